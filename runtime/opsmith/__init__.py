@@ -1,0 +1,1 @@
+"""The runtime: binds, plans, compiles, launches and verifies generated operators."""

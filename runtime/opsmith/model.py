@@ -1,0 +1,227 @@
+"""What a generated package tells the runtime about an operator.
+
+The generator fills these records and prints them as plain data; `load` reads them back. Together with the
+macros of `opencl/*.h` and of the prelude, they are the stored format: change one, and `FORMAT` changes too.
+Expressions are text in the spec's own syntax, evaluated by `expressions.evaluate`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+FORMAT = 1
+
+Kind = Literal["float", "int", "bool"]
+Schedule = Literal["map", "row", "split", "column", "contraction", "general"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One word of a shape: `N`, `(G K)`, `C?` or `S...`."""
+
+    dims: tuple[str, ...]
+    group: bool = False
+    optional: bool = False
+
+
+_AXIS = re.compile(r"\s*(?:(\w+)\.\.\.|(?:(\w+)|\(\s*(\w+(?:\s+\w+)*)\s*\))(\?)?)(?=\s|$)")
+
+
+@cache
+def parse_shape(text: str) -> tuple[Axis, ...]:
+    """The axes of a shape. The `ValueError` for a bad one holds the first bad word."""
+    axes = []
+    while text.strip():
+        found = _AXIS.match(text)
+        if not found:
+            raise ValueError(text.split()[0])
+        group, single, factors, optional = found.groups()
+        axes.append(Axis(tuple((group or single or factors).split()), bool(group), bool(optional)))
+        text = text[found.end() :]
+    return tuple(axes)
+
+
+def symbol(name: str) -> str:
+    """The ASCII spelling of a spec's name in OpenCL C, where it always gets a suffix."""
+    return "".join(c if c.isascii() else f"U{ord(c):04X}" for c in name)
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    type: Literal["float", "int", "bool", "axis", "ints", "choice"]
+    default: str | None = None
+    min: int | float | None = None
+    max: int | float | None = None
+    of: str | None = None  # the tensor of an axis, or the group of an `ints`
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dim:
+    name: str
+    ranks: tuple[int, int] | None = None  # a group's fewest and most axes; None for a single axis
+    rank: str | None = None  # the param or group that decides the rank
+    size: str | None = None
+    min: int = 0
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: str
+    dtype: Literal["float", "acc", "int", "bool"] = "float"
+    like: str | None = None
+    default: str | None = None
+    values: tuple[tuple[str, str | None], ...] = ()  # (low, high) or (value, None)
+
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        return parse_shape(self.shape)
+
+    @cached_property
+    def dims(self) -> tuple[str, ...]:
+        """The dim of each index."""
+        return tuple(dim for axis in self.axes for dim in axis.dims)
+
+    @property
+    def kind(self) -> Kind:
+        return "float" if self.dtype == "acc" else self.dtype
+
+
+@dataclass(frozen=True)
+class Requirement:
+    that: str
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Everything that a call is checked against."""
+
+    name: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    params: tuple[Param, ...] = ()
+    dims: tuple[Dim, ...] = ()
+    require: tuple[Requirement, ...] = ()
+    layouts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @cached_property
+    def tensors(self) -> dict[str, Tensor]:
+        return {tensor.name: tensor for tensor in self.inputs + self.outputs}
+
+    @cached_property
+    def dim(self) -> dict[str, Dim]:
+        return {dim.name: dim for dim in self.dims}
+
+    def leader(self, group: str) -> str:
+        """The group that stands for all those of the same rank."""
+        rank = self.dim[group].rank
+        return self.leader(rank) if rank in self.dim else group
+
+
+@dataclass(frozen=True)
+class Access:
+    """A buffer indexed by bare loop indices, or with no buffer the value of one index."""
+
+    name: str
+    buffer: str | None
+    indices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Value:
+    """What one statement computes."""
+
+    name: str
+    kind: Kind
+    dims: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    output: str | None = None  # the output that it is rounded into
+    reduces: bool = False  # over the stage's `cols`
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    shape: Literal["rows", "elements", "tiles", "finish", "repack"]  # what its work-items cover
+    values: tuple[str, ...]  # it runs if one of these is needed
+
+
+@dataclass(frozen=True)
+class Affine:
+    """`constant + sum(factor * index)`, axis by axis for groups."""
+
+    constant: str
+    factors: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Contraction:
+    """A sum of products of a `left` and a `right` operand, as a matrix product."""
+
+    left: str
+    left_indices: tuple[Affine, ...]
+    right: str
+    right_indices: tuple[str, ...]
+    summed: Mapping[str, str]  # index -> dim
+    batch: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    equations: Mapping[str, Affine] = field(default_factory=dict)  # solved index -> what must be zero
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Statements that share one loop nest, with the kernels of each schedule that is legal for them."""
+
+    name: str
+    values: tuple[Value, ...]
+    buffers: tuple[str, ...]  # the kernels' pointer arguments
+    schedules: Mapping[Schedule, tuple[Kernel, ...]]
+    rows: Mapping[str, str] = field(default_factory=dict)  # kept index -> dim
+    cols: Mapping[str, str] = field(default_factory=dict)  # reduced or mapped index -> dim
+    accesses: tuple[Access, ...] = ()
+    scalars: Mapping[str, tuple[Kind, str]] = field(default_factory=dict)  # evaluated on the host
+    checks: Literal["none", "data", "sizes"] = "none"  # what decides whether a read is out of range
+    contraction: Contraction | None = None
+
+
+@dataclass(frozen=True)
+class Definition:
+    format: int
+    signature: Signature
+    stages: tuple[Stage, ...]
+    in_place: tuple[tuple[str, str], ...] = ()  # (output, input) that may be the very same view
+
+    @cached_property
+    def values(self) -> dict[str, Value]:
+        return {value.name: value for stage in self.stages for value in stage.values}
+
+
+@cache
+def _adapter() -> TypeAdapter[Definition]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Definition)
+
+
+def dump(definition: Definition) -> dict[str, Any]:
+    data: dict[str, Any] = _adapter().dump_python(definition, exclude_defaults=True)
+    return data
+
+
+def load(data: Mapping[str, Any]) -> Definition:
+    if data.get("format") != FORMAT:
+        raise ImportError(
+            f"this operator was generated in format {data.get('format')}, but the installed opsmith reads "
+            f"format {FORMAT}: upgrade opsmith, or run `codegen build` again"
+        )
+    return _adapter().validate_python(data)

@@ -1,0 +1,313 @@
+"""Solves a call's params and dims from the shapes of its inputs."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .errors import ArgumentError
+from .expressions import evaluate, names_in
+from .model import Axis, Dim, Param, Signature, Tensor
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The value of each param and dim. A group is a tuple."""
+
+    values: Mapping[str, Any]
+    lacking: frozenset[tuple[str, ...]] = frozenset()  # the optional axes that the inputs lack
+
+    def extents(self, dim: str) -> Shape:
+        size = self.values[dim]
+        return size if isinstance(size, tuple) else (size,)
+
+    def count(self, *dims: str) -> int:
+        return math.prod(size for dim in dims for size in self.extents(dim))
+
+    def factors(self, tensor: Tensor) -> list[Shape]:
+        """For each axis of the tensor, the lengths that it is the product of."""
+        axes: list[Shape] = []
+        for axis in tensor.axes:
+            if axis.group:
+                axes += [(size,) for size in self.values[axis.dims[0]]]
+            elif not (axis.optional and axis.dims in self.lacking):
+                axes.append(tuple(self.values[dim] for dim in axis.dims))
+        return axes
+
+    def shape(self, tensor: Tensor) -> Shape:
+        return tuple(math.prod(factors) for factors in self.factors(tensor))
+
+
+def fits(shape: Shape, expected: Shape) -> bool:
+    """Whether `shape` is `expected`, perhaps with extra axes of length 1."""
+    rest = iter(shape)
+    return [n for n in shape if n != 1] == [n for n in expected if n != 1] and all(
+        n in rest for n in expected
+    )
+
+
+def solve(signature: Signature, shapes: Mapping[str, Shape], params: Mapping[str, Any]) -> Sizes:
+    """The sizes of a call with inputs of these shapes. A param that is missing or None takes its default."""
+    given = {
+        param.name: _convert(param, params[param.name])
+        for param in signature.params
+        if params.get(param.name) is not None
+    }
+    for param in signature.params:
+        if param.name not in given and param.default is None:
+            raise ArgumentError(f"{param.name}: expected {_describe(param)}, got nothing")
+    tensors = [tensor for tensor in signature.inputs if tensor.name in shapes]
+    try:
+        return Solver(signature, shapes, given).run(tensors)
+    except ArgumentError:
+        # An input with extra axes of length 1 fits only after the others have fixed its dims.
+        plain_first = sorted(tensors, key=lambda tensor: shapes[tensor.name].count(1))
+        one_last = ([t for t in tensors if t is not last] + [last] for last in tensors[:-1])
+        for order in (plain_first, *one_last):
+            try:
+                return Solver(signature, shapes, given).run(order)
+            except ArgumentError:
+                continue
+        raise
+
+
+def _describe(param: Param) -> str:
+    return {
+        "float": "a number",
+        "int": "an integer",
+        "bool": "True or False",
+        "axis": f"an axis of {param.of}",
+        "ints": f"an integer, or one for each axis of {param.of}",
+        "choice": "one of " + ", ".join(map(repr, param.options)),
+    }[param.type]
+
+
+def _integer(value: Any) -> int:
+    if isinstance(value, bool | np.bool_) or not -(2**63) <= operator.index(value) < 2**63:
+        raise TypeError
+    return operator.index(value)
+
+
+def _convert(param: Param, value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    try:
+        match param.type:
+            case "float" if isinstance(value, numbers.Real) and not isinstance(value, bool):
+                return float(value)
+            case "ints" if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+                return tuple(map(_integer, value))
+            case "int" | "axis" | "ints":
+                return _integer(value)
+            case "bool" if isinstance(value, numbers.Integral) and value in (0, 1):
+                return bool(value)
+            case "choice" if isinstance(value, str) and value in param.options:
+                return value
+    except (TypeError, OverflowError):
+        pass
+    raise ArgumentError(f"{param.name}: expected {_describe(param)}, got {value!r}")
+
+
+class Solver:
+    """Applies each rule as soon as what it needs is known. A rule that must wait raises `KeyError`."""
+
+    def __init__(self, signature: Signature, shapes: Mapping[str, Shape], given: Mapping[str, Any]) -> None:
+        self.signature = signature
+        self.shapes = shapes
+        self.given = given
+        self.values: dict[str, Any] = {}
+        self.origins: dict[str, str] = {}
+        self.ranks = {d.name: d.ranks[0] for d in signature.dims if d.ranks and d.ranks[0] == d.ranks[1]}
+        self.lacks: dict[tuple[str, ...], bool] = {}
+
+    def run(self, tensors: Sequence[Tensor]) -> Sizes:
+        signature = self.signature
+        rules: list[tuple[Any, Any]] = [(self._param, param) for param in signature.params]
+        rules += [(self._rank_of_param, d) for d in signature.dims if d.rank and d.rank not in signature.dim]
+        rules += [(self._derived, dim) for dim in signature.dims if dim.size]
+        rules += [(self._tensor, tensor) for tensor in tensors]
+        rules += [(self._rank_of_ints, param) for param in signature.params if param.type == "ints"]
+        while rules:
+            known = len(self.values) + len(self.ranks)
+            for position, (rule, subject) in enumerate(rules):
+                try:
+                    rule(subject)
+                except KeyError:
+                    continue
+                del rules[position]
+                break
+            else:
+                if known == len(self.values) + len(self.ranks):
+                    stuck = rules[0][1]
+                    hint = ": give one integer for each axis" if isinstance(stuck, Param) else ""
+                    raise ArgumentError(f"{stuck.name}: these arguments do not decide its size{hint}")
+        for requirement in signature.require:
+            if not evaluate(requirement.that, self.values):
+                message = requirement.message or f"expected {requirement.that}"
+                raise ArgumentError(f"{message}; got {self._show(names_in(requirement.that))}")
+        return Sizes(self.values, frozenset(dims for dims, lacks in self.lacks.items() if lacks))
+
+    def _show(self, names: Sequence[str]) -> str:
+        def one(name: str) -> str:
+            origin = f" (from {self.origins[name]})" if name in self.origins else ""
+            return f"{name} = {self.values[name]!r}{origin}"
+
+        return ", ".join(one(name) for name in dict.fromkeys(names) if name in self.values)
+
+    def _rank(self, group: str) -> int:
+        return self.ranks[self.signature.leader(group)]
+
+    def _rank_limits(self, group: str) -> tuple[int, int]:
+        leader = self.signature.leader(group)
+        if leader in self.ranks:
+            return self.ranks[leader], self.ranks[leader]
+        return self.signature.dim[leader].ranks or (1, 1)
+
+    def _set_rank(self, group: str, rank: int, argument: str) -> None:
+        low, high = self._rank_limits(group)
+        if not low <= rank <= high:
+            raise ArgumentError(f"{argument}: expected {_span(low, high)} axes for {group}, got {rank}")
+        self.ranks[self.signature.leader(group)] = rank
+
+    def _rank_of_param(self, dim: Dim) -> None:
+        assert dim.rank
+        self._set_rank(dim.name, int(self.values[dim.rank]), dim.rank)
+
+    def _rank_of_ints(self, param: Param) -> None:
+        assert param.of
+        value = self.given.get(param.name)
+        if isinstance(value, tuple) and self.signature.leader(param.of) not in self.ranks:
+            self._set_rank(param.of, len(value), param.name)
+
+    def _param(self, param: Param) -> None:
+        name = param.name
+        if name in self.given:
+            value = self.given[name]
+        else:
+            value = _convert(param, self._evaluate(name, param.default or ""))
+        if param.type == "ints":
+            rank = self._rank(param.of or "")
+            value = value if isinstance(value, tuple) else (value,) * rank
+            if len(value) != rank:
+                raise ArgumentError(f"{name}: expected an integer or {rank} of them, got {value}")
+        if param.type == "axis":
+            rank = len(self.shapes[param.of or ""])
+            if not -rank <= value < rank:
+                raise ArgumentError(f"{name}: expected an axis of {param.of}, which has {rank}, got {value}")
+            value %= rank
+        for item in value if isinstance(value, tuple) else (value,):
+            if param.min is not None and not item >= param.min:
+                raise ArgumentError(f"{name}: expected at least {param.min}, got {value}")
+            if param.max is not None and not item <= param.max:
+                raise ArgumentError(f"{name}: expected at most {param.max}, got {value}")
+        self.values[name] = value
+
+    def _evaluate(self, name: str, text: str) -> Any:
+        try:
+            return evaluate(text, self.values, strict=True)
+        except ZeroDivisionError:
+            raise ArgumentError(
+                f"{name} = {text} divides by zero; got {self._show(names_in(text))}"
+            ) from None
+
+    def _derived(self, dim: Dim) -> None:
+        assert dim.size
+        size = self._evaluate(dim.name, dim.size)
+        if not isinstance(size, tuple):
+            size = (int(size),) * self._rank(dim.name) if dim.ranks else int(size)
+        if dim.name in self.values and self.values[dim.name] != size:
+            raise ArgumentError(
+                f"{self.origins[dim.name]}: expected {dim.name} = {dim.size} = {size}, "
+                f"got {self.values[dim.name]}; {self._show(names_in(dim.size))}"
+            )
+        if min(size if isinstance(size, tuple) else (size,), default=dim.min) < dim.min:
+            raise ArgumentError(
+                f"{dim.name} = {dim.size}: expected at least {dim.min}, got {size} "
+                f"with {self._show(names_in(dim.size))}"
+            )
+        self.values[dim.name] = size
+        self.origins.setdefault(dim.name, dim.size)
+
+    def _mismatch(self, tensor: Tensor, expected: str = "") -> ArgumentError:
+        known = self._show(tensor.dims)
+        return ArgumentError(
+            f"{tensor.name}: expected shape [{tensor.shape}]{expected}{' with ' + known if known else ''}, "
+            f"got {self.shapes[tensor.name]}"
+        )
+
+    def _tensor(self, tensor: Tensor) -> None:
+        shape = self.shapes[tensor.name]
+        optional = [axis for axis in tensor.axes if axis.optional]
+        if all(dim in self.values for dim in tensor.dims) and all(a.dims in self.lacks for a in optional):
+            # Either form of an optional axis of length 1 fits.
+            ones = frozenset(a.dims for a in optional if all(self.values[dim] == 1 for dim in a.dims))
+            if not fits(shape, Sizes(self.values, ones).shape(tensor)):
+                raise self._mismatch(tensor, f" = {Sizes(self.values, ones).shape(tensor)}")
+            return
+        lacking = self._tensor_ranks(tensor, optional)
+        lengths = iter(shape)
+        waiting = False
+        for axis in tensor.axes:
+            if axis.optional:
+                self.lacks.setdefault(axis.dims, axis in lacking)
+            if axis.group:
+                self._set(tensor, axis.dims[0], tuple(next(lengths) for _ in range(self._rank(axis.dims[0]))))
+            else:
+                waiting |= not self._factors(tensor, axis, 1 if axis in lacking else next(lengths))
+        if waiting:
+            raise KeyError(tensor.name)
+
+    def _tensor_ranks(self, tensor: Tensor, optional: list[Axis]) -> list[Axis]:
+        """Solves the rank of the tensor's one open group, and returns the optional axes that it lacks."""
+        groups = [self.signature.leader(axis.dims[0]) for axis in tensor.axes if axis.group]
+        unknown = [group for group in groups if group not in self.ranks]
+        if len(set(unknown)) > 1 or any(self.signature.dim[group].rank for group in unknown):
+            raise KeyError(tensor.name)
+        single = len(tensor.axes) - len(groups)
+        low, high = (single + sum(self._rank_limits(group)[end] for group in groups) for end in (0, 1))
+        rank = len(self.shapes[tensor.name])
+        spare = max(rank - low, 0)
+        if not low - len(optional) <= rank <= high or (unknown and spare % len(unknown)):
+            raise self._mismatch(tensor, f" of {_span(low - len(optional), high)} axes")
+        if unknown:
+            self.ranks[unknown[0]] = self._rank_limits(unknown[0])[0] + spare // len(unknown)
+        return optional[len(optional) - max(low - rank, 0) :]
+
+    def _factors(self, tensor: Tensor, axis: Axis, length: int) -> bool:
+        """Solves one axis, if it can yet."""
+        unknown = [dim for dim in axis.dims if dim not in self.values]
+        known = math.prod(self.values[dim] for dim in axis.dims if dim in self.values)
+        if len(unknown) > 1:
+            return False
+        if (length % known if unknown and known else length != known) != 0:
+            multiple = f", ({' '.join(axis.dims)}) a multiple of {known}," if unknown else ""
+            raise self._mismatch(tensor, multiple)
+        if unknown and not known:
+            # Zero times anything is zero, so let another input say what the factor is.
+            others = [t for t in self.signature.inputs if t.name in self.shapes]
+            if any(other.dims == (unknown[0],) for t in others for other in t.axes):
+                return False
+        if unknown:
+            self._set(tensor, unknown[0], length // known if known else self.signature.dim[unknown[0]].min)
+        return True
+
+    def _set(self, tensor: Tensor, dim: str, size: int | Shape) -> None:
+        if self.values.get(dim, size) != size:
+            raise self._mismatch(tensor)
+        least = self.signature.dim[dim].min
+        if min(size if isinstance(size, tuple) else (size,), default=least) < least:
+            raise self._mismatch(tensor, f", {dim} at least {least},")
+        self.values[dim] = size
+        self.origins.setdefault(dim, tensor.name)
+
+
+def _span(low: int, high: int) -> str:
+    return str(low) if low == high else f"{low} to {high}"
