@@ -1,0 +1,231 @@
+"""Checks everything but `compute`, and makes the operator's signature of it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from opsmith.expressions import evaluate
+from opsmith.model import Dim, Param, Requirement, Signature, Tensor
+
+from .. import ir
+from ..unparse import unparse
+from .diagnostics import Key, Mistake, Mistakes, suggest
+from .dims import check_solvable, declare_dims, rank_classes, twins
+from .schema import InputModel, OutputModel, ParamModel, SpecModel
+from .syntax import parse_expression
+from .typecheck import Checker, Namespace, Readable, Scope, convert
+
+_DTYPES = ("float", "acc", "int", "bool")
+_PARAM_TYPES: dict[str, ir.Type] = {"float": "float", "bool": "bool", "choice": "choice"}
+_WIDENS_TO = {"bool": ("bool",), "int": ("bool", "int"), "float": ("bool", "int", "float")}
+
+
+class Declarations:
+    def __init__(self, model: SpecModel, name: str) -> None:
+        self.model = model
+        self.dims = declare_dims(model)
+        self.names = Namespace(rank_classes(self.dims), twins(self.dims))
+        self.names.later = dict.fromkeys(
+            (*model.inputs, *model.outputs), "is a tensor; only params and dims fit here"
+        )
+        self.readable: dict[str, Readable] = {}
+        self._check_distinct()
+        self.affine = self._affine()
+
+        mistakes = Mistakes()
+        params, dims, inputs, outputs, require = [], [], [], [], []
+        self.names.later |= dict.fromkeys(model.params, "is not an earlier param")
+        for param in model.params.items():
+            with mistakes.gather():
+                params.append(self._param(*param))
+        mistakes.check()
+        for dim in self.dims.values():
+            with mistakes.gather():
+                dims.append(self._dim(dim))
+        for given in model.inputs.items():
+            with mistakes.gather():
+                inputs.append(self._input(*given))
+        for made in model.outputs.items():
+            with mistakes.gather():
+                outputs.append(self._tensor(("outputs", made[0]), *made))
+        for position, rule in enumerate(model.require):
+            with mistakes.gather():
+                that = self._expression(rule.that, ("require", position, "that"), "bool")
+                require.append(Requirement(unparse(that), rule.message))
+        with mistakes.gather():
+            self._check_layouts()
+        mistakes.check()
+
+        layouts = {str(layout): tensors for layout, tensors in model.layouts.items()}
+        self.signature = Signature(name, *map(tuple, (inputs, outputs, params, dims, require)), layouts)  # type: ignore[arg-type,call-arg]
+        check_solvable(model, self.signature)
+        self.names.later.clear()
+        self.names.tensors = {name: self.readable[name] for name in model.inputs}
+        self.outputs = {name: self.readable[name] for name in model.outputs}
+
+    def _check_distinct(self) -> None:
+        seen: dict[str, str] = {}
+        for section in ("params", "inputs", "outputs"):
+            for name in getattr(self.model, section):
+                if seen.setdefault(name, section) != section:
+                    fix = "rename one; callers write in place with `out`"
+                    raise Mistake(
+                        f"`{name}` is in both {seen[name]} and {section}", (section, name), word=name, fix=fix
+                    )
+
+    def _known(self, name: str, known: Any, key: Key, what: str) -> None:
+        if name not in known:
+            raise Mistake(f"`{name}` is not {what}", key, word=name, fix=suggest(name, known, f"name {what}"))
+
+    def _affine(self) -> dict[str, str]:
+        defaults: dict[str, str] = {}
+        for role, default in (("scale", "1"), ("shift", "0")):
+            if name := getattr(self.model.affine, role):
+                self._known(name, self.model.inputs, ("affine", role), "an input")
+                if name in defaults:
+                    raise Mistake(
+                        f"`{name}` is both scale and shift", ("affine", role), fix="name two inputs"
+                    )
+                defaults[name] = default
+        return defaults
+
+    def _check_layouts(self) -> None:
+        for layout, tensors in self.model.layouts.items():
+            for name in tensors:
+                self._known(name, [*self.model.inputs, *self.model.outputs], ("layouts", layout), "a tensor")
+
+    def _expression(self, text: str, key: Key, type: ir.Type, group: str | None = None) -> ir.Expr:
+        source, node = parse_expression(text, key)
+        value = Checker(self.names, source).number(node, Scope())
+        if not value.uniform:
+            raise source.mistake(node, "a reduction belongs in `compute`", "use `size(...)`")
+        if value.type not in _WIDENS_TO[type] and not (
+            isinstance(value, ir.Const) and type == "bool" and value.value in (0, 1)
+        ):
+            wanted = "a condition" if type == "bool" else "an integer"
+            fix = "compare it" if type == "bool" else "use `//`, or wrap it in `int(...)`"
+            raise source.mistake(node, f"expected {wanted}, but `{text}` is of type {value.type}", fix)
+        if value.group and value.group != group:
+            fix = f"declare `rank: {value.group}`" if group else "use `size(...)` for its number of elements"
+            raise source.mistake(
+                node, f"`{text}` has the rank of group {value.group}, which does not fit here", fix
+            )
+        return convert(value, type)
+
+    def _constant(self, text: str, key: Key, type: ir.Type) -> ir.Const:
+        value = self._expression(text, key, type)
+        if ir.find(ir.Param, value) or ir.find(ir.Extent, value):
+            raise Mistake(f"`{key[-1]}` must be a constant, got `{text}`", key, fix="write a number")
+        return ir.const(evaluate(unparse(value), {}))
+
+    def _param(self, name: str, model: ParamModel) -> Param:
+        key: Key = ("params", name)
+        type = _PARAM_TYPES.get(model.type, "int")
+        group = self.names.groups.get(model.per or "")
+        try:
+            self._check_param_keys(key, model)
+            default = model.default and self._default(key, model, type, group)
+        finally:
+            self.names.params[name] = ir.Param(type, group, name)
+            self.names.options[name] = model.of or ()
+            del self.names.later[name]
+        of = model.of[0] if model.type == "axis" and model.of else model.per
+        return Param(
+            name, model.type, default, model.min, model.max, of, (model.of or ()) * (type == "choice")
+        )
+
+    def _check_param_keys(self, key: Key, model: ParamModel) -> None:
+        needed = {"axis": "of", "choice": "of", "ints": "per"}.get(model.type)
+        allowed = [needed] + ["min", "max"] * (model.type not in ("bool", "choice"))
+        for word in ("of", "per", "min", "max"):
+            if getattr(model, word) is not None and word not in allowed:
+                raise Mistake(
+                    f"a param of type {model.type} takes no `{word}`",
+                    (*key, word),
+                    word=word,
+                    fix="remove it",
+                )
+        if needed and not getattr(model, needed):
+            fix = {"axis": "add `of: INPUT`", "choice": "add `of: [a, b]`", "ints": "add `per: GROUP`"}[
+                model.type
+            ]
+            raise Mistake(f"a param of type {model.type} needs `{needed}`", key, fix=fix)
+        if model.type == "axis":
+            inputs = self.model.inputs.items()
+            required = [name for name, tensor in inputs if tensor.default is None and name not in self.affine]
+            self._known(", ".join(model.of or ()), required, (*key, "of"), "a required input")
+        if model.per:
+            self._known(model.per, [d.name for d in self.dims.values() if d.ranks], (*key, "per"), "a group")
+        if model.of and len(set(model.of)) < len(model.of):
+            raise Mistake("an option is repeated", (*key, "of"), fix="remove it")
+        if model.min is not None and model.max is not None and model.min > model.max:
+            raise Mistake(f"min {model.min} is above max {model.max}", (*key, "min"), fix="swap them")
+
+    def _default(self, key: Key, model: ParamModel, type: ir.Type, group: str | None) -> str:
+        key, text = (*key, "default"), model.default or ""
+        if type == "choice":
+            earlier = [n for n, options in self.names.options.items() if set(options) <= set(model.of or ())]
+            if text not in (model.of or ()) and text in earlier and self.names.params[text].type == "choice":
+                return text
+            self._known(text, model.of, key, "one of the options")
+            return repr(text)
+        value = self._expression(text, key, type, group)
+        if type != "float" and (extents := ir.find(ir.Extent, value)):
+            message = "only a float's default may use dims"
+            raise Mistake(message, key, word=extents[0].dim, fix="use a number or an earlier param")
+        if isinstance(value, ir.Const) and model.type != "axis":
+            low, high = model.min, model.max
+            if (low is not None and value.value < low) or (high is not None and value.value > high):
+                raise Mistake(
+                    f"default {text} is outside min and max", key, fix="change the default or the limit"
+                )
+        return unparse(value)
+
+    def _dim(self, dim: Dim) -> Dim:
+        if dim.size is None:
+            return dim
+        size = self._expression(dim.size, ("dims", dim.name, "size"), "int", self.names.groups[dim.name])
+        if isinstance(size, ir.Const) and size.value < dim.min:
+            raise Mistake(f"size {size.value} is below {dim.min}", ("dims", dim.name, "size"), fix="raise it")
+        return replace(dim, size=unparse(size))
+
+    def _tensor(self, key: Key, name: str, model: OutputModel) -> Tensor:
+        dtype: Any = model.dtype
+        like = None
+        if dtype.startswith("like ") and key[0] == "outputs":
+            like = dtype.removeprefix("like ").strip()
+            self._known(like, self.model.inputs, (*key, "dtype"), "an input")
+            dtype = self.model.inputs[like].dtype
+        if dtype not in _DTYPES:
+            fix = "write float, acc, int, bool or, for an output, `like INPUT`; each call chooses the width"
+            raise Mistake(f"`{dtype}` is not a dtype of a spec", (*key, "dtype"), word=dtype, fix=fix)
+        tensor = Tensor(name, " ".join(model.shape.split()), dtype, like)
+        outside = self._constant(model.outside, (*key, "outside"), tensor.kind) if model.outside else None
+        self.readable[name] = Readable(tensor.kind, tensor.dims, outside)
+        return tensor
+
+    def _input(self, name: str, model: InputModel) -> Tensor:
+        key: Key = ("inputs", name)
+        tensor = self._tensor(key, name, model)
+        texts = [text for text in (model.default, self.affine.get(name)) if text is not None]
+        defaults = {unparse(self._constant(text, (*key, "default"), tensor.kind)) for text in texts}
+        if len(defaults) > 1:
+            message = f"`affine` makes `{name}` read as {self.affine[name]} when absent"
+            raise Mistake(message, (*key, "default"), fix="remove `default`")
+        if tensor.kind == "int" and not model.values:
+            raise Mistake(
+                f"int input `{name}` needs `values`",
+                key,
+                word=name,
+                fix="add a range, such as `values: 0..N`",
+            )
+        values = []
+        for position, text in enumerate(model.values):
+            type: ir.Type = "float" if tensor.kind == "float" else "int"
+            ends = [
+                unparse(self._expression(end, (*key, "values", position), type))
+                for end in text.split("..", 1)
+            ]
+            values.append((ends[0], ends[1] if ends[1:] else None))
+        return replace(tensor, default=next(iter(defaults), None), values=tuple(values))

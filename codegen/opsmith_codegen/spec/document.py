@@ -1,0 +1,155 @@
+"""Reads a YAML 1.2 file into plain data, and remembers where each value stood."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode, YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.reader import ReaderError
+
+from . import limits
+from .diagnostics import Diagnostic, Key, Mistake, SpecError
+
+_TAG = "tag:yaml.org,2002:"
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.text = self._read()
+        self.lines = self.text.split("\n")
+        self._yaml = YAML(typ="safe", pure=True)
+        self._values: dict[Key, Node] = {}
+        self._keys: dict[Key, Node] = {}
+        self._visits = 0
+        self.data = self._plain(self._compose(), ())
+
+    def _fail(self, line: int, column: int, message: str, fix: str = "", width: int = 1) -> SpecError:
+        return SpecError(self._diagnostic(line, column, message, fix, width))
+
+    def _diagnostic(self, line: int, column: int, message: str, fix: str, width: int) -> Diagnostic:
+        line = min(line, len(self.lines) - 1)
+        return Diagnostic(self.path, line + 1, message, self.lines[line], column, width, fix)
+
+    def _read(self) -> str:
+        try:
+            with self.path.open("rb") as file:
+                raw = file.read(limits.FILE_BYTES + 1)
+        except OSError as error:
+            raise SpecError(Diagnostic(self.path, 0, f"cannot be read: {error.strerror}")) from None
+        if len(raw) > limits.FILE_BYTES:
+            raise SpecError(Diagnostic(self.path, 1, f"the file is larger than {limits.FILE_BYTES} bytes"))
+        encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        try:
+            return io.StringIO(raw.decode(encoding), newline=None).read()
+        except UnicodeDecodeError as error:
+            line = raw.count(b"\n", 0, error.start) + 1
+            problem = Diagnostic(self.path, line, "the file is not UTF-8 or UTF-16", fix="save it as UTF-8")
+            raise SpecError(problem) from None
+
+    def _compose(self) -> Node:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about reused anchors, which YAML allows
+                depth = 0
+                for event in YAML(typ="safe", pure=True).parse(self.text):
+                    depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+                    if depth > limits.YAML_DEPTH:
+                        raise self._too_deep(event)
+                documents = [node for node in self._yaml.compose_all(self.text) if node.value != ""]
+        except ReaderError as error:
+            line = self.text.count("\n", 0, error.position)
+            raise self._fail(line, 0, f"character {error.character:#06x} is not allowed in YAML") from None
+        except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+            mark = getattr(error, "problem_mark", None)
+            context = getattr(error, "context", None)
+            problem = f"{getattr(error, 'problem', error)}{f' ({context})' if context else ''}"
+            fix = "check the indentation (spaces, not tabs), and quote text that holds `: `, `#`, `?` or brackets"
+            line, column = (mark.line, mark.column) if mark else (0, 0)
+            raise self._fail(line, column, f"invalid YAML: {problem}", fix) from None
+        if not documents:
+            raise self._fail(0, 0, "the spec is empty", "write `inputs`, `outputs` and `compute`")
+        if len(documents) > 1:
+            raise self._fail(
+                documents[1].start_mark.line, 0, "a second document", "give each spec its own file"
+            )
+        root: Node = documents[0]
+        return root
+
+    def _too_deep(self, where: Any) -> SpecError:
+        mark = where.start_mark
+        return self._fail(mark.line, mark.column, f"the YAML nests deeper than {limits.YAML_DEPTH} levels")
+
+    def _plain(self, node: Node, key: Key) -> Any:
+        self._values[key] = node
+        self._visits += 1
+        line, column = node.start_mark.line, node.start_mark.column
+        if len(key) > limits.YAML_DEPTH:
+            raise self._too_deep(node)
+        if self._visits > limits.YAML_VALUES:
+            raise self._fail(line, column, f"the YAML expands to more than {limits.YAML_VALUES} values")
+        tag = str(node.tag).removeprefix(_TAG)
+        if isinstance(node, SequenceNode) and tag == "seq":
+            return [self._plain(item, (*key, position)) for position, item in enumerate(node.value)]
+        if isinstance(node, MappingNode) and tag == "map":
+            return self._mapping(node, key)
+        if isinstance(node, ScalarNode) and tag in ("str", "timestamp", "value"):
+            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON's pairs
+        if isinstance(node, ScalarNode) and tag in ("int", "float", "bool", "null"):
+            try:
+                return self._yaml.constructor.construct_object(node)
+            except (ValueError, KeyError, IndexError):
+                raise self._fail(line, column, f"`{node.value[:40]}` is not a valid {tag}") from None
+        raise self._fail(line, column, f"the YAML tag `{node.tag}` is not allowed", "remove the tag")
+
+    def _mapping(self, node: MappingNode, key: Key) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for name_node, value_node in node.value:
+            name, mark = name_node.value, name_node.start_mark
+            if not isinstance(name_node, ScalarNode):
+                raise self._fail(mark.line, mark.column, "a key must be a name")
+            if name in own:
+                first = self._keys[(*key, name)].start_mark.line + 1
+                fix = f"remove or rename one; the first is on line {first}"
+                raise self._fail(mark.line, mark.column, f"repeated key `{name}`", fix, len(name))
+            self._keys[(*key, name)] = name_node
+            value = self._plain(value_node, (*key, name))
+            if name_node.tag != _TAG + "merge":
+                own[name] = value
+                continue
+            for part in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(part, dict):
+                    raise self._fail(mark.line, mark.column, "`<<` merges mappings only")
+                merged |= part
+        return merged | own
+
+    def locate(self, mistake: Mistake) -> Diagnostic:
+        """Finds the line of a mistake: its offset, else its word, else the nearest key."""
+        key = mistake.key
+        while key not in self._values:
+            key = key[:-1]
+        node = self._values[key]
+        start = self._keys.get(key, node).start_mark
+        line, column, width = start.line, start.column, 1
+        last = min(node.end_mark.line, len(self.lines) - 1)
+        word = re.compile(rf"(?<!\w){re.escape(mistake.word)}(?!\w)")
+        if mistake.offset and isinstance(node, ScalarNode) and node.style == "|":
+            inner = node.value.split("\n")
+            number = min(mistake.offset[0], max(len(node.value.rstrip("\n").split("\n")) - 1, 0))
+            line = min(node.start_mark.line + 1 + number, last)
+            column = len(self.lines[line]) - len(inner[number]) + mistake.offset[1]
+            width = len(mistake.word)
+        elif mistake.word:
+            if key[-1:] != (mistake.word,) and node.start_mark.line >= line:
+                line, column = node.start_mark.line, node.start_mark.column
+            for number in range(line, max(last, line) + 1):
+                if found := word.search(self.lines[number], column if number == line else 0):
+                    line, column, width = number, found.start(), len(mistake.word)
+                    break
+        return self._diagnostic(line, column, mistake.message, mistake.fix, width)

@@ -1,0 +1,151 @@
+"""Checks `compute`, statement by statement."""
+
+from __future__ import annotations
+
+import ast
+
+from opsmith.model import Signature
+
+from .. import ir
+from . import limits
+from .diagnostics import Mistake, Mistakes, suggest
+from .schema import name_problem
+from .syntax import Compute
+from .typecheck import Checker, Helper, Namespace, Readable, Scope, convert, wrong_count
+
+
+def check_compute(
+    compute: Compute, signature: Signature, names: Namespace, outputs: dict[str, Readable]
+) -> tuple[ir.Statement, ...]:
+    """The typed statements. `names` holds the params, dims and inputs, and gains what is assigned."""
+    targets = [_target(node) for node in compute.body]
+    assigned = {target.id for target in targets if target}
+    for name in (assigned | outputs.keys()) - names.tensors.keys() - names.params.keys():
+        names.later[name] = "is read before it is assigned"
+    mistakes = Mistakes()
+    helpers: dict[str, Helper] = {}
+    statements: list[ir.Statement] = []
+    broken: set[str] = set()  # names whose own statement is wrong: a use of one is no new mistake
+    work = 0
+    for node, target in zip(compute.body, targets):
+        checker = Checker(names, compute.source)
+        try:
+            if isinstance(node, ast.FunctionDef):
+                helpers[node.name] = _helper(checker, node, helpers)
+            elif statement := _assignment(checker, node, signature, outputs, Scope(helpers=helpers)):
+                statements.append(statement)
+                work += statement.value.weight
+        except Mistake as mistake:
+            if mistake.word not in broken:
+                mistakes.found.append(mistake)
+            broken.add(target.id if target else getattr(node, "name", "?"))
+        work += checker.visits
+        if work > limits.SPEC_NODES:
+            message = (
+                f"with its helpers inlined, `compute` passes the limit of {limits.SPEC_NODES} operations"
+            )
+            raise compute.source.mistake(node, message, "split the operator")
+    for name in outputs:
+        if name not in assigned:
+            fix = suggest(name, assigned - outputs.keys(), f"assign `{name}` in `compute`")
+            fix = fix.replace("did you mean", f"did you mean `{name}` where you assign")
+            mistakes.found.append(
+                Mistake(f"output `{name}` is never assigned", ("outputs", name), word=name, fix=fix)
+            )
+    mistakes.check()
+    return tuple(statements)
+
+
+def _target(node: ast.stmt) -> ast.Name | None:
+    match node:
+        case ast.Assign([ast.Name() as name]) | ast.Assign([ast.Subscript(ast.Name() as name)]):
+            return name
+    return None
+
+
+def _helper(checker: Checker, node: ast.FunctionDef, helpers: dict[str, Helper]) -> Helper:
+    arguments = tuple(argument.arg for argument in node.args.args)
+    simple = ast.unparse(node.args) == ", ".join(arguments) and len(set(arguments)) == len(arguments)
+    match node.body:
+        case [ast.Return(ast.expr() as body)] if simple and not node.decorator_list:
+            pass
+        case _:
+            fix = f"write `def {node.name}(a, b): return ...`"
+            raise checker.fail(node, "a helper has distinct plain arguments and one `return`", fix)
+    if node.name in helpers:
+        raise checker.fail(node, f"helper `{node.name}` is defined twice", "rename one of them")
+    for name in (node.name, *arguments):
+        if problem := name_problem(name, dim=name[0].isupper()):
+            raise checker.fail(node, *problem)
+    for call in ast.walk(body):
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id == node.name:
+            raise checker.fail(
+                call.func, f"helper `{node.name}` is recursive", "a helper may call only earlier ones"
+            )
+    return Helper(arguments, body, dict(helpers))
+
+
+def _assignment(
+    checker: Checker, node: ast.stmt, signature: Signature, outputs: dict[str, Readable], scope: Scope
+) -> ir.Statement | None:
+    names, target = checker.names, _target(node)
+    if not target or not isinstance(node, ast.Assign):
+        fix = "write `name[indices] = ...` or `def name(...): return ...`; sum with `sum(... for i in I)`"
+        raise checker.fail(node, "a statement assigns one name or defines a helper", fix)
+    name = target.id
+    if problem := name_problem(name):
+        raise checker.fail(target, *problem)
+    if name not in names.later:
+        is_input = any(tensor.name == name for tensor in signature.inputs)
+        what = "is a param" if name in names.params else "is an input" if is_input else "is assigned twice"
+        raise checker.fail(target, f"`{name}` {what}", "assign a new name")
+    output = outputs.get(name)
+    indices = _left_side(checker, node.targets[0], target, output)
+    value = checker.expression(node.value, Scope({index.name: index for index in indices}, scope.helpers))
+    if output:
+        value = _stored(checker, node.value, name, value, output.type)
+    statement = ir.Statement(name, indices, value, checker.source.text(node), name if output else None)
+    formula = statement if value.group or value.type == "choice" else None
+    names.tensors[name] = output or Readable(value.type, statement.dims, formula=formula)
+    del names.later[name]
+    return None if formula else statement
+
+
+def _left_side(
+    checker: Checker, left: ast.expr, target: ast.Name, output: Readable | None
+) -> tuple[ir.Index, ...]:
+    nodes: list[ast.expr] = []
+    if isinstance(left, ast.Subscript):
+        nodes = left.slice.elts if isinstance(left.slice, ast.Tuple) else [left.slice]
+    if output and len(nodes) != len(output.dims):
+        raise wrong_count(checker.source, target, output.dims, len(nodes))
+    names = checker.names
+    dims = {dim.lower(): dim for dim in names.groups}
+    indices: dict[str, ir.Index] = {}
+    for position, node in enumerate(nodes):
+        if not isinstance(node, ast.Name):
+            fix = "state a scatter as an equation: `sum(... if h == ...)`"
+            raise checker.fail(node, "an index on the left side is the lower-case name of a dim", fix)
+        if node.id not in dims:
+            fix = f"write `{output.dims[position].lower()}`" if output else suggest(node.id, dims)
+            raise checker.fail(node, f"index `{node.id}` is not the lower-case name of a dim", fix)
+        dim = dims[node.id]
+        if node.id in indices:
+            fix = f"declare a second dim of that size, such as `{dim}2: {dim}`"
+            raise checker.fail(node, f"index `{node.id}` stands twice on the left side", fix)
+        if output and not names.same_size(dim, output.dims[position]):
+            message = f"index `{node.id}` stands where `{target.id}` has dim {output.dims[position]}"
+            raise checker.fail(node, message, f"write `{output.dims[position].lower()}`")
+        checker.claim(node, Scope(), "index")
+        indices[node.id] = ir.Index("int", names.groups[dim], node.id, dim, 0)
+    return tuple(indices.values())
+
+
+def _stored(checker: Checker, node: ast.expr, name: str, value: ir.Expr, type: ir.Type) -> ir.Expr:
+    if value.group or value.type == "choice":
+        what, fix = ("a group", "use `flat(...)`") if value.group else ("a choice", "compare it with `==`")
+        raise checker.fail(node, f"output `{name}` cannot hold {what}", fix)
+    if value.type == "float" and type != "float":
+        fix = "wrap it in `int(...)`" if type == "int" else "compare it, as in `... != 0`"
+        raise checker.fail(node, f"{type} output `{name}` cannot hold a float", fix)
+    return convert(value, type)

@@ -1,0 +1,84 @@
+"""Parses the text of statements and expressions. Nothing here, or anywhere, executes it."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import tokenize
+import warnings
+from dataclasses import dataclass
+
+from . import limits
+from .diagnostics import Key, Mistake
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of one key, for pointing into it."""
+
+    key: Key
+    lines: tuple[str, ...]
+
+    def mistake(self, node: ast.AST, message: str, fix: str = "") -> Mistake:
+        number, start = getattr(node, "lineno", 1) - 1, getattr(node, "col_offset", 0)
+        end = getattr(node, "end_col_offset", None) if getattr(node, "end_lineno", 0) == number + 1 else None
+        line = self.lines[min(number, len(self.lines) - 1)].encode()  # columns count bytes
+        column, word = len(line[:start].decode(errors="ignore")), line[start:end].decode(errors="ignore")
+        return Mistake(message, self.key, word=word, fix=fix, offset=(number, column))
+
+    def text(self, node: ast.stmt) -> str:
+        """A statement on one line, without its comments."""
+        lines = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno]]
+        lines[-1] = lines[-1][: node.end_col_offset]
+        lines[0] = lines[0][node.col_offset :]
+        kept = [line.decode() for line in lines]
+        for token in tokenize.generate_tokens(io.StringIO("\n".join(kept)).readline):
+            if token.type == tokenize.COMMENT:
+                kept[token.start[0] - 1] = kept[token.start[0] - 1][: token.start[1]]
+        return re.sub(
+            r"(?<=[(\[]) ", "", " ".join(" ".join(line.removesuffix("\\") for line in kept).split())
+        )
+
+
+@dataclass(frozen=True)
+class Compute:
+    source: Source
+    body: tuple[ast.stmt, ...]
+
+
+def _parse(text: str, key: Key) -> tuple[Source, list[ast.stmt]]:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    source = Source(key, tuple(text.split("\n")))
+    too_deep = f"an expression nests deeper than {limits.EXPRESSION_DEPTH} levels"
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            body = ast.parse(text).body
+    except SyntaxError as error:
+        offset = ((error.lineno or 1) - 1, max((error.offset or 1) - 1, 0))
+        fix = "write it as Python would take it; several statements need `compute: |`"
+        raise Mistake(f"syntax error: {error.msg}", key, fix=fix, offset=offset) from None
+    except ValueError as error:
+        raise Mistake(f"syntax error: {error}", key) from None
+    except (RecursionError, MemoryError):
+        raise Mistake(too_deep, key, fix="split it into statements") from None
+    for statement in body:
+        level: list[ast.AST] = [statement]
+        for _ in range(limits.EXPRESSION_DEPTH + 2):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            raise source.mistake(statement, too_deep, "split it into statements")
+    return source, body
+
+
+def parse_compute(text: str) -> Compute:
+    source, body = _parse(text, ("compute",))
+    return Compute(source, tuple(body))
+
+
+def parse_expression(text: str, key: Key) -> tuple[Source, ast.expr]:
+    source, body = _parse(" ".join(text.split()), key)
+    if len(body) != 1 or not isinstance(body[0], ast.Expr):
+        raise Mistake(f"expected one expression, got `{text}`", key, fix="compare with `==`" * ("=" in text))
+    return source, body[0].value
