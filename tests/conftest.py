@@ -1,0 +1,46 @@
+"""Options and fixtures for the whole run."""
+
+import functools
+import os
+import tempfile
+
+import pytest
+
+from building import build_operator
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("opsmith tests")
+    group.addoption("--large", action="store_true", help="also run the tests that need tens of GB of memory")
+    group.addoption("--examples", type=int, metavar="N", help="how many random specs to draw")
+    group.addoption("--spec-seed", type=int, default=0, metavar="N", help="the seed of the random specs")
+    group.addoption("--reuse-cache", metavar="DIR", help="keep compiled programs here, for the next run")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "large: needs tens of GB of memory, and runs only with --large")
+    if hasattr(config, "workerinput"):
+        return  # An xdist worker inherits the cache of the run.
+    cache = config.getoption("--reuse-cache")
+    if cache is None:
+        scratch = tempfile.TemporaryDirectory(prefix="opsmith-tests-")
+        config.add_cleanup(scratch.cleanup)
+        cache = scratch.name
+    os.environ["OPSMITH_CACHE"] = os.path.abspath(cache)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--large"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("large")])
+        items[:] = [item for item in items if not item.get_closest_marker("large")]
+
+
+@pytest.fixture(scope="session")
+def make_operator(tmp_path_factory):
+    """`make_operator(text, name="op")` builds a spec. The same text gives the same operator."""
+
+    @functools.cache
+    def make(text, name="op"):
+        return build_operator(text, tmp_path_factory.mktemp("operator"), name)
+
+    return make
