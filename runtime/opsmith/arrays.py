@@ -141,7 +141,7 @@ class DeviceArray:
         """Whether the two share an element. True also where that is too hard to decide."""
         if self.buffer is not other.buffer or 0 in self.shape or 0 in other.shape:
             return False
-        return bool(np.may_share_memory(self._outline(), other._outline(), _OVERLAP_WORK))
+        return np.may_share_memory(self._outline(), other._outline(), _OVERLAP_WORK)  # type: ignore[arg-type]
 
     def _view(self, shape: Ints, steps: Ints, shift: int = 0) -> DeviceArray:
         return DeviceArray(self.device, self.buffer, shape, steps, self.offset + shift, self.dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from opsmith import cache, loader
 from opsmith.errors import DeviceError
@@ -76,7 +76,8 @@ class Compiler:
                 return Program(self._from_binary(binary), self._device)
         built = self._from_source(source)
         with contextlib.suppress(cl.Error):
-            cache.store("programs", key, built.get_info(cl.program_info.BINARIES)[0])
+            binaries = cast(list[bytes], built.get_info(cl.program_info.BINARIES))
+            cache.store("programs", key, binaries[0])
         return Program(built, self._device)
 
     def _from_binary(self, binary: bytes) -> _Program:
@@ -98,7 +99,7 @@ class Compiler:
             log = ""
             if program is not None:
                 with contextlib.suppress(cl.Error, UnicodeError):
-                    log = program.get_build_info(self._device, cl.program_build_info.LOG)
+                    log = str(program.get_build_info(self._device, cl.program_build_info.LOG))
             message = f"A kernel did not build for {self._device.name.strip()}: {error}\n{log}"
             raise DeviceError(message.strip()) from None
         return program

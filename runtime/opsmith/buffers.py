@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import gc
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from opsmith import loader
 from opsmith.dtypes import Array
@@ -13,7 +14,8 @@ from opsmith.errors import DeviceError
 if TYPE_CHECKING:
     import pyopencl as cl
 
-Buffer: TypeAlias = "cl.MemoryObjectHolder"
+# A pooled buffer is no `cl.Buffer`, but pyopencl takes it wherever its stubs ask for one.
+Buffer: TypeAlias = "cl.Buffer"
 
 # Sizes are rounded up to one of 2**3 steps in each power of two, which wastes at most an eighth.
 _SIZE_BITS = 3
@@ -58,7 +60,7 @@ class Pool:
             raise self._out_of_memory(nbytes, f" ({error})") from error
         if pool.managed_bytes > managed:
             self.trim()
-        return buffer
+        return cast(Buffer, buffer)
 
     def check_size(self, nbytes: int) -> None:
         if nbytes > self._max_buffer_bytes:
@@ -93,7 +95,7 @@ def borrow(queue: cl.CommandQueue, host: Array) -> Buffer:
 
 
 @functools.cache
-def _borrowed_type() -> type[cl.Buffer]:
+def _borrowed_type() -> Callable[[cl.CommandQueue, Array], Buffer]:
     import pyopencl as cl
 
     class BorrowedBuffer(cl.Buffer):

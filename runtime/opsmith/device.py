@@ -7,7 +7,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -75,9 +75,8 @@ class Device:
 
         idle_bytes = min(self.memory_bytes // 8, 1 << 30) if self.is_cpu else self.memory_bytes // 8
         if self.is_simulator:
-            idle_bytes = (
-                0  # Rounded or reused buffers would hide the faults that a simulator is there to find.
-            )
+            # Rounded or reused buffers would hide the faults that a simulator is there to find.
+            idle_bytes = 0
         self.pool = buffers.Pool(self.queue, flags, self.memory_bytes, self.max_buffer_bytes, idle_bytes)
         self._compiler = Compiler(self.context, self.options, self.identity, use_disk=not self.is_simulator)
 
@@ -225,11 +224,11 @@ class Device:
         ended, self._events = self._events[:count], self._events[count:]
         status = self._cl.event_info.COMMAND_EXECUTION_STATUS
         try:
-            code = min((event.get_info(status) for event in ended), default=0)
+            code = min((cast(int, event.get_info(status)) for event in ended), default=0)
         except self._cl.Error as error:
             code = error.code
         if code < 0 and not self._device_error:
-            cause = self._cl.status_code.to_string(code, "status %d")
+            cause = self._cl.status_code.to_string(code, "status %d")  # type: ignore[operator]
             self._device_error = self._failure("run a kernel", cause)
 
     def _settle_flags(self) -> None:

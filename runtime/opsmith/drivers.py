@@ -68,9 +68,9 @@ def list_devices() -> list[DeviceInfo]:
     return [dataclasses.replace(info, problem=_problem(info)) for info in _candidates()]
 
 
-def select(wanted: str = "") -> DeviceInfo:
+def select(wanted: str = "", among: list[DeviceInfo] | None = None) -> DeviceInfo:
     """The best working device that `wanted`, a value of OPSMITH_DEVICE, allows."""
-    candidates = _candidates()
+    candidates = _candidates() if among is None else among
     matches = _matching(candidates, wanted)
     problems = []
     for info in matches:

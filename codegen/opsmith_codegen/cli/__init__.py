@@ -1,0 +1,25 @@
+"""The `codegen` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import typer
+
+from .build import build
+from .devices import devices
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def main() -> None:
+    """Turn YAML operator specs into OpenCL kernels, NumPy references and verification suites.
+
+    Exit status: 0 success, 1 a check failed, 2 bad input.
+    """
+
+
+app.command()(build)
+app.command()(devices)
