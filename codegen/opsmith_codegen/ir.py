@@ -179,6 +179,7 @@ class Statement:
     value: Expr
     text: str  # as the spec has it
     output: str | None = None
+    line: int = 0  # where it starts in the spec file, from 1
 
     @property
     def kind(self) -> Kind:

@@ -103,6 +103,16 @@ class Requirement:
 
 
 @dataclass(frozen=True)
+class Example:
+    """A call and its expected outputs. Values are JSON text, which keeps NaN and the digits as written."""
+
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+    params: Mapping[str, str] = field(default_factory=dict)
+    line: int = 0  # in the spec file
+
+
+@dataclass(frozen=True)
 class Signature:
     """Everything that a call is checked against."""
 
@@ -113,6 +123,7 @@ class Signature:
     dims: tuple[Dim, ...] = ()
     require: tuple[Requirement, ...] = ()
     layouts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    examples: tuple[Example, ...] = ()
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:

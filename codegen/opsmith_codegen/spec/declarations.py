@@ -58,7 +58,9 @@ class Declarations:
         mistakes.check()
 
         layouts = {str(layout): tensors for layout, tensors in model.layouts.items()}
-        self.signature = Signature(name, *map(tuple, (inputs, outputs, params, dims, require)), layouts)  # type: ignore[arg-type,call-arg]
+        self.signature = Signature(
+            name, tuple(inputs), tuple(outputs), tuple(params), tuple(dims), tuple(require), layouts
+        )
         check_solvable(model, self.signature)
         self.names.later.clear()
         self.names.tensors = {name: self.readable[name] for name in model.inputs}
@@ -115,7 +117,7 @@ class Declarations:
 
     def _constant(self, text: str, key: Key, type: ir.Type) -> ir.Const:
         value = self._expression(text, key, type)
-        if ir.find(ir.Param, value) or ir.find(ir.Extent, value):
+        if any(isinstance(node, ir.Param | ir.Extent) for node in ir.walk(value)):
             raise Mistake(f"`{key[-1]}` must be a constant, got `{text}`", key, fix="write a number")
         return ir.const(evaluate(unparse(value), {}))
 

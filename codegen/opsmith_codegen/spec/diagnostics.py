@@ -11,7 +11,7 @@ from pathlib import Path
 Key = tuple[str | int, ...]  # the way to a value in the YAML, such as ("inputs", "x", "shape")
 
 
-class Mistake(Exception):  # noqa: N818
+class Mistake(Exception):
     """A mistake whose place is known by key. `offset` is a line and column within the key's text."""
 
     def __init__(
@@ -27,7 +27,7 @@ class Mistake(Exception):  # noqa: N818
         self.message, self.key, self.word, self.fix, self.offset = message, key, word, fix, offset
 
 
-class Mistakes(Exception):  # noqa: N818
+class Mistakes(Exception):
     """Gathers independent mistakes, so that one run reports them all."""
 
     def __init__(self) -> None:

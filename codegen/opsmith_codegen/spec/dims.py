@@ -47,9 +47,9 @@ def declare_dims(model: SpecModel) -> dict[str, Dim]:
         leader(dims, name)
     for name, others in follows.items():
         # A size that is computed axis by axis gives a group the rank of its operands.
-        other = next((other for other in others if groups.get(other) and leader(dims, other) != name), None)
-        if groups.get(name) and declared[name].rank is None and other:
-            dims[name] = Dim(name, DEFAULT_RANKS, other, dims[name].size, dims[name].min)
+        operands = [other for other in others if groups.get(other) and leader(dims, other) != name]
+        if groups.get(name) and declared[name].rank is None and operands:
+            dims[name] = Dim(name, DEFAULT_RANKS, operands[0], dims[name].size, dims[name].min)
     return dims
 
 
@@ -150,8 +150,10 @@ def check_solvable(model: SpecModel, signature: Signature) -> None:
     dims, head = signature.dim, signature.leader
     known = CONSTANTS.keys() - model.params.keys()
     ranked = {dim.name for dim in signature.dims if dim.ranks and dim.ranks[0] == dim.ranks[1]}
-    ranked |= {head(param.of or "") for param in signature.params if param.type == "ints" and not param.default
-               if not any(head(dim) == head(param.of or "") for tensor in signature.inputs for dim in tensor.dims)}  # fmt: skip
+    # A required `ints` param gives the rank of a group that no input has.
+    required = [param for param in signature.params if param.type == "ints" and not param.default]
+    in_inputs = {head(dim) for tensor in signature.inputs for dim in tensor.dims}
+    ranked |= {head(param.of or "") for param in required} - in_inputs
 
     def ready(text: str | None) -> bool:
         return not text or known.issuperset(names_in(text))

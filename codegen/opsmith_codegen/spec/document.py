@@ -8,7 +8,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.reader import ReaderError
 
@@ -69,7 +70,7 @@ class Document:
             mark = getattr(error, "problem_mark", None)
             context = getattr(error, "context", None)
             problem = f"{getattr(error, 'problem', error)}{f' ({context})' if context else ''}"
-            fix = "check the indentation (spaces, not tabs), and quote text that holds `: `, `#`, `?` or brackets"
+            fix = "indent with spaces, not tabs, and quote text that holds `: `, `#`, `?` or brackets"
             line, column = (mark.line, mark.column) if mark else (0, 0)
             raise self._fail(line, column, f"invalid YAML: {problem}", fix) from None
         if not documents:
@@ -128,6 +129,11 @@ class Document:
                     raise self._fail(mark.line, mark.column, "`<<` merges mappings only")
                 merged |= part
         return merged | own
+
+    def written(self, key: Key) -> str:
+        """The text of a single value, before YAML gave it a type."""
+        node = self._values.get(key)
+        return node.value if isinstance(node, ScalarNode) else ""
 
     def locate(self, mistake: Mistake) -> Diagnostic:
         """Finds the line of a mistake: its offset, else its word, else the nearest key."""

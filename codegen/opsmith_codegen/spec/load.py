@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from opsmith.model import Signature
@@ -15,6 +15,7 @@ from . import limits
 from .declarations import Declarations
 from .diagnostics import Diagnostic, Mistake, Mistakes, SpecError
 from .document import Document
+from .examples import check_examples
 from .schema import validate
 from .statements import check_compute
 
@@ -53,15 +54,14 @@ def load_spec(path: Path) -> Spec:
     try:
         model = validate(document.data)
         declared = Declarations(model, _operator_name(model.name, path))
-        statements = check_compute(model.compute, declared.signature, declared.names, declared.outputs)
+        statements = check_compute(model.compute, declared, document)
+        examples = check_examples(model.examples, declared.signature, document)
     except (Mistake, Mistakes) as error:
         mistakes = error.found if isinstance(error, Mistakes) else [error]
         raise SpecError(*sorted(map(document.locate, mistakes[:50]), key=lambda found: found.line)) from None
-    docs = {
-        name: part.doc
-        for name, part in (*model.params.items(), *model.inputs.items(), *model.outputs.items())
-    }
-    return Spec(document, declared.signature, statements, model.doc.strip(), docs)
+    docs = {name: param.doc for name, param in model.params.items()}
+    docs |= {name: tensor.doc for name, tensor in (model.inputs | model.outputs).items()}
+    return Spec(document, replace(declared.signature, examples=examples), statements, model.doc.strip(), docs)
 
 
 def _operator_name(given: str | None, path: Path) -> str:

@@ -146,7 +146,7 @@ class DimModel(_Model):
 
     rank: Expression | None = None
     size: Expression | None = None
-    min: int = Field(0, ge=0, lt=2**62, strict=True)
+    min: int = Field(default=0, ge=0, lt=2**62, strict=True)
 
 
 class OutputModel(_Model):
@@ -175,6 +175,12 @@ class AffineModel(_Model):
     shift: Name | None = None
 
 
+class ExampleModel(_Model):
+    inputs: dict[str, Any] = {}
+    params: dict[str, Any] = {}
+    outputs: dict[str, Any] = Field(min_length=1)
+
+
 class SpecModel(_Model):
     name: str | None = None
     doc: str = ""
@@ -188,6 +194,7 @@ class SpecModel(_Model):
         Literal["channels_last", "transposed"], Annotated[tuple[Name, ...], BeforeValidator(_listed)]
     ] = {}
     compute: Annotated[Compute, PlainValidator(_compute)]
+    examples: tuple[ExampleModel, ...] = ()
 
 
 def validate(data: Any) -> SpecModel:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from opsmith.model import Signature
 
 from .. import ir
 from . import limits
+from .declarations import Declarations
 from .diagnostics import Mistake, Mistakes, suggest
+from .document import Document
 from .schema import name_problem
 from .syntax import Compute
-from .typecheck import Checker, Helper, Namespace, Readable, Scope, convert, wrong_count
+from .typecheck import Checker, Helper, Readable, Scope, convert, wrong_count
 
 
-def check_compute(
-    compute: Compute, signature: Signature, names: Namespace, outputs: dict[str, Readable]
-) -> tuple[ir.Statement, ...]:
-    """The typed statements. `names` holds the params, dims and inputs, and gains what is assigned."""
+def check_compute(compute: Compute, declared: Declarations, document: Document) -> tuple[ir.Statement, ...]:
+    """The typed statements. The declared names gain what is assigned."""
+    signature, names, outputs = declared.signature, declared.names, declared.outputs
     targets = [_target(node) for node in compute.body]
     assigned = {target.id for target in targets if target}
     for name in (assigned | outputs.keys()) - names.tensors.keys() - names.params.keys():
@@ -33,7 +35,8 @@ def check_compute(
             if isinstance(node, ast.FunctionDef):
                 helpers[node.name] = _helper(checker, node, helpers)
             elif statement := _assignment(checker, node, signature, outputs, Scope(helpers=helpers)):
-                statements.append(statement)
+                line = document.locate(compute.source.mistake(target or node, "")).line
+                statements.append(replace(statement, line=line))
                 work += statement.value.weight
         except Mistake as mistake:
             if mistake.word not in broken:

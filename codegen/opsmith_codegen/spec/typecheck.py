@@ -1,4 +1,4 @@
-"""Turns parsed expressions into typed ones: resolves names, inlines helpers and makes conversions explicit."""
+"""Types parsed expressions: resolves names, inlines helpers and makes conversions explicit."""
 
 from __future__ import annotations
 
