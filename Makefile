@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test verify lint check driver
+.NOTPARALLEL:
+
+# Sets everything up, builds the specs, verifies the operators and prints their speed.
+run: driver
+	$(BIN)/codegen build specs/
+	$(BIN)/codegen verify
+	$(BIN)/codegen bench
+
+# The tests of the generator and runtime, and the generated suites.
+test: $(VENV)/.extra-test driver
+	$(BIN)/pytest -n auto $(PYTEST_ARGS)
+
+# Everything that the suites can check, at length.
+verify: $(VENV)/.extra-oclgrind driver
+	$(BIN)/codegen verify --deep
+	$(BIN)/codegen verify --oclgrind
+
+lint: $(VENV)/.extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Fails if generated/ is not what the specs give.
+check: $(VENV)/.installed
+	$(BIN)/codegen build specs/ --check
+
+driver: $(VENV)/.installed
+	@sh scripts/ensure-driver.sh $(BIN)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("opsmith needs Python 3.11 or later: name one, as in `make run PYTHON=python3.12`")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.extra-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@ $(VENV)/.installed
