@@ -8,7 +8,7 @@ Expressions are text in the spec's own syntax, evaluated by `expressions.evaluat
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,6 +20,7 @@ FORMAT = 1
 
 Kind = Literal["float", "int", "bool"]
 Schedule = Literal["map", "row", "split", "column", "contraction", "general"]
+Role = Literal["input", "output", "scratch", "partials", "packed", "taps", "fault"]
 
 
 @dataclass(frozen=True)
@@ -140,30 +141,58 @@ class Signature:
 
 
 @dataclass(frozen=True)
+class Buffer:
+    """A pointer argument of a stage's kernels."""
+
+    role: Role
+    tensor: str = ""  # the input, output or value that it belongs to
+
+    @property
+    def name(self) -> str:
+        return f"{symbol(self.tensor)}_{_SUFFIXES[self.role]}" if self.tensor else self.role
+
+
+_SUFFIXES = {"input": "in", "output": "out", "scratch": "tmp", "partials": "partials"}
+
+
+@dataclass(frozen=True)
 class Access:
-    """A buffer indexed by bare loop indices, or with no buffer the value of one index."""
+    """A buffer indexed by the stage's own indices, or with no buffer the row-major value of one index."""
 
     name: str
-    buffer: str | None
+    buffer: Buffer | None
     indices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Value:
-    """What one statement computes."""
+class Scalar:
+    """An expression of params and dims. The host evaluates it."""
 
     name: str
     kind: Kind
+    text: str
+    group: bool = False
+
+
+@dataclass(frozen=True)
+class Value:
+    """What one statement computes: a reduction over the stage's `cols`, or a value for each row or element."""
+
+    name: str
+    kind: Kind
+    level: Literal["reduction", "row", "element"]
     dims: tuple[str, ...] = ()
-    reads: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()  # inputs and earlier values
     output: str | None = None  # the output that it is rounded into
-    reduces: bool = False  # over the stage's `cols`
+    state: tuple[Kind, ...] = ()  # the fields of a reduction's partial result
+    text: str = ""  # the statement
+    line: int = 0  # in the spec file
 
 
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    shape: Literal["rows", "elements", "tiles", "finish", "repack"]  # what its work-items cover
+    shape: Literal["main", "finish", "repack"]  # which of its schedule's grids it runs on
     values: tuple[str, ...]  # it runs if one of these is needed
 
 
@@ -179,14 +208,15 @@ class Affine:
 class Contraction:
     """A sum of products of a `left` and a `right` operand, as a matrix product."""
 
-    left: str
+    left: Buffer
     left_indices: tuple[Affine, ...]
-    right: str
+    right: Buffer
     right_indices: tuple[str, ...]
     summed: Mapping[str, str]  # index -> dim
-    batch: tuple[str, ...] = ()
-    columns: tuple[str, ...] = ()
+    batch: tuple[str, ...] = ()  # the stage's indices that both operands have
+    columns: tuple[str, ...] = ()  # and those that only the right one has
     equations: Mapping[str, Affine] = field(default_factory=dict)  # solved index -> what must be zero
+    padded: bool = False  # whether the left operand has a value outside its bounds
 
 
 @dataclass(frozen=True)
@@ -195,14 +225,27 @@ class Stage:
 
     name: str
     values: tuple[Value, ...]
-    buffers: tuple[str, ...]  # the kernels' pointer arguments
+    buffers: tuple[Buffer, ...]
     schedules: Mapping[Schedule, tuple[Kernel, ...]]
     rows: Mapping[str, str] = field(default_factory=dict)  # kept index -> dim
     cols: Mapping[str, str] = field(default_factory=dict)  # reduced or mapped index -> dim
     accesses: tuple[Access, ...] = ()
-    scalars: Mapping[str, tuple[Kind, str]] = field(default_factory=dict)  # evaluated on the host
+    indexed: tuple[Buffer, ...] = ()  # read at computed indices
+    groups: tuple[str, ...] = ()  # computed axis by axis
+    scalars: tuple[Scalar, ...] = ()
     checks: Literal["none", "data", "sizes"] = "none"  # what decides whether a read is out of range
     contraction: Contraction | None = None
+
+    @cached_property
+    def reduces(self) -> bool:
+        return any(value.level == "reduction" for value in self.values)
+
+    @cached_property
+    def indices(self) -> dict[str, str]:
+        return {**self.rows, **self.cols}
+
+    def file(self, schedule: Schedule) -> str:
+        return f"{self.name}_{schedule}.cl"
 
 
 @dataclass(frozen=True)
@@ -215,6 +258,14 @@ class Definition:
     @cached_property
     def values(self) -> dict[str, Value]:
         return {value.name: value for stage in self.stages for value in stage.values}
+
+    def needed(self, outputs: Collection[str]) -> frozenset[str]:
+        """The values that these outputs depend on."""
+        needed: set[str] = set()
+        for value in reversed(self.values.values()):
+            if value.name in needed or value.output in outputs:
+                needed.update((value.name, *value.reads))
+        return frozenset(needed & self.values.keys())
 
 
 @cache

@@ -1,0 +1,110 @@
+"""Groups statements into stages, each of which is one loop nest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from opsmith.model import Signature
+
+from .. import ir
+from . import contraction
+from .contraction import Product
+from .hoist import is_parallel
+
+Level = Literal["reduction", "row", "element"]
+
+# These bound a kernel's size, and the search for a stage to join.
+MAX_STATEMENTS = 16
+LOOK_BACK = 8
+
+
+@dataclass
+class Stage:
+    """Statements over `rows` and `cols`. Without a reduction, all indices are cols."""
+
+    rows: tuple[ir.Index, ...]
+    cols: tuple[ir.Index, ...]
+    statements: list[ir.Statement] = field(default_factory=list)
+    levels: dict[str, Level] = field(default_factory=dict)
+    serial: bool = False  # one statement, which loops within each element
+    product: Product | None = None
+
+    @property
+    def reduces(self) -> bool:
+        return "reduction" in self.levels.values()
+
+    @property
+    def indices(self) -> tuple[ir.Index, ...]:
+        return self.rows + self.cols
+
+    def add(self, statement: ir.Statement, level: Level) -> None:
+        """Keeps the element statements last: nothing in the stage reads them, and they may overwrite inputs."""
+        self.levels[statement.name] = level
+        self.statements.append(statement)
+        self.statements.sort(key=lambda member: self.levels[member.name] == "element")
+
+
+def fuse(statements: Iterable[ir.Statement], signature: Signature) -> list[Stage]:
+    stages: list[Stage] = []
+    produced: dict[str, int] = {}
+    for statement in statements:
+        product = contraction.match(statement, signature)
+        parallel = not product and is_parallel(statement.value, signature)
+        if parallel:
+            statement = _with_canonical_indices(statement)
+        serial = statement.value.reduces and not parallel
+        earliest = max(0, len(stages) - LOOK_BACK, *(produced.get(name, 0) for name in statement.reads))
+        for position in () if serial else reversed(range(earliest, len(stages))):
+            if _join(stages[position], statement):
+                break
+        else:
+            position = len(stages)
+            if isinstance(statement.value, ir.Reduce) and parallel:
+                stages.append(Stage(statement.indices, statement.value.over))
+            else:
+                stages.append(Stage((), statement.indices, serial=serial, product=product))
+            stages[-1].add(statement, "reduction" if parallel else "element")
+        produced[statement.name] = position
+    return stages
+
+
+def _with_canonical_indices(statement: ir.Statement) -> ir.Statement:
+    """Names each reduced index as a left side would, so that statements over the same dims can meet."""
+    reduction = statement.value
+    assert isinstance(reduction, ir.Reduce)
+    taken = list(statement.dims)
+    renamed = {}
+    for index in reduction.over:
+        renamed[index] = ir.Index("int", index.group, index.dim.lower(), index.dim, -taken.count(index.dim))
+        taken.append(index.dim)
+    body = reduction.rebuilt(tuple(ir.substitute(child, renamed) for child in reduction.children))
+    assert isinstance(body, ir.Reduce)
+    return replace(statement, value=replace(body, over=tuple(renamed.values())))
+
+
+def _join(stage: Stage, statement: ir.Statement) -> bool:
+    """Adds the statement to the stage if it fits."""
+    if stage.serial or len(stage.statements) >= MAX_STATEMENTS:
+        return False
+    members = {member.name: member for member in stage.statements}
+    inner = [read for read in ir.find(ir.Read, statement.value) if read.tensor in members]
+    for read in inner:
+        if stage.levels[read.tensor] == "element" or read.indices != members[read.tensor].indices:
+            return False
+
+    indices, value = set(statement.indices), statement.value
+    if isinstance(value, ir.Reduce):
+        if indices | set(value.over) != set(stage.indices) or (stage.reduces and indices != set(stage.rows)):
+            return False
+        if not stage.reduces:
+            stage.rows, stage.cols = statement.indices, value.over
+        stage.add(statement, "reduction")
+    elif indices == set(stage.indices):
+        stage.add(statement, "element")
+    elif inner and indices == set(stage.rows) and not value.can_fail:
+        stage.add(statement, "row")
+    else:
+        return False
+    return True

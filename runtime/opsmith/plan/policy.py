@@ -1,0 +1,86 @@
+"""What a planner may be told, and what it decides."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from ..model import Schedule
+
+Target = Literal["cpu", "gpu"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How one stage runs. Given the problem, this decides the source that is compiled."""
+
+    schedule: Schedule
+    target: Target
+    literal: bool  # whether sizes and strides are compiled in
+    wide: bool  # whether offsets take 64 bits
+    lanes: int = 1  # elements in a vector
+    steps: int = 1  # vectors in one block of a work-item; in a contraction, vectors across its tile
+    blocks: int = 1  # the most blocks that a work-item takes
+    team: int = 1  # work-items along the cols
+    teams: int = 1  # work-items along the rows
+    hold: bool = False  # whether a block is loaded at once, and stays in registers
+    peel: bool = False  # whether each row's vectors start at an aligned address before it
+    fold: int = 0  # innermost reduced axes that the column schedule treats as rows
+    finishers: int = 1  # work-items that merge the partial results of one row
+    height: int = 1  # rows in a work-item's tile of a contraction
+    depth: int = 1  # terms that a contraction stages at once
+
+    @property
+    def group(self) -> int:
+        return self.team * self.teams
+
+    @property
+    def tiles(self) -> tuple[int, ...]:
+        """The element counts at which the loops split."""
+        if self.schedule == "contraction":
+            width = self.lanes * self.steps
+            counts = {self.lanes, self.depth, self.height * self.teams, width * self.team}
+        else:
+            pitch = self.team * (1 if self.schedule == "column" else self.lanes)
+            down = self.teams * (self.lanes if self.schedule == "column" else 1)
+            counts = {self.lanes, down, pitch, pitch * self.steps, pitch * self.steps * self.blocks}
+        return tuple(sorted(counts))
+
+    def __str__(self) -> str:
+        settings = [(field.name, getattr(self, field.name), field.default) for field in fields(self)[2:]]
+        shown = [
+            name if value is True else f"{name} {value}"
+            for name, value, default in settings
+            if value and value != default
+        ]
+        return f"{self.schedule} ({', '.join([self.target, *shown])})"
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Overrides of the planner's own decisions, for verification and tuning."""
+
+    schedule: Schedule | None = None  # used in each stage where it is legal
+    target: Target | None = None
+    literal: bool | None = None
+    smallest: bool = False  # the smallest tiles, so that small tensors cross every boundary
+    max_group: int | None = None  # limits below the device's own
+    local_bytes: int | None = None
+    choices: tuple[tuple[str, Choice], ...] = ()  # by stage; each is used where it is legal
+
+
+DEFAULT = Policy()
+current: ContextVar[Policy] = ContextVar("policy", default=DEFAULT)
+
+
+@contextmanager
+def forced(policy: Policy) -> Iterator[None]:
+    """Makes the calls of this thread follow a policy."""
+    token = current.set(policy)
+    try:
+        yield
+    finally:
+        current.reset(token)
