@@ -44,3 +44,15 @@ def make_operator(tmp_path_factory):
         return build_operator(text, tmp_path_factory.mktemp("operator"), name)
 
     return make
+
+
+@pytest.fixture(params=["kernel", "reference"])
+def half(request):
+    """Picks one half of an operator."""
+    return lambda op: op if request.param == "kernel" else op.reference
+
+
+@pytest.fixture
+def run(half, make_operator):
+    """`run(text, *inputs, **params)` calls one half of that spec's operator."""
+    return lambda text, /, *inputs, **params: half(make_operator(text))(*inputs, **params)
