@@ -34,7 +34,9 @@ def _tree(node: ir.Expr) -> ast.expr:
     match node:
         case ir.Const(value=float(value)) if math.isnan(value):
             return ast.BinOp(ast.Constant(0.0), ast.Div(), ast.Constant(0.0))  # a param may be called nan
-        case ir.Const(value=value) if repr(value).startswith("-") and value != -(2**63):
+        case ir.Const(value=int(value)) if value == -(2**63):  # its magnitude is no int64
+            return _tree(ir.apply("-", ir.const(value + 1), ir.const(1)))
+        case ir.Const(value=value) if repr(value).startswith("-"):
             return ast.UnaryOp(ast.USub(), ast.Constant(-value))
         case ir.Const(value=value):
             return ast.Constant(value)

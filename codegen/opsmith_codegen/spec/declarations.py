@@ -10,6 +10,7 @@ from opsmith.model import Dim, Param, Requirement, Signature, Tensor
 
 from .. import ir
 from ..unparse import unparse
+from . import limits
 from .diagnostics import Key, Mistake, Mistakes, suggest
 from .dims import check_solvable, declare_dims, rank_classes, twins
 from .schema import InputModel, OutputModel, ParamModel, SpecModel
@@ -26,16 +27,16 @@ class Declarations:
         self.model = model
         self.dims = declare_dims(model)
         self.names = Namespace(rank_classes(self.dims), twins(self.dims))
-        self.names.later = dict.fromkeys(
-            (*model.inputs, *model.outputs), "is a tensor; only params and dims fit here"
-        )
+        tensors = (*model.inputs, *model.outputs)
+        self.names.later = dict.fromkeys(tensors, ("is a tensor", "use only params and dims here"))
         self.readable: dict[str, Readable] = {}
+        self.work = 0
         self._check_distinct()
         self.affine = self._affine()
 
         mistakes = Mistakes()
         params, dims, inputs, outputs, require = [], [], [], [], []
-        self.names.later |= dict.fromkeys(model.params, "is not an earlier param")
+        self.names.later |= dict.fromkeys(model.params, ("is not an earlier param", "declare it higher up"))
         for param in model.params.items():
             with mistakes.gather():
                 params.append(self._param(*param))
@@ -100,6 +101,10 @@ class Declarations:
     def _expression(self, text: str, key: Key, type: ir.Type, group: str | None = None) -> ir.Expr:
         source, node = parse_expression(text, key)
         value = Checker(self.names, source).number(node, Scope())
+        self.work += value.weight
+        if self.work > limits.SPEC_NODES:
+            message = f"the declarations pass the limit of {limits.SPEC_NODES} operations"
+            raise source.mistake(node, message, "simplify their expressions")
         if not value.uniform:
             raise source.mistake(node, "a reduction belongs in `compute`", "use `size(...)`")
         if value.type not in _WIDENS_TO[type] and not (
@@ -125,17 +130,16 @@ class Declarations:
         key: Key = ("params", name)
         type = _PARAM_TYPES.get(model.type, "int")
         group = self.names.groups.get(model.per or "")
+        options = model.of if model.of and type == "choice" else ()
         try:
             self._check_param_keys(key, model)
-            default = model.default and self._default(key, model, type, group)
+            default = None if model.default is None else self._default(key, model, type, group)
         finally:
             self.names.params[name] = ir.Param(type, group, name)
-            self.names.options[name] = model.of or ()
+            self.names.options[name] = options
             del self.names.later[name]
         of = model.of[0] if model.type == "axis" and model.of else model.per
-        return Param(
-            name, model.type, default, model.min, model.max, of, (model.of or ()) * (type == "choice")
-        )
+        return Param(name, model.type, default, model.min, model.max, of, options)
 
     def _check_param_keys(self, key: Key, model: ParamModel) -> None:
         needed = {"axis": "of", "choice": "of", "ints": "per"}.get(model.type)
@@ -203,7 +207,11 @@ class Declarations:
             fix = "write float, acc, int, bool or, for an output, `like INPUT`; each call chooses the width"
             raise Mistake(f"`{dtype}` is not a dtype of a spec", (*key, "dtype"), word=dtype, fix=fix)
         tensor = Tensor(name, " ".join(model.shape.split()), dtype, like)
-        outside = self._constant(model.outside, (*key, "outside"), tensor.kind) if model.outside else None
+        outside = (
+            self._constant(model.outside, (*key, "outside"), tensor.kind)
+            if model.outside is not None
+            else None
+        )
         self.readable[name] = Readable(tensor.kind, tensor.dims, outside)
         return tensor
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import limits
+
 Key = tuple[str | int, ...]  # the way to a value in the YAML, such as ("inputs", "x", "shape")
 
 
@@ -79,7 +81,7 @@ class SpecError(Exception):
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     """A fix for a word that should be one of `known`."""
-    known = list(known)
+    known, word = list(known), word[: 2 * limits.NAME_LENGTH]
     same = [name for name in known if name.lower() == word.lower()]
     if close := same or difflib.get_close_matches(word, known, n=1):
         return f"did you mean `{close[0]}`?"

@@ -20,6 +20,9 @@ def declare_dims(model: SpecModel) -> dict[str, Dim]:
     """Each dim with its rank. Sizes are still as written."""
     groups = _groups_by_use(model)
     declared = {name: model.dims.get(name, DimModel()) for name in (*groups, *model.dims)}
+    for name in list(declared)[limits.DECLARATIONS :][:1]:
+        message = f"more than {limits.DECLARATIONS} dims"
+        raise Mistake(message, dim_key(model, name), word=name, fix="split the operator")
     lowered: dict[str, str] = {}
     for name in declared:
         if (other := lowered.setdefault(name.lower(), name)) != name:
@@ -180,4 +183,6 @@ def check_solvable(model: SpecModel, signature: Signature) -> None:
         what = "rank" if dim.ranks and head(dim.name) not in ranked else "size"
         message = f"dim {dim.name} cannot be solved from the required inputs and params"
         fix = f"use it in the shape of a required input, or give it a `{what}` under `dims`"
+        if dim.size and what == "size":
+            fix = "give it a size that does not depend on itself, or on other dims that cannot be solved"
         raise Mistake(message, dim_key(model, dim.name), word=dim.name, fix=fix)

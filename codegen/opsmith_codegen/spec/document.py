@@ -5,15 +5,17 @@ from __future__ import annotations
 import io
 import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, NodeEvent
 from ruamel.yaml.reader import ReaderError
 
 from . import limits
+from .constants import INT64
 from .diagnostics import Diagnostic, Key, Mistake, SpecError
 
 _TAG = "tag:yaml.org,2002:"
@@ -27,7 +29,8 @@ class Document:
         self._yaml = YAML(typ="safe", pure=True)
         self._values: dict[Key, Node] = {}
         self._keys: dict[Key, Node] = {}
-        self._visits = 0
+        self._blocks: dict[Key, list[str]] = {}
+        self._visits = self._characters = 0
         self.data = self._plain(self._compose(), ())
 
     def _fail(self, line: int, column: int, message: str, fix: str = "", width: int = 1) -> SpecError:
@@ -44,7 +47,10 @@ class Document:
         except OSError as error:
             raise SpecError(Diagnostic(self.path, 0, f"cannot be read: {error.strerror}")) from None
         if len(raw) > limits.FILE_BYTES:
-            raise SpecError(Diagnostic(self.path, 1, f"the file is larger than {limits.FILE_BYTES} bytes"))
+            message = f"the file is larger than {limits.FILE_BYTES} bytes"
+            raise SpecError(
+                Diagnostic(self.path, 1, message, fix="split the operator, or shorten its examples")
+            )
         encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
         try:
             return io.StringIO(raw.decode(encoding), newline=None).read()
@@ -57,20 +63,20 @@ class Document:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about reused anchors, which YAML allows
-                depth = 0
-                for event in YAML(typ="safe", pure=True).parse(self.text):
-                    depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-                    if depth > limits.YAML_DEPTH:
-                        raise self._too_deep(event)
+                self._check_events()
                 documents = [node for node in self._yaml.compose_all(self.text) if node.value != ""]
         except ReaderError as error:
             line = self.text.count("\n", 0, error.position)
-            raise self._fail(line, 0, f"character {error.character:#06x} is not allowed in YAML") from None
+            message = f"character {error.character:#06x} is not allowed in YAML"
+            raise self._fail(line, 0, message, "remove it, and save the file as UTF-8") from None
         except (YAMLError, AssertionError, ValueError, OverflowError) as error:
             mark = getattr(error, "problem_mark", None)
             context = getattr(error, "context", None)
             problem = f"{getattr(error, 'problem', error)}{f' ({context})' if context else ''}"
             fix = "indent with spaces, not tabs, and quote text that holds `: `, `#`, `?` or brackets"
+            if context and (" flow " in context or "quoted scalar" in context):
+                mark = getattr(error, "context_mark", None) or mark
+                fix = "close this bracket or quote, and quote text inside that holds `,`, `: ` or `?`"
             line, column = (mark.line, mark.column) if mark else (0, 0)
             raise self._fail(line, column, f"invalid YAML: {problem}", fix) from None
         if not documents:
@@ -82,30 +88,45 @@ class Document:
         root: Node = documents[0]
         return root
 
-    def _too_deep(self, where: Any) -> SpecError:
-        mark = where.start_mark
-        return self._fail(mark.line, mark.column, f"the YAML nests deeper than {limits.YAML_DEPTH} levels")
+    def _check_events(self) -> None:
+        """Applies the limits before the composer, which recurses, sees the text."""
+        depth = values = 0
+        for event in YAML(typ="safe", pure=True).parse(self.text):
+            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+            values += isinstance(event, NodeEvent)
+            self._check_limits(event.start_mark, depth, values)
+
+    def _check_limits(self, mark: Any, depth: int, values: int) -> None:
+        if depth > limits.YAML_DEPTH:
+            message = f"the YAML nests deeper than {limits.YAML_DEPTH} levels"
+            raise self._fail(
+                mark.line, mark.column, message, "remove the nesting, or an alias inside its anchor"
+            )
+        if values > limits.YAML_VALUES or self._characters > limits.FILE_BYTES:
+            message = f"the YAML expands past {limits.YAML_VALUES} values or {limits.FILE_BYTES} characters"
+            raise self._fail(mark.line, mark.column, message, "use fewer aliases, or shorter examples")
 
     def _plain(self, node: Node, key: Key) -> Any:
         self._values[key] = node
         self._visits += 1
         line, column = node.start_mark.line, node.start_mark.column
-        if len(key) > limits.YAML_DEPTH:
-            raise self._too_deep(node)
-        if self._visits > limits.YAML_VALUES:
-            raise self._fail(line, column, f"the YAML expands to more than {limits.YAML_VALUES} values")
+        self._characters += len(self.written(key))
+        self._check_limits(node.start_mark, len(key), self._visits)
         tag = str(node.tag).removeprefix(_TAG)
         if isinstance(node, SequenceNode) and tag == "seq":
             return [self._plain(item, (*key, position)) for position, item in enumerate(node.value)]
         if isinstance(node, MappingNode) and tag == "map":
             return self._mapping(node, key)
         if isinstance(node, ScalarNode) and tag in ("str", "timestamp", "value"):
-            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON's pairs
+            return _whole_characters(node.value)
         if isinstance(node, ScalarNode) and tag in ("int", "float", "bool", "null"):
-            try:
-                return self._yaml.constructor.construct_object(node)
-            except (ValueError, KeyError, IndexError):
-                raise self._fail(line, column, f"`{node.value[:40]}` is not a valid {tag}") from None
+            with suppress(ValueError, KeyError, IndexError):
+                value = self._yaml.constructor.construct_object(node)
+                if not isinstance(value, int) or value in INT64:
+                    return value
+            what = "an integer of 64 bits" if tag == "int" else f"a valid {tag}"
+            fix = "write a large number like `1e30`, and put text in quotes"
+            raise self._fail(line, column, f"`{node.value[:40]}` is not {what}", fix, len(node.value))
         raise self._fail(line, column, f"the YAML tag `{node.tag}` is not allowed", "remove the tag")
 
     def _mapping(self, node: MappingNode, key: Key) -> dict[str, Any]:
@@ -114,7 +135,11 @@ class Document:
         for name_node, value_node in node.value:
             name, mark = name_node.value, name_node.start_mark
             if not isinstance(name_node, ScalarNode):
-                raise self._fail(mark.line, mark.column, "a key must be a name")
+                raise self._fail(
+                    mark.line, mark.column, "a key must be a name", "put text with brackets in quotes"
+                )
+            name = _whole_characters(name)
+            self._characters += len(name)
             if name in own:
                 first = self._keys[(*key, name)].start_mark.line + 1
                 fix = f"remove or rename one; the first is on line {first}"
@@ -126,7 +151,7 @@ class Document:
                 continue
             for part in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(part, dict):
-                    raise self._fail(mark.line, mark.column, "`<<` merges mappings only")
+                    raise self._fail(mark.line, mark.column, "`<<` merges mappings only", "give it a mapping")
                 merged |= part
         return merged | own
 
@@ -142,16 +167,18 @@ class Document:
             key = key[:-1]
         node = self._values[key]
         start = self._keys.get(key, node).start_mark
-        line, column, width = start.line, start.column, 1
+        line, column, width = start.line, start.column, len(str(key[-1])) if key in self._keys else 1
         last = min(node.end_mark.line, len(self.lines) - 1)
-        word = re.compile(rf"(?<!\w){re.escape(mistake.word)}(?!\w)")
         if mistake.offset and isinstance(node, ScalarNode) and node.style == "|":
-            inner = node.value.split("\n")
-            number = min(mistake.offset[0], max(len(node.value.rstrip("\n").split("\n")) - 1, 0))
+            if key not in self._blocks:
+                self._blocks[key] = node.value.rstrip("\n").split("\n")
+            inner = self._blocks[key]
+            number = min(mistake.offset[0], len(inner) - 1)
             line = min(node.start_mark.line + 1 + number, last)
             column = len(self.lines[line]) - len(inner[number]) + mistake.offset[1]
             width = len(mistake.word)
         elif mistake.word:
+            word = re.compile(rf"(?<!\w){re.escape(mistake.word)}(?!\w)")
             if key[-1:] != (mistake.word,) and node.start_mark.line >= line:
                 line, column = node.start_mark.line, node.start_mark.column
             for number in range(line, max(last, line) + 1):
@@ -159,3 +186,8 @@ class Document:
                     line, column, width = number, found.start(), len(mistake.word)
                     break
         return self._diagnostic(line, column, mistake.message, mistake.fix, width)
+
+
+def _whole_characters(text: str) -> str:
+    """Joins the surrogate pairs of JSON's escapes, and replaces lone halves."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

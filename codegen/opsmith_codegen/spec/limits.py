@@ -1,11 +1,14 @@
 """Limits on a spec, far above real use, that keep a refusal quick. `docs/language.md` lists them."""
 
-FILE_BYTES = 256 * 1024
+FILE_BYTES = 256 * 1024  # of the file, and of its text after aliases are expanded
 YAML_DEPTH = 32
-YAML_VALUES = 100_000  # after aliases are expanded
+YAML_VALUES = 20_000  # after aliases are expanded
+DECLARATIONS = 200  # of params, dims, inputs, outputs, requirements and examples, each
+SHAPE_DIMS = 32
 EXPRESSION_DEPTH = 100
 EXPRESSION_NODES = 20_000  # of one statement, after helpers are inlined
-SPEC_NODES = 500_000
+SPEC_NODES = 200_000
 NESTED_LOOPS = 12
 NAME_LENGTH = 64
 RANK = 16
+MISTAKES = 50  # reported for one file

@@ -58,7 +58,9 @@ def load_spec(path: Path) -> Spec:
         examples = check_examples(model.examples, declared.signature, document)
     except (Mistake, Mistakes) as error:
         mistakes = error.found if isinstance(error, Mistakes) else [error]
-        raise SpecError(*sorted(map(document.locate, mistakes[:50]), key=lambda found: found.line)) from None
+        raise SpecError(
+            *sorted(map(document.locate, mistakes[: limits.MISTAKES]), key=lambda found: found.line)
+        ) from None
     docs = {name: param.doc for name, param in model.params.items()}
     docs |= {name: tensor.doc for name, tensor in (model.inputs | model.outputs).items()}
     return Spec(document, replace(declared.signature, examples=examples), statements, model.doc.strip(), docs)

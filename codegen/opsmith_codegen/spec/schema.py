@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import keyword
+import re
 import unicodedata
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -15,6 +16,7 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationError,
+    field_validator,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
@@ -61,6 +63,8 @@ def _name(name: str, *, dim: bool = False) -> str:
 def _shape(text: Any) -> str:
     if not isinstance(text, str):
         raise _invalid("a shape is a string of dims", fix='write it like `N C S...`, or `""` for a scalar')
+    if len(re.findall(r"\w+", text)) > limits.SHAPE_DIMS:
+        raise _invalid(f"a shape has more than {limits.SHAPE_DIMS} dims", fix="use a group, such as `S...`")
     try:
         axes = parse_shape(text)
     except ValueError as error:
@@ -79,13 +83,13 @@ def _expression(value: Any) -> str:
     if isinstance(value, int):
         return repr(value)
     if not isinstance(value, str):
-        raise _invalid("expected a number or an expression")
+        raise _invalid("expected a number or an expression", fix="write one value, such as `1` or `N - 1`")
     return value
 
 
 def _number(value: Any) -> int | float:
     if isinstance(value, bool) or not isinstance(value, int | float) or value != value:
-        raise _invalid(f"expected a number, got {value!r}")
+        raise _invalid(f"expected a number, got `{value}`", str(value), "write a number, such as `0.5`")
     return value
 
 
@@ -108,6 +112,16 @@ Shape = Annotated[str, BeforeValidator(_shape)]
 Expression = Annotated[str, BeforeValidator(_expression)]
 Expressions = Annotated[tuple[Expression, ...], BeforeValidator(_listed)]
 Number = Annotated[int | float, PlainValidator(_number)]
+
+_FEW = Field(max_length=limits.DECLARATIONS)
+
+# Pydantic's kinds of error in a spec's terms: the cause and a fix.
+_WORDING = {
+    "dict_type": ("must be a mapping", "write `name: value` on each line"),
+    "string_type": ("must be text", "put it in quotes"),
+    "too_short": ("is empty", "name at least one"),
+    "too_long": (f"has more than {limits.DECLARATIONS} entries", "split the operator"),
+}
 
 
 class _Model(BaseModel):
@@ -139,6 +153,14 @@ class ParamModel(_Model):
     of: Annotated[tuple[str, ...], BeforeValidator(_listed)] | None = None
     per: DimName | None = None
     doc: str = ""
+
+    @field_validator("type", mode="before")
+    @classmethod
+    def _not_a_value(cls, value: Any) -> Any:
+        if isinstance(value, int | float):
+            fix = f"write `{{type: {type(value).__name__}, default: {value}}}`"
+            raise _invalid("a param needs a type, not a bare value", fix=fix)
+        return value
 
 
 class DimModel(_Model):
@@ -184,17 +206,17 @@ class ExampleModel(_Model):
 class SpecModel(_Model):
     name: str | None = None
     doc: str = ""
-    params: dict[Name, ParamModel] = {}
-    dims: dict[DimName, DimModel] = {}
-    inputs: Annotated[dict[Name, InputModel], BeforeValidator(lambda value: {} if value is None else value)]
-    outputs: dict[Name, OutputModel] = Field(min_length=1)
-    require: Annotated[tuple[RequirementModel, ...], BeforeValidator(_listed)] = ()
+    params: Annotated[dict[Name, ParamModel], _FEW] = {}
+    dims: Annotated[dict[DimName, DimModel], _FEW] = {}
+    inputs: Annotated[dict[Name, InputModel], _FEW, BeforeValidator(lambda value: value or {})]
+    outputs: Annotated[dict[Name, OutputModel], _FEW] = Field(min_length=1)
+    require: Annotated[tuple[RequirementModel, ...], _FEW, BeforeValidator(_listed)] = ()
     affine: AffineModel = AffineModel()
     layouts: dict[
         Literal["channels_last", "transposed"], Annotated[tuple[Name, ...], BeforeValidator(_listed)]
     ] = {}
     compute: Annotated[Compute, PlainValidator(_compute)]
-    examples: tuple[ExampleModel, ...] = ()
+    examples: Annotated[tuple[ExampleModel, ...], _FEW, BeforeValidator(_listed)] = ()
 
 
 def validate(data: Any) -> SpecModel:
@@ -202,7 +224,7 @@ def validate(data: Any) -> SpecModel:
         return SpecModel.model_validate(data)
     except ValidationError as error:
         mistakes = Mistakes()
-        mistakes.found = [_mistake(details) for details in error.errors()]
+        mistakes.found = [_mistake(details) for details in error.errors()[: limits.MISTAKES]]
         raise mistakes from None
 
 
@@ -220,5 +242,8 @@ def _mistake(details: Any) -> Mistake:
     if details["type"] == "literal_error":
         word = str(details["input"])
         known = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-        return Mistake(f"`{word}` is not allowed for {where}", key, word=word, fix=suggest(word, known))
-    return Mistake(f"{where}: {details['msg'].replace('Input should be', 'expected')}", key)
+        what = "key" if details["loc"][-1] == "[key]" else key[-1]
+        return Mistake(f"unknown {what} `{word}`", key, word=word, fix=suggest(word, known))
+    otherwise = (details["msg"].removeprefix("Input "), "change its value")
+    cause, fix = _WORDING.get(details["type"], otherwise)
+    return Mistake(f"`{where}` {cause}", key, fix=fix)

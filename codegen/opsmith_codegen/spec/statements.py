@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
+from opsmith.expressions import CONSTANTS
 from opsmith.model import Signature
 
 from .. import ir
@@ -14,7 +15,7 @@ from .diagnostics import Mistake, Mistakes, suggest
 from .document import Document
 from .schema import name_problem
 from .syntax import Compute
-from .typecheck import Checker, Helper, Readable, Scope, convert, wrong_count
+from .typecheck import ARITY, Checker, Helper, Readable, Scope, convert, wrong_count
 
 
 def check_compute(compute: Compute, declared: Declarations, document: Document) -> tuple[ir.Statement, ...]:
@@ -23,9 +24,8 @@ def check_compute(compute: Compute, declared: Declarations, document: Document) 
     targets = [_target(node) for node in compute.body]
     assigned = {target.id for target in targets if target}
     for name in (assigned | outputs.keys()) - names.tensors.keys() - names.params.keys():
-        names.later[name] = "is read before it is assigned"
+        names.later[name] = ("is read before it is assigned", "assign it in an earlier statement")
     mistakes = Mistakes()
-    helpers: dict[str, Helper] = {}
     statements: list[ir.Statement] = []
     broken: set[str] = set()  # names whose own statement is wrong: a use of one is no new mistake
     work = 0
@@ -33,8 +33,8 @@ def check_compute(compute: Compute, declared: Declarations, document: Document) 
         checker = Checker(names, compute.source)
         try:
             if isinstance(node, ast.FunctionDef):
-                helpers[node.name] = _helper(checker, node, helpers)
-            elif statement := _assignment(checker, node, signature, outputs, Scope(helpers=helpers)):
+                names.helpers[node.name] = _helper(checker, node)
+            elif statement := _assignment(checker, node, signature, outputs):
                 line = document.locate(compute.source.mistake(target or node, "")).line
                 statements.append(replace(statement, line=line))
                 work += statement.value.weight
@@ -42,6 +42,8 @@ def check_compute(compute: Compute, declared: Declarations, document: Document) 
             if mistake.word not in broken:
                 mistakes.found.append(mistake)
             broken.add(target.id if target else getattr(node, "name", "?"))
+            if len(mistakes.found) >= limits.MISTAKES:
+                mistakes.check()
         work += checker.visits
         if work > limits.SPEC_NODES:
             message = (
@@ -49,7 +51,7 @@ def check_compute(compute: Compute, declared: Declarations, document: Document) 
             )
             raise compute.source.mistake(node, message, "split the operator")
     for name in outputs:
-        if name not in assigned:
+        if name not in assigned and len(mistakes.found) < limits.MISTAKES:
             fix = suggest(name, assigned - outputs.keys(), f"assign `{name}` in `compute`")
             fix = fix.replace("did you mean", f"did you mean `{name}` where you assign")
             mistakes.found.append(
@@ -63,12 +65,16 @@ def _target(node: ast.stmt) -> ast.Name | None:
     match node:
         case ast.Assign([ast.Name() as name]) | ast.Assign([ast.Subscript(ast.Name() as name)]):
             return name
+        case ast.AugAssign(ast.Name() as name) | ast.AugAssign(ast.Subscript(ast.Name() as name)):
+            return name
     return None
 
 
-def _helper(checker: Checker, node: ast.FunctionDef, helpers: dict[str, Helper]) -> Helper:
+def _helper(checker: Checker, node: ast.FunctionDef) -> Helper:
+    helpers = checker.names.helpers
     arguments = tuple(argument.arg for argument in node.args.args)
-    simple = ast.unparse(node.args) == ", ".join(arguments) and len(set(arguments)) == len(arguments)
+    plain = len(list(ast.walk(node.args))) == 1 + len(arguments)  # no defaults, annotations or stars
+    simple = plain and len(set(arguments)) == len(arguments)
     match node.body:
         case [ast.Return(ast.expr() as body)] if simple and not node.decorator_list:
             pass
@@ -80,16 +86,29 @@ def _helper(checker: Checker, node: ast.FunctionDef, helpers: dict[str, Helper])
     for name in (node.name, *arguments):
         if problem := name_problem(name, dim=name[0].isupper()):
             raise checker.fail(node, *problem)
-    for call in ast.walk(body):
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id == node.name:
-            raise checker.fail(
-                call.func, f"helper `{node.name}` is recursive", "a helper may call only earlier ones"
-            )
-    return Helper(arguments, body, dict(helpers))
+    _check_helper_names(checker, node.name, arguments, body)
+    return Helper(arguments, body, len(helpers))
+
+
+def _check_helper_names(checker: Checker, helper: str, arguments: tuple[str, ...], body: ast.expr) -> None:
+    """A helper is typed only where it is called, but its names can be checked even if it never is."""
+    names = checker.names
+    called = {node.func for node in ast.walk(body) if isinstance(node, ast.Call)}
+    used = [node for node in ast.walk(body) if isinstance(node, ast.Name)]
+    local = {*arguments, *(node.id for node in used if isinstance(node.ctx, ast.Store))}
+    values = (local, names.params, names.groups, names.tensors, names.later, CONSTANTS)
+    for node in used:
+        if node not in called:
+            if not any(node.id in known for known in values):
+                raise checker.unknown_name(node, Scope(dict.fromkeys(sorted(local), ir.const(0)), helper))
+        elif node.id == helper:
+            raise checker.fail(node, f"helper `{helper}` is recursive", "a helper may call only earlier ones")
+        elif not any(node.id in known for known in (names.helpers, ARITY, ir.REDUCTIONS)):
+            raise checker.unknown_function(node)
 
 
 def _assignment(
-    checker: Checker, node: ast.stmt, signature: Signature, outputs: dict[str, Readable], scope: Scope
+    checker: Checker, node: ast.stmt, signature: Signature, outputs: dict[str, Readable]
 ) -> ir.Statement | None:
     names, target = checker.names, _target(node)
     if not target or not isinstance(node, ast.Assign):
@@ -104,7 +123,7 @@ def _assignment(
         raise checker.fail(target, f"`{name}` {what}", "assign a new name")
     output = outputs.get(name)
     indices = _left_side(checker, node.targets[0], target, output)
-    value = checker.expression(node.value, Scope({index.name: index for index in indices}, scope.helpers))
+    value = checker.expression(node.value, Scope({index.name: index for index in indices}))
     if output:
         value = _stored(checker, node.value, name, value, output.type)
     statement = ir.Statement(name, indices, value, checker.source.text(node), name if output else None)

@@ -21,11 +21,19 @@ class Source:
     lines: tuple[str, ...]
 
     def mistake(self, node: ast.AST, message: str, fix: str = "") -> Mistake:
+        number, column, word = self._span(node)
+        return Mistake(message, self.key, word=word, fix=fix, offset=(number, column))
+
+    def word(self, node: ast.AST) -> str:
+        """The start of a node as it is written, for a message."""
+        return self._span(node)[2][:60]
+
+    def _span(self, node: ast.AST) -> tuple[int, int, str]:
+        """A node's line and column, and its text on that line."""
         number, start = getattr(node, "lineno", 1) - 1, getattr(node, "col_offset", 0)
         end = getattr(node, "end_col_offset", None) if getattr(node, "end_lineno", 0) == number + 1 else None
         line = self.lines[min(number, len(self.lines) - 1)].encode()  # columns count bytes
-        column, word = len(line[:start].decode(errors="ignore")), line[start:end].decode(errors="ignore")
-        return Mistake(message, self.key, word=word, fix=fix, offset=(number, column))
+        return number, len(line[:start].decode(errors="ignore")), line[start:end].decode(errors="ignore")
 
     def text(self, node: ast.stmt) -> str:
         """A statement on one line, without its comments."""
@@ -57,10 +65,12 @@ def _parse(text: str, key: Key) -> tuple[Source, list[ast.stmt]]:
             body = ast.parse(text).body
     except SyntaxError as error:
         offset = ((error.lineno or 1) - 1, max((error.offset or 1) - 1, 0))
-        fix = "write it as Python would take it; several statements need `compute: |`"
+        fix = "write it as Python would take it"
+        if key == ("compute",) and "\n" not in text.strip() and len(re.findall(r"\s=\s", text)) > 1:
+            fix = "write `compute: |`, so that each statement keeps its own line"
         raise Mistake(f"syntax error: {error.msg}", key, fix=fix, offset=offset) from None
     except ValueError as error:
-        raise Mistake(f"syntax error: {error}", key) from None
+        raise Mistake(f"syntax error: {error}", key, fix="remove the stray character") from None
     except (RecursionError, MemoryError):
         raise Mistake(too_deep, key, fix="split it into statements") from None
     for statement in body:
@@ -80,5 +90,6 @@ def parse_compute(text: str) -> Compute:
 def parse_expression(text: str, key: Key) -> tuple[Source, ast.expr]:
     source, body = _parse(" ".join(text.split()), key)
     if len(body) != 1 or not isinstance(body[0], ast.Expr):
-        raise Mistake(f"expected one expression, got `{text}`", key, fix="compare with `==`" * ("=" in text))
+        fix = "compare with `==`" if "=" in text else "write a number, or an expression of params and dims"
+        raise Mistake(f"expected one expression, got `{text}`", key, fix=fix)
     return source, body[0].value

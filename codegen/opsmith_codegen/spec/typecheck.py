@@ -13,6 +13,7 @@ from opsmith.expressions import CONSTANTS
 from .. import ir
 from ..unparse import BINARY, COMPARE
 from . import limits
+from .constants import Constants
 from .diagnostics import Mistake, suggest
 from .schema import name_problem
 from .syntax import Source
@@ -42,7 +43,7 @@ class Readable:
 class Helper:
     arguments: tuple[str, ...]
     body: ast.expr
-    helpers: Mapping[str, Helper]  # those defined before it
+    position: int  # it sees only the helpers before it
 
 
 @dataclass
@@ -54,7 +55,9 @@ class Namespace:
     params: dict[str, ir.Param] = field(default_factory=dict)
     options: dict[str, tuple[str, ...]] = field(default_factory=dict)
     tensors: dict[str, Readable] = field(default_factory=dict)
-    later: dict[str, str] = field(default_factory=dict)  # names that cannot be used here -> why not
+    helpers: dict[str, Helper] = field(default_factory=dict)
+    later: dict[str, tuple[str, str]] = field(default_factory=dict)  # not usable here -> why not, and a fix
+    constants: Constants = field(default_factory=Constants)
     serials: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def same_size(self, a: str, b: str) -> bool:
@@ -64,7 +67,6 @@ class Namespace:
 @dataclass(frozen=True)
 class Scope:
     local: Mapping[str, ir.Expr] = field(default_factory=dict)
-    helpers: Mapping[str, Helper] = field(default_factory=dict)
     inside: str = ""  # the helper being inlined
     loops: int = 0
 
@@ -99,18 +101,20 @@ class Checker:
         value = self._expression(node, scope) if small else None
         self.depth -= 1
         if value is None or value.weight > limits.EXPRESSION_NODES or value.depth > limits.EXPRESSION_DEPTH:
-            raise self.fail(
-                node,
-                f"with its helpers inlined, this passes the limit of {limits.EXPRESSION_NODES} operations "
-                f"or {limits.EXPRESSION_DEPTH} levels",
-                "split it into statements",
-            )
+            raise self._too_large(node)
+        if self.names.constants.overflows(value):
+            raise self.fail(node, "this integer does not fit in 64 bits", "write it with floats, as in `2.0`")
         return value
+
+    def _too_large(self, node: ast.expr) -> Mistake:
+        limit = f"{limits.EXPRESSION_NODES} operations or {limits.EXPRESSION_DEPTH} levels"
+        message = f"with its helpers inlined, this passes the limit of {limit}"
+        return self.fail(node, message, "split it into statements")
 
     def _expression(self, node: ast.expr, scope: Scope) -> ir.Expr:
         match node:
-            case ast.Constant(int(value)) if value >= 2**63:
-                raise self.fail(node, "this integer does not fit in 64 bits", "write it as a float")
+            case ast.UnaryOp(ast.USub(), ast.Constant(int(value))):
+                return ir.const(-value)
             case ast.Constant(int() | float() | str() as value):
                 return ir.const(value)
             case ast.Name():
@@ -126,6 +130,10 @@ class Checker:
                 return ir.const(-number.value) if isinstance(number, ir.Const) else ir.apply("neg", number)
             case ast.BinOp(left, op, right) if type(op) in _BINARY:
                 return self._arithmetic(_BINARY[type(op)], *self._numbers(node, [left, right], scope))
+            case ast.BoolOp(values=parts) | ast.Compare(comparators=parts) if (
+                len(parts) > limits.EXPRESSION_DEPTH
+            ):
+                raise self._too_large(node)  # Each part will be a level.
             case ast.BoolOp(op, operands):
                 word = "and" if isinstance(op, ast.And) else "or"
                 return reduce(lambda a, b: ir.apply(word, a, b), (self.condition(x, scope) for x in operands))
@@ -151,7 +159,7 @@ class Checker:
             ast.ListComp: "drop the square brackets",
             ast.Compare: "compare with == != < <= > or >=",
         }
-        shown = ast.unparse(node)[:60]
+        shown = self.source.word(node)
         raise self.fail(
             node, f"`{shown}` is not part of the spec language", fixes.get(type(node), "remove it")
         )
@@ -159,7 +167,9 @@ class Checker:
     def number(self, node: ast.expr, scope: Scope) -> ir.Expr:
         value = self.expression(node, scope)
         if value.type == "choice":
-            raise self.fail(node, f"`{ast.unparse(node)}` is a choice, not a number", "compare it with `==`")
+            raise self.fail(
+                node, f"`{self.source.word(node)}` is a choice, not a number", "compare it with `==`"
+            )
         return value
 
     def condition(self, node: ast.expr, scope: Scope) -> ir.Expr:
@@ -192,12 +202,15 @@ class Checker:
             return self._read(node, [], scope)
         if name in CONSTANTS and name not in names.later:
             return ir.const(CONSTANTS[name])
-        raise self._unknown(node, scope)
+        raise self.unknown_name(node, scope)
 
-    def _unknown(self, node: ast.Name, scope: Scope) -> Mistake:
+    def unknown_name(self, node: ast.Name, scope: Scope) -> Mistake:
         name, names = node.id, self.names
         if name in names.later:
-            return self.fail(node, f"`{name}` {names.later[name]}", "use only what is known by then")
+            why, fix = names.later[name]
+            return self.fail(node, f"`{name}` {why}", fix)
+        if any(name in options for options in names.options.values()):
+            return self.fail(node, f"unknown name `{name}`", f'put an option in quotes: `"{name}"`')
         if dim := next((dim for dim in names.groups if dim.lower() == name), None):
             fix = f"put it on the left side, or reduce over it with `for {name} in {dim}`"
             return self.fail(
@@ -211,7 +224,7 @@ class Checker:
         if name in scope.local or name in self.names.params or name in self.names.groups:
             raise self.fail(node, f"`{name}` is not a tensor, and takes no indices", "remove the brackets")
         if name not in self.names.tensors:
-            raise self._unknown(node, scope)
+            raise self.unknown_name(node, scope)
         tensor = self.names.tensors[name]
         if len(index_nodes) != len(tensor.dims):
             raise wrong_count(self.source, node, tensor.dims, len(index_nodes))
@@ -231,10 +244,10 @@ class Checker:
         value = self.number(node, scope)
         if value.type == "float":
             raise self.fail(
-                node, f"index `{ast.unparse(node)}` is a float", "use `//`, or wrap it in `int(...)`"
+                node, f"index `{self.source.word(node)}` is a float", "use `//`, or wrap it in `int(...)`"
             )
         if value.group and not self.names.groups[dim]:
-            message = f"index `{ast.unparse(node)}` is a group, but {dim} is one axis"
+            message = f"index `{self.source.word(node)}` is a group, but {dim} is one axis"
             raise self.fail(node, message, "check the order of the indices, or use `flat(...)`")
         self._same_rank(node, value.group, self.names.groups[dim])
         return convert(value, "int")
@@ -275,34 +288,37 @@ class Checker:
 
     def _call(self, node: ast.Call, function: ast.Name, args: list[ast.expr], scope: Scope) -> ir.Expr:
         name = function.id
-        helper = scope.helpers.get(name)
+        helper = self._helper(name, scope)
         if not helper and name in ir.REDUCTIONS and (len(args) == 1 or name not in ARITY):
             if len(args) != 1 or not isinstance(args[0], ast.GeneratorExp):
                 raise self.fail(function, f"`{name}` takes a generator", f"write `{name}(... for i in I)`")
             return self._reduction(name, args[0], scope)
         if not helper and name not in ARITY:
-            if name == scope.inside:
-                raise self.fail(
-                    function, f"helper `{name}` is recursive", "a helper may call only earlier ones"
-                )
-            known = [*scope.helpers, *ARITY, *ir.REDUCTIONS]
-            fix = suggest(name, known, f"define it first, with `def {name}(...): return ...`")
-            if name in self.names.tensors:
-                fix = f"read a tensor with square brackets: `{name}[...]`"
-            raise self.fail(function, f"unknown function `{name}`", fix)
+            raise self.unknown_function(function)
         count = len(helper.arguments) if helper else ARITY[name]
         if len(args) != count:
             message = f"`{name}` takes {count} argument{'s' * (count != 1)}, got {len(args)}"
             raise self.fail(function, message, f"pass {count}")
         if helper:
             local = {argument: self.expression(arg, scope) for argument, arg in zip(helper.arguments, args)}
-            return self.expression(helper.body, Scope(local, helper.helpers, name, scope.loops))
+            return self.expression(helper.body, Scope(local, name, scope.loops))
         if name == "size":
             return ir.Apply("int", None, name, (self._dim(args[0], scope),))
         if name == "flat":
             extent = self._dim(args[1], scope)
             return ir.Apply("int", None, name, (self.index(args[0], extent.dim, scope), extent))
         return self._function(name, self._numbers(node, args, scope))
+
+    def _helper(self, name: str, scope: Scope) -> Helper | None:
+        helper, caller = self.names.helpers.get(name), self.names.helpers.get(scope.inside)
+        return None if helper and caller and helper.position >= caller.position else helper
+
+    def unknown_function(self, node: ast.Name) -> Mistake:
+        name, known = node.id, [*self.names.helpers, *ARITY, *ir.REDUCTIONS]
+        fix = suggest(name, known, f"define it first, with `def {name}(...): return ...`")
+        if name in self.names.tensors:
+            fix = f"read a tensor with square brackets: `{name}[...]`"
+        return self.fail(node, f"unknown function `{name}`", fix)
 
     def _function(self, name: str, values: list[ir.Expr]) -> ir.Expr:
         if name in ("float", "int"):
@@ -320,7 +336,8 @@ class Checker:
                 return extent
             fix = suggest(node.id, self.names.groups, "declare it under `dims`")
             raise self.fail(node, f"`{node.id}` is not a dim", fix)
-        raise self.fail(node, f"`{ast.unparse(node)}` is not a dim", "declare one of that size under `dims`")
+        fix = "write a dim's bare name, as in `for c in C`; declare other sizes under `dims`"
+        raise self.fail(node, f"`{self.source.word(node)}` is not a dim", fix)
 
     def claim(self, node: ast.Name, scope: Scope, what: str) -> None:
         """Refuses a new name that is invalid or already means something."""

@@ -1,0 +1,11 @@
+inputs:
+  x: {shape: N, dtype: float32}
+outputs:
+  y: N
+compute: |
+  y[n] = x[n]
+
+#> dtype_width.yaml:2: `float32` is not a dtype of a spec
+#>       x: {shape: N, dtype: float32}
+#>                            ^^^^^^^
+#>   fix: write float, acc, int, bool or, for an output, `like INPUT`; each call chooses the width
