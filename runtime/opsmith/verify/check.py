@@ -1,0 +1,94 @@
+"""Holds results to the value and error radius that the reference gives for each element."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..dtypes import FLOATS, Array
+from ..errors import ArgumentError
+from ..sizes import fits
+from .radii import Ball, compare, enclose
+from .report import Element, Finding, Report
+
+if TYPE_CHECKING:
+    from ..operator import Operator
+    from ..plan import Plan
+
+KERNEL = "the kernel"
+
+
+def judge(
+    op: Operator,
+    plan: Plan,
+    inputs: Mapping[str, Array],
+    results: Mapping[str, Array],
+    against: Callable[[], Mapping[str, Any]] | None = None,
+) -> Report:
+    """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives."""
+    balls = expect(op, plan, inputs)
+    findings = [examine(op, name, results[name], ball) for name, ball in balls.items()]
+    faults = []
+    if against is not None:
+        theirs = {name: np.asarray(value) for name, value in against().items() if value is not None}
+        if not theirs.keys() & balls.keys():
+            raise ArgumentError(
+                f"against: expected results for some of {', '.join(balls)}, got {', '.join(theirs) or 'none'}"
+            )
+        for name, ball in balls.items():
+            if name not in theirs:
+                continue
+            got, shape = _comparable(name, theirs[name], ball), ball.value.shape
+            if fits(got.shape, shape):
+                findings.append(examine(op, name, got, ball, "`against`"))
+            else:
+                faults.append(f"{name} from `against`: expected shape {shape}, got {got.shape}")
+    return Report(op.name, plan.describe(), tuple(findings), tuple(faults))
+
+
+def expect(op: Operator, plan: Plan, inputs: Mapping[str, Array]) -> dict[str, Ball]:
+    """The reference's value and radius for each output of a plan."""
+    problem = plan.problem
+    return enclose(op.reference_function, op.signature, problem.sizes, inputs, problem.outputs, problem.acc)
+
+
+def examine(op: Operator, name: str, got: Array, ball: Ball, source: str = KERNEL) -> Finding:
+    """Compares one output."""
+    got = np.asarray(got).reshape(ball.value.shape)
+    comparison = compare(got, ball)
+    wrong = int(np.count_nonzero(comparison.wrong))
+    value = next(value for value in op.definition.values.values() if value.output == name)
+    return Finding(
+        output=name,
+        source=source,
+        dtype=got.dtype.name,
+        size=got.size,
+        wrong=wrong,
+        unbounded=int(np.count_nonzero(comparison.unbounded)),
+        informative=int(np.count_nonzero(np.isfinite(ball.value) & ~comparison.unbounded)),
+        used=float(comparison.used),
+        worst=_worst(got, ball, comparison.wrong) if wrong else None,
+        statement=f"{op.folder / 'spec.yaml'}:{value.line}: {value.text}",
+    )
+
+
+def _comparable(name: str, got: Array, ball: Ball) -> Array:
+    """A user's result. Whole numbers stand for floats, as in a Python list."""
+    if got.dtype in FLOATS:
+        return got
+    if got.dtype.kind not in "biu":
+        raise ArgumentError(f"against: expected an array of real numbers for {name}, got {got.dtype}")
+    return got.astype(np.float64) if ball.value.dtype.kind == "f" else got
+
+
+def _worst(got: Array, ball: Ball, wrong: Array) -> Element:
+    """The wrong element that lies farthest outside its radius."""
+    radius = np.broadcast_to(ball.radius, got.shape)
+    with np.errstate(all="ignore"):
+        excess = np.abs(got.astype(np.float64) - ball.value) - radius
+    excess = np.where(wrong, np.nan_to_num(excess, nan=np.inf), -np.inf)
+    index = tuple(map(int, np.unravel_index(np.argmax(excess), got.shape)))
+    came = float(got[index]) if got.dtype in FLOATS else got[index].item()
+    return Element(index, came, ball.value[index].item(), float(radius[index]))

@@ -1,0 +1,118 @@
+"""Seeded input data, from the spec alone.
+
+Each kind shows faults that the others hide:
+
+- centred: a dropped term, or a count that is off by one;
+- integers: the smallest error, since their sums and products are exact, and the handling of ties;
+- offset: cancellation, and padding that is counted as data;
+- large, tiny: a narrow intermediate, and constants that ordinary data drowns;
+- special: the rules for NaN, infinities and zeros.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+import ml_dtypes
+import numpy as np
+
+from ..dtypes import Array, DType
+from ..expressions import evaluate
+from ..model import Signature, Tensor
+from ..sizes import Shape, Sizes
+
+Data = Literal["centred", "integers", "offset", "special", "large", "tiny"]
+KINDS: tuple[Data, ...] = get_args(Data)
+
+_SPECIALS = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0])
+_LARGEST_WHOLE = 3
+_RANGE_WEIGHT = 4  # a range of `values` is drawn from this many times as often as a single value
+
+
+def draw_inputs(
+    signature: Signature, sizes: Sizes, dtypes: Mapping[str, DType], kind: Data, seed: int
+) -> dict[str, Array]:
+    """An array for each input that `dtypes` names."""
+    rng = np.random.default_rng([seed, KINDS.index(kind)])
+    tensors = [tensor for tensor in signature.inputs if tensor.name in dtypes]
+    free = [tensor.name for tensor in tensors if tensor.kind == "float" and not tensor.values]
+    # If every input were extreme at once, most results would be NaN or unbounded.
+    extreme = {name for name in free if rng.random() < 0.4} or set(free[:1])
+    inputs = {}
+    for tensor in tensors:
+        shape, dtype = sizes.shape(tensor), dtypes[tensor.name]
+        if tensor.values:
+            values = _from_spec(rng, tensor, sizes, dtype, whole=kind == "integers")
+        elif tensor.kind == "bool":
+            values = rng.random(shape) < (rng.choice([0.0, 0.05, 0.95, 1.0]) if kind == "special" else 0.5)
+        else:
+            own = kind if kind == "integers" or tensor.name in extreme else "centred"
+            values = _floats(rng, shape, dtype, own)
+        with np.errstate(over="ignore"):
+            inputs[tensor.name] = np.asarray(values).astype(dtype)
+    return inputs
+
+
+def _floats(rng: np.random.Generator, shape: Shape, dtype: DType, kind: Data) -> Array:
+    if kind == "integers":
+        return rng.integers(-_LARGEST_WHOLE, _LARGEST_WHOLE, shape, endpoint=True).astype(np.float64)
+    normal = rng.standard_normal(shape)
+    limits = ml_dtypes.finfo(dtype)
+    match kind:
+        case "offset":
+            return 5 + normal if rng.random() < 0.5 else 100 * (1 + math.sqrt(limits.eps) * normal)
+        case "large":
+            # Squares overflow float16, while a product of three stays finite in the wider types.
+            return normal * max(8000.0, math.pow(limits.max, 0.25))
+        case "tiny":
+            return normal / 512
+        case "special":
+            specials = rng.choice(_SPECIALS, rng.integers(1, 4))
+            share = rng.choice([1.5 / max(normal.size, 1), 0.03, 0.3, 0.97])
+            return np.where(rng.random(shape) < share, rng.choice(specials, shape), normal)
+    return normal
+
+
+def _from_spec(rng: np.random.Generator, tensor: Tensor, sizes: Sizes, dtype: DType, whole: bool) -> Array:
+    """Draws from the ranges and single values under `values`."""
+    shape = sizes.shape(tensor)
+    draws, weights = [], []
+    for first, second in tensor.values:
+        low = evaluate(first, sizes.values)
+        if second is None:
+            draws.append(np.full(shape, low))
+            weights.append(1)
+        elif low < (high := evaluate(second, sizes.values)):
+            is_float = tensor.kind == "float"
+            between = (
+                _reals(rng, shape, dtype, low, high, whole) if is_float else rng.integers(low, high, shape)
+            )
+            draws.append(between)
+            weights.append(_RANGE_WEIGHT)
+    if not draws:  # Only empty ranges: no value is legal, and both halves must say so if they use one.
+        return np.full(shape, evaluate(tensor.values[0][0], sizes.values))
+    chosen = rng.choice(len(draws), shape, p=np.divide(weights, sum(weights)))
+    values = np.take_along_axis(np.stack(draws), np.asarray(chosen)[None], 0)[0]
+    return np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max) if tensor.kind == "int" else values
+
+
+def _reals(
+    rng: np.random.Generator, shape: Shape, dtype: DType, low: float, high: float, whole: bool
+) -> Array:
+    """Values that lie in a range even after rounding to `dtype`. An end may be infinite."""
+    largest = float(ml_dtypes.finfo(dtype).max)
+    if low < -largest:
+        low = min(high, 0.0) - 4 if high > -largest else -largest
+    if high > largest:
+        high = max(low, 0.0) + 4
+    first, last = math.ceil(low), math.ceil(high) - 1
+    if whole and first <= last:
+        nearest_zero = min(max(0, first), last)
+        steps = rng.integers(-_LARGEST_WHOLE, _LARGEST_WHOLE, shape, endpoint=True)
+        return np.clip(float(nearest_zero) + steps, float(first), float(last))
+    share = rng.random(shape)
+    with np.errstate(over="ignore"):
+        rounded = np.asarray(low * (1 - share) + high * share).astype(dtype).astype(np.float64)
+    return np.where((low <= rounded) & (rounded < high), rounded, low / 2 + high / 2)

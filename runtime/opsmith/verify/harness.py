@@ -1,0 +1,156 @@
+"""Runs a plan in memory that shows stray reads and writes, and judges the results."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import DeviceArray
+from ..device import Device
+from ..dtypes import Array
+from ..problem import View
+from ..reference import run_reference
+from ..views import span
+from .check import judge
+from .report import Report
+
+if TYPE_CHECKING:
+    from ..operator import Operator
+    from ..plan import Plan
+
+# The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
+# type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
+_POISONS = (0xFF, 0x7B)
+_GUARD_ELEMENTS = 1024
+
+
+def guard_elements(device: Device) -> int:
+    """The width of a guard band. A simulator needs none: it sees any access outside a buffer."""
+    return 0 if device.is_simulator else _GUARD_ELEMENTS
+
+
+@dataclass(frozen=True)
+class Run:
+    inputs: dict[str, Array]  # as the kernels saw them: elements that share memory have one value
+    results: dict[str, Array] | IndexError
+    faults: tuple[str, ...]
+
+
+def trial(op: Operator, plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Report:
+    """Runs both halves. `in_place` gives the input whose memory an output is written into."""
+    run = run_twice(plan, data, in_place)
+    empty = Report(op.name, plan.describe())
+    if isinstance(run.results, IndexError):
+        return replace(empty, faults=_unless_reference_raises(op, plan, run), notes=(str(run.results),))
+    try:
+        report = judge(op, plan, run.inputs, run.results)
+    except IndexError as error:
+        return replace(empty, faults=(f"only the reference met an index out of range: {error}",))
+    return replace(report, faults=run.faults)
+
+
+def _unless_reference_raises(op: Operator, plan: Plan, run: Run) -> tuple[str, ...]:
+    problem = plan.problem
+    try:
+        run_reference(op.reference_function, op.signature, problem.sizes, run.inputs, problem.outputs)
+    except IndexError:
+        return ()
+    return ("only the kernel met an index out of range",)
+
+
+def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Run:
+    """The results of a plan, and what else it did that it should not have."""
+    views = plan.problem.views
+    images = [_images(plan, data, in_place, poison) for poison in _POISONS]
+    inputs = {name: _window(images[0][name], views[name]).copy() for name in data}
+    try:
+        after = [_launch(plan, before, in_place) for before in images]
+    except IndexError as error:
+        return Run(inputs, error, ())
+
+    faults, results = [], {}
+    for name in plan.problem.outputs:
+        home = in_place.get(name, name)
+        first, second = (_window(image[home], views[name]).copy() for image in after)
+        if first.tobytes() != second.tobytes():
+            faults.append(
+                f"{name}: a second run gave other bits, so an element is not written, "
+                "memory outside a tensor is read, or work-items race"
+            )
+        results[name] = first.view(np.uint8).astype(bool) if first.dtype == np.bool_ else first
+        for before, result in zip(images, (first, second)):
+            _window(before[home], views[name])[...] = result
+    for name in images[0]:
+        changed = np.flatnonzero((images[0][name] != after[0][name]) | (images[1][name] != after[1][name]))
+        if changed.size:
+            written = name in results or name in in_place.values()
+            what = "memory outside this tensor was written" if written else "an input's buffer was written"
+            position = changed[0] // views[name].dtype.itemsize - views[name].offset
+            faults.append(f"{name}: {what}, first at element {position} from its start")
+    return Run(inputs, results, tuple(faults))
+
+
+def _images(
+    plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str], poison: int
+) -> dict[str, Array]:
+    """The bytes of each buffer before a run."""
+    images = {}
+    for name, view in plan.problem.views.items():
+        if name not in in_place:
+            before, length = span(view.shape, view.steps)
+            count = view.offset - before + length + guard_elements(plan.device)
+            images[name] = np.full(count * view.dtype.itemsize, poison, np.uint8)
+            if name in data:
+                _window(images[name], view)[...] = data[name]
+    return images
+
+
+def _window(image: Array, view: View) -> Array:
+    if 0 in view.shape:
+        return np.empty(view.shape, view.dtype)
+    itemsize = view.dtype.itemsize
+    strides = tuple(step * itemsize for step in view.steps)
+    return np.ndarray(view.shape, view.dtype, image, view.offset * itemsize, strides)
+
+
+def _launch(plan: Plan, images: Mapping[str, Array], in_place: Mapping[str, str]) -> dict[str, Array]:
+    """The bytes of each buffer after a run."""
+    device = plan.device
+    with _own_errors(device):
+        buffers = {name: device.allocate(image.size) for name, image in images.items()}
+        for name, image in images.items():
+            device.write(buffers[name], image)
+        plan.run(
+            {
+                name: DeviceArray(
+                    device, buffers[in_place.get(name, name)], v.shape, v.steps, v.offset, v.dtype
+                )
+                for name, v in plan.problem.views.items()
+            }
+        )
+        after = {name: np.empty_like(image) for name, image in images.items()}
+        for name, image in after.items():
+            device.read(image, buffers[name])
+    return after
+
+
+@contextlib.contextmanager
+def _own_errors(device: Device) -> Iterator[None]:
+    """Keeps the `IndexError` of a user's earlier call out of this block, and for that user's next wait."""
+    with device.lock:
+        earlier = None
+        try:
+            device.wait()
+        except IndexError as error:
+            earlier = str(error)
+        try:
+            yield
+        finally:
+            if earlier is not None:
+                raised = device.new_flag()
+                device.write(raised, np.ones(1, np.int32))
+                device.defer(raised, lambda _: earlier)

@@ -1,0 +1,112 @@
+"""The numbers that decide a call's sizes: its params, and the dims that no expression gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from ..errors import ArgumentError
+from ..expressions import evaluate, names_in
+from ..model import Signature
+from ..sizes import Sizes, solve
+
+Knobs = Mapping[str, Any]
+Slot = tuple[str, int | None]  # one integer among the knobs: a name and, in a group, an axis
+
+# A step of a loop nest costs the reference about this share of what an element of a tensor does.
+_LOOP_SHARE = 1 / 32
+
+
+def knobs_of(signature: Signature, sizes: Sizes) -> dict[str, Any]:
+    names = [param.name for param in signature.params] + [dim.name for dim in signature.dims if not dim.size]
+    return {name: sizes.values[name] for name in names}
+
+
+def realise(
+    signature: Signature, knobs: Knobs, lacking: Collection[tuple[str, ...]], inputs: Collection[str]
+) -> Sizes | None:
+    """The sizes of a call with these knobs, or None if the spec refuses such a call."""
+    values = dict(knobs)
+    try:
+        _derive(signature, values)
+        drawn = Sizes(values, frozenset(lacking))
+        shapes = {name: drawn.shape(signature.tensors[name]) for name in inputs}
+        if any(length < 0 for shape in shapes.values() for length in shape):
+            return None
+        return solve(signature, shapes, {param.name: knobs.get(param.name) for param in signature.params})
+    except (ArgumentError, ZeroDivisionError):
+        return None
+
+
+def _derive(signature: Signature, values: dict[str, Any]) -> None:
+    """Adds the dims that have a `size`, and the defaults of the params that were left out."""
+    waiting = {dim.name: dim.size for dim in signature.dims if dim.size}
+    waiting |= {p.name: p.default for p in signature.params if p.name not in values and p.default}
+    while waiting:
+        ready = [name for name, text in waiting.items() if not waiting.keys() & set(names_in(text))]
+        if not ready:
+            raise ArgumentError(f"{', '.join(waiting)} depend on each other")
+        for name in ready:
+            values[name] = evaluate(waiting.pop(name), values, strict=True)
+    for dim in signature.dims:
+        if dim.size and not isinstance(size := values[dim.name], tuple):
+            values[dim.name] = (int(size),) * _rank(signature, dim.name, values) if dim.ranks else int(size)
+
+
+def _rank(signature: Signature, group: str, values: Knobs) -> int:
+    leader = signature.dim[signature.leader(group)]
+    if leader.rank:
+        return int(values[leader.rank])
+    groups = [(dim.name, dim.name) for dim in signature.dims if dim.ranks]
+    groups += [(param.name, param.of or "") for param in signature.params if param.type == "ints"]
+    for name, of in groups:
+        if signature.leader(of) == leader.name and isinstance(values.get(name), tuple):
+            return len(values[name])
+    return leader.ranks[0] if leader.ranks else 0
+
+
+def size_names(signature: Signature) -> list[str]:
+    """The knobs that are the size of a dim."""
+    sizes = {dim.size for dim in signature.dims}
+    names = [dim.name for dim in signature.dims if not dim.size]
+    return names + [p.name for p in signature.params if p.name in sizes and p.type in ("int", "ints")]
+
+
+def shaping_names(signature: Signature) -> list[str]:
+    """The knobs that a dim's size depends on."""
+    used = {name for dim in signature.dims if dim.size for name in names_in(dim.size)}
+    ranks = {dim.rank for dim in signature.dims}
+    params = [p.name for p in signature.params if p.type in ("int", "ints") and p.name in used - ranks]
+    return list(dict.fromkeys(size_names(signature) + params))
+
+
+def slots(knobs: Knobs, names: Collection[str]) -> Iterator[Slot]:
+    for name in names:
+        if isinstance(knobs[name], tuple):
+            yield from ((name, axis) for axis in range(len(knobs[name])))
+        else:
+            yield name, None
+
+
+def read(knobs: Knobs, slot: Slot) -> int:
+    name, axis = slot
+    return int(knobs[name] if axis is None else knobs[name][axis])
+
+
+def turned(knobs: Knobs, changes: Mapping[Slot, int]) -> dict[str, Any]:
+    result = dict(knobs)
+    for (name, axis), value in changes.items():
+        result[name] = value if axis is None else (*result[name][:axis], value, *result[name][axis + 1 :])
+    return result
+
+
+def elements(signature: Signature, sizes: Sizes, tensors: Collection[str]) -> int:
+    """How many elements the largest of these tensors has."""
+    return max(sizes.count(*signature.tensors[name].dims) for name in tensors)
+
+
+def cost(signature: Signature, sizes: Sizes, tensors: Collection[str]) -> float:
+    """About how long the reference takes, in elements. One loop for each size stands for its loop nests."""
+    lengths = (read(sizes.values, slot) for slot in slots(sizes.values, size_names(signature)))
+    return max(elements(signature, sizes, tensors), _LOOP_SHARE * math.prod(max(n, 1) for n in lengths))

@@ -1,0 +1,147 @@
+"""Checks each program against its reference before the program's first result is returned."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING
+
+from .. import cache
+from ..errors import InconclusiveWarning, VerificationError
+from . import knobs
+from .data import Data, draw_inputs
+from .harness import trial
+from .report import Report
+from .resize import Resizer, cost, footprint, schedules, sources
+from .sampling import draw_floats
+
+if TYPE_CHECKING:
+    from ..operator import Operator
+    from ..plan import Plan
+
+# A probe's size, in elements: enough to fill several tiles, and little enough to take milliseconds.
+LEAST_COST = 1 << 11
+MOST_COST = 1 << 14
+# Where a program cannot be run on fewer elements than this, the same schedules at smaller sizes stand in.
+STAND_IN_ABOVE = 1 << 24
+
+_ALWAYS: tuple[Data, ...] = ("centred", "integers")
+_IF_UNDECIDED: tuple[Data, ...] = ("offset", "tiny")
+_PASS = "pass"
+_MAX_REMEMBERED = 4096
+
+_settled: set[str] = set()
+
+
+def ensure_verified(op: Operator, plan: Plan) -> None:
+    """Raises `VerificationError` if the plan's programs are wrong, and warns once if that cannot be told."""
+    if not plan.steps:
+        return
+    key = _key(op, plan)
+    if key in _settled:
+        return
+    stored = cache.load("verdicts", key)
+    verdict = stored.decode() if stored else _verdict(op, plan)
+    if verdict is None:
+        return
+    if not stored:
+        cache.store("verdicts", key, verdict.encode())
+    if not verdict.startswith(_PASS):
+        warnings.warn(verdict, InconclusiveWarning, stacklevel=4)
+    if len(_settled) >= _MAX_REMEMBERED:
+        _settled.clear()
+    _settled.add(key)
+
+
+def _key(op: Operator, plan: Plan) -> str:
+    device, tensors = plan.device, " ".join(sorted(plan.problem.views))
+    return cache.key(
+        _version(), device.identity, device.options, op.reference_source, tensors, *sources(plan)
+    )
+
+
+@functools.cache
+def _version() -> str:
+    """Changes with the verifier's code, so that no verdict outlives the rules that gave it."""
+    return cache.key(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+
+
+def _verdict(op: Operator, plan: Plan) -> str | None:
+    """The text to keep, or None for a call that is itself out of range, and so says nothing of others."""
+    report = probe(op, plan)
+    if report.verdict == "fail":
+        raise VerificationError(f"a new program disagrees with its reference on probe data\n{report}")
+    if report.ok:
+        return "\n".join([_PASS, *report.notes])
+    if not report.findings and all(step.stage.checks != "data" for step in plan.steps):
+        return None
+    advice = "Narrow the inputs with `values:` in the spec, or check real data with `.verify`."
+    return f"a new program could not be verified on probe data\n{report}\n{advice}"
+
+
+def probe(op: Operator, plan: Plan) -> Report:
+    """Runs a plan's programs on seeded data. Gives the first failure, else each output's best evidence."""
+    resizer = Resizer(op, plan, sources)
+    values = knobs.knobs_of(op.signature, plan.problem.sizes)
+    unchanged = resizer.at(values) or plan
+    small = resizer.shrink(unchanged, MOST_COST)
+    notes: tuple[str, ...] = ()
+    if footprint(small) > STAND_IN_ABOVE:
+        resizer = Resizer(op, plan, schedules)
+        small = resizer.shrink(resizer.at(values) or plan, MOST_COST)
+        notes = ("The call's own program needs too many elements: its schedules at smaller sizes stood in.",)
+    small = resizer.grow(small, LEAST_COST, MOST_COST)
+
+    report = _best(_trials(op, small, resizer))
+    # Sizes that the spec accepts may still lead its reads out of range, where the call's own do not.
+    if report.verdict == "inconclusive" and small is not unchanged and cost(unchanged) <= STAND_IN_ABOVE:
+        return _best(_trials(op, unchanged, resizer))
+    return replace(report, notes=report.notes + notes)
+
+
+def _trials(op: Operator, plan: Plan, resizer: Resizer) -> Iterator[Report]:
+    reports = [_trial(op, plan, kind) for kind in _ALWAYS]
+    # The program will serve other float params too, and the call's own, such as a zero, may hide a fault.
+    if floats := draw_floats(op.signature, Random(0)):
+        other = resizer.at({**knobs.knobs_of(op.signature, plan.problem.sizes), **floats})
+        reports += [_trial(op, other, "centred")] if other else []
+    yield from reports
+    for kind in _IF_UNDECIDED:
+        best = _best(iter(reports))
+        if best.ok and all(2 * finding.informative >= finding.size for finding in best.findings):
+            return
+        reports.append(_trial(op, plan, kind))
+        yield reports[-1]
+
+
+def _trial(op: Operator, plan: Plan, kind: Data) -> Report:
+    problem = plan.problem
+    dtypes = {name: problem.views[name].dtype for name in problem.inputs}
+    data = draw_inputs(op.signature, problem.sizes, dtypes, kind, seed=0)
+    report = trial(op, plan, data, _in_place(op, plan))
+    shapes = ", ".join(f"{name} {array.shape}" for name, array in data.items())
+    return replace(report, notes=(*report.notes, f"data: {kind}; {shapes}"))
+
+
+def _in_place(op: Operator, plan: Plan) -> dict[str, str]:
+    views = plan.problem.views
+    for output, source in op.definition.in_place if plan.problem.aliased else ():
+        if output in views and views[output] == views.get(source):
+            return {output: source}
+    return {}
+
+
+def _best(trials: Iterator[Report]) -> Report:
+    reports = []
+    for report in trials:
+        if report.verdict == "fail":
+            return report
+        reports.append(report)
+    judged = [report for report in reports if report.findings] or reports
+    by_output = zip(*(report.findings for report in judged))
+    findings = (max(each, key=lambda f: (f.verdict == "pass", f.informative)) for each in by_output)
+    return replace(judged[0], findings=tuple(findings))

@@ -1,0 +1,95 @@
+"""What a verification found, as data and as text."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Element:
+    """One element of an output, beside what the reference allows for it."""
+
+    index: tuple[int, ...]
+    got: float | int | bool
+    expected: float | int | bool
+    radius: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How one output compares with the reference."""
+
+    output: str
+    source: str  # what gave the values, such as "the kernel"
+    dtype: str
+    size: int
+    wrong: int
+    unbounded: int  # elements of which the reference can say nothing
+    informative: int  # elements with a finite value and a finite radius
+    used: float  # the largest share of a radius that an error took
+    worst: Element | None  # of the wrong elements
+    statement: str  # where the spec assigns this output, and how
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.wrong:
+            return "fail"
+        return "inconclusive" if 2 * self.unbounded > self.size else "pass"
+
+    def __str__(self) -> str:
+        head = f"{self.output} ({self.dtype}) from {self.source}"
+        if self.worst is not None:
+            worst = self.worst
+            where = f"{self.output}[{', '.join(map(str, worst.index))}]" if worst.index else self.output
+            return "\n".join(
+                [
+                    f"{head}: {self.wrong:,} of {self.size:,} elements are wrong",
+                    f"  worst     {where}",
+                    f"  got       {worst.got!r}",
+                    f"  expected  {worst.expected!r} +/- {worst.radius:.3g}",
+                    f"  spec      {self.statement}",
+                ]
+            )
+        if self.verdict == "inconclusive":
+            return (
+                f"{head}: the rounding error of {self.unbounded:,} of {self.size:,} elements has no bound\n"
+                f"  spec      {self.statement}"
+            )
+        unbounded = f", {self.unbounded:,} without a bound" if self.unbounded else ""
+        return f"{head}: {self.size:,} elements{unbounded}, at most {self.used:.0%} of a radius used"
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of running both halves of an operator on the same data. It is true if they agree."""
+
+    operator: str
+    plan: str
+    findings: tuple[Finding, ...] = ()
+    faults: tuple[str, ...] = ()  # what went wrong apart from values, such as a write out of bounds
+    notes: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {finding.verdict for finding in self.findings}
+        if self.faults or "fail" in verdicts:
+            return "fail"
+        return "pass" if verdicts == {"pass"} else "inconclusive"
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict == "pass"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        plan = "plan:\n" + textwrap.indent(self.plan, "  ")
+        body = "\n".join([*self.faults, *map(str, self.findings), plan, *self.notes])
+        return f"{self.operator}: {self.verdict}\n{textwrap.indent(body, '  ')}"
+
+    __repr__ = __str__

@@ -1,0 +1,170 @@
+"""Makes a problem smaller or larger while it still runs the same programs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ..problem import View
+from ..sizes import Shape
+from ..views import memory_order, span
+from . import knobs
+from .harness import guard_elements
+from .knobs import Knobs, Slot
+
+if TYPE_CHECKING:
+    from ..operator import Operator
+    from ..plan import Plan
+
+Likeness = Callable[["Plan"], Hashable]  # what a resized plan must have in common with the original
+
+_ALIGNMENT = 64  # in elements; no plan looks further than this
+_WIDEST_GAP = 4096
+
+
+def sources(plan: Plan) -> tuple[str, ...]:
+    return tuple(step.source for step in plan.steps)
+
+
+def schedules(plan: Plan) -> tuple[tuple[str, str], ...]:
+    return tuple((step.stage.name, step.choice.schedule) for step in plan.steps)
+
+
+def cost(plan: Plan) -> float:
+    problem = plan.problem
+    return knobs.cost(problem.signature, problem.sizes, problem.views)
+
+
+def footprint(plan: Plan) -> int:
+    """The most elements of memory, gaps included, that one tensor of a plan spans."""
+    views = plan.problem.views.values()
+    return max(max(span(view.shape, view.steps)[1], math.prod(view.shape)) for view in views)
+
+
+class Resizer:
+    """Plans of other sizes that have the choices, stride patterns and `likeness` of one plan."""
+
+    def __init__(self, op: Operator, plan: Plan, likeness: Likeness) -> None:
+        self._op = op
+        self._original = plan
+        self._likeness = likeness
+
+    def at(self, values: Knobs) -> Plan | None:
+        """The plan for these knobs, with its tensors near the start of their buffers, if it is alike."""
+        original, problem = self._original, self._original.problem
+        sizes = knobs.realise(problem.signature, values, problem.sizes.lacking, problem.inputs)
+        if sizes is None:
+            return None
+        shapes = {name: sizes.shape(problem.signature.tensors[name]) for name in problem.views}
+        if any(len(shapes[name]) != len(view.shape) for name, view in problem.views.items()):
+            return None
+        guard = guard_elements(original.device)
+        for restride in (_with_narrow_gaps, _with_same_gaps, _with_same_steps):
+            views = {
+                name: _placed(view, shapes[name], restride(view, shapes[name]), guard)
+                for name, view in problem.views.items()
+            }
+            plan = self._op.plan(replace(problem, sizes=sizes, views=views), original.device, original.pinned)
+            if self._likeness(plan) == self._likeness(original):
+                return plan
+            if all(
+                view.steps == _with_same_steps(problem.views[name], view.shape)
+                for name, view in views.items()
+            ):
+                break
+        return None
+
+    def shrink(self, plan: Plan, limit: float) -> Plan:
+        """Halves the largest knob that can be halved, until the cost is within `limit`."""
+        names = knobs.shaping_names(plan.problem.signature)
+        stuck: set[Slot] = set()
+        while cost(plan) > limit:
+            values = _knobs(plan)
+            free = [slot for slot in knobs.slots(values, names) if slot not in stuck]
+            if not free:
+                break
+            slot = max(free, key=lambda slot: knobs.read(values, slot))
+            options = self._options(plan, slot, _halves(knobs.read(values, slot)))
+            smaller = next((other for other in options if 0 < cost(other) < cost(plan)), None)
+            if smaller is None:
+                stuck.add(slot)
+            plan = smaller or plan
+        return plan
+
+    def grow(self, plan: Plan, least: float, limit: float) -> Plan:
+        """Doubles the smallest size that can be doubled, until the cost is `least` and no size is trivial."""
+        names = knobs.size_names(plan.problem.signature)
+        stuck: set[Slot] = set()
+        while True:
+            values = _knobs(plan)
+            free = [slot for slot in knobs.slots(values, names) if slot not in stuck]
+            if not free:
+                return plan
+            slot = min(free, key=lambda slot: knobs.read(values, slot))
+            size = knobs.read(values, slot)
+            if size > 2 and cost(plan) >= least:
+                return plan
+            options = self._options(plan, slot, [2 * size + 1, 2 * size] if size < least else [])
+            larger = next((other for other in options if cost(other) <= max(limit, cost(plan))), None)
+            if larger is None or knobs.read(_knobs(larger), slot) <= size:
+                stuck.add(slot)
+            else:
+                plan = larger
+
+    def _options(self, plan: Plan, slot: Slot, sizes: list[int]) -> Iterator[Plan]:
+        """Plans with one knob changed, or else with all those of its value, which `require` may tie to it."""
+        values = _knobs(plan)
+        every = knobs.slots(values, knobs.shaping_names(plan.problem.signature))
+        equal = [other for other in every if knobs.read(values, other) == knobs.read(values, slot)]
+        for moved in [[slot], equal] if len(equal) > 1 else [[slot]]:
+            for size in sizes:
+                if found := self.at(knobs.turned(values, dict.fromkeys(moved, size))):
+                    yield found
+
+
+def _knobs(plan: Plan) -> Knobs:
+    return knobs.knobs_of(plan.problem.signature, plan.problem.sizes)
+
+
+def _halves(size: int) -> list[int]:
+    """Sizes to try in place of this one: about half, with its remainder by the powers of two below that."""
+    halves = [size // 2 // unit * unit + size % unit for unit in (_ALIGNMENT, 16, 4, 1) if 2 * unit <= size]
+    return [half for half in dict.fromkeys([*halves, 2]) if half < size]
+
+
+def _placed(view: View, shape: Shape, steps: Shape, guard: int) -> View:
+    before = span(shape, steps)[0]
+    return View(shape, steps, guard + before + (view.offset - before) % _ALIGNMENT, view.dtype)
+
+
+def _with_narrow_gaps(view: View, shape: Shape) -> Shape:
+    return _restrided(view, shape, lambda gap: min(gap, _WIDEST_GAP + gap % _ALIGNMENT))
+
+
+def _with_same_gaps(view: View, shape: Shape) -> Shape:
+    return _restrided(view, shape, lambda gap: gap)
+
+
+def _with_same_steps(view: View, shape: Shape) -> Shape:
+    """The steps themselves, as in a slice. A tensor that has grown has no room for them."""
+    fits = all(new <= old for new, old in zip(shape, view.shape))
+    return view.steps if fits else _with_same_gaps(view, shape)
+
+
+def _restrided(view: View, shape: Shape, narrow: Callable[[int], int]) -> Shape:
+    """Steps for `shape` with the order, directions, broadcast axes and gaps of the view."""
+    steps = [0] * len(shape)
+    old_extent = new_extent = 1
+    for axis in reversed(memory_order(view.steps)):
+        step, length = abs(view.steps[axis]), view.shape[axis]
+        if length <= 1:  # Its step was never used, so it may hold anything.
+            steps[axis] = new_extent
+            new_extent *= max(shape[axis], 1)
+        elif step:
+            gap = step - old_extent
+            new = new_extent + narrow(gap) if gap >= 0 else step  # Overlapping windows stay as they are.
+            steps[axis] = new if view.steps[axis] > 0 else -new
+            old_extent, new_extent = step * length, new * max(shape[axis], 1)
+    return tuple(steps)
