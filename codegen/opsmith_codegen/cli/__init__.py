@@ -4,6 +4,7 @@ import typer
 
 from .build import build
 from .devices import devices
+from .verify import verify
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,4 +23,5 @@ def main() -> None:
 
 
 app.command()(build)
+app.command()(verify)
 app.command()(devices)

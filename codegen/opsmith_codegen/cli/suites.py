@@ -1,0 +1,131 @@
+"""Runs generated suites on pytest and pytest-xdist. The workers load this module as a plugin."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from .packages import import_operator_package
+
+
+@dataclass
+class Totals:
+    """What the tests of one operator did."""
+
+    passed: int = 0  # cases
+    inconclusive: int = 0
+    programs: set[str] = field(default_factory=set)
+    seconds: float = 0
+    failures: list[tuple[str, str]] = field(default_factory=list)  # test, explanation
+
+
+class Results:
+    """Gathers the workers' reports."""
+
+    def __init__(self, progress: Callable[[int, int], None]) -> None:
+        self.operators: dict[str, Totals] = {}
+        self.errors: list[str] = []  # of pytest itself
+        self._progress = progress
+        self._done = self._total = 0
+
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._total = len(ids)
+        self._progress(self._done, self._total)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._totals(report.nodeid).failures.append((report.nodeid, report.longreprtext))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        totals = self._totals(report.nodeid)
+        totals.seconds += report.duration
+        if report.failed:
+            totals.failures.append((report.nodeid, report.longreprtext))
+        if report.when not in ("setup", "teardown"):
+            properties = {name: str(value) for name, value in report.user_properties}
+            totals.passed += int(properties.get("passed", 0))
+            totals.inconclusive += int(properties.get("inconclusive", 0))
+            totals.programs.update(properties.get("programs", "").split())
+            self._done += 1
+            self._progress(self._done, self._total)
+
+    def _totals(self, test: str) -> Totals:
+        return self.operators.setdefault(test.partition("/")[0], Totals())
+
+
+def run_suites(
+    package: Path,
+    names: Sequence[str],
+    results: Results,
+    *,
+    jobs: int,
+    shard: tuple[int, int],
+    junit: Path | None,
+) -> None:
+    """Even one job runs in a worker, so that a kernel that crashes fails its test and no more."""
+    arguments = [
+        *(str(package / name / f"test_{name}.py") for name in names),
+        *("-c", os.devnull, "--noconftest", f"--rootdir={package}", f"--confcutdir={package}"),
+        *("-p", "no:cacheprovider", "-p", "xdist.plugin", "-p", __name__),
+        *(f"--numprocesses={jobs}", "--dist=worksteal", "--max-worker-restart=1000"),
+        *("--shard", *map(str, shard)),
+        *([f"--junitxml={junit}"] if junit else []),
+    ]
+    # One thread each for BLAS, since the workers already fill the cores.
+    isolated = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "OPENBLAS_NUM_THREADS": "1"}
+    with environment(isolated), contextlib.redirect_stdout(io.StringIO()) as output:
+        status = pytest.main(arguments, plugins=[results])
+    if status == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in output.getvalue():
+        raise KeyboardInterrupt
+    explained = any(totals.failures for totals in results.operators.values())
+    if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) and not explained:
+        results.errors.append(output.getvalue())
+
+
+@contextlib.contextmanager
+def environment(settings: Mapping[str, str]) -> Iterator[None]:
+    """Sets variables, which the workers inherit, for a while."""
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+class _SuiteModule(pytest.Module):
+    """A suite that is imported by its path, whatever its folders are called and whatever is installed."""
+
+    def _getobj(self) -> ModuleType:
+        package = import_operator_package(self.path.parent)
+        return importlib.import_module(f"{package.__name__}.{self.path.stem}")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--shard", nargs=2, type=int, help="run the first number's share of this many")
+
+
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector:
+    """As a package, a folder would be imported by its name."""
+    return pytest.Dir.from_parent(parent, path=path)
+
+
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module:
+    return _SuiteModule.from_parent(parent, path=module_path)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    position, shards = config.getoption("--shard")
+    items[:] = items[position - 1 :: shards]

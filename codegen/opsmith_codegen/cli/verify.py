@@ -1,0 +1,195 @@
+"""`codegen verify`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .terminal import count, say
+
+if TYPE_CHECKING:
+    from .suites import Results
+
+_MOST_DEFAULT_JOBS = 8  # each opens the device for itself
+_SHOWN_FAILURES = 3  # for each operator
+
+
+def verify(
+    operators: Annotated[
+        list[str] | None, typer.Argument(metavar="[OP]...", help="The operators. Default: all.")
+    ] = None,
+    package: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="What `codegen build` wrote. Default: this project's package."),
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="About 4 programs an operator, not 20.")] = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Cover pairs of ranks, dtypes, layouts...")] = False,
+    seed: Annotated[int, typer.Option(metavar="N", help="Draw other cases.")] = 0,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs", "-j", metavar="N", min=1, help="Processes. Default: one for each core, up to 8."
+        ),
+    ] = None,
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Run share I of N, counting from 1.")] = "1/1",
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML here.")] = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="NAME", help="gpu, cpu, or part of a name. Default: OPSMITH_DEVICE.")
+    ] = None,
+    oclgrind: Annotated[
+        bool,
+        typer.Option(
+            "--oclgrind",
+            help="Run on the simulator, which finds races, stray accesses and uninitialised reads.",
+        ),
+    ] = False,
+    replay: Annotated[
+        str | None, typer.Option(metavar="CASE", help="Run one case, as a failure printed it.")
+    ] = None,
+) -> None:
+    """Check the kernels against their references."""
+    if quick and deep:
+        raise typer.BadParameter("choose one of --quick and --deep")
+    if oclgrind and device:
+        raise typer.BadParameter("--oclgrind is a device: leave out --device")
+    if replay is not None and len(operators or ()) != 1:
+        raise typer.BadParameter("--replay needs exactly one operator")
+    status = verify_package(
+        package,
+        operators or (),
+        level="quick" if quick else "deep" if deep else "default",
+        seed=seed,
+        jobs=jobs,
+        shard=_parse_shard(shard),
+        junit=junit,
+        device="oclgrind" if oclgrind else device,
+        replay=replay,
+    )
+    raise typer.Exit(status)
+
+
+def verify_package(
+    package: Path | None,
+    operators: Sequence[str] = (),
+    *,
+    level: str = "default",
+    seed: int = 0,
+    jobs: int | None = None,
+    shard: tuple[int, int] = (1, 1),
+    junit: Path | None = None,
+    device: str | None = None,
+    replay: str | None = None,
+) -> int:
+    """Runs a package's suites, prints what they found, and returns the exit status."""
+    from opsmith import ArgumentError, DeviceError, drivers
+
+    from ..spec import SpecError
+    from .packages import find_package, select_operators
+    from .suites import Results, environment, run_suites
+
+    device = os.environ.get("OPSMITH_DEVICE", "") if device is None else device
+    settings = {"OPSMITH_DEVICE": device, "OPSMITH_SUITE": level, "OPSMITH_SEED": str(seed)}
+    with environment(settings):
+        try:
+            folder = find_package(package)
+            names = select_operators(folder, operators)
+            if junit:
+                junit.parent.mkdir(parents=True, exist_ok=True)
+                junit.write_bytes(b"")
+            device_name = drivers.select(device).name
+            if replay is not None:
+                return _replay(folder, names[0], replay)
+        except (SpecError, ArgumentError, DeviceError, ImportError, OSError) as error:
+            say(str(error), err=True)
+            return 2
+
+        say(f"Verifying {count(len(names), 'operator')} on {device_name} ({level} suites, seed {seed})")
+        started = time.monotonic()
+        with _progress() as show:
+            results = Results(show)
+            if names:
+                run_suites(folder, names, results, jobs=jobs or _default_jobs(), shard=shard, junit=junit)
+    return _summarise(results, time.monotonic() - started)
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise typer.BadParameter(f"expected I/N with 1 <= I <= N, got {text!r}", param_hint="--shard")
+    return int(found[1]), int(found[2])
+
+
+def _default_jobs() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(cores or 1, _MOST_DEFAULT_JOBS)
+
+
+def _replay(package: Path, name: str, text: str) -> int:
+    from opsmith.verify.suite import replay
+
+    from .packages import load_operator
+
+    report, explanation = replay(load_operator(package, name), text)
+    say(explanation)
+    return 0 if report.ok else 1
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal, and elsewhere a line for each quarter of the tests."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    stream = sys.stderr  # pytest replaces it while it runs
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
+    with Progress(*columns, console=Console(file=stream), transient=True, disable=not stream.isatty()) as bar:
+        task = bar.add_task("Tests", total=None)
+
+        def show(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            if bar.disable and 0 < done < total and 4 * done // total > 4 * (done - 1) // total:
+                print(f"  {done} of {total} tests", file=stream, flush=True)
+
+        yield show
+
+
+def _summarise(results: Results, seconds: float) -> int:
+    operators = dict(sorted(results.operators.items()))
+    for error in results.errors:
+        say(error)
+    for totals in operators.values():
+        for test, explanation in totals.failures[:_SHOWN_FAILURES]:
+            say(f"\nFAILED {test}", colour="red")
+            say(explanation)
+        for test, _ in totals.failures[_SHOWN_FAILURES:]:
+            say(f"FAILED {test}", colour="red")
+
+    width = max(map(len, ["operator", *operators]))
+    if operators:
+        say(f"\n{'operator':{width}}  programs  cases passed  inconclusive  seconds  result")
+    for name, totals in operators.items():
+        result = "FAILED" if totals.failures else "ok" if totals.passed else "nothing verified"
+        figures = (
+            f"{len(totals.programs):8}  {totals.passed:12,}  {totals.inconclusive:12,}  {totals.seconds:7.1f}"
+        )
+        say(f"{name:{width}}  {figures}  {result}", colour=None if result == "ok" else "red")
+
+    failed = [name for name, totals in operators.items() if totals.failures]
+    passed = sum(totals.passed for totals in operators.values())
+    if failed or results.errors:
+        say(f"Failed: {', '.join(failed) or 'pytest could not run the suites'}", colour="red")
+        return 1
+    if not passed:
+        say("Failed: nothing was verified", colour="red")
+        return 1
+    verified = sum(totals.passed > 0 for totals in operators.values())
+    say(f"Verified {count(verified, 'operator')}: {passed:,} cases passed in {seconds:.0f} s", colour="green")
+    return 0

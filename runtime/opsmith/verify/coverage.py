@@ -1,0 +1,230 @@
+"""Chooses the few programs that a suite builds, so that between them they cover what a spec allows.
+
+Many cases are drawn and planned, which compiles nothing. Each has traits, such as a rank, a dtype or a
+schedule. The cases that add the most traits for each program that they need are kept, as anchors.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import TYPE_CHECKING, cast
+
+from ..device import Device
+from ..dtypes import ACCEPTED, FLOAT32, FLOAT64, FLOATS, TOKENS, DType
+from ..model import Schedule, Signature, Tensor
+from ..plan.policy import Choice, Target
+from ..problem import View
+from ..views import dense_steps
+from . import knobs
+from .cases import Case
+from .effort import Effort
+from .layouts import ODD_FOR_INPUTS, ODD_FOR_OUTPUTS, Layout
+from .resize import sources
+from .sampling import draw_sizes
+
+if TYPE_CHECKING:
+    from ..operator import Operator
+    from ..plan import Plan
+
+Trait = tuple[Hashable, ...]
+
+# What a trait is worth. Those of `_NEEDED` and more are covered even past the budget of programs.
+_VITAL, _NEEDED, _USEFUL, _EXTRA = 100.0, 10.0, 3.0, 0.5
+_FEW_OPTIONS = 3  # the subsets of this many optional inputs, or outputs, are all covered
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """One schedule, as it is planned for one kind of device."""
+
+    schedule: Schedule
+    target: Target | None  # None for the kind of the device in use
+
+    def __str__(self) -> str:
+        return f"{self.schedule}-{self.target}" if self.target else self.schedule
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    case: Case
+    kernels: Kernels
+    sources: frozenset[str]
+    worth: dict[Trait, float]
+
+
+def choose_anchors(
+    op: Operator, device: Device, wanted: Sequence[Kernels], effort: Effort, seed: int
+) -> dict[Kernels, list[Case]]:
+    """The anchors for each of the wanted kernels. There are none where no plan was found to use them."""
+    pool = [candidate for kernels in wanted for candidate in _candidates(op, device, kernels, effort, seed)]
+    anchors: dict[Kernels, list[Case]] = {kernels: [] for kernels in wanted}
+    built: set[str] = set()
+    covered: set[Trait] = set()
+
+    def gain(candidate: _Candidate, least: float = 0) -> float:
+        worth = sum(w for trait, w in candidate.worth.items() if w >= least and trait not in covered)
+        return worth / max(len(candidate.sources - built), 1)
+
+    def keep(candidate: _Candidate) -> None:
+        anchors[candidate.kernels].append(candidate.case)
+        built.update(candidate.sources)
+        covered.update(candidate.worth)
+
+    for kernels in wanted:
+        if own := [candidate for candidate in pool if candidate.kernels == kernels]:
+            keep(max(own, key=gain))
+    while len(built) < effort.most_programs:
+        least = 0 if len(built) < effort.programs else _NEEDED
+        useful = [candidate for candidate in pool if gain(candidate, least)]
+        if not useful:
+            break
+        keep(max(useful, key=gain))
+    return anchors
+
+
+def _candidates(
+    op: Operator, device: Device, kernels: Kernels, effort: Effort, seed: int
+) -> Iterator[_Candidate]:
+    rng = Random(f"{seed} {kernels}")
+    found = 0
+    for attempt in range(4 * effort.candidates):
+        case = draw_case(op, device, rng, effort.anchor_cost, whole=attempt % 4 == 0)
+        if case is None:
+            return
+        smallest = case.smallest or device.is_simulator
+        case = replace(case, schedule=kernels.schedule, target=kernels.target, smallest=smallest)
+        plan = case.plan(op, device)
+        if plan and any(step.choice.schedule == kernels.schedule for step in plan.steps):
+            yield _Candidate(case, kernels, frozenset(sources(plan)), _worth(case, plan, effort.pairs))
+            found += 1
+            if found == effort.candidates:
+                return
+
+
+def draw_case(op: Operator, device: Device, rng: Random, most: float, *, whole: bool = False) -> Case | None:
+    """A random case, or None if no legal call is found. A `whole` one has every tensor, in float32."""
+    signature = op.signature
+    drawn = draw_sizes(signature, rng, most)
+    if drawn is None:
+        return None
+    inputs = [t for t in signature.inputs if whole or t.default is None or rng.random() < 0.6]
+    outputs = [t for t in signature.outputs if whole or rng.random() < 0.6] or [rng.choice(signature.outputs)]
+    dtypes = _draw_dtypes(inputs + outputs, device, rng, whole)
+    layouts = draw_layouts(signature, list(dtypes), rng)
+    tensors = {name: (TOKENS[dtype], layouts[name]) for name, dtype in dtypes.items()}
+
+    in_place = {}
+    pairs = [pair for pair in op.definition.in_place if tensors.keys() >= set(pair)]
+    if pairs and rng.random() < 0.25:
+        output, source = rng.choice(pairs)
+        tensors[output] = tensors[source] = (tensors[source][0], layouts[output])
+        in_place[output] = source
+    values, lacking = drawn
+    literal, smallest = rng.random() < 0.25 and not whole, rng.random() < 0.5
+    case = Case(
+        values, tensors, lacking, in_place, literal=literal, smallest=smallest, seed=rng.randrange(1000)
+    )
+    if not whole and rng.random() < 0.1 and (slots := list(knobs.slots(values, knobs.size_names(signature)))):
+        return replace(case, knobs=knobs.turned(values, {rng.choice(slots): 0}))
+    return case
+
+
+def _draw_dtypes(tensors: list[Tensor], device: Device, rng: Random, whole: bool) -> dict[str, DType]:
+    floats = [dtype for dtype in FLOATS if dtype != FLOAT64 or device.float64]
+    common = FLOAT32 if whole else rng.choice(floats)
+    mixed = not whole and rng.random() < 0.4
+    dtypes = {}
+    for tensor in tensors:
+        if tensor.kind != "float":
+            dtypes[tensor.name] = rng.choice(ACCEPTED[tensor.kind])
+        elif mixed:
+            dtypes[tensor.name] = rng.choice(floats)
+        else:
+            dtypes[tensor.name] = FLOAT32 if tensor.dtype == "acc" and common != FLOAT64 else common
+    return dtypes
+
+
+def draw_layouts(signature: Signature, names: Sequence[str], rng: Random) -> dict[str, Layout]:
+    """A layout for each tensor: packed or as the spec declares, and at times odd for one or for all."""
+    layouts: dict[str, Layout] = dict.fromkeys(names, "packed")
+    if signature.layouts and rng.random() < 0.4:
+        declared = rng.choice(list(signature.layouts))
+        layouts |= {name: cast(Layout, declared) for name in signature.layouts[declared] if name in layouts}
+    inputs = {tensor.name for tensor in signature.inputs}
+    for name in rng.choice([[], [], [rng.choice(names)], names]):
+        layouts[name] = rng.choice(ODD_FOR_INPUTS if name in inputs else ODD_FOR_OUTPUTS)
+    return layouts
+
+
+def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
+    """The traits of a case, alone and in pairs."""
+    signature, views = plan.problem.signature, plan.problem.views
+    if any(0 in view.shape for view in views.values()):
+        return {("empty", name): _USEFUL for name, view in views.items() if 0 in view.shape} | {
+            ("empty",): _NEEDED
+        }
+    traits = dict(_traits(case, plan))
+    worth = dict(traits)
+    for step in plan.steps:
+        kernels = (step.stage.name, step.choice.schedule, case.target)
+        worth[kernels] = _VITAL
+        tensors = {buffer.tensor for buffer in step.stage.buffers if buffer.role in ("input", "output")}
+        for name, view in views.items():
+            # A narrow output's rounding hides small errors, and an absent input hides its whole term.
+            if name in tensors and (view.dtype not in FLOATS or view.dtype == FLOAT32):
+                worth[*kernels, "exact", name] = _VITAL
+        worth |= {(*kernels, *trait): _USEFUL for trait in _choices(step.choice)}
+        for trait in traits:
+            declared = trait[0] == "layout" and trait[1] in signature.layouts
+            worth[*kernels, *trait] = _NEEDED if pairs else _USEFUL if declared else _EXTRA
+    if pairs:
+        needed = [trait for trait, weight in traits.items() if weight >= _NEEDED]
+        worth |= dict.fromkeys(itertools.combinations(needed, 2), _NEEDED)
+    return worth
+
+
+def _choices(choice: Choice) -> Iterator[Trait]:
+    """Which of a schedule's options are in use."""
+    for name, value in vars(choice).items():
+        yield name, value > 1 if type(value) is int else value
+
+
+def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:
+    signature, sizes, views = plan.problem.signature, plan.problem.sizes, plan.problem.views
+    for dim in signature.dims:
+        if dim.ranks and signature.leader(dim.name) == dim.name:
+            yield ("rank", dim.name, len(sizes.extents(dim.name))), _NEEDED
+    yield ("lacking", *sorted(sizes.lacking)), _NEEDED
+    for param in signature.params:
+        if param.type in ("bool", "choice"):
+            yield ("param", param.name, sizes.values[param.name]), _NEEDED
+
+    floats = {view.dtype for name, view in views.items() if signature.tensors[name].dtype == "float"}
+    yield ("dtype", floats.pop().name if len(floats) == 1 else "mixed"), _NEEDED
+    for name, view in views.items():
+        yield ("dtype", name, view.dtype.name), _USEFUL if view.dtype in FLOATS else _NEEDED
+
+    odd = {layout for name, (_, layout) in case.tensors.items() if _stands_out(layout, views[name])}
+    for layout in sorted(odd) or ["packed"]:
+        yield ("layout", layout), _NEEDED
+    yield from _subsets("inputs", [t.name for t in signature.inputs if t.default is not None], case)
+    yield from _subsets("outputs", [t.name for t in signature.outputs], case)
+    yield ("in place", *case.in_place.items()), _NEEDED
+    yield ("literal", case.literal), _NEEDED
+    yield ("smallest", case.smallest), _NEEDED
+
+
+def _stands_out(layout: Layout, view: View) -> bool:
+    """Whether a tensor has the axes that it takes for its layout to differ from the packed one."""
+    axes = zip(view.shape, view.steps, dense_steps(view.shape))
+    return layout == "shifted" or any(length > 1 and step != packed for length, step, packed in axes)
+
+
+def _subsets(what: str, optional: list[str], case: Case) -> Iterator[tuple[Trait, float]]:
+    present = [name for name in optional if name in case.tensors]
+    yield (what, *present), _NEEDED if len(optional) <= _FEW_OPTIONS else _EXTRA
+    for name in optional:
+        yield (what, name, name in present), _NEEDED

@@ -1,0 +1,46 @@
+"""Reads what the Oclgrind simulator finds. It raises nothing, and only writes to a log."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+from ..errors import DeviceError
+
+_SHOWN_REPORTS = 2
+
+_read_bytes = 0
+
+
+@functools.cache
+def watch() -> Path:
+    """Turns every check on, and gives the log. Oclgrind reads these settings when its device is opened."""
+    folder = tempfile.TemporaryDirectory(prefix="opsmith-oclgrind-")
+    atexit.register(folder.cleanup)
+    log = Path(folder.name, "log")
+    os.environ.update(
+        OCLGRIND_LOG=str(log),
+        OCLGRIND_DATA_RACES="1",
+        OCLGRIND_UNINITIALIZED="1",
+        OCLGRIND_MAX_ERRORS=str(2**31 - 1),  # The limit is for the whole process, after which it is silent.
+    )
+    return log
+
+
+def new_reports() -> list[str]:
+    """The first few races, invalid accesses and uninitialised values since the last call."""
+    global _read_bytes
+    try:
+        with watch().open("rb") as log:
+            log.seek(_read_bytes)
+            text = log.read()
+    except FileNotFoundError:
+        raise DeviceError(
+            "The simulator was opened before its checks were turned on: run the suite in a new process."
+        ) from None
+    _read_bytes += len(text)
+    reports = [part.strip() for part in text.decode(errors="replace").split("\n\n") if part.strip()]
+    return [f"Oclgrind: {report}" for report in reports[:_SHOWN_REPORTS]]

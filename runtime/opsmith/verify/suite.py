@@ -1,0 +1,185 @@
+"""An operator's verification suite, which its generated `test_<name>.py` hands to pytest.
+
+OPSMITH_SUITE (`quick`, `default` or `deep`) and OPSMITH_SEED choose its cases. `codegen verify` sets both.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from .. import cache, drivers
+from ..device import Device, current_device
+from ..errors import ArgumentError
+from ..plan.policy import Target
+from . import oclgrind
+from .cases import Case, decode
+from .coverage import Kernels, choose_anchors
+from .effort import LEVELS, Effort
+from .report import Report
+from .resize import sources
+from .shrink import Failure, shrink
+from .sweep import sweep
+from .worked import check_example
+
+if TYPE_CHECKING:
+    from ..operator import Operator
+    from ..plan import Plan
+
+_NO_CALL = "No call was found that the spec accepts. Give it one under `examples`."
+_UNDECIDED = (
+    "No case could verify {}: its error has no bound, or the data leads a read out of range. "
+    "Say which calls are meant, with `values` and `require` in the spec.\n"
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One test: a share of the anchors of some kernels, or with no kernels one of the spec's examples."""
+
+    name: str
+    kernels: Kernels | None
+    position: int
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass
+class Tally:
+    """What one part did."""
+
+    passed: int = 0
+    inconclusive: int = 0
+    programs: set[str] = field(default_factory=set)  # by the digests of their sources
+    failure: str | None = None
+
+    def count(self, plan: Plan, report: Report) -> None:
+        self.passed += report.ok
+        self.inconclusive += not report.ok
+        self.programs.update(cache.key(source)[:12] for source in sources(plan))
+
+    def properties(self) -> list[tuple[str, object]]:
+        """For pytest's reports."""
+        programs = " ".join(sorted(self.programs))
+        return [("passed", self.passed), ("inconclusive", self.inconclusive), ("programs", programs)]
+
+
+class Suite:
+    """Listing the parts opens no device. Running one does."""
+
+    def __init__(self, op: Operator, level: str | None = None, seed: int | None = None) -> None:
+        self.op = op
+        self.level = level or os.environ.get("OPSMITH_SUITE") or "default"
+        if self.level not in LEVELS:
+            raise ArgumentError(f"OPSMITH_SUITE: expected one of {', '.join(LEVELS)}, got {self.level!r}")
+        self.seed = _seed_from_environment() if seed is None else seed
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        tests = LEVELS[self.level].tests
+        examples = range(len(self.op.signature.examples))
+        parts = [Part(f"example-{position + 1}", None, position) for position in examples]
+        for kernels in self._kernels:
+            parts += [
+                Part(f"{kernels}-{n + 1}" if tests > 1 else str(kernels), kernels, n) for n in range(tests)
+            ]
+        return parts
+
+    @cached_property
+    def device(self) -> Device:
+        return open_device()
+
+    @cached_property
+    def effort(self) -> Effort:
+        return LEVELS[self.level].simulated() if self.device.is_simulator else LEVELS[self.level]
+
+    def run(self, part: Part) -> Tally:
+        """Stops at the first failure, which it shrinks."""
+        if part.kernels is None:
+            return self._run_example(part.position)
+        if not any(self._anchors.values()):
+            return Tally(failure=_NO_CALL)
+        tally = Tally()
+        shown: set[str] = set()  # the outputs that some case has verified
+        undecided: dict[str, Failure] = {}
+        for anchor in self.anchors(part):
+            for case, plan in self.cases(anchor):
+                report = case.run(self.op, plan)
+                if report.verdict == "fail":
+                    tally.failure = explain(self.op, shrink(self.op, Failure(case, plan, report)))
+                    return tally
+                tally.count(plan, report)
+                shown.update(f.output for f in report.findings if f.verdict == "pass" and f.size)
+                if not report.ok:
+                    passed = {finding.output for finding in report.findings if finding.verdict == "pass"}
+                    for name in set(plan.problem.outputs) - passed:
+                        undecided.setdefault(name, Failure(case, plan, report))
+        if never := sorted(undecided.keys() - shown):
+            tally.failure = _UNDECIDED.format(never[0]) + explain(self.op, undecided[never[0]])
+        return tally
+
+    def anchors(self, part: Part) -> list[Case]:
+        return self._anchors[part.kernels][part.position :: self.effort.tests] if part.kernels else []
+
+    def cases(self, anchor: Case) -> Iterator[tuple[Case, Plan]]:
+        plan = anchor.plan(self.op, self.device)
+        assert plan
+        return sweep(self.op, anchor, plan, self.effort)
+
+    @cached_property
+    def _kernels(self) -> list[Kernels]:
+        schedules = list(
+            dict.fromkeys(name for stage in self.op.definition.stages for name in stage.schedules)
+        )
+        targets: tuple[Target | None, ...] = ("cpu", "gpu")
+        if len(schedules) * len(targets) > LEVELS[self.level].programs:
+            targets = (None,)
+        return [Kernels(schedule, target) for schedule in schedules for target in targets]
+
+    @cached_property
+    def _anchors(self) -> dict[Kernels, list[Case]]:
+        return choose_anchors(self.op, self.device, self._kernels, self.effort, self.seed)
+
+    def _run_example(self, position: int) -> Tally:
+        report = check_example(self.op, self.op.signature.examples[position], self.device)
+        return Tally(passed=1) if report.ok else Tally(failure=str(report))
+
+
+def open_device() -> Device:
+    """The current device. If that is the simulator, all of its checks are on."""
+    if drivers.select(os.environ.get("OPSMITH_DEVICE", "")).kind == "simulator":
+        oclgrind.watch()
+    return current_device()
+
+
+def replay(op: Operator, text: str) -> tuple[Report, str]:
+    """Runs a case that `explain` wrote down. Gives its report, and that with the case as text."""
+    case = decode(text, op.signature)
+    plan = case.plan(op, open_device())
+    assert plan
+    report = case.run(op, plan)
+    return report, explain(op, Failure(case, plan, report))
+
+
+def explain(op: Operator, failure: Failure) -> str:
+    """A report, its case, and the command that runs that case again."""
+    command = ["codegen", "verify", op.name, "--package", str(op.folder.parent)]
+    if device := os.environ.get("OPSMITH_DEVICE"):
+        command += ["--device", device]
+    command += ["--replay", failure.case.encode()]
+    case = textwrap.indent(failure.case.describe(failure.plan), "  ")
+    return f"{failure.report}\n{case}\n  replay: {shlex.join(command)}"
+
+
+def _seed_from_environment() -> int:
+    text = os.environ.get("OPSMITH_SEED") or "0"
+    try:
+        return int(text)
+    except ValueError:
+        raise ArgumentError(f"OPSMITH_SEED: expected an integer, got {text!r}") from None

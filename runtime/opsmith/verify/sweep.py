@@ -1,0 +1,159 @@
+"""Finds the many cases that an anchor's programs can run: other sizes, params, layouts and data."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from random import Random
+from typing import TYPE_CHECKING
+
+from ..expressions import names_in
+from ..model import Signature
+from . import knobs
+from .cases import Case
+from .coverage import draw_layouts
+from .data import KINDS, Data
+from .effort import Effort
+from .harness import guard_elements
+from .knobs import Knobs, Slot
+from .resize import sources
+from .sampling import SHORT, draw_floats, draw_integers
+
+if TYPE_CHECKING:
+    from ..operator import Operator
+    from ..plan import Plan
+
+_SMALL = (1, 2, 3, 7, 13)
+# Half of the shapes get the two kinds of data that show the smallest errors.
+_DATA: tuple[Data, ...] = ("integers", "centred", "offset", "integers", "centred", "special", "large", "tiny")
+
+
+def sweep(op: Operator, anchor: Case, plan: Plan, effort: Effort) -> Iterator[tuple[Case, Plan]]:
+    """Cases, with their plans, that need no program but those of `plan`, which is the anchor's."""
+    signature, device = op.signature, plan.device
+    rng = Random(anchor.encode())
+    programs = set(sources(plan))
+    seeds = itertools.count(anchor.seed)
+
+    def planned(case: Case, data: Data) -> tuple[Case, Plan] | None:
+        for values in (_with_new_floats(signature, case.knobs, data, rng), case.knobs):
+            case = replace(case, knobs=values, data=data, seed=next(seeds))
+            if problem := case.problem(signature, guard_elements(device)):
+                if knobs.cost(signature, problem.sizes, problem.views) > effort.shape_cost:
+                    return None
+                found = op.plan(problem, device, plan.pinned)
+                return (replace(case, like=anchor), found) if programs >= set(sources(found)) else None
+        return None
+
+    yield anchor, plan
+    for data in KINDS[1:2] if device.is_simulator else KINDS[1:]:
+        yield planned(anchor, data) or (replace(anchor, data=data), plan)
+
+    kinds = itertools.cycle(_DATA)
+    seen = {anchor.encode()}
+    for options in itertools.islice(_variations(signature, anchor, plan, effort, rng), 3 * effort.shapes):
+        data = next(kinds)
+        for case in options:
+            if case.encode() not in seen and (found := planned(case, data)):
+                seen.add(case.encode())
+                yield found
+                break
+        if len(seen) > effort.shapes:
+            return
+
+
+def _with_new_floats(signature: Signature, values: Knobs, data: Data, rng: Random) -> Knobs:
+    """Data at the extremes meets the defaults, which are often there to guard against it."""
+    values = {**values, **draw_floats(signature, rng, whole=data == "integers")}
+    defaulted = {param.name for param in signature.params if param.type == "float" and param.default}
+    ordinary = data in ("centred", "integers")
+    return {name: value for name, value in values.items() if ordinary or name not in defaulted}
+
+
+def _variations(
+    signature: Signature, anchor: Case, plan: Plan, effort: Effort, rng: Random
+) -> Iterator[Iterable[Case]]:
+    """For each thing to try, the most telling first, some cases that would do."""
+    slots = list(knobs.slots(anchor.knobs, knobs.size_names(signature)))
+    spans = [[slot for slot in slots if slot[0] in names] for names in _spans(signature, plan)]
+    tiles = sorted({tile for step in plan.steps for tile in step.choice.tiles if tile > 1})
+    edges = [size for size in _edges(tiles) if size <= effort.shape_cost]
+
+    whole = [(span, size) for span in spans if span for size in edges]
+    single = [([slot], size) for slot in slots for size in (0, 1)]
+    rest = [([slot], size) for slot in slots for size in edges]
+    for targets in (whole, single, rest):
+        rng.shuffle(targets)
+    mixed = itertools.zip_longest(whole[::2], single, whole[1::2], rest)
+    for span, size in filter(None, itertools.chain.from_iterable(mixed)):
+        yield _with_count(signature, anchor, span, size, rng)
+
+
+def _edges(tiles: list[int]) -> list[int]:
+    """Sizes below, at and above each tile and a multiple of it, by one element and by one vector."""
+    sizes = set(_SMALL)
+    for tile in tiles:
+        for unit in {1, tiles[0]}:
+            sizes |= {tile - unit, tile, tile + unit, 2 * tile, 3 * tile - unit}
+    return sorted(sizes - {0})
+
+
+def _spans(signature: Signature, plan: Plan) -> list[frozenset[str]]:
+    """The sets of knobs whose product is the length of one of the kernels' flat loops."""
+    loops: list[Iterable[str]] = []
+    for step in plan.steps:
+        stage = step.stage
+        loops += [stage.rows.values(), stage.cols.values(), [*stage.rows.values(), *stage.cols.values()]]
+        if product := stage.contraction:
+            columns = [dim for index, dim in stage.rows.items() if index in product.columns]
+            rows = [dim for index, dim in stage.rows.items() if index not in product.columns + product.batch]
+            loops += [product.summed.values(), columns, rows]
+    return list(dict.fromkeys(frozenset(_deciding(signature, dims)) for dims in loops))
+
+
+def _deciding(signature: Signature, names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        if name in signature.dim and (size := signature.dim[name].size):
+            yield from _deciding(signature, names_in(size))
+        else:
+            yield name
+
+
+def _with_count(
+    signature: Signature, anchor: Case, span: list[Slot], count: int, rng: Random
+) -> Iterator[Case]:
+    """Cases in which the knobs of `span` multiply to `count`, or nearly. Later ones stay nearer the anchor."""
+    every = list(knobs.slots(anchor.knobs, knobs.size_names(signature)))
+    own = {slot: knobs.read(anchor.knobs, slot) for slot in every}
+    short = {slot: min(size, rng.choice(SHORT[1:])) or 2 for slot, size in own.items()}
+    longest = max(span, key=own.__getitem__)
+    factored = dict.fromkeys(span, 1)
+    for prime in _primes(count):
+        factored[rng.choice([longest, rng.choice(span)])] *= prime
+
+    fresh = replace(anchor, knobs={**anchor.knobs, **draw_integers(signature, rng, anchor.knobs)})
+    if not anchor.in_place and rng.random() < 0.3:
+        layouts = draw_layouts(signature, list(anchor.tensors), rng)
+        tensors = {name: (token, layouts[name]) for name, (token, _) in anchor.tensors.items()}
+        yield replace(fresh, knobs=knobs.turned(fresh.knobs, short | factored), tensors=tensors)
+    yield replace(fresh, knobs=knobs.turned(fresh.knobs, short | factored))
+    for others in (short, own):
+        yield replace(anchor, knobs=knobs.turned(anchor.knobs, others | factored))
+        if len(span) > 1:
+            beside = math.prod(others[slot] for slot in span if slot != longest)
+            near = rng.choice([math.floor, math.ceil])(count / max(beside, 1))
+            yield replace(anchor, knobs=knobs.turned(anchor.knobs, others | {longest: max(near, 1)}))
+
+
+def _primes(number: int) -> Iterator[int]:
+    """The factors of a number. Zero is its own."""
+    prime = 2
+    while prime * prime <= number:
+        while number % prime == 0:
+            yield prime
+            number //= prime
+        prime += 1
+    if number != 1:
+        yield number
