@@ -1,0 +1,103 @@
+"""Functions that references use. Each reference holds a copy of the text of those that it needs.
+
+The verifier runs them on its own array type, so they must keep to what NumPy dispatches.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+Array = Any
+
+
+def size(group: Array) -> int:
+    """The number of elements of a group of axes."""
+    return math.prod(map(int, group))
+
+
+def coordinates(group: Array) -> Array:
+    """The values of a group's index in row-major order, one to a row."""
+    return np.indices(tuple(group), np.int64).reshape(len(group), size(group)).T
+
+
+def flat(index: Array, group: Array) -> Array:
+    """The row-major position in a group of the coordinates along the last axis."""
+    steps = np.array([size(group[axis + 1 :]) for axis in range(len(group))], np.int64)
+    return (index * steps).sum(axis=-1)
+
+
+def gather(tensor: Array, *positions: Array) -> Array:
+    """Reads the last axes at these positions. One that is out of range reads something arbitrary."""
+    whole = tensor.ndim - len(positions)
+    if 0 in tensor.shape[whole:]:
+        shape = tensor.shape[:whole] + np.broadcast_shapes(*map(np.shape, positions))
+        return np.full(shape, 0, tensor.dtype, like=tensor)
+    inside = (np.minimum(np.maximum(at, 0), n - 1) for at, n in zip(positions, tensor.shape[whole:]))
+    return tensor[(..., *inside)]
+
+
+def scatter(combine: np.ufunc, total: Array, position: Array, terms: Array) -> None:
+    """Combines each term into `total`, at its position along the last axis. Other axes lead in both."""
+    rows = total.shape[:-1]
+    starts = np.arange(math.prod(rows)).reshape(rows + (1,) * (terms.ndim - len(rows))) * total.shape[-1]
+    targets = np.broadcast_to(starts + position, terms.shape)
+    combine.at(total.reshape(-1), targets.reshape(-1), terms.reshape(-1))
+
+
+def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) -> Iterator[tuple[slice, ...]]:
+    """Cuts loops into blocks in which no array is much larger than the result.
+
+    An array is given by its size for one term, and by the positions of the loops that it spans.
+    """
+    steps = [max(length, 1) for length in loops]
+    for each, spanned in arrays:
+        while math.prod(steps[loop] for loop in spanned) > max(max(result, 2**20) // max(each, 1), 1):
+            longest = max(spanned, key=steps.__getitem__)
+            steps[longest] = (steps[longest] + 1) // 2
+    cuts = ([slice(at, min(at + step, n)) for at in range(0, n, step)] for n, step in zip(loops, steps))
+    return itertools.product(*cuts)
+
+
+def first_extreme(largest: bool, terms: Array, kept: Array, start: int = 0, before: Any = None) -> Any:
+    """The position along the last axis of the first NaN, else of the first extreme, and its value.
+
+    Only `kept` terms count; with none the position is -1. `before` is the result for the terms up to `start`.
+    """
+    low, high = (-np.inf, np.inf) if terms.dtype.kind == "f" else (-(2**63), 2**63 - 1)
+    worst = low if largest else high
+    if terms.shape[-1] == 0:
+        return np.full(terms.shape[:-1], -1), worst
+    terms, kept = np.where(kept, terms, worst), np.broadcast_to(kept, terms.shape)
+    value, at = (terms.max(-1), terms.argmax(-1)) if largest else (terms.min(-1), terms.argmin(-1))
+    at = np.where(kept.any(-1), start + np.where(value == worst, kept.argmax(-1), at), -1)
+    if before is None:
+        return at, value
+    better = (value > before[1] if largest else value < before[1]) | (np.isnan(value) & ~np.isnan(before[1]))
+    extreme = np.maximum if largest else np.minimum
+    return np.where(better | (before[0] < 0), at, before[0]), extreme(value, before[1])
+
+
+def truncate(x: Array) -> Array:
+    """Rounds towards zero and saturates. NaN gives 0."""
+    fitting = np.minimum(np.maximum(x, -(2.0**63)), 2.0**63 - 1024)
+    return np.where(x >= 2.0**63, 2**63 - 1, np.where(np.isnan(x), 0.0, fitting).astype(np.int64))
+
+
+def int_power(base: Array, exponent: Array) -> Array:
+    """An integer power, rounded towards zero."""
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, np.power(base, np.abs(exponent)))
+
+
+def rsqrt(x: Array) -> Array:
+    return 1 / np.sqrt(x)
+
+
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def erf(x: Array, like: Any = None) -> Array:
+    return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64, like=like)

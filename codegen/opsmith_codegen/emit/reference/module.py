@@ -1,0 +1,133 @@
+"""Lays out the file of a reference: its imports, the helpers that it uses, and the function."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import cache
+from importlib import resources
+
+from opsmith.expressions import evaluate
+
+from ... import ir
+from ...spec import Spec
+from .code import literal, tuple_of
+from .expressions import real, stored
+from .scope import Function, Scope
+
+_PARAM_TYPES = {"float": "float", "bool": "bool", "choice": "str", "ints": "Array"}
+_OWN_WORDS = ("np", "math", "itertools", "Any", "Array", "Iterator", "Sequence", "IndexError", "len", "set")
+_LOCALS = ("reference", "like", "outputs", "results", "wanted", "dict", "str", "int", "float", "bool")
+
+_DOC = '''\
+    """Computes the named outputs in float64, int64 and bool.
+
+    A tensor has one axis for each index: factors are split, and a group is flattened. A group's dim or
+    `ints` param holds one integer for each axis. `like` is an array of the type to compute with.
+    """'''
+
+
+@cache
+def _helpers() -> dict[str, str]:
+    """The text of each helper."""
+    source = resources.files(__package__).joinpath("helpers.py").read_text("utf-8")
+    functions = (node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef))
+    return {node.name: ast.get_source_segment(source, node) or "" for node in functions}
+
+
+def render_reference(spec: Spec, banner: str) -> str:
+    """The text of `reference.py`. Its function takes the inputs, params and dims, in the signature's order."""
+    signature = spec.signature
+    arguments = {tensor.name: "Array" for tensor in signature.inputs}
+    arguments |= {param.name: _PARAM_TYPES.get(param.type, "int") for param in signature.params}
+    arguments |= {dim.name: "Array" if dim.ranks else "int" for dim in signature.dims}
+    own_names = [*arguments, *(statement.name for statement in spec.statements)]
+    function = Function(signature, own_names, frozenset((*_OWN_WORDS, *_LOCALS, *_helpers())))
+    _write_statements(spec, function)
+
+    head = [f"    {function.spelling[name]}: {annotation}," for name, annotation in arguments.items()]
+    every_output = tuple_of(literal(tensor.name).text for tensor in signature.outputs)
+    head += ["    *,", f"    outputs: Sequence[str] = {every_output},", "    like: Any = None,"]
+    lines = ['@np.errstate(all="ignore")', "def reference(", *head, ") -> dict[str, Array]:", _DOC]
+    body = "\n".join([*lines, *_preamble(spec, function), *function.lines])
+    definitions = [*_used_helpers(body), body]
+    # Python would read `coding:` on the first line as the file's encoding.
+    first = re.sub(r"coding(?=[:=])", "coding ", _comment(banner))
+    top = f'{first}\n"""The NumPy reference of `{spec.name}`."""\n\n{_imports(definitions)}\n\nArray = Any'
+    return "\n\n\n".join([top, *definitions]) + "\n"
+
+
+def _comment(text: str) -> str:
+    return "# " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text).strip()
+
+
+def _write_statements(spec: Spec, function: Function) -> None:
+    outputs = [tensor.name for tensor in spec.signature.outputs]
+    needed_by: dict[str, set[str]] = {name: {name} for name in outputs}
+    for statement in reversed(spec.statements):
+        for name in statement.reads:
+            needed_by.setdefault(name, set()).update(needed_by.get(statement.name, ()))
+
+    lines = function.lines
+    conditional = any(0 < len(needed_by.get(s.name, ())) < len(outputs) for s in spec.statements)
+    lines += ["    wanted = set(outputs)"] * conditional + ["    results: dict[str, Array] = {}"]
+    for statement in spec.statements:
+        if users := needed_by.get(statement.name):
+            lines += ["", f"    {_comment(statement.text)}"]
+            if len(users) < len(outputs):
+                names = ", ".join(literal(name).text for name in outputs if name in users)
+                lines.append(f"    if wanted & {{{names}}}:")
+            _write_statement(statement, Scope(function, 1 + (len(users) < len(outputs)), statement.indices))
+    lines += ["", "    return {name: results[name] for name in outputs}"]
+
+
+def _write_statement(statement: ir.Statement, scope: Scope) -> None:
+    function = scope.function
+    function.shared.clear()
+    function.share(statement.value)
+    code = scope.spread(stored(statement.value, scope, whole=True), statement.indices)
+    name = function.spelling[statement.name]
+    scope.write(f"{name}: Array = {code.text}")
+    if statement.output:
+        scope.write(f"results[{literal(statement.output).text}] = {name}")
+
+
+def _preamble(spec: Spec, function: Function) -> list[str]:
+    """Fills in the absent inputs, and makes arrays of the groups."""
+    signature, defaults = spec.signature, []
+    for tensor in signature.inputs:
+        if tensor.default is not None and tensor.name in function.used:
+            constant = literal(evaluate(tensor.default, {}))
+            constant = real(constant) if tensor.kind == "float" else constant
+            name, shape = function.name(tensor.name), tuple_of(map(function.count, tensor.dims))
+            defaults += [
+                f"    if {name} is None:",
+                f"        {name} = np.broadcast_to({constant.text}, {shape})",
+            ]
+    groups = [param.name for param in signature.params if param.type == "ints"]
+    groups += [dim.name for dim in signature.dims if dim.ranks]
+    used = [function.spelling[name] for name in groups if name in function.used]
+    return [*(f"    {name} = np.array({name}, np.int64)" for name in used), *defaults]
+
+
+def _names_in(source: str) -> set[str]:
+    code = re.sub(
+        r'""".*?"""|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|#[^\n]*', "", source, flags=re.DOTALL
+    )
+    return set(re.findall(r"(?<![\w.])\w+", code))
+
+
+def _used_helpers(body: str) -> list[str]:
+    helpers, used = _helpers(), _names_in(body)
+    for name in reversed(helpers):  # a helper calls only earlier ones
+        if name in used:
+            used |= _names_in(helpers[name])
+    return [text for name, text in helpers.items() if name in used]
+
+
+def _imports(definitions: list[str]) -> str:
+    used = _names_in("\n".join(definitions))
+    lines = [f"import {module}" for module in ("itertools", "math") if module in used]
+    abstract = ", ".join(name for name in ("Iterator", "Sequence") if name in used)
+    lines += [f"from collections.abc import {abstract}", "from typing import Any", "", "import numpy as np"]
+    return "\n".join(lines)

@@ -1,0 +1,216 @@
+"""Prints reductions. One whose loops span more than a tensor runs in blocks, so that memory stays bounded."""
+
+from __future__ import annotations
+
+import math
+import string
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from ... import ir
+from .code import Axes, Code, call, conjunction, infix, joint_axes, literal, tuple_of
+from .nests import Nest, in_order, inside, operands, position, solved
+from .scope import Scope
+
+Printer = Callable[[ir.Expr, Scope], Code]
+
+_UFUNCS = {
+    "sum": "np.add",
+    "prod": "np.multiply",
+    "max": "np.maximum",
+    "min": "np.minimum",
+    "any": "np.maximum",
+    "all": "np.minimum",
+}
+_DTYPES = {"float": "np.float64", "int": "np.int64", "bool": "np.bool_"}
+
+
+def _identity(node: ir.Reduce) -> Code:
+    """The result of no terms."""
+    if node.type == "float":
+        return literal({"sum": 0.0, "prod": 1.0, "max": -math.inf, "min": math.inf}[node.op])
+    return literal(
+        {"sum": 0, "prod": 1, "max": -(2**63), "min": 2**63 - 1, "any": False, "all": True}[node.op]
+    )
+
+
+def _quotient(node: ir.Reduce) -> ir.Expr:
+    """A mean, as a sum and a count."""
+    count: ir.Expr = ir.Reduce("int", None, "sum", node.over, ir.const(1), node.where)
+    if not node.where:
+        sizes = (ir.Apply("int", None, "size", (ir.Extent("int", i.group, i.dim),)) for i in node.over)
+        count = reduce(lambda a, b: ir.apply("*", a, b), sizes)
+    return ir.apply("/", replace(node, op="sum"), count, type="float")
+
+
+def _kept_axes(indices: Sequence[ir.Index], scope: Scope) -> Axes:
+    return tuple(index for index in scope.loops if index in indices)
+
+
+@dataclass(frozen=True)
+class Reducer:
+    value: Printer
+    stored: Printer
+
+    def reduce(self, node: ir.Reduce, scope: Scope) -> Code:
+        if node.op == "mean":
+            return self.value(_quotient(node), scope)
+        self._hoist(node, scope)
+        if node.op in ("argmax", "argmin"):
+            return self._extreme(node, scope)
+        guarded = {axis for guard in scope.guards for axis in guard.axes} if node.can_fail else set()
+        nest = solved(node, () if node.op == "prod" else node.free - guarded)
+        scope.function.share(*nest.parts)
+        pair = operands(nest) if node.op == "sum" else None
+        large = self._large_arrays(nest, pair, scope)
+        kept = _kept_axes(nest.kept, scope)
+        if not large and not nest.targets:
+            return self._fold(node, nest, pair, self._enter(nest, [], scope))
+
+        total = self._total(node, nest, kept, scope)
+        inner = self._enter(nest, large, scope)
+        part = self._fold(node, nest, pair, inner)
+        if nest.targets:
+            return self._scatter(node, nest, total, part, inner)
+        part = inner.spread(part, kept)
+        if node.op == "sum":
+            inner.write(f"{total.text} += {part.text}")
+        else:
+            inner.write(f"{total.text} = {call(_UFUNCS[node.op], total, part).text}")
+        return total
+
+    def _hoist(self, node: ir.Reduce, scope: Scope) -> None:
+        """Computes ahead of the loops the inner reductions that do not depend on them."""
+
+        def invariant(part: ir.Expr) -> bool:
+            return part.free <= node.free and not part.can_fail
+
+        for part in ir.walk(*node.children, enter=lambda part: part.reduces and not invariant(part)):
+            if part.reduces and invariant(part):
+                scope.remember(part, self.value(part, scope))
+
+    def _large_arrays(self, nest: Nest, pair: tuple[ir.Expr, ir.Expr] | None, scope: Scope) -> list[Axes]:
+        """The axes of the arrays that could be larger than any tensor."""
+        everything = {*nest.kept, *nest.over}
+        arrays = [everything]
+        if pair:
+            arrays = [set(pair[0].free), set(pair[1].free), everything - set(nest.folded)]
+        guards = [*scope.guards, *(Code("", tuple(test.free)) for test in nest.where)]
+        for array, parts in zip(arrays, [[pair[0]], [pair[1]], nest.where] if pair else [nest.parts]):
+            if any(part.can_fail for part in parts):
+                array.update(axis for guard in guards for axis in guard.axes)
+        return [in_order(array) for array in arrays if array & set(nest.over) and not nest.covers(array)]
+
+    def _enter(self, nest: Nest, large: list[Axes], scope: Scope) -> Scope:
+        """The scope of the terms, inside a loop over blocks if any array is large."""
+        loops = (*(index for index in scope.loops if index not in nest.targets), *nest.over)
+        inner = replace(scope, loops=loops, known=scope.known.new_child())
+        if not large:
+            return inner
+        slices = {index: scope.function.names.fresh(index.name) for index in nest.over}
+        arguments = [
+            f"[{', '.join(map(scope.length, nest.over))}]",
+            scope.volume((*nest.kept, *nest.targets)),
+        ]
+        for axes in large:
+            each = scope.volume(axis for axis in axes if axis not in slices)
+            arguments.append(f"({each}, {[at for at, index in enumerate(nest.over) if index in axes]})")
+        names = tuple_of(slices.values()) if len(slices) == 1 else ", ".join(slices.values())
+        scope.write(f"for {names} in blocks({', '.join(arguments)}):")
+        return replace(inner, indent=scope.indent + 1, blocks={**scope.blocks, **slices})
+
+    def _conditions(self, nest: Nest, scope: Scope) -> tuple[list[Code], Scope]:
+        """The conditions that filter terms, and the scope in which they all hold."""
+        sent = {inside(place, scope.function.extent(index.dim)) for index, place in nest.targets.items()}
+        tests = []
+        for at, test in enumerate(nest.where):
+            guards = any(later.can_fail for later in (*nest.where[at + 1 :], nest.term))
+            if test in sent and not guards:
+                continue
+            code = self.value(test, scope)
+            if guards:
+                code = scope.remember(test, code)
+                scope = scope.guarded(code)
+            if test not in sent:
+                tests.append(code)
+        return tests, scope
+
+    def _fold(self, node: ir.Reduce, nest: Nest, pair: tuple[ir.Expr, ir.Expr] | None, scope: Scope) -> Code:
+        """The terms of one block, reduced over the loops along which they all go to one place."""
+        tests, passed = self._conditions(nest, scope)
+        if pair:
+            terms = _einsum(*(self.value(side, passed) for side in pair), nest.folded, scope)
+        else:
+            terms = self.stored(nest.term, passed)
+        if tests:
+            terms = call("np.where", conjunction(tests), terms, _identity(node))
+        if pair or not nest.folded:
+            return terms
+        terms = scope.spread(terms, (*terms.axes, *(i for i in nest.folded if i not in terms.axes)))
+        numbers = [at for at, axis in enumerate(terms.axes) if axis in nest.folded]
+        arguments = f"axis={numbers[0] if len(numbers) == 1 else tuple_of(numbers)}"
+        if node.op in ("max", "min"):
+            arguments += f", initial={_identity(node).text}"
+        return terms.then(
+            f".{node.op}({arguments})", (axis for axis in terms.axes if axis not in nest.folded)
+        )
+
+    def _total(self, node: ir.Reduce, nest: Nest, kept: Axes, scope: Scope) -> Code:
+        """Starts a result. A scatter's has its targets along one last axis, after a slot for misses."""
+        shape = scope.shape(kept)
+        if nest.targets:
+            shape = tuple_of([*map(scope.length, kept), f"1 + {scope.volume(nest.targets)}"])
+        start = f"np.zeros({shape}" if node.op == "sum" else f"np.full({shape}, {_identity(node).text}"
+        name = scope.function.names.fresh("total")
+        scope.write(f"{name}: Array = {start}, {_DTYPES[node.type]}, like=like)")
+        return Code(name, kept)
+
+    def _scatter(self, node: ir.Reduce, nest: Nest, total: Code, part: Code, scope: Scope) -> Code:
+        hits, slot = [], None
+        for index, place in nest.targets.items():
+            extent = scope.function.extent(index.dim)
+            hits.append(self.value(inside(place, extent), scope))
+            at = self.value(position(place, extent), scope)
+            if block := scope.blocks.get(index):
+                at = scope.variable(infix("-", at, Code(f"{block}.start")))
+                hits += [infix(">=", at, literal(0)), infix("<", at, Code(scope.length(index)))]
+            slot = infix("+", infix("*", slot, Code(scope.length(index))), at) if slot else at
+        assert slot
+        slot = call("np.where", conjunction(hits), infix("+", slot, literal(1)), literal(0))
+        slot = scope.variable(slot, "slot")
+        axes = (*total.axes, *(index for index in nest.over if index not in nest.folded))
+        terms = scope.spread(part, axes).text if axes else f"np.asarray({part.text}, like=like)"
+        scope.write(f"scatter({_UFUNCS[node.op]}, {total.text}, {slot.aligned(axes).text}, {terms})")
+        result = (*total.axes, *nest.targets)
+        return total.then("[..., 1:]" + f".reshape({scope.shape(result)})" * (len(nest.targets) > 1), result)
+
+    def _extreme(self, node: ir.Reduce, scope: Scope) -> Code:
+        nest = Nest(node.over, node.where, node.term, {})
+        kept = _kept_axes(nest.kept, scope)
+        large = self._large_arrays(nest, None, scope)
+        best = scope.function.names.fresh("best") if large else ""
+        if large:
+            scope.write(f"{best}: Any = (np.full({scope.shape(kept)}, -1), 0)")
+        inner = self._enter(nest, large, scope)
+        tests, passed = self._conditions(nest, inner)
+        axes = (*kept, *node.over)
+        terms = inner.spread(self.stored(node.term, passed), axes)
+        passing = conjunction(tests).aligned(axes) if tests else literal(True)
+        arguments = f"{node.op == 'argmax'}, {terms.text}, {passing.text}"
+        if not large:
+            return Code(f"first_extreme({arguments})[0]", kept)
+        start = f"{inner.blocks[node.over[0]]}.start"
+        inner.write(f"{best} = first_extreme({arguments}, {start}, {best} if {start} else None)")
+        return Code(f"{best}[0]", kept)
+
+
+def _einsum(left: Code, right: Code, summed: Axes, scope: Scope) -> Code:
+    letters: dict[ir.Index, str] = {}
+    for axis in joint_axes(left, right):
+        spare = (c for c in axis.name[0] + string.ascii_letters if c.isascii() and c.isalpha())
+        letters[axis] = next(letter for letter in spare if letter not in letters.values())
+    axes = tuple(axis for axis in scope.loops if axis in letters and axis not in summed)
+    a, b, result = ("".join(letters[axis] for axis in part) for part in (left.axes, right.axes, axes))
+
+    return Code(f'np.einsum("{a},{b}->{result}", {left.text}, {right.text}, optimize=True)', axes)

@@ -1,0 +1,48 @@
+"""Calls a generated reference, whose tensors have one axis for each index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .dtypes import FLOAT64, Array, computed
+from .model import Signature
+from .sizes import Sizes
+
+Reference = Callable[..., Mapping[str, Any]]
+
+
+def widened(signature: Signature, sizes: Sizes, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """The supplied inputs as a reference takes them."""
+    arrays = {}
+    for tensor in signature.inputs:
+        if tensor.name in inputs:
+            with np.errstate(invalid="ignore"):  # a signalling NaN
+                wide = np.asarray(inputs[tensor.name], computed(tensor.kind, FLOAT64), order="C")
+            arrays[tensor.name] = wide.reshape([sizes.count(dim) for dim in tensor.dims])
+    return arrays
+
+
+def arguments(signature: Signature, sizes: Sizes, tensors: Mapping[str, Any]) -> list[Any]:
+    """The positional arguments of a reference."""
+    names = [*(param.name for param in signature.params), *(dim.name for dim in signature.dims)]
+    return [*(tensors.get(tensor.name) for tensor in signature.inputs), *(sizes.values[n] for n in names)]
+
+
+def run_reference(
+    function: Reference,
+    signature: Signature,
+    sizes: Sizes,
+    inputs: Mapping[str, Array],
+    outputs: Sequence[str],
+) -> dict[str, Array]:
+    """The outputs in float64, int64 and bool. Each is a packed array that shares memory with no other."""
+    results = function(*arguments(signature, sizes, widened(signature, sizes, inputs)), outputs=outputs)
+    arrays = {}
+    for name in outputs:
+        tensor = signature.tensors[name]
+        fresh = np.array(results[name], computed(tensor.kind, FLOAT64), order="C")
+        arrays[name] = fresh.reshape(sizes.shape(tensor))
+    return arrays
