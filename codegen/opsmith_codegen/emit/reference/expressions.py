@@ -1,4 +1,4 @@
-"""Prints typed expressions as NumPy. Both sides of a conditional are computed; only range checks are guarded."""
+"""Prints typed expressions. Both sides of a conditional are computed; only range checks are guarded."""
 
 from __future__ import annotations
 

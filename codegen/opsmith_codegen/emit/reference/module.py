@@ -36,7 +36,7 @@ def _helpers() -> dict[str, str]:
 
 
 def render_reference(spec: Spec, banner: str) -> str:
-    """The text of `reference.py`. Its function takes the inputs, params and dims, in the signature's order."""
+    """The text of `reference.py`. Its function takes the inputs, params and dims, in declared order."""
     signature = spec.signature
     arguments = {tensor.name: "Array" for tensor in signature.inputs}
     arguments |= {param.name: _PARAM_TYPES.get(param.type, "int") for param in signature.params}

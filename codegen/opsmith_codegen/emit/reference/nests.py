@@ -1,4 +1,4 @@
-"""Decides how the loops of a reduction are run: which equations remove a loop, and what is a matrix product."""
+"""Decides how a reduction runs: which equations remove a loop, and what is a matrix product."""
 
 from __future__ import annotations
 

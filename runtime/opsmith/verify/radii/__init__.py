@@ -1,0 +1,45 @@
+"""Error radii: how far from the reference a correct kernel's result may lie. See `docs/radii.md`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ...dtypes import FLOAT64, Array, DType, computed
+from ...model import Signature
+from ...reference import Reference, arguments, widened
+from ...sizes import Sizes
+from .ball import Ball, Precision
+from .comparison import Comparison, compare
+from .dispatch import Traced
+
+__all__ = ["Ball", "Comparison", "compare", "enclose"]
+
+
+def enclose(
+    function: Reference,
+    signature: Signature,
+    sizes: Sizes,
+    inputs: Mapping[str, Array],
+    outputs: Sequence[str],
+    acc: DType,
+) -> dict[str, Ball]:
+    """For each output, the values that a kernel which computes in `acc` may give before it stores them."""
+    precision = Precision.of(np.dtype(acc))
+    tensors = {
+        name: Traced(precision.loaded(array)) if array.dtype == FLOAT64 else array
+        for name, array in widened(signature, sizes, inputs).items()
+    }
+    like = Traced(precision.rounded(0.0))
+    results = function(*arguments(signature, sizes, tensors), outputs=outputs, like=like)
+    balls = {}
+    for name in outputs:
+        tensor = signature.tensors[name]
+        with np.errstate(all="ignore"):
+            ball = like.lift(results[name])
+            value = np.asarray(ball.value, computed(tensor.kind, FLOAT64))
+            radius = np.asarray(ball.radius, FLOAT64)
+        shape = sizes.shape(tensor)
+        balls[name] = Ball(value.reshape(shape), radius.reshape(shape), precision)
+    return balls

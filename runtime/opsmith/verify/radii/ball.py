@@ -1,0 +1,111 @@
+"""Arrays of values, each with a bound on how far a kernel's value may lie from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...dtypes import FLOAT32, FLOAT64, Array, DType
+
+CHUNK = 2**14  # elements that are worked on at once, so that temporaries stay in the cache
+EXACT_INTEGERS = 2.0**24
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The arithmetic of a kernel."""
+
+    dtype: DType
+    unit: float  # bounds the relative error of one rounding, the reference's own included
+    tiny: float  # what is smaller may be flushed to zero
+    largest: float
+
+    @staticmethod
+    def of(dtype: DType) -> Precision:
+        info = np.finfo(dtype)
+        unit = float(info.eps) / 2 * (2 if dtype == FLOAT64 else 1) * (1 + 2.0**-10)
+        return Precision(dtype, unit, float(info.tiny), float(info.max))
+
+    def depth(self, count: Any, *, contraction: bool) -> Any:
+        """The most roundings that a term goes through in a sum of `count`."""
+        if self.dtype == FLOAT64:
+            return count + contraction
+        return np.minimum(count, 4096 if contraction else 64) + contraction
+
+    def loaded(self, value: Array) -> Ball:
+        """An input, which is exact unless it is subnormal."""
+        for (part,) in chunks([value]):
+            if ((np.abs(part) < self.tiny) & (part != 0)).any():
+                return Ball(value, np.where(np.abs(value) < self.tiny, np.abs(value), 0.0), self)
+        return Ball(value, None, self)
+
+    def rounded(self, number: Any) -> Ball:
+        """Numbers that a kernel converts to its own type."""
+        value = np.asarray(number, FLOAT64)
+        with np.errstate(over="ignore"):
+            exact = representable(value) | ~np.isfinite(value)
+            if exact.all():
+                return Ball(value, None, self)
+            overflows = np.isinf(value.astype(self.dtype))
+        radius = np.where(exact | overflows, 0.0, np.abs(value) * self.unit + self.tiny)
+        return Ball(np.where(overflows, np.copysign(np.inf, value), value), radius, self)
+
+
+class Ball:
+    """Each element stands for the numbers within `radius` of `value`.
+
+    An infinite radius allows anything, NaN too. NaN or an infinity with radius zero allows only itself.
+    A bool with a radius is undecided. `signed_zeros` says that a zero also has the sign of the kernel's.
+    """
+
+    def __init__(self, value: Any, radius: Any, precision: Precision, *, signed_zeros: bool = True) -> None:
+        self.value: Array = np.asarray(value)
+        self._radius: Array | None = None if radius is None else np.asarray(radius)
+        self.precision = precision
+        self.signed_zeros = signed_zeros
+
+    @property
+    def exact(self) -> bool:
+        """Whether the radius is known to be zero everywhere, without a look at it."""
+        return self._radius is None
+
+    @property
+    def radius(self) -> Array:
+        if self._radius is None:
+            return np.broadcast_to(False if self.kind == "b" else 0.0, self.value.shape)
+        return self._radius
+
+    @property
+    def kind(self) -> str:
+        return self.value.dtype.kind
+
+    def arranged(self, move: Callable[[Array], Any]) -> Ball:
+        """With the elements moved as `move` moves those of an array."""
+        radius = None if self.exact else move(self.radius)
+        return Ball(move(self.value), radius, self.precision, signed_zeros=self.signed_zeros)
+
+    def bounds(self) -> tuple[Array, Array]:
+        """The least and the greatest value of each element. An unbounded one may also be NaN."""
+        if self.kind == "b":
+            return self.value & ~self.radius, self.value | self.radius
+        unbounded = np.isinf(self.radius)
+        centre = np.where(unbounded, 0.0, self.value) if unbounded.any() else self.value
+        return centre - self.radius, centre + self.radius
+
+
+def representable(value: Array) -> Array:
+    """Where every kernel holds a number exactly."""
+    normal = np.abs(value) >= np.finfo(FLOAT32).tiny
+    return np.asarray((value.astype(FLOAT32) == value) & (normal | (value == 0)))
+
+
+def chunks(inputs: Sequence[Array], outputs: Sequence[Array] = ()) -> Iterator[tuple[Array, ...]]:
+    """Matching flat pieces of arrays that broadcast together."""
+    flags: Any = [["readonly"]] * len(inputs) + [["writeonly"]] * len(outputs)
+    options: Any = ["external_loop", "buffered", "zerosize_ok"]
+    with np.nditer([*inputs, *outputs], options, flags, buffersize=CHUNK) as pieces:
+        for piece in pieces:
+            yield piece if isinstance(piece, tuple) else (piece,)

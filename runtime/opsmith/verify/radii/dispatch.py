@@ -1,0 +1,174 @@
+"""The array type that a reference runs on. NumPy hands it each operation, and it applies the rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from ...dtypes import Array, DType
+from . import decisions, floats, reductions, sums
+from .ball import Ball
+
+Axis = int | tuple[int, ...]
+
+
+def _result(ball: Ball) -> Any:
+    """Decided integers and bools go on as plain arrays."""
+    return ball.value if ball.kind != "f" and (ball.exact or not ball.radius.any()) else Traced(ball)
+
+
+def _axes(axis: Axis) -> tuple[int, ...]:
+    return axis if isinstance(axis, tuple) else (axis,)
+
+
+class Traced(NDArrayOperatorsMixin):
+    """A ball with the part of NumPy's interface that references use."""
+
+    def __init__(self, ball: Ball) -> None:
+        self.ball = ball
+
+    def lift(self, operand: Any) -> Ball:
+        if isinstance(operand, Traced):
+            return operand.ball
+        array, precision = np.asarray(operand), self.ball.precision
+        return precision.rounded(array) if array.dtype.kind == "f" else Ball(array, None, precision)
+
+    def _unified(self, *operands: Any) -> list[Ball]:
+        balls = [self.lift(operand) for operand in operands]
+        widest = max((ball.kind for ball in balls), key="bif".index)
+        return [decisions.converted(ball, widest) for ball in balls]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.ball.value.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.ball.value.ndim
+
+    @property
+    def dtype(self) -> DType:
+        return self.ball.value.dtype
+
+    @property
+    def T(self) -> Traced:
+        return Traced(self.ball.arranged(np.transpose))
+
+    def transpose(self, *axes: int) -> Traced:
+        return Traced(self.ball.arranged(lambda array: array.transpose(axes)))
+
+    def reshape(self, shape: Any) -> Traced:
+        return Traced(self.ball.arranged(lambda array: array.reshape(shape)))
+
+    def astype(self, dtype: Any) -> Any:
+        return _result(decisions.converted(self.ball, np.dtype(dtype).kind))
+
+    def __getitem__(self, key: Any) -> Any:
+        keys = key if isinstance(key, tuple) else (key,)
+        if all(part is None or part is ... or isinstance(part, slice) for part in keys):
+            return Traced(self.ball.arranged(lambda array: array[key]))
+        assert keys[0] is ..., "references gather along the last axes"
+        return _result(decisions.gathered(self.ball, [self.lift(part) for part in keys[1:]]))
+
+    def __bool__(self) -> bool:
+        """Whether it is true for every kernel."""
+        return bool(self.ball.bounds()[0])
+
+    def __iadd__(self, other: Any) -> Any:
+        """Continues a sum: the terms on both sides count as those of one."""
+        if isinstance(self.ball, sums.Sum):
+            return Traced(sums.continued(self.ball, self.lift(other)))
+        return self + other
+
+    def sum(self, axis: Axis) -> Any:
+        ball = self.ball
+        if ball.kind == "f":
+            return Traced(sums.total(ball, _axes(axis)))
+        return _result(Ball(ball.value.sum(axis), ball.radius.sum(axis, np.float64), ball.precision))
+
+    def prod(self, axis: Axis) -> Any:
+        return _result(reductions.product(self.ball, _axes(axis)))
+
+    def _extreme(self, reduce: Callable[..., Any], axis: Axis | None, **options: Any) -> Any:
+        over_terms = partial(reduce, axis=axis, **options)
+        return _result(reductions.extreme(self.ball, over_terms, partial(np.any, axis=axis)))
+
+    def max(self, axis: Axis, **options: Any) -> Any:
+        return self._extreme(np.max, axis, **options)
+
+    def min(self, axis: Axis, **options: Any) -> Any:
+        return self._extreme(np.min, axis, **options)
+
+    def any(self, axis: Axis | None = None) -> Any:
+        return self._extreme(np.any, axis)
+
+    def all(self, axis: Axis | None = None) -> Any:
+        return self._extreme(np.all, axis)
+
+    def argmax(self, axis: int) -> Any:
+        assert axis == -1, "references search along the last axis"
+        return _result(reductions.first_extreme(self.ball, largest=True))
+
+    def argmin(self, axis: int) -> Any:
+        assert axis == -1, "references search along the last axis"
+        return _result(reductions.first_extreme(self.ball, largest=False))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *operands: Any, **options: Any) -> Any:
+        if method == "at":
+            return reductions.scatter(ufunc, *map(self.lift, operands))
+        if method != "__call__" or options:
+            return NotImplemented
+        name = ufunc.__name__.removesuffix(" (vectorized)")
+        balls = self._unified(*operands)
+        if name in decisions.COMPARISONS:
+            return _result(decisions.comparison(ufunc, *balls))
+        if name in ("isnan", "isinf"):
+            return _result(decisions.classified(ufunc, *balls))
+        if balls[0].kind == "b":
+            return _result(decisions.logic(ufunc, *balls))
+        if balls[0].kind == "i":
+            return _result(decisions.integer(ufunc, *balls))
+        if name == "power" and isinstance(operands[1], int) and operands[1] == 2:
+            name, balls = "square", balls[:1]
+        if name == "divide" and isinstance(balls[0], sums.Sum):
+            balls[0] = balls[0].as_dividend()
+        return Traced(floats.arithmetic(floats.RULES[name], *balls))
+
+    def __array_function__(
+        self, function: Any, types: Collection[type], args: tuple[Any, ...], options: Mapping[str, Any]
+    ) -> Any:
+        precision = self.ball.precision
+        match function.__name__, args:
+            case "asarray", (operand, *dtype):
+                ball = self.lift(operand)
+                return Traced(decisions.converted(ball, np.dtype(dtype[0]).kind) if dtype else ball)
+            case "zeros", (shape, np.float64):
+                return Traced(sums.no_terms(shape, precision))
+            case "zeros" | "full", _:
+                value = function(*args)
+                radius = np.zeros(value.shape, bool if value.dtype == bool else float)
+                return Traced(Ball(value, radius, precision, signed_zeros=False))
+            case "broadcast_to", (_, shape):
+                return Traced(self.ball.arranged(lambda array: np.broadcast_to(array, shape)))
+            case "shape", _:
+                return self.shape
+            case "any", (_,):
+                return self.any()
+            case "where", (test, a, b):
+                return self._where(self.lift(test), *self._unified(a, b))
+            case "einsum", (subscripts, a, b):
+                return _result(sums.contraction(subscripts, *self._unified(a, b)))
+        return NotImplemented
+
+    def _where(self, test: Ball, a: Ball, b: Ball) -> Any:
+        if isinstance(a, sums.Sum) and test.exact and b.exact and not b.value.any():
+
+            def filtered(part: Array) -> Array:
+                return np.where(test.value, part, 0.0)
+
+            return Traced(a.arranged(filtered))  # the sums that pass can still be continued
+        return _result(decisions.choice(test, a, b))

@@ -1,0 +1,147 @@
+"""Sums of floats. Their rounding depends on all their terms, so it is worked out when they are used."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...dtypes import Array
+from .ball import EXACT_INTEGERS, Ball, Precision, chunks
+
+
+@dataclass
+class Terms:
+    """What holds for all the terms of an array of sums. Views of the array share it."""
+
+    integers: bool = True
+    products: bool = False
+
+    def include(self, other: Terms) -> None:
+        self.integers &= other.integers
+        self.products |= other.products
+
+
+class Sum(Ball):
+    """Sums that may yet be continued."""
+
+    def __init__(
+        self, value: Any, inherited: Any, magnitude: Any, count: Any, terms: Terms, precision: Precision
+    ) -> None:
+        super().__init__(value, None, precision, signed_zeros=False)
+        self.inherited = self._full(inherited)  # the sum of the terms' radii
+        self.magnitude = self._full(magnitude)  # the sum of the finite terms' absolute values
+        self.count = self._full(count)
+        self.terms = terms
+
+    def _full(self, part: Any) -> Array:
+        array = np.asarray(part, np.float64)
+        return array if array.shape == self.value.shape else np.broadcast_to(array, self.value.shape)
+
+    @property
+    def parts(self) -> tuple[Array, Array, Array, Array]:
+        """What adds up when the sums are continued."""
+        return self.value, self.inherited, self.magnitude, self.count
+
+    def with_parts(self, parts: list[Array], terms: Terms) -> Sum:
+        value, inherited, magnitude, count = parts
+        return Sum(value, inherited, magnitude, count, terms, self.precision)
+
+    def arranged(self, move: Callable[[Array], Any]) -> Sum:
+        return self.with_parts([move(part) for part in self.parts], self.terms)
+
+    @property
+    def exact(self) -> bool:
+        return False
+
+    @cached_property
+    def radius(self) -> Array:
+        return self._radius_if(integers=self.terms.integers)
+
+    def as_dividend(self) -> Ball:
+        """A kernel may find a mean by running updates, which round even where the terms are integers."""
+        if self.terms.products:
+            return self
+        return Ball(self.value, self._radius_if(integers=False), self.precision, signed_zeros=False)
+
+    def _radius_if(self, *, integers: bool) -> Array:
+        precision, radii = self.precision, np.empty_like(self.value)
+        for value, inherited, magnitude, count, radius in chunks(self.parts, [radii]):
+            reach = magnitude + inherited
+            depth = precision.depth(count, contraction=self.terms.products)
+            rounding = depth * precision.unit * reach + 2 * count * precision.tiny
+            rounding *= (inherited > 0) | (reach >= EXACT_INTEGERS) if integers else reach > 0
+            np.add(inherited, rounding, out=radius)
+            radius[~np.isfinite(value)] = 0
+            radius[~(reach + rounding < precision.largest)] = np.inf  # some order of the terms may overflow
+        return radii
+
+
+def no_terms(shape: Any, precision: Precision) -> Sum:
+    return Sum(np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape), Terms(), precision)
+
+
+def _integers(*balls: Ball) -> bool:
+    """Whether every finite value is an integer."""
+    parts = (part for ball in balls for (part,) in chunks([ball.value]))
+    return not any((np.floor(part) < part).any() for part in parts)
+
+
+def _magnitudes(ball: Ball) -> Array:
+    magnitudes = np.asarray(np.abs(ball.value))
+    if not magnitudes.max(initial=0) < np.inf:
+        magnitudes[~np.isfinite(magnitudes)] = 0
+    return magnitudes
+
+
+def as_terms(ball: Ball) -> Sum:
+    """Sums that others can take in: an ordinary value is a sum of one term."""
+    if isinstance(ball, Sum):
+        return ball
+    return Sum(ball.value, ball.radius, _magnitudes(ball), 1, Terms(_integers(ball)), ball.precision)
+
+
+def total(ball: Ball, axes: tuple[int, ...]) -> Sum:
+    inherited = 0 if ball.exact else ball.radius.sum(axes)
+    count = math.prod(ball.value.shape[axis] for axis in axes)
+    terms = Terms(_integers(ball))
+    return Sum(ball.value.sum(axes), inherited, _magnitudes(ball).sum(axes), count, terms, ball.precision)
+
+
+def continued(sums: Sum, more: Ball) -> Sum:
+    other = as_terms(more)
+    terms = Terms()
+    terms.include(sums.terms)
+    terms.include(other.terms)
+    return sums.with_parts([a + b for a, b in zip(sums.parts, other.parts)], terms)
+
+
+def contraction(subscripts: str, a: Ball, b: Ball) -> Ball:
+    """`np.einsum` of two operands."""
+
+    def contract(x: Any, y: Any) -> Any:
+        return np.einsum(subscripts, x, y, optimize=True)
+
+    value = contract(a.value, b.value)
+    if a.kind == "i" and a.exact and b.exact:
+        return Ball(value, None, a.precision)
+    size_a, size_b = _magnitudes(a), _magnitudes(b)
+    inherited = 0 if a.exact else contract(a.radius, size_b + b.radius)
+    inherited = inherited if b.exact else inherited + contract(size_a, b.radius)
+    if a.kind == "i":
+        return Ball(value, np.where(np.isnan(inherited), np.inf, inherited), a.precision)
+    if not (a.exact and b.exact) and not np.isfinite(value).all():
+        # An infinity times a number that may have either sign.
+        open_a, open_b = ((ball.radius > 0) & (ball.radius >= np.abs(ball.value)) for ball in (a, b))
+        undecided = contract(np.isinf(a.value) * 1.0, open_b * 1.0) + contract(
+            open_a * 1.0, np.isinf(b.value) * 1.0
+        )
+        inherited = np.where(undecided > 0, np.inf, inherited)
+    operands, result = subscripts.split("->")
+    count = math.prod(n for letter, n in zip(operands, a.value.shape) if letter not in result)
+    terms = Terms(_integers(a, b), products=True)
+    return Sum(value, inherited, contract(size_a, size_b), count, terms, a.precision)
