@@ -2,6 +2,7 @@
 
 import typer
 
+from .bench import bench
 from .build import build
 from .devices import devices
 from .verify import verify
@@ -24,4 +25,5 @@ def main() -> None:
 
 app.command()(build)
 app.command()(verify)
+app.command()(bench)
 app.command()(devices)

@@ -1,0 +1,153 @@
+"""What the race's worker processes do. Only those that need PyTorch import it."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from opsmith.arrays import DeviceArray
+from opsmith.bench import data, measure, timing
+from opsmith.device import current_device
+from opsmith.problem import View
+from opsmith.sizes import solve
+from race_cases import BF16, CONV, F16, F32, Case
+from race_report import Row
+
+if TYPE_CHECKING:
+    from race_peers import Torch
+
+# How far a result may lie from the peer's, as a share of its largest magnitude. This shows that both sides
+# did the same work; it allows for the peer's rounding, and is far looser than the probe that a plan passes.
+AGREEMENT = {F32: 2e-4, F16: 1e-2, BF16: 5e-2}
+
+
+@dataclass(frozen=True)
+class Settings:
+    peers: bool
+    compile: bool
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Entry:
+    set: str
+    case: Case
+
+    def row(self) -> Row:
+        return Row(self.set, self.case.name, self.case.dtype.name, self.case.layout, self.case.held_out)
+
+
+@dataclass(frozen=True)
+class Track:
+    """What the cases of a run share."""
+
+    description: str
+    copy_rate: float
+
+
+@functools.cache
+def pytorch() -> Torch:
+    """PyTorch on the kind of device that we run on."""
+    device = current_device()
+    from race_peers import Torch
+
+    return Torch(device.compute_units if device.is_cpu else None)
+
+
+def prepare(settings: Settings) -> None:
+    current_device()
+    if settings.peers:
+        pytorch()
+    if settings.compile:
+        importlib.import_module("torch._inductor.compile_fx")
+
+
+def survey(settings: Settings) -> Track:
+    device = current_device()
+    rate = timing.copy_rate(device)
+    parts = [
+        device.identity,
+        pytorch().description if settings.peers else "no peers",
+        f"copy rate {rate / 1e9:.1f} GB/s",
+        f"verification {os.environ.get('OPSMITH_VERIFY', 'first')}",
+    ]
+    return Track("; ".join(parts), rate)
+
+
+def warm_ours(entry: Entry) -> None:
+    """Makes the first, verified call, which leaves its programs and verdicts in the disk cache."""
+    device = current_device()
+    with warnings.catch_warnings(action="ignore"):
+        _operator(entry.case)(**_inputs(entry.case), **entry.case.params)
+    device.wait()
+    device.pool.release_idle()  # Many workers share the device's memory.
+
+
+def warm_compiled(entry: Entry) -> None:
+    """Leaves the compiled peer in PyTorch's disk cache."""
+    torch = pytorch()
+    torch.compiled(entry.case)(*torch.inputs(entry.case))
+    torch.wait()
+    torch.release()
+
+
+def compiles(case: Case) -> bool:
+    """torch.compile hands a convolution to the same library as eager mode does."""
+    return case.op != CONV
+
+
+def race(settings: Settings, track: Track, entry: Entry) -> Row:
+    case, row, device = entry.case, entry.row(), current_device()
+    op, inputs = _operator(case), _inputs(case)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        results = op(**inputs, **case.params)
+    row.notes += [f"{found.category.__name__}: {found.message}".splitlines()[0] for found in caught]
+
+    sizes = solve(op.signature, {name: array.shape for name, array in inputs.items()}, case.params)
+    problem = measure.problem_of(op.signature, sizes, {name: View.of(each) for name, each in inputs.items()})
+    plan = op.plan(problem, device)
+    row.nbytes, row.flops, row.scratch_bytes = measure.fewest_bytes(problem), plan.flops, plan.scratch_bytes
+    row.floor = row.nbytes / track.copy_rate
+    row.plan = "; ".join(text.strip() for text in plan.describe().splitlines())
+
+    copies = timing.copies_needed(device, row.nbytes)
+    calls = [functools.partial(op, **copy, **case.params) for copy in data.copies(inputs, copies)]
+    ours = timing.time_queue(calls, device.wait, settings.seconds)
+    row.ours, row.ours_host = ours.seconds, ours.host_seconds
+    if not device.is_cpu and ours.host_seconds > 0.9 * ours.seconds:
+        row.notes.append("bound by the host")
+    if settings.peers:
+        _race_peers(settings, case, row, results if isinstance(results, tuple) else (results,), copies)
+    return row
+
+
+def _race_peers(settings: Settings, case: Case, row: Row, ours: tuple[DeviceArray, ...], copies: int) -> None:
+    torch = pytorch()
+    inputs = torch.inputs(case)
+    eager = torch.eager(case)
+    row.eager = torch.time(eager, inputs, copies, settings.seconds).seconds
+    differences = [torch.difference(*pair) for pair in zip(ours, eager(*inputs))]
+    row.difference = max(differences)
+    if not all(difference <= AGREEMENT[case.dtype] for difference in differences):
+        row.error = "outputs differ from eager's by " + ", ".join(f"{each:.1e}" for each in differences)
+    if settings.compile and compiles(case):
+        try:
+            row.compiled = torch.time(torch.compiled(case), inputs, copies, settings.seconds).seconds
+        except Exception as error:
+            row.notes.append(f"torch.compile failed: {error}".splitlines()[0])
+
+
+def _operator(case: Case) -> Any:
+    return getattr(importlib.import_module("opsmith_ops"), case.op)
+
+
+def _inputs(case: Case) -> dict[str, DeviceArray]:
+    return {
+        name: data.tiled(current_device(), each.block(seed), each.shape, each.layout)
+        for seed, (name, each) in enumerate(case.inputs().items())
+    }

@@ -1,0 +1,1 @@
+"""Times operators on resident data, at sizes that are derived from their specs."""

@@ -1,0 +1,91 @@
+"""How calls are timed, and the copy rate that their times are held against."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+
+from opsmith.bench import data
+from opsmith.device import Device
+from opsmith.dtypes import FLOAT32
+
+ROUNDS = 3
+MAX_COPIES = 32
+
+# GPU drivers report their first-level cache, or none.
+_GPU_CACHE_BYTES = 64 << 20
+
+_COPY_SOURCE = """
+kernel void copy(global uint4 *restrict to, global const uint4 *restrict from) {
+    const size_t first = get_global_id(0) * RUN;
+    for (int i = 0; i < RUN; i++) to[first + i] = from[first + i];
+}
+"""
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    """One call's share of a queue: until the device had finished, and until the host had queued it."""
+
+    seconds: float
+    host_seconds: float
+
+
+def time_queue(calls: Sequence[Callable[[], object]], wait: Callable[[], None], seconds: float) -> Timing:
+    """The median of a few queues of back-to-back calls, which take about `seconds` in all.
+
+    The calls take turns. Each result is kept for one turn, so that the outputs rotate as the inputs do.
+    """
+    turns = itertools.cycle(calls)
+    kept: deque[object] = deque(maxlen=len(calls))
+
+    def queue(count: int) -> Timing:
+        start = perf_counter()
+        for call in itertools.islice(turns, count):
+            kept.append(call())
+        queued = perf_counter()
+        wait()
+        return Timing((perf_counter() - start) / count, (queued - start) / count)
+
+    queue(1)  # This one may compile.
+    estimate = queue(1)
+    if estimate.seconds > 10 * seconds:
+        return estimate
+    queue(len(calls))  # Every output buffer now exists.
+    share = seconds / ROUNDS
+    estimate = queue(min(8, math.ceil(share / estimate.seconds)))
+    count = math.ceil(share / estimate.seconds)
+    return sorted(queue(count) for _ in range(ROUNDS))[ROUNDS // 2]
+
+
+def uncached_bytes(device: Device) -> int:
+    """An amount of data of which the device's caches hold little."""
+    cache = device.queue.device.global_mem_cache_size if device.is_cpu else _GPU_CACHE_BYTES
+    wanted = min(max(4 * cache, 64 << 20), 512 << 20)
+    return min(wanted, device.memory_bytes // 16, device.max_buffer_bytes)
+
+
+def copies_needed(device: Device, nbytes: int) -> int:
+    """How many copies of a call's tensors must take turns for each call to find them out of the cache."""
+    return min(math.ceil(uncached_bytes(device) / max(nbytes, 1)), MAX_COPIES)
+
+
+def copy_rate(device: Device, seconds: float = 0.06) -> float:
+    """Bytes read and written in a second by the faster of a copy kernel and the driver's own copy."""
+    group, run = (1, 4096) if device.is_cpu else (min(256, device.max_group), 1)
+    group_bytes = 16 * group * run
+    groups = uncached_bytes(device) * (1 if device.is_cpu else 2) // group_bytes
+    groups = min(groups, device.max_buffer_bytes // group_bytes)
+    nbytes = groups * group_bytes
+    source = data.tiled(device, data.random_block(0, FLOAT32), (nbytes // FLOAT32.itemsize,)).buffer
+    target = device.allocate(nbytes)
+    kernel = device.program(f"#define RUN {run}{_COPY_SOURCE}").kernel("copy")
+    copies = (
+        lambda: device.launch(kernel, groups, group, [target, source]),
+        lambda: device.copy(target, source, 0, nbytes),
+    )
+    return 2 * nbytes / min(time_queue([copy], device.wait, seconds).seconds for copy in copies)
