@@ -35,12 +35,12 @@ class DeviceArray:
     __slots__ = ("__weakref__", "buffer", "device", "dtype", "offset", "shape", "steps")
 
     def __init__(
-        self, device: Device, buffer: Buffer, shape: Ints, strides: Ints, offset: int, dtype: DType
+        self, device: Device, buffer: Buffer, shape: Ints, steps: Ints, offset: int, dtype: DType
     ) -> None:
         self.device = device
         self.buffer = buffer
         self.shape = shape
-        self.steps = strides
+        self.steps = steps
         self.offset = offset
         self.dtype = dtype
 

@@ -72,13 +72,17 @@ class Pool:
     def trim(self) -> None:
         """Gives the idle buffers back to the driver if there are too many."""
         if self._pool.managed_bytes - self._pool.active_bytes > self._idle_bytes:
-            self._pool.free_held()
+            self.release_idle()
+
+    def release_idle(self) -> None:
+        """Gives all idle buffers back to the driver."""
+        self._pool.free_held()
 
     def _make_room(self, nbytes: int) -> None:
         """Refuses here, since a CPU driver grants any request and leaves the system to kill the process."""
         if self._pool.active_bytes + nbytes > self._memory_bytes:
             gc.collect()
-        self._pool.free_held()
+        self.release_idle()
         if self._pool.active_bytes + nbytes > self._memory_bytes:
             raise self._out_of_memory(nbytes)
 

@@ -51,7 +51,7 @@ def load(kind: str, key: str) -> bytes | None:
     if entry[:_DIGEST_BYTES] != _checksum(key, data):
         return None
     with contextlib.suppress(OSError):
-        path.touch()  # Eviction goes by modification time.
+        os.utime(path)  # Eviction goes by modification time.
     return data
 
 
