@@ -25,7 +25,7 @@ def value(node: ir.Expr, scope: Scope) -> Code:
     if known := scope.recall(node):
         return known
     code = _unnamed(node, scope)
-    simple = not node.children or (isinstance(node, ir.Read) and node.plain)
+    simple = not node.children or (isinstance(node, ir.Read) and "(" not in code.text)  # a view
     if not simple and (node in scope.function.shared or len(code.text) > _LONGEST):
         return scope.remember(node, code)
     return code
@@ -49,11 +49,11 @@ def _unnamed(node: ir.Expr, scope: Scope) -> Code:
             return literal(node.value)
         case ir.Param(name=name) | ir.Extent(dim=name):
             return Code(function.name(name), coordinate)
+        case ir.Index(group=None):
+            return _positions(node, scope)
         case ir.Index():
-            values = f"{'coordinates' if node.group else 'np.arange'}({function.name(node.dim)})"
-            if block := scope.blocks.get(node):
-                values = f"{values}[{block}]" if node.group else f"np.arange({block}.start, {block}.stop)"
-            return Code(values, (node, *coordinate))
+            block = subscript([scope.blocks.get(node, ":")])
+            return Code(f"coordinates({function.name(node.dim)}){block}", (node, COORDINATE))
         case ir.Inlined():
             return value(node.value, scope)
         case ir.Read():
@@ -177,8 +177,7 @@ def _read(node: ir.Read, scope: Scope) -> Code:
     extents = [function.extent(dim) for dim in node.dims]
     checked = [at for at in gathered if not node.inside[at]]
     function.shared.update(node.indices[at] for at in checked)
-    places = [position(node.indices[at], extents[at], bare=node.inside[at]) for at in gathered]
-    positions = [_position(place, scope) for place in places]
+    positions = [_position(node.indices[at], extents[at], scope, inside=node.inside[at]) for at in gathered]
     axes = joint_axes(*positions)
     arguments = ", ".join(place.aligned(axes).text for place in positions)
     read = Code(f"gather({tensor}, {arguments})", (*sliced.values(), *axes))
@@ -191,12 +190,16 @@ def _read(node: ir.Read, scope: Scope) -> Code:
     return read
 
 
-def _position(place: ir.Expr, scope: Scope) -> Code:
-    if isinstance(place, ir.Index) and place.group:
-        block = scope.blocks.get(place)
-        limits = f"{block}.start, {block}.stop" if block else scope.length(place)
-        return Code(f"np.arange({limits})", (place,))
-    return value(place, scope)
+def _position(index: ir.Expr, extent: ir.Extent, scope: Scope, *, inside: bool) -> Code:
+    if isinstance(index, ir.Index) and inside:
+        return _positions(index, scope)
+    return value(position(index, extent), scope)
+
+
+def _positions(index: ir.Index, scope: Scope) -> Code:
+    """The row-major positions that an index takes."""
+    block = scope.blocks.get(index)
+    return Code(f"np.arange({f'{block}.start, {block}.stop' if block else scope.length(index)})", (index,))
 
 
 def _check(tensor: str, within: Code, scope: Scope) -> None:

@@ -47,6 +47,25 @@ def scatter(combine: np.ufunc, total: Array, position: Array, terms: Array) -> N
     combine.at(total.reshape(-1), targets.reshape(-1), terms.reshape(-1))
 
 
+def masked_einsum(subscripts: str, a: Array, b: Array, kept: Array) -> Array:
+    """A sum of products, of only the terms whose element of `a` is `kept`."""
+    if not np.any(np.isnan(b) | np.isinf(b)):
+        return np.einsum(subscripts, np.where(kept, a, 0), b, optimize=True)
+
+    # Zero times infinity is not zero, so the terms must be dropped one at a time.
+    left, right, result = subscripts.replace("->", ",").split(",")
+    summed = {letter: length for letter, length in zip(left, a.shape) if letter not in result}
+    lengths = dict(zip(left + right, a.shape + b.shape))
+    total = np.zeros([lengths[letter] for letter in result], a.dtype, like=a)
+    for place in np.ndindex(*summed.values()):
+        cuts = {letter: slice(at, at + 1) for letter, at in zip(summed, place)}
+        in_a, in_b = (tuple(cuts.get(letter, slice(None)) for letter in side) for side in (left, right))
+        passes = 1 * np.broadcast_to(kept, a.shape)[in_a]
+        reached = np.einsum(subscripts, passes, np.ones(b[in_b].shape, np.int64)) > 0
+        total += np.where(reached, np.einsum(subscripts, a[in_a], b[in_b]), 0)
+    return total
+
+
 def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) -> Iterator[tuple[slice, ...]]:
     """Cuts loops into blocks in which no array is much larger than the result.
 

@@ -21,9 +21,9 @@ def inside(index: ir.Expr, extent: ir.Extent) -> ir.Expr:
     return ir.apply("and", above, ir.Apply("bool", None, "<", (index, extent)))
 
 
-def position(index: ir.Expr, extent: ir.Extent, *, bare: bool = False) -> ir.Expr:
-    """Where an index lies along the one array axis of its dim. A bare index stands for its own position."""
-    return ir.Apply("int", None, "flat", (index, extent)) if extent.group and not bare else index
+def position(index: ir.Expr, extent: ir.Extent) -> ir.Expr:
+    """Where an index lies along the one array axis of its dim."""
+    return ir.Apply("int", None, "flat", (index, extent)) if extent.group else index
 
 
 def _repeated(single: ir.Expr, extent: ir.Extent) -> ir.Expr:
@@ -62,15 +62,14 @@ class Nest:
 def solved(node: ir.Reduce, targets: Collection[ir.Index]) -> Nest:
     """Uses each equation to drop one of the loops, or else to scatter along one of `targets`."""
     nest = Nest(node.over, node.where, node.term, {})
-    for equation in range(len(node.where)):
-        tests = nest.where[len(nest.where) - len(node.where) + equation :]
-        if node.where[equation].can_fail:
+    for at in range(len(node.where)):
+        test = nest.where[at]
+        if test.can_fail:
             break
-        if tests[0].free & set(nest.over):
-            candidates = (*reversed(nest.over), *in_order(targets))
-            solutions = ((index, _solution(tests[0], index)) for index in candidates)
+        if test.free & set(nest.over):
+            solutions = ((i, _solution(test, i)) for i in (*reversed(nest.over), *in_order(targets)))
             if found := next(((i, value) for i, value in solutions if value is not None), None):
-                nest = _without(nest, len(nest.where) - len(tests), *found)
+                nest = _without(nest, at, *found)
     return nest
 
 
@@ -78,12 +77,12 @@ def _without(nest: Nest, equation: int, index: ir.Index, value: ir.Expr) -> Nest
     extent = ir.Extent("int", index.group, index.dim)
     if index.group and not value.group:
         value = _repeated(value, extent)
-    named = ir.Inlined("int", index.group, index.name, "", value)  # not bare, so reads of it are checked
+    named = ir.Inlined("int", index.group, index.name, "", value)
 
     def put(node: ir.Expr) -> ir.Expr:
-        return ir.substitute(node, {index: named})
+        return ir.rewrite(node, lambda part: named if part is index else part)
 
-    # The range test goes first: the conditions before the equation cannot fail, but may now read outside.
+    # A read by the bare index stays unchecked: where its value is outside, the range test drops the term.
     others = (*nest.where[:equation], *nest.where[equation + 1 :])
     where = (inside(named, extent), *map(put, others))
     targets = {target: put(place) for target, place in nest.targets.items()}
@@ -112,18 +111,25 @@ def _solution(test: ir.Expr, index: ir.Index) -> ir.Expr | None:
     return None if value.uniform else value
 
 
-def operands(nest: Nest) -> tuple[ir.Expr, ir.Expr] | None:
-    """The two sides of a sum of products that is a matrix product over the folded loops."""
-    summed = set(nest.folded)
-    factors = ir.factors(nest.term)
-    widest = max((factor.free for factor in factors if factor.free & summed), key=len, default=frozenset())
-    left = [f for f in factors if f.free == widest or (f.free <= widest and not f.free & summed)]
+@dataclass(frozen=True)
+class Operand:
+    value: ir.Expr
+    indices: frozenset[ir.Index]  # with those that it is repeated over
+
+
+def operands(nest: Nest) -> tuple[Operand, Operand] | None:
+    """The two sides of a sum of products that is a matrix product over the folded loops.
+
+    The first has the indices of the conditions that depend on those loops, so that it can be masked.
+    """
+    factors, over = ir.factors(nest.term), set(nest.over)
+    widest = max((factor.free for factor in factors if factor.free & over), key=len, default=frozenset())
+    left = [f for f in factors if f.free == widest or (f.free <= widest and not f.free & over)]
     right = [factor for factor in factors if factor not in left]
-    if not summed or not left or not right:
+    if not left or not right or nest.covers({*nest.kept, *over}):
         return None
-    if len(ir.find(ir.Read, nest.term)) > 2 and nest.covers(nest.term.free):
-        return None
-    a, b = (reduce(lambda a, b: ir.apply("*", a, b), side) for side in (left, right))
-    if not summed <= a.free & b.free or any(test.free & summed for test in nest.where):
-        return None
-    return a, b
+    summed = frozenset(nest.folded)
+    masked = frozenset(index for test in nest.where if test.free & summed for index in test.free)
+    sides = (reduce(lambda a, b: ir.apply("*", a, b), side) for side in (left, right))
+    a, b = sorted(sides, key=lambda side: len(masked - side.free - summed))
+    return Operand(a, a.free | summed | masked), Operand(b, b.free | summed)

@@ -10,10 +10,11 @@ from functools import reduce
 
 from ... import ir
 from .code import Axes, Code, call, conjunction, infix, joint_axes, literal, tuple_of
-from .nests import Nest, in_order, inside, operands, position, solved
+from .nests import Nest, Operand, in_order, inside, operands, position, solved
 from .scope import Scope
 
 Printer = Callable[[ir.Expr, Scope], Code]
+Pair = tuple[Operand, Operand]
 
 _UFUNCS = {
     "sum": "np.add",
@@ -42,6 +43,11 @@ def _quotient(node: ir.Reduce) -> ir.Expr:
         sizes = (ir.Apply("int", None, "size", (ir.Extent("int", i.group, i.dim),)) for i in node.over)
         count = reduce(lambda a, b: ir.apply("*", a, b), sizes)
     return ir.apply("/", replace(node, op="sum"), count, type="float")
+
+
+def _may_be_a_sum(term: ir.Expr, scope: Scope) -> bool:
+    inputs = {tensor.name for tensor in scope.function.signature.inputs}
+    return term.reduces or any(read.tensor not in inputs for read in ir.find(ir.Read, term))
 
 
 def _kept_axes(indices: Sequence[ir.Index], scope: Scope) -> Axes:
@@ -90,17 +96,19 @@ class Reducer:
             if part.reduces and invariant(part):
                 scope.remember(part, self.value(part, scope))
 
-    def _large_arrays(self, nest: Nest, pair: tuple[ir.Expr, ir.Expr] | None, scope: Scope) -> list[Axes]:
+    def _large_arrays(self, nest: Nest, pair: Pair | None, scope: Scope) -> list[Axes]:
         """The axes of the arrays that could be larger than any tensor."""
         everything = {*nest.kept, *nest.over}
         arrays = [everything]
         if pair:
-            arrays = [set(pair[0].free), set(pair[1].free), everything - set(nest.folded)]
-        guards = [*scope.guards, *(Code("", tuple(test.free)) for test in nest.where)]
-        for array, parts in zip(arrays, [[pair[0]], [pair[1]], nest.where] if pair else [nest.parts]):
-            if any(part.can_fail for part in parts):
-                array.update(axis for guard in guards for axis in guard.axes)
-        return [in_order(array) for array in arrays if array & set(nest.over) and not nest.covers(array)]
+            arrays = [set(pair[0].indices), set(pair[1].indices), everything - set(nest.folded)]
+        guards = {axis for guard in scope.guards for axis in guard.axes}
+        guards.update(index for test in nest.where for index in test.free)
+        for part in ir.find(ir.Read, *nest.parts):
+            if part.can_fail:  # its check spans the conditions under which it is read
+                arrays.append(guards | (part.free & everything))
+        large = (array for array in arrays if array & set(nest.over) and not nest.covers(array))
+        return list(dict.fromkeys(map(in_order, large)))
 
     def _enter(self, nest: Nest, large: list[Axes], scope: Scope) -> Scope:
         """The scope of the terms, inside a loop over blocks if any array is large."""
@@ -136,18 +144,22 @@ class Reducer:
                 tests.append(code)
         return tests, scope
 
-    def _fold(self, node: ir.Reduce, nest: Nest, pair: tuple[ir.Expr, ir.Expr] | None, scope: Scope) -> Code:
+    def _fold(self, node: ir.Reduce, nest: Nest, pair: Pair | None, scope: Scope) -> Code:
         """The terms of one block, reduced over the loops along which they all go to one place."""
         tests, passed = self._conditions(nest, scope)
         if pair:
-            terms = _einsum(*(self.value(side, passed) for side in pair), nest.folded, scope)
+            masks = [test for test in tests if set(test.axes) & set(nest.folded)]
+            tests = [test for test in tests if test not in masks]
+            terms = _einsum(*self._sides(pair, passed), masks, nest.folded, scope)
         else:
             terms = self.stored(nest.term, passed)
+            if node.op == "sum" and not nest.folded and _may_be_a_sum(nest.term, scope):
+                terms = call("np.positive", terms)  # or the verifier would take it for a part of this sum
         if tests:
             terms = call("np.where", conjunction(tests), terms, _identity(node))
         if pair or not nest.folded:
             return terms
-        terms = scope.spread(terms, (*terms.axes, *(i for i in nest.folded if i not in terms.axes)))
+        terms = scope.repeated(terms, nest.folded)
         numbers = [at for at, axis in enumerate(terms.axes) if axis in nest.folded]
         arguments = f"axis={numbers[0] if len(numbers) == 1 else tuple_of(numbers)}"
         if node.op in ("max", "min"):
@@ -155,6 +167,12 @@ class Reducer:
         return terms.then(
             f".{node.op}({arguments})", (axis for axis in terms.axes if axis not in nest.folded)
         )
+
+    def _sides(self, pair: Pair, scope: Scope) -> tuple[Code, Code]:
+        left, right = (
+            scope.repeated(self.stored(side.value, scope), in_order(side.indices)) for side in pair
+        )
+        return left, right
 
     def _total(self, node: ir.Reduce, nest: Nest, kept: Axes, scope: Scope) -> Code:
         """Starts a result. A scatter's has its targets along one last axis, after a slot for misses."""
@@ -205,7 +223,7 @@ class Reducer:
         return Code(f"{best}[0]", kept)
 
 
-def _einsum(left: Code, right: Code, summed: Axes, scope: Scope) -> Code:
+def _einsum(left: Code, right: Code, masks: list[Code], summed: Axes, scope: Scope) -> Code:
     letters: dict[ir.Index, str] = {}
     for axis in joint_axes(left, right):
         spare = (c for c in axis.name[0] + string.ascii_letters if c.isascii() and c.isalpha())
@@ -213,4 +231,7 @@ def _einsum(left: Code, right: Code, summed: Axes, scope: Scope) -> Code:
     axes = tuple(axis for axis in scope.loops if axis in letters and axis not in summed)
     a, b, result = ("".join(letters[axis] for axis in part) for part in (left.axes, right.axes, axes))
 
-    return Code(f'np.einsum("{a},{b}->{result}", {left.text}, {right.text}, optimize=True)', axes)
+    arguments = f'"{a},{b}->{result}", {left.text}, {right.text}'
+    if masks:
+        return Code(f"masked_einsum({arguments}, {conjunction(masks).aligned(left.axes).text})", axes)
+    return Code(f"np.einsum({arguments}, optimize=True)", axes)

@@ -71,7 +71,8 @@ class Scope:
         return next((self.known[key] for key in keys if key in self.known), None)
 
     def remember(self, node: ir.Expr, code: Code) -> Code:
-        variable = self.known[node, self.guards if node.can_fail else ()] = self.variable(code)
+        stem = node.name if isinstance(node, ir.Inlined) else "t"
+        variable = self.known[node, self.guards if node.can_fail else ()] = self.variable(code, stem)
         return variable
 
     def length(self, index: ir.Index) -> str:
@@ -92,3 +93,7 @@ class Scope:
         if len(code.axes) == len(axes):
             return code.ordered(axes)
         return Code(f"np.broadcast_to({code.aligned(axes).text}, {self.shape(axes, group)})", tuple(axes))
+
+    def repeated(self, code: Code, axes: Iterable[ir.Index]) -> Code:
+        """The value with at least these axes."""
+        return self.spread(code, (*code.axes, *(axis for axis in axes if axis not in code.axes)))

@@ -45,7 +45,7 @@ def _floats(stored: Array, value: Array, radius: Array, acc: DType) -> tuple[Arr
     dtype, wide = stored.dtype, stored.astype(FLOAT64)
     error = np.abs(wide - value)
     passes = error <= radius
-    info = ml_dtypes.finfo(dtype)
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     if not passes.all():
         low, high = _rounded(value - radius, dtype, -np.inf), _rounded(value + radius, dtype, np.inf)
         passes |= ((low <= wide) & (wide <= high)) | (np.isnan(wide) & np.isnan(value))

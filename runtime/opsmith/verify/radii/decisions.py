@@ -91,7 +91,7 @@ def choice(test: Ball, a: Ball, b: Ball) -> Ball:
         undecided = np.broadcast_to(test.radius, value.shape)
 
         def pick(array: Array) -> Array:
-            return np.broadcast_to(array, value.shape)[undecided]
+            return np.asarray(np.broadcast_to(array, value.shape)[undecided])
 
         x, y = pick(a.value), pick(b.value)
         same = (x == y) | (np.isnan(x) & np.isnan(y))
@@ -104,7 +104,8 @@ def choice(test: Ball, a: Ball, b: Ball) -> Ball:
 
 def gathered(tensor: Ball, positions: list[Ball]) -> Ball:
     """Reads the last axes. An undecided position covers its two neighbours, or else anything."""
-    read = tensor.arranged(lambda array: array[(..., *(at.value for at in positions))])
+    key: Any = (..., *(at.value for at in positions))
+    read = tensor.arranged(lambda array: array[key])
     moving = [at for at in positions if not at.exact]
     if not moving:
         return read

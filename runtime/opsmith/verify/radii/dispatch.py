@@ -146,10 +146,10 @@ class Traced(NDArrayOperatorsMixin):
             case "asarray", (operand, *dtype):
                 ball = self.lift(operand)
                 return Traced(decisions.converted(ball, np.dtype(dtype[0]).kind) if dtype else ball)
-            case "zeros", (shape, np.float64):
+            case "zeros", (shape, dtype) if dtype == np.float64:
                 return Traced(sums.no_terms(shape, precision))
             case "zeros" | "full", _:
-                value = function(*args)
+                value = function(*args, **options)
                 radius = np.zeros(value.shape, bool if value.dtype == bool else float)
                 return Traced(Ball(value, radius, precision, signed_zeros=False))
             case "broadcast_to", (_, shape):
