@@ -52,7 +52,7 @@ def time_queue(calls: Sequence[Callable[[], object]], wait: Callable[[], None], 
         return Timing((perf_counter() - start) / count, (queued - start) / count)
 
     queue(1)  # This one may compile.
-    estimate = queue(1)
+    estimate = min(queue(1), queue(1))
     if estimate.seconds > 10 * seconds:
         return estimate
     queue(len(calls))  # Every output buffer now exists.
