@@ -1,5 +1,7 @@
 """How the `examples` of a spec are read. The suites hold operators to them."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -88,3 +90,11 @@ def test_an_example_must_be_a_valid_call(read, example, cause):
 
 def test_every_shipped_spec_has_an_example():
     assert all(load_spec(path).signature.examples for path in find_specs(SPECS))
+
+
+def test_the_specs_on_the_language_page_work(make_operator):
+    page = (SPECS.parent / "docs" / "language.md").read_text("utf-8")
+    window_max, histogram = map(make_operator, re.findall(r"```yaml\n(name:.*?)```", page, re.DOTALL))
+    example = resolve(window_max.signature, window_max.signature.examples[0])
+    assert_array_equal(window_max(**example.inputs, **example.params), example.outputs["y"])
+    assert histogram(np.array([2, 0, 2]), bins=3).tolist() == [1, 0, 2]
