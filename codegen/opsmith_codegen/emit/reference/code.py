@@ -11,6 +11,8 @@ from ... import ir
 
 Axes = tuple[ir.Index, ...]
 
+LONGEST = 90  # characters of an operand, past which it gets a variable
+
 # The value of a group has one more axis, always the last, along which its coordinates lie.
 COORDINATE = ir.Index("int", None, "", "", -1)
 

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 from ... import ir
-from .code import COORDINATE, Code, Level, call, conjunction, infix, joint_axes, literal, negation, subscript
+from .code import (
+    COORDINATE,
+    LONGEST,
+    Code,
+    Level,
+    call,
+    conjunction,
+    infix,
+    joint_axes,
+    literal,
+    negation,
+    subscript,
+)
 from .nests import in_order, inside, position
 from .reductions import Reducer
 from .scope import Scope
 
-_LONGEST = 90  # characters of an operand, past which it gets a variable
 _FUNCTIONS = {
     "max": "np.maximum",
     "min": "np.minimum",
@@ -16,6 +27,7 @@ _FUNCTIONS = {
     "rsqrt": "rsqrt",
     "sigmoid": "sigmoid",
 }
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 # Python's own numbers raise where these give inf, NaN or 0.
 _PARTIAL = {"/": "np.divide", "//": "np.floor_divide", "%": "np.remainder", "**": "np.power"}
 
@@ -26,7 +38,7 @@ def value(node: ir.Expr, scope: Scope) -> Code:
         return known
     code = _unnamed(node, scope)
     simple = not node.children or (isinstance(node, ir.Read) and "(" not in code.text)  # a view
-    if not simple and (node in scope.function.shared or len(code.text) > _LONGEST):
+    if not simple and (node in scope.function.shared or len(code.text) > LONGEST):
         return scope.remember(node, code)
     return code
 
@@ -85,10 +97,11 @@ def _flat(index: Code, extent: ir.Extent, scope: Scope) -> Code:
 def _operation(node: ir.Apply, args: list[Code]) -> Code:
     op, first, last = node.op, args[0], node.args[-1]
     if op in ir.COMPARISONS:
-        test = infix(op, *args)
+        constant_first = isinstance(node.args[0], ir.Const | ir.Extent) and not node.args[1].uniform
+        test = infix(_MIRRORED.get(op, op), *args[::-1]) if constant_first else infix(op, *args)
         if COORDINATE not in test.axes:
             return test
-        return test.then(".any(axis=-1)" if op == "!=" else ".all(axis=-1)", test.axes[:-1])
+        return Code(f"np.{'any' if op == '!=' else 'all'}({test.text}, axis=-1)", test.axes[:-1])
     if op == "**" and isinstance(last, ir.Const) and last.value == 2 and first.axes:
         return infix(op, first, literal(2))
     if op == "**" and node.type == "int":

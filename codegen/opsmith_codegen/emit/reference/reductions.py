@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from ... import ir
-from .code import Axes, Code, call, conjunction, infix, joint_axes, literal, tuple_of
+from .code import LONGEST, Axes, Code, call, conjunction, infix, joint_axes, literal, tuple_of
 from .nests import Nest, Operand, in_order, inside, operands, position, solved
 from .scope import Scope
 
@@ -131,18 +131,21 @@ class Reducer:
     def _conditions(self, nest: Nest, scope: Scope) -> tuple[list[Code], Scope]:
         """The conditions that filter terms, and the scope in which they all hold."""
         sent = {inside(place, scope.function.extent(index.dim)) for index, place in nest.targets.items()}
-        tests = []
+        parts = (*nest.where, nest.term)
+        last_checked = max((at for at, part in enumerate(parts) if part.can_fail), default=0)
+        tests: dict[frozenset[ir.Index], Code] = {}  # those with the same axes are joined
+        passed = scope
         for at, test in enumerate(nest.where):
-            guards = any(later.can_fail for later in (*nest.where[at + 1 :], nest.term))
-            if test in sent and not guards:
+            if test in sent and at >= last_checked:
                 continue
-            code = self.value(test, scope)
-            if guards:
-                code = scope.remember(test, code)
-                scope = scope.guarded(code)
-            if test not in sent:
-                tests.append(code)
-        return tests, scope
+            code = self.value(test, passed)
+            axes = frozenset(code.axes)
+            code = infix("&", tests[axes], code) if axes in tests else code
+            named = at < last_checked or len(code.text) > LONGEST
+            tests[axes] = scope.variable(code, "test") if named else code
+            if at < last_checked:
+                passed = replace(scope, guards=(*scope.guards, *tests.values()))
+        return list(tests.values()), passed
 
     def _fold(self, node: ir.Reduce, nest: Nest, pair: Pair | None, scope: Scope) -> Code:
         """The terms of one block, reduced over the loops along which they all go to one place."""
@@ -164,9 +167,10 @@ class Reducer:
         arguments = f"axis={numbers[0] if len(numbers) == 1 else tuple_of(numbers)}"
         if node.op in ("max", "min"):
             arguments += f", initial={_identity(node).text}"
-        return terms.then(
-            f".{node.op}({arguments})", (axis for axis in terms.axes if axis not in nest.folded)
-        )
+        rest = tuple(axis for axis in terms.axes if axis not in nest.folded)
+        if node.type == "bool":
+            return Code(f"np.{node.op}({terms.text}, {arguments})", rest)
+        return terms.then(f".{node.op}({arguments})", rest)
 
     def _sides(self, pair: Pair, scope: Scope) -> tuple[Code, Code]:
         left, right = (

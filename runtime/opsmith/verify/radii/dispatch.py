@@ -157,7 +157,9 @@ class Traced(NDArrayOperatorsMixin):
             case "shape", _:
                 return self.shape
             case "any", (_,):
-                return self.any()
+                return self.any(**options)
+            case "all", (_,):
+                return self.all(**options)
             case "where", (test, a, b):
                 return self._where(self.lift(test), *self._unified(a, b))
             case "einsum", (subscripts, a, b):
