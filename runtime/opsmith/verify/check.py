@@ -75,12 +75,12 @@ def examine(op: Operator, name: str, got: Array, ball: Ball, source: str = KERNE
 
 
 def _comparable(name: str, got: Array, ball: Ball) -> Array:
-    """A user's result. Whole numbers stand for floats, as in a Python list."""
+    """A user's result. A float output keeps its float type, since it was rounded to that."""
     if got.dtype in FLOATS:
-        return got
+        return got if ball.kind == "f" else got.astype(np.float64)
     if got.dtype.kind not in "biu":
         raise ArgumentError(f"against: expected an array of real numbers for {name}, got {got.dtype}")
-    return got.astype(np.float64) if ball.value.dtype.kind == "f" else got
+    return got.astype(np.float64 if ball.kind == "f" else np.int64)
 
 
 def _worst(got: Array, ball: Ball, wrong: Array) -> Element:

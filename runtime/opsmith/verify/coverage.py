@@ -7,6 +7,7 @@ schedule. The cases that add the most traits for each program that they need are
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, cast
 from ..device import Device
 from ..dtypes import ACCEPTED, FLOAT32, FLOAT64, FLOATS, TOKENS, DType
 from ..model import Schedule, Signature, Tensor
-from ..plan.policy import Choice, Target
+from ..plan.policy import Target
 from ..problem import View
 from ..views import dense_steps
 from . import knobs
@@ -28,12 +29,14 @@ from .sampling import draw_sizes
 if TYPE_CHECKING:
     from ..operator import Operator
     from ..plan import Plan
+    from ..plan.plan import Step
 
 Trait = tuple[Hashable, ...]
 
 # What a trait is worth. Those of `_NEEDED` and more are covered even past the budget of programs.
 _VITAL, _NEEDED, _USEFUL, _EXTRA = 100.0, 10.0, 3.0, 0.5
 _FEW_OPTIONS = 3  # the subsets of this many optional inputs, or outputs, are all covered
+_SWITCH = re.compile(r"^#define (\w+) (\d+|[A-Z]+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,8 @@ def _candidates(
     for attempt in range(4 * effort.candidates):
         case = draw_case(op, device, rng, effort.anchor_cost, whole=attempt % 4 == 0)
         if case is None:
+            if found or attempt < 3:
+                continue
             return
         smallest = case.smallest or device.is_simulator
         case = replace(case, schedule=kernels.schedule, target=kernels.target, smallest=smallest)
@@ -176,7 +181,9 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
             # A narrow output's rounding hides small errors, and an absent input hides its whole term.
             if name in tensors and (view.dtype not in FLOATS or view.dtype == FLOAT32):
                 worth[*kernels, "exact", name] = _VITAL
-        worth |= {(*kernels, *trait): _USEFUL for trait in _choices(step.choice)}
+        for switch in _switches(step):
+            worth[step.stage.name, *switch] = _USEFUL
+            worth[*kernels, *switch] = _NEEDED if pairs else 2 * _EXTRA
         for trait in traits:
             declared = trait[0] == "layout" and trait[1] in signature.layouts
             worth[*kernels, *trait] = _NEEDED if pairs else _USEFUL if declared else _EXTRA
@@ -186,10 +193,11 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
     return worth
 
 
-def _choices(choice: Choice) -> Iterator[Trait]:
-    """Which of a schedule's options are in use."""
-    for name, value in vars(choice).items():
-        yield name, value > 1 if type(value) is int else value
+def _switches(step: Step) -> list[Trait]:
+    """The constants of a prelude that turn code on or off: small numbers, and words."""
+    prelude = step.source.partition("\n//")[0]
+    found = _SWITCH.findall(prelude)
+    return [(name, min(int(value), 2) if value.isdigit() else value) for name, value in found]
 
 
 def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from ..errors import ArgumentError
 from ..expressions import evaluate, names_in
-from ..model import Signature
+from ..model import Signature, Stage
 from ..sizes import Sizes, solve
 
 Knobs = Mapping[str, Any]
@@ -37,6 +37,38 @@ def realise(
         return solve(signature, shapes, {param.name: knobs.get(param.name) for param in signature.params})
     except (ArgumentError, ZeroDivisionError):
         return None
+
+
+def at_fault(signature: Signature, knobs: Knobs) -> set[str]:
+    """The knobs behind each requirement that fails, and each dim that comes out below its minimum."""
+    values = dict(knobs)
+    try:
+        _derive(signature, values)
+    except (ArgumentError, ZeroDivisionError):
+        return set(knobs)
+    names = [
+        dim.name for dim in signature.dims if min(Sizes(values).extents(dim.name), default=dim.min) < dim.min
+    ]
+    for requirement in signature.require:
+        if not evaluate(requirement.that, values):
+            names += names_in(requirement.that)
+    return knobs.keys() & set(deciding(signature, names))
+
+
+def deciding(signature: Signature, names: Iterable[str]) -> Iterator[str]:
+    """These names, with each dim that has a `size` replaced by what that depends on."""
+    for name in names:
+        if name in signature.dim and (size := signature.dim[name].size):
+            yield from deciding(signature, names_in(size))
+        else:
+            yield name
+
+
+def summed_names(signature: Signature, stages: Collection[Stage]) -> set[str]:
+    """The knobs that decide the length of the reductions in these stages."""
+    dims = [dim for stage in stages if stage.reduces for dim in stage.cols.values()]
+    dims += [dim for stage in stages if stage.contraction for dim in stage.contraction.summed.values()]
+    return set(deciding(signature, dims))
 
 
 def _derive(signature: Signature, values: dict[str, Any]) -> None:

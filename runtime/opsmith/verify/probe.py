@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -87,34 +87,44 @@ def probe(op: Operator, plan: Plan) -> Report:
     """Runs a plan's programs on seeded data. Gives the first failure, else each output's best evidence."""
     resizer = Resizer(op, plan, sources)
     values = knobs.knobs_of(op.signature, plan.problem.sizes)
-    unchanged = resizer.at(values) or plan
-    small = resizer.shrink(unchanged, MOST_COST)
+    start = resizer.at(values) or plan
+    even = resizer.shrink(start, MOST_COST)
     notes: tuple[str, ...] = ()
-    if footprint(small) > STAND_IN_ABOVE:
+    if footprint(even) > STAND_IN_ABOVE:
         resizer = Resizer(op, plan, schedules)
-        small = resizer.shrink(resizer.at(values) or plan, MOST_COST)
+        start = resizer.at(values) or plan
+        even = resizer.shrink(start, MOST_COST)
         notes = ("The call's own program needs too many elements: its schedules at smaller sizes stood in.",)
-    small = resizer.grow(small, LEAST_COST, MOST_COST)
+    plans = [resizer.grow(even, LEAST_COST, MOST_COST)]
 
-    report = _best(_trials(op, small, resizer))
+    # Even sizes seldom fill more than one part of a split sum, so a second probe has few, long sums.
+    if summed := knobs.summed_names(op.signature, [step.stage for step in plan.steps]):
+        long = resizer.grow(resizer.shrink(start, 2 * MOST_COST, summed), MOST_COST, 2 * MOST_COST, summed)
+        if long.problem.sizes != plans[0].problem.sizes and cost(long) <= 2 * MOST_COST:
+            plans.append(long)
+    report = _best(_trials(op, plans, resizer))
     # Sizes that the spec accepts may still lead its reads out of range, where the call's own do not.
-    if report.verdict == "inconclusive" and small is not unchanged and cost(unchanged) <= STAND_IN_ABOVE:
-        return _best(_trials(op, unchanged, resizer))
+    if report.verdict == "inconclusive" and plans[0] is not start and footprint(start) <= STAND_IN_ABOVE:
+        report = _best(_trials(op, [start], resizer))
     return replace(report, notes=report.notes + notes)
 
 
-def _trials(op: Operator, plan: Plan, resizer: Resizer) -> Iterator[Report]:
-    reports = [_trial(op, plan, kind) for kind in _ALWAYS]
+def _trials(op: Operator, plans: list[Plan], resizer: Resizer) -> Iterator[Report]:
+    trials = [(plan, kind) for plan in plans for kind in _ALWAYS]
     # The program will serve other float params too, and the call's own, such as a zero, may hide a fault.
-    if floats := draw_floats(op.signature, Random(0)):
-        other = resizer.at({**knobs.knobs_of(op.signature, plan.problem.sizes), **floats})
-        reports += [_trial(op, other, "centred")] if other else []
-    yield from reports
+    values = knobs.knobs_of(op.signature, plans[0].problem.sizes)
+    floats = draw_floats(op.signature, Random(0), whole=True)
+    if floats and (other := resizer.at(values | floats)):
+        trials.append((other, "integers"))
+    reports = []
+    for plan, kind in trials:
+        reports.append(_trial(op, plan, kind))
+        yield reports[-1]
     for kind in _IF_UNDECIDED:
-        best = _best(iter(reports))
+        best = _best(reports)
         if best.ok and all(2 * finding.informative >= finding.size for finding in best.findings):
             return
-        reports.append(_trial(op, plan, kind))
+        reports.append(_trial(op, plans[0], kind))
         yield reports[-1]
 
 
@@ -135,7 +145,7 @@ def _in_place(op: Operator, plan: Plan) -> dict[str, str]:
     return {}
 
 
-def _best(trials: Iterator[Report]) -> Report:
+def _best(trials: Iterable[Report]) -> Report:
     reports = []
     for report in trials:
         if report.verdict == "fail":

@@ -88,8 +88,7 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        plan = "plan:\n" + textwrap.indent(self.plan, "  ")
-        body = "\n".join([*self.faults, *map(str, self.findings), plan, *self.notes])
+        body = "\n".join([*self.faults, *map(str, self.findings), f"plan: {self.plan}", *self.notes])
         return f"{self.operator}: {self.verdict}\n{textwrap.indent(body, '  ')}"
 
     __repr__ = __str__

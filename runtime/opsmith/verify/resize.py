@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ Likeness = Callable[["Plan"], Hashable]  # what a resized plan must have in comm
 
 _ALIGNMENT = 64  # in elements; no plan looks further than this
 _WIDEST_GAP = 4096
+_SHORT = 3  # an axis of this length has a first, a middle and a last element
 
 
 def sources(plan: Plan) -> tuple[str, ...]:
@@ -76,8 +77,8 @@ class Resizer:
                 break
         return None
 
-    def shrink(self, plan: Plan, limit: float) -> Plan:
-        """Halves the largest knob that can be halved, until the cost is within `limit`."""
+    def shrink(self, plan: Plan, limit: float, long: Collection[str] = ()) -> Plan:
+        """Halves the largest knob that it can, those in `long` last, until the cost is within `limit`."""
         names = knobs.shaping_names(plan.problem.signature)
         stuck: set[Slot] = set()
         while cost(plan) > limit:
@@ -85,7 +86,8 @@ class Resizer:
             free = [slot for slot in knobs.slots(values, names) if slot not in stuck]
             if not free:
                 break
-            slot = max(free, key=lambda slot: knobs.read(values, slot))
+            first = [slot for slot in free if slot[0] not in long and knobs.read(values, slot) > _SHORT]
+            slot = max(first or free, key=lambda slot: knobs.read(values, slot))
             options = self._options(plan, slot, _halves(knobs.read(values, slot)))
             smaller = next((other for other in options if 0 < cost(other) < cost(plan)), None)
             if smaller is None:
@@ -93,19 +95,20 @@ class Resizer:
             plan = smaller or plan
         return plan
 
-    def grow(self, plan: Plan, least: float, limit: float) -> Plan:
-        """Doubles the smallest size that can be doubled, until the cost is `least` and no size is trivial."""
+    def grow(self, plan: Plan, least: float, limit: float, long: Collection[str] = ()) -> Plan:
+        """Doubles sizes until none is trivial, and then the smallest, of `long` if given, up to a cost."""
         names = knobs.size_names(plan.problem.signature)
         stuck: set[Slot] = set()
         while True:
             values = _knobs(plan)
             free = [slot for slot in knobs.slots(values, names) if slot not in stuck]
-            if not free:
+            wanted = [slot for slot in free if knobs.read(values, slot) < _SHORT]
+            if not wanted and cost(plan) < least:
+                wanted = [slot for slot in free if slot[0] in long or not long]
+            if not wanted:
                 return plan
-            slot = min(free, key=lambda slot: knobs.read(values, slot))
+            slot = min(wanted, key=lambda slot: knobs.read(values, slot))
             size = knobs.read(values, slot)
-            if size > 2 and cost(plan) >= least:
-                return plan
             options = self._options(plan, slot, [2 * size + 1, 2 * size] if size < least else [])
             larger = next((other for other in options if cost(other) <= max(limit, cost(plan))), None)
             if larger is None or knobs.read(_knobs(larger), slot) <= size:

@@ -19,7 +19,7 @@ Lacking = tuple[tuple[str, ...], ...]
 SHORT = (1, 2, 2, 3, 3, 5)
 _LONG = (4, 7, 8, 8, 12, 16, 16, 24, 32, 32, 37, 64, 64, 96, 131, 256, 520, 1024, 4099, 8192)
 _HIGHEST_RANK = 6
-_ATTEMPTS = 300
+_ATTEMPTS = 500
 
 # None is 0 or 1, which would hide a term, and they differ, so that two params cannot be swapped unseen.
 _FRACTIONS = (0.25, 0.375, 0.75, 1.5, 2.5, -0.625, -1.25)
@@ -32,9 +32,15 @@ def draw_sizes(signature: Signature, rng: Random, most: float) -> tuple[Knobs, L
     required = [tensor.name for tensor in signature.inputs if tensor.default is None]
     empty = None
     for attempt in range(_ATTEMPTS):
-        if attempt % 20 == 0:  # Ranks stay for a while, since high ones are refused more often.
+        if attempt % 50 == 0:  # Ranks stay for a while, since high ones are refused more often.
             ranked, lacking = _draw_ranks(signature, rng), _draw_lacking(signature, rng)
-        values = _draw_knobs(signature, rng, ranked, lacking)
+            kept: Knobs = {}
+        values = {**_draw_knobs(signature, rng, ranked, lacking), **kept}
+        # Only what is at fault is drawn again, so that several requirements need not be met by one chance.
+        if wrong := knobs.at_fault(signature, values):
+            kept = {name: value for name, value in values.items() if name not in wrong}
+            continue
+        kept = {}
         sizes = knobs.realise(signature, values, lacking, required)
         if sizes is not None and knobs.cost(signature, sizes, signature.tensors) <= most:
             if all(sizes.count(*tensor.dims) for tensor in signature.tensors.values()):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from random import Random
 from typing import TYPE_CHECKING
 
-from ..expressions import names_in
 from ..model import Signature
 from . import knobs
 from .cases import Case
@@ -25,7 +25,10 @@ if TYPE_CHECKING:
     from ..operator import Operator
     from ..plan import Plan
 
-_SMALL = (1, 2, 3, 7, 13)
+Span = tuple[Slot, ...]
+
+_PATIENCE = 2
+_ANY_TILES = (1, 2, 3, 7, 13, 32, 67, 257)
 # Half of the shapes get the two kinds of data that show the smallest errors.
 _DATA: tuple[Data, ...] = ("integers", "centred", "offset", "integers", "centred", "special", "large", "tiny")
 
@@ -52,15 +55,24 @@ def sweep(op: Operator, anchor: Case, plan: Plan, effort: Effort) -> Iterator[tu
         yield planned(anchor, data) or (replace(anchor, data=data), plan)
 
     kinds = itertools.cycle(_DATA)
+    data = next(kinds)
     seen = {anchor.encode()}
-    for options in itertools.islice(_variations(signature, anchor, plan, effort, rng), 3 * effort.shapes):
-        data = next(kinds)
-        for case in options:
-            if case.encode() not in seen and (found := planned(case, data)):
-                seen.add(case.encode())
+    remaining = effort.shapes
+    # Planning costs time, so a way to vary the anchor is given up once it keeps leading to other programs.
+    credit: Counter[tuple[Span, str]] = Counter()
+    for span, count in _targets(signature, anchor, plan, effort, rng):
+        for way, case in _with_count(signature, anchor, span, count, rng):
+            if credit[span, way] <= -_PATIENCE or (text := case.encode()) in seen:
+                continue
+            seen.add(text)
+            found = planned(case, data)
+            credit[span, way] += _PATIENCE if found else -1
+            if found:
                 yield found
+                data = next(kinds)
+                remaining -= 1
                 break
-        if len(seen) > effort.shapes:
+        if not remaining:
             return
 
 
@@ -72,28 +84,26 @@ def _with_new_floats(signature: Signature, values: Knobs, data: Data, rng: Rando
     return {name: value for name, value in values.items() if ordinary or name not in defaulted}
 
 
-def _variations(
+def _targets(
     signature: Signature, anchor: Case, plan: Plan, effort: Effort, rng: Random
-) -> Iterator[Iterable[Case]]:
-    """For each thing to try, the most telling first, some cases that would do."""
+) -> Iterator[tuple[Span, int]]:
+    """Some knobs with the product that they are to have: whole loops most often, and also single knobs."""
     slots = list(knobs.slots(anchor.knobs, knobs.size_names(signature)))
-    spans = [[slot for slot in slots if slot[0] in names] for names in _spans(signature, plan)]
+    spans = dict.fromkeys(tuple(s for s in slots if s[0] in names) for names in _spans(signature, plan))
     tiles = sorted({tile for step in plan.steps for tile in step.choice.tiles if tile > 1})
     edges = [size for size in _edges(tiles) if size <= effort.shape_cost]
 
     whole = [(span, size) for span in spans if span for size in edges]
-    single = [([slot], size) for slot in slots for size in (0, 1)]
-    rest = [([slot], size) for slot in slots for size in edges]
-    for targets in (whole, single, rest):
+    trivial: list[tuple[Span, int]] = [((slot,), size) for slot in slots for size in (0, 1)]
+    single: list[tuple[Span, int]] = [((slot,), size) for slot in slots for size in edges]
+    for targets in (whole, trivial, single):
         rng.shuffle(targets)
-    mixed = itertools.zip_longest(whole[::2], single, whole[1::2], rest)
-    for span, size in filter(None, itertools.chain.from_iterable(mixed)):
-        yield _with_count(signature, anchor, span, size, rng)
+    return filter(None, itertools.chain(*itertools.zip_longest(whole[::2], trivial, whole[1::2], single)))
 
 
 def _edges(tiles: list[int]) -> list[int]:
     """Sizes below, at and above each tile and a multiple of it, by one element and by one vector."""
-    sizes = set(_SMALL)
+    sizes = set(_ANY_TILES)
     for tile in tiles:
         for unit in {1, tiles[0]}:
             sizes |= {tile - unit, tile, tile + unit, 2 * tile, 3 * tile - unit}
@@ -110,41 +120,35 @@ def _spans(signature: Signature, plan: Plan) -> list[frozenset[str]]:
             columns = [dim for index, dim in stage.rows.items() if index in product.columns]
             rows = [dim for index, dim in stage.rows.items() if index not in product.columns + product.batch]
             loops += [product.summed.values(), columns, rows]
-    return list(dict.fromkeys(frozenset(_deciding(signature, dims)) for dims in loops))
-
-
-def _deciding(signature: Signature, names: Iterable[str]) -> Iterator[str]:
-    for name in names:
-        if name in signature.dim and (size := signature.dim[name].size):
-            yield from _deciding(signature, names_in(size))
-        else:
-            yield name
+    return list(dict.fromkeys(frozenset(knobs.deciding(signature, dims)) for dims in loops))
 
 
 def _with_count(
-    signature: Signature, anchor: Case, span: list[Slot], count: int, rng: Random
-) -> Iterator[Case]:
-    """Cases in which the knobs of `span` multiply to `count`, or nearly. Later ones stay nearer the anchor."""
-    every = list(knobs.slots(anchor.knobs, knobs.size_names(signature)))
+    signature: Signature, anchor: Case, span: Span, count: int, rng: Random
+) -> Iterator[tuple[str, Case]]:
+    """Cases whose knobs in `span` multiply to `count`, or nearly. Later ones stay nearer the anchor."""
+    every = knobs.slots(anchor.knobs, knobs.size_names(signature))
     own = {slot: knobs.read(anchor.knobs, slot) for slot in every}
-    short = {slot: min(size, rng.choice(SHORT[1:])) or 2 for slot, size in own.items()}
     longest = max(span, key=own.__getitem__)
     factored = dict.fromkeys(span, 1)
     for prime in _primes(count):
         factored[rng.choice([longest, rng.choice(span)])] *= prime
+    # An axis of length 1 is not in the program at all, and an even length may be what allows its vectors.
+    short = {slot: min(size, rng.choice(SHORT[1:])) or 2 for slot, size in own.items()}
+    aligned = {slot: short[slot] if size % 4 else min(size & -size, 16) or 2 for slot, size in own.items()}
 
-    fresh = replace(anchor, knobs={**anchor.knobs, **draw_integers(signature, rng, anchor.knobs)})
+    fresh = {**anchor.knobs, **draw_integers(signature, rng, anchor.knobs)}
     if not anchor.in_place and rng.random() < 0.3:
         layouts = draw_layouts(signature, list(anchor.tensors), rng)
         tensors = {name: (token, layouts[name]) for name, (token, _) in anchor.tensors.items()}
-        yield replace(fresh, knobs=knobs.turned(fresh.knobs, short | factored), tensors=tensors)
-    yield replace(fresh, knobs=knobs.turned(fresh.knobs, short | factored))
-    for others in (short, own):
-        yield replace(anchor, knobs=knobs.turned(anchor.knobs, others | factored))
-        if len(span) > 1:
-            beside = math.prod(others[slot] for slot in span if slot != longest)
-            near = rng.choice([math.floor, math.ceil])(count / max(beside, 1))
-            yield replace(anchor, knobs=knobs.turned(anchor.knobs, others | {longest: max(near, 1)}))
+        yield "layouts", replace(anchor, knobs=knobs.turned(fresh, short | factored), tensors=tensors)
+    for name, others in {"short": short, "aligned": aligned, "own": own}.items():
+        base = fresh if name == "short" else anchor.knobs
+        yield name, replace(anchor, knobs=knobs.turned(base, others | factored))
+        beside = math.prod(others[slot] for slot in span if slot != longest)
+        if beside > 1:
+            near = max(rng.choice([math.floor, math.ceil])(count / beside), 2)
+            yield f"nearly, {name}", replace(anchor, knobs=knobs.turned(base, others | {longest: near}))
 
 
 def _primes(number: int) -> Iterator[int]:

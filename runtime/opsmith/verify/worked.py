@@ -89,5 +89,7 @@ def _findings(
             radius = np.where(
                 np.isfinite(expected), radius + resolved.slack[name] + _DECIMAL_ERROR * largest, 0
             )
-        findings.append(examine(op, name, results[name], Ball(expected, radius), source))
+        findings.append(
+            examine(op, name, results[name], Ball(expected, radius, balls[name].precision), source)
+        )
     return findings
