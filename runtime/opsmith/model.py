@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from .expressions import names_in
+
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
@@ -134,6 +136,43 @@ class Signature:
     def dim(self) -> dict[str, Dim]:
         return {dim.name: dim for dim in self.dims}
 
+    @cached_property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(tensor.name for tensor in self.inputs)
+
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
+        return tuple(tensor.name for tensor in self.outputs)
+
+    @cached_property
+    def param_names(self) -> tuple[str, ...]:
+        return tuple(param.name for param in self.params)
+
+    @cached_property
+    def outermost(self) -> str | None:
+        """The dim that is taken to be the batch, and so is never compiled in."""
+        return next((dim for tensor in self.inputs + self.outputs for dim in tensor.dims), None)
+
+    @cached_property
+    def switches(self) -> frozenset[str]:
+        """The params that select code, and so are always compiled in."""
+        return frozenset(param.name for param in self.params if param.type in ("bool", "choice"))
+
+    @cached_property
+    def shaping(self) -> frozenset[str]:
+        """The dims, and the int params that they follow from, that a large call compiles in."""
+        floats = {param.name for param in self.params if param.type == "float"}
+        used = {name for dim in self.dims if dim.size for name in names_in(dim.size)}
+        return frozenset((used | self.dim.keys()) - floats - {self.outermost})
+
+    @cached_property
+    def against(self) -> str:
+        """The keyword of `verify` that takes an oracle. It gives way to an argument of the same name."""
+        name = "against"
+        while name in self.tensors or any(param.name == name for param in self.params):
+            name += "_"
+        return name
+
     def leader(self, group: str) -> str:
         """The group that stands for all those of the same rank."""
         rank = self.dim[group].rank
@@ -179,6 +218,7 @@ class Value:
     """What one statement computes: a reduction over the stage's `cols`, or a value for each row or element."""
 
     name: str
+    symbol: str  # its name in the kernels
     kind: Kind
     level: Literal["reduction", "row", "element"]
     dims: tuple[str, ...] = ()
@@ -280,10 +320,13 @@ def dump(definition: Definition) -> dict[str, Any]:
     return data
 
 
-def load(data: Mapping[str, Any]) -> Definition:
+def check_format(data: Mapping[str, Any]) -> None:
     if data.get("format") != FORMAT:
         raise ImportError(
             f"this operator was generated in format {data.get('format')}, but the installed opsmith reads "
             f"format {FORMAT}: upgrade opsmith, or run `codegen build` again"
         )
+
+
+def load(data: Mapping[str, Any]) -> Definition:
     return _adapter().validate_python(data)

@@ -14,5 +14,7 @@ __all__ = ["Stage", "lower"]
 def lower(spec: Spec) -> list[Stage]:
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
-    statements = [part for statement in inline(spec.statements) for part in hoist(statement, signature, names)]
+    statements = [
+        part for statement in inline(spec.statements) for part in hoist(statement, signature, names)
+    ]
     return fuse(statements, signature)

@@ -91,6 +91,8 @@ def _product(
 
     in_equations = {index for equation in equations.values() for index in equation.factors}
     on_left = left.read.free | in_equations
+    if not set(nest.looped) <= on_left & right.read.free:
+        return None
     batch = tuple(index for index in statement.indices if index in on_left and index in right.read.free)
     columns = tuple(index for index in statement.indices if index not in on_left)
     if not columns or len(batch) + len(columns) == len(statement.indices) or in_equations & set(batch):

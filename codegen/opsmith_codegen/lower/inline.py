@@ -37,7 +37,9 @@ def _is_cheap(statement: ir.Statement, stored: dict[str, ir.Statement]) -> bool:
     if value.reduces or value.can_fail or value.weight > MAX_WEIGHT or value.depth > MAX_DEPTH:
         return False
     # What follows from a reduction alone is computed once for each row, not for each element.
-    return not any(set(stored[name].dims) == set(statement.dims) for name in statement.reads if name in stored)
+    return not any(
+        set(stored[name].dims) == set(statement.dims) for name in statement.reads if name in stored
+    )
 
 
 def _needed(statements: list[ir.Statement]) -> list[ir.Statement]:

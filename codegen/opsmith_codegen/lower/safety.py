@@ -49,6 +49,8 @@ def in_place(stages: Sequence[Stage], signature: Signature) -> Iterator[tuple[st
         if not statement.output or stage.serial or stage.levels[statement.name] != "element":
             continue
         reads = ir.find(ir.Read, *(member.value for member in stage.statements))
-        own = all(read.plain and read.indices == statement.indices for read in reads if read.tensor == tensor.name)
+        own = all(
+            read.plain and read.indices == statement.indices for read in reads if read.tensor == tensor.name
+        )
         if own and signature.tensors[statement.output].axes == tensor.axes:
             yield statement.output, tensor.name

@@ -1,0 +1,133 @@
+"""Renders a stage as one OpenCL file for each schedule that is legal for it, and describes it to the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from opsmith import model
+from opsmith.model import Buffer, Kernel, Schedule, Signature
+
+from ... import ir
+from ...lower import Stage, safety
+from ...lower.contraction import Operand, Product
+from ...lower.equations import Linear
+from ...lower.sweeps import deviation, sweeps
+from ...unparse import unparse
+from ..rendering import render
+from . import syntax
+from .pieces import Piece, moments, piece
+from .symbols import Symbols
+
+
+def render_stage(
+    name: str, stage: Stage, signature: Signature, shared: Collection[str], banner: str
+) -> tuple[model.Stage, dict[str, str]]:
+    """The stage's description and its files. `shared` holds the values that later stages read."""
+    symbols = Symbols(stage, signature, shared)
+    pieces = {statement.name: piece(statement, symbols) for statement in stage.statements}
+    swept = dict(pieces)
+    names = tuple(pieces)
+    schedules: dict[Schedule, tuple[Kernel, ...]] = {}
+    context: dict[str, Any] = {"pieces": list(pieces.values()), "reduces": stage.reduces}
+    contraction = None
+
+    if stage.product:
+        context |= _product_context(stage.statements[0], stage.product, symbols)
+        contraction = _describe_product(stage.product, symbols)
+        schedules["contraction"] = (Kernel("repack", "repack", names), Kernel("multiply", "main", names))
+    elif stage.reduces:
+        for statement in stage.statements:
+            if term := deviation(statement, stage):
+                swept[statement.name] = moments(statement, term, symbols)
+        context["sweeps"], kernels = _sweeps(stage, swept)
+        schedules |= {"row": (Kernel("rows", "main", names),), "split": kernels, "column": kernels}
+    elif not stage.serial:
+        schedules["map"] = (Kernel("map", "main", names),)
+    schedules["general"] = (Kernel("general", "main", names),)
+
+    described = model.Stage(
+        name,
+        tuple(_describe_value(statement, swept[statement.name]) for statement in stage.statements),
+        tuple(symbols.buffers),
+        schedules,
+        {symbols.indices[index]: index.dim for index in stage.rows},
+        {symbols.indices[index]: index.dim for index in stage.cols},
+        tuple(symbols.accesses),
+        tuple(symbols.indexed),
+        tuple(symbols.groups),
+        tuple(symbols.scalars.values()),
+        safety.checks(stage),
+        contraction,
+    )
+    context |= {"stage": described, "banner": banner, "comment": syntax.comment}
+    files = {described.file(schedule): render(f"{schedule}.cl.j2", **context) for schedule in schedules}
+    return described, files
+
+
+def _describe_value(statement: ir.Statement, code: Piece) -> model.Value:
+    return model.Value(
+        statement.name,
+        code.name,
+        statement.kind,
+        code.level,
+        statement.dims,
+        statement.reads,
+        statement.output,
+        code.state,
+        statement.text,
+        statement.line,
+    )
+
+
+def _sweeps(stage: Stage, pieces: dict[str, Piece]) -> tuple[list[dict[str, Any]], tuple[Kernel, ...]]:
+    contexts, kernels = [], []
+    for number, sweep in enumerate(sweeps(stage), 1):
+        parts = {"reductions": sweep.reductions, "elements": sweep.elements, "rows": sweep.rows}
+        contexts.append({key: [pieces[s.name] for s in statements] for key, statements in parts.items()})
+        kernels.append(
+            Kernel(f"sweep{number}", "main", tuple(s.name for s in sweep.reductions + sweep.elements))
+        )
+        if sweep.reductions:
+            kernels.append(Kernel(f"finish{number}", "finish", tuple(s.name for s in sweep.reductions)))
+    return contexts, tuple(kernels)
+
+
+def _product_context(statement: ir.Statement, product: Product, symbols: Symbols) -> dict[str, Any]:
+    def prologue(operand: Operand) -> dict[str, Any]:
+        read = operand.read
+        default = symbols.default(read.tensor)
+        return {
+            "piece": piece(replace(statement, value=operand.value), symbols, {read: "element"}),
+            "buffer": symbols.source(read.tensor).name,
+            "type": syntax.TYPES[read.type],
+            "default": default and syntax.constant(default.value).code,
+            "outside": read.outside and not read.plain and syntax.constant(read.outside.value).code,
+        }
+
+    symbols.buffers |= {Buffer("packed"): None, Buffer("taps"): None}
+    epilogue = piece(statement, symbols, {product.reduction: "total"})
+    return {"left": prologue(product.left), "right": prologue(product.right), "epilogue": epilogue}
+
+
+def _describe_product(product: Product, symbols: Symbols) -> model.Contraction:
+    taken = ir.Names(symbols.indices.values())
+    names: dict[ir.Expr, str] = {index: taken.fresh(index.name) for index in product.reduction.over}
+    names |= symbols.indices.items()
+
+    def affine(form: Linear) -> model.Affine:
+        return model.Affine(unparse(form.constant), {names[i]: unparse(f) for i, f in form.factors.items()})
+
+    left, right = product.left.read, product.right.read
+    return model.Contraction(
+        symbols.source(left.tensor),
+        tuple(map(affine, product.left_indices)),
+        symbols.source(right.tensor),
+        tuple(names[index] for index in right.indices),
+        {names[index]: index.dim for index in product.reduction.over},
+        tuple(names[index] for index in product.batch),
+        tuple(names[index] for index in product.columns),
+        {names[index]: affine(equation) for index, equation in product.equations.items()},
+        padded=left.outside is not None,
+    )

@@ -1,0 +1,102 @@
+"""Each statement as a piece of scalar code, which a template places in its loops."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from opsmith.model import Access, Buffer, Kind
+
+from ... import ir
+from ...lower.stages import Level
+from . import syntax
+from .printer import Printer, reducer
+from .symbols import Symbols
+
+_HOLE = "\0"
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A value that a piece expects in the variable `<name>_`."""
+
+    name: str
+    type: str
+    buffer: Buffer | None  # None for an index
+    default: str | None
+
+
+@dataclass(frozen=True)
+class Piece:
+    name: str
+    type: str
+    level: Level
+    comment: list[str]
+    operands: list[Operand]
+    lines: list[str]
+    stores: list[Access]
+    reducer: str = ""
+    result: str = ""  # of a reduction, from `<name>_state`
+    state: tuple[Kind, ...] = ()
+    partials: Buffer | None = None
+
+    def code(self, before: str, after: str = ";") -> str:
+        """The lines, with the value (for a reduction, a term's state) between `before` and `after`."""
+        opening, value, closing = "\n".join(self.lines).split(_HOLE)
+        return opening + before + value + after + closing
+
+
+def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str] | None = None) -> Piece:
+    """A statement of the stage. `bound` names parts of it that the template computes."""
+    value, level = statement.value, symbols.stage.levels[statement.name]
+    printer = Printer(symbols, bound)
+    if not (level == "reduction" and isinstance(value, ir.Reduce)):
+        printer.emit(_HOLE + printer.text(value).code + _HOLE)
+        return _piece(statement, printer)
+    counted = value.op == "mean" and not value.where  # the number of terms is known beforehand
+    name = "sum_f" if counted else reducer(value)
+    with printer.conditions(value.where):
+        printer.emit(_HOLE + printer.state(value, name) + _HOLE)
+    fields: tuple[Kind, ...] = ("float",) if value.term.type == "float" else ("int",)
+    return _reduction(statement, printer, name, fields + ("int",) * name.startswith(("mean", "arg")), counted)
+
+
+def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:
+    """A reduction of squared deviations from the mean of `term`. Its code gives the term itself."""
+    assert isinstance(statement.value, ir.Reduce)
+    printer = Printer(symbols)
+    printer.emit(_HOLE + printer.text(term).code + _HOLE)
+    return _reduction(statement, printer, "moments_f", ("float",) * 3, statement.value.op == "mean")
+
+
+def _reduction(
+    statement: ir.Statement, printer: Printer, name: str, state: tuple[Kind, ...], divide: bool
+) -> Piece:
+    symbols = printer.symbols
+    result = f"{name}_result({symbols.values[statement.name]}_state)"
+    if divide:
+        sizes = (symbols.size(index.dim) for index in symbols.stage.cols)
+        terms = ir.apply("float", reduce(lambda a, b: ir.apply("*", a, b), sizes), type="float")
+        result += f" / {symbols.scalar(terms)}"
+    partials = Buffer("partials", statement.name)
+    symbols.buffers[partials] = None
+    return replace(_piece(statement, printer), reducer=name, result=result, state=state, partials=partials)
+
+
+def _piece(statement: ir.Statement, printer: Printer) -> Piece:
+    symbols = printer.symbols
+    operands = []
+    for access, type in printer.accesses.items():
+        default = symbols.default(access.buffer.tensor) if access.buffer else None
+        absent = syntax.constant(default.value).code if default else None
+        operands.append(Operand(access.name, syntax.TYPES[type], access.buffer, absent))
+    return Piece(
+        symbols.values[statement.name],
+        syntax.TYPES[statement.kind],
+        symbols.stage.levels[statement.name],
+        syntax.comment(statement.text),
+        operands,
+        printer.lines,
+        symbols.stores[statement.name],
+    )

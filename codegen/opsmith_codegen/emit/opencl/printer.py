@@ -1,0 +1,272 @@
+"""Prints a statement's value as scalar OpenCL C, for one element."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+
+from opsmith.model import Access, symbol
+
+from ... import ir
+from ...lower.equations import Solution, solve
+from . import syntax
+from .symbols import Symbols
+from .syntax import TYPES, Text
+
+_LAZY = ("if", "and", "or")
+
+
+def reducer(reduction: ir.Reduce) -> str:
+    """The name of the reduction's state and functions in `reducers.h`."""
+    return f"{reduction.op}_{syntax.SUFFIXES[reduction.term.type]}"
+
+
+def _certain_reductions(node: ir.Expr) -> list[ir.Reduce]:
+    """The reductions that are evaluated whichever way the conditions fall."""
+    if isinstance(node, ir.Reduce) or not node.reduces:
+        return [node] if isinstance(node, ir.Reduce) else []
+    first, *rest = map(_certain_reductions, node.children)
+    if isinstance(node, ir.Apply) and node.op in _LAZY:
+        return first + [found for found in rest[0] if node.op == "if" and found in rest[1]]
+    return first + [found for each in rest for found in each]
+
+
+class Printer:
+    """Collects the lines that an expression needs before it, and the accesses that it expects in variables."""
+
+    def __init__(self, symbols: Symbols, bound: Mapping[ir.Expr, str] | None = None) -> None:
+        self.symbols = symbols
+        self.accesses: dict[Access, ir.Type] = {}
+        self._names = ir.Names(symbols.names.taken)
+        self._head: list[str] = []
+        self._body: list[str] = []
+        self._depth = 0
+        self._variables: ChainMap[ir.Expr, str] = ChainMap(dict(bound or {}))
+        self._coordinates: dict[ir.Index, str] = {}  # the array of each group index
+
+    @property
+    def lines(self) -> list[str]:
+        return self._head + self._body
+
+    def emit(self, line: str) -> None:
+        self._body.append("    " * self._depth + line)
+
+    @contextmanager
+    def block(self, head: str) -> Iterator[None]:
+        if head == "else":
+            self._body[-1] += " else {"
+        else:
+            self.emit(head + " {")
+        self._depth += 1
+        self._variables = self._variables.new_child()
+        yield
+        self._variables = self._variables.parents
+        self._depth -= 1
+        self.emit("}")
+
+    def fresh(self, stem: str) -> str:
+        return self._names.fresh(symbol(stem)) + "_"
+
+    def text(self, node: ir.Expr, axis: str = "") -> Text:
+        """The value, on the axis that the variable `axis` holds if it is a group."""
+        if isinstance(node, ir.Index) and node.group:
+            return Text(f"{self._axes_of(node)}[{axis}]")
+        if node in self._variables:
+            return Text(self._variables[node])
+        match node:
+            case ir.Const(value=value):
+                return syntax.constant(value)
+            case ir.Inlined():
+                return self._inlined(node)
+            case _ if node.uniform:
+                return Text(self.symbols.scalar(node) + (f"({axis})" if node.group else ""))
+            case ir.Index():
+                return self._flat(node)
+            case ir.Read() if self.symbols.is_direct(node):
+                return self._expect(self.symbols.read(node), node.type)
+            case ir.Read():
+                return self._computed_read(node)
+            case ir.Reduce():
+                return self._reduction(node)
+        assert isinstance(node, ir.Apply)
+        if node.op == "flat":
+            return self._position(*node.args)
+        if node.op in ir.COMPARISONS and any(arg.group for arg in node.args):
+            return self._on_every_axis(node)
+        if node.op in _LAZY and any(map(self._must_wait, node.args[1:])):
+            for reduction in _certain_reductions(node):
+                self.text(reduction)
+            if any(map(self._must_wait, node.args[1:])):
+                return self._branches(node, axis)
+        return syntax.operation(node, [self.text(arg, axis) for arg in node.args])
+
+    @contextmanager
+    def conditions(self, tests: tuple[ir.Expr, ...]) -> Iterator[None]:
+        with ExitStack() as blocks:
+            for test in tests:
+                blocks.enter_context(self.block(f"if ({self.text(test).code})"))
+            yield
+
+    def state(self, reduction: ir.Reduce, name: str) -> str:
+        """The partial result of one term."""
+        args = [self.text(reduction.term)]
+        if reduction.op.startswith("arg"):
+            (index,) = reduction.over
+            args.append(self._position(index, self.symbols.extent(index.dim)))
+        return syntax.call(f"{name}_of", *args).code
+
+    def _must_wait(self, node: ir.Expr) -> bool:
+        """Whether evaluating it ahead of its condition could fail, or would cost a loop."""
+        if node in self._variables or not (node.can_fail or node.reduces):
+            return False
+        return isinstance(node, ir.Read | ir.Reduce) or any(map(self._must_wait, node.children))
+
+    def _expect(self, access: Access, type: ir.Type) -> Text:
+        self.accesses[access] = type
+        return Text(f"{access.name}_")
+
+    def _define(self, node: ir.Expr, stem: str, code: str) -> Text:
+        self._variables[node] = self.fresh(stem)
+        self.emit(f"const {TYPES[node.type]} {self._variables[node]} = {code};")
+        return Text(self._variables[node])
+
+    def _inlined(self, node: ir.Inlined) -> Text:
+        code = self.text(node.value).code
+        for line in syntax.comment(node.text):
+            self.emit(line)
+        return self._define(node, node.name, code)
+
+    def _flat(self, index: ir.Index) -> Text:
+        if index in self._variables:
+            return Text(self._variables[index])
+        return self._expect(self.symbols.position(index), "int")
+
+    def _unflatten(self, index: ir.Index) -> str:
+        self._coordinates[index] = self.fresh(f"{index.name}_axes")
+        rank, lengths = (
+            self.symbols.rank(index.group or ""),
+            self.symbols.scalar(self.symbols.extent(index.dim)),
+        )
+        return f"UNFLATTEN({self._coordinates[index]}, {self._flat(index).code}, {rank}, {lengths});"
+
+    def _axes_of(self, index: ir.Index) -> str:
+        if index not in self._coordinates:
+            self._head.append(self._unflatten(index))
+        return self._coordinates[index]
+
+    @contextmanager
+    def _each_axis(self, group: str | None) -> Iterator[str]:
+        if not group:
+            yield "0"
+            return
+        axis = self.fresh("axis")
+        with self.block(f"FOR_AXES({axis}, {self.symbols.rank(group)})"):
+            yield axis
+
+    def _position(self, value: ir.Expr, extent: ir.Expr) -> Text:
+        if not extent.group:
+            return self.text(value)
+        has_flat = value in self._variables or value in self.symbols.indices
+        if isinstance(value, ir.Index) and has_flat and self.symbols.extent(value.dim) is extent:
+            return self._flat(value)
+        flat = self.fresh("flat")
+        self.emit(f"long {flat} = 0;")
+        with self._each_axis(extent.group) as axis:
+            coordinate = self.text(value, axis).within(syntax.PRODUCT)
+            self.emit(f"{flat} = {flat} * {self.text(extent, axis).code} + {coordinate};")
+        return Text(flat)
+
+    def _on_every_axis(self, node: ir.Apply) -> Text:
+        test = ir.Apply("bool", None, "==" if node.op == "!=" else node.op, node.args)
+        holds = self.fresh("holds")
+        self.emit(f"bool {holds} = true;")
+        with self._each_axis(next(arg.group for arg in node.args if arg.group)) as axis:
+            self.emit(
+                f"{holds} &= {syntax.operation(test, [self.text(arg, axis) for arg in node.args]).code};"
+            )
+        return Text(f"!{holds}", syntax.PREFIX) if node.op == "!=" else Text(holds)
+
+    def _branches(self, node: ir.Apply, axis: str) -> Text:
+        """Evaluates one side only."""
+        test, second = self.text(node.args[0], axis), node.args[1]
+        sides = {"and": (second, ir.const(False)), "or": (ir.const(True), second)}.get(node.op, node.args[1:])
+        chosen = self.fresh("chosen")
+        self.emit(f"{TYPES[node.type]} {chosen};")
+        for head, side in zip((f"if ({test.code})", "else"), sides):
+            with self.block(head):
+                self.emit(f"{chosen} = {self.text(side, axis).code};")
+        return Text(chosen)
+
+    def _computed_read(self, read: ir.Read) -> Text:
+        symbols = self.symbols
+        buffer = symbols.source(read.tensor)
+        symbols.indexed[buffer] = None
+        at, inside = self.fresh(f"{read.tensor}_at"), self.fresh(f"{read.tensor}_inside")
+        self.emit(f"index_t {at} = {buffer.name}_BASE;")
+        if not read.plain:
+            self.emit(f"bool {inside} = true;")
+        for slot, (index, dim, bare) in enumerate(zip(read.indices, read.dims, read.inside)):
+            extent = symbols.extent(dim)
+            with self._each_axis(extent.group) as axis:
+                coordinate = self.text(index, axis).code
+                if not bare:
+                    name = self.fresh(dim.lower())
+                    self.emit(f"const long {name} = {coordinate};")
+                    self.emit(f"{inside} &= INSIDE({name}, {self.text(extent, axis).code});")
+                    coordinate = name
+                self.emit(f"{at} += (index_t){coordinate} * {buffer.name}_STEP{slot}({axis});")
+        value = Text(f"READ({buffer.name}, {at})")
+        if default := symbols.default(read.tensor):
+            value = Text(
+                f"{buffer.name}_GIVEN ? {value.code} : {self.text(default).code}", syntax.CONDITIONAL
+            )
+        if read.plain:
+            return self._define(read, read.tensor, value.code)
+        outside = (
+            self.text(read.outside).code if read.outside else f"OUT_OF_RANGE({symbols.fault_code(buffer)})"
+        )
+        return self._define(read, read.tensor, f"{inside} ? {value.within(syntax.OR)} : {outside}")
+
+    def _reduction(self, node: ir.Reduce) -> Text:
+        nest = solve(node, self.symbols.signature)
+        name, total = reducer(node), self._names.fresh(f"{node.op}_of_terms")
+        self.emit(f"START({name}, {total});")
+        with ExitStack() as loops:
+            for index in nest.looped:
+                loops.enter_context(self._loop(index))
+            for solution in nest.solved:
+                loops.enter_context(self._solutions(solution))
+            with self.conditions(nest.where):
+                self.emit(f"ADD({name}, {total}, {self.state(node, name)});")
+        self.emit(f"END({name}, {total});")
+        return self._define(node, node.op, f"{name}_result({total}_state)")
+
+    @contextmanager
+    def _loop(self, index: ir.Index) -> Iterator[None]:
+        name, size = self.fresh(index.name), self.symbols.scalar(self.symbols.size(index.dim))
+        with self.block(f"for (long {name} = 0; {name} < {size}; {name}++)"):
+            self._variables[index] = name
+            if index.group:
+                self.emit(self._unflatten(index))
+            yield
+
+    @contextmanager
+    def _solutions(self, solution: Solution) -> Iterator[None]:
+        """Loops over the solutions: none or one, but every position on an axis whose factor is zero."""
+        index, extent = solution.index, self.symbols.extent(solution.index.dim)
+        rank = self.symbols.rank(index.group) if index.group else "1"
+        roots = self.fresh(f"{index.name}_axes")
+        self.emit(f"EQUATION({roots}, {rank});")
+        with self._each_axis(index.group) as axis:
+            sides = ", ".join(
+                self.text(part, axis).code for part in (solution.factor, solution.target, extent)
+            )
+            self.emit(f"SOLVE({roots}, {axis}, {sides});")
+        with self.block(f"FOR_SOLUTIONS({roots})"):
+            self.emit(f"NEXT_SOLUTION({roots}, {rank});")
+            if index.group:
+                self._coordinates[index] = roots
+            else:
+                self._variables[index] = f"{roots}[0]"
+            yield

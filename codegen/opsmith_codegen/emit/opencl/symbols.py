@@ -1,0 +1,126 @@
+"""Names what a stage's kernels take from the runtime: buffers, accesses and scalars.
+
+A spec's name never stands alone in OpenCL C. It gets a suffix that no keyword, built-in or helper has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from opsmith.expressions import evaluate
+from opsmith.model import Access, Buffer, Kind, Scalar, Signature, symbol
+
+from ... import ir
+from ...lower import Stage
+from ...unparse import unparse
+
+
+class Symbols:
+    def __init__(self, stage: Stage, signature: Signature, shared: Collection[str]) -> None:
+        """`shared` holds the values that a later stage reads."""
+        self.signature = signature
+        self.stage = stage
+        self.names = ir.Names()
+        self.buffers: dict[Buffer, None] = {}
+        self.indexed: dict[Buffer, None] = {}
+        self.groups: dict[str, None] = {}
+        self.scalars: dict[ir.Expr, Scalar] = {}
+        self.accesses: dict[Access, None] = {}
+        self._scalar_names = ir.Names()
+        self._known: dict[tuple[Buffer, tuple[ir.Expr, ...]], Access] = {}
+        self._inputs = {tensor.name: tensor for tensor in signature.inputs}
+
+        self.indices = {index: self.names.fresh(symbol(index.name)) for index in stage.indices}
+        self.values = {
+            s.name: self._declare(Buffer("scratch", s.name), s.indices).name for s in stage.statements
+        }
+        reads = ir.find(ir.Read, *(statement.value for statement in stage.statements))
+        for read in reads:
+            if self.is_direct(read):
+                self._declare(self.source(read.tensor), read.indices)
+            self.buffers[self.source(read.tensor)] = None
+
+        self.stores: dict[str, list[Access]] = {}
+        read_here = {read.tensor for read in reads}
+        for statement in stage.statements:
+            targets = [Buffer("output", statement.output)] if statement.output else []
+            if statement.name in shared or statement.name in read_here:
+                targets.append(Buffer("scratch", statement.name))
+            self.stores[statement.name] = [self.use(self._declare(b, statement.indices)) for b in targets]
+
+    def _declare(self, buffer: Buffer, indices: tuple[ir.Expr, ...]) -> Access:
+        if (buffer, indices) not in self._known:
+            stem = symbol(buffer.tensor) + "_result" * (buffer.role == "output")
+            names = tuple(self.indices[index] for index in indices if isinstance(index, ir.Index))
+            self._known[buffer, indices] = Access(self.names.fresh(stem), buffer, names)
+        return self._known[buffer, indices]
+
+    def use(self, access: Access) -> Access:
+        self.accesses[access] = None
+        if access.buffer:
+            self.buffers[access.buffer] = None
+        return access
+
+    def source(self, tensor: str) -> Buffer:
+        return Buffer("input" if tensor in self._inputs else "scratch", tensor)
+
+    def is_direct(self, read: ir.Read) -> bool:
+        """Whether the planner can work out the read's offsets."""
+        return read.plain and all(index in self.indices for index in read.indices)
+
+    def read(self, read: ir.Read) -> Access:
+        return self.use(self._known[self.source(read.tensor), read.indices])
+
+    def position(self, index: ir.Index) -> Access:
+        return self.use(Access(self.indices[index], None, (self.indices[index],)))
+
+    def default(self, tensor: str) -> ir.Const | None:
+        """What an input reads as when it is left out."""
+        declared = self._inputs.get(tensor)
+        if declared is None or declared.default is None:
+            return None
+        return ir.const(
+            {"float": float, "int": int, "bool": bool}[declared.kind](evaluate(declared.default, {}))
+        )
+
+    def fault_code(self, buffer: Buffer) -> int:
+        """What a kernel reports for a read outside this buffer: its position among the arguments, from 1."""
+        self.buffers[Buffer("fault")] = None
+        return list(self.buffers).index(buffer) + 1
+
+    def rank(self, group: str) -> str:
+        self.groups[group] = None
+        return f"{symbol(group)}_RANK"
+
+    def scalar(self, node: ir.Expr) -> str:
+        """The macro of an expression of params and dims. That of a group takes the axis."""
+        node = ir.rewrite(node, ir.bare)
+        if node not in self.scalars:
+            kind: Kind = "bool" if node.type == "choice" else node.type
+            name = self._scalar_names.fresh(symbol(_stem(node)))
+            self.scalars[node] = Scalar(name, kind, unparse(node), bool(node.group))
+        return f"{self.scalars[node].name}_ARG"
+
+    def extent(self, dim: str) -> ir.Extent:
+        return ir.Extent("int", self.signature.leader(dim) if self.signature.dim[dim].ranks else None, dim)
+
+    def size(self, dim: str) -> ir.Expr:
+        extent = self.extent(dim)
+        return ir.Apply("int", None, "size", (extent,)) if extent.group else extent
+
+
+def _stem(node: ir.Expr) -> str:
+    match node:
+        case ir.Param(name=name) | ir.Extent(dim=name):
+            return name
+        case ir.Apply(op="size", args=(ir.Extent(dim=dim),)):
+            return f"{dim}_size"
+        case ir.Apply(op="==", args=(ir.Param(name=name), ir.Const(value=str(option)))) if (
+            option.isidentifier()
+        ):
+            return f"{name}_is_{option}"
+        case ir.Apply(
+            op="float" | "neg" as op, args=(ir.Param() | ir.Extent() | ir.Apply(op="size") as inner,)
+        ):
+            return f"{op}_{_stem(inner)}"
+    return {"float": "number", "int": "integer"}.get(node.type, "condition")

@@ -1,0 +1,79 @@
+"""How OpenCL C spells constants, operators, functions and comments."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from typing import NamedTuple
+
+from ... import ir
+
+TYPES = {"float": "acc_t", "int": "long", "bool": "bool"}
+SUFFIXES = {"float": "f", "int": "i", "bool": "b"}
+
+CONDITIONAL, OR, AND, COMPARISON, SUM, PRODUCT, PREFIX, ATOM = range(8)
+_INFIX = {
+    "or": ("||", OR),
+    "and": ("&&", AND),
+    **{op: (op, COMPARISON) for op in ir.COMPARISONS},
+    **{op: (op, SUM) for op in "+-"},
+    **{op: (op, PRODUCT) for op in "*/"},
+}
+_PREFIX = {"neg": "-", "not": "!", "float": "(acc_t)", "int": "(long)"}
+
+# These have a float and an int form in `functions.h`. Any other function is the built-in of its name.
+_HELPERS = {"//": "quotient", "%": "modulo", "**": "power"} | {
+    name: name for name in ("abs", "sign", "max", "min", "sigmoid")
+}
+
+
+class Text(NamedTuple):
+    code: str
+    strength: int = ATOM
+
+    def within(self, strength: int) -> str:
+        return self.code if self.strength >= strength else f"({self.code})"
+
+
+def constant(value: float | int | bool) -> Text:
+    if isinstance(value, bool):
+        return Text(str(value).lower())
+    if isinstance(value, int):
+        return Text("LONG_MIN") if value == -(2**63) else Text(f"{value}L", PREFIX if value < 0 else ATOM)
+    if math.isfinite(value):
+        return Text(f"REAL({value!r})")
+    return Text("(acc_t)" + ("NAN" if math.isnan(value) else "-" * (value < 0) + "INFINITY"), PREFIX)
+
+
+def operation(node: ir.Apply, args: list[Text]) -> Text:
+    op, operand = node.op, node.args[0].type
+    if op in _INFIX:
+        sign, strength = _INFIX[op]
+        # Compilers warn about `a && b || c` and `a < b == c`.
+        left = max(strength, COMPARISON) + (strength == COMPARISON)
+        return Text(f"{args[0].within(left)} {sign} {args[1].within(max(left, strength + 1))}", strength)
+    if op == "if":
+        test, then, otherwise = args
+        return Text(f"{test.within(OR)} ? {then.within(OR)} : {otherwise.code}", CONDITIONAL)
+    if op == "int" and operand == "float":
+        return call("truncate_f", *args)
+    if op in _PREFIX:
+        return Text(_PREFIX[op] + args[0].within(ATOM), PREFIX)
+    if op == "**" and isinstance(node.args[1], ir.Const) and node.args[1].value == 2:
+        return call(f"square_{SUFFIXES[operand]}", args[0])
+    if op in _HELPERS:
+        return call(f"{_HELPERS[op]}_{SUFFIXES[operand]}", *args)
+    return call("rint" if op == "round" else op, *args)
+
+
+def call(function: str, *args: Text) -> Text:
+    return Text(f"{function}({', '.join(arg.code for arg in args)})")
+
+
+def comment(text: str) -> list[str]:
+    """Line comments that no backslash, trigraph or odd character can escape from."""
+    lines = []
+    for line in textwrap.wrap(text, 100, subsequent_indent="    ", break_on_hyphens=False):
+        plain = "".join(c if " " <= c <= "~" else f"U+{ord(c):04X}" for c in line)
+        lines.append(f"// {plain.replace('??', '? ? ')}".rstrip("\\ "))
+    return lines

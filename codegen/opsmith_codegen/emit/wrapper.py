@@ -1,0 +1,79 @@
+"""The documentation and the typed arguments of a generated operator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from opsmith.model import Param, Signature, Tensor
+
+from ..spec import Spec
+
+_TYPES = {"float": "float", "int": "int", "bool": "bool", "axis": "int", "ints": "int | Sequence[int]"}
+
+
+def arguments(signature: Signature) -> dict[str, Any]:
+    """What the template needs to declare the operator's methods to editors and type checkers."""
+    taken = {*signature.tensors, *(param.name for param in signature.params)}
+    this = "self"
+    while this in taken:
+        this += "_"
+    declared = [this]
+    optional = False
+    for tensor in signature.inputs:
+        optional |= tensor.default is not None
+        declared.append(f"{tensor.name}: Tensor" + (" = ..." if optional else ""))
+        if tensor.default is not None:
+            declared[-1] = f"{tensor.name}: Tensor | None = None"
+    declared += ["*", *map(_declaration, signature.params)]
+    declared += [
+        "outputs: str | Sequence[str] | None = None",
+        "out: Tensor | Mapping[str, Tensor] | None = None",
+    ]
+    return {
+        "arguments": declared,
+        "against": signature.against,
+        "literals": any(param.type == "choice" for param in signature.params),
+    }
+
+
+def _declaration(param: Param) -> str:
+    type = _TYPES.get(param.type) or f"Literal[{', '.join(map(repr, param.options))}]"
+    return f"{param.name}: {type}" + ("" if param.default is None else " | None = ...")
+
+
+def docstring(spec: Spec) -> str:
+    """The text between the quotes of the operator's docstring, escaped and indented for a class."""
+    signature = spec.signature
+    sections = {
+        "Inputs": [(tensor.name, _tensor(tensor)) for tensor in signature.inputs],
+        "Params": [(param.name, _param(param)) for param in signature.params],
+        "Outputs": [(tensor.name, _tensor(tensor)) for tensor in signature.outputs],
+    }
+    lines = (spec.doc or spec.name).split("\n")
+    for title, entries in sections.items():
+        lines += ["", f"{title}:"] if entries else []
+        for name, summary in entries:
+            doc = " ".join((spec.docs.get(name) or "").split())
+            lines.append(f"    {name}: {summary}" + (f"; {doc}" if doc else ""))
+    escaped = ("".join(map(_escaped, line.rstrip())) for line in lines)
+    return "\n".join(f"    {line}".rstrip() for line in escaped).lstrip()
+
+
+def _escaped(character: str) -> str:
+    if character in '"\\':
+        return "\\" + character
+    return character if character.isascii() and character.isprintable() else ascii(character)[1:-1]
+
+
+def _tensor(tensor: Tensor) -> str:
+    dtype = f"like {tensor.like}" if tensor.like else tensor.dtype
+    return f"[{tensor.shape}], {dtype}" + (f", {tensor.default} if left out" if tensor.default else "")
+
+
+def _param(param: Param) -> str:
+    kind = {
+        "axis": f"an axis of {param.of}",
+        "ints": f"an int for each axis of {param.of}",
+        "choice": " or ".join(map(repr, param.options)),
+    }.get(param.type, param.type)
+    return kind + ("" if param.default is None else f", default {param.default}")

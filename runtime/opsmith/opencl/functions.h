@@ -1,0 +1,84 @@
+// The operators and functions whose meaning in a spec differs from that in C, and groups of axes.
+
+HELPER acc_t square_f(acc_t x) { return x * x; }
+HELPER acc_t max_f(acc_t a, acc_t b) { return (a > b) | (a != a) ? a : b; }
+HELPER acc_t min_f(acc_t a, acc_t b) { return (a < b) | (a != a) ? a : b; }
+HELPER acc_t sign_f(acc_t x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }
+#define abs_f fabs
+#define power_f pow
+#define sigmoid_f(x) (1 / (1 + exp(-(x))))
+
+HELPER long truncate_f(acc_t x) {
+    return x != x ? 0 : x >= REAL(0x1p63) ? LONG_MAX : x <= REAL(-0x1p63) ? LONG_MIN : (long)x;
+}
+
+HELPER acc_t modulo_f(acc_t a, acc_t b) {
+    const acc_t rest = fmod(a, b);
+    return rest == 0 ? copysign(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// Built on the exact remainder: floor(a / b) would be off by one where the division rounds up.
+HELPER acc_t quotient_f(acc_t a, acc_t b) {
+    if (b == 0) return a / b;
+    const acc_t rest = fmod(a, b);
+    const acc_t whole = rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
+    return whole == 0 ? copysign(whole, a / b) : whole;
+}
+
+HELPER long square_i(long x) { return x * x; }
+HELPER long max_i(long a, long b) { return a > b ? a : b; }
+HELPER long min_i(long a, long b) { return a < b ? a : b; }
+HELPER long sign_i(long x) { return (x > 0) - (x < 0); }
+HELPER long abs_i(long x) { return x < 0 ? -x : x; }
+
+// A division by zero gives zero, and one by -1 must not trap.
+HELPER long quotient_i(long a, long b) {
+    if (b == 0 || b == -1) return (ulong)a * (ulong)b;
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+HELPER long modulo_i(long a, long b) { return b == 0 ? 0 : (ulong)a - (ulong)quotient_i(a, b) * (ulong)b; }
+
+HELPER long power_i(long base, long exponent) {
+    if (exponent < 0) return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
+    ulong result = 1;
+    for (ulong factor = base; exponent; exponent >>= 1, factor *= factor) result *= exponent & 1 ? factor : 1;
+    return result;
+}
+
+// A group's value is an array with one entry for each axis. C has no empty arrays, hence the spare entry.
+#define FOR_AXES(axis, rank) UNROLL for (int axis = 0; axis < rank; axis++)
+#define FOR_AXES_INNERMOST_FIRST(rank) UNROLL for (int axis = rank - 1; axis >= 0; axis--)
+
+#define UNFLATTEN(axes, position, rank, lengths) \
+    long axes[rank + 1]; \
+    do { \
+        index_t rest = position; \
+        FOR_AXES_INNERMOST_FIRST(rank) { \
+            axes[axis] = axis ? rest % (index_t)lengths(axis) : rest; \
+            rest /= (index_t)lengths(axis); \
+        } \
+    } while (0)
+
+// The solutions of `factor * root == target` on each axis, for 0 <= root < length.
+#define EQUATION(roots, rank) long roots[rank + 1], roots##_open[rank + 1], roots##_solutions = 1
+
+#define SOLVE(roots, axis, factor, target, length) \
+    do { \
+        const long divisor = factor, dividend = target; \
+        roots[axis] = divisor ? dividend / divisor : 0; \
+        roots##_open[axis] = divisor ? 0 : length; \
+        const bool exact = roots[axis] * divisor == dividend; \
+        roots##_solutions *= !exact ? 0 : divisor ? INSIDE(roots[axis], length) : length; \
+    } while (0)
+
+#define FOR_SOLUTIONS(roots) for (long roots##_nth = 0; roots##_nth < roots##_solutions; roots##_nth++)
+
+#define NEXT_SOLUTION(roots, rank) \
+    do { \
+        long rest = roots##_nth; \
+        FOR_AXES_INNERMOST_FIRST(rank) if (roots##_open[axis]) { \
+            roots[axis] = rest % roots##_open[axis]; \
+            rest /= roots##_open[axis]; \
+        } \
+    } while (0)

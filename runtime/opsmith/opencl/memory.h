@@ -1,0 +1,110 @@
+// Types, and the conversion of elements between their stored and their computed form.
+
+#if DOUBLE
+#define REAL(literal) literal
+#else
+#define REAL(literal) literal##f
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+#define HELPER static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define KERNEL(size) kernel __attribute__((reqd_work_group_size(size, 1, 1)))
+
+typedef ushort f16_bits;
+typedef ushort bf16_bits;
+typedef float f32_bits;
+typedef int i32_bits;
+typedef long i64_bits;
+typedef uchar b8_bits;
+
+// A buffer's TYPE is one of the tokens above. An argument that a call does not use is null.
+#define INPUT(buffer) global const JOIN(buffer##_TYPE, _bits) *RESTRICT buffer
+#define OUTPUT(buffer) global JOIN(buffer##_TYPE, _bits) *RESTRICT buffer
+#define SCRATCH(buffer) global JOIN(buffer##_TYPE, _bits) *restrict buffer
+#define PARTIALS(buffer) global ulong *restrict buffer
+#define PACKED(buffer) global acc_t *restrict buffer
+#define TAPS(buffer) global const index_t *restrict buffer
+#define FAULT(buffer) volatile global int *buffer
+
+#if DOUBLE
+typedef double f64_bits;
+#define f64_unpack(bits) (bits)
+#define f64_pack(value) (value)
+
+// Rounds to odd, so that a second rounding to a narrower type gives what a single one would.
+HELPER float narrowed(double value) {
+    const float nearest = (float)value;
+    const uint bits = as_uint(nearest) - (fabs((double)nearest) > fabs(value));
+    return as_float(bits | ((double)nearest != value));
+}
+#else
+#define narrowed(value) (value)
+#endif
+
+#if GPU
+HELPER float widened_half(ushort bits) { return vload_half(0, (private const half *)&bits); }
+
+HELPER ushort half_bits(float value) {
+    ushort bits;
+    vstore_half_rte(value, 0, (private half *)&bits);
+    return bits;
+}
+#else
+// CPU compilers vectorise these, but leave vload_half and vstore_half as calls.
+
+HELPER float widened_half(ushort bits) {
+    const uint magnitude = (bits & 0x7fffu) << 13;
+    const uint normal = magnitude + (magnitude >= 0x0f800000u ? 0x70000000u : 0x38000000u);
+    const uint subnormal = as_uint(as_float(magnitude + 0x38800000u) - 0x1p-14f);
+    return as_float((magnitude < 0x00800000u ? subnormal : normal) | (bits & 0x8000u) << 16);
+}
+
+HELPER ushort half_bits(float value) {
+    const uint magnitude = as_uint(value) & 0x7fffffffu;
+    const uint normal = (magnitude - 0x38000000u + 0xfffu + (magnitude >> 13 & 1)) >> 13;
+    const uint subnormal = as_uint(as_float(magnitude) + 0.5f) - 0x3f000000u;
+    const uint beyond = magnitude > 0x7f800000u ? 0x7e00u : 0x7c00u;
+    const uint finite = magnitude < 0x38800000u ? subnormal : normal;
+    return (magnitude >= 0x47800000u ? beyond : finite) | (as_uint(value) >> 16 & 0x8000u);
+}
+#endif
+
+HELPER ushort bfloat_bits(float value) {
+    const uint bits = as_uint(value);
+    return value != value ? 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
+}
+
+#define f16_unpack(bits) ((acc_t)widened_half(bits))
+#define f16_pack(value) half_bits(narrowed(value))
+#define bf16_unpack(bits) ((acc_t)as_float((uint)(bits) << 16))
+#define bf16_pack(value) bfloat_bits(narrowed(value))
+#define f32_unpack(bits) ((acc_t)(bits))
+#define f32_pack(value) ((float)(value))
+#define i32_unpack(bits) ((long)(bits))
+#define i32_pack(value) ((int)(value))
+#define i64_unpack(bits) (bits)
+#define i64_pack(value) (value)
+#define b8_unpack(bits) ((bits) != 0)
+#define b8_pack(value) ((uchar)(value))
+
+// How the lanes of an access's vector lie in memory. The planner gives each access a MODE.
+#define UNUSED 0
+#define SCATTERED 1
+#define SAME 2
+#define CONTIGUOUS 3
+#define ALIGNED 4
+
+// One element, at the `row` and `col` in scope. Offsets wrap around, which is how negative strides work.
+#define GET(access) JOIN(access##_TYPE, _unpack)(access##_BUFFER[access##_AT(row, col)])
+#define GET_INDEX(access) ((long)access##_AT(row, col))
+#define PUT(access, value) \
+    do { \
+        if (access##_MODE != UNUSED) access##_BUFFER[access##_AT(row, col)] = JOIN(access##_TYPE, _pack)(value); \
+    } while (0)
+
+// One element at a computed offset, and the report of an index out of range.
+#define READ(buffer, at) JOIN(buffer##_TYPE, _unpack)(buffer[at])
+#define INSIDE(index, length) ((ulong)(index) < (ulong)(length))
+#define OUT_OF_RANGE(code) (atomic_max(fault, code), 0)

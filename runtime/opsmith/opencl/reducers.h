@@ -1,0 +1,93 @@
+// Each reducer R has a state R_t, and R_none(), R_of(term), R_merge(a, b) and R_result(state).
+// Merges are associative and commutative up to rounding. R_BLOCKED says whether their depth matters.
+
+#define SIMPLE_REDUCER(R, type, none, merged, blocked) \
+    typedef type R##_t; \
+    enum { R##_BLOCKED = blocked }; \
+    HELPER R##_t R##_none(void) { return none; } \
+    HELPER R##_t R##_of(type term) { return term; } \
+    HELPER R##_t R##_merge(R##_t a, R##_t b) { return merged; } \
+    HELPER type R##_result(R##_t state) { return state; }
+
+SIMPLE_REDUCER(sum_f, acc_t, 0, a + b, 1)
+SIMPLE_REDUCER(prod_f, acc_t, 1, a * b, 0)
+SIMPLE_REDUCER(max_f, acc_t, -INFINITY, max_f(a, b), 0)
+SIMPLE_REDUCER(min_f, acc_t, INFINITY, min_f(a, b), 0)
+SIMPLE_REDUCER(sum_i, long, 0, a + b, 0)
+SIMPLE_REDUCER(prod_i, long, 1, a * b, 0)
+SIMPLE_REDUCER(max_i, long, LONG_MIN, max_i(a, b), 0)
+SIMPLE_REDUCER(min_i, long, LONG_MAX, min_i(a, b), 0)
+SIMPLE_REDUCER(any_b, long, 0, a | b, 0)
+SIMPLE_REDUCER(all_b, long, 1, a & b, 0)
+
+// A float beside a long is padded by hand, so that a state holds no undefined bytes.
+#if DOUBLE
+typedef struct { long integer; acc_t value; } pair_f;
+#else
+typedef struct { long integer; acc_t value; int padding; } pair_f;
+#endif
+typedef struct { long integer; long value; } pair_i;
+
+// A mean that counts its terms.
+typedef pair_f mean_f_t;
+enum { mean_f_BLOCKED = 1 };
+HELPER mean_f_t mean_f_none(void) { return (mean_f_t){0, 0}; }
+HELPER mean_f_t mean_f_of(acc_t term) { return (mean_f_t){1, term}; }
+HELPER mean_f_t mean_f_merge(mean_f_t a, mean_f_t b) { return (mean_f_t){a.integer + b.integer, a.value + b.value}; }
+HELPER acc_t mean_f_result(mean_f_t state) { return state.value / state.integer; }
+
+// The first NaN, else the first extreme. Positions break ties, so the order of merges does not matter.
+#define POSITION_REDUCER(R, pair, type, beats) \
+    typedef pair R##_t; \
+    enum { R##_BLOCKED = 0 }; \
+    HELPER R##_t R##_none(void) { return (R##_t){-1, 0}; } \
+    HELPER R##_t R##_of(type term, long position) { return (R##_t){position, term}; } \
+    HELPER bool R##_beats(type a, type b) { return (a beats b) | ((a != a) & (b == b)); } \
+    HELPER R##_t R##_merge(R##_t a, R##_t b) { \
+        const bool earlier = a.integer < b.integer; \
+        const bool wins = earlier ? !R##_beats(b.value, a.value) : R##_beats(a.value, b.value); \
+        const bool keep = (b.integer < 0) | ((a.integer >= 0) & wins); \
+        return (R##_t){keep ? a.integer : b.integer, keep ? a.value : b.value}; \
+    } \
+    HELPER long R##_result(R##_t state) { return state.integer; }
+
+POSITION_REDUCER(argmax_f, pair_f, acc_t, >)
+POSITION_REDUCER(argmin_f, pair_f, acc_t, <)
+POSITION_REDUCER(argmax_i, pair_i, long, >)
+POSITION_REDUCER(argmin_i, pair_i, long, <)
+
+// Squared deviations from the mean, merged by Chan's rule. A block gets its own in two passes.
+typedef struct { acc_t count, sum, squares; } moments_f_t;
+enum { moments_f_BLOCKED = 1 };
+HELPER moments_f_t moments_f_none(void) { return (moments_f_t){0, 0, 0}; }
+HELPER acc_t moments_f_mean(moments_f_t state) { return state.sum / (state.count > 0 ? state.count : 1); }
+HELPER moments_f_t moments_f_merge(moments_f_t a, moments_f_t b) {
+    const acc_t count = a.count + b.count, gap = moments_f_mean(b) - moments_f_mean(a);
+    const acc_t weight = a.count * b.count / (count > 0 ? count : 1);
+    return (moments_f_t){count, a.sum + b.sum, a.squares + b.squares + gap * (gap * weight)};
+}
+HELPER acc_t moments_f_result(moments_f_t state) { return state.squares; }
+
+// A reduction in one work-item, into `name_state`. Runs of terms are merged pairwise, as a binary counter
+// carries, so that a sum's depth is the length of a run plus a logarithm.
+#define RUN_LENGTH 8
+
+#define START(R, name) \
+    R##_t name##_state = R##_none(), name##_levels[R##_BLOCKED ? 40 : 1]; \
+    ulong name##_terms = 0
+
+#define ADD(R, name, term) \
+    do { \
+        name##_state = R##_merge(name##_state, term); \
+        if (R##_BLOCKED && ++name##_terms % RUN_LENGTH == 0) { \
+            int level = 0; \
+            for (ulong runs = name##_terms / RUN_LENGTH; runs % 2 == 0; runs /= 2) \
+                name##_state = R##_merge(name##_levels[level++], name##_state); \
+            name##_levels[level] = name##_state; \
+            name##_state = R##_none(); \
+        } \
+    } while (0)
+
+#define END(R, name) \
+    for (ulong runs = name##_terms / RUN_LENGTH, level = 0; runs; runs /= 2, level++) \
+        if (runs % 2) name##_state = R##_merge(name##_levels[level], name##_state)

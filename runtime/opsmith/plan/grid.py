@@ -1,0 +1,111 @@
+"""What a schedule makes of a choice: a prelude, the work-groups of its kernels, and their own buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..device import Device
+from ..dtypes import Array
+from ..model import Buffer
+from .nest import Loop, Walk, runs
+from .policy import Policy, Target
+from .prelude import Prelude
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What plans may assume of a device."""
+
+    target: Target
+    max_group: int
+    local_bytes: int
+    compute_units: int
+    vector_bytes: int
+    shuffles: bool
+    smallest: bool
+
+    @classmethod
+    def of(cls, device: Device, policy: Policy) -> Limits:
+        # A CPU reports limits that no GPU has. GPU plans that are forced onto it get a modest GPU's.
+        modest = device.is_cpu or device.is_simulator
+        return cls(
+            policy.target or ("cpu" if device.is_cpu else "gpu"),
+            min(device.max_group, policy.max_group or (256 if modest else device.max_group)),
+            min(device.local_bytes, policy.local_bytes or (48 << 10)),
+            device.compute_units,
+            device.vector_bytes,
+            device.is_nvidia,
+            policy.smallest,
+        )
+
+
+@dataclass
+class Grid:
+    prelude: Prelude
+    headers: tuple[str, ...]
+    shapes: dict[str, tuple[int, int]]  # by `Kernel.shape`: the number of work-groups, and their size
+    workspace: dict[Buffer, int] = field(default_factory=dict)  # bytes
+    tables: dict[Buffer, Array] = field(default_factory=dict)
+    flops: int = 0
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
+def clip(value: int, low: int, high: int) -> int:
+    return max(low, min(value, high))
+
+
+def lane_mode(
+    walk: Walk, along: Sequence[Loop], others: Sequence[Loop], lanes: int, origin: Walk | None = None
+) -> str:
+    """How the lanes of a vector lie in memory. With `origin`, vectors start where that walk is aligned."""
+    inner, *outer = runs(along, walk.step) or [None]
+    if inner is None or lanes == 1:
+        return "SAME"
+    if inner.step not in (0, 1) or (outer and (origin or inner.length % lanes)):
+        return "SCATTERED"
+    if inner.step == 0:
+        return "SAME"
+    origin = origin or Walk(0, {})
+    gaps = [walk.base - origin.base, *(run.step for run in outer if run)]
+    gaps += [walk.step(loop) - origin.step(loop) for loop in others]
+    return "CONTIGUOUS" if any(gap % lanes for gap in gaps) else "ALIGNED"
+
+
+def define_accesses(
+    prelude: Prelude,
+    roles: Mapping[str, Sequence[Loop]],
+    along: str | None = None,
+    origin: Walk | None = None,
+    unused: Collection[Buffer] = (),
+) -> None:
+    """The offset macro of each access, and how its vectors lie if they run `along` a role."""
+    nest, choice = prelude.nest, prelude.choice
+    others = [loop for role, loops in roles.items() if role != along for loop in loops]
+    for access in nest.stage.accesses:
+        name = access.name
+        walk = None if access.buffer in unused else nest.walks.get(access)
+        terms = prelude.terms(name, roles, walk.step) if walk else []
+        if walk and access.buffer and access.buffer.role != "scratch":
+            terms.insert(0, prelude.argument(f"{access.buffer.name}_base", walk.base))
+        prelude.offset(f"{name}_AT(row, col)", terms)
+        if not access.buffer:
+            continue
+        mode, keep = "SCATTERED" if walk else "UNUSED", "STREAMED"
+        if walk and along:
+            mode = lane_mode(walk, roles[along], others, choice.lanes, origin)
+            if mode == "ALIGNED" and choice.target == "cpu":
+                mode = "CONTIGUOUS"
+            if not any(map(walk.step, roles["col"])):
+                keep = "PINNED"
+            elif choice.hold and walk.covers(nest.loops) == nest.lead.covers(nest.loops):
+                keep = "HELD"
+        prelude.define(**{f"{name}_BUFFER": access.buffer.name, f"{name}_TYPE": f"{access.buffer.name}_TYPE"})
+        prelude.define(**{f"{name}_MODE": mode, f"{name}_KEEP": keep})

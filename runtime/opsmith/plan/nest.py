@@ -1,0 +1,195 @@
+"""A stage's loops for one problem, and how each access moves through memory along them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from .. import dtypes
+from ..dtypes import DType
+from ..model import Access, Buffer, Definition, Stage
+from ..problem import Problem
+from ..views import Ints, dense_steps, span
+
+
+@dataclass(frozen=True)
+class Loop:
+    """One axis of an index. Each turn moves its coordinate by `scale`."""
+
+    index: str
+    axis: int
+    length: int
+    scale: int = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """Neighbouring loops that advance an offset as a single loop would."""
+
+    start: int  # counted in loops, from the innermost
+    stop: int
+    divisor: int  # the turns of the loops inside it
+    length: int
+    step: int
+
+
+def count(loops: Sequence[Loop]) -> int:
+    return math.prod(loop.length for loop in loops)
+
+
+def runs(loops: Sequence[Loop], step_of: Callable[[Loop], int]) -> list[Run]:
+    """Merges loops, which are given outermost first, into runs, innermost first."""
+    merged: list[Run] = []
+    divisor = 1
+    for position, loop in enumerate(reversed(loops)):
+        step, length = step_of(loop), max(loop.length, 1)
+        if merged and step == merged[-1].step * merged[-1].length:
+            last = merged.pop()
+            merged.append(Run(last.start, position + 1, last.divisor, last.length * length, last.step))
+        else:
+            merged.append(Run(position, position + 1, divisor, length, step))
+        divisor *= length
+    return merged
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the elements of a buffer lie: a step for each axis of each of its indices."""
+
+    dtype: DType
+    base: int
+    steps: tuple[Ints, ...]
+    end: int  # past the last element
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The offset of an access, as a linear function of the loops' coordinates."""
+
+    base: int
+    steps: dict[tuple[str, int], int]
+    itemsize: int = 0
+
+    @classmethod
+    def over(cls, layout: Layout, indices: Sequence[str]) -> Walk:
+        steps: dict[tuple[str, int], int] = {}
+        for index, along in zip(indices, layout.steps):
+            for axis, step in enumerate(along):
+                steps[index, axis] = steps.get((index, axis), 0) + step
+        return cls(layout.base, steps, layout.dtype.itemsize)
+
+    def step(self, loop: Loop) -> int:
+        return self.steps.get((loop.index, loop.axis), 0) * loop.scale
+
+    def covers(self, loops: Sequence[Loop]) -> int:
+        """How many distinct elements it meets."""
+        return math.prod(loop.length for loop in loops if self.step(loop))
+
+
+class Nest:
+    def __init__(
+        self, definition: Definition, stage: Stage, problem: Problem, needed: frozenset[str]
+    ) -> None:
+        self.definition = definition
+        self.stage = stage
+        self.problem = problem
+        self.values = [value for value in stage.values if value.name in needed]
+        self.reads = {name for value in self.values for name in value.reads}
+        own = {value.name for value in stage.values}
+        later = (value for name, value in definition.values.items() if name in needed and name not in own)
+        self.exports = own & {name for value in later for name in value.reads}
+
+    def layout(self, buffer: Buffer) -> Layout | None:
+        """None for a tensor that this call does not touch."""
+        name, sizes = buffer.tensor, self.problem.sizes
+        if buffer.role == "scratch":
+            if name not in self.reads and name not in self.exports:
+                return None
+            value = self.definition.values[name]
+            extents = [sizes.extents(dim) for dim in value.dims]
+            steps = iter(dense_steps(sum(extents, ())))
+            by_index = tuple(tuple(next(steps) for _ in lengths) for lengths in extents)
+            return Layout(
+                dtypes.computed(value.kind, self.problem.acc), 0, by_index, sizes.count(*value.dims)
+            )
+        view = self.problem.views.get(name)
+        if view is None or (buffer.role == "input" and name not in self.reads):
+            return None
+        tensor = self.problem.signature.tensors[name]
+        by_factor = iter(
+            step * inner
+            for step, factors in zip(view.steps, sizes.factors(tensor))
+            for inner in dense_steps(factors)
+        )
+        by_index = tuple(
+            tuple(
+                0 if axis.optional and axis.dims in sizes.lacking else next(by_factor)
+                for _ in sizes.extents(dim)
+            )
+            for axis in tensor.axes
+            for dim in axis.dims
+        )
+        before, length = span(view.shape, view.steps)
+        return Layout(view.dtype, view.offset, by_index, view.offset - before + length)
+
+    @cached_property
+    def layouts(self) -> dict[Buffer, Layout]:
+        tensors = (buffer for buffer in self.stage.buffers if buffer.role in ("input", "output", "scratch"))
+        return {buffer: layout for buffer in tensors if (layout := self.layout(buffer))}
+
+    @cached_property
+    def walks(self) -> dict[Access, Walk]:
+        walks = {}
+        for access in self.stage.accesses:
+            if access.buffer is None:
+                extents = self.problem.sizes.extents(self.stage.indices[access.name])
+                walks[access] = Walk(
+                    0, {(access.name, a): step for a, step in enumerate(dense_steps(extents))}
+                )
+            elif access.buffer in self.layouts:
+                walks[access] = Walk.over(self.layouts[access.buffer], access.indices)
+        return walks
+
+    def expand(self, indices: dict[str, str]) -> list[Loop]:
+        """A loop for each axis of these indices, but none for an axis of length 1."""
+        extents = {index: self.problem.sizes.extents(dim) for index, dim in indices.items()}
+        return [Loop(index, axis, n) for index in extents for axis, n in enumerate(extents[index]) if n != 1]
+
+    @cached_property
+    def ranked(self) -> list[Walk]:
+        """The walks over memory, those that matter most to speed first."""
+        loops = self.expand(self.stage.indices)
+        preferred = "input" if self.stage.reduces else "output"
+        walks = [(walk, access.buffer.role) for access, walk in self.walks.items() if access.buffer]
+        walks.sort(key=lambda entry: (-entry[0].covers(loops), entry[1] != preferred))
+        return [walk for walk, _ in walks]
+
+    @property
+    def lead(self) -> Walk:
+        return self.ranked[0] if self.ranked else Walk(0, {}, self.problem.acc.itemsize)
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """All the loops in memory order, outermost first."""
+        return sorted(
+            self.expand(self.stage.indices),
+            key=lambda loop: [-abs(walk.step(loop)) or -math.inf for walk in self.ranked],
+        )
+
+    @cached_property
+    def rows(self) -> list[Loop]:
+        return [loop for loop in self.loops if loop.index in self.stage.rows]
+
+    @cached_property
+    def cols(self) -> list[Loop]:
+        return [loop for loop in self.loops if loop.index in self.stage.cols]
+
+    @cached_property
+    def reach(self) -> int:
+        """A bound on the offsets and loop counts of its kernels."""
+        dims = (self.problem.sizes.count(dim.name) for dim in self.problem.signature.dims)
+        return max(
+            count(self.loops), count(self.rows), *dims, *(layout.end for layout in self.layouts.values()), 1
+        )

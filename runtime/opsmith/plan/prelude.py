@@ -1,0 +1,157 @@
+"""The constants and types that the runtime puts before a kernel file, and the arguments that go with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import dtypes
+from ..dtypes import DType
+from ..expressions import evaluate, names_in
+from ..model import Scalar, symbol
+from .nest import Loop, Nest, runs
+from .policy import Choice
+
+_TYPES = {"float32": "float", "float64": "double", "int64": "long", "uint32": "uint", "uint64": "ulong"}
+_WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4", 32: "uint8", 64: "uint16"}
+
+
+class Prelude:
+    """Collects macros. A size in one is a literal, or a field of the kernels' last argument."""
+
+    def __init__(self, nest: Nest, choice: Choice) -> None:
+        self.nest = nest
+        self.choice = choice
+        self.index_type: DType = np.dtype(np.uint64 if choice.wide else np.uint32)
+        self._lines: list[str] = []
+        self._fields: dict[str, np.generic] = {}
+
+    def define(self, **macros: object) -> None:
+        for name, value in macros.items():
+            self.macro(name, int(value) if isinstance(value, bool) else value)
+
+    def macro(self, head: str, body: object) -> None:
+        self._lines.append(f"#define {head} {body}".rstrip())
+
+    def argument(self, name: str, value: int) -> str:
+        return self._field(name, self.index_type.type(self._wrapped(value)))
+
+    def size(self, name: str, value: int) -> str:
+        """A literal in a large call, and an argument in a small one."""
+        if self.choice.literal:
+            return f"{self._wrapped(value)}{'ul' if self.choice.wide else 'u'}"
+        return self.argument(name, value)
+
+    def terms(
+        self, stem: str, roles: Mapping[str, Sequence[Loop]], step_of: Callable[[Loop], int]
+    ) -> list[str]:
+        """An offset as a sum over the flat positions named in `roles`."""
+        terms = []
+        for role, loops in roles.items():
+            for run in runs(loops, step_of):
+                if not run.step:
+                    continue
+                term = f"({role})"
+                if run.start:
+                    term += " / " + self.size(f"{role}_inside{run.start}", run.divisor)
+                if run.stop < len(loops):
+                    term += " % " + self.size(f"{role}_length{run.start}to{run.stop}", run.length)
+                if run.step != 1:
+                    term += " * " + self.size(f"{stem}_{role}{run.start}", run.step)
+                terms.append(term)
+        return terms
+
+    def offset(self, head: str, terms: Sequence[str]) -> None:
+        self.macro(head, f"((index_t)({' + '.join(terms) or '0'}))")
+
+    def table(self, head: str, selector: str, entries: Sequence[str]) -> None:
+        """A macro that picks one entry by a constant."""
+        cases = [f"({selector}) == {position} ? {entry} : " for position, entry in enumerate(entries[:-1])]
+        self.macro(head, f"({''.join(cases)}{entries[-1] if entries else 1})")
+
+    def common(self) -> None:
+        """What every schedule needs."""
+        nest, choice, problem = self.nest, self.choice, self.nest.problem
+        stage = nest.stage
+        self.define(DOUBLE=problem.acc == dtypes.FLOAT64, GPU=choice.target == "gpu", GROUP=choice.group)
+        self.define(RESTRICT="" if problem.aliased else "restrict")
+        for value in stage.values:
+            self.define(**{f"{value.symbol}_NEED": value in nest.values})
+        for group in stage.groups:
+            self.macro(f"{symbol(group)}_RANK", len(problem.sizes.extents(group)))
+        for scalar in stage.scalars:
+            self._scalar(scalar)
+        for buffer in stage.buffers:
+            layout = nest.layouts.get(buffer)
+            if buffer.role in ("input", "output", "scratch"):
+                self.macro(f"{buffer.name}_TYPE", dtypes.TOKENS[layout.dtype if layout else problem.acc])
+                self.macro(f"{buffer.name}_GIVEN", int(layout is not None))
+            if buffer in stage.indexed:
+                self.macro(
+                    f"{buffer.name}_BASE", self.argument(f"{buffer.name}_base", layout.base if layout else 0)
+                )
+                owner = problem.signature.tensors.get(buffer.tensor) or nest.definition.values[buffer.tensor]
+                for slot in range(len(owner.dims)):
+                    along = enumerate(layout.steps[slot] if layout else ())
+                    steps = [self.size(f"{buffer.name}_step{slot}x{axis}", step) for axis, step in along]
+                    self.table(f"{buffer.name}_STEP{slot}(axis)", "axis", steps)
+
+    def vectors(self) -> None:
+        choice = self.choice
+        self.define(LANES=choice.lanes, STEPS=choice.steps, TEAM=choice.team, TEAMS=choice.teams)
+        for itemsize in (1, 2, 4, 8):
+            self.macro(
+                f"WORD{itemsize}", _WORDS[itemsize * choice.lanes if choice.target == "gpu" else itemsize]
+            )
+
+    def text(self) -> str:
+        acc = _TYPES[self.nest.problem.acc.name]
+        lines = ["#pragma OPENCL EXTENSION cl_khr_fp64 : enable"] if acc == "double" else []
+        lines += [f"typedef {acc} acc_t;", f"typedef {_TYPES[self.index_type.name]} index_t;"]
+        if self.choice.schedule == "contraction":
+            lines.append(f"typedef {acc}{self.choice.lanes} acc_vector;")
+        fields = [f"    {_TYPES[value.dtype.name]} {name};" for name, value in self._packed().items()]
+        return "\n".join([*lines, "typedef struct {", *fields, "} args_t;", *self._lines, ""])
+
+    def arguments(self) -> bytes:
+        return b"".join(value.tobytes() for value in self._packed().values())
+
+    def _packed(self) -> dict[str, np.generic]:
+        """Wide fields first, and a whole number of 8 bytes: then no compiler adds padding."""
+        fields = dict(sorted(self._fields.items(), key=lambda field: -field[1].itemsize))
+        if sum(value.itemsize for value in fields.values()) % 8:
+            fields["padding"] = np.uint32(0)
+        return fields
+
+    def _wrapped(self, value: int) -> int:
+        return value % (1 << 8 * self.index_type.itemsize)
+
+    def _field(self, name: str, value: np.generic) -> str:
+        self._fields[name] = value
+        return f"args.{name}"
+
+    def _scalar(self, scalar: Scalar) -> None:
+        value = evaluate(scalar.text, self.nest.problem.sizes.values)
+        if not scalar.group:
+            self.macro(f"{scalar.name}_ARG", self._scalar_value(scalar, f"{scalar.name}_value", value))
+            return
+        # A conditional may give one value for all the axes.
+        values = value if isinstance(value, tuple) else (value,)
+        entries = [
+            self._scalar_value(scalar, f"{scalar.name}_value{axis}", v) for axis, v in enumerate(values)
+        ]
+        self.table(f"{scalar.name}_ARG(axis)", "axis", entries)
+
+    def _scalar_value(self, scalar: Scalar, name: str, value: Any) -> str:
+        signature = self.nest.problem.signature
+        names = set(names_in(scalar.text))
+        if scalar.kind == "float":
+            with np.errstate(over="ignore"):
+                return self._field(name, self.nest.problem.acc.type(value))
+        if names <= signature.switches or (
+            self.choice.literal and names <= signature.switches | signature.shaping
+        ):
+            return str(int(value)) if scalar.kind == "bool" else f"((long){int(value) % 2**64}ul)"
+        return self._field(name, np.uint32(value) if scalar.kind == "bool" else np.int64(value))
