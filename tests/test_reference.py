@@ -77,6 +77,9 @@ FORMS = [
     ),
     ("K H...", "int", "y[k, h] = argmax(image[k, min(h + r, H - 1)] for r in R) + flat(1, H)"),
     ("K H...", "float", "y[k, h] = sum(b[n, k] for n in N if h == ids[n])"),
+    ("K H...", "float", "y[k, h] = sum(b[n, k] for n in N if flat(h, H) == 7 * ids[n] - 1)"),
+    ("K H...", "float", "y[k, h] = max(b[n, k] for n in N if flat(h, H) + 1 == int(n / 3 * 9))"),
+    ("N", "float", "y[n] = sum(image[k, h] for k in K for h in H if flat(h, H) == 7 * ids[n] + k)"),
     ("K H...", "float", "at[h] = int(floor((h + 0.5) / stride))\ny[k, h] = image[k, at[h]] + image[k, 0]"),
 ]
 
@@ -223,10 +226,15 @@ def test_the_deepest_expressions_compile():
         ("sum(x[(n + j) % N] * x[j] for j in N)", 5000),
         ("sum(x[j] for j in N if n == j // 2)", 10**6),  # its mask would have 10¹² elements
         ("sum(x[j] for j in N if j - 1 == 2 * n)", 10**6),
+        ("sum(x[j] * r for j in N for r in R if n == 2 * j + r)", 10**6),
+        ("sum(x[j] * r for r in R for j in N if j == 2 * n + r)", 10**6),
+        ("sum(x[j] for j in N if flat(n, N) == int(x[j]))", 10**6),
     ],
 )
 def test_memory_follows_the_tensors_and_not_the_loops(value, length):
-    call = Call(f"inputs: {{x: N}}\noutputs: {{y: N}}\ncompute: y[n] = {value}", {"x": np.ones(length)})
+    call = Call(
+        spec_with("N", "float", f"y[n] = {value}", "dims: {R: 3}\ninputs: {x: N}\n"), {"x": np.ones(length)}
+    )
     tracemalloc.start()
     try:
         call.reference()

@@ -80,6 +80,10 @@ def _unnamed(node: ir.Expr, scope: Scope) -> Code:
             return Code(function.count(dim))
         case ir.Apply(op="flat", args=(index, ir.Extent() as extent)):
             return _flat(value(index, scope), extent, scope)
+        case ir.Apply(op="unflat", args=(place, ir.Extent(dim=dim))):
+            code = value(place, scope)
+            axes = (*code.axes, COORDINATE)
+            return Code(f"unflat({code.aligned(axes).text}, {function.name(dim)})", axes)
         case ir.Apply():
             return _operation(node, [value(arg, scope) for arg in node.args])
     raise AssertionError(f"unknown node {node}")

@@ -23,10 +23,18 @@ def coordinates(group: Array) -> Array:
     return np.indices(tuple(group), np.int64).reshape(len(group), size(group)).T
 
 
+def strides(group: Array) -> Array:
+    return np.array([size(group[axis + 1 :]) for axis in range(len(group))], np.int64)
+
+
 def flat(index: Array, group: Array) -> Array:
     """The row-major position in a group of the coordinates along the last axis."""
-    steps = np.array([size(group[axis + 1 :]) for axis in range(len(group))], np.int64)
-    return (index * steps).sum(axis=-1)
+    return (index * strides(group)).sum(axis=-1)
+
+
+def unflat(position: Array, group: Array) -> Array:
+    """The coordinates at a row-major position, along the last axis, on which `position` has length 1."""
+    return position // strides(group) % group
 
 
 def gather(tensor: Array, *positions: Array) -> Array:

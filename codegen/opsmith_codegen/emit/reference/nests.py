@@ -66,8 +66,11 @@ def solved(node: ir.Reduce, targets: Collection[ir.Index]) -> Nest:
         test = nest.where[at]
         if test.can_fail:
             break
-        if test.free & set(nest.over):
-            solutions = ((i, _solution(test, i)) for i in (*reversed(nest.over), *in_order(targets)))
+        if isinstance(test, ir.Apply) and test.op == "==" and test.free & set(nest.over):
+            # In its forward form an equation has the long index alone, as in `h == p * stride + r`.
+            company = {index: len(side.free) for side in test.args for index in side.free}
+            candidates = [index for index in (*nest.over, *in_order(targets)) if index in company]
+            solutions = ((i, _solution(test, i)) for i in sorted(candidates, key=company.__getitem__))
             if found := next(((i, value) for i, value in solutions if value is not None), None):
                 nest = _without(nest, at, *found)
     return nest
@@ -84,16 +87,18 @@ def _without(nest: Nest, equation: int, index: ir.Index, value: ir.Expr) -> Nest
 
     # A read by the bare index stays unchecked: where its value is outside, the range test drops the term.
     others = (*nest.where[:equation], *nest.where[equation + 1 :])
-    where = (inside(named, extent), *map(put, others))
+    flattened = isinstance(value, ir.Apply) and value.op == "unflat"  # which wraps what is out of range
+    holds = inside(named, extent)
+    where = (ir.apply("and", holds, put(nest.where[equation])) if flattened else holds, *map(put, others))
     targets = {target: put(place) for target, place in nest.targets.items()}
     if index in nest.over:
         return Nest(tuple(i for i in nest.over if i is not index), where, put(nest.term), targets)
     return replace(nest, where=where, term=put(nest.term), targets=targets | {index: named})
 
 
-def _solution(test: ir.Expr, index: ir.Index) -> ir.Expr | None:
-    """The value that an equation gives an index which it only adds or subtracts."""
-    if not isinstance(test, ir.Apply) or test.op != "==" or test.args[0].type != "int":
+def _solution(test: ir.Apply, index: ir.Index) -> ir.Expr | None:
+    """The value that an equation gives an index which it only adds, subtracts or flattens."""
+    if test.args[0].type != "int":
         return None
     side, value = test.args if index in test.args[0].free else reversed(test.args)
     if index in value.free or (not index.group and (side.group or value.group)):
@@ -106,6 +111,10 @@ def _solution(test: ir.Expr, index: ir.Index) -> ir.Expr | None:
                 side, value = a, ir.apply("-" if op == "+" else "+", value, b)
             case ir.Apply(op="+" | "-" as op, args=(a, b)) if index not in a.free:
                 side, value = b, ir.apply("-", *((value, a) if op == "+" else (a, value)))
+            case ir.Apply(op="flat", args=(a, ir.Extent() as extent)) if a is index:
+                if value.group or extent.dim != index.dim:
+                    return None
+                side, value = a, ir.apply("unflat", value, extent) if index.group else value
             case _:
                 return None
     return None if value.uniform else value
