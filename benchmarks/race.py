@@ -22,6 +22,10 @@ from race_cases import SETS
 from race_tasks import Entry
 from workers import ONE_THREAD, Failure, Workers
 
+# Our outputs come from a pool. On a CPU PyTorch's come from malloc, and unless glibc keeps freed memory too,
+# the race measures PyTorch's page faults and not its kernels.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30)}
+
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -81,7 +85,7 @@ class Race:
 
     def run(self, entries: list[Entry]) -> None:
         os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # Our own workers are the parallel ones.
-        with Workers(1, functools.partial(tasks.prepare, self.settings)) as timer:
+        with Workers(1, functools.partial(tasks.prepare, self.settings), KEEP_FREED_MEMORY) as timer:
             for entry, failure in self.warm("our programs", tasks.warm_ours, entries):
                 entries.remove(entry)
                 self.record(entry, failure)

@@ -24,6 +24,7 @@ class Row:
     dtype: str
     layout: str
     held_out: bool
+    contraction: bool
     ours: float | None = None
     ours_host: float | None = None
     eager: float | None = None
@@ -57,8 +58,9 @@ class Row:
             str(self.scratch_bytes) if self.ours else "-",
         ]
 
-    def remarks(self) -> list[str]:
-        return [f"FAILED: {self.error}"] * bool(self.error) + self.notes
+    def remarks(self, with_plan: bool) -> list[str]:
+        texts = [self.error and f"FAILED: {self.error}", *self.notes, self.plan if with_plan else ""]
+        return [text for text in texts if text]
 
 
 @dataclass
@@ -79,7 +81,7 @@ class Results:
     def markdown(self) -> str:
         parts = [*self.runs, _table(SUMMARY, list(self._summary()))]
         for title, rows in _groups(self.rows, lambda row: row.set + ", held out" * row.held_out):
-            cells = [[row.name, *row.cells(), "; ".join([*row.remarks(), row.plan])] for row in rows]
+            cells = [[row.name, *row.cells(), "; ".join(row.remarks(with_plan=True))] for row in rows]
             parts += [f"### {title}", _table(["case", *COLUMNS, "plan"], cells)]
         return "\n\n".join(parts) + "\n"
 
@@ -92,13 +94,15 @@ class Results:
             worst = min(near, key=lambda row: row.speed(row.best) or 0)
             ratio = f"{worst.speed(worst.best):.2f}, {worst.name}"
             lines.append(f"Worst of the {len(near)} whose peer is above 90% of the copy rate: {ratio}")
-        failed = [f"FAILED {row.name}: {row.error[:160]}" for row in self.rows if row.error]
-        return "\n".join([*lines, *failed, f"{len(self.rows)} cases, {len(failed)} failed"])
+        failed = [row for row in self.rows if row.error]
+        for error, rows in _groups(failed, lambda row: row.error):
+            lines.append(f"FAILED {rows[0].name}{f' and {len(rows) - 1} more' * (len(rows) > 1)}: {error}")
+        return "\n".join([*lines, f"{len(self.rows)} cases, {len(failed)} failed"])
 
     def _summary(self) -> Iterator[list[str]]:
         timed = [row for row in self.rows if row.ours and not row.error]
         halves_last = [
-            row for row in timed if row.flops and row.dtype != "float32" and row.layout != "packed"
+            row for row in timed if row.contraction and row.dtype != "float32" and row.layout != "packed"
         ]
         families = [*_groups(timed, _family), *_groups(halves_last, lambda row: f"{_family(row)}, last")]
         for title, rows in families:
@@ -113,12 +117,12 @@ def heading() -> str:
 
 
 def line(row: Row, with_plan: bool) -> str:
-    texts = [row.name + " *" * row.held_out, *row.remarks(), *[row.plan] * (with_plan and bool(row.plan))]
+    texts = [row.name + " *" * row.held_out, *row.remarks(with_plan)]
     return " ".join(f"{cell:>9}" for cell in row.cells()) + "  " + " | ".join(texts)
 
 
 def _family(row: Row) -> str:
-    if not row.flops:
+    if not row.contraction:
         return f"{row.set}, memory-bound"
     return f"{row.set}, {'float32' if row.dtype == 'float32' else '16-bit'} contractions"
 

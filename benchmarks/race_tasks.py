@@ -38,7 +38,8 @@ class Entry:
     case: Case
 
     def row(self) -> Row:
-        return Row(self.set, self.case.name, self.case.dtype.name, self.case.layout, self.case.held_out)
+        case = self.case
+        return Row(self.set, case.name, case.dtype.name, case.layout, case.held_out, case.op == CONV)
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def race(settings: Settings, track: Track, entry: Entry) -> Row:
     plan = op.plan(problem, device)
     row.nbytes, row.flops, row.scratch_bytes = measure.fewest_bytes(problem), plan.flops, plan.scratch_bytes
     row.floor = row.nbytes / track.copy_rate
-    row.plan = "; ".join(text.strip() for text in plan.describe().splitlines())
+    row.plan = plan.describe()
 
     copies = timing.copies_needed(device, row.nbytes)
     calls = [functools.partial(op, **copy, **case.params) for copy in data.copies(inputs, copies)]
