@@ -1,4 +1,4 @@
-"""Fuzzes the spec loader: any text must load, or be refused with a `SpecError`.
+"""Fuzzes the generator: any text must give an operator, or be refused with a `SpecError`.
 
     pip install atheris
     mkdir corpus && python scripts/fuzz_specs.py corpus specs tests/bad_specs -max_total_time=300
@@ -15,6 +15,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["opsmith", "opsmith_codegen"]):
+    from opsmith_codegen.emit.package import operator_files
     from opsmith_codegen.spec import SpecError, load_spec
     from opsmith_codegen.spec.typecheck import ARITY
 
@@ -50,9 +51,13 @@ def main():
         def load(data):
             path.write_bytes(data)
             try:
-                load_spec(path)
+                spec = load_spec(path)
             except SpecError as error:
                 assert all(found.line and found.fix for found in error.diagnostics), error
+                return
+            for name, text in operator_files(spec).items():
+                if name.endswith(".py"):
+                    compile(text, name, "exec")
 
         atheris.Setup(sys.argv, load, custom_mutator=mutate)
         atheris.Fuzz()
