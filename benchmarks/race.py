@@ -23,8 +23,9 @@ from race_tasks import Entry
 from workers import ONE_THREAD, Failure, Workers
 
 # Our outputs come from a pool. On a CPU PyTorch's come from malloc, and unless glibc keeps freed memory too,
-# the race measures PyTorch's page faults and not its kernels.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30)}
+# the race measures PyTorch's page faults and not its kernels. Small cached chunks would block the reuse.
+MALLOC = ("mmap_max=0", f"trim_threshold={16 << 30}", "tcache_count=0", "mxfast=0")
+KEEP_FREED_MEMORY = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in MALLOC)}
 
 
 def parse() -> argparse.Namespace:

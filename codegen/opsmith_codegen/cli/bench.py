@@ -14,9 +14,8 @@ import typer
 from .terminal import say, track
 
 if TYPE_CHECKING:
-    from opsmith.operator import Operator
-
     from opsmith.bench.measure import Measurement
+    from opsmith.operator import Operator
 
 _COLUMNS = ("operator", "shape", "dtype", "schedule", "time", "rate", "of copy")
 _FIGURES = _COLUMNS[4:]

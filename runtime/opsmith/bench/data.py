@@ -22,6 +22,7 @@ def random_block(seed: int, dtype: DType, ranges: Sequence[tuple[float, float]] 
     """Values spread evenly over `ranges`, else normal ones. A range with equal ends is that one value."""
     random = np.random.default_rng(seed)
     length = _BLOCK_LENGTHS[seed % len(_BLOCK_LENGTHS)]
+    values: Array
     if ranges:
         low, high = np.array(ranges)[random.integers(len(ranges), size=length)].T
         values = np.where(high > low, low + np.nan_to_num(high - low) * random.random(length), low)
