@@ -1,8 +1,8 @@
 // The operators and functions whose meaning in a spec differs from that in C, and groups of axes.
 
 HELPER acc_t square_f(acc_t x) { return x * x; }
-HELPER acc_t max_f(acc_t a, acc_t b) { return (a > b) | (a != a) ? a : b; }
-HELPER acc_t min_f(acc_t a, acc_t b) { return (a < b) | (a != a) ? a : b; }
+HELPER acc_t max_f(acc_t a, acc_t b) { return ((a > b) | (a != a)) ? a : b; }
+HELPER acc_t min_f(acc_t a, acc_t b) { return ((a < b) | (a != a)) ? a : b; }
 HELPER acc_t sign_f(acc_t x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }
 #define abs_f fabs
 #define power_f pow

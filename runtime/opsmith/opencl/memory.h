@@ -9,8 +9,21 @@
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define HELPER static inline __attribute__((always_inline))
+#define ROLLED _Pragma("unroll 1")
+
+// Unrolled loops keep arrays in registers, but a CPU's compiler takes seconds over them, and more still to
+// optimise around barriers. EFFORT is 2 for both, 1 for no unrolling, and 0 for neither.
+#if EFFORT == 2
 #define UNROLL _Pragma("unroll")
+#else
+#define UNROLL ROLLED
+#endif
+
+#if EFFORT == 0 && defined(__clang__)
+#define KERNEL(size) kernel __attribute__((reqd_work_group_size(size, 1, 1), optnone))
+#else
 #define KERNEL(size) kernel __attribute__((reqd_work_group_size(size, 1, 1)))
+#endif
 
 typedef ushort f16_bits;
 typedef ushort bf16_bits;

@@ -131,5 +131,5 @@ typedef union { acc_t lanes[LANES]; acc_vector whole; } acc_union;
 #define RESULT_LANE (ALONG_ROWS ? results[i + lane][j / LANES].lanes[j % LANES] : results[i][j / LANES].lanes[lane])
 
 #define FOR_RESULT_ELEMENTS \
-    _Pragma("unroll 1") for (int nth = 0; nth < HEIGHT * STEPS * LANES; nth++) \
+    ROLLED for (int nth = 0; nth < HEIGHT * STEPS * LANES; nth++) \
         AT_RESULT(nth % HEIGHT, nth / HEIGHT) if (active && col < COLS)

@@ -7,7 +7,7 @@
 #if GPU
 #define UNROLL_STEPS UNROLL
 #else
-#define UNROLL_STEPS _Pragma("unroll 1")
+#define UNROLL_STEPS ROLLED
 #endif
 
 #define PITCH (ALONG_ROWS ? TEAM : TEAM * LANES)

@@ -9,7 +9,7 @@ from ..device import Device
 from ..dtypes import Array
 from ..model import Buffer
 from .nest import Loop, Walk, runs
-from .policy import Policy, Target
+from .policy import Choice, Policy, Target
 from .prelude import Prelude
 
 
@@ -22,6 +22,7 @@ class Limits:
     local_bytes: int
     compute_units: int
     vector_bytes: int
+    on_gpu: bool  # whatever the target
     shuffles: bool
     smallest: bool
 
@@ -35,9 +36,16 @@ class Limits:
             min(device.local_bytes, policy.local_bytes or (48 << 10)),
             device.compute_units,
             device.vector_bytes,
+            not modest,
             device.is_nvidia,
             policy.smallest,
         )
+
+    def effort(self, choice: Choice) -> int:
+        """How hard the compiler should work. A CPU runs GPU plans only to test them."""
+        if self.on_gpu:
+            return 2
+        return 0 if choice.target == "gpu" else 1 + (choice.literal and not self.smallest)
 
 
 @dataclass

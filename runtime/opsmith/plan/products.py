@@ -76,7 +76,7 @@ def choose(nest: Nest, product: Product, base: Choice, limits: Limits) -> Choice
 
 def grid(nest: Nest, product: Product, choice: Choice, limits: Limits) -> Grid:
     prelude = Prelude(nest, choice)
-    prelude.common()
+    prelude.common(limits.effort(choice))
     prelude.vectors()
     roles = product.roles
     batches, phases, rows, cols, taps, depth = map(count, roles.values())

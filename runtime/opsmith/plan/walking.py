@@ -80,7 +80,7 @@ def parts(nest: Nest, choice: Choice, limits: Limits) -> tuple[int, int, int]:
 
 def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
     prelude = Prelude(nest, choice)
-    prelude.common()
+    prelude.common(limits.effort(choice))
     loops = roles(nest, choice)
     rows, cols = count(loops["row"]), count(loops["col"])
     signature = nest.problem.signature
