@@ -183,3 +183,8 @@ def test_after_fork_a_call_works_or_says_what_to_do():
     result = subprocess.run([sys.executable, "-c", FORKS], capture_output=True, text=True, timeout=300)
     assert result.stdout.splitlines() == ["[0 1]", "True", "True", "[0 1 2]", "True"], result.stderr
     assert result.returncode == 0
+
+
+def test_a_compilers_warnings_do_not_reach_the_terminal(device, capfd):
+    device.program("#warning mind this\n__kernel void quiet(__global int *x) { x[0] = 1; }")
+    assert capfd.readouterr() == ("", "")

@@ -50,7 +50,7 @@ class Device:
         self.max_buffer_bytes: int = handle.max_mem_alloc_size
         self.vector_bytes: int = 4 * max(handle.native_vector_width_float, 1)
 
-        options = ["-cl-std=CL1.2"]
+        options = ["-cl-std=CL1.2", "-w"]  # Some compilers print their warnings to the terminal.
         flags: int = cl.mem_flags.READ_WRITE
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
