@@ -21,6 +21,9 @@ from .sizes import fits, solve
 
 AnyArray = Array | DeviceArray
 
+# The candidates that NumPy may try before it takes two arrays to overlap.
+_OVERLAP_WORK: Any = 10_000
+
 
 @dataclass
 class Call:
@@ -127,7 +130,7 @@ def _targets(wanted: tuple[str, ...], out: Any) -> dict[str, AnyArray]:
 def _share_elements(a: AnyArray, b: AnyArray) -> bool:
     if isinstance(a, DeviceArray) or isinstance(b, DeviceArray):
         return isinstance(a, DeviceArray) and isinstance(b, DeviceArray) and a.overlaps(b)
-    return bool(np.may_share_memory(a, b, 10_000))
+    return bool(np.may_share_memory(a, b, _OVERLAP_WORK))
 
 
 def describe(signature: Signature, call: Call) -> Problem:

@@ -35,7 +35,7 @@ class Memo(Generic[T]):
 
 
 def call_key(call: Call) -> Hashable:
-    """Equal for calls that differ only in their data and where it starts. None if a param is of an odd type."""
+    """Equal for calls that differ only in their data and its start. None if a param has an odd type."""
     for value in call.params.values():
         plain = type(value) in _PLAIN or (
             type(value) in (tuple, list) and all(type(item) is int for item in value)

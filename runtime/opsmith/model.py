@@ -215,7 +215,7 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Value:
-    """What one statement computes: a reduction over the stage's `cols`, or a value for each row or element."""
+    """What a statement computes: a reduction over the `cols`, or a value for each row or element."""
 
     name: str
     symbol: str  # its name in the kernels

@@ -187,4 +187,4 @@ def _packed(call: Call, results: Sequence[Any]) -> Any:
 
 @cache
 def _outputs_type(names: tuple[str, ...]) -> Any:
-    return namedtuple("Outputs", names, rename=True)  # type: ignore[misc]
+    return namedtuple("Outputs", names, rename=True)

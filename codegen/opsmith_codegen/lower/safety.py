@@ -40,7 +40,7 @@ def _fails_by_sizes(node: ir.Expr) -> bool:
 
 
 def in_place(stages: Sequence[Stage], signature: Signature) -> Iterator[tuple[str, str]]:
-    """Each (output, input) where the output's statement is the last to read the input, element for element."""
+    """Each (output, input) where the output is the last to read the input, element for element."""
     last = {name: (stage, s) for stage in stages for s in stage.statements for name in s.reads}
     for tensor in signature.inputs:
         if tensor.name not in last:

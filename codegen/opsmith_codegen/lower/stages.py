@@ -40,7 +40,7 @@ class Stage:
         return self.rows + self.cols
 
     def add(self, statement: ir.Statement, level: Level) -> None:
-        """Keeps the element statements last: nothing in the stage reads them, and they may overwrite inputs."""
+        """Keeps element statements last: nothing here reads them, and they may overwrite inputs."""
         self.levels[statement.name] = level
         self.statements.append(statement)
         self.statements.sort(key=lambda member: self.levels[member.name] == "element")

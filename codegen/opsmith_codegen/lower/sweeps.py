@@ -1,4 +1,4 @@
-"""Orders a stage's statements into sweeps over its elements, for schedules that split rows over work-groups."""
+"""Orders a stage's statements into sweeps, for the schedules that split rows over work-groups."""
 
 from __future__ import annotations
 

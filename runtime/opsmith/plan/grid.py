@@ -74,15 +74,15 @@ def lane_mode(
     walk: Walk, along: Sequence[Loop], others: Sequence[Loop], lanes: int, origin: Walk | None = None
 ) -> str:
     """How the lanes of a vector lie in memory. With `origin`, vectors start where that walk is aligned."""
-    inner, *outer = runs(along, walk.step) or [None]
-    if inner is None or lanes == 1:
+    if not along or lanes == 1:
         return "SAME"
+    inner, *outer = runs(along, walk.step)
     if inner.step not in (0, 1) or (outer and (origin or inner.length % lanes)):
         return "SCATTERED"
     if inner.step == 0:
         return "SAME"
     origin = origin or Walk(0, {})
-    gaps = [walk.base - origin.base, *(run.step for run in outer if run)]
+    gaps = [walk.base - origin.base, *(run.step for run in outer)]
     gaps += [walk.step(loop) - origin.step(loop) for loop in others]
     return "CONTIGUOUS" if any(gap % lanes for gap in gaps) else "ALIGNED"
 

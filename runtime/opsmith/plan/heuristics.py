@@ -77,11 +77,11 @@ def _on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     along = loops["row" if choice.schedule == "column" else "col"]
     whole = [walk for walk in nest.ranked if walk.covers(nest.loops) == nest.lead.covers(nest.loops)]
     lanes = min(16 // min(walk.itemsize for walk in whole or [nest.lead]), 4 if limits.smallest else 8)
-    inner, *outer = runs(along, nest.lead.step) or [None]
-    if inner is None or inner.step != 1:
+    stretches = runs(along, nest.lead.step)
+    if not stretches or stretches[0].step != 1:
         lanes = 1
-    elif outer:
-        lanes = min(lanes, inner.length & -inner.length)
+    elif len(stretches) > 1:
+        lanes = min(lanes, stretches[0].length & -stretches[0].length)
     peel = choice.schedule != "column" and walking.can_peel(nest, lanes)
     choice = replace(choice, lanes=lanes, peel=peel, hold=True)
     vectors = ceil_div(count(along) + peel * (lanes - 1), lanes)

@@ -66,7 +66,7 @@ def _choices(nest: Nest, product: taps.Product | None, limits: Limits, policy: P
     ):
         yield products.choose(nest, product, replace(base, schedule="contraction"), limits)
     for schedule in schedules if count(nest.loops) else ():
-        if schedule in stage.schedules and schedule != "contraction":
+        if schedule and schedule in stage.schedules and schedule != "contraction":
             yield heuristics.choose(nest, replace(base, schedule=schedule), limits)
     yield heuristics.choose(nest, base, limits)
 

@@ -1,4 +1,4 @@
-"""Renders a stage as one OpenCL file for each schedule that is legal for it, and describes it to the runtime."""
+"""Renders a stage as one OpenCL file for each legal schedule, and describes it to the runtime."""
 
 from __future__ import annotations
 

@@ -59,7 +59,9 @@ def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str
     with printer.conditions(value.where):
         printer.emit(_HOLE + printer.state(value, name) + _HOLE)
     fields: tuple[Kind, ...] = ("float",) if value.term.type == "float" else ("int",)
-    return _reduction(statement, printer, name, fields + ("int",) * name.startswith(("mean", "arg")), counted)
+    if name.startswith(("mean", "arg")):
+        fields += ("int",)
+    return _reduction(statement, printer, name, fields, counted)
 
 
 def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:

@@ -33,7 +33,7 @@ def _certain_reductions(node: ir.Expr) -> list[ir.Reduce]:
 
 
 class Printer:
-    """Collects the lines that an expression needs before it, and the accesses that it expects in variables."""
+    """Collects the lines that an expression needs before it, and the accesses that it reads."""
 
     def __init__(self, symbols: Symbols, bound: Mapping[ir.Expr, str] | None = None) -> None:
         self.symbols = symbols
