@@ -1,0 +1,168 @@
+"""Plants single faults in the kernels, and counts how many the default suites catch.
+
+The survivors then go to Oclgrind. Run it again to go on where it stopped.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+import sys
+import time
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from journal import Journal, common_arguments
+from mutants_rules import RULES as FAULTS
+from mutants_rules import Mutant, mutants_of
+from mutants_trial import HEADERS, Task, try_mutant
+from opsmith import drivers
+from opsmith_codegen.cli.packages import find_package, select_operators
+from other_rules import RULES
+from workers import ONE_THREAD, Failure, Workers
+
+SECONDS_EACH = 900
+EXPLAINED = Path(__file__).with_name("mutants_survivors.toml")
+
+
+def in_turns(groups: Iterable[Iterable[Mutant]]) -> Iterator[Mutant]:
+    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups)))
+
+
+def all_mutants(package: Path, names: list[str]) -> list[Mutant]:
+    """In a fixed, random order, in which the kinds of fault take turns, and within a kind the files.
+
+    The runtime's headers are compiled into every program. A fault in one is planted for a single operator.
+    """
+    found = [
+        m
+        for name in names
+        for p in (package / name).glob("*.cl")
+        for m in mutants_of(name, p.name, p.read_text())
+    ]
+    for path in HEADERS.glob("*.h"):
+        found += [mutant for name in names for mutant in mutants_of(name, path.name, path.read_text())]
+    grouped: dict[str, dict[str, list[Mutant]]] = {rule: defaultdict(list) for rule in FAULTS}
+    for mutant in sorted(found, key=lambda mutant: mutant.key):
+        place = mutant.file if mutant.file.endswith(".h") else f"{mutant.operator}/{mutant.file}"
+        grouped[mutant.rule][place].append(mutant)
+    return list(in_turns(in_turns(files.values()) for files in grouped.values()))
+
+
+def run_all(tasks: list[Task], workers: Workers, deadline: float) -> Iterator[tuple[Mutant, dict[str, Any]]]:
+    """A crash or a hang fails any test. It must happen twice, since an earlier fault may have caused it."""
+    again = []
+    for task, result in workers.map(try_mutant, tasks, SECONDS_EACH, deadline):
+        if isinstance(result, Failure):
+            again.append(task)
+        else:
+            yield task.mutant, result
+    for task, result in workers.map(try_mutant, again, SECONDS_EACH, deadline):
+        if not isinstance(result, Failure):
+            yield task.mutant, result
+        elif result.message.startswith(("its process ended", "DeviceError")):
+            yield (
+                task.mutant,
+                {"outcome": "ran", "caught": dict.fromkeys(["opsmith", *RULES], "crash or hang")},
+            )
+        else:
+            print(f"{task.mutant}\n{result.message}\n{result.details}", file=sys.stderr)
+
+
+def measure(
+    journal: Journal, package: Path, mutants: list[Mutant], count: int, jobs: int, deadline: float
+) -> None:
+    """Tries mutants until `count` of them have run."""
+    waiting = (mutant for mutant in mutants if mutant.key not in journal.records)
+    with Workers(jobs, environment=ONE_THREAD) as workers:
+        while (missing := count - len(that_ran(journal, mutants))) > 0 and time.monotonic() < deadline:
+            batch = [Task(package, mutant) for mutant in itertools.islice(waiting, min(missing, 12 * jobs))]
+            if not batch:
+                return
+            for mutant, result in run_all(batch, workers, deadline):
+                journal.add(mutant.key, result)
+                print(f"{len(that_ran(journal, mutants))} of {count}: {mutant.key} {result}", file=sys.stderr)
+
+
+def retry(journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float) -> None:
+    with Workers(jobs, environment=ONE_THREAD) as workers:
+        for mutant, result in run_all([Task(package, mutant) for mutant in survivors], workers, deadline):
+            journal.add(mutant.key, result)
+
+
+def simulate(journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float) -> None:
+    tasks = [Task(package, mutant) for mutant in survivors if "oclgrind" not in journal.records[mutant.key]]
+    if not tasks or not any(info.kind == "simulator" for info in drivers.list_devices()):
+        return
+    with Workers(jobs, environment={**ONE_THREAD, "OPSMITH_DEVICE": "oclgrind"}) as workers:
+        for mutant, result in run_all(tasks, workers, deadline):
+            found = result.get("caught", {}).get("opsmith")
+            journal.add(mutant.key, {**journal.records[mutant.key], "oclgrind": found})
+            print(f"Oclgrind: {mutant.key} {found}", file=sys.stderr)
+
+
+def that_ran(journal: Journal, mutants: list[Mutant]) -> list[Mutant]:
+    return [mutant for mutant in mutants if journal.records.get(mutant.key, {}).get("outcome") == "ran"]
+
+
+def survivors(journal: Journal, mutants: list[Mutant]) -> list[Mutant]:
+    return [m for m in that_ran(journal, mutants) if "opsmith" not in journal.records[m.key]["caught"]]
+
+
+def explanation(mutant: Mutant) -> dict[str, Any]:
+    """The entry of `EXPLAINED` whose pattern is found in the mutant's description."""
+    entries = tomllib.loads(EXPLAINED.read_text()).get("survivor", [])
+    text = " ".join(str(mutant).split())
+    return next((entry for entry in entries if re.search(entry["pattern"], text)), {})
+
+
+def print_report(journal: Journal, mutants: list[Mutant]) -> None:
+    columns = ["mutants", "equivalent", "opsmith", "with Oclgrind", *RULES]
+    table: dict[str, Counter[str]] = {rule: Counter() for rule in FAULTS}
+    for mutant in that_ran(journal, mutants):
+        record, row = journal.records[mutant.key], table[mutant.rule]
+        row.update(["mutants", *record["caught"]])
+        if "opsmith" in record["caught"] or record.get("oclgrind"):
+            row["with Oclgrind"] += 1
+            continue
+        entry = explanation(mutant)
+        row["equivalent"] += entry.get("equivalent", False)
+        untried = "" if "oclgrind" in record else " (not tried on Oclgrind)"
+        print(f"{mutant}\n  {entry.get('why', 'UNEXPLAINED')}{untried}\n")
+
+    total = sum(table.values(), Counter())
+    print(f"| Fault | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, row in {**table, "all": total}.items():
+        print(f"| {name} | {' | '.join(str(row[column]) for column in columns)} |")
+    faulty = max(total["mutants"] - total["equivalent"], 1)
+    print(f"| share caught | | | {' | '.join(f'{total[column] / faulty:.1%}' for column in columns[2:])} |")
+    records = [journal.records[mutant.key] for mutant in mutants if mutant.key in journal.records]
+    outcomes = Counter(record["outcome"] for record in records)
+    print(f"\nDevice: {', '.join({record['device'] for record in records if 'device' in record})}")
+    print(
+        f"Left out: {outcomes['does not build']} that do not build, {outcomes['not compiled']} never compiled"
+    )
+
+
+def main() -> None:
+    parser = common_arguments(__doc__, "mutants.jsonl")
+    parser.add_argument("--count", type=int, default=360, help="how many mutants are to run")
+    parser.add_argument("--retry", action="store_true", help="first run the unexplained survivors again")
+    options = parser.parse_args()
+    package = find_package(options.package)
+    mutants = all_mutants(package, select_operators(package, options.operators))
+    journal, deadline = Journal(options.journal), time.monotonic() + options.seconds
+    if options.retry:
+        open_ones = [m for m in survivors(journal, mutants) if not journal.records[m.key].get("oclgrind")]
+        unexplained = [mutant for mutant in open_ones if not explanation(mutant).get("equivalent")]
+        retry(journal, package, unexplained, options.jobs, deadline)
+    measure(journal, package, mutants, options.count, options.jobs, deadline)
+    simulate(journal, package, survivors(journal, mutants), options.jobs, deadline)
+    print_report(journal, mutants)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,134 @@
+"""Runs an operator's default suite on kernels that have one planted fault."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import functools
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+import opsmith
+from mutants_rules import Mutant
+from opsmith.plan import Plan
+from opsmith.verify.cases import Case
+from opsmith.verify.suite import Suite
+from opsmith_codegen.cli.packages import load_operator
+from other_rules import RULES, refusals
+
+HEADERS = Path(opsmith.__file__).with_name("opencl")
+SECONDS_FOR_A_CASE = 60  # after which the kernel is taken to hang
+
+_HELPER = re.compile(r"static inline \S+ \w+ (\w+)\([^{]*\{")
+
+
+class Task(NamedTuple):
+    package: Path
+    mutant: Mutant
+
+    @property
+    def text(self) -> str:
+        folder = HEADERS if self.mutant.file.endswith(".h") else self.package / self.mutant.operator
+        return (folder / self.mutant.file).read_text()
+
+
+@functools.cache
+def suite_of(package: Path, operator: str) -> Suite:
+    return Suite(load_operator(package, operator), "default", seed=0)
+
+
+@functools.cache
+def _anchors(package: Path, operator: str) -> list[tuple[Case, list[str]]]:
+    suite = suite_of(package, operator)
+    found = []
+    for position, anchor in (each for part in suite.parts for each in enumerate(suite.anchors(part))):
+        plan = anchor.plan(suite.op, suite.device)
+        assert plan
+        found.append((position, anchor, [step.source for step in plan.steps]))
+    # The first anchor of each schedule has every tensor, and so meets most faults soonest.
+    return [(anchor, sources) for _, anchor, sources in sorted(found, key=lambda each: each[0])]
+
+
+@functools.lru_cache(256)
+def _preprocessed(source: str) -> str:
+    """The code that a program is made of. Without a preprocessor, all of its text counts."""
+    if not shutil.which("cpp"):
+        return source
+    result = subprocess.run(["cpp", "-P", "-undef"], input=source, capture_output=True, text=True)
+    if result.returncode:
+        return source
+    code = result.stdout
+    for found in reversed(list(_HELPER.finditer(code))):
+        if len(re.findall(rf"\b{found[1]}\b", code)) == 1:
+            code = code[: found.start()] + code[_end_of_block(code, found.end()) :]
+    return code
+
+
+def _end_of_block(code: str, start: int) -> int:
+    depth = 1
+    for brace in re.compile("[{}]").finditer(code, start):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.end()
+    return len(code)
+
+
+def _cases(task: Task) -> Iterator[tuple[Case, Plan]]:
+    """The cases of the programs that the fault gets into."""
+    text, mutated = task.text, task.mutant.apply(task.text)
+    suite = suite_of(task.package, task.mutant.operator)
+    for anchor, sources in _anchors(task.package, task.mutant.operator):
+        reached = (source for source in sources if text in source)
+        if any(_preprocessed(source) != _preprocessed(source.replace(text, mutated)) for source in reached):
+            yield from suite.cases(anchor)
+
+
+@contextlib.contextmanager
+def _planted(task: Task, plan: Plan) -> Iterator[Plan]:
+    """A copy of the plan that builds the faulty text."""
+    text, mutated, build = task.text, task.mutant.apply(task.text), plan.device.program
+    with open(os.devnull, "w") as quiet:
+        faulthandler.dump_traceback_later(SECONDS_FOR_A_CASE, exit=True, file=quiet)
+        try:
+            with mock.patch.object(
+                plan.device, "program", lambda source: build(source.replace(text, mutated))
+            ):
+                yield Plan(plan.problem, plan.device, plan.steps, plan.policy)
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+
+def try_mutant(task: Task) -> dict[str, Any]:
+    """Which rules catch the fault. Each stops at the first case that it fails only because of the fault.
+
+    On the simulator only opsmith's own is tried.
+    """
+    suite = suite_of(task.package, task.mutant.operator)
+    others = set() if suite.device.is_simulator else set(RULES)
+    caught: dict[str, str] = {}
+    cases = 0
+    for case, plan in _cases(task):
+        cases += 1
+        try:
+            with _planted(task, plan) as faulty:
+                report = None if "opsmith" in caught else case.run(suite.op, faulty)
+                refused = (refusals(suite.op, case, faulty) or set()) if others - caught.keys() else set()
+        except opsmith.DeviceError as error:
+            if "did not build" in str(error):
+                return {"outcome": "does not build"}
+            raise
+        if report is not None and report.verdict == "fail" and case.run(suite.op, plan).verdict != "fail":
+            caught["opsmith"] = report.faults[0].splitlines()[0] if report.faults else f"values, {case.data}"
+        if refused := refused - caught.keys():
+            caught |= dict.fromkeys(
+                refused - (refusals(suite.op, case, plan) or set()), f"values, {case.data}"
+            )
+        if caught.keys() >= {"opsmith", *others}:
+            break
+    return {"outcome": "ran" if cases else "not compiled", "caught": caught, "device": suite.device.name}
