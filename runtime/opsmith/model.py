@@ -22,7 +22,8 @@ FORMAT = 1
 
 Kind = Literal["float", "int", "bool"]
 Schedule = Literal["map", "row", "split", "column", "contraction", "general"]
-Role = Literal["input", "output", "scratch", "partials", "packed", "taps", "fault"]
+Level = Literal["reduction", "cross", "row", "element"]
+Role = Literal["input", "output", "scratch", "partials", "copy", "packed", "taps", "fault"]
 
 
 @dataclass(frozen=True)
@@ -184,14 +185,14 @@ class Buffer:
     """A pointer argument of a stage's kernels."""
 
     role: Role
-    tensor: str = ""  # the input, output or value that it belongs to
+    tensor: str = ""  # the input, output, value or access that it belongs to
 
     @property
     def name(self) -> str:
         return f"{symbol(self.tensor)}_{_SUFFIXES[self.role]}" if self.tensor else self.role
 
 
-_SUFFIXES = {"input": "in", "output": "out", "scratch": "tmp", "partials": "partials"}
+_SUFFIXES = {"input": "in", "output": "out", "scratch": "tmp", "partials": "partials", "copy": "copy"}
 
 
 @dataclass(frozen=True)
@@ -215,12 +216,12 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Value:
-    """What a statement computes: a reduction over the `cols`, or a value for each row or element."""
+    """What a statement computes: a reduction over the cols or across the rows, or a row or an element."""
 
     name: str
     symbol: str  # its name in the kernels
     kind: Kind
-    level: Literal["reduction", "row", "element"]
+    level: Level
     dims: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()  # inputs and earlier values
     output: str | None = None  # the output that it is rounded into
@@ -232,7 +233,7 @@ class Value:
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    shape: Literal["main", "finish", "repack"]  # which of its schedule's grids it runs on
+    shape: Literal["main", "finish", "arrange", "repack"]  # which of its schedule's grids it runs on
     values: tuple[str, ...]  # it runs if one of these is needed
 
 
@@ -275,6 +276,7 @@ class Stage:
     scalars: tuple[Scalar, ...] = ()
     checks: Literal["none", "data", "sizes"] = "none"  # what decides whether a read is out of range
     contraction: Contraction | None = None
+    replaces: tuple[str, ...] = ()  # the stages that a fusion takes its values from
 
     @cached_property
     def reduces(self) -> bool:
@@ -294,6 +296,7 @@ class Definition:
     signature: Signature
     stages: tuple[Stage, ...]
     in_place: tuple[tuple[str, str], ...] = ()  # (output, input) that may be the very same view
+    fusions: tuple[Stage, ...] = ()  # alternatives with fewer passes over memory, best first
 
     @cached_property
     def values(self) -> dict[str, Value]:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
-from opsmith.model import Signature
+from opsmith.model import Level, Signature
 
 from .. import ir
 from . import contraction
 from .contraction import Product
 from .hoist import is_parallel
-
-Level = Literal["reduction", "row", "element"]
 
 # These bound a kernel's size, and the search for a stage to join.
 MAX_STATEMENTS = 16

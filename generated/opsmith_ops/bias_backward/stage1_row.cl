@@ -13,8 +13,8 @@
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % TEAM;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + get_local_id(0) / TEAM;
+    const uint member = get_local_id(0) % TEAM, team = get_local_id(0) / TEAM;
+    const index_t unit = (index_t)get_group_id(0) * TEAMS + team;
     const bool active = TEAMS == 1 || unit < ROWS;
     const bool leader = active && member == 0;
     const index_t row = active ? unit : 0, col = 0;

@@ -18,13 +18,29 @@
     OUTPUT(y_out), \
     PARTIALS(mean_partials), \
     PARTIALS(var_partials), \
+    COPY(weight_copy, weight), \
+    COPY(bias_copy, bias), \
     const args_t args
+
+// Copies reused inputs into the order of the walk, where they lie in another.
+#if ARRANGES
+KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
+    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
+#if weight_ARRANGED
+    if (nth < weight_COPIED) weight_copy[nth] = weight_in[weight_SOURCE(nth)];
+#endif
+#if bias_ARRANGED
+    if (nth < bias_COPIED) bias_copy[nth] = bias_in[bias_SOURCE(nth)];
+#endif
+}
+#endif
 
 #if mean_NEED || var_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t group = GROUP_OF_SWEEP(1);
     const uint member = get_local_id(0) / TEAMS;
-    const index_t strip = (index_t)get_group_id(0) % STRIPS, part = (index_t)get_group_id(0) / STRIPS;
+    const index_t strip = group % STRIPS, part = group / STRIPS;
     const index_t row = (strip * TEAMS + get_local_id(0) % TEAMS) * LANES;
     const bool active = row < ROWS;
     const index_t first = part * CHUNK + member;
@@ -75,21 +91,22 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 }
 #endif
 
-// Merges each row's partial results, in a fixed order.
+// Merges the partial results, in a fixed order.
 #if mean_NEED || var_NEED
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % FINISHERS;
-    const index_t unit = (index_t)get_group_id(0) * (FINISH_GROUP / FINISHERS) + get_local_id(0) / FINISHERS;
-    const bool active = unit < FINISH_ROWS;
-    const bool leader = active && member == 0;
-    const index_t row = active ? unit * FOLD : 0, col = 0;
+    const uint member = FINISH_MEMBER;
+    const index_t unit = (index_t)get_group_id(0) * FINISH_TEAMS + FINISH_TEAM;
+    const bool leader = unit < RESULT_COUNT && member == 0;
+    const index_t result = unit < RESULT_COUNT ? unit : 0;
+    const index_t row = ROW_OF(result), col = 0;
 
 #if mean_NEED
     // mean[n, g] = mean(x[n, g, k, s] for k in K for s in S)
     START(sum_f, mean);
-    for (index_t part = member; part < FOLD * PARTS; part += FINISHERS) {
-        ADD(sum_f, mean, PARTIAL(sum_f, mean_partials, row, part));
+    FOR_PARTIALS {
+        NEXT_PARTIALS(sum_f, mean_partials, PARTIAL_AT);
+        ADD(sum_f, mean, next);
     }
     END(sum_f, mean);
     MERGE_FINISHERS(sum_f, mean);
@@ -101,8 +118,9 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #if var_NEED
     // var[n, g] = mean((x[n, g, k, s] - mean[n, g]) ** 2 for k in K for s in S)
     START(moments_f, var);
-    for (index_t part = member; part < FOLD * PARTS; part += FINISHERS) {
-        ADD(moments_f, var, PARTIAL(moments_f, var_partials, row, part));
+    FOR_PARTIALS {
+        NEXT_PARTIALS(moments_f, var_partials, PARTIAL_AT);
+        ADD(moments_f, var, next);
     }
     END(moments_f, var);
     MERGE_FINISHERS(moments_f, var);
@@ -121,8 +139,9 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 
 #if y_NEED
 KERNEL(GROUP) void sweep2(ARGUMENTS) {
+    const index_t group = GROUP_OF_SWEEP(2);
     const uint member = get_local_id(0) / TEAMS;
-    const index_t strip = (index_t)get_group_id(0) % STRIPS, part = (index_t)get_group_id(0) / STRIPS;
+    const index_t strip = group % STRIPS, part = group / STRIPS;
     const index_t row = (strip * TEAMS + get_local_id(0) % TEAMS) * LANES;
     const bool active = row < ROWS;
     const index_t first = part * CHUNK + member;

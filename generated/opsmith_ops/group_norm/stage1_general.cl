@@ -18,6 +18,8 @@
     OUTPUT(y_out), \
     PARTIALS(mean_partials), \
     PARTIALS(var_partials), \
+    COPY(weight_copy, weight), \
+    COPY(bias_copy, bias), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {

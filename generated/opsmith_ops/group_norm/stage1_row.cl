@@ -18,12 +18,27 @@
     OUTPUT(y_out), \
     PARTIALS(mean_partials), \
     PARTIALS(var_partials), \
+    COPY(weight_copy, weight), \
+    COPY(bias_copy, bias), \
     const args_t args
+
+// Copies reused inputs into the order of the walk, where they lie in another.
+#if ARRANGES
+KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
+    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
+#if weight_ARRANGED
+    if (nth < weight_COPIED) weight_copy[nth] = weight_in[weight_SOURCE(nth)];
+#endif
+#if bias_ARRANGED
+    if (nth < bias_COPIED) bias_copy[nth] = bias_in[bias_SOURCE(nth)];
+#endif
+}
+#endif
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % TEAM;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + get_local_id(0) / TEAM;
+    const uint member = get_local_id(0) % TEAM, team = get_local_id(0) / TEAM;
+    const index_t unit = (index_t)get_group_id(0) * TEAMS + team;
     const bool active = TEAMS == 1 || unit < ROWS;
     const bool leader = active && member == 0;
     const index_t row = active ? unit : 0, col = 0;

@@ -111,15 +111,34 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'output', 'tensor': 'y'},
                 {'role': 'partials', 'tensor': 'mean'},
                 {'role': 'partials', 'tensor': 'var'},
+                {'role': 'copy', 'tensor': 'weight'},
+                {'role': 'copy', 'tensor': 'bias'},
             ],
             'schedules': {
-                'row': [{'name': 'rows', 'shape': 'main', 'values': ['mean', 'var', 'rstd', 'y']}],
+                'row': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': ['mean', 'var', 'rstd', 'y'],
+                    },
+                    {'name': 'rows', 'shape': 'main', 'values': ['mean', 'var', 'rstd', 'y']},
+                ],
                 'split': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': ['mean', 'var', 'rstd', 'y'],
+                    },
                     {'name': 'sweep1', 'shape': 'main', 'values': ['mean', 'var']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var']},
                     {'name': 'sweep2', 'shape': 'main', 'values': ['y']},
                 ],
                 'column': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': ['mean', 'var', 'rstd', 'y'],
+                    },
                     {'name': 'sweep1', 'shape': 'main', 'values': ['mean', 'var']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var']},
                     {'name': 'sweep2', 'shape': 'main', 'values': ['y']},

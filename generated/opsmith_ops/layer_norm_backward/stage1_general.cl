@@ -17,6 +17,7 @@
     OUTPUT(dx_out), \
     PARTIALS(g_mean_partials), \
     PARTIALS(g_along_partials), \
+    COPY(weight_copy, weight), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {

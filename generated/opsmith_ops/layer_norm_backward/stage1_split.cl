@@ -17,13 +17,25 @@
     OUTPUT(dx_out), \
     PARTIALS(g_mean_partials), \
     PARTIALS(g_along_partials), \
+    COPY(weight_copy, weight), \
     const args_t args
+
+// Copies reused inputs into the order of the walk, where they lie in another.
+#if ARRANGES
+KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
+    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
+#if weight_ARRANGED
+    if (nth < weight_COPIED) weight_copy[nth] = weight_in[weight_SOURCE(nth)];
+#endif
+}
+#endif
 
 #if g_mean_NEED || g_along_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t group = GROUP_OF_SWEEP(1);
     const uint member = get_local_id(0) % TEAM;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + get_local_id(0) / TEAM;
+    const index_t unit = group * TEAMS + get_local_id(0) / TEAM;
     const bool active = TEAMS == 1 || unit / PARTS < ROWS;
     const index_t row = active ? unit / PARTS : 0, part = unit % PARTS;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);
@@ -90,21 +102,22 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 }
 #endif
 
-// Merges each row's partial results, in a fixed order.
+// Merges the partial results, in a fixed order.
 #if g_mean_NEED || g_along_NEED
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % FINISHERS;
-    const index_t unit = (index_t)get_group_id(0) * (FINISH_GROUP / FINISHERS) + get_local_id(0) / FINISHERS;
-    const bool active = unit < FINISH_ROWS;
-    const bool leader = active && member == 0;
-    const index_t row = active ? unit * FOLD : 0, col = 0;
+    const uint member = FINISH_MEMBER;
+    const index_t unit = (index_t)get_group_id(0) * FINISH_TEAMS + FINISH_TEAM;
+    const bool leader = unit < RESULT_COUNT && member == 0;
+    const index_t result = unit < RESULT_COUNT ? unit : 0;
+    const index_t row = ROW_OF(result), col = 0;
 
 #if g_mean_NEED
     // g_mean[o] = mean(g[o, i] for i in I)
     START(sum_f, g_mean);
-    for (index_t part = member; part < FOLD * PARTS; part += FINISHERS) {
-        ADD(sum_f, g_mean, PARTIAL(sum_f, g_mean_partials, row, part));
+    FOR_PARTIALS {
+        NEXT_PARTIALS(sum_f, g_mean_partials, PARTIAL_AT);
+        ADD(sum_f, g_mean, next);
     }
     END(sum_f, g_mean);
     MERGE_FINISHERS(sum_f, g_mean);
@@ -115,8 +128,9 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #if g_along_NEED
     // g_along[o] = mean(g[o, i] * xhat[o, i] for i in I)
     START(sum_f, g_along);
-    for (index_t part = member; part < FOLD * PARTS; part += FINISHERS) {
-        ADD(sum_f, g_along, PARTIAL(sum_f, g_along_partials, row, part));
+    FOR_PARTIALS {
+        NEXT_PARTIALS(sum_f, g_along_partials, PARTIAL_AT);
+        ADD(sum_f, g_along, next);
     }
     END(sum_f, g_along);
     MERGE_FINISHERS(sum_f, g_along);
@@ -128,8 +142,9 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 
 #if dx_NEED
 KERNEL(GROUP) void sweep2(ARGUMENTS) {
+    const index_t group = GROUP_OF_SWEEP(2);
     const uint member = get_local_id(0) % TEAM;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + get_local_id(0) / TEAM;
+    const index_t unit = group * TEAMS + get_local_id(0) / TEAM;
     const bool active = TEAMS == 1 || unit / PARTS < ROWS;
     const index_t row = active ? unit / PARTS : 0, part = unit % PARTS;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);

@@ -14,6 +14,8 @@
     OUTPUT(dbias_out), \
     PARTIALS(dweight_partials), \
     PARTIALS(dbias_partials), \
+    COPY(mean_copy, mean), \
+    COPY(rstd_copy, rstd), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {

@@ -14,12 +14,27 @@
     OUTPUT(dbias_out), \
     PARTIALS(dweight_partials), \
     PARTIALS(dbias_partials), \
+    COPY(mean_copy, mean), \
+    COPY(rstd_copy, rstd), \
     const args_t args
+
+// Copies reused inputs into the order of the walk, where they lie in another.
+#if ARRANGES
+KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
+    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
+#if mean_ARRANGED
+    if (nth < mean_COPIED) mean_copy[nth] = mean_in[mean_SOURCE(nth)];
+#endif
+#if rstd_ARRANGED
+    if (nth < rstd_COPIED) rstd_copy[nth] = rstd_in[rstd_SOURCE(nth)];
+#endif
+}
+#endif
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % TEAM;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + get_local_id(0) / TEAM;
+    const uint member = get_local_id(0) % TEAM, team = get_local_id(0) / TEAM;
+    const index_t unit = (index_t)get_group_id(0) * TEAMS + team;
     const bool active = TEAMS == 1 || unit < ROWS;
     const bool leader = active && member == 0;
     const index_t row = active ? unit : 0, col = 0;

@@ -14,13 +14,29 @@
     OUTPUT(dbias_out), \
     PARTIALS(dweight_partials), \
     PARTIALS(dbias_partials), \
+    COPY(mean_copy, mean), \
+    COPY(rstd_copy, rstd), \
     const args_t args
+
+// Copies reused inputs into the order of the walk, where they lie in another.
+#if ARRANGES
+KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
+    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
+#if mean_ARRANGED
+    if (nth < mean_COPIED) mean_copy[nth] = mean_in[mean_SOURCE(nth)];
+#endif
+#if rstd_ARRANGED
+    if (nth < rstd_COPIED) rstd_copy[nth] = rstd_in[rstd_SOURCE(nth)];
+#endif
+}
+#endif
 
 #if dweight_NEED || dbias_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t group = GROUP_OF_SWEEP(1);
     const uint member = get_local_id(0) % TEAM;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + get_local_id(0) / TEAM;
+    const index_t unit = group * TEAMS + get_local_id(0) / TEAM;
     const bool active = TEAMS == 1 || unit / PARTS < ROWS;
     const index_t row = active ? unit / PARTS : 0, part = unit % PARTS;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);
@@ -77,21 +93,22 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 }
 #endif
 
-// Merges each row's partial results, in a fixed order.
+// Merges the partial results, in a fixed order.
 #if dweight_NEED || dbias_NEED
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % FINISHERS;
-    const index_t unit = (index_t)get_group_id(0) * (FINISH_GROUP / FINISHERS) + get_local_id(0) / FINISHERS;
-    const bool active = unit < FINISH_ROWS;
-    const bool leader = active && member == 0;
-    const index_t row = active ? unit * FOLD : 0, col = 0;
+    const uint member = FINISH_MEMBER;
+    const index_t unit = (index_t)get_group_id(0) * FINISH_TEAMS + FINISH_TEAM;
+    const bool leader = unit < RESULT_COUNT && member == 0;
+    const index_t result = unit < RESULT_COUNT ? unit : 0;
+    const index_t row = ROW_OF(result), col = 0;
 
 #if dweight_NEED
     // dweight[i] = sum(dy[o, i] * xhat[o, i] for o in O)
     START(sum_f, dweight);
-    for (index_t part = member; part < FOLD * PARTS; part += FINISHERS) {
-        ADD(sum_f, dweight, PARTIAL(sum_f, dweight_partials, row, part));
+    FOR_PARTIALS {
+        NEXT_PARTIALS(sum_f, dweight_partials, PARTIAL_AT);
+        ADD(sum_f, dweight, next);
     }
     END(sum_f, dweight);
     MERGE_FINISHERS(sum_f, dweight);
@@ -102,8 +119,9 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #if dbias_NEED
     // dbias[i] = sum(dy[o, i] for o in O)
     START(sum_f, dbias);
-    for (index_t part = member; part < FOLD * PARTS; part += FINISHERS) {
-        ADD(sum_f, dbias, PARTIAL(sum_f, dbias_partials, row, part));
+    FOR_PARTIALS {
+        NEXT_PARTIALS(sum_f, dbias_partials, PARTIAL_AT);
+        ADD(sum_f, dbias, next);
     }
     END(sum_f, dbias);
     MERGE_FINISHERS(sum_f, dbias);

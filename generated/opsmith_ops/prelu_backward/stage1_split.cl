@@ -17,8 +17,9 @@
 #if dweight_NEED || dx_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t group = GROUP_OF_SWEEP(1);
     const uint member = get_local_id(0) % TEAM;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + get_local_id(0) / TEAM;
+    const index_t unit = group * TEAMS + get_local_id(0) / TEAM;
     const bool active = TEAMS == 1 || unit / PARTS < ROWS;
     const index_t row = active ? unit / PARTS : 0, part = unit % PARTS;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);
@@ -71,22 +72,23 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 }
 #endif
 
-// Merges each row's partial results, in a fixed order.
+// Merges the partial results, in a fixed order.
 #if dweight_NEED
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % FINISHERS;
-    const index_t unit = (index_t)get_group_id(0) * (FINISH_GROUP / FINISHERS) + get_local_id(0) / FINISHERS;
-    const bool active = unit < FINISH_ROWS;
-    const bool leader = active && member == 0;
-    const index_t row = active ? unit * FOLD : 0, col = 0;
+    const uint member = FINISH_MEMBER;
+    const index_t unit = (index_t)get_group_id(0) * FINISH_TEAMS + FINISH_TEAM;
+    const bool leader = unit < RESULT_COUNT && member == 0;
+    const index_t result = unit < RESULT_COUNT ? unit : 0;
+    const index_t row = ROW_OF(result), col = 0;
 
 #if dweight_NEED
     // dweight[w] = sum(0 if x[n, w, k, s] > 0 else x[n, w, k, s] * dy[n, w, k, s] for n in N for k in K
     //     for s in S)
     START(sum_f, dweight);
-    for (index_t part = member; part < FOLD * PARTS; part += FINISHERS) {
-        ADD(sum_f, dweight, PARTIAL(sum_f, dweight_partials, row, part));
+    FOR_PARTIALS {
+        NEXT_PARTIALS(sum_f, dweight_partials, PARTIAL_AT);
+        ADD(sum_f, dweight, next);
     }
     END(sum_f, dweight);
     MERGE_FINISHERS(sum_f, dweight);

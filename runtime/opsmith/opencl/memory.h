@@ -37,6 +37,7 @@ typedef uchar b8_bits;
 #define OUTPUT(buffer) global JOIN(buffer##_TYPE, _bits) *RESTRICT buffer
 #define SCRATCH(buffer) global JOIN(buffer##_TYPE, _bits) *restrict buffer
 #define PARTIALS(buffer) global ulong *restrict buffer
+#define COPY(buffer, source) global JOIN(source##_TYPE, _bits) *restrict buffer
 #define PACKED(buffer) global acc_t *restrict buffer
 #define TAPS(buffer) global const index_t *restrict buffer
 #define FAULT(buffer) volatile global int *buffer

@@ -27,7 +27,7 @@
         block == 0 ? name##_tallies[tally] : R##_merge(name##_totals[tally], name##_tallies[tally])
 
 // Leaves every member with the team's states. Members stand `spacing` work-items apart in a group of `group`.
-#define MERGE_IN_LOCAL_MEMORY(R, states, count, team, spacing, group) \
+#define MERGE_IN_LOCAL_MEMORY(R, states, count, team, member, spacing, group) \
     if (team > 1) { \
         local R##_t *slots = (local R##_t *)shared + get_local_id(0); \
         FOR_TALLIES(count) slots[tally * group] = (states)[tally]; \
@@ -37,7 +37,7 @@
                 slots[tally * group] = R##_merge(slots[tally * group], slots[tally * group + gap * spacing]); \
             barrier(CLK_LOCAL_MEM_FENCE); \
         } \
-        FOR_TALLIES(count) (states)[tally] = (slots - member * spacing)[tally * group]; \
+        FOR_TALLIES(count) (states)[tally] = (slots - (member) * spacing)[tally * group]; \
         barrier(CLK_LOCAL_MEM_FENCE); \
     }
 
@@ -62,7 +62,7 @@
         barrier(CLK_LOCAL_MEM_FENCE); \
     }
 #else
-#define MERGE_NEIGHBOURS(R, state, team, group) MERGE_IN_LOCAL_MEMORY(R, &state, 1, team, 1, group)
+#define MERGE_NEIGHBOURS(R, state, team, group) MERGE_IN_LOCAL_MEMORY(R, &state, 1, team, member, 1, group)
 #endif
 
 // The state of a row whose vectors lie along it.
@@ -73,21 +73,70 @@
     MERGE_NEIGHBOURS(R, state, TEAM, GROUP)
 
 #define MERGE_ROW(R, name) MERGE_TOTALS(R, name##_totals, name##_state)
-#define MERGE_FINISHERS(R, name) MERGE_NEIGHBOURS(R, name##_state, FINISHERS, FINISH_GROUP)
 
-// Partial results lie as [row][part]. FOLD neighbouring rows belong to one row of the stage.
-#define PARTIAL(R, partials, row, part) ((global R##_t *)partials)[(row) * PARTS + (part)]
+// A later sweep runs backwards, and so starts on what the one before left in the cache.
+#define GROUP_OF_SWEEP(number) (index_t)(number % 2 ? get_group_id(0) : get_num_groups(0) - 1 - get_group_id(0))
+
+// Each work-item of the row schedule sums its own cols across the rows of its turns.
+#define FOR_OWN_VECTORS \
+    for (int block = 0; block < BLOCKS; block++) \
+        UNROLL_STEPS for (int step = 0; step < STEPS && (GPU || REACHES(COL)); step++)
+
+#define CROSS_TOTALS(R, name) \
+    R##_t name##_totals[BLOCKS * STEPS][LANES]; \
+    FOR_OWN_VECTORS FOR_ALL_LANES name##_totals[block * STEPS + step][lane] = R##_none()
+
+#define CROSS_TALLY(R, name, term) \
+    name##_totals[block * STEPS + step][lane] = R##_merge(name##_totals[block * STEPS + step][lane], term)
+
+#define STORE_CROSS_PARTIALS(R, name, partials) \
+    FOR_OWN_VECTORS { \
+        MERGE_IN_LOCAL_MEMORY(R, name##_totals[block * STEPS + step], LANES, TEAMS, team, TEAM, GROUP) \
+        FOR_ALL_LANES if (team == 0 && LANE_EXISTS) \
+            STATES(R, partials)[get_group_id(0) * COLS + COL + lane] = name##_totals[block * STEPS + step][lane]; \
+    }
+
+// Partial results lie so that neighbouring work-items write neighbouring ones. In the column schedule, a result
+// has those of FOLD rows: the first is ROW_OF(result), and the others lie FOLD_AT(folded) further.
+#define STATES(R, partials) ((global R##_t *)partials)
+#define CROSS_PARTIAL_AT(result, nth) ((nth) * COLS + (result))
 
 #if ALONG_ROWS
+#define PARTIAL_AT(result, nth) ((nth) / FOLD * ROWS + ROW_OF(result) + FOLD_AT((nth) % FOLD))
 #define STORE_PARTIALS(R, name, partials) \
     { \
-        MERGE_IN_LOCAL_MEMORY(R, name##_totals, LANES, TEAM, TEAMS, GROUP) \
-        FOR_ALL_LANES if (member == 0 && LANE_EXISTS) PARTIAL(R, partials, row + lane, part) = name##_totals[lane]; \
+        MERGE_IN_LOCAL_MEMORY(R, name##_totals, LANES, TEAM, member, TEAMS, GROUP) \
+        FOR_ALL_LANES if (member == 0 && LANE_EXISTS) STATES(R, partials)[part * ROWS + row + lane] = name##_totals[lane]; \
     }
 #else
+#define ROW_OF(result) (result)
+#define PARTIAL_AT(result, nth) ((result) * PARTS + (nth))
 #define STORE_PARTIALS(R, name, partials) \
     { \
         MERGE_TOTALS(R, name##_totals, name##_state) \
-        if (member == 0 && active) PARTIAL(R, partials, row, part) = name##_state; \
+        if (member == 0 && active) STATES(R, partials)[PARTIAL_AT(row, part)] = name##_state; \
     }
+#endif
+
+// FINISHERS work-items share the partial results of each result. They are neighbours, unless SPACED.
+#define FINISH_TEAMS (FINISH_GROUP / FINISHERS)
+#define FINISH_MEMBER (SPACED ? get_local_id(0) / FINISH_TEAMS : get_local_id(0) % FINISHERS)
+#define FINISH_TEAM (SPACED ? get_local_id(0) % FINISH_TEAMS : get_local_id(0) / FINISHERS)
+
+// Four at a time, so that their loads overlap.
+#define FOR_PARTIALS for (index_t nth = member; nth < FOLD * PARTS; nth += 4 * FINISHERS)
+#define NEXT_PARTIALS(R, partials, at) \
+    R##_t four[4]; \
+    FOR_TALLIES(4) { \
+        const index_t own = nth + tally * FINISHERS; \
+        four[tally] = R##_none(); \
+        if (own < FOLD * PARTS) four[tally] = STATES(R, partials)[at(result, own)]; \
+    } \
+    const R##_t next = R##_merge(R##_merge(four[0], four[1]), R##_merge(four[2], four[3]))
+
+#if SPACED
+#define MERGE_FINISHERS(R, name) \
+    MERGE_IN_LOCAL_MEMORY(R, &name##_state, 1, FINISHERS, member, FINISH_TEAMS, FINISH_GROUP)
+#else
+#define MERGE_FINISHERS(R, name) MERGE_NEIGHBOURS(R, name##_state, FINISHERS, FINISH_GROUP)
 #endif

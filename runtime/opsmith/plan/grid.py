@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..device import Device
 from ..dtypes import Array
-from ..model import Buffer
+from ..model import Access, Buffer
 from .nest import Loop, Walk, runs
 from .policy import Choice, Policy, Target
 from .prelude import Prelude
@@ -41,6 +41,11 @@ class Limits:
             policy.smallest,
         )
 
+    @property
+    def widest_group(self) -> int:
+        """The largest work-group whose size is a power of two."""
+        return power_of_two(self.max_group + 1) // 2
+
     def effort(self, choice: Choice) -> int:
         """How hard the compiler should work. A CPU runs GPU plans only to test them."""
         if self.on_gpu:
@@ -64,6 +69,10 @@ def ceil_div(a: int, b: int) -> int:
 
 def power_of_two(least: int) -> int:
     return 1 << max(least - 1, 0).bit_length()
+
+
+def is_power_of_two(value: int) -> bool:
+    return value == power_of_two(value)
 
 
 def clip(value: int, low: int, high: int) -> int:
@@ -93,6 +102,7 @@ def define_accesses(
     along: str | None = None,
     origin: Walk | None = None,
     unused: Collection[Buffer] = (),
+    copies: Mapping[Access, Walk] | None = None,
 ) -> None:
     """The offset macro of each access, and how its vectors lie if they run `along` a role."""
     nest, choice = prelude.nest, prelude.choice
@@ -100,8 +110,10 @@ def define_accesses(
     for access in nest.stage.accesses:
         name = access.name
         walk = None if access.buffer in unused else nest.walks.get(access)
+        copy = copies.get(access) if copies else None
+        walk = copy or walk
         terms = prelude.terms(name, roles, walk.step) if walk else []
-        if walk and access.buffer and access.buffer.role != "scratch":
+        if walk and access.buffer and access.buffer.role != "scratch" and not copy:
             terms.insert(0, prelude.argument(f"{access.buffer.name}_base", walk.base))
         prelude.offset(f"{name}_AT(row, col)", terms)
         if not access.buffer:
@@ -113,7 +125,8 @@ def define_accesses(
                 mode = "CONTIGUOUS"
             if not any(map(walk.step, roles["col"])):
                 keep = "PINNED"
-            elif choice.hold and walk.covers(nest.loops) == nest.lead.covers(nest.loops):
+            elif choice.hold and walk in nest.whole:
                 keep = "HELD"
-        prelude.define(**{f"{name}_BUFFER": access.buffer.name, f"{name}_TYPE": f"{access.buffer.name}_TYPE"})
-        prelude.define(**{f"{name}_MODE": mode, f"{name}_KEEP": keep})
+        source = Buffer("copy", name) if copy else access.buffer
+        macros = {"BUFFER": source.name, "TYPE": f"{access.buffer.name}_TYPE", "MODE": mode, "KEEP": keep}
+        prelude.define(**{f"{name}_{suffix}": body for suffix, body in macros.items()})

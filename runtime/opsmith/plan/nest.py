@@ -63,6 +63,10 @@ class Layout:
     steps: tuple[Ints, ...]
     end: int  # past the last element
 
+    @property
+    def nbytes(self) -> int:
+        return self.end * self.dtype.itemsize
+
 
 @dataclass(frozen=True)
 class Walk:
@@ -90,16 +94,22 @@ class Walk:
 
 class Nest:
     def __init__(
-        self, definition: Definition, stage: Stage, problem: Problem, needed: frozenset[str]
+        self,
+        definition: Definition,
+        stage: Stage,
+        problem: Problem,
+        needed: frozenset[str],
+        own: frozenset[str],
     ) -> None:
+        """Of the values that the call has `needed`, this stage computes those that it has and `own` names."""
         self.definition = definition
         self.stage = stage
         self.problem = problem
-        self.values = [value for value in stage.values if value.name in needed]
+        self.values = [value for value in stage.values if value.name in needed & own]
         self.reads = {name for value in self.values for name in value.reads}
-        own = {value.name for value in stage.values}
-        later = (value for name, value in definition.values.items() if name in needed and name not in own)
-        self.exports = own & {name for value in later for name in value.reads}
+        self.crosses = any(value.level == "cross" for value in self.values)
+        names = {value.name for value in self.values}
+        self.exports = names & {read for name in needed - names for read in definition.values[name].reads}
 
     def layout(self, buffer: Buffer) -> Layout | None:
         """None for a tensor that this call does not touch."""
@@ -115,7 +125,8 @@ class Nest:
                 dtypes.computed(value.kind, self.problem.acc), 0, by_index, sizes.count(*value.dims)
             )
         view = self.problem.views.get(name)
-        if view is None or (buffer.role == "input" and name not in self.reads):
+        touched = self.reads if buffer.role == "input" else [value.output for value in self.values]
+        if view is None or name not in touched:
             return None
         tensor = self.problem.signature.tensors[name]
         by_factor = iter(
@@ -169,6 +180,11 @@ class Nest:
     @property
     def lead(self) -> Walk:
         return self.ranked[0] if self.ranked else Walk(0, {}, self.problem.acc.itemsize)
+
+    @cached_property
+    def whole(self) -> list[Walk]:
+        """The walks that meet as many elements as the lead does."""
+        return [walk for walk in self.ranked if walk.covers(self.loops) == self.lead.covers(self.loops)]
 
     @cached_property
     def loops(self) -> list[Loop]:

@@ -11,13 +11,14 @@ from pathlib import Path
 from .. import dtypes
 from ..device import Device
 from ..errors import DeviceError
-from ..model import Definition, Schedule
+from ..model import Definition, Schedule, Stage
 from ..problem import Problem
 from . import heuristics, products, taps, walking
 from .grid import Grid, Limits
 from .nest import Nest, count
 from .plan import KernelFile, Launch, Plan, Step
 from .policy import Choice, Policy
+from .prelude import Prelude
 
 # From this many elements in one tensor, compiling the sizes in pays for the compilation.
 LITERAL_FROM = 1 << 18
@@ -30,14 +31,39 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
         raise DeviceError(
             f"{device.name} has no float64, which {names} asks for. Use float32, or another device."
         )
-    limits = Limits.of(device, policy)
+    grids = _cover(definition, problem, Limits.of(device, policy), policy)
+    return Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
+
+
+def _cover(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:
+    """Grids that between them compute each needed value once, in an order that works."""
     needed = definition.needed(problem.outputs)
-    steps = []
-    for stage in definition.stages:
-        nest = Nest(definition, stage, problem, needed)
-        if nest.values:
-            steps.append(_step(nest, folder, next(_grids(nest, limits, policy))))
-    return Plan(problem, device, tuple(steps), policy)
+
+    def best(stage: Stage, own: frozenset[str]) -> Grid | None:
+        nest = Nest(definition, stage, problem, needed, own)
+        return next(_grids(nest, limits, policy), None) if nest.values else None
+
+    grids = {stage.name: best(stage, needed) for stage in definition.stages}
+    for fusion in definition.fusions:
+        first, second = (grids[name] for name in fusion.replaces)
+        if not (first and second and _wants(fusion, first.prelude, second.prelude, policy)):
+            continue
+        if fused := best(fusion, needed):
+            rest = needed - {value.name for value in fusion.values}
+            grids |= zip(fusion.replaces, (best(first.prelude.nest.stage, rest), fused))
+    return list(filter(None, grids.values()))
+
+
+def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bool:
+    if first.nest.stage.replaces or second.nest.stage.replaces:
+        return False
+    if not {value.name for value in first.nest.values} & {value.name for value in fusion.values}:
+        return False
+    if policy.choices:
+        return fusion.name in dict(policy.choices)
+    # Rows in registers are read once however the elements are placed, so then only one pass for all is a gain.
+    one_pass = any(value.level == "cross" for value in fusion.values)
+    return first.choice.schedule in (("row",) if one_pass else ("split", "column"))
 
 
 def _grids(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Grid]:
@@ -65,21 +91,24 @@ def _choices(nest: Nest, product: taps.Product | None, limits: Limits, policy: P
         policy.schedule == "contraction" or (policy.schedule != "general" and products.pays(product))
     ):
         yield products.choose(nest, product, replace(base, schedule="contraction"), limits)
+    schedules += stage.schedules if nest.crosses else ()
     for schedule in schedules if count(nest.loops) else ():
         if schedule and schedule in stage.schedules and schedule != "contraction":
             yield heuristics.choose(nest, replace(base, schedule=schedule), limits)
-    yield heuristics.choose(nest, base, limits)
+    if "general" in stage.schedules:
+        yield heuristics.choose(nest, base, limits)
 
 
-def _step(nest: Nest, folder: Path, grid: Grid) -> Step:
-    stage, choice = nest.stage, grid.prelude.choice
+def _step(grid: Grid, folder: Path) -> Step:
+    nest, choice = grid.prelude.nest, grid.prelude.choice
+    stage = nest.stage
     file = KernelFile.read(folder / stage.file(choice.schedule))
     source = "".join([grid.prelude.text(), *map(_header, grid.headers), "#line 1\n", file.text])
     needed = {value.name for value in nest.values}
     launches = tuple(
         Launch(kernel.name, *grid.shapes[kernel.shape])
         for kernel in stage.schedules[choice.schedule]
-        if needed.intersection(kernel.values)
+        if kernel.shape in grid.shapes and needed.intersection(kernel.values)
     )
     return Step(
         stage,

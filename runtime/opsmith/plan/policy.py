@@ -28,7 +28,9 @@ class Choice:
     teams: int = 1  # work-items along the rows
     hold: bool = False  # whether a block is loaded at once, and stays in registers
     peel: bool = False  # whether each row's vectors start at an aligned address before it
-    fold: int = 0  # innermost reduced axes that the column schedule treats as rows
+    arrange: bool = False  # whether reused inputs are first copied into the order of the walk
+    fold: int = 1  # innermost cols that the column schedule treats as rows
+    turns: int = 1  # the most rows that a team takes, where it also sums across them
     finishers: int = 1  # work-items that merge the partial results of one row
     height: int = 1  # rows in a work-item's tile of a contraction
     depth: int = 1  # terms that a contraction stages at once
@@ -38,15 +40,29 @@ class Choice:
         return self.team * self.teams
 
     @property
+    def pitch(self) -> int:
+        """The cols from one vector of a work-item to its next."""
+        return self.team * (1 if self.schedule == "column" else self.lanes)
+
+    @property
+    def capacity(self) -> int:
+        """The most cols that a team takes."""
+        return self.pitch * self.steps * self.blocks
+
+    @property
+    def lead_in(self) -> int:
+        """How far before a row its first vector may start."""
+        return self.lanes - 1 if self.peel else 0
+
+    @property
     def tiles(self) -> tuple[int, ...]:
         """The element counts at which the loops split."""
         if self.schedule == "contraction":
             width = self.lanes * self.steps
             counts = {self.lanes, self.depth, self.height * self.teams, width * self.team}
         else:
-            pitch = self.team * (1 if self.schedule == "column" else self.lanes)
             down = self.teams * (self.lanes if self.schedule == "column" else 1)
-            counts = {self.lanes, down, pitch, pitch * self.steps, pitch * self.steps * self.blocks}
+            counts = {self.lanes, down, down * self.turns, self.pitch, self.pitch * self.steps, self.capacity}
         return tuple(sorted(counts))
 
     def __str__(self) -> str:

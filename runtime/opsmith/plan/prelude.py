@@ -112,13 +112,10 @@ class Prelude:
         lines += [f"typedef {acc} acc_t;", f"typedef {_TYPES[self.index_type.name]} index_t;"]
         if self.choice.schedule == "contraction":
             lines.append(f"typedef {acc}{self.choice.lanes} acc_vector;")
-        fields = [f"    {_TYPES[value.dtype.name]} {name};" for name, value in self._packed().items()]
+        fields = [f"    {_TYPES[value.dtype.name]} {name};" for name, value in self.arguments().items()]
         return "\n".join([*lines, "typedef struct {", *fields, "} args_t;", *self._lines, ""])
 
-    def arguments(self) -> bytes:
-        return b"".join(value.tobytes() for value in self._packed().values())
-
-    def _packed(self) -> dict[str, np.generic]:
+    def arguments(self) -> dict[str, np.generic]:
         """Wide fields first, and a whole number of 8 bytes: then no compiler adds padding."""
         fields = dict(sorted(self._fields.items(), key=lambda field: -field[1].itemsize))
         if sum(value.itemsize for value in fields.values()) % 8:

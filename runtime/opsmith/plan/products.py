@@ -34,6 +34,9 @@ def is_legal(nest: Nest, product: Product, choice: Choice, limits: Limits) -> bo
     packed = count(roles["batch"]) * (count(roles["col"]) + choice.lanes * choice.steps * choice.team) * terms
     return (
         choice.group <= limits.max_group
+        and choice.lanes in (2, 4, 8, 16)[: 3 if choice.target == "gpu" else 4]
+        and choice.depth % choice.lanes == 0
+        and choice.depth <= MAX_DEPTH // 2
         and local_bytes(nest, choice) <= limits.local_bytes
         and terms <= (MAX_DEPTH // 2) ** 2
         and (choice.wide or max(nest.reach, packed) < 2**31)
@@ -179,4 +182,4 @@ def _define_results(prelude: Prelude, product: Product) -> dict[Buffer, int]:
         tests.append(f"{' + '.join(terms)} < {prelude.size(f'end{number}', loop.length)}")
     prelude.macro("ROW_EXISTS(row)", f"({' && '.join(tests)})")
     own = (Buffer("scratch", name) for name in nest.exports)
-    return {buffer: nest.layouts[buffer].end * nest.layouts[buffer].dtype.itemsize for buffer in own}
+    return {buffer: nest.layouts[buffer].nbytes for buffer in own}

@@ -22,7 +22,12 @@ from .symbols import Symbols
 
 
 def render_stage(
-    name: str, stage: Stage, signature: Signature, shared: Collection[str], banner: str
+    name: str,
+    stage: Stage,
+    signature: Signature,
+    shared: Collection[str],
+    banner: str,
+    replaces: tuple[str, ...] = (),
 ) -> tuple[model.Stage, dict[str, str]]:
     """The stage's description and its files. `shared` holds the values that later stages read."""
     symbols = Symbols(stage, signature, shared)
@@ -32,20 +37,27 @@ def render_stage(
     schedules: dict[Schedule, tuple[Kernel, ...]] = {}
     context: dict[str, Any] = {"pieces": list(pieces.values()), "reduces": stage.reduces}
     contraction = None
+    context["copies"] = [] if stage.serial else symbols.declare_copies()
+    arrange = (Kernel("arrange", "arrange", names),) if context["copies"] else ()
+    crosses = tuple(name for name in names if stage.levels[name] == "cross")
 
     if stage.product:
         context |= _product_context(stage.statements[0], stage.product, symbols)
         contraction = _describe_product(stage.product, symbols)
         schedules["contraction"] = (Kernel("repack", "repack", names), Kernel("multiply", "main", names))
+    elif crosses:
+        schedules["row"] = (*arrange, Kernel("rows", "main", names), Kernel("finish", "finish", crosses))
     elif stage.reduces:
         for statement in stage.statements:
             if term := deviation(statement, stage):
                 swept[statement.name] = moments(statement, term, symbols)
         context["sweeps"], kernels = _sweeps(stage, swept)
-        schedules |= {"row": (Kernel("rows", "main", names),), "split": kernels, "column": kernels}
+        schedules["row"] = (*arrange, Kernel("rows", "main", names))
+        schedules["split"] = schedules["column"] = arrange + kernels
     elif not stage.serial:
-        schedules["map"] = (Kernel("map", "main", names),)
-    schedules["general"] = (Kernel("general", "main", names),)
+        schedules["map"] = (*arrange, Kernel("map", "main", names))
+    if not replaces:
+        schedules["general"] = (Kernel("general", "main", names),)
 
     described = model.Stage(
         name,
@@ -60,6 +72,7 @@ def render_stage(
         tuple(symbols.scalars.values()),
         safety.checks(stage),
         contraction,
+        replaces,
     )
     context |= {"stage": described, "banner": banner, "comment": syntax.comment}
     files = {described.file(schedule): render(f"{schedule}.cl.j2", **context) for schedule in schedules}

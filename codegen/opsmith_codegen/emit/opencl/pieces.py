@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from opsmith.model import Access, Buffer, Kind
+from opsmith.model import Access, Buffer, Kind, Level
 
 from ... import ir
-from ...lower.stages import Level
 from . import syntax
 from .printer import Printer, reducer
 from .symbols import Symbols
@@ -51,7 +50,7 @@ def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str
     """A statement of the stage. `bound` names parts of it that the template computes."""
     value, level = statement.value, symbols.stage.levels[statement.name]
     printer = Printer(symbols, bound)
-    if not (level == "reduction" and isinstance(value, ir.Reduce)):
+    if not (level in ("reduction", "cross") and isinstance(value, ir.Reduce)):
         printer.emit(_HOLE + printer.text(value).code + _HOLE)
         return _piece(statement, printer)
     counted = value.op == "mean" and not value.where  # the number of terms is known beforehand
@@ -78,7 +77,8 @@ def _reduction(
     symbols = printer.symbols
     result = f"{name}_result({symbols.values[statement.name]}_state)"
     if divide:
-        sizes = (symbols.size(index.dim) for index in symbols.stage.cols)
+        assert isinstance(statement.value, ir.Reduce)
+        sizes = (symbols.size(index.dim) for index in statement.value.over)
         terms = ir.apply("float", reduce(lambda a, b: ir.apply("*", a, b), sizes), type="float")
         result += f" / {symbols.scalar(terms)}"
     partials = Buffer("partials", statement.name)

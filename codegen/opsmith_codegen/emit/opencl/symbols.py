@@ -74,6 +74,18 @@ class Symbols:
     def position(self, index: ir.Index) -> Access:
         return self.use(Access(self.indices[index], None, (self.indices[index],)))
 
+    def declare_copies(self) -> list[Access]:
+        """The inputs that a plan may copy into another order first: those of several axes that are reused."""
+        stage, found = self.stage, []
+        for access in self.accesses:
+            indices = [index for index in stage.indices if self.indices[index] in access.indices]
+            several = len(indices) > 1 or any(index.group for index in indices)
+            reused = len(indices) < len(stage.indices) and not set(indices).isdisjoint(stage.cols)
+            if access.buffer and access.buffer.role == "input" and several and reused:
+                self.buffers[Buffer("copy", access.name)] = None
+                found.append(access)
+        return found
+
     def default(self, tensor: str) -> ir.Const | None:
         """What an input reads as when it is left out."""
         declared = self._inputs.get(tensor)

@@ -1,0 +1,44 @@
+"""The choices one move away from a given one, for a tuner to try. The planner says which are legal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .grid import ceil_div
+from .policy import Choice
+
+# Each move doubles the first field and halves the second, or the reverse.
+_TEAM_MOVES = (("team", "steps"), ("team", "teams"), ("teams", ""), ("steps", ""), ("lanes", "steps"))
+_MOVES: dict[str, tuple[tuple[str, str], ...]] = {
+    "general": (("teams", ""),),
+    "map": (("steps", ""), ("team", ""), ("blocks", ""), ("lanes", "")),
+    "row": (("team", "steps"), ("teams", ""), ("steps", "blocks"), ("lanes", "steps")),
+    "split": (*_TEAM_MOVES, ("blocks", ""), ("team", ""), ("finishers", "")),
+    "column": (
+        *_TEAM_MOVES,
+        ("blocks", ""),
+        ("team", ""),
+        ("lanes", "teams"),
+        ("fold", ""),
+        ("finishers", ""),
+    ),
+    "contraction": (*_TEAM_MOVES[:4], ("height", "teams"), ("height", ""), ("team", ""), ("depth", "")),
+}
+_SWITCHES = ("hold", "peel", "arrange")
+
+
+def neighbours(choice: Choice) -> Iterator[Choice]:
+    moves = _MOVES[choice.schedule] + (("turns", ""), ("finishers", "")) * (choice.turns > 1)
+    found = [_moved(choice, *pair) for move in moves for pair in (move, move[::-1])]
+    if choice.schedule not in ("general", "contraction"):
+        flips = [name for name in _SWITCHES if getattr(choice, name) or name == "hold"]
+        found += [replace(choice, **{name: not getattr(choice, name)}) for name in flips]  # type: ignore[arg-type]
+    return iter([other for other in dict.fromkeys(found) if other != choice])
+
+
+def _moved(choice: Choice, doubled: str, halved: str) -> Choice:
+    changes = {doubled: 2 * getattr(choice, doubled)} if doubled else {}
+    if halved:
+        changes[halved] = ceil_div(getattr(choice, halved), 2)
+    return replace(choice, **changes)
