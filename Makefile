@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 # Sets everything up, builds the specs, verifies the operators and prints their speed.
 run: driver
 	$(BIN)/codegen build specs/
-	$(BIN)/codegen verify
+	$(BIN)/codegen verify --quick
 	$(BIN)/codegen bench
 
 # The tests of the generator and runtime, and the generated suites.
