@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from other_rules import RULES, refusals
 HEADERS = Path(opsmith.__file__).with_name("opencl")
 SECONDS_FOR_A_CASE = 60  # after which the kernel is taken to hang
 
+_CALL = re.compile(r"\b(\w+) ?\(")
 _HELPER = re.compile(r"static inline \S+ \w+ (\w+)\([^{]*\{")
 
 
@@ -55,7 +57,12 @@ def _anchors(package: Path, operator: str) -> list[tuple[Case, list[str]]]:
     return [(anchor, sources) for _, anchor, sources in sorted(found, key=lambda each: each[0])]
 
 
-@functools.lru_cache(256)
+@functools.cache
+def _sweep(package: Path, operator: str, position: int) -> list[tuple[Case, Plan]]:
+    return list(suite_of(package, operator).cases(_anchors(package, operator)[position][0]))
+
+
+@functools.lru_cache(1024)
 def _preprocessed(source: str) -> str:
     """The code that a program is made of. Without a preprocessor, all of its text counts."""
     if not shutil.which("cpp"):
@@ -64,9 +71,12 @@ def _preprocessed(source: str) -> str:
     if result.returncode:
         return source
     code = result.stdout
+    uses = Counter(_CALL.findall(code))
     for found in reversed(list(_HELPER.finditer(code))):
-        if len(re.findall(rf"\b{found[1]}\b", code)) == 1:
-            code = code[: found.start()] + code[_end_of_block(code, found.end()) :]
+        if uses[found[1]] == 1:
+            end = _end_of_block(code, found.end())
+            uses.subtract(_CALL.findall(code, found.end(), end))
+            code = code[: found.start()] + code[end:]
     return code
 
 
@@ -82,11 +92,10 @@ def _end_of_block(code: str, start: int) -> int:
 def _cases(task: Task) -> Iterator[tuple[Case, Plan]]:
     """The cases of the programs that the fault gets into."""
     text, mutated = task.text, task.mutant.apply(task.text)
-    suite = suite_of(task.package, task.mutant.operator)
-    for anchor, sources in _anchors(task.package, task.mutant.operator):
+    for position, (_, sources) in enumerate(_anchors(task.package, task.mutant.operator)):
         reached = (source for source in sources if text in source)
         if any(_preprocessed(source) != _preprocessed(source.replace(text, mutated)) for source in reached):
-            yield from suite.cases(anchor)
+            yield from _sweep(task.package, task.mutant.operator, position)
 
 
 @contextlib.contextmanager
@@ -104,6 +113,15 @@ def _planted(task: Task, plan: Plan) -> Iterator[Plan]:
             faulthandler.cancel_dump_traceback_later()
 
 
+def _builds(plan: Plan) -> bool:
+    try:
+        for step in plan.steps:
+            plan.device.program(step.source)
+    except opsmith.DeviceError:
+        return False
+    return True
+
+
 def try_mutant(task: Task) -> dict[str, Any]:
     """Which rules catch the fault. Each stops at the first case that it fails only because of the fault.
 
@@ -115,14 +133,11 @@ def try_mutant(task: Task) -> dict[str, Any]:
     cases = 0
     for case, plan in _cases(task):
         cases += 1
-        try:
-            with _planted(task, plan) as faulty:
-                report = None if "opsmith" in caught else case.run(suite.op, faulty)
-                refused = (refusals(suite.op, case, faulty) or set()) if others - caught.keys() else set()
-        except opsmith.DeviceError as error:
-            if "did not build" in str(error):
+        with _planted(task, plan) as faulty:
+            if not _builds(faulty):
                 return {"outcome": "does not build"}
-            raise
+            report = None if "opsmith" in caught else case.run(suite.op, faulty)
+            refused = (refusals(suite.op, case, faulty) or set()) if others - caught.keys() else set()
         if report is not None and report.verdict == "fail" and case.run(suite.op, plan).verdict != "fail":
             caught["opsmith"] = report.faults[0].splitlines()[0] if report.faults else f"values, {case.data}"
         if refused := refused - caught.keys():

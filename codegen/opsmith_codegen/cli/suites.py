@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import io
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,8 @@ from types import ModuleType
 import pytest
 
 from .packages import import_operator_package
+
+_WORKER_LINE = re.compile(r"\A\[gw\d+\].*\n+")
 
 
 @dataclass
@@ -48,7 +51,7 @@ class Results:
         totals = self._totals(report.nodeid)
         totals.seconds += report.duration
         if report.failed:
-            totals.failures.append((report.nodeid, report.longreprtext))
+            totals.failures.append((report.nodeid, _WORKER_LINE.sub("", report.longreprtext)))
         if report.when not in ("setup", "teardown"):
             properties = {name: str(value) for name, value in report.user_properties}
             totals.passed += int(properties.get("passed", 0))
@@ -75,7 +78,7 @@ def run_suites(
         *(str(package / name / f"test_{name}.py") for name in names),
         *("-c", os.devnull, "--noconftest", f"--rootdir={package}", f"--confcutdir={package}"),
         *("-p", "no:cacheprovider", "-p", "xdist.plugin", "-p", __name__),
-        *(f"--numprocesses={jobs}", "--dist=worksteal", "--max-worker-restart=1000"),
+        *(f"--numprocesses={jobs}", "--dist=worksteal", "--max-worker-restart=1000", "--tb=short"),
         *("--shard", *map(str, shard)),
         *([f"--junitxml={junit}"] if junit else []),
     ]

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..device import Device
 from ..dtypes import ACCEPTED, TOKENS, Array
-from ..errors import ArgumentError
+from ..errors import ArgumentError, DeviceError
 from ..model import Schedule, Signature
 from ..plan.policy import Policy, Target
 from ..problem import Problem
@@ -71,7 +71,10 @@ class Case:
 
     def run(self, op: Operator, plan: Plan) -> Report:
         """Runs both halves on this case's data. `plan` is this case's."""
-        report = trial(op, plan, self.inputs(plan), self.in_place)
+        try:
+            report = trial(op, plan, self.inputs(plan), self.in_place)
+        except DeviceError as error:
+            report = Report(op.name, plan.describe(), faults=(str(error),))
         if plan.device.is_simulator:
             report = replace(report, faults=(*oclgrind.new_reports(), *report.faults))
         return report

@@ -49,7 +49,7 @@ def trial(op: Operator, plan: Plan, data: Mapping[str, Array], in_place: Mapping
     try:
         report = judge(op, plan, run.inputs, run.results)
     except IndexError as error:
-        return replace(empty, faults=(f"only the reference met an index out of range: {error}",))
+        return replace(empty, faults=("only the reference met an index out of range",), notes=(str(error),))
     return replace(report, faults=run.faults)
 
 

@@ -29,6 +29,8 @@ class Failure:
 
 def shrink(op: Operator, failure: Failure) -> Failure:
     """Prefers cases that run the programs already built."""
+    if not failure.report.findings and not failure.report.notes:
+        return failure  # It did not run. A failed build would be repeated for each trial.
     device = failure.plan.device
     built = set(sources(failure.plan))
     trials = 0

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from .. import cache, drivers
 from ..device import Device, current_device
-from ..errors import ArgumentError
+from ..errors import ArgumentError, DeviceError
 from ..plan.policy import Target
 from . import oclgrind
 from .cases import Case, decode
@@ -147,7 +147,10 @@ class Suite:
         return choose_anchors(self.op, self.device, self._kernels, self.effort, self.seed)
 
     def _run_example(self, position: int) -> Tally:
-        report = check_example(self.op, self.op.signature.examples[position], self.device)
+        try:
+            report = check_example(self.op, self.op.signature.examples[position], self.device)
+        except DeviceError as error:
+            return Tally(failure=str(error))
         return Tally(passed=1) if report.ok else Tally(failure=str(report))
 
 
