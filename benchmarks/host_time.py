@@ -46,7 +46,7 @@ def main() -> None:
     import pyopencl as cl  # only now, so that opsmith has registered its drivers
 
     random = np.random.default_rng(0)
-    x, y, bias = (opsmith.to_device(random.random(shape, np.float32)) for shape in [(8, 64), (8, 64), 64])
+    x, y, bias = (opsmith.to_device(random.random(shape, np.float32)) for shape in [(8, 64), (8, 64), (64,)])
     queue = device.queue
     plain = [cl.Buffer(device.context, cl.mem_flags.READ_WRITE, x.nbytes) for _ in range(3)]
     kernel = cl.Kernel(cl.Program(device.context, SOURCE).build(), "add")

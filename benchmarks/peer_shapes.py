@@ -30,7 +30,7 @@ DTYPES = {"fp32": FLOAT32, "fp16": FLOAT16, "bf16": BFLOAT16}
 OUTCOMES = ("pass", "inconclusive", "fail", "error")
 
 # The host memory that a reference with error radii takes, for each element of the largest tensor.
-BYTES_EACH = 200
+BYTES_EACH = 128
 
 # An operator's name, and its arguments.
 Call = tuple[str, dict[str, Any]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from opsmith import views
 from opsmith.arrays import DeviceArray
 from opsmith.bench.timing import Timing, time_queue
 from opsmith.dtypes import DType
-from race_cases import CONV, Case, Input
+from race_cases import CONV, F32, Case, Input
 
 aten = torch.ops.aten
 
@@ -37,7 +38,8 @@ class Torch:
             self.description = f"PyTorch {torch.__version__}, {cpu_threads} threads"
         else:
             torch.zeros(1, device=self.device)
-            versions = f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+            cudnn = torch.backends.cudnn.version()  # type: ignore[no-untyped-call]
+            versions = f"PyTorch {torch.__version__}, cuDNN {cudnn}"
             self.description = f"{versions}, on {torch.cuda.get_device_name()}"
 
     def wait(self) -> None:
@@ -58,6 +60,12 @@ class Torch:
     def compiled(self, case: Case) -> Peer:
         torch.compiler.reset()  # Else the cases of one operator run into the limit on recompiling.
         return torch.compile(self.eager(case), dynamic=False, fullgraph=True)
+
+    def expected(self, case: Case, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+        """The eager results. Some CPU kernels lose several digits in 16 bits, so they run in float32."""
+        if self.on_gpu:
+            return self.eager(case)(*inputs)
+        return self.eager(replace(case, dtype=F32))(*(tensor.float() for tensor in inputs))
 
     def time(self, peer: Peer, inputs: list[Tensor], copies: int, seconds: float) -> Timing:
         spares = ([tensor.clone() for tensor in inputs] for _ in range(copies - 1))

@@ -124,15 +124,15 @@ def race(settings: Settings, track: Track, entry: Entry) -> Row:
         row.notes.append("bound by the host")
     if settings.peers:
         _race_peers(settings, case, row, results if isinstance(results, tuple) else (results,), copies)
+        pytorch().release()  # Its cache would grow until our side had no memory left.
     return row
 
 
 def _race_peers(settings: Settings, case: Case, row: Row, ours: tuple[DeviceArray, ...], copies: int) -> None:
     torch = pytorch()
     inputs = torch.inputs(case)
-    eager = torch.eager(case)
-    row.eager = torch.time(eager, inputs, copies, settings.seconds).seconds
-    differences = [torch.difference(*pair) for pair in zip(ours, eager(*inputs))]
+    row.eager = torch.time(torch.eager(case), inputs, copies, settings.seconds).seconds
+    differences = [torch.difference(*pair) for pair in zip(ours, torch.expected(case, inputs))]
     row.difference = max(differences)
     if not all(difference <= AGREEMENT[case.dtype] for difference in differences):
         row.error = "outputs differ from eager's by " + ", ".join(f"{each:.1e}" for each in differences)

@@ -133,10 +133,10 @@ def _print_table(rows: Sequence[Sequence[str]]) -> None:
     from rich.table import Table
 
     watched = sys.stdout.isatty()
-    table = Table(box=box.SIMPLE_HEAD if watched else None, show_edge=False, pad_edge=False, padding=(0, 1))
-    table.collapse_padding = watched
+    ruled = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    table = ruled if watched else Table(box=None, pad_edge=False)
     for column in _COLUMNS:
-        table.add_column(column, justify="right" if column in _FIGURES else "left", overflow="fold")
+        table.add_column(column, justify="right" if column in _FIGURES else "left", no_wrap=" " not in column)
     for row in rows:
         table.add_row(*row)
     if rows:
