@@ -67,7 +67,7 @@ class Case:
 
     def plan(self, op: Operator, device: Device) -> Plan | None:
         problem = self.problem(op.signature, guard_elements(device))
-        return problem and op.plan(problem, device, self.policy(op, device))
+        return op.plan(problem, device, self.policy(op, device)) if problem else None
 
     def run(self, op: Operator, plan: Plan) -> Report:
         """Runs both halves on this case's data. `plan` is this case's."""

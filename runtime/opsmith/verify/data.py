@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import ml_dtypes
 import numpy as np
@@ -55,17 +55,20 @@ def draw_inputs(
     return inputs
 
 
+def _limits(dtype: DType) -> np.finfo[Any]:
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
 def _floats(rng: np.random.Generator, shape: Shape, dtype: DType, kind: Data) -> Array:
     if kind == "integers":
         return rng.integers(-_LARGEST_WHOLE, _LARGEST_WHOLE, shape, endpoint=True).astype(np.float64)
     normal = rng.standard_normal(shape)
-    limits = ml_dtypes.finfo(dtype)
     match kind:
         case "offset":
-            return 5 + normal if rng.random() < 0.5 else 100 * (1 + math.sqrt(limits.eps) * normal)
+            return 5 + normal if rng.random() < 0.5 else 100 * (1 + math.sqrt(_limits(dtype).eps) * normal)
         case "large":
             # Squares overflow float16, while a product of three stays finite in the wider types.
-            return normal * max(8000.0, math.pow(limits.max, 0.25))
+            return normal * max(8000.0, math.pow(_limits(dtype).max, 0.25))
         case "tiny":
             return normal / 512
         case "special":
@@ -94,7 +97,7 @@ def _from_spec(rng: np.random.Generator, tensor: Tensor, sizes: Sizes, dtype: DT
     if not draws:  # Only empty ranges: no value is legal, and both halves must say so if they use one.
         return np.full(shape, evaluate(tensor.values[0][0], sizes.values))
     chosen = rng.choice(len(draws), shape, p=np.divide(weights, sum(weights)))
-    values = np.take_along_axis(np.stack(draws), np.asarray(chosen)[None], 0)[0]
+    values: Array = np.take_along_axis(np.stack(draws), np.asarray(chosen)[None], 0)[0]
     return np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max) if tensor.kind == "int" else values
 
 
@@ -102,7 +105,7 @@ def _reals(
     rng: np.random.Generator, shape: Shape, dtype: DType, low: float, high: float, whole: bool
 ) -> Array:
     """Values that lie in a range even after rounding to `dtype`. An end may be infinite."""
-    largest = float(ml_dtypes.finfo(dtype).max)
+    largest = float(_limits(dtype).max)
     if low < -largest:
         low = min(high, 0.0) - 4 if high > -largest else -largest
     if high > largest:
@@ -111,7 +114,7 @@ def _reals(
     if whole and first <= last:
         nearest_zero = min(max(0, first), last)
         steps = rng.integers(-_LARGEST_WHOLE, _LARGEST_WHOLE, shape, endpoint=True)
-        return np.clip(float(nearest_zero) + steps, float(first), float(last))
+        return np.asarray(np.clip(float(nearest_zero) + steps, float(first), float(last)))
     share = rng.random(shape)
     with np.errstate(over="ignore"):
         rounded = np.asarray(low * (1 - share) + high * share).astype(dtype).astype(np.float64)

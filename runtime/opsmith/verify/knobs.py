@@ -133,12 +133,8 @@ def turned(knobs: Knobs, changes: Mapping[Slot, int]) -> dict[str, Any]:
     return result
 
 
-def elements(signature: Signature, sizes: Sizes, tensors: Collection[str]) -> int:
-    """How many elements the largest of these tensors has."""
-    return max(sizes.count(*signature.tensors[name].dims) for name in tensors)
-
-
-def cost(signature: Signature, sizes: Sizes, tensors: Collection[str]) -> float:
-    """About how long the reference takes, in elements. One loop for each size stands for its loop nests."""
-    lengths = (read(sizes.values, slot) for slot in slots(sizes.values, size_names(signature)))
-    return max(elements(signature, sizes, tensors), _LOOP_SHARE * math.prod(max(n, 1) for n in lengths))
+def cost(signature: Signature, sizes: Sizes) -> float:
+    """About how long the reference takes, in elements."""
+    elements = max(sizes.count(*tensor.dims) for tensor in signature.tensors.values())
+    steps = [math.prod(sizes.count(dim) or 1 for dim in nest) for nest in getattr(signature, "nests", ())]
+    return max(elements, _LOOP_SHARE * max(steps, default=0))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -35,13 +34,12 @@ def schedules(plan: Plan) -> tuple[tuple[str, str], ...]:
 
 def cost(plan: Plan) -> float:
     problem = plan.problem
-    return knobs.cost(problem.signature, problem.sizes, problem.views)
+    return knobs.cost(problem.signature, problem.sizes)
 
 
-def footprint(plan: Plan) -> int:
-    """The most elements of memory, gaps included, that one tensor of a plan spans."""
-    views = plan.problem.views.values()
-    return max(max(span(view.shape, view.steps)[1], math.prod(view.shape)) for view in views)
+def footprint(plan: Plan) -> float:
+    """A plan's cost, or the memory that one of its tensors spans with its gaps, if that is more."""
+    return max(cost(plan), *(span(view.shape, view.steps)[1] for view in plan.problem.views.values()))
 
 
 class Resizer:

@@ -42,7 +42,7 @@ def draw_sizes(signature: Signature, rng: Random, most: float) -> tuple[Knobs, L
             continue
         kept = {}
         sizes = knobs.realise(signature, values, lacking, required)
-        if sizes is not None and knobs.cost(signature, sizes, signature.tensors) <= most:
+        if sizes is not None and knobs.cost(signature, sizes) <= most:
             if all(sizes.count(*tensor.dims) for tensor in signature.tensors.values()):
                 return values, lacking
             empty = values, lacking

@@ -44,7 +44,7 @@ def sweep(op: Operator, anchor: Case, plan: Plan, effort: Effort) -> Iterator[tu
         for values in (_with_new_floats(signature, case.knobs, data, rng), case.knobs):
             case = replace(case, knobs=values, data=data, seed=next(seeds))
             if problem := case.problem(signature, guard_elements(device)):
-                if knobs.cost(signature, problem.sizes, problem.views) > effort.shape_cost:
+                if knobs.cost(signature, problem.sizes) > effort.shape_cost:
                     return None
                 found = op.plan(problem, device, plan.pinned)
                 return (replace(case, like=anchor), found) if programs >= set(sources(found)) else None
