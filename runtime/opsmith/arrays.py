@@ -179,7 +179,7 @@ def empty(device: Device, shape: Sequence[int], dtype: DTypeLike, steps: Ints | 
 def upload(device: Device, array: Array, *, borrow: bool = False) -> DeviceArray:
     """A copy of `array` on the device, with the same strides unless it had to be compacted.
 
-    With `borrow`, a CPU device reads the array's own memory instead. The result is then read-only and
+    With `borrow`, a CPU device uses the array's own memory instead, if `can_borrow`. The result is then
     aligned only to its elements, and the array must not change until the device has been waited for.
     """
     array = np.asarray(array)
@@ -198,6 +198,11 @@ def upload(device: Device, array: Array, *, borrow: bool = False) -> DeviceArray
         buffer = device.allocate(length * dtype.itemsize)
         device.write(buffer, _memory(array, length))
     return DeviceArray(device, buffer, array.shape, steps, before, dtype)
+
+
+def can_borrow(array: Array) -> bool:
+    """Whether kernels can work on this array where it lies."""
+    return array.size > 0 and not _needs_compacting(array)
 
 
 def to_device(array: ArrayLike | DeviceArray) -> DeviceArray:

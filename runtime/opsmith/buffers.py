@@ -7,6 +7,8 @@ import gc
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias, cast
 
+import numpy as np
+
 from opsmith import loader
 from opsmith.dtypes import Array
 from opsmith.errors import DeviceError
@@ -49,7 +51,8 @@ class Pool:
 
     def allocate(self, nbytes: int) -> Buffer:
         nbytes = int(nbytes) or 1  # OpenCL has no empty buffers.
-        self.check_size(nbytes)
+        if nbytes > self._max_pooled_bytes:
+            self.check_size(nbytes)
         pool = self._pool
         managed = pool.managed_bytes
         if managed + nbytes > self._memory_bytes:
@@ -60,7 +63,7 @@ class Pool:
             raise self._out_of_memory(nbytes, f" ({error})") from error
         if pool.managed_bytes > managed:
             self.trim()
-        return cast(Buffer, buffer)
+        return buffer  # type: ignore[return-value]
 
     def check_size(self, nbytes: int) -> None:
         if nbytes > self._max_buffer_bytes:
@@ -94,8 +97,17 @@ class Pool:
 
 
 def borrow(queue: cl.CommandQueue, host: Array) -> Buffer:
-    """A read-only buffer over the memory of a contiguous array, which it keeps alive."""
+    """A buffer over the memory of a contiguous array, which it keeps alive."""
     return _borrowed_type()(queue, host)
+
+
+def queue_hand_back(queue: cl.CommandQueue, borrowed: Buffer) -> None:
+    """OpenCL promises that host memory is up to date only once its buffer has been mapped."""
+    import pyopencl as cl
+
+    shape, read = (borrowed.size,), cl.map_flags.READ
+    mapped, _ = cl.enqueue_map_buffer(queue, borrowed, read, 0, shape, np.dtype(np.uint8), is_blocking=False)
+    cast(cl.MemoryMap, mapped.base).release(queue)
 
 
 @functools.cache
@@ -105,10 +117,11 @@ def _borrowed_type() -> Callable[[cl.CommandQueue, Array], Buffer]:
     class BorrowedBuffer(cl.Buffer):
         def __init__(self, queue: cl.CommandQueue, host: Array) -> None:
             self.queue = queue
-            super().__init__(queue.context, cl.mem_flags.READ_ONLY | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
+            # Never READ_ONLY: Intel's runtime then copies any array that is not aligned to 128 bytes.
+            super().__init__(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=host)
 
         def __del__(self) -> None:
-            # The array may be freed next, and a pending kernel may still have to read it.
+            # The array may be freed next, and a pending kernel may still have to use it.
             if not loader.forked:
                 self.queue.finish()
 

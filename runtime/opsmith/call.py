@@ -5,8 +5,10 @@ from __future__ import annotations
 import difflib
 import itertools
 import math
+from collections import namedtuple
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,28 @@ class Call:
     wanted: tuple[str, ...]
     out: dict[str, AnyArray]
     single: bool  # whether it returns an array rather than a tuple
+
+    def packed(self, results: Sequence[Any]) -> Any:
+        """What the call returns, given a result for each wanted output."""
+        return results[0] if self.single else outputs_type(self.wanted)._make(results)
+
+
+@cache
+def outputs_type(names: tuple[str, ...]) -> Any:
+    return namedtuple("Outputs", names, rename=True)
+
+
+def given_names(
+    signature: Signature, call: Call, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[str]:
+    """The tensors of a call, in the order in which its arguments hold them."""
+    names: list[str] = []
+    for name in (*signature.input_names[: len(args)], *kwargs):
+        if name == "out":
+            names += call.out
+        elif name in call.inputs:
+            names.append(name)
+    return names
 
 
 def sort_arguments(

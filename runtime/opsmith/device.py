@@ -16,6 +16,7 @@ from opsmith.binaries import Compiler, Program
 from opsmith.buffers import Buffer
 from opsmith.dtypes import Array
 from opsmith.errors import DeviceError
+from opsmith.pinned import Pinned
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -78,6 +79,7 @@ class Device:
             # Rounded or reused buffers would hide the faults that a simulator is there to find.
             idle_bytes = 0
         self.pool = buffers.Pool(self.queue, flags, self.memory_bytes, self.max_buffer_bytes, idle_bytes)
+        self.pinned = Pinned(self.queue) if info.kind == "gpu" else None
         self._compiler = Compiler(self.context, self.options, self.identity, use_disk=not self.is_simulator)
 
         self._cl = cl
@@ -100,7 +102,7 @@ class Device:
             return self.pool.allocate(nbytes)
 
     def borrow(self, host: Array) -> Buffer:
-        """A read-only buffer over a contiguous, non-empty array. A CPU device reads it in place."""
+        """A buffer over a contiguous, non-empty array. A CPU device reads and writes it in place."""
         loader.refuse_if_forked()
         self.pool.check_size(host.nbytes)
         try:
@@ -108,12 +110,26 @@ class Device:
         except self._cl.Error as error:
             raise self._failure("use host memory", error) from error
 
+    def hand_back(self, borrowed: Sequence[Buffer]) -> None:
+        """Waits, so that the arrays beneath these buffers hold what the kernels wrote."""
+        loader.refuse_if_forked()
+        with self.lock:
+            try:
+                for buffer in borrowed:
+                    buffers.queue_hand_back(self.queue, buffer)
+            except self._cl.Error as error:
+                raise self._failure("return a result", error) from error
+            self.wait()
+
     def write(self, buffer: Buffer, host: Array) -> None:
         """Copies a contiguous array to the start of a buffer. The array may change once this returns."""
         loader.refuse_if_forked()
         if host.size:
             try:
-                self._cl.enqueue_copy(self.queue, buffer, host)
+                if self.pinned and self.pinned.takes(host):
+                    self.pinned.write(buffer, host)
+                else:
+                    self._cl.enqueue_copy(self.queue, buffer, host)
             except self._cl.Error as error:
                 raise self._failure("receive an array", error) from error
 
@@ -207,7 +223,10 @@ class Device:
 
     def _read(self, host: Array, buffer: Buffer, start: int) -> None:
         try:
-            self._cl.enqueue_copy(self.queue, host, buffer, src_offset=start)
+            if self.pinned and self.pinned.takes(host):
+                self.pinned.read(host, buffer, start)
+            else:
+                self._cl.enqueue_copy(self.queue, host, buffer, src_offset=start)
         except self._cl.Error as error:
             raise self._failure("return a result", error) from error
 

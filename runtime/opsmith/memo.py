@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable
-from typing import Generic, TypeVar
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
 
-from .call import Call
+import numpy as np
+
+from .arrays import DeviceArray
+from .expressions import names_in
+from .model import Definition
+from .problem import Problem
 
 T = TypeVar("T")
 
 MAX_ENTRIES = 256
-_PLAIN = (int, float, bool, str, type(None))
+_PLAIN = frozenset({int, float, bool, str})
 
 
 class Memo(Generic[T]):
@@ -26,22 +31,69 @@ class Memo(Generic[T]):
         # Giving up on a held lock costs an entry; waiting could hang the child of a fork.
         if key is not None and self._lock.acquire(blocking=False):
             try:
-                if len(self._entries) >= MAX_ENTRIES:
-                    del self._entries[next(iter(self._entries))]
                 self._entries[key] = value
+                if len(self._entries) > MAX_ENTRIES:
+                    del self._entries[next(iter(self._entries))]
             finally:
                 self._lock.release()
         return value
 
 
-def call_key(call: Call) -> Hashable:
-    """Equal for calls that differ only in their data and its start. None if a param has an odd type."""
-    for value in call.params.values():
-        plain = type(value) in _PLAIN or (
-            type(value) in (tuple, list) and all(type(item) is int for item in value)
-        )
-        if not plain:
-            return None
-    arrays = [(name, a.shape, a.strides, a.dtype) for name, a in (call.inputs | call.out).items()]
-    # The text keeps 1 from True, and 0.0 from -0.0.
-    return repr(call.params), call.wanted, *arrays
+def call_key(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Hashable, list[DeviceArray]]:
+    """A key that is equal for calls that differ only in their data, and their device arrays in order.
+
+    The key is None if an argument has an unusual type. Every call comes through here, so nothing is checked.
+    """
+    parts: list[Hashable] = [tuple(kwargs)]
+    arrays: list[DeviceArray] = []
+    if not _add(args, parts, arrays) or (kwargs and not _add(kwargs.values(), parts, arrays)):
+        return None, arrays
+    if "out" in kwargs:
+        # With the views, which of them share a buffer decides every overlap.
+        buffers = [id(array.buffer) for array in arrays]
+        parts += map(buffers.index, buffers)
+    return tuple(parts), arrays
+
+
+def _add(values: Collection[Any], parts: list[Hashable], arrays: list[DeviceArray]) -> bool:
+    for value in values:
+        kind = type(value)
+        if kind is DeviceArray:
+            parts.append((value.device, value.shape, value.steps, value.offset, value.dtype))
+            arrays.append(value)
+        elif value is None:
+            parts.append(None)
+        elif kind in _PLAIN or (kind in (tuple, list) and _PLAIN.issuperset(map(type, value))):
+            parts.append(repr(value))  # The text keeps 1 from True, and 0.0 from -0.0.
+        elif kind is np.ndarray:
+            parts.append((value.shape, value.strides, value.dtype))
+        elif isinstance(value, np.number | np.bool_):
+            parts.append((value.dtype, value.tobytes()))
+        elif kind is dict and dict not in map(type, value.values()):
+            parts.append((dict, *value))
+            if not _add(value.values(), parts, arrays):
+                return False
+        else:
+            return False
+    return True
+
+
+def loose_params(definition: Definition) -> frozenset[str]:
+    """The params whose values reach the kernels as arguments, and decide nothing in a plan."""
+    signature = definition.signature
+    numbers = {param.name for param in signature.params if param.type in ("float", "int")}
+    texts = [
+        text
+        for stage in definition.stages
+        if stage.contraction
+        for affine in (*stage.contraction.left_indices, *stage.contraction.equations.values())
+        for text in (affine.constant, *affine.factors.values())
+    ]
+    return frozenset(numbers - signature.shaping - {name for text in texts for name in names_in(text)})
+
+
+def problem_key(problem: Problem, loose: frozenset[str]) -> Hashable:
+    """Equal for problems that differ only in their loose params."""
+    sizes = problem.sizes
+    values = repr([item for item in sizes.values.items() if item[0] not in loose])
+    return problem.aliased, sizes.lacking, values, *problem.views.items()

@@ -6,29 +6,24 @@ import importlib
 import inspect
 import os
 import warnings
-from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, cached_property
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from . import model
-from .arrays import DeviceArray, empty
-from .call import Call, describe, make_call, sort_arguments
+from . import ambient, model
+from .call import Call, describe, given_names, make_call, sort_arguments
 from .device import Device
-from .dtypes import Array
 from .errors import ArgumentError, InconclusiveWarning, VerificationError
-from .memo import Memo, call_key
+from .memo import Memo, call_key, loose_params, problem_key
 from .plan import Plan, Policy, make_plan, policy
+from .prepared import Circumstances, Prepared
 from .problem import Problem
 from .reference import run_reference
 from .staging import Staged, on_host
 from .verify.check import judge
 from .verify.probe import ensure_verified
 from .verify.report import Report
-
-_MODES = ("first", "always", "off")
 
 
 class Operator:
@@ -39,6 +34,8 @@ class Operator:
         self._data = definition
         self.name: str = definition["signature"]["name"]
         self.folder = Path(os.path.abspath(file)).parent
+        # From the quickest to the slowest: a call is served by the first of these that knows it.
+        self._prepared: Memo[Prepared] = Memo()
         self._problems: Memo[Problem] = Memo()
         self._plans: Memo[Plan] = Memo()
 
@@ -46,15 +43,19 @@ class Operator:
         return f"<operator {self.name}>"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.call(*sort_arguments(self.signature, args, kwargs))
+        key, arrays = call_key(args, kwargs)
+        prepared = self._prepared.get(key)
+        if prepared is not None and prepared.is_current():
+            return prepared.run(arrays)
+        return self._call(args, kwargs, key)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """The NumPy half, in float64. It needs no device, and leaves `out` alone."""
-        call = make_call(self.signature, *sort_arguments(self.signature, args, kwargs))
+        call = self._sorted(args, kwargs)
         problem = describe(self.signature, call)
         inputs = on_host(call.inputs, problem)
         results = run_reference(self.reference_function, self.signature, problem.sizes, inputs, call.wanted)
-        return _packed(call, [results[name] for name in call.wanted])
+        return call.packed([results[name] for name in call.wanted])
 
     def verify(self, /, *args: Any, **kwargs: Any) -> Report:
         """Runs both halves on this data, and changes none of it.
@@ -64,19 +65,12 @@ class Operator:
         oracle = kwargs.pop(self.signature.against, None)
         if oracle is not None and not callable(oracle):
             raise ArgumentError(f"{self.signature.against}: expected a function, got {type(oracle).__name__}")
-        call = make_call(self.signature, *sort_arguments(self.signature, args, kwargs))
-        problem = describe(self.signature, call)
-        stand_ins = {
-            name: empty(array.device, array.shape, array.dtype, array.steps)
-            if isinstance(array, DeviceArray)
-            else array
-            for name, array in call.out.items()
-        }
-        staged = self._stage(replace(call, out=stand_ins), problem)
-        plan = self.plan(staged.problem, staged.device, policy.current.get())
+        call, rules = self._sorted(args, kwargs), policy.current.get()
+        staged = Staged(self.definition, call, describe(self.signature, call), rules)
+        plan = self.plan(staged.problem, staged.device, rules)
         arguments = {name: value for name, value in kwargs.items() if name not in ("outputs", "out")}
         against = None if oracle is None else lambda: self._named(call, oracle(*args, **arguments))
-        return self._judged(plan, staged, on_host(call.inputs, problem), against)
+        return self._judged(plan, staged, against)
 
     @cached_property
     def definition(self) -> model.Definition:
@@ -108,60 +102,56 @@ class Operator:
     def reference_source(self) -> str:
         return (self.folder / "reference.py").read_text("utf-8")
 
+    @cached_property
+    def loose_params(self) -> frozenset[str]:
+        return loose_params(self.definition)
+
     def plan(self, problem: Problem, device: Device, policy: Policy = policy.DEFAULT) -> Plan:
         return make_plan(self.definition, self.folder, problem, device, policy)
 
     def call(
         self, inputs: Mapping[str, Any], params: Mapping[str, Any], outputs: Any = None, out: Any = None
     ) -> Any:
-        mode = os.environ.get("OPSMITH_VERIFY") or "first"
-        if mode not in _MODES:
-            raise ArgumentError(f"OPSMITH_VERIFY: expected {', '.join(_MODES)}, got {mode!r}")
-        call = make_call(self.signature, inputs, params, outputs, out)
-        key = call_key(call)
-        problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
-        saved = (
-            {name: array.copy() for name, array in on_host(call.inputs, problem).items()}
-            if mode == "always"
-            else {}
-        )
-        staged = self._stage(call, problem)
+        return self(**inputs, **params, outputs=outputs, out=out)
 
-        rules = policy.current.get()
-        plan_key = key and (
-            key,
-            staged.device,
-            staged.problem.aliased,
-            *staged.problem.views.values(),
-            rules,
-            mode,
-        )
-        plan = self._plans.get(plan_key)
-        if plan is None or plan.is_stale():
-            plan = self.plan(staged.problem, staged.device, rules)
+    def _sorted(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        return make_call(self.signature, *sort_arguments(self.signature, args, kwargs))
+
+    def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any], key: Hashable) -> Any:
+        """The whole way from arguments to results. A call on device arrays leaves a short one behind."""
+        when, mode = Circumstances(), ambient.verify_mode()
+        call = self._sorted(args, kwargs)
+        problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
+        staged = Staged(self.definition, call, problem, when.policy)
+        plan_key = staged.device, when.policy, mode, problem_key(staged.problem, self.loose_params)
+        known = self._plans.get(plan_key)
+        plan = known.with_params(staged.problem) if known and not known.is_stale() else None
+        if plan is None:
+            plan = self.plan(staged.problem, staged.device, when.policy)
             if mode == "first":
                 ensure_verified(self, plan)
-            self._plans.put(plan_key, plan)
-        if mode == "always":
-            _enforce(self._judged(plan, staged, saved))
-        else:
-            plan.run(staged.arrays)
-        return _packed(call, staged.results())
+        self._plans.put(plan_key, plan)
 
-    def _stage(self, call: Call, problem: Problem) -> Staged:
-        # GPU plans load aligned words, and a borrowed array is aligned only to its elements.
-        rules = policy.current.get()
-        return Staged(self.definition, call, problem, borrow=rules.target != "gpu" and not rules.choices)
+        # Under the lock, no other thread's wait takes an error that belongs to this call.
+        with staged.device.lock:
+            if mode == "always":
+                _enforce(self._judged(plan, staged))
+            if mode != "always" or call.out:
+                plan.run(staged.arrays)
+            results = staged.results()
+        if staged.direct and mode != "always":
+            given = given_names(self.signature, call, args, kwargs)
+            self._prepared.put(key, Prepared(plan, call, given, when, plan.files))
+        return call.packed(results)
 
     def _judged(
-        self,
-        plan: Plan,
-        staged: Staged,
-        inputs: Mapping[str, Array],
-        against: Callable[[], Mapping[str, Any]] | None = None,
+        self, plan: Plan, staged: Staged, against: Callable[[], Mapping[str, Any]] | None = None
     ) -> Report:
-        plan.run(staged.arrays)
-        results = on_host({name: staged.arrays[name] for name in staged.call.wanted}, staged.problem)
+        """Runs the plan, but not into `out`, and holds its results to the reference."""
+        inputs, arrays = on_host(staged.call.inputs, staged.problem), staged.stand_ins()
+        with staged.device.lock:
+            plan.run(arrays)
+            results = on_host({name: arrays[name] for name in staged.call.wanted}, staged.problem)
         return judge(self, plan, inputs, results, against)
 
     def _named(self, call: Call, result: Any) -> Mapping[str, Any]:
@@ -179,12 +169,3 @@ def _enforce(report: Report) -> None:
         raise VerificationError(f"a kernel disagrees with its reference on this call's data\n{report}")
     if not report.ok:
         warnings.warn(f"this call could not be verified\n{report}", InconclusiveWarning, stacklevel=4)
-
-
-def _packed(call: Call, results: Sequence[Any]) -> Any:
-    return results[0] if call.single else _outputs_type(call.wanted)._make(results)
-
-
-@cache
-def _outputs_type(names: tuple[str, ...]) -> Any:
-    return namedtuple("Outputs", names, rename=True)

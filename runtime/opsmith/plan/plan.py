@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
+import copy
+import itertools
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from .. import ambient
 from .. import arrays as device_arrays
 from ..arrays import DeviceArray
 from ..buffers import Buffer as Memory
 from ..device import Device
 from ..dtypes import Array
+from ..expressions import evaluate, names_in
 from ..model import Buffer, Stage
 from ..problem import Problem
+from ..sizes import Sizes
 from ..views import span
 from .policy import Choice, Policy
 
@@ -27,26 +33,15 @@ if TYPE_CHECKING:
 class KernelFile:
     path: str
     text: str
-    stamp: tuple[int, ...]
+    stamp: ambient.Stamp
 
     @classmethod
     def read(cls, path: Path) -> KernelFile:
+        stamp = ambient.stamp(str(path))
         try:
-            stamp = _stamp(str(path))
             return cls(str(path), path.read_text("utf-8", errors="replace"), stamp)
         except OSError as error:
             raise ImportError(f"cannot read {path}: {error.strerror}. Run `codegen build` again.") from None
-
-    def changed(self) -> bool:
-        try:
-            return _stamp(self.path) != self.stamp
-        except OSError:
-            return True
-
-
-def _stamp(path: str) -> tuple[int, ...]:
-    status = os.stat(path)
-    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
 
 
 @dataclass(frozen=True)
@@ -65,10 +60,31 @@ class Step:
     source: str
     file: KernelFile
     launches: tuple[Launch, ...]
-    arguments: bytes
+    arguments: Mapping[str, np.generic]  # the fields of the kernels' last argument, in order
     workspace: Mapping[Buffer, int]  # the bytes of each buffer that it writes, other than outputs
     tables: Mapping[Buffer, Array]
     flops: int
+
+    def with_params(self, sizes: Sizes, changed: Collection[str]) -> Step | None:
+        """The step with other values of these params, unless one of them is not a plain argument."""
+        arguments = dict(self.arguments)
+        for scalar in self.stage.scalars:
+            if any(name in changed for name in names_in(scalar.text)):
+                field = f"{scalar.name}_value"
+                if field not in arguments:
+                    return None
+                with np.errstate(over="ignore"):
+                    arguments[field] = arguments[field].dtype.type(evaluate(scalar.text, sizes.values))
+        return replace(self, arguments=arguments)
+
+
+class _Command(NamedTuple):
+    """How a step is launched. A slot is a position in the list of buffers that a run builds."""
+
+    kernels: list[tuple[cl.Kernel, int, int]]  # each with its number of work-groups, and their size
+    slots: list[int]  # of the pointer arguments
+    allocations: list[int]  # the bytes of the buffers that it appends
+    flags: bool  # whether it then appends a flag for reads out of range
 
 
 class Plan:
@@ -77,7 +93,7 @@ class Plan:
         self.device = device
         self.steps = steps
         self.policy = policy
-        self._sizes_checked = all(step.stage.checks != "sizes" for step in steps)
+        self._take_arguments()
 
     @property
     def pinned(self) -> Policy:
@@ -96,26 +112,56 @@ class Plan:
     def describe(self) -> str:
         return "; ".join(f"{step.stage.name}: {step.choice}" for step in self.steps)
 
+    @property
+    def files(self) -> dict[str, ambient.Stamp]:
+        """Its kernel files, as they were when it read them."""
+        return {step.file.path: step.file.stamp for step in self.steps}
+
     def is_stale(self) -> bool:
         """Whether a kernel file has changed since it was read."""
-        return any(step.file.changed() for step in self.steps)
+        return any(ambient.stamp(step.file.path) != step.file.stamp for step in self.steps)
+
+    def with_params(self, problem: Problem) -> Plan | None:
+        """The same programs for a problem that differs only in params, if those are plain arguments."""
+        old, new = self.problem.sizes.values, problem.sizes.values
+        changed = [name for name in problem.signature.param_names if repr(old[name]) != repr(new[name])]
+        if not changed:
+            return self
+        steps = [step.with_params(problem.sizes, changed) for step in self.steps]
+        if None in steps:
+            return None
+        plan = copy.copy(self)  # It shares the kernels and tables.
+        plan.problem, plan.steps = problem, tuple(filter(None, steps))
+        plan._take_arguments()
+        return plan
 
     def run(self, arrays: Mapping[str, DeviceArray]) -> None:
         """Queues the kernels on arrays that match the problem's views."""
-        tensors = {name: array.buffer for name, array in arrays.items()}
+        self.launch([arrays[name].buffer for name in self.problem.views])
+
+    def launch(self, tensors: Sequence[Memory]) -> None:
+        """As `run`, given the buffer of each of the problem's views in their order."""
         if not self._sizes_checked:
             self._rehearse(tensors)
         for step, fault in self._launch(tensors):
             self.device.defer(fault, partial(self._out_of_range, step))
 
-    def _rehearse(self, tensors: Mapping[str, Memory]) -> None:
+    def _take_arguments(self) -> None:
+        self._arguments = [
+            b"".join(field.tobytes() for field in step.arguments.values()) for step in self.steps
+        ]
+        self._sizes_checked = all(step.stage.checks != "sizes" for step in self.steps)
+
+    def _rehearse(self, tensors: Sequence[Memory]) -> None:
         """Finds out, on stand-ins for the outputs, whether these sizes make a read go out of range."""
-        stand_ins = {}
-        for name in self.problem.outputs:
-            view = self.problem.views[name]
-            before, length = span(view.shape, view.steps)
-            stand_ins[name] = self.device.allocate((view.offset - before + length) * view.dtype.itemsize)
-        for step, fault in self._launch({**tensors, **stand_ins}):
+        stand_ins = list(tensors)
+        for position, (name, view) in enumerate(self.problem.views.items()):
+            if name in self.problem.outputs:
+                before, length = span(view.shape, view.steps)
+                stand_ins[position] = self.device.allocate(
+                    (view.offset - before + length) * view.dtype.itemsize
+                )
+        for step, fault in self._launch(stand_ins):
             if code := self.device.read_flag(fault):
                 raise IndexError(self._out_of_range(step, code))
         self._sizes_checked = True
@@ -126,40 +172,45 @@ class Plan:
         return f"{self.problem.signature.name}: an index is out of range for {tensor}{shape}"
 
     @cached_property
-    def _kernels(self) -> list[list[tuple[cl.Kernel, int, int]]]:
-        return [
-            [
-                (self.device.program(step.source).kernel(launch.kernel), launch.groups, launch.group_size)
+    def _commands(self) -> tuple[list[Memory | None], list[_Command]]:
+        """The buffers that every run shares, which follow the tensors, and the command of each step."""
+        device, inputs = self.device, self.problem.inputs
+        slot_of = {
+            Buffer("input" if name in inputs else "output", name): position
+            for position, name in enumerate(self.problem.views)
+        }
+        tables = [table for step in self.steps for table in step.tables.values()]
+        shared = [None, *(device_arrays.upload(device, table).buffer for table in tables)]
+        absent = len(slot_of)
+        table_slots, own_slots = itertools.count(absent + 1), itertools.count(absent + len(shared))
+        commands = []
+        for step in self.steps:
+            flags = step.stage.checks != "none"
+            slot_of.update(zip(step.tables, table_slots))
+            slot_of.update(zip([*step.workspace, *[Buffer("fault")] * flags], own_slots))
+            kernels = [
+                (device.program(step.source).kernel(launch.kernel), launch.groups, launch.group_size)
                 for launch in step.launches
                 if launch.groups
             ]
-            for step in self.steps
-        ]
+            slots = [slot_of.get(buffer, absent) for buffer in step.stage.buffers]
+            commands.append(_Command(kernels, slots, list(step.workspace.values()), flags))
+        return shared, commands
 
-    @cached_property
-    def _tables(self) -> list[dict[Buffer, Memory]]:
-        return [
-            {buffer: device_arrays.upload(self.device, table).buffer for buffer, table in step.tables.items()}
-            for step in self.steps
-        ]
-
-    def _launch(self, tensors: Mapping[str, Memory]) -> list[tuple[Step, Memory]]:
+    def _launch(self, tensors: Sequence[Memory]) -> list[tuple[Step, Memory]]:
         """Returns the flag of each step that may read out of range."""
         device = self.device
+        shared, commands = self._commands
+        buffers: list[Any] = [*tensors, *shared]
         faults = []
-        kept: dict[Buffer, Memory] = {}
-        for step, kernels, tables in zip(self.steps, self._kernels, self._tables):
-            kept |= tables
-            for buffer, nbytes in step.workspace.items():
-                kept[buffer] = device.allocate(nbytes)
-            if step.stage.checks != "none":
-                kept[Buffer("fault")] = device.new_flag()
-                faults.append((step, kept[Buffer("fault")]))
-            args: list[Memory | bytes | None] = [
-                tensors.get(buffer.tensor) if buffer.role in ("input", "output") else kept.get(buffer)
-                for buffer in step.stage.buffers
-            ]
-            args.append(step.arguments)
+        for position, (kernels, slots, allocations, flags) in enumerate(commands):
+            for nbytes in allocations:
+                buffers.append(device.allocate(nbytes))
+            if flags:
+                buffers.append(device.new_flag())
+                faults.append((self.steps[position], buffers[-1]))
+            args = [buffers[slot] for slot in slots]
+            args.append(self._arguments[position])
             for kernel, groups, group_size in kernels:
                 device.launch(kernel, groups, group_size, args)
         return faults
