@@ -69,7 +69,7 @@ def run_all(tasks: list[Task], workers: Workers, deadline: float) -> Iterator[tu
                 {"outcome": "ran", "caught": dict.fromkeys(["opsmith", *RULES], "crash or hang")},
             )
         else:
-            print(f"{task.mutant}\n{result.message}\n{result.details}", file=sys.stderr)
+            sys.exit(f"{task.mutant}\n{result.message}\n{result.details}")
 
 
 def measure(

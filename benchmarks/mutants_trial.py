@@ -59,7 +59,13 @@ def _anchors(package: Path, operator: str) -> list[tuple[Case, list[str]]]:
 
 @functools.cache
 def _sweep(package: Path, operator: str, position: int) -> list[tuple[Case, Plan]]:
-    return list(suite_of(package, operator).cases(_anchors(package, operator)[position][0]))
+    """One anchor's cases. Its programs must work as they are, or any fault would seem to be caught."""
+    suite = suite_of(package, operator)
+    cases = list(suite.cases(_anchors(package, operator)[position][0]))
+    anchor, plan = cases[0]
+    report = anchor.run(suite.op, plan)
+    assert report.verdict != "fail", f"fails without a fault: {report}"
+    return cases
 
 
 @functools.lru_cache(1024)
