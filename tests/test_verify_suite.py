@@ -62,7 +62,7 @@ def test_a_default_suite_covers_the_spec_with_about_twenty_programs(planned):
     def seen(trait):
         return {trait(case, plan) for case, plan in anchors}
 
-    assert 18 <= len(seen(lambda case, plan: sources(plan))) <= 28
+    assert 18 <= len(seen(lambda case, plan: sources(plan))) <= 26
     assert seen(lambda case, plan: (plan.steps[0].choice.schedule, plan.steps[0].choice.target)) == {
         (schedule, target)
         for schedule in suite.op.definition.stages[0].schedules

@@ -94,7 +94,7 @@ def _candidates(
     rng = Random(f"{seed} {kernels}")
     found = 0
     for attempt in range(4 * effort.candidates):
-        case = draw_case(op, device, rng, effort.anchor_cost, whole=attempt % 4 == 0)
+        case = draw_case(op, device, rng, effort.anchor_cost, whole=attempt % 4 == 0, long=attempt % 7 == 6)
         if case is None:
             if found or attempt < 3:
                 continue
@@ -109,10 +109,16 @@ def _candidates(
                 return
 
 
-def draw_case(op: Operator, device: Device, rng: Random, most: float, *, whole: bool = False) -> Case | None:
-    """A random case, or None if no legal call is found. A `whole` one has every tensor, in float32."""
+def draw_case(
+    op: Operator, device: Device, rng: Random, most: float, *, whole: bool, long: bool
+) -> Case | None:
+    """A random case, or None if no legal call is found.
+
+    A `whole` one has every tensor, in float32. A `long` one spends its elements on a few long sums.
+    """
     signature = op.signature
-    drawn = draw_sizes(signature, rng, most)
+    summed = knobs.summed_names(signature, op.definition.stages) if long else set()
+    drawn = draw_sizes(signature, rng, most, summed)
     if drawn is None:
         return None
     inputs = [t for t in signature.inputs if whole or t.default is None or rng.random() < 0.6]
@@ -182,7 +188,7 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
             if name in tensors and (view.dtype not in FLOATS or view.dtype == FLOAT32):
                 worth[*kernels, "exact", name] = _VITAL
         for switch in _switches(step):
-            worth[step.stage.name, *switch] = _USEFUL
+            worth[switch] = _USEFUL if "_" in str(switch[0]) else _NEEDED  # a tensor's own, or the stage's
             worth[*kernels, *switch] = _NEEDED if pairs else 2 * _EXTRA
         for trait in traits:
             declared = trait[0] == "layout" and trait[1] in signature.layouts
@@ -194,10 +200,11 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
 
 
 def _switches(step: Step) -> list[Trait]:
-    """The constants of a prelude that turn code on or off: small numbers, and words."""
+    """What turns code on or off: a choice's settings, and the small numbers and words in its prelude."""
     prelude = step.source.partition("\n//")[0]
     found = _SWITCH.findall(prelude)
-    return [(name, min(int(value), 2) if value.isdigit() else value) for name, value in found]
+    switches: list[Trait] = [(name, min(int(text), 2) if text.isdigit() else text) for name, text in found]
+    return switches + [(name, min(n, 2)) for name, n in vars(step.choice).items() if isinstance(n, int)]
 
 
 def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:

@@ -11,7 +11,7 @@ class Effort:
     most_programs: int  # how many, while something that must be covered is not
     candidates: int  # cases that are planned for each schedule and target, to choose the anchors from
     shapes: int  # run on each anchor's programs
-    anchor_cost: int = 1 << 14  # in elements
+    anchor_cost: int = 1 << 15  # in elements
     shape_cost: int = 1 << 15
     pairs: bool = False
     tests: int = 1  # over which the anchors of each schedule and target are spread
@@ -23,7 +23,7 @@ class Effort:
 
 LEVELS = {
     "quick": Effort(programs=4, most_programs=4, candidates=24, shapes=48),
-    "default": Effort(programs=20, most_programs=28, candidates=40, shapes=64),
+    "default": Effort(programs=20, most_programs=36, candidates=40, shapes=64),
     "deep": Effort(
         programs=40, most_programs=160, candidates=160, shapes=128, shape_cost=1 << 17, pairs=True, tests=4
     ),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from random import Random
 from typing import Any
 
@@ -26,16 +26,23 @@ _FRACTIONS = (0.25, 0.375, 0.75, 1.5, 2.5, -0.625, -1.25)
 _WHOLE = (2.0, 3.0, 4.0, -2.0, -3.0)
 
 
-def draw_sizes(signature: Signature, rng: Random, most: float) -> tuple[Knobs, Lacking] | None:
-    """The knobs and lacked axes of a call that the spec accepts. It costs at most `most`, and is not empty
-    if another can be found."""
+def draw_sizes(
+    signature: Signature, rng: Random, most: float, long: Collection[str] = ()
+) -> tuple[Knobs, Lacking] | None:
+    """The knobs and lacked axes of a call that the spec accepts, and that costs at most `most`.
+
+    If it can be, the call is not empty, and one of the knobs in `long` is far larger than the rest.
+    """
     required = [tensor.name for tensor in signature.inputs if tensor.default is None]
     empty = None
     for attempt in range(_ATTEMPTS):
         if attempt % 50 == 0:  # Ranks stay for a while, since high ones are refused more often.
             ranked, lacking = _draw_ranks(signature, rng), _draw_lacking(signature, rng)
             kept: Knobs = {}
-        values = {**_draw_knobs(signature, rng, ranked, lacking), **kept}
+        values = _draw_knobs(signature, rng, ranked, lacking)
+        if long and attempt < _ATTEMPTS // 5:
+            values = _lengthened(signature, values, long, rng, int(most))
+        values = {**values, **kept}
         # Only what is at fault is drawn again, so that several requirements need not be met by one chance.
         if wrong := knobs.at_fault(signature, values):
             kept = {name: value for name, value in values.items() if name not in wrong}
@@ -148,6 +155,14 @@ def _draw_knobs(signature: Signature, rng: Random, ranked: dict[str, int], lacki
         long = long if rng.random() < 0.3 else rng.choice(_LONG)
     if hints := _hints(signature):
         sizes |= {slot: rng.choice(hints) * rng.choice((1, 1, 2)) for slot in slots if rng.random() < 0.25}
+    return knobs.turned(values, sizes)
+
+
+def _lengthened(signature: Signature, values: Knobs, long: Collection[str], rng: Random, most: int) -> Knobs:
+    slots = list(knobs.slots(values, knobs.size_names(signature)))
+    sizes = {slot: rng.choice((1, 2)) for slot in slots}
+    if options := [slot for slot in slots if slot[0] in long]:
+        sizes[rng.choice(options)] = most // 8 + rng.randrange(most // 16)
     return knobs.turned(values, sizes)
 
 
