@@ -8,6 +8,7 @@ from .arrays import DeviceArray, to_device
 from .device import synchronize
 from .errors import ArgumentError, DeviceError, InconclusiveWarning, VerificationError
 from .operator import Operator
+from .tune.result import Trial, Tuning
 from .verify.report import Report
 
 Tensor: TypeAlias = ArrayLike | DeviceArray
@@ -20,6 +21,8 @@ __all__ = [
     "Operator",
     "Report",
     "Tensor",
+    "Trial",
+    "Tuning",
     "VerificationError",
     "synchronize",
     "to_device",

@@ -47,6 +47,13 @@ def outputs_type(names: tuple[str, ...]) -> Any:
     return namedtuple("Outputs", names, rename=True)
 
 
+def own_keyword(signature: Signature, name: str) -> str:
+    """The keyword of a method's own option. It gives way to an argument of the same name."""
+    while name in signature.tensors or name in signature.param_names:
+        name += "_"
+    return name
+
+
 def given_names(
     signature: Signature, call: Call, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> list[str]:

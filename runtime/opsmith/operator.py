@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from . import ambient, model
-from .call import Call, describe, given_names, make_call, sort_arguments
+from .call import Call, describe, given_names, make_call, own_keyword, sort_arguments
 from .device import Device
 from .errors import ArgumentError, InconclusiveWarning, VerificationError
 from .memo import Memo, call_key, loose_params, problem_key
@@ -21,6 +21,8 @@ from .prepared import Circumstances, Prepared
 from .problem import Problem
 from .reference import run_reference
 from .staging import Staged, on_host
+from .tune import entries, store, tuner
+from .tune.result import Tuning
 from .verify.check import judge
 from .verify.probe import ensure_verified
 from .verify.report import Report
@@ -34,6 +36,7 @@ class Operator:
         self._data = definition
         self.name: str = definition["signature"]["name"]
         self.folder = Path(os.path.abspath(file)).parent
+        self._package = str(self.folder.parent)
         # From the quickest to the slowest: a call is served by the first of these that knows it.
         self._prepared: Memo[Prepared] = Memo()
         self._problems: Memo[Problem] = Memo()
@@ -65,12 +68,24 @@ class Operator:
         oracle = kwargs.pop(self.signature.against, None)
         if oracle is not None and not callable(oracle):
             raise ArgumentError(f"{self.signature.against}: expected a function, got {type(oracle).__name__}")
-        call, rules = self._sorted(args, kwargs), policy.current.get()
-        staged = Staged(self.definition, call, describe(self.signature, call), rules)
-        plan = self.plan(staged.problem, staged.device, rules)
+        call = self._sorted(args, kwargs)
+        staged = Staged(self.definition, call, describe(self.signature, call), policy.current.get())
+        plan = self.current_plan(staged.problem, staged.device)
         arguments = {name: value for name, value in kwargs.items() if name not in ("outputs", "out")}
         against = None if oracle is None else lambda: self._named(call, oracle(*args, **arguments))
         return self._judged(plan, staged, against)
+
+    def tune(self, /, *args: Any, **kwargs: Any) -> Tuning:
+        """Finds the fastest plan for calls like this one, and saves it for them. It changes no argument.
+
+        `budget=` is about how many seconds that takes, and `progress=` is called with each trial.
+        """
+        budget = kwargs.pop(own_keyword(self.signature, "budget"), tuner.BUDGET_SECONDS)
+        progress = kwargs.pop(own_keyword(self.signature, "progress"), None)
+        tuner.check_options(budget, progress)
+        call = self._sorted(args, kwargs)
+        staged = Staged(self.definition, call, describe(self.signature, call), policy.DEFAULT)
+        return tuner.tune(self, staged, float(budget), progress)
 
     @cached_property
     def definition(self) -> model.Definition:
@@ -109,6 +124,16 @@ class Operator:
     def plan(self, problem: Problem, device: Device, policy: Policy = policy.DEFAULT) -> Plan:
         return make_plan(self.definition, self.folder, problem, device, policy)
 
+    def current_plan(self, problem: Problem, device: Device) -> Plan:
+        """The plan that a call would use now: a forced one, else a tuned one, else the default."""
+        rules, path = policy.current.get(), self.tuning_file()
+        if rules is policy.DEFAULT and (tuned := entries.tuned_plan(self, problem, device, path)):
+            return tuned
+        return self.plan(problem, device, rules)
+
+    def tuning_file(self) -> str:
+        return store.location(self._package)
+
     def call(
         self, inputs: Mapping[str, Any], params: Mapping[str, Any], outputs: Any = None, out: Any = None
     ) -> Any:
@@ -123,11 +148,13 @@ class Operator:
         call = self._sorted(args, kwargs)
         problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
         staged = Staged(self.definition, call, problem, when.policy)
-        plan_key = staged.device, when.policy, mode, problem_key(staged.problem, self.loose_params)
+        path = self.tuning_file()
+        tuning = path, ambient.stamp(path)
+        plan_key = staged.device, when.policy, mode, tuning, problem_key(staged.problem, self.loose_params)
         known = self._plans.get(plan_key)
         plan = known.with_params(staged.problem) if known and not known.is_stale() else None
         if plan is None:
-            plan = self.plan(staged.problem, staged.device, when.policy)
+            plan = self.current_plan(staged.problem, staged.device)
             if mode == "first":
                 ensure_verified(self, plan)
         self._plans.put(plan_key, plan)
@@ -141,14 +168,14 @@ class Operator:
             results = staged.results()
         if staged.direct and mode != "always":
             given = given_names(self.signature, call, args, kwargs)
-            self._prepared.put(key, Prepared(plan, call, given, when, plan.files))
+            self._prepared.put(key, Prepared(plan, call, given, when, [*plan.files, tuning]))
         return call.packed(results)
 
     def _judged(
         self, plan: Plan, staged: Staged, against: Callable[[], Mapping[str, Any]] | None = None
     ) -> Report:
         """Runs the plan, but not into `out`, and holds its results to the reference."""
-        inputs, arrays = on_host(staged.call.inputs, staged.problem), staged.stand_ins()
+        inputs, arrays = on_host(staged.call.inputs, staged.problem), staged.stand_ins(staged.call.out)
         with staged.device.lock:
             plan.run(arrays)
             results = on_host({name: arrays[name] for name in staged.call.wanted}, staged.problem)

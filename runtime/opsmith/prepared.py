@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from . import ambient
@@ -29,7 +29,12 @@ class Prepared:
     __slots__ = ("_files", "_fresh", "_plan", "_results", "_tensors", "_tuple", "_when")
 
     def __init__(
-        self, plan: Plan, call: Call, given: Sequence[str], when: Circumstances, files: Mapping[str, Stamp]
+        self,
+        plan: Plan,
+        call: Call,
+        given: Sequence[str],
+        when: Circumstances,
+        files: Sequence[tuple[str, Stamp]],
     ) -> None:
         """`given` names the arrays that `run` will get, and `files` are those that the plan rests on."""
         views = plan.problem.views
@@ -37,7 +42,7 @@ class Prepared:
         names = [*given, *fresh]
         self._plan = plan
         self._when = when
-        self._files = tuple(files.items())
+        self._files = files
         self._fresh = [
             (span(view.shape, view.steps)[1] * view.dtype.itemsize, view.shape, view.steps, view.dtype)
             for view in fresh.values()

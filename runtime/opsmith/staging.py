@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -74,10 +74,10 @@ class Staged:
         given = self.call.inputs | self.call.out
         return self.resident and all(self.arrays[name] is array for name, array in given.items())
 
-    def stand_ins(self) -> dict[str, DeviceArray]:
-        """The arrays, with a copy in place of each buffer that `out` lies in."""
+    def stand_ins(self, names: Iterable[str]) -> dict[str, DeviceArray]:
+        """The arrays, with a copy in place of each buffer that one of these tensors lies in."""
         copies: dict[int, Buffer] = {}
-        for name in self.call.out:
+        for name in names:
             buffer = self.arrays[name].buffer
             if id(buffer) not in copies:
                 copies[id(buffer)] = self.device.allocate(buffer.size)

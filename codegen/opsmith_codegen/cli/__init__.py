@@ -5,6 +5,7 @@ import typer
 from .bench import bench
 from .build import build
 from .devices import devices
+from .tune import tune
 from .verify import verify
 
 app = typer.Typer(
@@ -26,4 +27,5 @@ def main() -> None:
 app.command()(build)
 app.command()(verify)
 app.command()(bench)
+app.command()(tune)
 app.command()(devices)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from opsmith.call import own_keyword
 from opsmith.model import Param, Signature, Tensor
 
 from ..spec import Spec
@@ -32,6 +33,8 @@ def arguments(signature: Signature) -> dict[str, Any]:
     return {
         "arguments": declared,
         "against": signature.against,
+        "budget": own_keyword(signature, "budget"),
+        "progress": own_keyword(signature, "progress"),
         "literals": any(param.type == "choice" for param in signature.params),
     }
 

@@ -70,7 +70,7 @@ def _time(op: Operator, device: Device, example: Example, dtype: DType, layout: 
     inputs = {}
     for seed, tensor in enumerate(signature.inputs):
         own_layout = layout if tensor.name in signature.layouts.get(layout, ()) else "packed"
-        block = data.random_block(seed, _dtype(tensor, dtype), _ranges(tensor, sizes))
+        block = data.random_block(seed, _dtype(tensor, dtype), value_ranges(tensor, sizes))
         inputs[tensor.name] = data.tiled(device, block, sizes.shape(tensor), own_layout)
 
     problem = problem_of(signature, sizes, {name: View.of(array) for name, array in inputs.items()})
@@ -79,7 +79,7 @@ def _time(op: Operator, device: Device, example: Example, dtype: DType, layout: 
     calls = [functools.partial(op.call, copy, example.params) for copy in copies]
     seconds = timing.time_queue(calls, device.wait, SECONDS).seconds
 
-    plan = op.plan(problem, device)
+    plan = op.current_plan(problem, device)
     schedules = tuple(dict.fromkeys(step.choice.schedule for step in plan.steps))
     return Measurement(problem, schedules, seconds, nbytes, plan.flops)
 
@@ -89,7 +89,7 @@ def _dtype(tensor: Tensor, floats: DType) -> DType:
     return floats if tensor.dtype == "float" else dtypes.computed(tensor.kind, acc)
 
 
-def _ranges(tensor: Tensor, sizes: Sizes) -> list[tuple[float, float]]:
+def value_ranges(tensor: Tensor, sizes: Sizes) -> list[tuple[float, float]]:
     """Where the spec draws a tensor from. Single values mark special cases, so ranges come first."""
     ends = [(evaluate(low, sizes.values), evaluate(high or low, sizes.values)) for low, high in tensor.values]
     return [(low, high) for low, high in ends if high > low] or ends

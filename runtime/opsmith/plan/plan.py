@@ -113,13 +113,13 @@ class Plan:
         return "; ".join(f"{step.stage.name}: {step.choice}" for step in self.steps)
 
     @property
-    def files(self) -> dict[str, ambient.Stamp]:
+    def files(self) -> list[tuple[str, ambient.Stamp]]:
         """Its kernel files, as they were when it read them."""
-        return {step.file.path: step.file.stamp for step in self.steps}
+        return [(step.file.path, step.file.stamp) for step in self.steps]
 
     def is_stale(self) -> bool:
         """Whether a kernel file has changed since it was read."""
-        return any(ambient.stamp(step.file.path) != step.file.stamp for step in self.steps)
+        return any(ambient.stamp(path) != stamp for path, stamp in self.files)
 
     def with_params(self, problem: Problem) -> Plan | None:
         """The same programs for a problem that differs only in params, if those are plain arguments."""
@@ -134,6 +134,10 @@ class Plan:
         plan.problem, plan.steps = problem, tuple(filter(None, steps))
         plan._take_arguments()
         return plan
+
+    def compile(self) -> None:
+        """Builds the programs now, and not at the first run."""
+        _ = self._commands
 
     def run(self, arrays: Mapping[str, DeviceArray]) -> None:
         """Queues the kernels on arrays that match the problem's views."""

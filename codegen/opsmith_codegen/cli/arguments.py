@@ -1,0 +1,151 @@
+"""Reads the arguments of an operator from words such as `x=float16[8,64]`, `x=input.npy` and `axis=1`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opsmith.bench.data import random_block
+from opsmith.bench.measure import value_ranges
+from opsmith.dtypes import BFLOAT16, TOKENS, Array, DType
+from opsmith.errors import ArgumentError
+from opsmith.model import Param, Signature
+from opsmith.problem import layout_order
+from opsmith.sizes import Shape, solve
+
+from ..spec.diagnostics import suggest
+
+LAYOUTS = ("packed", "channels_last", "transposed")
+
+_DTYPES = {dtype.name: dtype for dtype in TOKENS}
+_BOOLS = {"true": True, "false": False, "1": True, "0": False}
+_SKETCH = re.compile(r"(\w+)\[([^\]]*)\]")
+_LAYOUT = re.compile(r"(.*(?:\]|\.npy)):([\w-]+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A tensor whose values are still to be drawn."""
+
+    dtype: DType
+    shape: Shape
+    layout: str = "packed"
+
+
+def parse(signature: Signature, words: Sequence[str]) -> dict[str, Any]:
+    """The keyword arguments of a call. A tensor that names an output becomes its `out`."""
+    params = {param.name: param for param in signature.params}
+    values: dict[str, Any] = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not (name and equals):
+            raise ArgumentError(f"expected NAME=VALUE, such as x=float16[8,64] or axis=1, got {word!r}")
+        if name in values:
+            raise ArgumentError(f"{name}: expected one value, got two")
+        if name in signature.tensors:
+            values[name] = _tensor(name, text)
+        elif name in params:
+            values[name] = _param(params[name], text)
+        elif name == "outputs":
+            values[name] = _items(text)
+        else:
+            known = [*signature.tensors, *params, "outputs"]
+            advice = suggest(name, known, f"it has {', '.join(known)}")
+            raise ArgumentError(f"{name}: {signature.name} has no such argument; {advice}")
+    return filled(signature, values)
+
+
+def filled(signature: Signature, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Keyword arguments, with seeded random data in each sketch. It keeps to the spec's `values`."""
+    for tensor in signature.inputs:
+        if tensor.name not in values and tensor.default is None:
+            raise ArgumentError(
+                f"{tensor.name}: expected DTYPE[SIZES] or FILE.npy of shape [{tensor.shape}], got nothing"
+            )
+    shapes = {name: values[name].shape for name in signature.input_names if name in values}
+    sizes = solve(signature, shapes, values)
+    arguments = dict(values)
+    for seed, (name, tensor) in enumerate(signature.tensors.items()):
+        if isinstance(sketch := values.get(name), Sketch):
+            block = random_block(seed, sketch.dtype, value_ranges(tensor, sizes))
+            arguments[name] = _repeated(name, block, sketch)
+    if out := {name: arguments.pop(name) for name in signature.output_names if name in arguments}:
+        arguments["out"] = out
+    return arguments
+
+
+def _tensor(name: str, text: str) -> Sketch | Array:
+    suffixed = _LAYOUT.fullmatch(text)
+    text, layout = (suffixed[1], suffixed[2].replace("-", "_")) if suffixed else (text, None)
+    if layout not in (None, *LAYOUTS):
+        raise ArgumentError(f"{name}: expected the layout {', '.join(LAYOUTS)} or none, got {layout!r}")
+    if text.endswith(".npy"):
+        array = _load(name, text)
+        if layout is None:
+            return array
+        order = layout_order(layout, array.ndim)
+        return array.transpose(order).copy().transpose(np.argsort(order))
+    found = _SKETCH.fullmatch(text)
+    if not found:
+        raise ArgumentError(
+            f"{name}: expected DTYPE[SIZES], such as float16[8,64], or FILE.npy, got {text!r}"
+        )
+    if found[1] not in _DTYPES:
+        raise ArgumentError(f"{name}: expected the dtype {', '.join(_DTYPES)}, got {found[1]!r}")
+    sizes = _items(found[2])
+    if not all(re.fullmatch("[0-9]{1,18}", size) for size in sizes):
+        raise ArgumentError(f"{name}: expected sizes such as [8,64], got [{found[2]}]")
+    return Sketch(_DTYPES[found[1]], tuple(map(int, sizes)), layout or "packed")
+
+
+def _load(name: str, path: str) -> Array:
+    try:
+        with open(path, "rb") as file:
+            array: Array = np.lib.format.read_array(file, allow_pickle=False)
+    except OSError as error:
+        raise ArgumentError(f"{name}: cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, EOFError, MemoryError) as error:
+        raise ArgumentError(f"{name}: {path} is not an array that can be loaded: {error}") from None
+    # NumPy saves bfloat16 as two bytes of no type.
+    return array.view(BFLOAT16) if array.dtype == np.dtype("V2") else array
+
+
+def _repeated(name: str, block: Array, sketch: Sketch) -> Array:
+    order = layout_order(sketch.layout, len(sketch.shape))
+    try:
+        memory = np.empty(math.prod(sketch.shape), sketch.dtype)
+        array = memory.reshape([sketch.shape[axis] for axis in order])
+    except (MemoryError, ValueError):
+        raise ArgumentError(f"{name}: there is too little memory for the shape {sketch.shape}") from None
+    whole = memory.size - memory.size % block.size
+    memory[:whole].reshape(-1, block.size)[...] = block
+    memory[whole:] = block[: memory.size - whole]
+    return array.transpose(np.argsort(order))
+
+
+def _param(param: Param, text: str) -> Any:
+    """Text that is not of the param's type stays text, and the call then says what it expected."""
+    try:
+        match param.type:
+            case "float":
+                return float(text)
+            case "bool":
+                return _BOOLS[text.lower()]
+            case "ints" if re.search(r"[,\[(]", text):
+                return tuple(map(int, _items(text)))
+            case "int" | "axis" | "ints":
+                return int(text)
+    except (ValueError, KeyError):
+        pass
+    return text
+
+
+def _items(text: str) -> list[str]:
+    """The items of `a,b`, `[a, b]` or `(a,)`."""
+    inner = text.strip().strip("[]()").strip().removesuffix(",")
+    return [item.strip() for item in inner.split(",")] if inner else []
