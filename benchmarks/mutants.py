@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import signal
 import sys
 import time
 import tomllib
@@ -52,22 +53,26 @@ def all_mutants(package: Path, names: list[str]) -> list[Mutant]:
     return list(in_turns(in_turns(files.values()) for files in grouped.values()))
 
 
+def stopped(how: str) -> dict[str, Any]:
+    return {"outcome": "ran", "caught": dict.fromkeys(["opsmith", *RULES], how)}
+
+
 def run_all(tasks: list[Task], workers: Workers, deadline: float) -> Iterator[tuple[Mutant, dict[str, Any]]]:
-    """A crash or a hang fails any test. It must happen twice, since an earlier fault may have caused it."""
+    """A crash or a hang fails any test. A crash must happen twice, as an earlier fault may be its cause."""
     again = []
     for task, result in workers.map(try_mutant, tasks, SECONDS_EACH, deadline):
-        if isinstance(result, Failure):
-            again.append(task)
-        else:
+        if not isinstance(result, Failure):
             yield task.mutant, result
+        elif result.message.endswith(f"status {-signal.SIGPROF}"):
+            yield task.mutant, stopped("hang")
+        else:
+            again.append(task)
     for task, result in workers.map(try_mutant, again, SECONDS_EACH, deadline):
         if not isinstance(result, Failure):
             yield task.mutant, result
         elif result.message.startswith(("its process ended", "DeviceError")):
-            yield (
-                task.mutant,
-                {"outcome": "ran", "caught": dict.fromkeys(["opsmith", *RULES], "crash or hang")},
-            )
+            yield task.mutant, stopped("crash")
+
         else:
             sys.exit(f"{task.mutant}\n{result.message}\n{result.details}")
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import faulthandler
 import functools
-import os
+import itertools
+import json
 import re
 import shutil
+import signal
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
@@ -17,14 +18,15 @@ from unittest import mock
 
 import opsmith
 from mutants_rules import Mutant
+from opsmith import cache
 from opsmith.plan import Plan
-from opsmith.verify.cases import Case
+from opsmith.verify.cases import Case, decode
 from opsmith.verify.suite import Suite
 from opsmith_codegen.cli.packages import load_operator
 from other_rules import RULES, refusals
 
 HEADERS = Path(opsmith.__file__).with_name("opencl")
-SECONDS_FOR_A_CASE = 60  # after which the kernel is taken to hang
+CPU_SECONDS_FOR_A_CASE = 15  # with its build
 
 _CALL = re.compile(r"\b(\w+) ?\(")
 _HELPER = re.compile(r"static inline \S+ \w+ (\w+)\([^{]*\{")
@@ -46,26 +48,26 @@ def suite_of(package: Path, operator: str) -> Suite:
 
 
 @functools.cache
-def _anchors(package: Path, operator: str) -> list[tuple[Case, list[str]]]:
+def _sweeps(package: Path, operator: str) -> list[list[Case]]:
+    """The cases of each anchor. They are kept on disk, since faults often end the process that found them."""
     suite = suite_of(package, operator)
-    found = []
-    for position, anchor in (each for part in suite.parts for each in enumerate(suite.anchors(part))):
-        plan = anchor.plan(suite.op, suite.device)
-        assert plan
-        found.append((position, anchor, [step.source for step in plan.steps]))
+    code = [*sorted(HEADERS.parent.rglob("*.py")), package / operator / "__init__.py"]
+    key = cache.key(suite.device.identity, *(path.read_bytes() for path in code))
+    if stored := cache.load("sweeps", key):
+        return [[decode(text, suite.op.signature) for text in texts] for texts in json.loads(stored)]
     # The first anchor of each schedule has every tensor, and so meets most faults soonest.
-    return [(anchor, sources) for _, anchor, sources in sorted(found, key=lambda each: each[0])]
+    anchors = itertools.chain(*itertools.zip_longest(*map(suite.anchors, suite.parts)))
+    sweeps = [[case for case, _ in suite.cases(anchor)] for anchor in anchors if anchor]
+    cache.store("sweeps", key, json.dumps([[case.encode() for case in cases] for cases in sweeps]).encode())
+    return sweeps
 
 
 @functools.cache
-def _sweep(package: Path, operator: str, position: int) -> list[tuple[Case, Plan]]:
-    """One anchor's cases. Its programs must work as they are, or any fault would seem to be caught."""
+def _plan(package: Path, operator: str, anchor: int, position: int) -> Plan:
     suite = suite_of(package, operator)
-    cases = list(suite.cases(_anchors(package, operator)[position][0]))
-    anchor, plan = cases[0]
-    report = anchor.run(suite.op, plan)
-    assert report.verdict != "fail", f"fails without a fault: {report}"
-    return cases
+    plan = _sweeps(package, operator)[anchor][position].plan(suite.op, suite.device)
+    assert plan
+    return plan
 
 
 @functools.lru_cache(1024)
@@ -98,25 +100,27 @@ def _end_of_block(code: str, start: int) -> int:
 def _cases(task: Task) -> Iterator[tuple[Case, Plan]]:
     """The cases of the programs that the fault gets into."""
     text, mutated = task.text, task.mutant.apply(task.text)
-    for position, (_, sources) in enumerate(_anchors(task.package, task.mutant.operator)):
-        reached = (source for source in sources if text in source)
+    package, operator = task.package, task.mutant.operator
+    for anchor, cases in enumerate(_sweeps(package, operator)):
+        plan = _plan(package, operator, anchor, 0)
+        reached = (step.source for step in plan.steps if text in step.source)
         if any(_preprocessed(source) != _preprocessed(source.replace(text, mutated)) for source in reached):
-            yield from _sweep(task.package, task.mutant.operator, position)
+            # Programs that are wrong as they stand would seem to catch any fault.
+            report = cases[0].run(suite_of(package, operator).op, plan)
+            assert report.verdict != "fail", f"fails without a fault: {report}"
+            yield from ((case, _plan(package, operator, anchor, n)) for n, case in enumerate(cases))
 
 
 @contextlib.contextmanager
 def _planted(task: Task, plan: Plan) -> Iterator[Plan]:
-    """A copy of the plan that builds the faulty text."""
+    """A copy of the plan that builds the faulty text. If it hangs, a signal ends the process."""
     text, mutated, build = task.text, task.mutant.apply(task.text), plan.device.program
-    with open(os.devnull, "w") as quiet:
-        faulthandler.dump_traceback_later(SECONDS_FOR_A_CASE, exit=True, file=quiet)
-        try:
-            with mock.patch.object(
-                plan.device, "program", lambda source: build(source.replace(text, mutated))
-            ):
-                yield Plan(plan.problem, plan.device, plan.steps, plan.policy)
-        finally:
-            faulthandler.cancel_dump_traceback_later()
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_FOR_A_CASE)
+    try:
+        with mock.patch.object(plan.device, "program", lambda source: build(source.replace(text, mutated))):
+            yield Plan(plan.problem, plan.device, plan.steps, plan.policy)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _builds(plan: Plan) -> bool:

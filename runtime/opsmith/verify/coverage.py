@@ -18,6 +18,7 @@ from ..dtypes import ACCEPTED, FLOAT32, FLOAT64, FLOATS, TOKENS, DType
 from ..model import Schedule, Signature, Tensor
 from ..plan.policy import Target
 from ..problem import View
+from ..reference import run_reference
 from ..views import dense_steps
 from . import knobs
 from .cases import Case
@@ -50,7 +51,7 @@ class Kernels:
         return f"{self.schedule}-{self.target}" if self.target else self.schedule
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Candidate:
     case: Case
     kernels: Kernels
@@ -71,21 +72,38 @@ def choose_anchors(
         worth = sum(w for trait, w in candidate.worth.items() if w >= least and trait not in covered)
         return worth / max(len(candidate.sources - built), 1)
 
-    def keep(candidate: _Candidate) -> None:
-        anchors[candidate.kernels].append(candidate.case)
-        built.update(candidate.sources)
-        covered.update(candidate.worth)
+    def keep_best(candidates: list[_Candidate]) -> bool:
+        for candidate in sorted(candidates, key=gain, reverse=True):
+            pool.remove(candidate)
+            if _stays_in_range(op, device, candidate.case):
+                anchors[candidate.kernels].append(candidate.case)
+                built.update(candidate.sources)
+                covered.update(candidate.worth)
+                return True
+        return False
 
     for kernels in wanted:
-        if own := [candidate for candidate in pool if candidate.kernels == kernels]:
-            keep(max(own, key=gain))
+        keep_best([candidate for candidate in pool if candidate.kernels == kernels])
     while len(built) < effort.most_programs:
         least = 0 if len(built) < effort.programs else _NEEDED
-        useful = [candidate for candidate in pool if gain(candidate, least)]
-        if not useful:
+        if not keep_best([candidate for candidate in pool if gain(candidate, least)]):
             break
-        keep(max(useful, key=gain))
     return anchors
+
+
+def _stays_in_range(op: Operator, device: Device, case: Case) -> bool:
+    """A spec may accept sizes that lead its reads out of range. Such a call has no results to compare."""
+    plan = case.plan(op, device)
+    assert plan
+    if any(step.stage.checks != "none" for step in plan.steps):
+        problem = plan.problem
+        try:
+            run_reference(
+                op.reference_function, op.signature, problem.sizes, case.inputs(plan), problem.outputs
+            )
+        except IndexError:
+            return False
+    return True
 
 
 def _candidates(

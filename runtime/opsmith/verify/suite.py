@@ -31,7 +31,10 @@ if TYPE_CHECKING:
     from ..operator import Operator
     from ..plan import Plan
 
-_NO_CALL = "No call was found that the spec accepts. Give it one under `examples`."
+_NO_CALL = (
+    "No call was found that the spec accepts and whose reads stay in range. "
+    "Give it one under `examples`, or narrow its inputs with `values` and `require`."
+)
 _UNDECIDED = (
     "No case could verify {}: its error has no bound, or the data leads a read out of range. "
     "Say which calls are meant, with `values` and `require` in the spec.\n"
