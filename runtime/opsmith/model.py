@@ -128,6 +128,7 @@ class Signature:
     require: tuple[Requirement, ...] = ()
     layouts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     examples: tuple[Example, ...] = ()
+    nests: tuple[tuple[str, ...], ...] = ()  # the dims of each loop nest that no tensor has the shape of
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from opsmith import model
 
 from ..lower import Stage, lower, safety
 from ..lower.fusions import fusions
+from ..lower.loops import loop_nests
 from ..spec import Spec
 from .opencl import render_stage
 from .reference import render_reference
@@ -56,7 +58,8 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
             )
         shared.update(name for statement in stage.statements for name in statement.reads)
     in_place = tuple(safety.in_place(stages, spec.signature))
-    return model.Definition(model.FORMAT, spec.signature, tuple(described), in_place, tuple(fused)), files
+    signature = replace(spec.signature, nests=loop_nests(spec))
+    return model.Definition(model.FORMAT, signature, tuple(described), in_place, tuple(fused)), files
 
 
 def package_files(names: Sequence[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from opsmith import Operator, Report, Tensor
+from opsmith import Operator, Report, Tensor, Trial, Tuning
 
 __all__ = ["operator"]
 
@@ -115,6 +115,16 @@ class _Operator(Operator):
             out: Tensor | Mapping[str, Tensor] | None = None,
             against: Callable[..., Any] | None = None,
         ) -> Report: ...
+
+        def tune(
+            self,
+            dy: Tensor,
+            *,
+            outputs: str | Sequence[str] | None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+            budget: float = ...,
+            progress: Callable[[Trial], object] | None = None,
+        ) -> Tuning: ...
 
 
 operator = _Operator(DEFINITION, __file__)

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from opsmith import Operator, Report, Tensor
+from opsmith import Operator, Report, Tensor, Trial, Tuning
 
 __all__ = ["operator"]
 
@@ -81,6 +81,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 39,
             },
         ],
+        'nests': [['C', 'G', 'H', 'K', 'N', 'R']],
     },
     'stages': [
         {
@@ -260,6 +261,29 @@ class _Operator(Operator):
             out: Tensor | Mapping[str, Tensor] | None = None,
             against: Callable[..., Any] | None = None,
         ) -> Report: ...
+
+        def tune(
+            self,
+            dy: Tensor,
+            w: Tensor,
+            *,
+            size: int | Sequence[int],
+            stride: int | Sequence[int] | None = ...,
+            dilation: int | Sequence[int] | None = ...,
+            pad_left: int | Sequence[int] | None = ...,
+            pad_right: int | Sequence[int] | None = ...,
+            groups: int | None = ...,
+            dy_op: Literal['identity', 'relu', 'scale'] | None = ...,
+            w_op: Literal['identity', 'relu', 'scale'] | None = ...,
+            dx_op: Literal['identity', 'relu', 'scale'] | None = ...,
+            dy_scale: float | None = ...,
+            w_scale: float | None = ...,
+            dx_scale: float | None = ...,
+            outputs: str | Sequence[str] | None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+            budget: float = ...,
+            progress: Callable[[Trial], object] | None = None,
+        ) -> Tuning: ...
 
 
 operator = _Operator(DEFINITION, __file__)

@@ -136,5 +136,5 @@ def turned(knobs: Knobs, changes: Mapping[Slot, int]) -> dict[str, Any]:
 def cost(signature: Signature, sizes: Sizes) -> float:
     """About how long the reference takes, in elements."""
     elements = max(sizes.count(*tensor.dims) for tensor in signature.tensors.values())
-    steps = [math.prod(sizes.count(dim) or 1 for dim in nest) for nest in getattr(signature, "nests", ())]
+    steps = [math.prod(sizes.count(dim) or 1 for dim in nest) for nest in signature.nests]
     return max(elements, _LOOP_SHARE * max(steps, default=0))
