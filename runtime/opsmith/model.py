@@ -234,7 +234,9 @@ class Value:
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    shape: Literal["main", "finish", "arrange", "repack"]  # which of its schedule's grids it runs on
+    shape: Literal[
+        "main", "elements", "finish", "arrange", "repack"
+    ]  # which of its schedule's grids it runs on
     values: tuple[str, ...]  # it runs if one of these is needed
 
 

@@ -14,16 +14,17 @@
 #if dbias_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t parts = PARTS, blocks = PART_BLOCKS;
     const index_t group = GROUP_OF_SWEEP(1);
-    const uint member = get_local_id(0) % TEAM;
-    const index_t unit = group * TEAMS + get_local_id(0) / TEAM;
-    const bool active = TEAMS == 1 || unit / PARTS < ROWS;
-    const index_t row = active ? unit / PARTS : 0, part = unit % PARTS;
+    const uint member = MEMBER, team = OWN_TEAM;
+    const index_t unit = group * TEAMS + team;
+    const bool active = TEAMS == 1 || unit / parts < ROWS;
+    const index_t row = active ? unit / parts : 0, part = unit % parts;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);
     TILE(dy);
     TOTALS(sum_f, dbias);
 
-    FOR_BLOCKS {
+    FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
 
 #if dbias_NEED
@@ -40,12 +41,31 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
     }
 
-    if (dbias_NEED) STORE_PARTIALS(sum_f, dbias, dbias_partials);
+#if dbias_NEED
+    MERGE_PART(sum_f, dbias);
+#endif
+    FOR_MERGED_ROWS {
+        const index_t row = MERGED_ROW, col = 0;
+#if FINISHERS
+#if dbias_NEED
+        STATES(sum_f, dbias_partials)[OWN_PARTIAL] = dbias_merged[own];
+#endif
+#else
+        // Each row is one part, so it is finished here.
+
+#if dbias_NEED
+        // dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+        const sum_f_t dbias_state = dbias_merged[own];
+        const acc_t dbias_ = sum_f_result(dbias_state);
+        PUT(dbias_result, dbias_);
+#endif
+#endif
+    }
 }
 #endif
 
 // Merges the partial results, in a fixed order.
-#if dbias_NEED
+#if FINISHERS && (dbias_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;

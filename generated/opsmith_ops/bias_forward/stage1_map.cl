@@ -17,7 +17,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     TILE(x);
     TILE(bias);
 
-    FOR_BLOCKS {
+    FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(x);
         HOLD(bias);
 

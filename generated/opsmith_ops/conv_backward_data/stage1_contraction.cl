@@ -66,6 +66,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     }
 
     RESULTS;
+    const bool full = false;
     bool suspect = false;
     FOR_RESULT_VECTORS {
         VECTOR(dx_result);

@@ -131,7 +131,7 @@ DEFINITION: dict[str, Any] = {
                     },
                     {'name': 'sweep1', 'shape': 'main', 'values': ['mean', 'var']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var']},
-                    {'name': 'sweep2', 'shape': 'main', 'values': ['y']},
+                    {'name': 'sweep2', 'shape': 'elements', 'values': ['y']},
                 ],
                 'column': [
                     {
@@ -141,7 +141,7 @@ DEFINITION: dict[str, Any] = {
                     },
                     {'name': 'sweep1', 'shape': 'main', 'values': ['mean', 'var']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var']},
-                    {'name': 'sweep2', 'shape': 'main', 'values': ['y']},
+                    {'name': 'sweep2', 'shape': 'elements', 'values': ['y']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['mean', 'var', 'rstd', 'y']}],
             },

@@ -38,17 +38,18 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 #if mean_NEED || var_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t parts = PARTS, blocks = PART_BLOCKS;
     const index_t group = GROUP_OF_SWEEP(1);
-    const uint member = get_local_id(0) / TEAMS;
+    const uint member = MEMBER, team = OWN_TEAM;
     const index_t strip = group % STRIPS, part = group / STRIPS;
-    const index_t row = (strip * TEAMS + get_local_id(0) % TEAMS) * LANES;
+    const index_t row = (strip * TEAMS + team) * LANES;
     const bool active = row < ROWS;
     const index_t first = part * CHUNK + member;
     TILE(x);
     TOTALS(sum_f, mean);
     TOTALS(moments_f, var);
 
-    FOR_BLOCKS {
+    FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(x);
 
 #if mean_NEED
@@ -74,7 +75,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
                 TALLY_MEAN(var, x_);
             }
         }
-        CENTRES(var);
+        CENTRE(var);
         FOR_VECTORS {
             LOAD(x);
             FOR_LANES {
@@ -86,13 +87,52 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
     }
 
-    if (mean_NEED) STORE_PARTIALS(sum_f, mean, mean_partials);
-    if (var_NEED) STORE_PARTIALS(moments_f, var, var_partials);
+#if mean_NEED
+    MERGE_PART(sum_f, mean);
+#endif
+#if var_NEED
+    MERGE_PART(moments_f, var);
+#endif
+    FOR_MERGED_ROWS {
+        const index_t row = MERGED_ROW, col = 0;
+#if FINISHERS
+#if mean_NEED
+        STATES(sum_f, mean_partials)[OWN_PARTIAL] = mean_merged[own];
+#endif
+#if var_NEED
+        STATES(moments_f, var_partials)[OWN_PARTIAL] = var_merged[own];
+#endif
+#else
+        // Each row is one part, so it is finished here.
+
+#if mean_NEED
+        // mean[o] = mean(x[o, i] for i in I)
+        const sum_f_t mean_state = mean_merged[own];
+        const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+        PUT(mean_result, mean_);
+        PUT(mean, mean_);
+#endif
+
+#if var_NEED
+        // var[o] = mean((x[o, i] - mean[o]) ** 2 for i in I)
+        const moments_f_t var_state = var_merged[own];
+        const acc_t var_ = moments_f_result(var_state) / float_I_size_ARG;
+        PUT(var, var_);
+#endif
+
+#if rstd_NEED
+        // rstd[o] = rsqrt(var[o] + eps)
+        const acc_t rstd_ = rsqrt(var_ + eps_ARG);
+        PUT(rstd_result, rstd_);
+        PUT(rstd, rstd_);
+#endif
+#endif
+    }
 }
 #endif
 
 // Merges the partial results, in a fixed order.
-#if mean_NEED || var_NEED
+#if FINISHERS && (mean_NEED || var_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -139,10 +179,11 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 
 #if y_NEED
 KERNEL(GROUP) void sweep2(ARGUMENTS) {
+    const index_t parts = ELEMENT_PARTS, blocks = ELEMENT_BLOCKS;
     const index_t group = GROUP_OF_SWEEP(2);
-    const uint member = get_local_id(0) / TEAMS;
+    const uint member = MEMBER, team = OWN_TEAM;
     const index_t strip = group % STRIPS, part = group / STRIPS;
-    const index_t row = (strip * TEAMS + get_local_id(0) % TEAMS) * LANES;
+    const index_t row = (strip * TEAMS + team) * LANES;
     const bool active = row < ROWS;
     const index_t first = part * CHUNK + member;
     TILE(x);
@@ -151,7 +192,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(weight);
     TILE(bias);
 
-    FOR_BLOCKS {
+    FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(x);
         HOLD(mean);
         HOLD(rstd);

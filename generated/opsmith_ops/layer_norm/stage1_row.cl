@@ -37,11 +37,11 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % TEAM, team = get_local_id(0) / TEAM;
+    const uint member = MEMBER, team = OWN_TEAM;
+    const bool full = false;
     const index_t unit = (index_t)get_group_id(0) * TEAMS + team;
-    const bool active = TEAMS == 1 || unit < ROWS;
-    const bool leader = active && member == 0;
-    const index_t row = active ? unit : 0, col = 0;
+    const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
+    const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
     TILE(x);
     TILE(weight);
@@ -51,6 +51,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         HOLD(weight);
         HOLD(bias);
     }
+    const bool leader = real && member == 0;
 
 #if mean_NEED
     // mean[o] = mean(x[o, i] for i in I)
@@ -100,7 +101,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 
 #if y_NEED
     // y[o, i] = (x[o, i] - mean[o]) * rstd[o] * weight[i] + bias[i]
-    FOR_BLOCKS FOR_VECTORS {
+    if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(x);
         LOAD(weight);
         LOAD(bias);

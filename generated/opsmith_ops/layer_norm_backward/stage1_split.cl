@@ -33,11 +33,12 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 #if g_mean_NEED || g_along_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t parts = PARTS, blocks = PART_BLOCKS;
     const index_t group = GROUP_OF_SWEEP(1);
-    const uint member = get_local_id(0) % TEAM;
-    const index_t unit = group * TEAMS + get_local_id(0) / TEAM;
-    const bool active = TEAMS == 1 || unit / PARTS < ROWS;
-    const index_t row = active ? unit / PARTS : 0, part = unit % PARTS;
+    const uint member = MEMBER, team = OWN_TEAM;
+    const index_t unit = group * TEAMS + team;
+    const bool active = TEAMS == 1 || unit / parts < ROWS;
+    const index_t row = active ? unit / parts : 0, part = unit % parts;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);
     TILE(dy);
     TILE(weight);
@@ -47,7 +48,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TOTALS(sum_f, g_mean);
     TOTALS(sum_f, g_along);
 
-    FOR_BLOCKS {
+    FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
         HOLD(weight);
         HOLD(x);
@@ -97,13 +98,44 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
     }
 
-    if (g_mean_NEED) STORE_PARTIALS(sum_f, g_mean, g_mean_partials);
-    if (g_along_NEED) STORE_PARTIALS(sum_f, g_along, g_along_partials);
+#if g_mean_NEED
+    MERGE_PART(sum_f, g_mean);
+#endif
+#if g_along_NEED
+    MERGE_PART(sum_f, g_along);
+#endif
+    FOR_MERGED_ROWS {
+        const index_t row = MERGED_ROW, col = 0;
+#if FINISHERS
+#if g_mean_NEED
+        STATES(sum_f, g_mean_partials)[OWN_PARTIAL] = g_mean_merged[own];
+#endif
+#if g_along_NEED
+        STATES(sum_f, g_along_partials)[OWN_PARTIAL] = g_along_merged[own];
+#endif
+#else
+        // Each row is one part, so it is finished here.
+
+#if g_mean_NEED
+        // g_mean[o] = mean(g[o, i] for i in I)
+        const sum_f_t g_mean_state = g_mean_merged[own];
+        const acc_t g_mean_ = sum_f_result(g_mean_state) / float_I_size_ARG;
+        PUT(g_mean, g_mean_);
+#endif
+
+#if g_along_NEED
+        // g_along[o] = mean(g[o, i] * xhat[o, i] for i in I)
+        const sum_f_t g_along_state = g_along_merged[own];
+        const acc_t g_along_ = sum_f_result(g_along_state) / float_I_size_ARG;
+        PUT(g_along, g_along_);
+#endif
+#endif
+    }
 }
 #endif
 
 // Merges the partial results, in a fixed order.
-#if g_mean_NEED || g_along_NEED
+#if FINISHERS && (g_mean_NEED || g_along_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -142,11 +174,12 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 
 #if dx_NEED
 KERNEL(GROUP) void sweep2(ARGUMENTS) {
+    const index_t parts = ELEMENT_PARTS, blocks = ELEMENT_BLOCKS;
     const index_t group = GROUP_OF_SWEEP(2);
-    const uint member = get_local_id(0) % TEAM;
-    const index_t unit = group * TEAMS + get_local_id(0) / TEAM;
-    const bool active = TEAMS == 1 || unit / PARTS < ROWS;
-    const index_t row = active ? unit / PARTS : 0, part = unit % PARTS;
+    const uint member = MEMBER, team = OWN_TEAM;
+    const index_t unit = group * TEAMS + team;
+    const bool active = TEAMS == 1 || unit / parts < ROWS;
+    const index_t row = active ? unit / parts : 0, part = unit % parts;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);
     TILE(rstd);
     TILE(dy);
@@ -156,7 +189,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(mean);
     TILE(g_along);
 
-    FOR_BLOCKS {
+    FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(rstd);
         HOLD(dy);
         HOLD(weight);

@@ -36,28 +36,44 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % TEAM, team = get_local_id(0) / TEAM;
+    const uint member = MEMBER, team = OWN_TEAM;
+    const bool full = false;
     const index_t first = member * LANES;
     CROSS_TOTALS(sum_f, dweight);
     CROSS_TOTALS(sum_f, dbias);
+    TILE_AHEAD(dy);
+    TILE_AHEAD(weight);
+    TILE_AHEAD(x);
+    TILE_AHEAD(mean);
+    TILE_AHEAD(rstd);
+    {
+        const bool real = 0 < TURNS && UNIT_OF_TURN(0) < ROWS, active = real || SPARE_TEAMS_RUN;
+        const index_t row = real ? UNIT_OF_TURN(0) : 0, col = 0;
+        FETCH_AHEAD(dy);
+        FETCH_AHEAD(weight);
+        FETCH_AHEAD(x);
+        FETCH_AHEAD(mean);
+        FETCH_AHEAD(rstd);
+    }
 
     for (index_t turn = 0; turn < TURNS; turn++) {
-        const index_t unit = (turn * PARTS + (index_t)get_group_id(0)) * TEAMS + team;
-        const bool active = unit < ROWS;
-        const bool leader = active && member == 0;
-        const index_t row = active ? unit : 0, col = 0;
-        TILE(dy);
-        TILE(weight);
-        TILE(x);
-        TILE(mean);
-        TILE(rstd);
-        FOR_BLOCKS {
-            HOLD(dy);
-            HOLD(weight);
-            HOLD(x);
-            HOLD(mean);
-            HOLD(rstd);
+        TAKE_AHEAD(dy);
+        TAKE_AHEAD(weight);
+        TAKE_AHEAD(x);
+        TAKE_AHEAD(mean);
+        TAKE_AHEAD(rstd);
+        {
+            const bool real = turn + 1 < TURNS && UNIT_OF_TURN(turn + 1) < ROWS, active = real || SPARE_TEAMS_RUN;
+            const index_t row = real ? UNIT_OF_TURN(turn + 1) : 0, col = 0;
+            FETCH_AHEAD(dy);
+            FETCH_AHEAD(weight);
+            FETCH_AHEAD(x);
+            FETCH_AHEAD(mean);
+            FETCH_AHEAD(rstd);
         }
+        const bool real = turn < TURNS && UNIT_OF_TURN(turn) < ROWS, active = real || SPARE_TEAMS_RUN;
+        const index_t row = real ? UNIT_OF_TURN(turn) : 0, col = 0;
+        const bool leader = real && member == 0;
 
 #if g_mean_NEED
         // g_mean[o] = mean(g[o, i] for i in I)
@@ -115,7 +131,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 
 #if dweight_NEED
         // dweight[i] = sum(dy[o, i] * xhat[o, i] for o in O)
-        FOR_BLOCKS FOR_VECTORS {
+        if (real) FOR_BLOCKS FOR_VECTORS {
             LOAD(dy);
             LOAD(x);
             LOAD(mean);
@@ -134,7 +150,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 
 #if dbias_NEED
         // dbias[i] = sum(dy[o, i] for o in O)
-        FOR_BLOCKS FOR_VECTORS {
+        if (real) FOR_BLOCKS FOR_VECTORS {
             LOAD(dy);
             FOR_LANES {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
@@ -145,7 +161,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 
 #if dx_NEED
         // dx[o, i] = rstd[o] * (g[o, i] - g_mean[o] - xhat[o, i] * g_along[o])
-        FOR_BLOCKS FOR_VECTORS {
+        if (real) FOR_BLOCKS FOR_VECTORS {
             LOAD(rstd);
             LOAD(dy);
             LOAD(weight);
@@ -175,7 +191,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 }
 
 // Merges the partial results, in a fixed order.
-#if dweight_NEED || dbias_NEED
+#if FINISHERS && (dweight_NEED || dbias_NEED)
 KERNEL(FINISH_GROUP) void finish(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;

@@ -34,10 +34,11 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 #if dweight_NEED || dbias_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t parts = PARTS, blocks = PART_BLOCKS;
     const index_t group = GROUP_OF_SWEEP(1);
-    const uint member = get_local_id(0) / TEAMS;
+    const uint member = MEMBER, team = OWN_TEAM;
     const index_t strip = group % STRIPS, part = group / STRIPS;
-    const index_t row = (strip * TEAMS + get_local_id(0) % TEAMS) * LANES;
+    const index_t row = (strip * TEAMS + team) * LANES;
     const bool active = row < ROWS;
     const index_t first = part * CHUNK + member;
     TILE(dy);
@@ -47,7 +48,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TOTALS(sum_f, dweight);
     TOTALS(sum_f, dbias);
 
-    FOR_BLOCKS {
+    FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
         HOLD(x);
         HOLD(mean);
@@ -88,13 +89,44 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
     }
 
-    if (dweight_NEED) STORE_PARTIALS(sum_f, dweight, dweight_partials);
-    if (dbias_NEED) STORE_PARTIALS(sum_f, dbias, dbias_partials);
+#if dweight_NEED
+    MERGE_PART(sum_f, dweight);
+#endif
+#if dbias_NEED
+    MERGE_PART(sum_f, dbias);
+#endif
+    FOR_MERGED_ROWS {
+        const index_t row = MERGED_ROW, col = 0;
+#if FINISHERS
+#if dweight_NEED
+        STATES(sum_f, dweight_partials)[OWN_PARTIAL] = dweight_merged[own];
+#endif
+#if dbias_NEED
+        STATES(sum_f, dbias_partials)[OWN_PARTIAL] = dbias_merged[own];
+#endif
+#else
+        // Each row is one part, so it is finished here.
+
+#if dweight_NEED
+        // dweight[i] = sum(dy[o, i] * xhat[o, i] for o in O)
+        const sum_f_t dweight_state = dweight_merged[own];
+        const acc_t dweight_ = sum_f_result(dweight_state);
+        PUT(dweight_result, dweight_);
+#endif
+
+#if dbias_NEED
+        // dbias[i] = sum(dy[o, i] for o in O)
+        const sum_f_t dbias_state = dbias_merged[own];
+        const acc_t dbias_ = sum_f_result(dbias_state);
+        PUT(dbias_result, dbias_);
+#endif
+#endif
+    }
 }
 #endif
 
 // Merges the partial results, in a fixed order.
-#if dweight_NEED || dbias_NEED
+#if FINISHERS && (dweight_NEED || dbias_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;

@@ -37,11 +37,11 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % TEAM, team = get_local_id(0) / TEAM;
+    const uint member = MEMBER, team = OWN_TEAM;
+    const bool full = false;
     const index_t unit = (index_t)get_group_id(0) * TEAMS + team;
-    const bool active = TEAMS == 1 || unit < ROWS;
-    const bool leader = active && member == 0;
-    const index_t row = active ? unit : 0, col = 0;
+    const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
+    const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
     TILE(dy);
     TILE(x);
@@ -59,6 +59,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         HOLD(g_mean);
         HOLD(g_along);
     }
+    const bool leader = real && member == 0;
 
 #if dweight_NEED
     // dweight[i] = sum(dy[o, i] * xhat[o, i] for o in O)
@@ -108,7 +109,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 
 #if dx_NEED
     // dx[o, i] = rstd[o] * (g[o, i] - g_mean[o] - xhat[o, i] * g_along[o])
-    FOR_BLOCKS FOR_VECTORS {
+    if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(rstd);
         LOAD(dy);
         LOAD(weight);

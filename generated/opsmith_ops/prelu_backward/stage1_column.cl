@@ -17,10 +17,11 @@
 #if dweight_NEED || dx_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
+    const index_t parts = PARTS, blocks = PART_BLOCKS;
     const index_t group = GROUP_OF_SWEEP(1);
-    const uint member = get_local_id(0) / TEAMS;
+    const uint member = MEMBER, team = OWN_TEAM;
     const index_t strip = group % STRIPS, part = group / STRIPS;
-    const index_t row = (strip * TEAMS + get_local_id(0) % TEAMS) * LANES;
+    const index_t row = (strip * TEAMS + team) * LANES;
     const bool active = row < ROWS;
     const index_t first = part * CHUNK + member;
     TILE(x);
@@ -28,7 +29,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(weight);
     TOTALS(sum_f, dweight);
 
-    FOR_BLOCKS {
+    FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(x);
         HOLD(dy);
         HOLD(weight);
@@ -68,12 +69,32 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
     }
 
-    if (dweight_NEED) STORE_PARTIALS(sum_f, dweight, dweight_partials);
+#if dweight_NEED
+    MERGE_PART(sum_f, dweight);
+#endif
+    FOR_MERGED_ROWS {
+        const index_t row = MERGED_ROW, col = 0;
+#if FINISHERS
+#if dweight_NEED
+        STATES(sum_f, dweight_partials)[OWN_PARTIAL] = dweight_merged[own];
+#endif
+#else
+        // Each row is one part, so it is finished here.
+
+#if dweight_NEED
+        // dweight[w] = sum(0 if x[n, w, k, s] > 0 else x[n, w, k, s] * dy[n, w, k, s] for n in N for k in K
+        //     for s in S)
+        const sum_f_t dweight_state = dweight_merged[own];
+        const acc_t dweight_ = sum_f_result(dweight_state);
+        PUT(dweight_result, dweight_);
+#endif
+#endif
+    }
 }
 #endif
 
 // Merges the partial results, in a fixed order.
-#if dweight_NEED
+#if FINISHERS && (dweight_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;

@@ -16,11 +16,11 @@
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
     SHARED_MEMORY;
-    const uint member = get_local_id(0) % TEAM, team = get_local_id(0) / TEAM;
+    const uint member = MEMBER, team = OWN_TEAM;
+    const bool full = false;
     const index_t unit = (index_t)get_group_id(0) * TEAMS + team;
-    const bool active = TEAMS == 1 || unit < ROWS;
-    const bool leader = active && member == 0;
-    const index_t row = active ? unit : 0, col = 0;
+    const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
+    const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
     TILE(x);
     TILE(dy);
@@ -30,6 +30,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         HOLD(dy);
         HOLD(weight);
     }
+    const bool leader = real && member == 0;
 
 #if dweight_NEED
     // dweight[w] = sum(0 if x[n, w, k, s] > 0 else x[n, w, k, s] * dy[n, w, k, s] for n in N for k in K
@@ -55,7 +56,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 
 #if dx_NEED
     // dx[n, w, k, s] = dy[n, w, k, s] if x[n, w, k, s] > 0 else weight[w] * dy[n, w, k, s]
-    FOR_BLOCKS FOR_VECTORS {
+    if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(x);
         LOAD(dy);
         LOAD(weight);

@@ -106,9 +106,10 @@ HELPER ushort bfloat_bits(float value) {
 // How the lanes of an access's vector lie in memory. The planner gives each access a MODE.
 #define UNUSED 0
 #define SCATTERED 1
-#define SAME 2
-#define CONTIGUOUS 3
-#define ALIGNED 4
+#define PAIRED 2  // one value for RUN positions, so that a vector meets two at most
+#define SAME 3
+#define CONTIGUOUS 4
+#define ALIGNED 5
 
 // One element, at the `row` and `col` in scope. Offsets wrap around, which is how negative strides work.
 #define GET(access) JOIN(access##_TYPE, _unpack)(access##_BUFFER[access##_AT(row, col)])

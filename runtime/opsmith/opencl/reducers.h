@@ -56,15 +56,20 @@ POSITION_REDUCER(argmin_f, pair_f, acc_t, <)
 POSITION_REDUCER(argmax_i, pair_i, long, >)
 POSITION_REDUCER(argmin_i, pair_i, long, <)
 
-// Squared deviations from the mean, merged by Chan's rule. A block gets its own in two passes.
-typedef struct { acc_t count, sum, squares; } moments_f_t;
+// NVIDIA's approximate reciprocal is within one ulp, and its exact one costs a call.
+#if NVIDIA && !DOUBLE
+HELPER acc_t share_of(acc_t count) { return native_recip(count > 0 ? count : 1); }
+#else
+HELPER acc_t share_of(acc_t count) { return 1 / (count > 0 ? count : 1); }
+#endif
+
+// Squared deviations from the mean, merged by Chan's rule.
+typedef struct { acc_t count, mean, squares; } moments_f_t;
 enum { moments_f_BLOCKED = 1 };
 HELPER moments_f_t moments_f_none(void) { return (moments_f_t){0, 0, 0}; }
-HELPER acc_t moments_f_mean(moments_f_t state) { return state.sum / (state.count > 0 ? state.count : 1); }
 HELPER moments_f_t moments_f_merge(moments_f_t a, moments_f_t b) {
-    const acc_t count = a.count + b.count, gap = moments_f_mean(b) - moments_f_mean(a);
-    const acc_t weight = a.count * b.count / (count > 0 ? count : 1);
-    return (moments_f_t){count, a.sum + b.sum, a.squares + b.squares + gap * (gap * weight)};
+    const acc_t count = a.count + b.count, gap = b.mean - a.mean, shift = gap * (b.count * share_of(count));
+    return (moments_f_t){count, a.mean + shift, a.squares + b.squares + gap * a.count * shift};
 }
 HELPER acc_t moments_f_result(moments_f_t state) { return state.squares; }
 

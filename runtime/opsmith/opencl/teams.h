@@ -6,6 +6,13 @@
 #define SHARED_MEMORY local ulong shared[SHARED_WORDS]
 #define FOR_TALLIES(count) UNROLL for (int tally = 0; tally < count; tally++)
 
+// The members of a team are neighbours, unless the teams are INTERLEAVED.
+#define MEMBER (INTERLEAVED ? get_local_id(0) / TEAMS : get_local_id(0) % TEAM)
+#define OWN_TEAM (INTERLEAVED ? get_local_id(0) % TEAMS : get_local_id(0) / TEAM)
+
+// A later sweep runs backwards, and so starts on what the one before left in the cache.
+#define GROUP_OF_SWEEP(number) (index_t)(number % 2 ? get_group_id(0) : get_num_groups(0) - 1 - get_group_id(0))
+
 #define TOTALS(R, name) \
     R##_t name##_totals[TALLIES]; \
     FOR_TALLIES(TALLIES) name##_totals[tally] = R##_none()
@@ -15,29 +22,34 @@
     FOR_TALLIES(TALLIES) name##_tallies[tally] = R##_none()
 
 #define TALLY(R, name, term) name##_tallies[lane % TALLIES] = R##_merge(name##_tallies[lane % TALLIES], term)
-#define TALLY_MEAN(name, term) (name##_tallies[lane % TALLIES].count += 1, name##_tallies[lane % TALLIES].sum += term)
-#define CENTRES(name) \
-    acc_t name##_centres[TALLIES]; \
-    FOR_TALLIES(TALLIES) name##_centres[tally] = moments_f_mean(name##_tallies[tally])
+
+// The moments of a block take two passes. Between them, each sum becomes a mean. Rows that lie side by side
+// have equal counts, and saying so lets them share the registers and the reciprocals.
+#define TALLY_MEAN(name, term) (name##_tallies[lane % TALLIES].count += 1, name##_tallies[lane % TALLIES].mean += term)
+#define CENTRE(name) \
+    FOR_TALLIES(TALLIES) { \
+        name##_tallies[tally].count = name##_tallies[ALONG_ROWS ? 0 : tally].count; \
+        name##_totals[tally].count = name##_totals[ALONG_ROWS ? 0 : tally].count; \
+        name##_tallies[tally].mean *= share_of(name##_tallies[tally].count); \
+    }
 #define TALLY_DEVIATION(name, term) \
-    name##_tallies[lane % TALLIES].squares += square_f((term) - name##_centres[lane % TALLIES])
+    name##_tallies[lane % TALLIES].squares += square_f((term) - name##_tallies[lane % TALLIES].mean)
 
 #define CLOSE_BLOCK(R, name) \
     FOR_TALLIES(TALLIES) name##_totals[tally] = \
-        block == 0 ? name##_tallies[tally] : R##_merge(name##_totals[tally], name##_tallies[tally])
+        BLOCKS == 1 ? name##_tallies[tally] : R##_merge(name##_totals[tally], name##_tallies[tally])
 
-// Leaves every member with the team's states. Members stand `spacing` work-items apart in a group of `group`.
-#define MERGE_IN_LOCAL_MEMORY(R, states, count, team, member, spacing, group) \
-    if (team > 1) { \
-        local R##_t *slots = (local R##_t *)shared + get_local_id(0); \
-        FOR_TALLIES(count) slots[tally * group] = (states)[tally]; \
+// Leaves all `size` members with their merged state. They stand `spacing` work-items apart.
+#define MERGE_IN_LOCAL_MEMORY(R, state, size, spacing) \
+    if (size > 1) { \
+        local R##_t *slot = (local R##_t *)shared + get_local_id(0); \
+        *slot = state; \
         barrier(CLK_LOCAL_MEM_FENCE); \
-        for (uint gap = team / 2; gap; gap /= 2) { \
-            if (member < gap) FOR_TALLIES(count) \
-                slots[tally * group] = R##_merge(slots[tally * group], slots[tally * group + gap * spacing]); \
+        for (uint gap = size / 2; gap; gap /= 2) { \
+            if (member < gap) *slot = R##_merge(*slot, slot[gap * spacing]); \
             barrier(CLK_LOCAL_MEM_FENCE); \
         } \
-        FOR_TALLIES(count) (states)[tally] = (slots - (member) * spacing)[tally * group]; \
+        state = *(slot - member * spacing); \
         barrier(CLK_LOCAL_MEM_FENCE); \
     }
 
@@ -51,33 +63,56 @@
         state = R##_merge(state, other.whole); \
     }
 
-#define MERGE_NEIGHBOURS(R, state, team, group) \
-    MERGE_IN_WARP(R, state, team < 32 ? team : 32) \
-    if (team > 32) { \
+#define MERGE_NEIGHBOURS(R, state, size) \
+    MERGE_IN_WARP(R, state, size < 32 ? size : 32) \
+    if (size > 32) { \
         local R##_t *slots = (local R##_t *)shared + (get_local_id(0) - member) / 32; \
         if (member % 32 == 0) slots[member / 32] = state; \
         barrier(CLK_LOCAL_MEM_FENCE); \
-        state = slots[member % ((team + 31) / 32)]; \
-        MERGE_IN_WARP(R, state, team / 32) \
+        state = slots[member % ((size + 31) / 32)]; \
+        MERGE_IN_WARP(R, state, size / 32) \
         barrier(CLK_LOCAL_MEM_FENCE); \
     }
 #else
-#define MERGE_NEIGHBOURS(R, state, team, group) MERGE_IN_LOCAL_MEMORY(R, &state, 1, team, member, 1, group)
+#define MERGE_NEIGHBOURS(R, state, size) MERGE_IN_LOCAL_MEMORY(R, state, size, 1)
 #endif
+
+#define MERGE_MEMBERS(R, state, size, interleaved, teams) \
+    if (interleaved) { MERGE_IN_LOCAL_MEMORY(R, state, size, teams) } else { MERGE_NEIGHBOURS(R, state, size) }
 
 // The state of a row whose vectors lie along it.
 #define MERGE_TOTALS(R, totals, state) \
     UNROLL for (int gap = TALLIES / 2; gap; gap /= 2) \
         FOR_TALLIES(TALLIES / 2) if (tally < gap) totals[tally] = R##_merge(totals[tally], totals[tally + gap]); \
-    R##_t state = totals[0]; \
-    MERGE_NEIGHBOURS(R, state, TEAM, GROUP)
+    state = totals[0]; \
+    MERGE_MEMBERS(R, state, TEAM, INTERLEAVED, TEAMS)
 
-#define MERGE_ROW(R, name) MERGE_TOTALS(R, name##_totals, name##_state)
+#define MERGE_ROW(R, name) R##_t name##_state; MERGE_TOTALS(R, name##_totals, name##_state)
 
-// A later sweep runs backwards, and so starts on what the one before left in the cache.
-#define GROUP_OF_SWEEP(number) (index_t)(number % 2 ? get_group_id(0) : get_num_groups(0) - 1 - get_group_id(0))
+// Merges `layers` lines of `width` vectors lane by lane. This work-item's vector is at `place` in line `layer`.
+// The lanes are then dealt out over the whole group: `merged[own]` is that of lane OWN_LANE(layers) of a line.
+#define OWN_LANES(layers) ((LANES + layers - 1) / layers)
+#define OWN_LANE(layers) (layers > 1 ? get_local_id(0) + own * GROUP : get_local_id(0) * LANES + own)
+#define FOR_OWN_LANES(layers) \
+    UNROLL for (int own = 0; own < OWN_LANES(layers); own++) if (OWN_LANE(layers) < GROUP / layers * LANES)
+
+#define MERGE_LAYERS(R, merged, states, layers, layer, width, place) \
+    if (layers > 1) { \
+        local R##_t *slots = (local R##_t *)shared; \
+        FOR_ALL_LANES slots[(layer * width + place) * LANES + lane] = states[lane]; \
+        barrier(CLK_LOCAL_MEM_FENCE); \
+        FOR_OWN_LANES(layers) UNROLL for (int top = 0; top < layers; top += 4) { \
+            R##_t run = slots[top * width * LANES + OWN_LANE(layers)]; \
+            UNROLL for (int next = top + 1; next < top + 4 && next < layers; next++) \
+                run = R##_merge(run, slots[next * width * LANES + OWN_LANE(layers)]); \
+            merged[own] = top ? R##_merge(merged[own], run) : run; \
+        } \
+        barrier(CLK_LOCAL_MEM_FENCE); \
+    } else FOR_OWN_LANES(1) merged[own] = states[own]
 
 // Each work-item of the row schedule sums its own cols across the rows of its turns.
+#define UNIT_OF_TURN(turn) \
+    (GPU ? ((turn) * PARTS + (index_t)get_group_id(0)) * TEAMS + team : (index_t)get_group_id(0) * TURNS + (turn))
 #define FOR_OWN_VECTORS \
     for (int block = 0; block < BLOCKS; block++) \
         UNROLL_STEPS for (int step = 0; step < STEPS && (GPU || REACHES(COL)); step++)
@@ -91,37 +126,42 @@
 
 #define STORE_CROSS_PARTIALS(R, name, partials) \
     FOR_OWN_VECTORS { \
-        MERGE_IN_LOCAL_MEMORY(R, name##_totals[block * STEPS + step], LANES, TEAMS, team, TEAM, GROUP) \
-        FOR_ALL_LANES if (team == 0 && LANE_EXISTS) \
-            STATES(R, partials)[get_group_id(0) * COLS + COL + lane] = name##_totals[block * STEPS + step][lane]; \
+        R##_t merged[LANES]; \
+        MERGE_LAYERS(R, merged, name##_totals[block * STEPS + step], TEAMS, team, TEAM, member); \
+        FOR_OWN_LANES(TEAMS) { \
+            const index_t col = (block * STEPS + step) * PITCH + OWN_LANE(TEAMS); \
+            if (col < COLS) STATES(R, partials)[CROSS_PARTIAL_AT(col, get_group_id(0))] = merged[own]; \
+        } \
     }
 
 // Partial results lie so that neighbouring work-items write neighbouring ones. In the column schedule, a result
 // has those of FOLD rows: the first is ROW_OF(result), and the others lie FOLD_AT(folded) further.
+// MERGE_PART leaves a part's states in `name_merged[own]`, for the rows that FOR_MERGED_ROWS goes through.
 #define STATES(R, partials) ((global R##_t *)partials)
 #define CROSS_PARTIAL_AT(result, nth) ((nth) * COLS + (result))
 
 #if ALONG_ROWS
 #define PARTIAL_AT(result, nth) ((nth) / FOLD * ROWS + ROW_OF(result) + FOLD_AT((nth) % FOLD))
-#define STORE_PARTIALS(R, name, partials) \
-    { \
-        MERGE_IN_LOCAL_MEMORY(R, name##_totals, LANES, TEAM, member, TEAMS, GROUP) \
-        FOR_ALL_LANES if (member == 0 && LANE_EXISTS) STATES(R, partials)[part * ROWS + row + lane] = name##_totals[lane]; \
-    }
+#define OWN_PARTIAL (part * ROWS + row)
+#define MERGE_PART(R, name) \
+    R##_t name##_merged[LANES]; \
+    MERGE_LAYERS(R, name##_merged, name##_totals, TEAM, member, TEAMS, team)
+#define MERGED_ROW (strip * TEAMS * LANES + (index_t)OWN_LANE(TEAM))
+#define FOR_MERGED_ROWS FOR_OWN_LANES(TEAM) if (MERGED_ROW < ROWS)
 #else
 #define ROW_OF(result) (result)
 #define PARTIAL_AT(result, nth) ((result) * PARTS + (nth))
-#define STORE_PARTIALS(R, name, partials) \
-    { \
-        MERGE_TOTALS(R, name##_totals, name##_state) \
-        if (member == 0 && active) STATES(R, partials)[PARTIAL_AT(row, part)] = name##_state; \
-    }
+#define OWN_PARTIAL PARTIAL_AT(row, part)
+#define MERGE_PART(R, name) R##_t name##_merged[1]; MERGE_TOTALS(R, name##_totals, name##_merged[0])
+#define MERGED_ROW (unit / parts)
+#define FOR_MERGED_ROWS for (int own = 0; own < 1; own++) if (active && member == 0)
 #endif
 
 // FINISHERS work-items share the partial results of each result. They are neighbours, unless SPACED.
 #define FINISH_TEAMS (FINISH_GROUP / FINISHERS)
 #define FINISH_MEMBER (SPACED ? get_local_id(0) / FINISH_TEAMS : get_local_id(0) % FINISHERS)
 #define FINISH_TEAM (SPACED ? get_local_id(0) % FINISH_TEAMS : get_local_id(0) / FINISHERS)
+#define MERGE_FINISHERS(R, name) MERGE_MEMBERS(R, name##_state, FINISHERS, SPACED, FINISH_TEAMS)
 
 // Four at a time, so that their loads overlap.
 #define FOR_PARTIALS for (index_t nth = member; nth < FOLD * PARTS; nth += 4 * FINISHERS)
@@ -133,10 +173,3 @@
         if (own < FOLD * PARTS) four[tally] = STATES(R, partials)[at(result, own)]; \
     } \
     const R##_t next = R##_merge(R##_merge(four[0], four[1]), R##_merge(four[2], four[3]))
-
-#if SPACED
-#define MERGE_FINISHERS(R, name) \
-    MERGE_IN_LOCAL_MEMORY(R, &name##_state, 1, FINISHERS, member, FINISH_TEAMS, FINISH_GROUP)
-#else
-#define MERGE_FINISHERS(R, name) MERGE_NEIGHBOURS(R, name##_state, FINISHERS, FINISH_GROUP)
-#endif

@@ -16,22 +16,30 @@
 #define COL COL_AT(block, step)
 
 #if ALONG_ROWS
-#define LANE_AT(at) at(row + lane, COL)
+#define ALONG row
+#define AT_LANE(at, lane) at(row + (lane), COL)
 #define LANE_EXISTS (row + lane < ROWS)
 #define REACHES(col) ((col) < COLS)
 #define IS_WHOLE (!RAGGED || row + LANES <= ROWS)
+#define IS_FULL (IS_WHOLE && COL_AT(block, STEPS - 1) < COLS)
 #else
-#define LANE_AT(at) at(row, COL + lane)
+#define ALONG COL
+#define AT_LANE(at, lane) at(row, COL + (lane))
 #define LANE_EXISTS (COL + lane < COLS)
 #define REACHES(col) ((col) + (LANES - 1) < COLS + (LANES - 1))
 #define IS_WHOLE (!RAGGED || (COL < COLS && COL + LANES <= COLS))
+#define IS_FULL (COL_AT(block, 0) < COLS && COL_AT(block, STEPS - 1) + LANES <= COLS)
 #endif
 
-// The body is compiled twice where rows are RAGGED: for whole vectors, and with a test on each lane.
+// These loops of two turns make the compiler emit their body twice, so that the usual case is free of tests:
+// for a `full` block and for a short one, and within that for `whole` vectors and for partial ones.
+#define FOR_FULL_THEN_SHORT \
+    UNROLL for (int full = FULL_BLOCKS; full >= 0; full--) if (!FULL_BLOCKS || (active && IS_FULL) == full)
 #define FOR_WHOLE_THEN_PARTIAL UNROLL for (int whole = 1; whole >= !RAGGED; whole--)
-#define IF_VECTOR_EXISTS if (active && REACHES(COL) && IS_WHOLE == whole)
+#define IF_VECTOR_EXISTS if (full ? whole : active && REACHES(COL) && IS_WHOLE == whole)
+
 #define FOR_BLOCKS for (int block = 0; block < BLOCKS && (block == 0 || REACHES(COL_AT(block, 0))); block++)
-#define FOR_STEPS UNROLL_STEPS for (int step = 0; step < STEPS && (GPU || REACHES(COL)); step++)
+#define FOR_STEPS UNROLL_STEPS for (int step = 0; step < STEPS && (GPU || full || REACHES(COL)); step++)
 #define FOR_VECTORS FOR_WHOLE_THEN_PARTIAL FOR_STEPS IF_VECTOR_EXISTS
 #define FOR_ALL_LANES UNROLL for (int lane = 0; lane < LANES; lane++)
 #define FOR_LANES FOR_ALL_LANES if (whole || LANE_EXISTS)
@@ -49,22 +57,37 @@ VECTOR_TYPE(f64, WORD8)
 #endif
 
 #define VECTOR_OF(T) JOIN(T, _vector)
-#define VECTOR(access) VECTOR_OF(access##_TYPE) access##_lanes
 #define WORD_AT(T, pointer) ((global VECTOR_OF(T) *)(pointer))->word
-#define OFFSET(at, mode) (whole && mode >= SAME ? at(row, COL) + (mode == SAME ? 0 : lane) : LANE_AT(at))
 
-#define READ_VECTOR(vector, T, buffer, at, mode) \
-    if (mode == ALIGNED && whole) vector.word = WORD_AT(T, buffer + at(row, COL)); \
-    else if (mode != UNUSED) FOR_LANES vector.lanes[lane] = buffer[OFFSET(at, mode)]
+// Below, `stem` is an access's name with an underscore: the bare name could be a macro of the compiler's.
+#define START_OF(stem) (stem##BUFFER + stem##AT(row, COL))
+#define ELEMENT_OF(stem, lane) stem##BUFFER[AT_LANE(stem##AT, lane)]
 
-#define STORE(access) \
-    if (access##_MODE == ALIGNED && whole) \
-        WORD_AT(access##_TYPE, access##_BUFFER + access##_AT(row, COL)) = access##_lanes.word; \
-    else if (access##_MODE != UNUSED) \
-        FOR_LANES access##_BUFFER[OFFSET(access##_AT, access##_MODE)] = access##_lanes.lanes[lane]
+#define READ_VECTOR(vector, stem) \
+    if (stem##MODE == UNUSED) { \
+    } else if (stem##MODE == SCATTERED || !whole) { \
+        FOR_LANES vector.lanes[lane] = ELEMENT_OF(stem, lane); \
+    } else if (stem##MODE == PAIRED) { \
+        const int before = stem##RUN - ALONG % stem##RUN < LANES ? stem##RUN - ALONG % stem##RUN : LANES; \
+        const JOIN(stem##TYPE, _bits) early = ELEMENT_OF(stem, 0), late = ELEMENT_OF(stem, LANES - 1); \
+        FOR_ALL_LANES vector.lanes[lane] = lane < before ? early : late; \
+    } else if (stem##MODE == ALIGNED) { \
+        vector.word = WORD_AT(stem##TYPE, START_OF(stem)); \
+    } else FOR_ALL_LANES vector.lanes[lane] = START_OF(stem)[stem##MODE == SAME ? 0 : lane]
 
+#define WRITE_VECTOR(vector, stem) \
+    if (stem##MODE == UNUSED) { \
+    } else if (stem##MODE < CONTIGUOUS || !whole) { \
+        FOR_LANES ELEMENT_OF(stem, lane) = vector.lanes[lane]; \
+    } else if (stem##MODE == ALIGNED) { \
+        WORD_AT(stem##TYPE, START_OF(stem)) = vector.word; \
+    } else FOR_ALL_LANES START_OF(stem)[lane] = vector.lanes[lane]
+
+#define VECTOR(access) VECTOR_OF(access##_TYPE) access##_lanes
+#define FETCH(access) VECTOR_OF(access##_TYPE) access##_lanes; READ_VECTOR(access##_lanes, access##_)
+#define STORE(access) do { WRITE_VECTOR(access##_lanes, access##_); } while (0)
 #define LANE(access) JOIN(access##_TYPE, _unpack)(access##_lanes.lanes[lane])
-#define LANE_INDEX(access) ((long)LANE_AT(access##_AT))
+#define LANE_INDEX(access) ((long)AT_LANE(access##_AT, lane))
 #define SET_LANE(access, value) access##_lanes.lanes[lane] = JOIN(access##_TYPE, _pack)(value)
 
 // When an access is read: at each use, once for each block, or once for all cols.
@@ -72,21 +95,25 @@ VECTOR_TYPE(f64, WORD8)
 #define HELD 1
 #define PINNED 2
 
-#define TILE(access) \
-    VECTOR_OF(access##_TYPE) access##_tile[access##_KEEP == HELD ? STEPS : 1]; \
-    if (access##_KEEP == PINNED) FOR_ALL_LANES if (!ALONG_ROWS || row + lane < ROWS) \
-        access##_tile[0].lanes[lane] = access##_BUFFER[access##_AT(row + ALONG_ROWS * lane, 0)]
-
-#define HOLD(access) \
-    if (access##_KEEP == HELD) FOR_VECTORS { \
-        READ_VECTOR(access##_tile[step], access##_TYPE, access##_BUFFER, access##_AT, access##_MODE); \
+#define TILE_LENGTH(stem) (stem##KEEP == HELD ? STEPS : 1)
+#define HOLD_IN(tile, stem) if (stem##KEEP == HELD) FOR_VECTORS { READ_VECTOR(tile[step], stem); }
+#define PIN_IN(tile, stem) \
+    if (stem##KEEP == PINNED) FOR_WHOLE_THEN_PARTIAL { \
+        const int block = 0, step = 0; \
+        if (ALONG_ROWS ? active && IS_WHOLE == whole : whole) { READ_VECTOR(tile[0], stem); } \
     }
 
+#define TILE(access) VECTOR_OF(access##_TYPE) access##_tile[TILE_LENGTH(access##_)]; PIN_IN(access##_tile, access##_)
+#define HOLD(access) HOLD_IN(access##_tile, access##_)
 #define LOAD(access) \
     VECTOR_OF(access##_TYPE) access##_lanes; \
     if (access##_KEEP != STREAMED) access##_lanes = access##_tile[access##_KEEP == HELD ? step : 0]; \
-    else READ_VECTOR(access##_lanes, access##_TYPE, access##_BUFFER, access##_AT, access##_MODE)
+    else READ_VECTOR(access##_lanes, access##_)
 
-#define FETCH(access) \
-    VECTOR_OF(access##_TYPE) access##_lanes; \
-    READ_VECTOR(access##_lanes, access##_TYPE, access##_BUFFER, access##_AT, access##_MODE)
+// A work-item that takes several rows fetches the next one while it works on this one.
+#define TILE_AHEAD(access) VECTOR_OF(access##_TYPE) access##_ahead[TILE_LENGTH(access##_)]
+#define FETCH_AHEAD(access) PIN_IN(access##_ahead, access##_) FOR_BLOCKS { HOLD_IN(access##_ahead, access##_) }
+#define TAKE_AHEAD(access) \
+    VECTOR_OF(access##_TYPE) access##_tile[TILE_LENGTH(access##_)]; \
+    if (access##_KEEP != STREAMED) \
+        UNROLL for (int step = 0; step < TILE_LENGTH(access##_); step++) access##_tile[step] = access##_ahead[step]

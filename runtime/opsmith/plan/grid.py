@@ -23,7 +23,7 @@ class Limits:
     compute_units: int
     vector_bytes: int
     on_gpu: bool  # whatever the target
-    shuffles: bool
+    nvidia: bool
     smallest: bool
 
     @classmethod
@@ -86,8 +86,9 @@ def lane_mode(
     if not along or lanes == 1:
         return "SAME"
     inner, *outer = runs(along, walk.step)
-    if inner.step not in (0, 1) or (outer and (origin or inner.length % lanes)):
-        return "SCATTERED"
+    straddles = outer and (origin or inner.length % lanes)
+    if inner.step not in (0, 1) or straddles:
+        return "PAIRED" if inner.step == 0 and inner.length >= lanes else "SCATTERED"
     if inner.step == 0:
         return "SAME"
     origin = origin or Walk(0, {})
@@ -129,4 +130,7 @@ def define_accesses(
                 keep = "HELD"
         source = Buffer("copy", name) if copy else access.buffer
         macros = {"BUFFER": source.name, "TYPE": f"{access.buffer.name}_TYPE", "MODE": mode, "KEEP": keep}
+        if along:
+            length = runs(roles[along], walk.step)[0].length if walk and mode == "PAIRED" else 0
+            macros["RUN"] = prelude.size(f"{name}_run", length) if length else "1"
         prelude.define(**{f"{name}_{suffix}": body for suffix, body in macros.items()})

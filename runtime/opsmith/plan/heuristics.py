@@ -11,8 +11,8 @@ from .nest import Nest, count, runs
 from .policy import Choice
 from .roles import best_fold, lies_across, roles
 
-# The registers, in floats, that a work-item may fill with rows and their sums across.
-HELD_FLOATS = 64
+# The registers that a work-group may fill with rows.
+HELD_BYTES = 176 << 10
 
 
 def preference(nest: Nest, limits: Limits) -> list[Schedule]:
@@ -36,7 +36,7 @@ def choose(nest: Nest, base: Choice, limits: Limits) -> Choice:
     choice = _with_vectors(nest, base, limits)
     tiles = _smallest if limits.smallest else _on_gpu if limits.target == "gpu" else _on_cpu
     choice = tiles(nest, choice, limits)
-    if limits.target == "gpu" and (nest.crosses or choice.schedule in ("split", "column")):
+    if nest.crosses or choice.schedule in ("split", "column"):
         choice = replace(choice, finishers=_finishers(nest, choice, limits))
     return replace(choice, arrange=choice.literal and bool(walking.scattered(nest, choice)))
 
@@ -67,22 +67,24 @@ def _vectors(nest: Nest, choice: Choice) -> int:
 
 
 def _smallest(nest: Nest, choice: Choice, limits: Limits) -> Choice:
-    choice = replace(choice, steps=2, blocks=2, turns=2 if nest.crosses else 1)
+    choice = replace(choice, steps=2, blocks=2, spread=3, turns=2 if nest.crosses else 1)
     if limits.target == "gpu":
         choice = replace(choice, team=2, teams=1 if choice.schedule == "map" else 2, hold=True)
     if choice.schedule != "row":
         return choice
+    choice = replace(choice, interleave=choice.hold and lies_across(nest))
     fits = choice.hold and _vectors(nest, choice) <= choice.team * choice.steps
     return replace(choice, blocks=1 if fits else 16, hold=fits)
 
 
 def _on_cpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     if choice.schedule != "row":
-        return replace(choice, steps=16, blocks=8 if choice.schedule == "column" else 16)
+        blocks = 8 if choice.schedule == "column" else 16
+        return replace(choice, steps=16, blocks=blocks, spread=blocks, fill=4)
     vectors = _vectors(nest, choice) if choice.literal else 32 * 28
     blocks = clip(ceil_div(vectors, 32), 1, 28)
-    steps = clip(ceil_div(vectors, blocks), 1, 32)
-    return replace(choice, steps=steps, blocks=blocks, turns=32 if nest.crosses else 1)
+    choice = replace(choice, steps=clip(ceil_div(vectors, blocks), 1, 32), blocks=blocks)
+    return replace(choice, turns=32, fill=4) if nest.crosses else choice
 
 
 def _on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
@@ -91,36 +93,62 @@ def _on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     steps = 4 if choice.lanes >= 4 else 8
     choice = replace(choice, hold=True)
     if choice.schedule == "map":
-        return replace(choice, team=group, steps=steps // 2)
+        return replace(choice, team=group, steps=1 if choice.lanes >= 4 else 4)
     if choice.schedule == "split":
         team = clip(power_of_two(ceil_div(vectors, steps)), 32, group) if choice.literal else group
-        return replace(choice, team=team, teams=group // team, steps=steps, blocks=4)
-    if choice.schedule == "column":
-        across = min(power_of_two(vectors), _strip_width(vectors)) if choice.literal else 8
-        return replace(choice, team=group // across, teams=across, steps=steps, blocks=12)
-
-    held = sum(value.level == "cross" for value in nest.values)
-    held += max(1, len(nest.whole) - sum(value.level == "element" for value in nest.values))
-    aim = 2 if nest.crosses else steps
-    team = clip(
-        power_of_two(ceil_div(vectors, aim)), min(8, power_of_two(vectors)), min(512, limits.widest_group)
+        return replace(choice, team=team, teams=group // team, steps=steps, blocks=16, fill=4)
+    if choice.schedule == "row":
+        return _rows_on_gpu(nest, choice, limits)
+    if not choice.literal:
+        return replace(choice, team=group // 8, teams=8, steps=steps, blocks=16, fill=4)
+    cols = count(roles(nest, choice)["col"])
+    team = min(
+        group // min(power_of_two(vectors), _strip_width(vectors)), power_of_two(ceil_div(cols, steps))
     )
+    return replace(choice, team=team, teams=group // team, steps=steps, blocks=16, fill=4, spread=2)
+
+
+def _rows_on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
+    vectors = _vectors(nest, choice)
+    inputs = max(1, len(nest.whole) - sum(value.level == "element" for value in nest.values))
+    held = inputs * nest.lead.itemsize  # bytes for each col
+    if nest.crosses:
+        # The next row waits beside this one, but the sums across leave room for little else.
+        held += sum(value.level == "cross" for value in nest.values) * nest.problem.acc.itemsize // 2
+    if lies_across(nest) and choice.lanes == 1:
+        # Vectors cannot lie along the rows here, but neighbouring work-items can.
+        teams = 16 if nest.lead.itemsize >= 4 else 32
+        team = clip(power_of_two(ceil_div(vectors, 16)), 1, max(1, limits.widest_group // teams))
+        choice = replace(choice, interleave=True, team=team, teams=max(teams, 128 // team))
+    else:
+        aim = 2 if nest.crosses else 4 if choice.lanes >= 4 else 8
+        team = clip(
+            power_of_two(ceil_div(vectors, aim)), min(4, power_of_two(vectors)), min(512, limits.widest_group)
+        )
+        if ceil_div(vectors, team) * choice.lanes * held > HELD_BYTES // 512 and not nest.crosses:
+            team = limits.widest_group
+        choice = replace(
+            choice, team=team, teams=max(1, min(limits.widest_group, 512 if nest.crosses else 128) // team)
+        )
     needed = ceil_div(vectors, team) if choice.literal else power_of_two(ceil_div(vectors, team))
-    most = clip(HELD_FLOATS * (1 + nest.crosses) // (held * choice.lanes), aim, 16)
-    choice = replace(choice, team=team, steps=clip(needed, 1, most), turns=32 if nest.crosses else 1)
-    return replace(choice, teams=max(1, min(group, 256 if nest.crosses else 128) // team))
+    most = clip(HELD_BYTES // max(choice.group, 512) // (held * choice.lanes), 1, 32)
+    choice = replace(choice, steps=min(needed, most))
+    return replace(choice, turns=36) if nest.crosses else choice
 
 
 def _strip_width(vectors: int) -> int:
-    """The widest strip, up to a warp, that leaves few work-items without a row."""
-    return next((width for width in (32, 16) if -vectors % width * 8 <= vectors), 8)
+    """The widest strip, up to half a warp, that leaves few work-items without a row."""
+    return 16 if -vectors % 16 * 8 <= vectors else 8
 
 
 def _finishers(nest: Nest, choice: Choice, limits: Limits) -> int:
-    if limits.smallest:
-        return 2
-    partials = teams.parts(nest, choice, limits)[0] * choice.fold
-    most = (
-        limits.widest_group // 16 if teams.is_spaced(nest, choice, limits) else min(limits.widest_group, 512)
-    )
-    return clip(power_of_two(ceil_div(partials, 4)) if choice.literal else 32, 1, most)
+    strips, blocks = teams.extent(nest, choice)
+    parts = teams.parts(nest, choice, limits)[0]
+    enough = parts == 1 or strips >= 2 * limits.compute_units
+    if enough and blocks <= choice.blocks and choice.fold == 1 and not nest.crosses and choice.literal:
+        return 0
+    if limits.target == "cpu" or limits.smallest:
+        return 1 if limits.target == "cpu" else 2
+    spaced = teams.is_spaced(nest, choice, limits)
+    most = limits.widest_group // 16 if spaced else min(limits.widest_group, 512)
+    return clip(power_of_two(ceil_div(parts * choice.fold, 4)) if choice.literal else 32, 1, most)

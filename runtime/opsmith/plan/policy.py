@@ -31,7 +31,10 @@ class Choice:
     arrange: bool = False  # whether reused inputs are first copied into the order of the walk
     fold: int = 1  # innermost cols that the column schedule treats as rows
     turns: int = 1  # the most rows that a team takes, where it also sums across them
-    finishers: int = 1  # work-items that merge the partial results of one row
+    interleave: bool = False  # whether neighbouring work-items of the row schedule take neighbouring rows
+    fill: int = 1  # the work-groups for each compute unit that partial results are spread over
+    spread: int = 1  # the blocks of a work-item in a sweep that reduces nothing
+    finishers: int = 1  # work-items that merge the partial results of one row; 0 if it has only one part
     height: int = 1  # rows in a work-item's tile of a contraction
     depth: int = 1  # terms that a contraction stages at once
 
@@ -70,7 +73,7 @@ class Choice:
         shown = [
             name if value is True else f"{name} {value}"
             for name, value, default in settings
-            if value and value != default
+            if value is not False and value != default
         ]
         return f"{self.schedule} ({', '.join([self.target, *shown])})"
 

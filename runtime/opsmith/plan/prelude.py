@@ -71,12 +71,12 @@ class Prelude:
         cases = [f"({selector}) == {position} ? {entry} : " for position, entry in enumerate(entries[:-1])]
         self.macro(head, f"({''.join(cases)}{entries[-1] if entries else 1})")
 
-    def common(self, effort: int) -> None:
+    def common(self, effort: int, nvidia: bool) -> None:
         """What every schedule needs."""
         nest, choice, problem = self.nest, self.choice, self.nest.problem
         stage = nest.stage
         self.define(DOUBLE=problem.acc == dtypes.FLOAT64, GPU=choice.target == "gpu", GROUP=choice.group)
-        self.define(EFFORT=effort, RESTRICT="" if problem.aliased else "restrict")
+        self.define(EFFORT=effort, NVIDIA=nvidia, RESTRICT="" if problem.aliased else "restrict")
         for value in stage.values:
             self.define(**{f"{value.symbol}_NEED": value in nest.values})
         for group in stage.groups:

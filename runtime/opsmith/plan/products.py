@@ -79,7 +79,7 @@ def choose(nest: Nest, product: Product, base: Choice, limits: Limits) -> Choice
 
 def grid(nest: Nest, product: Product, choice: Choice, limits: Limits) -> Grid:
     prelude = Prelude(nest, choice)
-    prelude.common(limits.effort(choice))
+    prelude.common(limits.effort(choice), limits.nvidia)
     prelude.vectors()
     roles = product.roles
     batches, phases, rows, cols, taps, depth = map(count, roles.values())

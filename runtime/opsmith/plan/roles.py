@@ -7,8 +7,10 @@ from dataclasses import replace
 from .nest import Loop, Nest, count
 from .policy import Choice
 
-# Reduced axes innermost in memory are treated as rows if they hold fewer elements than this.
+# Reduced axes innermost in memory are treated as rows if they hold fewer elements than this, and do not
+# fill whole cache lines.
 FOLD_BELOW = 128
+LINE_BYTES = 64
 
 
 def roles(nest: Nest, choice: Choice) -> dict[str, list[Loop]]:
@@ -37,9 +39,8 @@ def folded(nest: Nest, fold: int) -> list[Loop] | None:
 def lies_across(nest: Nest) -> bool:
     """Whether memory is better walked along the rows than along the cols."""
     stretch = _innermost_cols(nest)
-    return bool(nest.rows) and (
-        stretch == 1 or (stretch < FOLD_BELOW and count(nest.cols) > stretch**2 // 8 + stretch)
-    )
+    short = stretch < FOLD_BELOW and stretch * nest.lead.itemsize % LINE_BYTES != 0
+    return bool(nest.rows) and (stretch == 1 or (short and count(nest.cols) > stretch**2 // 8 + stretch))
 
 
 def best_fold(nest: Nest, lanes: int, least: int) -> int:

@@ -17,10 +17,13 @@ SPACED_FROM = 512
 
 
 def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
-    if not (is_power_of_two(choice.team) and is_power_of_two(choice.finishers)):
+    if choice.schedule != "column" and not is_power_of_two(choice.team):
         return False
-    most_finishers = limits.max_group if choice.target == "gpu" else 1
-    if choice.finishers > most_finishers or (nest.crosses and not is_power_of_two(choice.teams)):
+    if choice.finishers:
+        most = limits.max_group if choice.target == "gpu" else 1
+        if choice.finishers > most or not is_power_of_two(choice.finishers):
+            return False
+    elif choice.schedule == "row" or choice.fold > 1 or extent(nest, choice)[1] > choice.blocks:
         return False
     if choice.schedule == "row" and (
         count(nest.cols) + choice.lead_in > choice.capacity or (choice.hold and choice.blocks > 1)
@@ -32,25 +35,32 @@ def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
     )
 
 
-def parts(nest: Nest, choice: Choice, limits: Limits) -> tuple[int, int]:
-    """How many partial results each row has, and how many blocks go into each.
+def extent(nest: Nest, choice: Choice) -> tuple[int, int]:
+    """The work-groups that it takes to span the results, and the blocks that each result sums over.
 
-    For the reductions across the row schedule's rows: how many each col has, and the turns that go into each.
+    For the sums across the row schedule's rows, a turn counts as a block.
     """
     loops = roles(nest, choice)
     rows, cols = count(loops["row"]), count(loops["col"]) + choice.lead_in
     if choice.schedule == "row":
-        strips, blocks, most = 1, ceil_div(rows, choice.teams), choice.turns
-    else:
-        strips, blocks, most = (
-            _strips(rows, choice),
-            ceil_div(cols, choice.capacity // choice.blocks),
-            choice.blocks,
-        )
-    # Longer parts mean fewer merges, as long as there are work-groups enough to keep the device busy.
-    plenty = 1 if limits.smallest else limits.compute_units * (2 if choice.schedule == "row" else 8)
-    pieces = ceil_div(blocks, clip(strips * blocks // plenty, 1, most))
-    return pieces, ceil_div(blocks, pieces)
+        return 1, ceil_div(rows, choice.teams)
+    strips = ceil_div(rows, choice.teams * (choice.lanes if choice.schedule == "column" else 1))
+    return strips, ceil_div(cols, choice.pitch * choice.steps)
+
+
+def parts(nest: Nest, choice: Choice, limits: Limits) -> tuple[int, int]:
+    """How many partial results each result has, and how many blocks go into each.
+
+    Long parts mean few merges, but a last wave of work-groups that leaves the device half empty costs a whole
+    part's time. So the parts are as long as they can be while they fill whole waves.
+    """
+    strips, blocks = extent(nest, choice)
+    if not choice.finishers:
+        return 1, blocks
+    fewest = ceil_div(blocks, choice.turns if choice.schedule == "row" else choice.blocks)
+    wave = 1 if limits.smallest else limits.compute_units * choice.fill
+    length = ceil_div(blocks, clip(ceil_div(strips * fewest, wave) * wave // strips, fewest, blocks))
+    return ceil_div(blocks, length), length
 
 
 def results(nest: Nest) -> int:
@@ -66,49 +76,54 @@ def is_spaced(nest: Nest, choice: Choice, limits: Limits) -> bool:
 def lay_out(result: Grid, limits: Limits) -> None:
     prelude = result.prelude
     nest, choice = prelude.nest, prelude.choice
-    loops = roles(nest, choice)
-    rows = count(loops["row"])
-    finish_group = _finish_group(nest, choice, limits)
     result.headers += ("teams.h",)
-    whole_warps = choice.group % 32 == 0 and finish_group % 32 == 0
-    prelude.define(TALLIES=_tallies(choice), SHUFFLE=limits.shuffles and whole_warps)
+    whole_warps = choice.group % 32 == 0 and _finish_group(nest, choice, limits) % 32 == 0
+    prelude.define(TALLIES=_tallies(choice), SHUFFLE=limits.nvidia and whole_warps)
     prelude.define(SHARED_WORDS=max(1, ceil_div(_shared_bytes(nest, choice, limits), 8)))
-    if choice.schedule == "row":
-        prelude.define(BLOCKS=choice.blocks)
-        result.shapes["main"] = (ceil_div(rows, choice.teams), choice.group)
-        if not nest.crosses:
-            return
-
+    prelude.define(INTERLEAVED=choice.interleave or choice.schedule == "column")
+    strips, blocks = extent(nest, choice)
     pieces, length = parts(nest, choice, limits)
-    prelude.macro("TURNS" if nest.crosses else "BLOCKS", prelude.argument("length", length))
-    prelude.define(
-        PARTS=prelude.argument("parts", pieces), RESULT_COUNT=prelude.argument("results", results(nest))
-    )
-    prelude.define(
-        FINISHERS=choice.finishers, FINISH_GROUP=finish_group, SPACED=is_spaced(nest, choice, limits)
-    )
-    prelude.define(FOLD=prelude.size("fold", choice.fold) if choice.fold > 1 else 1)
+    if choice.schedule == "row":
+        # A team without a row repeats the first one where that is harmless, which spares the others a test.
+        harmless = not nest.problem.aliased and nest.stage.checks == "none"
+        prelude.define(BLOCKS=choice.blocks, SPARE_TEAMS_RUN=harmless)
+        result.shapes["main"] = (pieces if nest.crosses else blocks, choice.group)
+        if nest.crosses:
+            prelude.define(TURNS=prelude.argument("turns", length))
+            _lay_out_finish(result, limits, pieces)
+        return
+
+    rows = roles(nest, choice)["row"]
+    spans = ceil_div(blocks, choice.spread)
+    prelude.define(BLOCKS="blocks", PART_BLOCKS=prelude.argument("blocks", length))
+    prelude.define(ELEMENT_BLOCKS=choice.spread, ELEMENT_PARTS=prelude.argument("spans", spans))
+    for shape, each in {"main": pieces, "elements": spans}.items():
+        groups = strips * each if choice.schedule == "column" else ceil_div(count(rows) * each, choice.teams)
+        result.shapes[shape] = (groups, choice.group)
     if choice.schedule == "column":
-        places = dict(zip(loops["row"], dense_steps(tuple(loop.length for loop in loops["row"]))))
-        extra = [loop for loop in loops["row"] if loop not in nest.rows]
+        places = dict(zip(rows, dense_steps(tuple(loop.length for loop in rows))))
+        folded = [loop for loop in rows if loop not in nest.rows]
         prelude.offset("ROW_OF(result)", prelude.terms("place", {"result": nest.rows}, places.__getitem__))
-        prelude.offset("FOLD_AT(folded)", prelude.terms("place", {"folded": extra}, places.__getitem__))
-        prelude.define(STRIPS=prelude.argument("strips", _strips(rows, choice)))
-    groups = {
-        "row": pieces,
-        "split": ceil_div(rows * pieces, choice.teams),
-        "column": _strips(rows, choice) * pieces,
-    }
-    result.shapes["main"] = (groups[choice.schedule], choice.group)
-    result.shapes["finish"] = (ceil_div(results(nest), finish_group // choice.finishers), finish_group)
+        prelude.offset("FOLD_AT(folded)", prelude.terms("place", {"folded": folded}, places.__getitem__))
+        prelude.define(STRIPS=prelude.argument("strips", strips))
+    _lay_out_finish(result, limits, pieces)
+
+
+def _lay_out_finish(result: Grid, limits: Limits, pieces: int) -> None:
+    prelude = result.prelude
+    nest, choice = prelude.nest, prelude.choice
+    prelude.define(PARTS=prelude.argument("parts", pieces), FINISHERS=choice.finishers)
+    if not choice.finishers:
+        return
+    group = _finish_group(nest, choice, limits)
+    prelude.define(RESULT_COUNT=prelude.argument("results", results(nest)), FINISH_GROUP=group)
+    prelude.define(SPACED=is_spaced(nest, choice, limits))
+    prelude.define(FOLD=prelude.size("fold", choice.fold) if choice.fold > 1 else 1)
+    result.shapes["finish"] = (ceil_div(results(nest), group // choice.finishers), group)
     for value in nest.values:
         if value.level == ("cross" if nest.crosses else "reduction"):
             states = results(nest) * choice.fold * pieces
             result.workspace[Buffer("partials", value.name)] = states * _state_bytes(value, nest.problem.acc)
-
-
-def _strips(rows: int, choice: Choice) -> int:
-    return ceil_div(rows, choice.teams * (choice.lanes if choice.schedule == "column" else 1))
 
 
 def _state_bytes(value: Value, acc: DType) -> int:
@@ -116,9 +131,8 @@ def _state_bytes(value: Value, acc: DType) -> int:
 
 
 def _shared_bytes(nest: Nest, choice: Choice, limits: Limits) -> int:
-    slots = choice.group * (choice.team > 1)
-    if choice.schedule == "column" or (nest.crosses and choice.teams > 1):
-        slots = choice.group * choice.lanes * (choice.group > 1)
+    layers = choice.team if choice.schedule == "column" else choice.teams if nest.crosses else 1
+    slots = choice.group * (choice.lanes if layers > 1 else choice.team > 1)
     slots = max(slots, _finish_group(nest, choice, limits) * (choice.finishers > 1))
     return slots * max(_state_bytes(value, nest.problem.acc) for value in nest.values)
 
@@ -138,14 +152,22 @@ def _tallies(choice: Choice) -> int:
 
 
 def _depth(nest: Nest, choice: Choice, limits: Limits) -> int:
+    """The most additions that lie between a term and its sum."""
+
     def tree(leaves: int) -> int:
         return (leaves - 1).bit_length()
 
+    def layers(number: int) -> int:
+        return min(number - 1, 2 + ceil_div(number, 4))
+
     tallies = _tallies(choice)
-    depth = choice.steps * choice.lanes // tallies + choice.blocks - 2 + tree(choice.team)
-    depth += 0 if choice.schedule == "column" else tree(tallies)
-    if choice.schedule == "row" and not nest.crosses:
-        return depth
+    pieces, length = parts(nest, choice, limits)
     # A finisher adds runs of 8 one after another, and merges all else pairwise.
-    finish = 7 + tree(parts(nest, choice, limits)[0] * choice.fold)
-    return max(depth, choice.turns + tree(choice.teams) + finish) if nest.crosses else depth + finish
+    finish = 7 + tree(pieces * choice.fold) if choice.finishers else 0
+    block = choice.steps * choice.lanes // tallies - 1
+    if choice.schedule == "column":
+        return block + length - 1 + layers(choice.team) + finish
+    along = block + tree(tallies) + tree(choice.team)
+    if choice.schedule == "split":
+        return along + length - 1 + finish
+    return max(along + choice.blocks - 1, (length - 1 + layers(choice.teams) + finish) * nest.crosses)

@@ -10,26 +10,20 @@ from .policy import Choice
 
 # Each move doubles the first field and halves the second, or the reverse.
 _TEAM_MOVES = (("team", "steps"), ("team", "teams"), ("teams", ""), ("steps", ""), ("lanes", "steps"))
+_PART_MOVES = (("team", ""), ("fill", ""), ("blocks", ""), ("spread", ""), ("finishers", ""))
 _MOVES: dict[str, tuple[tuple[str, str], ...]] = {
     "general": (("teams", ""),),
     "map": (("steps", ""), ("team", ""), ("blocks", ""), ("lanes", "")),
     "row": (("team", "steps"), ("teams", ""), ("steps", "blocks"), ("lanes", "steps")),
-    "split": (*_TEAM_MOVES, ("blocks", ""), ("team", ""), ("finishers", "")),
-    "column": (
-        *_TEAM_MOVES,
-        ("blocks", ""),
-        ("team", ""),
-        ("lanes", "teams"),
-        ("fold", ""),
-        ("finishers", ""),
-    ),
+    "split": (*_TEAM_MOVES, *_PART_MOVES),
+    "column": (*_TEAM_MOVES, *_PART_MOVES, ("lanes", "teams"), ("fold", "")),
     "contraction": (*_TEAM_MOVES[:4], ("height", "teams"), ("height", ""), ("team", ""), ("depth", "")),
 }
 _SWITCHES = ("hold", "peel", "arrange")
 
 
 def neighbours(choice: Choice) -> Iterator[Choice]:
-    moves = _MOVES[choice.schedule] + (("turns", ""), ("finishers", "")) * (choice.turns > 1)
+    moves = _MOVES[choice.schedule] + (("fill", ""), ("finishers", "")) * (choice.turns > 1)
     found = [_moved(choice, *pair) for move in moves for pair in (move, move[::-1])]
     if choice.schedule not in ("general", "contraction"):
         flips = [name for name in _SWITCHES if getattr(choice, name) or name == "hold"]

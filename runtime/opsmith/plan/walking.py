@@ -55,7 +55,7 @@ def scattered(nest: Nest, choice: Choice) -> dict[Access, list[Loop]]:
 
 def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
     prelude = Prelude(nest, choice)
-    prelude.common(limits.effort(choice))
+    prelude.common(limits.effort(choice), limits.nvidia)
     loops = roles(nest, choice)
     rows, cols = count(loops["row"]), count(loops["col"])
     fixed = choice.schedule == "row" and nest.problem.signature.outermost not in nest.stage.cols.values()
@@ -81,6 +81,7 @@ def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
     prelude.vectors()
     ragged = choice.peel or not choice.literal or count(loops[along]) % choice.lanes != 0
     prelude.define(ALONG_ROWS=along == "row", RAGGED=ragged and choice.lanes > 1)
+    prelude.define(FULL_BLOCKS=choice.steps > 1 and (choice.literal or choice.target == "gpu"))
     shift = ["0"]
     if choice.peel:
         shift = [

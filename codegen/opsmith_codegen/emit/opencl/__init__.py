@@ -99,9 +99,8 @@ def _sweeps(stage: Stage, pieces: dict[str, Piece]) -> tuple[list[dict[str, Any]
     for number, sweep in enumerate(sweeps(stage), 1):
         parts = {"reductions": sweep.reductions, "elements": sweep.elements, "rows": sweep.rows}
         contexts.append({key: [pieces[s.name] for s in statements] for key, statements in parts.items()})
-        kernels.append(
-            Kernel(f"sweep{number}", "main", tuple(s.name for s in sweep.reductions + sweep.elements))
-        )
+        names = tuple(s.name for s in sweep.reductions + sweep.elements)
+        kernels.append(Kernel(f"sweep{number}", "main" if sweep.reductions else "elements", names))
         if sweep.reductions:
             kernels.append(Kernel(f"finish{number}", "finish", tuple(s.name for s in sweep.reductions)))
     return contexts, tuple(kernels)
