@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from ..arrays import DeviceArray
-from ..device import Device
+from ..device import Buffer, Device
 from ..dtypes import Array
 from ..problem import View
 from ..reference import run_reference
@@ -40,6 +41,40 @@ class Run:
     faults: tuple[str, ...]
 
 
+class _Scratch:
+    """Stands in for a plan's device, so that the plan's own buffers are poisoned and guarded too.
+
+    The simulator needs this as well: it mistakes a buffer that the host never wrote for the one before it.
+    """
+
+    def __init__(self, device: Device, poison: int) -> None:
+        self.overrun = False
+        self._device = device
+        self._poison = poison
+        self._guard = guard_elements(device)
+        self._ends: list[tuple[Buffer, int]] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._device, name)
+
+    def lend_to(self, plan: Plan) -> Plan:
+        borrower = copy.copy(plan)
+        borrower.device = cast(Device, self)
+        return borrower
+
+    def allocate(self, nbytes: int) -> Buffer:
+        buffer = self._device.allocate(nbytes + self._guard)
+        self._device.write(buffer, np.full(nbytes + self._guard, self._poison, np.uint8))
+        self._ends.append((buffer, nbytes))
+        return buffer
+
+    def inspect(self) -> None:
+        band = np.empty(self._guard, np.uint8)
+        for buffer, end in self._ends:
+            self._device.read(band, buffer, end)
+            self.overrun |= bool((band != self._poison).any())
+
+
 def trial(op: Operator, plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Report:
     """Runs both halves. `in_place` gives the input whose memory an output is written into."""
     run = run_twice(plan, data, in_place)
@@ -67,12 +102,16 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
     views = plan.problem.views
     images = [_images(plan, data, in_place, poison) for poison in _POISONS]
     inputs = {name: _window(images[0][name], views[name]).copy() for name in data}
+    scratch = [_Scratch(plan.device, poison) for poison in _POISONS]
     try:
-        after = [_launch(plan, before, in_place) for before in images]
+        after = [_launch(plan, before, in_place, each) for before, each in zip(images, scratch)]
     except IndexError as error:
         return Run(inputs, error, ())
 
-    faults, results = [], {}
+    faults = (
+        ["memory past the end of a scratch buffer was written"] if any(s.overrun for s in scratch) else []
+    )
+    results = {}
     for name in plan.problem.outputs:
         home = in_place.get(name, name)
         first, second = (_window(image[home], views[name]).copy() for image in after)
@@ -117,14 +156,16 @@ def _window(image: Array, view: View) -> Array:
     return np.ndarray(view.shape, view.dtype, image, view.offset * itemsize, strides)
 
 
-def _launch(plan: Plan, images: Mapping[str, Array], in_place: Mapping[str, str]) -> dict[str, Array]:
+def _launch(
+    plan: Plan, images: Mapping[str, Array], in_place: Mapping[str, str], scratch: _Scratch
+) -> dict[str, Array]:
     """The bytes of each buffer after a run."""
     device = plan.device
     with _own_errors(device):
         buffers = {name: device.allocate(image.size) for name, image in images.items()}
         for name, image in images.items():
             device.write(buffers[name], image)
-        plan.run(
+        scratch.lend_to(plan).run(
             {
                 name: DeviceArray(
                     device, buffers[in_place.get(name, name)], v.shape, v.steps, v.offset, v.dtype
@@ -135,6 +176,7 @@ def _launch(plan: Plan, images: Mapping[str, Array], in_place: Mapping[str, str]
         after = {name: np.empty_like(image) for name, image in images.items()}
         for name, image in after.items():
             device.read(image, buffers[name])
+        scratch.inspect()
     return after
 
 
