@@ -27,7 +27,10 @@ class Candidate:
 
 @dataclass(frozen=True)
 class _Branch:
-    rank: float
+    """The candidates that follow from one timed plan."""
+
+    seconds: float
+    moves: int
     untried: Iterator[Candidate]
 
 
@@ -40,16 +43,15 @@ class Search:
         self._default = default
         self._seen = {_identity(default)}
         self._timed: list[tuple[float, Plan]] = []
-        self._branches = [_Branch(0, self._starts(known))]
+        self._branches = [_Branch(0, 0, self._starts(known))]
         self.record(Candidate(default, 0), seconds)
 
     def __iter__(self) -> Iterator[Candidate]:
         """Takes account of each time that is recorded meanwhile."""
         while self._branches:
-            branch = min(self._branches, key=lambda branch: branch.rank)
-            if branch.rank > HOPELESS * self.best_seconds:
-                return
-            candidate = next(branch.untried, None)
+            branch = min(self._branches, key=lambda branch: branch.seconds * MARGIN**branch.moves)
+            hopeless = branch.seconds > HOPELESS * self.best_seconds
+            candidate = None if hopeless else next(branch.untried, None)
             if candidate is None:
                 self._branches.remove(branch)
             elif _identity(candidate.plan) not in self._seen:
@@ -64,7 +66,7 @@ class Search:
         """Takes the time of a candidate that has passed the probe."""
         self._timed.append((seconds, candidate.plan))
         self._timed.sort(key=lambda timed: timed[0])
-        self._branches.append(_Branch(seconds * MARGIN**candidate.moves, self._around(candidate)))
+        self._branches.append(_Branch(seconds, candidate.moves, self._around(candidate)))
 
     def finalists(self, count: int) -> list[Plan]:
         """The fastest plans that beat the default."""

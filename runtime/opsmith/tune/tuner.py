@@ -105,7 +105,7 @@ def _status_line(name: str, budget: float) -> Iterator[Progress]:
 
     start = perf_counter()
     times: list[float] = []
-    console = Console(file=sys.stderr, markup=False)
+    console = Console(file=sys.stderr, force_jupyter=False)
     with console.status(f"Tuning {name}") as status:
 
         def show(trial: Trial) -> None:
