@@ -57,6 +57,7 @@ class Device:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         if self.is_simulator:
             options.append("-cl-opt-disable")  # Oclgrind can crash on optimised code.
+            options.append("-Dalways_inline=unused")  # It cannot run what inlining a returned struct leaves.
         if info.kind == "gpu" and info.platform.startswith("Intel") and self.memory_bytes > 4 << 30:
             options.append("-cl-intel-greater-than-4GB-buffer-required")
             flags |= _INTEL_ALLOW_UNRESTRICTED_SIZE

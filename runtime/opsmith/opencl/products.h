@@ -68,12 +68,12 @@ typedef union { acc_t lanes[LANES]; acc_vector whole; } acc_union;
             run_counts[run] = counts, run_inside[run] = inside; \
             const index_t start = run_offsets[run] + ENTRY(1), k = slice * TILE_DEPTH + RUN_K; \
             const bool wanted = buffer##_GIVEN && counts && inside; \
-            FOR_ALL_LANES left_runs[run].lanes[lane] = 0; \
+            left_runs[run] = ZEROS(buffer##_TYPE); \
             if (LEFT_MODE == ALIGNED) { \
                 if (wanted && K_EXISTS(RUN_K)) \
-                    left_runs[run].word = WORD_AT(buffer##_TYPE, buffer + (index_t)(start + DEPTH_AT(k))); \
+                    JOIN(buffer##_TYPE, _load)(&left_runs[run], buffer + (index_t)(start + DEPTH_AT(k))); \
             } else if (wanted) FOR_ALL_LANES if (K_EXISTS(RUN_K + lane)) \
-                left_runs[run].lanes[lane] = buffer[start + DEPTH_AT(k + lane)]; \
+                SET_BITS(left_runs[run], buffer##_, buffer[start + DEPTH_AT(k + lane)]); \
         } \
         const index_t line = ((batch * PANELS + panel) * TAP_COUNT + ENTRY(0)) * SLICES + slice; \
         right_slice = (global const acc_vector *)packed + line * RIGHT_SIZE; \
@@ -81,7 +81,7 @@ typedef union { acc_t lanes[LANES]; acc_vector whole; } acc_union;
     }
 
 #define FOR_FETCHED FOR_RUNS FOR_ALL_LANES
-#define LEFT_LANE(buffer) JOIN(buffer##_TYPE, _unpack)(left_runs[run].lanes[lane])
+#define LEFT_LANE(buffer) JOIN(buffer##_TYPE, _unpack)(GET_BITS(left_runs[run], buffer##_))
 #define LEFT_INSIDE run_inside[run]
 #define STAGE_LEFT(side, value) \
     left_stage[side][RUN_K + lane][RUN_ROW] = run_counts[run] && K_EXISTS(RUN_K + lane) ? (value) : 0

@@ -44,51 +44,43 @@
 #define FOR_ALL_LANES UNROLL for (int lane = 0; lane < LANES; lane++)
 #define FOR_LANES FOR_ALL_LANES if (whole || LANE_EXISTS)
 
-// Vectors stay in their stored form, and move as words of integers: typed loads of halves are slow.
-#define VECTOR_TYPE(T, word_type) typedef union { T##_bits lanes[LANES]; word_type word; } T##_vector;
-VECTOR_TYPE(b8, WORD1)
-VECTOR_TYPE(f16, WORD2)
-VECTOR_TYPE(bf16, WORD2)
-VECTOR_TYPE(f32, WORD4)
-VECTOR_TYPE(i32, WORD4)
-VECTOR_TYPE(i64, WORD8)
-#if DOUBLE
-VECTOR_TYPE(f64, WORD8)
-#endif
-
-#define VECTOR_OF(T) JOIN(T, _vector)
-#define WORD_AT(T, pointer) ((global VECTOR_OF(T) *)(pointer))->word
-
 // Below, `stem` is an access's name with an underscore: the bare name could be a macro of the compiler's.
 #define START_OF(stem) (stem##BUFFER + stem##AT(row, COL))
 #define ELEMENT_OF(stem, lane) stem##BUFFER[AT_LANE(stem##AT, lane)]
+#define GET_BITS(vector, stem) JOIN(stem##TYPE, _lane)(&vector, lane)
+#define SET_BITS(vector, stem, bits) JOIN(stem##TYPE, _set)(&vector, lane, bits)
 
 #define READ_VECTOR(vector, stem) \
-    if (stem##MODE == UNUSED) { \
-    } else if (stem##MODE == SCATTERED || !whole) { \
-        FOR_LANES vector.lanes[lane] = ELEMENT_OF(stem, lane); \
-    } else if (stem##MODE == PAIRED) { \
-        const int before = stem##RUN - ALONG % stem##RUN < LANES ? stem##RUN - ALONG % stem##RUN : LANES; \
-        const JOIN(stem##TYPE, _bits) early = ELEMENT_OF(stem, 0), late = ELEMENT_OF(stem, LANES - 1); \
-        FOR_ALL_LANES vector.lanes[lane] = lane < before ? early : late; \
-    } else if (stem##MODE == ALIGNED) { \
-        vector.word = WORD_AT(stem##TYPE, START_OF(stem)); \
-    } else FOR_ALL_LANES vector.lanes[lane] = START_OF(stem)[stem##MODE == SAME ? 0 : lane]
+    if (stem##MODE == ALIGNED && whole) { \
+        JOIN(stem##TYPE, _load)(&vector, START_OF(stem)); \
+    } else if (stem##MODE != UNUSED) { \
+        vector = ZEROS(stem##TYPE); \
+        if (stem##MODE == SCATTERED || !whole) { \
+            FOR_LANES SET_BITS(vector, stem, ELEMENT_OF(stem, lane)); \
+        } else if (stem##MODE == PAIRED) { \
+            const int before = stem##RUN - ALONG % stem##RUN < LANES ? stem##RUN - ALONG % stem##RUN : LANES; \
+            const JOIN(stem##TYPE, _bits) early = ELEMENT_OF(stem, 0), late = ELEMENT_OF(stem, LANES - 1); \
+            FOR_ALL_LANES SET_BITS(vector, stem, lane < before ? early : late); \
+        } else FOR_ALL_LANES SET_BITS(vector, stem, START_OF(stem)[stem##MODE == SAME ? 0 : lane]); \
+    } else (void)0
 
 #define WRITE_VECTOR(vector, stem) \
     if (stem##MODE == UNUSED) { \
     } else if (stem##MODE < CONTIGUOUS || !whole) { \
-        FOR_LANES ELEMENT_OF(stem, lane) = vector.lanes[lane]; \
+        FOR_LANES ELEMENT_OF(stem, lane) = GET_BITS(vector, stem); \
     } else if (stem##MODE == ALIGNED) { \
-        WORD_AT(stem##TYPE, START_OF(stem)) = vector.word; \
-    } else FOR_ALL_LANES START_OF(stem)[lane] = vector.lanes[lane]
+        JOIN(stem##TYPE, _store)(&vector, START_OF(stem)); \
+    } else FOR_ALL_LANES START_OF(stem)[lane] = GET_BITS(vector, stem)
 
-#define VECTOR(access) VECTOR_OF(access##_TYPE) access##_lanes
+#define VECTOR(access) VECTOR_OF(access##_TYPE) access##_lanes = ZEROS(access##_TYPE)
 #define FETCH(access) VECTOR_OF(access##_TYPE) access##_lanes; READ_VECTOR(access##_lanes, access##_)
 #define STORE(access) do { WRITE_VECTOR(access##_lanes, access##_); } while (0)
-#define LANE(access) JOIN(access##_TYPE, _unpack)(access##_lanes.lanes[lane])
 #define LANE_INDEX(access) ((long)AT_LANE(access##_AT, lane))
-#define SET_LANE(access, value) access##_lanes.lanes[lane] = JOIN(access##_TYPE, _pack)(value)
+#define SET_LANE(access, value) SET_BITS(access##_lanes, access##_, JOIN(access##_TYPE, _pack)(value))
+
+// Where all lanes are the same, reading the first lets the compiler convert it once.
+#define LANE(access) \
+    JOIN(access##_TYPE, _unpack)(JOIN(access##_TYPE, _lane)(&access##_lanes, whole && access##_MODE == SAME ? 0 : lane))
 
 // When an access is read: at each use, once for each block, or once for all cols.
 #define STREAMED 0

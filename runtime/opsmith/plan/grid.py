@@ -12,6 +12,9 @@ from .nest import Loop, Walk, runs
 from .policy import Choice, Policy, Target
 from .prelude import Prelude
 
+# Vectors move as units of this size.
+UNIT_BYTES = 4
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -94,7 +97,8 @@ def lane_mode(
     origin = origin or Walk(0, {})
     gaps = [walk.base - origin.base, *(run.step for run in outer)]
     gaps += [walk.step(loop) - origin.step(loop) for loop in others]
-    return "CONTIGUOUS" if any(gap % lanes for gap in gaps) else "ALIGNED"
+    aligned = lanes * walk.itemsize >= UNIT_BYTES and not any(gap % lanes for gap in gaps)
+    return "ALIGNED" if aligned else "CONTIGUOUS"
 
 
 def define_accesses(

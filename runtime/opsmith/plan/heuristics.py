@@ -19,14 +19,26 @@ def preference(nest: Nest, limits: Limits) -> list[Schedule]:
     """The schedules, best first."""
     if not nest.stage.reduces:
         return ["map"]
-    if lies_across(nest):
-        return ["column", "split"]
     rows, cols = count(nest.rows), count(nest.cols)
+    if lies_across(nest):
+        # Rows that lie side by side can still be held, which saves a second pass over them.
+        passes = limits.target == "gpu" and _reads_again(nest) and nest.loops[-1] in nest.rows
+        return (
+            ["row", "column", "split"]
+            if passes and rows >= 64 * limits.compute_units
+            else ["column", "split"]
+        )
     if limits.target == "gpu":
-        few = rows < limits.compute_units or all(value.level != "element" for value in nest.values)
+        few = rows < limits.compute_units or not _reads_again(nest)
     else:
         few = rows < 4 * limits.compute_units
     return ["split"] if few and cols > 4096 else ["row", "split"]
+
+
+def _reads_again(nest: Nest) -> bool:
+    """Whether some elements must wait for a reduction of their row."""
+    own = {value.name for value in nest.values}
+    return any(value.level == "element" and own.intersection(value.reads) for value in nest.values)
 
 
 def choose(nest: Nest, base: Choice, limits: Limits) -> Choice:

@@ -15,7 +15,6 @@ from .nest import Loop, Nest, runs
 from .policy import Choice
 
 _TYPES = {"float32": "float", "float64": "double", "int64": "long", "uint32": "uint", "uint64": "ulong"}
-_WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4", 32: "uint8", 64: "uint16"}
 
 
 class Prelude:
@@ -101,10 +100,6 @@ class Prelude:
     def vectors(self) -> None:
         choice = self.choice
         self.define(LANES=choice.lanes, STEPS=choice.steps, TEAM=choice.team, TEAMS=choice.teams)
-        for itemsize in (1, 2, 4, 8):
-            self.macro(
-                f"WORD{itemsize}", _WORDS[itemsize * choice.lanes if choice.target == "gpu" else itemsize]
-            )
 
     def text(self) -> str:
         acc = _TYPES[self.nest.problem.acc.name]

@@ -111,7 +111,7 @@ def grid(nest: Nest, product: Product, choice: Choice, limits: Limits) -> Grid:
 
     return Grid(
         prelude,
-        (*walking.HEADERS, "vectors.h", "products.h"),
+        (*walking.HEADERS, *walking.VECTOR_HEADERS, "products.h"),
         {
             "repack": (ceil_div(packed, repack_group), repack_group),
             "main": (batches * strips * phases * panels, choice.group),
@@ -136,11 +136,12 @@ def _define_operands(prelude: Prelude, product: Product) -> None:
     prelude.offset("RIGHT_AT(tap, k, col)", [prelude.argument("right_start", right.base), *terms])
 
     layout = nest.layouts.get(contraction.left)
-    base, left = layout.base if layout else 0, product.left
+    base, itemsize = (layout.base, layout.dtype.itemsize) if layout else (0, 0)
+    left = product.left
     terms = prelude.terms("left", over("batch", "row"), left.step)
     prelude.offset("LEFT_AT(row)", [prelude.argument("left_start", base), *terms])
     prelude.offset("DEPTH_AT(k)", prelude.terms("left", over("k"), left.step))
-    along_k = Walk(base, {(loop.index, loop.axis): left.step(loop) for loop in roles["k"]})
+    along_k = Walk(base, {(loop.index, loop.axis): left.step(loop) for loop in roles["k"]}, itemsize)
     shifts = [*left.shifts[product.valid], *map(left.step, roles["batch"] + roles["row"])]
     aligned = (
         choice.target == "gpu"

@@ -5,19 +5,26 @@ from __future__ import annotations
 from ..model import Access, Buffer
 from ..views import dense_steps
 from . import teams
-from .grid import Grid, Limits, ceil_div, define_accesses, is_power_of_two, lane_mode
+from .grid import UNIT_BYTES, Grid, Limits, ceil_div, define_accesses, is_power_of_two, lane_mode
 from .nest import Loop, Nest, Walk, count, runs
 from .policy import Choice
 from .prelude import Prelude
 from .roles import folded, roles
 
 HEADERS = ("memory.h", "functions.h", "reducers.h")
+VECTOR_HEADERS = ("lanes.h", "vectors.h")
 
 
 def can_peel(nest: Nest, lanes: int) -> bool:
     """Whether the lead's rows are contiguous, but do not all start at an aligned address."""
     single = len(runs(nest.cols, nest.lead.step)) == 1
-    return single and not nest.crosses and lane_mode(nest.lead, nest.cols, nest.rows, lanes) == "CONTIGUOUS"
+    wide = lanes * nest.lead.itemsize >= UNIT_BYTES
+    return (
+        single
+        and wide
+        and not nest.crosses
+        and lane_mode(nest.lead, nest.cols, nest.rows, lanes) == "CONTIGUOUS"
+    )
 
 
 def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
@@ -89,7 +96,7 @@ def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
             *prelude.terms("shift", {"row": nest.rows}, nest.lead.step),
         ]
     prelude.macro("SHIFT(row)", f"((index_t)({' + '.join(shift)}) % LANES)")
-    result.headers += ("vectors.h",)
+    result.headers += VECTOR_HEADERS
     if choice.schedule == "map":
         prelude.define(BLOCKS=choice.blocks)
         result.shapes["main"] = (ceil_div(cols + choice.lead_in, choice.capacity), choice.group)
