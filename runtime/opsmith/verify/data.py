@@ -39,7 +39,9 @@ def draw_inputs(
     tensors = [tensor for tensor in signature.inputs if tensor.name in dtypes]
     free = [tensor.name for tensor in tensors if tensor.kind == "float" and not tensor.values]
     # If every input were extreme at once, most results would be NaN or unbounded.
-    extreme = {name for name in free if rng.random() < 0.4} or set(free[:1])
+    extreme = {name for name in free if rng.random() < 0.4}
+    if free and not extreme:
+        extreme.add(free[rng.integers(len(free))])
     inputs = {}
     for tensor in tensors:
         shape, dtype = sizes.shape(tensor), dtypes[tensor.name]
@@ -50,6 +52,8 @@ def draw_inputs(
         else:
             own = kind if kind == "integers" or tensor.name in extreme else "centred"
             values = _floats(rng, shape, dtype, own)
+            if kind == "special" and own != kind:  # Zeros, for another input's infinities to meet.
+                values = np.where(rng.random(shape) < rng.choice([0.0, 0.5, 0.9]), 0.0, values)
         with np.errstate(over="ignore"):
             inputs[tensor.name] = np.asarray(values).astype(dtype)
     return inputs
