@@ -5,12 +5,14 @@ from __future__ import annotations
 import atexit
 import functools
 import os
+import re
 import tempfile
 from pathlib import Path
 
 from ..errors import DeviceError
 
-_SHOWN_REPORTS = 2
+# Its line numbers are those of the kernel file, but it quotes from the whole source, prelude included.
+_QUOTED_LINE = re.compile(r" of input\.cl:\n.*")
 
 _read_bytes = 0
 
@@ -31,7 +33,7 @@ def watch() -> Path:
 
 
 def new_reports() -> list[str]:
-    """The first few races, invalid accesses and uninitialised values since the last call."""
+    """The first of the races, invalid accesses and uninitialised values since the last call, if any."""
     global _read_bytes
     try:
         with watch().open("rb") as log:
@@ -42,5 +44,6 @@ def new_reports() -> list[str]:
             "The simulator was opened before its checks were turned on: run the suite in a new process."
         ) from None
     _read_bytes += len(text)
-    reports = [part.strip() for part in text.decode(errors="replace").split("\n\n") if part.strip()]
-    return [f"Oclgrind: {report}" for report in reports[:_SHOWN_REPORTS]]
+    plain = _QUOTED_LINE.sub("", text.decode(errors="replace")).replace("\n\t\n", "\n").replace("\t", "  ")
+    reports = [part.strip() for part in plain.split("\n\n") if part.strip()]
+    return [f"Oclgrind: {report}" for report in reports[:1]]
