@@ -118,7 +118,7 @@ class Statements(Expressions):
         outer = scope_of(kept)
         transposed = window and self.chance(50)
         names, inner, loops = self.loops(outer, summed + list(window[1 : 3 if transposed else 2]))
-        outside = "0" if window and not transposed else None
+        outside = self.pick("0", "0", "0", "1.5", None) if window and not transposed else None
         left = self.new_input("float", [*rows, *batch, *summed, *window[2:]], outside=outside)
         right = self.new_input("float", self.shuffled([*batch, *summed, *columns]) + list(window[1:2]))
         if window:
@@ -225,7 +225,7 @@ class Writer(Statements):
 
     def case(self):
         for _ in range(self.pick(1, 1, 2, 3)):
-            self.pick(self.free, self.free, self.normalisation, self.contraction)()
+            self.pick(self.free, self.normalisation, self.contraction)()
         self.tensors[-1].role = "output"
         usual = Input(
             (),

@@ -240,22 +240,21 @@ def test_params_and_dims_alone_are_computed_in_float64(run):
 
 def test_outputs_take_the_layout_of_the_first_input_listed(make_operator):
     op = make_operator("""
-        inputs: {x: A B C}
-        outputs: {y: A B C, z: A B C}
+        inputs: {x: S...}
+        outputs: {y: S..., z: S...}
         layouts:
           channels_last: [x, y]
           transposed: [x, z]
         compute: |
-          y[a, b, c] = x[a, b, c]
-          z[a, b, c] = -x[a, b, c]
+          y[s] = x[s]
+          z[s] = -x[s]
     """)
-    packed = counting(2, 3, 4)
-    y, z = op(arranged(packed, "channels_last"))
-    assert (y.strides, z.strides) == ((48, 4, 12), packed.strides)
-    assert (y == packed).all() and (z == -packed).all()
-    y, z = op(counting(2, 4, 3).swapaxes(1, 2), outputs=["y", "z"])
-    assert z.strides == (48, 4, 12)
-    assert (z == -y).all()
+    packed = counting(2, 3, 4, 5)
+    channels_last, transposed = arranged(packed, "channels_last"), counting(2, 3, 5, 4).swapaxes(2, 3)
+    for x, models in ((channels_last, (channels_last, packed)), (transposed, (packed, transposed))):
+        y, z = op(x)
+        assert (y.strides, z.strides) == (models[0].strides, models[1].strides)
+        assert (y == x).all() and (z == -x).all()
 
 
 @pytest.mark.parametrize(
