@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 4 << 20
 LANES = max(2, min(os.cpu_count() or 1, 8))
 # Below this, the driver's own staging is as fast as waking a second thread.
-LEAST_BYTES = 4 << 20
+LEAST_BYTES = 16 << 20
 
 # Moves one piece: takes the piece of the host array, a pinned chunk of its size, and its offset in the array.
 _Move = Callable[[Array, Array, int], None]

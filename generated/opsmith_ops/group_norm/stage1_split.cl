@@ -42,8 +42,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const index_t group = GROUP_OF_SWEEP(1);
     const uint member = MEMBER, team = OWN_TEAM;
     const index_t unit = group * TEAMS + team;
-    const bool active = TEAMS == 1 || unit / parts < ROWS;
-    const index_t row = active ? unit / parts : 0, part = unit % parts;
+    // Neighbouring teams take the same part of different rows, and so share what does not depend on the row.
+    const index_t row = unit % ROWS, part = unit / ROWS;
+    const bool active = TEAMS == 1 || part < parts;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);
     TILE(x);
     TOTALS(sum_f, mean);
@@ -183,8 +184,9 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     const index_t group = GROUP_OF_SWEEP(2);
     const uint member = MEMBER, team = OWN_TEAM;
     const index_t unit = group * TEAMS + team;
-    const bool active = TEAMS == 1 || unit / parts < ROWS;
-    const index_t row = active ? unit / parts : 0, part = unit % parts;
+    // Neighbouring teams take the same part of different rows, and so share what does not depend on the row.
+    const index_t row = unit % ROWS, part = unit / ROWS;
+    const bool active = TEAMS == 1 || part < parts;
     const index_t first = part * CHUNK + member * LANES - SHIFT(row);
     TILE(x);
     TILE(mean);

@@ -153,7 +153,7 @@
 #define PARTIAL_AT(result, nth) ((result) * PARTS + (nth))
 #define OWN_PARTIAL PARTIAL_AT(row, part)
 #define MERGE_PART(R, name) R##_t name##_merged[1]; MERGE_TOTALS(R, name##_totals, name##_merged[0])
-#define MERGED_ROW (unit / parts)
+#define MERGED_ROW (unit % ROWS)
 #define FOR_MERGED_ROWS for (int own = 0; own < 1; own++) if (active && member == 0)
 #endif
 

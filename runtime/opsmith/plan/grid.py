@@ -128,7 +128,8 @@ def define_accesses(
             mode = lane_mode(walk, roles[along], others, choice.lanes, origin)
             if mode == "ALIGNED" and choice.target == "cpu":
                 mode = "CONTIGUOUS"
-            if not any(map(walk.step, roles["col"])):
+            # A whole team reads what is pinned, so no member may be about to overwrite it.
+            if not any(map(walk.step, roles["col"])) and not (nest.problem.aliased and walk in nest.whole):
                 keep = "PINNED"
             elif choice.hold and walk in nest.whole:
                 keep = "HELD"

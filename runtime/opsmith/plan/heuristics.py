@@ -13,6 +13,10 @@ from .roles import best_fold, lies_across, roles
 
 # The registers that a work-group may fill with rows.
 HELD_BYTES = 176 << 10
+# A longer row is read again in each pass. Up to this size, a row for each compute unit stays in the cache.
+CACHED_BYTES = 384 << 10
+# The most cols that a work-item can also sum across the rows, before it runs out of registers.
+CROSSED_COLS = 24
 
 
 def preference(nest: Nest, limits: Limits) -> list[Schedule]:
@@ -23,6 +27,7 @@ def preference(nest: Nest, limits: Limits) -> list[Schedule]:
     if lies_across(nest):
         # Rows that lie side by side can still be held, which saves a second pass over them.
         passes = limits.target == "gpu" and _reads_again(nest) and nest.loops[-1] in nest.rows
+        passes &= nest.lead.itemsize >= 4
         return (
             ["row", "column", "split"]
             if passes and rows >= 64 * limits.compute_units
@@ -49,14 +54,25 @@ def choose(nest: Nest, base: Choice, limits: Limits) -> Choice:
     tiles = _smallest if limits.smallest else _on_gpu if limits.target == "gpu" else _on_cpu
     choice = tiles(nest, choice, limits)
     if nest.crosses or choice.schedule in ("split", "column"):
+        field = "turns" if nest.crosses else "blocks"
+        while getattr(choice, field) > 1 and teams.depth(nest, choice, limits) > teams.MAX_DEPTH:
+            choice = replace(choice, **{field: getattr(choice, field) // 2})
         choice = replace(choice, finishers=_finishers(nest, choice, limits))
-    return replace(choice, arrange=choice.literal and bool(walking.scattered(nest, choice)))
+    return replace(choice, arrange=choice.literal and _worth_arranging(nest, choice, limits))
+
+
+def _worth_arranging(nest: Nest, choice: Choice, limits: Limits) -> bool:
+    """On a GPU the extra kernel pays only if the work-items of a warp would read many cache lines."""
+    least = 1 if limits.target == "cpu" or limits.smallest else 8 * choice.lanes
+    return any(loops[-1].length >= least for loops in walking.scattered(nest, choice).values())
 
 
 def _with_vectors(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     itemsize = min(walk.itemsize for walk in nest.whole or [nest.lead])
     if limits.target == "gpu":
-        lanes = min(16 // itemsize, 4 if limits.smallest else 8)
+        # In the column schedule each lane has its own states and operands, and registers run short.
+        few = limits.smallest or (choice.schedule == "column" and _reads_again(nest))
+        lanes = min(16 // itemsize, 4 if few else 8)
     else:
         lanes = 4 if limits.smallest else clip(limits.vector_bytes // nest.problem.acc.itemsize, 4, 16)
     if choice.schedule == "column":
@@ -100,57 +116,55 @@ def _on_cpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
 
 
 def _on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
-    vectors = _vectors(nest, choice)
     group = min(256, limits.widest_group)
-    steps = 4 if choice.lanes >= 4 else 8
     choice = replace(choice, hold=True)
     if choice.schedule == "map":
-        return replace(choice, team=group, steps=1 if choice.lanes >= 4 else 4)
-    if choice.schedule == "split":
-        team = clip(power_of_two(ceil_div(vectors, steps)), 32, group) if choice.literal else group
-        return replace(choice, team=team, teams=group // team, steps=steps, blocks=16, fill=4)
+        return replace(choice, team=group // 2, steps=1 if choice.lanes >= 4 else 4)
     if choice.schedule == "row":
         return _rows_on_gpu(nest, choice, limits)
+
+    # A pure sum of one tensor has few registers, so it can afford long blocks and a single wave.
+    light = len(nest.whole) == 1
+    vectors = _vectors(nest, choice)
+    steps = 8 if light or choice.lanes < 4 or (choice.schedule == "column" and _reads_again(nest)) else 4
+    choice = replace(choice, steps=steps, blocks=16, fill=4 if light or _reads_again(nest) else 12)
+    if choice.schedule == "split":
+        team = clip(power_of_two(ceil_div(vectors, steps)), 32, group) if choice.literal else group
+        return replace(choice, team=team, teams=group // team)
     if not choice.literal:
-        return replace(choice, team=group // 8, teams=8, steps=steps, blocks=16, fill=4)
+        return replace(choice, team=group // 8, teams=8)
+    across = min(power_of_two(vectors), next((n for n in (32, 16) if -vectors % n * 8 <= vectors), 8))
     cols = count(roles(nest, choice)["col"])
-    team = min(
-        group // min(power_of_two(vectors), _strip_width(vectors)), power_of_two(ceil_div(cols, steps))
-    )
-    return replace(choice, team=team, teams=group // team, steps=steps, blocks=16, fill=4, spread=2)
+    team = clip(power_of_two(ceil_div(cols, steps)), 1, max(1, group // across))
+    return replace(choice, team=team, teams=group // team, spread=2)
 
 
 def _rows_on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     vectors = _vectors(nest, choice)
     inputs = max(1, len(nest.whole) - sum(value.level == "element" for value in nest.values))
-    held = inputs * nest.lead.itemsize  # bytes for each col
-    if nest.crosses:
-        # The next row waits beside this one, but the sums across leave room for little else.
-        held += sum(value.level == "cross" for value in nest.values) * nest.problem.acc.itemsize // 2
+    vector_bytes = inputs * max(choice.lanes * nest.lead.itemsize, 4)
+    widest = min(512, limits.widest_group)
     if lies_across(nest) and choice.lanes == 1:
         # Vectors cannot lie along the rows here, but neighbouring work-items can.
-        teams = 16 if nest.lead.itemsize >= 4 else 32
-        team = clip(power_of_two(ceil_div(vectors, 16)), 1, max(1, limits.widest_group // teams))
-        choice = replace(choice, interleave=True, team=team, teams=max(teams, 128 // team))
+        team = clip(power_of_two(ceil_div(vectors, 16)), 1, max(1, limits.widest_group // 16))
+        choice = replace(choice, interleave=True, team=team, teams=max(16, 128 // team))
     else:
-        aim = 2 if nest.crosses else 4 if choice.lanes >= 4 else 8
-        team = clip(
-            power_of_two(ceil_div(vectors, aim)), min(4, power_of_two(vectors)), min(512, limits.widest_group)
-        )
-        if ceil_div(vectors, team) * choice.lanes * held > HELD_BYTES // 512 and not nest.crosses:
+        aim = 8 if choice.lanes < 4 else 2 if nest.crosses or (choice.lanes == 4 and vectors >= 128) else 4
+        team = clip(power_of_two(ceil_div(vectors, aim)), min(4, power_of_two(vectors)), widest)
+        if choice.literal and team > 4 and -vectors % (team // 2) < -vectors % team > vectors // 8:
+            team //= 2  # Fewer work-items would idle.
+        if vectors * vector_bytes > HELD_BYTES // 2 * (1 + (nest.lead.itemsize >= 4)) and not nest.crosses:
             team = limits.widest_group
-        choice = replace(
-            choice, team=team, teams=max(1, min(limits.widest_group, 512 if nest.crosses else 128) // team)
-        )
+        choice = replace(choice, team=team, teams=max(1, min(widest, 512 if nest.crosses else 128) // team))
+
     needed = ceil_div(vectors, team) if choice.literal else power_of_two(ceil_div(vectors, team))
-    most = clip(HELD_BYTES // max(choice.group, 512) // (held * choice.lanes), 1, 32)
-    choice = replace(choice, steps=min(needed, most))
-    return replace(choice, turns=36) if nest.crosses else choice
-
-
-def _strip_width(vectors: int) -> int:
-    """The widest strip, up to half a warp, that leaves few work-items without a row."""
-    return 16 if -vectors % 16 * 8 <= vectors else 8
+    if nest.crosses:
+        cols = CROSSED_COLS if team < widest else CROSSED_COLS * 2 // 3
+        return replace(choice, steps=clip(needed, 1, cols // choice.lanes), turns=36)
+    most = clip(HELD_BYTES // max(choice.group, 512) // vector_bytes, 1, 32)
+    if needed <= most or choice.interleave or vectors * vector_bytes > CACHED_BYTES:
+        return replace(choice, steps=min(needed, most))
+    return replace(choice, steps=4, blocks=ceil_div(needed, 4), hold=False)
 
 
 def _finishers(nest: Nest, choice: Choice, limits: Limits) -> int:

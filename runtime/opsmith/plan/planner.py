@@ -20,7 +20,7 @@ from .plan import KernelFile, Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
 
-# From this many elements in one tensor, compiling the sizes in pays for the compilation.
+# From this many elements in one tensor, or 16 times as many products, compiling the sizes in pays.
 LITERAL_FROM = 1 << 18
 
 
@@ -84,7 +84,9 @@ def _choices(nest: Nest, product: taps.Product | None, limits: Limits, policy: P
     )
     literal = policy.literal
     if literal is None:
-        literal = max(math.prod(view.shape) for view in nest.problem.views.values()) >= LITERAL_FROM
+        elements = max(math.prod(view.shape) for view in nest.problem.views.values())
+        terms = count(nest.loops) * count(product.roles["k"] + product.roles["tap"]) if product else 0
+        literal = max(elements, terms // 16) >= LITERAL_FROM
     base = Choice("general", limits.target, literal, wide=limits.target == "cpu" or nest.reach >= 2**31)
     schedules: list[Schedule | None] = [policy.schedule, *heuristics.preference(nest, limits)]
     if product and (

@@ -30,8 +30,7 @@ def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
     ):
         return False
     return (
-        _shared_bytes(nest, choice, limits) <= limits.local_bytes
-        and _depth(nest, choice, limits) <= MAX_DEPTH
+        _shared_bytes(nest, choice, limits) <= limits.local_bytes and depth(nest, choice, limits) <= MAX_DEPTH
     )
 
 
@@ -148,10 +147,10 @@ def _tallies(choice: Choice) -> int:
     """One for each lane where a CPU's vector or separate rows call for it; else few, to save registers."""
     if choice.target == "cpu" or choice.schedule == "column":
         return choice.lanes
-    return min(choice.lanes, 4 if choice.schedule == "row" else 2)
+    return min(choice.lanes, 4 if choice.schedule == "row" or choice.steps > 4 else 2)
 
 
-def _depth(nest: Nest, choice: Choice, limits: Limits) -> int:
+def depth(nest: Nest, choice: Choice, limits: Limits) -> int:
     """The most additions that lie between a term and its sum."""
 
     def tree(leaves: int) -> int:
