@@ -52,5 +52,5 @@ def test_a_race_and_a_stray_read_fail_although_the_values_are_right(tmp_path):
         path = tmp_path / "ops" / "bias_forward" / f"stage1_{schedule}.cl"
         path.write_text(path.read_text().replace("(ARGUMENTS) {", "(ARGUMENTS) {" + fault))
     result = verify("--quick", "--package", str(tmp_path / "ops"), "bias_forward")
-    assert result.returncode == 1 and "are wrong" not in result.stdout
+    assert result.returncode == 1 and "wrong in" not in result.stdout
     assert "data race" in result.stdout and "Invalid read" in result.stdout

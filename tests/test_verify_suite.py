@@ -115,7 +115,7 @@ def test_both_halves_are_held_to_the_examples(tmp_path):
     suite = Suite(build_operator(DOUBLED + EXAMPLE, tmp_path))
     right, wrong = (suite.run(part) for part in suite.parts[:2])
     assert right.passed and not right.failure
-    assert "from the reference: 1 of 2" in wrong.failure and "from the kernel: 1 of 2" in wrong.failure
+    assert "reference: wrong in 1 of 2" in wrong.failure and "kernel: wrong in 1 of 2" in wrong.failure
     assert "spec.yaml:8" in wrong.failure
 
 
@@ -148,7 +148,7 @@ def test_a_small_error_fails_the_suite_and_its_shrunk_case_replays(tmp_path):
     knobs = decode(replay[-1], build_operator(DOUBLED, tmp_path).signature).knobs
     assert knobs["N"] * knobs["C"] <= 8
     again = CliRunner().invoke(app, replay)
-    assert again.exit_code == 1 and "elements are wrong" in again.output
+    assert again.exit_code == 1 and "wrong in" in again.output
     edit(kernel, " * 1.0001f", "")
     assert CliRunner().invoke(app, replay).exit_code == 0
 

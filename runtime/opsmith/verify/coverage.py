@@ -132,7 +132,7 @@ def draw_case(
 ) -> Case | None:
     """A random case, or None if no legal call is found.
 
-    A `whole` one has every tensor, in float32. A `long` one spends its elements on a few long sums.
+    A `whole` one has every tensor, in float32 and in an ordinary layout. A `long` one has a few long sums.
     """
     signature = op.signature
     summed = knobs.summed_names(signature, op.definition.stages) if long else set()
@@ -142,7 +142,7 @@ def draw_case(
     inputs = [t for t in signature.inputs if whole or t.default is None or rng.random() < 0.6]
     outputs = [t for t in signature.outputs if whole or rng.random() < 0.6] or [rng.choice(signature.outputs)]
     dtypes = _draw_dtypes(inputs + outputs, device, rng, whole)
-    layouts = draw_layouts(signature, list(dtypes), rng)
+    layouts = draw_layouts(signature, list(dtypes), rng, odd=not whole)
     tensors = {name: (TOKENS[dtype], layouts[name]) for name, dtype in dtypes.items()}
 
     in_place = {}
@@ -176,14 +176,16 @@ def _draw_dtypes(tensors: list[Tensor], device: Device, rng: Random, whole: bool
     return dtypes
 
 
-def draw_layouts(signature: Signature, names: Sequence[str], rng: Random) -> dict[str, Layout]:
+def draw_layouts(
+    signature: Signature, names: Sequence[str], rng: Random, odd: bool = True
+) -> dict[str, Layout]:
     """A layout for each tensor: packed or as the spec declares, and at times odd for one or for all."""
     layouts: dict[str, Layout] = dict.fromkeys(names, "packed")
     if signature.layouts and rng.random() < 0.4:
         declared = rng.choice(list(signature.layouts))
         layouts |= {name: cast(Layout, declared) for name in signature.layouts[declared] if name in layouts}
     inputs = {tensor.name for tensor in signature.inputs}
-    for name in rng.choice([[], [], [rng.choice(names)], names]):
+    for name in rng.choice([[], [], [rng.choice(names)], names]) if odd else []:
         layouts[name] = rng.choice(ODD_FOR_INPUTS if name in inputs else ODD_FOR_OUTPUTS)
     return layouts
 

@@ -42,12 +42,13 @@ class Finding:
 
     def __str__(self) -> str:
         head = f"{self.output} ({self.dtype}) from {self.source}"
+        elements = f"{self.size:,} element{'s' * (self.size != 1)}"
         if self.worst is not None:
             worst = self.worst
             where = f"{self.output}[{', '.join(map(str, worst.index))}]" if worst.index else self.output
             return "\n".join(
                 [
-                    f"{head}: {self.wrong:,} of {self.size:,} elements are wrong",
+                    f"{head}: wrong in {self.wrong:,} of {elements}",
                     f"  worst     {where}",
                     f"  got       {worst.got!r}",
                     f"  expected  {worst.expected!r} +/- {worst.radius:.3g}",
@@ -56,11 +57,11 @@ class Finding:
             )
         if self.verdict == "inconclusive":
             return (
-                f"{head}: the rounding error of {self.unbounded:,} of {self.size:,} elements has no bound\n"
+                f"{head}: the rounding error of {self.unbounded:,} of {elements} has no bound\n"
                 f"  spec      {self.statement}"
             )
         unbounded = f", {self.unbounded:,} without a bound" if self.unbounded else ""
-        return f"{head}: {self.size:,} elements{unbounded}, at most {self.used:.0%} of a radius used"
+        return f"{head}: {elements}{unbounded}, at most {self.used:.0%} of a radius used"
 
 
 @dataclass(frozen=True)

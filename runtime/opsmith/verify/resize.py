@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -38,8 +39,10 @@ def cost(plan: Plan) -> float:
 
 
 def footprint(plan: Plan) -> float:
-    """A plan's cost, or the memory that one of its tensors spans with its gaps, if that is more."""
-    return max(cost(plan), *(span(view.shape, view.steps)[1] for view in plan.problem.views.values()))
+    """The most elements that a tensor has or spans, or the cost of loops that are not matrix products."""
+    views = plan.problem.views.values()
+    elements = max(max(span(view.shape, view.steps)[1], math.prod(view.shape)) for view in views)
+    return elements if any(step.stage.contraction for step in plan.steps) else max(elements, cost(plan))
 
 
 class Resizer:

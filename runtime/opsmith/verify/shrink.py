@@ -53,6 +53,8 @@ def shrink(op: Operator, failure: Failure) -> Failure:
 def _simpler(signature: Signature, case: Case) -> Iterator[Case]:
     """Cases that are one step simpler, the longest steps first."""
     like = case.like or case
+    if any(layout != "packed" for _, layout in case.tensors.values()):
+        yield replace(case, tensors={name: (t, "packed") for name, (t, _) in case.tensors.items()}, like=like)
     slots = list(knobs.slots(case.knobs, knobs.shaping_names(signature)))
     slots.sort(key=lambda slot: -knobs.read(case.knobs, slot))
     for reduce in (lambda n: 1, lambda n: 2, lambda n: n // 2, lambda n: n - 8, lambda n: n - 1):
@@ -60,8 +62,6 @@ def _simpler(signature: Signature, case: Case) -> Iterator[Case]:
             size = knobs.read(case.knobs, slot)
             if 0 < reduce(size) < size:
                 yield replace(case, knobs=knobs.turned(case.knobs, {slot: reduce(size)}), like=like)
-    if any(layout != "packed" for _, layout in case.tensors.values()):
-        yield replace(case, tensors={name: (t, "packed") for name, (t, _) in case.tensors.items()}, like=like)
     if case.data not in ("centred", "integers"):
         yield replace(case, data="integers")
 
