@@ -47,7 +47,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const index_t first = part * CHUNK + member;
     TILE(x);
     TOTALS(sum_f, mean);
-    TOTALS(moments_f, var);
+    MOMENTS(var);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(x);
@@ -67,7 +67,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 
 #if var_NEED
         // var[n, g] = mean((x[n, g, k, s] - mean[n, g]) ** 2 for k in K for s in S)
-        OPEN_BLOCK(moments_f, var);
+        OPEN_MOMENTS(var);
         FOR_VECTORS {
             LOAD(x);
             FOR_LANES {
@@ -83,7 +83,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
                 TALLY_DEVIATION(var, x_);
             }
         }
-        CLOSE_BLOCK(moments_f, var);
+        CLOSE_MOMENTS(var);
 #endif
     }
 
@@ -91,6 +91,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     MERGE_PART(sum_f, mean);
 #endif
 #if var_NEED
+    MOMENT_TOTALS(var);
     MERGE_PART(moments_f, var);
 #endif
     FOR_MERGED_ROWS {

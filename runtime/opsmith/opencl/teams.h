@@ -4,7 +4,7 @@
 // blocks into totals, and totals through a tree; the planner bounds each count, and so the depth of a sum.
 
 #define SHARED_MEMORY local ulong shared[SHARED_WORDS]
-#define FOR_TALLIES(count) UNROLL for (int tally = 0; tally < count; tally++)
+#define FOR_TALLIES(count) EACH_LANE for (int tally = 0; tally < count; tally++)
 
 // The members of a team are neighbours, unless the teams are INTERLEAVED.
 #define MEMBER (INTERLEAVED ? get_local_id(0) / TEAMS : get_local_id(0) % TEAM)
@@ -23,21 +23,42 @@
 
 #define TALLY(R, name, term) name##_tallies[lane % TALLIES] = R##_merge(name##_tallies[lane % TALLIES], term)
 
-// The moments of a block take two passes. Between them, each sum becomes a mean. Rows that lie side by side
-// have equal counts, and saying so lets them share the registers and the reciprocals.
-#define TALLY_MEAN(name, term) (name##_tallies[lane % TALLIES].count += 1, name##_tallies[lane % TALLIES].mean += term)
-#define CENTRE(name) \
-    FOR_TALLIES(TALLIES) { \
-        name##_tallies[tally].count = name##_tallies[ALONG_ROWS ? 0 : tally].count; \
-        name##_totals[tally].count = name##_totals[ALONG_ROWS ? 0 : tally].count; \
-        name##_tallies[tally].mean *= share_of(name##_tallies[tally].count); \
-    }
-#define TALLY_DEVIATION(name, term) \
-    name##_tallies[lane % TALLIES].squares += square_f((term) - name##_tallies[lane % TALLIES].mean)
-
 #define CLOSE_BLOCK(R, name) \
     FOR_TALLIES(TALLIES) name##_totals[tally] = \
         BLOCKS == 1 ? name##_tallies[tally] : R##_merge(name##_totals[tally], name##_tallies[tally])
+
+// The moments of a block take two passes. Each field has an array of its own, which CPU compilers vectorise.
+#define MOMENT_ARRAYS(stem) \
+    acc_t stem##counts[TALLIES], stem##means[TALLIES], stem##squares[TALLIES]; \
+    FOR_TALLIES(TALLIES) stem##counts[tally] = stem##means[tally] = stem##squares[tally] = 0
+
+// Rows that lie side by side have equal counts, and saying so lets them share registers and reciprocals.
+#define COUNT_IN(stem) stem##counts[ALONG_ROWS ? 0 : tally]
+#define MOMENTS_IN(stem) (moments_f_t){COUNT_IN(stem), stem##means[tally], stem##squares[tally]}
+
+#define MOMENTS(name) MOMENT_ARRAYS(name##_total)
+#define OPEN_MOMENTS(name) MOMENT_ARRAYS(name##_block)
+#define TALLY_MEAN(name, term) (name##_blockcounts[lane % TALLIES] += 1, name##_blockmeans[lane % TALLIES] += term)
+#define CENTRE(name) FOR_TALLIES(TALLIES) name##_blockmeans[tally] *= share_of(COUNT_IN(name##_block))
+#define TALLY_DEVIATION(name, term) \
+    name##_blocksquares[lane % TALLIES] += square_f((term) - name##_blockmeans[lane % TALLIES])
+
+#define CLOSE_MOMENTS(name) \
+    { \
+        const acc_t shared_count = name##_totalcounts[0]; \
+        FOR_TALLIES(TALLIES) { \
+            const acc_t count = ALONG_ROWS ? shared_count : name##_totalcounts[tally]; \
+            const moments_f_t before = {count, name##_totalmeans[tally], name##_totalsquares[tally]}; \
+            const moments_f_t merged = moments_f_merge(before, MOMENTS_IN(name##_block)); \
+            name##_totalcounts[tally] = merged.count; \
+            name##_totalmeans[tally] = merged.mean; \
+            name##_totalsquares[tally] = merged.squares; \
+        } \
+    }
+
+#define MOMENT_TOTALS(name) \
+    moments_f_t name##_totals[TALLIES]; \
+    FOR_TALLIES(TALLIES) name##_totals[tally] = MOMENTS_IN(name##_total)
 
 // Leaves all `size` members with their merged state. They stand `spacing` work-items apart.
 #define MERGE_IN_LOCAL_MEMORY(R, state, size, spacing) \
@@ -83,7 +104,8 @@
 // The state of a row whose vectors lie along it.
 #define MERGE_TOTALS(R, totals, state) \
     UNROLL for (int gap = TALLIES / 2; gap; gap /= 2) \
-        FOR_TALLIES(TALLIES / 2) if (tally < gap) totals[tally] = R##_merge(totals[tally], totals[tally + gap]); \
+        UNROLL for (int tally = 0; tally < TALLIES / 2; tally++) if (tally < gap) \
+            totals[tally] = R##_merge(totals[tally], totals[tally + gap]); \
     state = totals[0]; \
     MERGE_MEMBERS(R, state, TEAM, INTERLEAVED, TEAMS)
 
@@ -167,7 +189,7 @@
 #define FOR_PARTIALS for (index_t nth = member; nth < FOLD * PARTS; nth += 4 * FINISHERS)
 #define NEXT_PARTIALS(R, partials, at) \
     R##_t four[4]; \
-    FOR_TALLIES(4) { \
+    UNROLL for (int tally = 0; tally < 4; tally++) { \
         const index_t own = nth + tally * FINISHERS; \
         four[tally] = R##_none(); \
         if (own < FOLD * PARTS) four[tally] = STATES(R, partials)[at(result, own)]; \

@@ -10,6 +10,13 @@
 #define UNROLL_STEPS ROLLED
 #endif
 
+// A CPU's compiler makes vector instructions of the lanes either from a loop or from its unrolled body.
+#if LOOPED_LANES
+#define EACH_LANE _Pragma("clang loop unroll(disable) vectorize(enable)")
+#else
+#define EACH_LANE UNROLL
+#endif
+
 #define PITCH (ALONG_ROWS ? TEAM : TEAM * LANES)
 #define CHUNK ((index_t)BLOCKS * STEPS * PITCH)
 #define COL_AT(block, step) (first + (index_t)((block) * STEPS + (step)) * PITCH)
@@ -41,7 +48,7 @@
 #define FOR_BLOCKS for (int block = 0; block < BLOCKS && (block == 0 || REACHES(COL_AT(block, 0))); block++)
 #define FOR_STEPS UNROLL_STEPS for (int step = 0; step < STEPS && (GPU || full || REACHES(COL)); step++)
 #define FOR_VECTORS FOR_WHOLE_THEN_PARTIAL FOR_STEPS IF_VECTOR_EXISTS
-#define FOR_ALL_LANES UNROLL for (int lane = 0; lane < LANES; lane++)
+#define FOR_ALL_LANES EACH_LANE for (int lane = 0; lane < LANES; lane++)
 #define FOR_LANES FOR_ALL_LANES if (whole || LANE_EXISTS)
 
 // Below, `stem` is an access's name with an underscore: the bare name could be a macro of the compiler's.

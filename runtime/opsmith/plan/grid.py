@@ -27,6 +27,7 @@ class Limits:
     vector_bytes: int
     on_gpu: bool  # whatever the target
     nvidia: bool
+    intel: bool
     smallest: bool
 
     @classmethod
@@ -41,6 +42,7 @@ class Limits:
             device.vector_bytes,
             not modest,
             device.is_nvidia,
+            device.identity.startswith("Intel"),
             policy.smallest,
         )
 

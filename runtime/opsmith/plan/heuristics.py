@@ -106,6 +106,8 @@ def _smallest(nest: Nest, choice: Choice, limits: Limits) -> Choice:
 
 
 def _on_cpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
+    # Intel's compiler vectorises loops only. PoCL does better unrolled, unless elements must be converted.
+    choice = replace(choice, looped=choice.literal and (limits.intel or nest.lead.itemsize < 4))
     if choice.schedule != "row":
         blocks = 8 if choice.schedule == "column" else 16
         return replace(choice, steps=16, blocks=blocks, spread=blocks, fill=4)

@@ -87,7 +87,9 @@ def _choices(nest: Nest, product: taps.Product | None, limits: Limits, policy: P
         elements = max(math.prod(view.shape) for view in nest.problem.views.values())
         terms = count(nest.loops) * count(product.roles["k"] + product.roles["tap"]) if product else 0
         literal = max(elements, terms // 16) >= LITERAL_FROM
-    base = Choice("general", limits.target, literal, wide=limits.target == "cpu" or nest.reach >= 2**31)
+    # The smallest plans for CPUs are for tests, which so cover 64-bit offsets without huge tensors.
+    wide = nest.reach >= 2**31 or (limits.smallest and limits.target == "cpu")
+    base = Choice("general", limits.target, literal, wide)
     schedules: list[Schedule | None] = [policy.schedule, *heuristics.preference(nest, limits)]
     if product and (
         policy.schedule == "contraction" or (policy.schedule != "general" and products.pays(product))

@@ -19,14 +19,14 @@ _MOVES: dict[str, tuple[tuple[str, str], ...]] = {
     "column": (*_TEAM_MOVES, *_PART_MOVES, ("lanes", "teams"), ("fold", "")),
     "contraction": (*_TEAM_MOVES[:4], ("height", "teams"), ("height", ""), ("team", ""), ("depth", "")),
 }
-_SWITCHES = ("hold", "peel", "arrange")
 
 
 def neighbours(choice: Choice) -> Iterator[Choice]:
     moves = _MOVES[choice.schedule] + (("fill", ""), ("finishers", "")) * (choice.turns > 1)
     found = [_moved(choice, *pair) for move in moves for pair in (move, move[::-1])]
     if choice.schedule not in ("general", "contraction"):
-        flips = [name for name in _SWITCHES if getattr(choice, name) or name == "hold"]
+        flips = [name for name in ("peel", "arrange") if getattr(choice, name)]
+        flips.append("hold" if choice.target == "gpu" else "looped")
         found += [replace(choice, **{name: not getattr(choice, name)}) for name in flips]  # type: ignore[arg-type]
     return iter([other for other in dict.fromkeys(found) if other != choice])
 

@@ -36,7 +36,11 @@ def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
     return (
         count(nest.loops) > 0
         and is_power_of_two(choice.lanes)
-        and (choice.lanes <= 8 if choice.target == "gpu" else choice.lanes <= 64 and choice.group == 1)
+        and (
+            choice.lanes <= 8 and not choice.looped
+            if choice.target == "gpu"
+            else choice.lanes <= 64 and choice.group == 1
+        )
         and (choice.fold == 1 or (down and folded(nest, choice.fold) is not None))
         and (not choice.peel or (not down and can_peel(nest, choice.lanes)))
         and (choice.teams == 1 if choice.schedule == "map" else teams.is_legal(nest, choice, limits))
