@@ -15,12 +15,13 @@
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
+    const bool reducing = true;
     const index_t group = GROUP_OF_SWEEP(1);
     const uint member = MEMBER, team = OWN_TEAM;
     const index_t strip = group % STRIPS, part = group / STRIPS;
     const index_t row = (strip * TEAMS + team) * LANES;
     const bool active = row < ROWS;
-    const index_t first = part * CHUNK + member;
+    const index_t first = PART_START(part) + member;
     TILE(dy);
     TOTALS(sum_f, dbias);
 

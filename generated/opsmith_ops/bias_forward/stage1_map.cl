@@ -13,7 +13,7 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
-    const index_t first = (index_t)get_group_id(0) * CHUNK + get_local_id(0) * LANES - SHIFT(row);
+    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
     TILE(x);
     TILE(bias);
 

@@ -39,13 +39,14 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
+    const bool reducing = true;
     const index_t group = GROUP_OF_SWEEP(1);
     const uint member = MEMBER, team = OWN_TEAM;
     const index_t unit = group * TEAMS + team;
     // Neighbouring teams take the same part of different rows, and so share what does not depend on the row.
     const index_t row = unit % ROWS, part = unit / ROWS;
     const bool active = TEAMS == 1 || part < parts;
-    const index_t first = part * CHUNK + member * LANES - SHIFT(row);
+    const index_t first = PART_START(part) + member * LANES - SHIFT(row);
     TILE(x);
     TOTALS(sum_f, mean);
     MOMENTS(var);
@@ -182,13 +183,14 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #if y_NEED
 KERNEL(GROUP) void sweep2(ARGUMENTS) {
     const index_t parts = ELEMENT_PARTS, blocks = ELEMENT_BLOCKS;
+    const bool reducing = false;
     const index_t group = GROUP_OF_SWEEP(2);
     const uint member = MEMBER, team = OWN_TEAM;
     const index_t unit = group * TEAMS + team;
     // Neighbouring teams take the same part of different rows, and so share what does not depend on the row.
     const index_t row = unit % ROWS, part = unit / ROWS;
     const bool active = TEAMS == 1 || part < parts;
-    const index_t first = part * CHUNK + member * LANES - SHIFT(row);
+    const index_t first = PART_START(part) + member * LANES - SHIFT(row);
     TILE(x);
     TILE(mean);
     TILE(rstd);

@@ -34,12 +34,13 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
+    const bool reducing = true;
     const index_t group = GROUP_OF_SWEEP(1);
     const uint member = MEMBER, team = OWN_TEAM;
     const index_t strip = group % STRIPS, part = group / STRIPS;
     const index_t row = (strip * TEAMS + team) * LANES;
     const bool active = row < ROWS;
-    const index_t first = part * CHUNK + member;
+    const index_t first = PART_START(part) + member;
     TILE(dy);
     TILE(weight);
     TILE(x);
@@ -175,12 +176,13 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #if dx_NEED
 KERNEL(GROUP) void sweep2(ARGUMENTS) {
     const index_t parts = ELEMENT_PARTS, blocks = ELEMENT_BLOCKS;
+    const bool reducing = false;
     const index_t group = GROUP_OF_SWEEP(2);
     const uint member = MEMBER, team = OWN_TEAM;
     const index_t strip = group % STRIPS, part = group / STRIPS;
     const index_t row = (strip * TEAMS + team) * LANES;
     const bool active = row < ROWS;
-    const index_t first = part * CHUNK + member;
+    const index_t first = PART_START(part) + member;
     TILE(rstd);
     TILE(dy);
     TILE(weight);

@@ -35,13 +35,14 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
+    const bool reducing = true;
     const index_t group = GROUP_OF_SWEEP(1);
     const uint member = MEMBER, team = OWN_TEAM;
     const index_t unit = group * TEAMS + team;
     // Neighbouring teams take the same part of different rows, and so share what does not depend on the row.
     const index_t row = unit % ROWS, part = unit / ROWS;
     const bool active = TEAMS == 1 || part < parts;
-    const index_t first = part * CHUNK + member * LANES - SHIFT(row);
+    const index_t first = PART_START(part) + member * LANES - SHIFT(row);
     TILE(dy);
     TILE(x);
     TILE(mean);

@@ -18,8 +18,16 @@
 #endif
 
 #define PITCH (ALONG_ROWS ? TEAM : TEAM * LANES)
-#define CHUNK ((index_t)BLOCKS * STEPS * PITCH)
-#define COL_AT(block, step) (first + (index_t)((block) * STEPS + (step)) * PITCH)
+
+// On a GPU the parts of a row take turns at its blocks, so that a sweep ends where the next one begins.
+#if GPU && SWEEPS
+#define BLOCK_STRIDE (reducing ? parts : 1)
+#define PART_START(part) ((part) * (reducing ? 1 : BLOCKS) * STEPS * PITCH)
+#else
+#define BLOCK_STRIDE 1
+#define PART_START(part) ((part) * BLOCKS * STEPS * PITCH)
+#endif
+#define COL_AT(block, step) (first + ((index_t)(block) * BLOCK_STRIDE * STEPS + (step)) * PITCH)
 #define COL COL_AT(block, step)
 
 #if ALONG_ROWS

@@ -13,10 +13,8 @@ from .roles import best_fold, lies_across, roles
 
 # The registers that a work-group may fill with rows.
 HELD_BYTES = 176 << 10
-# A longer row is read again in each pass. Up to this size, a row for each compute unit stays in the cache.
-CACHED_BYTES = 384 << 10
 # The most cols that a work-item can also sum across the rows, before it runs out of registers.
-CROSSED_COLS = 24
+CROSSED_COLS = 16
 
 
 def preference(nest: Nest, limits: Limits) -> list[Schedule]:
@@ -63,7 +61,7 @@ def choose(nest: Nest, base: Choice, limits: Limits) -> Choice:
 
 def _worth_arranging(nest: Nest, choice: Choice, limits: Limits) -> bool:
     """On a GPU the extra kernel pays only if the work-items of a warp would read many cache lines."""
-    least = 1 if limits.target == "cpu" or limits.smallest else 8 * choice.lanes
+    least = 1 if limits.target == "cpu" or limits.smallest or nest.crosses else 8 * choice.lanes
     return any(loops[-1].length >= least for loops in walking.scattered(nest, choice).values())
 
 
@@ -151,7 +149,13 @@ def _rows_on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
         team = clip(power_of_two(ceil_div(vectors, 16)), 1, max(1, limits.widest_group // 16))
         choice = replace(choice, interleave=True, team=team, teams=max(16, 128 // team))
     else:
-        aim = 8 if choice.lanes < 4 else 2 if nest.crosses or (choice.lanes == 4 and vectors >= 128) else 4
+        aim = (
+            8
+            if choice.lanes < 4
+            else 2
+            if nest.crosses or (choice.lanes == 4 and 128 <= vectors <= 256)
+            else 4
+        )
         team = clip(power_of_two(ceil_div(vectors, aim)), min(4, power_of_two(vectors)), widest)
         if choice.literal and team > 4 and -vectors % (team // 2) < -vectors % team > vectors // 8:
             team //= 2  # Fewer work-items would idle.
@@ -161,12 +165,13 @@ def _rows_on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
 
     needed = ceil_div(vectors, team) if choice.literal else power_of_two(ceil_div(vectors, team))
     if nest.crosses:
-        cols = CROSSED_COLS if team < widest else CROSSED_COLS * 2 // 3
-        return replace(choice, steps=clip(needed, 1, cols // choice.lanes), turns=36)
+        # Twice the usual cols need twice the registers, which only a smaller group can have.
+        if needed * choice.lanes > CROSSED_COLS and team <= 256:
+            choice = replace(choice, teams=max(1, min(widest, 256) // team))
+        most = CROSSED_COLS * (2 if choice.group <= 256 else 1) // choice.lanes
+        return replace(choice, steps=min(needed, most), turns=36)
     most = clip(HELD_BYTES // max(choice.group, 512) // vector_bytes, 1, 32)
-    if needed <= most or choice.interleave or vectors * vector_bytes > CACHED_BYTES:
-        return replace(choice, steps=min(needed, most))
-    return replace(choice, steps=4, blocks=ceil_div(needed, 4), hold=False)
+    return replace(choice, steps=min(needed, most))
 
 
 def _finishers(nest: Nest, choice: Choice, limits: Limits) -> int:

@@ -171,7 +171,7 @@ def _define_results(prelude: Prelude, product: Product) -> dict[Buffer, int]:
     along_rows = rows_first and not roles["phase"] and choice.height % choice.lanes == 0
     along = "row" if along_rows else "col"
     ragged = not choice.literal or count(roles[along]) % choice.lanes != 0
-    prelude.define(ROWS_FIRST=rows_first, ALONG_ROWS=along_rows, RAGGED=ragged)
+    prelude.define(SWEEPS=False, ROWS_FIRST=rows_first, ALONG_ROWS=along_rows, RAGGED=ragged)
     define_accesses(prelude, roles, along)
 
     tests = ["(row) < ROWS"]

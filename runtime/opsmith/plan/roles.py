@@ -44,7 +44,7 @@ def lies_across(nest: Nest) -> bool:
 
 
 def best_fold(nest: Nest, lanes: int, least: int) -> int:
-    """The fewest cols that make the rows a whole number of vectors, and at least `least` elements."""
+    """The fewest cols that make the rows whole cache lines, else whole vectors, and `least` elements."""
     if not lies_across(nest):
         return 1
     fold = stretch = _innermost_cols(nest)
@@ -55,11 +55,10 @@ def best_fold(nest: Nest, lanes: int, least: int) -> int:
             continue
         # Each folded col multiplies the partial results, so enough must be left to sum over.
         most = min(loop.length, count(nest.cols) // (fold * 32), FOLD_BELOW)
-        parts = (part for part in range(1, most + 1) if loop.length % part == 0)
-        if part := next(
-            (part for part in parts if stretch * part >= least and stretch * part % lanes == 0), 0
-        ):
-            return fold * part
+        parts = [part for part in range(1, most + 1) if loop.length % part == 0 and stretch * part >= least]
+        for unit in (max(lanes, min(least, LINE_BYTES // nest.lead.itemsize)), lanes):
+            if part := next((part for part in parts if stretch * part % unit == 0), 0):
+                return fold * part
         if most < loop.length or (stretch >= least and loop.length % 2):
             break
         fold, stretch = fold * loop.length, stretch * loop.length

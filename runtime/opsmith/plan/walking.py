@@ -92,6 +92,7 @@ def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
     prelude.vectors()
     ragged = choice.peel or not choice.literal or count(loops[along]) % choice.lanes != 0
     prelude.define(ALONG_ROWS=along == "row", RAGGED=ragged and choice.lanes > 1)
+    prelude.define(SWEEPS=passed)
     prelude.define(FULL_BLOCKS=choice.steps > 1 and (choice.literal or choice.target == "gpu"))
     shift = ["0"]
     if choice.peel:
