@@ -47,6 +47,9 @@ class Device:
         self.compute_units: int = handle.max_compute_units
         self.max_group: int = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
         self.local_bytes: int = handle.local_mem_size
+        self.most_local_bytes = self.local_bytes
+        if self.is_nvidia and handle.compute_capability_major_nv == 9:
+            self.most_local_bytes = 224 << 10  # Hopper reports 48 KB, but runs static arrays of this size.
         self.memory_bytes = info.memory_bytes
         self.max_buffer_bytes: int = handle.max_mem_alloc_size
         self.vector_bytes: int = 4 * max(handle.native_vector_width_float, 1)

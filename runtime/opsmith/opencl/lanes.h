@@ -4,11 +4,18 @@
 // A GPU keeps narrow elements packed in 32-bit units. They then move in one wide access, take few registers,
 // and nothing waits for a load before its first use. A union would not do: compilers split it at the load.
 
+// Aligned, a vector also moves to and from local memory in one access.
+#if STOWED
+#define ALIGNMENT(bytes) __attribute__((aligned(bytes)))
+#else
+#define ALIGNMENT(bytes)
+#endif
+
 #define UNITS_IN(vector) ((int)(sizeof((vector)->units) / sizeof((vector)->units[0])))
 #define UNIT(vector, nth) (vector)->units[(nth) % UNITS_IN(vector)]
 
 #define VECTOR_TYPE(T, unit, count) \
-    typedef struct { unit units[count]; } T##_vector; \
+    typedef struct { unit units[count]; } ALIGNMENT(count * sizeof(unit)) T##_vector; \
     HELPER void T##_load(T##_vector *vector, global const T##_bits *from) { \
         if (count == 1) { \
             UNIT(vector, 0) = *(global const unit *)from; \

@@ -103,23 +103,40 @@
 #define PINNED 2
 
 #define TILE_LENGTH(stem) (stem##KEEP == HELD ? STEPS : 1)
-#define HOLD_IN(tile, stem) if (stem##KEEP == HELD) FOR_VECTORS { READ_VECTOR(tile[step], stem); }
 #define PIN_IN(tile, stem) \
     if (stem##KEEP == PINNED) FOR_WHOLE_THEN_PARTIAL { \
         const int block = 0, step = 0; \
         if (ALONG_ROWS ? active && IS_WHOLE == whole : whole) { READ_VECTOR(tile[0], stem); } \
     }
 
-#define TILE(access) VECTOR_OF(access##_TYPE) access##_tile[TILE_LENGTH(access##_)]; PIN_IN(access##_tile, access##_)
-#define HOLD(access) HOLD_IN(access##_tile, access##_)
+// Of a row too long for the registers, each work-item keeps its first STOWED vectors in local memory.
+#if STOWED
+#define STOWAGE(stem) local VECTOR_OF(stem##TYPE) stem##stowage[stem##KEEP == HELD ? STOWED * GROUP : 1]
+#define STOW(stem) if (step < STOWED) stem##stowage[step * GROUP + get_local_id(0)] = stem##tile[step]
+#define HELD_VECTOR(stem) (step < STOWED ? stem##stowage[step * GROUP + get_local_id(0)] : stem##tile[step])
+#else
+#define STOWAGE(stem)
+#define STOW(stem)
+#define HELD_VECTOR(stem) stem##tile[step]
+#endif
+
+#define TILE(access) \
+    STOWAGE(access##_); \
+    VECTOR_OF(access##_TYPE) access##_tile[TILE_LENGTH(access##_)]; \
+    PIN_IN(access##_tile, access##_)
+#define HOLD(access) \
+    if (access##_KEEP == HELD) FOR_VECTORS { READ_VECTOR(access##_tile[step], access##_); STOW(access##_); }
 #define LOAD(access) \
     VECTOR_OF(access##_TYPE) access##_lanes; \
-    if (access##_KEEP != STREAMED) access##_lanes = access##_tile[access##_KEEP == HELD ? step : 0]; \
+    if (access##_KEEP == HELD) access##_lanes = HELD_VECTOR(access##_); \
+    else if (access##_KEEP == PINNED) access##_lanes = access##_tile[0]; \
     else READ_VECTOR(access##_lanes, access##_)
 
 // A work-item that takes several rows fetches the next one while it works on this one.
 #define TILE_AHEAD(access) VECTOR_OF(access##_TYPE) access##_ahead[TILE_LENGTH(access##_)]
-#define FETCH_AHEAD(access) PIN_IN(access##_ahead, access##_) FOR_BLOCKS { HOLD_IN(access##_ahead, access##_) }
+#define FETCH_AHEAD(access) \
+    PIN_IN(access##_ahead, access##_) \
+    if (access##_KEEP == HELD) FOR_BLOCKS FOR_VECTORS { READ_VECTOR(access##_ahead[step], access##_); }
 #define TAKE_AHEAD(access) \
     VECTOR_OF(access##_TYPE) access##_tile[TILE_LENGTH(access##_)]; \
     if (access##_KEEP != STREAMED) \

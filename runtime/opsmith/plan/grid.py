@@ -23,6 +23,7 @@ class Limits:
     target: Target
     max_group: int
     local_bytes: int
+    most_local_bytes: int  # for a work-group that has a compute unit to itself
     compute_units: int
     vector_bytes: int
     on_gpu: bool  # whatever the target
@@ -38,6 +39,7 @@ class Limits:
             policy.target or ("cpu" if device.is_cpu else "gpu"),
             min(device.max_group, policy.max_group or (256 if modest else device.max_group)),
             min(device.local_bytes, policy.local_bytes or (48 << 10)),
+            policy.local_bytes or (48 << 10 if modest else device.most_local_bytes),
             device.compute_units,
             device.vector_bytes,
             not modest,

@@ -100,7 +100,7 @@ def _smallest(nest: Nest, choice: Choice, limits: Limits) -> Choice:
         return choice
     choice = replace(choice, interleave=choice.hold and lies_across(nest))
     fits = choice.hold and _vectors(nest, choice) <= choice.team * choice.steps
-    return replace(choice, blocks=1 if fits else 16, hold=fits)
+    return replace(choice, blocks=1 if fits else 16, hold=fits, stowed=int(fits and not nest.crosses))
 
 
 def _on_cpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
@@ -141,8 +141,7 @@ def _on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
 
 def _rows_on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     vectors = _vectors(nest, choice)
-    inputs = max(1, len(nest.whole) - sum(value.level == "element" for value in nest.values))
-    vector_bytes = inputs * max(choice.lanes * nest.lead.itemsize, 4)
+    vector_bytes = teams.held_bytes(nest, choice)
     widest = min(512, limits.widest_group)
     if lies_across(nest) and choice.lanes == 1:
         # Vectors cannot lie along the rows here, but neighbouring work-items can.
@@ -171,7 +170,11 @@ def _rows_on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
         most = CROSSED_COLS * (2 if choice.group <= 256 else 1) // choice.lanes
         return replace(choice, steps=min(needed, most), turns=36)
     most = clip(HELD_BYTES // max(choice.group, 512) // vector_bytes, 1, 32)
-    return replace(choice, steps=min(needed, most))
+    if needed <= most or choice.interleave:
+        return replace(choice, steps=min(needed, most))
+    room = teams.stowage(nest, choice, limits) // (vector_bytes * choice.group)
+    stowed = min(room, needed - most * 3 // 4)
+    return replace(choice, steps=min(needed, most + stowed), stowed=stowed)
 
 
 def _finishers(nest: Nest, choice: Choice, limits: Limits) -> int:

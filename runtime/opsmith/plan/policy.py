@@ -27,6 +27,7 @@ class Choice:
     team: int = 1  # work-items along the cols
     teams: int = 1  # work-items along the rows
     hold: bool = False  # whether a block is loaded at once, and stays in registers
+    stowed: int = 0  # of the held steps of the row schedule, those in local memory
     looped: bool = False  # whether a CPU gets the lanes as a loop, and not unrolled
     peel: bool = False  # whether each row's vectors start at an aligned address before it
     arrange: bool = False  # whether reused inputs are first copied into the order of the walk

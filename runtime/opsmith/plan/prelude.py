@@ -100,7 +100,7 @@ class Prelude:
     def vectors(self) -> None:
         choice = self.choice
         self.define(LANES=choice.lanes, STEPS=choice.steps, TEAM=choice.team, TEAMS=choice.teams)
-        self.define(LOOPED_LANES=choice.looped)
+        self.define(LOOPED_LANES=choice.looped, STOWED=choice.stowed)
 
     def text(self) -> str:
         acc = _TYPES[self.nest.problem.acc.name]

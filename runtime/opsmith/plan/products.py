@@ -68,8 +68,10 @@ def choose(nest: Nest, product: Product, base: Choice, limits: Limits) -> Choice
     team = width // (4 * steps)
     teams = min(max(16, 128 // team), limits.max_group // team)
     choice = replace(base, lanes=4, steps=steps, team=team, teams=teams, height=8 if team >= 4 else 4)
+    if team == 1 and any(abs(product.left.step(loop)) == 1 for loop in roles["k"]):
+        choice = replace(choice, teams=min(teams, 64))  # A shorter tile can be a whole cache line deep.
     others = count(roles["batch"]) * count(roles["phase"]) * ceil_div(cols, width)
-    if others * ceil_div(count(roles["row"]), choice.height * teams) < 2 * limits.compute_units:
+    if others * ceil_div(count(roles["row"]), choice.height * choice.teams) < 2 * limits.compute_units:
         choice = replace(choice, height=4)
     choice = replace(choice, depth=clip(power_of_two(depth), 4, 16))
     while local_bytes(nest, choice) > limits.local_bytes and choice.depth > 4:

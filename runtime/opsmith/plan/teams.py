@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..dtypes import DType
 from ..model import Buffer, Value
 from ..views import dense_steps
-from .grid import Grid, Limits, ceil_div, clip, is_power_of_two
+from .grid import UNIT_BYTES, Grid, Limits, ceil_div, clip, is_power_of_two
 from .nest import Nest, count
 from .policy import Choice
 from .roles import roles
@@ -25,6 +25,14 @@ def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
             return False
     elif choice.schedule == "row" or choice.fold > 1 or extent(nest, choice)[1] > choice.blocks:
         return False
+    if choice.stowed:
+        plain = (
+            choice.schedule == "row" and choice.hold and not nest.crosses and choice.stowed <= choice.steps
+        )
+        if not plain or choice.stowed * held_bytes(nest, choice) * choice.group > stowage(
+            nest, choice, limits
+        ):
+            return False
     if choice.schedule == "row" and (
         count(nest.cols) + choice.lead_in > choice.capacity or (choice.hold and choice.blocks > 1)
     ):
@@ -32,6 +40,22 @@ def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
     return (
         _shared_bytes(nest, choice, limits) <= limits.local_bytes and depth(nest, choice, limits) <= MAX_DEPTH
     )
+
+
+def held_bytes(nest: Nest, choice: Choice) -> int:
+    """What one step holds of all the tensors that are read whole."""
+    walks = (
+        walk for access, walk in nest.walks.items() if access.buffer and access.buffer.tensor in nest.reads
+    )
+    return (
+        sum(max(choice.lanes * walk.itemsize, UNIT_BYTES) for walk in walks if walk in nest.whole)
+        or UNIT_BYTES
+    )
+
+
+def stowage(nest: Nest, choice: Choice, limits: Limits) -> int:
+    """The local memory that merges leave for rows, less a little for alignment."""
+    return limits.most_local_bytes - _shared_bytes(nest, choice, limits) - 1024
 
 
 def extent(nest: Nest, choice: Choice) -> tuple[int, int]:

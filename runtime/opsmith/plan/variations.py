@@ -23,6 +23,7 @@ _MOVES: dict[str, tuple[tuple[str, str], ...]] = {
 
 def neighbours(choice: Choice) -> Iterator[Choice]:
     moves = _MOVES[choice.schedule] + (("fill", ""), ("finishers", "")) * (choice.turns > 1)
+    moves += (("stowed", ""),) * bool(choice.stowed)
     found = [_moved(choice, *pair) for move in moves for pair in (move, move[::-1])]
     if choice.schedule not in ("general", "contraction"):
         flips = [name for name in ("peel", "arrange") if getattr(choice, name)]

@@ -43,7 +43,11 @@ def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
         )
         and (choice.fold == 1 or (down and folded(nest, choice.fold) is not None))
         and (not choice.peel or (not down and can_peel(nest, choice.lanes)))
-        and (choice.teams == 1 if choice.schedule == "map" else teams.is_legal(nest, choice, limits))
+        and (
+            (choice.teams, choice.stowed) == (1, 0)
+            if choice.schedule == "map"
+            else teams.is_legal(nest, choice, limits)
+        )
     )
 
 
