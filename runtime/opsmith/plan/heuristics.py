@@ -173,7 +173,7 @@ def _rows_on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     if needed <= most or choice.interleave:
         return replace(choice, steps=min(needed, most))
     room = teams.stowage(nest, choice, limits) // (vector_bytes * choice.group)
-    stowed = min(room, needed - most * 3 // 4)
+    stowed = min(room, needed - most * 3 // 4 * min(nest.lead.itemsize, 4) // 4)
     return replace(choice, steps=min(needed, most + stowed), stowed=stowed)
 
 
