@@ -92,10 +92,19 @@ def measure(
                 print(f"{len(that_ran(journal, mutants))} of {count}: {mutant.key} {result}", file=sys.stderr)
 
 
-def retry(journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float) -> None:
+def widen(journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float) -> None:
+    """A header is shared, so a fault in one is also caught if another operator's suite fails."""
+    names = select_operators(package, [])
+    tasks = [
+        Task(package, mutant, tuple(name for name in names if name != mutant.operator))
+        for mutant in survivors
+        if mutant.file.endswith(".h") and "widened" not in journal.records[mutant.key]
+    ]
     with Workers(jobs, environment=ONE_THREAD) as workers:
-        for mutant, result in run_all([Task(package, mutant) for mutant in survivors], workers, deadline):
-            journal.add(mutant.key, result)
+        for mutant, result in run_all(tasks, workers, deadline):
+            record = journal.records[mutant.key]
+            caught = result.get("caught", {}) | record["caught"]
+            journal.add(mutant.key, {**record, "caught": caught, "widened": True})
 
 
 def simulate(journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float) -> None:
@@ -114,7 +123,13 @@ def that_ran(journal: Journal, mutants: list[Mutant]) -> list[Mutant]:
 
 
 def survivors(journal: Journal, mutants: list[Mutant]) -> list[Mutant]:
-    return [m for m in that_ran(journal, mutants) if "opsmith" not in journal.records[m.key]["caught"]]
+    """Those that nothing has caught, and that are not known to be equivalent."""
+    uncaught = [mutant for mutant in that_ran(journal, mutants) if not is_caught(journal.records[mutant.key])]
+    return [mutant for mutant in uncaught if not explanation(mutant).get("equivalent")]
+
+
+def is_caught(record: dict[str, Any]) -> bool:
+    return "opsmith" in record["caught"] or bool(record.get("oclgrind"))
 
 
 def explanation(mutant: Mutant) -> dict[str, Any]:
@@ -130,12 +145,12 @@ def print_report(journal: Journal, mutants: list[Mutant]) -> None:
     for mutant in that_ran(journal, mutants):
         record, row = journal.records[mutant.key], table[mutant.rule]
         row.update(["mutants", *record["caught"]])
-        if "opsmith" in record["caught"] or record.get("oclgrind"):
+        if is_caught(record):
             row["with Oclgrind"] += 1
             continue
         entry = explanation(mutant)
         row["equivalent"] += entry.get("equivalent", False)
-        untried = "" if "oclgrind" in record else " (not tried on Oclgrind)"
+        untried = "" if "oclgrind" in record or entry.get("equivalent") else " (not tried on Oclgrind)"
         print(f"{mutant}\n  {entry.get('why', 'UNEXPLAINED')}{untried}\n")
 
     total = sum(table.values(), Counter())
@@ -154,18 +169,14 @@ def print_report(journal: Journal, mutants: list[Mutant]) -> None:
 
 def main() -> None:
     parser = common_arguments(__doc__, "mutants.jsonl")
-    parser.add_argument("--count", type=int, default=360, help="how many mutants are to run")
-    parser.add_argument("--retry", action="store_true", help="first run the unexplained survivors again")
+    parser.add_argument("--count", type=int, default=320, help="how many mutants are to run")
     options = parser.parse_args()
     package = find_package(options.package)
     mutants = all_mutants(package, select_operators(package, options.operators))
     journal, deadline = Journal(options.journal), time.monotonic() + options.seconds
-    if options.retry:
-        open_ones = [m for m in survivors(journal, mutants) if not journal.records[m.key].get("oclgrind")]
-        unexplained = [mutant for mutant in open_ones if not explanation(mutant).get("equivalent")]
-        retry(journal, package, unexplained, options.jobs, deadline)
     measure(journal, package, mutants, options.count, options.jobs, deadline)
-    simulate(journal, package, survivors(journal, mutants), options.jobs, deadline)
+    for step in (simulate, widen):
+        step(journal, package, survivors(journal, mutants), options.jobs, deadline)
     print_report(journal, mutants)
 
 

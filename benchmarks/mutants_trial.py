@@ -35,6 +35,7 @@ _HELPER = re.compile(r"static inline \S+ \w+ (\w+)\([^{]*\{")
 class Task(NamedTuple):
     package: Path
     mutant: Mutant
+    operators: tuple[str, ...] = ()  # whose suites run, if not that of the mutant's operator
 
     @property
     def text(self) -> str:
@@ -97,18 +98,21 @@ def _end_of_block(code: str, start: int) -> int:
     return len(code)
 
 
-def _cases(task: Task) -> Iterator[tuple[Case, Plan]]:
+def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan]]:
     """The cases of the programs that the fault gets into."""
-    text, mutated = task.text, task.mutant.apply(task.text)
-    package, operator = task.package, task.mutant.operator
-    for anchor, cases in enumerate(_sweeps(package, operator)):
-        plan = _plan(package, operator, anchor, 0)
-        reached = (step.source for step in plan.steps if text in step.source)
-        if any(_preprocessed(source) != _preprocessed(source.replace(text, mutated)) for source in reached):
-            # Programs that are wrong as they stand would seem to catch any fault.
-            report = cases[0].run(suite_of(package, operator).op, plan)
-            assert report.verdict != "fail", f"fails without a fault: {report}"
-            yield from ((case, _plan(package, operator, anchor, n)) for n, case in enumerate(cases))
+    text, mutated, package = task.text, task.mutant.apply(task.text), task.package
+    for operator in task.operators or [task.mutant.operator]:
+        suite = suite_of(package, operator)
+        for anchor, cases in enumerate(_sweeps(package, operator)):
+            plan = _plan(package, operator, anchor, 0)
+            reached = (step.source for step in plan.steps if text in step.source)
+            if any(_preprocessed(each) != _preprocessed(each.replace(text, mutated)) for each in reached):
+                # Programs that are wrong as they stand would seem to catch any fault.
+                report = cases[0].run(suite.op, plan)
+                assert report.verdict != "fail", f"fails without a fault: {report}"
+                yield from (
+                    (suite, case, _plan(package, operator, anchor, n)) for n, case in enumerate(cases)
+                )
 
 
 @contextlib.contextmanager
@@ -137,11 +141,11 @@ def try_mutant(task: Task) -> dict[str, Any]:
 
     On the simulator only opsmith's own is tried.
     """
-    suite = suite_of(task.package, task.mutant.operator)
-    others = set() if suite.device.is_simulator else set(RULES)
+    device = suite_of(task.package, task.mutant.operator).device
+    others = set() if device.is_simulator else set(RULES)
     caught: dict[str, str] = {}
     cases = 0
-    for case, plan in _cases(task):
+    for suite, case, plan in _cases(task):
         cases += 1
         with _planted(task, plan) as faulty:
             if not _builds(faulty):
@@ -156,4 +160,4 @@ def try_mutant(task: Task) -> dict[str, Any]:
             )
         if caught.keys() >= {"opsmith", *others}:
             break
-    return {"outcome": "ran" if cases else "not compiled", "caught": caught, "device": suite.device.name}
+    return {"outcome": "ran" if cases else "not compiled", "caught": caught, "device": device.name}

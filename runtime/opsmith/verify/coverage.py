@@ -37,6 +37,7 @@ Trait = tuple[Hashable, ...]
 # What a trait is worth. Those of `_NEEDED` and more are covered even past the budget of programs.
 _VITAL, _NEEDED, _USEFUL, _EXTRA = 100.0, 10.0, 3.0, 0.5
 _FEW_OPTIONS = 3  # the subsets of this many optional inputs, or outputs, are all covered
+_BRANCH = re.compile(r"^#if ([A-Z]+)$", re.MULTILINE)
 _SWITCH = re.compile(r"^#define (\w+) (\d+|[A-Z]+)$", re.MULTILINE)
 
 
@@ -112,7 +113,7 @@ def _candidates(
     rng = Random(f"{seed} {kernels}")
     found = 0
     for attempt in range(4 * effort.candidates):
-        case = draw_case(op, device, rng, effort.anchor_cost, whole=attempt % 4 == 0, long=attempt % 7 == 6)
+        case = draw_case(op, device, rng, effort.anchor_cost, whole=attempt % 3 == 0, long=attempt % 7 == 6)
         if case is None:
             if found or attempt < 3:
                 continue
@@ -132,14 +133,16 @@ def draw_case(
 ) -> Case | None:
     """A random case, or None if no legal call is found.
 
-    A `whole` one has every tensor, in float32 and in an ordinary layout. A `long` one has a few long sums.
+    A `whole` one has every output and all or none of the optional inputs, in float32 and in an ordinary
+    layout. A `long` one has a few long sums.
     """
     signature = op.signature
     summed = knobs.summed_names(signature, op.definition.stages) if long else set()
     drawn = draw_sizes(signature, rng, most, summed)
     if drawn is None:
         return None
-    inputs = [t for t in signature.inputs if whole or t.default is None or rng.random() < 0.6]
+    supplied = rng.choice((0, 1, 1)) if whole else 0.6
+    inputs = [t for t in signature.inputs if t.default is None or rng.random() < supplied]
     outputs = [t for t in signature.outputs if whole or rng.random() < 0.6] or [rng.choice(signature.outputs)]
     dtypes = _draw_dtypes(inputs + outputs, device, rng, whole)
     layouts = draw_layouts(signature, list(dtypes), rng, odd=not whole)
@@ -152,7 +155,7 @@ def draw_case(
         tensors[output] = tensors[source] = (tensors[source][0], layouts[output])
         in_place[output] = source
     values, lacking = drawn
-    literal, smallest = rng.random() < 0.25 and not whole, rng.random() < 0.5
+    literal, smallest = rng.random() < (0.15 if whole else 0.3), rng.random() < 0.5
     case = Case(
         values, tensors, lacking, in_place, literal=literal, smallest=smallest, seed=rng.randrange(1000)
     )
@@ -202,29 +205,49 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
     for step in plan.steps:
         kernels = (step.stage.name, step.choice.schedule, case.target)
         worth[kernels] = _VITAL
-        tensors = {buffer.tensor for buffer in step.stage.buffers if buffer.role in ("input", "output")}
-        for name, view in views.items():
-            # A narrow output's rounding hides small errors, and an absent input hides its whole term.
-            if name in tensors and (view.dtype not in FLOATS or view.dtype == FLOAT32):
-                worth[*kernels, "exact", name] = _VITAL
-        for switch in _switches(step):
-            worth[switch] = _USEFUL if "_" in str(switch[0]) else _NEEDED  # a tensor's own, or the stage's
+        worth |= _lines(step, plan, kernels)
+        switches = _switches(step)
+        for switch in switches.items():
+            worth[switch] = _USEFUL if "_" in switch[0] else _NEEDED  # a tensor's own, or the stage's
             worth[*kernels, *switch] = _NEEDED if pairs else 2 * _EXTRA
+        for access in step.stage.accesses:
+            if access.buffer and (view := views.get(access.buffer.tensor)):
+                mode = switches.get(f"{access.name}_MODE")
+                worth[case.target, mode, access.buffer.role] = _NEEDED
+                worth[case.target, mode, access.buffer.role, view.dtype.name] = _USEFUL
         for trait in traits:
             declared = trait[0] == "layout" and trait[1] in signature.layouts
             worth[*kernels, *trait] = _NEEDED if pairs else _USEFUL if declared else _EXTRA
+        # A program with its sizes compiled in runs few shapes, and so crosses few of its tiles' edges.
+        worth[*kernels, "swept", not case.literal] = _EXTRA if case.literal else 5 * _NEEDED
     if pairs:
         needed = [trait for trait, weight in traits.items() if weight >= _NEEDED]
         worth |= dict.fromkeys(itertools.combinations(needed, 2), _NEEDED)
     return worth
 
 
-def _switches(step: Step) -> list[Trait]:
+def _lines(step: Step, plan: Plan, kernels: Trait) -> dict[Trait, float]:
+    """The parts of a kernel file in which this plan would show an error that a narrow output would hide."""
+    views, file = plan.problem.views, (step.stage.name, step.choice.schedule)
+    outputs = [buffer.tensor for buffer in step.stage.buffers if buffer.role == "output"]
+    exact = {name for name, view in views.items() if view.dtype not in FLOATS or view.dtype == FLOAT32}
+    worth: dict[Trait, float] = {(*kernels, "exact", name): _VITAL for name in exact.intersection(outputs)}
+    if exact.issuperset(tensor.name for tensor in plan.problem.signature.outputs):
+        for buffer in step.stage.buffers:
+            if buffer.role == "input":
+                given = buffer.tensor in views
+                worth[*file, "input", buffer.tensor, given] = _VITAL if given else 3 * _NEEDED
+        switches = _switches(step)
+        for name in _BRANCH.findall(step.file.text):
+            worth[*file, "branch", name, bool(switches.get(name, True))] = 3 * _NEEDED
+    return worth
+
+
+def _switches(step: Step) -> dict[str, int | str]:
     """What turns code on or off: a choice's settings, and the small numbers and words in its prelude."""
-    prelude = step.source.partition("\n//")[0]
-    found = _SWITCH.findall(prelude)
-    switches: list[Trait] = [(name, min(int(text), 2) if text.isdigit() else text) for name, text in found]
-    return switches + [(name, min(n, 2)) for name, n in vars(step.choice).items() if isinstance(n, int)]
+    found = _SWITCH.findall(step.source.partition("\n//")[0])
+    switches = {name: min(int(text), 2) if text.isdigit() else text for name, text in found}
+    return switches | {name: min(n, 2) for name, n in vars(step.choice).items() if isinstance(n, int)}
 
 
 def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:
