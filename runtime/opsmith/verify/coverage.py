@@ -155,7 +155,7 @@ def draw_case(
         tensors[output] = tensors[source] = (tensors[source][0], layouts[output])
         in_place[output] = source
     values, lacking = drawn
-    literal, smallest = rng.random() < (0.15 if whole else 0.3), rng.random() < 0.5
+    literal, smallest = rng.random() < (0.15 if whole else 0.5), rng.random() < 0.5
     case = Case(
         values, tensors, lacking, in_place, literal=literal, smallest=smallest, seed=rng.randrange(1000)
     )
