@@ -164,7 +164,7 @@ class Expressions:
             tensor = self.pick(*known)
         else:
             dims = [dim for dim in dict.fromkeys(in_scope) if not self.chance(25)]
-            dims += self.some_dims(self.chance(15), dims, [dim for dim in self.sizes if dim not in dims])
+            dims += self.some_dims(self.chance(15), dims)
             outside = self.pick(*CONSTANTS[kind]) if self.chance(25) else None
             tensor = self.new_input(kind, self.shuffled(dims) if self.chance(25) else dims, outside=outside)
         guards = []
@@ -208,6 +208,9 @@ class Expressions:
     def affine(self, scope, dim, names=None):
         names = names or self.shuffled(self.alike(scope.indices, dim))[: self.pick(1, 1, 2)]
         terms = [f"{n} * {self.amount(dim, 2, 1, 3, -1, 0)}" if self.chance(50) else n for n in names]
+        if terms and self.chance(15):
+            form = self.pick("({}) // 2", "-({})", "({}) % 3", "({}) * {{i}}", "{} + {{i}}", "2 * ({} + 1)")
+            terms[0] = self.fill(form.format(terms[0]), scope, 0)
         return " + ".join(terms or ["1"]) + f" - {self.amount(dim, 1, 0, 2, -1)}"
 
     def loops(self, scope, dims):
@@ -229,11 +232,11 @@ class Expressions:
         tests += [self.expression("bool", inner, 1)] if self.chance(30) else []
         return " and ".join(self.shuffled(tests))
 
-    def reduction(self, kind, scope, dims, depth, how=None, filtered=None):
+    def reduction(self, kind, scope, dims, depth, how=None, filtered=True):
         how = how or self.pick(*REDUCTIONS[kind])
         names, inner, loops = self.loops(scope, dims[:1] if how.startswith("arg") else dims)
         term = self.expression(self.pick("float", "int") if how.startswith("arg") else kind, inner, depth)
-        if self.chance(35) if filtered is None else filtered:
+        for _ in range(self.pick(0, 0, 0, 0, 0, 1, 1, 2) if filtered else 0):
             loops += f" if {self.condition(scope, names, inner)}"
         if how == "prod":
             term = f"1 + tanh({term}) / {self.count(dims)}" if kind == "float" else f"1 - 2 * ({term} % 2)"
