@@ -130,7 +130,7 @@ DEFINITION: dict[str, Any] = {
                         'values': ['mean', 'var', 'rstd', 'y'],
                     },
                     {'name': 'sweep1', 'shape': 'main', 'values': ['mean', 'var']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var', 'rstd']},
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['y']},
                 ],
                 'column': [
@@ -140,7 +140,7 @@ DEFINITION: dict[str, Any] = {
                         'values': ['mean', 'var', 'rstd', 'y'],
                     },
                     {'name': 'sweep1', 'shape': 'main', 'values': ['mean', 'var']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var', 'rstd']},
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['y']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['mean', 'var', 'rstd', 'y']}],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..device import Device
@@ -11,6 +11,9 @@ from ..model import Access, Buffer
 from .nest import Loop, Walk, runs
 from .policy import Choice, Policy, Target
 from .prelude import Prelude
+
+# The accesses that do not use their own buffer: each has another and a walk over it, or is not made at all.
+Homes = dict[Access, tuple[Buffer, Walk] | None]
 
 # Vectors move as units of this size.
 UNIT_BYTES = 4
@@ -110,22 +113,21 @@ def define_accesses(
     roles: Mapping[str, Sequence[Loop]],
     along: str | None = None,
     origin: Walk | None = None,
-    unused: Collection[Buffer] = (),
-    copies: Mapping[Access, Walk] | None = None,
+    homes: Homes | None = None,
 ) -> None:
     """The offset macro of each access, and how its vectors lie if they run `along` a role."""
     nest, choice = prelude.nest, prelude.choice
     others = [loop for role, loops in roles.items() if role != along for loop in loops]
     for access in nest.stage.accesses:
         name = access.name
-        walk = None if access.buffer in unused else nest.walks.get(access)
-        copy = copies.get(access) if copies else None
-        walk = copy or walk
+        source, walk = access.buffer, nest.walks.get(access)
+        if homes and access in homes:
+            source, walk = homes[access] or (source, None)
         terms = prelude.terms(name, roles, walk.step) if walk else []
-        if walk and access.buffer and access.buffer.role != "scratch" and not copy:
-            terms.insert(0, prelude.argument(f"{access.buffer.name}_base", walk.base))
+        if walk and source and source.role in ("input", "output"):
+            terms.insert(0, prelude.argument(f"{source.name}_base", walk.base))
         prelude.offset(f"{name}_AT(row, col)", terms)
-        if not access.buffer:
+        if not (access.buffer and source):
             continue
         mode, keep = "SCATTERED" if walk else "UNUSED", "STREAMED"
         if walk and along:
@@ -137,7 +139,6 @@ def define_accesses(
                 keep = "PINNED"
             elif choice.hold and walk in nest.whole:
                 keep = "HELD"
-        source = Buffer("copy", name) if copy else access.buffer
         macros = {"BUFFER": source.name, "TYPE": f"{access.buffer.name}_TYPE", "MODE": mode, "KEEP": keep}
         if along:
             length = runs(roles[along], walk.step)[0].length if walk and mode == "PAIRED" else 0

@@ -109,6 +109,8 @@ class Nest:
         self.reads = {name for value in self.values for name in value.reads}
         self.crosses = any(value.level == "cross" for value in self.values)
         names = {value.name for value in self.values}
+        # Whether some elements must wait for a reduction of their row.
+        self.reads_again = any(v.level == "element" and names.intersection(v.reads) for v in self.values)
         self.exports = names & {read for name in needed - names for read in definition.values[name].reads}
 
     def layout(self, buffer: Buffer) -> Layout | None:

@@ -61,7 +61,7 @@ def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bo
         return False
     if policy.choices:
         return fusion.name in dict(policy.choices)
-    # Rows in registers are read once however the elements are placed, so then only one pass for all is a gain.
+    # Rows in registers are read once wherever their elements are made, so then only one pass is a gain.
     one_pass = any(value.level == "cross" for value in fusion.values)
     return first.choice.schedule in (("row",) if one_pass else ("split", "column"))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from .grid import ceil_div
 from .nest import Loop, Nest, count
 from .policy import Choice
 
@@ -24,8 +25,14 @@ def roles(nest: Nest, choice: Choice) -> dict[str, list[Loop]]:
     return {"row": sorted(nest.rows + inner, key=lambda loop: order[loop.index, loop.axis]), "col": cols}
 
 
+def vector_count(nest: Nest, choice: Choice) -> int:
+    """The vectors that it takes to span the role that they lie along."""
+    along = roles(nest, choice)["row" if choice.schedule == "column" else "col"]
+    return ceil_div(count(along) + choice.lead_in, choice.lanes)
+
+
 def folded(nest: Nest, fold: int) -> list[Loop] | None:
-    """The loops over the innermost `fold` cols, which the column schedule treats as rows, if there are such."""
+    """The loops over the innermost `fold` cols, which the column schedule treats as rows, if any fit."""
     loops: list[Loop] = []
     for loop in reversed(nest.cols):
         length = min(loop.length, fold)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..model import Access, Buffer
 from ..views import dense_steps
 from . import teams
-from .grid import UNIT_BYTES, Grid, Limits, ceil_div, define_accesses, is_power_of_two, lane_mode
+from .grid import UNIT_BYTES, Grid, Homes, Limits, ceil_div, define_accesses, is_power_of_two, lane_mode
 from .nest import Loop, Nest, Walk, count, runs
 from .policy import Choice
 from .prelude import Prelude
@@ -77,26 +77,20 @@ def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
     prelude.define(ROWS=prelude.argument("rows", rows))
     prelude.define(COLS=prelude.size("cols", cols) if fixed else prelude.argument("cols", cols))
 
-    # Only the kernels of the split and column schedules pass values to each other through memory.
-    passed = choice.schedule in ("split", "column")
-    own = [Buffer("scratch", value.name) for value in nest.values]
-    stored = [
-        buffer for buffer in own if buffer in nest.layouts and (passed or buffer.tensor in nest.exports)
-    ]
-    unused = set(own) - set(stored)
-    result = Grid(prelude, HEADERS, {}, {buffer: nest.layouts[buffer].nbytes for buffer in stored})
+    result = Grid(prelude, HEADERS, {})
+    homes = _homes(result)
     if choice.schedule == "general":
-        define_accesses(prelude, loops, unused=unused)
+        define_accesses(prelude, loops, homes=homes)
         result.shapes["main"] = (ceil_div(rows, choice.group), choice.group)
         return result
 
     along = "row" if choice.schedule == "column" else "col"
-    copies = _arrange(result, limits)
-    define_accesses(prelude, loops, along, nest.lead if choice.peel else None, unused, copies)
+    homes |= _arrange(result, limits)
+    define_accesses(prelude, loops, along, nest.lead if choice.peel else None, homes)
     prelude.vectors()
     ragged = choice.peel or not choice.literal or count(loops[along]) % choice.lanes != 0
     prelude.define(ALONG_ROWS=along == "row", RAGGED=ragged and choice.lanes > 1)
-    prelude.define(SWEEPS=passed)
+    prelude.define(SWEEPS=choice.schedule in ("split", "column"))
     prelude.define(FULL_BLOCKS=choice.steps > 1 and (choice.literal or choice.target == "gpu"))
     shift = ["0"]
     if choice.peel:
@@ -114,7 +108,34 @@ def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
     return result
 
 
-def _arrange(result: Grid, limits: Limits) -> dict[Access, Walk]:
+def _homes(result: Grid) -> Homes:
+    """Decides which of the stage's values need memory, and finds it: an exact output serves, else scratch."""
+    nest, choice = result.prelude.nest, result.prelude.choice
+    finishes = [kernel.values for kernel in nest.stage.schedules[choice.schedule] if kernel.shape == "finish"]
+    outputs = {a.buffer.tensor: a for a in nest.walks if a.buffer and a.buffer.role == "output"}
+    homes: Homes = {}
+    for value in nest.values:
+        buffer = Buffer("scratch", value.name)
+        access = next((access for access in nest.walks if access.buffer == buffer), None)
+        if access is None:
+            continue
+        # Only sweeps pass values on through memory, and not within one finishing kernel.
+        beside = next((names for names in finishes if value.name in names), ())
+        passed = choice.schedule in ("split", "column") and any(
+            value.name in reader.reads and reader.name not in beside for reader in nest.values
+        )
+        output = outputs.get(value.output or "")
+        exact = output and output.buffer and nest.layouts[output.buffer].dtype == nest.layouts[buffer].dtype
+        if value.name in nest.exports or (passed and not exact):
+            result.workspace[buffer] = nest.layouts[buffer].nbytes
+        else:
+            homes[access] = (
+                (output.buffer, nest.walks[output]) if passed and output and output.buffer else None
+            )
+    return homes
+
+
+def _arrange(result: Grid, limits: Limits) -> Homes:
     """Plans copies of the scattered inputs in the lead's order, and returns the walks over them."""
     prelude = result.prelude
     nest = prelude.nest
@@ -122,7 +143,7 @@ def _arrange(result: Grid, limits: Limits) -> dict[Access, Walk]:
     prelude.define(ARRANGES=bool(chosen))
     if not chosen:
         return {}
-    walks = {}
+    walks: Homes = {}
     for access in nest.stage.accesses:
         name, loops = access.name, chosen.get(access)
         prelude.macro(f"{name}_ARRANGED", int(bool(loops)))
@@ -134,9 +155,8 @@ def _arrange(result: Grid, limits: Limits) -> dict[Access, Walk]:
             )
             prelude.macro(f"{name}_COPIED", prelude.argument(f"{name}_copied", count(loops)))
             steps = dense_steps(tuple(loop.length for loop in loops))
-            walks[access] = Walk(
-                0, {(loop.index, loop.axis): n for loop, n in zip(loops, steps)}, source.itemsize
-            )
+            walk = Walk(0, {(loop.index, loop.axis): n for loop, n in zip(loops, steps)}, source.itemsize)
+            walks[access] = Buffer("copy", name), walk
             result.workspace[Buffer("copy", name)] = count(loops) * source.itemsize
     group = min(limits.max_group, 4 if limits.smallest else 128)
     prelude.define(ARRANGE_GROUP=group)

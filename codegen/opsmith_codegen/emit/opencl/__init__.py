@@ -102,7 +102,9 @@ def _sweeps(stage: Stage, pieces: dict[str, Piece]) -> tuple[list[dict[str, Any]
         names = tuple(s.name for s in sweep.reductions + sweep.elements)
         kernels.append(Kernel(f"sweep{number}", "main" if sweep.reductions else "elements", names))
         if sweep.reductions:
-            kernels.append(Kernel(f"finish{number}", "finish", tuple(s.name for s in sweep.reductions)))
+            kernels.append(
+                Kernel(f"finish{number}", "finish", tuple(s.name for s in sweep.reductions + sweep.rows))
+            )
     return contexts, tuple(kernels)
 
 
