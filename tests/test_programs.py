@@ -160,6 +160,20 @@ def test_a_new_int_param_compiles_nothing(compiled, make_operator):
     assert len(compiled) == 1
 
 
+def test_elementwise_statements_after_a_stored_one_share_a_program(compiled, make_operator):
+    op = make_operator("""
+        inputs: {x: N}
+        outputs: {y: N}
+        compute: |
+          mirrored[n] = x[N - 1 - n]
+          shifted[n] = mirrored[n] + 1
+          squared[n] = shifted[n] * shifted[n]
+          y[n] = squared[n] - shifted[n]
+    """)
+    assert_array_equal(op(np.float32([1, 2, 3])), [12, 6, 2])
+    assert len(compiled) <= 2
+
+
 def test_a_call_gives_the_same_bits_every_time():
     dy = normal(300, 3, 500)
     assert len({bias_backward(dy).tobytes() for _ in range(5)}) == 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .. import ir
@@ -24,22 +24,31 @@ def inline(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
             return ir.Inlined(node.type, None, source.name, source.text, value)
         return node
 
+    broadcast = {name for each in statements for name in _broadcast(each.value, len(each.indices))}
     result = []
     for written in statements:
         statement = replace(written, value=ir.rewrite(written.value, expand))
-        (cheap if _is_cheap(statement, stored) else stored)[statement.name] = statement
+        is_cheap = _is_cheap(statement, stored, statement.name in broadcast)
+        (cheap if is_cheap else stored)[statement.name] = statement
         result.append(statement)
     return _needed(result)
 
 
-def _is_cheap(statement: ir.Statement, stored: dict[str, ir.Statement]) -> bool:
+def _broadcast(node: ir.Expr, loops: int) -> Iterator[str]:
+    """The tensors that are read inside more loops than they have indices."""
+    if isinstance(node, ir.Read) and len(node.indices) < loops:
+        yield node.tensor
+    for child in node.children:
+        yield from _broadcast(child, loops + len(node.over) if isinstance(node, ir.Reduce) else loops)
+
+
+def _is_cheap(statement: ir.Statement, stored: dict[str, ir.Statement], is_broadcast: bool) -> bool:
     value = statement.value
     if value.reduces or value.can_fail or value.weight > MAX_WEIGHT or value.depth > MAX_DEPTH:
         return False
     # What follows from a reduction alone is computed once for each row, not for each element.
-    return not any(
-        set(stored[name].dims) == set(statement.dims) for name in statement.reads if name in stored
-    )
+    follows = any(set(stored[name].dims) == set(statement.dims) for name in statement.reads if name in stored)
+    return not (follows and is_broadcast)
 
 
 def _needed(statements: list[ir.Statement]) -> list[ir.Statement]:
