@@ -8,7 +8,7 @@ from . import teams
 from .grid import Limits, ceil_div, clip, power_of_two
 from .nest import Nest, count
 from .policy import Choice
-from .roles import lies_across, roles, vector_count
+from .roles import LINE_BYTES, lies_across, roles, vector_count
 
 # The registers that a work-group may fill with rows.
 HELD_BYTES = 176 << 10
@@ -24,6 +24,14 @@ def tiles(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     if choice.schedule == "row":
         return _holding(nest, _row_teams(nest, choice, limits), limits)
     return _sweeps(nest, choice, group)
+
+
+def holds_side_by_side(nest: Nest, limits: Limits) -> bool:
+    """Whether rows that interleave in memory are better held, one element at a time, than read twice."""
+    inputs = len(nest.whole) - sum(value.level == "element" for value in nest.values)
+    many = count(nest.rows) >= 64 * limits.compute_units
+    short = nest.lead.itemsize >= 4 or count(nest.cols) <= 512
+    return nest.reads_again and nest.loops[-1] in nest.rows and inputs <= 1 and many and short
 
 
 def _sweeps(nest: Nest, choice: Choice, group: int) -> Choice:
@@ -50,10 +58,12 @@ def _sweeps(nest: Nest, choice: Choice, group: int) -> Choice:
 
 def _row_teams(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     vectors = vector_count(nest, choice)
+    choice = replace(choice, turns=36 if nest.crosses else 1)
     if lies_across(nest) and choice.lanes == 1:
         # Vectors cannot lie along the rows here, but neighbouring work-items can.
-        team = clip(power_of_two(ceil_div(vectors, 16)), 1, limits.widest_group // 16)
-        return replace(choice, interleave=True, team=team, teams=max(16, 128 // team))
+        across = LINE_BYTES // min(nest.lead.itemsize, 4)
+        team = clip(power_of_two(ceil_div(vectors, 16)), 1, limits.widest_group // across)
+        return replace(choice, interleave=True, team=team, teams=max(across, 128 // team))
 
     steps = 4 if choice.lanes >= 4 else 8
     if choice.lanes >= 4 and (nest.crosses or (choice.lanes == 4 and 128 <= vectors <= 256)):
@@ -69,7 +79,7 @@ def _row_teams(nest: Nest, choice: Choice, limits: Limits) -> Choice:
         team = limits.widest_group if held > HELD_BYTES else team
         return replace(choice, team=team, teams=max(1, min(widest, 128) // team))
     crowded = _steps_needed(vectors, team, choice) * choice.lanes > CROSSED_COLS
-    return replace(choice, team=team, teams=max(1, min(widest, 256 if crowded else 512) // team), turns=36)
+    return replace(choice, team=team, teams=max(1, min(widest, 256 if crowded else 512) // team))
 
 
 def _steps_needed(vectors: int, team: int, choice: Choice) -> int:

@@ -18,11 +18,8 @@ def preference(nest: Nest, limits: Limits) -> list[Schedule]:
         return ["map"]
     rows, cols = count(nest.rows), count(nest.cols)
     if lies_across(nest):
-        # Rows that lie side by side can still be held, which saves a second pass over them.
-        side_by_side = nest.loops[-1] in nest.rows and nest.lead.itemsize >= 4
-        if limits.target == "gpu" and nest.reads_again and side_by_side and rows >= 64 * limits.compute_units:
-            return ["row", "column", "split"]
-        return ["column", "split"]
+        held = limits.target == "gpu" and gpu_tiles.holds_side_by_side(nest, limits)
+        return ["row", "column", "split"] if held else ["column", "split"]
     if limits.target == "gpu":
         few = rows < limits.compute_units or not nest.reads_again
     else:
