@@ -26,7 +26,7 @@ from opsmith_codegen.cli.packages import load_operator
 from other_rules import RULES, refusals
 
 HEADERS = Path(opsmith.__file__).with_name("opencl")
-CPU_SECONDS_FOR_A_CASE = 15  # with its build
+CPU_SECONDS_FOR_A_CASE = 15
 
 _CALL = re.compile(r"\b(\w+) ?\(")
 _HELPER = re.compile(r"static inline \S+ \w+ (\w+)\([^{]*\{")
@@ -116,15 +116,19 @@ def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan]]:
 
 
 @contextlib.contextmanager
-def _planted(task: Task, plan: Plan) -> Iterator[Plan]:
-    """A copy of the plan that builds the faulty text. If it hangs, a signal ends the process."""
+def _planted(task: Task, plan: Plan) -> Iterator[Plan | None]:
+    """A copy of the plan with the fault, if that builds. If it hangs, a signal ends the process."""
     text, mutated, build = task.text, task.mutant.apply(task.text), plan.device.program
-    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_FOR_A_CASE)
-    try:
-        with mock.patch.object(plan.device, "program", lambda source: build(source.replace(text, mutated))):
-            yield Plan(plan.problem, plan.device, plan.steps, plan.policy)
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+    with mock.patch.object(plan.device, "program", lambda source: build(source.replace(text, mutated))):
+        faulty = Plan(plan.problem, plan.device, plan.steps, plan.policy)
+        if not _builds(faulty):
+            yield None
+            return
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_FOR_A_CASE)
+        try:
+            yield faulty
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _builds(plan: Plan) -> bool:
@@ -148,7 +152,7 @@ def try_mutant(task: Task) -> dict[str, Any]:
     for suite, case, plan in _cases(task):
         cases += 1
         with _planted(task, plan) as faulty:
-            if not _builds(faulty):
+            if faulty is None:
                 return {"outcome": "does not build"}
             report = None if "opsmith" in caught else case.run(suite.op, faulty)
             refused = (refusals(suite.op, case, faulty) or set()) if others - caught.keys() else set()
