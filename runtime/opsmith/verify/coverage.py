@@ -121,7 +121,11 @@ def _candidates(
         smallest = case.smallest or device.is_simulator
         case = replace(case, schedule=kernels.schedule, target=kernels.target, smallest=smallest)
         plan = case.plan(op, device)
-        if plan and any(step.choice.schedule == kernels.schedule for step in plan.steps):
+        if (
+            plan
+            and effort.affords(plan)
+            and any(step.choice.schedule == kernels.schedule for step in plan.steps)
+        ):
             yield _Candidate(case, kernels, frozenset(sources(plan)), _worth(case, plan, effort.pairs))
             found += 1
             if found == effort.candidates:

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..plan import Plan
 
 
 @dataclass(frozen=True)
@@ -13,18 +17,32 @@ class Effort:
     shapes: int  # run on each anchor's programs
     anchor_cost: int = 1 << 15  # in elements
     shape_cost: int = 1 << 15
+    work_items: int = 1 << 14  # of one kernel. A wide team on each of many short rows takes a CPU seconds.
     pairs: bool = False
     tests: int = 1  # over which the anchors of each schedule and target are spread
 
+    def affords(self, plan: Plan) -> bool:
+        launches = (launch for step in plan.steps for launch in step.launches)
+        return all(launch.groups * launch.group_size <= self.work_items for launch in launches)
+
     def simulated(self) -> Effort:
         """For a simulator, which is a thousand times slower."""
-        return replace(self, shapes=self.shapes // 8, anchor_cost=1 << 8, shape_cost=1 << 8)
+        return replace(
+            self, shapes=self.shapes // 8, anchor_cost=1 << 8, shape_cost=1 << 8, work_items=1 << 9
+        )
 
 
 LEVELS = {
     "quick": Effort(programs=4, most_programs=4, candidates=24, shapes=48),
     "default": Effort(programs=20, most_programs=36, candidates=64, shapes=64),
     "deep": Effort(
-        programs=40, most_programs=160, candidates=160, shapes=128, shape_cost=1 << 17, pairs=True, tests=4
+        programs=40,
+        most_programs=160,
+        candidates=160,
+        shapes=128,
+        shape_cost=1 << 17,
+        work_items=1 << 16,
+        pairs=True,
+        tests=4,
     ),
 }

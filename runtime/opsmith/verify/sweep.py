@@ -47,7 +47,8 @@ def sweep(op: Operator, anchor: Case, plan: Plan, effort: Effort) -> Iterator[tu
                 if knobs.cost(signature, problem.sizes) > effort.shape_cost:
                     return None
                 found = op.plan(problem, device, plan.pinned)
-                return (replace(case, like=anchor), found) if programs >= set(sources(found)) else None
+                fits = programs >= set(sources(found)) and effort.affords(found)
+                return (replace(case, like=anchor), found) if fits else None
         return None
 
     yield anchor, plan
