@@ -197,7 +197,7 @@ def backward_search():
     x, row = normal(1024, 512), normal(1024)
     op = layer_norm_backward
     call = make_call(op.signature, {"dy": x, "x": x, "mean": row, "rstd": row}, {}, None, None)
-    default = op.plan(describe(op.signature, call), current_device())
+    default = op.plan(describe(op.signature, call), current_device(), Policy(target="cpu"))
     return default, search.Search(op, default, 1.0)
 
 
