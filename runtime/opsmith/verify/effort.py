@@ -34,7 +34,7 @@ class Effort:
 
 LEVELS = {
     "quick": Effort(programs=4, most_programs=4, candidates=24, shapes=48),
-    "default": Effort(programs=20, most_programs=36, candidates=64, shapes=64),
+    "default": Effort(programs=20, most_programs=52, candidates=64, shapes=64),
     "deep": Effort(
         programs=40,
         most_programs=160,
