@@ -131,3 +131,14 @@ def test_softmax_of_a_row_that_is_masked_but_for_its_end(half, make_operator):
 def test_max_pool_passes_nan_on_and_keeps_minus_infinity(half, make_operator):
     x = np.float32([[[1, nan, nan, nan, -inf, -inf]]])
     assert_array_equal(half(make_operator(MAX_POOL, "max_pool"))(x, kernel=2), [[[nan, nan, -inf]]])
+
+
+def test_functions_of_a_nan_that_is_known_when_compiling(run):
+    text = """
+        inputs: {x: N, z: {shape: N, default: nan}}
+        outputs: {low: N, bent: N}
+        compute: |
+          low[n] = floor(x[n] + z[n])
+          bent[n] = tanh(x[n] + z[n])
+    """
+    assert np.isnan(run(text, np.float32([1, 2]))).all()

@@ -116,8 +116,8 @@ def _product_context(statement: ir.Statement, product: Product, symbols: Symbols
             "piece": piece(replace(statement, value=operand.value), symbols, {read: "element"}),
             "buffer": symbols.source(read.tensor).name,
             "type": syntax.TYPES[read.type],
-            "default": default and syntax.constant(default.value).code,
-            "outside": read.outside and not read.plain and syntax.constant(read.outside.value).code,
+            "default": default and symbols.constant(default).code,
+            "outside": read.outside and not read.plain and symbols.constant(read.outside).code,
         }
 
     symbols.buffers |= {Buffer("packed"): None, Buffer("taps"): None}

@@ -91,7 +91,7 @@ def _piece(statement: ir.Statement, printer: Printer) -> Piece:
     operands = []
     for access, type in printer.accesses.items():
         default = symbols.default(access.buffer.tensor) if access.buffer else None
-        absent = syntax.constant(default.value).code if default else None
+        absent = symbols.constant(default).code if default else None
         operands.append(Operand(access.name, syntax.TYPES[type], access.buffer, absent))
     return Piece(
         symbols.values[statement.name],

@@ -75,8 +75,8 @@ class Printer:
         if node in self._variables:
             return Text(self._variables[node])
         match node:
-            case ir.Const(value=value):
-                return syntax.constant(value)
+            case ir.Const():
+                return self.symbols.constant(node)
             case ir.Inlined():
                 return self._inlined(node)
             case _ if node.uniform:

@@ -5,6 +5,7 @@ A spec's name never stands alone in OpenCL C. It gets a suffix that no keyword, 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 
 from opsmith.expressions import evaluate
@@ -13,6 +14,7 @@ from opsmith.model import Access, Buffer, Kind, Scalar, Signature, symbol
 from ... import ir
 from ...lower import Stage
 from ...unparse import unparse
+from . import syntax
 
 
 class Symbols:
@@ -113,6 +115,10 @@ class Symbols:
             self.scalars[node] = Scalar(name, kind, unparse(node), bool(node.group))
         return f"{self.scalars[node].name}_ARG"
 
+    def constant(self, node: ir.Const) -> syntax.Text:
+        """NaN and the infinities are arguments: PoCL miscompiles some functions of a constant NaN."""
+        return syntax.literal(node.value) if math.isfinite(node.value) else syntax.Text(self.scalar(node))
+
     def extent(self, dim: str) -> ir.Extent:
         return ir.Extent("int", self.signature.leader(dim) if self.signature.dim[dim].ranks else None, dim)
 
@@ -125,6 +131,8 @@ def _stem(node: ir.Expr) -> str:
     match node:
         case ir.Param(name=name) | ir.Extent(dim=name):
             return name
+        case ir.Const(value=value):
+            return str(value).replace("-", "minus_")
         case ir.Apply(op="size", args=(ir.Extent(dim=dim),)):
             return f"{dim}_size"
         case ir.Apply(op="==", args=(ir.Param(name=name), ir.Const(value=str(option)))) if (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import textwrap
 from typing import NamedTuple
 
@@ -35,14 +34,12 @@ class Text(NamedTuple):
         return self.code if self.strength >= strength else f"({self.code})"
 
 
-def constant(value: float | int | bool) -> Text:
+def literal(value: float | int | bool) -> Text:
     if isinstance(value, bool):
         return Text(str(value).lower())
     if isinstance(value, int):
         return Text("LONG_MIN") if value == -(2**63) else Text(f"{value}L", PREFIX if value < 0 else ATOM)
-    if math.isfinite(value):
-        return Text(f"REAL({value!r})")
-    return Text("(acc_t)" + ("NAN" if math.isnan(value) else "-" * (value < 0) + "INFINITY"), PREFIX)
+    return Text(f"REAL({value!r})")
 
 
 def operation(node: ir.Apply, args: list[Text]) -> Text:
