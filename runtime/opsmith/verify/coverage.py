@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, cast
 
 from ..device import Device
 from ..dtypes import ACCEPTED, FLOAT32, FLOAT64, FLOATS, TOKENS, DType
+from ..expressions import evaluate
 from ..model import Schedule, Signature, Tensor
 from ..plan.policy import Target
 from ..problem import View
@@ -137,7 +138,7 @@ def draw_case(
 ) -> Case | None:
     """A random case, or None if no legal call is found.
 
-    A `whole` one has every output and all or none of the optional inputs, in float32 and in an ordinary
+    A `whole` one has every output and lacks one input at most, in float32 and in an ordinary
     layout. A `long` one has a few long sums.
     """
     signature = op.signature
@@ -145,8 +146,12 @@ def draw_case(
     drawn = draw_sizes(signature, rng, most, summed)
     if drawn is None:
         return None
-    supplied = rng.choice((0, 1, 1)) if whole else 0.6
-    inputs = [t for t in signature.inputs if t.default is None or rng.random() < supplied]
+    optional = [tensor for tensor in signature.inputs if tensor.default is not None]
+    if whole:
+        absent = [rng.choice(optional)] if optional and rng.random() < 0.6 else []
+    else:
+        absent = [tensor for tensor in optional if rng.random() < 0.4]
+    inputs = [tensor for tensor in signature.inputs if tensor not in absent]
     outputs = [t for t in signature.outputs if whole or rng.random() < 0.6] or [rng.choice(signature.outputs)]
     dtypes = _draw_dtypes(inputs + outputs, device, rng, whole)
     layouts = draw_layouts(signature, list(dtypes), rng, odd=not whole)
@@ -222,8 +227,6 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
         for trait in traits:
             declared = trait[0] == "layout" and trait[1] in signature.layouts
             worth[*kernels, *trait] = _NEEDED if pairs else _USEFUL if declared else _EXTRA
-        # A program with its sizes compiled in runs few shapes, and so crosses few of its tiles' edges.
-        worth[*kernels, "swept", not case.literal] = _EXTRA if case.literal else 5 * _NEEDED
     if pairs:
         needed = [trait for trait, weight in traits.items() if weight >= _NEEDED]
         worth |= dict.fromkeys(itertools.combinations(needed, 2), _NEEDED)
@@ -231,19 +234,27 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
 
 
 def _lines(step: Step, plan: Plan, kernels: Trait) -> dict[Trait, float]:
-    """The parts of a kernel file in which this plan would show an error that a narrow output would hide."""
-    views, file = plan.problem.views, (step.stage.name, step.choice.schedule)
-    outputs = [buffer.tensor for buffer in step.stage.buffers if buffer.role == "output"]
+    """The parts of a kernel file in which this plan would show a small error.
+
+    A narrow output's rounding hides one, and an input that is absent and reads as zero may hide all others.
+    """
+    signature, views = plan.problem.signature, plan.problem.views
+    file, switches = (step.stage.name, step.choice.schedule), _switches(step)
     exact = {name for name, view in views.items() if view.dtype not in FLOATS or view.dtype == FLOAT32}
-    worth: dict[Trait, float] = {(*kernels, "exact", name): _VITAL for name in exact.intersection(outputs)}
-    if exact.issuperset(tensor.name for tensor in plan.problem.signature.outputs):
-        for buffer in step.stage.buffers:
-            if buffer.role == "input":
-                given = buffer.tensor in views
-                worth[*file, "input", buffer.tensor, given] = _VITAL if given else 3 * _NEEDED
-        switches = _switches(step)
-        for name in _BRANCH.findall(step.file.text):
-            worth[*file, "branch", name, bool(switches.get(name, True))] = 3 * _NEEDED
+    absent = [tensor for tensor in signature.inputs if tensor.name not in views]
+    worth: dict[Trait, float] = {}
+    if len(absent) > 1 or not exact.issuperset(signature.output_names):
+        return worth
+    for value in step.stage.values:
+        if not switches.get(f"{value.symbol}_NEED"):
+            continue
+        worth[*file, value.name, "without", *absent] = 3 * _NEEDED if absent else _VITAL
+        if all(evaluate(tensor.default or "0", {}) for tensor in absent):
+            # A program with its sizes compiled in runs few shapes, and so crosses few of its tiles' edges.
+            if not step.choice.literal:
+                worth[*kernels, value.name, "swept"] = _VITAL
+            for name in _BRANCH.findall(step.file.text):
+                worth[*file, value.name, name, bool(switches.get(name, True))] = 3 * _NEEDED
     return worth
 
 
