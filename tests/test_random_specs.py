@@ -22,7 +22,7 @@ SHARDS = 2  # so that two workers can share them
 
 
 def outcome(case):
-    """The verdict on one case. Where the reference reads out of range, the kernel must say so too."""
+    """The verdict and the plan. Where the reference reads out of range, the kernel must say so too."""
     with tempfile.TemporaryDirectory() as folder, forced(case.policy):
         op = build_operator(case.spec, Path(folder))
         arguments = case.arguments()
@@ -31,16 +31,16 @@ def outcome(case):
         except IndexError:
             with pytest.raises(IndexError):
                 op(**arguments)
-            return "out of range"
+            return "out of range", ""
         report = op.verify(**arguments)
     assert report.verdict != "fail", str(report)
-    return report.verdict
+    return report.verdict, report.plan
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_kernels_agree_with_references(shard, pytestconfig, monkeypatch):
     monkeypatch.setenv("OPSMITH_VERIFY", "off")
-    outcomes = Counter()
+    outcomes, plans = Counter(), []
 
     @seed(pytestconfig.getoption("--spec-seed") * SHARDS + shard)
     @settings(
@@ -52,11 +52,15 @@ def test_kernels_agree_with_references(shard, pytestconfig, monkeypatch):
     )
     @given(st.randoms().map(random_case))
     def agree(case):
-        outcomes[outcome(case)] += 1
+        verdict, plan = outcome(case)
+        outcomes[verdict] += 1
+        plans.append(plan)
 
     agree()
     assert outcomes["inconclusive"] <= outcomes.total() // 10, outcomes
     assert outcomes["pass"] >= outcomes.total() * 2 // 3, outcomes
+    fast = [plan for plan in plans if re.search(r": (row|split|column|contraction) ", plan)]
+    assert len(fast) >= len(plans) // 4, plans
 
 
 def test_random_specs_are_legal_and_use_the_whole_language(tmp_path):
