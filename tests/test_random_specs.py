@@ -64,8 +64,8 @@ def test_kernels_agree_with_references(shard, pytestconfig, monkeypatch):
 
 
 def test_random_specs_are_legal_and_use_the_whole_language(tmp_path):
-    texts = [random_case(Random(number)).spec for number in range(200)]
-    for text in texts:
+    texts = [random_case(Random(number)).spec for number in range(2000)]
+    for text in texts[:200]:
         (tmp_path / "op.yaml").write_text(text)
         load_spec(tmp_path / "op.yaml")
     called = set(re.findall(r"(\w+)\(", "".join(texts)))
