@@ -169,7 +169,7 @@ def print_report(journal: Journal, mutants: list[Mutant]) -> None:
 
 def main() -> None:
     parser = common_arguments(__doc__, "mutants.jsonl")
-    parser.add_argument("--count", type=int, default=320, help="how many mutants are to run")
+    parser.add_argument("--count", type=int, default=300, help="how many mutants are to run")
     options = parser.parse_args()
     package = find_package(options.package)
     mutants = all_mutants(package, select_operators(package, options.operators))
