@@ -39,6 +39,7 @@ Trait = tuple[Hashable, ...]
 _VITAL, _NEEDED, _USEFUL, _EXTRA = 100.0, 10.0, 3.0, 0.5
 _FEW_OPTIONS = 3  # the subsets of this many optional inputs, or outputs, are all covered
 _BRANCH = re.compile(r"^#if ([A-Z]+)$", re.MULTILINE)
+_COPIES = re.compile(r"^#if (\w+_ARRANGED)$", re.MULTILINE)
 _SWITCH = re.compile(r"^#define (\w+) (\d+|[A-Z]+)$", re.MULTILINE)
 
 
@@ -216,6 +217,10 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
         worth[kernels] = _VITAL
         worth |= _lines(step, plan, kernels)
         switches = _switches(step)
+        # These change only where elements lie, so any output and any dtype shows a fault in them.
+        for name in ("peel", *_COPIES.findall(step.file.text)):
+            if switches.get(name):
+                worth[step.stage.name, step.choice.schedule, name] = 3 * _NEEDED
         for switch in switches.items():
             worth[switch] = _USEFUL if "_" in switch[0] else _NEEDED  # a tensor's own, or the stage's
             worth[*kernels, *switch] = _NEEDED if pairs else 2 * _EXTRA

@@ -118,8 +118,8 @@ def _spans(signature: Signature, plan: Plan) -> list[frozenset[str]]:
         stage = step.stage
         loops += [stage.rows.values(), stage.cols.values(), [*stage.rows.values(), *stage.cols.values()]]
         if product := stage.contraction:
-            columns = [dim for index, dim in stage.rows.items() if index in product.columns]
-            rows = [dim for index, dim in stage.rows.items() if index not in product.columns + product.batch]
+            columns = [dim for index, dim in stage.cols.items() if index in product.columns]
+            rows = [dim for index, dim in stage.cols.items() if index not in product.columns + product.batch]
             loops += [product.summed.values(), columns, rows]
     return list(dict.fromkeys(frozenset(knobs.deciding(signature, dims)) for dims in loops))
 
