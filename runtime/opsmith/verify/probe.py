@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from .. import cache
 from ..errors import InconclusiveWarning, VerificationError
+from ..plan.grid import clip
 from . import knobs
 from .data import Data, draw_inputs
 from .harness import trial
@@ -31,6 +32,7 @@ STAND_IN_ABOVE = 1 << 24
 
 _ALWAYS: tuple[Data, ...] = ("centred", "integers")
 _IF_UNDECIDED: tuple[Data, ...] = ("offset", "tiny")
+_FEW_ELEMENTS = 64
 _PASS = "pass"
 _MAX_REMEMBERED = 4096
 
@@ -118,8 +120,10 @@ def _trials(op: Operator, plans: list[Plan], resizer: Resizer) -> Iterator[Repor
         trials.append((other, "integers"))
     reports = []
     for plan, kind in trials:
-        reports.append(_trial(op, plan, kind))
-        yield reports[-1]
+        # A program that serves only a few elements sees many values by running many times.
+        for seed in range(clip(_FEW_ELEMENTS // max(cost(plan), 1), 1, 16)):
+            reports.append(_trial(op, plan, kind, seed))
+            yield reports[-1]
     for kind in _IF_UNDECIDED:
         best = _best(reports)
         if best.ok and all(2 * finding.informative >= finding.size for finding in best.findings):
@@ -128,10 +132,10 @@ def _trials(op: Operator, plans: list[Plan], resizer: Resizer) -> Iterator[Repor
         yield reports[-1]
 
 
-def _trial(op: Operator, plan: Plan, kind: Data) -> Report:
+def _trial(op: Operator, plan: Plan, kind: Data, seed: int = 0) -> Report:
     problem = plan.problem
     dtypes = {name: problem.views[name].dtype for name in problem.inputs}
-    data = draw_inputs(op.signature, problem.sizes, dtypes, kind, seed=0)
+    data = draw_inputs(op.signature, problem.sizes, dtypes, kind, seed=seed)
     report = trial(op, plan, data, _in_place(op, plan))
     shapes = ", ".join(f"{name} {array.shape}" for name, array in data.items())
     return replace(report, notes=(*report.notes, f"data: {kind}; {shapes}"))
