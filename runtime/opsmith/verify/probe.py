@@ -121,7 +121,7 @@ def _trials(op: Operator, plans: list[Plan], resizer: Resizer) -> Iterator[Repor
     reports = []
     for plan, kind in trials:
         # A program that serves only a few elements sees many values by running many times.
-        for seed in range(clip(_FEW_ELEMENTS // max(cost(plan), 1), 1, 16)):
+        for seed in range(clip(_FEW_ELEMENTS // max(int(cost(plan)), 1), 1, 16)):
             reports.append(_trial(op, plan, kind, seed))
             yield reports[-1]
     for kind in _IF_UNDECIDED:
