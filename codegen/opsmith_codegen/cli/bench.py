@@ -6,11 +6,11 @@ import math
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .options import DeviceName, Operators, Package
 from .terminal import say, track
 
 if TYPE_CHECKING:
@@ -29,16 +29,9 @@ class FloatType(StrEnum):
 
 
 def bench(
-    operators: Annotated[
-        list[str] | None, typer.Argument(metavar="[OP]...", help="The operators. Default: all.")
-    ] = None,
-    package: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="What `codegen build` wrote. Default: this project's package."),
-    ] = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="gpu, cpu, or part of a name. Default: OPSMITH_DEVICE.")
-    ] = None,
+    operators: Operators = None,
+    package: Package = None,
+    device: DeviceName = None,
     dtype: Annotated[
         list[FloatType] | None, typer.Option(help="Of the float inputs; may be repeated. Default: float32.")
     ] = None,

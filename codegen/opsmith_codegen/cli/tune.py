@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .options import DeviceName, Package
 from .terminal import say
 
 if TYPE_CHECKING:
@@ -22,13 +22,8 @@ def tune(
     operator: Annotated[str, typer.Argument(metavar="OP", help="The operator.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="ARG", help=_ARGUMENTS_HELP)] = None,
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="About how long to search.")] = 20,
-    package: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="What `codegen build` wrote. Default: this project's package."),
-    ] = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="gpu, cpu, or part of a name. Default: OPSMITH_DEVICE.")
-    ] = None,
+    package: Package = None,
+    device: DeviceName = None,
 ) -> None:
     """Find the fastest plan for one call, and save it for later calls like it."""
     from opsmith.call import own_keyword

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .options import DeviceName, Operators, Package
 from .terminal import count, say
 
 if TYPE_CHECKING:
@@ -23,13 +24,8 @@ _SHOWN_FAILURES = 3  # for each operator
 
 
 def verify(
-    operators: Annotated[
-        list[str] | None, typer.Argument(metavar="[OP]...", help="The operators. Default: all.")
-    ] = None,
-    package: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="What `codegen build` wrote. Default: this project's package."),
-    ] = None,
+    operators: Operators = None,
+    package: Package = None,
     quick: Annotated[bool, typer.Option("--quick", help="About 4 programs an operator, not 20.")] = False,
     deep: Annotated[bool, typer.Option("--deep", help="Cover pairs of ranks, dtypes, layouts...")] = False,
     seed: Annotated[int, typer.Option(metavar="N", help="Draw other cases.")] = 0,
@@ -41,9 +37,7 @@ def verify(
     ] = None,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Run share I of N, counting from 1.")] = "1/1",
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML here.")] = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="gpu, cpu, or part of a name. Default: OPSMITH_DEVICE.")
-    ] = None,
+    device: DeviceName = None,
     oclgrind: Annotated[
         bool,
         typer.Option(
