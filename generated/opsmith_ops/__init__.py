@@ -3,18 +3,28 @@
 
 from .bias_backward import operator as bias_backward
 from .bias_forward import operator as bias_forward
+from .bmm import operator as bmm
 from .conv_backward_data import operator as conv_backward_data
+from .conv_backward_weights import operator as conv_backward_weights
+from .conv_forward import operator as conv_forward
+from .conv_transpose import operator as conv_transpose
 from .group_norm import operator as group_norm
 from .layer_norm import operator as layer_norm
 from .layer_norm_backward import operator as layer_norm_backward
+from .linear import operator as linear
 from .prelu_backward import operator as prelu_backward
 
 __all__ = [
     "bias_backward",
     "bias_forward",
+    "bmm",
     "conv_backward_data",
+    "conv_backward_weights",
+    "conv_forward",
+    "conv_transpose",
     "group_norm",
     "layer_norm",
     "layer_norm_backward",
+    "linear",
     "prelu_backward",
 ]

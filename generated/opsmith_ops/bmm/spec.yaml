@@ -1,0 +1,15 @@
+doc: The product of each pair of matrices in two batches.
+dims:
+  B: {rank: 0..4}
+inputs:
+  x: B... N M
+  mat2: B... M P
+outputs:
+  y: B... N P
+layouts:
+  transposed: [mat2]
+compute: |
+  y[b, n, p] = sum(x[b, n, m] * mat2[b, m, p] for m in M)
+examples:
+  - inputs: {x: [[[1, 2]], [[3, 4]]], mat2: [[[1, 0], [10, 1]], [[0, 1], [-1, 100]]]}
+    outputs: {y: [[[21, 2]], [[-4, 403]]]}

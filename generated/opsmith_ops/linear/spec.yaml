@@ -1,0 +1,14 @@
+doc: Multiplies the last axis of x by the transposed weight, and adds an optional bias.
+inputs:
+  x: N... I
+  weight: O I
+  bias: {shape: O, default: 0}
+outputs:
+  y: N... O
+layouts:
+  transposed: [weight]
+compute: |
+  y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
+examples:
+  - inputs: {x: [[1, 2, 3]], weight: [[1, 0, -1], [1, 10, 100]], bias: [5, 1000]}
+    outputs: {y: [[3, 1321]]}
