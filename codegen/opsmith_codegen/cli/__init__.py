@@ -11,6 +11,7 @@ from .verify import verify
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -19,6 +20,12 @@ app = typer.Typer(
 @app.callback()
 def main() -> None:
     """Turn YAML operator specs into OpenCL kernels, NumPy references and verification suites.
+
+    \b
+    Examples:
+      codegen new my_op
+      codegen build specs/ --verify
+      codegen run my_op x=float16[8,64] --out result.npz
 
     Exit status: 0 success, 1 a check failed, 2 bad input.
     """

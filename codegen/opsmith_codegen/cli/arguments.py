@@ -12,10 +12,11 @@ import numpy as np
 
 from opsmith.bench.data import random_block
 from opsmith.bench.measure import value_ranges
+from opsmith.call import describe, make_call, sort_arguments
 from opsmith.dtypes import BFLOAT16, TOKENS, Array, DType
 from opsmith.errors import ArgumentError
 from opsmith.model import Param, Signature
-from opsmith.problem import layout_order
+from opsmith.problem import Problem, layout_order
 from opsmith.sizes import Shape, solve
 
 from ..spec.diagnostics import suggest
@@ -37,8 +38,11 @@ class Sketch:
     layout: str = "packed"
 
 
-def parse(signature: Signature, words: Sequence[str]) -> dict[str, Any]:
-    """The keyword arguments of a call. A tensor that names an output becomes its `out`."""
+def parse(signature: Signature, words: Sequence[str], *, seed: int | None = 0) -> dict[str, Any]:
+    """The keyword arguments of a call. A tensor that names an output becomes its `out`.
+
+    With no seed, sketches become arrays that are never written, for a caller that needs only their shapes.
+    """
     params = {param.name: param for param in signature.params}
     values: dict[str, Any] = {}
     for word in words:
@@ -57,10 +61,10 @@ def parse(signature: Signature, words: Sequence[str]) -> dict[str, Any]:
             known = [*signature.tensors, *params, "outputs"]
             advice = suggest(name, known, f"it has {', '.join(known)}")
             raise ArgumentError(f"{name}: {signature.name} has no such argument; {advice}")
-    return filled(signature, values)
+    return filled(signature, values, seed=seed)
 
 
-def filled(signature: Signature, values: Mapping[str, Any]) -> dict[str, Any]:
+def filled(signature: Signature, values: Mapping[str, Any], *, seed: int | None = 0) -> dict[str, Any]:
     """Keyword arguments, with seeded random data in each sketch. It keeps to the spec's `values`."""
     for tensor in signature.inputs:
         if tensor.name not in values and tensor.default is None:
@@ -70,13 +74,20 @@ def filled(signature: Signature, values: Mapping[str, Any]) -> dict[str, Any]:
     shapes = {name: values[name].shape for name in signature.input_names if name in values}
     sizes = solve(signature, shapes, values)
     arguments = dict(values)
-    for seed, (name, tensor) in enumerate(signature.tensors.items()):
+    for position, (name, tensor) in enumerate(signature.tensors.items()):
         if isinstance(sketch := values.get(name), Sketch):
-            block = random_block(seed, sketch.dtype, value_ranges(tensor, sizes))
-            arguments[name] = _repeated(name, block, sketch)
+            memory, arguments[name] = _allocate(name, sketch)
+            if seed is not None:
+                own_seed = seed * len(signature.tensors) + position
+                _repeat(random_block(own_seed, sketch.dtype, value_ranges(tensor, sizes)), memory)
     if out := {name: arguments.pop(name) for name in signature.output_names if name in arguments}:
         arguments["out"] = out
     return arguments
+
+
+def problem_of_call(signature: Signature, arguments: Mapping[str, Any]) -> Problem:
+    """What a plan for these keyword arguments depends on."""
+    return describe(signature, make_call(signature, *sort_arguments(signature, (), arguments)))
 
 
 def _tensor(name: str, text: str) -> Sketch | Array:
@@ -115,17 +126,21 @@ def _load(name: str, path: str) -> Array:
     return array.view(BFLOAT16) if array.dtype == np.dtype("V2") else array
 
 
-def _repeated(name: str, block: Array, sketch: Sketch) -> Array:
+def _allocate(name: str, sketch: Sketch) -> tuple[Array, Array]:
+    """Flat memory, and the sketch's view of it."""
     order = layout_order(sketch.layout, len(sketch.shape))
     try:
         memory = np.empty(math.prod(sketch.shape), sketch.dtype)
         array = memory.reshape([sketch.shape[axis] for axis in order])
     except (MemoryError, ValueError):
         raise ArgumentError(f"{name}: there is too little memory for the shape {sketch.shape}") from None
+    return memory, array.transpose(np.argsort(order))
+
+
+def _repeat(block: Array, memory: Array) -> None:
     whole = memory.size - memory.size % block.size
     memory[:whole].reshape(-1, block.size)[...] = block
     memory[whole:] = block[: memory.size - whole]
-    return array.transpose(np.argsort(order))
 
 
 def _param(param: Param, text: str) -> Any:

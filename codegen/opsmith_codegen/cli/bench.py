@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import math
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import DeviceName, Operators, Package
-from .terminal import say, track
+from .calls import measurement_data, rate_text, time_text
+from .options import ARGUMENTS_HELP, DeviceName, Json, Package
+from .session import CHECK_FAILED, session
+from .terminal import digits, print_json, print_table, say, track
 
 if TYPE_CHECKING:
     from opsmith.bench.measure import Measurement
@@ -28,8 +31,18 @@ class FloatType(StrEnum):
     FLOAT64 = "float64"
 
 
+@dataclass(frozen=True)
+class _Job:
+    title: str
+    layout: str  # empty where the command line gave each tensor its own
+    measure: Callable[[], Measurement]
+
+
 def bench(
-    operators: Operators = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[OP]... [ARG]...", help=f"The operators. Default: all. {ARGUMENTS_HELP}"),
+    ] = None,
     package: Package = None,
     device: DeviceName = None,
     dtype: Annotated[
@@ -40,97 +53,104 @@ def bench(
         int | None,
         typer.Option(metavar="N", min=1, help="Of a call's tensors. Default: four times the device's cache."),
     ] = None,
+    as_json: Json = False,
 ) -> None:
-    """Time the operators on resident data, at sizes that suit the device."""
+    """Time operators on data that is already on the device.
+
+    With ARGs it times that call of one operator. Without, it picks sizes that suit the device.
+
+    \b
+    Examples:
+      codegen bench
+      codegen bench my_op --dtype float16 --dtype float32 --layouts
+      codegen bench my_op x=float16[4096,1024] axis=1 --json
+    """
+    arguments = [word for word in words or () if "=" in word]
+    operators = [word for word in words or () if "=" not in word]
+    if arguments and len(operators) != 1:
+        raise typer.BadParameter(f"arguments such as {arguments[0]} need exactly one operator")
+    if arguments and (dtype or layouts or megabytes):
+        raise typer.BadParameter("the arguments fix the call: leave out --dtype, --layouts and --megabytes")
+
     from opsmith.bench.timing import copy_rate
     from opsmith.device import current_device
-    from opsmith.errors import ArgumentError, DeviceError
+    from opsmith.errors import ArgumentError
 
-    from ..spec import SpecError
-    from .packages import find_package, load_operator, select_operators
-    from .suites import environment
+    from .packages import find_operators, load_operator
 
-    with environment({} if device is None else {"OPSMITH_DEVICE": device}):
-        try:
-            folder = find_package(package)
-            ops = [load_operator(folder, name) for name in select_operators(folder, operators or ())]
-            chosen = current_device()
-            if chosen.is_simulator:
-                raise ArgumentError(f"{chosen.name} is a simulator, so its times mean nothing")
-            rate = copy_rate(chosen)
-        except (SpecError, ArgumentError, DeviceError, ImportError, OSError) as error:
-            say(str(error), err=True)
-            raise typer.Exit(2) from None
+    with session(device, as_json=as_json):
+        folder, names = find_operators(package, operators)
+        ops = [load_operator(folder, name) for name in names]
+        if arguments:
+            jobs = [_given_call(ops[0], arguments)]
+        else:
+            jobs = _usual_calls(ops, dtype or [FloatType.FLOAT32], layouts, megabytes and megabytes << 20)
+        chosen = current_device()
+        if chosen.is_simulator:
+            raise ArgumentError(f"{chosen.name} is a simulator, so its times mean nothing")
+        rate = copy_rate(chosen)
+        say(f"{chosen.name} copies {digits(rate / 1e9)} GB/s, counting bytes read and written", err=as_json)
+        timed, failures = _run(jobs)
 
-        say(f"{chosen.name} copies {_digits(rate / 1e9)} GB/s, counting bytes read and written")
-        jobs = [
-            (op, float_type, layout)
-            for op in ops
-            for float_type in dict.fromkeys(dtype or [FloatType.FLOAT32])
-            for layout in ("packed", *(op.signature.layouts if layouts else ()))
-        ]
-        rows, failures = _run(jobs, megabytes and megabytes << 20, rate)
-    _print_table(rows)
+    if as_json:
+        results = [measurement_data(found) for found, _ in timed]
+        report = {"device": chosen.name, "copy_bytes_per_second": rate, "results": results}
+        print_json({"ok": not failures, **report, "failures": failures})
+    else:
+        print_table(_COLUMNS, [_cells(found, layout, rate) for found, layout in timed], _FIGURES)
     for failure in failures:
         say(failure, colour="red", err=True)
-    raise typer.Exit(1 if failures else 0)
+    raise typer.Exit(CHECK_FAILED if failures else 0)
 
 
-def _run(
-    jobs: Sequence[tuple[Operator, FloatType, str]], nbytes: int | None, copy_rate: float
-) -> tuple[list[list[str]], list[str]]:
-    """A row for each job that ran, and a message for each that did not."""
+def _given_call(op: Operator, words: Sequence[str]) -> _Job:
+    from opsmith.bench.measure import measure_call
+
+    from .arguments import parse, problem_of_call
+
+    call = parse(op.signature, words)
+    problem_of_call(op.signature, call)  # A mistake in the words is bad input, not a failed job.
+    return _Job(op.name, "", functools.partial(measure_call, op, call))
+
+
+def _usual_calls(
+    ops: Sequence[Operator], float_types: Sequence[FloatType], layouts: bool, nbytes: int | None
+) -> list[_Job]:
     import numpy as np
 
     from opsmith.bench.measure import measure
+
+    jobs = []
+    for op in ops:
+        for float_type in dict.fromkeys(float_types):
+            for layout in ("packed", *(op.signature.layouts if layouts else ())):
+                timer = functools.partial(measure, op, np.dtype(float_type.value), layout, nbytes)
+                jobs.append(_Job(f"{op.name} ({float_type}, {layout})", layout, timer))
+    return jobs
+
+
+def _run(jobs: Sequence[_Job]) -> tuple[list[tuple[Measurement, str]], list[str]]:
+    """The measurement and layout of each job that ran, and a message for each that did not."""
     from opsmith.errors import ArgumentError, DeviceError, VerificationError
 
-    rows, failures = [], []
-    for op, float_type, layout in track(jobs, "Compiling, verifying and timing"):
+    timed, failures = [], []
+    for job in track(jobs, "Compiling, verifying and timing"):
         try:
-            found = measure(op, np.dtype(float_type.value), layout, nbytes)
+            timed.append((job.measure(), job.layout))
         except (ArgumentError, DeviceError, VerificationError, IndexError) as error:
-            failures.append(f"{op.name} ({float_type}, {layout}) was not timed: {error}")
-        else:
-            rows.append([op.name, *_cells(found, layout, copy_rate)])
-    return rows, failures
+            failures.append(f"{job.title} was not timed: {error}")
+    return timed, failures
 
 
 def _cells(found: Measurement, layout: str, copy_rate: float) -> list[str]:
     largest = max(found.problem.views.values(), key=lambda view: math.prod(view.shape))
     shape = "x".join(map(str, largest.shape)) or "scalar"
-    byte_rate = found.nbytes / found.seconds
-    flop_rate = found.flops / found.seconds
     return [
-        shape if layout == "packed" else f"{shape} {layout}",
+        found.problem.signature.name,
+        shape if layout in ("", "packed") else f"{shape} {layout}",
         largest.dtype.name,
         "+".join(found.schedules),
-        _time(found.seconds),
-        f"{_digits(flop_rate / 1e12)} TFLOP/s" if found.flops else f"{_digits(byte_rate / 1e9)} GB/s",
-        f"{byte_rate / copy_rate:.0%}",
+        time_text(found),
+        rate_text(found),
+        f"{found.nbytes / found.seconds / copy_rate:.0%}",
     ]
-
-
-def _time(seconds: float) -> str:
-    return f"{_digits(seconds * 1e3)} ms" if seconds >= 1e-3 else f"{_digits(seconds * 1e6)} us"
-
-
-def _digits(value: float) -> str:
-    """Three significant digits, and never a positive exponent."""
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    watched = sys.stdout.isatty()
-    ruled = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
-    table = ruled if watched else Table(box=None, pad_edge=False)
-    for column in _COLUMNS:
-        table.add_column(column, justify="right" if column in _FIGURES else "left", no_wrap=" " not in column)
-    for row in rows:
-        table.add_row(*row)
-    if rows:
-        Console(width=None if watched else 1000, markup=False).print(table)

@@ -6,6 +6,7 @@ import hashlib
 import importlib.util
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -14,24 +15,62 @@ from typing import TYPE_CHECKING
 from ..build import configured_folder
 from ..spec.diagnostics import Diagnostic, SpecError, suggest
 from ..writer import MANIFEST, Manifest
+from .terminal import short
 
 if TYPE_CHECKING:
     from opsmith.operator import Operator
 
+SPECS = Path("specs")  # where a project keeps its specs, by custom
 
-def find_package(given: Path | None) -> Path:
-    """The given package, else the one that `codegen build` writes in this project, else the shipped one."""
+
+def find_package(given: Path | None, wanted: Sequence[str] = ()) -> Path:
+    """The given package, else the one that `codegen build` writes in this project, else the shipped one.
+
+    The shipped one also serves where it alone has the wanted operators.
+    """
     here = Path.cwd()
-    package = given or configured_folder(here)
-    if package is None and (here / "generated" / MANIFEST).is_file():
-        package = here / "generated"
-    if package is None and (shipped := importlib.util.find_spec("opsmith_ops")) and shipped.origin:
-        package = Path(shipped.origin).parent
-    package = package or here / "generated"
+    configured = given or configured_folder(here)
+    package, shipped = configured or here / "generated", shipped_package()
+    if shipped and not given:
+        in_project = configured or (package / MANIFEST).is_file() or SPECS.is_dir()
+        only_shipped = _operators(shipped) - _operators(package)
+        if not in_project or (wanted and only_shipped.issuperset(wanted)):
+            package = shipped
     if not (package / MANIFEST).is_file():
         fix = "run `codegen build SPECS`, or name the folder that it wrote with `--package`"
         raise SpecError(Diagnostic(package, 0, "is not a package of operators", fix=fix))
     return Path(os.path.abspath(package))
+
+
+def shipped_package() -> Path | None:
+    found = importlib.util.find_spec("opsmith_ops")
+    return Path(found.origin).parent if found and found.origin else None
+
+
+def _operators(package: Path) -> frozenset[str]:
+    return Manifest.read(package).operators if (package / MANIFEST).is_file() else frozenset()
+
+
+def find_operators(given: Path | None, wanted: Sequence[str]) -> tuple[Path, list[str]]:
+    """A package and the names of the wanted operators in it. Warns where their specs have moved on."""
+    package = find_package(given, wanted)
+    sources = [path for path in sorted(SPECS.glob("*.yaml")) if not wanted or path.stem in wanted]
+    if sources and not given:
+        built = [_lines(path) for path in package.glob("*/spec.yaml")]
+        for source in sources:
+            if source.is_file() and _lines(source) not in built:
+                message = f"{source}, as it is now, is not built into {short(package)}"
+                warnings.warn(f"{message}: run `codegen build {SPECS}/`", stacklevel=1)
+    return package, select_operators(package, wanted)
+
+
+def _lines(spec: Path) -> list[str]:
+    return spec.read_text("utf-8-sig", errors="replace").splitlines()
+
+
+def find_operator(given: Path | None, name: str) -> Operator:
+    package, _ = find_operators(given, [name])
+    return load_operator(package, name)
 
 
 def select_operators(package: Path, wanted: Sequence[str]) -> list[str]:

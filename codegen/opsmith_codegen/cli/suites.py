@@ -7,14 +7,16 @@ import importlib
 import io
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pytest
 
 from .packages import import_operator_package
+from .session import environment
 
 _WORKER_LINE = re.compile(r"\A\[gw\d+\].*\n+")
 
@@ -29,6 +31,16 @@ class Totals:
     seconds: float = 0
     failures: list[tuple[str, str]] = field(default_factory=list)  # test, explanation
 
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "ok": self.passed > 0 and not self.failures,
+            "programs": len(self.programs),
+            "passed": self.passed,
+            "inconclusive": self.inconclusive,
+            "seconds": self.seconds,
+            "failures": [{"test": test, "explanation": explanation} for test, explanation in self.failures],
+        }
+
 
 class Results:
     """Gathers the workers' reports."""
@@ -38,6 +50,12 @@ class Results:
         self.errors: list[str] = []  # of pytest itself
         self._progress = progress
         self._done = self._total = 0
+
+    @property
+    def ok(self) -> bool:
+        totals = self.operators.values()
+        failed = self.errors or any(each.failures for each in totals)
+        return not failed and any(each.passed for each in totals)
 
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
         self._total = len(ids)
@@ -91,21 +109,6 @@ def run_suites(
     explained = any(totals.failures for totals in results.operators.values())
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) and not explained:
         results.errors.append(output.getvalue())
-
-
-@contextlib.contextmanager
-def environment(settings: Mapping[str, str]) -> Iterator[None]:
-    """Sets variables, which the workers inherit, for a while."""
-    before = {name: os.environ.get(name) for name in settings}
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
 
 
 class _SuiteModule(pytest.Module):

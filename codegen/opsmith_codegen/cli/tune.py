@@ -6,49 +6,46 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .options import DeviceName, Package
-from .terminal import say
+from .options import Arguments, DeviceName, Json, OperatorName, Package
+from .session import session
+from .terminal import print_json, say
 
 if TYPE_CHECKING:
     from opsmith.operator import Operator
 
-_ARGUMENTS_HELP = (
-    "The call: x=float16[8,64], x=float16[8,64,7,7]:channels_last, x=input.npy, axis=1, outputs=y. "
-    "Default: the float32 call that `codegen bench` times."
-)
-
 
 def tune(
-    operator: Annotated[str, typer.Argument(metavar="OP", help="The operator.")],
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="ARG", help=_ARGUMENTS_HELP)] = None,
+    operator: OperatorName,
+    arguments: Arguments = None,
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="About how long to search.")] = 20,
     package: Package = None,
     device: DeviceName = None,
+    as_json: Json = False,
 ) -> None:
-    """Find the fastest plan for one call, and save it for later calls like it."""
+    """Find and save the fastest plan for one call.
+
+    Later calls like it use that plan. With no ARG, it tunes the float32 call that `codegen bench` times.
+
+    \b
+    Examples:
+      codegen tune my_op x=float16[4096,1024] axis=1
+      codegen tune my_op x=input.npy --budget 60 --device gpu
+    """
     from opsmith.call import own_keyword
-    from opsmith.errors import ArgumentError, DeviceError, VerificationError
 
-    from ..spec import SpecError
     from .arguments import parse
-    from .packages import find_package, load_operator, select_operators
-    from .suites import environment
+    from .packages import find_operator
 
-    with environment({} if device is None else {"OPSMITH_DEVICE": device}):
-        try:
-            folder = find_package(package)
-            op = load_operator(folder, *select_operators(folder, [operator]))
-            call = parse(op.signature, arguments) if arguments else _usual_call(op)
-            call[own_keyword(op.signature, "budget")] = budget
-            call[own_keyword(op.signature, "progress")] = lambda trial: say(str(trial), err=True)
-            tuning = op.tune(**call)
-        except VerificationError as error:
-            say(str(error), colour="red", err=True)
-            raise typer.Exit(1) from None
-        except (SpecError, ArgumentError, DeviceError, IndexError, ImportError, OSError) as error:
-            say(str(error), err=True)
-            raise typer.Exit(2) from None
-    say(str(tuning))
+    with session(device, as_json=as_json):
+        op = find_operator(package, operator)
+        call = parse(op.signature, arguments) if arguments else _usual_call(op)
+        call[own_keyword(op.signature, "budget")] = budget
+        call[own_keyword(op.signature, "progress")] = lambda trial: say(str(trial), err=True)
+        tuning = op.tune(**call)
+    if as_json:
+        print_json({"ok": True, "speedup": tuning.speedup, **vars(tuning)})
+    else:
+        say(str(tuning))
 
 
 def _usual_call(op: Operator) -> dict[str, Any]:

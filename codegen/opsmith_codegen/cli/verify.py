@@ -9,12 +9,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .options import DeviceName, Operators, Package
-from .terminal import count, say
+from .options import DeviceName, Json, Operators, Package
+from .session import CHECK_FAILED, environment, session
+from .terminal import count, print_json, say
 
 if TYPE_CHECKING:
     from .suites import Results
@@ -48,26 +49,39 @@ def verify(
     replay: Annotated[
         str | None, typer.Option(metavar="CASE", help="Run one case, as a failure printed it.")
     ] = None,
+    as_json: Json = False,
 ) -> None:
-    """Check the kernels against their references."""
+    """Check the kernels against their references.
+
+    \b
+    Examples:
+      codegen verify
+      codegen verify my_op --deep --device gpu
+      codegen verify --quick --shard 1/4 --junit results.xml
+    """
     if quick and deep:
         raise typer.BadParameter("choose one of --quick and --deep")
     if oclgrind and device:
         raise typer.BadParameter("--oclgrind is a device: leave out --device")
     if replay is not None and len(operators or ()) != 1:
         raise typer.BadParameter("--replay needs exactly one operator")
-    status = verify_package(
-        package,
-        operators or (),
-        level="quick" if quick else "deep" if deep else "default",
-        seed=seed,
-        jobs=jobs,
-        shard=_parse_shard(shard),
-        junit=junit,
-        device="oclgrind" if oclgrind else device,
-        replay=replay,
-    )
-    raise typer.Exit(status)
+    with session("oclgrind" if oclgrind else device, as_json=as_json):
+        if operators and replay is not None:
+            report = _replay(package, operators[0], replay, quiet=as_json)
+        else:
+            report = verify_package(
+                package,
+                operators or (),
+                level="quick" if quick else "deep" if deep else "default",
+                seed=seed,
+                jobs=jobs,
+                shard=_parse_shard(shard),
+                junit=junit,
+                quiet=as_json,
+            )
+    if as_json:
+        print_json(report)
+    raise typer.Exit(0 if report["ok"] else CHECK_FAILED)
 
 
 def verify_package(
@@ -79,39 +93,37 @@ def verify_package(
     jobs: int | None = None,
     shard: tuple[int, int] = (1, 1),
     junit: Path | None = None,
-    device: str | None = None,
-    replay: str | None = None,
-) -> int:
-    """Runs a package's suites, prints what they found, and returns the exit status."""
-    from opsmith import ArgumentError, DeviceError, drivers
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Runs a package's suites, prints what they found unless it is to be quiet, and returns that as data."""
+    from opsmith import drivers
 
-    from ..spec import SpecError
-    from .packages import find_package, select_operators
-    from .suites import Results, environment, run_suites
+    from .packages import find_operators
+    from .suites import Results, run_suites
 
-    device = os.environ.get("OPSMITH_DEVICE", "") if device is None else device
-    settings = {"OPSMITH_DEVICE": device, "OPSMITH_SUITE": level, "OPSMITH_SEED": str(seed)}
-    with environment(settings):
-        try:
-            folder = find_package(package)
-            names = select_operators(folder, operators)
-            if junit:
-                junit.parent.mkdir(parents=True, exist_ok=True)
-                junit.write_bytes(b"")
-            device_name = drivers.select(device).name
-            if replay is not None:
-                return _replay(folder, names[0], replay)
-        except (SpecError, ArgumentError, DeviceError, ImportError, OSError) as error:
-            say(str(error), err=True)
-            return 2
-
-        say(f"Verifying {count(len(names), 'operator')} on {device_name} ({level} suites, seed {seed})")
-        started = time.monotonic()
-        with _progress() as show:
-            results = Results(show)
-            if names:
-                run_suites(folder, names, results, jobs=jobs or _default_jobs(), shard=shard, junit=junit)
-    return _summarise(results, time.monotonic() - started)
+    folder, names = find_operators(package, operators)
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_bytes(b"")
+    device = drivers.select(os.environ.get("OPSMITH_DEVICE", "")).name
+    say(f"Verifying {count(len(names), 'operator')} on {device} ({level} suites, seed {seed})", err=quiet)
+    started = time.monotonic()
+    with environment({"OPSMITH_SUITE": level, "OPSMITH_SEED": str(seed)}), _progress() as show:
+        results = Results(show)
+        if names:
+            run_suites(folder, names, results, jobs=jobs or _default_jobs(), shard=shard, junit=junit)
+    seconds = time.monotonic() - started
+    if not quiet:
+        _summarise(results, seconds)
+    return {
+        "ok": results.ok,
+        "device": device,
+        "level": level,
+        "seed": seed,
+        "seconds": seconds,
+        "operators": {name: totals.as_data() for name, totals in sorted(results.operators.items())},
+        "errors": results.errors,
+    }
 
 
 def _parse_shard(text: str) -> tuple[int, int]:
@@ -126,14 +138,16 @@ def _default_jobs() -> int:
     return min(cores or 1, _MOST_DEFAULT_JOBS)
 
 
-def _replay(package: Path, name: str, text: str) -> int:
+def _replay(package: Path | None, name: str, text: str, *, quiet: bool) -> dict[str, Any]:
     from opsmith.verify.suite import replay
 
-    from .packages import load_operator
+    from .calls import report_data
+    from .packages import find_operator
 
-    report, explanation = replay(load_operator(package, name), text)
-    say(explanation)
-    return 0 if report.ok else 1
+    report, explanation = replay(find_operator(package, name), text)
+    if not quiet:
+        say(explanation)
+    return report_data(report) | {"explanation": explanation}
 
 
 @contextlib.contextmanager
@@ -155,7 +169,7 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
         yield show
 
 
-def _summarise(results: Results, seconds: float) -> int:
+def _summarise(results: Results, seconds: float) -> None:
     operators = dict(sorted(results.operators.items()))
     for error in results.errors:
         say(error)
@@ -178,12 +192,10 @@ def _summarise(results: Results, seconds: float) -> int:
 
     failed = [name for name, totals in operators.items() if totals.failures]
     passed = sum(totals.passed for totals in operators.values())
-    if failed or results.errors:
+    verified = count(sum(totals.passed > 0 for totals in operators.values()), "operator")
+    if results.ok:
+        say(f"Verified {verified}: {passed:,} cases passed in {seconds:.0f} s", colour="green")
+    elif failed or results.errors:
         say(f"Failed: {', '.join(failed) or 'pytest could not run the suites'}", colour="red")
-        return 1
-    if not passed:
+    else:
         say("Failed: nothing was verified", colour="red")
-        return 1
-    verified = sum(totals.passed > 0 for totals in operators.values())
-    say(f"Verified {count(verified, 'operator')}: {passed:,} cases passed in {seconds:.0f} s", colour="green")
-    return 0

@@ -6,15 +6,18 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from opsmith import dtypes
+from opsmith import arrays, dtypes
 from opsmith.bench import data, timing
 from opsmith.bench.shapes import Example, largest_example
+from opsmith.call import describe, make_call, sort_arguments
 from opsmith.device import Device, current_device
 from opsmith.dtypes import DType
 from opsmith.expressions import evaluate
 from opsmith.model import Definition, Signature, Stage, Tensor
 from opsmith.operator import Operator
+from opsmith.plan import Plan
 from opsmith.problem import Problem, View, default_view
 from opsmith.sizes import Sizes
 
@@ -37,6 +40,11 @@ class Measurement:
     nbytes: int  # each input read once, and each output written once
     flops: int  # of its contractions
 
+    @classmethod
+    def of(cls, plan: Plan, seconds: float) -> Measurement:
+        schedules = tuple(dict.fromkeys(step.choice.schedule for step in plan.steps))
+        return cls(plan.problem, schedules, seconds, fewest_bytes(plan.problem), plan.flops)
+
 
 def measure(op: Operator, dtype: DType, layout: str = "packed", nbytes: int | None = None) -> Measurement:
     """Times a call on the current device with all inputs and outputs, which hold up to `nbytes` together."""
@@ -51,6 +59,20 @@ def measure(op: Operator, dtype: DType, layout: str = "packed", nbytes: int | No
         if found.seconds > _QUICK_SECONDS:
             break
     return found
+
+
+def measure_call(op: Operator, arguments: Mapping[str, Any]) -> Measurement:
+    """Times the call with these keyword arguments on copies of its data that stay on the device."""
+    signature = op.signature
+    call = make_call(signature, *sort_arguments(signature, (), arguments))
+    device, problem = current_device(), describe(signature, call)
+    given = {name: arrays.to_device(array) for name, array in (call.inputs | call.out).items()}
+    calls = []
+    for copy in data.copies(given, timing.copies_needed(device, fewest_bytes(problem))):
+        inputs, out = ({name: copy[name] for name in names} for names in (call.inputs, call.out))
+        calls.append(functools.partial(op.call, inputs, call.params, call.wanted, out or None))
+    seconds = timing.time_queue(calls, device.wait, SECONDS).seconds
+    return Measurement.of(op.current_plan(problem, device), seconds)
 
 
 def problem_of(signature: Signature, sizes: Sizes, inputs: Mapping[str, View]) -> Problem:
@@ -79,9 +101,7 @@ def _time(op: Operator, device: Device, example: Example, dtype: DType, layout: 
     calls = [functools.partial(op.call, copy, example.params) for copy in copies]
     seconds = timing.time_queue(calls, device.wait, SECONDS).seconds
 
-    plan = op.current_plan(problem, device)
-    schedules = tuple(dict.fromkeys(step.choice.schedule for step in plan.steps))
-    return Measurement(problem, schedules, seconds, nbytes, plan.flops)
+    return Measurement.of(op.current_plan(problem, device), seconds)
 
 
 def _dtype(tensor: Tensor, floats: DType) -> DType:
