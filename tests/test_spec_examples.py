@@ -7,7 +7,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from building import SPECS
+from opsmith.device import current_device
 from opsmith.examples import resolve
+from opsmith.verify.worked import check_example
 from opsmith_codegen.spec import SpecError, find_specs, load_spec
 
 SPEC = """\
@@ -94,7 +96,9 @@ def test_every_shipped_spec_has_an_example():
 
 def test_the_specs_on_the_language_page_work(make_operator):
     page = (SPECS.parent / "docs" / "language.md").read_text("utf-8")
-    window_max, histogram = map(make_operator, re.findall(r"```yaml\n(name:.*?)```", page, re.DOTALL))
-    example = resolve(window_max.signature, window_max.signature.examples[0])
-    assert_array_equal(window_max(**example.inputs, **example.params), example.outputs["y"])
-    assert histogram(np.array([2, 0, 2]), bins=3).tolist() == [1, 0, 2]
+    texts = re.findall(r"```yaml\n(name:.*?)```", page, re.DOTALL)
+    operators = {op.name: op for op in map(make_operator, texts)}
+    for op in operators.values():
+        for example in op.signature.examples:
+            assert check_example(op, example, current_device()).ok
+    assert operators["histogram"](np.array([2, 0, 2]), bins=3).tolist() == [1, 0, 2]

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from .dtypes import FLOAT64, Array, computed
+from .dtypes import FLOAT64, Array, DType, accepted, computed
 from .errors import ArgumentError
-from .model import Example, Signature
+from .model import Example, Signature, Tensor
 from .sizes import Sizes, fits, solve
 
 # An expected float with at least this many decimals is taken to be rounded. With fewer it is exact.
@@ -27,6 +28,7 @@ class Resolved:
     inputs: dict[str, Array]
     outputs: dict[str, Array]
     slack: dict[str, Array]  # how far the true value of each expected element may lie from the written one
+    widths: dict[str, DType]  # of the tensors that name their dtypes
 
 
 def resolve(signature: Signature, example: Example) -> Resolved:
@@ -48,6 +50,30 @@ def resolve(signature: Signature, example: Example) -> Resolved:
         {name: arrays[name] for name in example.inputs},
         {name: arrays[name] for name in example.outputs},
         {name: _slack(text).reshape(arrays[name].shape) for name, text in example.outputs.items()},
+        _widths(signature, arrays),
+    )
+
+
+def _widths(signature: Signature, arrays: Mapping[str, Array]) -> dict[str, DType]:
+    """An input has the first of its dtypes that holds its values, and an output the one that a call gives."""
+    widths: dict[str, DType] = {}
+    for name, array in arrays.items():
+        tensor = signature.tensors[name]
+        if tensor.widths:
+            options = accepted(tensor)
+            if name in signature.output_names:
+                options = (widths.get(tensor.like or "", options[0]),)
+            widths[name] = _first_that_holds(tensor, options, array)
+    return widths
+
+
+def _first_that_holds(tensor: Tensor, options: Sequence[DType], array: Array) -> DType:
+    for dtype in options:
+        if np.array_equal(array.astype(dtype), array):
+            return dtype
+    raise ArgumentError(
+        f"{tensor.name}: expected values of {' or '.join(map(str, options))}, "
+        f"got ones from {array.min()} to {array.max()}"
     )
 
 

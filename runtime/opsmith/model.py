@@ -85,6 +85,9 @@ class Tensor:
     like: str | None = None
     default: str | None = None
     values: tuple[tuple[str, str | None], ...] = ()  # (low, high) or (value, None)
+    widths: tuple[str, ...] = ()  # the dtypes of an int tensor that names them, the default one first
+    broadcast: tuple[str, ...] = ()  # the dims in which an input may have length 1
+    sum_to: str | None = None  # the broadcast input whose shape an output is summed to
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
@@ -117,6 +120,28 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Gradient:
+    """The operator that was derived from this one, in the same package."""
+
+    operator: str
+    results: Mapping[str, str]  # each differentiated input -> the output that holds its gradient
+    seeds: Mapping[str, str]  # each float output -> the input that takes its gradient
+
+
+@dataclass(frozen=True)
+class Forward:
+    """The operator whose derivative this one computes. All keys but those of `pinned` are this one's."""
+
+    operator: str
+    results: Mapping[str, str]  # output -> the forward input whose gradient it holds
+    seeds: Mapping[str, str]  # input -> the forward output whose gradient it takes
+    tensors: Mapping[str, str] = field(default_factory=dict)  # input -> a forward input or output
+    params: Mapping[str, str] = field(default_factory=dict)  # param -> an expression of the forward's
+    pinned: Mapping[str, str] = field(default_factory=dict)  # forward param -> the value that it must have
+    package: str | None = None  # where it is, if not in this one's package
+
+
+@dataclass(frozen=True)
 class Signature:
     """Everything that a call is checked against."""
 
@@ -129,6 +154,8 @@ class Signature:
     layouts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     examples: tuple[Example, ...] = ()
     nests: tuple[tuple[str, ...], ...] = ()  # the dims of each loop nest that no tensor has the shape of
+    gradient: Gradient | None = None
+    forward: Forward | None = None
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
@@ -280,6 +307,7 @@ class Stage:
     checks: Literal["none", "data", "sizes"] = "none"  # what decides whether a read is out of range
     contraction: Contraction | None = None
     replaces: tuple[str, ...] = ()  # the stages that a fusion takes its values from
+    sums: str | None = None  # an output with `sum_to`: the loops that a call sums it over become the cols
 
     @cached_property
     def reduces(self) -> bool:
@@ -305,11 +333,20 @@ class Definition:
     def values(self) -> dict[str, Value]:
         return {value.name: value for stage in self.stages for value in stage.values}
 
-    def needed(self, outputs: Collection[str]) -> frozenset[str]:
+    def writers(self, outputs: Collection[str], summed: Collection[str] = ()) -> frozenset[str]:
+        """The values that are stored in these outputs, where a call sums those in `summed`."""
+        return frozenset(
+            value.name
+            for stage in self.stages
+            for value in stage.values
+            if value.output in outputs and (value.output in summed) == bool(stage.sums)
+        )
+
+    def needed(self, outputs: Collection[str], summed: Collection[str] = ()) -> frozenset[str]:
         """The values that these outputs depend on."""
-        needed: set[str] = set()
+        needed = set(self.writers(outputs, summed))
         for value in reversed(self.values.values()):
-            if value.name in needed or value.output in outputs:
+            if value.name in needed:
                 needed.update((value.name, *value.reads))
         return frozenset(needed & self.values.keys())
 

@@ -62,6 +62,11 @@ class Problem:
     def outputs(self) -> tuple[str, ...]:
         return tuple(tensor.name for tensor in self.signature.outputs if tensor.name in self.views)
 
+    @cached_property
+    def summed(self) -> frozenset[str]:
+        """The outputs that have axes to be summed over."""
+        return frozenset(t.name for t in self.signature.outputs if any(self.sizes.stretched_axes(t)))
+
 
 def accumulation_type(views: Mapping[str, View]) -> DType:
     wide = any(view.dtype == dtypes.FLOAT64 for view in views.values())
@@ -88,7 +93,7 @@ def default_view(signature: Signature, sizes: Sizes, views: Mapping[str, View], 
         floats = (views[name].dtype for name, other in supplied.items() if other.kind == "float")
         dtype = next(floats, dtypes.FLOAT32)
     else:
-        dtype = dtypes.computed(tensor.kind, accumulation_type(views))
+        dtype = dtypes.usual(tensor, accumulation_type(views))
     shape = sizes.shape(tensor)
     for layout, names in signature.layouts.items():
         first = next((name for name in names if name in supplied), None)

@@ -7,20 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from .broadcasts import aligned
 from .dtypes import FLOAT64, Array, computed
-from .model import Signature
+from .model import Signature, Tensor
 from .sizes import Sizes
 
 Reference = Callable[..., Mapping[str, Any]]
 
 
 def widened(signature: Signature, sizes: Sizes, inputs: Mapping[str, Array]) -> dict[str, Array]:
-    """The supplied inputs as a reference takes them."""
+    """The supplied inputs as a reference takes them: those that broadcast have their full shapes."""
     arrays = {}
     for tensor in signature.inputs:
         if tensor.name in inputs:
             with np.errstate(invalid="ignore"):  # a signalling NaN
                 wide = np.asarray(inputs[tensor.name], computed(tensor.kind, FLOAT64), order="C")
+            if tensor.broadcast:
+                full = sizes.full_shape(tensor)
+                wide = np.broadcast_to(wide.reshape(aligned(sizes.shape(tensor), len(full), 1)), full)
             arrays[tensor.name] = wide.reshape([sizes.count(dim) for dim in tensor.dims])
     return arrays
 
@@ -29,6 +33,13 @@ def arguments(signature: Signature, sizes: Sizes, tensors: Mapping[str, Any]) ->
     """The positional arguments of a reference."""
     names = [*(param.name for param in signature.params), *(dim.name for dim in signature.dims)]
     return [*(tensors.get(tensor.name) for tensor in signature.inputs), *(sizes.values[n] for n in names)]
+
+
+def summed(tensor: Tensor, sizes: Sizes, result: Any) -> Any:
+    """A reference's result for an output, summed over the axes that its `sum_to` calls for."""
+    axes = tuple(axis for axis, stretched in enumerate(sizes.stretched_axes(tensor)) if stretched)
+    with np.errstate(all="ignore"):
+        return result.reshape(sizes.full_shape(tensor)).sum(axes) if axes else result
 
 
 def run_reference(
@@ -43,6 +54,6 @@ def run_reference(
     arrays = {}
     for name in outputs:
         tensor = signature.tensors[name]
-        fresh = np.array(results[name], computed(tensor.kind, FLOAT64), order="C")
+        fresh = np.array(summed(tensor, sizes, results[name]), computed(tensor.kind, FLOAT64), order="C")
         arrays[name] = fresh.reshape(sizes.shape(tensor))
     return arrays

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import math
 import numbers
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from .broadcasts import Stretch, aligned, stretch_of, unstretched
 from .errors import ArgumentError
 from .expressions import evaluate, names_in
 from .model import Axis, Dim, Param, Signature, Tensor
@@ -24,6 +27,7 @@ class Sizes:
 
     values: Mapping[str, Any]
     lacking: frozenset[tuple[str, ...]] = frozenset()  # the optional axes that the inputs lack
+    stretches: Mapping[str, Stretch] = field(default_factory=dict)  # of the supplied inputs that broadcast
 
     def extents(self, dim: str) -> Shape:
         size = self.values[dim]
@@ -33,7 +37,7 @@ class Sizes:
         return math.prod(size for dim in dims for size in self.extents(dim))
 
     def factors(self, tensor: Tensor) -> list[Shape]:
-        """For each axis of the tensor, the lengths that it is the product of."""
+        """For each axis of the tensor's full shape, the lengths that it is the product of."""
         axes: list[Shape] = []
         for axis in tensor.axes:
             if axis.group:
@@ -42,8 +46,25 @@ class Sizes:
                 axes.append(tuple(self.values[dim] for dim in axis.dims))
         return axes
 
-    def shape(self, tensor: Tensor) -> Shape:
+    def full_shape(self, tensor: Tensor) -> Shape:
+        """The shape that the spec declares, which statements see."""
         return tuple(math.prod(factors) for factors in self.factors(tensor))
+
+    def shape(self, tensor: Tensor) -> Shape:
+        """The shape that the caller passes or gets."""
+        stretch = self.stretches.get(tensor.sum_to or tensor.name)
+        full = self.full_shape(tensor)
+        return full if stretch is None else unstretched(full, stretch)
+
+    def stretched_axes(self, tensor: Tensor) -> list[bool]:
+        """For each axis of the full shape, whether the tensor has one element in place of another number."""
+        full = self.full_shape(tensor)
+        return [own != length for own, length in zip(aligned(self.shape(tensor), len(full), 1), full)]
+
+    def may_stretch(self, tensor: Tensor) -> list[bool]:
+        """For each axis of the full shape, whether the spec lets it broadcast."""
+        present = [axis for axis in tensor.axes if not (axis.optional and axis.dims in self.lacking)]
+        return [axis.dims[0] in tensor.broadcast for axis in present for _ in self.extents(axis.dims[0])]
 
 
 def fits(shape: Shape, expected: Shape) -> bool:
@@ -127,13 +148,16 @@ class Solver:
         self.origins: dict[str, str] = {}
         self.ranks = {d.name: d.ranks[0] for d in signature.dims if d.ranks and d.ranks[0] == d.ranks[1]}
         self.lacks: dict[tuple[str, ...], bool] = {}
+        self.stretches: dict[str, Stretch] = {}
 
     def run(self, tensors: Sequence[Tensor]) -> Sizes:
         signature = self.signature
         rules: list[tuple[Any, Any]] = [(self._param, param) for param in signature.params]
         rules += [(self._rank_of_param, d) for d in signature.dims if d.rank and d.rank not in signature.dim]
         rules += [(self._derived, dim) for dim in signature.dims if dim.size]
-        rules += [(self._tensor, tensor) for tensor in tensors]
+        rules += [(self._tensor, tensor) for tensor in tensors if not tensor.broadcast]
+        broadcast = [tensor for tensor in tensors if tensor.broadcast]
+        rules += [(self._stretch, tensor) for tensor in broadcast]
         rules += [(self._rank_of_ints, param) for param in signature.params if param.type == "ints"]
         while rules:
             known = len(self.values) + len(self.ranks)
@@ -145,6 +169,10 @@ class Solver:
                 del rules[position]
                 break
             else:
+                # Inputs that broadcast decide only what nothing else does.
+                for last_resort in (self._common_ranks, self._common_lengths):
+                    if known == len(self.values) + len(self.ranks):
+                        last_resort(broadcast)
                 if known == len(self.values) + len(self.ranks):
                     stuck = rules[0][1]
                     hint = ": give one integer for each axis" if isinstance(stuck, Param) else ""
@@ -153,7 +181,11 @@ class Solver:
             if not evaluate(requirement.that, self.values):
                 message = requirement.message or f"expected {requirement.that}"
                 raise ArgumentError(f"{message}; got {self._show(names_in(requirement.that))}")
-        return Sizes(self.values, frozenset(dims for dims, lacks in self.lacks.items() if lacks))
+        return self._sizes()
+
+    def _sizes(self) -> Sizes:
+        lacking = frozenset(dims for dims, lacks in self.lacks.items() if lacks)
+        return Sizes(self.values, lacking, self.stretches)
 
     def _show(self, names: Sequence[str]) -> str:
         def one(name: str) -> str:
@@ -280,6 +312,60 @@ class Solver:
         if unknown:
             self.ranks[unknown[0]] = self._rank_limits(unknown[0])[0] + spare // len(unknown)
         return optional[len(optional) - max(low - rank, 0) :]
+
+    def _stretch(self, tensor: Tensor) -> None:
+        sizes = self._sizes()
+        full = sizes.full_shape(tensor)
+        stretch = stretch_of(self.shapes[tensor.name], full, sizes.may_stretch(tensor))
+        if stretch is None:
+            where = "" if set(tensor.broadcast) == set(tensor.dims) else " in " + ", ".join(tensor.broadcast)
+            raise self._mismatch(tensor, f" = {full}, or one that broadcasts to it{where},")
+        self.stretches[tensor.name] = stretch
+
+    def _common_ranks(self, tensors: Sequence[Tensor]) -> None:
+        """Gives each open group the highest rank that one of these inputs has room for."""
+        found: dict[str, int] = {}
+        for tensor in tensors:
+            groups = [self.signature.leader(axis.dims[0]) for axis in tensor.axes if axis.group]
+            unknown = [group for group in groups if group not in self.ranks]
+            if len(set(unknown)) == 1 and not self.signature.dim[unknown[0]].rank:
+                fewest = len(tensor.axes) - len(groups) + sum(self._rank_limits(g)[0] for g in groups)
+                low, high = self._rank_limits(unknown[0])
+                rank = low + (len(self.shapes[tensor.name]) - fewest) // len(unknown)
+                found[unknown[0]] = max(found.get(unknown[0], low), min(rank, high))
+        self.ranks |= found
+
+    def _common_lengths(self, tensors: Sequence[Tensor]) -> None:
+        """Solves the open dims. Each axis has its length where it must not stretch, else the first but 1."""
+        claims: dict[tuple[str, ...], list[tuple[Tensor, Shape]]] = {}
+        for tensor in tensors:
+            with contextlib.suppress(KeyError):
+                for axis, lengths in self._lengths_by_axis(tensor):
+                    claims.setdefault(axis.dims, []).append((tensor, lengths))
+        for dims in sorted(claims, key=len):
+            unknown = [self.signature.dim[dim] for dim in dims if dim not in self.values]
+            if not unknown or any(dim.size for dim in unknown):
+                continue
+            deciding = [claim for claim in claims[dims] if dims[0] not in claim[0].broadcast] or claims[dims]
+            by_axis = zip(*(lengths for _, lengths in deciding))
+            common = tuple(next((length for length in each if length != 1), 1) for each in by_axis)
+            sources = [tensor for tensor, lengths in deciding if lengths == common][:1]
+            sources = sources or [tensor for tensor, _ in deciding]
+            self.origins |= {dim.name: " and ".join(tensor.name for tensor in sources) for dim in unknown}
+            if unknown[0].ranks:
+                self._set(sources[0], dims[0], common)
+            else:
+                self._factors(sources[0], Axis(dims), common[0])
+
+    def _lengths_by_axis(self, tensor: Tensor) -> list[tuple[Axis, Shape]]:
+        """The lengths that a broadcast input has for each word of its shape."""
+        ranks = [
+            self._rank(axis.dims[0]) if axis.group else int(not (axis.optional and self.lacks.get(axis.dims)))
+            for axis in tensor.axes
+        ]
+        lengths = iter(aligned(self.shapes[tensor.name], sum(ranks), 1))
+        found = [(axis, tuple(itertools.islice(lengths, rank))) for axis, rank in zip(tensor.axes, ranks)]
+        return [(axis, own) for axis, own in found if own or axis.group]
 
     def _factors(self, tensor: Tensor, axis: Axis, length: int) -> bool:
         """Solves one axis, if it can yet."""

@@ -69,8 +69,15 @@ def _escaped(character: str) -> str:
 
 
 def _tensor(tensor: Tensor) -> str:
-    dtype = f"like {tensor.like}" if tensor.like else tensor.dtype
-    return f"[{tensor.shape}], {dtype}" + (f", {tensor.default} if left out" if tensor.default else "")
+    notes = [f"like {tensor.like}" if tensor.like else " or ".join(tensor.widths) or tensor.dtype]
+    if tensor.broadcast:
+        some = set(tensor.broadcast) != set(tensor.dims)
+        notes.append("may broadcast" + f" in {' and '.join(tensor.broadcast)}" * some)
+    if tensor.sum_to:
+        notes.append(f"summed to the shape of {tensor.sum_to}")
+    if tensor.default:
+        notes.append(f"{tensor.default} if left out")
+    return ", ".join([f"[{tensor.shape}]", *notes])
 
 
 def _param(param: Param) -> str:

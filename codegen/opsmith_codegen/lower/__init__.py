@@ -7,6 +7,7 @@ from ..spec import Spec
 from .hoist import hoist
 from .inline import inline
 from .stages import Stage, fuse
+from .summing import summing_stage, sums
 
 __all__ = ["Stage", "lower"]
 
@@ -14,7 +15,8 @@ __all__ = ["Stage", "lower"]
 def lower(spec: Spec) -> list[Stage]:
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
-    statements = [
-        part for statement in inline(spec.statements) for part in hoist(statement, signature, names)
-    ]
-    return fuse(statements, signature)
+    totals = list(sums(spec.statements, signature, names))
+    inlined = inline([*spec.statements, *totals])
+    first_total = len(inlined) - len(totals)
+    statements = [part for statement in inlined[:first_total] for part in hoist(statement, signature, names)]
+    return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]

@@ -11,7 +11,7 @@ from .stages import Stage
 def fusions(first: Stage, second: Stage) -> Iterator[Stage]:
     """Stages that can take over from `first` and `second`, best first. The runtime decides by the sizes."""
     crossing = set(first.rows) == set(second.cols) and set(first.cols) == set(second.rows)
-    if not (crossing and first.reduces and set(second.levels.values()) == {"reduction"}):
+    if second.sums or not (crossing and first.reduces and set(second.levels.values()) == {"reduction"}):
         return
     members = {statement.name: statement for statement in first.statements}
     for read in ir.find(ir.Read, *(statement.value for statement in second.statements)):

@@ -27,6 +27,7 @@ class Stage:
     levels: dict[str, Level] = field(default_factory=dict)
     serial: bool = False  # one statement, which loops within each element
     product: Product | None = None
+    sums: str | None = None  # an output with `sum_to`, for which each call picks the cols from the rows
 
     @property
     def reduces(self) -> bool:

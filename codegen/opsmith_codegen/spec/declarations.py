@@ -13,11 +13,11 @@ from ..unparse import unparse
 from . import limits
 from .diagnostics import Key, Mistake, Mistakes, suggest
 from .dims import check_solvable, declare_dims, rank_classes, twins
-from .schema import InputModel, OutputModel, ParamModel, SpecModel
+from .schema import InputModel, OutputModel, ParamModel, SpecModel, TensorModel
 from .syntax import parse_expression
+from .tensors import BYTE_VALUES, typed_tensor, with_broadcast, with_sum
 from .typecheck import Checker, Namespace, Readable, Scope, convert
 
-_DTYPES = ("float", "acc", "int", "bool")
 _PARAM_TYPES: dict[str, ir.Type] = {"float": "float", "bool": "bool", "choice": "choice"}
 _WIDENS_TO = {"bool": ("bool",), "int": ("bool", "int"), "float": ("bool", "int", "float")}
 
@@ -49,7 +49,7 @@ class Declarations:
                 inputs.append(self._input(*given))
         for made in model.outputs.items():
             with mistakes.gather():
-                outputs.append(self._tensor(("outputs", made[0]), *made))
+                outputs.append(self._output(*made))
         for position, rule in enumerate(model.require):
             with mistakes.gather():
                 that = self._expression(rule.that, ("require", position, "that"), "bool")
@@ -161,6 +161,9 @@ class Declarations:
             inputs = self.model.inputs.items()
             required = [name for name, tensor in inputs if tensor.default is None and name not in self.affine]
             self._known(", ".join(model.of or ()), required, (*key, "of"), "a required input")
+            if model.of and self.model.inputs[model.of[0]].broadcast:
+                message = f"`{model.of[0]}` broadcasts, so its axes have no fixed numbers"
+                raise Mistake(message, (*key, "of"), word=model.of[0], fix="name an input that does not")
         if model.per:
             self._known(model.per, [d.name for d in self.dims.values() if d.ranks], (*key, "per"), "a group")
         if model.of and len(set(model.of)) < len(model.of):
@@ -196,17 +199,8 @@ class Declarations:
             raise Mistake(f"size {size.value} is below {dim.min}", ("dims", dim.name, "size"), fix="raise it")
         return replace(dim, size=unparse(size))
 
-    def _tensor(self, key: Key, name: str, model: OutputModel) -> Tensor:
-        dtype: Any = model.dtype
-        like = None
-        if dtype.startswith("like ") and key[0] == "outputs":
-            like = dtype.removeprefix("like ").strip()
-            self._known(like, self.model.inputs, (*key, "dtype"), "an input")
-            dtype = self.model.inputs[like].dtype
-        if dtype not in _DTYPES:
-            fix = "write float, acc, int, bool or, for an output, `like INPUT`; each call chooses the width"
-            raise Mistake(f"`{dtype}` is not a dtype of a spec", (*key, "dtype"), word=dtype, fix=fix)
-        tensor = Tensor(name, " ".join(model.shape.split()), dtype, like)
+    def _tensor(self, key: Key, name: str, model: TensorModel) -> Tensor:
+        tensor = typed_tensor(key, name, model, self.model)
         outside = (
             self._constant(model.outside, (*key, "outside"), tensor.kind)
             if model.outside is not None
@@ -215,15 +209,20 @@ class Declarations:
         self.readable[name] = Readable(tensor.kind, tensor.dims, outside)
         return tensor
 
+    def _output(self, name: str, model: OutputModel) -> Tensor:
+        key: Key = ("outputs", name)
+        return with_sum(key, self._tensor(key, name, model), model.sum_to, self.model)
+
     def _input(self, name: str, model: InputModel) -> Tensor:
         key: Key = ("inputs", name)
-        tensor = self._tensor(key, name, model)
+        tensor = with_broadcast(key, self._tensor(key, name, model), model)
         texts = [text for text in (model.default, self.affine.get(name)) if text is not None]
         defaults = {unparse(self._constant(text, (*key, "default"), tensor.kind)) for text in texts}
         if len(defaults) > 1:
             message = f"`affine` makes `{name}` read as {self.affine[name]} when absent"
             raise Mistake(message, (*key, "default"), fix="remove `default`")
-        if tensor.kind == "int" and not model.values:
+        is_bytes = tensor.widths and set(tensor.widths) <= {"int8", "uint8"}
+        if tensor.kind == "int" and not (model.values or is_bytes):
             raise Mistake(
                 f"int input `{name}` needs `values`",
                 key,
@@ -231,7 +230,7 @@ class Declarations:
                 fix="add a range, such as `values: 0..N`",
             )
         values = []
-        for position, text in enumerate(model.values):
+        for position, text in enumerate(model.values or ([BYTE_VALUES] if is_bytes else [])):
             type: ir.Type = "float" if tensor.kind == "float" else "int"
             ends = [
                 unparse(self._expression(end, (*key, "values", position), type))

@@ -106,6 +106,14 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def _broadcast(value: Any) -> bool | tuple[str, ...]:
+    if isinstance(value, bool):
+        return value
+    if not all(isinstance(text, str) for text in _listed(value)):
+        raise _invalid("`broadcast` is true, or names dims", fix="write `true`, `B` or `[B, H]`")
+    return tuple(dim.removesuffix("...") for text in _listed(value) for dim in text.split()) or False
+
+
 Name = Annotated[str, AfterValidator(_name)]
 DimName = Annotated[str, AfterValidator(lambda name: _name(name, dim=True))]
 Shape = Annotated[str, BeforeValidator(_shape)]
@@ -136,6 +144,8 @@ class _Model(BaseModel):
             if not cls.short:
                 raise _invalid("expected a mapping", fix="write `key: value` on each line")
             return {cls.short: data}
+        if cls.model_config["extra"] == "allow":
+            return data
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         for key in data:
             if key not in fields:
@@ -171,16 +181,21 @@ class DimModel(_Model):
     min: int = Field(default=0, ge=0, lt=2**62, strict=True)
 
 
-class OutputModel(_Model):
+class TensorModel(_Model):
     short = "shape"
 
     shape: Shape
-    dtype: str = "float"
+    dtype: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] = ("float",)
     outside: Expression | None = None
     doc: str = ""
 
 
-class InputModel(OutputModel):
+class OutputModel(TensorModel):
+    sum_to: str | None = None
+
+
+class InputModel(TensorModel):
+    broadcast: Annotated[bool | tuple[str, ...], PlainValidator(_broadcast)] = False
     default: Expression | None = None
     values: Expressions = ()
 
@@ -203,6 +218,17 @@ class ExampleModel(_Model):
     outputs: dict[str, Any] = Field(min_length=1)
 
 
+class BackwardModel(_Model):
+    """Its other keys are the backward operator's own names."""
+
+    model_config = ConfigDict(extra="allow")
+    short = "operator"
+
+    operator: str
+    pinned: dict[Name, Expression] = Field({}, alias="with")
+    __pydantic_extra__: dict[str, Expression]
+
+
 class SpecModel(_Model):
     name: str | None = None
     doc: str = ""
@@ -215,6 +241,8 @@ class SpecModel(_Model):
     layouts: dict[
         Literal["channels_last", "transposed"], Annotated[tuple[Name, ...], BeforeValidator(_listed)]
     ] = {}
+    gradient: Annotated[tuple[Name, ...], _FEW, BeforeValidator(_listed)] = Field((), min_length=1)
+    backward_of: BackwardModel | None = None
     compute: Annotated[Compute, PlainValidator(_compute)]
     examples: Annotated[tuple[ExampleModel, ...], _FEW, BeforeValidator(_listed)] = ()
 

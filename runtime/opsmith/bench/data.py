@@ -12,6 +12,7 @@ from opsmith.arrays import DeviceArray
 from opsmith.device import Device
 from opsmith.dtypes import Array, DType
 from opsmith.problem import layout_order
+from opsmith.verify.data import integers_within
 from opsmith.views import Ints, dense_steps
 
 # Primes, so that a block keeps step neither with an axis nor with another tensor's block.
@@ -23,6 +24,8 @@ def random_block(seed: int, dtype: DType, ranges: Sequence[tuple[float, float]] 
     random = np.random.default_rng(seed)
     length = _BLOCK_LENGTHS[seed % len(_BLOCK_LENGTHS)]
     values: Array
+    if dtype.kind in "iu":
+        ranges = [integers_within(dtype, int(low), int(high)) for low, high in ranges]
     if ranges:
         low, high = np.array(ranges)[random.integers(len(ranges), size=length)].T
         values = np.where(high > low, low + np.nan_to_num(high - low) * random.random(length), low)
@@ -31,7 +34,7 @@ def random_block(seed: int, dtype: DType, ranges: Sequence[tuple[float, float]] 
         values -= values.mean()  # Else a sum over many repeats would grow past float16.
     if dtype.kind == "b":
         return values > 0
-    return (np.floor(values) if dtype.kind == "i" else values).astype(dtype)
+    return (np.floor(values) if dtype.kind in "iu" else values).astype(dtype)
 
 
 def layout_steps(shape: Ints, layout: str) -> Ints:

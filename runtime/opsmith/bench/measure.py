@@ -106,7 +106,7 @@ def _time(op: Operator, device: Device, example: Example, dtype: DType, layout: 
 
 def _dtype(tensor: Tensor, floats: DType) -> DType:
     acc = dtypes.FLOAT64 if floats == dtypes.FLOAT64 else dtypes.FLOAT32
-    return floats if tensor.dtype == "float" else dtypes.computed(tensor.kind, acc)
+    return floats if tensor.dtype == "float" else dtypes.usual(tensor, acc)
 
 
 def value_ranges(tensor: Tensor, sizes: Sizes) -> list[tuple[float, float]]:

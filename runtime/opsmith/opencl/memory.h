@@ -28,6 +28,8 @@
 typedef ushort f16_bits;
 typedef ushort bf16_bits;
 typedef float f32_bits;
+typedef uchar i8_bits;
+typedef uchar u8_bits;
 typedef int i32_bits;
 typedef long i64_bits;
 typedef uchar b8_bits;
@@ -90,12 +92,20 @@ HELPER ushort bfloat_bits(float value) {
     return value != value ? 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
 }
 
+HELPER uchar saturated_bits(long value, long low, long high) {
+    return (uchar)(value < low ? low : value > high ? high : value);
+}
+
 #define f16_unpack(bits) ((acc_t)widened_half(bits))
 #define f16_pack(value) half_bits(narrowed(value))
 #define bf16_unpack(bits) ((acc_t)as_float((uint)(bits) << 16))
 #define bf16_pack(value) bfloat_bits(narrowed(value))
 #define f32_unpack(bits) ((acc_t)(bits))
 #define f32_pack(value) ((float)(value))
+#define i8_unpack(bits) ((long)(char)(bits))
+#define i8_pack(value) saturated_bits(value, -128, 127)
+#define u8_unpack(bits) ((long)(bits))
+#define u8_pack(value) saturated_bits(value, 0, 255)
 #define i32_unpack(bits) ((long)(bits))
 #define i32_pack(value) ((int)(value))
 #define i64_unpack(bits) (bits)

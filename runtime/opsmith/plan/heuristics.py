@@ -53,7 +53,9 @@ def _with_vectors(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     if limits.target == "gpu":
         # In the column schedule each lane has its own states and operands, and registers run short.
         few = limits.smallest or (choice.schedule == "column" and nest.reads_again)
-        lanes = min(16 // itemsize, 4 if few else 8)
+        # Beside bytes, 16 lanes of floats would take four accesses that each use a part of their lines.
+        most = walking.most_gpu_lanes(nest, choice) if all(w.itemsize <= 2 for w in nest.whole) else 8
+        lanes = min(16 // itemsize, 4 if few else most)
     else:
         lanes = 4 if limits.smallest else clip(limits.vector_bytes // nest.problem.acc.itemsize, 4, 16)
     if choice.schedule == "column":

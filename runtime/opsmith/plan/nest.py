@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .. import dtypes
+from ..broadcasts import aligned
 from ..dtypes import DType
-from ..model import Access, Buffer, Definition, Stage
+from ..model import Access, Buffer, Definition, Stage, Tensor
 from ..problem import Problem
 from ..views import Ints, dense_steps, span
 
@@ -107,6 +108,8 @@ class Nest:
         self.problem = problem
         self.values = [value for value in stage.values if value.name in needed & own]
         self.reads = {name for value in self.values for name in value.reads}
+        writers = definition.writers(problem.outputs, problem.summed)
+        self.writes = {value.output for value in self.values if value.name in writers}
         self.crosses = any(value.level == "cross" for value in self.values)
         names = {value.name for value in self.values}
         # Whether some elements must wait for a reduction of their row.
@@ -127,16 +130,24 @@ class Nest:
                 dtypes.computed(value.kind, self.problem.acc), 0, by_index, sizes.count(*value.dims)
             )
         view = self.problem.views.get(name)
-        touched = self.reads if buffer.role == "input" else [value.output for value in self.values]
-        if view is None or name not in touched:
+        if view is None or name not in (self.reads if buffer.role == "input" else self.writes):
             return None
         tensor = self.problem.signature.tensors[name]
+        stretched = sizes.stretched_axes(tensor)
+        own = aligned(view.steps, len(stretched), 0)
+        by_index = self._by_index(tensor, [0 if is_one else step for step, is_one in zip(own, stretched)])
+        before, length = span(view.shape, view.steps)
+        return Layout(view.dtype, view.offset, by_index, view.offset - before + length)
+
+    def _by_index(self, tensor: Tensor, steps: Sequence[int]) -> tuple[Ints, ...]:
+        """Turns a step for each axis of a tensor's full shape into one for each axis of each index."""
+        sizes = self.problem.sizes
         by_factor = iter(
             step * inner
-            for step, factors in zip(view.steps, sizes.factors(tensor))
+            for step, factors in zip(steps, sizes.factors(tensor))
             for inner in dense_steps(factors)
         )
-        by_index = tuple(
+        return tuple(
             tuple(
                 0 if axis.optional and axis.dims in sizes.lacking else next(by_factor)
                 for _ in sizes.extents(dim)
@@ -144,8 +155,6 @@ class Nest:
             for axis in tensor.axes
             for dim in axis.dims
         )
-        before, length = span(view.shape, view.steps)
-        return Layout(view.dtype, view.offset, by_index, view.offset - before + length)
 
     @cached_property
     def layouts(self) -> dict[Buffer, Layout]:
@@ -198,11 +207,15 @@ class Nest:
 
     @cached_property
     def rows(self) -> list[Loop]:
-        return [loop for loop in self.loops if loop.index in self.stage.rows]
+        return [loop for loop in self.loops if loop not in self.cols]
 
     @cached_property
     def cols(self) -> list[Loop]:
-        return [loop for loop in self.loops if loop.index in self.stage.cols]
+        if not self.stage.sums:
+            return [loop for loop in self.loops if loop.index in self.stage.cols]
+        tensor = self.problem.signature.tensors[self.stage.sums]
+        summed = dict(zip(self.stage.rows, self._by_index(tensor, self.problem.sizes.stretched_axes(tensor))))
+        return [loop for loop in self.loops if summed[loop.index][loop.axis]]
 
     @cached_property
     def reach(self) -> int:

@@ -37,7 +37,7 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
 
 def _cover(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:
     """Grids that between them compute each needed value once, in an order that works."""
-    needed = definition.needed(problem.outputs)
+    needed = definition.needed(problem.outputs, problem.summed)
 
     def best(stage: Stage, own: frozenset[str]) -> Grid | None:
         nest = Nest(definition, stage, problem, needed, own)

@@ -27,6 +27,11 @@ def can_peel(nest: Nest, lanes: int) -> bool:
     )
 
 
+def most_gpu_lanes(nest: Nest, choice: Choice) -> int:
+    """Only bytes need 16 lanes to fill an access. In the column schedule each lane has states of its own."""
+    return 16 if choice.schedule != "column" and any(walk.itemsize == 1 for walk in nest.whole) else 8
+
+
 def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
     if choice.group > limits.max_group or (nest.reach >= 2**31 and not choice.wide):
         return False
@@ -37,7 +42,7 @@ def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
         count(nest.loops) > 0
         and is_power_of_two(choice.lanes)
         and (
-            choice.lanes <= 8 and not choice.looped
+            choice.lanes <= most_gpu_lanes(nest, choice) and not choice.looped
             if choice.target == "gpu"
             else choice.lanes <= 64 and choice.group == 1
         )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter, ValidationError
 
 from ..device import Device
-from ..dtypes import ACCEPTED, TOKENS, Array
+from ..dtypes import TOKENS, Array, accepted
 from ..errors import ArgumentError, DeviceError
 from ..model import Schedule, Signature
 from ..plan.policy import Policy, Target
@@ -117,7 +117,7 @@ def _fits(case: Case, signature: Signature) -> bool:
     try:
         return (
             case.seed >= 0
-            and all(_DTYPES[t] in ACCEPTED[signature.tensors[n].dtype] for n, (t, _) in case.tensors.items())
+            and all(_DTYPES[t] in accepted(signature.tensors[n]) for n, (t, _) in case.tensors.items())
             and all(tensor.default or tensor.name in case.tensors for tensor in signature.inputs)
             and any(tensor.name in case.tensors for tensor in signature.outputs)
             and case.problem(signature, 0) is not None

@@ -10,7 +10,7 @@ import numpy as np
 from ..dtypes import FLOATS, Array
 from ..errors import ArgumentError
 from ..sizes import fits
-from .radii import Ball, compare, enclose
+from .radii import Ball, compare, enclose, saturate
 from .report import Element, Finding, Report
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ def judge(
 def expect(op: Operator, plan: Plan, inputs: Mapping[str, Array]) -> dict[str, Ball]:
     """The reference's value and radius for each output of a plan."""
     problem = plan.problem
-    return enclose(op.reference_function, op.signature, problem.sizes, inputs, problem.outputs, problem.acc)
+    balls = enclose(op.reference_function, op.signature, problem.sizes, inputs, problem.outputs, problem.acc)
+    return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
 
 
 def examine(op: Operator, name: str, got: Array, ball: Ball, source: str = KERNEL) -> Finding:

@@ -14,7 +14,7 @@ from random import Random
 from typing import TYPE_CHECKING, cast
 
 from ..device import Device
-from ..dtypes import ACCEPTED, FLOAT32, FLOAT64, FLOATS, TOKENS, DType
+from ..dtypes import FLOAT32, FLOAT64, FLOATS, TOKENS, DType, accepted
 from ..expressions import evaluate
 from ..model import Schedule, Signature, Tensor
 from ..plan.policy import Target
@@ -162,8 +162,9 @@ def draw_case(
     pairs = [pair for pair in op.definition.in_place if tensors.keys() >= set(pair)]
     if pairs and rng.random() < 0.25:
         output, source = rng.choice(pairs)
-        tensors[output] = tensors[source] = (tensors[source][0], layouts[output])
-        in_place[output] = source
+        if dtypes[source] in accepted(signature.tensors[output]):
+            tensors[output] = tensors[source] = (tensors[source][0], layouts[output])
+            in_place[output] = source
     values, lacking = drawn
     literal, smallest = rng.random() < (0.15 if whole else 0.5), rng.random() < 0.5
     case = Case(
@@ -181,7 +182,7 @@ def _draw_dtypes(tensors: list[Tensor], device: Device, rng: Random, whole: bool
     dtypes = {}
     for tensor in tensors:
         if tensor.kind != "float":
-            dtypes[tensor.name] = rng.choice(ACCEPTED[tensor.kind])
+            dtypes[tensor.name] = rng.choice(accepted(tensor))
         elif mixed:
             dtypes[tensor.name] = rng.choice(floats)
         else:
@@ -276,6 +277,11 @@ def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:
         if dim.ranks and signature.leader(dim.name) == dim.name:
             yield ("rank", dim.name, len(sizes.extents(dim.name))), _NEEDED
     yield ("lacking", *sorted(sizes.lacking)), _NEEDED
+    for name in sizes.stretches:
+        stretched = sizes.stretched_axes(signature.tensors[name])
+        yield ("broadcast", name, any(stretched)), _NEEDED
+        yield ("broadcast", "last axis", any(stretched[-1:])), _NEEDED
+        yield ("broadcast", "fewer axes", len(views[name].shape) < len(stretched)), _NEEDED
     for param in signature.params:
         if param.type in ("bool", "choice"):
             yield ("param", param.name, sizes.values[param.name]), _NEEDED

@@ -92,17 +92,24 @@ def _from_spec(rng: np.random.Generator, tensor: Tensor, sizes: Sizes, dtype: DT
             draws.append(np.full(shape, low))
             weights.append(1)
         elif low < (high := evaluate(second, sizes.values)):
-            is_float = tensor.kind == "float"
-            between = (
-                _reals(rng, shape, dtype, low, high, whole) if is_float else rng.integers(low, high, shape)
-            )
-            draws.append(between)
+            if tensor.kind == "float":
+                draws.append(_reals(rng, shape, dtype, low, high, whole))
+            else:
+                draws.append(rng.integers(*integers_within(dtype, low, high), shape))
             weights.append(_RANGE_WEIGHT)
     if not draws:  # Only empty ranges: no value is legal, and both halves must say so if they use one.
         return np.full(shape, evaluate(tensor.values[0][0], sizes.values))
     chosen = rng.choice(len(draws), shape, p=np.divide(weights, sum(weights)))
     values: Array = np.take_along_axis(np.stack(draws), np.asarray(chosen)[None], 0)[0]
     return np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max) if tensor.kind == "int" else values
+
+
+def integers_within(dtype: DType, low: int, high: int) -> tuple[int, int]:
+    """The part of a range that a dtype holds, or else the nearer end of that."""
+    if dtype.kind == "b":
+        return low, high
+    least, most = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+    return min(max(low, least), most), max(min(high, most + 1), least + 1)
 
 
 def _reals(

@@ -1,4 +1,7 @@
-"""The numbers that decide a call's sizes: its params, and the dims that no expression gives."""
+"""The numbers that decide a call's sizes: its params, its free dims, and how its inputs broadcast.
+
+The knob of a broadcast input has its name. It holds a 1 for each axis that stretches, and a 0 for each other.
+"""
 
 from __future__ import annotations
 
@@ -20,17 +23,16 @@ _LOOP_SHARE = 1 / 32
 
 def knobs_of(signature: Signature, sizes: Sizes) -> dict[str, Any]:
     names = [param.name for param in signature.params] + [dim.name for dim in signature.dims if not dim.size]
-    return {name: sizes.values[name] for name in names}
+    stretches = {name: tuple(map(int, stretch)) for name, stretch in sizes.stretches.items()}
+    return {name: sizes.values[name] for name in names} | stretches
 
 
 def realise(
     signature: Signature, knobs: Knobs, lacking: Collection[tuple[str, ...]], inputs: Collection[str]
 ) -> Sizes | None:
     """The sizes of a call with these knobs, or None if the spec refuses such a call."""
-    values = dict(knobs)
     try:
-        _derive(signature, values)
-        drawn = Sizes(values, frozenset(lacking))
+        drawn = drawn_sizes(signature, knobs, lacking)
         shapes = {name: drawn.shape(signature.tensors[name]) for name in inputs}
         if any(length < 0 for shape in shapes.values() for length in shape):
             return None
@@ -39,11 +41,18 @@ def realise(
         return None
 
 
+def drawn_sizes(signature: Signature, knobs: Knobs, lacking: Collection[tuple[str, ...]]) -> Sizes:
+    """The sizes that these knobs ask for. Raises `ArgumentError` or `ZeroDivisionError` if there are none."""
+    stretches = {name: tuple(map(bool, knobs[name])) for name in signature.input_names if name in knobs}
+    values = {name: value for name, value in knobs.items() if name not in stretches}
+    _derive(signature, values)
+    return Sizes(values, frozenset(lacking), stretches)
+
+
 def at_fault(signature: Signature, knobs: Knobs) -> set[str]:
     """The knobs behind each requirement that fails, and each dim that comes out below its minimum."""
-    values = dict(knobs)
     try:
-        _derive(signature, values)
+        values = drawn_sizes(signature, knobs, ()).values
     except (ArgumentError, ZeroDivisionError):
         return set(knobs)
     names = [
@@ -67,6 +76,7 @@ def deciding(signature: Signature, names: Iterable[str]) -> Iterator[str]:
 def summed_names(signature: Signature, stages: Collection[Stage]) -> set[str]:
     """The knobs that decide the length of the reductions in these stages."""
     dims = [dim for stage in stages if stage.reduces for dim in stage.cols.values()]
+    dims += [dim for stage in stages if stage.sums for dim in stage.rows.values()]
     dims += [dim for stage in stages if stage.contraction for dim in stage.contraction.summed.values()]
     return set(deciding(signature, dims))
 

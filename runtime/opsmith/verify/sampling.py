@@ -20,6 +20,7 @@ SHORT = (1, 2, 2, 3, 3, 5)
 _LONG = (4, 7, 8, 8, 12, 16, 16, 24, 32, 32, 37, 64, 64, 96, 131, 256, 520, 1024, 4099, 8192)
 _HIGHEST_RANK = 6
 _ATTEMPTS = 500
+_STRETCHED_SHARES = (0.0, 0.5, 0.5, 0.5, 1.0)  # of the axes of an input that may broadcast
 
 # None is 0 or 1, which would hide a term, and they differ, so that two params cannot be swapped unseen.
 _FRACTIONS = (0.25, 0.375, 0.75, 1.5, 2.5, -0.625, -1.25)
@@ -48,6 +49,7 @@ def draw_sizes(
             kept = {name: value for name, value in values.items() if name not in wrong}
             continue
         kept = {}
+        values = {**values, **_draw_stretches(signature, rng, values, lacking)}
         sizes = knobs.realise(signature, values, lacking, required)
         if sizes is not None and knobs.cost(signature, sizes) <= most:
             if all(sizes.count(*tensor.dims) for tensor in signature.tensors.values()):
@@ -124,6 +126,28 @@ def _draw_ranks(signature: Signature, rng: Random) -> dict[str, int]:
 def _draw_lacking(signature: Signature, rng: Random) -> Lacking:
     optional = dict.fromkeys(axis.dims for t in signature.inputs for axis in t.axes if axis.optional)
     return tuple(optional)[rng.randrange(len(optional)) :] if optional and rng.random() < 0.15 else ()
+
+
+def _draw_stretches(signature: Signature, rng: Random, values: Knobs, lacking: Lacking) -> Knobs:
+    """How each input that may broadcast does. Of those that share a dim, one mostly keeps its length."""
+    tensors = [tensor for tensor in signature.inputs if tensor.broadcast]
+    if not tensors:
+        return {}
+    sizes = knobs.drawn_sizes(signature, values, lacking)
+    stretches = {}
+    shortened: set[tuple[frozenset[str], int]] = set()
+    for tensor in rng.sample(tensors, len(tensors)):
+        allowed, share = sizes.may_stretch(tensor), rng.choice(_STRETCHED_SHARES)
+        places = [(frozenset(tensor.broadcast), axis - len(allowed)) for axis in range(len(allowed))]
+        stretch = [
+            int(may and rng.random() < (share / 4 if place in shortened else share))
+            for may, place in zip(allowed, places)
+        ]
+        shortened.update(place for place, stretches_here in zip(places, stretch) if stretches_here)
+        while stretch and stretch[0] and rng.random() < 0.6:
+            del stretch[0]
+        stretches[tensor.name] = tuple(stretch)
+    return stretches
 
 
 def _draw_knobs(signature: Signature, rng: Random, ranked: dict[str, int], lacking: Lacking) -> Knobs:

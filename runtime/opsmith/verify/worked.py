@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..device import Device
-from ..dtypes import FLOAT32, FLOAT64, Array, DType, computed
+from ..dtypes import FLOAT32, FLOAT64, Array, DType, computed, saturated
 from ..examples import Resolved, resolve
 from ..model import Example
 from ..problem import Problem
@@ -34,6 +34,7 @@ def check_example(op: Operator, example: Example, device: Device) -> Report:
     sizes, names = resolved.sizes, list(resolved.outputs)
     acc = FLOAT64 if device.float64 and not _fit_float32(resolved.inputs) else FLOAT32
     dtypes = {name: computed(signature.tensors[name].kind, acc) for name in (*resolved.inputs, *names)}
+    dtypes |= resolved.widths
     views = {
         name: lay_out("packed", sizes.shape(signature.tensors[name]), dtype, guard_elements(device))
         for name, dtype in dtypes.items()
@@ -46,6 +47,7 @@ def check_example(op: Operator, example: Example, device: Device) -> Report:
         reference = run_reference(op.reference_function, signature, sizes, resolved.inputs, names)
     except IndexError as error:
         return replace(report, faults=(f"the reference: {error}",))
+    reference = {name: saturated(array, dtypes[name]) for name, array in reference.items()}
     findings = _findings(op, resolved, reference, "the reference", resolved.inputs, FLOAT64)
     with np.errstate(over="ignore"):
         run = run_twice(

@@ -73,6 +73,7 @@ def render_stage(
         safety.checks(stage),
         contraction,
         replaces,
+        sums=stage.sums,
     )
     context |= {"stage": described, "banner": banner, "comment": syntax.comment}
     files = {described.file(schedule): render(f"{schedule}.cl.j2", **context) for schedule in schedules}

@@ -8,13 +8,14 @@ import numpy as np
 
 from ...dtypes import FLOAT64, Array, DType, computed
 from ...model import Signature
-from ...reference import Reference, arguments, widened
+from ...reference import Reference, arguments, summed, widened
 from ...sizes import Sizes
 from .ball import Ball, Precision
 from .comparison import Comparison, compare
+from .decisions import saturate
 from .dispatch import Traced
 
-__all__ = ["Ball", "Comparison", "compare", "enclose"]
+__all__ = ["Ball", "Comparison", "compare", "enclose", "saturate"]
 
 
 def enclose(
@@ -37,7 +38,7 @@ def enclose(
     for name in outputs:
         tensor = signature.tensors[name]
         with np.errstate(all="ignore"):
-            ball = like.lift(results[name])
+            ball = like.lift(summed(tensor, sizes, Traced(like.lift(results[name]))))
             value = np.asarray(ball.value, computed(tensor.kind, FLOAT64))
             radius = np.asarray(ball.radius, FLOAT64)
         shape = sizes.shape(tensor)

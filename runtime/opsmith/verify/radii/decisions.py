@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT64, INT64, Array
+from ...dtypes import FLOAT64, INT64, SATURATING, Array, DType, saturated
 from .ball import EXACT_INTEGERS, Ball, chunks
 from .floats import RULES, arithmetic
 
@@ -62,6 +62,16 @@ def whole(value: Array, radius: Array, like: Ball) -> Ball:
     """Integers with radii that were worked out in float64."""
     too_large = (np.abs(value.astype(FLOAT64)) + radius > _LARGEST_INTEGER) & (radius > 0)
     return Ball(value, np.where(too_large | np.isnan(radius), np.inf, radius), like.precision)
+
+
+def saturate(ball: Ball, dtype: DType) -> Ball:
+    """What is stored of a ball in a type that saturates. Far beyond an end, only that end is left."""
+    if dtype not in SATURATING:
+        return ball
+    value = saturated(ball.value, dtype)
+    low, high = (saturated(bound, dtype) for bound in ball.bounds())
+    radius = np.where(np.isinf(ball.radius), np.inf, np.maximum(high - value, value - low))
+    return Ball(value, radius, ball.precision)
 
 
 def converted(ball: Ball, kind: str) -> Ball:

@@ -1,0 +1,79 @@
+"""Checks the keys of a tensor that say which dtypes it takes, and how it broadcasts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from opsmith.model import Tensor
+
+from .diagnostics import Key, Mistake, suggest
+from .schema import InputModel, SpecModel, TensorModel
+
+KINDS = ("float", "acc", "int", "bool")
+WIDTHS = ("int8", "uint8", "int32", "int64")
+# What verification draws from where a spec does not say. Each call narrows it to its own dtype.
+BYTE_VALUES = "-128..256"
+
+
+def typed_tensor(key: Key, name: str, model: TensorModel, spec: SpecModel) -> Tensor:
+    words, like = model.dtype, None
+    if len(words) == 1 and words[0].startswith("like ") and key[0] == "outputs":
+        like = words[0].removeprefix("like ").strip()
+        _check_input(like, spec, (*key, "dtype"))
+        words = spec.inputs[like].dtype
+    shape = " ".join(model.shape.split())
+    if len(words) == 1 and words[0] in KINDS:
+        kind: Any = words[0]
+        return Tensor(name, shape, kind, like)
+    for word in words:
+        if word not in WIDTHS and len(words) > 1:
+            message = f"a list of dtypes holds integer types of a certain width, not `{word}`"
+            raise Mistake(message, (*key, "dtype"), word=word, fix=f"list some of {', '.join(WIDTHS)}")
+        if word not in WIDTHS:
+            fix = (
+                "write float, acc, int, bool, int8, uint8 or, for an output, `like INPUT`; "
+                "each call chooses the width of a float"
+            )
+            raise Mistake(f"`{word}` is not a dtype of a spec", (*key, "dtype"), word=word, fix=fix)
+    return Tensor(name, shape, "int", like, widths=tuple(dict.fromkeys(words)))
+
+
+def with_broadcast(key: Key, tensor: Tensor, model: InputModel) -> Tensor:
+    key = (*key, "broadcast")
+    if model.broadcast is False:
+        return tensor
+    if not tensor.dims:
+        raise Mistake(f"`{tensor.name}` is a scalar, and has no axes to broadcast", key, fix="remove it")
+    dims = tensor.dims if model.broadcast is True else model.broadcast
+    for dim in dims:
+        if dim not in tensor.dims:
+            fix = suggest(dim, tensor.dims, "name some of its dims, or write `true` for all")
+            raise Mistake(f"{dim} is not in the shape of `{tensor.name}`", key, word=dim, fix=fix)
+    for axis in tensor.axes:
+        if 0 < len(set(axis.dims) & set(dims)) < len(set(axis.dims)):
+            message = f"({' '.join(axis.dims)}) is one axis, which broadcasts as a whole"
+            raise Mistake(message, key, fix="name all of its factors, or none")
+    return replace(tensor, broadcast=tuple(dim for dim in dict.fromkeys(tensor.dims) if dim in dims))
+
+
+def with_sum(key: Key, tensor: Tensor, source: str | None, spec: SpecModel) -> Tensor:
+    if source is None:
+        return tensor
+    _check_input(source, spec, (*key, "sum_to"))
+    given = spec.inputs[source]
+    if not given.broadcast:
+        fix = f"give `{source}` the key `broadcast: true`, or remove `sum_to`"
+        raise Mistake(f"`{source}` does not broadcast", (*key, "sum_to"), word=source, fix=fix)
+    if tensor.axes != Tensor(source, given.shape).axes:
+        message = f"`{tensor.name}` is summed to `{source}`, so it must be declared with the same shape"
+        raise Mistake(message, (*key, "shape"), fix=f"write `{given.shape}`")
+    if tensor.kind == "bool":
+        raise Mistake("a bool output cannot hold a sum", (*key, "sum_to"), fix="give it `dtype: int`")
+    return replace(tensor, sum_to=source)
+
+
+def _check_input(name: str, spec: SpecModel, key: Key) -> None:
+    if name not in spec.inputs:
+        fix = suggest(name, spec.inputs, "name an input")
+        raise Mistake(f"`{name}` is not an input", key, word=name, fix=fix)
