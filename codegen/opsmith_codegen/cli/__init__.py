@@ -5,6 +5,8 @@ import typer
 from .bench import bench
 from .build import build
 from .devices import devices
+from .run import run
+from .show import show
 from .tune import tune
 from .verify import verify
 
@@ -33,6 +35,8 @@ def main() -> None:
 
 app.command()(build)
 app.command()(verify)
+app.command()(show)
+app.command()(run)
 app.command()(bench)
 app.command()(tune)
 app.command()(devices)

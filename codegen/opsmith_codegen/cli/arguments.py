@@ -13,20 +13,22 @@ import numpy as np
 from opsmith.bench.data import random_block
 from opsmith.bench.measure import value_ranges
 from opsmith.call import describe, make_call, sort_arguments
-from opsmith.dtypes import BFLOAT16, TOKENS, Array, DType
+from opsmith.dtypes import TOKENS, Array, DType
 from opsmith.errors import ArgumentError
 from opsmith.model import Param, Signature
 from opsmith.problem import Problem, layout_order
 from opsmith.sizes import Shape, solve
 
 from ..spec.diagnostics import suggest
+from .files import load_array
 
 LAYOUTS = ("packed", "channels_last", "transposed")
 
 _DTYPES = {dtype.name: dtype for dtype in TOKENS}
 _BOOLS = {"true": True, "false": False, "1": True, "0": False}
 _SKETCH = re.compile(r"(\w+)\[([^\]]*)\]")
-_LAYOUT = re.compile(r"(.*(?:\]|\.npy)):([\w-]+)", re.DOTALL)
+_FILE = re.compile(r"(?P<path>.*\.np[yz])(?:(?<=z):(?P<key>\w+))?", re.DOTALL)
+_LAYOUT = re.compile(r"(.*(?:\]|\.npy|\.npz:\w+)):([\w-]+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,13 @@ def problem_of_call(signature: Signature, arguments: Mapping[str, Any]) -> Probl
 
 
 def _tensor(name: str, text: str) -> Sketch | Array:
-    suffixed = _LAYOUT.fullmatch(text)
-    text, layout = (suffixed[1], suffixed[2].replace("-", "_")) if suffixed else (text, None)
+    layout = None
+    if suffixed := _LAYOUT.fullmatch(text):
+        text, layout = suffixed[1], suffixed[2].replace("-", "_")
     if layout not in (None, *LAYOUTS):
         raise ArgumentError(f"{name}: expected the layout {', '.join(LAYOUTS)} or none, got {layout!r}")
-    if text.endswith(".npy"):
-        array = _load(name, text)
+    if file := _FILE.fullmatch(text):
+        array = load_array(name, file["path"], file["key"])
         if layout is None:
             return array
         order = layout_order(layout, array.ndim)
@@ -112,18 +115,6 @@ def _tensor(name: str, text: str) -> Sketch | Array:
     if not all(re.fullmatch("[0-9]{1,18}", size) for size in sizes):
         raise ArgumentError(f"{name}: expected sizes such as [8,64], got [{found[2]}]")
     return Sketch(_DTYPES[found[1]], tuple(map(int, sizes)), layout or "packed")
-
-
-def _load(name: str, path: str) -> Array:
-    try:
-        with open(path, "rb") as file:
-            array: Array = np.lib.format.read_array(file, allow_pickle=False)
-    except OSError as error:
-        raise ArgumentError(f"{name}: cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, MemoryError) as error:
-        raise ArgumentError(f"{name}: {path} is not an array that can be loaded: {error}") from None
-    # NumPy saves bfloat16 as two bytes of no type.
-    return array.view(BFLOAT16) if array.dtype == np.dtype("V2") else array
 
 
 def _allocate(name: str, sketch: Sketch) -> tuple[Array, Array]:

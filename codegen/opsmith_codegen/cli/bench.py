@@ -41,7 +41,7 @@ class _Job:
 def bench(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[OP]... [ARG]...", help=f"The operators. Default: all. {ARGUMENTS_HELP}"),
+        typer.Argument(metavar="OP|ARG", help=f"The operators. Default: all. {ARGUMENTS_HELP}"),
     ] = None,
     package: Package = None,
     device: DeviceName = None,

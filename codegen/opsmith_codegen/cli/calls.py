@@ -1,15 +1,43 @@
-"""Calls, their verdicts and their times, as text and as data for `--json`."""
+"""The verdict and the time of a call, as text and as data for `--json`."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .terminal import digits
+from .session import environment
+from .terminal import digits, say
 
 if TYPE_CHECKING:
     from opsmith.bench.measure import Measurement
+    from opsmith.operator import Operator
     from opsmith.problem import Problem
     from opsmith.verify.report import Report
+
+
+def verify_and_time(op: Operator, call: Mapping[str, Any], *, quiet: bool) -> dict[str, Any]:
+    """Holds the kernels to the reference on the call's data, then on the probe's, as a first call does."""
+    from opsmith.bench.measure import measure_call
+    from opsmith.device import current_device
+    from opsmith.errors import VerificationError
+
+    from .arguments import problem_of_call
+
+    device, report, found = current_device(), op.verify(**call), None
+    if report.verdict != "fail" and not device.is_simulator:
+        try:
+            with environment({"OPSMITH_VERIFY": "first"}):
+                found = measure_call(op, call)
+        except VerificationError as error:
+            report = replace(report, faults=(*report.faults, str(error)))
+    if not quiet:
+        verdict, _, details = str(report).partition("\n")
+        speed = f", {time_text(found)}, {rate_text(found)}" if found else ""
+        say(f"{verdict}{speed} on {device.name}", colour="green" if report.ok else "red")
+        say(details)
+    figures = measurement_data(found) if found else problem_data(problem_of_call(op.signature, call))
+    return report_data(report) | {"device": device.name, "seconds": None} | figures
 
 
 def problem_data(problem: Problem) -> dict[str, Any]:

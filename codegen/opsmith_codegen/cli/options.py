@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-Operators = Annotated[
-    list[str] | None, typer.Argument(metavar="[OP]...", help="The operators. Default: all.")
-]
+Operators = Annotated[list[str] | None, typer.Argument(metavar="OP", help="The operators. Default: all.")]
 Package = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="What `codegen build` wrote. Default: this project's package."),
@@ -20,5 +18,5 @@ ARGUMENTS_HELP = (
     "The call. Tensors: x=input.npy, or x=float16[8,64] for seeded data, with :channels_last or :transposed "
     "after either. Params: axis=1, stride=2,1. Some of the outputs: outputs=y."
 )
-Arguments = Annotated[list[str] | None, typer.Argument(metavar="[ARG]...", help=ARGUMENTS_HELP)]
+Arguments = Annotated[list[str] | None, typer.Argument(metavar="ARG", help=ARGUMENTS_HELP)]
 Json = Annotated[bool, typer.Option("--json", help="Print the report as one JSON object.")]

@@ -1,0 +1,155 @@
+"""`codegen show`."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .calls import problem_data
+from .options import Arguments, DeviceName, Json, OperatorName, Package
+from .session import session
+from .terminal import count, print_json, say
+
+if TYPE_CHECKING:
+    from opsmith.operator import Operator
+
+
+def show(
+    operator: OperatorName,
+    arguments: Arguments = None,
+    package: Package = None,
+    device: DeviceName = None,
+    as_json: Json = False,
+) -> None:
+    """Print an operator's signature, stages and costs.
+
+    With ARGs it also prints the plan for that call, and the exact source that is compiled. Nothing runs.
+
+    \b
+    Examples:
+      codegen show my_op
+      codegen show my_op_grad
+      codegen show my_op x=float16[4096,1024] axis=1
+    """
+    from .packages import find_operator
+
+    with session(device, as_json=as_json):
+        op = find_operator(package, operator)
+        report = _operator_data(op)
+        if arguments:
+            report["plan"] = _plan_data(op, arguments)
+    if as_json:
+        print_json({"ok": True, **report})
+        return
+    _print_operator(report)
+    if arguments:
+        _print_plan(report["plan"])
+
+
+def _operator_data(op: Operator) -> dict[str, Any]:
+    from ..costs import stage_costs, total_cost
+    from ..spec import load_spec
+
+    signature = op.signature
+    spec = load_spec(op.folder / "spec.yaml")
+    stages = stage_costs(spec)
+    staged = {text for stage in stages for text in stage.statements}
+    return {
+        "operator": op.name,
+        "folder": op.folder,
+        "signature": _call_text(op),
+        "doc": inspect.getdoc(type(op)),
+        "inputs": signature.inputs,
+        "params": signature.params,
+        "outputs": signature.outputs,
+        "dims": signature.dims,
+        "require": signature.require,
+        "inlined": [each.text for each in spec.statements if each.text not in staged],
+        "stages": [vars(stage) | {"cost": stage.cost} for stage in stages],
+        "cost": total_cost(stages),
+        "spec": spec.document.text,
+    }
+
+
+def _call_text(op: Operator) -> str:
+    signature = op.signature
+    words = [tensor.name + ("" if tensor.default is None else "=None") for tensor in signature.inputs]
+    words += ["*"] * bool(signature.params)
+    words += [
+        param.name + ("" if param.default is None else f"={param.default}") for param in signature.params
+    ]
+    return f"{op.name}({', '.join(words)}) -> {', '.join(signature.output_names)}"
+
+
+def _print_operator(report: dict[str, Any]) -> None:
+    say(report["signature"], colour="green")
+    say(f"\n{report['doc']}")
+    rules = [f"{dim.name} = {dim.size}" for dim in report["dims"] if dim.size]
+    if rules := rules + [rule.that for rule in report["require"]]:
+        say("\nSizes:\n" + _indented(rules))
+    if report["inlined"]:
+        say("\nComputed where they are read:\n" + _indented(report["inlined"]))
+    for stage in report["stages"]:
+        remark = ", more than the size of any input or output" * stage["superlinear"]
+        say(f"\n{stage['name']} (schedules: {', '.join(stage['schedules'])}) costs {stage['cost']}{remark}")
+        say(_indented(stage["statements"]))
+    if len(report["stages"]) > 1:
+        say(f"\nAll stages cost {report['cost']}")
+
+
+def _indented(lines: Sequence[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
+    from opsmith.device import current_device
+
+    from .arguments import parse, problem_of_call
+
+    problem = problem_of_call(op.signature, parse(op.signature, words, seed=None))
+    device = current_device()
+    plan = op.current_plan(problem, device)
+    steps = [
+        {
+            "stage": step.stage.name,
+            "schedule": step.choice.schedule,
+            "choice": str(step.choice),
+            "launches": step.launches,
+            "arguments": {name: value.item() for name, value in step.arguments.items()},
+            "file": step.file.path,
+            "source": step.source,
+        }
+        for step in plan.steps
+    ]
+    return problem_data(problem) | {
+        "dims": {dim.name: problem.sizes.values[dim.name] for dim in op.signature.dims},
+        "device": device.name,
+        "options": device.options,
+        "tuned": bool(plan.policy.choices),
+        "scratch_bytes": plan.scratch_bytes,
+        "steps": steps,
+    }
+
+
+def _print_plan(plan: dict[str, Any]) -> None:
+    say(f"\n{'Tuned plan' if plan['tuned'] else 'Plan'} on {plan['device']}:", colour="green")
+    lines = [
+        f"{name}: {view['dtype']}{list(view['shape'])}, strides {list(view['strides'])}"
+        for name, view in (plan["inputs"] | plan["outputs"]).items()
+    ]
+    lines += [_settings(plan[key]) for key in ("dims", "params") if plan[key]]
+    for step in plan["steps"]:
+        lines.append(f"{step['stage']}: {step['choice']}")
+        for launch in step["launches"]:
+            lines.append(f"    {launch.kernel}: {count(launch.groups, 'work-group')} of {launch.group_size}")
+    lines += [f"scratch memory: {plan['scratch_bytes']:,} bytes", f"compiler options: {plan['options']}"]
+    say(_indented(lines))
+    for step in plan["steps"]:
+        say(f"\n// The source of {step['stage']}: a prelude, the headers and {step['file']}", colour="green")
+        say(step["source"])
+
+
+def _settings(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
