@@ -31,7 +31,8 @@ _PROBLEM: dict[str, tuple[str, int | str]] = {
     "in_layout": ("I", ""),
     "fil_layout": ("f", ""),
     "out_layout": ("O", ""),
-} | {
+}
+_PROBLEM |= {
     f"{stem}_{axis}": (letter, default)
     for stem, letters, default in [
         ("in", "!HW", 32),

@@ -47,8 +47,8 @@ def shipped_package() -> Path | None:
     return Path(found.origin).parent if found and found.origin else None
 
 
-def _operators(package: Path) -> frozenset[str]:
-    return Manifest.read(package).operators if (package / MANIFEST).is_file() else frozenset()
+def _operators(package: Path) -> set[str]:
+    return set(Manifest.read(package).operators if (package / MANIFEST).is_file() else ())
 
 
 def find_operators(given: Path | None, wanted: Sequence[str]) -> tuple[Path, list[str]]:

@@ -29,6 +29,7 @@ def operator_files(spec: Spec) -> dict[str, str]:
         name=spec.name,
         doc=docstring(spec),
         definition=_literal(model.dump(definition)),
+        fields=spec.signature.output_names if len(spec.signature.outputs) > 1 else (),
         **arguments(spec.signature),
     )
     files["reference.py"] = render_reference(spec, banner)

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from opsmith import Operator, Report, Tensor, Trial, Tuning
 
@@ -206,6 +206,13 @@ DEFINITION: dict[str, Any] = {
     'in_place': [['y', 'x']],
 }
 
+if TYPE_CHECKING:
+
+    class Outputs(NamedTuple):
+        y: Any
+        mean: Any
+        rstd: Any
+
 
 class _Operator(Operator):
     """Normalises each sample over groups of channels.
@@ -227,6 +234,7 @@ class _Operator(Operator):
 
     if TYPE_CHECKING:
 
+        @overload
         def __call__(
             self,
             x: Tensor,
@@ -235,10 +243,26 @@ class _Operator(Operator):
             *,
             groups: int,
             eps: float | None = ...,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def __call__(
+            self,
+            x: Tensor,
+            weight: Tensor | None = None,
+            bias: Tensor | None = None,
+            *,
+            groups: int,
+            eps: float | None = ...,
+            outputs: Literal['y', 'mean', 'rstd'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
 
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+        @overload
         def reference(
             self,
             x: Tensor,
@@ -247,9 +271,24 @@ class _Operator(Operator):
             *,
             groups: int,
             eps: float | None = ...,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def reference(
+            self,
+            x: Tensor,
+            weight: Tensor | None = None,
+            bias: Tensor | None = None,
+            *,
+            groups: int,
+            eps: float | None = ...,
+            outputs: Literal['y', 'mean', 'rstd'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
+
+        def reference(self, *args: Any, **kwargs: Any) -> Any: ...
 
         def verify(
             self,

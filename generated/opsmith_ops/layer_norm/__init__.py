@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from opsmith import Operator, Report, Tensor, Trial, Tuning
 
@@ -191,6 +191,13 @@ DEFINITION: dict[str, Any] = {
     'in_place': [['y', 'x']],
 }
 
+if TYPE_CHECKING:
+
+    class Outputs(NamedTuple):
+        y: Any
+        mean: Any
+        rstd: Any
+
 
 class _Operator(Operator):
     """Normalises x over its axes from `axis` on.
@@ -212,6 +219,7 @@ class _Operator(Operator):
 
     if TYPE_CHECKING:
 
+        @overload
         def __call__(
             self,
             x: Tensor,
@@ -220,10 +228,26 @@ class _Operator(Operator):
             *,
             axis: int | None = ...,
             eps: float | None = ...,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def __call__(
+            self,
+            x: Tensor,
+            weight: Tensor | None = None,
+            bias: Tensor | None = None,
+            *,
+            axis: int | None = ...,
+            eps: float | None = ...,
+            outputs: Literal['y', 'mean', 'rstd'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
 
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+        @overload
         def reference(
             self,
             x: Tensor,
@@ -232,9 +256,24 @@ class _Operator(Operator):
             *,
             axis: int | None = ...,
             eps: float | None = ...,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def reference(
+            self,
+            x: Tensor,
+            weight: Tensor | None = None,
+            bias: Tensor | None = None,
+            *,
+            axis: int | None = ...,
+            eps: float | None = ...,
+            outputs: Literal['y', 'mean', 'rstd'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
+
+        def reference(self, *args: Any, **kwargs: Any) -> Any: ...
 
         def verify(
             self,

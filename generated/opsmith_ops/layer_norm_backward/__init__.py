@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from opsmith import Operator, Report, Tensor, Trial, Tuning
 
@@ -473,6 +473,13 @@ DEFINITION: dict[str, Any] = {
     ],
 }
 
+if TYPE_CHECKING:
+
+    class Outputs(NamedTuple):
+        dx: Any
+        dweight: Any
+        dbias: Any
+
 
 class _Operator(Operator):
     """Gradients of layer_norm, from the mean and rstd that it saved.
@@ -495,6 +502,7 @@ class _Operator(Operator):
 
     if TYPE_CHECKING:
 
+        @overload
         def __call__(
             self,
             dy: Tensor | None = None,
@@ -504,10 +512,27 @@ class _Operator(Operator):
             weight: Tensor | None = None,
             *,
             axis: int | None = ...,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def __call__(
+            self,
+            dy: Tensor | None = None,
+            x: Tensor = ...,
+            mean: Tensor = ...,
+            rstd: Tensor = ...,
+            weight: Tensor | None = None,
+            *,
+            axis: int | None = ...,
+            outputs: Literal['dx', 'dweight', 'dbias'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
 
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+        @overload
         def reference(
             self,
             dy: Tensor | None = None,
@@ -517,9 +542,25 @@ class _Operator(Operator):
             weight: Tensor | None = None,
             *,
             axis: int | None = ...,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def reference(
+            self,
+            dy: Tensor | None = None,
+            x: Tensor = ...,
+            mean: Tensor = ...,
+            rstd: Tensor = ...,
+            weight: Tensor | None = None,
+            *,
+            axis: int | None = ...,
+            outputs: Literal['dx', 'dweight', 'dbias'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
+
+        def reference(self, *args: Any, **kwargs: Any) -> Any: ...
 
         def verify(
             self,

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from opsmith import Operator, Report, Tensor, Trial, Tuning
 
@@ -126,6 +126,12 @@ DEFINITION: dict[str, Any] = {
     'in_place': [['dx', 'dy'], ['dx', 'x']],
 }
 
+if TYPE_CHECKING:
+
+    class Outputs(NamedTuple):
+        dx: Any
+        dweight: Any
+
 
 class _Operator(Operator):
     """Gradients of PReLU, with one slope shared by all channels or one for each.
@@ -142,25 +148,53 @@ class _Operator(Operator):
 
     if TYPE_CHECKING:
 
+        @overload
         def __call__(
             self,
             dy: Tensor,
             x: Tensor,
             weight: Tensor,
             *,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def __call__(
+            self,
+            dy: Tensor,
+            x: Tensor,
+            weight: Tensor,
+            *,
+            outputs: Literal['dx', 'dweight'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
 
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+        @overload
         def reference(
             self,
             dy: Tensor,
             x: Tensor,
             weight: Tensor,
             *,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def reference(
+            self,
+            dy: Tensor,
+            x: Tensor,
+            weight: Tensor,
+            *,
+            outputs: Literal['dx', 'dweight'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
+
+        def reference(self, *args: Any, **kwargs: Any) -> Any: ...
 
         def verify(
             self,
