@@ -6,6 +6,7 @@ from .bench import bench
 from .build import build
 from .devices import devices
 from .run import run
+from .schema import schema
 from .show import show
 from .tune import tune
 from .verify import verify
@@ -39,4 +40,5 @@ app.command()(show)
 app.command()(run)
 app.command()(bench)
 app.command()(tune)
+app.command()(schema)
 app.command()(devices)
