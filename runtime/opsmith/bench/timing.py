@@ -9,9 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 
+import numpy as np
+
 from opsmith.bench import data
 from opsmith.device import Device
-from opsmith.dtypes import FLOAT32
+from opsmith.dtypes import FLOAT32, FLOAT64, DType
 
 ROUNDS = 3
 MAX_COPIES = 32
@@ -23,6 +25,21 @@ _COPY_SOURCE = """
 kernel void copy(global uint4 *restrict to, global const uint4 *restrict from) {
     const size_t first = get_global_id(0) * RUN;
     for (int i = 0; i < RUN; i++) to[first + i] = from[first + i];
+}
+"""
+
+# Independent chains of multiply-adds, enough of them to hide each one's latency.
+_CHAINS, _TURNS = 8, 2048
+_ARITHMETIC_SOURCE = """
+#define EACH_CHAIN _Pragma("unroll") for (int nth = 0; nth < CHAINS; nth++)
+kernel void chains(global VECTOR *results, const REAL factor) {
+    VECTOR chain[CHAINS], total = 0;
+    EACH_CHAIN chain[nth] = (VECTOR)(get_global_id(0) % 7 + nth) + results[0];
+    _Pragma("unroll 16") for (int turn = 0; turn < TURNS; turn++) {
+        EACH_CHAIN chain[nth] = chain[nth] * factor + factor;
+    }
+    EACH_CHAIN total += chain[nth];
+    results[1 + get_global_id(0)] = total;
 }
 """
 
@@ -89,3 +106,24 @@ def copy_rate(device: Device, seconds: float = 0.06) -> float:
         lambda: device.copy(target, source, 0, nbytes),
     )
     return 2 * nbytes / min(time_queue([copy], device.wait, seconds).seconds for copy in copies)
+
+
+def arithmetic_rate(device: Device, dtype: DType, seconds: float = 0.06) -> float:
+    """Operations in a second of a kernel that does only multiply-adds, in float32 or float64. Each is two."""
+    real = "double" if dtype == FLOAT64 else "float"
+    lanes = max(device.vector_bytes // dtype.itemsize, 1) if device.is_cpu else 1
+    group = 1 if device.is_cpu else min(256, device.max_group)
+    groups = device.compute_units * (256 if device.is_cpu else 64)
+    macros = {
+        "REAL": real,
+        "VECTOR": f"{real}{lanes if lanes > 1 else ''}",
+        "CHAINS": _CHAINS,
+        "TURNS": _TURNS,
+    }
+    lines = ["#pragma OPENCL EXTENSION cl_khr_fp64 : enable"] if dtype == FLOAT64 else []
+    lines += [f"#define {name} {body}" for name, body in macros.items()]
+    kernel = device.program("\n".join([*lines, _ARITHMETIC_SOURCE])).kernel("chains")
+    results = data.tiled(device, data.random_block(0, dtype), (1 + groups * group, lanes)).buffer
+    arguments = [results, np.array(0.5, dtype).tobytes()]
+    timing = time_queue([lambda: device.launch(kernel, groups, group, arguments)], device.wait, seconds)
+    return 2 * _CHAINS * _TURNS * lanes * group * groups / timing.seconds

@@ -10,6 +10,7 @@ import numpy as np
 from ..dtypes import FLOATS, Array
 from ..errors import ArgumentError
 from ..sizes import fits
+from .maps import WrongMap
 from .radii import Ball, compare, enclose, saturate
 from .report import Element, Finding, Report
 
@@ -72,6 +73,7 @@ def examine(op: Operator, name: str, got: Array, ball: Ball, source: str = KERNE
         used=float(comparison.used),
         worst=_worst(got, ball, comparison.wrong) if wrong else None,
         statement=f"{op.folder / 'spec.yaml'}:{value.line}: {value.text}",
+        where=WrongMap.of(comparison.wrong) if wrong else None,
     )
 
 

@@ -291,7 +291,7 @@ def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:
     for name, view in views.items():
         yield ("dtype", name, view.dtype.name), _USEFUL if view.dtype in FLOATS else _NEEDED
 
-    odd = {layout for name, (_, layout) in case.tensors.items() if _stands_out(layout, views[name])}
+    odd = {layout for name, (_, layout) in case.tensors.items() if stands_out(layout, views[name])}
     for layout in sorted(odd) or ["packed"]:
         yield ("layout", layout), _NEEDED
     yield from _subsets("inputs", [t.name for t in signature.inputs if t.default is not None], case)
@@ -301,7 +301,7 @@ def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:
     yield ("smallest", case.smallest), _NEEDED
 
 
-def _stands_out(layout: Layout, view: View) -> bool:
+def stands_out(layout: Layout, view: View) -> bool:
     """Whether a tensor has the axes that it takes for its layout to differ from the packed one."""
     axes = zip(view.shape, view.steps, dense_steps(view.shape))
     return layout == "shifted" or any(length > 1 and step != packed for length, step, packed in axes)

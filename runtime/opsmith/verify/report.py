@@ -6,6 +6,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import Literal
 
+from .maps import WrongMap
+
 Verdict = Literal["pass", "fail", "inconclusive"]
 
 
@@ -33,6 +35,7 @@ class Finding:
     used: float  # the largest share of a radius that an error took
     worst: Element | None  # of the wrong elements
     statement: str  # where the spec assigns this output, and how
+    where: WrongMap | None = None
 
     @property
     def verdict(self) -> Verdict:

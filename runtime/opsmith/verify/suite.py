@@ -9,11 +9,12 @@ import os
 import shlex
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import cache, drivers
+from .. import drivers
 from ..device import Device, current_device
 from ..errors import ArgumentError, DeviceError
 from ..plan.policy import Target
@@ -22,9 +23,9 @@ from .cases import Case, decode
 from .coverage import Kernels, choose_anchors
 from .effort import LEVELS, Effort
 from .report import Report
-from .resize import sources
 from .shrink import Failure, shrink
 from .sweep import sweep
+from .tally import Tally
 from .worked import check_example
 
 if TYPE_CHECKING:
@@ -51,26 +52,6 @@ class Part:
 
     def __str__(self) -> str:
         return self.name
-
-
-@dataclass
-class Tally:
-    """What one part did."""
-
-    passed: int = 0
-    inconclusive: int = 0
-    programs: set[str] = field(default_factory=set)  # by the digests of their sources
-    failure: str | None = None
-
-    def count(self, plan: Plan, report: Report) -> None:
-        self.passed += report.ok
-        self.inconclusive += not report.ok
-        self.programs.update(cache.key(source)[:12] for source in sources(plan))
-
-    def properties(self) -> list[tuple[str, object]]:
-        """For pytest's reports."""
-        programs = " ".join(sorted(self.programs))
-        return [("passed", self.passed), ("inconclusive", self.inconclusive), ("programs", programs)]
 
 
 class Suite:
@@ -114,9 +95,9 @@ class Suite:
         for anchor in self.anchors(part):
             for case, plan in self.cases(anchor):
                 report = case.run(self.op, plan)
+                tally.evidence.count(case, plan, report)
                 if report.verdict == "fail":
-                    tally.failure = explain(self.op, shrink(self.op, Failure(case, plan, report)))
-                    return tally
+                    return self._failed(tally, Failure(case, plan, report))
                 tally.count(plan, report)
                 shown.update(f.output for f in report.findings if f.verdict == "pass" and f.size)
                 if not report.ok:
@@ -125,6 +106,17 @@ class Suite:
                         undecided.setdefault(name, Failure(case, plan, report))
         if never := sorted(undecided.keys() - shown):
             tally.failure = _UNDECIDED.format(never[0]) + explain(self.op, undecided[never[0]])
+            tally.evidence.replay = replay_command(self.op, undecided[never[0]].case)
+        return tally
+
+    def _failed(self, tally: Tally, found: Failure) -> Tally:
+        """The pattern of a fault often shows only in the case that found it, so both are kept."""
+        shrunk = shrink(self.op, found)
+        if shrunk.plan.problem.sizes != found.plan.problem.sizes:
+            tally.evidence.sight("As found", found.report)
+        tally.evidence.sight("As replayed", shrunk.report)
+        tally.evidence.replay = replay_command(self.op, shrunk.case)
+        tally.failure = explain(self.op, shrunk)
         return tally
 
     def anchors(self, part: Part) -> list[Case]:
@@ -154,7 +146,9 @@ class Suite:
             report = check_example(self.op, self.op.signature.examples[position], self.device)
         except DeviceError as error:
             return Tally(failure=str(error))
-        return Tally(passed=1) if report.ok else Tally(failure=str(report))
+        tally = Tally(passed=1) if report.ok else Tally(failure=str(report))
+        tally.evidence.sight("The example", report)
+        return tally
 
 
 def open_device() -> Device:
@@ -175,12 +169,20 @@ def replay(op: Operator, text: str) -> tuple[Report, str]:
 
 def explain(op: Operator, failure: Failure) -> str:
     """A report, its case, and the command that runs that case again."""
-    command = ["codegen", "verify", op.name, "--package", str(op.folder.parent)]
+    case = textwrap.indent(failure.case.describe(failure.plan), "  ")
+    return f"{failure.report}\n{case}\n  replay: {replay_command(op, failure.case)}"
+
+
+def replay_command(op: Operator, case: Case) -> str:
+    return verify_command(op.folder, "--replay", case.encode())
+
+
+def verify_command(folder: Path, *options: str) -> str:
+    """The shell command that verifies the operator in this folder on the device in use."""
+    command = ["codegen", "verify", folder.name, "--package", str(folder.parent)]
     if device := os.environ.get("OPSMITH_DEVICE"):
         command += ["--device", device]
-    command += ["--replay", failure.case.encode()]
-    case = textwrap.indent(failure.case.describe(failure.plan), "  ")
-    return f"{failure.report}\n{case}\n  replay: {shlex.join(command)}"
+    return shlex.join([*command, *options])
 
 
 def _seed_from_environment() -> int:

@@ -1,0 +1,119 @@
+"""What one test of a suite did, in a form that reaches `codegen verify` through pytest's reports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pydantic import TypeAdapter
+
+from .. import cache
+from ..dtypes import SATURATING
+from .cases import Case
+from .coverage import stands_out
+from .maps import WrongMap
+from .report import Report
+from .resize import sources
+
+if TYPE_CHECKING:
+    from ..plan import Plan
+
+MIXED, PACKED, STRIDED = "mixed", "packed", "strided"
+
+
+@dataclass
+class Cell:
+    """Some cases, by their verdicts."""
+
+    passed: int = 0
+    inconclusive: int = 0
+    failed: int = 0
+    used: float = 0  # the largest share of a radius that an error took, in those that passed
+
+    def add(self, other: Cell) -> None:
+        self.passed += other.passed
+        self.inconclusive += other.inconclusive
+        self.failed += other.failed
+        self.used = max(self.used, other.used)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The wrong elements of one output in one case."""
+
+    case: str  # which case of a failure this is
+    output: str
+    source: str
+    wrong: int
+    where: WrongMap
+
+
+@dataclass
+class Evidence:
+    """What a page shows of a test, beyond its counts and its message."""
+
+    cells: dict[str, dict[str, Cell]] = field(default_factory=dict)  # by dtype, and then by layout
+    sightings: list[Sighting] = field(default_factory=list)
+    replay: str | None = None
+
+    def cell(self, dtype: str, layout: str) -> Cell:
+        return self.cells.setdefault(dtype, {}).setdefault(layout, Cell())
+
+    def count(self, case: Case, plan: Plan, report: Report) -> None:
+        verdict = report.verdict
+        used = max(finding.used for finding in report.findings) if report.ok else 0
+        one = Cell(int(report.ok), int(verdict == "inconclusive"), int(verdict == "fail"), used)
+        for dtype in _dtypes(plan):
+            self.cell(dtype, _layout(case, plan)).add(one)
+
+    def sight(self, case: str, report: Report) -> None:
+        for finding in report.findings:
+            if finding.where:
+                self.sightings.append(
+                    Sighting(case, finding.output, finding.source, finding.wrong, finding.where)
+                )
+
+    def encode(self) -> str:
+        return TypeAdapter(Evidence).dump_json(self, exclude_defaults=True).decode()
+
+    @staticmethod
+    def decode(text: str) -> Evidence:
+        return TypeAdapter(Evidence).validate_json(text)
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    inconclusive: int = 0
+    programs: set[str] = field(default_factory=set)  # by the digests of their sources
+    failure: str | None = None
+    evidence: Evidence = field(default_factory=Evidence)
+
+    def count(self, plan: Plan, report: Report) -> None:
+        self.passed += report.ok
+        self.inconclusive += not report.ok
+        self.programs.update(cache.key(source)[:12] for source in sources(plan))
+
+    def properties(self) -> list[tuple[str, object]]:
+        """For pytest's reports."""
+        return [
+            ("passed", self.passed),
+            ("inconclusive", self.inconclusive),
+            ("programs", " ".join(sorted(self.programs))),
+            ("evidence", self.evidence.encode()),
+        ]
+
+
+def _dtypes(plan: Plan) -> set[str]:
+    """The float type of a case, or that of its first tensor if it has none, and each type of bytes in it."""
+    signature, views = plan.problem.signature, plan.problem.views
+    floats = {view.dtype.name for name, view in views.items() if signature.tensors[name].dtype == "float"}
+    main = {MIXED} if len(floats) > 1 else floats or {next(iter(views.values())).dtype.name}
+    return main | {view.dtype.name for view in views.values() if view.dtype in SATURATING}
+
+
+def _layout(case: Case, plan: Plan) -> str:
+    """A layout that the spec names, or one word for all the others that the suites try."""
+    views = plan.problem.views
+    odd = {layout for name, (_, layout) in case.tensors.items() if stands_out(layout, views[name])}
+    return min(odd, default=PACKED) if odd <= plan.problem.signature.layouts.keys() else STRIDED
