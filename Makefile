@@ -1,15 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# What `make run` verifies and times. `make run OPS=` takes them all.
+OPS ?= bias_forward conv_backward_data group_norm layer_norm layer_norm_backward
 
-.PHONY: run test verify lint check driver
+.PHONY: run test verify lint check try-install driver
 .NOTPARALLEL:
 
-# Sets everything up, builds the specs, verifies the operators and prints their speed.
+# Sets everything up, builds the specs, verifies a few operators and prints their speed.
 run: driver
 	$(BIN)/codegen build specs/
-	$(BIN)/codegen verify --quick
-	$(BIN)/codegen bench
+	$(BIN)/codegen verify --quick $(OPS)
+	$(BIN)/codegen bench $(OPS)
 
 # The tests of the generator and runtime, and the generated suites.
 test: $(VENV)/.extra-test driver
@@ -28,6 +30,10 @@ lint: $(VENV)/.extra-lint
 # Fails if generated/ is not what the specs give.
 check: $(VENV)/.installed
 	$(BIN)/codegen build specs/ --check
+
+# Installs a wheel, and then a git URL, each into a new environment, and uses it in an empty folder.
+try-install: driver
+	sh scripts/try-install.sh $(BIN)/python
 
 driver: $(VENV)/.installed
 	@sh scripts/ensure-driver.sh $(BIN)

@@ -5,6 +5,7 @@ import typer
 from .bench import bench
 from .build import build
 from .devices import devices
+from .new import new
 from .run import run
 from .schema import schema
 from .show import show
@@ -34,6 +35,7 @@ def main() -> None:
     """
 
 
+app.command()(new)
 app.command()(build)
 app.command()(verify)
 app.command()(show)
