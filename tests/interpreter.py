@@ -163,8 +163,10 @@ class Interpreter:
                 return self.value(a, at) and self.value(b, at)
             case "or", (a, b):
                 return self.value(a, at) or self.value(b, at)
-            case "size", (extent,):
-                return self.sizes.count(extent.dim)
+            case "size", (ir.Extent(dim=dim),):
+                return self.sizes.count(dim)
+            case "size", (lengths,):
+                return math.prod(self.value(lengths, at))
             case "flat", (index, extent):
                 lengths = self.sizes.extents(extent.dim)
                 place = self.value(index, at)

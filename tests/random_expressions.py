@@ -147,7 +147,8 @@ class Expressions:
             return self.param(kind) if self.chance(50) else self.pick(*CONSTANTS[kind])
         if kind == "int" and scope.indices and self.chance(50):
             name, dim = self.pick(*scope.indices.items())
-            return self.pick(f"flat({name}, {dim})" if dim in RANK_CLASS else name, f"size({dim})")
+            of_group = (f"flat({name}, {dim})", f"size({dim} - {name})")
+            return self.pick(self.pick(*of_group) if dim in RANK_CLASS else name, f"size({dim})")
         if kind == "bool" and scope.indices and self.chance(50):
             name, dim = self.pick(*scope.indices.items())
             choice = f'({self.param("choice")} != "one")'

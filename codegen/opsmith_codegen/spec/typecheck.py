@@ -303,7 +303,7 @@ class Checker:
             local = {argument: self.expression(arg, scope) for argument, arg in zip(helper.arguments, args)}
             return self.expression(helper.body, Scope(local, name, scope.loops))
         if name == "size":
-            return ir.Apply("int", None, name, (self._dim(args[0], scope),))
+            return ir.Apply("int", None, name, (self._lengths(args[0], scope),))
         if name == "flat":
             extent = self._dim(args[1], scope)
             return ir.Apply("int", None, name, (self.index(args[0], extent.dim, scope), extent))
@@ -327,6 +327,16 @@ class Checker:
             test = ir.apply(name, convert(values[0], "float"), type="bool")
             return self._compare(ast.Pass(), "==", test, ir.const(1)) if test.group else test
         return ir.apply(name, *([convert(values[0], "float")] if name in _REAL_FUNCTIONS else values))
+
+    def _lengths(self, node: ast.expr, scope: Scope) -> ir.Expr:
+        """What `size` multiplies: a dim, or an integer for each axis of a group."""
+        if isinstance(node, ast.Name) and node.id not in {*scope.local, *self.names.params}:
+            return self._dim(node, scope)
+        value = self.number(node, scope)
+        if isinstance(value, ir.Extent) or (value.group and value.type == "int"):
+            return value
+        message = f"`{self.source.word(node)}` is neither a dim nor an integer for each axis of a group"
+        raise self.fail(node, message, "write `size(S)`, or compute with a group, as in `size(S - 1)`")
 
     def _dim(self, node: ast.expr, scope: Scope) -> ir.Extent:
         if isinstance(node, ast.Name):

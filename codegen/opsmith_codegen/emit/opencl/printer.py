@@ -90,6 +90,8 @@ class Printer:
             case ir.Reduce():
                 return self._reduction(node)
         assert isinstance(node, ir.Apply)
+        if node.op == "size":
+            return self._volume(*node.args)
         if node.op == "flat":
             return self._position(*node.args)
         if node.op in ir.COMPARISONS and any(arg.group for arg in node.args):
@@ -176,6 +178,13 @@ class Printer:
             coordinate = self.text(value, axis).within(syntax.PRODUCT)
             self.emit(f"{flat} = {flat} * {self.text(extent, axis).code} + {coordinate};")
         return Text(flat)
+
+    def _volume(self, lengths: ir.Expr) -> Text:
+        volume = self.fresh("size")
+        self.emit(f"long {volume} = 1;")
+        with self._each_axis(lengths.group) as axis:
+            self.emit(f"{volume} *= {self.text(lengths, axis).code};")
+        return Text(volume)
 
     def _on_every_axis(self, node: ir.Apply) -> Text:
         test = ir.Apply("bool", None, "==" if node.op == "!=" else node.op, node.args)

@@ -78,6 +78,9 @@ def _unnamed(node: ir.Expr, scope: Scope) -> Code:
             return _logic(node, scope)
         case ir.Apply(op="size", args=(ir.Extent(dim=dim),)):
             return Code(function.count(dim))
+        case ir.Apply(op="size", args=(lengths,)):
+            code = value(lengths, scope)
+            return code.then(".prod(axis=-1)", code.axes[:-1])
         case ir.Apply(op="flat", args=(index, ir.Extent() as extent)):
             return _flat(value(index, scope), extent, scope)
         case ir.Apply(op="unflat", args=(place, ir.Extent(dim=dim))):
