@@ -13,7 +13,9 @@ def is_float(array):
 
 def _blank(shape, like):
     """Memory whose contents would show in a result that used them."""
-    filler = np.nan if is_float(like) else True if like.dtype == bool else 1 << 20
+    filler = (
+        np.nan if is_float(like) else True if like.dtype == bool else min(1 << 20, np.iinfo(like.dtype).max)
+    )
     return np.full(shape, filler, like.dtype)
 
 

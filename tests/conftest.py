@@ -12,6 +12,9 @@ from building import build_operator
 def pytest_addoption(parser):
     group = parser.getgroup("opsmith tests")
     group.addoption("--large", action="store_true", help="also run the tests that need tens of GB of memory")
+    group.addoption(
+        "--exhaustive", action="store_true", help="also compare every kernel with PyTorch in full"
+    )
     group.addoption("--examples", type=int, metavar="N", help="how many random specs to draw")
     group.addoption("--spec-seed", type=int, default=0, metavar="N", help="the seed of the random specs")
     group.addoption("--reuse-cache", metavar="DIR", help="keep compiled programs here, for the next run")
@@ -19,6 +22,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: needs tens of GB of memory, and runs only with --large")
+    config.addinivalue_line("markers", "exhaustive: builds many programs, and runs only with --exhaustive")
     if hasattr(config, "workerinput"):
         return  # An xdist worker inherits the cache of the run.
     cache = config.getoption("--reuse-cache")
@@ -30,9 +34,10 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--large"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("large")])
-        items[:] = [item for item in items if not item.get_closest_marker("large")]
+    for marker in ("large", "exhaustive"):
+        if not config.getoption(f"--{marker}"):
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 @pytest.fixture(scope="session")

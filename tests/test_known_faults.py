@@ -10,27 +10,6 @@ from arranging import assert_matches, normal
 from opsmith import ArgumentError
 from oracles import ORACLES
 
-SOFTMAX = """
-    inputs: {x: O... I}
-    outputs: {y: O... I}
-    compute: |
-      top[o] = max(x[o, i] for i in I)
-      total[o] = sum(exp(x[o, i] - top[o]) for i in I)
-      y[o, i] = exp(x[o, i] - top[o]) / total[o]
-"""
-MAX_POOL = """
-    params:
-      kernel: {type: ints, per: H, min: 1}
-    dims:
-      H: {rank: 1..3}
-      R: {size: kernel}
-      P: {size: H // kernel}
-    inputs: {x: N C H...}
-    outputs: {y: N C P...}
-    compute: |
-      y[n, c, p] = max(x[n, c, p * kernel + r] for r in R)
-"""
-
 
 def ones(*shape, dtype=np.float32):
     return np.ones(shape, dtype)
@@ -123,14 +102,14 @@ def test_the_right_pad_is_checked(half):
         )
 
 
-def test_softmax_of_a_row_that_is_masked_but_for_its_end(half, make_operator):
+def test_softmax_of_a_row_that_is_masked_but_for_its_end(half):
     x = np.float32([[-inf] * 8198 + [0, 0]])
-    assert_array_equal(half(make_operator(SOFTMAX, "softmax"))(x), [[0] * 8198 + [0.5, 0.5]])
+    assert_array_equal(half(ops.softmax)(x), [[0] * 8198 + [0.5, 0.5]])
 
 
-def test_max_pool_passes_nan_on_and_keeps_minus_infinity(half, make_operator):
+def test_max_pool_passes_nan_on_and_keeps_minus_infinity(half):
     x = np.float32([[[1, nan, nan, nan, -inf, -inf]]])
-    assert_array_equal(half(make_operator(MAX_POOL, "max_pool"))(x, kernel=2), [[[nan, nan, -inf]]])
+    assert_array_equal(half(ops.max_pool)(x, kernel_size=2).y, [[[nan, nan, -inf]]])
 
 
 def test_functions_of_a_nan_that_is_known_when_compiling(run):

@@ -40,7 +40,7 @@ def assert_repeats(got, block):
             assert_matches(got[sample].numpy(), block[sample % len(block)], name=f"sample {sample}")
 
 
-@pytest.mark.parametrize("name", ORACLES)
+@pytest.mark.parametrize("name", [name for name, oracle in ORACLES.items() if oracle.batched])
 @pytest.mark.parametrize(
     ("layout", "samples"), [("packed", 7), ("channels_last", 1)], ids=["real", "stride 0"]
 )

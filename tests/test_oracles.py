@@ -1,53 +1,89 @@
-"""Both halves of every shipped operator against PyTorch in float64."""
+"""Both halves of every shipped operator against PyTorch in float64.
+
+Each reference meets every call in the table, and the generated suites hold the kernels to the references.
+Most kernels meet PyTorch itself in one call here, and with `--exhaustive` in all, since each builds programs.
+"""
 
 import numpy as np
 import pytest
 
 import opsmith
 import opsmith_ops
-from arranging import FLOATS, LAYOUTS, arranged, assert_matches, by_name, normal
+from arranging import FLOATS, LAYOUTS, arranged, assert_matches, by_name, is_float, normal
 from building import SPECS
-from opsmith_codegen.build import load_all
+from opsmith_codegen.spec import find_specs
 from oracles import ORACLES
 
-each_operator = pytest.mark.parametrize("name", ORACLES)
+ALWAYS_EXHAUSTIVE = {
+    "bias_backward",
+    "bias_forward",
+    "conv_backward_data",
+    "group_norm",
+    "layer_norm",
+    "layer_norm_backward",
+    "prelu_backward",
+}
+CALLS = [(name, title) for name in ORACLES for title in ORACLES[name].calls]
+
+
+def costly(name, *more):
+    return pytest.param(name, *more, marks=[] if name in ALWAYS_EXHAUSTIVE else [pytest.mark.exhaustive])
+
+
+each_operator = pytest.mark.parametrize("name", [costly(name) for name in ORACLES])
+
+
+def prepare(name, call):
+    """The operator, its arguments, and what PyTorch gives for the outputs that the call wants."""
+    op, inputs = getattr(opsmith_ops, name), call.inputs()
+    expected = ORACLES[name].expected(inputs, call.params)
+    arguments = dict.fromkeys(tensor.name for tensor in op.signature.inputs) | inputs | call.params
+    if call.outputs:
+        arguments["outputs"] = list(call.outputs)
+    return op, arguments, {output: expected[output] for output in call.outputs or expected}
+
+
+def check_reference(name, call):
+    op, arguments, expected = prepare(name, call)
+    for output, got in by_name(op.reference(**arguments), expected).items():
+        assert got.dtype == np.float64 or not is_float(expected[output])
+        assert_matches(got, expected[output], np.float64, output)
 
 
 def check(name, call, out_layout=None):
-    """Compares both halves with the oracle, and returns the kernel's results."""
-    op, inputs = getattr(opsmith_ops, name), call.inputs()
-    expected = ORACLES[name].expected(inputs, call.params)
-    wanted = call.outputs or tuple(expected)
-    arguments = {"dy": None} if name == "layer_norm_backward" else {}
-    arguments |= inputs | call.params | ({"outputs": list(wanted)} if call.outputs else {})
-
-    for output, got in by_name(op.reference(**arguments), wanted).items():
-        assert got.dtype == np.float64
-        assert_matches(got, expected[output], np.float64, f"reference {output}")
-
+    """Compares the kernel's results with the oracle's, and returns them."""
+    op, arguments, expected = prepare(name, call)
     out = {
         output: arranged(
-            np.full(expected[output].shape, np.nan, call.dtypes.get(output, np.float32)),
-            out_layout or "packed",
+            np.full(y.shape, np.nan, call.dtypes.get(output, np.float32)), out_layout or "packed"
         )
-        for output in wanted
-        if out_layout or output in call.dtypes
+        for output, y in expected.items()
+        if is_float(y) and (out_layout or output in call.dtypes)
     }
-    results = by_name(op(**arguments, out=out or None), wanted)
+    results = by_name(op(**arguments, out=out or None), expected)
     acc = np.float64 if np.float64 in call.dtypes.values() else np.float32
     for output, got in results.items():
         assert got is out.get(output, got)
-        assert_matches(got, expected[output], acc, f"kernel {output}")
+        assert_matches(got, expected[output], acc, output)
     return results
 
 
 def test_every_shipped_spec_has_an_oracle():
-    assert sorted(ORACLES) == [spec.name for spec in load_all(SPECS)]
+    assert sorted(ORACLES) == sorted(path.stem for path in find_specs(SPECS))
 
 
-@pytest.mark.parametrize(
-    ("name", "title"), [(name, title) for name in ORACLES for title in ORACLES[name].calls]
-)
+@pytest.mark.parametrize(("name", "title"), CALLS)
+def test_reference(name, title):
+    check_reference(name, ORACLES[name].calls[title])
+
+
+@pytest.mark.parametrize("name", ORACLES)
+def test_typical(name):
+    check_reference(name, ORACLES[name].typical)
+    check(name, ORACLES[name].typical)
+
+
+@pytest.mark.parametrize(("name", "title"), [costly(*call) for call in CALLS])
 def test_call(name, title):
     check(name, ORACLES[name].calls[title])
 
@@ -58,8 +94,9 @@ def test_dtype(name, dtype):
     typical = ORACLES[name].typical
     results = check(name, typical.but(dtypes=dict.fromkeys(typical.shapes, dtype)))
     for output, got in results.items():
-        is_acc = getattr(opsmith_ops, name).signature.tensors[output].dtype == "acc"
-        assert got.dtype == (np.float32 if is_acc and dtype != np.float64 else dtype)
+        tensor = getattr(opsmith_ops, name).signature.tensors[output]
+        if tensor.kind == "float":
+            assert got.dtype == (np.float32 if tensor.dtype == "acc" and dtype != np.float64 else dtype)
 
 
 @each_operator
@@ -83,12 +120,11 @@ def test_sizeable(name, layout, dtype):
     check(name, sizeable.but(layout=layout, dtypes=dict.fromkeys(sizeable.shapes, dtype)))
 
 
-@each_operator
+@pytest.mark.parametrize("name", ORACLES)
 def test_the_verifier_agrees_with_the_oracle(name):
     oracle, op = ORACLES[name], getattr(opsmith_ops, name)
     inputs, params = oracle.typical.inputs(seed=1), oracle.typical.params
-    results = tuple(oracle.expected(inputs, params).values())
-    against = results if len(results) > 1 else results[0]
+    against = oracle.expected(inputs, params)
     report = op.verify(**inputs, **params, against=lambda *args, **kwargs: against)
     assert report.ok, str(report)
 

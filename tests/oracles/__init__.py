@@ -1,6 +1,28 @@
 """One record for each shipped operator: PyTorch's way to compute it, and the calls to compare."""
 
-from oracles import activations, bias, convolutions, layer_norms, products
+from oracles import (
+    activations,
+    batch_norms,
+    bias,
+    convolutions,
+    layer_norms,
+    movement,
+    pooling,
+    products,
+    reductions,
+    training,
+)
 
-FAMILIES = (bias, convolutions, products, layer_norms, activations)
+FAMILIES = (
+    bias,
+    convolutions,
+    products,
+    layer_norms,
+    batch_norms,
+    activations,
+    pooling,
+    reductions,
+    training,
+    movement,
+)
 ORACLES = {name: oracle for family in FAMILIES for name, oracle in family.ORACLES.items()}

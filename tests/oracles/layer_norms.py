@@ -46,6 +46,37 @@ def saved(*shape, axis=-1):
     return Call({"dy": shape, "x": shape, "mean": outer, "rstd": outer, "weight": inner}, {"axis": axis})
 
 
+def group_norm_backward(dy, x, mean, rstd, weight=None, *, groups):
+    weight = x.new_ones(x.shape[1]) if weight is None else weight
+    results = torch.ops.aten.native_group_norm_backward(
+        dy, x, mean, rstd, weight, *x.shape[:2], x.shape[2:].numel(), groups, [True, True, True]
+    )
+    return dict(zip(("dx", "dweight", "dbias"), results))
+
+
+def rms_norm(x, weight=None, *, axis=-1, eps=2**-23):
+    rstd = torch.rsqrt(x.flatten(axis).square().mean(-1) + eps)
+    return {"y": F.rms_norm(x, x.shape[axis:], weight, eps), "rstd": rstd}
+
+
+def add_layer_norm(x, residual, weight=None, bias=None, **params):
+    normed = layer_norm(x + residual, weight, bias, **params)
+    return {"y": normed.pop("y"), "sum": x + residual, **normed}
+
+
+def saved_groups(*shape, groups):
+    saved = dict.fromkeys(("mean", "rstd"), (shape[0], groups))
+    return Call({"dy": shape, "x": shape, **saved, "weight": shape[1:2]}, {"groups": groups})
+
+
+def scaled(*shape, axis=-1):
+    return layered(*shape, axis=axis).but(without=["bias"])
+
+
+def added(*shape, axis=-1):
+    return Call({"x": shape, "residual": shape} | layered(*shape, axis=axis).shapes, {"axis": axis})
+
+
 GROUP_NORM = grouped(3, 30, 5, 7, groups=3)
 LAYER_NORM = layered(3, 5, 4, 9, axis=2)
 LAYER_NORM_BACKWARD = saved(3, 5, 4, 9, axis=2)
@@ -110,6 +141,42 @@ ORACLES = {
             "statistics as PyTorch saves them": Call(saved(3, 17).shapes | {"mean": (3, 1), "rstd": (3, 1)}),
             "float16 data": LAYER_NORM_BACKWARD.but(dtypes={"dy": np.float16, "x": np.float16}),
             "no rows": saved(0, 8),
+        },
+    ),
+    "group_norm_backward": Oracle(
+        group_norm_backward,
+        typical=saved_groups(3, 30, 5, 7, groups=3),
+        sizeable=saved_groups(7, 40, 33, 36, groups=4),
+        batched=("dy", "x", "mean", "rstd", "dx"),
+        calls={
+            **{f"{count} groups": saved_groups(2, 12, 7, groups=count) for count in (1, 4, 12)},
+            "no spatial axes": saved_groups(3, 24, groups=2),
+            "no weight": saved_groups(2, 12, 7, groups=4).but(without=["weight"]),
+            "dx alone": saved_groups(2, 12, 7, groups=4).but(outputs=("dx",)),
+        },
+    ),
+    "rms_norm": Oracle(
+        rms_norm,
+        typical=scaled(3, 5, 4, 9, axis=2),
+        sizeable=scaled(7, 40, 33, 36, axis=2),
+        batched=("x", "y", "rstd"),
+        calls={
+            "axis 0": scaled(3, 5, 4, axis=0).but(eps=0.25),
+            "no weight": scaled(5, 37).but(without=["weight"]),
+            "a row of zeros": scaled(2, 2).holding(x=[[0.0, 0.0], [1.0, 2.0]]),
+            "no rows": scaled(0, 8),
+        },
+    ),
+    "add_layer_norm": Oracle(
+        add_layer_norm,
+        typical=added(3, 5, 4, 9, axis=2),
+        sizeable=added(7, 40, 33, 36, axis=2),
+        batched=("x", "residual", "y", "sum", "mean", "rstd"),
+        calls={
+            "axis 0": added(3, 5, 4, axis=0).but(eps=0.25),
+            "no weight or bias": added(5, 37).but(without=["weight", "bias"]),
+            "y alone": added(5, 37).but(outputs=("y",)),
+            "no rows": added(0, 8),
         },
     ),
 }
