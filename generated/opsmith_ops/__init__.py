@@ -6,32 +6,116 @@ import typing as _typing
 from opsmith.package import import_lazily as _import_lazily
 
 if _typing.TYPE_CHECKING:
+    from .activation import operator as activation
+    from .adam import operator as adam
+    from .adamw import operator as adamw
+    from .add_layer_norm import operator as add_layer_norm
+    from .argmax import operator as argmax
+    from .argmin import operator as argmin
+    from .avg_pool import operator as avg_pool
+    from .avg_pool_backward import operator as avg_pool_backward
+    from .batch_norm import operator as batch_norm
+    from .batch_norm_backward import operator as batch_norm_backward
+    from .batch_norm_inference import operator as batch_norm_inference
     from .bias_backward import operator as bias_backward
     from .bias_forward import operator as bias_forward
+    from .binary import operator as binary
     from .bmm import operator as bmm
+    from .cat import operator as cat
     from .conv_backward_data import operator as conv_backward_data
     from .conv_backward_weights import operator as conv_backward_weights
     from .conv_forward import operator as conv_forward
     from .conv_transpose import operator as conv_transpose
+    from .cross_entropy import operator as cross_entropy
+    from .cumsum import operator as cumsum
+    from .dropout import operator as dropout
+    from .embedding import operator as embedding
+    from .embedding_backward import operator as embedding_backward
+    from .glu import operator as glu
     from .group_norm import operator as group_norm
+    from .group_norm_backward import operator as group_norm_backward
+    from .instance_norm import operator as instance_norm
+    from .kthvalue import operator as kthvalue
     from .layer_norm import operator as layer_norm
     from .layer_norm_backward import operator as layer_norm_backward
     from .linear import operator as linear
+    from .local_response_norm import operator as local_response_norm
+    from .log_softmax import operator as log_softmax
+    from .log_softmax_backward import operator as log_softmax_backward
+    from .max import operator as max
+    from .max_pool import operator as max_pool
+    from .max_pool_backward import operator as max_pool_backward
+    from .mean import operator as mean
+    from .min import operator as min
+    from .multi_margin_loss import operator as multi_margin_loss
+    from .prelu import operator as prelu
     from .prelu_backward import operator as prelu_backward
+    from .prod import operator as prod
+    from .rms_norm import operator as rms_norm
+    from .rotary_embedding import operator as rotary_embedding
+    from .scaled_dot_product_attention import operator as scaled_dot_product_attention
+    from .soft_margin_loss import operator as soft_margin_loss
+    from .softmax import operator as softmax
+    from .softmax_backward import operator as softmax_backward
+    from .sum import operator as sum
+    from .upsample_bilinear import operator as upsample_bilinear
+    from .vector_norm import operator as vector_norm
 
 __all__ = [
+    "activation",
+    "adam",
+    "adamw",
+    "add_layer_norm",
+    "argmax",
+    "argmin",
+    "avg_pool",
+    "avg_pool_backward",
+    "batch_norm",
+    "batch_norm_backward",
+    "batch_norm_inference",
     "bias_backward",
     "bias_forward",
+    "binary",
     "bmm",
+    "cat",
     "conv_backward_data",
     "conv_backward_weights",
     "conv_forward",
     "conv_transpose",
+    "cross_entropy",
+    "cumsum",
+    "dropout",
+    "embedding",
+    "embedding_backward",
+    "glu",
     "group_norm",
+    "group_norm_backward",
+    "instance_norm",
+    "kthvalue",
     "layer_norm",
     "layer_norm_backward",
     "linear",
+    "local_response_norm",
+    "log_softmax",
+    "log_softmax_backward",
+    "max",
+    "max_pool",
+    "max_pool_backward",
+    "mean",
+    "min",
+    "multi_margin_loss",
+    "prelu",
     "prelu_backward",
+    "prod",
+    "rms_norm",
+    "rotary_embedding",
+    "scaled_dot_product_attention",
+    "soft_margin_loss",
+    "softmax",
+    "softmax_backward",
+    "sum",
+    "upsample_bilinear",
+    "vector_norm",
 ]
 
 _import_lazily(__name__)

@@ -1,0 +1,16 @@
+doc: The mean along an axis.
+params:
+  axis: {type: axis, of: x, default: -1, doc: the axis that is reduced}
+  keepdim: {type: bool, default: false, doc: keep that axis with length 1}
+dims:
+  O: {rank: axis}
+  U: {rank: keepdim, size: 1}
+inputs:
+  x: O... A I...
+outputs:
+  y: O... U... I...
+compute: |
+  y[o, u, i] = mean(x[o, a, i] for a in A)
+examples:
+  - inputs: {x: [[1, 2, 6], [10, 20, 30]]}
+    outputs: {y: [3, 20]}

@@ -1,0 +1,34 @@
+doc: Attention of L queries to S keys. Each of the G heads of key and value serves K heads of query.
+params:
+  is_causal: {type: bool, default: false, doc: query l sees only the keys up to l}
+  scale: {type: float, default: rsqrt(E), doc: factor of the dot products}
+dims:
+  B: {rank: 0..2}
+  G: {min: 1}
+inputs:
+  query: B... (G K) L E
+  key: B... G S E
+  value: B... G S V
+  attn_mask: {shape: B... (G K) L S, dtype: bool, broadcast: true, default: true, doc: false hides a key from a query}
+  attn_bias: {shape: B... (G K) L S, broadcast: true, default: 0, doc: a mask that is added to the scores}
+outputs:
+  y: {shape: B... (G K) L V, doc: zero for a query that sees no key}
+compute: |
+  dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)
+  score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
+                          scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
+  top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)
+  def odds(b, g, k, l, s): return exp(score[b, g, k, l, s] - top[b, g, k, l])
+
+  total[b, g, k, l] = sum(odds(b, g, k, l, s) for s in S if top[b, g, k, l] != -inf)
+  share[b, g, k, l, s] = odds(b, g, k, l, s) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0
+  y[b, g, k, l, v] = sum(share[b, g, k, l, s] * value[b, g, s, v] for s in S)
+examples:
+  # The second query has scores 0 and 1, and e / (1 + e) is 0.731059. The third sees no key.
+  - inputs:
+      query: [[[5], [1], [1]]]
+      key: [[[0], [1]]]
+      value: [[[10], [20]]]
+      attn_mask: [[true], [true], [false]]
+    params: {is_causal: true}
+    outputs: {y: [[[10], [17.31059], [0]]]}
