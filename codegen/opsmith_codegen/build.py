@@ -13,6 +13,7 @@ from opsmith.model import FORMAT
 
 from .spec import Spec, SpecError, find_specs, load_spec
 from .spec.diagnostics import Diagnostic, Mistake
+from .spec.gradient import BANNER
 from .writer import Manifest, Update, locked
 
 Track = Callable[[Sequence[Any], str], Iterable[Any]]  # goes through some work, and may show progress
@@ -50,7 +51,10 @@ def regenerate(
 
 
 def load_all(specs: Path, track: Track = _untracked) -> list[Spec]:
-    """Every spec, in order of name. One `SpecError` holds the mistakes of all files."""
+    """Every spec, in order of name, with those derived from it and any that its `backward_of` names.
+
+    One `SpecError` holds the mistakes of all files.
+    """
     loaded: dict[str, Spec] = {}
     problems: list[Diagnostic] = []
     with _file_errors(specs):
@@ -64,6 +68,14 @@ def load_all(specs: Path, track: Track = _untracked) -> list[Spec]:
         first = loaded.setdefault(spec.name.lower(), spec)
         if first is not spec:
             problems.append(_name_taken(spec, first.name, f"the operator of {first.document.path}"))
+    if not specs.is_dir():
+        for spec in list(loaded.values()):
+            while spec.forward_path and (spec := load_spec(spec.forward_path)).name.lower() not in loaded:
+                loaded[spec.name.lower()] = spec
+    for spec in list(loaded.values()):
+        derived = spec.gradient
+        if derived and (other := loaded.setdefault(derived.name.lower(), derived)) is not derived:
+            problems.append(_name_taken(other, derived.name, f"the gradient of {spec.document.path}"))
     if problems:
         raise SpecError(*problems)
     return sorted(loaded.values(), key=lambda spec: spec.name)
@@ -100,6 +112,7 @@ def _compare(loaded: list[Spec], files: dict[str, str], out: Path, *, whole: boo
     before = Manifest.read(out)
     names = {spec.name for spec in loaded}
     keep = frozenset(() if whole else (name for name in before.operators - names if (out / name).is_dir()))
+    keep = frozenset(name for name in keep if not _is_derived(out, name, names))
     if keep and before.format != FORMAT:
         message = f"holds operators in format {before.format}, but this opsmith writes format {FORMAT}"
         raise SpecError(Diagnostic(out, 0, message, fix="build the whole folder of specs"))
@@ -109,6 +122,12 @@ def _compare(loaded: list[Spec], files: dict[str, str], out: Path, *, whole: boo
     if clashes := [spec for spec in loaded if spec.name.lower() in taken]:
         raise SpecError(*(_name_taken(spec, *taken[spec.name.lower()]) for spec in clashes))
     return Update(out, before, files | at_root, keep)
+
+
+def _is_derived(out: Path, operator: str, origins: set[str]) -> bool:
+    """Whether an operator of the package is the gradient of one of these, and so goes with its spec."""
+    origin, path = operator.removesuffix("_grad"), out / operator / "spec.yaml"
+    return origin in origins and path.is_file() and path.read_bytes().startswith(BANNER.format(origin).encode())
 
 
 def _name_taken(spec: Spec, name: str, owner: str) -> Diagnostic:

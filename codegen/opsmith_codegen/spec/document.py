@@ -22,9 +22,10 @@ _TAG = "tag:yaml.org,2002:"
 
 
 class Document:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """With `text`, the file is not read."""
         self.path = path
-        self.text = self._read()
+        self.text = self._read() if text is None else text
         self.lines = self.text.split("\n")
         self._yaml = YAML(typ="safe", pure=True)
         self._values: dict[Key, Node] = {}

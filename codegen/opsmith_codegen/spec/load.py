@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import importlib.util
 import keyword
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,14 +14,17 @@ from opsmith.model import Signature
 
 from .. import ir
 from . import limits
+from .backward import link
 from .declarations import Declarations
 from .diagnostics import Diagnostic, Mistake, Mistakes, SpecError
 from .document import Document
 from .examples import check_examples
-from .schema import validate
+from .gradient import check_gradient, derive, too_large
+from .schema import SpecModel, validate
 from .statements import check_compute
 
 SUFFIXES = (".yaml", ".yml", ".json")
+SHIPPED = "opsmith_ops"
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Spec:
     statements: tuple[ir.Statement, ...]
     doc: str
     docs: Mapping[str, str]  # of params and tensors
+    gradient: Spec | None = None  # the spec that was derived from it
+    forward_path: Path | None = None  # the spec beside it that `backward_of` names
 
     @property
     def name(self) -> str:
@@ -50,20 +57,85 @@ def find_specs(path: Path) -> list[Path]:
 
 
 def load_spec(path: Path) -> Spec:
-    document = Document(path)
-    try:
-        model = validate(document.data)
-        declared = Declarations(model, _operator_name(model.name, path))
+    return _load(Document(path))
+
+
+def _load(document: Document, origin: Declarations | None = None) -> Spec:
+    """`origin` is of the spec that this one was derived from."""
+    with _located(document):
+        model, declared = _declare(document)
         statements = check_compute(model.compute, declared, document)
-        examples = check_examples(model.examples, declared.signature, document)
+        signature = declared.signature
+        signature = replace(signature, examples=check_examples(model.examples, signature, document))
+        forward_path = gradient = None
+        if model.backward_of:
+            package = None
+            if origin is None:
+                origin, forward_path, package = _find_forward(model.backward_of.operator, document.path)
+            signature = replace(signature, forward=link(model.backward_of, signature, origin, package))
+        if model.gradient:
+            signature = replace(signature, gradient=check_gradient(model.gradient, signature, statements))
+            gradient = _load_gradient(document, signature, statements, declared)
+    docs = {name: param.doc for name, param in model.params.items()}
+    docs |= {name: tensor.doc for name, tensor in (model.inputs | model.outputs).items()}
+    return Spec(document, signature, statements, model.doc.strip(), docs, gradient, forward_path)
+
+
+def _declare(document: Document) -> tuple[SpecModel, Declarations]:
+    with _located(document):
+        model = validate(document.data)
+        return model, Declarations(model, _operator_name(model.name, document.path))
+
+
+@contextmanager
+def _located(document: Document) -> Iterator[None]:
+    try:
+        yield
     except (Mistake, Mistakes) as error:
         mistakes = error.found if isinstance(error, Mistakes) else [error]
         raise SpecError(
             *sorted(map(document.locate, mistakes[: limits.MISTAKES]), key=lambda found: found.line)
         ) from None
-    docs = {name: param.doc for name, param in model.params.items()}
-    docs |= {name: tensor.doc for name, tensor in (model.inputs | model.outputs).items()}
-    return Spec(document, replace(declared.signature, examples=examples), statements, model.doc.strip(), docs)
+
+
+def _load_gradient(
+    document: Document, signature: Signature, statements: tuple[ir.Statement, ...], declared: Declarations
+) -> Spec:
+    """A derived spec is right by construction, but it is longer than its origin, and so may pass a limit."""
+    try:
+        text = derive(document.data, signature, statements, declared.names.groups)
+        return _load(Document(document.path, text), declared)
+    except RecursionError:
+        raise too_large("its expressions nest too deeply") from None
+    except SpecError as error:
+        raise too_large(error.diagnostics[0].message) from None
+
+
+def _find_forward(name: str, backward: Path) -> tuple[Declarations, Path | None, str | None]:
+    """An operator's declarations, and either its file beside the backward spec or its installed package."""
+    others = [path for path in find_specs(backward.parent) if path.name != backward.name]
+    for path in sorted(others, key=lambda path: path.stem != name):
+        if _name_in(path, name) == name:
+            return _declare(Document(path))[1], path, None
+    shipped = importlib.util.find_spec(SHIPPED)
+    if name.isidentifier() and shipped and shipped.origin:
+        path = Path(shipped.origin).parent / name / "spec.yaml"
+        if path.is_file():
+            return _declare(Document(path))[1], None, SHIPPED
+    fix = suggest(name, [path.stem for path in others], "put its spec in the same folder")
+    message = f"`{name}` is not an operator of this folder, nor a shipped one"
+    raise Mistake(message, ("backward_of",), word=name, fix=fix)
+
+
+def _name_in(path: Path, wanted: str) -> object:
+    """The name of a file's operator. A file that cannot hold the wanted one is not parsed."""
+    try:
+        if path.stem != wanted and wanted.encode() not in path.read_bytes().replace(b"\0", b""):
+            return None
+        data = Document(path).data
+    except (OSError, SpecError):
+        return path.stem
+    return (isinstance(data, dict) and data.get("name")) or path.stem
 
 
 def _operator_name(given: str | None, path: Path) -> str:

@@ -226,7 +226,7 @@ class BackwardModel(_Model):
 
     operator: str
     pinned: dict[Name, Expression] = Field({}, alias="with")
-    __pydantic_extra__: dict[str, Expression]
+    __pydantic_extra__: dict[str, Expression | None]
 
 
 class SpecModel(_Model):
