@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
+from opsmith.expressions import names_in
 from opsmith.model import Forward, Param, Signature, Tensor
 
 from ..unparse import unparse
@@ -37,6 +38,10 @@ def link(model: BackwardModel, own: Signature, declared: Declarations, package: 
             with mistakes.gather():
                 step(subject)  # type: ignore[arg-type]
     mistakes.check()
+    passed = {name for text in linker.params.values() for name in names_in(text)}
+    for param in forward.params:  # A switch that the backward operator is not told of keeps its default.
+        if param.name in forward.switches - passed and param.default:
+            linker.pinned.setdefault(param.name, param.default)
     for found, what, verb in ((linker.seeds, "input", "takes"), (linker.results, "output", "holds")):
         if not found:
             of = "an output" if what == "input" else "an input"

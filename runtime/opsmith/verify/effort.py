@@ -20,6 +20,7 @@ class Effort:
     work_items: int = 1 << 14  # of one kernel. A wide team on each of many short rows takes a CPU seconds.
     pairs: bool = False
     tests: int = 1  # over which the anchors of each schedule and target are spread
+    differences: int = 24  # calls on which a backward operator is held to its forward one
 
     def affords(self, plan: Plan) -> bool:
         launches = (launch for step in plan.steps for launch in step.launches)
@@ -33,7 +34,7 @@ class Effort:
 
 
 LEVELS = {
-    "quick": Effort(programs=4, most_programs=4, candidates=24, shapes=48),
+    "quick": Effort(programs=4, most_programs=4, candidates=24, shapes=48, differences=12),
     "default": Effort(programs=20, most_programs=52, candidates=64, shapes=64),
     "deep": Effort(
         programs=40,
@@ -44,5 +45,6 @@ LEVELS = {
         work_items=1 << 16,
         pairs=True,
         tests=4,
+        differences=120,
     ),
 }

@@ -38,7 +38,12 @@ class Product:
 
     def __mul__(self, other: Product) -> Product:
         coefficient = self.coefficient * other.coefficient
-        return Product(coefficient, self.above + other.above, self.below + other.below)
+        above, below = list(self.above + other.above), list(self.below + other.below)
+        for factor in self.below + other.below:
+            if factor.uniform and factor in above:
+                above.remove(factor)
+                below.remove(factor)
+        return Product(coefficient, tuple(above), tuple(below))
 
     @property
     def factors(self) -> tuple[ir.Expr, ...]:

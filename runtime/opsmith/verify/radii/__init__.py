@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,13 +26,21 @@ def enclose(
     inputs: Mapping[str, Array],
     outputs: Sequence[str],
     acc: DType,
+    radii: Mapping[str, Array] | None = None,
 ) -> dict[str, Ball]:
-    """For each output, the values that a kernel which computes in `acc` may give before it stores them."""
+    """For each output, the values that a kernel which computes in `acc` may give before it stores them.
+
+    The float inputs that `radii` names stand for all the values within those radii of their own.
+    """
     precision = Precision.of(np.dtype(acc))
-    tensors = {
+    tensors: dict[str, Any] = {
         name: Traced(precision.loaded(array)) if array.dtype == FLOAT64 else array
         for name, array in widened(signature, sizes, inputs).items()
     }
+    for name, radius in widened(signature, sizes, radii or {}).items():
+        if signature.tensors[name].kind == "float":
+            exact = tensors[name].ball
+            tensors[name] = Traced(Ball(exact.value, exact.radius + radius, precision))
     like = Traced(precision.rounded(0.0))
     results = function(*arguments(signature, sizes, tensors), outputs=outputs, like=like)
     balls = {}
