@@ -26,8 +26,7 @@ def build_package(text, folder, name="op"):
     """Builds one spec into the package `folder / "ops"`, and returns its operator's name."""
     path = folder / f"{name}.yaml"
     path.write_text(textwrap.dedent(text), encoding="utf-8")
-    (built,) = build(path, folder / "ops")
-    return built
+    return min(build(path, folder / "ops"), key=len)  # and not its gradient's
 
 
 def build_operator(text, folder, name="op"):

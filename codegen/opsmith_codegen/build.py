@@ -127,7 +127,9 @@ def _compare(loaded: list[Spec], files: dict[str, str], out: Path, *, whole: boo
 def _is_derived(out: Path, operator: str, origins: set[str]) -> bool:
     """Whether an operator of the package is the gradient of one of these, and so goes with its spec."""
     origin, path = operator.removesuffix("_grad"), out / operator / "spec.yaml"
-    return origin in origins and path.is_file() and path.read_bytes().startswith(BANNER.format(origin).encode())
+    return (
+        origin in origins and path.is_file() and path.read_bytes().startswith(BANNER.format(origin).encode())
+    )
 
 
 def _name_taken(spec: Spec, name: str, owner: str) -> Diagnostic:

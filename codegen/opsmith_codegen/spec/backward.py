@@ -132,6 +132,8 @@ class Linker:
             raise source.mistake(node, f"`{text}` reads a tensor", "use only params and dims here")
         if value.type not in _TAKES.get(param.type, ("int",)) or (value.group and param.type != "ints"):
             found = "a group" if value.group else f"of type {value.type}"
-            message = f"`{param.name}` is of type {param.type}, but `{text}` of {self.forward.name} is {found}"
+            message = (
+                f"`{param.name}` is of type {param.type}, but `{text}` of {self.forward.name} is {found}"
+            )
             raise source.mistake(node, message, f"map `{param.name}` to another value under `backward_of`")
         return unparse(value)

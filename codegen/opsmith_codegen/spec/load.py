@@ -16,7 +16,7 @@ from .. import ir
 from . import limits
 from .backward import link
 from .declarations import Declarations
-from .diagnostics import Diagnostic, Mistake, Mistakes, SpecError
+from .diagnostics import Diagnostic, Mistake, Mistakes, SpecError, suggest
 from .document import Document
 from .examples import check_examples
 from .gradient import check_gradient, derive, too_large
@@ -81,10 +81,10 @@ def _load(document: Document, origin: Declarations | None = None) -> Spec:
     return Spec(document, signature, statements, model.doc.strip(), docs, gradient, forward_path)
 
 
-def _declare(document: Document) -> tuple[SpecModel, Declarations]:
+def _declare(document: Document, name: str | None = None) -> tuple[SpecModel, Declarations]:
     with _located(document):
         model = validate(document.data)
-        return model, Declarations(model, _operator_name(model.name, document.path))
+        return model, Declarations(model, _operator_name(model.name or name, document.path))
 
 
 @contextmanager
@@ -112,16 +112,19 @@ def _load_gradient(
 
 
 def _find_forward(name: str, backward: Path) -> tuple[Declarations, Path | None, str | None]:
-    """An operator's declarations, and either its file beside the backward spec or its installed package."""
+    """An operator's declarations, its file if beside the backward spec, and its package if it is shipped."""
     others = [path for path in find_specs(backward.parent) if path.name != backward.name]
     for path in sorted(others, key=lambda path: path.stem != name):
         if _name_in(path, name) == name:
             return _declare(Document(path))[1], path, None
+    built = backward.parent.parent / name / "spec.yaml"
+    if backward.name == built.name and name.isidentifier() and built.is_file():
+        return _declare(Document(built), name)[1], None, None
     shipped = importlib.util.find_spec(SHIPPED)
     if name.isidentifier() and shipped and shipped.origin:
         path = Path(shipped.origin).parent / name / "spec.yaml"
         if path.is_file():
-            return _declare(Document(path))[1], None, SHIPPED
+            return _declare(Document(path), name)[1], None, SHIPPED
     fix = suggest(name, [path.stem for path in others], "put its spec in the same folder")
     message = f"`{name}` is not an operator of this folder, nor a shipped one"
     raise Mistake(message, ("backward_of",), word=name, fix=fix)

@@ -44,7 +44,9 @@ class DerivativeCheck:
         self.pairs = Pairs(op.signature, self.forward.signature, seed)
         self.link = self.pairs.link
         self.rng = np.random.default_rng(abs(seed))
-        self.saved = [name for name in self.link.tensors.values() if name in self.forward.signature.output_names]
+        self.saved = [
+            name for name in self.link.tensors.values() if name in self.forward.signature.output_names
+        ]
         self.is_derived = getattr(self.forward.signature.gradient, "operator", None) == op.name
 
     def run(self, calls: int, device: Device | None = None) -> Outcome:
@@ -77,7 +79,7 @@ class DerivativeCheck:
             if name not in outcome.shown:
                 return (
                     f"{title}: no call bounds {name} and its central differences. "
-                    f"Say where {self.forward.name} is finite and smooth, with `values` and `require` in its spec."
+                    f"Say where the forward spec is finite and smooth, with `values` and `require`."
                 )
         return None
 
@@ -85,7 +87,9 @@ class DerivativeCheck:
         """The forward operator round the call's data or, if only there it is finite, round its magnitudes."""
         moving = [name for name in self.link.results.values() if name in pair.inputs]
         tensors = self.forward.signature.tensors
-        positive = {n: np.abs(a) for n, a in pair.inputs.items() if a.dtype.kind == "f" and not tensors[n].values}
+        positive = {
+            n: np.abs(a) for n, a in pair.inputs.items() if a.dtype.kind == "f" and not tensors[n].values
+        }
         try:
             near = Differences(self.forward, pair.sizes, pair.inputs, moving)
             if near.is_finite():
@@ -113,7 +117,9 @@ class DerivativeCheck:
             gradient = _reshaped(gradients[result], pair.inputs[name].shape)
             broken = ~np.isfinite(gradient.value) & (gradient.radius == 0)
             if broken.any() and near.is_finite() and not self.is_derived:
-                raise Mismatch(f"{result} is not finite, although {self.forward.name} is\n{self._spec(result)}")
+                raise Mismatch(
+                    f"{result} is not finite, although {self.forward.name} is\n{self._spec(result)}"
+                )
             slope = near.check(name, gradient, self.rng)
             if slope.differs:
                 raise Mismatch(f"{_explained(result, slope)}\n{self._spec(result)}")
@@ -141,13 +147,17 @@ class DerivativeCheck:
     def _kernels(self, pair: Pair, device: Device) -> bool:
         """Runs both operators in float32, and holds the results to the balls that the references give."""
         forward, results = self.forward, list(self.link.results)
-        balls = enclose(forward.reference_function, forward.signature, pair.sizes, pair.inputs, self.saved, FLOAT32)
+        balls = enclose(
+            forward.reference_function, forward.signature, pair.sizes, pair.inputs, self.saved, FLOAT32
+        )
         if not _decided(balls, self.saved):
             return False
         shapes = {self.link.seeds[n]: pair.backward.shape(self.op.signature.tensors[n]) for n in pair.seeds}
         seeds = {name: np.asarray(self.rng.standard_normal(shape), FLOAT32) for name, shape in shapes.items()}
         saved = _launch(forward, pair.sizes, pair.inputs, self.saved, device)
-        got = _launch(self.op, pair.backward, self.pairs.passed_on(pair, pair.inputs | saved, seeds), results, device)
+        got = _launch(
+            self.op, pair.backward, self.pairs.passed_on(pair, pair.inputs | saved, seeds), results, device
+        )
         values = pair.inputs | {name: ball.value for name, ball in balls.items()}
         radii = {name: ball.radius for name, ball in balls.items()}
         for name, ball in self._backward(pair, values, seeds, radii, results, FLOAT32).items():

@@ -50,7 +50,9 @@ class Slope:
 class Differences:
     """The forward operator near one point, as the single number `sum(seed * output)`."""
 
-    def __init__(self, forward: Operator, sizes: Sizes, inputs: Mapping[str, Array], moving: list[str]) -> None:
+    def __init__(
+        self, forward: Operator, sizes: Sizes, inputs: Mapping[str, Array], moving: list[str]
+    ) -> None:
         """`moving` names the inputs to differentiate by. Raises `IndexError` if a read is out of range."""
         self.forward = forward
         self.sizes = sizes

@@ -102,8 +102,10 @@ class Pairs:
         inputs = draw_inputs(forward, sizes, dtypes, "centred", self.rng.randrange(2**32))
         return Pair(sizes, inputs, seeds, backward)
 
-    def passed_on(self, pair: Pair, arrays: Mapping[str, Array], seeds: Mapping[str, Array]) -> dict[str, Array]:
-        """The backward's inputs, from arrays for the forward's tensors and for the gradients of its outputs."""
+    def passed_on(
+        self, pair: Pair, arrays: Mapping[str, Array], seeds: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        """The backward's inputs, from the forward's tensors and the gradients of its outputs."""
         found = {name: arrays[source] for name, source in self.link.tensors.items() if source in arrays}
         found |= {name: seeds[source] for name, source in self.link.seeds.items() if source in seeds}
         return {n: array.reshape(pair.backward.shape(self.backward.tensors[n])) for n, array in found.items()}

@@ -21,6 +21,7 @@ from ..plan.policy import Target
 from . import oclgrind
 from .cases import Case, decode
 from .coverage import Kernels, choose_anchors
+from .derivative import DerivativeCheck
 from .effort import LEVELS, Effort
 from .report import Report
 from .shrink import Failure, shrink
@@ -44,7 +45,7 @@ _UNDECIDED = (
 
 @dataclass(frozen=True)
 class Part:
-    """One test: a share of the anchors of some kernels, or with no kernels one of the spec's examples."""
+    """One test: a share of the anchors of some kernels, or with no kernels an example or the derivative."""
 
     name: str
     kernels: Kernels | None
@@ -52,6 +53,9 @@ class Part:
 
     def __str__(self) -> str:
         return self.name
+
+
+DERIVATIVE = Part("derivative", None, 0)
 
 
 class Suite:
@@ -73,7 +77,7 @@ class Suite:
             parts += [
                 Part(f"{kernels}-{n + 1}" if tests > 1 else str(kernels), kernels, n) for n in range(tests)
             ]
-        return parts
+        return parts + [DERIVATIVE] * bool(self.op.signature.forward)
 
     @cached_property
     def device(self) -> Device:
@@ -85,6 +89,8 @@ class Suite:
 
     def run(self, part: Part) -> Tally:
         """Stops at the first failure, which it shrinks."""
+        if part == DERIVATIVE:
+            return self._run_derivative()
         if part.kernels is None:
             return self._run_example(part.position)
         if not any(self._anchors.values()):
@@ -140,6 +146,19 @@ class Suite:
     @cached_property
     def _anchors(self) -> dict[Kernels, list[Case]]:
         return choose_anchors(self.op, self.device, self._kernels, self.effort, self.seed)
+
+    def _run_derivative(self) -> Tally:
+        try:
+            check = DerivativeCheck(self.op, self.seed)
+        except ImportError as error:
+            return Tally(
+                failure=f"The forward operator of {self.op.name} is missing ({error}). Build it too."
+            )
+        try:
+            outcome = check.run(LEVELS[self.level].differences, self.device if check.saved else None)
+        except DeviceError as error:
+            return Tally(failure=str(error))
+        return Tally(passed=outcome.passed, inconclusive=outcome.inconclusive, failure=outcome.failure)
 
     def _run_example(self, position: int) -> Tally:
         try:

@@ -33,7 +33,9 @@ def spec_text(
         "outputs": {result: _result(forward, name) for name, result in names.results.items()},
         "require": data.get("require"),
         "affine": data.get("affine"),
-        "layouts": {layout: _laid_out(tensors, forward, names) for layout, tensors in forward.layouts.items()},
+        "layouts": {
+            layout: _laid_out(tensors, forward, names) for layout, tensors in forward.layouts.items()
+        },
     }
     lines = []
     for key, value in sections.items():

@@ -1,7 +1,7 @@
 """Goes through the statements backwards, and states the gradient of each tensor from those of its readers.
 
-A gradient is *sparse* if a branch or a condition can make it zero. What follows from one is computed only where
-it is not zero, so that no NaN leaks from a value that nothing used.
+A gradient is *sparse* if a branch or a condition can make it zero. What follows from one is computed only
+where it is not zero, so that no NaN leaks from a value that nothing used.
 """
 
 from __future__ import annotations
@@ -45,11 +45,13 @@ class Reversal:
         self.active = set(active) - {name for name in temporaries if cancels(name, program, names.seeds)}
         self.sparse = {names.seeds[output] for output in self._side_outputs()}
         self.indices = {statement.name: statement.indices for statement in self.forward}
-        self.indices |= {name: program.left_side(program.forward.tensors[name].dims) for name in names.results}
+        self.indices |= {
+            name: program.left_side(program.forward.tensors[name].dims) for name in names.results
+        }
         self.shares: dict[str, list[ir.Expr]] = {name: [] for name in self.active}
 
     def _side_outputs(self) -> set[str]:
-        """The outputs whose gradients are often left out: all but one that is largest and that none follows."""
+        """The outputs whose gradients are often left out: all but a largest one that no other follows."""
         ranks = {s.name: len(s.indices) for s in self.forward if s.name in self.names.seeds}
         largest = [name for name, rank in ranks.items() if rank == max(ranks.values())]
         upstream: set[str] = set()
@@ -74,9 +76,13 @@ class Reversal:
             shares = [replace(read_of(statement), tensor=seed), *shares]
         total = plus(shares)
         product = Product.of(total)
-        if total is ZERO or (len(product.factors) == 1 and _is_bare_read(product.factors[0]) and product.above):
+        if total is ZERO or (
+            len(product.factors) == 1 and _is_bare_read(product.factors[0]) and product.above
+        ):
             return total
-        own = self.program.add(self.program.fresh(f"d{name}{'_total' * bool(seed)}"), statement.indices, total)
+        own = self.program.add(
+            self.program.fresh(f"d{name}{'_total' * bool(seed)}"), statement.indices, total
+        )
         if self._is_sparse(total):
             self.sparse.add(own.name)
         return read_of(own)
@@ -120,7 +126,9 @@ class Reversal:
         if self._is_sparse(source) and _may_leak(term, source, summed, kept):
             tests.append(compare("!=", source, ZERO))
         result = self.names.results.get(read.tensor)
-        return Summer(self.program, result or f"d{read.tensor}", kept, bool(result)).total(summed, tests, term)
+        return Summer(self.program, result or f"d{read.tensor}", kept, bool(result)).total(
+            summed, tests, term
+        )
 
     def _terms(
         self, statement: ir.Statement, gradient: ir.Expr
@@ -146,7 +154,9 @@ class Reversal:
         elif node.op == "prod":
             # The product of the other terms, also where some are zero.
             is_zero, not_zero = compare("==", node.term, ZERO), compare("!=", node.term, ZERO)
-            zeros = named("zeros", replace(node, type="int", op="sum", term=ir.apply("int", is_zero, type="int")))
+            zeros = named(
+                "zeros", replace(node, type="int", op="sum", term=ir.apply("int", is_zero, type="int"))
+            )
             rest = named("rest", replace(node, term=choose(not_zero, node.term, ONE)))
             where = (*where, compare("==", zeros, ir.apply("int", is_zero, type="int")))
             gradient = over(times(gradient, rest), choose(not_zero, node.term, ONE))
@@ -160,7 +170,7 @@ def _is_bare_read(node: ir.Expr) -> bool:
 def _meet(
     loops: Indices, read: ir.Read, kept: Indices
 ) -> tuple[Mapping[ir.Index, ir.Index], Indices, list[ir.Expr]]:
-    """Turns a read round: the new name of each loop, those that are left to sum, and the equations for them."""
+    """Turns a read round: the new name of each loop, those left to sum, and the equations for them."""
     mapping: dict[ir.Index, ir.Index] = {}
     computed = []
     for index, inside, target in zip(read.indices, read.inside, kept):

@@ -1,4 +1,4 @@
-"""The chain rule for each operator and function. Where one has a kink, it takes the side that PyTorch does."""
+"""The chain rule for each operator and function. At a kink it takes the side that PyTorch does."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 """Finds the temporaries that no output depends on, although they are read.
 
-A maximum that is subtracted before `exp`, to keep it in range, is one. The terms of its gradient would cancel,
-at the price of several passes and their rounding. The proof follows what adding d to the temporary does to each
-later value: nothing, or it adds a multiple of d, or it multiplies by a power of exp(d).
+A maximum that is subtracted before `exp`, to keep it in range, is one. The terms of its gradient would
+cancel, at the price of several passes and their rounding. The proof follows what adding d to the temporary
+does to each later value: nothing, or it adds a multiple of d, or it multiplies by a power of exp(d).
 """
 
 from __future__ import annotations

@@ -71,7 +71,9 @@ def _implicit(node: ir.Apply) -> list[ir.Expr]:
 
 def _unconverted(node: ir.Expr) -> ir.Expr:
     match node:
-        case ir.Const(value=float(value)) if value.is_integer() and abs(value) < 1e6 and repr(value) != "-0.0":
+        case ir.Const(value=float(value)) if (
+            value.is_integer() and abs(value) < 1e6 and repr(value) != "-0.0"
+        ):
             return ir.const(int(value))
         case ir.Apply(op="float", args=(inner,)):
             return inner
