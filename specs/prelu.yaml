@@ -10,6 +10,7 @@ require:
   - {that: W == 1 or K == 1, else: weight must have one element or one for each channel}
 layouts:
   channels_last: [x, y]
+gradient: [x, weight]
 compute: |
   y[n, w, k, s] = x[n, w, k, s] if x[n, w, k, s] > 0 else weight[w] * x[n, w, k, s]
 examples:

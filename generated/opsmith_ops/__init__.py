@@ -19,12 +19,14 @@ if _typing.TYPE_CHECKING:
     from .batch_norm_inference import operator as batch_norm_inference
     from .bias_backward import operator as bias_backward
     from .bias_forward import operator as bias_forward
+    from .bias_forward_grad import operator as bias_forward_grad
     from .binary import operator as binary
     from .bmm import operator as bmm
     from .cat import operator as cat
     from .conv_backward_data import operator as conv_backward_data
     from .conv_backward_weights import operator as conv_backward_weights
     from .conv_forward import operator as conv_forward
+    from .conv_forward_grad import operator as conv_forward_grad
     from .conv_transpose import operator as conv_transpose
     from .cross_entropy import operator as cross_entropy
     from .cumsum import operator as cumsum
@@ -34,10 +36,12 @@ if _typing.TYPE_CHECKING:
     from .glu import operator as glu
     from .group_norm import operator as group_norm
     from .group_norm_backward import operator as group_norm_backward
+    from .group_norm_grad import operator as group_norm_grad
     from .instance_norm import operator as instance_norm
     from .kthvalue import operator as kthvalue
     from .layer_norm import operator as layer_norm
     from .layer_norm_backward import operator as layer_norm_backward
+    from .layer_norm_grad import operator as layer_norm_grad
     from .linear import operator as linear
     from .local_response_norm import operator as local_response_norm
     from .log_softmax import operator as log_softmax
@@ -50,6 +54,7 @@ if _typing.TYPE_CHECKING:
     from .multi_margin_loss import operator as multi_margin_loss
     from .prelu import operator as prelu
     from .prelu_backward import operator as prelu_backward
+    from .prelu_grad import operator as prelu_grad
     from .prod import operator as prod
     from .rms_norm import operator as rms_norm
     from .rotary_embedding import operator as rotary_embedding
@@ -75,12 +80,14 @@ __all__ = [
     "batch_norm_inference",
     "bias_backward",
     "bias_forward",
+    "bias_forward_grad",
     "binary",
     "bmm",
     "cat",
     "conv_backward_data",
     "conv_backward_weights",
     "conv_forward",
+    "conv_forward_grad",
     "conv_transpose",
     "cross_entropy",
     "cumsum",
@@ -90,10 +97,12 @@ __all__ = [
     "glu",
     "group_norm",
     "group_norm_backward",
+    "group_norm_grad",
     "instance_norm",
     "kthvalue",
     "layer_norm",
     "layer_norm_backward",
+    "layer_norm_grad",
     "linear",
     "local_response_norm",
     "log_softmax",
@@ -106,6 +115,7 @@ __all__ = [
     "multi_margin_loss",
     "prelu",
     "prelu_backward",
+    "prelu_grad",
     "prod",
     "rms_norm",
     "rotary_embedding",

@@ -22,9 +22,10 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'dy': '[[[1, 2], [3, 4]], [[10, 20], [30, 40]]]'},
                 'outputs': {'dbias': '[33, 77]'},
-                'line': 11,
+                'line': 12,
             },
         ],
+        'forward': {'operator': 'bias_forward', 'results': {'dbias': 'bias'}, 'seeds': {'dy': 'y'}},
     },
     'stages': [
         {
@@ -40,7 +41,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dbias',
                     'state': ['float'],
                     'text': 'dbias[c] = sum(dy[n, c, s] for n in N for s in S)',
-                    'line': 9,
+                    'line': 10,
                 },
             ],
             'buffers': [

@@ -1,4 +1,5 @@
 doc: Gradient of a per-channel bias.
+backward_of: bias_forward
 inputs:
   dy: N C S...
 outputs:

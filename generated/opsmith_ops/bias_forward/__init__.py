@@ -22,9 +22,14 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[[1, 2], [3, 4]]]', 'bias': '[10, 20]'},
                 'outputs': {'y': '[[[11, 12], [23, 24]]]'},
-                'line': 12,
+                'line': 13,
             },
         ],
+        'gradient': {
+            'operator': 'bias_forward_grad',
+            'results': {'x': 'dx', 'bias': 'dbias'},
+            'seeds': {'y': 'dy'},
+        },
     },
     'stages': [
         {
@@ -39,7 +44,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'bias'],
                     'output': 'y',
                     'text': 'y[n, c, s] = x[n, c, s] + bias[c]',
-                    'line': 10,
+                    'line': 11,
                 },
             ],
             'buffers': [

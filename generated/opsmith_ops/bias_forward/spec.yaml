@@ -6,6 +6,7 @@ outputs:
   y: N C S...
 layouts:
   channels_last: [x, y]
+gradient: [x, bias]
 compute: |
   y[n, c, s] = x[n, c, s] + bias[c]
 examples:

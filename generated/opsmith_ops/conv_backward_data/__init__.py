@@ -65,7 +65,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'dy': '[[[1, 10, 100]]]', 'w': '[[[1, 2, 3]]]'},
                 'outputs': {'dx': '[[[2, 13, 20, 130, 200]]]'},
                 'params': {'size': '5', 'stride': '2', 'pad_left': '1'},
-                'line': 36,
+                'line': 37,
             },
             {
                 'inputs': {'dy': '[[[1, -5], [2, 3]]]', 'w': '[[[1, 2]], [[10, 20]]]'},
@@ -78,10 +78,25 @@ DEFINITION: dict[str, Any] = {
                     'dx_op': '"scale"',
                     'dx_scale': '0.5',
                 },
-                'line': 39,
+                'line': 40,
             },
         ],
         'nests': [['C', 'G', 'H', 'K', 'N', 'R']],
+        'forward': {
+            'operator': 'conv_forward',
+            'results': {'dx': 'x'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'w': 'w'},
+            'params': {
+                'size': 'H',
+                'stride': 'stride',
+                'dilation': 'dilation',
+                'pad_left': 'pad_left',
+                'pad_right': 'pad_right',
+                'groups': 'groups',
+            },
+            'pinned': {'activation': "'identity'"},
+        },
     },
     'stages': [
         {
@@ -96,7 +111,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'w'],
                     'output': 'dx',
                     'text': 'dx[n, g, c, h] = apply(dx_op, dx_scale, sum(apply(dy_op, dy_scale, dy[n, g, k, p]) * apply(w_op, w_scale, w[g, k, c, r]) for k in K for r in R for p in P if h == p * stride + r * dilation - pad_left))',
-                    'line': 30,
+                    'line': 31,
                 },
             ],
             'buffers': [

@@ -1,4 +1,5 @@
 doc: Gradient of a grouped 1-D, 2-D or 3-D convolution with respect to its input.
+backward_of: {operator: conv_forward, size: H}
 params:
   size: {type: ints, per: H, min: 0, doc: spatial size of dx}
   stride: {type: ints, per: H, default: 1, min: 1}

@@ -44,10 +44,25 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'dy': '[[[1, 10, 100]]]', 'x': '[[[1, 2, 3, 4, 5]]]'},
                 'outputs': {'dw': '[[[420, 531, 42]]]'},
                 'params': {'size': '3', 'stride': '2', 'pad_left': '1'},
-                'line': 26,
+                'line': 27,
             },
         ],
         'nests': [['C', 'G', 'K', 'N', 'P', 'R']],
+        'forward': {
+            'operator': 'conv_forward',
+            'results': {'dw': 'w'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'x': 'x'},
+            'params': {
+                'size': 'R',
+                'stride': 'stride',
+                'dilation': 'dilation',
+                'pad_left': 'pad_left',
+                'pad_right': 'pad_right',
+                'groups': 'groups',
+            },
+            'pinned': {'activation': "'identity'"},
+        },
     },
     'stages': [
         {
@@ -62,7 +77,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'x'],
                     'output': 'dw',
                     'text': 'dw[g, k, c, r] = sum(dy[n, g, k, p] * x[n, g, c, p * stride + r * dilation - pad_left] for n in N for p in P)',
-                    'line': 22,
+                    'line': 23,
                 },
             ],
             'buffers': [

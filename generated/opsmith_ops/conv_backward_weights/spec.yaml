@@ -1,4 +1,5 @@
 doc: Gradient of a grouped 1-D, 2-D or 3-D convolution with respect to its weights.
+backward_of: {operator: conv_forward, size: R}
 params:
   size: {type: ints, per: R, min: 1, doc: spatial size of dw}
   stride: {type: ints, per: H, default: 1, min: 1, doc: step between windows}

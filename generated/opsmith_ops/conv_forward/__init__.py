@@ -54,16 +54,21 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 2, 3, 4, 5]]]', 'w': '[[[1, 10, 100]]]'},
                 'outputs': {'y': '[[[210, 432, 54]]]'},
                 'params': {'stride': '2', 'pad_left': '1'},
-                'line': 33,
+                'line': 34,
             },
             {
                 'inputs': {'x': '[[[1, 2, 3], [4, 5, 6]]]', 'w': '[[[1, -1]], [[1, 1]]]', 'bias': '[1, 10]'},
                 'outputs': {'y': '[[[0], [20]]]'},
                 'params': {'dilation': '2', 'groups': '2', 'activation': '"relu"'},
-                'line': 36,
+                'line': 37,
             },
         ],
         'nests': [['C', 'G', 'K', 'N', 'P', 'R']],
+        'gradient': {
+            'operator': 'conv_forward_grad',
+            'results': {'x': 'dx', 'w': 'dw', 'bias': 'dbias'},
+            'seeds': {'y': 'dy'},
+        },
     },
     'stages': [
         {
@@ -78,7 +83,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['bias', 'x', 'w'],
                     'output': 'y',
                     'text': 'y[n, g, k, p] = activate(bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))',
-                    'line': 29,
+                    'line': 30,
                 },
             ],
             'buffers': [

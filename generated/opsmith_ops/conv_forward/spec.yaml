@@ -20,6 +20,7 @@ outputs:
   y: N (G K) P...
 layouts:
   channels_last: [x, w, y]
+gradient: [x, w, bias]
 compute: |
   def activate(v): return (
       (0 if v <= 0 else v) if activation == "relu" else

@@ -48,9 +48,14 @@ DEFINITION: dict[str, Any] = {
                     'rstd': '[[1, 0.25]]',
                 },
                 'params': {'groups': '2', 'eps': '0'},
-                'line': 25,
+                'line': 26,
             },
         ],
+        'gradient': {
+            'operator': 'group_norm_grad',
+            'results': {'x': 'dx', 'weight': 'dweight', 'bias': 'dbias'},
+            'seeds': {'y': 'dy', 'mean': 'dmean', 'rstd': 'drstd'},
+        },
     },
     'stages': [
         {
@@ -66,7 +71,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'mean',
                     'state': ['float'],
                     'text': 'mean[n, g] = mean(x[n, g, k, s] for k in K for s in S)',
-                    'line': 19,
+                    'line': 20,
                 },
                 {
                     'name': 'var',
@@ -77,7 +82,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mean'],
                     'state': ['float', 'float', 'float'],
                     'text': 'var[n, g] = mean((x[n, g, k, s] - mean[n, g]) ** 2 for k in K for s in S)',
-                    'line': 20,
+                    'line': 21,
                 },
                 {
                     'name': 'rstd',
@@ -88,7 +93,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['var'],
                     'output': 'rstd',
                     'text': 'rstd[n, g] = rsqrt(var[n, g] + eps)',
-                    'line': 21,
+                    'line': 22,
                 },
                 {
                     'name': 'y',
@@ -99,7 +104,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mean', 'rstd', 'weight', 'bias'],
                     'output': 'y',
                     'text': 'y[n, g, k, s] = (x[n, g, k, s] - mean[n, g]) * rstd[n, g] * weight[g, k] + bias[g, k]',
-                    'line': 22,
+                    'line': 23,
                 },
             ],
             'buffers': [

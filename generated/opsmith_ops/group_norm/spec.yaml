@@ -15,6 +15,7 @@ outputs:
 affine: {scale: weight, shift: bias}
 layouts:
   channels_last: [x, y]
+gradient: [x, weight, bias]
 compute: |
   mean[n, g] = mean(x[n, g, k, s] for k in K for s in S)
   var[n, g] = mean((x[n, g, k, s] - mean[n, g]) ** 2 for k in K for s in S)

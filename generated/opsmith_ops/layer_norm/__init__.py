@@ -35,7 +35,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[1, 3], [8, 0]]', 'weight': '[2, 3]', 'bias': '[10, 20]'},
                 'outputs': {'y': '[[8, 23], [12, 17]]', 'mean': '[2, 4]', 'rstd': '[1, 0.25]'},
                 'params': {'eps': '0'},
-                'line': 26,
+                'line': 27,
             },
             {
                 'inputs': {'x': '[[1, 2], [3, 4]]'},
@@ -45,9 +45,14 @@ DEFINITION: dict[str, Any] = {
                     'rstd': '0.707107',
                 },
                 'params': {'axis': '0', 'eps': '0.75'},
-                'line': 30,
+                'line': 31,
             },
         ],
+        'gradient': {
+            'operator': 'layer_norm_grad',
+            'results': {'x': 'dx', 'weight': 'dweight', 'bias': 'dbias'},
+            'seeds': {'y': 'dy', 'mean': 'dmean', 'rstd': 'drstd'},
+        },
     },
     'stages': [
         {
@@ -63,7 +68,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'mean',
                     'state': ['float'],
                     'text': 'mean[o] = mean(x[o, i] for i in I)',
-                    'line': 20,
+                    'line': 21,
                 },
                 {
                     'name': 'var',
@@ -74,7 +79,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mean'],
                     'state': ['float', 'float', 'float'],
                     'text': 'var[o] = mean((x[o, i] - mean[o]) ** 2 for i in I)',
-                    'line': 21,
+                    'line': 22,
                 },
                 {
                     'name': 'rstd',
@@ -85,7 +90,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['var'],
                     'output': 'rstd',
                     'text': 'rstd[o] = rsqrt(var[o] + eps)',
-                    'line': 22,
+                    'line': 23,
                 },
                 {
                     'name': 'y',
@@ -96,7 +101,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mean', 'rstd', 'weight', 'bias'],
                     'output': 'y',
                     'text': 'y[o, i] = (x[o, i] - mean[o]) * rstd[o] * weight[i] + bias[i]',
-                    'line': 23,
+                    'line': 24,
                 },
             ],
             'buffers': [

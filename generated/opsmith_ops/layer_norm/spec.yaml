@@ -16,6 +16,7 @@ outputs:
 affine: {scale: weight, shift: bias}
 layouts:
   channels_last: [x, y]
+gradient: [x, weight, bias]
 compute: |
   mean[o] = mean(x[o, i] for i in I)
   var[o] = mean((x[o, i] - mean[o]) ** 2 for i in I)

@@ -43,9 +43,16 @@ DEFINITION: dict[str, Any] = {
                     'dweight': '[-1, -2, 3, 4]',
                     'dbias': '[1, 2, 3, 4]',
                 },
-                'line': 30,
+                'line': 31,
             },
         ],
+        'forward': {
+            'operator': 'layer_norm',
+            'results': {'dx': 'x', 'dweight': 'weight', 'dbias': 'bias'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'x': 'x', 'mean': 'mean', 'rstd': 'rstd', 'weight': 'weight'},
+            'params': {'axis': 'axis'},
+        },
     },
     'stages': [
         {
@@ -60,7 +67,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'weight'],
                     'state': ['float'],
                     'text': 'g_mean[o] = mean(g[o, i] for i in I)',
-                    'line': 23,
+                    'line': 24,
                 },
                 {
                     'name': 'g_along',
@@ -71,7 +78,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'weight', 'x', 'mean', 'rstd'],
                     'state': ['float'],
                     'text': 'g_along[o] = mean(g[o, i] * xhat[o, i] for i in I)',
-                    'line': 24,
+                    'line': 25,
                 },
                 {
                     'name': 'dx',
@@ -82,7 +89,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['rstd', 'dy', 'weight', 'g_mean', 'x', 'mean', 'g_along'],
                     'output': 'dx',
                     'text': 'dx[o, i] = rstd[o] * (g[o, i] - g_mean[o] - xhat[o, i] * g_along[o])',
-                    'line': 25,
+                    'line': 26,
                 },
             ],
             'buffers': [
@@ -160,7 +167,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dweight',
                     'state': ['float'],
                     'text': 'dweight[i] = sum(dy[o, i] * xhat[o, i] for o in O)',
-                    'line': 26,
+                    'line': 27,
                 },
                 {
                     'name': 'dbias',
@@ -172,7 +179,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dbias',
                     'state': ['float'],
                     'text': 'dbias[i] = sum(dy[o, i] for o in O)',
-                    'line': 27,
+                    'line': 28,
                 },
             ],
             'buffers': [
@@ -237,7 +244,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'weight'],
                     'state': ['float'],
                     'text': 'g_mean[o] = mean(g[o, i] for i in I)',
-                    'line': 23,
+                    'line': 24,
                 },
                 {
                     'name': 'g_along',
@@ -248,7 +255,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'weight', 'x', 'mean', 'rstd'],
                     'state': ['float'],
                     'text': 'g_along[o] = mean(g[o, i] * xhat[o, i] for i in I)',
-                    'line': 24,
+                    'line': 25,
                 },
                 {
                     'name': 'dweight',
@@ -260,7 +267,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dweight',
                     'state': ['float'],
                     'text': 'dweight[i] = sum(dy[o, i] * xhat[o, i] for o in O)',
-                    'line': 26,
+                    'line': 27,
                 },
                 {
                     'name': 'dbias',
@@ -272,7 +279,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dbias',
                     'state': ['float'],
                     'text': 'dbias[i] = sum(dy[o, i] for o in O)',
-                    'line': 27,
+                    'line': 28,
                 },
                 {
                     'name': 'dx',
@@ -283,7 +290,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['rstd', 'dy', 'weight', 'g_mean', 'x', 'mean', 'g_along'],
                     'output': 'dx',
                     'text': 'dx[o, i] = rstd[o] * (g[o, i] - g_mean[o] - xhat[o, i] * g_along[o])',
-                    'line': 25,
+                    'line': 26,
                 },
             ],
             'buffers': [
@@ -372,7 +379,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dweight',
                     'state': ['float'],
                     'text': 'dweight[i] = sum(dy[o, i] * xhat[o, i] for o in O)',
-                    'line': 26,
+                    'line': 27,
                 },
                 {
                     'name': 'dbias',
@@ -384,7 +391,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dbias',
                     'state': ['float'],
                     'text': 'dbias[i] = sum(dy[o, i] for o in O)',
-                    'line': 27,
+                    'line': 28,
                 },
                 {
                     'name': 'dx',
@@ -395,7 +402,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['rstd', 'dy', 'weight', 'g_mean', 'x', 'mean', 'g_along'],
                     'output': 'dx',
                     'text': 'dx[o, i] = rstd[o] * (g[o, i] - g_mean[o] - xhat[o, i] * g_along[o])',
-                    'line': 25,
+                    'line': 26,
                 },
             ],
             'buffers': [

@@ -1,4 +1,5 @@
 doc: Gradients of layer_norm, from the mean and rstd that it saved.
+backward_of: layer_norm
 params:
   axis: {type: axis, of: x, default: -1}
 dims:

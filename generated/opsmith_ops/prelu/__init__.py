@@ -28,9 +28,14 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[[-1, 5], [-3, 4]]]', 'weight': '[0.5, 2]'},
                 'outputs': {'y': '[[[-0.5, 5], [-6, 4]]]'},
-                'line': 16,
+                'line': 17,
             },
         ],
+        'gradient': {
+            'operator': 'prelu_grad',
+            'results': {'x': 'dx', 'weight': 'dweight'},
+            'seeds': {'y': 'dy'},
+        },
     },
     'stages': [
         {
@@ -45,7 +50,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'weight'],
                     'output': 'y',
                     'text': 'y[n, w, k, s] = x[n, w, k, s] if x[n, w, k, s] > 0 else weight[w] * x[n, w, k, s]',
-                    'line': 14,
+                    'line': 15,
                 },
             ],
             'buffers': [

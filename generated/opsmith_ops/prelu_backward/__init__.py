@@ -35,14 +35,20 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'dy': '[[[1, 2], [3, 4]]]', 'x': '[[[-1, 5], [-3, -4]]]', 'weight': '[0.5, 2]'},
                 'outputs': {'dx': '[[[0.5, 2], [6, 8]]]', 'dweight': '[-1, -25]'},
-                'line': 20,
+                'line': 21,
             },
             {
                 'inputs': {'dy': '[1, 2, 4]', 'x': '[-3, 0, 3]', 'weight': '[0.25]'},
                 'outputs': {'dx': '[0.25, 0.5, 4]', 'dweight': '[-3]'},
-                'line': 23,
+                'line': 24,
             },
         ],
+        'forward': {
+            'operator': 'prelu',
+            'results': {'dx': 'x', 'dweight': 'weight'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'x': 'x', 'weight': 'weight'},
+        },
     },
     'stages': [
         {
@@ -58,7 +64,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dweight',
                     'state': ['float'],
                     'text': 'dweight[w] = sum(0 if x[n, w, k, s] > 0 else x[n, w, k, s] * dy[n, w, k, s] for n in N for k in K for s in S)',
-                    'line': 17,
+                    'line': 18,
                 },
                 {
                     'name': 'dx',
@@ -69,7 +75,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'dy', 'weight'],
                     'output': 'dx',
                     'text': 'dx[n, w, k, s] = dy[n, w, k, s] if x[n, w, k, s] > 0 else weight[w] * dy[n, w, k, s]',
-                    'line': 16,
+                    'line': 17,
                 },
             ],
             'buffers': [

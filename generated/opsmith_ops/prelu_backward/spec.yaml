@@ -1,4 +1,5 @@
 doc: Gradients of PReLU, with one slope shared by all channels or one for each.
+backward_of: prelu
 dims:
   W: {min: 1}
 inputs:
