@@ -58,9 +58,7 @@ def _stage_cost(name: str, stage: Stage, signature: Signature) -> StageCost:
 
 
 def _sizes(dims: Term, signature: Signature) -> Counter[str]:
-    """Counts the dims, each under the name of the dim whose size it copies, if any."""
-    sizes = ((dim, signature.dim[dim].size) for dim in dims)
-    return Counter(size if size and size in signature.dim else dim for dim, size in sizes)
+    return Counter(map(signature.origin, dims))
 
 
 def _largest(terms: Iterable[Term]) -> tuple[Term, ...]:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from .expressions import names_in
 
@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 Kind = Literal["float", "int", "bool"]
-Schedule = Literal["map", "row", "split", "column", "contraction", "general"]
+Schedule = Literal["map", "row", "split", "column", "contraction", "scan", "sort", "scatter", "general"]
 Level = Literal["reduction", "cross", "row", "element"]
-Role = Literal["input", "output", "scratch", "partials", "copy", "packed", "taps", "fault"]
+Role = Literal["input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "fault"]
+Merge = Literal["merge1", "merge2", "merge3", "merge4"]
+Shape = Literal["main", "elements", "finish", "arrange", "repack", "totals", Merge]
+
+MERGES: tuple[Merge, ...] = get_args(Merge)
 
 
 @dataclass(frozen=True)
@@ -202,6 +206,11 @@ class Signature:
             name += "_"
         return name
 
+    def origin(self, dim: str) -> str:
+        """The dim whose size this one copies, or else itself."""
+        size = (self.dim[dim].size or "").strip()
+        return self.origin(size) if size in self.dim else dim
+
     def leader(self, group: str) -> str:
         """The group that stands for all those of the same rank."""
         rank = self.dim[group].rank
@@ -220,7 +229,14 @@ class Buffer:
         return f"{symbol(self.tensor)}_{_SUFFIXES[self.role]}" if self.tensor else self.role
 
 
-_SUFFIXES = {"input": "in", "output": "out", "scratch": "tmp", "partials": "partials", "copy": "copy"}
+_SUFFIXES = {
+    "input": "in",
+    "output": "out",
+    "scratch": "tmp",
+    "partials": "partials",
+    "copy": "copy",
+    "starts": "starts",
+}
 
 
 @dataclass(frozen=True)
@@ -261,9 +277,7 @@ class Value:
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    shape: Literal[
-        "main", "elements", "finish", "arrange", "repack"
-    ]  # which of its schedule's grids it runs on
+    shape: Shape  # which of its schedule's grids it runs on
     values: tuple[str, ...]  # it runs if one of these is needed
 
 
@@ -291,6 +305,14 @@ class Contraction:
 
 
 @dataclass(frozen=True)
+class Sorting:
+    """The dims of a scatter's tokens, and those of the places that they are sent to."""
+
+    tokens: tuple[str, ...]
+    targets: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Stage:
     """Statements that share one loop nest, with the kernels of each schedule that is legal for them."""
 
@@ -308,6 +330,7 @@ class Stage:
     contraction: Contraction | None = None
     replaces: tuple[str, ...] = ()  # the stages that a fusion takes its values from
     sums: str | None = None  # an output with `sum_to`: the loops that a call sums it over become the cols
+    sorting: Sorting | None = None  # of a sort, and of the scatters that read it
 
     @cached_property
     def reduces(self) -> bool:

@@ -6,6 +6,7 @@ from .. import ir
 from ..spec import Spec
 from .hoist import hoist
 from .inline import inline
+from .separate import Separator
 from .stages import Stage, fuse
 from .summing import summing_stage, sums
 
@@ -18,5 +19,7 @@ def lower(spec: Spec) -> list[Stage]:
     totals = list(sums(spec.statements, signature, names))
     inlined = inline([*spec.statements, *totals])
     first_total = len(inlined) - len(totals)
-    statements = [part for statement in inlined[:first_total] for part in hoist(statement, signature, names)]
+    separator = Separator(signature, names)
+    separated = [part for statement in inlined[:first_total] for part in separator.separate(statement)]
+    statements = [part for statement in separated for part in hoist(statement, signature, names)]
     return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]

@@ -10,6 +10,7 @@ from opsmith.model import Signature
 from .. import ir
 from . import contraction
 from .equations import solve
+from .separate import certain, ordered
 
 
 def is_parallel(node: ir.Expr, signature: Signature) -> bool:
@@ -36,15 +37,11 @@ def _movable(statement: ir.Statement, signature: Signature) -> Iterator[ir.Reduc
     if contraction.match(statement, signature):
         return
     indices = set(statement.indices)
-    certain = set(ir.walk(statement.value, enter=lambda node: not _is_lazy(node)))
+    evaluated, kept = certain(statement.value), ordered(statement, signature)
     for reduction in reversed(ir.find(ir.Reduce, statement.value)):
-        if reduction is statement.value or not reduction.free <= indices:
+        if reduction in (statement.value, kept) or not reduction.free <= indices:
             continue
         # A read that can fail must not be evaluated anywhere new.
-        safe = not reduction.can_fail or (reduction in certain and reduction.free == indices)
+        safe = not reduction.can_fail or (reduction in evaluated and reduction.free == indices)
         if safe and (reduction.free < indices or is_parallel(reduction, signature)):
             yield reduction
-
-
-def _is_lazy(node: ir.Expr) -> bool:
-    return isinstance(node, ir.Reduce) or (isinstance(node, ir.Apply) and node.op in ("if", "and", "or"))

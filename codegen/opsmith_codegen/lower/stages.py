@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from opsmith.model import Level, Signature
 
 from .. import ir
-from . import contraction
+from . import contraction, scans
 from .contraction import Product
 from .hoist import is_parallel
+from .separate import ordered
 
 # These bound a kernel's size, and the search for a stage to join.
 MAX_STATEMENTS = 16
@@ -28,6 +29,9 @@ class Stage:
     serial: bool = False  # one statement, which loops within each element
     product: Product | None = None
     sums: str | None = None  # an output with `sum_to`, for which each call picks the cols from the rows
+    ordered: ir.Reduce | None = None  # the scan or scatter that its one statement is a function of
+    order: scans.Order | None = None  # of a scan
+    sorts: bool = False  # whether its one statement is the key of a scatter
 
     @property
     def reduces(self) -> bool:
@@ -48,6 +52,10 @@ def fuse(statements: Iterable[ir.Statement], signature: Signature) -> list[Stage
     stages: list[Stage] = []
     produced: dict[str, int] = {}
     for statement in statements:
+        if own := _own_stage(statement, signature):
+            produced[statement.name] = len(stages)
+            stages.append(own)
+            continue
         product = contraction.match(statement, signature)
         parallel = not product and is_parallel(statement.value, signature)
         if parallel:
@@ -66,6 +74,24 @@ def fuse(statements: Iterable[ir.Statement], signature: Signature) -> list[Stage
             stages[-1].add(statement, "reduction" if parallel else "element")
         produced[statement.name] = position
     return stages
+
+
+def _own_stage(statement: ir.Statement, signature: Signature) -> Stage | None:
+    """The stage of a scan, a sort or a scatter."""
+    stage = Stage((), statement.indices, serial=True, ordered=ordered(statement, signature))
+    if isinstance(statement.value, ir.Apply) and statement.value.op == "sort":
+        stage.sorts, batch = True, statement.value.args[1]
+        assert isinstance(batch, ir.Const)
+        stage.rows, stage.cols = statement.indices[: batch.value], statement.indices[batch.value :]
+    elif not stage.ordered:
+        return None
+    elif (prefix := scans.match(stage.ordered, signature)) and (along := prefix.along(signature)):
+        in_step = prefix.in_step(along)
+        statement = replace(statement, value=ir.substitute(statement.value, {stage.ordered: in_step}))
+        stage.rows, stage.cols = tuple(index for index in statement.indices if index is not along), (along,)
+        stage.ordered, stage.order = in_step, prefix.order
+    stage.add(statement, "element")
+    return stage
 
 
 def _with_canonical_indices(statement: ir.Statement) -> ir.Statement:

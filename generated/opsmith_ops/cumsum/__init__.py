@@ -30,7 +30,6 @@ DEFINITION: dict[str, Any] = {
                 'line': 15,
             },
         ],
-        'nests': [['A', 'A', 'I', 'O']],
     },
     'stages': [
         {
@@ -40,7 +39,7 @@ DEFINITION: dict[str, Any] = {
                     'name': 'y',
                     'symbol': 'y',
                     'kind': 'float',
-                    'level': 'reduction',
+                    'level': 'element',
                     'dims': ['O', 'A', 'I'],
                     'reads': ['x'],
                     'output': 'y',
@@ -53,39 +52,25 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'y'},
                 {'role': 'partials', 'tensor': 'y'},
-                {'role': 'copy', 'tensor': 'x'},
             ],
             'schedules': {
-                'row': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y']},
-                    {'name': 'rows', 'shape': 'main', 'values': ['y']},
+                'scan': [
+                    {'name': 'totals', 'shape': 'totals', 'values': ['y']},
+                    {'name': 'scan', 'shape': 'main', 'values': ['y']},
                 ],
-                'split': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['y']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['y']},
-                ],
-                'column': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['y']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['y']},
-                ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
             },
-            'rows': {'o': 'O', 'a': 'A', 'i': 'I'},
-            'cols': {'a2': 'A'},
+            'rows': {'o': 'O', 'i': 'I'},
+            'cols': {'a': 'A'},
             'accesses': [
                 {
                     'name': 'y_result',
                     'buffer': {'role': 'output', 'tensor': 'y'},
                     'indices': ['o', 'a', 'i'],
                 },
-                {'name': 'a2', 'buffer': None, 'indices': ['a2']},
-                {'name': 'a', 'buffer': None, 'indices': ['a']},
                 {
                     'name': 'x',
                     'buffer': {'role': 'input', 'tensor': 'x'},
-                    'indices': ['o', 'a2', 'i'],
+                    'indices': ['o', 'a', 'i'],
                 },
             ],
         },

@@ -40,6 +40,7 @@ typedef uchar b8_bits;
 #define SCRATCH(buffer) global JOIN(buffer##_TYPE, _bits) *restrict buffer
 #define PARTIALS(buffer) global ulong *restrict buffer
 #define COPY(buffer, source) global JOIN(source##_TYPE, _bits) *restrict buffer
+#define STARTS(buffer) global uint *restrict buffer
 #define PACKED(buffer) global acc_t *restrict buffer
 #define TAPS(buffer) global const index_t *restrict buffer
 #define FAULT(buffer) volatile global int *buffer

@@ -27,7 +27,9 @@
 #define BLOCK_STRIDE 1
 #define PART_START(part) ((part) * BLOCKS * STEPS * PITCH)
 #endif
+#ifndef COL_AT
 #define COL_AT(block, step) (first + ((index_t)(block) * BLOCK_STRIDE * STEPS + (step)) * PITCH)
+#endif
 #define COL COL_AT(block, step)
 
 #if ALONG_ROWS
@@ -90,7 +92,9 @@
 #define VECTOR(access) VECTOR_OF(access##_TYPE) access##_lanes = ZEROS(access##_TYPE)
 #define FETCH(access) VECTOR_OF(access##_TYPE) access##_lanes; READ_VECTOR(access##_lanes, access##_)
 #define STORE(access) do { WRITE_VECTOR(access##_lanes, access##_); } while (0)
-#define LANE_INDEX(access) ((long)AT_LANE(access##_AT, lane))
+#define LANE_INDEX(access) \
+    ((long)(whole && access##_MODE >= SAME ? access##_AT(row, COL) + (access##_MODE == SAME ? 0 : lane) \
+                                           : AT_LANE(access##_AT, lane)))
 #define SET_LANE(access, value) SET_BITS(access##_lanes, access##_, JOIN(access##_TYPE, _pack)(value))
 
 // Where all lanes are the same, reading the first lets the compiler convert it once.

@@ -127,6 +127,8 @@ def define_accesses(
         if walk and source and source.role in ("input", "output"):
             terms.insert(0, prelude.argument(f"{source.name}_base", walk.base))
         prelude.offset(f"{name}_AT(row, col)", terms)
+        if walk and along and not access.buffer:
+            prelude.macro(f"{name}_MODE", lane_mode(walk, roles[along], others, choice.lanes, origin))
         if not (access.buffer and source):
             continue
         mode, keep = "SCATTERED" if walk else "UNUSED", "STREAMED"

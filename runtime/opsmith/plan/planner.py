@@ -13,7 +13,7 @@ from ..device import Device
 from ..errors import DeviceError
 from ..model import Definition, Schedule, Stage
 from ..problem import Problem
-from . import heuristics, products, taps, walking
+from . import heuristics, products, scans, scatters, sorts, taps, walking
 from .grid import Grid, Limits
 from .nest import Nest, count
 from .plan import KernelFile, Launch, Plan, Step
@@ -22,6 +22,9 @@ from .prelude import Prelude
 
 # From this many elements in one tensor, or 16 times as many products, compiling the sizes in pays.
 LITERAL_FROM = 1 << 18
+
+# The planners of the schedules that are the only ones of their stages, and so take every problem.
+_SOLE = {"scan": scans, "sort": sorts, "scatter": scatters}
 
 
 def make_plan(definition: Definition, folder: Path, problem: Problem, device: Device, policy: Policy) -> Plan:
@@ -70,7 +73,10 @@ def _grids(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Grid]:
     """The legal ways to run a stage, best first."""
     product = taps.analyse(nest)
     for choice in _choices(nest, product, limits, policy):
-        if choice.schedule != "contraction":
+        if sole := _SOLE.get(choice.schedule):
+            if sole.is_legal(nest, choice, limits):
+                yield sole.grid(nest, choice, limits)
+        elif choice.schedule != "contraction":
             if walking.is_legal(nest, choice, limits):
                 yield walking.grid(nest, choice, limits)
         elif product and products.is_legal(nest, product, choice, limits):
@@ -90,6 +96,11 @@ def _choices(nest: Nest, product: taps.Product | None, limits: Limits, policy: P
     # The smallest plans for CPUs are for tests, which so cover 64-bit offsets without huge tensors.
     wide = nest.reach >= 2**31 or (limits.smallest and limits.target == "cpu")
     base = Choice("general", limits.target, literal, wide)
+    for name in stage.schedules:
+        if name in _SOLE:
+            yield _SOLE[name].choose(nest, replace(base, schedule=name), limits)
+            yield _SOLE[name].choose(nest, replace(base, schedule=name), replace(limits, smallest=True))
+            return
     schedules: list[Schedule | None] = [policy.schedule, *heuristics.preference(nest, limits)]
     if product and (
         policy.schedule == "contraction" or (policy.schedule != "general" and products.pays(product))

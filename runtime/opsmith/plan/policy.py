@@ -33,7 +33,7 @@ class Choice:
     arrange: bool = False  # whether reused inputs are first copied into the order of the walk
     fold: int = 1  # innermost cols that the column schedule treats as rows
     turns: int = 1  # the most rows that a team takes, where it also sums across them
-    interleave: bool = False  # whether neighbouring work-items of the row schedule take neighbouring rows
+    interleave: bool = False  # whether neighbouring work-items belong to different teams
     fill: int = 1  # the work-groups for each compute unit that partial results are spread over
     spread: int = 1  # the blocks of a work-item in a sweep that reduces nothing
     finishers: int = 1  # work-items that merge the partial results of one row; 0 if it has only one part
@@ -45,9 +45,14 @@ class Choice:
         return self.team * self.teams
 
     @property
+    def along_rows(self) -> bool:
+        """Whether its vectors lie along the rows, and not along the cols."""
+        return self.schedule == "column" or (self.schedule == "scan" and self.interleave)
+
+    @property
     def pitch(self) -> int:
         """The cols from one vector of a work-item to its next."""
-        return self.team * (1 if self.schedule == "column" else self.lanes)
+        return self.team * (1 if self.along_rows else self.lanes)
 
     @property
     def capacity(self) -> int:
@@ -66,7 +71,7 @@ class Choice:
             width = self.lanes * self.steps
             counts = {self.lanes, self.depth, self.height * self.teams, width * self.team}
         else:
-            down = self.teams * (self.lanes if self.schedule == "column" else 1)
+            down = self.teams * (self.lanes if self.along_rows or self.schedule == "scatter" else 1)
             counts = {self.lanes, down, down * self.turns, self.pitch, self.pitch * self.steps, self.capacity}
         return tuple(sorted(counts))
 

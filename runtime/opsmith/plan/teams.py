@@ -8,6 +8,7 @@ from ..views import dense_steps
 from .grid import UNIT_BYTES, Grid, Limits, ceil_div, clip, is_power_of_two
 from .nest import Nest, count
 from .policy import Choice
+from .prelude import Prelude
 from .roles import roles
 
 # The verifier takes a sum to be at most this many additions deep.
@@ -96,14 +97,23 @@ def is_spaced(nest: Nest, choice: Choice, limits: Limits) -> bool:
     return many and choice.schedule != "split" and (nest.crosses or nest.loops[-1:] == nest.rows[-1:])
 
 
+def define_teams(
+    prelude: Prelude, limits: Limits, shared_bytes: int, interleaved: bool, other_group: int = 0
+) -> None:
+    """What `teams.h` needs to merge the states of members, also in a kernel with another group size."""
+    whole_warps = prelude.choice.group % 32 == 0 and other_group % 32 == 0
+    prelude.define(SHUFFLE=limits.nvidia and whole_warps, INTERLEAVED=interleaved)
+    prelude.define(SHARED_WORDS=max(1, ceil_div(shared_bytes, 8)))
+
+
 def lay_out(result: Grid, limits: Limits) -> None:
     prelude = result.prelude
     nest, choice = prelude.nest, prelude.choice
     result.headers += ("teams.h",)
-    whole_warps = choice.group % 32 == 0 and _finish_group(nest, choice, limits) % 32 == 0
-    prelude.define(TALLIES=_tallies(choice), SHUFFLE=limits.nvidia and whole_warps)
-    prelude.define(SHARED_WORDS=max(1, ceil_div(_shared_bytes(nest, choice, limits), 8)))
-    prelude.define(INTERLEAVED=choice.interleave or choice.schedule == "column")
+    interleaved = choice.interleave or choice.schedule == "column"
+    others = _finish_group(nest, choice, limits)
+    define_teams(prelude, limits, _shared_bytes(nest, choice, limits), interleaved, others)
+    prelude.define(TALLIES=_tallies(choice))
     strips, blocks = extent(nest, choice)
     pieces, length = parts(nest, choice, limits)
     if choice.schedule == "row":
@@ -146,10 +156,10 @@ def _lay_out_finish(result: Grid, limits: Limits, pieces: int) -> None:
     for value in nest.values:
         if value.level == ("cross" if nest.crosses else "reduction"):
             states = results(nest) * choice.fold * pieces
-            result.workspace[Buffer("partials", value.name)] = states * _state_bytes(value, nest.problem.acc)
+            result.workspace[Buffer("partials", value.name)] = states * state_bytes(value, nest.problem.acc)
 
 
-def _state_bytes(value: Value, acc: DType) -> int:
+def state_bytes(value: Value, acc: DType) -> int:
     return len(value.state) * (8 if "int" in value.state else acc.itemsize)
 
 
@@ -157,7 +167,7 @@ def _shared_bytes(nest: Nest, choice: Choice, limits: Limits) -> int:
     layers = choice.team if choice.schedule == "column" else choice.teams if nest.crosses else 1
     slots = choice.group * (choice.lanes if layers > 1 else choice.team > 1)
     slots = max(slots, _finish_group(nest, choice, limits) * (choice.finishers > 1))
-    return slots * max(_state_bytes(value, nest.problem.acc) for value in nest.values)
+    return slots * max(state_bytes(value, nest.problem.acc) for value in nest.values)
 
 
 def _finish_group(nest: Nest, choice: Choice, limits: Limits) -> int:

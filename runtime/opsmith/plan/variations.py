@@ -17,6 +17,9 @@ _MOVES: dict[str, tuple[tuple[str, str], ...]] = {
     "row": (("team", "steps"), ("teams", ""), ("steps", "blocks"), ("lanes", "steps")),
     "split": (*_TEAM_MOVES, *_PART_MOVES),
     "column": (*_TEAM_MOVES, *_PART_MOVES, ("lanes", "teams"), ("fold", "")),
+    "scan": (*_TEAM_MOVES, ("team", ""), ("fill", "")),
+    "sort": (("team", "steps"), ("team", ""), ("steps", "")),
+    "scatter": (("team", "teams"), ("teams", ""), ("lanes", ""), ("blocks", "")),
     "contraction": (*_TEAM_MOVES[:4], ("height", "teams"), ("height", ""), ("team", ""), ("depth", "")),
 }
 
@@ -25,7 +28,7 @@ def neighbours(choice: Choice) -> Iterator[Choice]:
     moves = _MOVES[choice.schedule] + (("fill", ""), ("finishers", "")) * (choice.turns > 1)
     moves += (("stowed", ""),) * bool(choice.stowed)
     found = [_moved(choice, *pair) for move in moves for pair in (move, move[::-1])]
-    if choice.schedule not in ("general", "contraction"):
+    if choice.schedule not in ("general", "contraction", "sort", "scatter"):
         flips = [name for name in ("peel", "arrange") if getattr(choice, name)]
         flips.append("hold" if choice.target == "gpu" else "looped")
         found += [replace(choice, **{name: not getattr(choice, name)}) for name in flips]  # type: ignore[arg-type]

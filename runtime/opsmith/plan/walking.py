@@ -32,20 +32,29 @@ def most_gpu_lanes(nest: Nest, choice: Choice) -> int:
     return 16 if choice.schedule != "column" and any(walk.itemsize == 1 for walk in nest.whole) else 8
 
 
+def fits(nest: Nest, choice: Choice, limits: Limits) -> bool:
+    """Whether the device takes its work-groups, and its offsets reach every element."""
+    return choice.group <= limits.max_group and (choice.wide or nest.reach < 2**31)
+
+
+def has_vectors(nest: Nest, choice: Choice) -> bool:
+    """Whether its target has such vectors."""
+    if not is_power_of_two(choice.lanes):
+        return False
+    if choice.target == "gpu":
+        return choice.lanes <= most_gpu_lanes(nest, choice) and not choice.looped
+    return choice.lanes <= 64 and choice.group == 1
+
+
 def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
-    if choice.group > limits.max_group or (nest.reach >= 2**31 and not choice.wide):
+    if not fits(nest, choice, limits):
         return False
     if choice.schedule == "general":
         return choice.fold == 1
     down = choice.schedule == "column"
     return (
         count(nest.loops) > 0
-        and is_power_of_two(choice.lanes)
-        and (
-            choice.lanes <= most_gpu_lanes(nest, choice) and not choice.looped
-            if choice.target == "gpu"
-            else choice.lanes <= 64 and choice.group == 1
-        )
+        and has_vectors(nest, choice)
         and (choice.fold == 1 or (down and folded(nest, choice.fold) is not None))
         and (not choice.peel or (not down and can_peel(nest, choice.lanes)))
         and (
@@ -74,6 +83,29 @@ def scattered(nest: Nest, choice: Choice) -> dict[Access, list[Loop]]:
 
 
 def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
+    result = start(nest, choice, limits)
+    loops, homes = roles(nest, choice), find_homes(result)
+    if choice.schedule == "general":
+        define_accesses(result.prelude, loops, homes=homes)
+        result.shapes["main"] = (ceil_div(count(loops["row"]), choice.group), choice.group)
+        return result
+
+    full_blocks = choice.steps > 1 and (choice.literal or choice.target == "gpu")
+    lay_out_vectors(result, homes | _arrange(result, limits), full_blocks=full_blocks)
+    result.headers += VECTOR_HEADERS
+    if choice.schedule == "map":
+        result.prelude.define(BLOCKS=choice.blocks)
+        result.shapes["main"] = (
+            ceil_div(count(loops["col"]) + choice.lead_in, choice.capacity),
+            choice.group,
+        )
+    else:
+        teams.lay_out(result, limits)
+    return result
+
+
+def start(nest: Nest, choice: Choice, limits: Limits) -> Grid:
+    """A grid that knows its numbers of rows and cols, and has no kernels yet."""
     prelude = Prelude(nest, choice)
     prelude.common(limits.effort(choice), limits.nvidia)
     loops = roles(nest, choice)
@@ -81,22 +113,19 @@ def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
     fixed = choice.schedule == "row" and nest.problem.signature.outermost not in nest.stage.cols.values()
     prelude.define(ROWS=prelude.argument("rows", rows))
     prelude.define(COLS=prelude.size("cols", cols) if fixed else prelude.argument("cols", cols))
+    return Grid(prelude, HEADERS, {})
 
-    result = Grid(prelude, HEADERS, {})
-    homes = _homes(result)
-    if choice.schedule == "general":
-        define_accesses(prelude, loops, homes=homes)
-        result.shapes["main"] = (ceil_div(rows, choice.group), choice.group)
-        return result
 
-    along = "row" if choice.schedule == "column" else "col"
-    homes |= _arrange(result, limits)
+def lay_out_vectors(result: Grid, homes: Homes, *, full_blocks: bool) -> None:
+    """What `vectors.h` needs."""
+    prelude = result.prelude
+    nest, choice = prelude.nest, prelude.choice
+    loops, along = roles(nest, choice), "row" if choice.along_rows else "col"
     define_accesses(prelude, loops, along, nest.lead if choice.peel else None, homes)
     prelude.vectors()
     ragged = choice.peel or not choice.literal or count(loops[along]) % choice.lanes != 0
     prelude.define(ALONG_ROWS=along == "row", RAGGED=ragged and choice.lanes > 1)
-    prelude.define(SWEEPS=choice.schedule in ("split", "column"))
-    prelude.define(FULL_BLOCKS=choice.steps > 1 and (choice.literal or choice.target == "gpu"))
+    prelude.define(SWEEPS=choice.schedule in ("split", "column"), FULL_BLOCKS=full_blocks)
     shift = ["0"]
     if choice.peel:
         shift = [
@@ -104,16 +133,9 @@ def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
             *prelude.terms("shift", {"row": nest.rows}, nest.lead.step),
         ]
     prelude.macro("SHIFT(row)", f"((index_t)({' + '.join(shift)}) % LANES)")
-    result.headers += VECTOR_HEADERS
-    if choice.schedule == "map":
-        prelude.define(BLOCKS=choice.blocks)
-        result.shapes["main"] = (ceil_div(cols + choice.lead_in, choice.capacity), choice.group)
-    else:
-        teams.lay_out(result, limits)
-    return result
 
 
-def _homes(result: Grid) -> Homes:
+def find_homes(result: Grid) -> Homes:
     """Decides which of the stage's values need memory, and finds it: an exact output serves, else scratch."""
     nest, choice = result.prelude.nest, result.prelude.choice
     finishes = [kernel.values for kernel in nest.stage.schedules[choice.schedule] if kernel.shape == "finish"]

@@ -16,7 +16,7 @@ from ...lower.equations import Linear
 from ...lower.sweeps import deviation, sweeps
 from ...unparse import unparse
 from ..rendering import render
-from . import syntax
+from . import ordered, syntax
 from .pieces import Piece, moments, piece
 from .symbols import Symbols
 
@@ -31,7 +31,8 @@ def render_stage(
 ) -> tuple[model.Stage, dict[str, str]]:
     """The stage's description and its files. `shared` holds the values that later stages read."""
     symbols = Symbols(stage, signature, shared)
-    pieces = {statement.name: piece(statement, symbols) for statement in stage.statements}
+    own = ordered.rendering(symbols)
+    pieces = {s.name: own.piece if own else piece(s, symbols) for s in stage.statements}
     swept = dict(pieces)
     names = tuple(pieces)
     schedules: dict[Schedule, tuple[Kernel, ...]] = {}
@@ -41,7 +42,10 @@ def render_stage(
     arrange = (Kernel("arrange", "arrange", names),) if context["copies"] else ()
     crosses = tuple(name for name in names if stage.levels[name] == "cross")
 
-    if stage.product:
+    if own:
+        context |= own.context
+        schedules[own.schedule] = own.kernels
+    elif stage.product:
         context |= _product_context(stage.statements[0], stage.product, symbols)
         contraction = _describe_product(stage.product, symbols)
         schedules["contraction"] = (Kernel("repack", "repack", names), Kernel("multiply", "main", names))
@@ -56,7 +60,7 @@ def render_stage(
         schedules["split"] = schedules["column"] = arrange + kernels
     elif not stage.serial:
         schedules["map"] = (*arrange, Kernel("map", "main", names))
-    if not replaces:
+    if not (replaces or own):
         schedules["general"] = (Kernel("general", "main", names),)
 
     described = model.Stage(
@@ -74,6 +78,7 @@ def render_stage(
         contraction,
         replaces,
         sums=stage.sums,
+        sorting=own.sorting if own else None,
     )
     context |= {"stage": described, "banner": banner, "comment": syntax.comment}
     files = {described.file(schedule): render(f"{schedule}.cl.j2", **context) for schedule in schedules}

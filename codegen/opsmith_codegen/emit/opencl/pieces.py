@@ -57,10 +57,27 @@ def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str
     name = "sum_f" if counted else reducer(value)
     with printer.conditions(value.where):
         printer.emit(_HOLE + printer.state(value, name) + _HOLE)
-    fields: tuple[Kind, ...] = ("float",) if value.term.type == "float" else ("int",)
-    if name.startswith(("mean", "arg")):
-        fields += ("int",)
-    return _reduction(statement, printer, name, fields, counted)
+    return _reduction(statement, printer, name, _fields(value, name), counted)
+
+
+def term_piece(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Piece:
+    """The state of one term of a reduction within the statement."""
+    printer, name = Printer(symbols), reducer(reduction)
+    with printer.conditions(reduction.where):
+        printer.emit(_HOLE + printer.state(reduction, name) + _HOLE)
+    return _reduction(statement, printer, name, _fields(reduction, name), divide=False)
+
+
+def state_piece(statement: ir.Statement, reduction: ir.Reduce, printer: Printer, state: str) -> Piece:
+    """The state of a reduction within the statement, which the printer's lines leave in a variable."""
+    printer.emit(_HOLE + state + _HOLE)
+    name = reducer(reduction)
+    return replace(_piece(statement, printer), reducer=name, state=_fields(reduction, name))
+
+
+def _fields(reduction: ir.Reduce, name: str) -> tuple[Kind, ...]:
+    term: Kind = "float" if reduction.term.type == "float" else "int"
+    return (term, "int") if name.startswith(("mean", "arg")) else (term,)
 
 
 def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:

@@ -107,6 +107,22 @@ def first_extreme(largest: bool, terms: Array, kept: Array, start: int = 0, befo
     return np.where(better | (before[0] < 0), at, before[0]), extreme(value, before[1])
 
 
+def running_extreme(largest: bool, terms: Array, kept: Array, backwards: bool) -> Array:
+    """As `first_extreme`, the positions among the first 1, 2, ... terms, or else among the last ones."""
+    low, high = (-np.inf, np.inf) if terms.dtype.kind == "f" else (-(2**63), 2**63 - 1)
+    way, steps = -1 if backwards else 1, np.arange(terms.shape[-1])
+    terms = np.where(kept, terms, low if largest else high)[..., ::way]
+    kept = np.broadcast_to(kept, terms.shape)[..., ::way]
+    best = gather((np.maximum if largest else np.minimum).accumulate(terms, axis=-1), steps - 1)
+    none_before = (steps == 0) | ~gather(np.maximum.accumulate(kept, axis=-1), steps - 1)
+    if backwards:  # A term that ties comes earlier in the dim.
+        wins = (terms >= best if largest else terms <= best) | np.isnan(terms)
+    else:
+        wins = (terms > best if largest else terms < best) | (np.isnan(terms) & ~np.isnan(best))
+    step = np.maximum.accumulate(np.where(kept & (wins | none_before), steps, -1), axis=-1)
+    return np.where(step < 0, -1, steps.size - 1 - step) if backwards else step
+
+
 def truncate(x: Array) -> Array:
     """Rounds towards zero and saturates. NaN gives 0."""
     fitting = np.minimum(np.maximum(x, -(2.0**63)), 2.0**63 - 1024)

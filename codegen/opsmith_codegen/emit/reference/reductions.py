@@ -11,6 +11,7 @@ from functools import reduce
 from ... import ir
 from .code import LONGEST, Axes, Code, call, conjunction, infix, joint_axes, literal, tuple_of
 from .nests import Nest, Operand, in_order, inside, operands, position, solved
+from .prefixes import Running, running, simpler
 from .scope import Scope
 
 Printer = Callable[[ir.Expr, Scope], Code]
@@ -29,6 +30,8 @@ _DTYPES = {"float": "np.float64", "int": "np.int64", "bool": "np.bool_"}
 
 def _identity(node: ir.Reduce) -> Code:
     """The result of no terms."""
+    if node.op in ("argmax", "argmin"):
+        return literal(-1)
     if node.type == "float":
         return literal({"sum": 0.0, "prod": 1.0, "max": -math.inf, "min": math.inf}[node.op])
     return literal(
@@ -62,11 +65,16 @@ class Reducer:
     def reduce(self, node: ir.Reduce, scope: Scope) -> Code:
         if node.op == "mean":
             return self.value(_quotient(node), scope)
+        if other := simpler(node, scope.function.signature):
+            return self.value(other, scope)
         self._hoist(node, scope)
+        guarded = {axis for guard in scope.guards for axis in guard.axes} if node.can_fail else set()
+        prefix = running(node, scope.function.signature)
+        if prefix and not (node.can_fail and prefix.bound.free & (guarded | scope.blocks.keys())):
+            return self._running(prefix, scope)
         if node.op in ("argmax", "argmin"):
             return self._extreme(node, scope)
-        guarded = {axis for guard in scope.guards for axis in guard.axes} if node.can_fail else set()
-        nest = solved(node, () if node.op == "prod" else node.free - guarded)
+        nest = solved(node, node.free - guarded)
         scope.function.share(*nest.parts)
         pair = operands(nest) if node.op == "sum" else None
         large = self._large_arrays(nest, pair, scope)
@@ -206,6 +214,37 @@ class Reducer:
         scope.write(f"scatter({_UFUNCS[node.op]}, {total.text}, {slot.aligned(axes).text}, {terms})")
         result = (*total.axes, *nest.targets)
         return total.then("[..., 1:]" + f".reshape({scope.shape(result)})" * (len(nest.targets) > 1), result)
+
+    def _running(self, prefix: Running, scope: Scope) -> Code:
+        """Accumulates the terms along the last axis, and picks the result that each bound selects."""
+        node, index = prefix.rest, prefix.index
+        nest = Nest(node.over, node.where, node.term, {})
+        scope.function.share(*nest.parts)
+        shared = [axis for axis in _kept_axes(nest.kept, scope) if axis in prefix.bound.free]
+        others = [axis for axis in _kept_axes(nest.kept, scope) if axis not in shared]
+        axes, turned = (*others, *shared, index), "[..., ::-1]" * prefix.backwards
+        inner = self._enter(nest, [], scope)
+        if node.op in ("argmax", "argmin"):
+            tests, passed = self._conditions(nest, inner)
+            terms = inner.spread(self.stored(node.term, passed), axes)
+            passing = conjunction(tests).aligned(axes) if tests else literal(True)
+            results = (
+                f"running_extreme({node.op == 'argmax'}, {terms.text}, {passing.text}, {prefix.backwards})"
+            )
+        else:
+            terms = inner.spread(self._fold(node, replace(nest, over=()), None, inner), axes)
+            terms = terms.then(turned, axes) if turned else terms
+            results = f"{_UFUNCS[node.op]}.accumulate({terms.text}, axis=-1)"
+        if prefix.in_step(scope.function.signature) and prefix.bound not in scope.blocks:
+            assert isinstance(prefix.bound, ir.Index)
+            return Code(results + turned, (*others, prefix.bound))
+        count = scope.variable(self.value(prefix.count, scope), "count")
+        places = [Code(f"np.arange({scope.length(axis)})", (axis,)) for axis in shared]
+        places.append(infix("-", count, literal(1)))
+        arguments = ", ".join(place.aligned(count.axes).text for place in places)
+        picked = Code(f"gather({results}, {arguments})", (*others, *count.axes))
+        some = infix(">", call("np.minimum", count, Code(scope.length(index))), literal(0))
+        return call("np.where", some, picked, _identity(node))
 
     def _extreme(self, node: ir.Reduce, scope: Scope) -> Code:
         nest = Nest(node.over, node.where, node.term, {})

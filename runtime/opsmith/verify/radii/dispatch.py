@@ -91,7 +91,7 @@ class Traced(NDArrayOperatorsMixin):
         return _result(Ball(ball.value.sum(axis), ball.radius.sum(axis, np.float64), ball.precision))
 
     def prod(self, axis: Axis) -> Any:
-        return _result(reductions.product(self.ball, _axes(axis)))
+        return _result(reductions.product(self.ball, lambda ufunc, terms: ufunc.reduce(terms, axis)))
 
     def _extreme(self, reduce: Callable[..., Any], axis: Axis | None, **options: Any) -> Any:
         over_terms = partial(reduce, axis=axis, **options)
@@ -120,6 +120,8 @@ class Traced(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *operands: Any, **options: Any) -> Any:
         if method == "at":
             return reductions.scatter(ufunc, *map(self.lift, operands))
+        if method == "accumulate" and options == {"axis": -1}:
+            return _result(reductions.running(ufunc, self.ball))
         if method != "__call__" or options:
             return NotImplemented
         name = ufunc.__name__.removesuffix(" (vectorized)")

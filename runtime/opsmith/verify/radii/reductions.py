@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...dtypes import FLOAT64, Array
+from . import sums
 from .ball import EXACT_INTEGERS, Ball
 from .decisions import whole
 from .sums import Sum, as_terms
+
+# Combines, with a ufunc, the elements of an array that stand for the terms of each result.
+Fold = Callable[[np.ufunc, Array], Array]
 
 
 def extreme(ball: Ball, reduce: Callable[[Array], Any], any_of: Callable[[Array], Any]) -> Ball:
@@ -47,25 +51,41 @@ def first_extreme(ball: Ball, *, largest: bool) -> Ball:
     return Ball(position, distance.max(-1, where=possible, initial=0), ball.precision)
 
 
-def product(ball: Ball, axes: tuple[int, ...]) -> Ball:
-    precision, value = ball.precision, np.asarray(ball.value.prod(axes))
+def product(ball: Ball, fold: Fold) -> Ball:
+    precision, value = ball.precision, np.asarray(fold(np.multiply, ball.value))
     size = np.abs(ball.value.astype(FLOAT64))
-    spread = (size + ball.radius).prod(axes) - size.prod(axes)
+    spread = fold(np.multiply, size + ball.radius) - fold(np.multiply, size)
     if ball.kind == "i":
-        return whole(value, np.where(ball.radius.any(axes), spread, 0), ball)
+        return whole(value, np.where(fold(np.logical_or, ball.radius != 0), spread, 0), ball)
 
     # In some order, the partial products may grow or shrink this far.
-    growth = np.where(np.isinf(size), 1, np.maximum(size + ball.radius, 1)).prod(axes)
-    decay = np.clip(size - ball.radius, 0, 1).prod(axes)
+    growth = fold(np.multiply, np.where(np.isinf(size), 1, np.maximum(size + ball.radius, 1)))
+    decay = fold(np.multiply, np.clip(size - ball.radius, 0, 1))
     reach = np.abs(value) + spread
-    relative = math.expm1(math.prod(size.shape[axis] for axis in axes) * precision.unit)
+    relative = np.expm1(fold(np.add, np.broadcast_to(1.0, size.shape)) * precision.unit)
     radius = spread + reach * relative + np.where(decay < 2 * precision.tiny, 2 * precision.tiny * growth, 0)
-    integers = (np.floor(size) == size).all(axes) & (spread == 0) & (growth < EXACT_INTEGERS)
+    integers = fold(np.logical_and, np.floor(size) == size) & (spread == 0) & (growth < EXACT_INTEGERS)
     radius = np.where(integers | (reach == 0), 0, radius)
     radius = np.where(np.isfinite(radius) & (growth * (1 + relative) < precision.largest), radius, np.inf)
-    infinite = np.isinf(size).any(axes) & (decay >= 2 * precision.tiny) & ~np.isinf(ball.radius).any(axes)
-    poisoned = (np.isnan(size) & (ball.radius == 0)).any(axes)
+    infinite = fold(np.logical_or, np.isinf(size)) & (decay >= 2 * precision.tiny)
+    infinite &= ~fold(np.logical_or, np.isinf(ball.radius))
+    poisoned = fold(np.logical_or, np.isnan(size) & (ball.radius == 0))
     return Ball(value, np.where(infinite | poisoned, 0, radius), precision, signed_zeros=False)
+
+
+def running(ufunc: np.ufunc, ball: Ball) -> Ball:
+    """`ufunc.accumulate` along the last axis."""
+
+    def fold(combine: np.ufunc, terms: Array) -> Array:
+        return combine.accumulate(terms, axis=-1)
+
+    if ufunc is np.multiply:
+        return product(ball, fold)
+    if ufunc is not np.add:
+        return extreme(ball, partial(fold, ufunc), partial(fold, np.logical_or))
+    if ball.kind == "f":
+        return sums.running(ball)
+    return Ball(fold(np.add, ball.value), ball.radius.cumsum(-1, np.float64), ball.precision)
 
 
 def scatter(ufunc: np.ufunc, total: Ball, positions: Ball, terms: Ball) -> None:
@@ -82,6 +102,8 @@ def scatter(ufunc: np.ufunc, total: Ball, positions: Ball, terms: Ball) -> None:
     elif ufunc is np.add:
         np.add.at(total.value, at, terms.value)
         np.add.at(total.radius, at, terms.radius)
+    elif ufunc is np.multiply:
+        _scatter_products(total, at, terms)
     else:
         low, high = total.bounds()
         unbounded = np.isinf(total.radius)
@@ -91,6 +113,20 @@ def scatter(ufunc: np.ufunc, total: Ball, positions: Ball, terms: Ball) -> None:
         total.radius[...] = _between(total.value, low, high, unbounded)
     if not positions.exact:
         _cover_moves(ufunc, total, positions, terms)
+
+
+def _scatter_products(total: Ball, at: Array, terms: Ball) -> None:
+    """Each total so far is one more factor of its own product."""
+    length = total.value.size
+
+    def fold(combine: np.ufunc, factors: Array) -> Array:
+        results = np.array(factors[:length])
+        combine.at(results, at, factors[length:])
+        return results
+
+    value, radius = np.concatenate([total.value, terms.value]), np.concatenate([total.radius, terms.radius])
+    result = product(Ball(value, radius, total.precision), fold)
+    total.value[...], total.radius[...] = result.value, result.radius
 
 
 def _cover_moves(ufunc: np.ufunc, total: Ball, positions: Ball, terms: Ball) -> None:

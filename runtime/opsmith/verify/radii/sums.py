@@ -112,6 +112,14 @@ def total(ball: Ball, axes: tuple[int, ...]) -> Sum:
     return Sum(ball.value.sum(axes), inherited, _magnitudes(ball).sum(axes), count, terms, ball.precision)
 
 
+def running(ball: Ball) -> Sum:
+    """The sums of the first 1, 2, ... terms along the last axis."""
+    inherited = 0 if ball.exact else ball.radius.cumsum(-1)
+    count = np.arange(1, ball.value.shape[-1] + 1)
+    terms = Terms(_integers(ball))
+    return Sum(ball.value.cumsum(-1), inherited, _magnitudes(ball).cumsum(-1), count, terms, ball.precision)
+
+
 def continued(sums: Sum, more: Ball) -> Sum:
     other = as_terms(more)
     terms = Terms()

@@ -1,0 +1,143 @@
+"""Chooses and lays out the scan schedule. `opencl/scans.h` explains its runs, blocks and parts.
+
+`interleave` says that vectors lie across the rows, and `finishers` that a row may have several parts.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..model import Buffer
+from . import teams, walking
+from .grid import Grid, Limits, ceil_div, clip, is_power_of_two, power_of_two
+from .nest import Nest, count, runs
+from .policy import Choice
+from .prelude import Prelude
+
+# With these, the depth of a sum is at most 15 in a run, 19 over blocks and 10 over a team. That leaves 20
+# for the parts, which is enough for thousands of them.
+LONGEST_RUN = 16
+MOST_BLOCKS = 4**6
+
+
+def choose(nest: Nest, base: Choice, limits: Limits) -> Choice:
+    across = bool(nest.rows and nest.loops[-1] in nest.rows)
+    choice = replace(base, interleave=across, hold=limits.target == "gpu", finishers=1)
+    choice = _with_vectors(nest, choice, limits)
+    if limits.smallest:
+        size = 2 if limits.target == "gpu" else 1
+        return replace(choice, steps=2, team=size, teams=size, blocks=5)
+    if limits.target == "gpu":
+        choice = _on_gpu(nest, choice, limits)
+    else:
+        choice = replace(
+            choice, steps=8 if across else LONGEST_RUN // choice.lanes, blocks=MOST_BLOCKS, fill=2
+        )
+    strips, blocks = _extent(nest, choice)
+    enough = blocks == 1 or strips >= limits.compute_units * choice.fill // 2
+    if choice.literal and enough and blocks <= MOST_BLOCKS:
+        return replace(choice, blocks=max(blocks, 1), finishers=0)
+    return choice
+
+
+def _with_vectors(nest: Nest, choice: Choice, limits: Limits) -> Choice:
+    itemsize = min(walk.itemsize for walk in nest.whole or [nest.lead])
+    if limits.target == "cpu":
+        lanes = clip(limits.vector_bytes // nest.problem.acc.itemsize, 4, LONGEST_RUN)
+        return replace(choice, lanes=4 if limits.smallest else lanes)
+    lanes = min(16 // itemsize, 4 if limits.smallest or choice.interleave else 8)
+    stretches = runs(nest.rows if choice.interleave else nest.cols, nest.lead.step)
+    if not stretches or stretches[0].step != 1:
+        lanes = 1
+    elif len(stretches) > 1:
+        lanes = min(lanes, stretches[0].length & -stretches[0].length)
+    return replace(choice, lanes=lanes, peel=not choice.interleave and walking.can_peel(nest, lanes))
+
+
+def _on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
+    group = min(256, limits.widest_group)
+    choice = replace(choice, blocks=256, fill=4)
+    rows, cols = count(nest.rows), count(nest.cols)
+    if not choice.interleave:
+        choice = replace(choice, steps=2 if choice.lanes >= 4 else 4)
+        team = min(power_of_two(ceil_div(cols + choice.lead_in, _run(choice))), group)
+        team = team if choice.literal else min(32, group)
+        return replace(choice, team=team, teams=max(1, min(128, group) // team))
+    # A strip is as wide as a warp, or as a cache line where that spares the pass for the totals of parts.
+    vectors = ceil_div(rows, choice.lanes)
+    width = min(power_of_two(vectors), 32 if vectors >= 64 * limits.compute_units else 8, group)
+    team = clip(power_of_two(ceil_div(cols, 8)), 1, group // width)
+    if not choice.literal:
+        team = ceil_div(group, 32)
+    return replace(choice, steps=8, team=team, teams=group // team, fill=2 if width == 8 else 4)
+
+
+def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
+    return (
+        walking.fits(nest, choice, limits)
+        and walking.has_vectors(nest, choice)
+        and is_power_of_two(choice.team)
+        and _run(choice) <= LONGEST_RUN
+        and choice.blocks <= MOST_BLOCKS
+        and (choice.finishers == 1 or (choice.finishers == 0 and _extent(nest, choice)[1] <= choice.blocks))
+        and (not choice.peel or (not choice.interleave and walking.can_peel(nest, choice.lanes)))
+        and (choice.fold, choice.stowed, choice.arrange) == (1, 0, False)
+        and _shared_bytes(nest, choice) <= limits.local_bytes
+    )
+
+
+def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
+    result = walking.start(nest, choice, limits)
+    prelude = result.prelude
+    walking.lay_out_vectors(result, walking.find_homes(result), full_blocks=False)
+    result.headers = (*walking.HEADERS, "runs.h", "scans.h", *walking.VECTOR_HEADERS, "teams.h")
+    teams.define_teams(prelude, limits, _shared_bytes(nest, choice), interleaved=choice.interleave)
+
+    strips, blocks = _extent(nest, choice)
+    parts, length = _parts(strips, blocks, choice, limits)
+    levels = max(1, ceil_div((choice.blocks - 1).bit_length(), 2))
+    prelude.define(
+        LEVELS=levels, FINISHERS=choice.finishers, RUNS=prelude.argument("runs", _runs(nest, choice))
+    )
+    prelude.define(PARTS=prelude.argument("parts", parts) if choice.finishers else 1)
+    prelude.define(PART_BLOCKS=_part_blocks(prelude, length))
+    result.shapes["main"] = (strips * parts, choice.group)
+    if parts > 1:
+        (value,) = nest.values
+        result.shapes["totals"] = result.shapes["main"]
+        nbytes = count(nest.rows) * parts * teams.state_bytes(value, nest.problem.acc)
+        result.workspace[Buffer("partials", value.name)] = nbytes
+    return result
+
+
+def _part_blocks(prelude: Prelude, length: int) -> str:
+    return "1" if prelude.choice.blocks == 1 else prelude.argument("blocks", length)
+
+
+def _run(choice: Choice) -> int:
+    return choice.steps * (1 if choice.interleave else choice.lanes)
+
+
+def _runs(nest: Nest, choice: Choice) -> int:
+    return ceil_div(count(nest.cols) + choice.lead_in, _run(choice))
+
+
+def _extent(nest: Nest, choice: Choice) -> tuple[int, int]:
+    """The work-groups that it takes to span the rows, and the blocks in a row."""
+    width = choice.teams * (choice.lanes if choice.interleave else 1)
+    strips = ceil_div(count(nest.rows), width) if count(nest.cols) else 0
+    return strips, ceil_div(_runs(nest, choice), choice.team)
+
+
+def _parts(strips: int, blocks: int, choice: Choice, limits: Limits) -> tuple[int, int]:
+    """How many parts a row has, and how many blocks each of them."""
+    if not (choice.finishers and strips):
+        return 1, blocks
+    wanted = 1 if limits.smallest else ceil_div(limits.compute_units * choice.fill, strips)
+    length = min(ceil_div(blocks, wanted), choice.blocks)
+    return ceil_div(blocks, length), length
+
+
+def _shared_bytes(nest: Nest, choice: Choice) -> int:
+    states = choice.group * (choice.lanes if choice.interleave else 1) * (choice.team > 1)
+    return states * teams.state_bytes(nest.values[0], nest.problem.acc)
