@@ -7,18 +7,20 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .calls import measurement_data, rate_text, time_text
-from .options import ARGUMENTS_HELP, DeviceName, Json, Package
+from .options import ARGUMENTS_HELP, DeviceName, Html, Json, Package
 from .session import CHECK_FAILED, session
 from .terminal import digits, print_json, print_table, say, track
 
 if TYPE_CHECKING:
     from opsmith.bench.measure import Measurement
     from opsmith.operator import Operator
+    from opsmith.problem import View
 
 _COLUMNS = ("operator", "shape", "dtype", "schedule", "time", "rate", "of copy")
 _FIGURES = _COLUMNS[4:]
@@ -53,6 +55,7 @@ def bench(
         int | None,
         typer.Option(metavar="N", min=1, help="Of a call's tensors. Default: four times the device's cache."),
     ] = None,
+    html: Html = None,
     as_json: Json = False,
 ) -> None:
     """Time operators on data that is already on the device.
@@ -62,7 +65,7 @@ def bench(
     \b
     Examples:
       codegen bench
-      codegen bench my_op --dtype float16 --dtype float32 --layouts
+      codegen bench my_op --dtype float16 --dtype float32 --layouts --html speed.html
       codegen bench my_op x=float16[4096,1024] axis=1 --json
     """
     arguments = [word for word in words or () if "=" in word]
@@ -76,9 +79,12 @@ def bench(
     from opsmith.device import current_device
     from opsmith.errors import ArgumentError
 
+    from ..reports.pages import check_target
     from .packages import find_operators, load_operator
 
     with session(device, as_json=as_json):
+        if html:
+            check_target(html)
         folder, names = find_operators(package, operators)
         ops = [load_operator(folder, name) for name in names]
         if arguments:
@@ -91,6 +97,8 @@ def bench(
         rate = copy_rate(chosen)
         say(f"{chosen.name} copies {digits(rate / 1e9)} GB/s, counting bytes read and written", err=as_json)
         timed, failures = _run(jobs)
+        if html:
+            _save_page(html, ops, timed, failures, rate)
 
     if as_json:
         results = [measurement_data(found) for found, _ in timed]
@@ -98,6 +106,8 @@ def bench(
         print_json({"ok": not failures, **report, "failures": failures})
     else:
         print_table(_COLUMNS, [_cells(found, layout, rate) for found, layout in timed], _FIGURES)
+    if html:
+        say(f"Wrote {html}", err=as_json)
     for failure in failures:
         say(failure, colour="red", err=True)
     raise typer.Exit(CHECK_FAILED if failures else 0)
@@ -142,8 +152,50 @@ def _run(jobs: Sequence[_Job]) -> tuple[list[tuple[Measurement, str]], list[str]
     return timed, failures
 
 
+def _save_page(
+    path: Path,
+    ops: Sequence[Operator],
+    timed: Sequence[tuple[Measurement, str]],
+    failures: Sequence[str],
+    copy_rate: float,
+) -> None:
+    from opsmith.bench.timing import arithmetic_rate
+    from opsmith.device import current_device
+
+    from ..reports.operations import operations
+    from ..reports.speed import Timed, save_speed
+
+    device, by_name = current_device(), {op.name: op for op in ops}
+    roofs = {acc.name: arithmetic_rate(device, acc) for acc in dict.fromkeys(f.problem.acc for f, _ in timed)}
+    for found, _ in timed:  # No roof lies below a rate that a matrix product has reached.
+        roofs[found.problem.acc.name] = max(roofs[found.problem.acc.name], found.flops / found.seconds)
+    calls = [
+        Timed(
+            operator=found.problem.signature.name,
+            dtype=_largest(found).dtype.name,
+            layout="" if layout == "packed" else layout,
+            cells=_cells(found, layout, copy_rate),
+            seconds=found.seconds,
+            nbytes=found.nbytes,
+            operations=operations(by_name[found.problem.signature.name], found),
+            copy_rate=copy_rate,
+            arithmetic_rate=roofs[found.problem.acc.name],
+        )
+        for found, layout in timed
+    ]
+    facts = {"Device": device.name, "Copy rate": f"{digits(copy_rate / 1e9)} GB/s"}
+    facts |= {f"Multiply-adds in {name}": f"{digits(rate / 1e12)} TFLOP/s" for name, rate in roofs.items()}
+    save_speed(
+        path, calls, columns=_COLUMNS, copy_rate=copy_rate, roofs=roofs, facts=facts, failures=failures
+    )
+
+
+def _largest(found: Measurement) -> View:
+    return max(found.problem.views.values(), key=lambda view: math.prod(view.shape))
+
+
 def _cells(found: Measurement, layout: str, copy_rate: float) -> list[str]:
-    largest = max(found.problem.views.values(), key=lambda view: math.prod(view.shape))
+    largest = _largest(found)
     shape = "x".join(map(str, largest.shape)) or "scalar"
     return [
         found.problem.signature.name,

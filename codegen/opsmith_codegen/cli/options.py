@@ -20,3 +20,4 @@ ARGUMENTS_HELP = (
 )
 Arguments = Annotated[list[str] | None, typer.Argument(metavar="ARG", help=ARGUMENTS_HELP)]
 Json = Annotated[bool, typer.Option("--json", help="Print the report as one JSON object.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report as one HTML page.")]

@@ -8,38 +8,18 @@ import io
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import pytest
 
+from opsmith.verify.tally import Evidence
+
+from ..reports.totals import Failure, Totals
 from .packages import import_operator_package
 from .session import environment
 
 _WORKER_LINE = re.compile(r"\A\[gw\d+\].*\n+")
-
-
-@dataclass
-class Totals:
-    """What the tests of one operator did."""
-
-    passed: int = 0  # cases
-    inconclusive: int = 0
-    programs: set[str] = field(default_factory=set)
-    seconds: float = 0
-    failures: list[tuple[str, str]] = field(default_factory=list)  # test, explanation
-
-    def as_data(self) -> dict[str, Any]:
-        return {
-            "ok": self.passed > 0 and not self.failures,
-            "programs": len(self.programs),
-            "passed": self.passed,
-            "inconclusive": self.inconclusive,
-            "seconds": self.seconds,
-            "failures": [{"test": test, "explanation": explanation} for test, explanation in self.failures],
-        }
 
 
 class Results:
@@ -63,15 +43,18 @@ class Results:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._totals(report.nodeid).failures.append((report.nodeid, report.longreprtext))
+            self._totals(report.nodeid).failures.append(Failure(report.nodeid, report.longreprtext))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         totals = self._totals(report.nodeid)
         totals.seconds += report.duration
+        properties = {name: str(value) for name, value in report.user_properties}
+        evidence = Evidence.decode(properties.get("evidence", "{}"))
         if report.failed:
-            totals.failures.append((report.nodeid, _WORKER_LINE.sub("", report.longreprtext)))
+            explanation = _WORKER_LINE.sub("", report.longreprtext)
+            totals.failures.append(Failure(report.nodeid, explanation, evidence.replay, evidence.sightings))
         if report.when not in ("setup", "teardown"):
-            properties = {name: str(value) for name, value in report.user_properties}
+            totals.add_cells(evidence)
             totals.passed += int(properties.get("passed", 0))
             totals.inconclusive += int(properties.get("inconclusive", 0))
             totals.programs.update(properties.get("programs", "").split())

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .options import DeviceName, Json, Operators, Package
+from .options import DeviceName, Html, Json, Operators, Package
 from .session import CHECK_FAILED, environment, session
-from .terminal import count, print_json, say
+from .terminal import count, print_json, say, short
 
 if TYPE_CHECKING:
     from .suites import Results
@@ -38,6 +38,7 @@ def verify(
     ] = None,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Run share I of N, counting from 1.")] = "1/1",
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML here.")] = None,
+    html: Html = None,
     device: DeviceName = None,
     oclgrind: Annotated[
         bool,
@@ -58,6 +59,7 @@ def verify(
       codegen verify
       codegen verify my_op --deep --device gpu
       codegen verify --quick --shard 1/4 --junit results.xml
+      codegen verify --html report.html
     """
     if quick and deep:
         raise typer.BadParameter("choose one of --quick and --deep")
@@ -66,8 +68,12 @@ def verify(
     if replay is not None and len(operators or ()) != 1:
         raise typer.BadParameter("--replay needs exactly one operator")
     with session("oclgrind" if oclgrind else device, as_json=as_json):
+        if html:
+            from ..reports.pages import check_target
+
+            check_target(html)
         if operators and replay is not None:
-            report = _replay(package, operators[0], replay, quiet=as_json)
+            report = _replay(package, operators[0], replay, html, quiet=as_json)
         else:
             report = verify_package(
                 package,
@@ -77,6 +83,7 @@ def verify(
                 jobs=jobs,
                 shard=_parse_shard(shard),
                 junit=junit,
+                html=html,
                 quiet=as_json,
             )
     if as_json:
@@ -93,6 +100,7 @@ def verify_package(
     jobs: int | None = None,
     shard: tuple[int, int] = (1, 1),
     junit: Path | None = None,
+    html: Path | None = None,
     quiet: bool = False,
 ) -> dict[str, Any]:
     """Runs a package's suites, prints what they found unless it is to be quiet, and returns that as data."""
@@ -115,6 +123,24 @@ def verify_package(
     seconds = time.monotonic() - started
     if not quiet:
         _summarise(results, seconds)
+    if html:
+        from opsmith.verify.suite import verify_command
+
+        from ..reports.verification import save_verification
+
+        options = [*([] if level == "default" else [f"--{level}"]), "--seed", str(seed)]
+        suites = f"{level}, seed {seed}" + f", share {shard[0]} of {shard[1]}" * (shard[1] > 1)
+        facts = {
+            "Device": device,
+            "Package": str(short(folder)),
+            "Suites": suites,
+            "Time": f"{seconds:.0f} s",
+        }
+        commands = {name: verify_command(folder / name, *options) for name in results.operators}
+        save_verification(
+            html, results.operators, ok=results.ok, facts=facts, commands=commands, errors=results.errors
+        )
+        say(f"Wrote {html}", err=quiet)
     return {
         "ok": results.ok,
         "device": device,
@@ -138,15 +164,21 @@ def _default_jobs() -> int:
     return min(cores or 1, _MOST_DEFAULT_JOBS)
 
 
-def _replay(package: Path | None, name: str, text: str, *, quiet: bool) -> dict[str, Any]:
+def _replay(package: Path | None, name: str, text: str, html: Path | None, *, quiet: bool) -> dict[str, Any]:
     from opsmith.verify.suite import replay
 
     from .calls import report_data
     from .packages import find_operator
 
-    report, explanation = replay(find_operator(package, name), text)
+    op = find_operator(package, name)
+    report, explanation = replay(op, text)
     if not quiet:
         say(explanation)
+    if html:
+        from ..reports.verification import save_replay
+
+        save_replay(html, op, text, report, explanation)
+        say(f"Wrote {html}", err=quiet)
     return report_data(report) | {"explanation": explanation}
 
 
@@ -174,11 +206,11 @@ def _summarise(results: Results, seconds: float) -> None:
     for error in results.errors:
         say(error)
     for totals in operators.values():
-        for test, explanation in totals.failures[:_SHOWN_FAILURES]:
-            say(f"\nFAILED {test}", colour="red")
-            say(explanation)
-        for test, _ in totals.failures[_SHOWN_FAILURES:]:
-            say(f"FAILED {test}", colour="red")
+        for failure in totals.failures[:_SHOWN_FAILURES]:
+            say(f"\nFAILED {failure.test}", colour="red")
+            say(failure.explanation)
+        for failure in totals.failures[_SHOWN_FAILURES:]:
+            say(f"FAILED {failure.test}", colour="red")
 
     width = max(map(len, ["operator", *operators]))
     if operators:

@@ -30,6 +30,7 @@ kernel void copy(global uint4 *restrict to, global const uint4 *restrict from) {
 
 # Independent chains of multiply-adds, enough of them to hide each one's latency.
 _CHAINS, _TURNS = 8, 2048
+_ATTEMPTS = 16  # A peak is wanted, and other work on the machine only ever slows one.
 _ARITHMETIC_SOURCE = """
 #define EACH_CHAIN _Pragma("unroll") for (int nth = 0; nth < CHAINS; nth++)
 kernel void chains(global VECTOR *results, const REAL factor) {
@@ -108,7 +109,7 @@ def copy_rate(device: Device, seconds: float = 0.06) -> float:
     return 2 * nbytes / min(time_queue([copy], device.wait, seconds).seconds for copy in copies)
 
 
-def arithmetic_rate(device: Device, dtype: DType, seconds: float = 0.06) -> float:
+def arithmetic_rate(device: Device, dtype: DType, seconds: float = 0.4) -> float:
     """Operations in a second of a kernel that does only multiply-adds, in float32 or float64. Each is two."""
     real = "double" if dtype == FLOAT64 else "float"
     lanes = max(device.vector_bytes // dtype.itemsize, 1) if device.is_cpu else 1
@@ -125,5 +126,6 @@ def arithmetic_rate(device: Device, dtype: DType, seconds: float = 0.06) -> floa
     kernel = device.program("\n".join([*lines, _ARITHMETIC_SOURCE])).kernel("chains")
     results = data.tiled(device, data.random_block(0, dtype), (1 + groups * group, lanes)).buffer
     arguments = [results, np.array(0.5, dtype).tobytes()]
-    timing = time_queue([lambda: device.launch(kernel, groups, group, arguments)], device.wait, seconds)
-    return 2 * _CHAINS * _TURNS * lanes * group * groups / timing.seconds
+    launch = [lambda: device.launch(kernel, groups, group, arguments)]
+    best = min(time_queue(launch, device.wait, seconds / _ATTEMPTS) for _ in range(_ATTEMPTS))
+    return 2 * _CHAINS * _TURNS * lanes * group * groups / best.seconds

@@ -1,0 +1,52 @@
+"""What the tests of each operator found, for the terminal, for JSON and for a page."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from opsmith.verify.tally import Cell, Evidence, Sighting
+
+
+@dataclass(frozen=True)
+class Failure:
+    test: str
+    explanation: str
+    replay: str | None = None  # a command that runs only its case
+    sightings: Sequence[Sighting] = ()
+
+
+@dataclass
+class Totals:
+    """What the tests of one operator did."""
+
+    passed: int = 0  # cases
+    inconclusive: int = 0
+    programs: set[str] = field(default_factory=set)
+    seconds: float = 0
+    failures: list[Failure] = field(default_factory=list)
+    cells: dict[tuple[str, str], Cell] = field(default_factory=dict)  # by dtype and layout
+
+    @property
+    def ok(self) -> bool:
+        return self.passed > 0 and not self.failures
+
+    @property
+    def used(self) -> float:
+        return max((cell.used for cell in self.cells.values()), default=0)
+
+    def add_cells(self, evidence: Evidence) -> None:
+        for dtype, by_layout in evidence.cells.items():
+            for layout, cell in by_layout.items():
+                self.cells.setdefault((dtype, layout), Cell()).add(cell)
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "programs": len(self.programs),
+            "passed": self.passed,
+            "inconclusive": self.inconclusive,
+            "seconds": self.seconds,
+            "failures": [{"test": each.test, "explanation": each.explanation} for each in self.failures],
+        }
