@@ -13,7 +13,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike
 
-from opsmith import views
+from opsmith import hosted, views
 from opsmith.device import Buffer, Device, current_device
 from opsmith.dtypes import TOKENS, Array, DType
 from opsmith.errors import ArgumentError
@@ -205,15 +205,11 @@ def can_borrow(array: Array) -> bool:
     return array.size > 0 and not _needs_compacting(array)
 
 
-def to_device(array: ArrayLike | DeviceArray) -> DeviceArray:
+def to_device(array: ArrayLike | hosted.SupportsDLPack | DeviceArray) -> DeviceArray:
     """A copy of `array` on the current device. A device array is returned as it is."""
     if isinstance(array, DeviceArray):
         return array
-    try:
-        host = np.asarray(array)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ArgumentError(f"array: expected an array, got {type(array).__name__} ({error})") from error
-    return upload(current_device(), host)
+    return upload(current_device(), hosted.readable("array", array))
 
 
 def _integers(arguments: tuple[Any, ...]) -> Ints:

@@ -51,9 +51,9 @@ class Compiler:
     successful build's log into a warning.
     """
 
-    def __init__(self, context: cl.Context, options: str, identity: str, *, use_disk: bool) -> None:
-        self._context = context
-        self._device = context.devices[0]
+    def __init__(self, queue: cl.CommandQueue, options: str, identity: str, *, use_disk: bool) -> None:
+        self._context = queue.context
+        self._device = queue.device
         self._options = options
         self._identity = identity
         self._use_disk = use_disk
@@ -76,15 +76,20 @@ class Compiler:
                 return Program(self._from_binary(binary), self._device)
         built = self._from_source(source)
         with contextlib.suppress(cl.Error):
-            binaries = cast(list[bytes], built.get_info(cl.program_info.BINARIES))
-            cache.store("programs", key, binaries[0])
+            cache.store("programs", key, self._binary(built))
         return Program(built, self._device)
+
+    def _binary(self, built: _Program) -> bytes:
+        """A caller's context may have other devices too, for which nothing was built."""
+        import pyopencl as cl
+
+        return max(cast(list[bytes], built.get_info(cl.program_info.BINARIES)), key=len, default=b"")
 
     def _from_binary(self, binary: bytes) -> _Program:
         from pyopencl._cl import _Program
 
         program = _Program(self._context, [self._device], [binary])
-        program._build(self._options.encode())
+        program._build(self._options.encode(), [self._device])
         return program
 
     def _from_source(self, source: str) -> _Program:
@@ -94,7 +99,7 @@ class Compiler:
         program = None
         try:
             program = _Program(self._context, source)
-            program._build(self._options.encode())
+            program._build(self._options.encode(), [self._device])
         except cl.Error as error:
             log = ""
             if program is not None:

@@ -7,17 +7,18 @@ import itertools
 import math
 from collections import namedtuple
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from . import dtypes
+from . import dtypes, guests, hosted
 from .arrays import DeviceArray
 from .dtypes import Array
 from .errors import ArgumentError
-from .model import Signature, Tensor
+from .guests import Guests
+from .model import Signature
 from .problem import Problem, View, default_view
 from .sizes import fits, solve
 
@@ -36,6 +37,8 @@ class Call:
     wanted: tuple[str, ...]
     out: dict[str, AnyArray]
     single: bool  # whether it returns an array rather than a tuple
+    foreign: dict[str, Any] = field(default_factory=dict)  # the `out`s of other libraries, as they came
+    guests: Guests | None = None
 
     def packed(self, results: Sequence[Any]) -> Any:
         """What the call returns, given a result for each wanted output."""
@@ -95,30 +98,35 @@ def sort_arguments(
 def make_call(
     signature: Signature, inputs: Mapping[str, Any], params: Mapping[str, Any], outputs: Any, out: Any
 ) -> Call:
-    arrays = {}
+    given = {}
     for tensor in signature.inputs:
-        value = inputs.get(tensor.name)
-        if value is not None:
-            arrays[tensor.name] = value if type(value) is DeviceArray else _as_array(tensor, value)
+        if inputs.get(tensor.name) is not None:
+            given[tensor.name] = inputs[tensor.name]
         elif tensor.default is None:
             raise ArgumentError(f"{tensor.name}: expected an array of shape [{tensor.shape}], got nothing")
     wanted = signature.output_names if outputs is None else _wanted(signature, outputs)
     single = len(wanted) == 1 if outputs is None else isinstance(outputs, str)
-    return Call(arrays, params, wanted, {} if out is None else _targets(wanted, out), single)
+    targets = {} if out is None else _targets(wanted, out)
+    call = Call({}, params, wanted, {}, single)
+    call.foreign = {
+        name: value for name, value in targets.items() if not isinstance(value, np.ndarray | DeviceArray)
+    }
+    if found := guests.among(given | targets):
+        call.guests = Guests(signature, found)
+        call.guests.await_events()
+    for name, value in (given | targets).items():
+        if call.guests and name in found:
+            value = call.guests.views[name]
+        elif not isinstance(value, DeviceArray):
+            value = hosted.readable(name, value) if name in given else hosted.writable(name, value)
+        (call.inputs if name in given else call.out)[name] = value
+    _check_apart(call.out)
+    return call
 
 
 def _advice(name: object, known: Sequence[str]) -> str:
     close = difflib.get_close_matches(str(name), known, 1)
     return f"did you mean {close[0]}?" if close else f"expected one of {', '.join(known)}"
-
-
-def _as_array(tensor: Tensor, value: Any) -> Array:
-    try:
-        return np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ArgumentError(
-            f"{tensor.name}: expected an array, got {type(value).__name__} ({error})"
-        ) from None
 
 
 def _wanted(signature: Signature, outputs: Any) -> tuple[str, ...]:
@@ -135,27 +143,23 @@ def _wanted(signature: Signature, outputs: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _targets(wanted: tuple[str, ...], out: Any) -> dict[str, AnyArray]:
+def _targets(wanted: tuple[str, ...], out: Any) -> dict[str, Any]:
     """A bare array is for the first output."""
     targets = {}
     for name, array in out.items() if isinstance(out, Mapping) else [(wanted[0], out)]:
         if name not in wanted:
             raise ArgumentError(f"out: {name!r} is not an output of this call; {_advice(name, wanted)}")
-        if array is None:
-            continue
-        if not isinstance(array, np.ndarray | DeviceArray):
-            raise ArgumentError(
-                f"out: expected a NumPy or device array for {name}, got {type(array).__name__}"
-            )
-        if isinstance(array, np.ndarray) and not array.flags.writeable:
-            raise ArgumentError(f"out: expected a writable array for {name}, got a read-only one")
-        targets[name] = array
+        if array is not None:
+            targets[name] = array
+    return targets
+
+
+def _check_apart(targets: Mapping[str, AnyArray]) -> None:
     for (first, a), (second, b) in itertools.combinations(targets.items(), 2):
         if _share_elements(a, b):
             raise ArgumentError(
                 f"out: expected separate arrays for {first} and {second}, got ones that overlap"
             )
-    return targets
 
 
 def _share_elements(a: AnyArray, b: AnyArray) -> bool:

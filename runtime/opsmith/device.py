@@ -21,11 +21,13 @@ from opsmith.pinned import Pinned
 if TYPE_CHECKING:
     import pyopencl as cl
 
-__all__ = ["Buffer", "Device", "Program", "current_device", "get_device", "synchronize"]
+__all__ = ["Buffer", "Device", "Program", "current_device", "device_on", "get_device", "synchronize"]
 
 # The host runs at most this far ahead of the device, in commands and in unread flags.
 MAX_EVENTS = 2048
 MAX_DEFERRED = 256
+# The callers' queues that stay open, with their programs and idle buffers.
+MAX_QUEUES = 16
 
 _INTEL_ALLOW_UNRESTRICTED_SIZE = 1 << 23
 _ZERO = np.zeros(1, np.int32)
@@ -34,7 +36,8 @@ _ZERO = np.zeros(1, np.int32)
 class Device:
     """One physical device. Get it from `current_device` or `get_device`. All methods are thread-safe."""
 
-    def __init__(self, info: drivers.DeviceInfo) -> None:
+    def __init__(self, info: drivers.DeviceInfo, queue: cl.CommandQueue | None = None) -> None:
+        """Without `queue`, which must run in order, it opens a context of its own."""
         import pyopencl as cl
 
         handle = info.handle
@@ -72,8 +75,8 @@ class Device:
             os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
         try:
-            self.context = cl.Context([handle])
-            self.queue = cl.CommandQueue(self.context)
+            self.context = queue.context if queue else cl.Context([handle])
+            self.queue = queue or cl.CommandQueue(self.context)
         except cl.Error as error:
             raise self._failure("open", error) from error
         self.lock = threading.RLock()
@@ -84,7 +87,7 @@ class Device:
             idle_bytes = 0
         self.pool = buffers.Pool(self.queue, flags, self.memory_bytes, self.max_buffer_bytes, idle_bytes)
         self.pinned = Pinned(self.queue) if info.kind == "gpu" else None
-        self._compiler = Compiler(self.context, self.options, self.identity, use_disk=not self.is_simulator)
+        self._compiler = Compiler(self.queue, self.options, self.identity, use_disk=not self.is_simulator)
 
         self._cl = cl
         self._events: list[cl.Event] = []
@@ -94,6 +97,11 @@ class Device:
 
     def __repr__(self) -> str:
         return f"<Device {self.name}>"
+
+    @property
+    def may_raise(self) -> bool:
+        """Whether the next `wait` may have an error to raise."""
+        return bool(self._deferred or self._index_error or self._device_error)
 
     def program(self, source: str) -> Program:
         """The built program. A failed build is a `DeviceError` that holds the compiler's log."""
@@ -272,6 +280,7 @@ class Device:
 _lock = threading.Lock()
 _by_handle: dict[cl.Device, Device] = {}
 _by_name: dict[str, Device] = {}
+_by_queue: dict[cl.CommandQueue, Device] = {}  # the one used last comes last
 
 
 def current_device() -> Device:
@@ -287,21 +296,57 @@ def get_device(name: str) -> Device:
             info = drivers.select(name)
             if info.handle not in _by_handle:
                 _by_handle[info.handle] = Device(info)
-                # Registered now so that it runs before the loader removes the driver's scratch folder.
-                atexit.register(_finish_quietly, _by_handle[info.handle])
+                _finish_at_exit()
             _by_name[name] = _by_handle[info.handle]
     return _by_name[name]
 
 
+def device_on(queue: cl.CommandQueue) -> Device:
+    """The device that works on a caller's queue, or if that runs out of order, on one beside it."""
+    loader.refuse_if_forked()
+    with _lock:
+        device = _by_queue.pop(queue, None) or _join(queue)
+        _by_queue[queue] = device
+        for other in list(_by_queue)[:-MAX_QUEUES]:
+            if not _by_queue[other].may_raise:
+                del _by_queue[other]
+    return device
+
+
+def _join(queue: cl.CommandQueue) -> Device:
+    import pyopencl as cl
+
+    for device in _by_handle.values():
+        if device.queue == queue:
+            return device
+    info = drivers.describe(queue.device)
+    if info.problem:
+        raise DeviceError(f"{info.name} cannot be used: {info.problem}.")
+    _finish_at_exit()
+    if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+        queue = cl.CommandQueue(queue.context, queue.device)
+    return Device(info, queue)
+
+
 def synchronize() -> None:
     """Waits for every device in use, and raises the first error in the work that was queued."""
-    for device in list(_by_handle.values()):
+    for device in _in_use():
         device.wait()
 
 
-def _finish_quietly(device: Device) -> None:
+def _in_use() -> list[Device]:
+    return [*_by_handle.values(), *_by_queue.values()]
+
+
+def _finish_at_exit() -> None:
+    """Registered anew, so that it runs before the loader removes the driver's scratch folder."""
+    atexit.unregister(_finish_quietly)
+    atexit.register(_finish_quietly)
+
+
+def _finish_quietly() -> None:
     """Drivers can crash if the process exits under a running kernel."""
-    if not loader.forked:
+    for device in [] if loader.forked else _in_use():
         with contextlib.suppress(device._cl.Error):
             device.queue.finish()
 
@@ -310,7 +355,7 @@ def _after_fork() -> None:
     """A lock that another thread held would never be released, and callers would hang before the refusal."""
     global _lock
     _lock = threading.Lock()
-    for device in _by_handle.values():
+    for device in _in_use():
         device.lock = threading.RLock()
 
 

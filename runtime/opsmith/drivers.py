@@ -114,13 +114,13 @@ def _candidates() -> list[DeviceInfo]:
     found: dict[tuple[str, int], DeviceInfo] = {}
     for handles in loader.devices_by_platform():
         for position, handle in enumerate(handles):
-            info = _describe(handle)
+            info = describe(handle)
             # A driver that is registered twice repeats its list. Twin GPUs differ in position.
             found.setdefault((info.identity, position), info)
     return sorted(found.values(), key=_rank)
 
 
-def _describe(handle: cl.Device) -> DeviceInfo:
+def describe(handle: cl.Device) -> DeviceInfo:
     import pyopencl as cl
 
     platform_name = handle.platform.name.strip()

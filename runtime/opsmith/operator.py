@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from . import ambient, model
+from . import ambient, guests, model
 from .call import Call, describe, given_names, make_call, own_keyword, sort_arguments
 from .device import Device
 from .errors import ArgumentError, InconclusiveWarning, VerificationError
@@ -146,6 +146,8 @@ class Operator:
         """The whole way from arguments to results. A call on device arrays leaves a short one behind."""
         when, mode = Circumstances(), ambient.verify_mode()
         call = self._sorted(args, kwargs)
+        if call.foreign or call.guests:
+            return self._call_foreign(call)
         problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
         staged = Staged(self.definition, call, problem, when.policy)
         path = self.tuning_file()
@@ -170,6 +172,21 @@ class Operator:
             given = given_names(self.signature, call, args, kwargs)
             self._prepared.put(key, Prepared(plan, call, given, when, [*plan.files, tuning]))
         return call.packed(results)
+
+    def _call_foreign(self, call: Call) -> Any:
+        """Runs on views of other libraries' arrays, and returns arrays of their kind."""
+        own, out = dict(call.foreign), dict(call.out)
+        if call.guests and len(out) < len(call.wanted):
+            key, _ = call_key((), {**call.inputs, **call.params, "outputs": call.wanted, "out": call.out})
+            problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
+            for name in call.wanted:
+                if name not in out:
+                    own[name] = call.guests.new_output(name, problem.views[name])
+                    out[name] = call.guests.views[name]
+        results = self.call(call.inputs, call.params, call.wanted, out)
+        if call.guests:
+            call.guests.add_event(guests.among(own).values())
+        return call.packed([own.get(name, result) for name, result in zip(call.wanted, results)])
 
     def _judged(
         self, plan: Plan, staged: Staged, against: Callable[[], Mapping[str, Any]] | None = None

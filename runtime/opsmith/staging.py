@@ -30,7 +30,10 @@ def device_of(call: Call) -> Device | None:
     for name, array in (call.inputs | call.out).items():
         if isinstance(array, DeviceArray):
             if device not in (None, array.device):
-                raise ArgumentError(f"{name}: expected an array on {device}, got one on {array.device}")
+                raise ArgumentError(
+                    f"{name}: expected an array on {device}, got one on {array.device}, "
+                    "in another OpenCL context or queue"
+                )
             device = array.device
     return device
 
