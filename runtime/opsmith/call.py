@@ -172,7 +172,7 @@ def describe(signature: Signature, call: Call) -> Problem:
     """The call's sizes, and the view of each tensor as the caller gave it or as it will be made."""
     views = {name: View.of(array) for name, array in (call.inputs | call.out).items()}
     for name, view in views.items():
-        accepted = dtypes.ACCEPTED[signature.tensors[name].dtype]
+        accepted = dtypes.accepted(signature.tensors[name])
         if view.dtype not in accepted:
             label = f"out ({name})" if name in call.out else name
             raise ArgumentError(

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from . import ambient, guests, model
+from . import ambient, dtypes, guests, model
 from .call import Call, describe, given_names, make_call, own_keyword, sort_arguments
 from .device import Device
 from .errors import ArgumentError, InconclusiveWarning, VerificationError
@@ -58,7 +58,9 @@ class Operator:
         problem = describe(self.signature, call)
         inputs = on_host(call.inputs, problem)
         results = run_reference(self.reference_function, self.signature, problem.sizes, inputs, call.wanted)
-        return call.packed([results[name] for name in call.wanted])
+        return call.packed(
+            [dtypes.saturated(results[name], problem.views[name].dtype) for name in call.wanted]
+        )
 
     def verify(self, /, *args: Any, **kwargs: Any) -> Report:
         """Runs both halves on this data, and changes none of it.
@@ -107,6 +109,15 @@ class Operator:
         return inspect.Signature(
             inputs + [parameter(name, parameter.KEYWORD_ONLY, default=None) for name in keywords]
         )
+
+    @cached_property
+    def gradient(self) -> Operator | None:
+        """The operator that the spec's `gradient:` generates."""
+        if self.signature.gradient is None:
+            return None
+        module = importlib.import_module(f"..{self.signature.gradient.operator}", type(self).__module__)
+        operator: Operator = module.operator
+        return operator
 
     @cached_property
     def reference_function(self) -> Callable[..., Any]:
