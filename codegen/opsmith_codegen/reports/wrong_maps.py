@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from markupsafe import Markup
 from matplotlib import colormaps
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_hex
 from matplotlib.ticker import MaxNLocator
 
 from opsmith.verify.maps import ALL_WRONG, WrongMap
@@ -17,7 +17,7 @@ _RULED_UP_TO = 40  # cells in a direction
 
 def draw_map(name: str, where: WrongMap) -> Markup:
     # Even one wrong element in a block must show.
-    partly = [colormaps["YlOrRd"](0.3 + 0.05 * level) for level in range(1, ALL_WRONG)]
+    partly = [to_hex(colormaps["YlOrRd"](0.3 + 0.05 * level)) for level in range(1, ALL_WRONG)]
     levels = [[int(digit) for digit in row] for row in where.cells]
     with drawing(name, 5.2, 0.8 + min(0.25 * len(levels), 2.2)) as figure:
         axes = figure.add_subplot()

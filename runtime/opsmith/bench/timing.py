@@ -125,7 +125,7 @@ def arithmetic_rate(device: Device, dtype: DType, seconds: float = 0.4) -> float
     lines += [f"#define {name} {body}" for name, body in macros.items()]
     kernel = device.program("\n".join([*lines, _ARITHMETIC_SOURCE])).kernel("chains")
     results = data.tiled(device, data.random_block(0, dtype), (1 + groups * group, lanes)).buffer
-    arguments = [results, np.array(0.5, dtype).tobytes()]
+    arguments = (results, np.array(0.5, dtype).tobytes())
     launch = [lambda: device.launch(kernel, groups, group, arguments)]
     best = min(time_queue(launch, device.wait, seconds / _ATTEMPTS) for _ in range(_ATTEMPTS))
     return 2 * _CHAINS * _TURNS * lanes * group * groups / best.seconds
