@@ -75,10 +75,13 @@ def test_a_new_spec_builds_and_points_editors_to_the_schema():
     pointer = re.fullmatch(r"# yaml-language-server: \$schema=(\S+)", path.read_text().split("\n")[0])
     assert json.loads((path.parent / pointer[1]).read_text()) == json.loads(codegen("schema").stdout)
     assert report("build", "specs")["operators"] == ["mine"]
+    path.write_text(path.read_text().replace("# gradient:", "gradient:"))
+    assert report("build", "specs")["operators"] == ["mine", "mine_grad"]
 
 
 @pytest.mark.parametrize("name", opsmith_ops.__all__)
-def test_a_copy_of_any_operator_has_its_statements(name):
+def test_any_operator_can_be_shown_and_copied(name):
+    assert report("show", name)["stages"]
     codegen("new", "mine", "--from", name)
     copy, original = load_spec(Path("specs/mine.yaml")), getattr(opsmith_ops, name).folder / "spec.yaml"
     assert copy.name == "mine"
@@ -117,6 +120,7 @@ def test_new_replaces_nothing(project, words, cause):
 
 
 def test_show_gives_the_signature_and_each_stage(project):
+    assert list(report("show")["operators"]) == ["rows"]
     text = codegen("show", "rows", "--device", "abacus").stdout
     assert text.startswith("rows(x, *, scale=1.0) -> y, file\n")
     assert re.search(r"stage1 \(schedules: row.*\) costs N\*M\n +file\[n\] = sum", text)
@@ -133,6 +137,13 @@ def test_show_gives_the_very_source_that_a_call_compiles(project, monkeypatch):
     )
     assert report("run", *words)["schedules"] == [step["schedule"]]
     assert set(compiled) == {step["source"]}
+
+
+def test_show_prints_a_derived_gradient_as_a_spec(project):
+    Path("specs/rows.yaml").write_text(ROWS + "gradient: [x]\n")
+    codegen("build", "specs")
+    assert "codegen show rows_grad" in codegen("show", "rows").stdout
+    assert Path("generated/rows_grad/spec.yaml").read_text() in codegen("show", "rows_grad").stdout
 
 
 def test_run_on_files(project):
@@ -177,7 +188,10 @@ def test_a_wrong_kernel_fails_and_its_results_are_saved(project):
         ("rows x=float32[2,2] --out result.npy", "outputs=y"),
         ("rows x=two.npz", "pick one of a, b"),
         ("rows x=float32[2,2] --device abacus", "abacus"),
-        ("rows --miopen conv", "give one of"),
+        ("rows --miopen-log log", "give one of"),
+        ("rows x=float32[2,2] --scale 2", "no option --scale"),
+        ("rows x=float32[2, 2]", "leave out the spaces"),
+        ("specs/rows.yaml", "operator's name"),
     ],
 )
 def test_run_names_a_mistake(project, words, cause):

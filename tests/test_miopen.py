@@ -200,7 +200,7 @@ def test_what_cannot_be_honoured_is_named(line, named):
 
 
 def test_a_line_is_run_verified_and_timed():
-    result = run("--miopen", f"./bin/MIOpenDriver convfp16 {SMALL} -t 1", "--json")
+    result = run("--miopen", *f"./bin/MIOpenDriver convfp16 {SMALL} --pad_h 1 -S -1 -t 1".split(), "--json")
     assert result.exit_code == 0, result.output
     (line,) = json.loads(result.stdout)["lines"]
     assert [each["verdict"] for each in line["directions"]] == ["pass"] * 3

@@ -49,6 +49,10 @@ def parse(signature: Signature, words: Sequence[str], *, seed: int | None = 0) -
     values: dict[str, Any] = {}
     for word in words:
         name, equals, text = word.partition("=")
+        if word.startswith("-"):
+            raise ArgumentError(
+                f"there is no option {name}; an operator's arguments are written as in axis=1"
+            )
         if not (name and equals):
             raise ArgumentError(f"expected NAME=VALUE, such as x=float16[8,64] or axis=1, got {word!r}")
         if name in values:
@@ -105,6 +109,8 @@ def _tensor(name: str, text: str) -> Sketch | Array:
         order = layout_order(layout, array.ndim)
         return array.transpose(order).copy().transpose(np.argsort(order))
     found = _SKETCH.fullmatch(text)
+    if text.count("[") > text.count("]"):
+        raise ArgumentError(f"{name}: expected a closing ] in {text!r}; leave out the spaces, or use quotes")
     if not found:
         raise ArgumentError(
             f"{name}: expected DTYPE[SIZES], such as float16[8,64], or FILE.npy, got {text!r}"

@@ -94,7 +94,7 @@ def commands_in_log(log: bytes) -> Iterator[tuple[int, str]]:
     """The number of each line that calls the driver, and its text after the program."""
     text = _COLOUR.sub("", log.decode(json.detect_encoding(log), errors="replace"))
     number = 1
-    for lines in _LINES.findall(text):
+    for lines in _LINES.findall(re.sub(r"\r\n?", "\n", text)):
         line = _CONTINUATION.sub(" ", lines)
         if found := _PROGRAM.search(line):
             yield number, _command(line[found.end() :])

@@ -38,7 +38,7 @@ def find_package(given: Path | None, wanted: Sequence[str] = ()) -> Path:
             package = shipped
     if not (package / MANIFEST).is_file():
         fix = "run `codegen build SPECS`, or name the folder that it wrote with `--package`"
-        raise SpecError(Diagnostic(package, 0, "is not a package of operators", fix=fix))
+        raise SpecError(Diagnostic(short(package), 0, "is not a package of operators", fix=fix))
     return Path(os.path.abspath(package))
 
 
@@ -78,8 +78,13 @@ def select_operators(package: Path, wanted: Sequence[str]) -> list[str]:
     names = sorted(Manifest.read(package).operators)
     for name in wanted:
         if name not in names:
-            fix = suggest(name, names, f"it has {', '.join(names) or 'none'}")
-            raise SpecError(Diagnostic(package, 0, f"has no operator `{name}`", fix=fix))
+            listed = f"it has {', '.join(names) or 'none'}" if len(names) < 8 else "`codegen show` lists them"
+            if Path(name).suffix:
+                fix = "build the spec with `codegen build`, then give its operator's name"
+            else:
+                longer = [each for each in names if name in each.split("_")]
+                fix = f"did you mean {' or '.join(longer)}?" if longer else suggest(name, names, listed)
+            raise SpecError(Diagnostic(short(package), 0, f"has no operator `{name}`", fix=fix))
     return list(dict.fromkeys(wanted)) or names
 
 
@@ -89,15 +94,11 @@ def load_operator(package: Path, name: str) -> Operator:
 
 
 def import_operator_package(folder: Path) -> ModuleType:
-    """Imports one operator's folder, under a name that only this path has."""
-    name = f"opsmith_operator_{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
-        assert spec and spec.loader
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
+    """Imports one operator's folder, in a package whose name only this path has."""
+    package = f"opsmith_package_{hashlib.sha256(os.fsencode(folder.parent)).hexdigest()[:16]}"
+    if package not in sys.modules:
+        # The package's own `__init__` is not run: that of an older format imports every operator.
+        sys.modules[package] = ModuleType(package)
+        sys.modules[package].__path__ = [str(folder.parent)]
+    importlib.invalidate_caches()
+    return importlib.import_module(f"{package}.{folder.name}")

@@ -43,8 +43,10 @@ def run(
       codegen run --miopen "MIOpenDriver convfp16 -n 2 -c 8 -k 16 -F 1"
       codegen run --miopen-log training.log
     """
+    if miopen is not None and operator is not None:  # The line was pasted without quotes.
+        miopen, operator = " ".join([miopen, operator, *(arguments or ())]), None
     if sum(source is not None for source in (operator, miopen, miopen_log)) != 1:
-        raise typer.BadParameter('give one of OP, --miopen "LINE" (in quotes) and --miopen-log FILE')
+        raise typer.BadParameter('give one of OP, --miopen "LINE" and --miopen-log FILE')
     if out and operator is None:
         raise typer.BadParameter("--out needs OP: each direction of a line prints the OP and ARGs to use")
 

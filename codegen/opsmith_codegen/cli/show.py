@@ -5,10 +5,13 @@ from __future__ import annotations
 import inspect
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from .calls import problem_data
-from .options import Arguments, DeviceName, Json, OperatorName, Package
+from .options import Arguments, DeviceName, Json, Package
 from .session import session
 from .terminal import count, print_json, say
 
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def show(
-    operator: OperatorName,
+    operator: Annotated[str | None, typer.Argument(metavar="OP", help="Default: list them all.")] = None,
     arguments: Arguments = None,
     package: Package = None,
     device: DeviceName = None,
@@ -29,6 +32,7 @@ def show(
 
     \b
     Examples:
+      codegen show
       codegen show my_op
       codegen show my_op_grad
       codegen show my_op x=float16[4096,1024] axis=1
@@ -36,6 +40,9 @@ def show(
     from .packages import find_operator
 
     with session(device, as_json=as_json):
+        if operator is None:
+            _list_operators(package, as_json=as_json)
+            return
         op = find_operator(package, operator)
         report = _operator_data(op)
         if arguments:
@@ -46,6 +53,20 @@ def show(
     _print_operator(report)
     if arguments:
         _print_plan(report["plan"])
+
+
+def _list_operators(package: Path | None, *, as_json: bool) -> None:
+    from .packages import find_operators, load_operator
+
+    folder, names = find_operators(package, ())
+    docs = {name: inspect.getdoc(type(load_operator(folder, name))) or "" for name in names}
+    summaries = {name: doc.partition("\n")[0] for name, doc in docs.items()}
+    if as_json:
+        print_json({"ok": True, "package": folder, "operators": summaries})
+        return
+    width = max(map(len, names), default=0)
+    for name, summary in summaries.items():
+        say(f"{name:{width}}  {summary}")
 
 
 def _operator_data(op: Operator) -> dict[str, Any]:
@@ -66,6 +87,8 @@ def _operator_data(op: Operator) -> dict[str, Any]:
         "outputs": signature.outputs,
         "dims": signature.dims,
         "require": signature.require,
+        "gradient": signature.gradient and signature.gradient.operator,
+        "derived_from": _derived_from(op),
         "inlined": [each.text for each in spec.statements if each.text not in staged],
         "stages": [vars(stage) | {"cost": stage.cost} for stage in stages],
         "cost": total_cost(stages),
@@ -83,6 +106,17 @@ def _call_text(op: Operator) -> str:
     return f"{op.name}({', '.join(words)}) -> {', '.join(signature.output_names)}"
 
 
+def _derived_from(op: Operator) -> str | None:
+    """The operator whose `gradient:` this one was made from."""
+    from .packages import load_operator
+
+    forward = op.signature.forward
+    if forward is None or forward.package:
+        return None
+    gradient = load_operator(op.folder.parent, forward.operator).signature.gradient
+    return forward.operator if gradient and gradient.operator == op.name else None
+
+
 def _print_operator(report: dict[str, Any]) -> None:
     say(report["signature"], colour="green")
     say(f"\n{report['doc']}")
@@ -97,6 +131,11 @@ def _print_operator(report: dict[str, Any]) -> None:
         say(_indented(stage["statements"]))
     if len(report["stages"]) > 1:
         say(f"\nAll stages cost {report['cost']}")
+    if report["gradient"]:
+        say(f"\nIts gradient: `codegen show {report['gradient']}`")
+    if report["derived_from"]:
+        say(f"\nThe spec that was derived from {report['derived_from']}:\n")
+        say(report["spec"].rstrip())
 
 
 def _indented(lines: Sequence[str]) -> str:
