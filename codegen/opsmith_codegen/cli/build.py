@@ -55,7 +55,7 @@ def build(
         if not as_json:
             _describe(specs, short(package), len(names), update, check=check)
         if verify and report["ok"]:
-            report["verify"] = verify_package(package, quiet=as_json)
+            report["verify"] = verify_package(package, names, quiet=as_json)
             report["ok"] = report["verify"]["ok"]
     if as_json:
         print_json(report)

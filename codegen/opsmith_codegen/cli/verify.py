@@ -78,7 +78,7 @@ def verify(
             report = verify_package(
                 package,
                 operators or (),
-                level="quick" if quick else "deep" if deep else "default",
+                level="quick" if quick else "deep" if deep else None,
                 seed=seed,
                 jobs=jobs,
                 shard=_parse_shard(shard),
@@ -95,7 +95,7 @@ def verify_package(
     package: Path | None,
     operators: Sequence[str] = (),
     *,
-    level: str = "default",
+    level: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     shard: tuple[int, int] = (1, 1),
@@ -104,11 +104,15 @@ def verify_package(
     quiet: bool = False,
 ) -> dict[str, Any]:
     """Runs a package's suites, prints what they found unless it is to be quiet, and returns that as data."""
-    from opsmith import drivers
+    from opsmith import ArgumentError, drivers
+    from opsmith.verify.suite import LEVELS
 
     from .packages import find_operators
     from .suites import Results, run_suites
 
+    level = level or os.environ.get("OPSMITH_SUITE") or "default"
+    if level not in LEVELS:
+        raise ArgumentError(f"OPSMITH_SUITE: expected one of {', '.join(LEVELS)}, got {level!r}")
     folder, names = find_operators(package, operators)
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
