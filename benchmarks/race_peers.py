@@ -52,7 +52,7 @@ class Torch:
 
     def inputs(self, case: Case) -> list[Tensor]:
         """The same values, at the same strides, as our side has."""
-        return [self._tiled(each, seed) for seed, each in enumerate(case.inputs().values())]
+        return [self.tiled(each, seed) for seed, each in enumerate(case.inputs().values())]
 
     def eager(self, case: Case) -> Peer:
         return _PEERS[case.op](case, self.device)
@@ -82,7 +82,7 @@ class Torch:
         expected = theirs.reshape(ours.shape).float()
         return float((got.float() - expected).abs_().max() / expected.abs().max())
 
-    def _tiled(self, spec: Input, seed: int) -> Tensor:
+    def tiled(self, spec: Input, seed: int) -> Tensor:
         block = spec.block(seed)
         resident = torch.from_numpy(block.view(np.uint8)).to(self.device).view(_dtype(spec.dtype))
         return resident.repeat(math.ceil(math.prod(spec.shape) / block.size)).as_strided(

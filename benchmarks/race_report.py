@@ -38,6 +38,7 @@ class Row:
     notes: list[str] = field(default_factory=list)
     error: str = ""
     details: str = ""  # the traceback of the error
+    shapes: str = ""  # where the name does not give them
 
     @property
     def best(self) -> float | None:
@@ -50,11 +51,11 @@ class Row:
     def cells(self) -> list[str]:
         times = [self.ours, self.eager, self.compiled, self.floor]
         return [
-            *(_show(seconds and seconds * 1e6, ".1f") for seconds in times),
-            _show(self.speed(self.eager), ".2f"),
-            _show(self.speed(self.best), ".2f"),
-            _show(self.speed(self.floor), ".0%"),
-            _show(self.speed(self.flops / 1e12), ".3g"),
+            *(show(seconds and seconds * 1e6, ".1f") for seconds in times),
+            show(self.speed(self.eager), ".2f"),
+            show(self.speed(self.best), ".2f"),
+            show(self.speed(self.floor), ".0%"),
+            show(self.speed(self.flops / 1e12), ".3g"),
             str(self.scratch_bytes) if self.ours else "-",
         ]
 
@@ -79,23 +80,23 @@ class Results:
         return json.dumps(asdict(self), indent=1) + "\n"
 
     def markdown(self) -> str:
-        parts = [*self.runs, _table(SUMMARY, list(self._summary()))]
-        for title, rows in _groups(self.rows, lambda row: row.set + ", held out" * row.held_out):
+        parts = [*self.runs, table(SUMMARY, list(self._summary()))]
+        for title, rows in groups(self.rows, lambda row: row.set + ", held out" * row.held_out):
             cells = [[row.name, *row.cells(), "; ".join(row.remarks(with_plan=True))] for row in rows]
-            parts += [f"### {title}", _table(["case", *COLUMNS, "plan"], cells)]
+            parts += [f"### {title}", table(["case", *COLUMNS, "plan"], cells)]
         return "\n\n".join(parts) + "\n"
 
     def summary(self) -> str:
-        table = [SUMMARY, *self._summary()]
-        widths = [max(map(len, column)) for column in zip(*table)]
-        lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+        cells_by_line = [SUMMARY, *self._summary()]
+        widths = [max(map(len, column)) for column in zip(*cells_by_line)]
+        lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in cells_by_line]
         near = [row for row in self.rows if row.best and row.floor / row.best > 0.9 and not row.error]
         if near:
             worst = min(near, key=lambda row: row.speed(row.best) or 0)
             ratio = f"{worst.speed(worst.best):.2f}, {worst.name}"
             lines.append(f"Worst of the {len(near)} whose peer is above 90% of the copy rate: {ratio}")
         failed = [row for row in self.rows if row.error]
-        for error, rows in _groups(failed, lambda row: row.error):
+        for error, rows in groups(failed, lambda row: row.error):
             lines.append(f"FAILED {rows[0].name}{f' and {len(rows) - 1} more' * (len(rows) > 1)}: {error}")
         return "\n".join([*lines, f"{len(self.rows)} cases, {len(failed)} failed"])
 
@@ -104,10 +105,10 @@ class Results:
         halves_last = [
             row for row in timed if row.contraction and row.dtype != "float32" and row.layout != "packed"
         ]
-        families = [*_groups(timed, _family), *_groups(halves_last, lambda row: f"{_family(row)}, last")]
+        families = [*groups(timed, _family), *groups(halves_last, lambda row: f"{_family(row)}, last")]
         for title, rows in families:
             yield _figures(title, rows)
-            parts = _groups(rows, lambda row: "  held out" if row.held_out else "  tuned on")
+            parts = groups(rows, lambda row: "  held out" if row.held_out else "  tuned on")
             if any(row.held_out for row in rows):
                 yield from (_figures(*part) for part in parts)
 
@@ -127,7 +128,7 @@ def _family(row: Row) -> str:
     return f"{row.set}, {'float32' if row.dtype == 'float32' else '16-bit'} contractions"
 
 
-def _groups(rows: Sequence[Row], key: Callable[[Row], str]) -> list[tuple[str, list[Row]]]:
+def groups(rows: Sequence[Row], key: Callable[[Row], str]) -> list[tuple[str, list[Row]]]:
     return [(title, [row for row in rows if key(row) == title]) for title in dict.fromkeys(map(key, rows))]
 
 
@@ -138,10 +139,10 @@ def _figures(title: str, rows: Sequence[Row]) -> list[str]:
     return [
         title,
         str(len(rows)),
-        _show(_mean([row.speed(row.eager) for row in rows]), ".2f"),
-        _show(_mean([row.speed(row.best) for row in rows]), ".2f"),
-        _show(worst.speed(worst.best), ".2f"),
-        _show(_mean([row.speed(row.floor) for row in large]), ".0%"),
+        show(_mean([row.speed(row.eager) for row in rows]), ".2f"),
+        show(_mean([row.speed(row.best) for row in rows]), ".2f"),
+        show(worst.speed(worst.best), ".2f"),
+        show(_mean([row.speed(row.floor) for row in large]), ".0%"),
         f"{max(row.scratch_bytes / row.nbytes for row in rows):.1%}",
         worst.name,
     ]
@@ -152,10 +153,10 @@ def _mean(values: Sequence[float | None]) -> float | None:
     return geometric_mean(known) if known else None
 
 
-def _show(value: Any, form: str) -> str:
+def show(value: Any, form: str) -> str:
     return format(value, form) if value else "-"
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    table = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |" for cells in table)
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |" for cells in lines)

@@ -58,6 +58,7 @@ class Workers:
         self._environment = environment or {}
         self._processes: dict[Connection, Any] = {}
         self._idle = [self._start() for _ in range(count)]
+        self.restarted = False  # whether a process has been lost, with what its tasks had left in it
 
     def __enter__(self) -> Self:
         return self
@@ -134,6 +135,7 @@ class Workers:
         return result
 
     def _stop(self, connection: Connection, patience: float = 0) -> int | None:
+        self.restarted = True
         process = self._processes.pop(connection)
         connection.close()
         process.join(patience)
