@@ -44,7 +44,7 @@ def total_cost(stages: Iterable[StageCost]) -> str:
 
 
 def _stage_cost(name: str, stage: Stage, signature: Signature) -> StageCost:
-    described, _ = render_stage(name, stage, signature, shared=(), banner="")
+    described, _ = render_stage(name, stage, signature, shared=(), optional={}, banner="")
     terms = _largest(stage_nests(stage, signature))
     shapes = [_sizes(tensor.dims, signature) for tensor in signature.tensors.values()]
     return StageCost(

@@ -345,12 +345,27 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Shortcut:
+    """When a call can spare some of a value's work. A value that is read but not computed reads as zero.
+
+    Each condition is of `bool` and `choice` params, of inputs (left out) and of earlier values (zero).
+    """
+
+    unread: Mapping[str, str] = field(
+        default_factory=dict
+    )  # earlier value -> when this does not depend on it
+    copies: Mapping[str, str] = field(default_factory=dict)  # input -> when this equals it
+    zero: str | None = None
+
+
+@dataclass(frozen=True)
 class Definition:
     format: int
     signature: Signature
     stages: tuple[Stage, ...]
     in_place: tuple[tuple[str, str], ...] = ()  # (output, input) that may be the very same view
     fusions: tuple[Stage, ...] = ()  # alternatives with fewer passes over memory, best first
+    shortcuts: Mapping[str, Shortcut] = field(default_factory=dict)  # in the order of the values
 
     @cached_property
     def values(self) -> dict[str, Value]:
@@ -364,14 +379,6 @@ class Definition:
             for value in stage.values
             if value.output in outputs and (value.output in summed) == bool(stage.sums)
         )
-
-    def needed(self, outputs: Collection[str], summed: Collection[str] = ()) -> frozenset[str]:
-        """The values that these outputs depend on."""
-        needed = set(self.writers(outputs, summed))
-        for value in reversed(self.values.values()):
-            if value.name in needed:
-                needed.update((value.name, *value.reads))
-        return frozenset(needed & self.values.keys())
 
 
 @cache

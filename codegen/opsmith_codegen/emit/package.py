@@ -12,6 +12,7 @@ from opsmith import model
 from ..lower import Stage, lower, safety
 from ..lower.fusions import fusions
 from ..lower.loops import loop_nests
+from ..lower.shortcuts import shortcuts
 from ..spec import Spec
 from .opencl import render_stage
 from .reference import render_reference
@@ -40,11 +41,15 @@ def operator_files(spec: Spec) -> dict[str, str]:
 
 def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]:
     stages = lower(spec)
+    spared = shortcuts(stages, spec.signature)
+    unread = {name for shortcut in spared.values() for name in shortcut.unread}
+    values = [statement for stage in stages for statement in stage.statements]
+    optional = {statement.name: statement.kind for statement in values if statement.name in unread}
     files: dict[str, str] = {}
     shared: set[str] = set()  # what the stages after this one read
 
     def rendered(name: str, stage: Stage, *replaces: str) -> model.Stage:
-        description, sources = render_stage(name, stage, spec.signature, shared, banner, replaces)
+        description, sources = render_stage(name, stage, spec.signature, shared, optional, banner, replaces)
         files.update(sources)
         return description
 
@@ -58,9 +63,10 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
                 rendered(f"{name}_with{number if name == before else number - 1}", fusion, before, own)
             )
         shared.update(name for statement in stage.statements for name in statement.reads)
-    in_place = tuple(safety.in_place(stages, spec.signature))
+    lent = {name for shortcut in spared.values() for name in shortcut.copies}
+    in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
     signature = replace(spec.signature, nests=loop_nests(spec))
-    return model.Definition(model.FORMAT, signature, tuple(described), in_place, tuple(fused)), files
+    return model.Definition(model.FORMAT, signature, tuple(described), in_place, tuple(fused), spared), files
 
 
 def package_files(names: Sequence[str]) -> dict[str, str]:

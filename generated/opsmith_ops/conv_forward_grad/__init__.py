@@ -390,6 +390,18 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'shortcuts': {
+        'dy_part': {
+            'unread': {
+                'y_part': "activation == 'identity' or dy and activation != 'leaky_relu' and activation != 'silu'",
+            },
+            'copies': {'dy': "activation == 'identity'"},
+            'zero': "dy and activation != 'leaky_relu' and activation != 'silu'",
+        },
+        'dx': {'unread': {'dy_part': 'dy_part'}},
+        'dw': {'unread': {'dy_part': 'dy_part'}},
+        'dbias': {'unread': {'dy_part': 'dy_part'}},
+    },
 }
 
 if TYPE_CHECKING:

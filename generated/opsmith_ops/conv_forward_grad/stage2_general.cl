@@ -24,7 +24,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     //     activation == 'leaky_relu' else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g,
     //     k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == 'silu' else dy[n, g, k, p])
     {
-        const acc_t y_part_ = GET(y_part);
+        const acc_t y_part_ = y_part_tmp_GIVEN ? GET(y_part) : REAL(0.0);
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
         const acc_t dy_part_ = activation_is_relu_ARG ? (y_part_ <= REAL(0.0) ? REAL(0.0) : dy_) : activation_is_leaky_relu_ARG ? (y_part_ > REAL(0.0) ? dy_ : negative_slope_ARG * dy_) : activation_is_silu_ARG ? dy_ * sigmoid_f(y_part_) * (REAL(1.0) + y_part_ * (REAL(1.0) - sigmoid_f(y_part_))) : dy_;
         PUT(dy_part, dy_part_);

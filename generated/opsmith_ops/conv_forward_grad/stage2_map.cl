@@ -34,7 +34,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(dy);
             VECTOR(dy_part);
             FOR_LANES {
-                const acc_t y_part_ = LANE(y_part);
+                const acc_t y_part_ = y_part_tmp_GIVEN ? LANE(y_part) : REAL(0.0);
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
                 const acc_t dy_part_ = activation_is_relu_ARG ? (y_part_ <= REAL(0.0) ? REAL(0.0) : dy_) : activation_is_leaky_relu_ARG ? (y_part_ > REAL(0.0) ? dy_ : negative_slope_ARG * dy_) : activation_is_silu_ARG ? dy_ * sigmoid_f(y_part_) * (REAL(1.0) + y_part_ * (REAL(1.0) - sigmoid_f(y_part_))) : dy_;
                 SET_LANE(dy_part, dy_part_);

@@ -44,7 +44,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                     FOR_AXES(axis2_, R_RANK) {
                         dy_part_at_ += (index_t)p_axes_[axis2_] * dy_part_tmp_STEP3(axis2_);
                     }
-                    const acc_t dy_part_ = READ(dy_part_tmp, dy_part_at_);
+                    const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
                     index_t w_at_ = w_in_BASE;
                     w_at_ += (index_t)g_ * w_in_STEP0(0);
                     w_at_ += (index_t)k_ * w_in_STEP1(0);

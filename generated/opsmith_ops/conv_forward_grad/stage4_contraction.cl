@@ -25,7 +25,7 @@ KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
     const index_t col = line / TAP_COUNT % PANELS * TILE_COLS + at % TILE_COLS;
     acc_t value = 0;
     if (k < DEPTH && col < COLS) {
-        const acc_t element = READ(dy_part_tmp, RIGHT_AT(tap, k, col));
+        const acc_t element = dy_part_tmp_GIVEN ? READ(dy_part_tmp, RIGHT_AT(tap, k, col)) : REAL(0.0);
         value = element;
     }
     packed[at] = value;
@@ -91,7 +91,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
                 FOR_AXES(axis_, R_RANK) {
                     dy_part_at_ += (index_t)p_axes_[axis_] * dy_part_tmp_STEP3(axis_);
                 }
-                const acc_t dy_part_ = READ(dy_part_tmp, dy_part_at_);
+                const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
                 index_t x_at_ = x_in_BASE;
                 bool x_inside_ = true;
                 x_at_ += (index_t)n_ * x_in_STEP0(0);

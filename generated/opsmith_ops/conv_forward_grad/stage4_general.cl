@@ -38,7 +38,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                 FOR_AXES(axis_, R_RANK) {
                     dy_part_at_ += (index_t)p_axes_[axis_] * dy_part_tmp_STEP3(axis_);
                 }
-                const acc_t dy_part_ = READ(dy_part_tmp, dy_part_at_);
+                const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
                 index_t x_at_ = x_in_BASE;
                 bool x_inside_ = true;
                 x_at_ += (index_t)n_ * x_in_STEP0(0);

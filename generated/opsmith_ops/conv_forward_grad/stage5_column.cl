@@ -34,7 +34,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         FOR_VECTORS {
             LOAD(dy_part);
             FOR_LANES {
-                const acc_t dy_part_ = LANE(dy_part);
+                const acc_t dy_part_ = dy_part_tmp_GIVEN ? LANE(dy_part) : REAL(0.0);
                 TALLY(sum_f, dbias, sum_f_of(dy_part_));
             }
         }

@@ -20,7 +20,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     // dbias[g, k] = sum(dy_part[n, g, k, p] for n in N for p in P)
     START(sum_f, dbias);
     for (index_t col = 0; col < COLS; col++) {
-        const acc_t dy_part_ = GET(dy_part);
+        const acc_t dy_part_ = dy_part_tmp_GIVEN ? GET(dy_part) : REAL(0.0);
         ADD(sum_f, dbias, sum_f_of(dy_part_));
     }
     END(sum_f, dbias);

@@ -170,6 +170,7 @@ DEFINITION: dict[str, Any] = {
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
     ],
+    'shortcuts': {'dweight': {'unread': {'count': 'not scale_grad_by_freq'}}},
 }
 
 

@@ -47,7 +47,7 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
             FOR_LANES {
                 const acc_t total = BUCKET_RESULT(sum_f, dweight);
                 const long v_ = LANE_INDEX(v);
-                const long count_ = LANE(count);
+                const long count_ = count_tmp_GIVEN ? LANE(count) : 0L;
                 const acc_t dweight_ = v_ == padding_idx_ARG ? REAL(0.0) : total / (acc_t)(scale_grad_by_freq_ARG ? max_i(count_, 1L) : 1L);
                 SET_LANE(dweight_result, dweight_);
             }

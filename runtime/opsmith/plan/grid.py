@@ -124,7 +124,7 @@ def define_accesses(
         if homes and access in homes:
             source, walk = homes[access] or (source, None)
         terms = prelude.terms(name, roles, walk.step) if walk else []
-        if walk and source and source.role in ("input", "output"):
+        if walk and source and (source.role in ("input", "output") or source.tensor in nest.borrowed):
             terms.insert(0, prelude.argument(f"{source.name}_base", walk.base))
         prelude.offset(f"{name}_AT(row, col)", terms)
         if walk and along and not access.buffer:

@@ -13,6 +13,7 @@ from ..dtypes import DType
 from ..model import Access, Buffer, Definition, Stage, Tensor
 from ..problem import Problem
 from ..views import Ints, dense_steps, span
+from .shortcuts import Work
 
 
 @dataclass(frozen=True)
@@ -99,15 +100,18 @@ class Nest:
         definition: Definition,
         stage: Stage,
         problem: Problem,
-        needed: frozenset[str],
+        work: Work,
         own: frozenset[str],
     ) -> None:
-        """Of the values that the call has `needed`, this stage computes those that it has and `own` names."""
+        """Of the values that the call needs, this stage computes those that it has and `own` names."""
+        needed = work.needed
         self.definition = definition
         self.stage = stage
         self.problem = problem
         self.values = [value for value in stage.values if value.name in needed & own]
-        self.reads = {name for value in self.values for name in value.reads}
+        reads = {name for value in self.values for name in value.reads}
+        self.borrowed = {name: source for name, source in work.borrowed.items() if name in reads}
+        self.reads = reads - (definition.values.keys() - needed - self.borrowed.keys())
         writers = definition.writers(problem.outputs, problem.summed)
         self.writes = {value.output for value in self.values if value.name in writers}
         self.crosses = any(value.level == "cross" for value in self.values)
@@ -119,7 +123,7 @@ class Nest:
     def layout(self, buffer: Buffer) -> Layout | None:
         """None for a tensor that this call does not touch."""
         name, sizes = buffer.tensor, self.problem.sizes
-        if buffer.role == "scratch":
+        if buffer.role == "scratch" and name not in self.borrowed:
             if name not in self.reads and name not in self.exports:
                 return None
             value = self.definition.values[name]
@@ -129,8 +133,11 @@ class Nest:
             return Layout(
                 dtypes.computed(value.kind, self.problem.acc), 0, by_index, sizes.count(*value.dims)
             )
+        if name not in (self.writes if buffer.role == "output" else self.reads):
+            return None
+        name = self.borrowed.get(name, name)
         view = self.problem.views.get(name)
-        if view is None or name not in (self.reads if buffer.role == "input" else self.writes):
+        if view is None:
             return None
         tensor = self.problem.signature.tensors[name]
         stretched = sizes.stretched_axes(tensor)

@@ -64,6 +64,7 @@ class Step:
     workspace: Mapping[Buffer, int]  # the bytes of each buffer that it writes, other than outputs
     tables: Mapping[Buffer, Array]
     flops: int
+    borrowed: Mapping[str, str]  # each value that it reads from the buffer of an input
 
     def with_params(self, sizes: Sizes, changed: Collection[str]) -> Step | None:
         """The step with other values of these params, unless one of them is not a plain argument."""
@@ -197,6 +198,7 @@ class Plan:
                 for launch in step.launches
                 if launch.groups
             ]
+            slot_of |= {Buffer("scratch", n): slot_of[Buffer("input", of)] for n, of in step.borrowed.items()}
             slots = [slot_of.get(buffer, absent) for buffer in step.stage.buffers]
             commands.append(_Command(kernels, slots, list(step.workspace.values()), flags))
         return shared, commands

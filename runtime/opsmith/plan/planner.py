@@ -19,6 +19,7 @@ from .nest import Nest, count
 from .plan import KernelFile, Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
+from .shortcuts import work_of
 
 # From this many elements in one tensor, or 16 times as many products, compiling the sizes in pays.
 LITERAL_FROM = 1 << 18
@@ -40,10 +41,11 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
 
 def _cover(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:
     """Grids that between them compute each needed value once, in an order that works."""
-    needed = definition.needed(problem.outputs, problem.summed)
+    work = work_of(definition, problem)
+    needed = work.needed
 
     def best(stage: Stage, own: frozenset[str]) -> Grid | None:
-        nest = Nest(definition, stage, problem, needed, own)
+        nest = Nest(definition, stage, problem, work, own)
         return next(_grids(nest, limits, policy), None) if nest.values else None
 
     grids = {stage.name: best(stage, needed) for stage in definition.stages}
@@ -135,6 +137,7 @@ def _step(grid: Grid, folder: Path) -> Step:
         grid.workspace,
         grid.tables,
         grid.flops,
+        nest.borrowed,
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,11 +26,15 @@ def render_stage(
     stage: Stage,
     signature: Signature,
     shared: Collection[str],
+    optional: Mapping[str, model.Kind],
     banner: str,
     replaces: tuple[str, ...] = (),
 ) -> tuple[model.Stage, dict[str, str]]:
-    """The stage's description and its files. `shared` holds the values that later stages read."""
-    symbols = Symbols(stage, signature, shared)
+    """The stage's description and its files. `shared` holds the values that later stages read.
+
+    `optional` holds those that a call may read without computing them.
+    """
+    symbols = Symbols(stage, signature, shared, optional)
     own = ordered.rendering(symbols)
     pieces = {s.name: own.piece if own else piece(s, symbols) for s in stage.statements}
     swept = dict(pieces)

@@ -35,6 +35,7 @@ class Piece:
     operands: list[Operand]
     lines: list[str]
     stores: list[Access]
+    optional: bool  # whether a call may read it without computing it
     reducer: str = ""
     result: str = ""  # of a reduction, from `<name>_state`
     state: tuple[Kind, ...] = ()
@@ -118,4 +119,5 @@ def _piece(statement: ir.Statement, printer: Printer) -> Piece:
         operands,
         printer.lines,
         symbols.stores[statement.name],
+        statement.name in symbols.optional,
     )

@@ -6,7 +6,7 @@ A spec's name never stands alone in OpenCL C. It gets a suffix that no keyword, 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from opsmith.expressions import evaluate
 from opsmith.model import Access, Buffer, Kind, Scalar, Signature, symbol
@@ -16,10 +16,15 @@ from ...lower import Stage
 from ...unparse import unparse
 from . import syntax
 
+_CONVERSIONS: dict[Kind, type] = {"float": float, "int": int, "bool": bool}
+
 
 class Symbols:
-    def __init__(self, stage: Stage, signature: Signature, shared: Collection[str]) -> None:
-        """`shared` holds the values that a later stage reads."""
+    def __init__(
+        self, stage: Stage, signature: Signature, shared: Collection[str], optional: Mapping[str, Kind]
+    ) -> None:
+        """`shared` holds the values that a later stage reads, and `optional` those that a call may skip."""
+        self.optional = optional
         self.signature = signature
         self.stage = stage
         self.names = ir.Names()
@@ -89,13 +94,13 @@ class Symbols:
         return found
 
     def default(self, tensor: str) -> ir.Const | None:
-        """What an input reads as when it is left out."""
+        """What an input reads as when it is left out, or a value when it is skipped."""
+        if tensor in self.optional:
+            return ir.const(_CONVERSIONS[self.optional[tensor]](0))
         declared = self._inputs.get(tensor)
         if declared is None or declared.default is None:
             return None
-        return ir.const(
-            {"float": float, "int": int, "bool": bool}[declared.kind](evaluate(declared.default, {}))
-        )
+        return ir.const(_CONVERSIONS[declared.kind](evaluate(declared.default, {})))
 
     def fault_code(self, buffer: Buffer) -> int:
         """What a kernel reports for a read outside this buffer: its position among the arguments, from 1."""

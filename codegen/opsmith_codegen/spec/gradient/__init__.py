@@ -20,7 +20,7 @@ from .rules import STEPS, smooth_reads
 from .text import Printer
 from .tidy import tidy
 
-__all__ = ["BANNER", "check_gradient", "derive", "gradient_names", "too_large"]
+__all__ = ["BANNER", "check_gradient", "derive", "gradient_names", "too_large", "varying_inputs"]
 
 
 def gradient_names(forward: Signature) -> dict[str, str]:
@@ -75,15 +75,13 @@ def _check_input(
     if name in forward.param_names:
         raise refuse("is a param, and only inputs have gradients", 'make it an input of shape `""`')
     if name not in forward.input_names:
-        raise refuse("is not an input", suggest(name, forward.input_names, "name an input"))
+        raise refuse("is not an input", suggest(name, varying_inputs(forward, statements), "name an input"))
     if name in listed[:position]:
         raise refuse("is listed twice", "remove one")
     if (kind := forward.tensors[name].kind) != "float":
         raise refuse(f"holds {kind}s, which have no gradient")
-    smooth, reached = {name}, {name}
+    smooth, reached = _varying_with(name, statements), {name}
     for statement in statements:
-        if any(smooth_reads(statement.value, smooth)):
-            smooth.add(statement.name)
         if reached.intersection(statement.reads):
             reached.add(statement.name)
     if reached.isdisjoint(outputs):
@@ -91,6 +89,21 @@ def _check_input(
     if smooth.isdisjoint(outputs):
         line, step = next((s.line, op) for s in statements for op in _steps(s.value, smooth))
         raise refuse(f"has no gradient: `{step}` on line {line} makes the outputs constant between jumps")
+
+
+def _varying_with(name: str, statements: Sequence[ir.Statement]) -> set[str]:
+    """An input, and the statements that vary smoothly with it."""
+    smooth = {name}
+    for statement in statements:
+        if any(smooth_reads(statement.value, smooth)):
+            smooth.add(statement.name)
+    return smooth
+
+
+def varying_inputs(forward: Signature, statements: Sequence[ir.Statement]) -> list[str]:
+    """The inputs that `gradient` may list."""
+    floats = [tensor.name for tensor in forward.inputs if tensor.kind == "float"]
+    return [name for name in floats if _varying_with(name, statements).intersection(forward.output_names)]
 
 
 def _steps(value: ir.Expr, smooth: set[str]) -> list[str]:

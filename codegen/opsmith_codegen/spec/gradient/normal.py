@@ -31,7 +31,7 @@ def normalise(statements: Sequence[ir.Statement], program: Program, active: set[
     """Adds the statements to the program, and to `active` those that vary smoothly with what is there."""
     for statement in statements:
         splitter = Splitter(statement, program, active)
-        value = splitter.split(splitter.root, Place(statement.indices))
+        value = splitter.whole(Place(statement.indices))
         program.add(statement.name, statement.indices, value)
         splitter.note(statement.name, value)
 
@@ -67,6 +67,14 @@ class Splitter:
                 index = ir.apply("+", index, ir.apply("*", ir.const(0), length))
             tests += [] if inside else [compare("<=", ir.const(0), index), compare("<", index, length)]
         return provided(tests, replace(node, outside=None), node.outside)
+
+    def whole(self, place: Place) -> ir.Expr:
+        """A value that repeats along some of its indices is stated once, and copied."""
+        value = self.split(self.root, place)
+        repeats = value.free < set(place.loops) and any(smooth_reads(value, self.active))
+        if repeats and not (value.can_fail or isinstance(value, ir.Read)):
+            return self._named(f"{self.name}_once", value, place)
+        return value
 
     def split(self, node: ir.Expr, place: Place) -> ir.Expr:
         if node.uniform:

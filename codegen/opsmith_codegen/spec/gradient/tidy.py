@@ -34,8 +34,15 @@ def _ordered(program: Program, forward: Collection[str], results: Collection[str
     statements = program.statements
     largest_first = sorted(results, key=lambda name: -len(statements[name].indices))
     needed = _finished(program, largest_first)
-    order = _finished(program, [*(name for name in forward if name in needed), *largest_first])
+    early = [name for name in needed if name not in results and _collapses_a_seed(statements[name], program)]
+    order = _finished(program, [*early, *(name for name in forward if name in needed), *largest_first])
     return [statements[name] for name in order]
+
+
+def _collapses_a_seed(statement: ir.Statement, program: Program) -> bool:
+    """Whether it only sums the gradient of an output. Coming first, it parts none that share a pass."""
+    seeds = program.forward.gradient.seeds.values() if program.forward.gradient else ()
+    return isinstance(statement.value, ir.Reduce) and set(statement.reads) <= set(seeds)
 
 
 def _finished(program: Program, names: Sequence[str]) -> dict[str, None]:

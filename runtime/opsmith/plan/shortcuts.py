@@ -1,0 +1,41 @@
+"""Finds the values that one call computes, and those for which an input stands in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..expressions import evaluate
+from ..model import Definition, Shortcut
+from ..problem import Problem
+
+
+@dataclass(frozen=True)
+class Work:
+    needed: frozenset[str]
+    borrowed: Mapping[str, str]  # a value that is read but not computed -> the input that it equals
+
+
+def work_of(definition: Definition, problem: Problem) -> Work:
+    signature = problem.signature
+    facts = {name: problem.sizes.values[name] for name in signature.switches}
+    facts |= {name: name not in problem.views for name in signature.input_names}
+    for name, shortcut in definition.shortcuts.items():
+        if shortcut.zero:
+            facts[name] = evaluate(shortcut.zero, facts)
+
+    writers = definition.writers(problem.outputs, problem.summed)
+    read, needed, borrowed = set(writers), set(), {}
+    for value in reversed(definition.values.values()):
+        if value.name not in read:
+            continue
+        shortcut = definition.shortcuts.get(value.name, Shortcut())
+        equal = [name for name, test in shortcut.copies.items() if not facts[name] and evaluate(test, facts)]
+        if equal and value.name not in writers:
+            borrowed[value.name] = equal[0]
+            continue
+        needed.add(value.name)
+        read.update(
+            set(value.reads) - {name for name, test in shortcut.unread.items() if evaluate(test, facts)}
+        )
+    return Work(frozenset(needed), borrowed)
