@@ -15,10 +15,10 @@ import numpy as np
 
 from . import dtypes, guests, hosted
 from .arrays import DeviceArray
-from .dtypes import Array
+from .dtypes import Array, DType
 from .errors import ArgumentError
 from .guests import Guests
-from .model import Signature
+from .model import Signature, Tensor
 from .problem import Problem, View, default_view
 from .sizes import fits, solve
 
@@ -104,7 +104,7 @@ def make_call(
             given[tensor.name] = inputs[tensor.name]
         elif tensor.default is None:
             raise ArgumentError(f"{tensor.name}: expected an array of shape [{tensor.shape}], got nothing")
-    wanted = signature.output_names if outputs is None else _wanted(signature, outputs)
+    wanted = signature.output_names if outputs is None else wanted_outputs(signature, outputs)
     single = len(wanted) == 1 if outputs is None else isinstance(outputs, str)
     targets = {} if out is None else _targets(wanted, out)
     call = Call({}, params, wanted, {}, single)
@@ -129,7 +129,7 @@ def _advice(name: object, known: Sequence[str]) -> str:
     return f"did you mean {close[0]}?" if close else f"expected one of {', '.join(known)}"
 
 
-def _wanted(signature: Signature, outputs: Any) -> tuple[str, ...]:
+def wanted_outputs(signature: Signature, outputs: Any) -> tuple[str, ...]:
     names = (outputs,) if isinstance(outputs, str) else outputs
     if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
         raise ArgumentError(f"outputs: expected a name or a list of names, got {outputs!r}")
@@ -172,12 +172,7 @@ def describe(signature: Signature, call: Call) -> Problem:
     """The call's sizes, and the view of each tensor as the caller gave it or as it will be made."""
     views = {name: View.of(array) for name, array in (call.inputs | call.out).items()}
     for name, view in views.items():
-        accepted = dtypes.accepted(signature.tensors[name])
-        if view.dtype not in accepted:
-            label = f"out ({name})" if name in call.out else name
-            raise ArgumentError(
-                f"{label}: expected dtype {' or '.join(map(str, accepted))}, got {view.dtype}"
-            )
+        check_dtype(f"out ({name})" if name in call.out else name, signature.tensors[name], view.dtype)
     sizes = solve(signature, {name: array.shape for name, array in call.inputs.items()}, call.params)
     for name, array in call.out.items():
         expected = sizes.shape(signature.tensors[name])
@@ -193,6 +188,12 @@ def describe(signature: Signature, call: Call) -> Problem:
         if math.prod(filter(None, view.shape)) * view.dtype.itemsize >= 2**63:
             raise ArgumentError(f"{name}: these arguments give it the impossible shape {view.shape}")
     return Problem(signature, sizes, views | made)
+
+
+def check_dtype(label: str, tensor: Tensor, dtype: DType) -> None:
+    accepted = dtypes.accepted(tensor)
+    if dtype not in set(accepted):
+        raise ArgumentError(f"{label}: expected dtype {' or '.join(map(str, accepted))}, got {dtype}")
 
 
 def _repeats_elements(array: AnyArray) -> bool:

@@ -75,10 +75,16 @@ def fits(shape: Shape, expected: Shape) -> bool:
     )
 
 
-def solve(signature: Signature, shapes: Mapping[str, Shape], params: Mapping[str, Any]) -> Sizes:
+def solve(
+    signature: Signature,
+    shapes: Mapping[str, Shape],
+    params: Mapping[str, Any],
+    solver: type[Solver] | None = None,
+) -> Sizes:
     """The sizes of a call with inputs of these shapes. A param that is missing or None takes its default."""
+    solver = solver or Solver
     given = {
-        param.name: _convert(param, params[param.name])
+        param.name: solver.convert(param, params[param.name])
         for param in signature.params
         if params.get(param.name) is not None
     }
@@ -87,14 +93,14 @@ def solve(signature: Signature, shapes: Mapping[str, Shape], params: Mapping[str
             raise ArgumentError(f"{param.name}: expected {_describe(param)}, got nothing")
     tensors = [tensor for tensor in signature.inputs if tensor.name in shapes]
     try:
-        return Solver(signature, shapes, given).run(tensors)
+        return solver(signature, shapes, given).run(tensors)
     except ArgumentError:
         # An input with extra axes of length 1 fits only after the others have fixed its dims.
         plain_first = sorted(tensors, key=lambda tensor: shapes[tensor.name].count(1))
         one_last = ([t for t in tensors if t is not last] + [last] for last in tensors[:-1])
         for order in (plain_first, *one_last):
             try:
-                return Solver(signature, shapes, given).run(order)
+                return solver(signature, shapes, given).run(order)
             except ArgumentError:
                 continue
         raise
@@ -149,6 +155,10 @@ class Solver:
         self.ranks = {d.name: d.ranks[0] for d in signature.dims if d.ranks and d.ranks[0] == d.ranks[1]}
         self.lacks: dict[tuple[str, ...], bool] = {}
         self.stretches: dict[str, Stretch] = {}
+
+    @staticmethod
+    def convert(param: Param, value: Any) -> Any:
+        return _convert(param, value)
 
     def run(self, tensors: Sequence[Tensor]) -> Sizes:
         signature = self.signature
@@ -224,7 +234,7 @@ class Solver:
         if name in self.given:
             value = self.given[name]
         else:
-            value = _convert(param, self._evaluate(name, param.default or ""))
+            value = self.convert(param, self._evaluate(name, param.default or ""))
         if param.type == "ints":
             rank = self._rank(param.of or "")
             value = value if isinstance(value, tuple) else (value,) * rank
@@ -254,13 +264,14 @@ class Solver:
         assert dim.size
         size = self._evaluate(dim.name, dim.size)
         if not isinstance(size, tuple):
-            size = (int(size),) * self._rank(dim.name) if dim.ranks else int(size)
+            size += 0  # A bool becomes an int.
+            size = (size,) * self._rank(dim.name) if dim.ranks else size
         if dim.name in self.values and self.values[dim.name] != size:
             raise ArgumentError(
                 f"{self.origins[dim.name]}: expected {dim.name} = {dim.size} = {size}, "
                 f"got {self.values[dim.name]}; {self._show(names_in(dim.size))}"
             )
-        if min(size if isinstance(size, tuple) else (size,), default=dim.min) < dim.min:
+        if _any_below(size, dim.min):
             raise ArgumentError(
                 f"{dim.name} = {dim.size}: expected at least {dim.min}, got {size} "
                 f"with {self._show(names_in(dim.size))}"
@@ -373,7 +384,7 @@ class Solver:
         known = math.prod(self.values[dim] for dim in axis.dims if dim in self.values)
         if len(unknown) > 1:
             return False
-        if (length % known if unknown and known else length != known) != 0:
+        if (length % known if unknown and known else length - known) != 0:
             multiple = f", ({' '.join(axis.dims)}) a multiple of {known}," if unknown else ""
             raise self._mismatch(tensor, multiple)
         if unknown and not known:
@@ -389,10 +400,14 @@ class Solver:
         if self.values.get(dim, size) != size:
             raise self._mismatch(tensor)
         least = self.signature.dim[dim].min
-        if min(size if isinstance(size, tuple) else (size,), default=least) < least:
+        if _any_below(size, least):
             raise self._mismatch(tensor, f", {dim} at least {least},")
         self.values[dim] = size
         self.origins.setdefault(dim, tensor.name)
+
+
+def _any_below(size: int | Shape, least: int) -> bool:
+    return any(length < least for length in (size if isinstance(size, tuple) else (size,)))
 
 
 def _span(low: int, high: int) -> str:

@@ -1,0 +1,10 @@
+"""Generated operators as PyTorch custom operators. Nothing else in opsmith imports PyTorch."""
+
+try:
+    from .wrapping import HostCopyWarning, TorchOperator, wrap
+except ModuleNotFoundError as error:
+    if error.name != "torch":
+        raise
+    raise ModuleNotFoundError("opsmith.torch needs PyTorch: pip install torch", name="torch") from None
+
+__all__ = ["HostCopyWarning", "TorchOperator", "wrap"]

@@ -1,0 +1,58 @@
+"""The outputs of a call on tensors, and tensors as NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from .. import dtypes
+from ..call import check_dtype
+from ..dtypes import Array, DType
+from ..errors import ArgumentError
+from ..model import Signature
+from ..problem import View, default_view
+from .symbolic import solve_symbols
+
+_TO_TORCH: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.TOKENS}
+_FROM_TORCH = {theirs: ours for ours, theirs in _TO_TORCH.items()}
+
+
+def view_of(tensor: torch.Tensor) -> View:
+    """A dtype that NumPy may lack stays PyTorch's, for the message that refuses it."""
+    dtype: Any = _FROM_TORCH.get(tensor.dtype, str(tensor.dtype))
+    return View(tuple(tensor.shape), tuple(tensor.stride()), 0, dtype)
+
+
+def output_views(
+    signature: Signature, inputs: Mapping[str, View], params: Mapping[str, Any], wanted: Sequence[str]
+) -> dict[str, View]:
+    """The shape, strides and dtype of each output. One that is not wanted has no elements."""
+    for name, view in inputs.items():
+        check_dtype(name, signature.tensors[name], view.dtype)
+    sizes = solve_symbols(signature, {name: view.shape for name, view in inputs.items()}, params)
+    fitted = {name: view.with_shape(sizes.shape(signature.tensors[name])) for name, view in inputs.items()}
+    views = {name: default_view(signature, sizes, fitted, name) for name in signature.output_names}
+    return {name: view if name in wanted else View.dense((0,), view.dtype) for name, view in views.items()}
+
+
+def empty(view: View, device: torch.device) -> torch.Tensor:
+    return torch.empty_strided(view.shape, view.steps, dtype=_TO_TORCH[view.dtype], device=device)
+
+
+def device_of(inputs: Mapping[str, torch.Tensor]) -> torch.device:
+    """As in PyTorch's own operators, a scalar on the CPU goes with tensors on any device."""
+    placed = {name: x.device for name, x in inputs.items() if x.dim() or x.device.type != "cpu"}
+    first = next(iter(placed), "")
+    for name, device in placed.items():
+        if device != placed[first]:
+            raise ArgumentError(f"{name}: expected a tensor on {placed[first]}, as {first} is, got {device}")
+    return placed.get(first, torch.device("cpu"))
+
+
+def as_numpy(tensor: torch.Tensor) -> Array:
+    """A view of a tensor that is on the CPU, and a copy of any other."""
+    if tensor.dtype == torch.bfloat16:
+        return tensor.detach().view(torch.int16).numpy(force=True).view(dtypes.BFLOAT16)
+    return tensor.numpy(force=True)
