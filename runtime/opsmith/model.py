@@ -158,6 +158,7 @@ class Signature:
     layouts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     examples: tuple[Example, ...] = ()
     nests: tuple[tuple[str, ...], ...] = ()  # the dims of each loop nest that no tensor has the shape of
+    separable: bool = False  # whether each slice of the outermost dim can be computed alone
     gradient: Gradient | None = None
     forward: Forward | None = None
 

@@ -105,7 +105,7 @@ def verify_package(
 ) -> dict[str, Any]:
     """Runs a package's suites, prints what they found unless it is to be quiet, and returns that as data."""
     from opsmith import ArgumentError, drivers
-    from opsmith.verify.suite import LEVELS
+    from opsmith.verify.effort import LEVELS
 
     from .packages import find_operators
     from .suites import Results, run_suites

@@ -10,6 +10,7 @@ from typing import Any
 from opsmith import model
 
 from ..lower import Stage, lower, safety
+from ..lower.batches import is_separable
 from ..lower.fusions import fusions
 from ..lower.loops import loop_nests
 from ..lower.shortcuts import shortcuts
@@ -65,7 +66,7 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
         shared.update(name for statement in stage.statements for name in statement.reads)
     lent = {name for shortcut in spared.values() for name in shortcut.copies}
     in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
-    signature = replace(spec.signature, nests=loop_nests(spec))
+    signature = replace(spec.signature, nests=loop_nests(spec), separable=is_separable(spec))
     return model.Definition(model.FORMAT, signature, tuple(described), in_place, tuple(fused), spared), files
 
 

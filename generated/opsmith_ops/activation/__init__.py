@@ -56,6 +56,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 38,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

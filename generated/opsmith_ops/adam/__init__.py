@@ -73,6 +73,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 33,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

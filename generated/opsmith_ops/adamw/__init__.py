@@ -69,6 +69,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 33,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

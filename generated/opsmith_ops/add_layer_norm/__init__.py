@@ -40,6 +40,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 28,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

@@ -39,6 +39,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 18,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

@@ -25,6 +25,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 13,
             },
         ],
+        'separable': True,
         'gradient': {
             'operator': 'bias_forward_grad',
             'results': {'x': 'dx', 'bias': 'dbias'},

@@ -26,6 +26,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['B', 'M', 'N', 'P']],
+        'separable': True,
     },
     'stages': [
         {

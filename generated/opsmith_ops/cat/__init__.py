@@ -33,6 +33,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 17,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

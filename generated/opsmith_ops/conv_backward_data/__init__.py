@@ -82,6 +82,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['C', 'G', 'H', 'K', 'N', 'R']],
+        'separable': True,
         'forward': {
             'operator': 'conv_forward',
             'results': {'dx': 'x'},

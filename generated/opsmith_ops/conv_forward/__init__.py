@@ -64,6 +64,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['C', 'G', 'K', 'N', 'P', 'R']],
+        'separable': True,
         'gradient': {
             'operator': 'conv_forward_grad',
             'results': {'x': 'dx', 'w': 'dw', 'bias': 'dbias'},

@@ -58,6 +58,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['C', 'G', 'K', 'N', 'P', 'R']],
+        'separable': True,
     },
     'stages': [
         {

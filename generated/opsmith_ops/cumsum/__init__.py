@@ -30,6 +30,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 15,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

@@ -27,6 +27,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 10,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

@@ -31,6 +31,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 16,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

@@ -51,6 +51,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 26,
             },
         ],
+        'separable': True,
         'gradient': {
             'operator': 'group_norm_grad',
             'results': {'x': 'dx', 'weight': 'dweight', 'bias': 'dbias'},

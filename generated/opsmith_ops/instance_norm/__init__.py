@@ -41,6 +41,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 26,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

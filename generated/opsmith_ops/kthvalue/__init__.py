@@ -40,6 +40,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['A', 'A', 'I', 'O'], ['A', 'I', 'O', 'U']],
+        'separable': True,
     },
     'stages': [
         {

@@ -48,6 +48,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 31,
             },
         ],
+        'separable': True,
         'gradient': {
             'operator': 'layer_norm_grad',
             'results': {'x': 'dx', 'weight': 'dweight', 'bias': 'dbias'},

@@ -30,6 +30,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['I', 'N', 'O']],
+        'separable': True,
     },
     'stages': [
         {

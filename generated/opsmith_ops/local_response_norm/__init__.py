@@ -38,6 +38,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['C', 'N', 'R', 'S']],
+        'separable': True,
     },
     'stages': [
         {

@@ -31,6 +31,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['I', 'O']],
+        'separable': True,
     },
     'stages': [
         {

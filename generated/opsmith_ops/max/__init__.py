@@ -37,6 +37,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
+        'separable': True,
     },
     'stages': [
         {

@@ -62,6 +62,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['C', 'N', 'P', 'R']],
+        'separable': True,
     },
     'stages': [
         {

@@ -57,6 +57,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['C', 'H', 'N', 'R']],
+        'separable': True,
     },
     'stages': [
         {

@@ -34,6 +34,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
+        'separable': True,
     },
     'stages': [
         {

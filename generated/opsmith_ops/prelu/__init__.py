@@ -31,6 +31,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 17,
             },
         ],
+        'separable': True,
         'gradient': {
             'operator': 'prelu_grad',
             'results': {'x': 'dx', 'weight': 'dweight'},

@@ -28,6 +28,7 @@ DEFINITION: dict[str, Any] = {
         ],
         'examples': [{'inputs': {'x': '[[2, -3, 4], [5, 0, 7]]'}, 'outputs': {'y': '[-24, 0]'}, 'line': 15}],
         'nests': [['A', 'I', 'O', 'U']],
+        'separable': True,
     },
     'stages': [
         {

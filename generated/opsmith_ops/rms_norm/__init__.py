@@ -33,6 +33,7 @@ DEFINITION: dict[str, Any] = {
                 'line': 22,
             },
         ],
+        'separable': True,
     },
     'stages': [
         {

@@ -34,6 +34,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['I', 'O']],
+        'separable': True,
     },
     'stages': [
         {

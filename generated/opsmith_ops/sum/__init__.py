@@ -35,6 +35,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
+        'separable': True,
     },
     'stages': [
         {

@@ -43,6 +43,7 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['C', 'N', 'P', 'T']],
+        'separable': True,
     },
     'stages': [
         {

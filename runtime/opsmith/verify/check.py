@@ -11,8 +11,9 @@ from ..dtypes import FLOATS, Array
 from ..errors import ArgumentError
 from ..sizes import fits
 from .maps import WrongMap
-from .radii import Ball, compare, enclose, saturate
+from .radii import Ball, compare, saturate
 from .report import Element, Finding, Report
+from .slices import enclose_problem
 
 if TYPE_CHECKING:
     from ..operator import Operator
@@ -52,7 +53,7 @@ def judge(
 def expect(op: Operator, plan: Plan, inputs: Mapping[str, Array]) -> dict[str, Ball]:
     """The reference's value and radius for each output of a plan."""
     problem = plan.problem
-    balls = enclose(op.reference_function, op.signature, problem.sizes, inputs, problem.outputs, problem.acc)
+    balls = enclose_problem(op.reference_function, problem, inputs)
     return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
 
 

@@ -1,0 +1,38 @@
+"""Encloses a large call a slice of its batch at a time, since that takes about 100 bytes for each element."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..dtypes import Array
+from ..problem import Problem
+from ..reference import Reference
+from .radii import Ball, enclose
+
+SLICE_ELEMENTS = 1 << 22
+
+
+def enclose_problem(function: Reference, problem: Problem, inputs: Mapping[str, Array]) -> dict[str, Ball]:
+    signature, sizes, batch = problem.signature, problem.sizes, problem.signature.outermost
+    largest = max(math.prod(view.shape) for view in problem.views.values())
+    if not (signature.separable and batch and sizes.count(batch) > 1 and largest > SLICE_ELEMENTS):
+        return enclose(function, signature, sizes, inputs, problem.outputs, problem.acc)
+
+    length, *inner = sizes.extents(batch)
+    step = max(SLICE_ELEMENTS * length // largest, 1)
+    whole: dict[str, Ball] = {}
+    for start in range(0, length, step):
+        part, count = slice(start, start + step), min(step, length - start)
+        size = (count, *inner) if signature.dim[batch].ranks else count
+        fewer = replace(sizes, values={**sizes.values, batch: size})
+        given = {name: a[part] if batch in signature.tensors[name].dims else a for name, a in inputs.items()}
+        for name, ball in enclose(function, signature, fewer, given, problem.outputs, problem.acc).items():
+            if name not in whole:
+                shape = sizes.shape(signature.tensors[name])
+                whole[name] = Ball(np.empty(shape, ball.value.dtype), np.empty(shape), ball.precision)
+            whole[name].value[part], whole[name].radius[part] = ball.value, ball.radius
+    return whole
