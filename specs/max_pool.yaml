@@ -1,4 +1,8 @@
-doc: The largest value in each 1-D, 2-D or 3-D window, and its position.
+doc: |
+  The largest value in each 1-D, 2-D or 3-D window, and its position.
+
+  Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+  the size of the input.
 params:
   kernel_size: {type: ints, per: H, min: 1, doc: size of a window}
   stride: {type: ints, per: H, default: kernel_size, min: 1, doc: step between windows}
@@ -21,6 +25,7 @@ outputs:
   indices: {shape: N C P..., dtype: int, doc: 'row-major in the channel: of the last NaN, else of the first maximum'}
 layouts:
   channels_last: [x, y, indices]
+gradient: [x]
 compute: |
   def at(p, r): return p * stride + r * dilation - pad_left
 

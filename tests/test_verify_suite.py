@@ -1,5 +1,6 @@
 """The generated suites and `codegen verify`: what they cover, what they catch, and what they say."""
 
+import math
 import os
 import shlex
 import subprocess
@@ -90,6 +91,16 @@ def test_an_anchor_is_swept_around_its_tiles_without_a_new_program(planned):
     assert lengths >= {tile + step for tile in cases[0][1].steps[0].choice.tiles[1:] for step in (-1, 0, 1)}
     assert len({case.data for case, _ in cases}) == 6
     for case, _ in cases:
+        assert decode(case.encode(), suite.op.signature) == case
+
+
+def test_a_sweep_meets_the_float_params_that_examples_name():
+    suite = Suite(opsmith_ops.vector_norm, "quick", seed=0)
+    cases = [
+        case for part in suite.parts for anchor in suite.anchors(part) for case, _ in suite.cases(anchor)
+    ]
+    assert {case.knobs.get("ord") for case in cases} >= {0, 1, math.inf, -math.inf}
+    for case in cases:
         assert decode(case.encode(), suite.op.signature) == case
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 Span = tuple[Slot, ...]
 
 _PATIENCE = 2
+_SHARE_OF_EXAMPLES = 0.2
 _ANY_TILES = (1, 2, 3, 7, 13, 32, 67, 257)
 # Half of the shapes get the two kinds of data that show the smallest errors.
 _DATA: tuple[Data, ...] = ("integers", "centred", "offset", "integers", "centred", "special", "large", "tiny")
@@ -82,7 +84,17 @@ def _with_new_floats(signature: Signature, values: Knobs, data: Data, rng: Rando
     values = {**values, **draw_floats(signature, rng, whole=data == "integers")}
     defaulted = {param.name for param in signature.params if param.type == "float" and param.default}
     ordinary = data in ("centred", "integers")
-    return {name: value for name, value in values.items() if ordinary or name not in defaulted}
+    values = {name: value for name, value in values.items() if ordinary or name not in defaulted}
+    return values | _floats_of_an_example(signature, rng)
+
+
+def _floats_of_an_example(signature: Signature, rng: Random) -> dict[str, float]:
+    """At times, an example's float params. It may name a value that selects a branch, which chance misses."""
+    floats = {param.name for param in signature.params if param.type == "float"}
+    given = [example.params for example in signature.examples if floats & example.params.keys()]
+    if not given or rng.random() >= _SHARE_OF_EXAMPLES:
+        return {}
+    return {name: float(json.loads(text)) for name, text in rng.choice(given).items() if name in floats}
 
 
 def _targets(
