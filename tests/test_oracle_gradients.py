@@ -1,11 +1,15 @@
-"""Every shipped derived gradient against PyTorch's autograd, on the calls in the table of oracles."""
+"""Every shipped derived gradient against PyTorch's autograd, on the calls in the table of oracles.
+
+PyTorch's gradients at NaN are accidents of its kernels, and differ between their vector loops and tails. So
+the inputs here have no NaN, and where PyTorch makes one from an infinity, any value passes.
+"""
 
 import numpy as np
 import pytest
 import torch
 
 import opsmith_ops
-from arranging import assert_matches, by_name, normal
+from arranging import assert_matches, by_name, is_float, normal
 from oracles import ORACLES
 from oracles.records import as_tensors
 
@@ -13,9 +17,13 @@ DIFFERENTIABLE = [name for name in ORACLES if getattr(opsmith_ops, name).signatu
 CALLS = [(name, title) for name in DIFFERENTIABLE for title in ORACLES[name].calls]
 
 
+def without_nan(array):
+    return np.where(np.isnan(array), array.dtype.type(0.5), array) if is_float(array) else array
+
+
 def check(name, call, half, seeded=None):
     """Seeds the outputs in `seeded`, or each one that PyTorch differentiates."""
-    op, inputs = getattr(opsmith_ops, name), call.inputs()
+    op, inputs = getattr(opsmith_ops, name), {key: without_nan(x) for key, x in call.inputs().items()}
     names, tensors = op.signature.gradient, as_tensors(inputs)
     wanted = {names.results[key]: x.requires_grad_() for key, x in tensors.items() if key in names.results}
     results = ORACLES[name].function(**tensors, **call.params)
@@ -33,9 +41,12 @@ def check(name, call, half, seeded=None):
     derived = getattr(opsmith_ops, names.operator)
     function = derived.reference if half == "reference" else derived
     for output, got in by_name(function(**arguments, outputs=list(wanted)), wanted).items():
-        assert_matches(
-            got, expected[output].numpy(), got.dtype if half == "reference" else np.float32, output
-        )
+        right = expected[output].numpy().reshape(got.shape)  # An input may have extra axes of length 1.
+        right = np.where(np.isnan(right), got.astype(np.float64), right)
+        if half == "reference":
+            np.testing.assert_allclose(got, right, rtol=1e-10, atol=1e-12, err_msg=output)
+        else:
+            assert_matches(got, right, name=output)
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)

@@ -61,6 +61,8 @@ ORACLES = {
         SUMS
         | {
             "a vector": along(131).but(draws=NEAR_ONE),
+            "special values": along(40, 5).but(draws={"x": sprinkled(np.nan, np.inf, -np.inf)}),
+            "zero times infinity": Call({}).holding(x=[0.0, np.inf, 2.0]),
             "zeros": along(40, 5).but(draws={"x": sprinkled(0.0)}),
         },
         draws=NEAR_ONE,
