@@ -7,125 +7,197 @@ from opsmith.package import import_lazily as _import_lazily
 
 if _typing.TYPE_CHECKING:
     from .activation import operator as activation
+    from .activation_grad import operator as activation_grad
     from .adam import operator as adam
     from .adamw import operator as adamw
     from .add_layer_norm import operator as add_layer_norm
+    from .add_layer_norm_grad import operator as add_layer_norm_grad
     from .argmax import operator as argmax
     from .argmin import operator as argmin
     from .avg_pool import operator as avg_pool
     from .avg_pool_backward import operator as avg_pool_backward
+    from .avg_pool_grad import operator as avg_pool_grad
     from .batch_norm import operator as batch_norm
     from .batch_norm_backward import operator as batch_norm_backward
+    from .batch_norm_grad import operator as batch_norm_grad
     from .batch_norm_inference import operator as batch_norm_inference
+    from .batch_norm_inference_grad import operator as batch_norm_inference_grad
     from .bias_backward import operator as bias_backward
     from .bias_forward import operator as bias_forward
     from .bias_forward_grad import operator as bias_forward_grad
     from .binary import operator as binary
+    from .binary_grad import operator as binary_grad
     from .bmm import operator as bmm
+    from .bmm_grad import operator as bmm_grad
     from .cat import operator as cat
+    from .cat_grad import operator as cat_grad
     from .conv_backward_data import operator as conv_backward_data
     from .conv_backward_weights import operator as conv_backward_weights
     from .conv_forward import operator as conv_forward
     from .conv_forward_grad import operator as conv_forward_grad
     from .conv_transpose import operator as conv_transpose
+    from .conv_transpose_grad import operator as conv_transpose_grad
     from .cross_entropy import operator as cross_entropy
+    from .cross_entropy_grad import operator as cross_entropy_grad
     from .cumsum import operator as cumsum
+    from .cumsum_grad import operator as cumsum_grad
+    from .dequantize import operator as dequantize
+    from .dequantize_grad import operator as dequantize_grad
     from .dropout import operator as dropout
+    from .dropout_grad import operator as dropout_grad
     from .embedding import operator as embedding
     from .embedding_backward import operator as embedding_backward
+    from .embedding_grad import operator as embedding_grad
     from .glu import operator as glu
+    from .glu_grad import operator as glu_grad
     from .group_norm import operator as group_norm
     from .group_norm_backward import operator as group_norm_backward
     from .group_norm_grad import operator as group_norm_grad
     from .instance_norm import operator as instance_norm
+    from .instance_norm_grad import operator as instance_norm_grad
     from .kthvalue import operator as kthvalue
+    from .kthvalue_grad import operator as kthvalue_grad
     from .layer_norm import operator as layer_norm
     from .layer_norm_backward import operator as layer_norm_backward
     from .layer_norm_grad import operator as layer_norm_grad
     from .linear import operator as linear
+    from .linear_grad import operator as linear_grad
     from .local_response_norm import operator as local_response_norm
+    from .local_response_norm_grad import operator as local_response_norm_grad
     from .log_softmax import operator as log_softmax
     from .log_softmax_backward import operator as log_softmax_backward
+    from .log_softmax_grad import operator as log_softmax_grad
     from .max import operator as max
+    from .max_grad import operator as max_grad
     from .max_pool import operator as max_pool
     from .max_pool_backward import operator as max_pool_backward
+    from .max_pool_grad import operator as max_pool_grad
     from .mean import operator as mean
+    from .mean_grad import operator as mean_grad
     from .min import operator as min
+    from .min_grad import operator as min_grad
     from .multi_margin_loss import operator as multi_margin_loss
+    from .multi_margin_loss_grad import operator as multi_margin_loss_grad
     from .prelu import operator as prelu
     from .prelu_backward import operator as prelu_backward
     from .prelu_grad import operator as prelu_grad
     from .prod import operator as prod
+    from .prod_grad import operator as prod_grad
+    from .quantize import operator as quantize
     from .rms_norm import operator as rms_norm
+    from .rms_norm_grad import operator as rms_norm_grad
     from .rotary_embedding import operator as rotary_embedding
+    from .rotary_embedding_grad import operator as rotary_embedding_grad
     from .scaled_dot_product_attention import operator as scaled_dot_product_attention
+    from .scaled_dot_product_attention_grad import operator as scaled_dot_product_attention_grad
     from .soft_margin_loss import operator as soft_margin_loss
+    from .soft_margin_loss_grad import operator as soft_margin_loss_grad
     from .softmax import operator as softmax
     from .softmax_backward import operator as softmax_backward
+    from .softmax_grad import operator as softmax_grad
     from .sum import operator as sum
+    from .sum_grad import operator as sum_grad
     from .upsample_bilinear import operator as upsample_bilinear
+    from .upsample_bilinear_grad import operator as upsample_bilinear_grad
     from .vector_norm import operator as vector_norm
+    from .vector_norm_grad import operator as vector_norm_grad
 
 __all__ = [
     "activation",
+    "activation_grad",
     "adam",
     "adamw",
     "add_layer_norm",
+    "add_layer_norm_grad",
     "argmax",
     "argmin",
     "avg_pool",
     "avg_pool_backward",
+    "avg_pool_grad",
     "batch_norm",
     "batch_norm_backward",
+    "batch_norm_grad",
     "batch_norm_inference",
+    "batch_norm_inference_grad",
     "bias_backward",
     "bias_forward",
     "bias_forward_grad",
     "binary",
+    "binary_grad",
     "bmm",
+    "bmm_grad",
     "cat",
+    "cat_grad",
     "conv_backward_data",
     "conv_backward_weights",
     "conv_forward",
     "conv_forward_grad",
     "conv_transpose",
+    "conv_transpose_grad",
     "cross_entropy",
+    "cross_entropy_grad",
     "cumsum",
+    "cumsum_grad",
+    "dequantize",
+    "dequantize_grad",
     "dropout",
+    "dropout_grad",
     "embedding",
     "embedding_backward",
+    "embedding_grad",
     "glu",
+    "glu_grad",
     "group_norm",
     "group_norm_backward",
     "group_norm_grad",
     "instance_norm",
+    "instance_norm_grad",
     "kthvalue",
+    "kthvalue_grad",
     "layer_norm",
     "layer_norm_backward",
     "layer_norm_grad",
     "linear",
+    "linear_grad",
     "local_response_norm",
+    "local_response_norm_grad",
     "log_softmax",
     "log_softmax_backward",
+    "log_softmax_grad",
     "max",
+    "max_grad",
     "max_pool",
     "max_pool_backward",
+    "max_pool_grad",
     "mean",
+    "mean_grad",
     "min",
+    "min_grad",
     "multi_margin_loss",
+    "multi_margin_loss_grad",
     "prelu",
     "prelu_backward",
     "prelu_grad",
     "prod",
+    "prod_grad",
+    "quantize",
     "rms_norm",
+    "rms_norm_grad",
     "rotary_embedding",
+    "rotary_embedding_grad",
     "scaled_dot_product_attention",
+    "scaled_dot_product_attention_grad",
     "soft_margin_loss",
+    "soft_margin_loss_grad",
     "softmax",
     "softmax_backward",
+    "softmax_grad",
     "sum",
+    "sum_grad",
     "upsample_bilinear",
+    "upsample_bilinear_grad",
     "vector_norm",
+    "vector_norm_grad",
 ]
 
 _import_lazily(__name__)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import torch
+import torch.ao.quantization.fx._decomposed  # registers torch.ops.quantized_decomposed
 import torch.nn.functional as F
 
-from oracles.records import SPECIAL, TIES, Call, Oracle, integers, uniform
+from oracles.records import SPECIAL, TIES, Call, Oracle, among, integers, uniform
 
 
 def embedding(indices, weight):
@@ -46,6 +47,49 @@ def binary(x, other, *, function="add", **params):
     return {"y": getattr(torch, function)(x, other, **params)}
 
 
+def as_channels(x, scale, zero_point):
+    """Makes each element a channel, for PyTorch's per-channel operators."""
+    zero_point = torch.tensor(0, dtype=torch.int8) if zero_point is None else zero_point
+    return [tensor.expand_as(x).flatten() for tensor in (x, scale, zero_point)]
+
+
+def quantize(x, scale, zero_point=None):
+    values, scales, zeros = as_channels(x, scale, zero_point)
+    limits = torch.iinfo(zeros.dtype)
+    y = torch.ops.quantized_decomposed.quantize_per_channel(
+        values.float(), scales.float(), zeros.long(), 0, limits.min, limits.max, zeros.dtype
+    )
+    return {"y": y.reshape(x.shape)}
+
+
+def dequantize(x, scale, zero_point=None):
+    values, scales, zeros = as_channels(x, scale, zero_point)
+    limits = torch.iinfo(x.dtype)
+    y = torch.ops.quantized_decomposed.dequantize_per_channel(
+        values, scales, zeros.long(), 0, limits.min, limits.max, x.dtype, out_dtype=torch.float64
+    )
+    return {"y": y.reshape(x.shape)}
+
+
+def quantised(*shape, shared, x, dtype=np.int8):
+    zeros = integers(-9, 9, dtype) if dtype == np.int8 else integers(120, 136, dtype)
+    draws = {"x": x, "scale": among(0.03125, 0.25, 0.75), "zero_point": zeros}
+    return Call({"x": shape, "scale": shared, "zero_point": shared}, draws=draws)
+
+
+def quantising_row(function, signed, unsigned, **more):
+    typical = quantised(3, 10, 5, 7, shared=(10, 1, 1), x=signed)
+    calls = {
+        "one scale": quantised(301, shared=(), x=signed),
+        "uint8": quantised(9, 31, shared=(9, 1), x=unsigned, dtype=np.uint8),
+        "no zero point": typical.but(without=["zero_point"]),
+        "no elements": quantised(0, 3, shared=(), x=signed),
+    }
+    return Oracle(function, typical, quantised(7, 40, 33, 36, shared=(), x=signed), ("x", "y"), calls | more)
+
+
+# None of these is near a tie at any of the scales, so every right kernel rounds them alike.
+FLOATS = among(*np.arange(-100, 100) * 0.75, *np.arange(-20, 20) * 0.25 + 0.0625)
 OPERATIONS = ("add", "sub", "mul", "div", "pow", "maximum", "minimum")
 
 
@@ -105,4 +149,11 @@ ORACLES = {
             "no elements": pair((0, 1), (4,)),
         },
     ),
+    "quantize": quantising_row(
+        quantize,
+        FLOATS,
+        FLOATS,
+        ties=quantised(shared=(), x=None).holding(x=[0.25, 0.75, -0.25, 1.25, np.inf, -np.inf], scale=0.5),
+    ),
+    "dequantize": quantising_row(dequantize, integers(-128, 128, np.int8), integers(0, 256, np.uint8)),
 }

@@ -47,16 +47,17 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[-1, 2, 7, NaN]'},
                 'outputs': {'y': '[0, 2, 6, NaN]'},
                 'params': {'function': '"clipped_relu"'},
-                'line': 34,
+                'line': 35,
             },
             {
                 'inputs': {'x': '[-1, 0, 1]'},
                 'outputs': {'y': '[-0.158655, 0, 0.841345]'},
                 'params': {'function': '"gelu"'},
-                'line': 38,
+                'line': 39,
             },
         ],
         'separable': True,
+        'gradient': {'operator': 'activation_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -71,7 +72,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'output': 'y',
                     'text': 'y[s] = activate(x[s])',
-                    'line': 32,
+                    'line': 33,
                 },
             ],
             'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'output', 'tensor': 'y'}],

@@ -16,6 +16,7 @@ outputs:
   y: S...
 layouts:
   channels_last: [x, y]
+gradient: [x]
 compute: |
   def activate(v): return (
       (0 if v <= 0 else v) if function == "relu" else

@@ -37,10 +37,15 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[5, 1]]', 'residual': '[[3, -1]]', 'weight': '[2, 3]', 'bias': '[10, 20]'},
                 'outputs': {'y': '[[12, 17]]', 'sum': '[[8, 0]]', 'mean': '[4]', 'rstd': '[0.25]'},
                 'params': {'eps': '0'},
-                'line': 28,
+                'line': 29,
             },
         ],
         'separable': True,
+        'gradient': {
+            'operator': 'add_layer_norm_grad',
+            'results': {'x': 'dx', 'residual': 'dresidual', 'weight': 'dweight', 'bias': 'dbias'},
+            'seeds': {'y': 'dy', 'sum': 'dsum', 'mean': 'dmean', 'rstd': 'drstd'},
+        },
     },
     'stages': [
         {
@@ -56,7 +61,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'mean',
                     'state': ['float'],
                     'text': 'mean[o] = mean(sum[o, i] for i in I)',
-                    'line': 23,
+                    'line': 24,
                 },
                 {
                     'name': 'var',
@@ -67,7 +72,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'residual', 'mean'],
                     'state': ['float', 'float', 'float'],
                     'text': 'var[o] = mean((sum[o, i] - mean[o]) ** 2 for i in I)',
-                    'line': 24,
+                    'line': 25,
                 },
                 {
                     'name': 'rstd',
@@ -78,7 +83,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['var'],
                     'output': 'rstd',
                     'text': 'rstd[o] = rsqrt(var[o] + eps)',
-                    'line': 25,
+                    'line': 26,
                 },
                 {
                     'name': 'sum',
@@ -89,7 +94,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'residual'],
                     'output': 'sum',
                     'text': 'sum[o, i] = x[o, i] + residual[o, i]',
-                    'line': 22,
+                    'line': 23,
                 },
                 {
                     'name': 'y',
@@ -100,7 +105,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'residual', 'mean', 'rstd', 'weight', 'bias'],
                     'output': 'y',
                     'text': 'y[o, i] = (sum[o, i] - mean[o]) * rstd[o] * weight[i] + bias[i]',
-                    'line': 26,
+                    'line': 27,
                 },
             ],
             'buffers': [

@@ -18,6 +18,7 @@ outputs:
 affine: {scale: weight, shift: bias}
 layouts:
   channels_last: [x, residual, y, sum]
+gradient: [x, residual, weight, bias]
 compute: |
   sum[o, i] = x[o, i] + residual[o, i]
   mean[o] = mean(sum[o, i] for i in I)

@@ -50,7 +50,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[3, 6, 9, 12]]]'},
                 'outputs': {'y': '[[[3, 9, 6]]]'},
                 'params': {'kernel_size': '3', 'stride': '2', 'pad_left': '1', 'ceil_mode': 'true'},
-                'line': 34,
+                'line': 39,
             },
             {
                 'inputs': {'x': '[[[3, 6, 9, 12]]]'},
@@ -62,11 +62,12 @@ DEFINITION: dict[str, Any] = {
                     'ceil_mode': 'true',
                     'count_include_pad': 'false',
                 },
-                'line': 37,
+                'line': 42,
             },
         ],
         'nests': [['C', 'N', 'P', 'R']],
         'separable': True,
+        'gradient': {'operator': 'avg_pool_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -81,7 +82,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'output': 'y',
                     'text': 'y[n, c, p] = sum(x[n, c, start(p) + r] for r in R) / divisor(p)',
-                    'line': 31,
+                    'line': 36,
                 },
             ],
             'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'output', 'tensor': 'y'}],
@@ -118,6 +119,9 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """The mean of each 1-D, 2-D or 3-D window.
+
+    Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+    the size of the input.
 
     Inputs:
         x: [N C H...], float

@@ -1,4 +1,8 @@
-doc: The mean of each 1-D, 2-D or 3-D window.
+doc: |
+  The mean of each 1-D, 2-D or 3-D window.
+
+  Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+  the size of the input.
 params:
   kernel_size: {type: ints, per: H, min: 1, doc: size of a window}
   stride: {type: ints, per: H, default: kernel_size, min: 1, doc: step between windows}
@@ -21,6 +25,7 @@ outputs:
   y: N C P...
 layouts:
   channels_last: [x, y]
+gradient: [x]
 compute: |
   def start(p): return p * stride - pad_left
   def divisor(p): return (

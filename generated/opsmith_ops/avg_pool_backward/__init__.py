@@ -57,11 +57,26 @@ DEFINITION: dict[str, Any] = {
                     'pad_left': '1',
                     'ceil_mode': 'true',
                 },
-                'line': 35,
+                'line': 40,
             },
         ],
         'nests': [['C', 'H', 'N', 'R']],
         'separable': True,
+        'forward': {
+            'operator': 'avg_pool',
+            'results': {'dx': 'x'},
+            'seeds': {'dy': 'y'},
+            'params': {
+                'size': 'H',
+                'kernel_size': 'kernel_size',
+                'stride': 'stride',
+                'pad_left': 'pad_left',
+                'pad_right': 'pad_right',
+                'ceil_mode': 'ceil_mode',
+                'count_include_pad': 'count_include_pad',
+                'divisor_override': 'divisor_override',
+            },
+        },
     },
     'stages': [
         {
@@ -76,7 +91,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy'],
                     'output': 'dx',
                     'text': 'dx[n, c, h] = sum(dy[n, c, p] / divisor(p) for r in R for p in P if h == start(p) + r)',
-                    'line': 32,
+                    'line': 37,
                 },
             ],
             'buffers': [{'role': 'input', 'tensor': 'dy'}, {'role': 'output', 'tensor': 'dx'}],
@@ -114,6 +129,9 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Gradient of avg_pool.
+
+    Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+    the size of the input.
 
     Inputs:
         dy: [N C P...], float

@@ -1,4 +1,8 @@
-doc: Gradient of avg_pool.
+doc: |
+  Gradient of avg_pool.
+
+  Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+  the size of the input.
 params:
   size: {type: ints, per: H, min: 1, doc: spatial size of dx}
   kernel_size: {type: ints, per: H, min: 1, doc: size of a window}
@@ -22,6 +26,7 @@ outputs:
   dx: N C H...
 layouts:
   channels_last: [dy, dx]
+backward_of: {operator: avg_pool, size: H}
 compute: |
   def start(p): return p * stride - pad_left
   def divisor(p): return (

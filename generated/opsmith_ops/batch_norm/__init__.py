@@ -57,9 +57,20 @@ DEFINITION: dict[str, Any] = {
                     'new_running_var': '[2, 11]',
                 },
                 'params': {'momentum': '0.25', 'eps': '0'},
-                'line': 34,
+                'line': 35,
             },
         ],
+        'gradient': {
+            'operator': 'batch_norm_grad',
+            'results': {'x': 'dx', 'weight': 'dweight', 'bias': 'dbias'},
+            'seeds': {
+                'y': 'dy',
+                'mean': 'dmean',
+                'rstd': 'drstd',
+                'new_running_mean': 'dnew_running_mean',
+                'new_running_var': 'dnew_running_var',
+            },
+        },
     },
     'stages': [
         {
@@ -75,7 +86,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'mean',
                     'state': ['float'],
                     'text': 'mean[c] = mean(x[n, c, s] for n in N for s in S)',
-                    'line': 26,
+                    'line': 27,
                 },
                 {
                     'name': 'var',
@@ -86,7 +97,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mean'],
                     'state': ['float', 'float', 'float'],
                     'text': 'var[c] = mean((x[n, c, s] - mean[c]) ** 2 for n in N for s in S)',
-                    'line': 27,
+                    'line': 28,
                 },
                 {
                     'name': 'rstd',
@@ -97,7 +108,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['var'],
                     'output': 'rstd',
                     'text': 'rstd[c] = rsqrt(var[c] + eps)',
-                    'line': 28,
+                    'line': 29,
                 },
                 {
                     'name': 'new_running_mean',
@@ -108,7 +119,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['running_mean', 'mean'],
                     'output': 'new_running_mean',
                     'text': 'new_running_mean[c] = update(running_mean[c], mean[c])',
-                    'line': 30,
+                    'line': 31,
                 },
                 {
                     'name': 'new_running_var',
@@ -119,7 +130,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['running_var', 'var'],
                     'output': 'new_running_var',
                     'text': 'new_running_var[c] = update(running_var[c], var[c] * (count() / (count() - 1)))',
-                    'line': 31,
+                    'line': 32,
                 },
                 {
                     'name': 'y',
@@ -130,7 +141,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mean', 'rstd', 'weight', 'bias'],
                     'output': 'y',
                     'text': 'y[n, c, s] = (x[n, c, s] - mean[c]) * rstd[c] * weight[c] + bias[c]',
-                    'line': 29,
+                    'line': 30,
                 },
             ],
             'buffers': [

@@ -19,6 +19,7 @@ require:
 affine: {scale: weight, shift: bias}
 layouts:
   channels_last: [x, y]
+gradient: [x, weight, bias]
 compute: |
   def count(): return N * size(S)
   def update(old, new): return (1 - momentum) * old + momentum * new if count() > 0 else old

@@ -38,9 +38,15 @@ DEFINITION: dict[str, Any] = {
                     'weight': '[2]',
                 },
                 'outputs': {'dx': '[[[1, -1]], [[5, -5]]]', 'dweight': '[-4]', 'dbias': '[8]'},
-                'line': 23,
+                'line': 24,
             },
         ],
+        'forward': {
+            'operator': 'batch_norm',
+            'results': {'dx': 'x', 'dweight': 'weight', 'dbias': 'bias'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'x': 'x', 'mean': 'mean', 'rstd': 'rstd', 'weight': 'weight'},
+        },
     },
     'stages': [
         {
@@ -56,7 +62,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dweight',
                     'state': ['float'],
                     'text': 'dweight[c] = sum(dy[n, c, s] * xhat[n, c, s] for n in N for s in S)',
-                    'line': 17,
+                    'line': 18,
                 },
                 {
                     'name': 'dbias',
@@ -68,7 +74,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dbias',
                     'state': ['float'],
                     'text': 'dbias[c] = sum(dy[n, c, s] for n in N for s in S)',
-                    'line': 18,
+                    'line': 19,
                 },
                 {
                     'name': 'dx',
@@ -79,7 +85,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['weight', 'rstd', 'dy', 'dbias', 'x', 'mean', 'dweight'],
                     'output': 'dx',
                     'text': 'dx[n, c, s] = weight[c] * rstd[c] * (dy[n, c, s] - (dbias[c] + xhat[n, c, s] * dweight[c]) * (1 / (N * size(S))))',
-                    'line': 19,
+                    'line': 20,
                 },
             ],
             'buffers': [

@@ -12,6 +12,7 @@ outputs:
 affine: {scale: weight}
 layouts:
   channels_last: [dy, x, dx]
+backward_of: batch_norm
 compute: |
   xhat[n, c, s] = (x[n, c, s] - mean[c]) * rstd[c]
   dweight[c] = sum(dy[n, c, s] * xhat[n, c, s] for n in N for s in S)

@@ -36,10 +36,15 @@ DEFINITION: dict[str, Any] = {
                 },
                 'outputs': {'y': '[[10, 26], [14, 14]]'},
                 'params': {'eps': '1'},
-                'line': 18,
+                'line': 19,
             },
         ],
         'separable': True,
+        'gradient': {
+            'operator': 'batch_norm_inference_grad',
+            'results': {'x': 'dx', 'weight': 'dweight', 'bias': 'dbias'},
+            'seeds': {'y': 'dy'},
+        },
     },
     'stages': [
         {
@@ -54,7 +59,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'running_mean', 'running_var', 'weight', 'bias'],
                     'output': 'y',
                     'text': 'y[n, c, s] = (x[n, c, s] - running_mean[c]) * rsqrt(running_var[c] + eps) * weight[c] + bias[c]',
-                    'line': 16,
+                    'line': 17,
                 },
             ],
             'buffers': [

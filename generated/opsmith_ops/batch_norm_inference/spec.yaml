@@ -12,6 +12,7 @@ outputs:
 affine: {scale: weight, shift: bias}
 layouts:
   channels_last: [x, y]
+gradient: [x, weight, bias]
 compute: |
   y[n, c, s] = (x[n, c, s] - running_mean[c]) * rsqrt(running_var[c] + eps) * weight[c] + bias[c]
 examples:

@@ -35,9 +35,14 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[10], [20]]', 'other': '[1, 2, 3]'},
                 'outputs': {'y': '[[8, 6, 4], [18, 16, 14]]'},
                 'params': {'function': '"sub"', 'alpha': '2'},
-                'line': 28,
+                'line': 29,
             },
         ],
+        'gradient': {
+            'operator': 'binary_grad',
+            'results': {'x': 'dx', 'other': 'dother'},
+            'seeds': {'y': 'dy'},
+        },
     },
     'stages': [
         {
@@ -52,7 +57,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'other'],
                     'output': 'y',
                     'text': 'y[s] = combine(x[s], other[s])',
-                    'line': 26,
+                    'line': 27,
                 },
             ],
             'buffers': [

@@ -13,6 +13,7 @@ outputs:
   y: S...
 layouts:
   channels_last: [x, other, y]
+gradient: [x, other]
 compute: |
   def combine(a, b): return (
       a + alpha * b if function == "add" else

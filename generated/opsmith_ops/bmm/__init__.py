@@ -22,11 +22,12 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[[1, 2]], [[3, 4]]]', 'mat2': '[[[1, 0], [10, 1]], [[0, 1], [-1, 100]]]'},
                 'outputs': {'y': '[[[21, 2]], [[-4, 403]]]'},
-                'line': 14,
+                'line': 19,
             },
         ],
         'nests': [['B', 'M', 'N', 'P']],
         'separable': True,
+        'gradient': {'operator': 'bmm_grad', 'results': {'x': 'dx', 'mat2': 'dmat2'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -41,7 +42,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mat2'],
                     'output': 'y',
                     'text': 'y[b, n, p] = sum(x[b, n, m] * mat2[b, m, p] for m in M)',
-                    'line': 12,
+                    'line': 17,
                 },
             ],
             'buffers': [
@@ -95,6 +96,9 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """The product of each pair of matrices in two batches.
+
+    Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+    round worse.
 
     Inputs:
         x: [B... N M], float

@@ -1,4 +1,8 @@
-doc: The product of each pair of matrices in two batches.
+doc: |
+  The product of each pair of matrices in two batches.
+
+  Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+  round worse.
 dims:
   B: {rank: 0..4}
 inputs:
@@ -8,6 +12,7 @@ outputs:
   y: B... N P
 layouts:
   transposed: [mat2]
+gradient: [x, mat2]
 compute: |
   y[b, n, p] = sum(x[b, n, m] * mat2[b, m, p] for m in M)
 examples:

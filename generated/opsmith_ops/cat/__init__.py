@@ -30,10 +30,11 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[1], [2]]', 'other': '[[3, 4], [5, 6]]'},
                 'outputs': {'y': '[[1, 3, 4], [2, 5, 6]]'},
                 'params': {'axis': '1'},
-                'line': 17,
+                'line': 18,
             },
         ],
         'separable': True,
+        'gradient': {'operator': 'cat_grad', 'results': {'x': 'dx', 'other': 'dother'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -48,7 +49,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'other'],
                     'output': 'y',
                     'text': 'y[o, c, i] = x[o, c, i] if c < A else other[o, c - A, i]',
-                    'line': 15,
+                    'line': 16,
                 },
             ],
             'buffers': [

@@ -11,6 +11,7 @@ outputs:
   y: O... C I...
 layouts:
   channels_last: [x, other, y]
+gradient: [x, other]
 compute: |
   y[o, c, i] = x[o, c, i] if c < A else other[o, c - A, i]
 examples:

@@ -65,7 +65,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'dy': '[[[1, 10, 100]]]', 'w': '[[[1, 2, 3]]]'},
                 'outputs': {'dx': '[[[2, 13, 20, 130, 200]]]'},
                 'params': {'size': '5', 'stride': '2', 'pad_left': '1'},
-                'line': 37,
+                'line': 41,
             },
             {
                 'inputs': {'dy': '[[[1, -5], [2, 3]]]', 'w': '[[[1, 2]], [[10, 20]]]'},
@@ -78,7 +78,7 @@ DEFINITION: dict[str, Any] = {
                     'dx_op': '"scale"',
                     'dx_scale': '0.5',
                 },
-                'line': 40,
+                'line': 44,
             },
         ],
         'nests': [['C', 'G', 'H', 'K', 'N', 'R']],
@@ -112,7 +112,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'w'],
                     'output': 'dx',
                     'text': 'dx[n, g, c, h] = apply(dx_op, dx_scale, sum(apply(dy_op, dy_scale, dy[n, g, k, p]) * apply(w_op, w_scale, w[g, k, c, r]) for k in K for r in R for p in P if h == p * stride + r * dilation - pad_left))',
-                    'line': 31,
+                    'line': 35,
                 },
             ],
             'buffers': [
@@ -190,23 +190,26 @@ DEFINITION: dict[str, Any] = {
 class _Operator(Operator):
     """Gradient of a grouped 1-D, 2-D or 3-D convolution with respect to its input.
 
+    Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+    round worse.
+
     Inputs:
         dy: [N (G K) P...], float
         w: [(G K) C R...], float
 
     Params:
         size: an int for each axis of H; spatial size of dx
-        stride: an int for each axis of H, default 1
-        dilation: an int for each axis of H, default 1
-        pad_left: an int for each axis of H, default 0
-        pad_right: an int for each axis of H, default pad_left
-        groups: int, default 1
-        dy_op: 'identity' or 'relu' or 'scale', default 'identity'
-        w_op: 'identity' or 'relu' or 'scale', default 'identity'
-        dx_op: 'identity' or 'relu' or 'scale', default 'identity'
-        dy_scale: float, default 1.0
-        w_scale: float, default 1.0
-        dx_scale: float, default 1.0
+        stride: an int for each axis of H, default 1; step between windows
+        dilation: an int for each axis of H, default 1; step between the taps of a window
+        pad_left: an int for each axis of H, default 0; zeros before each spatial axis of x
+        pad_right: an int for each axis of H, default pad_left; zeros after each spatial axis of x
+        groups: int, default 1; number of independent groups of channels
+        dy_op: 'identity' or 'relu' or 'scale', default 'identity'; applied to dy first
+        w_op: 'identity' or 'relu' or 'scale', default 'identity'; applied to w first
+        dx_op: 'identity' or 'relu' or 'scale', default 'identity'; applied to dx last
+        dy_scale: float, default 1.0; factor of dy if dy_op is scale
+        w_scale: float, default 1.0; factor of w if w_op is scale
+        dx_scale: float, default 1.0; factor of dx if dx_op is scale
 
     Outputs:
         dx: [N (G C) H...], float

@@ -1,18 +1,22 @@
-doc: Gradient of a grouped 1-D, 2-D or 3-D convolution with respect to its input.
+doc: |
+  Gradient of a grouped 1-D, 2-D or 3-D convolution with respect to its input.
+
+  Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+  round worse.
 backward_of: {operator: conv_forward, size: H}
 params:
   size: {type: ints, per: H, min: 0, doc: spatial size of dx}
-  stride: {type: ints, per: H, default: 1, min: 1}
-  dilation: {type: ints, per: H, default: 1, min: 1}
-  pad_left: {type: ints, per: H, default: 0, min: 0}
-  pad_right: {type: ints, per: H, default: pad_left, min: 0}
-  groups: {type: int, default: 1, min: 1}
-  dy_op: {type: choice, of: [identity, relu, scale], default: identity}
-  w_op: {type: choice, of: [identity, relu, scale], default: identity}
-  dx_op: {type: choice, of: [identity, relu, scale], default: identity}
-  dy_scale: {type: float, default: 1}
-  w_scale: {type: float, default: 1}
-  dx_scale: {type: float, default: 1}
+  stride: {type: ints, per: H, default: 1, min: 1, doc: step between windows}
+  dilation: {type: ints, per: H, default: 1, min: 1, doc: step between the taps of a window}
+  pad_left: {type: ints, per: H, default: 0, min: 0, doc: zeros before each spatial axis of x}
+  pad_right: {type: ints, per: H, default: pad_left, min: 0, doc: zeros after each spatial axis of x}
+  groups: {type: int, default: 1, min: 1, doc: number of independent groups of channels}
+  dy_op: {type: choice, of: [identity, relu, scale], default: identity, doc: applied to dy first}
+  w_op: {type: choice, of: [identity, relu, scale], default: identity, doc: applied to w first}
+  dx_op: {type: choice, of: [identity, relu, scale], default: identity, doc: applied to dx last}
+  dy_scale: {type: float, default: 1, doc: factor of dy if dy_op is scale}
+  w_scale: {type: float, default: 1, doc: factor of w if w_op is scale}
+  dx_scale: {type: float, default: 1, doc: factor of dx if dx_op is scale}
 dims:
   G: groups
   R: {rank: 1..3, min: 1}

@@ -44,7 +44,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'dy': '[[[1, 10, 100]]]', 'x': '[[[1, 2, 3, 4, 5]]]'},
                 'outputs': {'dw': '[[[420, 531, 42]]]'},
                 'params': {'size': '3', 'stride': '2', 'pad_left': '1'},
-                'line': 27,
+                'line': 31,
             },
         ],
         'nests': [['C', 'G', 'K', 'N', 'P', 'R']],
@@ -77,7 +77,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'x'],
                     'output': 'dw',
                     'text': 'dw[g, k, c, r] = sum(dy[n, g, k, p] * x[n, g, c, p * stride + r * dilation - pad_left] for n in N for p in P)',
-                    'line': 23,
+                    'line': 27,
                 },
             ],
             'buffers': [
@@ -140,6 +140,9 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Gradient of a grouped 1-D, 2-D or 3-D convolution with respect to its weights.
+
+    Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+    round worse.
 
     Inputs:
         dy: [N (G K) P...], float

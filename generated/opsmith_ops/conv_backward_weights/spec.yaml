@@ -1,4 +1,8 @@
-doc: Gradient of a grouped 1-D, 2-D or 3-D convolution with respect to its weights.
+doc: |
+  Gradient of a grouped 1-D, 2-D or 3-D convolution with respect to its weights.
+
+  Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+  round worse.
 backward_of: {operator: conv_forward, size: R}
 params:
   size: {type: ints, per: R, min: 1, doc: spatial size of dw}

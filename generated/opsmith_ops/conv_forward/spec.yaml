@@ -1,4 +1,8 @@
-doc: A grouped 1-D, 2-D or 3-D convolution, then an optional bias and activation.
+doc: |
+  A grouped 1-D, 2-D or 3-D convolution, then an optional bias and activation.
+
+  Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+  round worse.
 params:
   stride: {type: ints, per: H, default: 1, min: 1, doc: step between windows}
   dilation: {type: ints, per: H, default: 1, min: 1, doc: step between the taps of a window}

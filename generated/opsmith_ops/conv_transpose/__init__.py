@@ -54,11 +54,16 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 10]]]', 'w': '[[[1, 2, 3]]]', 'bias': '[100]'},
                 'outputs': {'y': '[[[101, 102, 113, 120, 130, 100]]]'},
                 'params': {'stride': '2', 'output_padding': '1'},
-                'line': 29,
+                'line': 34,
             },
         ],
         'nests': [['C', 'G', 'K', 'N', 'P', 'R']],
         'separable': True,
+        'gradient': {
+            'operator': 'conv_transpose_grad',
+            'results': {'x': 'dx', 'w': 'dw', 'bias': 'dbias'},
+            'seeds': {'y': 'dy'},
+        },
     },
     'stages': [
         {
@@ -73,7 +78,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['bias', 'x', 'w'],
                     'output': 'y',
                     'text': 'y[n, g, k, p] = bias[g, k] + sum(x[n, g, c, h] * w[g, c, k, r] for c in C for r in R for h in H if p == h * stride + r * dilation - pad_left)',
-                    'line': 25,
+                    'line': 30,
                 },
             ],
             'buffers': [
@@ -147,6 +152,9 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """A grouped 1-D, 2-D or 3-D transposed convolution, with an optional bias.
+
+    Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+    round worse.
 
     Inputs:
         x: [N (G C) H...], float

@@ -1,4 +1,8 @@
-doc: A grouped 1-D, 2-D or 3-D transposed convolution, with an optional bias.
+doc: |
+  A grouped 1-D, 2-D or 3-D transposed convolution, with an optional bias.
+
+  Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+  round worse.
 params:
   stride: {type: ints, per: H, default: 1, min: 1, doc: step between the windows in y}
   dilation: {type: ints, per: H, default: 1, min: 1, doc: step between the taps of a window}
@@ -21,6 +25,7 @@ require:
   - {that: "output_padding < max(stride, dilation)", else: output_padding must be less than stride or dilation}
 layouts:
   channels_last: [x, w, y]
+gradient: [x, w, bias]
 compute: |
   y[n, g, k, p] = bias[g, k] + sum(x[n, g, c, h] * w[g, c, k, r] for c in C for r in R for h in H
                                    if p == h * stride + r * dilation - pad_left)

@@ -43,9 +43,14 @@ DEFINITION: dict[str, Any] = {
                     'weight': '[1, 3]',
                 },
                 'outputs': {'loss': '[2.079442, 0, 0]', 'sum': '2.079442', 'mean': '0.519860'},
-                'line': 27,
+                'line': 31,
             },
         ],
+        'gradient': {
+            'operator': 'cross_entropy_grad',
+            'results': {'x': 'dx'},
+            'seeds': {'loss': 'dloss', 'sum': 'dsum', 'mean': 'dmean'},
+        },
     },
     'stages': [
         {
@@ -60,7 +65,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'top[n, s] = max(x[n, c, s] for c in C)',
-                    'line': 16,
+                    'line': 20,
                 },
                 {
                     'name': 'log_total_sum',
@@ -71,7 +76,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'top'],
                     'state': ['float'],
                     'text': 'log_total[n, s] = log(sum(exp(x[n, c, s] - top[n, s]) for c in C))',
-                    'line': 17,
+                    'line': 21,
                 },
                 {
                     'name': 'log_total',
@@ -81,7 +86,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'S'],
                     'reads': ['log_total_sum'],
                     'text': 'log_total[n, s] = log(sum(exp(x[n, c, s] - top[n, s]) for c in C))',
-                    'line': 17,
+                    'line': 21,
                 },
                 {
                     'name': 'spread',
@@ -92,7 +97,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['weight', 'top', 'x', 'log_total'],
                     'state': ['float'],
                     'text': 'spread[n, s] = sum(cost(n, c, s) for c in C if label_smoothing > 0)',
-                    'line': 20,
+                    'line': 24,
                 },
             ],
             'buffers': [
@@ -194,7 +199,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['target', 'weight', 'top', 'x', 'log_total', 'spread'],
                     'output': 'loss',
                     'text': 'loss[n, s] = (0 if target[n, s] == ignore_index else (1 - label_smoothing) * cost(n, target[n, s], s) + label_smoothing / C * spread[n, s])',
-                    'line': 21,
+                    'line': 25,
                 },
             ],
             'buffers': [
@@ -270,7 +275,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'sum',
                     'state': ['float'],
                     'text': 'sum = sum(loss[n, s] for n in N for s in S)',
-                    'line': 23,
+                    'line': 27,
                 },
                 {
                     'name': 'mean_sum',
@@ -280,7 +285,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['target', 'weight'],
                     'state': ['float'],
                     'text': 'mean = sum / sum(weight[target[n, s]] for n in N for s in S if target[n, s] != ignore_index)',
-                    'line': 24,
+                    'line': 28,
                 },
                 {
                     'name': 'mean',
@@ -290,7 +295,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['sum', 'mean_sum'],
                     'output': 'mean',
                     'text': 'mean = sum / sum(weight[target[n, s]] for n in N for s in S if target[n, s] != ignore_index)',
-                    'line': 24,
+                    'line': 28,
                 },
             ],
             'buffers': [
@@ -354,6 +359,8 @@ if TYPE_CHECKING:
 
 class _Operator(Operator):
     """The cross entropy between logits, with classes on axis 1, and the indices of the right classes.
+
+    Unlike PyTorch: targets are indices, never probabilities.
 
     Inputs:
         x: [N? C S...], float

@@ -1,4 +1,7 @@
-doc: The cross entropy between logits, with classes on axis 1, and the indices of the right classes.
+doc: |
+  The cross entropy between logits, with classes on axis 1, and the indices of the right classes.
+
+  Unlike PyTorch: targets are indices, never probabilities.
 params:
   ignore_index: {type: int, default: -100, doc: a target that has no loss and no share in the mean}
   label_smoothing: {type: float, default: 0, min: 0, max: 1, doc: share of each target that is spread over all classes}
@@ -12,6 +15,7 @@ outputs:
   mean: {shape: "", doc: the sum over the total weight of the targets}
 layouts:
   channels_last: [x]
+gradient: [x]
 compute: |
   top[n, s] = max(x[n, c, s] for c in C)
   log_total[n, s] = log(sum(exp(x[n, c, s] - top[n, s]) for c in C))

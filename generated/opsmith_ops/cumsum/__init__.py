@@ -27,10 +27,11 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1, 2, 3], [10, Infinity, 30]]'},
                 'outputs': {'y': '[[1, 3, 6], [10, Infinity, Infinity]]'},
-                'line': 15,
+                'line': 16,
             },
         ],
         'separable': True,
+        'gradient': {'operator': 'cumsum_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -46,7 +47,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'y',
                     'state': ['float'],
                     'text': 'y[o, a, i] = sum(x[o, j, i] for j in A if j <= a)',
-                    'line': 13,
+                    'line': 14,
                 },
             ],
             'buffers': [

@@ -9,6 +9,7 @@ outputs:
   y: O... A I...
 layouts:
   channels_last: [x, y]
+gradient: [x]
 compute: |
   y[o, a, i] = sum(x[o, j, i] for j in A if j <= a)
 examples:

@@ -27,15 +27,16 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[1, 2, 3]', 'mask': '[true, false, true]'},
                 'outputs': {'y': '[4, 0, 12]'},
                 'params': {'p': '0.75'},
-                'line': 14,
+                'line': 15,
             },
             {
                 'inputs': {'x': '[1, 2]', 'mask': '[true, false]'},
                 'outputs': {'y': '[0, 0]'},
                 'params': {'p': '1'},
-                'line': 17,
+                'line': 18,
             },
         ],
+        'gradient': {'operator': 'dropout_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -50,7 +51,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mask'],
                     'output': 'y',
                     'text': 'y[s] = x[s] * mask[s] * (1 / (1 - p) if p < 1 else 0)',
-                    'line': 12,
+                    'line': 13,
                 },
             ],
             'buffers': [

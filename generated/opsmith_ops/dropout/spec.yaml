@@ -8,6 +8,7 @@ outputs:
   y: S...
 layouts:
   channels_last: [x, mask, y]
+gradient: [x]
 compute: |
   y[s] = x[s] * mask[s] * (1 / (1 - p) if p < 1 else 0)
 examples:

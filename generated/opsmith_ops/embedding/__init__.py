@@ -24,10 +24,11 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'indices': '[[2, 0, 2]]', 'weight': '[[1, 2], [3, 4], [5, 6]]'},
                 'outputs': {'y': '[[[5, 6], [1, 2], [5, 6]]]'},
-                'line': 10,
+                'line': 14,
             },
         ],
         'separable': True,
+        'gradient': {'operator': 'embedding_grad', 'results': {'weight': 'dweight'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -42,7 +43,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['weight', 'indices'],
                     'output': 'y',
                     'text': 'y[t, d] = weight[indices[t], d]',
-                    'line': 8,
+                    'line': 12,
                 },
             ],
             'buffers': [
@@ -83,6 +84,8 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Looks up one row of weight for each index.
+
+    Unlike PyTorch: there is no `max_norm`, and only `embedding_backward` takes `padding_idx`.
 
     Inputs:
         indices: [T...], int

@@ -30,10 +30,17 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'dy': '[[1, 2], [3, 4], [10, 20], [5, 6]]', 'indices': '[2, 0, 2, 3]'},
                 'outputs': {'dweight': '[[3, 4], [0, 0], [11, 22], [0, 0]]'},
                 'params': {'num_weights': '4', 'padding_idx': '3'},
-                'line': 18,
+                'line': 22,
             },
         ],
         'nests': [['V']],
+        'forward': {
+            'operator': 'embedding',
+            'results': {'dweight': 'weight'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'indices': 'indices'},
+            'params': {'num_weights': 'V'},
+        },
     },
     'stages': [
         {
@@ -47,7 +54,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['T'],
                     'reads': ['indices'],
                     'text': 'count[v] = sum(1 for t in T if indices[t] == v)',
-                    'line': 14,
+                    'line': 18,
                 },
             ],
             'buffers': [
@@ -93,7 +100,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['count_order'],
                     'state': ['int'],
                     'text': 'count[v] = sum(1 for t in T if indices[t] == v)',
-                    'line': 14,
+                    'line': 18,
                 },
             ],
             'buffers': [
@@ -132,7 +139,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dweight',
                     'state': ['float'],
                     'text': 'dweight[v, d] = 0 if v == padding_idx else (sum(dy[t, d] for t in T if indices[t] == v) / (max(count[v], 1) if scale_grad_by_freq else 1))',
-                    'line': 15,
+                    'line': 19,
                 },
             ],
             'buffers': [
@@ -176,6 +183,8 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Gradient of embedding with respect to its weight.
+
+    Unlike PyTorch: an index that is out of range is ignored.
 
     Inputs:
         dy: [T... D], float

@@ -1,4 +1,7 @@
-doc: Gradient of embedding with respect to its weight.
+doc: |
+  Gradient of embedding with respect to its weight.
+
+  Unlike PyTorch: an index that is out of range is ignored.
 params:
   num_weights: {type: int, min: 0, doc: number of rows of dweight}
   padding_idx: {type: int, default: -1, min: -1, doc: a row that gets no gradient; -1 for none}
@@ -10,6 +13,7 @@ inputs:
   indices: {shape: T..., dtype: int, values: 0..V}
 outputs:
   dweight: V D
+backward_of: {operator: embedding, num_weights: V}
 compute: |
   count[v] = sum(1 for t in T if indices[t] == v)
   dweight[v, d] = 0 if v == padding_idx else (

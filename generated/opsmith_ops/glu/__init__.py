@@ -28,10 +28,11 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[4, 5, 6, 0, Infinity, -Infinity]]'},
                 'outputs': {'y': '[[2, 5, 0]]'},
-                'line': 16,
+                'line': 17,
             },
         ],
         'separable': True,
+        'gradient': {'operator': 'glu_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -46,7 +47,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'output': 'y',
                     'text': 'y[o, a, i] = x[o, 0, a, i] * sigmoid(x[o, 1, a, i])',
-                    'line': 14,
+                    'line': 15,
                 },
             ],
             'buffers': [

@@ -10,6 +10,7 @@ outputs:
   y: O... A I...
 layouts:
   channels_last: [x, y]
+gradient: [x]
 compute: |
   y[o, a, i] = x[o, 0, a, i] * sigmoid(x[o, 1, a, i])
 examples:

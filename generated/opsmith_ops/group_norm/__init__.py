@@ -229,8 +229,8 @@ class _Operator(Operator):
         bias: [(G K)], float, 0.0 if left out
 
     Params:
-        groups: int
-        eps: float, default 1e-05
+        groups: int; number of independent groups of channels
+        eps: float, default 1e-05; added to the variance
 
     Outputs:
         y: [N (G K) S...], float

@@ -1,7 +1,7 @@
 doc: Normalises each sample over groups of channels.
 params:
-  groups: {type: int, min: 1}
-  eps: {type: float, default: 1e-5, min: 0}
+  groups: {type: int, min: 1, doc: number of independent groups of channels}
+  eps: {type: float, default: 1e-5, min: 0, doc: added to the variance}
 dims:
   G: groups
 inputs:

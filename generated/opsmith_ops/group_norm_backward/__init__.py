@@ -45,10 +45,17 @@ DEFINITION: dict[str, Any] = {
                 },
                 'outputs': {'dx': '[[[0.5, -0.5], [5, -5]]]', 'dweight': '[-3, 1]', 'dbias': '[3, 1]'},
                 'params': {'groups': '1'},
-                'line': 31,
+                'line': 32,
             },
         ],
         'nests': [['G', 'K', 'N']],
+        'forward': {
+            'operator': 'group_norm',
+            'results': {'dx': 'x', 'dweight': 'weight', 'dbias': 'bias'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'x': 'x', 'mean': 'mean', 'rstd': 'rstd', 'weight': 'weight'},
+            'params': {'groups': 'groups'},
+        },
     },
     'stages': [
         {
@@ -63,7 +70,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy'],
                     'state': ['float'],
                     'text': 'dy_sum[n, g, k] = sum(dy[n, g, k, s] for s in S)',
-                    'line': 21,
+                    'line': 22,
                 },
                 {
                     'name': 'dy_along',
@@ -74,7 +81,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'x', 'mean', 'rstd'],
                     'state': ['float'],
                     'text': 'dy_along[n, g, k] = sum(dy[n, g, k, s] * xhat[n, g, k, s] for s in S)',
-                    'line': 22,
+                    'line': 23,
                 },
             ],
             'buffers': [
@@ -146,7 +153,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy_sum', 'weight'],
                     'state': ['float'],
                     'text': 'g_mean[n, g] = mean(dy_sum[n, g, k] * weight[g, k] for k in K) / size(S)',
-                    'line': 23,
+                    'line': 24,
                 },
                 {
                     'name': 'g_mean',
@@ -156,7 +163,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'G'],
                     'reads': ['g_mean_mean'],
                     'text': 'g_mean[n, g] = mean(dy_sum[n, g, k] * weight[g, k] for k in K) / size(S)',
-                    'line': 23,
+                    'line': 24,
                 },
                 {
                     'name': 'g_along_mean',
@@ -167,7 +174,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy_along', 'weight'],
                     'state': ['float'],
                     'text': 'g_along[n, g] = mean(dy_along[n, g, k] * weight[g, k] for k in K) / size(S)',
-                    'line': 24,
+                    'line': 25,
                 },
                 {
                     'name': 'g_along',
@@ -177,7 +184,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'G'],
                     'reads': ['g_along_mean'],
                     'text': 'g_along[n, g] = mean(dy_along[n, g, k] * weight[g, k] for k in K) / size(S)',
-                    'line': 24,
+                    'line': 25,
                 },
             ],
             'buffers': [
@@ -295,7 +302,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['rstd', 'dy', 'weight', 'g_mean', 'x', 'mean', 'g_along'],
                     'output': 'dx',
                     'text': 'dx[n, g, k, s] = rstd[n, g] * (dy[n, g, k, s] * weight[g, k] - g_mean[n, g] - xhat[n, g, k, s] * g_along[n, g])',
-                    'line': 25,
+                    'line': 26,
                 },
             ],
             'buffers': [
@@ -375,7 +382,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dweight',
                     'state': ['float'],
                     'text': 'dweight[g, k] = sum(dy_along[n, g, k] for n in N)',
-                    'line': 27,
+                    'line': 28,
                 },
                 {
                     'name': 'dbias',
@@ -387,7 +394,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dbias',
                     'state': ['float'],
                     'text': 'dbias[g, k] = sum(dy_sum[n, g, k] for n in N)',
-                    'line': 28,
+                    'line': 29,
                 },
             ],
             'buffers': [

@@ -16,6 +16,7 @@ outputs:
 affine: {scale: weight}
 layouts:
   channels_last: [dy, x, dx]
+backward_of: group_norm
 compute: |
   xhat[n, g, k, s] = (x[n, g, k, s] - mean[n, g]) * rstd[n, g]
   dy_sum[n, g, k] = sum(dy[n, g, k, s] for s in S)

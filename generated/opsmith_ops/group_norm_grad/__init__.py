@@ -475,8 +475,8 @@ class _Operator(Operator):
         drstd: [N G], float, 0.0 if left out
 
     Params:
-        groups: int
-        eps: float, default 1e-05
+        groups: int; number of independent groups of channels
+        eps: float, default 1e-05; added to the variance
 
     Outputs:
         dx: [N (G K) S...], like x

@@ -3,8 +3,8 @@ name: group_norm_grad
 doc: 'Gradients of group_norm with respect to x, weight and bias.'
 backward_of: group_norm
 params:
-  groups: {type: int, min: 1}
-  eps: {type: float, default: 1e-05, min: 0}
+  groups: {type: int, min: 1, doc: number of independent groups of channels}
+  eps: {type: float, default: 1e-05, min: 0, doc: added to the variance}
 dims:
   G: groups
 inputs:

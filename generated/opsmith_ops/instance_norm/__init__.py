@@ -38,10 +38,15 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 3], [8, 0]]]', 'weight': '[2, 3]', 'bias': '[10, 20]'},
                 'outputs': {'y': '[[[8, 12], [23, 17]]]', 'mean': '[[2, 4]]', 'rstd': '[[1, 0.25]]'},
                 'params': {'eps': '0'},
-                'line': 26,
+                'line': 30,
             },
         ],
         'separable': True,
+        'gradient': {
+            'operator': 'instance_norm_grad',
+            'results': {'x': 'dx', 'weight': 'dweight', 'bias': 'dbias'},
+            'seeds': {'y': 'dy', 'mean': 'dmean', 'rstd': 'drstd'},
+        },
     },
     'stages': [
         {
@@ -57,7 +62,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'mean',
                     'state': ['float'],
                     'text': 'mean[n, c] = mean(x[n, c, s] for s in S)',
-                    'line': 20,
+                    'line': 24,
                 },
                 {
                     'name': 'var',
@@ -68,7 +73,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mean'],
                     'state': ['float', 'float', 'float'],
                     'text': 'var[n, c] = mean((x[n, c, s] - mean[n, c]) ** 2 for s in S)',
-                    'line': 21,
+                    'line': 25,
                 },
                 {
                     'name': 'rstd',
@@ -79,7 +84,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['var'],
                     'output': 'rstd',
                     'text': 'rstd[n, c] = rsqrt(var[n, c] + eps)',
-                    'line': 22,
+                    'line': 26,
                 },
                 {
                     'name': 'y',
@@ -90,7 +95,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'mean', 'rstd', 'weight', 'bias'],
                     'output': 'y',
                     'text': 'y[n, c, s] = (x[n, c, s] - mean[n, c]) * rstd[n, c] * weight[c] + bias[c]',
-                    'line': 23,
+                    'line': 27,
                 },
             ],
             'buffers': [
@@ -184,6 +189,8 @@ if TYPE_CHECKING:
 
 class _Operator(Operator):
     """Normalises each channel of each sample by its own statistics.
+
+    Unlike PyTorch: it keeps no running statistics.
 
     Inputs:
         x: [N C S...], float

@@ -1,4 +1,7 @@
-doc: Normalises each channel of each sample by its own statistics.
+doc: |
+  Normalises each channel of each sample by its own statistics.
+
+  Unlike PyTorch: it keeps no running statistics.
 params:
   eps: {type: float, default: 1e-5, min: 0, doc: added to the variance}
 dims:
@@ -16,6 +19,7 @@ require:
 affine: {scale: weight, shift: bias}
 layouts:
   channels_last: [x, y]
+gradient: [x, weight, bias]
 compute: |
   mean[n, c] = mean(x[n, c, s] for s in S)
   var[n, c] = mean((x[n, c, s] - mean[n, c]) ** 2 for s in S)

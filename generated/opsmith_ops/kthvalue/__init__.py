@@ -36,11 +36,12 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[5, 1, 5, 9], [NaN, 3, Infinity, 2]]'},
                 'outputs': {'values': '[5, Infinity]', 'indices': '[2, 2]'},
                 'params': {'k': '3'},
-                'line': 24,
+                'line': 30,
             },
         ],
         'nests': [['A', 'A', 'I', 'O'], ['A', 'I', 'O', 'U']],
         'separable': True,
+        'gradient': {'operator': 'kthvalue_grad', 'results': {'x': 'dx'}, 'seeds': {'values': 'dvalues'}},
     },
     'stages': [
         {
@@ -55,7 +56,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['int'],
                     'text': 'rank[o, a, i] = sum(before(x[o, j, i], x[o, a, i], j < a) for j in A)',
-                    'line': 20,
+                    'line': 26,
                 },
             ],
             'buffers': [
@@ -116,7 +117,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'indices',
                     'state': ['int', 'int'],
                     'text': 'indices[o, u, i] = argmax(rank[o, a, i] == k - 1 for a in A)',
-                    'line': 21,
+                    'line': 27,
                 },
             ],
             'buffers': [
@@ -171,7 +172,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'indices'],
                     'output': 'values',
                     'text': 'values[o, u, i] = x[o, indices[o, u, i], i]',
-                    'line': 22,
+                    'line': 28,
                 },
             ],
             'buffers': [
@@ -220,6 +221,10 @@ if TYPE_CHECKING:
 
 class _Operator(Operator):
     """The k-th smallest value along an axis, and its position. NaN sorts last, and equal values keep their order.
+
+    Cost: every pair along the axis is compared, A\xb2 for each row, where selection takes A.
+
+    Unlike PyTorch: the position among equal values is that of a stable sort. PyTorch's is unspecified.
 
     Inputs:
         x: [O... A I...], float

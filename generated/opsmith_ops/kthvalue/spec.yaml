@@ -1,4 +1,9 @@
-doc: The k-th smallest value along an axis, and its position. NaN sorts last, and equal values keep their order.
+doc: |
+  The k-th smallest value along an axis, and its position. NaN sorts last, and equal values keep their order.
+
+  Cost: every pair along the axis is compared, A² for each row, where selection takes A.
+
+  Unlike PyTorch: the position among equal values is that of a stable sort. PyTorch's is unspecified.
 params:
   axis: {type: axis, of: x, default: -1, doc: the axis that is reduced}
   keepdim: {type: bool, default: false, doc: keep that axis with length 1}
@@ -13,6 +18,7 @@ outputs:
   indices: {shape: O... U... I..., dtype: int}
 require:
   - {that: k <= A, else: k must be at most the length of the axis}
+gradient: [x]
 compute: |
   def less(v, w): return v < w or (isnan(w) and not isnan(v))
   def before(v, w, earlier): return not less(w, v) if earlier else less(v, w)

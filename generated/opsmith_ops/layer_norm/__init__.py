@@ -214,8 +214,8 @@ class _Operator(Operator):
         bias: [I...], float, 0.0 if left out
 
     Params:
-        axis: an axis of x, default -1
-        eps: float, default 1e-05
+        axis: an axis of x, default -1; first axis that is normalised
+        eps: float, default 1e-05; added to the variance
 
     Outputs:
         y: [O... I...], float

@@ -1,7 +1,7 @@
 doc: Normalises x over its axes from `axis` on.
 params:
-  axis: {type: axis, of: x, default: -1}
-  eps: {type: float, default: 1e-5, min: 0}
+  axis: {type: axis, of: x, default: -1, doc: first axis that is normalised}
+  eps: {type: float, default: 1e-5, min: 0, doc: added to the variance}
 dims:
   O: {rank: axis}
   I: {rank: 1..6}

@@ -499,7 +499,7 @@ class _Operator(Operator):
         weight: [I...], float, 1.0 if left out
 
     Params:
-        axis: an axis of x, default -1
+        axis: an axis of x, default -1; first axis that is normalised
 
     Outputs:
         dx: [O... I...], float

@@ -1,7 +1,7 @@
 doc: Gradients of layer_norm, from the mean and rstd that it saved.
 backward_of: layer_norm
 params:
-  axis: {type: axis, of: x, default: -1}
+  axis: {type: axis, of: x, default: -1, doc: first axis that is normalised}
 dims:
   O: {rank: axis}
   I: {rank: 1..6}

@@ -835,8 +835,8 @@ class _Operator(Operator):
         drstd: [O...], float, 0.0 if left out
 
     Params:
-        axis: an axis of x, default -1
-        eps: float, default 1e-05
+        axis: an axis of x, default -1; first axis that is normalised
+        eps: float, default 1e-05; added to the variance
 
     Outputs:
         dx: [O... I...], like x

@@ -3,8 +3,8 @@ name: layer_norm_grad
 doc: 'Gradients of layer_norm with respect to x, weight and bias.'
 backward_of: layer_norm
 params:
-  axis: {type: axis, of: x, default: -1}
-  eps: {type: float, default: 1e-05, min: 0}
+  axis: {type: axis, of: x, default: -1, doc: first axis that is normalised}
+  eps: {type: float, default: 1e-05, min: 0, doc: added to the variance}
 dims:
   O: {rank: axis}
   I: {rank: 1..6}

@@ -26,11 +26,16 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1, 2, 3]]', 'weight': '[[1, 0, -1], [1, 10, 100]]', 'bias': '[5, 1000]'},
                 'outputs': {'y': '[[3, 1321]]'},
-                'line': 13,
+                'line': 18,
             },
         ],
         'nests': [['I', 'N', 'O']],
         'separable': True,
+        'gradient': {
+            'operator': 'linear_grad',
+            'results': {'x': 'dx', 'weight': 'dweight', 'bias': 'dbias'},
+            'seeds': {'y': 'dy'},
+        },
     },
     'stages': [
         {
@@ -45,7 +50,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['bias', 'x', 'weight'],
                     'output': 'y',
                     'text': 'y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)',
-                    'line': 11,
+                    'line': 16,
                 },
             ],
             'buffers': [
@@ -98,6 +103,9 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Multiplies the last axis of x by the transposed weight, and adds an optional bias.
+
+    Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+    round worse.
 
     Inputs:
         x: [N... I], float

@@ -1,4 +1,8 @@
-doc: Multiplies the last axis of x by the transposed weight, and adds an optional bias.
+doc: |
+  Multiplies the last axis of x by the transposed weight, and adds an optional bias.
+
+  Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
+  round worse.
 inputs:
   x: N... I
   weight: O I
@@ -7,6 +11,7 @@ outputs:
   y: N... O
 layouts:
   transposed: [weight]
+gradient: [x, weight, bias]
 compute: |
   y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
 examples:

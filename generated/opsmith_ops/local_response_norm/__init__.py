@@ -34,11 +34,12 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[0, 3, 4]]'},
                 'outputs': {'y': '[[0, 0.125, 0.1]]'},
                 'params': {'size': '2', 'alpha': '2', 'beta': '1', 'k': '15'},
-                'line': 19,
+                'line': 24,
             },
         ],
         'nests': [['C', 'N', 'R', 'S']],
         'separable': True,
+        'gradient': {'operator': 'local_response_norm_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -53,7 +54,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'output': 'y',
                     'text': 'y[n, c, s] = x[n, c, s] * (k + alpha / R * sum(x[n, c + r - R // 2, s] ** 2 for r in R)) ** -beta',
-                    'line': 16,
+                    'line': 21,
                 },
             ],
             'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'output', 'tensor': 'y'}],
@@ -92,6 +93,9 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Divides each element by a power of the mean square of its neighbours across channels.
+
+    Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+    the size of the input.
 
     Inputs:
         x: [N C S...], float

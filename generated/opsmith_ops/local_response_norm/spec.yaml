@@ -1,4 +1,8 @@
-doc: Divides each element by a power of the mean square of its neighbours across channels.
+doc: |
+  Divides each element by a power of the mean square of its neighbours across channels.
+
+  Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+  the size of the input.
 params:
   size: {type: int, min: 1, doc: number of channels in a window}
   alpha: {type: float, default: 1e-4, min: 0, doc: factor of the mean square}
@@ -12,6 +16,7 @@ outputs:
   y: N C S...
 layouts:
   channels_last: [x, y]
+gradient: [x]
 compute: |
   y[n, c, s] = x[n, c, s] * (k + alpha / R * sum(x[n, c + r - R // 2, s] ** 2 for r in R)) ** -beta
 examples:

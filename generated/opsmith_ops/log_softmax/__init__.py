@@ -27,11 +27,12 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1000, 1000, -Infinity], [0, -200, -300]]'},
                 'outputs': {'y': '[[-0.693147, -0.693147, -Infinity], [0.000000, -200, -300]]'},
-                'line': 17,
+                'line': 18,
             },
         ],
         'nests': [['I', 'O']],
         'separable': True,
+        'gradient': {'operator': 'log_softmax_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -46,7 +47,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'top[o, i] = max(x[o, a, i] for a in A)',
-                    'line': 13,
+                    'line': 14,
                 },
                 {
                     'name': 'log_total_sum',
@@ -57,7 +58,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'top'],
                     'state': ['float'],
                     'text': 'log_total[o, i] = log(sum(exp(x[o, a, i] - top[o, i]) for a in A))',
-                    'line': 14,
+                    'line': 15,
                 },
                 {
                     'name': 'log_total',
@@ -67,7 +68,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'I'],
                     'reads': ['log_total_sum'],
                     'text': 'log_total[o, i] = log(sum(exp(x[o, a, i] - top[o, i]) for a in A))',
-                    'line': 14,
+                    'line': 15,
                 },
                 {
                     'name': 'y',
@@ -78,7 +79,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'top', 'log_total'],
                     'output': 'y',
                     'text': 'y[o, a, i] = x[o, a, i] - top[o, i] - log_total[o, i]',
-                    'line': 15,
+                    'line': 16,
                 },
             ],
             'buffers': [

@@ -9,6 +9,7 @@ outputs:
   y: O... A I...
 layouts:
   channels_last: [x, y]
+gradient: [x]
 compute: |
   top[o, i] = max(x[o, a, i] for a in A)
   log_total[o, i] = log(sum(exp(x[o, a, i] - top[o, i]) for a in A))

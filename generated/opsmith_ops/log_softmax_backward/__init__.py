@@ -30,11 +30,18 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'dy': '[4, 8]', 'y': '[0, -Infinity]'},
                 'outputs': {'dx': '[-8, 8]'},
-                'line': 18,
+                'line': 19,
             },
         ],
         'nests': [['I', 'O']],
         'separable': True,
+        'forward': {
+            'operator': 'log_softmax',
+            'results': {'dx': 'x'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'y': 'y'},
+            'params': {'axis': 'axis'},
+        },
     },
     'stages': [
         {
@@ -49,7 +56,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy'],
                     'state': ['float'],
                     'text': 'total[o, i] = sum(dy[o, a, i] for a in A)',
-                    'line': 14,
+                    'line': 15,
                 },
                 {
                     'name': 'dx',
@@ -60,7 +67,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'y', 'total'],
                     'output': 'dx',
                     'text': 'dx[o, a, i] = dy[o, a, i] - exp(y[o, a, i]) * total[o, i]',
-                    'line': 15,
+                    'line': 16,
                 },
             ],
             'buffers': [

@@ -10,6 +10,7 @@ outputs:
   dx: O... A I...
 layouts:
   channels_last: [dy, y, dx]
+backward_of: log_softmax
 compute: |
   total[o, i] = sum(dy[o, a, i] for a in A)
   dx[o, a, i] = dy[o, a, i] - exp(y[o, a, i]) * total[o, i]

@@ -11,6 +11,7 @@ inputs:
 outputs:
   values: O... U... I...
   indices: {shape: O... U... I..., dtype: int}
+gradient: [x]
 compute: |
   values[o, u, i] = max(x[o, a, i] for a in A)
   indices[o, u, i] = argmax(x[o, a, i] for a in A)

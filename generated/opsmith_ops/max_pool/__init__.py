@@ -52,17 +52,18 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 5, 2, 2, 4]]]'},
                 'outputs': {'y': '[[[5, 2, 4]]]', 'indices': '[[[1, 2, 4]]]'},
                 'params': {'kernel_size': '2', 'ceil_mode': 'true'},
-                'line': 33,
+                'line': 40,
             },
             {
                 'inputs': {'x': '[[[1, NaN, NaN, NaN, -Infinity, -Infinity]]]'},
                 'outputs': {'y': '[[[NaN, NaN, -Infinity]]]', 'indices': '[[[1, 3, 4]]]'},
                 'params': {'kernel_size': '2'},
-                'line': 36,
+                'line': 43,
             },
         ],
         'nests': [['C', 'N', 'P', 'R']],
         'separable': True,
+        'gradient': {'operator': 'max_pool_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -76,8 +77,8 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'C', 'P'],
                     'reads': ['x'],
                     'output': 'y',
-                    'text': 'y[n, c, p] = max(x[n, c, at(p, r)] for r in R)',
-                    'line': 27,
+                    'text': 'y[n, c, p] = max(x[n, c, at(p, r)] for r in R if inside(p, r))',
+                    'line': 33,
                 },
             ],
             'buffers': [
@@ -98,9 +99,9 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'y'},
                     'indices': ['n', 'c', 'p'],
                 },
+                {'name': 'p', 'buffer': None, 'indices': ['p']},
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'c', 'buffer': None, 'indices': ['c']},
-                {'name': 'p', 'buffer': None, 'indices': ['p']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
@@ -119,20 +120,61 @@ DEFINITION: dict[str, Any] = {
             'name': 'stage2',
             'values': [
                 {
+                    'name': 'best',
+                    'symbol': 'best',
+                    'kind': 'int',
+                    'level': 'element',
+                    'dims': ['N', 'C', 'P'],
+                    'reads': ['x'],
+                    'text': 'best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))',
+                    'line': 34,
+                },
+            ],
+            'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'best'}],
+            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['best']}]},
+            'cols': {'n': 'N', 'c': 'C', 'p': 'P'},
+            'accesses': [
+                {
+                    'name': 'best',
+                    'buffer': {'role': 'scratch', 'tensor': 'best'},
+                    'indices': ['n', 'c', 'p'],
+                },
+                {'name': 'p', 'buffer': None, 'indices': ['p']},
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
+                {'name': 'c', 'buffer': None, 'indices': ['c']},
+            ],
+            'indexed': [{'role': 'input', 'tensor': 'x'}],
+            'groups': ['H'],
+            'scalars': [
+                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
+                {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
+                {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
+                {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
+                {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
+                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
+                {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
+            ],
+        },
+        {
+            'name': 'stage3',
+            'values': [
+                {
                     'name': 'indices',
                     'symbol': 'indices',
                     'kind': 'int',
                     'level': 'element',
                     'dims': ['N', 'C', 'P'],
-                    'reads': ['y', 'x'],
+                    'reads': ['y', 'x', 'best'],
                     'output': 'indices',
-                    'text': 'indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else min(flat(at(p, r), H) for r in R if 0 <= at(p, r) < H and x[n, c, at(p, r)] == y[n, c, p]))',
-                    'line': 28,
+                    'text': 'indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))',
+                    'line': 35,
                 },
             ],
             'buffers': [
                 {'role': 'scratch', 'tensor': 'y'},
                 {'role': 'input', 'tensor': 'x'},
+                {'role': 'scratch', 'tensor': 'best'},
                 {'role': 'output', 'tensor': 'indices'},
             ],
             'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['indices']}]},
@@ -151,6 +193,11 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'c', 'buffer': None, 'indices': ['c']},
                 {'name': 'p', 'buffer': None, 'indices': ['p']},
+                {
+                    'name': 'best',
+                    'buffer': {'role': 'scratch', 'tensor': 'best'},
+                    'indices': ['n', 'c', 'p'],
+                },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
@@ -177,6 +224,9 @@ if TYPE_CHECKING:
 
 class _Operator(Operator):
     """The largest value in each 1-D, 2-D or 3-D window, and its position.
+
+    Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+    the size of the input.
 
     Inputs:
         x: [N C H...], float

@@ -1,4 +1,8 @@
-doc: The largest value in each 1-D, 2-D or 3-D window, and its position.
+doc: |
+  The largest value in each 1-D, 2-D or 3-D window, and its position.
+
+  Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
+  the size of the input.
 params:
   kernel_size: {type: ints, per: H, min: 1, doc: size of a window}
   stride: {type: ints, per: H, default: kernel_size, min: 1, doc: step between windows}
@@ -21,13 +25,16 @@ outputs:
   indices: {shape: N C P..., dtype: int, doc: 'row-major in the channel: of the last NaN, else of the first maximum'}
 layouts:
   channels_last: [x, y, indices]
+gradient: [x]
 compute: |
   def at(p, r): return p * stride + r * dilation - pad_left
+  def inside(p, r): return 0 <= at(p, r) < H
 
-  y[n, c, p] = max(x[n, c, at(p, r)] for r in R)
+  y[n, c, p] = max(x[n, c, at(p, r)] for r in R if inside(p, r))
+  best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))
   indices[n, c, p] = (
       max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else
-      min(flat(at(p, r), H) for r in R if 0 <= at(p, r) < H and x[n, c, at(p, r)] == y[n, c, p]))
+      max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))
 examples:
   # The last window has only the 4.
   - inputs: {x: [[[1, 5, 2, 2, 4]]]}

@@ -18,26 +18,38 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    // y[n, c, p] = max(x[n, c, at(p, r)] for r in R)
+    // y[n, c, p] = max(x[n, c, at(p, r)] for r in R if inside(p, r))
     {
+        const long p_ = GET_INDEX(p);
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
-        const long p_ = GET_INDEX(p);
         UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
         START(max_f, max_of_terms);
         for (long r_ = 0; r_ < R_size_ARG; r_++) {
             UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)c_ * x_in_STEP1(0);
+            bool holds_ = true;
             FOR_AXES(axis_, H_RANK) {
-                const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
-                x_inside_ &= INSIDE(h_, H_ARG(axis_));
-                x_at_ += (index_t)h_ * x_in_STEP2(axis_);
+                holds_ &= 0L <= p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
             }
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
-            ADD(max_f, max_of_terms, max_f_of(x_));
+            if (holds_) {
+                bool holds2_ = true;
+                FOR_AXES(axis2_, H_RANK) {
+                    holds2_ &= p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_) < H_ARG(axis2_);
+                }
+                if (holds2_) {
+                    index_t x_at_ = x_in_BASE;
+                    bool x_inside_ = true;
+                    x_at_ += (index_t)n_ * x_in_STEP0(0);
+                    x_at_ += (index_t)c_ * x_in_STEP1(0);
+                    FOR_AXES(axis3_, H_RANK) {
+                        const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
+                        x_inside_ &= INSIDE(h_, H_ARG(axis3_));
+                        x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+                    }
+                    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
+                    ADD(max_f, max_of_terms, max_f_of(x_));
+                }
+            }
         }
         END(max_f, max_of_terms);
         const acc_t max_ = max_f_result(max_of_terms_state);

@@ -7,9 +7,8 @@
 // minus_inf_ARG: -1e309
 
 #define ARGUMENTS \
-    SCRATCH(y_tmp), \
     INPUT(x_in), \
-    OUTPUT(indices_out), \
+    SCRATCH(best_tmp), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {
@@ -17,82 +16,44 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if indices_NEED
-    // indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c,
-    //     p]) else min(flat(at(p, r), H) for r in R if 0 <= at(p, r) < H and x[n, c, at(p, r)] == y[n, c,
-    //     p]))
+#if best_NEED
+    // best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))
     {
-        const acc_t y_ = GET(y);
+        const long p_ = GET_INDEX(p);
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
-        const long p_ = GET_INDEX(p);
         UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
-        long chosen_;
-        if (isnan(y_)) {
-            START(max_i, max_of_terms);
-            for (long r_ = 0; r_ < R_size_ARG; r_++) {
-                UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-                index_t x_at_ = x_in_BASE;
-                bool x_inside_ = true;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)c_ * x_in_STEP1(0);
-                FOR_AXES(axis_, H_RANK) {
-                    const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
-                    x_inside_ &= INSIDE(h_, H_ARG(axis_));
-                    x_at_ += (index_t)h_ * x_in_STEP2(axis_);
+        START(argmax_f, argmax_of_terms);
+        for (long r_ = 0; r_ < R_size_ARG; r_++) {
+            UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
+            bool holds_ = true;
+            FOR_AXES(axis_, H_RANK) {
+                holds_ &= 0L <= p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
+            }
+            if (holds_) {
+                bool holds2_ = true;
+                FOR_AXES(axis2_, H_RANK) {
+                    holds2_ &= p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_) < H_ARG(axis2_);
                 }
-                const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
-                if (isnan(x_)) {
-                    long flat_ = 0;
-                    FOR_AXES(axis2_, H_RANK) {
-                        flat_ = flat_ * H_ARG(axis2_) + (p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_));
+                if (holds2_) {
+                    index_t x_at_ = x_in_BASE;
+                    bool x_inside_ = true;
+                    x_at_ += (index_t)n_ * x_in_STEP0(0);
+                    x_at_ += (index_t)c_ * x_in_STEP1(0);
+                    FOR_AXES(axis3_, H_RANK) {
+                        const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
+                        x_inside_ &= INSIDE(h_, H_ARG(axis3_));
+                        x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
                     }
-                    ADD(max_i, max_of_terms, max_i_of(flat_));
+                    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
+                    ADD(argmax_f, argmax_of_terms, argmax_f_of(x_, r_));
                 }
             }
-            END(max_i, max_of_terms);
-            const long max_ = max_i_result(max_of_terms_state);
-            chosen_ = max_;
-        } else {
-            START(min_i, min_of_terms);
-            for (long r2_ = 0; r2_ < R_size_ARG; r2_++) {
-                UNFLATTEN(r_axes2_, r2_, H_RANK, R_ARG);
-                bool holds_ = true;
-                FOR_AXES(axis3_, H_RANK) {
-                    holds_ &= 0L <= p_axes_[axis3_] * stride_ARG(axis3_) + r_axes2_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
-                }
-                if (holds_) {
-                    bool holds2_ = true;
-                    FOR_AXES(axis4_, H_RANK) {
-                        holds2_ &= p_axes_[axis4_] * stride_ARG(axis4_) + r_axes2_[axis4_] * dilation_ARG(axis4_) - pad_left_ARG(axis4_) < H_ARG(axis4_);
-                    }
-                    if (holds2_) {
-                        index_t x_at2_ = x_in_BASE;
-                        bool x_inside2_ = true;
-                        x_at2_ += (index_t)n_ * x_in_STEP0(0);
-                        x_at2_ += (index_t)c_ * x_in_STEP1(0);
-                        FOR_AXES(axis5_, H_RANK) {
-                            const long h2_ = p_axes_[axis5_] * stride_ARG(axis5_) + r_axes2_[axis5_] * dilation_ARG(axis5_) - pad_left_ARG(axis5_);
-                            x_inside2_ &= INSIDE(h2_, H_ARG(axis5_));
-                            x_at2_ += (index_t)h2_ * x_in_STEP2(axis5_);
-                        }
-                        const acc_t x2_ = x_inside2_ ? READ(x_in, x_at2_) : minus_inf_ARG;
-                        if (x2_ == y_) {
-                            long flat2_ = 0;
-                            FOR_AXES(axis6_, H_RANK) {
-                                flat2_ = flat2_ * H_ARG(axis6_) + (p_axes_[axis6_] * stride_ARG(axis6_) + r_axes2_[axis6_] * dilation_ARG(axis6_) - pad_left_ARG(axis6_));
-                            }
-                            ADD(min_i, min_of_terms, min_i_of(flat2_));
-                        }
-                    }
-                }
-            }
-            END(min_i, min_of_terms);
-            const long min_ = min_i_result(min_of_terms_state);
-            chosen_ = min_;
         }
-        const long indices_ = chosen_;
-        PUT(indices_result, indices_);
+        END(argmax_f, argmax_of_terms);
+        const long argmax_ = argmax_f_result(argmax_of_terms_state);
+        const long best_ = argmax_;
+        PUT(best, best_);
     }
 #endif
 }

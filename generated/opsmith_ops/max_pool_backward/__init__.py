@@ -53,11 +53,26 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'dy': '[[[1, 10, 100]]]', 'indices': '[[[1, 1, 3]]]'},
                 'outputs': {'dx': '[[[0, 11, 0, 100]]]'},
                 'params': {'size': '4', 'kernel_size': '2', 'stride': '1'},
-                'line': 30,
+                'line': 34,
             },
         ],
         'nests': [['C', 'H', 'N', 'R']],
         'separable': True,
+        'forward': {
+            'operator': 'max_pool',
+            'results': {'dx': 'x'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'indices': 'indices'},
+            'params': {
+                'size': 'H',
+                'kernel_size': 'kernel_size',
+                'stride': 'stride',
+                'dilation': 'dilation',
+                'pad_left': 'pad_left',
+                'pad_right': 'pad_right',
+                'ceil_mode': 'ceil_mode',
+            },
+        },
     },
     'stages': [
         {
@@ -72,7 +87,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['indices', 'dy'],
                     'output': 'dx',
                     'text': 'dx[n, c, h] = sum(dy[n, c, p] for r in R for p in P if h == p * stride + r * dilation - pad_left and indices[n, c, p] == flat(h, H))',
-                    'line': 26,
+                    'line': 30,
                 },
             ],
             'buffers': [
@@ -110,6 +125,8 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Gradient of max_pool, from the indices that it saved.
+
+    Cost: each element visits every window that holds it, where a scatter with atomics visits each window once.
 
     Inputs:
         dy: [N C P...], float

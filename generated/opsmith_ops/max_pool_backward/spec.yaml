@@ -1,4 +1,7 @@
-doc: Gradient of max_pool, from the indices that it saved.
+doc: |
+  Gradient of max_pool, from the indices that it saved.
+
+  Cost: each element visits every window that holds it, where a scatter with atomics visits each window once.
 params:
   size: {type: ints, per: H, min: 1, doc: spatial size of dx}
   kernel_size: {type: ints, per: H, min: 1, doc: size of a window}
@@ -22,6 +25,7 @@ outputs:
   dx: N C H...
 layouts:
   channels_last: [dy, indices, dx]
+backward_of: {operator: max_pool, size: H}
 compute: |
   dx[n, c, h] = sum(dy[n, c, p] for r in R for p in P
                     if h == p * stride + r * dilation - pad_left and indices[n, c, p] == flat(h, H))

@@ -30,11 +30,12 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1, 2, 6], [10, 20, 30]]'},
                 'outputs': {'y': '[3, 20]'},
-                'line': 15,
+                'line': 16,
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
+        'gradient': {'operator': 'mean_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -50,7 +51,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'y',
                     'state': ['float'],
                     'text': 'y[o, u, i] = mean(x[o, a, i] for a in A)',
-                    'line': 13,
+                    'line': 14,
                 },
             ],
             'buffers': [

@@ -33,11 +33,12 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1, 7, 7, 1], [Infinity, -Infinity, NaN, NaN]]'},
                 'outputs': {'values': '[1, NaN]', 'indices': '[0, 2]'},
-                'line': 18,
+                'line': 19,
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
+        'gradient': {'operator': 'min_grad', 'results': {'x': 'dx'}, 'seeds': {'values': 'dvalues'}},
     },
     'stages': [
         {
@@ -53,7 +54,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'values',
                     'state': ['float'],
                     'text': 'values[o, u, i] = min(x[o, a, i] for a in A)',
-                    'line': 15,
+                    'line': 16,
                 },
                 {
                     'name': 'indices',
@@ -65,7 +66,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'indices',
                     'state': ['float', 'int'],
                     'text': 'indices[o, u, i] = argmin(x[o, a, i] for a in A)',
-                    'line': 16,
+                    'line': 17,
                 },
             ],
             'buffers': [

@@ -38,9 +38,14 @@ DEFINITION: dict[str, Any] = {
                 },
                 'outputs': {'loss': '[5, 1.5]', 'sum': '6.5', 'mean': '3.25'},
                 'params': {'p': '2'},
-                'line': 24,
+                'line': 25,
             },
         ],
+        'gradient': {
+            'operator': 'multi_margin_loss_grad',
+            'results': {'x': 'dx'},
+            'seeds': {'loss': 'dloss', 'sum': 'dsum', 'mean': 'dmean'},
+        },
     },
     'stages': [
         {
@@ -54,7 +59,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N'],
                     'reads': ['x', 'target'],
                     'text': 'right[n] = x[n, target[n]]',
-                    'line': 18,
+                    'line': 19,
                 },
             ],
             'buffers': [
@@ -97,7 +102,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['target', 'right', 'x'],
                     'state': ['float'],
                     'text': 'loss[n] = weight[target[n]] * sum(hinge(margin - right[n] + x[n, c]) for c in C if c != target[n]) / C',
-                    'line': 19,
+                    'line': 20,
                 },
             ],
             'buffers': [
@@ -157,7 +162,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['weight', 'target', 'loss_sum'],
                     'output': 'loss',
                     'text': 'loss[n] = weight[target[n]] * sum(hinge(margin - right[n] + x[n, c]) for c in C if c != target[n]) / C',
-                    'line': 19,
+                    'line': 20,
                 },
             ],
             'buffers': [
@@ -214,7 +219,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'sum',
                     'state': ['float'],
                     'text': 'sum = sum(loss[n] for n in N)',
-                    'line': 20,
+                    'line': 21,
                 },
                 {
                     'name': 'mean',
@@ -224,7 +229,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['sum'],
                     'output': 'mean',
                     'text': 'mean = sum / N',
-                    'line': 21,
+                    'line': 22,
                 },
             ],
             'buffers': [

@@ -12,6 +12,7 @@ outputs:
   loss: N?
   sum: ""
   mean: ""
+gradient: [x]
 compute: |
   def hinge(v): return (v if p == 1 else v * v) if v > 0 else 0
 

@@ -26,9 +26,10 @@ DEFINITION: dict[str, Any] = {
             {'name': 'I', 'ranks': [0, 6]},
             {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
         ],
-        'examples': [{'inputs': {'x': '[[2, -3, 4], [5, 0, 7]]'}, 'outputs': {'y': '[-24, 0]'}, 'line': 15}],
+        'examples': [{'inputs': {'x': '[[2, -3, 4], [5, 0, 7]]'}, 'outputs': {'y': '[-24, 0]'}, 'line': 16}],
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
+        'gradient': {'operator': 'prod_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -44,7 +45,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'y',
                     'state': ['float'],
                     'text': 'y[o, u, i] = prod(x[o, a, i] for a in A)',
-                    'line': 13,
+                    'line': 14,
                 },
             ],
             'buffers': [

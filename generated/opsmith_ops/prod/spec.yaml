@@ -9,6 +9,7 @@ inputs:
   x: O... A I...
 outputs:
   y: O... U... I...
+gradient: [x]
 compute: |
   y[o, u, i] = prod(x[o, a, i] for a in A)
 examples:

@@ -30,10 +30,15 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[1, 7], [-2, 2]]', 'weight': '[10, 5]'},
                 'outputs': {'y': '[[2, 7], [-10, 5]]', 'rstd': '[0.2, 0.5]'},
                 'params': {'eps': '0'},
-                'line': 22,
+                'line': 26,
             },
         ],
         'separable': True,
+        'gradient': {
+            'operator': 'rms_norm_grad',
+            'results': {'x': 'dx', 'weight': 'dweight'},
+            'seeds': {'y': 'dy', 'rstd': 'drstd'},
+        },
     },
     'stages': [
         {
@@ -48,7 +53,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'rstd[o] = rsqrt(mean(x[o, i] ** 2 for i in I) + eps)',
-                    'line': 18,
+                    'line': 22,
                 },
                 {
                     'name': 'rstd',
@@ -59,7 +64,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['rstd_mean'],
                     'output': 'rstd',
                     'text': 'rstd[o] = rsqrt(mean(x[o, i] ** 2 for i in I) + eps)',
-                    'line': 18,
+                    'line': 22,
                 },
                 {
                     'name': 'y',
@@ -70,7 +75,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'rstd', 'weight'],
                     'output': 'y',
                     'text': 'y[o, i] = x[o, i] * rstd[o] * weight[i]',
-                    'line': 19,
+                    'line': 23,
                 },
             ],
             'buffers': [
@@ -150,6 +155,8 @@ if TYPE_CHECKING:
 
 class _Operator(Operator):
     """Divides x by its root mean square over the axes from `axis` on.
+
+    Unlike PyTorch: the default `eps` is float32's for float64 too.
 
     Inputs:
         x: [O... I...], float

@@ -1,4 +1,7 @@
-doc: Divides x by its root mean square over the axes from `axis` on.
+doc: |
+  Divides x by its root mean square over the axes from `axis` on.
+
+  Unlike PyTorch: the default `eps` is float32's for float64 too.
 params:
   axis: {type: axis, of: x, default: -1, doc: first axis that is normalised}
   eps: {type: float, default: 2 ** -23, min: 0, doc: added to the mean square}
@@ -14,6 +17,7 @@ outputs:
 affine: {scale: weight}
 layouts:
   channels_last: [x, y]
+gradient: [x, weight]
 compute: |
   rstd[o] = rsqrt(mean(x[o, i] ** 2 for i in I) + eps)
   y[o, i] = x[o, i] * rstd[o] * weight[i]

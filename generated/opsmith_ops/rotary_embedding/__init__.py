@@ -32,15 +32,16 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1, 2, 3, 4, 5]]', 'cos': '[[0, -1]]', 'sin': '[[1, 0]]'},
                 'outputs': {'y': '[[-3, -2, 1, -4, 5]]'},
-                'line': 22,
+                'line': 23,
             },
             {
                 'inputs': {'x': '[[1, 2, 3, 4]]', 'cos': '[[0, -1]]', 'sin': '[[1, 0]]'},
                 'outputs': {'y': '[[-2, 1, -3, -4]]'},
                 'params': {'interleaved': 'true'},
-                'line': 24,
+                'line': 25,
             },
         ],
+        'gradient': {'operator': 'rotary_embedding_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -55,7 +56,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'cos', 'sin'],
                     'output': 'y',
                     'text': 'y[b, l, d] = (x[b, l, d] if d >= 2 * R else (turn(b, l, d, d // 2, d + 1, -1) if d % 2 == 0 else turn(b, l, d, d // 2, d - 1, 1)) if interleaved else (turn(b, l, d, d, d + R, -1) if d < R else turn(b, l, d, d - R, d - R, 1)))',
-                    'line': 16,
+                    'line': 17,
                 },
             ],
             'buffers': [

@@ -9,6 +9,7 @@ outputs:
   y: B... L D
 require:
   - {that: 2 * R <= D, else: cos and sin can have at most one angle for each pair of features}
+gradient: [x]
 compute: |
   def turn(b, l, d, angle, partner, side): return (
       x[b, l, d] * cos[b, l, angle] + side * x[b, l, partner] * sin[b, l, angle])

@@ -56,10 +56,15 @@ DEFINITION: dict[str, Any] = {
                 },
                 'outputs': {'y': '[[[10], [17.31059], [0]]]'},
                 'params': {'is_causal': 'true'},
-                'line': 28,
+                'line': 36,
             },
         ],
         'nests': [['B', 'E', 'G', 'K', 'L', 'S'], ['B', 'G', 'K', 'L'], ['B', 'G', 'K', 'L', 'S', 'V']],
+        'gradient': {
+            'operator': 'scaled_dot_product_attention_grad',
+            'results': {'query': 'dquery', 'key': 'dkey', 'value': 'dvalue', 'attn_bias': 'dattn_bias'},
+            'seeds': {'y': 'dy'},
+        },
     },
     'stages': [
         {
@@ -73,7 +78,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['B', 'G', 'K', 'L', 'S'],
                     'reads': ['query', 'key'],
                     'text': 'dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)',
-                    'line': 17,
+                    'line': 25,
                 },
             ],
             'buffers': [
@@ -137,7 +142,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['attn_mask', 'dot', 'attn_bias'],
                     'state': ['float'],
                     'text': 'top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)',
-                    'line': 20,
+                    'line': 28,
                 },
                 {
                     'name': 'total',
@@ -148,7 +153,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['top', 'attn_mask', 'dot', 'attn_bias'],
                     'state': ['float'],
                     'text': 'total[b, g, k, l] = sum(odds(b, g, k, l, s) for s in S if top[b, g, k, l] != -inf)',
-                    'line': 23,
+                    'line': 31,
                 },
                 {
                     'name': 'share',
@@ -158,7 +163,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['B', 'G', 'K', 'L', 'S'],
                     'reads': ['top', 'attn_mask', 'dot', 'attn_bias', 'total'],
                     'text': 'share[b, g, k, l, s] = odds(b, g, k, l, s) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0',
-                    'line': 24,
+                    'line': 32,
                 },
             ],
             'buffers': [
@@ -243,7 +248,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['share', 'value'],
                     'output': 'y',
                     'text': 'y[b, g, k, l, v] = sum(share[b, g, k, l, s] * value[b, g, s, v] for s in S)',
-                    'line': 25,
+                    'line': 33,
                 },
             ],
             'buffers': [
@@ -301,6 +306,12 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Attention of L queries to S keys. Each of the G heads of key and value serves K heads of query.
+
+    Cost: all L \xd7 S scores of each head are computed and kept in memory, hidden ones too. A tiled algorithm
+    keeps none, and skips half of a causal call.
+
+    Unlike PyTorch: a float mask is passed as `attn_bias`, the masks and `is_causal` may be combined, heads may
+    always be grouped, and there is no dropout.
 
     Inputs:
         query: [B... (G K) L E], float

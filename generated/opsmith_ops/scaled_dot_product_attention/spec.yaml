@@ -1,4 +1,11 @@
-doc: Attention of L queries to S keys. Each of the G heads of key and value serves K heads of query.
+doc: |
+  Attention of L queries to S keys. Each of the G heads of key and value serves K heads of query.
+
+  Cost: all L × S scores of each head are computed and kept in memory, hidden ones too. A tiled algorithm
+  keeps none, and skips half of a causal call.
+
+  Unlike PyTorch: a float mask is passed as `attn_bias`, the masks and `is_causal` may be combined, heads may
+  always be grouped, and there is no dropout.
 params:
   is_causal: {type: bool, default: false, doc: query l sees only the keys up to l}
   scale: {type: float, default: rsqrt(E), doc: factor of the dot products}
@@ -13,6 +20,7 @@ inputs:
   attn_bias: {shape: B... (G K) L S, broadcast: true, default: 0, doc: a mask that is added to the scores}
 outputs:
   y: {shape: B... (G K) L V, doc: zero for a query that sees no key}
+gradient: [query, key, value, attn_bias]
 compute: |
   dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)
   score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else

@@ -25,9 +25,14 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[0, 200]', 'target': '[1, -1]'},
                 'outputs': {'loss': '[0.693147, 200]', 'sum': '200.6931', 'mean': '100.3466'},
-                'line': 17,
+                'line': 21,
             },
         ],
+        'gradient': {
+            'operator': 'soft_margin_loss_grad',
+            'results': {'x': 'dx'},
+            'seeds': {'loss': 'dloss', 'sum': 'dsum', 'mean': 'dmean'},
+        },
     },
     'stages': [
         {
@@ -42,7 +47,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'sum',
                     'state': ['float'],
                     'text': 'sum = sum(loss[s] for s in S)',
-                    'line': 13,
+                    'line': 17,
                 },
                 {
                     'name': 'mean',
@@ -52,7 +57,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['sum'],
                     'output': 'mean',
                     'text': 'mean = sum / size(S)',
-                    'line': 14,
+                    'line': 18,
                 },
                 {
                     'name': 'loss',
@@ -63,7 +68,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['target', 'x'],
                     'output': 'loss',
                     'text': 'loss[s] = softplus(-target[s] * x[s])',
-                    'line': 12,
+                    'line': 16,
                 },
             ],
             'buffers': [
@@ -120,6 +125,8 @@ if TYPE_CHECKING:
 
 class _Operator(Operator):
     """The logistic loss log(1 + exp(-target * x)), for targets of 1 and -1.
+
+    Unlike PyTorch: a large loss stays finite where `exp` overflows.
 
     Inputs:
         x: [S...], float

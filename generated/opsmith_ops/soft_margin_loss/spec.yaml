@@ -1,4 +1,7 @@
-doc: The logistic loss log(1 + exp(-target * x)), for targets of 1 and -1.
+doc: |
+  The logistic loss log(1 + exp(-target * x)), for targets of 1 and -1.
+
+  Unlike PyTorch: a large loss stays finite where `exp` overflows.
 inputs:
   x: S...
   target: S...
@@ -6,6 +9,7 @@ outputs:
   loss: S...
   sum: ""
   mean: ""
+gradient: [x]
 compute: |
   def softplus(v): return v + log1p(exp(-v)) if v > 0 else log1p(exp(v))
 

@@ -27,11 +27,12 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1000, 1001, -Infinity], [-Infinity, -Infinity, -Infinity]]'},
                 'outputs': {'y': '[[0.268941, 0.731059, 0], [NaN, NaN, NaN]]'},
-                'line': 18,
+                'line': 19,
             },
         ],
         'nests': [['I', 'O']],
         'separable': True,
+        'gradient': {'operator': 'softmax_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -46,7 +47,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'top[o, i] = max(x[o, a, i] for a in A)',
-                    'line': 13,
+                    'line': 14,
                 },
                 {
                     'name': 'total',
@@ -57,7 +58,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'top'],
                     'state': ['float'],
                     'text': 'total[o, i] = sum(exp(x[o, a, i] - top[o, i]) for a in A)',
-                    'line': 14,
+                    'line': 15,
                 },
                 {
                     'name': 'y',
@@ -68,7 +69,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'top', 'total'],
                     'output': 'y',
                     'text': 'y[o, a, i] = exp(x[o, a, i] - top[o, i]) / total[o, i]',
-                    'line': 15,
+                    'line': 16,
                 },
             ],
             'buffers': [

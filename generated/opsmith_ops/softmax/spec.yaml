@@ -9,6 +9,7 @@ outputs:
   y: O... A I...
 layouts:
   channels_last: [x, y]
+gradient: [x]
 compute: |
   top[o, i] = max(x[o, a, i] for a in A)
   total[o, i] = sum(exp(x[o, a, i] - top[o, i]) for a in A)

@@ -30,11 +30,18 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'dy': '[4, 8]', 'y': '[0.25, 0.75]'},
                 'outputs': {'dx': '[-0.75, 0.75]'},
-                'line': 17,
+                'line': 18,
             },
         ],
         'nests': [['I', 'O']],
         'separable': True,
+        'forward': {
+            'operator': 'softmax',
+            'results': {'dx': 'x'},
+            'seeds': {'dy': 'y'},
+            'tensors': {'y': 'y'},
+            'params': {'axis': 'axis'},
+        },
     },
     'stages': [
         {
@@ -49,7 +56,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'y'],
                     'state': ['float'],
                     'text': 'along[o, i] = sum(dy[o, a, i] * y[o, a, i] for a in A)',
-                    'line': 14,
+                    'line': 15,
                 },
                 {
                     'name': 'dx',
@@ -60,7 +67,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['y', 'dy', 'along'],
                     'output': 'dx',
                     'text': 'dx[o, a, i] = y[o, a, i] * (dy[o, a, i] - along[o, i])',
-                    'line': 15,
+                    'line': 16,
                 },
             ],
             'buffers': [

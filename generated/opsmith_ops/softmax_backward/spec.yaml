@@ -10,6 +10,7 @@ outputs:
   dx: O... A I...
 layouts:
   channels_last: [dy, y, dx]
+backward_of: softmax
 compute: |
   along[o, i] = sum(dy[o, a, i] * y[o, a, i] for a in A)
   dx[o, a, i] = y[o, a, i] * (dy[o, a, i] - along[o, i])

@@ -31,11 +31,12 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[1, 2, 3], [10, 20, 30]]'},
                 'outputs': {'y': '[[11, 22, 33]]'},
                 'params': {'axis': '0', 'keepdim': 'true'},
-                'line': 15,
+                'line': 16,
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
+        'gradient': {'operator': 'sum_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -51,7 +52,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'y',
                     'state': ['float'],
                     'text': 'y[o, u, i] = sum(x[o, a, i] for a in A)',
-                    'line': 13,
+                    'line': 14,
                 },
             ],
             'buffers': [

@@ -33,17 +33,18 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[[0, 4], [8, 12]]]]'},
                 'outputs': {'y': '[[[[4, 5, 7, 8]]]]'},
                 'params': {'size': '[1, 4]'},
-                'line': 23,
+                'line': 27,
             },
             {
                 'inputs': {'x': '[[[[0, 4], [8, 12]]]]'},
                 'outputs': {'y': '[[[[0, 2, 4], [4, 6, 8], [8, 10, 12]]]]'},
                 'params': {'size': '3', 'align_corners': 'true'},
-                'line': 26,
+                'line': 30,
             },
         ],
         'nests': [['C', 'N', 'P', 'T']],
         'separable': True,
+        'gradient': {'operator': 'upsample_bilinear_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -58,7 +59,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'output': 'y',
                     'text': 'y[n, c, p] = sum(share(p, t) * x[n, c, min(source(p) // unit() + t, H - 1)] for t in T)',
-                    'line': 21,
+                    'line': 25,
                 },
             ],
             'buffers': [
@@ -107,6 +108,8 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """Resizes images by bilinear interpolation. With one or three spatial axes it is linear or trilinear.
+
+    Unlike PyTorch: it takes a size, and no scale factor.
 
     Inputs:
         x: [N C H...], float

@@ -1,4 +1,7 @@
-doc: Resizes images by bilinear interpolation. With one or three spatial axes it is linear or trilinear.
+doc: |
+  Resizes images by bilinear interpolation. With one or three spatial axes it is linear or trilinear.
+
+  Unlike PyTorch: it takes a size, and no scale factor.
 params:
   size: {type: ints, per: H, min: 1, doc: spatial size of y}
   align_corners: {type: bool, default: false, doc: align the centres of the corner pixels instead of their edges}
@@ -12,6 +15,7 @@ outputs:
   y: N C P...
 layouts:
   channels_last: [x, y]
+gradient: [x]
 compute: |
   # Output p lies at source(p) / unit() in x. Whole numbers keep that exact at any size.
   def unit(): return max(P - 1, 1) if align_corners else 2 * P

@@ -34,34 +34,35 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'examples': [
-            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {'y': '5'}, 'line': 23},
+            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {'y': '5'}, 'line': 24},
             {
                 'inputs': {'x': '[3, 0, -4]'},
                 'outputs': {'y': '7'},
                 'params': {'ord': '1'},
-                'line': 24,
+                'line': 25,
             },
             {
                 'inputs': {'x': '[3, 0, -4]'},
                 'outputs': {'y': '2'},
                 'params': {'ord': '0'},
-                'line': 25,
+                'line': 26,
             },
             {
                 'inputs': {'x': '[3, 1, -4]'},
                 'outputs': {'y': '4'},
                 'params': {'ord': 'Infinity'},
-                'line': 26,
+                'line': 27,
             },
             {
                 'inputs': {'x': '[3, 1, -4]'},
                 'outputs': {'y': '1'},
                 'params': {'ord': '-Infinity'},
-                'line': 27,
+                'line': 28,
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
+        'gradient': {'operator': 'vector_norm_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -76,7 +77,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if ord == -inf else root(sum(power(x[o, a, i]) for a in A)))',
-                    'line': 19,
+                    'line': 20,
                 },
                 {
                     'name': 'y_min',
@@ -87,7 +88,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if ord == -inf else root(sum(power(x[o, a, i]) for a in A)))',
-                    'line': 19,
+                    'line': 20,
                 },
                 {
                     'name': 'y_max',
@@ -98,7 +99,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if ord == -inf else root(sum(power(x[o, a, i]) for a in A)))',
-                    'line': 19,
+                    'line': 20,
                 },
             ],
             'buffers': [
@@ -165,7 +166,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['y_max', 'y_min', 'y_sum'],
                     'output': 'y',
                     'text': 'y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if ord == -inf else root(sum(power(x[o, a, i]) for a in A)))',
-                    'line': 19,
+                    'line': 20,
                 },
             ],
             'buffers': [

@@ -12,6 +12,7 @@ outputs:
   y: O... U... I...
 require:
   - {that: A > 0 or 0 <= ord < inf, else: a norm of this order needs at least one element}
+gradient: [x]
 compute: |
   def power(v): return v * v if ord == 2 else abs(v) if ord == 1 else v != 0 if ord == 0 else abs(v) ** ord
   def root(v): return v if ord == 0 or ord == 1 else 0 if v == 0 and ord > 0 else v ** (1 / ord)

@@ -1,0 +1,19 @@
+# Derived by opsmith from the spec of soft_margin_loss. Do not edit.
+name: soft_margin_loss_grad
+doc: Gradients of soft_margin_loss with respect to x.
+backward_of: soft_margin_loss
+inputs:
+  x: S...
+  target: S...
+  dloss: {shape: S..., default: 0}
+  dsum: {shape: '', default: 0}
+  dmean: {shape: '', default: 0}
+outputs:
+  dx: {shape: S..., dtype: like x}
+compute: |
+  dsum_total = dsum + 1 / size(S) * dmean
+  dloss_total[s] = dloss[s] + dsum_total
+  dx_part[s] = exp(-(-target[s] * x[s]))
+  dx[s] = (dloss_total[s] * target[s] * (dx_part[s] / (1 + dx_part[s]) - 1)
+      if -target[s] * x[s] > 0 else
+      -dloss_total[s] * exp(-target[s] * x[s]) * target[s] / (1 + exp(-target[s] * x[s])))
