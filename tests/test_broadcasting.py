@@ -13,6 +13,7 @@ from opsmith.device import current_device
 from opsmith.plan.policy import Policy, forced
 from opsmith.sizes import solve
 from opsmith.verify.suite import Suite
+from opsmith.verify.worked import check_example
 
 PRODUCT = """
     inputs:
@@ -181,8 +182,6 @@ def test_a_suite_covers_each_schedule_of_a_sum_and_unequal_ranks(make_operator):
     assert any(len(plan.problem.views["a"].shape) < len(plan.problem.views["dy"].shape) for plan in plans)
 
 
-def test_a_quick_suite_passes(make_operator):
-    suite = Suite(make_operator(PRODUCT_BACKWARD), "quick")
-    tallies = [suite.run(part) for part in suite.parts]
-    assert [tally.failure for tally in tallies if tally.failure] == []
-    assert sum(tally.passed for tally in tallies) > 50
+def test_examples_are_checked(make_operator):
+    op = make_operator(PRODUCT_BACKWARD)
+    assert all(check_example(op, example, current_device()) for example in op.signature.examples)

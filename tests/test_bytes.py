@@ -13,7 +13,7 @@ from opsmith.sizes import solve
 from opsmith.verify.data import draw_inputs
 from opsmith.verify.radii import Ball, compare, saturate
 from opsmith.verify.radii.ball import Precision
-from opsmith.verify.suite import Suite
+from opsmith.verify.worked import check_example
 
 REQUANTISE = """
     inputs:
@@ -71,6 +71,29 @@ def test_infinities_saturate_and_nan_is_zero(run):
     assert run(REQUANTISE, np.int8([1, 1, 1]), scale).tolist() == [127, -128, 0]
 
 
+@pytest.mark.parametrize("target", ["cpu", "gpu"])
+def test_conversions_are_narrow_only_where_that_changes_nothing(make_operator, target):
+    op = make_operator("""
+        inputs: {q: {shape: N, dtype: uint8}, x: N}
+        outputs: {square: N, fourth: N, byte: {shape: N, dtype: int8}, wide: {shape: N, dtype: int}}
+        compute: |
+          square[n] = (q[n] - 3) * q[n]
+          fourth[n] = q[n] * q[n] * q[n] * q[n]
+          byte[n] = int(round(x[n]))
+          wide[n] = byte[n]
+    """)
+    source = (op.folder / "stage1_map.cl").read_text()
+    assert source.count("float_of_int32") == source.count("truncate_to_int32") == 1
+    q = np.uint8([255, 0, 1, 2, 3, 4, 5, 6, 7])
+    x = np.float32([0.5, 1.5, -2.5, 0.49999997, 8388607.5, 8388609, 2**40, -(2**40), -3.5])
+    with forced(Policy(target=target)):
+        square, fourth, byte, wide = op(q, x)
+    np.testing.assert_array_equal(square, (q - 3.0) * q)
+    np.testing.assert_array_equal(fourth, np.float32(q.astype(float) ** 4))
+    np.testing.assert_array_equal(wide, np.rint(x))
+    np.testing.assert_array_equal(byte, np.clip(np.rint(x), -128, 127))
+
+
 def test_another_width_is_refused(make_operator):
     with pytest.raises(opsmith.ArgumentError, match="q: expected dtype int8 or uint8, got int32"):
         make_operator(REQUANTISE)(np.int32([1]), normal())
@@ -101,8 +124,6 @@ def test_a_radius_does_not_reach_back_from_beyond_the_range():
     assert wrong.tolist() == [True, False, True, False]
 
 
-def test_a_quick_suite_passes(make_operator):
-    suite = Suite(make_operator(REQUANTISE), "quick")
-    tallies = [suite.run(part) for part in suite.parts]
-    assert [tally.failure for tally in tallies if tally.failure] == []
-    assert sum(tally.passed for tally in tallies) > 50
+def test_examples_are_checked(make_operator):
+    op = make_operator(REQUANTISE)
+    assert all(check_example(op, example, current_device()) for example in op.signature.examples)

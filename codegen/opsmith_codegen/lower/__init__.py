@@ -6,6 +6,7 @@ from .. import ir
 from ..spec import Spec
 from .hoist import hoist
 from .inline import inline
+from .narrowing import narrowed
 from .separate import Separator
 from .stages import Stage, fuse
 from .summing import summing_stage, sums
@@ -17,7 +18,7 @@ def lower(spec: Spec) -> list[Stage]:
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
     totals = list(sums(spec.statements, signature, names))
-    inlined = inline([*spec.statements, *totals])
+    inlined = narrowed(inline([*spec.statements, *totals]), signature)
     first_total = len(inlined) - len(totals)
     separator = Separator(signature, names)
     separated = [part for statement in inlined[:first_total] for part in separator.separate(statement)]

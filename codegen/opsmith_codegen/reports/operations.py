@@ -13,10 +13,11 @@ from opsmith.sizes import Sizes
 from .. import ir
 from ..lower import lower
 from ..lower.loops import stage_nests
+from ..lower.narrowing import FROM_SHORT, TO_SHORT
 from ..spec import load_spec
 from ..unparse import unparse
 
-_FREE = ("if", "and", "or", "not", "float", "int", "flat")
+_FREE = ("if", "and", "or", "not", "float", "int", "flat", FROM_SHORT, TO_SHORT)
 
 
 def operations(op: Operator, found: Measurement) -> int:

@@ -22,7 +22,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const long x_ = GET(x);
         const long zero_point_ = zero_point_in_GIVEN ? GET(zero_point) : 0L;
         const acc_t scale_ = GET(scale);
-        const acc_t y_ = (acc_t)(x_ - zero_point_) * scale_;
+        const acc_t y_ = float_of_int32(x_ - zero_point_) * scale_;
         PUT(y_result, y_);
     }
 #endif

@@ -35,7 +35,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const long x_ = LANE(x);
                 const long zero_point_ = zero_point_in_GIVEN ? LANE(zero_point) : 0L;
                 const acc_t scale_ = LANE(scale);
-                const acc_t y_ = (acc_t)(x_ - zero_point_) * scale_;
+                const acc_t y_ = float_of_int32(x_ - zero_point_) * scale_;
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

@@ -22,7 +22,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
         const long x_ = GET(x);
         const long zero_point_ = zero_point_in_GIVEN ? GET(zero_point) : 0L;
-        const acc_t dscale_ = dy_ * (acc_t)(x_ - zero_point_);
+        const acc_t dscale_ = dy_ * float_of_int32(x_ - zero_point_);
         PUT(dscale_result, dscale_);
     }
 #endif

@@ -35,7 +35,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
                 const long x_ = LANE(x);
                 const long zero_point_ = zero_point_in_GIVEN ? LANE(zero_point) : 0L;
-                const acc_t dscale_ = dy_ * (acc_t)(x_ - zero_point_);
+                const acc_t dscale_ = dy_ * float_of_int32(x_ - zero_point_);
                 SET_LANE(dscale_result, dscale_);
             }
             STORE(dscale_result);

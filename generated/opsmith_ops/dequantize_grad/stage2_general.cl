@@ -26,7 +26,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const long x_ = GET(x);
         const long zero_point_ = zero_point_in_GIVEN ? GET(zero_point) : 0L;
         // dscale[s] = dy[s] * (x[s] - zero_point[s])
-        const acc_t dscale_ = dy_ * (acc_t)(x_ - zero_point_);
+        const acc_t dscale_ = dy_ * float_of_int32(x_ - zero_point_);
         ADD(sum_f, dscale_summed, sum_f_of(dscale_));
     }
     END(sum_f, dscale_summed);

@@ -47,7 +47,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
                 const long x_ = LANE(x);
                 const long zero_point_ = zero_point_in_GIVEN ? LANE(zero_point) : 0L;
                 // dscale[s] = dy[s] * (x[s] - zero_point[s])
-                const acc_t dscale_ = dy_ * (acc_t)(x_ - zero_point_);
+                const acc_t dscale_ = dy_ * float_of_int32(x_ - zero_point_);
                 TALLY(sum_f, dscale_summed, sum_f_of(dscale_));
             }
         }

@@ -12,6 +12,24 @@ HELPER long truncate_f(acc_t x) {
     return x != x ? 0 : x >= REAL(0x1p63) ? LONG_MAX : x <= REAL(-0x1p63) ? LONG_MIN : (long)x;
 }
 
+// For values that fit in 32 bits, and for results that go on to saturate in fewer.
+HELPER acc_t float_of_int32(long x) { return (acc_t)(int)x; }
+HELPER long truncate_to_int32(acc_t x) {
+    const acc_t limit = REAL(0x1p30), number = x == x ? x : 0, below = number < limit ? number : limit;
+    return (int)(below > -limit ? below : -limit);
+}
+
+#if GPU || DOUBLE
+#define round_f rint
+#else
+// CPU compilers vectorise this, but leave rint as a call. From 2^23 on, a float has no bits for a fraction.
+HELPER float round_f(float x) {
+    const float magnitude = as_float(as_uint(x) & 0x7fffffffu);
+    const float whole = magnitude < 0x1p23f ? (magnitude + 0x1p23f) - 0x1p23f : magnitude;
+    return as_float(as_uint(whole) | (as_uint(x) & 0x80000000u));
+}
+#endif
+
 HELPER acc_t modulo_f(acc_t a, acc_t b) {
     const acc_t rest = fmod(a, b);
     return rest == 0 ? copysign(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;

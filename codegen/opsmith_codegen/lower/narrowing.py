@@ -1,0 +1,70 @@
+"""Converts between floats and integers in 32 bits wherever that gives the same result as 64 would.
+
+Many devices have no vector instruction for the wide conversions, on which quantised tensors would then wait.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from opsmith.dtypes import SATURATING, accepted
+from opsmith.expressions import evaluate
+from opsmith.model import Signature, Tensor
+
+from .. import ir
+
+# Their names in `functions.h`.
+FROM_SHORT, TO_SHORT = "float_of_int32", "truncate_to_int32"
+
+
+def narrowed(statements: Sequence[ir.Statement], signature: Signature) -> list[ir.Statement]:
+    """The statements, which must have been inlined, with narrow conversions."""
+    byte_inputs = {tensor.name: tensor for tensor in signature.inputs if _holds_bytes(tensor)}
+
+    @cache
+    def magnitude(node: ir.Expr) -> float:
+        """A bound on the absolute value of an integer."""
+        match node:
+            case ir.Const(value=value):
+                return abs(int(value))
+            case ir.Read(tensor=name, outside=outside) if name in byte_inputs:
+                absent = evaluate(byte_inputs[name].default or "0", {})
+                return max(255, abs(int(absent)), magnitude(outside) if outside else 0)
+            case ir.Inlined(value=value):
+                return magnitude(value)
+            case ir.Apply(op="+" | "-" | "neg" | "abs" | "min" | "max", args=args):
+                return sum(map(magnitude, args))
+            case ir.Apply(op="*", args=(a, b)):
+                return magnitude(a) * magnitude(b)
+            case ir.Apply(op="if", args=(_, a, b)):
+                return max(magnitude(a), magnitude(b))
+        return math.inf
+
+    def convert(node: ir.Expr) -> ir.Expr:
+        match node:
+            case ir.Apply(op="float", args=(ir.Expr(type="int", uniform=False) as value,)):
+                return replace(node, op=FROM_SHORT) if magnitude(value) < 2**31 else node
+        return node
+
+    read = {name for statement in statements for name in statement.reads}
+    result = []
+    for statement in statements:
+        value = ir.rewrite(statement.value, convert) if byte_inputs else statement.value
+        # Where the value is only stored, and saturates then, it may as well saturate earlier.
+        if (
+            statement.output
+            and _holds_bytes(signature.tensors[statement.output])
+            and statement.name not in read
+        ):
+            match value:
+                case ir.Apply(op="int", args=(ir.Expr(type="float", uniform=False),)):
+                    value = replace(value, op=TO_SHORT)
+        result.append(replace(statement, value=value))
+    return result
+
+
+def _holds_bytes(tensor: Tensor) -> bool:
+    return set(accepted(tensor)) <= set(SATURATING)
