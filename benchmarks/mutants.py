@@ -92,9 +92,10 @@ def measure(
                 print(f"{len(that_ran(journal, mutants))} of {count}: {mutant.key} {result}", file=sys.stderr)
 
 
-def widen(journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float) -> None:
+def widen(
+    journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float, names: list[str]
+) -> None:
     """A header is shared, so a fault in one is also caught if another operator's suite fails."""
-    names = select_operators(package, [])
     tasks = [
         Task(package, mutant, tuple(name for name in names if name != mutant.operator))
         for mutant in survivors
@@ -172,11 +173,12 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=300, help="how many mutants are to run")
     options = parser.parse_args()
     package = find_package(options.package)
-    mutants = all_mutants(package, select_operators(package, options.operators))
+    names = select_operators(package, options.operators)
+    mutants = all_mutants(package, names)
     journal, deadline = Journal(options.journal), time.monotonic() + options.seconds
     measure(journal, package, mutants, options.count, options.jobs, deadline)
-    for step in (simulate, widen):
-        step(journal, package, survivors(journal, mutants), options.jobs, deadline)
+    simulate(journal, package, survivors(journal, mutants), options.jobs, deadline)
+    widen(journal, package, survivors(journal, mutants), options.jobs, deadline, names)
     print_report(journal, mutants)
 
 

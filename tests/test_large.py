@@ -1,4 +1,4 @@
-"""Tensors past 2**31 elements. These need a device with 32 GB, and run only with `--large`.
+"""Tensors past 2**31 elements. These need a device with 48 GB, and run only with `--large`.
 
 A large tensor repeats a small one, so the oracle is asked only about that, and only slices are read back.
 """
@@ -49,7 +49,7 @@ def test_past_2_to_the_31(name, layout, samples):
     call = oracle.sizeable.but(layout=layout, dtypes=dict.fromkeys(oracle.batched, np.float16))
     block = {key: x[:samples] if key in oracle.batched else x for key, x in call.inputs().items()}
     expected = oracle.expected(block, call.params)
-    times = ELEMENTS // next(iter(block.values())).size + 1
+    times = ELEMENTS // max(x.size for key, x in (block | expected).items() if key in oracle.batched) + 1
 
     inputs = {
         key: opsmith.to_device(repeated(x, times) if key in oracle.batched else x) for key, x in block.items()

@@ -143,3 +143,12 @@ def test_bias_backward_into_a_bias_with_extra_axes():
     dy, dbias = normal(3, 10, 5, 7), np.full((1, 10, 1, 1), np.nan, np.float32)
     opsmith_ops.bias_backward(dy, out=dbias)
     assert_matches(dbias.ravel(), ORACLES["bias_backward"].expected({"dy": dy}, {})["dbias"])
+
+
+@pytest.mark.parametrize(("name", "params"), [("adam", {"amsgrad": True}), ("batch_norm", {})])
+def test_state_is_updated_in_place(name, params):
+    op, arguments, expected = prepare(name, ORACLES[name].typical.but(**params))
+    out = {key: opsmith.to_device(arguments[key[4:]]) for key in expected if key.startswith("new_")}
+    op(**arguments | {key[4:]: array for key, array in out.items()}, out=out, outputs=list(out))
+    for key, array in out.items():
+        assert_matches(array, expected[key], name=key)

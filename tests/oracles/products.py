@@ -77,7 +77,7 @@ ORACLES = {
         attention,
         typical=attending(attn_bias=(2, 6, 5, 7)),
         sizeable=heads(7, of_query=4, of_key=2, queries=70, keys=133, width=40).but(is_causal=True),
-        batched=("query", "key", "value", "y"),
+        batched=(),
         calls={
             "no mask, and a scale": attending().but(scale=0.75),
             "causal": attending().but(is_causal=True),

@@ -48,7 +48,7 @@ class Oracle:
     function: Callable  # from tensors, with floats in float64, and params to the outputs, by name
     typical: Call  # run in every dtype and layout
     sizeable: Call  # past one tile of every schedule
-    batched: tuple  # the tensors whose first axis is the batch, if the other outputs are sums over it
+    batched: tuple  # for the large tests, the tensors that lead with the batch; other outputs sum over it
     calls: dict
 
     def expected(self, inputs, params):
