@@ -91,6 +91,8 @@ def test_a_map_keeps_one_wrong_element_among_millions_and_its_place():
     assert (where.rows, where.cols) == (4800, 960)
     levels = np.array([list(map(int, row)) for row in where.cells])
     assert {tuple(at): levels[*at] for at in np.argwhere(levels)} == {(0, 0): 9, (47, 1): 1}
+    striped = WrongMap.of((np.arange(8192) % 4 == 2) & (np.arange(8192) > 100)).close_up
+    assert (striped.left, striped.cells) == (96, ("0000" + "0090" * 7,))
     assert WrongMap.of(np.array(True)).cells == ("9",)
 
 

@@ -47,6 +47,9 @@ def draw_inputs(
         shape, dtype = sizes.shape(tensor), dtypes[tensor.name]
         if tensor.values:
             values = _from_spec(rng, tensor, sizes, dtype, whole=kind == "integers")
+        elif tensor.kind == "bool" and tensor.broadcast and math.prod(shape) == 1:
+            # One flag may switch a whole result off, so its values take turns, within a probe too.
+            values = np.full(shape, (seed + KINDS.index(kind)) % 2 == 0)
         elif tensor.kind == "bool":
             values = rng.random(shape) < (rng.choice([0.0, 0.05, 0.95, 1.0]) if kind == "special" else 0.5)
         else:

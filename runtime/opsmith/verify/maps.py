@@ -11,6 +11,7 @@ from ..dtypes import Array
 
 MOST_ROWS, MOST_COLS = 48, 96
 ALL_WRONG = 9
+_CLOSE_ROWS, _CLOSE_COLS = 16, 32
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class WrongMap:
     cols: int
     # A digit for each cell: 9 if all its elements are wrong, else their share in eighths, rounded up.
     cells: tuple[str, ...]
+    top: int = 0
+    left: int = 0
+    # Where cells are blocks, which hide a pattern such as every fourth lane: the elements near the first.
+    close_up: WrongMap | None = None
 
     @classmethod
     def of(cls, wrong: Array) -> WrongMap:
@@ -32,7 +37,17 @@ class WrongMap:
         counts = np.array([np.add.reduceat(band.sum(0), lefts) for band in bands])
         sizes = np.outer([len(band) for band in bands], np.diff(lefts, append=cols))
         levels = np.where(counts == sizes, ALL_WRONG, -(-counts * (ALL_WRONG - 1) // sizes))
-        return cls(wrong.shape, len(matrix), cols, tuple("".join(map(str, row)) for row in levels))
+        close_up = None
+        if levels.shape != matrix.shape:
+            row, col = divmod(int(np.argmax(matrix)), cols)
+            top, left = row - row % _CLOSE_ROWS, col - col % _CLOSE_COLS
+            near = matrix[top : top + _CLOSE_ROWS, left : left + _CLOSE_COLS]
+            close_up = cls(wrong.shape, len(near), near.shape[1], _digits(near * ALL_WRONG), top, left)
+        return cls(wrong.shape, len(matrix), cols, _digits(levels), close_up=close_up)
+
+
+def _digits(levels: Array) -> tuple[str, ...]:
+    return tuple("".join(map(str, row)) for row in levels)
 
 
 def _starts(length: int, most: int) -> Array:
