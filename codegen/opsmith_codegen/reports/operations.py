@@ -8,6 +8,7 @@ from dataclasses import replace
 from opsmith.bench.measure import Measurement
 from opsmith.expressions import evaluate
 from opsmith.operator import Operator
+from opsmith.plan.shortcuts import work_of
 from opsmith.sizes import Sizes
 
 from .. import ir
@@ -23,7 +24,7 @@ _FREE = ("if", "and", "or", "not", "float", "int", "flat", FROM_SHORT, TO_SHORT)
 def operations(op: Operator, found: Measurement) -> int:
     """Each operator, function and term of a reduction counts as one. Working out an index counts as none."""
     problem, sizes = found.problem, found.problem.sizes
-    needed = op.definition.needed(problem.outputs, problem.summed)
+    needed = work_of(op.definition, problem).needed
     spec = load_spec(op.folder / "spec.yaml")
     total = found.flops
     for stage in lower(spec):
