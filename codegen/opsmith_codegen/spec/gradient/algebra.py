@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -57,6 +57,10 @@ class Product:
             return Product(coefficient, above, below)
 
         return part(self.coefficient, True), part(1.0, False)
+
+    def apart_from(self, loops: Collection[ir.Index]) -> tuple[Product, Product]:
+        """What stays the same in these loops, and what does not."""
+        return self.split(lambda factor: factor.free.isdisjoint(loops))
 
     def without(self, factor: ir.Expr) -> Product:
         at = self.above.index(factor)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import keyword
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from opsmith.expressions import CONSTANTS
@@ -107,6 +107,20 @@ class Program:
             statement = self.add(self.fresh(stem), indices, value)
             self.invented.add(statement.name)
         return read_of(statement, free)
+
+    def partial_sums(self, loops: Indices, term: ir.Expr) -> Iterator[tuple[ir.Reduce, ir.Read]]:
+        """Each sum over some of these loops that a statement holds, in the indices of `term`, and its read."""
+        by_dim = {index.dim: index for index in term.free}
+        for statement in self.statements.values():
+            node = statement.value
+            if not isinstance(node, ir.Reduce) or node.op != "sum" or node.where:
+                continue
+            own = (*statement.indices, *node.over)
+            mapping = {index: by_dim[index.dim] for index in own if index.dim in by_dim}
+            if len(set(mapping.values())) == len(own) and {mapping[i] for i in node.over} < set(loops):
+                over = tuple(mapping[index] for index in node.over)
+                read = read_of(statement, [mapping[index] for index in statement.indices])
+                yield replace(node, over=over, term=renamed(node.term, mapping)), read
 
     def definition(self, read: ir.Read) -> ir.Expr | None:
         """What a read by bare indices stands for, unless it is of an input."""

@@ -64,7 +64,9 @@ class Reversal:
     def run(self) -> None:
         for statement in reversed(self.forward):
             if statement.name in self.active and (gradient := self._gradient(statement)) is not ZERO:
-                for read in smooth_reads(statement.value, self.active):
+                # The inputs come last, since their sums can often start from those of the temporaries.
+                reads = smooth_reads(statement.value, self.active)
+                for read in sorted(reads, key=lambda read: read.tensor in self.names.results):
                     self.shares[read.tensor].append(self._share(statement, gradient, read))
         for name, result in self.names.results.items():
             self.program.add(result, self.indices[name], plus(self.shares[name]))
