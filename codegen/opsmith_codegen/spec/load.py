@@ -120,12 +120,12 @@ def _find_forward(name: str, backward: Path) -> tuple[Declarations, Path | None,
     built = backward.parent.parent / name / "spec.yaml"
     if backward.name == built.name and name.isidentifier() and built.is_file():
         return _declare(Document(built), name)[1], None, None
-    shipped = importlib.util.find_spec(SHIPPED)
-    if name.isidentifier() and shipped and shipped.origin:
-        path = Path(shipped.origin).parent / name / "spec.yaml"
-        if path.is_file():
-            return _declare(Document(path), name)[1], None, SHIPPED
-    fix = suggest(name, [path.stem for path in others], "put its spec in the same folder")
+    package = importlib.util.find_spec(SHIPPED)
+    folders = (package and package.submodule_search_locations) or []
+    shipped = {path.parent.name: path for folder in folders for path in Path(folder).glob("*/spec.yaml")}
+    if name in shipped:
+        return _declare(Document(shipped[name]), name)[1], None, SHIPPED
+    fix = suggest(name, [*(path.stem for path in others), *sorted(shipped)], "put its spec in the same folder")
     message = f"`{name}` is not an operator of this folder, nor a shipped one"
     raise Mistake(message, ("backward_of",), word=name, fix=fix)
 

@@ -109,7 +109,7 @@ class Program:
         return read_of(statement, free)
 
     def partial_sums(self, loops: Indices, term: ir.Expr) -> Iterator[tuple[ir.Reduce, ir.Read]]:
-        """Each sum over some of these loops that a statement holds, in the indices of `term`, and its read."""
+        """Each statement that sums over some of these loops, in the indices of `term`, and its read."""
         by_dim = {index.dim: index for index in term.free}
         for statement in self.statements.values():
             node = statement.value

@@ -2,59 +2,104 @@
 
 from __future__ import annotations
 
-import ast
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from ... import ir
-from ...unparse import BINARY, COMPARE, operation, tree
+from ...unparse import BINARY, COMPARE, unparse
 
 WIDTH = 106
 _INDENT = "    "
-_BREAKS = (r"(?<= else) ", r" (?=for )", r" (?=if )", r" (?=and |or )", r" (?=[+-] )", r" (?=[*/] )")
+_BREAKS = (
+    r"(?<= else) ",
+    r" (?=if )",
+    r"(?<=[)\]]) (?=for )",
+    r" (?=for )",
+    r" (?=and |or )",
+    r" (?=[+-] )",
+    r" (?=[*/] )",
+)
+
+# How tightly each operator binds.
+_LEVELS = {"if": 0, "or": 1, "and": 2, "not": 3, **dict.fromkeys(ir.COMPARISONS, 4), "+": 5, "-": 5}
+_LEVELS |= {"*": 6, "/": 6, "//": 6, "%": 6, "neg": 7, "**": 8}
+_ATOM = 9
+
+Names = Mapping[ir.Index, str]
 
 
 class Printer:
     def __init__(self, taken: Collection[str]) -> None:
-        """`taken` holds the names that no loop may have."""
+        """`taken` holds the names that no loop may have, and that hide constants."""
         self.taken = taken
 
     def statement(self, statement: ir.Statement) -> str:
         names = {index: index.name for index in statement.indices}
         target = statement.name + (f"[{', '.join(names.values())}]" if names else "")
-        value = self._tree(statement.value, names)
-        line = f"{target} = {_unparsed(value)}"
-        if len(line) <= WIDTH:
-            return line
-        return _wrapped(line if isinstance(value, ast.Call) else f"{target} = ({_unparsed(value)})")
+        value, level = self._text(statement.value, names)
+        if len(f"{target} = {value}") > WIDTH:
+            return _wrapped(f"{target} = {value}" if level == _ATOM else f"{target} = ({value})")
+        return f"{target} = {value}"
 
-    def _tree(self, node: ir.Expr, names: Mapping[ir.Index, str]) -> ast.expr:
+    def _within(self, level: int, node: ir.Expr, names: Names) -> str:
+        text, own = self._text(node, names)
+        return text if own >= level else f"({text})"
+
+    def _listed(self, nodes: Sequence[ir.Expr], names: Names) -> str:
+        return ", ".join(self._within(0, node, names) for node in nodes)
+
+    def _text(self, node: ir.Expr, names: Names) -> tuple[str, int]:
         match node:
-            case ir.Const(value=float(value)) if (word := _word(abs(value))) and word not in self.taken:
-                return ast.UnaryOp(ast.USub(), ast.Name(word)) if value < 0 else ast.Name(word)
+            case ir.Const():
+                text = self._constant(node)
+                return text, _LEVELS["neg"] if text.startswith("-") else _ATOM
             case ir.Index():
-                return ast.Name(names[node])
+                return names[node], _ATOM
             case ir.Read(tensor=name, indices=indices):
-                parts = [self._tree(index, names) for index in indices]
-                index = parts[0] if len(parts) == 1 else ast.Tuple(parts)
-                return ast.Subscript(ast.Name(name), index) if parts else ast.Name(name)
+                return f"{name}[{self._listed(indices, names)}]" if indices else name, _ATOM
             case ir.Reduce():
-                return self._reduction(node, names)
+                return self._reduction(node, names), _ATOM
+            case ir.Apply(op=op) if op in _LEVELS:
+                return self._operation(op, _implicit(node), names), _LEVELS[op]
             case ir.Apply(op=op):
-                return operation(op, [self._tree(arg, names) for arg in _implicit(node)])
-        return tree(node)
+                return f"{op}({self._listed(_implicit(node), names)})", _ATOM
+        return unparse(node), _ATOM
 
-    def _reduction(self, node: ir.Reduce, outer: Mapping[ir.Index, str]) -> ast.expr:
+    def _constant(self, node: ir.Const) -> str:
+        value = node.value
+        if isinstance(value, str) and value.isidentifier():
+            return f'"{value}"'
+        if isinstance(value, float):
+            word = "nan" if math.isnan(value) else {math.inf: "inf", math.pi: "pi"}.get(abs(value))
+            if word and word not in self.taken:
+                return "-" * (value < 0) + word
+        text = unparse(node)
+        return f"({text})" if " " in text and not isinstance(value, str) else text
+
+    def _operation(self, op: str, args: list[ir.Expr], names: Names) -> str:
+        level = _LEVELS[op]
+        match op, args:
+            case "if", [test, then, otherwise]:
+                first, condition = (self._within(level + 1, part, names) for part in (then, test))
+                return f"{first} if {condition} else {self._within(level, otherwise, names)}"
+            case "not", [operand]:
+                return f"not {self._within(level, operand, names)}"
+            case "neg", [operand]:
+                return f"-{self._within(level + 1, operand, names)}"
+        left = level + (op == "**" or op in ir.COMPARISONS)
+        right = level + (op not in ("and", "or")) if op != "**" else _LEVELS["neg"]
+        return f"{self._within(left, args[0], names)} {op} {self._within(right, args[1], names)}"
+
+    def _reduction(self, node: ir.Reduce, outer: Names) -> str:
         spare = ir.Names([*self.taken, *outer.values()])
         names = {**outer, **{index: spare.fresh(index.dim.lower()) for index in node.over}}
-        loops = [ast.comprehension(ast.Name(names[i]), ast.Name(i.dim), [], 0) for i in node.over]
-        loops[-1].ifs = [self._tree(test, names) for test in node.where]
-        return ast.Call(ast.Name(node.op), [ast.GeneratorExp(self._tree(node.term, names), loops)], [])
-
-
-def _word(value: float) -> str | None:
-    return "nan" if math.isnan(value) else {math.inf: "inf", math.pi: "pi"}.get(value)
+        words = [self._within(0, node.term, names), *(f"for {names[i]} in {i.dim}" for i in node.over)]
+        if node.where:
+            words.append(
+                "if " + " and ".join(self._within(_LEVELS["and"], test, names) for test in node.where)
+            )
+        return f"{node.op}({' '.join(words)})"
 
 
 def _implicit(node: ir.Apply) -> list[ir.Expr]:
@@ -78,16 +123,6 @@ def _unconverted(node: ir.Expr) -> ir.Expr:
         case ir.Apply(op="float", args=(inner,)):
             return inner
     return node
-
-
-def _unparsed(node: ast.expr) -> str:
-    """`ast.unparse` gives a generator brackets of its own, inside those of its call."""
-    text = ast.unparse(node)
-    extra = set()
-    for call in ast.walk(ast.parse(text, mode="eval")):
-        if isinstance(call, ast.Call) and isinstance(generator := call.args[0], ast.GeneratorExp):
-            extra |= {generator.col_offset, (generator.end_col_offset or 0) - 1}
-    return bytes(byte for at, byte in enumerate(text.encode()) if at not in extra).decode()
 
 
 def _wrapped(line: str) -> str:

@@ -1,0 +1,12 @@
+backward_of: {operator: conv_forward, with: {activation: rleu}}
+inputs:
+  dy: N C S...
+outputs:
+  dbias: C
+compute: |
+  dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+
+#> backward_pinned.yaml:1: `rleu` is not an option of `activation`
+#>     backward_of: {operator: conv_forward, with: {activation: rleu}}
+#>                                                              ^^^^
+#>   fix: did you mean `relu`?
