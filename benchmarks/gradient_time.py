@@ -11,7 +11,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,8 +66,7 @@ def calls(case: Case, device: Device) -> Calls:
     def random(*shape: int, layout: str = case.layout) -> DeviceArray:
         return data.tiled(device, data.random_block(next(seeds), np.dtype(case.dtype)), shape, layout)
 
-    batch = max(case.shape[0] // CPU_SHRINKS, 1) if device.is_cpu else case.shape[0]
-    x = random(batch, *case.shape[1:])
+    x = random(*case.shape)
     if not case.filters:
         dy, weight, bias = random(*x.shape), random(x.shape[-1]), random(x.shape[-1])
         _, mean, rstd = ops.layer_norm(x, weight, bias)
@@ -77,7 +76,7 @@ def calls(case: Case, device: Device) -> Calls:
         )
     params: dict[str, Any] = {"stride": case.stride, "pad_left": case.taps // 2}
     w, bias = random(case.filters, x.shape[1], case.taps, case.taps), random(case.filters, layout="packed")
-    dy = random(batch, case.filters, *((length - 1) // case.stride + 1 for length in x.shape[2:]))
+    dy = random(x.shape[0], case.filters, *((length - 1) // case.stride + 1 for length in x.shape[2:]))
 
     def written() -> object:
         dx = ops.conv_backward_data(dy, w, size=x.shape[2:], **params)
@@ -89,6 +88,8 @@ def calls(case: Case, device: Device) -> Calls:
 def ratios(cases: list[Case], device: Device) -> Iterator[float]:
     print(f"{device.name}\n{'':76}{'written':>10}{'derived':>10}{'ratio':>7}")
     for case in cases:
+        if device.is_cpu:
+            case = replace(case, shape=(case.shape[0] // CPU_SHRINKS, *case.shape[1:]))
         written, derived = (timing.time_queue([call], device.wait, SECONDS) for call in calls(case, device))
         ratio = derived.seconds / written.seconds
         print(f"{case!s:76}{written.seconds * 1e3:7.3f} ms{derived.seconds * 1e3:7.3f} ms{ratio:7.2f}")

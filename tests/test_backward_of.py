@@ -132,8 +132,7 @@ def test_one_backward_spec_is_built_with_its_forward_one(tmp_path):
         "bias_forward",
         "bias_forward_grad",
     ]
-    op = import_package(tmp_path / "ops").bias_backward
-    assert op.signature.forward.package is None
+    assert import_package(tmp_path / "ops").bias_backward.signature.forward.package is None
 
 
 def test_every_shipped_backward_operator_names_its_forward_one():

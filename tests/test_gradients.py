@@ -1,5 +1,6 @@
 """What `gradient:` derives. The catalogue meets PyTorch's autograd in `test_oracle_gradients.py`."""
 
+import re
 import textwrap
 
 import numpy as np
@@ -11,6 +12,7 @@ import opsmith_ops
 from arranging import normal
 from building import SPECS, build_operator, import_package
 from opsmith.verify.derivative import DerivativeCheck
+from opsmith.verify.suite import Suite
 from opsmith_codegen.build import build
 from opsmith_codegen.lower import lower
 from opsmith_codegen.spec import SpecError, load_spec
@@ -223,6 +225,25 @@ def test_the_derived_spec_is_an_ordinary_one(tmp_path):
     (tmp_path / "specs" / "mine.yaml").write_text(derived.replace("name: rms_norm_grad\n", ""))
     assert build(tmp_path / "specs", tmp_path / "ops") == ["mine"]
     assert DerivativeCheck(import_package(tmp_path / "ops").mine, 0).run(4).failure is None
+
+
+def test_the_forward_examples_give_the_suite_a_call_that_chance_does_not(tmp_path):
+    more = "params: {key: int}\nrequire: key * key == 529\n"
+    more += "examples: {inputs: {x: [3]}, params: {key: 23}, outputs: {y: [9]}}"
+    suite = Suite(build_operator(spec("y[n] = x[n] ** 2", more=more), tmp_path).gradient, "quick")
+    assert "example-1" not in map(str, suite.parts)
+    assert any(suite.anchors(part) for part in suite.parts)
+
+
+def test_the_page_shows_what_is_derived(tmp_path):
+    page = (SPECS.parent / "docs" / "gradients.md").read_text("utf-8")
+    for number, text in enumerate(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)):
+        (tmp_path / f"{number}.yaml").write_text(text)
+    build(tmp_path, tmp_path / "ops")
+    package = import_package(tmp_path / "ops")
+    derived = (package.scale_rows_grad.folder / "spec.yaml").read_text()
+    assert textwrap.dedent(derived.split("compute: |\n")[1]) in page
+    assert DerivativeCheck(package.scale_rows_backward, 0).run(4).failure is None
 
 
 def test_a_gradient_comes_and_goes_with_its_spec(tmp_path):

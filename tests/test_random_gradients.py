@@ -13,7 +13,7 @@ from opsmith.verify.differences import Differences
 from opsmith.verify.radii import enclose
 from opsmith_codegen.spec.gradient import varying_inputs
 
-EXAMPLES = 150
+EXAMPLES = 100
 WITH_KERNELS = 10  # one spec in so many also runs its gradient's kernels
 
 

@@ -185,7 +185,8 @@ def _backward_of() -> Schema:
         "operator": _key({"type": "string"}, "The forward operator."),
         "with": _key(_named(_NAME, pinned), "Values for the forward operator's params."),
     }
-    own = _key(_EXPRESSION, "What this tensor or param is in the forward operator's terms.")
+    nullable = {"anyOf": [_EXPRESSION, {"type": "null"}]}
+    own = _key(nullable, "What this tensor or param is in the forward operator's terms, or null for nothing.")
     return _or_short(_record(keys, ["operator"]) | {"additionalProperties": own}, {"type": "string"})
 
 

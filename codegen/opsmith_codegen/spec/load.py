@@ -104,11 +104,14 @@ def _load_gradient(
     """A derived spec is right by construction, but it is longer than its origin, and so may pass a limit."""
     try:
         text = derive(document.data, signature, statements, declared.names.groups)
-        return _load(Document(document.path, text), declared)
+        derived = _load(Document(document.path, text), declared)
     except RecursionError:
         raise too_large("its expressions nest too deeply") from None
     except SpecError as error:
         raise too_large(error.diagnostics[0].message) from None
+    # With no outputs, examples still tell the suite of calls that are legal.
+    calls = tuple(replace(example, outputs={}) for example in signature.examples)
+    return replace(derived, signature=replace(derived.signature, examples=calls))
 
 
 def _find_forward(name: str, backward: Path) -> tuple[Declarations, Path | None, str | None]:
@@ -125,7 +128,9 @@ def _find_forward(name: str, backward: Path) -> tuple[Declarations, Path | None,
     shipped = {path.parent.name: path for folder in folders for path in Path(folder).glob("*/spec.yaml")}
     if name in shipped:
         return _declare(Document(shipped[name]), name)[1], None, SHIPPED
-    fix = suggest(name, [*(path.stem for path in others), *sorted(shipped)], "put its spec in the same folder")
+    fix = suggest(
+        name, [*(path.stem for path in others), *sorted(shipped)], "put its spec in the same folder"
+    )
     message = f"`{name}` is not an operator of this folder, nor a shipped one"
     raise Mistake(message, ("backward_of",), word=name, fix=fix)
 

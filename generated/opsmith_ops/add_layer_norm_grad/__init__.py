@@ -36,6 +36,14 @@ DEFINITION: dict[str, Any] = {
         ],
         'dims': [{'name': 'O', 'ranks': [0, 16], 'rank': 'axis'}, {'name': 'I', 'ranks': [1, 6]}],
         'layouts': {'channels_last': ['x', 'residual', 'dy', 'dsum', 'dx', 'dresidual']},
+        'examples': [
+            {
+                'inputs': {'x': '[[5, 1]]', 'residual': '[[3, -1]]', 'weight': '[2, 3]', 'bias': '[10, 20]'},
+                'outputs': {},
+                'params': {'eps': '0'},
+                'line': 29,
+            },
+        ],
         'forward': {
             'operator': 'add_layer_norm',
             'results': {'dx': 'x', 'dresidual': 'residual', 'dweight': 'weight', 'dbias': 'bias'},

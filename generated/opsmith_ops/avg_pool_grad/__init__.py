@@ -48,6 +48,26 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[[3, 6, 9, 12]]]'},
+                'outputs': {},
+                'params': {'kernel_size': '3', 'stride': '2', 'pad_left': '1', 'ceil_mode': 'true'},
+                'line': 39,
+            },
+            {
+                'inputs': {'x': '[[[3, 6, 9, 12]]]'},
+                'outputs': {},
+                'params': {
+                    'kernel_size': '3',
+                    'stride': '2',
+                    'pad_left': '1',
+                    'ceil_mode': 'true',
+                    'count_include_pad': 'false',
+                },
+                'line': 42,
+            },
+        ],
         'nests': [['C', 'H', 'N', 'R']],
         'separable': True,
         'forward': {

@@ -43,6 +43,20 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {
+                    'x': '[[1, 8], [3, 0]]',
+                    'running_mean': '[10, 0]',
+                    'running_var': '[2, 4]',
+                    'weight': '[2, 3]',
+                    'bias': '[10, 20]',
+                },
+                'outputs': {},
+                'params': {'momentum': '0.25', 'eps': '0'},
+                'line': 35,
+            },
+        ],
         'forward': {
             'operator': 'batch_norm',
             'results': {'dx': 'x', 'dweight': 'weight', 'dbias': 'bias'},

@@ -30,6 +30,20 @@ DEFINITION: dict[str, Any] = {
         'params': [{'name': 'eps', 'type': 'float', 'default': '1e-05', 'min': 0}],
         'dims': [{'name': 'N'}, {'name': 'C'}, {'name': 'S', 'ranks': [0, 6]}],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {
+                    'x': '[[1, 8], [3, 0]]',
+                    'running_mean': '[1, 4]',
+                    'running_var': '[0, 3]',
+                    'weight': '[2, 3]',
+                    'bias': '[10, 20]',
+                },
+                'outputs': {},
+                'params': {'eps': '1'},
+                'line': 19,
+            },
+        ],
         'forward': {
             'operator': 'batch_norm_inference',
             'results': {'dx': 'x', 'dweight': 'weight', 'dbias': 'bias'},

@@ -25,6 +25,7 @@ DEFINITION: dict[str, Any] = {
         ],
         'dims': [{'name': 'N'}, {'name': 'C'}, {'name': 'S', 'ranks': [0, 6]}],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [{'inputs': {'x': '[[[1, 2], [3, 4]]]', 'bias': '[10, 20]'}, 'outputs': {}, 'line': 13}],
         'forward': {
             'operator': 'bias_forward',
             'results': {'dx': 'x', 'dbias': 'bias'},

@@ -38,7 +38,7 @@ def reference(
     wanted = set(outputs)
     results: dict[str, Array] = {}
 
-    # dx[s] = (dy[s] if function == 'add' else dy[s] if function == 'sub' else dy[s] * other[s] if function == 'mul' else dy[s] / other[s] if function == 'div' else (0 if other[s] == 0 else dy[s] * other[s] * x[s] ** (other[s] - 1)) if function == 'pow' else (0 if x[s] < other[s] else dy[s] * (0.5 if x[s] == other[s] else 1)) if function == 'maximum' else 0 if x[s] > other[s] else dy[s] * (0.5 if x[s] == other[s] else 1))
+    # dx[s] = (dy[s] if function == "add" else dy[s] if function == "sub" else dy[s] * other[s] if function == "mul" else dy[s] / other[s] if function == "div" else (0 if other[s] == 0 else dy[s] * other[s] * x[s] ** (other[s] - 1)) if function == "pow" else (0 if x[s] < other[s] else dy[s] * (0.5 if x[s] == other[s] else 1)) if function == "maximum" else 0 if x[s] > other[s] else dy[s] * (0.5 if x[s] == other[s] else 1))
     if wanted & {"dx"}:
         t = dy * other
         t2 = np.where(x == other, np.asarray(0.5, np.float64, like=like), np.asarray(1.0, np.float64, like=like))
@@ -48,7 +48,7 @@ def reference(
         dx: Array = dy if function == "add" else t5
         results["dx"] = dx
 
-    # dother[s] = (alpha * dy[s] if function == 'add' else -alpha * dy[s] if function == 'sub' else dy[s] * x[s] if function == 'mul' else -dy[s] * x[s] / other[s] / other[s] if function == 'div' else (0 if x[s] == 0 and other[s] >= 0 else dy[s] * x[s] ** other[s] * log(x[s])) if function == 'pow' else (0 if other[s] < x[s] else dy[s] * (0.5 if other[s] == x[s] else 1)) if function == 'maximum' else 0 if other[s] > x[s] else dy[s] * (0.5 if other[s] == x[s] else 1))
+    # dother[s] = (alpha * dy[s] if function == "add" else -alpha * dy[s] if function == "sub" else dy[s] * x[s] if function == "mul" else -dy[s] * x[s] / other[s] / other[s] if function == "div" else (0 if x[s] == 0 and other[s] >= 0 else dy[s] * x[s] ** other[s] * log(x[s])) if function == "pow" else (0 if other[s] < x[s] else dy[s] * (0.5 if other[s] == x[s] else 1)) if function == "maximum" else 0 if other[s] > x[s] else dy[s] * (0.5 if other[s] == x[s] else 1))
     if wanted & {"dother"}:
         t6 = np.where(other == x, np.asarray(0.5, np.float64, like=like), np.asarray(1.0, np.float64, like=like))
         t7 = dy * t6

@@ -41,10 +41,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         HOLD(x);
 
 #if dx_summed_NEED
-        // dx[s] = (dy[s] if function == 'add' else dy[s] if function == 'sub' else dy[s] * other[s] if
-        //     function == 'mul' else dy[s] / other[s] if function == 'div' else (0 if other[s] == 0 else dy[s]
-        //     * other[s] * x[s] ** (other[s] - 1)) if function == 'pow' else (0 if x[s] < other[s] else dy[s]
-        //     * (0.5 if x[s] == other[s] else 1)) if function == 'maximum' else 0 if x[s] > other[s] else
+        // dx[s] = (dy[s] if function == "add" else dy[s] if function == "sub" else dy[s] * other[s] if
+        //     function == "mul" else dy[s] / other[s] if function == "div" else (0 if other[s] == 0 else dy[s]
+        //     * other[s] * x[s] ** (other[s] - 1)) if function == "pow" else (0 if x[s] < other[s] else dy[s]
+        //     * (0.5 if x[s] == other[s] else 1)) if function == "maximum" else 0 if x[s] > other[s] else
         //     dy[s] * (0.5 if x[s] == other[s] else 1))
         OPEN_BLOCK(sum_f, dx_summed);
         FOR_VECTORS {
@@ -55,10 +55,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
                 const acc_t other_ = LANE(other);
                 const acc_t x_ = LANE(x);
-                // dx[s] = (dy[s] if function == 'add' else dy[s] if function == 'sub' else dy[s] * other[s] if
-                //     function == 'mul' else dy[s] / other[s] if function == 'div' else (0 if other[s] == 0 else dy[s]
-                //     * other[s] * x[s] ** (other[s] - 1)) if function == 'pow' else (0 if x[s] < other[s] else dy[s]
-                //     * (0.5 if x[s] == other[s] else 1)) if function == 'maximum' else 0 if x[s] > other[s] else
+                // dx[s] = (dy[s] if function == "add" else dy[s] if function == "sub" else dy[s] * other[s] if
+                //     function == "mul" else dy[s] / other[s] if function == "div" else (0 if other[s] == 0 else dy[s]
+                //     * other[s] * x[s] ** (other[s] - 1)) if function == "pow" else (0 if x[s] < other[s] else dy[s]
+                //     * (0.5 if x[s] == other[s] else 1)) if function == "maximum" else 0 if x[s] > other[s] else
                 //     dy[s] * (0.5 if x[s] == other[s] else 1))
                 const acc_t dx_ = function_is_add_ARG ? dy_ : function_is_sub_ARG ? dy_ : function_is_mul_ARG ? dy_ * other_ : function_is_div_ARG ? dy_ / other_ : function_is_pow_ARG ? (other_ == REAL(0.0) ? REAL(0.0) : dy_ * other_ * power_f(x_, other_ - REAL(1.0))) : function_is_maximum_ARG ? (x_ < other_ ? REAL(0.0) : dy_ * (x_ == other_ ? REAL(0.5) : REAL(1.0))) : x_ > other_ ? REAL(0.0) : dy_ * (x_ == other_ ? REAL(0.5) : REAL(1.0));
                 TALLY(sum_f, dx_summed, sum_f_of(dx_));
@@ -81,10 +81,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if dx_summed_NEED
-        // dx[s] = (dy[s] if function == 'add' else dy[s] if function == 'sub' else dy[s] * other[s] if
-        //     function == 'mul' else dy[s] / other[s] if function == 'div' else (0 if other[s] == 0 else dy[s]
-        //     * other[s] * x[s] ** (other[s] - 1)) if function == 'pow' else (0 if x[s] < other[s] else dy[s]
-        //     * (0.5 if x[s] == other[s] else 1)) if function == 'maximum' else 0 if x[s] > other[s] else
+        // dx[s] = (dy[s] if function == "add" else dy[s] if function == "sub" else dy[s] * other[s] if
+        //     function == "mul" else dy[s] / other[s] if function == "div" else (0 if other[s] == 0 else dy[s]
+        //     * other[s] * x[s] ** (other[s] - 1)) if function == "pow" else (0 if x[s] < other[s] else dy[s]
+        //     * (0.5 if x[s] == other[s] else 1)) if function == "maximum" else 0 if x[s] > other[s] else
         //     dy[s] * (0.5 if x[s] == other[s] else 1))
         const sum_f_t dx_summed_state = dx_summed_merged[own];
         const acc_t dx_summed_ = sum_f_result(dx_summed_state);
@@ -106,10 +106,10 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if dx_summed_NEED
-    // dx[s] = (dy[s] if function == 'add' else dy[s] if function == 'sub' else dy[s] * other[s] if
-    //     function == 'mul' else dy[s] / other[s] if function == 'div' else (0 if other[s] == 0 else dy[s]
-    //     * other[s] * x[s] ** (other[s] - 1)) if function == 'pow' else (0 if x[s] < other[s] else dy[s]
-    //     * (0.5 if x[s] == other[s] else 1)) if function == 'maximum' else 0 if x[s] > other[s] else
+    // dx[s] = (dy[s] if function == "add" else dy[s] if function == "sub" else dy[s] * other[s] if
+    //     function == "mul" else dy[s] / other[s] if function == "div" else (0 if other[s] == 0 else dy[s]
+    //     * other[s] * x[s] ** (other[s] - 1)) if function == "pow" else (0 if x[s] < other[s] else dy[s]
+    //     * (0.5 if x[s] == other[s] else 1)) if function == "maximum" else 0 if x[s] > other[s] else
     //     dy[s] * (0.5 if x[s] == other[s] else 1))
     START(sum_f, dx_summed);
     FOR_PARTIALS {

@@ -26,21 +26,21 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dother_summed_NEED
-    // dother[s] = (alpha * dy[s] if function == 'add' else -alpha * dy[s] if function == 'sub' else dy[s]
-    //     * x[s] if function == 'mul' else -dy[s] * x[s] / other[s] / other[s] if function == 'div' else
+    // dother[s] = (alpha * dy[s] if function == "add" else -alpha * dy[s] if function == "sub" else dy[s]
+    //     * x[s] if function == "mul" else -dy[s] * x[s] / other[s] / other[s] if function == "div" else
     //     (0 if x[s] == 0 and other[s] >= 0 else dy[s] * x[s] ** other[s] * log(x[s])) if function ==
-    //     'pow' else (0 if other[s] < x[s] else dy[s] * (0.5 if other[s] == x[s] else 1)) if function ==
-    //     'maximum' else 0 if other[s] > x[s] else dy[s] * (0.5 if other[s] == x[s] else 1))
+    //     "pow" else (0 if other[s] < x[s] else dy[s] * (0.5 if other[s] == x[s] else 1)) if function ==
+    //     "maximum" else 0 if other[s] > x[s] else dy[s] * (0.5 if other[s] == x[s] else 1))
     START(sum_f, dother_summed);
     for (index_t col = 0; col < COLS; col++) {
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
         const acc_t x_ = GET(x);
         const acc_t other_ = GET(other);
-        // dother[s] = (alpha * dy[s] if function == 'add' else -alpha * dy[s] if function == 'sub' else dy[s]
-        //     * x[s] if function == 'mul' else -dy[s] * x[s] / other[s] / other[s] if function == 'div' else
+        // dother[s] = (alpha * dy[s] if function == "add" else -alpha * dy[s] if function == "sub" else dy[s]
+        //     * x[s] if function == "mul" else -dy[s] * x[s] / other[s] / other[s] if function == "div" else
         //     (0 if x[s] == 0 and other[s] >= 0 else dy[s] * x[s] ** other[s] * log(x[s])) if function ==
-        //     'pow' else (0 if other[s] < x[s] else dy[s] * (0.5 if other[s] == x[s] else 1)) if function ==
-        //     'maximum' else 0 if other[s] > x[s] else dy[s] * (0.5 if other[s] == x[s] else 1))
+        //     "pow" else (0 if other[s] < x[s] else dy[s] * (0.5 if other[s] == x[s] else 1)) if function ==
+        //     "maximum" else 0 if other[s] > x[s] else dy[s] * (0.5 if other[s] == x[s] else 1))
         const acc_t dother_ = function_is_add_ARG ? alpha_ARG * dy_ : function_is_sub_ARG ? neg_alpha_ARG * dy_ : function_is_mul_ARG ? dy_ * x_ : function_is_div_ARG ? -dy_ * x_ / other_ / other_ : function_is_pow_ARG ? (x_ == REAL(0.0) && other_ >= REAL(0.0) ? REAL(0.0) : dy_ * power_f(x_, other_) * log(x_)) : function_is_maximum_ARG ? (other_ < x_ ? REAL(0.0) : dy_ * (other_ == x_ ? REAL(0.5) : REAL(1.0))) : other_ > x_ ? REAL(0.0) : dy_ * (other_ == x_ ? REAL(0.5) : REAL(1.0));
         ADD(sum_f, dother_summed, sum_f_of(dother_));
     }

@@ -25,6 +25,13 @@ DEFINITION: dict[str, Any] = {
         ],
         'dims': [{'name': 'B', 'ranks': [0, 4]}, {'name': 'N'}, {'name': 'M'}, {'name': 'P'}],
         'layouts': {'transposed': ['mat2', 'dmat2']},
+        'examples': [
+            {
+                'inputs': {'x': '[[[1, 2]], [[3, 4]]]', 'mat2': '[[[1, 0], [10, 1]], [[0, 1], [-1, 100]]]'},
+                'outputs': {},
+                'line': 19,
+            },
+        ],
         'nests': [['B', 'M', 'N', 'P']],
         'separable': True,
         'forward': {

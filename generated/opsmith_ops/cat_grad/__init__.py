@@ -32,6 +32,14 @@ DEFINITION: dict[str, Any] = {
             {'name': 'C', 'size': 'A + B'},
         ],
         'layouts': {'channels_last': ['x', 'other', 'dy', 'dx', 'dother']},
+        'examples': [
+            {
+                'inputs': {'x': '[[1], [2]]', 'other': '[[3, 4], [5, 6]]'},
+                'outputs': {},
+                'params': {'axis': '1'},
+                'line': 18,
+            },
+        ],
         'separable': True,
         'forward': {
             'operator': 'cat',
@@ -53,12 +61,19 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'A', 'I'],
                     'reads': ['dy'],
                     'output': 'dx',
-                    'text': 'dx[o, a, i] = sum(dy[o, c, i] for c in C if a == c if c < A)',
+                    'text': 'dx[o, a, i] = dy[o, a, i] if a < C and a < A else 0',
                     'line': 20,
                 },
             ],
-            'buffers': [{'role': 'input', 'tensor': 'dy'}, {'role': 'output', 'tensor': 'dx'}],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}]},
+            'buffers': [
+                {'role': 'input', 'tensor': 'dy'},
+                {'role': 'output', 'tensor': 'dx'},
+                {'role': 'fault'},
+            ],
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+            },
             'cols': {'o': 'O', 'a': 'A', 'i': 'I'},
             'accesses': [
                 {
@@ -78,6 +93,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
+            'checks': 'sizes',
         },
         {
             'name': 'stage2',
@@ -90,12 +106,19 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'B', 'I'],
                     'reads': ['dy'],
                     'output': 'dother',
-                    'text': 'dother[o, b, i] = sum(dy[o, c, i] for c in C if b == c - A if c >= A)',
+                    'text': 'dother[o, b, i] = dy[o, b + A, i] if 0 <= b + A and b + A < C and b + A >= A else 0',
                     'line': 21,
                 },
             ],
-            'buffers': [{'role': 'input', 'tensor': 'dy'}, {'role': 'output', 'tensor': 'dother'}],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['dother']}]},
+            'buffers': [
+                {'role': 'input', 'tensor': 'dy'},
+                {'role': 'output', 'tensor': 'dother'},
+                {'role': 'fault'},
+            ],
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dother']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dother']}],
+            },
             'cols': {'o': 'O', 'b': 'B', 'i': 'I'},
             'accesses': [
                 {
@@ -115,6 +138,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
+            'checks': 'sizes',
         },
     ],
 }

@@ -52,16 +52,21 @@ def reference(
     wanted = set(outputs)
     results: dict[str, Array] = {}
 
-    # dx[o, a, i] = sum(dy[o, c, i] for c in C if a == c if c < A)
+    # dx[o, a, i] = dy[o, a, i] if a < C and a < A else 0
     if wanted & {"dx"}:
-        c = np.arange(A)
-        dx: Array = np.where((c >= 0) & (c < C) & (c < A), gather(dy.transpose(0, 2, 1), c), 0.0).transpose(0, 2, 1)
+        test = (np.arange(A) < C) & (np.arange(A) < A)
+        if size(I) * size(O) and np.any(test & ~((np.arange(A) >= 0) & (np.arange(A) < C))):
+            raise IndexError("dy: an index is out of range")
+        dx: Array = np.where(test, gather(dy.transpose(0, 2, 1), np.arange(A)), 0.0).transpose(0, 2, 1)
         results["dx"] = dx
 
-    # dother[o, b, i] = sum(dy[o, c, i] for c in C if b == c - A if c >= A)
+    # dother[o, b, i] = dy[o, b + A, i] if 0 <= b + A and b + A < C and b + A >= A else 0
     if wanted & {"dother"}:
-        c2 = np.arange(B) + A
-        dother: Array = np.where((c2 >= 0) & (c2 < C) & (c2 >= A), gather(dy.transpose(0, 2, 1), c2), 0.0).transpose(0, 2, 1)
+        t = np.arange(B) + A
+        test2 = (t >= 0) & (t < C) & (t >= A)
+        if size(I) * size(O) and np.any(test2 & ~((t >= 0) & (t < C))):
+            raise IndexError("dy: an index is out of range")
+        dother: Array = np.where(test2, gather(dy.transpose(0, 2, 1), t), 0.0).transpose(0, 2, 1)
         results["dother"] = dother
 
     return {name: results[name] for name in outputs}

@@ -17,5 +17,5 @@ outputs:
 layouts:
   channels_last: [x, other, dy, dx, dother]
 compute: |
-  dx[o, a, i] = sum(dy[o, c, i] for c in C if a == c if c < A)
-  dother[o, b, i] = sum(dy[o, c, i] for c in C if b == c - A if c >= A)
+  dx[o, a, i] = dy[o, a, i] if a < C and a < A else 0
+  dother[o, b, i] = dy[o, b + A, i] if 0 <= b + A and b + A < C and b + A >= A else 0

@@ -7,6 +7,7 @@
 #define ARGUMENTS \
     INPUT(dy_in), \
     OUTPUT(dx_out), \
+    FAULT(fault), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {
@@ -15,34 +16,32 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    // dx[o, a, i] = sum(dy[o, c, i] for c in C if a == c if c < A)
+    // dx[o, a, i] = dy[o, a, i] if a < C and a < A else 0
     {
         const long a_ = GET_INDEX(a);
         const long o_ = GET_INDEX(o);
         const long i_ = GET_INDEX(i);
         UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
         UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
-        START(sum_f, sum_of_terms);
-        EQUATION(c_axes_, 1);
-        SOLVE(c_axes_, 0, 1L, a_, C_ARG);
-        FOR_SOLUTIONS(c_axes_) {
-            NEXT_SOLUTION(c_axes_, 1);
-            if (c_axes_[0] < A_ARG) {
-                index_t dy_at_ = dy_in_BASE;
-                FOR_AXES(axis_, O_RANK) {
-                    dy_at_ += (index_t)o_axes_[axis_] * dy_in_STEP0(axis_);
-                }
-                dy_at_ += (index_t)c_axes_[0] * dy_in_STEP1(0);
-                FOR_AXES(axis2_, I_RANK) {
-                    dy_at_ += (index_t)i_axes_[axis2_] * dy_in_STEP2(axis2_);
-                }
-                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                ADD(sum_f, sum_of_terms, sum_f_of(dy_));
+        acc_t chosen_;
+        if (a_ < C_ARG && a_ < A_ARG) {
+            index_t dy_at_ = dy_in_BASE;
+            bool dy_inside_ = true;
+            FOR_AXES(axis_, O_RANK) {
+                dy_at_ += (index_t)o_axes_[axis_] * dy_in_STEP0(axis_);
             }
+            const long c_ = a_;
+            dy_inside_ &= INSIDE(c_, C_ARG);
+            dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+            FOR_AXES(axis2_, I_RANK) {
+                dy_at_ += (index_t)i_axes_[axis2_] * dy_in_STEP2(axis2_);
+            }
+            const acc_t dy_ = dy_inside_ ? (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0)) : OUT_OF_RANGE(1);
+            chosen_ = dy_;
+        } else {
+            chosen_ = REAL(0.0);
         }
-        END(sum_f, sum_of_terms);
-        const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dx_ = sum_;
+        const acc_t dx_ = chosen_;
         PUT(dx_result, dx_);
     }
 #endif

@@ -54,6 +54,20 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'layouts': {'channels_last': ['x', 'w', 'dy', 'dx', 'dw']},
+        'examples': [
+            {
+                'inputs': {'x': '[[[1, 2, 3, 4, 5]]]', 'w': '[[[1, 10, 100]]]'},
+                'outputs': {},
+                'params': {'stride': '2', 'pad_left': '1'},
+                'line': 38,
+            },
+            {
+                'inputs': {'x': '[[[1, 2, 3], [4, 5, 6]]]', 'w': '[[[1, -1]], [[1, 1]]]', 'bias': '[1, 10]'},
+                'outputs': {},
+                'params': {'dilation': '2', 'groups': '2', 'activation': '"relu"'},
+                'line': 41,
+            },
+        ],
         'nests': [['C', 'G', 'H', 'K', 'N', 'R'], ['C', 'G', 'K', 'N', 'P', 'R']],
         'forward': {
             'operator': 'conv_forward',
@@ -156,7 +170,7 @@ DEFINITION: dict[str, Any] = {
                     'level': 'element',
                     'dims': ['N', 'G', 'K', 'P'],
                     'reads': ['y_part', 'dy'],
-                    'text': "dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == 'relu' else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if activation == 'leaky_relu' else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == 'silu' else dy[n, g, k, p])",
+                    'text': 'dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu" else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])',
                     'line': 32,
                 },
             ],

@@ -116,7 +116,7 @@ def reference(
         total += np.einsum("ngcpr,gkcr->ngkp", t2, w[:, :, c, r], optimize=True)
     y_part: Array = bias[:, :, None] + total
 
-    # dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == 'relu' else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if activation == 'leaky_relu' else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == 'silu' else dy[n, g, k, p])
+    # dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu" else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])
     t3 = sigmoid(y_part)
     t4 = np.where(y_part > 0.0, dy, negative_slope * dy) if activation == "leaky_relu" else dy * t3 * (1.0 + y_part * (1.0 - t3)) if activation == "silu" else dy
     dy_part: Array = np.where(y_part <= 0.0, 0.0, dy) if activation == "relu" else t4

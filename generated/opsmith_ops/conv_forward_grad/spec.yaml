@@ -29,14 +29,14 @@ layouts:
 compute: |
   y_part[n, g, k, p] = (bias[g, k]
       + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))
-  dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == 'relu' else
+  dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu" else
       (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p])
-      if activation == 'leaky_relu' else
+      if activation == "leaky_relu" else
       dy[n, g, k, p] * sigmoid(y_part[n, g, k, p])
-      * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == 'silu' else
+      * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else
       dy[n, g, k, p])
-  dx[n, g, c, h] = sum(dy_part[n, g, k, p] * w[g, k, c, r] for k in K for p in P
-      for r in R if h == p * stride + r * dilation - pad_left)
-  dw[g, k, c, r] = sum(dy_part[n, g, k, p] * x[n, g, c, p * stride + r * dilation - pad_left] for n in N
-      for p in P)
+  dx[n, g, c, h] = sum(dy_part[n, g, k, p] * w[g, k, c, r] for k in K for p in P for r in R
+      if h == p * stride + r * dilation - pad_left)
+  dw[g, k, c, r] = sum(dy_part[n, g, k, p] * x[n, g, c, p * stride + r * dilation - pad_left]
+      for n in N for p in P)
   dbias[g, k] = sum(dy_part[n, g, k, p] for n in N for p in P)

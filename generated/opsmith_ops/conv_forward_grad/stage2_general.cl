@@ -19,10 +19,10 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dy_part_NEED
-    // dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == 'relu'
+    // dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu"
     //     else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if
-    //     activation == 'leaky_relu' else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g,
-    //     k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == 'silu' else dy[n, g, k, p])
+    //     activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g,
+    //     k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])
     {
         const acc_t y_part_ = y_part_tmp_GIVEN ? GET(y_part) : REAL(0.0);
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);

@@ -25,10 +25,10 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         HOLD(dy);
 
 #if dy_part_NEED
-        // dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == 'relu'
+        // dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu"
         //     else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if
-        //     activation == 'leaky_relu' else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g,
-        //     k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == 'silu' else dy[n, g, k, p])
+        //     activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g,
+        //     k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])
         FOR_VECTORS {
             LOAD(y_part);
             LOAD(dy);

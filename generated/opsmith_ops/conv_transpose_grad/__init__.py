@@ -54,6 +54,14 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'layouts': {'channels_last': ['x', 'w', 'dy', 'dx', 'dw']},
+        'examples': [
+            {
+                'inputs': {'x': '[[[1, 10]]]', 'w': '[[[1, 2, 3]]]', 'bias': '[100]'},
+                'outputs': {},
+                'params': {'stride': '2', 'output_padding': '1'},
+                'line': 34,
+            },
+        ],
         'nests': [['C', 'G', 'H', 'K', 'N', 'R']],
         'forward': {
             'operator': 'conv_transpose',

@@ -28,8 +28,8 @@ require:
 layouts:
   channels_last: [x, w, dy, dx, dw]
 compute: |
-  dx[n, g, c, h] = sum(dy[n, g, k, p] * w[g, c, k, r] for k in K for p in P
-      for r in R if p == h * stride + r * dilation - pad_left)
-  dw[g, c, k, r] = sum(dy[n, g, k, p] * x[n, g, c, h] for n in N for p in P
-      for h in H if p == h * stride + r * dilation - pad_left)
+  dx[n, g, c, h] = sum(dy[n, g, k, p] * w[g, c, k, r] for k in K for p in P for r in R
+      if p == h * stride + r * dilation - pad_left)
+  dw[g, c, k, r] = sum(dy[n, g, k, p] * x[n, g, c, h] for n in N for p in P for h in H
+      if p == h * stride + r * dilation - pad_left)
   dbias[g, k] = sum(dy[n, g, k, p] for n in N for p in P)

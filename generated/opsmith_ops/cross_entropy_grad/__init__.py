@@ -34,6 +34,17 @@ DEFINITION: dict[str, Any] = {
         ],
         'dims': [{'name': 'N'}, {'name': 'C'}, {'name': 'S', 'ranks': [0, 6]}],
         'layouts': {'channels_last': ['x', 'dx']},
+        'examples': [
+            {
+                'inputs': {
+                    'x': '[[5, 5], [0, -Infinity], [1, 2]]',
+                    'target': '[1, 0, -100]',
+                    'weight': '[1, 3]',
+                },
+                'outputs': {},
+                'line': 31,
+            },
+        ],
         'forward': {
             'operator': 'cross_entropy',
             'results': {'dx': 'x'},

@@ -26,6 +26,7 @@ DEFINITION: dict[str, Any] = {
             {'name': 'I', 'ranks': [0, 6]},
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [{'inputs': {'x': '[[1, 2, 3], [10, Infinity, 30]]'}, 'outputs': {}, 'line': 16}],
         'separable': True,
         'forward': {
             'operator': 'cumsum',

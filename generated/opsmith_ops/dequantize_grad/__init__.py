@@ -37,6 +37,13 @@ DEFINITION: dict[str, Any] = {
         'outputs': [{'name': 'dscale', 'shape': 'S...', 'like': 'scale', 'sum_to': 'scale'}],
         'dims': [{'name': 'S', 'ranks': [0, 6]}],
         'layouts': {'channels_last': ['x', 'dy']},
+        'examples': [
+            {
+                'inputs': {'x': '[[12, 4], [127, -128]]', 'scale': '[[0.5], [2]]', 'zero_point': '10'},
+                'outputs': {},
+                'line': 15,
+            },
+        ],
         'forward': {
             'operator': 'dequantize',
             'results': {'dscale': 'scale'},

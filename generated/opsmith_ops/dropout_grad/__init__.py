@@ -23,6 +23,20 @@ DEFINITION: dict[str, Any] = {
         'params': [{'name': 'p', 'type': 'float', 'default': '0.5', 'min': 0, 'max': 1}],
         'dims': [{'name': 'S', 'ranks': [0, 6]}],
         'layouts': {'channels_last': ['x', 'mask', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[1, 2, 3]', 'mask': '[true, false, true]'},
+                'outputs': {},
+                'params': {'p': '0.75'},
+                'line': 15,
+            },
+            {
+                'inputs': {'x': '[1, 2]', 'mask': '[true, false]'},
+                'outputs': {},
+                'params': {'p': '1'},
+                'line': 18,
+            },
+        ],
         'forward': {
             'operator': 'dropout',
             'results': {'dx': 'x'},

@@ -21,6 +21,13 @@ DEFINITION: dict[str, Any] = {
         ],
         'outputs': [{'name': 'dweight', 'shape': 'V D', 'like': 'weight'}],
         'dims': [{'name': 'T', 'ranks': [0, 6]}, {'name': 'V'}, {'name': 'D'}],
+        'examples': [
+            {
+                'inputs': {'indices': '[[2, 0, 2]]', 'weight': '[[1, 2], [3, 4], [5, 6]]'},
+                'outputs': {},
+                'line': 14,
+            },
+        ],
         'forward': {
             'operator': 'embedding',
             'results': {'dweight': 'weight'},

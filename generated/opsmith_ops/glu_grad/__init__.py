@@ -27,6 +27,7 @@ DEFINITION: dict[str, Any] = {
             {'name': 'I', 'ranks': [0, 6]},
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [{'inputs': {'x': '[[4, 5, 6, 0, Infinity, -Infinity]]'}, 'outputs': {}, 'line': 17}],
         'separable': True,
         'forward': {
             'operator': 'glu',

@@ -38,6 +38,18 @@ DEFINITION: dict[str, Any] = {
             {'name': 'S', 'ranks': [0, 6]},
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {
+                    'x': '[[[1, 1], [3, 3], [8, 0], [0, 8]]]',
+                    'weight': '[1, 2, 3, 4]',
+                    'bias': '[10, 20, 30, 40]',
+                },
+                'outputs': {},
+                'params': {'groups': '2', 'eps': '0'},
+                'line': 26,
+            },
+        ],
         'forward': {
             'operator': 'group_norm',
             'results': {'dx': 'x', 'dweight': 'weight', 'dbias': 'bias'},

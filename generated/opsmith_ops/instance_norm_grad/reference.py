@@ -52,6 +52,10 @@ def reference(
     wanted = set(outputs)
     results: dict[str, Array] = {}
 
+    # dmean_sum[n, c] = sum(dy[n, c, s] for s in S)
+    if wanted & {"dx", "dbias"}:
+        dmean_sum: Array = dy.sum(axis=2)
+
     # mean[n, c] = mean(x[n, c, s] for s in S)
     if wanted & {"dx", "dweight"}:
         mean: Array = x.sum(axis=2) / size(S)
@@ -64,17 +68,21 @@ def reference(
     if wanted & {"dx", "dweight"}:
         rstd: Array = rsqrt(var + eps)
 
-    # drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+    # drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+    if wanted & {"dx", "dweight"}:
+        drstd_sum: Array = (dy * (x - mean[:, :, None])).sum(axis=2)
+
+    # drstd_total[n, c] = drstd[n, c] + weight[c] * drstd_sum[n, c]
     if wanted & {"dx"}:
-        drstd_total: Array = drstd + weight * (dy * (x - mean[:, :, None])).sum(axis=2)
+        drstd_total: Array = drstd + weight * drstd_sum
 
     # dvar[n, c] = -0.5 * drstd_total[n, c] * rstd[n, c] / (var[n, c] + eps)
     if wanted & {"dx"}:
         dvar: Array = -0.5 * drstd_total * rstd / (var + eps)
 
-    # dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
+    # dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * dmean_sum[n, c]
     if wanted & {"dx"}:
-        dmean_total: Array = dmean - weight * rstd * dy.sum(axis=2)
+        dmean_total: Array = dmean - weight * rstd * dmean_sum
 
     # dx[n, c, s] = (dy[n, c, s] * weight[c] * rstd[n, c] + 2 / size(S) * dvar[n, c] * (x[n, c, s] - mean[n, c]) + 1 / size(S) * dmean_total[n, c])
     if wanted & {"dx"}:
@@ -83,14 +91,14 @@ def reference(
         dx: Array = t2 + (np.divide(1.0, t) * dmean_total)[:, :, None]
         results["dx"] = dx
 
-    # dweight[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) * rstd[n, c] for n in N for s in S)
+    # dweight[c] = sum(rstd[n, c] * drstd_sum[n, c] if drstd_sum[n, c] != 0 else 0 for n in N)
     if wanted & {"dweight"}:
-        dweight: Array = (dy * (x - mean[:, :, None]) * rstd[:, :, None]).sum(axis=(0, 2))
+        dweight: Array = np.where(drstd_sum != 0.0, rstd * drstd_sum, 0.0).sum(axis=0)
         results["dweight"] = dweight
 
-    # dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+    # dbias[c] = sum(dmean_sum[n, c] for n in N)
     if wanted & {"dbias"}:
-        dbias: Array = dy.sum(axis=(0, 2))
+        dbias: Array = dmean_sum.sum(axis=0)
         results["dbias"] = dbias
 
     return {name: results[name] for name in outputs}

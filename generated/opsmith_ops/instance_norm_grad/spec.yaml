@@ -23,13 +23,15 @@ affine: {scale: weight, shift: bias}
 layouts:
   channels_last: [x, dy, dx]
 compute: |
+  dmean_sum[n, c] = sum(dy[n, c, s] for s in S)
   mean[n, c] = mean(x[n, c, s] for s in S)
   var[n, c] = mean((x[n, c, s] - mean[n, c]) ** 2 for s in S)
   rstd[n, c] = rsqrt(var[n, c] + eps)
-  drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+  drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+  drstd_total[n, c] = drstd[n, c] + weight[c] * drstd_sum[n, c]
   dvar[n, c] = -0.5 * drstd_total[n, c] * rstd[n, c] / (var[n, c] + eps)
-  dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
+  dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * dmean_sum[n, c]
   dx[n, c, s] = (dy[n, c, s] * weight[c] * rstd[n, c]
       + 2 / size(S) * dvar[n, c] * (x[n, c, s] - mean[n, c]) + 1 / size(S) * dmean_total[n, c])
-  dweight[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) * rstd[n, c] for n in N for s in S)
-  dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+  dweight[c] = sum(rstd[n, c] * drstd_sum[n, c] if drstd_sum[n, c] != 0 else 0 for n in N)
+  dbias[c] = sum(dmean_sum[n, c] for n in N)

@@ -9,27 +9,26 @@
 // number2_ARG: 1.0 / float(size(S))
 
 #define ARGUMENTS \
+    INPUT(dy_in), \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    INPUT(dy_in), \
     INPUT(drstd_in), \
     INPUT(weight_in), \
-    SCRATCH(drstd_total_sum_tmp), \
-    SCRATCH(drstd_total_tmp), \
+    SCRATCH(drstd_sum_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(dmean_in), \
-    SCRATCH(dmean_total_sum_tmp), \
+    SCRATCH(dmean_sum_tmp), \
     SCRATCH(dvar_tmp), \
     SCRATCH(dmean_total_tmp), \
     OUTPUT(dx_out), \
+    PARTIALS(dmean_sum_partials), \
     PARTIALS(mean_partials), \
     PARTIALS(var_partials), \
-    PARTIALS(drstd_total_sum_partials), \
-    PARTIALS(dmean_total_sum_partials), \
+    PARTIALS(drstd_sum_partials), \
     const args_t args
 
-#if mean_NEED || var_NEED || dmean_total_sum_NEED
+#if dmean_sum_NEED || mean_NEED || var_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -40,15 +39,30 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const index_t row = (strip * TEAMS + team) * LANES;
     const bool active = row < ROWS;
     const index_t first = PART_START(part) + member;
-    TILE(x);
     TILE(dy);
+    TILE(x);
+    TOTALS(sum_f, dmean_sum);
     TOTALS(sum_f, mean);
     MOMENTS(var);
-    TOTALS(sum_f, dmean_total_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(x);
         HOLD(dy);
+        HOLD(x);
+
+#if dmean_sum_NEED
+        // dmean_sum[n, c] = sum(dy[n, c, s] for s in S)
+        OPEN_BLOCK(sum_f, dmean_sum);
+        FOR_VECTORS {
+            LOAD(dy);
+            FOR_LANES {
+                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
+                TALLY(sum_f, dmean_sum, sum_f_of(dy_));
+            }
+        }
+        CLOSE_BLOCK(sum_f, dmean_sum);
+#else
+        const acc_t dmean_sum_ = 0;
+#endif
 
 #if mean_NEED
         // mean[n, c] = mean(x[n, c, s] for s in S)
@@ -83,21 +97,11 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         }
         CLOSE_MOMENTS(var);
 #endif
-
-#if dmean_total_sum_NEED
-        // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
-        OPEN_BLOCK(sum_f, dmean_total_sum);
-        FOR_VECTORS {
-            LOAD(dy);
-            FOR_LANES {
-                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                TALLY(sum_f, dmean_total_sum, sum_f_of(dy_));
-            }
-        }
-        CLOSE_BLOCK(sum_f, dmean_total_sum);
-#endif
     }
 
+#if dmean_sum_NEED
+    MERGE_PART(sum_f, dmean_sum);
+#endif
 #if mean_NEED
     MERGE_PART(sum_f, mean);
 #endif
@@ -105,23 +109,29 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     MOMENT_TOTALS(var);
     MERGE_PART(moments_f, var);
 #endif
-#if dmean_total_sum_NEED
-    MERGE_PART(sum_f, dmean_total_sum);
-#endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
+#if dmean_sum_NEED
+        STATES(sum_f, dmean_sum_partials)[OWN_PARTIAL] = dmean_sum_merged[own];
+#endif
 #if mean_NEED
         STATES(sum_f, mean_partials)[OWN_PARTIAL] = mean_merged[own];
 #endif
 #if var_NEED
         STATES(moments_f, var_partials)[OWN_PARTIAL] = var_merged[own];
 #endif
-#if dmean_total_sum_NEED
-        STATES(sum_f, dmean_total_sum_partials)[OWN_PARTIAL] = dmean_total_sum_merged[own];
-#endif
 #else
         // Each row is one part, so it is finished here.
+
+#if dmean_sum_NEED
+        // dmean_sum[n, c] = sum(dy[n, c, s] for s in S)
+        const sum_f_t dmean_sum_state = dmean_sum_merged[own];
+        const acc_t dmean_sum_ = sum_f_result(dmean_sum_state);
+        PUT(dmean_sum, dmean_sum_);
+#else
+        const acc_t dmean_sum_ = 0;
+#endif
 
 #if mean_NEED
         // mean[n, c] = mean(x[n, c, s] for s in S)
@@ -137,13 +147,6 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         PUT(var, var_);
 #endif
 
-#if dmean_total_sum_NEED
-        // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
-        const sum_f_t dmean_total_sum_state = dmean_total_sum_merged[own];
-        const acc_t dmean_total_sum_ = sum_f_result(dmean_total_sum_state);
-        PUT(dmean_total_sum, dmean_total_sum_);
-#endif
-
 #if rstd_NEED
         // rstd[n, c] = rsqrt(var[n, c] + eps)
         const acc_t rstd_ = rsqrt(var_ + eps_ARG);
@@ -151,12 +154,12 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 #if dmean_total_NEED
-        // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
+        // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * dmean_sum[n, c]
         acc_t dmean_total_;
         {
             const acc_t dmean_ = dmean_in_GIVEN ? GET(dmean) : REAL(0.0);
             const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
-            dmean_total_ = dmean_ - weight_ * rstd_ * dmean_total_sum_;
+            dmean_total_ = dmean_ - weight_ * rstd_ * dmean_sum_;
         }
         PUT(dmean_total, dmean_total_);
 #endif
@@ -166,7 +169,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (mean_NEED || var_NEED || dmean_total_sum_NEED)
+#if FINISHERS && (dmean_sum_NEED || mean_NEED || var_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -174,6 +177,21 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const bool leader = unit < RESULT_COUNT && member == 0;
     const index_t result = unit < RESULT_COUNT ? unit : 0;
     const index_t row = ROW_OF(result), col = 0;
+
+#if dmean_sum_NEED
+    // dmean_sum[n, c] = sum(dy[n, c, s] for s in S)
+    START(sum_f, dmean_sum);
+    FOR_PARTIALS {
+        NEXT_PARTIALS(sum_f, dmean_sum_partials, PARTIAL_AT);
+        ADD(sum_f, dmean_sum, next);
+    }
+    END(sum_f, dmean_sum);
+    MERGE_FINISHERS(sum_f, dmean_sum);
+    const acc_t dmean_sum_ = sum_f_result(dmean_sum_state);
+    if (leader) PUT(dmean_sum, dmean_sum_);
+#else
+    const acc_t dmean_sum_ = 0;
+#endif
 
 #if mean_NEED
     // mean[n, c] = mean(x[n, c, s] for s in S)
@@ -201,19 +219,6 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     if (leader) PUT(var, var_);
 #endif
 
-#if dmean_total_sum_NEED
-    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
-    START(sum_f, dmean_total_sum);
-    FOR_PARTIALS {
-        NEXT_PARTIALS(sum_f, dmean_total_sum_partials, PARTIAL_AT);
-        ADD(sum_f, dmean_total_sum, next);
-    }
-    END(sum_f, dmean_total_sum);
-    MERGE_FINISHERS(sum_f, dmean_total_sum);
-    const acc_t dmean_total_sum_ = sum_f_result(dmean_total_sum_state);
-    if (leader) PUT(dmean_total_sum, dmean_total_sum_);
-#endif
-
 #if rstd_NEED
     // rstd[n, c] = rsqrt(var[n, c] + eps)
     const acc_t rstd_ = rsqrt(var_ + eps_ARG);
@@ -221,19 +226,19 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #endif
 
 #if dmean_total_NEED
-    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
+    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * dmean_sum[n, c]
     acc_t dmean_total_;
     {
         const acc_t dmean_ = dmean_in_GIVEN ? GET(dmean) : REAL(0.0);
         const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
-        dmean_total_ = dmean_ - weight_ * rstd_ * dmean_total_sum_;
+        dmean_total_ = dmean_ - weight_ * rstd_ * dmean_sum_;
     }
     if (leader) PUT(dmean_total, dmean_total_);
 #endif
 }
 #endif
 
-#if drstd_total_sum_NEED
+#if drstd_sum_NEED
 KERNEL(GROUP) void sweep2(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -247,17 +252,16 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(dy);
     TILE(x);
     TILE(mean);
-    TOTALS(sum_f, drstd_total_sum);
+    TOTALS(sum_f, drstd_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
         HOLD(x);
         HOLD(mean);
 
-#if drstd_total_sum_NEED
-        // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-        //     S)
-        OPEN_BLOCK(sum_f, drstd_total_sum);
+#if drstd_sum_NEED
+        // drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+        OPEN_BLOCK(sum_f, drstd_sum);
         FOR_VECTORS {
             LOAD(dy);
             LOAD(x);
@@ -266,51 +270,42 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
                 const acc_t x_ = LANE(x);
                 const acc_t mean_ = LANE(mean);
-                TALLY(sum_f, drstd_total_sum, sum_f_of(dy_ * (x_ - mean_)));
+                TALLY(sum_f, drstd_sum, sum_f_of(dy_ * (x_ - mean_)));
             }
         }
-        CLOSE_BLOCK(sum_f, drstd_total_sum);
+        CLOSE_BLOCK(sum_f, drstd_sum);
 #endif
     }
 
-#if drstd_total_sum_NEED
-    MERGE_PART(sum_f, drstd_total_sum);
+#if drstd_sum_NEED
+    MERGE_PART(sum_f, drstd_sum);
 #endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
-#if drstd_total_sum_NEED
-        STATES(sum_f, drstd_total_sum_partials)[OWN_PARTIAL] = drstd_total_sum_merged[own];
+#if drstd_sum_NEED
+        STATES(sum_f, drstd_sum_partials)[OWN_PARTIAL] = drstd_sum_merged[own];
 #endif
 #else
         // Each row is one part, so it is finished here.
 
-#if drstd_total_sum_NEED
-        // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-        //     S)
-        const sum_f_t drstd_total_sum_state = drstd_total_sum_merged[own];
-        const acc_t drstd_total_sum_ = sum_f_result(drstd_total_sum_state);
-        PUT(drstd_total_sum, drstd_total_sum_);
-#endif
-
-#if drstd_total_NEED
-        // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-        //     S)
-        acc_t drstd_total_;
-        {
-            const acc_t drstd_ = drstd_in_GIVEN ? GET(drstd) : REAL(0.0);
-            const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
-            drstd_total_ = drstd_ + weight_ * drstd_total_sum_;
-        }
-        PUT(drstd_total, drstd_total_);
+#if drstd_sum_NEED
+        // drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+        const sum_f_t drstd_sum_state = drstd_sum_merged[own];
+        const acc_t drstd_sum_ = sum_f_result(drstd_sum_state);
+        PUT(drstd_sum, drstd_sum_);
 #endif
 
 #if dvar_NEED
         // dvar[n, c] = -0.5 * drstd_total[n, c] * rstd[n, c] / (var[n, c] + eps)
         acc_t dvar_;
         {
+            const acc_t drstd_ = drstd_in_GIVEN ? GET(drstd) : REAL(0.0);
+            const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
             const acc_t rstd_ = GET(rstd);
             const acc_t var_ = GET(var);
+            // drstd_total[n, c] = drstd[n, c] + weight[c] * drstd_sum[n, c]
+            const acc_t drstd_total_ = drstd_ + weight_ * drstd_sum_;
             dvar_ = REAL(-0.5) * drstd_total_ * rstd_ / (var_ + eps_ARG);
         }
         PUT(dvar, dvar_);
@@ -321,7 +316,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (drstd_total_sum_NEED)
+#if FINISHERS && (drstd_sum_NEED)
 KERNEL(FINISH_GROUP) void finish2(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -330,38 +325,29 @@ KERNEL(FINISH_GROUP) void finish2(ARGUMENTS) {
     const index_t result = unit < RESULT_COUNT ? unit : 0;
     const index_t row = ROW_OF(result), col = 0;
 
-#if drstd_total_sum_NEED
-    // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-    //     S)
-    START(sum_f, drstd_total_sum);
+#if drstd_sum_NEED
+    // drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+    START(sum_f, drstd_sum);
     FOR_PARTIALS {
-        NEXT_PARTIALS(sum_f, drstd_total_sum_partials, PARTIAL_AT);
-        ADD(sum_f, drstd_total_sum, next);
+        NEXT_PARTIALS(sum_f, drstd_sum_partials, PARTIAL_AT);
+        ADD(sum_f, drstd_sum, next);
     }
-    END(sum_f, drstd_total_sum);
-    MERGE_FINISHERS(sum_f, drstd_total_sum);
-    const acc_t drstd_total_sum_ = sum_f_result(drstd_total_sum_state);
-    if (leader) PUT(drstd_total_sum, drstd_total_sum_);
-#endif
-
-#if drstd_total_NEED
-    // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-    //     S)
-    acc_t drstd_total_;
-    {
-        const acc_t drstd_ = drstd_in_GIVEN ? GET(drstd) : REAL(0.0);
-        const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
-        drstd_total_ = drstd_ + weight_ * drstd_total_sum_;
-    }
-    if (leader) PUT(drstd_total, drstd_total_);
+    END(sum_f, drstd_sum);
+    MERGE_FINISHERS(sum_f, drstd_sum);
+    const acc_t drstd_sum_ = sum_f_result(drstd_sum_state);
+    if (leader) PUT(drstd_sum, drstd_sum_);
 #endif
 
 #if dvar_NEED
     // dvar[n, c] = -0.5 * drstd_total[n, c] * rstd[n, c] / (var[n, c] + eps)
     acc_t dvar_;
     {
+        const acc_t drstd_ = drstd_in_GIVEN ? GET(drstd) : REAL(0.0);
+        const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
         const acc_t rstd_ = GET(rstd);
         const acc_t var_ = GET(var);
+        // drstd_total[n, c] = drstd[n, c] + weight[c] * drstd_sum[n, c]
+        const acc_t drstd_total_ = drstd_ + weight_ * drstd_sum_;
         dvar_ = REAL(-0.5) * drstd_total_ * rstd_ / (var_ + eps_ARG);
     }
     if (leader) PUT(dvar, dvar_);

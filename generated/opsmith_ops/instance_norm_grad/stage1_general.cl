@@ -9,30 +9,43 @@
 // number2_ARG: 1.0 / float(size(S))
 
 #define ARGUMENTS \
+    INPUT(dy_in), \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    INPUT(dy_in), \
     INPUT(drstd_in), \
     INPUT(weight_in), \
-    SCRATCH(drstd_total_sum_tmp), \
-    SCRATCH(drstd_total_tmp), \
+    SCRATCH(drstd_sum_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(dmean_in), \
-    SCRATCH(dmean_total_sum_tmp), \
+    SCRATCH(dmean_sum_tmp), \
     SCRATCH(dvar_tmp), \
     SCRATCH(dmean_total_tmp), \
     OUTPUT(dx_out), \
+    PARTIALS(dmean_sum_partials), \
     PARTIALS(mean_partials), \
     PARTIALS(var_partials), \
-    PARTIALS(drstd_total_sum_partials), \
-    PARTIALS(dmean_total_sum_partials), \
+    PARTIALS(drstd_sum_partials), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t row = (index_t)get_group_id(0) * GROUP + get_local_id(0);
     const index_t col = 0;
     if (row >= ROWS) return;
+
+#if dmean_sum_NEED
+    // dmean_sum[n, c] = sum(dy[n, c, s] for s in S)
+    START(sum_f, dmean_sum);
+    for (index_t col = 0; col < COLS; col++) {
+        const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
+        ADD(sum_f, dmean_sum, sum_f_of(dy_));
+    }
+    END(sum_f, dmean_sum);
+    const acc_t dmean_sum_ = sum_f_result(dmean_sum_state);
+    PUT(dmean_sum, dmean_sum_);
+#else
+    const acc_t dmean_sum_ = 0;
+#endif
 
 #if mean_NEED
     // mean[n, c] = mean(x[n, c, s] for s in S)
@@ -64,57 +77,39 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     PUT(rstd, rstd_);
 #endif
 
-#if drstd_total_sum_NEED
-    // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-    //     S)
-    START(sum_f, drstd_total_sum);
+#if drstd_sum_NEED
+    // drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+    START(sum_f, drstd_sum);
     for (index_t col = 0; col < COLS; col++) {
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
         const acc_t x_ = GET(x);
-        ADD(sum_f, drstd_total_sum, sum_f_of(dy_ * (x_ - mean_)));
+        ADD(sum_f, drstd_sum, sum_f_of(dy_ * (x_ - mean_)));
     }
-    END(sum_f, drstd_total_sum);
-    const acc_t drstd_total_sum_ = sum_f_result(drstd_total_sum_state);
-    PUT(drstd_total_sum, drstd_total_sum_);
-#endif
-
-#if drstd_total_NEED
-    // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-    //     S)
-    acc_t drstd_total_;
-    {
-        const acc_t drstd_ = drstd_in_GIVEN ? GET(drstd) : REAL(0.0);
-        const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
-        drstd_total_ = drstd_ + weight_ * drstd_total_sum_;
-    }
-    PUT(drstd_total, drstd_total_);
+    END(sum_f, drstd_sum);
+    const acc_t drstd_sum_ = sum_f_result(drstd_sum_state);
+    PUT(drstd_sum, drstd_sum_);
 #endif
 
 #if dvar_NEED
     // dvar[n, c] = -0.5 * drstd_total[n, c] * rstd[n, c] / (var[n, c] + eps)
-    const acc_t dvar_ = REAL(-0.5) * drstd_total_ * rstd_ / (var_ + eps_ARG);
+    acc_t dvar_;
+    {
+        const acc_t drstd_ = drstd_in_GIVEN ? GET(drstd) : REAL(0.0);
+        const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
+        // drstd_total[n, c] = drstd[n, c] + weight[c] * drstd_sum[n, c]
+        const acc_t drstd_total_ = drstd_ + weight_ * drstd_sum_;
+        dvar_ = REAL(-0.5) * drstd_total_ * rstd_ / (var_ + eps_ARG);
+    }
     PUT(dvar, dvar_);
 #endif
 
-#if dmean_total_sum_NEED
-    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
-    START(sum_f, dmean_total_sum);
-    for (index_t col = 0; col < COLS; col++) {
-        const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
-        ADD(sum_f, dmean_total_sum, sum_f_of(dy_));
-    }
-    END(sum_f, dmean_total_sum);
-    const acc_t dmean_total_sum_ = sum_f_result(dmean_total_sum_state);
-    PUT(dmean_total_sum, dmean_total_sum_);
-#endif
-
 #if dmean_total_NEED
-    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
+    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * dmean_sum[n, c]
     acc_t dmean_total_;
     {
         const acc_t dmean_ = dmean_in_GIVEN ? GET(dmean) : REAL(0.0);
         const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
-        dmean_total_ = dmean_ - weight_ * rstd_ * dmean_total_sum_;
+        dmean_total_ = dmean_ - weight_ * rstd_ * dmean_sum_;
     }
     PUT(dmean_total, dmean_total_);
 #endif

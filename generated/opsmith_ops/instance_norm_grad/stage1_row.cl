@@ -9,24 +9,23 @@
 // number2_ARG: 1.0 / float(size(S))
 
 #define ARGUMENTS \
+    INPUT(dy_in), \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    INPUT(dy_in), \
     INPUT(drstd_in), \
     INPUT(weight_in), \
-    SCRATCH(drstd_total_sum_tmp), \
-    SCRATCH(drstd_total_tmp), \
+    SCRATCH(drstd_sum_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(dmean_in), \
-    SCRATCH(dmean_total_sum_tmp), \
+    SCRATCH(dmean_sum_tmp), \
     SCRATCH(dvar_tmp), \
     SCRATCH(dmean_total_tmp), \
     OUTPUT(dx_out), \
+    PARTIALS(dmean_sum_partials), \
     PARTIALS(mean_partials), \
     PARTIALS(var_partials), \
-    PARTIALS(drstd_total_sum_partials), \
-    PARTIALS(dmean_total_sum_partials), \
+    PARTIALS(drstd_sum_partials), \
     const args_t args
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
@@ -37,15 +36,36 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
-    TILE(x);
     TILE(dy);
+    TILE(x);
     TILE(weight);
     FOR_BLOCKS {
-        HOLD(x);
         HOLD(dy);
+        HOLD(x);
         HOLD(weight);
     }
     const bool leader = real && member == 0;
+
+#if dmean_sum_NEED
+    // dmean_sum[n, c] = sum(dy[n, c, s] for s in S)
+    TOTALS(sum_f, dmean_sum);
+    FOR_BLOCKS {
+        OPEN_BLOCK(sum_f, dmean_sum);
+        FOR_VECTORS {
+            LOAD(dy);
+            FOR_LANES {
+                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
+                TALLY(sum_f, dmean_sum, sum_f_of(dy_));
+            }
+        }
+        CLOSE_BLOCK(sum_f, dmean_sum);
+    }
+    MERGE_ROW(sum_f, dmean_sum);
+    const acc_t dmean_sum_ = sum_f_result(dmean_sum_state);
+    if (leader) PUT(dmean_sum, dmean_sum_);
+#else
+    const acc_t dmean_sum_ = 0;
+#endif
 
 #if mean_NEED
     // mean[n, c] = mean(x[n, c, s] for s in S)
@@ -91,72 +111,47 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     if (leader) PUT(rstd, rstd_);
 #endif
 
-#if drstd_total_sum_NEED
-    // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-    //     S)
-    TOTALS(sum_f, drstd_total_sum);
+#if drstd_sum_NEED
+    // drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
+    TOTALS(sum_f, drstd_sum);
     FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, drstd_total_sum);
+        OPEN_BLOCK(sum_f, drstd_sum);
         FOR_VECTORS {
             LOAD(dy);
             LOAD(x);
             FOR_LANES {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
                 const acc_t x_ = LANE(x);
-                TALLY(sum_f, drstd_total_sum, sum_f_of(dy_ * (x_ - mean_)));
+                TALLY(sum_f, drstd_sum, sum_f_of(dy_ * (x_ - mean_)));
             }
         }
-        CLOSE_BLOCK(sum_f, drstd_total_sum);
+        CLOSE_BLOCK(sum_f, drstd_sum);
     }
-    MERGE_ROW(sum_f, drstd_total_sum);
-    const acc_t drstd_total_sum_ = sum_f_result(drstd_total_sum_state);
-    if (leader) PUT(drstd_total_sum, drstd_total_sum_);
-#endif
-
-#if drstd_total_NEED
-    // drstd_total[n, c] = drstd[n, c] + weight[c] * sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in
-    //     S)
-    acc_t drstd_total_;
-    {
-        const acc_t drstd_ = drstd_in_GIVEN ? GET(drstd) : REAL(0.0);
-        const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
-        drstd_total_ = drstd_ + weight_ * drstd_total_sum_;
-    }
-    if (leader) PUT(drstd_total, drstd_total_);
+    MERGE_ROW(sum_f, drstd_sum);
+    const acc_t drstd_sum_ = sum_f_result(drstd_sum_state);
+    if (leader) PUT(drstd_sum, drstd_sum_);
 #endif
 
 #if dvar_NEED
     // dvar[n, c] = -0.5 * drstd_total[n, c] * rstd[n, c] / (var[n, c] + eps)
-    const acc_t dvar_ = REAL(-0.5) * drstd_total_ * rstd_ / (var_ + eps_ARG);
+    acc_t dvar_;
+    {
+        const acc_t drstd_ = drstd_in_GIVEN ? GET(drstd) : REAL(0.0);
+        const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
+        // drstd_total[n, c] = drstd[n, c] + weight[c] * drstd_sum[n, c]
+        const acc_t drstd_total_ = drstd_ + weight_ * drstd_sum_;
+        dvar_ = REAL(-0.5) * drstd_total_ * rstd_ / (var_ + eps_ARG);
+    }
     if (leader) PUT(dvar, dvar_);
 #endif
 
-#if dmean_total_sum_NEED
-    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
-    TOTALS(sum_f, dmean_total_sum);
-    FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, dmean_total_sum);
-        FOR_VECTORS {
-            LOAD(dy);
-            FOR_LANES {
-                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                TALLY(sum_f, dmean_total_sum, sum_f_of(dy_));
-            }
-        }
-        CLOSE_BLOCK(sum_f, dmean_total_sum);
-    }
-    MERGE_ROW(sum_f, dmean_total_sum);
-    const acc_t dmean_total_sum_ = sum_f_result(dmean_total_sum_state);
-    if (leader) PUT(dmean_total_sum, dmean_total_sum_);
-#endif
-
 #if dmean_total_NEED
-    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * sum(dy[n, c, s] for s in S)
+    // dmean_total[n, c] = dmean[n, c] - weight[c] * rstd[n, c] * dmean_sum[n, c]
     acc_t dmean_total_;
     {
         const acc_t dmean_ = dmean_in_GIVEN ? GET(dmean) : REAL(0.0);
         const acc_t weight_ = weight_in_GIVEN ? GET(weight) : REAL(1.0);
-        dmean_total_ = dmean_ - weight_ * rstd_ * dmean_total_sum_;
+        dmean_total_ = dmean_ - weight_ * rstd_ * dmean_sum_;
     }
     if (leader) PUT(dmean_total, dmean_total_);
 #endif

@@ -3,13 +3,12 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // row: c
-// col: n, s
+// col: n
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    INPUT(x_in), \
-    SCRATCH(mean_tmp), \
+    SCRATCH(drstd_sum_tmp), \
     SCRATCH(rstd_tmp), \
+    SCRATCH(dmean_sum_tmp), \
     OUTPUT(dweight_out), \
     OUTPUT(dbias_out), \
     PARTIALS(dweight_partials), \
@@ -22,14 +21,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dweight_NEED
-    // dweight[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) * rstd[n, c] for n in N for s in S)
+    // dweight[c] = sum(rstd[n, c] * drstd_sum[n, c] if drstd_sum[n, c] != 0 else 0 for n in N)
     START(sum_f, dweight);
     for (index_t col = 0; col < COLS; col++) {
-        const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
-        const acc_t x_ = GET(x);
-        const acc_t mean_ = GET(mean);
+        const acc_t drstd_sum_ = GET(drstd_sum);
         const acc_t rstd_ = GET(rstd);
-        ADD(sum_f, dweight, sum_f_of(dy_ * (x_ - mean_) * rstd_));
+        ADD(sum_f, dweight, sum_f_of(drstd_sum_ != REAL(0.0) ? rstd_ * drstd_sum_ : REAL(0.0)));
     }
     END(sum_f, dweight);
     const acc_t dweight_ = sum_f_result(dweight_state);
@@ -37,11 +34,11 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if dbias_NEED
-    // dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+    // dbias[c] = sum(dmean_sum[n, c] for n in N)
     START(sum_f, dbias);
     for (index_t col = 0; col < COLS; col++) {
-        const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
-        ADD(sum_f, dbias, sum_f_of(dy_));
+        const acc_t dmean_sum_ = dmean_sum_tmp_GIVEN ? GET(dmean_sum) : REAL(0.0);
+        ADD(sum_f, dbias, sum_f_of(dmean_sum_));
     }
     END(sum_f, dbias);
     const acc_t dbias_ = sum_f_result(dbias_state);

@@ -3,13 +3,12 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // row: c
-// col: n, s
+// col: n
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    INPUT(x_in), \
-    SCRATCH(mean_tmp), \
+    SCRATCH(drstd_sum_tmp), \
     SCRATCH(rstd_tmp), \
+    SCRATCH(dmean_sum_tmp), \
     OUTPUT(dweight_out), \
     OUTPUT(dbias_out), \
     PARTIALS(dweight_partials), \
@@ -24,34 +23,28 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
-    TILE(dy);
-    TILE(x);
-    TILE(mean);
+    TILE(drstd_sum);
     TILE(rstd);
+    TILE(dmean_sum);
     FOR_BLOCKS {
-        HOLD(dy);
-        HOLD(x);
-        HOLD(mean);
+        HOLD(drstd_sum);
         HOLD(rstd);
+        HOLD(dmean_sum);
     }
     const bool leader = real && member == 0;
 
 #if dweight_NEED
-    // dweight[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) * rstd[n, c] for n in N for s in S)
+    // dweight[c] = sum(rstd[n, c] * drstd_sum[n, c] if drstd_sum[n, c] != 0 else 0 for n in N)
     TOTALS(sum_f, dweight);
     FOR_BLOCKS {
         OPEN_BLOCK(sum_f, dweight);
         FOR_VECTORS {
-            LOAD(dy);
-            LOAD(x);
-            LOAD(mean);
+            LOAD(drstd_sum);
             LOAD(rstd);
             FOR_LANES {
-                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                const acc_t x_ = LANE(x);
-                const acc_t mean_ = LANE(mean);
+                const acc_t drstd_sum_ = LANE(drstd_sum);
                 const acc_t rstd_ = LANE(rstd);
-                TALLY(sum_f, dweight, sum_f_of(dy_ * (x_ - mean_) * rstd_));
+                TALLY(sum_f, dweight, sum_f_of(drstd_sum_ != REAL(0.0) ? rstd_ * drstd_sum_ : REAL(0.0)));
             }
         }
         CLOSE_BLOCK(sum_f, dweight);
@@ -62,15 +55,15 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 #endif
 
 #if dbias_NEED
-    // dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+    // dbias[c] = sum(dmean_sum[n, c] for n in N)
     TOTALS(sum_f, dbias);
     FOR_BLOCKS {
         OPEN_BLOCK(sum_f, dbias);
         FOR_VECTORS {
-            LOAD(dy);
+            LOAD(dmean_sum);
             FOR_LANES {
-                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                TALLY(sum_f, dbias, sum_f_of(dy_));
+                const acc_t dmean_sum_ = dmean_sum_tmp_GIVEN ? LANE(dmean_sum) : REAL(0.0);
+                TALLY(sum_f, dbias, sum_f_of(dmean_sum_));
             }
         }
         CLOSE_BLOCK(sum_f, dbias);

@@ -3,13 +3,12 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // row: c
-// col: n, s
+// col: n
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    INPUT(x_in), \
-    SCRATCH(mean_tmp), \
+    SCRATCH(drstd_sum_tmp), \
     SCRATCH(rstd_tmp), \
+    SCRATCH(dmean_sum_tmp), \
     OUTPUT(dweight_out), \
     OUTPUT(dbias_out), \
     PARTIALS(dweight_partials), \
@@ -28,46 +27,40 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const index_t row = unit % ROWS, part = unit / ROWS;
     const bool active = TEAMS == 1 || part < parts;
     const index_t first = PART_START(part) + member * LANES - SHIFT(row);
-    TILE(dy);
-    TILE(x);
-    TILE(mean);
+    TILE(drstd_sum);
     TILE(rstd);
+    TILE(dmean_sum);
     TOTALS(sum_f, dweight);
     TOTALS(sum_f, dbias);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(dy);
-        HOLD(x);
-        HOLD(mean);
+        HOLD(drstd_sum);
         HOLD(rstd);
+        HOLD(dmean_sum);
 
 #if dweight_NEED
-        // dweight[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) * rstd[n, c] for n in N for s in S)
+        // dweight[c] = sum(rstd[n, c] * drstd_sum[n, c] if drstd_sum[n, c] != 0 else 0 for n in N)
         OPEN_BLOCK(sum_f, dweight);
         FOR_VECTORS {
-            LOAD(dy);
-            LOAD(x);
-            LOAD(mean);
+            LOAD(drstd_sum);
             LOAD(rstd);
             FOR_LANES {
-                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                const acc_t x_ = LANE(x);
-                const acc_t mean_ = LANE(mean);
+                const acc_t drstd_sum_ = LANE(drstd_sum);
                 const acc_t rstd_ = LANE(rstd);
-                TALLY(sum_f, dweight, sum_f_of(dy_ * (x_ - mean_) * rstd_));
+                TALLY(sum_f, dweight, sum_f_of(drstd_sum_ != REAL(0.0) ? rstd_ * drstd_sum_ : REAL(0.0)));
             }
         }
         CLOSE_BLOCK(sum_f, dweight);
 #endif
 
 #if dbias_NEED
-        // dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+        // dbias[c] = sum(dmean_sum[n, c] for n in N)
         OPEN_BLOCK(sum_f, dbias);
         FOR_VECTORS {
-            LOAD(dy);
+            LOAD(dmean_sum);
             FOR_LANES {
-                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                TALLY(sum_f, dbias, sum_f_of(dy_));
+                const acc_t dmean_sum_ = dmean_sum_tmp_GIVEN ? LANE(dmean_sum) : REAL(0.0);
+                TALLY(sum_f, dbias, sum_f_of(dmean_sum_));
             }
         }
         CLOSE_BLOCK(sum_f, dbias);
@@ -93,14 +86,14 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if dweight_NEED
-        // dweight[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) * rstd[n, c] for n in N for s in S)
+        // dweight[c] = sum(rstd[n, c] * drstd_sum[n, c] if drstd_sum[n, c] != 0 else 0 for n in N)
         const sum_f_t dweight_state = dweight_merged[own];
         const acc_t dweight_ = sum_f_result(dweight_state);
         PUT(dweight_result, dweight_);
 #endif
 
 #if dbias_NEED
-        // dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+        // dbias[c] = sum(dmean_sum[n, c] for n in N)
         const sum_f_t dbias_state = dbias_merged[own];
         const acc_t dbias_ = sum_f_result(dbias_state);
         PUT(dbias_result, dbias_);
@@ -121,7 +114,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if dweight_NEED
-    // dweight[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) * rstd[n, c] for n in N for s in S)
+    // dweight[c] = sum(rstd[n, c] * drstd_sum[n, c] if drstd_sum[n, c] != 0 else 0 for n in N)
     START(sum_f, dweight);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_f, dweight_partials, PARTIAL_AT);
@@ -134,7 +127,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #endif
 
 #if dbias_NEED
-    // dbias[c] = sum(dy[n, c, s] for n in N for s in S)
+    // dbias[c] = sum(dmean_sum[n, c] for n in N)
     START(sum_f, dbias);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_f, dbias_partials, PARTIAL_AT);

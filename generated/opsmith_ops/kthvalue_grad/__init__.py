@@ -31,6 +31,14 @@ DEFINITION: dict[str, Any] = {
             {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
         ],
         'require': [{'that': 'k <= A', 'message': 'k must be at most the length of the axis'}],
+        'examples': [
+            {
+                'inputs': {'x': '[[5, 1, 5, 9], [NaN, 3, Infinity, 2]]'},
+                'outputs': {},
+                'params': {'k': '3'},
+                'line': 30,
+            },
+        ],
         'nests': [['A', 'A', 'I', 'O'], ['A', 'I', 'O', 'U']],
         'separable': True,
         'forward': {
@@ -53,7 +61,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'A', 'I'],
                     'reads': ['x'],
                     'state': ['int'],
-                    'text': 'rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or (isnan(x[o, a2, i]) and (not isnan(x[o, a, i])))) if a2 < a else x[o, a2, i] < x[o, a, i] or (isnan(x[o, a, i]) and (not isnan(x[o, a2, i])))) for a2 in A)',
+                    'text': 'rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a, i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i])) for a2 in A)',
                     'line': 20,
                 },
             ],
@@ -114,7 +122,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['rank'],
                     'state': ['int', 'int'],
                     'text': 'indices[o, u, i] = argmax(int(rank[o, a, i] == k - 1) for a in A)',
-                    'line': 23,
+                    'line': 22,
                 },
             ],
             'buffers': [
@@ -162,7 +170,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'I', 'U'],
                     'reads': ['indices'],
                     'text': 'dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == indices[o, u, i])',
-                    'line': 24,
+                    'line': 23,
                 },
             ],
             'buffers': [
@@ -210,7 +218,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'dx',
                     'state': ['float'],
                     'text': 'dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == indices[o, u, i])',
-                    'line': 24,
+                    'line': 23,
                 },
             ],
             'buffers': [

@@ -84,7 +84,7 @@ def reference(
         dvalues = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(U), size(I)))
     results: dict[str, Array] = {}
 
-    # rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or (isnan(x[o, a2, i]) and (not isnan(x[o, a, i])))) if a2 < a else x[o, a2, i] < x[o, a, i] or (isnan(x[o, a, i]) and (not isnan(x[o, a2, i])))) for a2 in A)
+    # rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a, i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i])) for a2 in A)
     total: Array = np.zeros((size(O), A, size(I)), np.int64, like=like)
     for (a2,) in blocks([A], A * size(I) * size(O), (A * size(I) * size(O), [0])):
         t = np.isnan(x[:, a2])

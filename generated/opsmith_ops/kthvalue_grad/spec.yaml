@@ -17,8 +17,7 @@ outputs:
 require:
   - {that: k <= A, else: k must be at most the length of the axis}
 compute: |
-  rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i]
-      or (isnan(x[o, a2, i]) and (not isnan(x[o, a, i])))) if a2 < a else
-      x[o, a2, i] < x[o, a, i] or (isnan(x[o, a, i]) and (not isnan(x[o, a2, i])))) for a2 in A)
+  rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a, i]))
+      if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i])) for a2 in A)
   indices[o, u, i] = argmax(int(rank[o, a, i] == k - 1) for a in A)
   dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == indices[o, u, i])

@@ -18,9 +18,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if rank_NEED
-    // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or (isnan(x[o, a2, i]) and (not isnan(x[o, a,
-    //     i])))) if a2 < a else x[o, a2, i] < x[o, a, i] or (isnan(x[o, a, i]) and (not isnan(x[o, a2,
-    //     i])))) for a2 in A)
+    // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a,
+    //     i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i]))
+    //     for a2 in A)
     START(sum_i, rank);
     for (index_t col = 0; col < COLS; col++) {
         const long a2_ = GET_INDEX(a2);

@@ -39,9 +39,9 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool leader = real && member == 0;
 
 #if rank_NEED
-    // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or (isnan(x[o, a2, i]) and (not isnan(x[o, a,
-    //     i])))) if a2 < a else x[o, a2, i] < x[o, a, i] or (isnan(x[o, a, i]) and (not isnan(x[o, a2,
-    //     i])))) for a2 in A)
+    // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a,
+    //     i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i]))
+    //     for a2 in A)
     TOTALS(sum_i, rank);
     FOR_BLOCKS {
         OPEN_BLOCK(sum_i, rank);

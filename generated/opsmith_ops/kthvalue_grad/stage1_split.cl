@@ -43,9 +43,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         HOLD(x2);
 
 #if rank_NEED
-        // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or (isnan(x[o, a2, i]) and (not isnan(x[o, a,
-        //     i])))) if a2 < a else x[o, a2, i] < x[o, a, i] or (isnan(x[o, a, i]) and (not isnan(x[o, a2,
-        //     i])))) for a2 in A)
+        // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a,
+        //     i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i]))
+        //     for a2 in A)
         OPEN_BLOCK(sum_i, rank);
         FOR_VECTORS {
             LOAD(x);
@@ -75,9 +75,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if rank_NEED
-        // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or (isnan(x[o, a2, i]) and (not isnan(x[o, a,
-        //     i])))) if a2 < a else x[o, a2, i] < x[o, a, i] or (isnan(x[o, a, i]) and (not isnan(x[o, a2,
-        //     i])))) for a2 in A)
+        // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a,
+        //     i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i]))
+        //     for a2 in A)
         const sum_i_t rank_state = rank_merged[own];
         const long rank_ = sum_i_result(rank_state);
         PUT(rank, rank_);
@@ -98,9 +98,9 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if rank_NEED
-    // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or (isnan(x[o, a2, i]) and (not isnan(x[o, a,
-    //     i])))) if a2 < a else x[o, a2, i] < x[o, a, i] or (isnan(x[o, a, i]) and (not isnan(x[o, a2,
-    //     i])))) for a2 in A)
+    // rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a,
+    //     i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i]))
+    //     for a2 in A)
     START(sum_i, rank);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_i, rank_partials, PARTIAL_AT);

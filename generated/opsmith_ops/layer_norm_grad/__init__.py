@@ -33,6 +33,20 @@ DEFINITION: dict[str, Any] = {
         ],
         'dims': [{'name': 'O', 'ranks': [0, 16], 'rank': 'axis'}, {'name': 'I', 'ranks': [1, 6]}],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[1, 3], [8, 0]]', 'weight': '[2, 3]', 'bias': '[10, 20]'},
+                'outputs': {},
+                'params': {'eps': '0'},
+                'line': 27,
+            },
+            {
+                'inputs': {'x': '[[1, 2], [3, 4]]'},
+                'outputs': {},
+                'params': {'axis': '0', 'eps': '0.75'},
+                'line': 31,
+            },
+        ],
         'forward': {
             'operator': 'layer_norm',
             'results': {'dx': 'x', 'dweight': 'weight', 'dbias': 'bias'},

@@ -27,6 +27,13 @@ DEFINITION: dict[str, Any] = {
         ],
         'dims': [{'name': 'N', 'ranks': [0, 6]}, {'name': 'I'}, {'name': 'O'}],
         'layouts': {'transposed': ['weight', 'dweight']},
+        'examples': [
+            {
+                'inputs': {'x': '[[1, 2, 3]]', 'weight': '[[1, 0, -1], [1, 10, 100]]', 'bias': '[5, 1000]'},
+                'outputs': {},
+                'line': 18,
+            },
+        ],
         'nests': [['I', 'N', 'O']],
         'forward': {
             'operator': 'linear',

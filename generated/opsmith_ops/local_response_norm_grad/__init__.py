@@ -32,6 +32,14 @@ DEFINITION: dict[str, Any] = {
             {'name': 'R', 'size': 'size'},
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[0, 3, 4]]'},
+                'outputs': {},
+                'params': {'size': '2', 'alpha': '2', 'beta': '1', 'k': '15'},
+                'line': 24,
+            },
+        ],
         'nests': [['C', 'N', 'R', 'S']],
         'separable': True,
         'forward': {
@@ -144,7 +152,7 @@ DEFINITION: dict[str, Any] = {
                     'level': 'element',
                     'dims': ['N', 'C', 'S'],
                     'reads': ['dy_sum'],
-                    'text': 'dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 if dy_sum[n, c2, s] != 0)',
+                    'text': 'dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 and dy_sum[n, c2, s] != 0)',
                     'line': 23,
                 },
             ],
@@ -181,7 +189,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'C', 'S'],
                     'reads': ['dy', 'y_sum', 'x', 'dx_sum'],
                     'output': 'dx',
-                    'text': 'dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** (-beta) + 2 * x[n, c, s] * dx_sum[n, c, s]',
+                    'text': 'dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** -beta + 2 * x[n, c, s] * dx_sum[n, c, s]',
                     'line': 25,
                 },
             ],

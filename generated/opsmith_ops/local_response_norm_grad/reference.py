@@ -86,7 +86,7 @@ def reference(
     t3 = 1.0 * R
     dy_sum: Array = np.divide(t2 * alpha, t3) * dy * x * np.power(k + np.divide(alpha, t3) * y_sum, t2 - 1.0) if t2 != 0.0 else np.broadcast_to(np.asarray(0.0, np.float64, like=like), (N, C, size(S)))
 
-    # dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 if dy_sum[n, c2, s] != 0)
+    # dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 and dy_sum[n, c2, s] != 0)
     total2: Array = np.zeros((N, size(S), 1 + C), np.float64, like=like)
     for c2, r2 in blocks([C, R], N * size(S) * C, (N * size(S), [0, 1])):
         c = np.arange(c2.start, c2.stop)[:, None] + np.arange(r2.start, r2.stop) - R // 2
@@ -94,7 +94,7 @@ def reference(
         scatter(np.add, total2, slot, np.broadcast_to(np.where(dy_sum[:, c2] != 0.0, np.positive(dy_sum[:, c2]), 0.0).transpose(0, 2, 1)[:, :, :, None], (N, size(S), c2.stop - c2.start, r2.stop - r2.start)))
     dx_sum: Array = total2[..., 1:].transpose(0, 2, 1)
 
-    # dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** (-beta) + 2 * x[n, c, s] * dx_sum[n, c, s]
+    # dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** -beta + 2 * x[n, c, s] * dx_sum[n, c, s]
     dx: Array = dy * np.power(k + np.divide(alpha, 1.0 * R) * y_sum, -beta) + 2.0 * x * dx_sum
     results["dx"] = dx
 

@@ -20,6 +20,6 @@ compute: |
   y_sum[n, c, s] = sum(x[n, c + r - R // 2, s] ** 2 for r in R)
   dy_sum[n, c, s] = (-beta * alpha / R * dy[n, c, s] * x[n, c, s]
       * (k + alpha / R * y_sum[n, c, s]) ** (-beta - 1) if -beta != 0 else 0)
-  dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C
-      for r in R if c == c2 + r - R // 2 if dy_sum[n, c2, s] != 0)
-  dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** (-beta) + 2 * x[n, c, s] * dx_sum[n, c, s]
+  dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R
+      if c == c2 + r - R // 2 and dy_sum[n, c2, s] != 0)
+  dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** -beta + 2 * x[n, c, s] * dx_sum[n, c, s]

@@ -20,7 +20,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    // dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** (-beta) + 2 * x[n, c, s] * dx_sum[n,
+    // dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** -beta + 2 * x[n, c, s] * dx_sum[n,
     //     c, s]
     {
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);

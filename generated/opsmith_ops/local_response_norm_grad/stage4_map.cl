@@ -30,7 +30,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         HOLD(dx_sum);
 
 #if dx_NEED
-        // dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** (-beta) + 2 * x[n, c, s] * dx_sum[n,
+        // dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** -beta + 2 * x[n, c, s] * dx_sum[n,
         //     c, s]
         FOR_VECTORS {
             LOAD(dy);

@@ -26,6 +26,13 @@ DEFINITION: dict[str, Any] = {
             {'name': 'I', 'ranks': [0, 6]},
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[1000, 1000, -Infinity], [0, -200, -300]]'},
+                'outputs': {},
+                'line': 18,
+            },
+        ],
         'nests': [['I', 'O']],
         'separable': True,
         'forward': {

@@ -60,14 +60,14 @@ def reference(
         dvalues = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(U), size(I)))
     results: dict[str, Array] = {}
 
-    # dvalues_once_sum[o, i] = sum(dvalues[o, u, i] for u in U)
-    dvalues_once_sum: Array = dvalues.sum(axis=1)
+    # dvalues_once[o, i] = sum(dvalues[o, u, i] for u in U)
+    dvalues_once: Array = dvalues.sum(axis=1)
 
     # values_once_at[o, i] = argmax(x[o, a, i] for a in A)
     values_once_at: Array = first_extreme(True, x.transpose(0, 2, 1), True)[0]
 
-    # dx[o, a, i] = dvalues_once_sum[o, i] if a == values_once_at[o, i] else 0
-    dx: Array = np.where(np.arange(A) == values_once_at[:, :, None], dvalues_once_sum[:, :, None], 0.0).transpose(0, 2, 1)
+    # dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0
+    dx: Array = np.where(np.arange(A) == values_once_at[:, :, None], dvalues_once[:, :, None], 0.0).transpose(0, 2, 1)
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

@@ -7,8 +7,8 @@
 
 #define ARGUMENTS \
     INPUT(dvalues_in), \
-    SCRATCH(dvalues_once_sum_tmp), \
-    PARTIALS(dvalues_once_sum_partials), \
+    SCRATCH(dvalues_once_tmp), \
+    PARTIALS(dvalues_once_partials), \
     const args_t args
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
@@ -25,24 +25,24 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     }
     const bool leader = real && member == 0;
 
-#if dvalues_once_sum_NEED
-    // dvalues_once_sum[o, i] = sum(dvalues[o, u, i] for u in U)
-    TOTALS(sum_f, dvalues_once_sum);
+#if dvalues_once_NEED
+    // dvalues_once[o, i] = sum(dvalues[o, u, i] for u in U)
+    TOTALS(sum_f, dvalues_once);
     FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, dvalues_once_sum);
+        OPEN_BLOCK(sum_f, dvalues_once);
         FOR_VECTORS {
             LOAD(dvalues);
             FOR_LANES {
                 const acc_t dvalues_ = dvalues_in_GIVEN ? LANE(dvalues) : REAL(0.0);
-                TALLY(sum_f, dvalues_once_sum, sum_f_of(dvalues_));
+                TALLY(sum_f, dvalues_once, sum_f_of(dvalues_));
             }
         }
-        CLOSE_BLOCK(sum_f, dvalues_once_sum);
+        CLOSE_BLOCK(sum_f, dvalues_once);
     }
-    MERGE_ROW(sum_f, dvalues_once_sum);
-    const acc_t dvalues_once_sum_ = sum_f_result(dvalues_once_sum_state);
-    if (leader) PUT(dvalues_once_sum, dvalues_once_sum_);
+    MERGE_ROW(sum_f, dvalues_once);
+    const acc_t dvalues_once_ = sum_f_result(dvalues_once_state);
+    if (leader) PUT(dvalues_once, dvalues_once_);
 #else
-    const acc_t dvalues_once_sum_ = 0;
+    const acc_t dvalues_once_ = 0;
 #endif
 }

@@ -47,6 +47,20 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[[1, 5, 2, 2, 4]]]'},
+                'outputs': {},
+                'params': {'kernel_size': '2', 'ceil_mode': 'true'},
+                'line': 40,
+            },
+            {
+                'inputs': {'x': '[[[1, NaN, NaN, NaN, -Infinity, -Infinity]]]'},
+                'outputs': {},
+                'params': {'kernel_size': '2'},
+                'line': 43,
+            },
+        ],
         'nests': [['C', 'H', 'N', 'R'], ['C', 'N', 'P', 'R']],
         'separable': True,
         'forward': {
@@ -75,7 +89,7 @@ DEFINITION: dict[str, Any] = {
                     'level': 'element',
                     'dims': ['N', 'C', 'P'],
                     'reads': ['x'],
-                    'text': 'best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride + r * dilation - pad_left if p * stride + r * dilation - pad_left < H)',
+                    'text': 'best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H)',
                     'line': 26,
                 },
             ],
@@ -116,7 +130,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'C', 'H'],
                     'reads': ['best', 'dy'],
                     'output': 'dx',
-                    'text': 'dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left if 0 <= p * stride + r * dilation - pad_left if p * stride + r * dilation - pad_left < H if flat(r, R) == best[n, c, p])',
+                    'text': 'dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and flat(r, R) == best[n, c, p])',
                     'line': 28,
                 },
             ],

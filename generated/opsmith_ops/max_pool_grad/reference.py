@@ -120,14 +120,14 @@ def reference(
         dy = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (N, C, size(P)))
     results: dict[str, Array] = {}
 
-    # best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride + r * dilation - pad_left if p * stride + r * dilation - pad_left < H)
+    # best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H)
     best2: Any = (np.full((N, C, size(P)), -1), 0)
     for (r,) in blocks([size(R)], C * N * size(P), (C * N * size(P), [0])):
         t = (coordinates(P) * stride)[:, None] + coordinates(R)[r] * dilation - pad_left
         best2 = first_extreme(True, np.where(np.all(t >= 0, axis=-1) & np.all(t < H, axis=-1), gather(x, flat(t, H)), -np.inf), np.all(t >= 0, axis=-1) & np.all(t < H, axis=-1), r.start, best2 if r.start else None)
     best: Array = best2[0]
 
-    # dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left if 0 <= p * stride + r * dilation - pad_left if p * stride + r * dilation - pad_left < H if flat(r, R) == best[n, c, p])
+    # dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and flat(r, R) == best[n, c, p])
     total: Array = np.zeros((N, C, 1 + size(H)), np.float64, like=like)
     r2 = unflat(best[:, :, :, None], R)
     t2 = coordinates(P) * stride + r2 * dilation - pad_left

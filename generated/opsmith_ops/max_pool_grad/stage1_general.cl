@@ -18,7 +18,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if best_NEED
     // best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride +
-    //     r * dilation - pad_left if p * stride + r * dilation - pad_left < H)
+    //     r * dilation - pad_left and p * stride + r * dilation - pad_left < H)
     {
         const long p_ = GET_INDEX(p);
         const long n_ = GET_INDEX(n);

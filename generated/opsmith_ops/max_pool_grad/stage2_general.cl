@@ -17,9 +17,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    // dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left if
-    //     0 <= p * stride + r * dilation - pad_left if p * stride + r * dilation - pad_left < H if flat(r,
-    //     R) == best[n, c, p])
+    // dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and
+    //     0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and
+    //     flat(r, R) == best[n, c, p])
     {
         const long h_ = GET_INDEX(h);
         const long n_ = GET_INDEX(n);

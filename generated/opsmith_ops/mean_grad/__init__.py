@@ -29,6 +29,7 @@ DEFINITION: dict[str, Any] = {
             {'name': 'I', 'ranks': [0, 6]},
             {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
         ],
+        'examples': [{'inputs': {'x': '[[1, 2, 6], [10, 20, 30]]'}, 'outputs': {}, 'line': 16}],
         'nests': [['I', 'O']],
         'separable': True,
         'forward': {
@@ -44,40 +45,40 @@ DEFINITION: dict[str, Any] = {
             'name': 'stage1',
             'values': [
                 {
-                    'name': 'dy_once_sum',
-                    'symbol': 'dy_once_sum',
+                    'name': 'dy_once',
+                    'symbol': 'dy_once',
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['O', 'I'],
                     'reads': ['dy'],
                     'state': ['float'],
-                    'text': 'dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)',
+                    'text': 'dy_once[o, i] = sum(dy[o, u, i] for u in U)',
                     'line': 17,
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'dy'},
-                {'role': 'scratch', 'tensor': 'dy_once_sum'},
-                {'role': 'partials', 'tensor': 'dy_once_sum'},
+                {'role': 'scratch', 'tensor': 'dy_once'},
+                {'role': 'partials', 'tensor': 'dy_once'},
             ],
             'schedules': {
-                'row': [{'name': 'rows', 'shape': 'main', 'values': ['dy_once_sum']}],
+                'row': [{'name': 'rows', 'shape': 'main', 'values': ['dy_once']}],
                 'split': [
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dy_once_sum']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dy_once_sum']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dy_once']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dy_once']},
                 ],
                 'column': [
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dy_once_sum']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dy_once_sum']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dy_once']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dy_once']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dy_once_sum']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dy_once']}],
             },
             'rows': {'o': 'O', 'i': 'I'},
             'cols': {'u': 'U'},
             'accesses': [
                 {
-                    'name': 'dy_once_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dy_once_sum'},
+                    'name': 'dy_once',
+                    'buffer': {'role': 'scratch', 'tensor': 'dy_once'},
                     'indices': ['o', 'i'],
                 },
                 {
@@ -96,13 +97,13 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['O', 'A', 'I'],
-                    'reads': ['dy_once_sum'],
+                    'reads': ['dy_once'],
                     'output': 'dx',
-                    'text': 'dx[o, a, i] = 1 / A * dy_once_sum[o, i]',
+                    'text': 'dx[o, a, i] = 1 / A * dy_once[o, i]',
                     'line': 18,
                 },
             ],
-            'buffers': [{'role': 'scratch', 'tensor': 'dy_once_sum'}, {'role': 'output', 'tensor': 'dx'}],
+            'buffers': [{'role': 'scratch', 'tensor': 'dy_once'}, {'role': 'output', 'tensor': 'dx'}],
             'schedules': {
                 'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
@@ -115,15 +116,15 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['o', 'a', 'i'],
                 },
                 {
-                    'name': 'dy_once_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dy_once_sum'},
+                    'name': 'dy_once',
+                    'buffer': {'role': 'scratch', 'tensor': 'dy_once'},
                     'indices': ['o', 'i'],
                 },
             ],
             'scalars': [{'name': 'number', 'kind': 'float', 'text': '1.0 / float(A)'}],
         },
     ],
-    'shortcuts': {'dy_once_sum': {'zero': 'dy'}, 'dx': {'unread': {'dy_once_sum': 'dy_once_sum'}}},
+    'shortcuts': {'dy_once': {'zero': 'dy'}, 'dx': {'unread': {'dy_once': 'dy_once'}}},
 }
 
 

@@ -14,5 +14,5 @@ inputs:
 outputs:
   dx: {shape: O... A I..., dtype: like x}
 compute: |
-  dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
-  dx[o, a, i] = 1 / A * dy_once_sum[o, i]
+  dy_once[o, i] = sum(dy[o, u, i] for u in U)
+  dx[o, a, i] = 1 / A * dy_once[o, i]

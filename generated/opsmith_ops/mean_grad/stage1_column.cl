@@ -7,11 +7,11 @@
 
 #define ARGUMENTS \
     INPUT(dy_in), \
-    SCRATCH(dy_once_sum_tmp), \
-    PARTIALS(dy_once_sum_partials), \
+    SCRATCH(dy_once_tmp), \
+    PARTIALS(dy_once_partials), \
     const args_t args
 
-#if dy_once_sum_NEED
+#if dy_once_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -23,46 +23,46 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const bool active = row < ROWS;
     const index_t first = PART_START(part) + member;
     TILE(dy);
-    TOTALS(sum_f, dy_once_sum);
+    TOTALS(sum_f, dy_once);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
 
-#if dy_once_sum_NEED
-        // dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
-        OPEN_BLOCK(sum_f, dy_once_sum);
+#if dy_once_NEED
+        // dy_once[o, i] = sum(dy[o, u, i] for u in U)
+        OPEN_BLOCK(sum_f, dy_once);
         FOR_VECTORS {
             LOAD(dy);
             FOR_LANES {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                TALLY(sum_f, dy_once_sum, sum_f_of(dy_));
+                TALLY(sum_f, dy_once, sum_f_of(dy_));
             }
         }
-        CLOSE_BLOCK(sum_f, dy_once_sum);
+        CLOSE_BLOCK(sum_f, dy_once);
 #else
-        const acc_t dy_once_sum_ = 0;
+        const acc_t dy_once_ = 0;
 #endif
     }
 
-#if dy_once_sum_NEED
-    MERGE_PART(sum_f, dy_once_sum);
+#if dy_once_NEED
+    MERGE_PART(sum_f, dy_once);
 #endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
-#if dy_once_sum_NEED
-        STATES(sum_f, dy_once_sum_partials)[OWN_PARTIAL] = dy_once_sum_merged[own];
+#if dy_once_NEED
+        STATES(sum_f, dy_once_partials)[OWN_PARTIAL] = dy_once_merged[own];
 #endif
 #else
         // Each row is one part, so it is finished here.
 
-#if dy_once_sum_NEED
-        // dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
-        const sum_f_t dy_once_sum_state = dy_once_sum_merged[own];
-        const acc_t dy_once_sum_ = sum_f_result(dy_once_sum_state);
-        PUT(dy_once_sum, dy_once_sum_);
+#if dy_once_NEED
+        // dy_once[o, i] = sum(dy[o, u, i] for u in U)
+        const sum_f_t dy_once_state = dy_once_merged[own];
+        const acc_t dy_once_ = sum_f_result(dy_once_state);
+        PUT(dy_once, dy_once_);
 #else
-        const acc_t dy_once_sum_ = 0;
+        const acc_t dy_once_ = 0;
 #endif
 #endif
     }
@@ -70,7 +70,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (dy_once_sum_NEED)
+#if FINISHERS && (dy_once_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -79,19 +79,19 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t result = unit < RESULT_COUNT ? unit : 0;
     const index_t row = ROW_OF(result), col = 0;
 
-#if dy_once_sum_NEED
-    // dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
-    START(sum_f, dy_once_sum);
+#if dy_once_NEED
+    // dy_once[o, i] = sum(dy[o, u, i] for u in U)
+    START(sum_f, dy_once);
     FOR_PARTIALS {
-        NEXT_PARTIALS(sum_f, dy_once_sum_partials, PARTIAL_AT);
-        ADD(sum_f, dy_once_sum, next);
+        NEXT_PARTIALS(sum_f, dy_once_partials, PARTIAL_AT);
+        ADD(sum_f, dy_once, next);
     }
-    END(sum_f, dy_once_sum);
-    MERGE_FINISHERS(sum_f, dy_once_sum);
-    const acc_t dy_once_sum_ = sum_f_result(dy_once_sum_state);
-    if (leader) PUT(dy_once_sum, dy_once_sum_);
+    END(sum_f, dy_once);
+    MERGE_FINISHERS(sum_f, dy_once);
+    const acc_t dy_once_ = sum_f_result(dy_once_state);
+    if (leader) PUT(dy_once, dy_once_);
 #else
-    const acc_t dy_once_sum_ = 0;
+    const acc_t dy_once_ = 0;
 #endif
 }
 #endif

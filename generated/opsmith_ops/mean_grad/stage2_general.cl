@@ -6,7 +6,7 @@
 // number_ARG: 1.0 / float(A)
 
 #define ARGUMENTS \
-    SCRATCH(dy_once_sum_tmp), \
+    SCRATCH(dy_once_tmp), \
     OUTPUT(dx_out), \
     const args_t args
 
@@ -16,10 +16,10 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    // dx[o, a, i] = 1 / A * dy_once_sum[o, i]
+    // dx[o, a, i] = 1 / A * dy_once[o, i]
     {
-        const acc_t dy_once_sum_ = dy_once_sum_tmp_GIVEN ? GET(dy_once_sum) : REAL(0.0);
-        const acc_t dx_ = number_ARG * dy_once_sum_;
+        const acc_t dy_once_ = dy_once_tmp_GIVEN ? GET(dy_once) : REAL(0.0);
+        const acc_t dx_ = number_ARG * dy_once_;
         PUT(dx_result, dx_);
     }
 #endif

@@ -29,6 +29,13 @@ DEFINITION: dict[str, Any] = {
             {'name': 'I', 'ranks': [0, 6]},
             {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
         ],
+        'examples': [
+            {
+                'inputs': {'x': '[[1, 7, 7, 1], [Infinity, -Infinity, NaN, NaN]]'},
+                'outputs': {},
+                'line': 19,
+            },
+        ],
         'nests': [['I', 'O']],
         'separable': True,
         'forward': {
@@ -44,40 +51,40 @@ DEFINITION: dict[str, Any] = {
             'name': 'stage1',
             'values': [
                 {
-                    'name': 'dvalues_once_sum',
-                    'symbol': 'dvalues_once_sum',
+                    'name': 'dvalues_once',
+                    'symbol': 'dvalues_once',
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['O', 'I'],
                     'reads': ['dvalues'],
                     'state': ['float'],
-                    'text': 'dvalues_once_sum[o, i] = sum(dvalues[o, u, i] for u in U)',
+                    'text': 'dvalues_once[o, i] = sum(dvalues[o, u, i] for u in U)',
                     'line': 18,
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'dvalues'},
-                {'role': 'scratch', 'tensor': 'dvalues_once_sum'},
-                {'role': 'partials', 'tensor': 'dvalues_once_sum'},
+                {'role': 'scratch', 'tensor': 'dvalues_once'},
+                {'role': 'partials', 'tensor': 'dvalues_once'},
             ],
             'schedules': {
-                'row': [{'name': 'rows', 'shape': 'main', 'values': ['dvalues_once_sum']}],
+                'row': [{'name': 'rows', 'shape': 'main', 'values': ['dvalues_once']}],
                 'split': [
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dvalues_once_sum']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dvalues_once_sum']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dvalues_once']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dvalues_once']},
                 ],
                 'column': [
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dvalues_once_sum']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dvalues_once_sum']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dvalues_once']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dvalues_once']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dvalues_once_sum']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dvalues_once']}],
             },
             'rows': {'o': 'O', 'i': 'I'},
             'cols': {'u': 'U'},
             'accesses': [
                 {
-                    'name': 'dvalues_once_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dvalues_once_sum'},
+                    'name': 'dvalues_once',
+                    'buffer': {'role': 'scratch', 'tensor': 'dvalues_once'},
                     'indices': ['o', 'i'],
                 },
                 {
@@ -107,16 +114,16 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['O', 'A', 'I'],
-                    'reads': ['values_once_at', 'dvalues_once_sum'],
+                    'reads': ['values_once_at', 'dvalues_once'],
                     'output': 'dx',
-                    'text': 'dx[o, a, i] = dvalues_once_sum[o, i] if a == values_once_at[o, i] else 0',
+                    'text': 'dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0',
                     'line': 20,
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'scratch', 'tensor': 'values_once_at'},
-                {'role': 'scratch', 'tensor': 'dvalues_once_sum'},
+                {'role': 'scratch', 'tensor': 'dvalues_once'},
                 {'role': 'output', 'tensor': 'dx'},
                 {'role': 'partials', 'tensor': 'values_once_at'},
             ],
@@ -154,16 +161,16 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'a', 'buffer': None, 'indices': ['a']},
                 {
-                    'name': 'dvalues_once_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dvalues_once_sum'},
+                    'name': 'dvalues_once',
+                    'buffer': {'role': 'scratch', 'tensor': 'dvalues_once'},
                     'indices': ['o', 'i'],
                 },
             ],
         },
     ],
     'shortcuts': {
-        'dvalues_once_sum': {'zero': 'dvalues'},
-        'dx': {'unread': {'values_once_at': 'dvalues_once_sum', 'dvalues_once_sum': 'dvalues_once_sum'}},
+        'dvalues_once': {'zero': 'dvalues'},
+        'dx': {'unread': {'values_once_at': 'dvalues_once', 'dvalues_once': 'dvalues_once'}},
     },
 }
 

@@ -15,6 +15,6 @@ inputs:
 outputs:
   dx: {shape: O... A I..., dtype: like x}
 compute: |
-  dvalues_once_sum[o, i] = sum(dvalues[o, u, i] for u in U)
+  dvalues_once[o, i] = sum(dvalues[o, u, i] for u in U)
   values_once_at[o, i] = argmin(x[o, a, i] for a in A)
-  dx[o, a, i] = dvalues_once_sum[o, i] if a == values_once_at[o, i] else 0
+  dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0

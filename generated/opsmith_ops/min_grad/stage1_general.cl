@@ -7,8 +7,8 @@
 
 #define ARGUMENTS \
     INPUT(dvalues_in), \
-    SCRATCH(dvalues_once_sum_tmp), \
-    PARTIALS(dvalues_once_sum_partials), \
+    SCRATCH(dvalues_once_tmp), \
+    PARTIALS(dvalues_once_partials), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {
@@ -16,17 +16,17 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dvalues_once_sum_NEED
-    // dvalues_once_sum[o, i] = sum(dvalues[o, u, i] for u in U)
-    START(sum_f, dvalues_once_sum);
+#if dvalues_once_NEED
+    // dvalues_once[o, i] = sum(dvalues[o, u, i] for u in U)
+    START(sum_f, dvalues_once);
     for (index_t col = 0; col < COLS; col++) {
         const acc_t dvalues_ = dvalues_in_GIVEN ? GET(dvalues) : REAL(0.0);
-        ADD(sum_f, dvalues_once_sum, sum_f_of(dvalues_));
+        ADD(sum_f, dvalues_once, sum_f_of(dvalues_));
     }
-    END(sum_f, dvalues_once_sum);
-    const acc_t dvalues_once_sum_ = sum_f_result(dvalues_once_sum_state);
-    PUT(dvalues_once_sum, dvalues_once_sum_);
+    END(sum_f, dvalues_once);
+    const acc_t dvalues_once_ = sum_f_result(dvalues_once_state);
+    PUT(dvalues_once, dvalues_once_);
 #else
-    const acc_t dvalues_once_sum_ = 0;
+    const acc_t dvalues_once_ = 0;
 #endif
 }

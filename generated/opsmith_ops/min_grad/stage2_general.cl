@@ -8,7 +8,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(values_once_at_tmp), \
-    SCRATCH(dvalues_once_sum_tmp), \
+    SCRATCH(dvalues_once_tmp), \
     OUTPUT(dx_out), \
     PARTIALS(values_once_at_partials), \
     const args_t args
@@ -34,11 +34,11 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if dx_NEED
-    // dx[o, a, i] = dvalues_once_sum[o, i] if a == values_once_at[o, i] else 0
+    // dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0
     for (index_t col = 0; col < COLS; col++) {
         const long a_ = GET_INDEX(a);
-        const acc_t dvalues_once_sum_ = dvalues_once_sum_tmp_GIVEN ? GET(dvalues_once_sum) : REAL(0.0);
-        const acc_t dx_ = a_ == values_once_at_ ? dvalues_once_sum_ : REAL(0.0);
+        const acc_t dvalues_once_ = dvalues_once_tmp_GIVEN ? GET(dvalues_once) : REAL(0.0);
+        const acc_t dx_ = a_ == values_once_at_ ? dvalues_once_ : REAL(0.0);
         PUT(dx_result, dx_);
     }
 #endif

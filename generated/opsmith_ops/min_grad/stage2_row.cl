@@ -8,7 +8,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(values_once_at_tmp), \
-    SCRATCH(dvalues_once_sum_tmp), \
+    SCRATCH(dvalues_once_tmp), \
     OUTPUT(dx_out), \
     PARTIALS(values_once_at_partials), \
     const args_t args
@@ -22,10 +22,10 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
     TILE(x);
-    TILE(dvalues_once_sum);
+    TILE(dvalues_once);
     FOR_BLOCKS {
         HOLD(x);
-        HOLD(dvalues_once_sum);
+        HOLD(dvalues_once);
     }
     const bool leader = real && member == 0;
 
@@ -52,14 +52,14 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 #endif
 
 #if dx_NEED
-    // dx[o, a, i] = dvalues_once_sum[o, i] if a == values_once_at[o, i] else 0
+    // dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0
     if (real) FOR_BLOCKS FOR_VECTORS {
-        LOAD(dvalues_once_sum);
+        LOAD(dvalues_once);
         VECTOR(dx_result);
         FOR_LANES {
             const long a_ = LANE_INDEX(a);
-            const acc_t dvalues_once_sum_ = dvalues_once_sum_tmp_GIVEN ? LANE(dvalues_once_sum) : REAL(0.0);
-            const acc_t dx_ = a_ == values_once_at_ ? dvalues_once_sum_ : REAL(0.0);
+            const acc_t dvalues_once_ = dvalues_once_tmp_GIVEN ? LANE(dvalues_once) : REAL(0.0);
+            const acc_t dx_ = a_ == values_once_at_ ? dvalues_once_ : REAL(0.0);
             SET_LANE(dx_result, dx_);
         }
         STORE(dx_result);

@@ -8,7 +8,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(values_once_at_tmp), \
-    SCRATCH(dvalues_once_sum_tmp), \
+    SCRATCH(dvalues_once_tmp), \
     OUTPUT(dx_out), \
     PARTIALS(values_once_at_partials), \
     const args_t args
@@ -112,23 +112,23 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     const bool active = TEAMS == 1 || part < parts;
     const index_t first = PART_START(part) + member * LANES - SHIFT(row);
     TILE(values_once_at);
-    TILE(dvalues_once_sum);
+    TILE(dvalues_once);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(values_once_at);
-        HOLD(dvalues_once_sum);
+        HOLD(dvalues_once);
 
 #if dx_NEED
-        // dx[o, a, i] = dvalues_once_sum[o, i] if a == values_once_at[o, i] else 0
+        // dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0
         FOR_VECTORS {
             LOAD(values_once_at);
-            LOAD(dvalues_once_sum);
+            LOAD(dvalues_once);
             VECTOR(dx_result);
             FOR_LANES {
                 const long a_ = LANE_INDEX(a);
                 const long values_once_at_ = values_once_at_tmp_GIVEN ? LANE(values_once_at) : 0L;
-                const acc_t dvalues_once_sum_ = dvalues_once_sum_tmp_GIVEN ? LANE(dvalues_once_sum) : REAL(0.0);
-                const acc_t dx_ = a_ == values_once_at_ ? dvalues_once_sum_ : REAL(0.0);
+                const acc_t dvalues_once_ = dvalues_once_tmp_GIVEN ? LANE(dvalues_once) : REAL(0.0);
+                const acc_t dx_ = a_ == values_once_at_ ? dvalues_once_ : REAL(0.0);
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

@@ -76,11 +76,11 @@ def reference(
     t = np.broadcast_to(dloss_sum[:, None], (N, C)) if p == 1 else (2.0 * dloss_sum)[:, None] * loss_part2
     dloss_part2: Array = np.where((np.arange(C)[:, None] != target) & (loss_part2 > 0.0).T, t.T, 0.0).T
 
-    # dloss_part_sum[n] = sum(dloss_part2[n, c] for c in C)
-    dloss_part_sum: Array = dloss_part2.sum(axis=1)
+    # dloss_part[n] = sum(dloss_part2[n, c] for c in C)
+    dloss_part: Array = dloss_part2.sum(axis=1)
 
-    # dx[n, c] = dloss_part2[n, c] + (-dloss_part_sum[n] if c == target[n] else 0)
-    dx: Array = dloss_part2 + np.where(np.arange(C)[:, None] == target, -dloss_part_sum, 0.0).T
+    # dx[n, c] = dloss_part2[n, c] + (-dloss_part[n] if c == target[n] else 0)
+    dx: Array = dloss_part2 + np.where(np.arange(C)[:, None] == target, -dloss_part, 0.0).T
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

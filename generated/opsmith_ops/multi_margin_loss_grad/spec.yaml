@@ -25,5 +25,5 @@ compute: |
   dloss_sum[n] = 1 / C * dloss_total[n] * weight[target[n]]
   dloss_part2[n, c] = ((dloss_sum[n] if p == 1 else 2 * dloss_sum[n] * loss_part2[n, c])
       if c != target[n] and loss_part2[n, c] > 0 else 0)
-  dloss_part_sum[n] = sum(dloss_part2[n, c] for c in C)
-  dx[n, c] = dloss_part2[n, c] + (-dloss_part_sum[n] if c == target[n] else 0)
+  dloss_part[n] = sum(dloss_part2[n, c] for c in C)
+  dx[n, c] = dloss_part2[n, c] + (-dloss_part[n] if c == target[n] else 0)

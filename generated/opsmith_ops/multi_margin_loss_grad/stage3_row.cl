@@ -11,9 +11,9 @@
     SCRATCH(loss_part_tmp), \
     INPUT(x_in), \
     SCRATCH(dloss_sum_tmp), \
-    SCRATCH(dloss_part_sum_tmp), \
+    SCRATCH(dloss_part_tmp), \
     OUTPUT(dx_out), \
-    PARTIALS(dloss_part_sum_partials), \
+    PARTIALS(dloss_part_partials), \
     const args_t args
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
@@ -36,11 +36,11 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     }
     const bool leader = real && member == 0;
 
-#if dloss_part_sum_NEED
-    // dloss_part_sum[n] = sum(dloss_part2[n, c] for c in C)
-    TOTALS(sum_f, dloss_part_sum);
+#if dloss_part_NEED
+    // dloss_part[n] = sum(dloss_part2[n, c] for c in C)
+    TOTALS(sum_f, dloss_part);
     FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, dloss_part_sum);
+        OPEN_BLOCK(sum_f, dloss_part);
         FOR_VECTORS {
             LOAD(target);
             LOAD(loss_part);
@@ -57,18 +57,18 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
                 // dloss_part2[n, c] = ((dloss_sum[n] if p == 1 else 2 * dloss_sum[n] * loss_part2[n, c]) if c !=
                 //     target[n] and loss_part2[n, c] > 0 else 0)
                 const acc_t dloss_part2_ = c_ != target_ && loss_part2_ > REAL(0.0) ? (condition_ARG ? dloss_sum_ : REAL(2.0) * dloss_sum_ * loss_part2_) : REAL(0.0);
-                TALLY(sum_f, dloss_part_sum, sum_f_of(dloss_part2_));
+                TALLY(sum_f, dloss_part, sum_f_of(dloss_part2_));
             }
         }
-        CLOSE_BLOCK(sum_f, dloss_part_sum);
+        CLOSE_BLOCK(sum_f, dloss_part);
     }
-    MERGE_ROW(sum_f, dloss_part_sum);
-    const acc_t dloss_part_sum_ = sum_f_result(dloss_part_sum_state);
-    if (leader) PUT(dloss_part_sum, dloss_part_sum_);
+    MERGE_ROW(sum_f, dloss_part);
+    const acc_t dloss_part_ = sum_f_result(dloss_part_state);
+    if (leader) PUT(dloss_part, dloss_part_);
 #endif
 
 #if dx_NEED
-    // dx[n, c] = dloss_part2[n, c] + (-dloss_part_sum[n] if c == target[n] else 0)
+    // dx[n, c] = dloss_part2[n, c] + (-dloss_part[n] if c == target[n] else 0)
     if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(target);
         LOAD(loss_part);
@@ -86,7 +86,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             // dloss_part2[n, c] = ((dloss_sum[n] if p == 1 else 2 * dloss_sum[n] * loss_part2[n, c]) if c !=
             //     target[n] and loss_part2[n, c] > 0 else 0)
             const acc_t dloss_part2_ = c_ != target_ && loss_part2_ > REAL(0.0) ? (condition_ARG ? dloss_sum_ : REAL(2.0) * dloss_sum_ * loss_part2_) : REAL(0.0);
-            const acc_t dx_ = dloss_part2_ + (c_ == target_ ? -dloss_part_sum_ : REAL(0.0));
+            const acc_t dx_ = dloss_part2_ + (c_ == target_ ? -dloss_part_ : REAL(0.0));
             SET_LANE(dx_result, dx_);
         }
         STORE(dx_result);

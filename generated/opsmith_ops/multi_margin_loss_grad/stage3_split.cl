@@ -11,12 +11,12 @@
     SCRATCH(loss_part_tmp), \
     INPUT(x_in), \
     SCRATCH(dloss_sum_tmp), \
-    SCRATCH(dloss_part_sum_tmp), \
+    SCRATCH(dloss_part_tmp), \
     OUTPUT(dx_out), \
-    PARTIALS(dloss_part_sum_partials), \
+    PARTIALS(dloss_part_partials), \
     const args_t args
 
-#if dloss_part_sum_NEED
+#if dloss_part_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -32,7 +32,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(loss_part);
     TILE(x);
     TILE(dloss_sum);
-    TOTALS(sum_f, dloss_part_sum);
+    TOTALS(sum_f, dloss_part);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(target);
@@ -40,9 +40,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         HOLD(x);
         HOLD(dloss_sum);
 
-#if dloss_part_sum_NEED
-        // dloss_part_sum[n] = sum(dloss_part2[n, c] for c in C)
-        OPEN_BLOCK(sum_f, dloss_part_sum);
+#if dloss_part_NEED
+        // dloss_part[n] = sum(dloss_part2[n, c] for c in C)
+        OPEN_BLOCK(sum_f, dloss_part);
         FOR_VECTORS {
             LOAD(target);
             LOAD(loss_part);
@@ -59,30 +59,30 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
                 // dloss_part2[n, c] = ((dloss_sum[n] if p == 1 else 2 * dloss_sum[n] * loss_part2[n, c]) if c !=
                 //     target[n] and loss_part2[n, c] > 0 else 0)
                 const acc_t dloss_part2_ = c_ != target_ && loss_part2_ > REAL(0.0) ? (condition_ARG ? dloss_sum_ : REAL(2.0) * dloss_sum_ * loss_part2_) : REAL(0.0);
-                TALLY(sum_f, dloss_part_sum, sum_f_of(dloss_part2_));
+                TALLY(sum_f, dloss_part, sum_f_of(dloss_part2_));
             }
         }
-        CLOSE_BLOCK(sum_f, dloss_part_sum);
+        CLOSE_BLOCK(sum_f, dloss_part);
 #endif
     }
 
-#if dloss_part_sum_NEED
-    MERGE_PART(sum_f, dloss_part_sum);
+#if dloss_part_NEED
+    MERGE_PART(sum_f, dloss_part);
 #endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
-#if dloss_part_sum_NEED
-        STATES(sum_f, dloss_part_sum_partials)[OWN_PARTIAL] = dloss_part_sum_merged[own];
+#if dloss_part_NEED
+        STATES(sum_f, dloss_part_partials)[OWN_PARTIAL] = dloss_part_merged[own];
 #endif
 #else
         // Each row is one part, so it is finished here.
 
-#if dloss_part_sum_NEED
-        // dloss_part_sum[n] = sum(dloss_part2[n, c] for c in C)
-        const sum_f_t dloss_part_sum_state = dloss_part_sum_merged[own];
-        const acc_t dloss_part_sum_ = sum_f_result(dloss_part_sum_state);
-        PUT(dloss_part_sum, dloss_part_sum_);
+#if dloss_part_NEED
+        // dloss_part[n] = sum(dloss_part2[n, c] for c in C)
+        const sum_f_t dloss_part_state = dloss_part_merged[own];
+        const acc_t dloss_part_ = sum_f_result(dloss_part_state);
+        PUT(dloss_part, dloss_part_);
 #endif
 #endif
     }
@@ -90,7 +90,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (dloss_part_sum_NEED)
+#if FINISHERS && (dloss_part_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -99,17 +99,17 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t result = unit < RESULT_COUNT ? unit : 0;
     const index_t row = ROW_OF(result), col = 0;
 
-#if dloss_part_sum_NEED
-    // dloss_part_sum[n] = sum(dloss_part2[n, c] for c in C)
-    START(sum_f, dloss_part_sum);
+#if dloss_part_NEED
+    // dloss_part[n] = sum(dloss_part2[n, c] for c in C)
+    START(sum_f, dloss_part);
     FOR_PARTIALS {
-        NEXT_PARTIALS(sum_f, dloss_part_sum_partials, PARTIAL_AT);
-        ADD(sum_f, dloss_part_sum, next);
+        NEXT_PARTIALS(sum_f, dloss_part_partials, PARTIAL_AT);
+        ADD(sum_f, dloss_part, next);
     }
-    END(sum_f, dloss_part_sum);
-    MERGE_FINISHERS(sum_f, dloss_part_sum);
-    const acc_t dloss_part_sum_ = sum_f_result(dloss_part_sum_state);
-    if (leader) PUT(dloss_part_sum, dloss_part_sum_);
+    END(sum_f, dloss_part);
+    MERGE_FINISHERS(sum_f, dloss_part);
+    const acc_t dloss_part_ = sum_f_result(dloss_part_state);
+    if (leader) PUT(dloss_part, dloss_part_);
 #endif
 }
 #endif
@@ -129,23 +129,23 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(loss_part);
     TILE(x);
     TILE(dloss_sum);
-    TILE(dloss_part_sum);
+    TILE(dloss_part);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(target);
         HOLD(loss_part);
         HOLD(x);
         HOLD(dloss_sum);
-        HOLD(dloss_part_sum);
+        HOLD(dloss_part);
 
 #if dx_NEED
-        // dx[n, c] = dloss_part2[n, c] + (-dloss_part_sum[n] if c == target[n] else 0)
+        // dx[n, c] = dloss_part2[n, c] + (-dloss_part[n] if c == target[n] else 0)
         FOR_VECTORS {
             LOAD(target);
             LOAD(loss_part);
             LOAD(x);
             LOAD(dloss_sum);
-            LOAD(dloss_part_sum);
+            LOAD(dloss_part);
             VECTOR(dx_result);
             FOR_LANES {
                 const long c_ = LANE_INDEX(c);
@@ -153,13 +153,13 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
                 const acc_t loss_part_ = LANE(loss_part);
                 const acc_t x_ = LANE(x);
                 const acc_t dloss_sum_ = LANE(dloss_sum);
-                const acc_t dloss_part_sum_ = LANE(dloss_part_sum);
+                const acc_t dloss_part_ = LANE(dloss_part);
                 // loss_part2[n, c] = loss_part[n] + x[n, c]
                 const acc_t loss_part2_ = loss_part_ + x_;
                 // dloss_part2[n, c] = ((dloss_sum[n] if p == 1 else 2 * dloss_sum[n] * loss_part2[n, c]) if c !=
                 //     target[n] and loss_part2[n, c] > 0 else 0)
                 const acc_t dloss_part2_ = c_ != target_ && loss_part2_ > REAL(0.0) ? (condition_ARG ? dloss_sum_ : REAL(2.0) * dloss_sum_ * loss_part2_) : REAL(0.0);
-                const acc_t dx_ = dloss_part2_ + (c_ == target_ ? -dloss_part_sum_ : REAL(0.0));
+                const acc_t dx_ = dloss_part2_ + (c_ == target_ ? -dloss_part_ : REAL(0.0));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

@@ -31,6 +31,13 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[[-1, 5], [-3, 4]]]', 'weight': '[0.5, 2]'},
+                'outputs': {},
+                'line': 17,
+            },
+        ],
         'forward': {
             'operator': 'prelu',
             'results': {'dx': 'x', 'dweight': 'weight'},

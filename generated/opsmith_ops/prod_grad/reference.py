@@ -41,8 +41,8 @@ def reference(
         dy = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(U), size(I)))
     results: dict[str, Array] = {}
 
-    # dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
-    dy_once_sum: Array = dy.sum(axis=1)
+    # dy_once[o, i] = sum(dy[o, u, i] for u in U)
+    dy_once: Array = dy.sum(axis=1)
 
     # y_once_zeros[o, i] = sum(int(x[o, a, i] == 0) for a in A)
     y_once_zeros: Array = (1 * (x == 0.0)).sum(axis=1)
@@ -50,8 +50,8 @@ def reference(
     # y_once_rest[o, i] = prod(x[o, a, i] if x[o, a, i] != 0 else 1 for a in A)
     y_once_rest: Array = np.where(x != 0.0, x, 1.0).prod(axis=1)
 
-    # dx[o, a, i] = (dy_once_sum[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if y_once_zeros[o, i] == int(x[o, a, i] == 0) else 0)
-    dx: Array = np.where(y_once_zeros[:, None] == 1 * (x == 0.0), (dy_once_sum * y_once_rest)[:, None] / np.where(x != 0.0, x, 1.0), 0.0)
+    # dx[o, a, i] = (dy_once[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if y_once_zeros[o, i] == int(x[o, a, i] == 0) else 0)
+    dx: Array = np.where(y_once_zeros[:, None] == 1 * (x == 0.0), (dy_once * y_once_rest)[:, None] / np.where(x != 0.0, x, 1.0), 0.0)
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

@@ -14,8 +14,8 @@ inputs:
 outputs:
   dx: {shape: O... A I..., dtype: like x}
 compute: |
-  dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
+  dy_once[o, i] = sum(dy[o, u, i] for u in U)
   y_once_zeros[o, i] = sum(int(x[o, a, i] == 0) for a in A)
   y_once_rest[o, i] = prod(x[o, a, i] if x[o, a, i] != 0 else 1 for a in A)
-  dx[o, a, i] = (dy_once_sum[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1)
+  dx[o, a, i] = (dy_once[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1)
       if y_once_zeros[o, i] == int(x[o, a, i] == 0) else 0)

@@ -7,8 +7,8 @@
 
 #define ARGUMENTS \
     INPUT(dy_in), \
-    SCRATCH(dy_once_sum_tmp), \
-    PARTIALS(dy_once_sum_partials), \
+    SCRATCH(dy_once_tmp), \
+    PARTIALS(dy_once_partials), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {
@@ -16,17 +16,17 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dy_once_sum_NEED
-    // dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
-    START(sum_f, dy_once_sum);
+#if dy_once_NEED
+    // dy_once[o, i] = sum(dy[o, u, i] for u in U)
+    START(sum_f, dy_once);
     for (index_t col = 0; col < COLS; col++) {
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
-        ADD(sum_f, dy_once_sum, sum_f_of(dy_));
+        ADD(sum_f, dy_once, sum_f_of(dy_));
     }
-    END(sum_f, dy_once_sum);
-    const acc_t dy_once_sum_ = sum_f_result(dy_once_sum_state);
-    PUT(dy_once_sum, dy_once_sum_);
+    END(sum_f, dy_once);
+    const acc_t dy_once_ = sum_f_result(dy_once_state);
+    PUT(dy_once, dy_once_);
 #else
-    const acc_t dy_once_sum_ = 0;
+    const acc_t dy_once_ = 0;
 #endif
 }

@@ -7,8 +7,8 @@
 
 #define ARGUMENTS \
     INPUT(dy_in), \
-    SCRATCH(dy_once_sum_tmp), \
-    PARTIALS(dy_once_sum_partials), \
+    SCRATCH(dy_once_tmp), \
+    PARTIALS(dy_once_partials), \
     const args_t args
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
@@ -25,24 +25,24 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     }
     const bool leader = real && member == 0;
 
-#if dy_once_sum_NEED
-    // dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
-    TOTALS(sum_f, dy_once_sum);
+#if dy_once_NEED
+    // dy_once[o, i] = sum(dy[o, u, i] for u in U)
+    TOTALS(sum_f, dy_once);
     FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, dy_once_sum);
+        OPEN_BLOCK(sum_f, dy_once);
         FOR_VECTORS {
             LOAD(dy);
             FOR_LANES {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                TALLY(sum_f, dy_once_sum, sum_f_of(dy_));
+                TALLY(sum_f, dy_once, sum_f_of(dy_));
             }
         }
-        CLOSE_BLOCK(sum_f, dy_once_sum);
+        CLOSE_BLOCK(sum_f, dy_once);
     }
-    MERGE_ROW(sum_f, dy_once_sum);
-    const acc_t dy_once_sum_ = sum_f_result(dy_once_sum_state);
-    if (leader) PUT(dy_once_sum, dy_once_sum_);
+    MERGE_ROW(sum_f, dy_once);
+    const acc_t dy_once_ = sum_f_result(dy_once_state);
+    if (leader) PUT(dy_once, dy_once_);
 #else
-    const acc_t dy_once_sum_ = 0;
+    const acc_t dy_once_ = 0;
 #endif
 }

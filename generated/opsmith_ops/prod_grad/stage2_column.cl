@@ -8,7 +8,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(y_once_zeros_tmp), \
-    SCRATCH(dy_once_sum_tmp), \
+    SCRATCH(dy_once_tmp), \
     SCRATCH(y_once_rest_tmp), \
     OUTPUT(dx_out), \
     PARTIALS(y_once_zeros_partials), \
@@ -146,30 +146,30 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     const index_t first = PART_START(part) + member;
     TILE(y_once_zeros);
     TILE(x);
-    TILE(dy_once_sum);
+    TILE(dy_once);
     TILE(y_once_rest);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(y_once_zeros);
         HOLD(x);
-        HOLD(dy_once_sum);
+        HOLD(dy_once);
         HOLD(y_once_rest);
 
 #if dx_NEED
-        // dx[o, a, i] = (dy_once_sum[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if
+        // dx[o, a, i] = (dy_once[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if
         //     y_once_zeros[o, i] == int(x[o, a, i] == 0) else 0)
         FOR_VECTORS {
             LOAD(y_once_zeros);
             LOAD(x);
-            LOAD(dy_once_sum);
+            LOAD(dy_once);
             LOAD(y_once_rest);
             VECTOR(dx_result);
             FOR_LANES {
                 const long y_once_zeros_ = LANE(y_once_zeros);
                 const acc_t x_ = LANE(x);
-                const acc_t dy_once_sum_ = dy_once_sum_tmp_GIVEN ? LANE(dy_once_sum) : REAL(0.0);
+                const acc_t dy_once_ = dy_once_tmp_GIVEN ? LANE(dy_once) : REAL(0.0);
                 const acc_t y_once_rest_ = LANE(y_once_rest);
-                const acc_t dx_ = y_once_zeros_ == (long)(x_ == REAL(0.0)) ? dy_once_sum_ * y_once_rest_ / (x_ != REAL(0.0) ? x_ : REAL(1.0)) : REAL(0.0);
+                const acc_t dx_ = y_once_zeros_ == (long)(x_ == REAL(0.0)) ? dy_once_ * y_once_rest_ / (x_ != REAL(0.0) ? x_ : REAL(1.0)) : REAL(0.0);
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

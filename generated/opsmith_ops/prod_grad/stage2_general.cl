@@ -8,7 +8,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(y_once_zeros_tmp), \
-    SCRATCH(dy_once_sum_tmp), \
+    SCRATCH(dy_once_tmp), \
     SCRATCH(y_once_rest_tmp), \
     OUTPUT(dx_out), \
     PARTIALS(y_once_zeros_partials), \
@@ -45,12 +45,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if dx_NEED
-    // dx[o, a, i] = (dy_once_sum[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if
+    // dx[o, a, i] = (dy_once[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if
     //     y_once_zeros[o, i] == int(x[o, a, i] == 0) else 0)
     for (index_t col = 0; col < COLS; col++) {
         const acc_t x_ = GET(x);
-        const acc_t dy_once_sum_ = dy_once_sum_tmp_GIVEN ? GET(dy_once_sum) : REAL(0.0);
-        const acc_t dx_ = y_once_zeros_ == (long)(x_ == REAL(0.0)) ? dy_once_sum_ * y_once_rest_ / (x_ != REAL(0.0) ? x_ : REAL(1.0)) : REAL(0.0);
+        const acc_t dy_once_ = dy_once_tmp_GIVEN ? GET(dy_once) : REAL(0.0);
+        const acc_t dx_ = y_once_zeros_ == (long)(x_ == REAL(0.0)) ? dy_once_ * y_once_rest_ / (x_ != REAL(0.0) ? x_ : REAL(1.0)) : REAL(0.0);
         PUT(dx_result, dx_);
     }
 #endif

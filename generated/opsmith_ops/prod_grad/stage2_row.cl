@@ -8,7 +8,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(y_once_zeros_tmp), \
-    SCRATCH(dy_once_sum_tmp), \
+    SCRATCH(dy_once_tmp), \
     SCRATCH(y_once_rest_tmp), \
     OUTPUT(dx_out), \
     PARTIALS(y_once_zeros_partials), \
@@ -24,10 +24,10 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
     TILE(x);
-    TILE(dy_once_sum);
+    TILE(dy_once);
     FOR_BLOCKS {
         HOLD(x);
-        HOLD(dy_once_sum);
+        HOLD(dy_once);
     }
     const bool leader = real && member == 0;
 
@@ -70,16 +70,16 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 #endif
 
 #if dx_NEED
-    // dx[o, a, i] = (dy_once_sum[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if
+    // dx[o, a, i] = (dy_once[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if
     //     y_once_zeros[o, i] == int(x[o, a, i] == 0) else 0)
     if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(x);
-        LOAD(dy_once_sum);
+        LOAD(dy_once);
         VECTOR(dx_result);
         FOR_LANES {
             const acc_t x_ = LANE(x);
-            const acc_t dy_once_sum_ = dy_once_sum_tmp_GIVEN ? LANE(dy_once_sum) : REAL(0.0);
-            const acc_t dx_ = y_once_zeros_ == (long)(x_ == REAL(0.0)) ? dy_once_sum_ * y_once_rest_ / (x_ != REAL(0.0) ? x_ : REAL(1.0)) : REAL(0.0);
+            const acc_t dy_once_ = dy_once_tmp_GIVEN ? LANE(dy_once) : REAL(0.0);
+            const acc_t dx_ = y_once_zeros_ == (long)(x_ == REAL(0.0)) ? dy_once_ * y_once_rest_ / (x_ != REAL(0.0) ? x_ : REAL(1.0)) : REAL(0.0);
             SET_LANE(dx_result, dx_);
         }
         STORE(dx_result);

@@ -30,6 +30,14 @@ DEFINITION: dict[str, Any] = {
         ],
         'dims': [{'name': 'O', 'ranks': [0, 16], 'rank': 'axis'}, {'name': 'I', 'ranks': [1, 6]}],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[1, 7], [-2, 2]]', 'weight': '[10, 5]'},
+                'outputs': {},
+                'params': {'eps': '0'},
+                'line': 26,
+            },
+        ],
         'forward': {
             'operator': 'rms_norm',
             'results': {'dx': 'x', 'dweight': 'weight'},

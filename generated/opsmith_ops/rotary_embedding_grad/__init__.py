@@ -29,6 +29,19 @@ DEFINITION: dict[str, Any] = {
                 'message': 'cos and sin can have at most one angle for each pair of features',
             },
         ],
+        'examples': [
+            {
+                'inputs': {'x': '[[1, 2, 3, 4, 5]]', 'cos': '[[0, -1]]', 'sin': '[[1, 0]]'},
+                'outputs': {},
+                'line': 23,
+            },
+            {
+                'inputs': {'x': '[[1, 2, 3, 4]]', 'cos': '[[0, -1]]', 'sin': '[[1, 0]]'},
+                'outputs': {},
+                'params': {'interleaved': 'true'},
+                'line': 25,
+            },
+        ],
         'forward': {
             'operator': 'rotary_embedding',
             'results': {'dx': 'x'},
@@ -49,7 +62,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['B', 'L', 'D'],
                     'reads': ['dy', 'cos', 'sin'],
                     'output': 'dx',
-                    'text': 'dx[b, l, d] = ((dy[b, l, d] if d >= 2 * R else dy[b, l, d] * cos[b, l, d // 2] if interleaved else dy[b, l, d] * cos[b, l, d] if d < R else dy[b, l, d] * cos[b, l, d - R]) + sum(-dy[b, l, d2] * sin[b, l, d2 // 2] for d2 in D if d == d2 + 1 if d2 < 2 * R if interleaved if d2 % 2 == 0) + sum(dy[b, l, d2] * sin[b, l, d2 // 2] for d2 in D if d == d2 - 1 if d2 < 2 * R if interleaved if d2 % 2 != 0) + sum(-dy[b, l, d2] * sin[b, l, d2] for d2 in D if d == d2 + R if d2 < 2 * R if not interleaved if d2 < R) + sum(dy[b, l, d2] * sin[b, l, d2 - R] for d2 in D if d == d2 - R if d2 < 2 * R if not interleaved if d2 >= R))',
+                    'text': 'dx[b, l, d] = ((dy[b, l, d] if d >= 2 * R else dy[b, l, d] * cos[b, l, d // 2] if interleaved else dy[b, l, d] * cos[b, l, d] if d < R else dy[b, l, d] * cos[b, l, d - R]) + (-dy[b, l, d - 1] * sin[b, l, (d - 1) // 2] if 0 <= d - 1 and d - 1 < D and d - 1 < 2 * R and interleaved and (d - 1) % 2 == 0 else 0) + (dy[b, l, d + 1] * sin[b, l, (d + 1) // 2] if 0 <= d + 1 and d + 1 < D and d + 1 < 2 * R and interleaved and (d + 1) % 2 != 0 else 0) + (-dy[b, l, d - R] * sin[b, l, d - R] if 0 <= d - R and d - R < D and d - R < 2 * R and not interleaved and d - R < R else 0) + (dy[b, l, d + R] * sin[b, l, d + R - R] if 0 <= d + R and d + R < D and d + R < 2 * R and not interleaved and d + R >= R else 0))',
                     'line': 17,
                 },
             ],
@@ -60,7 +73,10 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'output', 'tensor': 'dx'},
                 {'role': 'fault'},
             ],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}]},
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+            },
             'cols': {'b': 'B', 'l': 'L', 'd': 'D'},
             'accesses': [
                 {

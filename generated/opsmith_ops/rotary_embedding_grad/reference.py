@@ -50,7 +50,7 @@ def reference(
         dy = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(B), L, D))
     results: dict[str, Array] = {}
 
-    # dx[b, l, d] = ((dy[b, l, d] if d >= 2 * R else dy[b, l, d] * cos[b, l, d // 2] if interleaved else dy[b, l, d] * cos[b, l, d] if d < R else dy[b, l, d] * cos[b, l, d - R]) + sum(-dy[b, l, d2] * sin[b, l, d2 // 2] for d2 in D if d == d2 + 1 if d2 < 2 * R if interleaved if d2 % 2 == 0) + sum(dy[b, l, d2] * sin[b, l, d2 // 2] for d2 in D if d == d2 - 1 if d2 < 2 * R if interleaved if d2 % 2 != 0) + sum(-dy[b, l, d2] * sin[b, l, d2] for d2 in D if d == d2 + R if d2 < 2 * R if not interleaved if d2 < R) + sum(dy[b, l, d2] * sin[b, l, d2 - R] for d2 in D if d == d2 - R if d2 < 2 * R if not interleaved if d2 >= R))
+    # dx[b, l, d] = ((dy[b, l, d] if d >= 2 * R else dy[b, l, d] * cos[b, l, d // 2] if interleaved else dy[b, l, d] * cos[b, l, d] if d < R else dy[b, l, d] * cos[b, l, d - R]) + (-dy[b, l, d - 1] * sin[b, l, (d - 1) // 2] if 0 <= d - 1 and d - 1 < D and d - 1 < 2 * R and interleaved and (d - 1) % 2 == 0 else 0) + (dy[b, l, d + 1] * sin[b, l, (d + 1) // 2] if 0 <= d + 1 and d + 1 < D and d + 1 < 2 * R and interleaved and (d + 1) % 2 != 0 else 0) + (-dy[b, l, d - R] * sin[b, l, d - R] if 0 <= d - R and d - R < D and d - R < 2 * R and not interleaved and d - R < R else 0) + (dy[b, l, d + R] * sin[b, l, d + R - R] if 0 <= d + R and d + R < D and d + R < 2 * R and not interleaved and d + R >= R else 0))
     t = 2 * R
     test = np.arange(D) >= t
     t2 = np.arange(D) // 2
@@ -63,37 +63,35 @@ def reference(
     if size(B) * L and np.any(~test & np.logical_not(interleaved) & ~test2 & ~((t3 >= 0) & (t3 < R))):
         raise IndexError("cos: an index is out of range")
     t4 = dy * gather(cos, t2) if interleaved else np.where(test2, dy * gather(cos, np.arange(D)), dy * gather(cos, t3))
-    d2 = np.arange(D) - 1
-    test3 = (d2 >= 0) & (d2 < D)
-    test4 = test3 & (d2 < t)
-    test5 = test4 & (d2 % 2 == 0)
-    t5 = d2 // 2
-    if size(B) * L and np.any(test5 & interleaved & ~((t5 >= 0) & (t5 < R))):
+    t5 = np.arange(D) - 1
+    test3 = (t5 >= 0) & (t5 < D) & (t5 < t) & interleaved & (t5 % 2 == 0)
+    if size(B) * L and np.any(test3 & ~((t5 >= 0) & (t5 < D))):
+        raise IndexError("dy: an index is out of range")
+    t6 = t5 // 2
+    if size(B) * L and np.any(test3 & ~((t6 >= 0) & (t6 < R))):
         raise IndexError("sin: an index is out of range")
-    t6 = np.where(test, dy, t4) + np.where(test5 & interleaved, -gather(dy, d2) * gather(sin, t5), 0.0)
-    d22 = np.arange(D) + 1
-    test6 = (d22 >= 0) & (d22 < D)
-    test7 = test6 & (d22 < t)
-    test8 = test7 & (d22 % 2 != 0)
-    t7 = d22 // 2
-    if size(B) * L and np.any(test8 & interleaved & ~((t7 >= 0) & (t7 < R))):
+    t7 = np.arange(D) + 1
+    test4 = (t7 >= 0) & (t7 < D) & (t7 < t) & interleaved & (t7 % 2 != 0)
+    if size(B) * L and np.any(test4 & ~((t7 >= 0) & (t7 < D))):
+        raise IndexError("dy: an index is out of range")
+    t8 = t7 // 2
+    if size(B) * L and np.any(test4 & ~((t8 >= 0) & (t8 < R))):
         raise IndexError("sin: an index is out of range")
-    test9 = (t3 >= 0) & (t3 < D)
-    test10 = test9 & (t3 < t)
-    t8 = np.logical_not(interleaved)
-    test11 = test10 & (t3 < R)
-    if size(B) * L and np.any(test11 & t8 & ~((t3 >= 0) & (t3 < R))):
-        raise IndexError("sin: an index is out of range")
-    t9 = t6 + np.where(test8 & interleaved, gather(dy, d22) * gather(sin, t7), 0.0) + np.where(test11 & t8, -gather(dy, t3) * gather(sin, t3), 0.0)
-    d23 = np.arange(D) + R
-    test12 = (d23 >= 0) & (d23 < D)
-    test13 = test12 & (d23 < t)
+    t9 = np.where(test, dy, t4) + np.where(test3, -gather(dy, t5) * gather(sin, t6), 0.0) + np.where(test4, gather(dy, t7) * gather(sin, t8), 0.0)
     t10 = np.logical_not(interleaved)
-    test14 = test13 & (d23 >= R)
-    t11 = d23 - R
-    if size(B) * L and np.any(test14 & t10 & ~((t11 >= 0) & (t11 < R))):
+    test5 = (t3 >= 0) & (t3 < D) & (t3 < t) & t10 & (t3 < R)
+    if size(B) * L and np.any(test5 & ~((t3 >= 0) & (t3 < D))):
+        raise IndexError("dy: an index is out of range")
+    if size(B) * L and np.any(test5 & ~((t3 >= 0) & (t3 < R))):
         raise IndexError("sin: an index is out of range")
-    dx: Array = t9 + np.where(test14 & t10, gather(dy, d23) * gather(sin, t11), 0.0)
+    t11 = np.arange(D) + R
+    test6 = (t11 >= 0) & (t11 < D) & (t11 < t) & t10 & (t11 >= R)
+    if size(B) * L and np.any(test6 & ~((t11 >= 0) & (t11 < D))):
+        raise IndexError("dy: an index is out of range")
+    t12 = t11 - R
+    if size(B) * L and np.any(test6 & ~((t12 >= 0) & (t12 < R))):
+        raise IndexError("sin: an index is out of range")
+    dx: Array = t9 + np.where(test5, -gather(dy, t3) * gather(sin, t3), 0.0) + np.where(test6, gather(dy, t11) * gather(sin, t12), 0.0)
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

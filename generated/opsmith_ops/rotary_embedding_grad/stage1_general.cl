@@ -21,12 +21,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dx_NEED
     // dx[b, l, d] = ((dy[b, l, d] if d >= 2 * R else dy[b, l, d] * cos[b, l, d // 2] if interleaved else
-    //     dy[b, l, d] * cos[b, l, d] if d < R else dy[b, l, d] * cos[b, l, d - R]) + sum(-dy[b, l, d2] *
-    //     sin[b, l, d2 // 2] for d2 in D if d == d2 + 1 if d2 < 2 * R if interleaved if d2 % 2 == 0) +
-    //     sum(dy[b, l, d2] * sin[b, l, d2 // 2] for d2 in D if d == d2 - 1 if d2 < 2 * R if interleaved if
-    //     d2 % 2 != 0) + sum(-dy[b, l, d2] * sin[b, l, d2] for d2 in D if d == d2 + R if d2 < 2 * R if not
-    //     interleaved if d2 < R) + sum(dy[b, l, d2] * sin[b, l, d2 - R] for d2 in D if d == d2 - R if d2 <
-    //     2 * R if not interleaved if d2 >= R))
+    //     dy[b, l, d] * cos[b, l, d] if d < R else dy[b, l, d] * cos[b, l, d - R]) + (-dy[b, l, d - 1] *
+    //     sin[b, l, (d - 1) // 2] if 0 <= d - 1 and d - 1 < D and d - 1 < 2 * R and interleaved and (d -
+    //     1) % 2 == 0 else 0) + (dy[b, l, d + 1] * sin[b, l, (d + 1) // 2] if 0 <= d + 1 and d + 1 < D and
+    //     d + 1 < 2 * R and interleaved and (d + 1) % 2 != 0 else 0) + (-dy[b, l, d - R] * sin[b, l, d -
+    //     R] if 0 <= d - R and d - R < D and d - R < 2 * R and not interleaved and d - R < R else 0) +
+    //     (dy[b, l, d + R] * sin[b, l, d + R - R] if 0 <= d + R and d + R < D and d + R < 2 * R and not
+    //     interleaved and d + R >= R else 0))
     {
         const long d_ = GET_INDEX(d);
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
@@ -81,135 +82,111 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             }
             chosen_ = chosen2_;
         }
-        START(sum_f, sum_of_terms);
-        EQUATION(d2_axes_, 1);
-        SOLVE(d2_axes_, 0, 1L, d_ + -1L, D_ARG);
-        FOR_SOLUTIONS(d2_axes_) {
-            NEXT_SOLUTION(d2_axes_, 1);
-            if (d2_axes_[0] < integer_ARG) {
-                if (interleaved_ARG) {
-                    if (modulo_i(d2_axes_[0], 2L) == 0L) {
-                        index_t dy_at_ = dy_in_BASE;
-                        FOR_AXES(axis4_, B_RANK) {
-                            dy_at_ += (index_t)b_axes_[axis4_] * dy_in_STEP0(axis4_);
-                        }
-                        dy_at_ += (index_t)l_ * dy_in_STEP1(0);
-                        dy_at_ += (index_t)d2_axes_[0] * dy_in_STEP2(0);
-                        const acc_t dy2_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                        index_t sin_at_ = sin_in_BASE;
-                        bool sin_inside_ = true;
-                        FOR_AXES(axis5_, B_RANK) {
-                            sin_at_ += (index_t)b_axes_[axis5_] * sin_in_STEP0(axis5_);
-                        }
-                        sin_at_ += (index_t)l_ * sin_in_STEP1(0);
-                        const long r4_ = quotient_i(d2_axes_[0], 2L);
-                        sin_inside_ &= INSIDE(r4_, R_ARG);
-                        sin_at_ += (index_t)r4_ * sin_in_STEP2(0);
-                        const acc_t sin_ = sin_inside_ ? READ(sin_in, sin_at_) : OUT_OF_RANGE(3);
-                        ADD(sum_f, sum_of_terms, sum_f_of(-dy2_ * sin_));
-                    }
-                }
+        acc_t chosen4_;
+        if ((((0L <= d_ - 1L && d_ - 1L < D_ARG) && d_ - 1L < integer_ARG) && interleaved_ARG) && modulo_i(d_ - 1L, 2L) == 0L) {
+            index_t dy_at_ = dy_in_BASE;
+            bool dy_inside_ = true;
+            FOR_AXES(axis4_, B_RANK) {
+                dy_at_ += (index_t)b_axes_[axis4_] * dy_in_STEP0(axis4_);
             }
-        }
-        END(sum_f, sum_of_terms);
-        const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        START(sum_f, sum_of_terms2);
-        EQUATION(d2_axes2_, 1);
-        SOLVE(d2_axes2_, 0, 1L, d_ - -1L, D_ARG);
-        FOR_SOLUTIONS(d2_axes2_) {
-            NEXT_SOLUTION(d2_axes2_, 1);
-            if (d2_axes2_[0] < integer_ARG) {
-                if (interleaved_ARG) {
-                    if (modulo_i(d2_axes2_[0], 2L) != 0L) {
-                        index_t dy_at2_ = dy_in_BASE;
-                        FOR_AXES(axis6_, B_RANK) {
-                            dy_at2_ += (index_t)b_axes_[axis6_] * dy_in_STEP0(axis6_);
-                        }
-                        dy_at2_ += (index_t)l_ * dy_in_STEP1(0);
-                        dy_at2_ += (index_t)d2_axes2_[0] * dy_in_STEP2(0);
-                        const acc_t dy3_ = dy_in_GIVEN ? READ(dy_in, dy_at2_) : REAL(0.0);
-                        index_t sin_at2_ = sin_in_BASE;
-                        bool sin_inside2_ = true;
-                        FOR_AXES(axis7_, B_RANK) {
-                            sin_at2_ += (index_t)b_axes_[axis7_] * sin_in_STEP0(axis7_);
-                        }
-                        sin_at2_ += (index_t)l_ * sin_in_STEP1(0);
-                        const long r5_ = quotient_i(d2_axes2_[0], 2L);
-                        sin_inside2_ &= INSIDE(r5_, R_ARG);
-                        sin_at2_ += (index_t)r5_ * sin_in_STEP2(0);
-                        const acc_t sin2_ = sin_inside2_ ? READ(sin_in, sin_at2_) : OUT_OF_RANGE(3);
-                        ADD(sum_f, sum_of_terms2, sum_f_of(dy3_ * sin2_));
-                    }
-                }
+            dy_at_ += (index_t)l_ * dy_in_STEP1(0);
+            const long d2_ = d_ - 1L;
+            dy_inside_ &= INSIDE(d2_, D_ARG);
+            dy_at_ += (index_t)d2_ * dy_in_STEP2(0);
+            const acc_t dy2_ = dy_inside_ ? (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0)) : OUT_OF_RANGE(1);
+            index_t sin_at_ = sin_in_BASE;
+            bool sin_inside_ = true;
+            FOR_AXES(axis5_, B_RANK) {
+                sin_at_ += (index_t)b_axes_[axis5_] * sin_in_STEP0(axis5_);
             }
+            sin_at_ += (index_t)l_ * sin_in_STEP1(0);
+            const long r4_ = quotient_i(d_ - 1L, 2L);
+            sin_inside_ &= INSIDE(r4_, R_ARG);
+            sin_at_ += (index_t)r4_ * sin_in_STEP2(0);
+            const acc_t sin_ = sin_inside_ ? READ(sin_in, sin_at_) : OUT_OF_RANGE(3);
+            chosen4_ = -dy2_ * sin_;
+        } else {
+            chosen4_ = REAL(0.0);
         }
-        END(sum_f, sum_of_terms2);
-        const acc_t sum2_ = sum_f_result(sum_of_terms2_state);
-        START(sum_f, sum_of_terms3);
-        EQUATION(d2_axes3_, 1);
-        SOLVE(d2_axes3_, 0, 1L, d_ - R_ARG, D_ARG);
-        FOR_SOLUTIONS(d2_axes3_) {
-            NEXT_SOLUTION(d2_axes3_, 1);
-            if (d2_axes3_[0] < integer_ARG) {
-                if (condition_ARG) {
-                    if (d2_axes3_[0] < R_ARG) {
-                        index_t dy_at3_ = dy_in_BASE;
-                        FOR_AXES(axis8_, B_RANK) {
-                            dy_at3_ += (index_t)b_axes_[axis8_] * dy_in_STEP0(axis8_);
-                        }
-                        dy_at3_ += (index_t)l_ * dy_in_STEP1(0);
-                        dy_at3_ += (index_t)d2_axes3_[0] * dy_in_STEP2(0);
-                        const acc_t dy4_ = dy_in_GIVEN ? READ(dy_in, dy_at3_) : REAL(0.0);
-                        index_t sin_at3_ = sin_in_BASE;
-                        bool sin_inside3_ = true;
-                        FOR_AXES(axis9_, B_RANK) {
-                            sin_at3_ += (index_t)b_axes_[axis9_] * sin_in_STEP0(axis9_);
-                        }
-                        sin_at3_ += (index_t)l_ * sin_in_STEP1(0);
-                        const long r6_ = d2_axes3_[0];
-                        sin_inside3_ &= INSIDE(r6_, R_ARG);
-                        sin_at3_ += (index_t)r6_ * sin_in_STEP2(0);
-                        const acc_t sin3_ = sin_inside3_ ? READ(sin_in, sin_at3_) : OUT_OF_RANGE(3);
-                        ADD(sum_f, sum_of_terms3, sum_f_of(-dy4_ * sin3_));
-                    }
-                }
+        acc_t chosen5_;
+        if ((((0L <= d_ + 1L && d_ + 1L < D_ARG) && d_ + 1L < integer_ARG) && interleaved_ARG) && modulo_i(d_ + 1L, 2L) != 0L) {
+            index_t dy_at2_ = dy_in_BASE;
+            bool dy_inside2_ = true;
+            FOR_AXES(axis6_, B_RANK) {
+                dy_at2_ += (index_t)b_axes_[axis6_] * dy_in_STEP0(axis6_);
             }
-        }
-        END(sum_f, sum_of_terms3);
-        const acc_t sum3_ = sum_f_result(sum_of_terms3_state);
-        START(sum_f, sum_of_terms4);
-        EQUATION(d2_axes4_, 1);
-        SOLVE(d2_axes4_, 0, 1L, d_ + R_ARG, D_ARG);
-        FOR_SOLUTIONS(d2_axes4_) {
-            NEXT_SOLUTION(d2_axes4_, 1);
-            if (d2_axes4_[0] < integer_ARG) {
-                if (condition_ARG) {
-                    if (d2_axes4_[0] >= R_ARG) {
-                        index_t dy_at4_ = dy_in_BASE;
-                        FOR_AXES(axis10_, B_RANK) {
-                            dy_at4_ += (index_t)b_axes_[axis10_] * dy_in_STEP0(axis10_);
-                        }
-                        dy_at4_ += (index_t)l_ * dy_in_STEP1(0);
-                        dy_at4_ += (index_t)d2_axes4_[0] * dy_in_STEP2(0);
-                        const acc_t dy5_ = dy_in_GIVEN ? READ(dy_in, dy_at4_) : REAL(0.0);
-                        index_t sin_at4_ = sin_in_BASE;
-                        bool sin_inside4_ = true;
-                        FOR_AXES(axis11_, B_RANK) {
-                            sin_at4_ += (index_t)b_axes_[axis11_] * sin_in_STEP0(axis11_);
-                        }
-                        sin_at4_ += (index_t)l_ * sin_in_STEP1(0);
-                        const long r7_ = d2_axes4_[0] - R_ARG;
-                        sin_inside4_ &= INSIDE(r7_, R_ARG);
-                        sin_at4_ += (index_t)r7_ * sin_in_STEP2(0);
-                        const acc_t sin4_ = sin_inside4_ ? READ(sin_in, sin_at4_) : OUT_OF_RANGE(3);
-                        ADD(sum_f, sum_of_terms4, sum_f_of(dy5_ * sin4_));
-                    }
-                }
+            dy_at2_ += (index_t)l_ * dy_in_STEP1(0);
+            const long d3_ = d_ + 1L;
+            dy_inside2_ &= INSIDE(d3_, D_ARG);
+            dy_at2_ += (index_t)d3_ * dy_in_STEP2(0);
+            const acc_t dy3_ = dy_inside2_ ? (dy_in_GIVEN ? READ(dy_in, dy_at2_) : REAL(0.0)) : OUT_OF_RANGE(1);
+            index_t sin_at2_ = sin_in_BASE;
+            bool sin_inside2_ = true;
+            FOR_AXES(axis7_, B_RANK) {
+                sin_at2_ += (index_t)b_axes_[axis7_] * sin_in_STEP0(axis7_);
             }
+            sin_at2_ += (index_t)l_ * sin_in_STEP1(0);
+            const long r5_ = quotient_i(d_ + 1L, 2L);
+            sin_inside2_ &= INSIDE(r5_, R_ARG);
+            sin_at2_ += (index_t)r5_ * sin_in_STEP2(0);
+            const acc_t sin2_ = sin_inside2_ ? READ(sin_in, sin_at2_) : OUT_OF_RANGE(3);
+            chosen5_ = dy3_ * sin2_;
+        } else {
+            chosen5_ = REAL(0.0);
         }
-        END(sum_f, sum_of_terms4);
-        const acc_t sum4_ = sum_f_result(sum_of_terms4_state);
-        const acc_t dx_ = chosen_ + sum_ + sum2_ + sum3_ + sum4_;
+        acc_t chosen6_;
+        if ((((0L <= d_ - R_ARG && d_ - R_ARG < D_ARG) && d_ - R_ARG < integer_ARG) && condition_ARG) && d_ - R_ARG < R_ARG) {
+            index_t dy_at3_ = dy_in_BASE;
+            bool dy_inside3_ = true;
+            FOR_AXES(axis8_, B_RANK) {
+                dy_at3_ += (index_t)b_axes_[axis8_] * dy_in_STEP0(axis8_);
+            }
+            dy_at3_ += (index_t)l_ * dy_in_STEP1(0);
+            const long d4_ = d_ - R_ARG;
+            dy_inside3_ &= INSIDE(d4_, D_ARG);
+            dy_at3_ += (index_t)d4_ * dy_in_STEP2(0);
+            const acc_t dy4_ = dy_inside3_ ? (dy_in_GIVEN ? READ(dy_in, dy_at3_) : REAL(0.0)) : OUT_OF_RANGE(1);
+            index_t sin_at3_ = sin_in_BASE;
+            bool sin_inside3_ = true;
+            FOR_AXES(axis9_, B_RANK) {
+                sin_at3_ += (index_t)b_axes_[axis9_] * sin_in_STEP0(axis9_);
+            }
+            sin_at3_ += (index_t)l_ * sin_in_STEP1(0);
+            const long r6_ = d_ - R_ARG;
+            sin_inside3_ &= INSIDE(r6_, R_ARG);
+            sin_at3_ += (index_t)r6_ * sin_in_STEP2(0);
+            const acc_t sin3_ = sin_inside3_ ? READ(sin_in, sin_at3_) : OUT_OF_RANGE(3);
+            chosen6_ = -dy4_ * sin3_;
+        } else {
+            chosen6_ = REAL(0.0);
+        }
+        acc_t chosen7_;
+        if ((((0L <= d_ + R_ARG && d_ + R_ARG < D_ARG) && d_ + R_ARG < integer_ARG) && condition_ARG) && d_ + R_ARG >= R_ARG) {
+            index_t dy_at4_ = dy_in_BASE;
+            bool dy_inside4_ = true;
+            FOR_AXES(axis10_, B_RANK) {
+                dy_at4_ += (index_t)b_axes_[axis10_] * dy_in_STEP0(axis10_);
+            }
+            dy_at4_ += (index_t)l_ * dy_in_STEP1(0);
+            const long d5_ = d_ + R_ARG;
+            dy_inside4_ &= INSIDE(d5_, D_ARG);
+            dy_at4_ += (index_t)d5_ * dy_in_STEP2(0);
+            const acc_t dy5_ = dy_inside4_ ? (dy_in_GIVEN ? READ(dy_in, dy_at4_) : REAL(0.0)) : OUT_OF_RANGE(1);
+            index_t sin_at4_ = sin_in_BASE;
+            bool sin_inside4_ = true;
+            FOR_AXES(axis11_, B_RANK) {
+                sin_at4_ += (index_t)b_axes_[axis11_] * sin_in_STEP0(axis11_);
+            }
+            sin_at4_ += (index_t)l_ * sin_in_STEP1(0);
+            const long r7_ = d_ + R_ARG - R_ARG;
+            sin_inside4_ &= INSIDE(r7_, R_ARG);
+            sin_at4_ += (index_t)r7_ * sin_in_STEP2(0);
+            const acc_t sin4_ = sin_inside4_ ? READ(sin_in, sin_at4_) : OUT_OF_RANGE(3);
+            chosen7_ = dy5_ * sin4_;
+        } else {
+            chosen7_ = REAL(0.0);
+        }
+        const acc_t dx_ = chosen_ + chosen4_ + chosen5_ + chosen6_ + chosen7_;
         PUT(dx_result, dx_);
     }
 #endif

@@ -54,7 +54,7 @@ def reference(
     # dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)
     dot: Array = np.einsum("bgkle,bgse->bgkls", query, key, optimize=True)
 
-    # score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
+    # score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
     score: Array = np.where(~attn_mask | (is_causal & (np.arange(S)[:, None] > np.arange(L))).T, -np.inf, scale * dot + attn_bias)
 
     # top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)
@@ -67,25 +67,25 @@ def reference(
     if wanted & {"dvalue"}:
         share: Array = np.where((top != -np.inf)[:, :, :, :, None], np.exp(score - top[:, :, :, :, None]) / total[:, :, :, :, None], 0.0)
 
-    # dshare_sum[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
+    # dshare[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
     if wanted & {"dquery", "dkey", "dattn_bias"}:
-        dshare_sum: Array = np.einsum("bgklv,bgsv->bgkls", dy, value, optimize=True)
+        dshare: Array = np.einsum("bgklv,bgsv->bgkls", dy, value, optimize=True)
 
-    # dtotal_sum[b, g, k, l] = sum(dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) for s in S)
+    # dtotal_sum[b, g, k, l] = sum(dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) for s in S)
     if wanted & {"dquery", "dkey", "dattn_bias"}:
-        dtotal_sum: Array = (dshare_sum * np.exp(score - top[:, :, :, :, None])).sum(axis=4)
+        dtotal_sum: Array = (dshare * np.exp(score - top[:, :, :, :, None])).sum(axis=4)
 
     # dtotal[b, g, k, l] = (-dtotal_sum[b, g, k, l] / total[b, g, k, l] / total[b, g, k, l] if top[b, g, k, l] != -inf else 0)
     if wanted & {"dquery", "dkey", "dattn_bias"}:
         dtotal: Array = np.where(top != -np.inf, -dtotal_sum / total / total, 0.0)
 
-    # dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k, l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
+    # dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k, l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
     if wanted & {"dquery", "dkey", "dattn_bias"}:
         t = top != -np.inf
         t2 = np.exp(score - top[:, :, :, :, None])
-        dscore: Array = np.where(t[:, :, :, :, None], dshare_sum * t2 / total[:, :, :, :, None], 0.0) + np.where((t & (dtotal != 0.0))[:, :, :, :, None], dtotal[:, :, :, :, None] * t2, 0.0)
+        dscore: Array = np.where(t[:, :, :, :, None], dshare * t2 / total[:, :, :, :, None], 0.0) + np.where((t & (dtotal != 0.0))[:, :, :, :, None], dtotal[:, :, :, :, None] * t2, 0.0)
 
-    # ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and (not (not attn_mask[b, g, k, l, s] or (is_causal and s > l))) else 0)
+    # ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and not (not attn_mask[b, g, k, l, s] or is_causal and s > l) else 0)
     if wanted & {"dquery", "dkey"}:
         ddot: Array = np.where((dscore != 0.0) & ~(~attn_mask | (is_causal & (np.arange(S)[:, None] > np.arange(L))).T), scale * dscore, 0.0)
 
@@ -94,7 +94,7 @@ def reference(
         dquery: Array = np.einsum("bgkls,bgse->bgkle", ddot, key, optimize=True)
         results["dquery"] = dquery
 
-    # dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else dscore[b, g, k, l, s])
+    # dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b, g, k, l, s])
     if wanted & {"dattn_bias"}:
         dattn_bias: Array = np.where(~attn_mask | (is_causal & (np.arange(S)[:, None] > np.arange(L))).T, 0.0, dscore)
         results["dattn_bias"] = dattn_bias

@@ -22,26 +22,25 @@ outputs:
   dattn_bias: {shape: B... (G K) L S, dtype: like attn_bias, sum_to: attn_bias}
 compute: |
   dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)
-  score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
+  score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else
       scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
   top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)
   total[b, g, k, l] = sum(exp(score[b, g, k, l, s] - top[b, g, k, l]) for s in S if top[b, g, k, l] != -inf)
   share[b, g, k, l, s] = (exp(score[b, g, k, l, s] - top[b, g, k, l]) / total[b, g, k, l]
       if top[b, g, k, l] != -inf else 0)
-  dshare_sum[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
-  dtotal_sum[b, g, k, l] = sum(dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
+  dshare[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
+  dtotal_sum[b, g, k, l] = sum(dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
       for s in S)
   dtotal[b, g, k, l] = (-dtotal_sum[b, g, k, l] / total[b, g, k, l] / total[b, g, k, l]
       if top[b, g, k, l] != -inf else 0)
-  dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
+  dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
       / total[b, g, k, l] if top[b, g, k, l] != -inf else 0)
       + (dtotal[b, g, k, l] * exp(score[b, g, k, l, s] - top[b, g, k, l])
       if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
   ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s]
-      if dscore[b, g, k, l, s] != 0 and (not (not attn_mask[b, g, k, l, s] or (is_causal and s > l))) else
-      0)
+      if dscore[b, g, k, l, s] != 0 and not (not attn_mask[b, g, k, l, s] or is_causal and s > l) else 0)
   dquery[b, g, k, l, e] = sum(ddot[b, g, k, l, s] * key[b, g, s, e] for s in S)
-  dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
+  dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else
       dscore[b, g, k, l, s])
   dkey[b, g, s, e] = sum(ddot[b, g, k, l, s] * query[b, g, k, l, e] for k in K for l in L)
   dvalue[b, g, s, v] = sum(dy[b, g, k, l, v] * share[b, g, k, l, s] for k in K for l in L)

@@ -7,12 +7,12 @@
 #define ARGUMENTS \
     INPUT(dy_in), \
     INPUT(value_in), \
-    SCRATCH(dshare_sum_tmp), \
+    SCRATCH(dshare_tmp), \
     PACKED(packed), \
     TAPS(taps), \
     const args_t args
 
-// dshare_sum[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
+// dshare[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
 
 // Lays the right operand out as [batch][panel][tap][k][col], padded with zeros to whole tiles.
 KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
@@ -60,14 +60,14 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     const bool full = false;
     bool suspect = false;
     FOR_RESULT_VECTORS {
-        VECTOR(dshare_sum);
+        VECTOR(dshare);
         FOR_LANES {
             const acc_t total = RESULT_LANE;
             suspect |= total != total;
-            const acc_t dshare_sum_ = total;
-            SET_LANE(dshare_sum, dshare_sum_);
+            const acc_t dshare_ = total;
+            SET_LANE(dshare, dshare_);
         }
-        STORE(dshare_sum);
+        STORE(dshare);
     }
 
 #if EXCLUDING
@@ -102,8 +102,8 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dshare_sum_ = sum_;
-        PUT(dshare_sum, dshare_sum_);
+        const acc_t dshare_ = sum_;
+        PUT(dshare, dshare_);
     }
 #endif
 }

@@ -7,7 +7,7 @@
 #define ARGUMENTS \
     INPUT(dy_in), \
     INPUT(value_in), \
-    SCRATCH(dshare_sum_tmp), \
+    SCRATCH(dshare_tmp), \
     PACKED(packed), \
     TAPS(taps), \
     const args_t args
@@ -17,8 +17,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dshare_sum_NEED
-    // dshare_sum[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
+#if dshare_NEED
+    // dshare[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
     {
         const long b_ = GET_INDEX(b);
         const long g_ = GET_INDEX(g);
@@ -49,8 +49,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dshare_sum_ = sum_;
-        PUT(dshare_sum, dshare_sum_);
+        const acc_t dshare_ = sum_;
+        PUT(dshare, dshare_);
     }
 #endif
 }

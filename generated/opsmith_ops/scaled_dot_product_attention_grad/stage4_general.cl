@@ -7,7 +7,7 @@
 // minus_inf_ARG: -1e309
 
 #define ARGUMENTS \
-    SCRATCH(dshare_sum_tmp), \
+    SCRATCH(dshare_tmp), \
     INPUT(attn_mask_in), \
     SCRATCH(dot_tmp), \
     INPUT(attn_bias_in), \
@@ -26,21 +26,21 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dtotal_sum_NEED
-    // dtotal_sum[b, g, k, l] = sum(dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
-    //     for s in S)
+    // dtotal_sum[b, g, k, l] = sum(dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) for
+    //     s in S)
     START(sum_f, dtotal_sum);
     for (index_t col = 0; col < COLS; col++) {
-        const acc_t dshare_sum_ = GET(dshare_sum);
+        const acc_t dshare_ = GET(dshare);
         const bool attn_mask_ = attn_mask_in_GIVEN ? GET(attn_mask) : true;
         const long s_ = GET_INDEX(s);
         const long l_ = GET_INDEX(l);
         const acc_t dot_ = GET(dot);
         const acc_t attn_bias_ = attn_bias_in_GIVEN ? GET(attn_bias) : REAL(0.0);
         const acc_t top_ = GET(top);
-        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
         //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
         const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-        ADD(sum_f, dtotal_sum, sum_f_of(dshare_sum_ * exp(score_ - top_)));
+        ADD(sum_f, dtotal_sum, sum_f_of(dshare_ * exp(score_ - top_)));
     }
     END(sum_f, dtotal_sum);
     const acc_t dtotal_sum_ = sum_f_result(dtotal_sum_state);
@@ -60,48 +60,48 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if ddot_NEED
-    // ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and (not (not
-    //     attn_mask[b, g, k, l, s] or (is_causal and s > l))) else 0)
+    // ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and not (not
+    //     attn_mask[b, g, k, l, s] or is_causal and s > l) else 0)
     for (index_t col = 0; col < COLS; col++) {
         const acc_t top_ = GET(top);
-        const acc_t dshare_sum_ = GET(dshare_sum);
+        const acc_t dshare_ = GET(dshare);
         const bool attn_mask_ = attn_mask_in_GIVEN ? GET(attn_mask) : true;
         const long s_ = GET_INDEX(s);
         const long l_ = GET_INDEX(l);
         const acc_t dot_ = GET(dot);
         const acc_t attn_bias_ = attn_bias_in_GIVEN ? GET(attn_bias) : REAL(0.0);
         const acc_t total_ = GET(total);
-        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
         //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
         const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-        // dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+        // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
         //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
         //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-        const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_sum_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+        const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
         const acc_t ddot_ = dscore_ != REAL(0.0) && !(!attn_mask_ || (is_causal_ARG && s_ > l_)) ? scale_ARG * dscore_ : REAL(0.0);
         PUT(ddot, ddot_);
     }
 #endif
 
 #if dattn_bias_NEED
-    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-    //     dscore[b, g, k, l, s])
+    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+    //     g, k, l, s])
     for (index_t col = 0; col < COLS; col++) {
         const bool attn_mask_ = attn_mask_in_GIVEN ? GET(attn_mask) : true;
         const long s_ = GET_INDEX(s);
         const long l_ = GET_INDEX(l);
         const acc_t top_ = GET(top);
-        const acc_t dshare_sum_ = GET(dshare_sum);
+        const acc_t dshare_ = GET(dshare);
         const acc_t dot_ = GET(dot);
         const acc_t attn_bias_ = attn_bias_in_GIVEN ? GET(attn_bias) : REAL(0.0);
         const acc_t total_ = GET(total);
-        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
         //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
         const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-        // dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+        // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
         //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
         //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-        const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_sum_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+        const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
         const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? REAL(0.0) : dscore_;
         PUT(dattn_bias_result, dattn_bias_);
     }

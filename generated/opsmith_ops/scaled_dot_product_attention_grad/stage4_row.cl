@@ -7,7 +7,7 @@
 // minus_inf_ARG: -1e309
 
 #define ARGUMENTS \
-    SCRATCH(dshare_sum_tmp), \
+    SCRATCH(dshare_tmp), \
     INPUT(attn_mask_in), \
     SCRATCH(dot_tmp), \
     INPUT(attn_bias_in), \
@@ -28,14 +28,14 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
-    TILE(dshare_sum);
+    TILE(dshare);
     TILE(attn_mask);
     TILE(dot);
     TILE(attn_bias);
     TILE(top);
     TILE(total);
     FOR_BLOCKS {
-        HOLD(dshare_sum);
+        HOLD(dshare);
         HOLD(attn_mask);
         HOLD(dot);
         HOLD(attn_bias);
@@ -45,29 +45,29 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool leader = real && member == 0;
 
 #if dtotal_sum_NEED
-    // dtotal_sum[b, g, k, l] = sum(dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
-    //     for s in S)
+    // dtotal_sum[b, g, k, l] = sum(dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) for
+    //     s in S)
     TOTALS(sum_f, dtotal_sum);
     FOR_BLOCKS {
         OPEN_BLOCK(sum_f, dtotal_sum);
         FOR_VECTORS {
-            LOAD(dshare_sum);
+            LOAD(dshare);
             LOAD(attn_mask);
             LOAD(dot);
             LOAD(attn_bias);
             LOAD(top);
             FOR_LANES {
-                const acc_t dshare_sum_ = LANE(dshare_sum);
+                const acc_t dshare_ = LANE(dshare);
                 const bool attn_mask_ = attn_mask_in_GIVEN ? LANE(attn_mask) : true;
                 const long s_ = LANE_INDEX(s);
                 const long l_ = LANE_INDEX(l);
                 const acc_t dot_ = LANE(dot);
                 const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
                 const acc_t top_ = LANE(top);
-                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
                 //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
                 const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-                TALLY(sum_f, dtotal_sum, sum_f_of(dshare_sum_ * exp(score_ - top_)));
+                TALLY(sum_f, dtotal_sum, sum_f_of(dshare_ * exp(score_ - top_)));
             }
         }
         CLOSE_BLOCK(sum_f, dtotal_sum);
@@ -90,11 +90,11 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 #endif
 
 #if ddot_NEED
-    // ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and (not (not
-    //     attn_mask[b, g, k, l, s] or (is_causal and s > l))) else 0)
+    // ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and not (not
+    //     attn_mask[b, g, k, l, s] or is_causal and s > l) else 0)
     if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(top);
-        LOAD(dshare_sum);
+        LOAD(dshare);
         LOAD(attn_mask);
         LOAD(dot);
         LOAD(attn_bias);
@@ -102,20 +102,20 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         VECTOR(ddot);
         FOR_LANES {
             const acc_t top_ = LANE(top);
-            const acc_t dshare_sum_ = LANE(dshare_sum);
+            const acc_t dshare_ = LANE(dshare);
             const bool attn_mask_ = attn_mask_in_GIVEN ? LANE(attn_mask) : true;
             const long s_ = LANE_INDEX(s);
             const long l_ = LANE_INDEX(l);
             const acc_t dot_ = LANE(dot);
             const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
             const acc_t total_ = LANE(total);
-            // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+            // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
             //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
             const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-            // dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+            // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
             //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
             //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-            const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_sum_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+            const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
             const acc_t ddot_ = dscore_ != REAL(0.0) && !(!attn_mask_ || (is_causal_ARG && s_ > l_)) ? scale_ARG * dscore_ : REAL(0.0);
             SET_LANE(ddot, ddot_);
         }
@@ -124,12 +124,12 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 #endif
 
 #if dattn_bias_NEED
-    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-    //     dscore[b, g, k, l, s])
+    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+    //     g, k, l, s])
     if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(attn_mask);
         LOAD(top);
-        LOAD(dshare_sum);
+        LOAD(dshare);
         LOAD(dot);
         LOAD(attn_bias);
         LOAD(total);
@@ -139,17 +139,17 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             const long s_ = LANE_INDEX(s);
             const long l_ = LANE_INDEX(l);
             const acc_t top_ = LANE(top);
-            const acc_t dshare_sum_ = LANE(dshare_sum);
+            const acc_t dshare_ = LANE(dshare);
             const acc_t dot_ = LANE(dot);
             const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
             const acc_t total_ = LANE(total);
-            // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+            // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
             //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
             const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-            // dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+            // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
             //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
             //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-            const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_sum_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+            const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
             const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? REAL(0.0) : dscore_;
             SET_LANE(dattn_bias_result, dattn_bias_);
         }

@@ -7,7 +7,7 @@
 // minus_inf_ARG: -1e309
 
 #define ARGUMENTS \
-    SCRATCH(dshare_sum_tmp), \
+    SCRATCH(dshare_tmp), \
     INPUT(attn_mask_in), \
     SCRATCH(dot_tmp), \
     INPUT(attn_bias_in), \
@@ -32,7 +32,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const index_t row = unit % ROWS, part = unit / ROWS;
     const bool active = TEAMS == 1 || part < parts;
     const index_t first = PART_START(part) + member * LANES - SHIFT(row);
-    TILE(dshare_sum);
+    TILE(dshare);
     TILE(attn_mask);
     TILE(dot);
     TILE(attn_bias);
@@ -40,34 +40,34 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TOTALS(sum_f, dtotal_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(dshare_sum);
+        HOLD(dshare);
         HOLD(attn_mask);
         HOLD(dot);
         HOLD(attn_bias);
         HOLD(top);
 
 #if dtotal_sum_NEED
-        // dtotal_sum[b, g, k, l] = sum(dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
-        //     for s in S)
+        // dtotal_sum[b, g, k, l] = sum(dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) for
+        //     s in S)
         OPEN_BLOCK(sum_f, dtotal_sum);
         FOR_VECTORS {
-            LOAD(dshare_sum);
+            LOAD(dshare);
             LOAD(attn_mask);
             LOAD(dot);
             LOAD(attn_bias);
             LOAD(top);
             FOR_LANES {
-                const acc_t dshare_sum_ = LANE(dshare_sum);
+                const acc_t dshare_ = LANE(dshare);
                 const bool attn_mask_ = attn_mask_in_GIVEN ? LANE(attn_mask) : true;
                 const long s_ = LANE_INDEX(s);
                 const long l_ = LANE_INDEX(l);
                 const acc_t dot_ = LANE(dot);
                 const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
                 const acc_t top_ = LANE(top);
-                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
                 //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
                 const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-                TALLY(sum_f, dtotal_sum, sum_f_of(dshare_sum_ * exp(score_ - top_)));
+                TALLY(sum_f, dtotal_sum, sum_f_of(dshare_ * exp(score_ - top_)));
             }
         }
         CLOSE_BLOCK(sum_f, dtotal_sum);
@@ -87,8 +87,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if dtotal_sum_NEED
-        // dtotal_sum[b, g, k, l] = sum(dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
-        //     for s in S)
+        // dtotal_sum[b, g, k, l] = sum(dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) for
+        //     s in S)
         const sum_f_t dtotal_sum_state = dtotal_sum_merged[own];
         const acc_t dtotal_sum_ = sum_f_result(dtotal_sum_state);
         PUT(dtotal_sum, dtotal_sum_);
@@ -121,8 +121,8 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if dtotal_sum_NEED
-    // dtotal_sum[b, g, k, l] = sum(dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l])
-    //     for s in S)
+    // dtotal_sum[b, g, k, l] = sum(dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) for
+    //     s in S)
     START(sum_f, dtotal_sum);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_f, dtotal_sum_partials, PARTIAL_AT);
@@ -160,7 +160,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     const bool active = TEAMS == 1 || part < parts;
     const index_t first = PART_START(part) + member * LANES - SHIFT(row);
     TILE(top);
-    TILE(dshare_sum);
+    TILE(dshare);
     TILE(attn_mask);
     TILE(dot);
     TILE(attn_bias);
@@ -169,7 +169,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(top);
-        HOLD(dshare_sum);
+        HOLD(dshare);
         HOLD(attn_mask);
         HOLD(dot);
         HOLD(attn_bias);
@@ -177,11 +177,11 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
         HOLD(dtotal);
 
 #if ddot_NEED
-        // ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and (not (not
-        //     attn_mask[b, g, k, l, s] or (is_causal and s > l))) else 0)
+        // ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and not (not
+        //     attn_mask[b, g, k, l, s] or is_causal and s > l) else 0)
         FOR_VECTORS {
             LOAD(top);
-            LOAD(dshare_sum);
+            LOAD(dshare);
             LOAD(attn_mask);
             LOAD(dot);
             LOAD(attn_bias);
@@ -190,7 +190,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
             VECTOR(ddot);
             FOR_LANES {
                 const acc_t top_ = LANE(top);
-                const acc_t dshare_sum_ = LANE(dshare_sum);
+                const acc_t dshare_ = LANE(dshare);
                 const bool attn_mask_ = attn_mask_in_GIVEN ? LANE(attn_mask) : true;
                 const long s_ = LANE_INDEX(s);
                 const long l_ = LANE_INDEX(l);
@@ -198,13 +198,13 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
                 const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
                 const acc_t total_ = LANE(total);
                 const acc_t dtotal_ = LANE(dtotal);
-                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
                 //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
                 const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-                // dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+                // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
                 //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
                 //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-                const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_sum_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+                const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
                 const acc_t ddot_ = dscore_ != REAL(0.0) && !(!attn_mask_ || (is_causal_ARG && s_ > l_)) ? scale_ARG * dscore_ : REAL(0.0);
                 SET_LANE(ddot, ddot_);
             }
@@ -213,12 +213,12 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
 #endif
 
 #if dattn_bias_NEED
-        // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-        //     dscore[b, g, k, l, s])
+        // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+        //     g, k, l, s])
         FOR_VECTORS {
             LOAD(attn_mask);
             LOAD(top);
-            LOAD(dshare_sum);
+            LOAD(dshare);
             LOAD(dot);
             LOAD(attn_bias);
             LOAD(total);
@@ -229,18 +229,18 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
                 const long s_ = LANE_INDEX(s);
                 const long l_ = LANE_INDEX(l);
                 const acc_t top_ = LANE(top);
-                const acc_t dshare_sum_ = LANE(dshare_sum);
+                const acc_t dshare_ = LANE(dshare);
                 const acc_t dot_ = LANE(dot);
                 const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
                 const acc_t total_ = LANE(total);
                 const acc_t dtotal_ = LANE(dtotal);
-                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
                 //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
                 const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-                // dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+                // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
                 //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
                 //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-                const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_sum_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+                const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
                 const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? REAL(0.0) : dscore_;
                 SET_LANE(dattn_bias_result, dattn_bias_);
             }

@@ -9,7 +9,7 @@
 #define ARGUMENTS \
     INPUT(attn_mask_in), \
     SCRATCH(top_tmp), \
-    SCRATCH(dshare_sum_tmp), \
+    SCRATCH(dshare_tmp), \
     SCRATCH(dot_tmp), \
     INPUT(attn_bias_in), \
     SCRATCH(total_tmp), \
@@ -24,28 +24,28 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dattn_bias_summed_NEED
-    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-    //     dscore[b, g, k, l, s])
+    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+    //     g, k, l, s])
     START(sum_f, dattn_bias_summed);
     for (index_t col = 0; col < COLS; col++) {
         const bool attn_mask_ = attn_mask_in_GIVEN ? GET(attn_mask) : true;
         const long s_ = GET_INDEX(s);
         const long l_ = GET_INDEX(l);
         const acc_t top_ = GET(top);
-        const acc_t dshare_sum_ = GET(dshare_sum);
+        const acc_t dshare_ = GET(dshare);
         const acc_t dot_ = GET(dot);
         const acc_t attn_bias_ = attn_bias_in_GIVEN ? GET(attn_bias) : REAL(0.0);
         const acc_t total_ = GET(total);
         const acc_t dtotal_ = GET(dtotal);
-        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
         //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
         const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-        // dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+        // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
         //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
         //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-        const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_sum_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
-        // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-        //     dscore[b, g, k, l, s])
+        const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+        // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+        //     g, k, l, s])
         const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? REAL(0.0) : dscore_;
         ADD(sum_f, dattn_bias_summed, sum_f_of(dattn_bias_));
     }

@@ -9,7 +9,7 @@
 #define ARGUMENTS \
     INPUT(attn_mask_in), \
     SCRATCH(top_tmp), \
-    SCRATCH(dshare_sum_tmp), \
+    SCRATCH(dshare_tmp), \
     SCRATCH(dot_tmp), \
     INPUT(attn_bias_in), \
     SCRATCH(total_tmp), \
@@ -32,7 +32,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const index_t first = PART_START(part) + member * LANES - SHIFT(row);
     TILE(attn_mask);
     TILE(top);
-    TILE(dshare_sum);
+    TILE(dshare);
     TILE(dot);
     TILE(attn_bias);
     TILE(total);
@@ -42,20 +42,20 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(attn_mask);
         HOLD(top);
-        HOLD(dshare_sum);
+        HOLD(dshare);
         HOLD(dot);
         HOLD(attn_bias);
         HOLD(total);
         HOLD(dtotal);
 
 #if dattn_bias_summed_NEED
-        // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-        //     dscore[b, g, k, l, s])
+        // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+        //     g, k, l, s])
         OPEN_BLOCK(sum_f, dattn_bias_summed);
         FOR_VECTORS {
             LOAD(attn_mask);
             LOAD(top);
-            LOAD(dshare_sum);
+            LOAD(dshare);
             LOAD(dot);
             LOAD(attn_bias);
             LOAD(total);
@@ -65,20 +65,20 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
                 const long s_ = LANE_INDEX(s);
                 const long l_ = LANE_INDEX(l);
                 const acc_t top_ = LANE(top);
-                const acc_t dshare_sum_ = LANE(dshare_sum);
+                const acc_t dshare_ = LANE(dshare);
                 const acc_t dot_ = LANE(dot);
                 const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
                 const acc_t total_ = LANE(total);
                 const acc_t dtotal_ = LANE(dtotal);
-                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
+                // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
                 //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
                 const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-                // dscore[b, g, k, l, s] = ((dshare_sum[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+                // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
                 //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
                 //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-                const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_sum_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
-                // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-                //     dscore[b, g, k, l, s])
+                const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+                // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+                //     g, k, l, s])
                 const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? REAL(0.0) : dscore_;
                 TALLY(sum_f, dattn_bias_summed, sum_f_of(dattn_bias_));
             }
@@ -100,8 +100,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if dattn_bias_summed_NEED
-        // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-        //     dscore[b, g, k, l, s])
+        // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+        //     g, k, l, s])
         const sum_f_t dattn_bias_summed_state = dattn_bias_summed_merged[own];
         const acc_t dattn_bias_summed_ = sum_f_result(dattn_bias_summed_state);
         PUT(dattn_bias_result, dattn_bias_summed_);
@@ -122,8 +122,8 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if dattn_bias_summed_NEED
-    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-    //     dscore[b, g, k, l, s])
+    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
+    //     g, k, l, s])
     START(sum_f, dattn_bias_summed);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_f, dattn_bias_summed_partials, PARTIAL_AT);

@@ -23,6 +23,7 @@ DEFINITION: dict[str, Any] = {
         ],
         'outputs': [{'name': 'dx', 'shape': 'S...', 'like': 'x'}],
         'dims': [{'name': 'S', 'ranks': [0, 6]}],
+        'examples': [{'inputs': {'x': '[0, 200]', 'target': '[1, -1]'}, 'outputs': {}, 'line': 21}],
         'forward': {
             'operator': 'soft_margin_loss',
             'results': {'dx': 'x'},

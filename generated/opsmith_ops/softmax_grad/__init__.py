@@ -26,6 +26,13 @@ DEFINITION: dict[str, Any] = {
             {'name': 'I', 'ranks': [0, 6]},
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[1000, 1001, -Infinity], [-Infinity, -Infinity, -Infinity]]'},
+                'outputs': {},
+                'line': 19,
+            },
+        ],
         'nests': [['I', 'O']],
         'separable': True,
         'forward': {

@@ -41,11 +41,11 @@ def reference(
         dy = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(U), size(I)))
     results: dict[str, Array] = {}
 
-    # dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)
-    dy_once_sum: Array = dy.sum(axis=1)
+    # dy_once[o, i] = sum(dy[o, u, i] for u in U)
+    dy_once: Array = dy.sum(axis=1)
 
-    # dx[o, a, i] = dy_once_sum[o, i]
-    dx: Array = np.broadcast_to(dy_once_sum[:, None], (size(O), A, size(I)))
+    # dx[o, a, i] = dy_once[o, i]
+    dx: Array = np.broadcast_to(dy_once[:, None], (size(O), A, size(I)))
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

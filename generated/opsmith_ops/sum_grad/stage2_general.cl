@@ -5,7 +5,7 @@
 // indices: o, a, i
 
 #define ARGUMENTS \
-    SCRATCH(dy_once_sum_tmp), \
+    SCRATCH(dy_once_tmp), \
     OUTPUT(dx_out), \
     const args_t args
 
@@ -15,10 +15,10 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    // dx[o, a, i] = dy_once_sum[o, i]
+    // dx[o, a, i] = dy_once[o, i]
     {
-        const acc_t dy_once_sum_ = dy_once_sum_tmp_GIVEN ? GET(dy_once_sum) : REAL(0.0);
-        const acc_t dx_ = dy_once_sum_;
+        const acc_t dy_once_ = dy_once_tmp_GIVEN ? GET(dy_once) : REAL(0.0);
+        const acc_t dx_ = dy_once_;
         PUT(dx_result, dx_);
     }
 #endif

@@ -5,7 +5,7 @@
 // indices: o, a, i
 
 #define ARGUMENTS \
-    SCRATCH(dy_once_sum_tmp), \
+    SCRATCH(dy_once_tmp), \
     OUTPUT(dx_out), \
     const args_t args
 
@@ -13,19 +13,19 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(dy_once_sum);
+    TILE(dy_once);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(dy_once_sum);
+        HOLD(dy_once);
 
 #if dx_NEED
-        // dx[o, a, i] = dy_once_sum[o, i]
+        // dx[o, a, i] = dy_once[o, i]
         FOR_VECTORS {
-            LOAD(dy_once_sum);
+            LOAD(dy_once);
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dy_once_sum_ = dy_once_sum_tmp_GIVEN ? LANE(dy_once_sum) : REAL(0.0);
-                const acc_t dx_ = dy_once_sum_;
+                const acc_t dy_once_ = dy_once_tmp_GIVEN ? LANE(dy_once) : REAL(0.0);
+                const acc_t dx_ = dy_once_;
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

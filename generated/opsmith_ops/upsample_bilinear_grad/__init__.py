@@ -31,6 +31,20 @@ DEFINITION: dict[str, Any] = {
             {'name': 'T', 'ranks': [0, 16], 'rank': 'H', 'size': '2'},
         ],
         'layouts': {'channels_last': ['x', 'dy', 'dx']},
+        'examples': [
+            {
+                'inputs': {'x': '[[[[0, 4], [8, 12]]]]'},
+                'outputs': {},
+                'params': {'size': '[1, 4]'},
+                'line': 27,
+            },
+            {
+                'inputs': {'x': '[[[[0, 4], [8, 12]]]]'},
+                'outputs': {},
+                'params': {'size': '3', 'align_corners': 'true'},
+                'line': 30,
+            },
+        ],
         'nests': [['C', 'N', 'P', 'T']],
         'separable': True,
         'forward': {

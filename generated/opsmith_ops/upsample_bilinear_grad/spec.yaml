@@ -20,8 +20,8 @@ compute: |
   dx_sum[n, c, h] = sum(dy[n, c, p]
       * size(abs((p * (H - 1) if align_corners else
       max((2 * p + 1) * H - P, 0)) % (max(P - 1, 1) if align_corners else 2 * P)
-      - (1 - t) * (max(P - 1, 1) if align_corners else 2 * P))) for p in P
-      for t in T if h == min((p * (H - 1) if align_corners else
+      - (1 - t) * (max(P - 1, 1) if align_corners else 2 * P))) for p in P for t in T
+      if h == min((p * (H - 1) if align_corners else
       max((2 * p + 1) * H - P, 0)) // (max(P - 1, 1) if align_corners else 2 * P) + t, H - 1))
   dx[n, c, h] = (1 / size(max(P - 1, 1) if align_corners else 2 * P) * dx_sum[n, c, h]
       if dx_sum[n, c, h] != 0 else 0)

@@ -36,6 +36,23 @@ DEFINITION: dict[str, Any] = {
                 'message': 'a norm of this order needs at least one element',
             },
         ],
+        'examples': [
+            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'line': 24},
+            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'params': {'ord': '1'}, 'line': 25},
+            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'params': {'ord': '0'}, 'line': 26},
+            {
+                'inputs': {'x': '[3, 1, -4]'},
+                'outputs': {},
+                'params': {'ord': 'Infinity'},
+                'line': 27,
+            },
+            {
+                'inputs': {'x': '[3, 1, -4]'},
+                'outputs': {},
+                'params': {'ord': '-Infinity'},
+                'line': 28,
+            },
+        ],
         'nests': [['I', 'O']],
         'separable': True,
         'forward': {
@@ -51,14 +68,14 @@ DEFINITION: dict[str, Any] = {
             'name': 'stage1',
             'values': [
                 {
-                    'name': 'dy_once_sum',
-                    'symbol': 'dy_once_sum',
+                    'name': 'dy_once',
+                    'symbol': 'dy_once',
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['O', 'I'],
                     'reads': ['dy'],
                     'state': ['float'],
-                    'text': 'dy_once_sum[o, i] = sum(dy[o, u, i] for u in U)',
+                    'text': 'dy_once[o, i] = sum(dy[o, u, i] for u in U)',
                     'line': 20,
                 },
                 {
@@ -67,8 +84,8 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'row',
                     'dims': ['O', 'I'],
-                    'reads': ['dy_once_sum'],
-                    'text': 'dy_min[o, i] = dy_once_sum[o, i] if ord != inf and ord == -inf else 0',
+                    'reads': ['dy_once'],
+                    'text': 'dy_min[o, i] = dy_once[o, i] if ord != inf and ord == -inf else 0',
                     'line': 27,
                 },
                 {
@@ -77,47 +94,41 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'row',
                     'dims': ['O', 'I'],
-                    'reads': ['dy_once_sum'],
-                    'text': 'dy_max[o, i] = dy_once_sum[o, i] if ord == inf else 0',
+                    'reads': ['dy_once'],
+                    'text': 'dy_max[o, i] = dy_once[o, i] if ord == inf else 0',
                     'line': 29,
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'dy'},
-                {'role': 'scratch', 'tensor': 'dy_once_sum'},
+                {'role': 'scratch', 'tensor': 'dy_once'},
                 {'role': 'scratch', 'tensor': 'dy_min'},
                 {'role': 'scratch', 'tensor': 'dy_max'},
-                {'role': 'partials', 'tensor': 'dy_once_sum'},
+                {'role': 'partials', 'tensor': 'dy_once'},
             ],
             'schedules': {
-                'row': [
-                    {
-                        'name': 'rows',
-                        'shape': 'main',
-                        'values': ['dy_once_sum', 'dy_min', 'dy_max'],
-                    },
-                ],
+                'row': [{'name': 'rows', 'shape': 'main', 'values': ['dy_once', 'dy_min', 'dy_max']}],
                 'split': [
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dy_once_sum']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dy_once']},
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['dy_once_sum', 'dy_min', 'dy_max'],
+                        'values': ['dy_once', 'dy_min', 'dy_max'],
                     },
                 ],
                 'column': [
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dy_once_sum']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dy_once']},
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['dy_once_sum', 'dy_min', 'dy_max'],
+                        'values': ['dy_once', 'dy_min', 'dy_max'],
                     },
                 ],
                 'general': [
                     {
                         'name': 'general',
                         'shape': 'main',
-                        'values': ['dy_once_sum', 'dy_min', 'dy_max'],
+                        'values': ['dy_once', 'dy_min', 'dy_max'],
                     },
                 ],
             },
@@ -125,8 +136,8 @@ DEFINITION: dict[str, Any] = {
             'cols': {'u': 'U'},
             'accesses': [
                 {
-                    'name': 'dy_once_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dy_once_sum'},
+                    'name': 'dy_once',
+                    'buffer': {'role': 'scratch', 'tensor': 'dy_once'},
                     'indices': ['o', 'i'],
                 },
                 {
@@ -170,8 +181,8 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'row',
                     'dims': ['O', 'I'],
-                    'reads': ['dy_once_sum', 'y_sum'],
-                    'text': 'dy_sum[o, i] = ((dy_once_sum[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0 if 1 / ord == 0 else 1 / ord * dy_once_sum[o, i] * y_sum[o, i] ** (1 / ord - 1)) if ord != inf and ord != -inf else 0)',
+                    'reads': ['dy_once', 'y_sum'],
+                    'text': 'dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0 if 1 / ord == 0 else 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord - 1)) if ord != inf and ord != -inf else 0)',
                     'line': 23,
                 },
                 {
@@ -204,13 +215,13 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'A', 'I'],
                     'reads': ['dy_sum', 'x', 'y_min_at', 'dy_min', 'y_max_at', 'dy_max'],
                     'output': 'dx',
-                    'text': 'dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else ord * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1) * sign(x[o, a, i])) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if (a == y_min_at[o, i] and dy_min[o, i] != 0) and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if (a == y_max_at[o, i] and dy_max[o, i] != 0) and x[o, a, i] != 0 else 0))',
+                    'text': 'dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else ord * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1) * sign(x[o, a, i])) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))',
                     'line': 30,
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
-                {'role': 'scratch', 'tensor': 'dy_once_sum'},
+                {'role': 'scratch', 'tensor': 'dy_once'},
                 {'role': 'scratch', 'tensor': 'y_sum'},
                 {'role': 'scratch', 'tensor': 'dy_sum'},
                 {'role': 'scratch', 'tensor': 'y_min_at'},
@@ -298,8 +309,8 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['o', 'a', 'i'],
                 },
                 {
-                    'name': 'dy_once_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dy_once_sum'},
+                    'name': 'dy_once',
+                    'buffer': {'role': 'scratch', 'tensor': 'dy_once'},
                     'indices': ['o', 'i'],
                 },
                 {'name': 'a', 'buffer': None, 'indices': ['a']},
@@ -331,10 +342,10 @@ DEFINITION: dict[str, Any] = {
     ],
     'in_place': [['dx', 'x']],
     'shortcuts': {
-        'dy_once_sum': {'zero': 'dy'},
-        'dy_min': {'zero': 'dy_once_sum'},
-        'dy_max': {'zero': 'dy_once_sum'},
-        'dy_sum': {'unread': {'dy_once_sum': 'dy_once_sum'}},
+        'dy_once': {'zero': 'dy'},
+        'dy_min': {'zero': 'dy_once'},
+        'dy_max': {'zero': 'dy_once'},
+        'dy_sum': {'unread': {'dy_once': 'dy_once'}},
         'dx': {
             'unread': {'y_min_at': 'dy_min', 'dy_min': 'dy_min', 'y_max_at': 'dy_max', 'dy_max': 'dy_max'},
         },

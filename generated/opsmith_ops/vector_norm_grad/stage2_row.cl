@@ -17,7 +17,7 @@
 
 #define ARGUMENTS \
     INPUT(x_in), \
-    SCRATCH(dy_once_sum_tmp), \
+    SCRATCH(dy_once_tmp), \
     SCRATCH(y_sum_tmp), \
     SCRATCH(dy_sum_tmp), \
     SCRATCH(y_min_at_tmp), \
@@ -69,13 +69,13 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 #endif
 
 #if dy_sum_NEED
-    // dy_sum[o, i] = ((dy_once_sum[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0
-    //     else 0 if 1 / ord == 0 else 1 / ord * dy_once_sum[o, i] * y_sum[o, i] ** (1 / ord - 1)) if ord
-    //     != inf and ord != -inf else 0)
+    // dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0
+    //     if 1 / ord == 0 else 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord - 1)) if ord != inf and
+    //     ord != -inf else 0)
     acc_t dy_sum_;
     {
-        const acc_t dy_once_sum_ = dy_once_sum_tmp_GIVEN ? GET(dy_once_sum) : REAL(0.0);
-        dy_sum_ = condition4_ARG ? (condition5_ARG ? dy_once_sum_ : y_sum_ == REAL(0.0) && condition6_ARG ? REAL(0.0) : condition7_ARG ? REAL(0.0) : number_ARG * dy_once_sum_ * power_f(y_sum_, number2_ARG)) : REAL(0.0);
+        const acc_t dy_once_ = dy_once_tmp_GIVEN ? GET(dy_once) : REAL(0.0);
+        dy_sum_ = condition4_ARG ? (condition5_ARG ? dy_once_ : y_sum_ == REAL(0.0) && condition6_ARG ? REAL(0.0) : condition7_ARG ? REAL(0.0) : number_ARG * dy_once_ * power_f(y_sum_, number2_ARG)) : REAL(0.0);
     }
     if (leader) PUT(dy_sum, dy_sum_);
 #endif
@@ -128,9 +128,9 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     // dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o,
     //     i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] ==
     //     0 else ord * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1) * sign(x[o, a, i])) if dy_sum[o, i] !=
-    //     0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if (a == y_min_at[o, i] and dy_min[o, i] != 0) and
-    //     x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if (a == y_max_at[o, i] and dy_max[o,
-    //     i] != 0) and x[o, a, i] != 0 else 0))
+    //     0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and
+    //     x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o,
+    //     i] != 0 and x[o, a, i] != 0 else 0))
     if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(x);
         LOAD(dy_min);

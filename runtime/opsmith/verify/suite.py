@@ -71,7 +71,7 @@ class Suite:
     @cached_property
     def parts(self) -> list[Part]:
         tests = LEVELS[self.level].tests
-        examples = range(len(self.op.signature.examples))
+        examples = [at for at, example in enumerate(self.op.signature.examples) if example.outputs]
         parts = [Part(f"example-{position + 1}", None, position) for position in examples]
         for kernels in self._kernels:
             parts += [

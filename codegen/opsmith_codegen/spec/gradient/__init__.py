@@ -128,7 +128,9 @@ def derive(
     normalise(_making_way(statements, own, program), program, active)
     recomputed = list(program.statements)
     Reversal(program, names, active).run()
-    derived = tidy(program, recomputed, names.results.values())
+    derived = [
+        _respelt(each, program.better_names) for each in tidy(program, recomputed, names.results.values())
+    ]
     if sum(statement.value.weight for statement in derived) > limits.SPEC_NODES:
         raise too_large(f"it has more than {limits.SPEC_NODES} operations")
     printer = Printer({*program.reserved, *(statement.name for statement in derived)})
@@ -147,10 +149,15 @@ def _making_way(statements: Sequence[ir.Statement], own: set[str], program: Prog
     for statement in statements:
         indices = program.left_side(statement.dims)
         value = renamed(statement.value, dict(zip(statement.indices, indices)))
-        value = ir.rewrite(value, lambda node: _moved(node, names))
-        moved.append(ir.Statement(names.get(statement.name, statement.name), indices, value, ""))
+        moved.append(_respelt(replace(statement, indices=indices, value=value), names))
     return moved
 
 
-def _moved(node: ir.Expr, names: Mapping[str, str]) -> ir.Expr:
-    return replace(node, tensor=names.get(node.tensor, node.tensor)) if isinstance(node, ir.Read) else node
+def _respelt(statement: ir.Statement, names: Mapping[str, str]) -> ir.Statement:
+    def rule(node: ir.Expr) -> ir.Expr:
+        return (
+            replace(node, tensor=names.get(node.tensor, node.tensor)) if isinstance(node, ir.Read) else node
+        )
+
+    name = names.get(statement.name, statement.name)
+    return replace(statement, name=name, value=ir.rewrite(statement.value, rule))

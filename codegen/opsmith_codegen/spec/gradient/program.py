@@ -62,6 +62,7 @@ class Program:
         self.twins: dict[str, str] = {}  # each added dim -> the dim whose size it has
         self.statements: dict[str, ir.Statement] = {}
         self.invented: set[str] = set()  # the statements whose names no reader knows
+        self.better_names: dict[str, str] = {}  # of those that turned out to be a whole gradient
         self.reserved = {*values, *forward.param_names, *RESERVED, *keyword.kwlist}
         self._names = ir.Names([*self.reserved, *CONSTANTS, *(dim.lower() for dim in groups)])
         self._known: dict[tuple[Indices, ir.Expr], ir.Statement] = {}

@@ -78,6 +78,8 @@ class Reversal:
             shares = [replace(read_of(statement), tensor=seed), *shares]
         total = plus(shares)
         product = Product.of(total)
+        if isinstance(total, ir.Read) and total.tensor in self.program.invented:
+            self.program.better_names.setdefault(total.tensor, self.program.fresh(f"d{name}"))
         if total is ZERO or (
             len(product.factors) == 1 and _is_bare_read(product.factors[0]) and product.above
         ):
