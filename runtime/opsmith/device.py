@@ -6,7 +6,7 @@ import atexit
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -46,12 +46,13 @@ class Device:
         self.is_cpu = info.kind == "cpu"
         self.is_simulator = info.kind == "simulator"
         self.is_nvidia = info.platform.startswith("NVIDIA")
+        self.nvidia_generation: int = handle.compute_capability_major_nv if self.is_nvidia else 0
         self.float64 = info.float64
         self.compute_units: int = handle.max_compute_units
         self.max_group: int = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
         self.local_bytes: int = handle.local_mem_size
         self.most_local_bytes = self.local_bytes
-        if self.is_nvidia and handle.compute_capability_major_nv == 9:
+        if self.nvidia_generation == 9:
             self.most_local_bytes = 224 << 10  # Hopper reports 48 KB, but runs static arrays of this size.
         self.memory_bytes = info.memory_bytes
         self.max_buffer_bytes: int = handle.max_mem_alloc_size
@@ -92,6 +93,7 @@ class Device:
         self._cl = cl
         self._events: list[cl.Event] = []
         self._deferred: list[tuple[Buffer, Callable[[int], str]]] = []
+        self._pending: dict[Hashable, Buffer] = {}
         self._device_error: DeviceError | None = None
         self._index_error: IndexError | None = None
 
@@ -233,6 +235,15 @@ class Device:
             if len(self._deferred) >= MAX_DEFERRED:
                 self._settle_flags()
 
+    def pending_flag(self, owner: Hashable, message: Callable[[int], str]) -> Buffer:
+        """A deferred flag that an owner's kernels share until it is read. Queue them under the same lock."""
+        if owner not in self._pending:
+            if len(self._deferred) + 1 >= MAX_DEFERRED:
+                self._settle_flags()
+            self._pending[owner] = self.new_flag()
+            self._deferred.append((self._pending[owner], message))
+        return self._pending[owner]
+
     def _read(self, host: Array, buffer: Buffer, start: int) -> None:
         try:
             if self.pinned and self.pinned.takes(host):
@@ -263,7 +274,7 @@ class Device:
             self._device_error = self._failure("run a kernel", cause)
 
     def _settle_flags(self) -> None:
-        deferred, self._deferred = self._deferred, []
+        deferred, self._deferred, self._pending = self._deferred, [], {}
         for flag, message in deferred:
             if self._index_error or self._device_error:
                 break

@@ -331,6 +331,8 @@ class Stage:
     contraction: Contraction | None = None
     replaces: tuple[str, ...] = ()  # the stages that a fusion takes its values from
     sums: str | None = None  # an output with `sum_to`: the loops that a call sums it over become the cols
+    serial: bool = False  # whether its statements have loops within each element
+    magnitudes: tuple[str, ...] = ()  # bound the integers that its kernels compute in the width of offsets
     sorting: Sorting | None = None  # of a sort, and of the scatters that read it
 
     @cached_property

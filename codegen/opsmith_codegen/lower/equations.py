@@ -10,7 +10,7 @@ from opsmith.model import Signature
 
 from .. import ir
 
-ZERO, ONE = ir.const(0), ir.const(1)
+ZERO, ONE, MINUS_ONE = ir.const(0), ir.const(1), ir.const(-1)
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,38 @@ def solve(reduction: ir.Reduce, signature: Signature) -> Nest:
             where.append(test)
     looped = tuple(index for index in reduction.over if all(index is not s.index for s in solved))
     return Nest(looped, tuple(solved), tuple(where))
+
+
+@dataclass(frozen=True)
+class Stepping:
+    """The values of a looped index that can give an equation a solution: `offset % period + period * nth`."""
+
+    offset: ir.Expr
+    period: ir.Expr
+    count: ir.Expr  # of the values of `nth`. The last of them may lie outside the dim
+
+
+def stepping(index: ir.Index, nest: Nest) -> Stepping | None:
+    """In `h == p * stride + r`, once that is solved for `p`, only every `stride`th `r` counts."""
+    own = {*nest.looped, *(solution.index for solution in nest.solved)}
+    for solution in nest.solved:
+        form = linear(solution.target, [index])
+        if not form or index not in form.factors or not own.isdisjoint(form.constant.free):
+            continue
+        factor = form.factors[index]
+        fixed = factor.uniform and solution.factor.uniform and index.group == solution.index.group
+        if not fixed or solution.factor in (ONE, MINUS_ONE) or ir.find(ir.Read, form.constant):
+            continue
+        period = ir.apply("abs", solution.factor)
+        if factor not in (ONE, MINUS_ONE):  # On an axis where it is neither, the period is 1.
+            distance = ir.apply("abs", ir.apply("-", ir.apply("abs", factor), ONE))
+            period = ir.apply("*", period, ir.apply("-", ONE, distance))
+        period = ir.apply("max", period, ONE)
+        last = ir.apply("-", ir.Extent("int", index.group, index.dim), ONE)
+        count = ir.apply("+", ir.apply("//", last, period), ONE)
+        offset = form.constant if factor is MINUS_ONE else _times(_times(MINUS_ONE, factor), form.constant)
+        return Stepping(offset, period, count)
+    return None
 
 
 def _solved_for(test: ir.Expr, index: ir.Index) -> Solution | None:

@@ -26,7 +26,7 @@ class Stage:
     cols: tuple[ir.Index, ...]
     statements: list[ir.Statement] = field(default_factory=list)
     levels: dict[str, Level] = field(default_factory=dict)
-    serial: bool = False  # one statement, which loops within each element
+    serial: bool = False  # whether its statements have loops within each element
     product: Product | None = None
     sums: str | None = None  # an output with `sum_to`, for which each call picks the cols from the rows
     ordered: ir.Reduce | None = None  # the scan or scatter that its one statement is a function of
@@ -62,8 +62,10 @@ def fuse(statements: Iterable[ir.Statement], signature: Signature) -> list[Stage
             statement = _with_canonical_indices(statement)
         serial = statement.value.reduces and not parallel
         earliest = max(0, len(stages) - LOOK_BACK, *(produced.get(name, 0) for name in statement.reads))
-        for position in () if serial else reversed(range(earliest, len(stages))):
-            if _join(stages[position], statement):
+        for position in () if product else reversed(range(earliest, len(stages))):
+            stage = stages[position]
+            join, fits = (_join_serial, not parallel) if stage.serial else (_join, not serial)
+            if fits and join(stage, statement):
                 break
         else:
             position = len(stages)
@@ -108,9 +110,26 @@ def _with_canonical_indices(statement: ir.Statement) -> ir.Statement:
     return replace(statement, value=replace(body, over=tuple(renamed.values())))
 
 
+def _join_serial(stage: Stage, statement: ir.Statement) -> bool:
+    """Adds a statement of the same elements that reads the stage's values, or walks the same tensor."""
+    if stage.product or stage.ordered or stage.sorts or len(stage.statements) >= MAX_STATEMENTS:
+        return False
+    members = {member.name: member for member in stage.statements}
+    reads = ir.find(ir.Read, statement.value)
+    if any(read.indices != members[read.tensor].indices for read in reads if read.tensor in members):
+        return False
+    known = {name for member in stage.statements for name in (member.name, *member.reads)}
+    if set(statement.indices) != set(stage.indices) or known.isdisjoint(statement.reads):
+        return False
+    if not statement.value.reduces and members.keys().isdisjoint(statement.reads):
+        return False
+    stage.add(statement, "element")
+    return True
+
+
 def _join(stage: Stage, statement: ir.Statement) -> bool:
     """Adds the statement to the stage if it fits."""
-    if stage.serial or len(stage.statements) >= MAX_STATEMENTS:
+    if len(stage.statements) >= MAX_STATEMENTS:
         return False
     members = {member.name: member for member in stage.statements}
     inner = [read for read in ir.find(ir.Read, statement.value) if read.tensor in members]

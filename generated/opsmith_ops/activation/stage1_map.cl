@@ -36,7 +36,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             VECTOR(y_result);
             FOR_LANES {
                 const acc_t x_ = LANE(x);
-                const acc_t y_ = function_is_relu_ARG ? (x_ <= REAL(0.0) ? REAL(0.0) : x_) : function_is_leaky_relu_ARG ? (x_ > REAL(0.0) ? x_ : negative_slope_ARG * x_) : function_is_clipped_relu_ARG ? (x_ <= REAL(0.0) ? REAL(0.0) : x_ >= max_val_ARG ? max_val_ARG : x_) : function_is_elu_ARG ? (x_ <= REAL(0.0) ? alpha_ARG * expm1(x_) : x_) : function_is_gelu_ARG ? REAL(0.5) * x_ * (REAL(1.0) + erf(x_ * number_ARG)) : function_is_gelu_tanh_ARG ? REAL(0.5) * x_ * (REAL(1.0) + tanh(number2_ARG * (x_ + REAL(0.044715) * x_ * x_ * x_))) : function_is_silu_ARG ? x_ * sigmoid_f(x_) : function_is_softplus_ARG ? (beta_ARG * x_ > threshold_ARG ? x_ : log1p(exp(beta_ARG * x_)) / beta_ARG) : function_is_sigmoid_ARG ? sigmoid_f(x_) : tanh(x_);
+                const acc_t y_ = function_is_relu_ARG ? (x_ <= REAL(0.0) ? REAL(0.0) : x_) : function_is_leaky_relu_ARG ? (x_ > REAL(0.0) ? x_ : negative_slope_ARG * x_) : function_is_clipped_relu_ARG ? (x_ <= REAL(0.0) ? REAL(0.0) : x_ >= max_val_ARG ? max_val_ARG : x_) : function_is_elu_ARG ? (x_ <= REAL(0.0) ? alpha_ARG * expm1(x_) : x_) : function_is_gelu_ARG ? REAL(0.5) * x_ * (REAL(1.0) + erf(x_ * number_ARG)) : function_is_gelu_tanh_ARG ? REAL(0.5) * x_ * (REAL(1.0) + tanh(number2_ARG * (x_ + REAL(0.044715) * x_ * x_ * x_))) : function_is_silu_ARG ? x_ * sigmoid_f(x_) : function_is_softplus_ARG ? (beta_ARG * x_ > threshold_ARG ? x_ : divided(log1p(exp(beta_ARG * x_)), beta_ARG)) : function_is_sigmoid_ARG ? sigmoid_f(x_) : tanh(x_);
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

@@ -86,7 +86,10 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'output', 'tensor': 'y'}],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}]},
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
+            },
             'cols': {'n': 'N', 'c': 'C', 'p': 'P'},
             'accesses': [
                 {
@@ -111,6 +114,12 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'divisor_override', 'kind': 'int', 'text': 'divisor_override'},
                 {'name': 'count_include_pad', 'kind': 'bool', 'text': 'count_include_pad'},
                 {'name': 'integer', 'kind': 'int', 'text': 'H + pad_right', 'group': True},
+            ],
+            'serial': True,
+            'magnitudes': [
+                'float(P) * float(abs(stride)) + float(abs(pad_left)) + float(R)',
+                'float(abs(H + pad_right))',
+                'float(P) * float(abs(stride)) + float(abs(pad_left))',
             ],
         },
     ],

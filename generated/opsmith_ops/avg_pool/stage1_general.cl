@@ -19,11 +19,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if y_NEED
     // y[n, c, p] = sum(x[n, c, start(p) + r] for r in R) / divisor(p)
+    acc_t y_;
     {
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
         const long p_ = GET_INDEX(p);
-        UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
+        UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long r_ = 0; r_ < R_size_ARG; r_++) {
             UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
@@ -33,24 +34,24 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             x_at_ += (index_t)c_ * x_in_STEP1(0);
             FOR_AXES(axis_, H_RANK) {
                 const long h_ = p_axes_[axis_] * stride_ARG(axis_) - pad_left_ARG(axis_) + r_axes_[axis_];
-                x_inside_ &= INSIDE(h_, H_ARG(axis_));
+                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
                 x_at_ += (index_t)h_ * x_in_STEP2(axis_);
             }
             const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-            ADD(sum_f, sum_of_terms, sum_f_of(x_));
+            ADD_ONE_OF(R_size_ARG, sum_f, sum_of_terms, sum_f_of(x_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
         long size_ = 1;
         FOR_AXES(axis2_, H_RANK) {
-            size_ *= min_i(p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_) + R_ARG(axis2_), integer_ARG(axis2_)) - (p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_));
+            size_ *= min_s(p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_) + R_ARG(axis2_), integer_ARG(axis2_)) - (p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_));
         }
         long size2_ = 1;
         FOR_AXES(axis3_, H_RANK) {
-            size2_ *= min_i(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_) + R_ARG(axis3_), H_ARG(axis3_)) - max_i(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_), 0L);
+            size2_ *= min_s(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_) + R_ARG(axis3_), H_ARG(axis3_)) - max_s(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_), 0L);
         }
-        const acc_t y_ = sum_ / (acc_t)(condition_ARG ? divisor_override_ARG : count_include_pad_ARG ? size_ : size2_);
-        PUT(y_result, y_);
+        y_ = divided(sum_, (acc_t)(condition_ARG ? divisor_override_ARG : count_include_pad_ARG ? size_ : size2_));
     }
+    PUT(y_result, y_);
 #endif
 }

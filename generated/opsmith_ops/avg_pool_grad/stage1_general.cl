@@ -3,10 +3,13 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, c, h
-// R_size_ARG: size(R)
+// integer_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
+// integer2_ARG: size((R - 1) // max(abs(stride), 1) + 1)
+// integer3_ARG: (R - 1) // max(abs(stride), 1) + 1
+// integer4_ARG: max(abs(stride), 1)
 // neg_pad_left_ARG: -pad_left
 // condition_ARG: divisor_override > 0
-// integer_ARG: H + pad_right
+// integer5_ARG: H + pad_right
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -20,46 +23,54 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dx_NEED
     // dx[n, c, h] = sum(dy_sum[n, c, p] for p in P for r in R if h == p * stride - pad_left + r)
+    acc_t dx_;
     {
         const long h_ = GET_INDEX(h);
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(h_axes_, h_, H_RANK, H_ARG);
+        UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG, h_ALIGNMENT);
         START(sum_f, sum_of_terms);
-        for (long r_ = 0; r_ < R_size_ARG; r_++) {
-            UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-            EQUATION(p_axes_, H_RANK);
+        for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
+            UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
+            bool r_inside_ = true;
             FOR_AXES(axis_, H_RANK) {
-                SOLVE(p_axes_, axis_, stride_ARG(axis_), h_axes_[axis_] - (neg_pad_left_ARG(axis_) + r_axes_[axis_]), P_ARG(axis_));
+                r_axes_[axis_] = stepped(h_axes_[axis_] + pad_left_ARG(axis_), integer4_ARG(axis_), r_axes_[axis_]);
+                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
             }
-            FOR_SOLUTIONS(p_axes_) {
-                NEXT_SOLUTION(p_axes_, H_RANK);
-                index_t dy_at_ = dy_in_BASE;
-                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+            if (r_inside_) {
+                EQUATION(p_axes_, H_RANK);
                 FOR_AXES(axis2_, H_RANK) {
-                    dy_at_ += (index_t)p_axes_[axis2_] * dy_in_STEP2(axis2_);
+                    SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_), h_axes_[axis2_] - (neg_pad_left_ARG(axis2_) + r_axes_[axis2_]), P_ARG(axis2_));
                 }
-                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                long size_ = 1;
-                FOR_AXES(axis3_, H_RANK) {
-                    size_ *= min_i(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_) + R_ARG(axis3_), integer_ARG(axis3_)) - (p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_));
+                FOR_SOLUTIONS(p_axes_) {
+                    NEXT_SOLUTION(p_axes_, H_RANK);
+                    index_t dy_at_ = dy_in_BASE;
+                    dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                    dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                    FOR_AXES(axis3_, H_RANK) {
+                        dy_at_ += (index_t)p_axes_[axis3_] * dy_in_STEP2(axis3_);
+                    }
+                    const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                    long size_ = 1;
+                    FOR_AXES(axis4_, H_RANK) {
+                        size_ *= min_s(p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_) + R_ARG(axis4_), integer5_ARG(axis4_)) - (p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_));
+                    }
+                    long size2_ = 1;
+                    FOR_AXES(axis5_, H_RANK) {
+                        size2_ *= min_s(p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_) + R_ARG(axis5_), H_ARG(axis5_)) - max_s(p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_), 0L);
+                    }
+                    // dy_sum[n, c, p] = (dy[n, c, p] / (divisor_override if divisor_override > 0 else size(min(p * stride
+                    //     - pad_left + R, H + pad_right) - (p * stride - pad_left)) if count_include_pad else size(min(p *
+                    //     stride - pad_left + R, H) - max(p * stride - pad_left, 0))))
+                    const acc_t dy_sum_ = divided(dy_, (acc_t)(condition_ARG ? divisor_override_ARG : count_include_pad_ARG ? size_ : size2_));
+                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_sum_));
                 }
-                long size2_ = 1;
-                FOR_AXES(axis4_, H_RANK) {
-                    size2_ *= min_i(p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_) + R_ARG(axis4_), H_ARG(axis4_)) - max_i(p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_), 0L);
-                }
-                // dy_sum[n, c, p] = (dy[n, c, p] / (divisor_override if divisor_override > 0 else size(min(p * stride
-                //     - pad_left + R, H + pad_right) - (p * stride - pad_left)) if count_include_pad else size(min(p *
-                //     stride - pad_left + R, H) - max(p * stride - pad_left, 0))))
-                const acc_t dy_sum_ = dy_ / (acc_t)(condition_ARG ? divisor_override_ARG : count_include_pad_ARG ? size_ : size2_);
-                ADD(sum_f, sum_of_terms, sum_f_of(dy_sum_));
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dx_ = sum_;
-        PUT(dx_result, dx_);
+        dx_ = sum_;
     }
+    PUT(dx_result, dx_);
 #endif
 }

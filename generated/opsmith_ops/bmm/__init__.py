@@ -89,6 +89,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b'],
                 'columns': ['p'],
             },
+            'serial': True,
         },
     ],
 }

@@ -76,7 +76,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         const long b_ = GET_INDEX(b);
         const long n_ = GET_INDEX(n);
         const long p_ = GET_INDEX(p);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long m_ = 0; m_ < M_ARG; m_++) {
             index_t x_at_ = x_in_BASE;
@@ -93,7 +93,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             mat2_at_ += (index_t)m_ * mat2_in_STEP1(0);
             mat2_at_ += (index_t)p_ * mat2_in_STEP2(0);
             const acc_t mat2_ = READ(mat2_in, mat2_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(x_ * mat2_));
+            ADD_ONE_OF(M_ARG, sum_f, sum_of_terms, sum_f_of(x_ * mat2_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

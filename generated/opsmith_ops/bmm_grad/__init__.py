@@ -101,6 +101,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b'],
                 'columns': ['m'],
             },
+            'serial': True,
         },
         {
             'name': 'stage2',
@@ -161,6 +162,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b'],
                 'columns': ['m'],
             },
+            'serial': True,
         },
     ],
 }

@@ -19,11 +19,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dmat2_NEED
     // dmat2[b, m, p] = sum(dy[b, n, p] * x[b, n, m] for n in N)
+    acc_t dmat2_;
     {
         const long b_ = GET_INDEX(b);
         const long p_ = GET_INDEX(p);
         const long m_ = GET_INDEX(m);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long n_ = 0; n_ < N_ARG; n_++) {
             index_t dy_at_ = dy_in_BASE;
@@ -40,12 +41,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             x_at_ += (index_t)n_ * x_in_STEP1(0);
             x_at_ += (index_t)m_ * x_in_STEP2(0);
             const acc_t x_ = READ(x_in, x_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+            ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dmat2_ = sum_;
-        PUT(dmat2_result, dmat2_);
+        dmat2_ = sum_;
     }
+    PUT(dmat2_result, dmat2_);
 #endif
 }

@@ -82,6 +82,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'B', 'kind': 'int', 'text': 'B'},
             ],
             'checks': 'sizes',
+            'magnitudes': ['float(C) + float(A)'],
         },
     ],
 }

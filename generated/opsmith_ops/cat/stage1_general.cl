@@ -22,17 +22,17 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const long c_ = GET_INDEX(c);
         const long o_ = GET_INDEX(o);
         const long i_ = GET_INDEX(i);
-        UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-        UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+        UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+        UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
         acc_t chosen_;
-        if (c_ < A_ARG) {
+        if ((short_t)c_ < (short_t)A_ARG) {
             index_t x_at_ = x_in_BASE;
             bool x_inside_ = true;
             FOR_AXES(axis_, O_RANK) {
                 x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
             }
             const long a_ = c_;
-            x_inside_ &= INSIDE(a_, A_ARG);
+            x_inside_ &= SHORT_INSIDE(a_, A_ARG);
             x_at_ += (index_t)a_ * x_in_STEP1(0);
             FOR_AXES(axis2_, I_RANK) {
                 x_at_ += (index_t)i_axes_[axis2_] * x_in_STEP2(axis2_);
@@ -46,7 +46,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                 other_at_ += (index_t)o_axes_[axis3_] * other_in_STEP0(axis3_);
             }
             const long b_ = c_ - A_ARG;
-            other_inside_ &= INSIDE(b_, B_ARG);
+            other_inside_ &= SHORT_INSIDE(b_, B_ARG);
             other_at_ += (index_t)b_ * other_in_STEP1(0);
             FOR_AXES(axis4_, I_RANK) {
                 other_at_ += (index_t)i_axes_[axis4_] * other_in_STEP2(axis4_);

@@ -11,10 +11,14 @@
     FAULT(fault), \
     const args_t args
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
 #if y_NEED
@@ -25,17 +29,17 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const long c_ = LANE_INDEX(c);
                 const long o_ = LANE_INDEX(o);
                 const long i_ = LANE_INDEX(i);
-                UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-                UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+                UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+                UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
                 acc_t chosen_;
-                if (c_ < A_ARG) {
+                if ((short_t)c_ < (short_t)A_ARG) {
                     index_t x_at_ = x_in_BASE;
                     bool x_inside_ = true;
                     FOR_AXES(axis_, O_RANK) {
                         x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
                     }
                     const long a_ = c_;
-                    x_inside_ &= INSIDE(a_, A_ARG);
+                    x_inside_ &= SHORT_INSIDE(a_, A_ARG);
                     x_at_ += (index_t)a_ * x_in_STEP1(0);
                     FOR_AXES(axis2_, I_RANK) {
                         x_at_ += (index_t)i_axes_[axis2_] * x_in_STEP2(axis2_);
@@ -49,7 +53,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                         other_at_ += (index_t)o_axes_[axis3_] * other_in_STEP0(axis3_);
                     }
                     const long b_ = c_ - A_ARG;
-                    other_inside_ &= INSIDE(b_, B_ARG);
+                    other_inside_ &= SHORT_INSIDE(b_, B_ARG);
                     other_at_ += (index_t)b_ * other_in_STEP1(0);
                     FOR_AXES(axis4_, I_RANK) {
                         other_at_ += (index_t)i_axes_[axis4_] * other_in_STEP2(axis4_);
@@ -64,4 +68,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

@@ -139,6 +139,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
             'checks': 'sizes',
+            'magnitudes': ['float(B) + float(A)'],
         },
     ],
 }

@@ -21,17 +21,17 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const long a_ = GET_INDEX(a);
         const long o_ = GET_INDEX(o);
         const long i_ = GET_INDEX(i);
-        UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-        UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+        UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+        UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
         acc_t chosen_;
-        if (a_ < C_ARG && a_ < A_ARG) {
+        if ((short_t)a_ < (short_t)C_ARG && (short_t)a_ < (short_t)A_ARG) {
             index_t dy_at_ = dy_in_BASE;
             bool dy_inside_ = true;
             FOR_AXES(axis_, O_RANK) {
                 dy_at_ += (index_t)o_axes_[axis_] * dy_in_STEP0(axis_);
             }
             const long c_ = a_;
-            dy_inside_ &= INSIDE(c_, C_ARG);
+            dy_inside_ &= SHORT_INSIDE(c_, C_ARG);
             dy_at_ += (index_t)c_ * dy_in_STEP1(0);
             FOR_AXES(axis2_, I_RANK) {
                 dy_at_ += (index_t)i_axes_[axis2_] * dy_in_STEP2(axis2_);

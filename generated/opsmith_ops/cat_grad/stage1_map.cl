@@ -10,10 +10,14 @@
     FAULT(fault), \
     const args_t args
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
 #if dx_NEED
@@ -24,17 +28,17 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const long a_ = LANE_INDEX(a);
                 const long o_ = LANE_INDEX(o);
                 const long i_ = LANE_INDEX(i);
-                UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-                UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+                UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+                UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
                 acc_t chosen_;
-                if (a_ < C_ARG && a_ < A_ARG) {
+                if ((short_t)a_ < (short_t)C_ARG && (short_t)a_ < (short_t)A_ARG) {
                     index_t dy_at_ = dy_in_BASE;
                     bool dy_inside_ = true;
                     FOR_AXES(axis_, O_RANK) {
                         dy_at_ += (index_t)o_axes_[axis_] * dy_in_STEP0(axis_);
                     }
                     const long c_ = a_;
-                    dy_inside_ &= INSIDE(c_, C_ARG);
+                    dy_inside_ &= SHORT_INSIDE(c_, C_ARG);
                     dy_at_ += (index_t)c_ * dy_in_STEP1(0);
                     FOR_AXES(axis2_, I_RANK) {
                         dy_at_ += (index_t)i_axes_[axis2_] * dy_in_STEP2(axis2_);
@@ -51,4 +55,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

@@ -3,7 +3,10 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, g, c, h
-// R_size_ARG: size(R)
+// integer_ARG: K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))
+// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)
+// integer3_ARG: (R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1
+// integer4_ARG: max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)
 // dy_op_is_relu_ARG: dy_op == 'relu'
 // dy_op_is_scale_ARG: dy_op == 'scale'
 // w_op_is_relu_ARG: w_op == 'relu'
@@ -28,46 +31,54 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     // dx[n, g, c, h] = apply(dx_op, dx_scale, sum(apply(dy_op, dy_scale, dy[n, g, k, p]) * apply(w_op,
     //     w_scale, w[g, k, c, r]) for k in K for r in R for p in P if h == p * stride + r * dilation -
     //     pad_left))
+    acc_t dx_;
     {
         const long h_ = GET_INDEX(h);
         const long n_ = GET_INDEX(n);
         const long g_ = GET_INDEX(g);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(h_axes_, h_, R_RANK, H_ARG);
+        UNFLATTEN_LANE(h_axes_, h_, R_RANK, H_ARG, h_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long k_ = 0; k_ < K_ARG; k_++) {
-            for (long r_ = 0; r_ < R_size_ARG; r_++) {
-                UNFLATTEN(r_axes_, r_, R_RANK, R_ARG);
-                EQUATION(p_axes_, R_RANK);
+            for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
+                UNFLATTEN(r_axes_, nth_, R_RANK, integer3_ARG);
+                bool r_inside_ = true;
                 FOR_AXES(axis_, R_RANK) {
-                    SOLVE(p_axes_, axis_, stride_ARG(axis_), h_axes_[axis_] - (r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_)), P_ARG(axis_));
+                    r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)), integer4_ARG(axis_), r_axes_[axis_]);
+                    r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
                 }
-                FOR_SOLUTIONS(p_axes_) {
-                    NEXT_SOLUTION(p_axes_, R_RANK);
-                    index_t dy_at_ = dy_in_BASE;
-                    dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                    dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                    dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                if (r_inside_) {
+                    EQUATION(p_axes_, R_RANK);
                     FOR_AXES(axis2_, R_RANK) {
-                        dy_at_ += (index_t)p_axes_[axis2_] * dy_in_STEP3(axis2_);
+                        SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_), h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)), P_ARG(axis2_));
                     }
-                    const acc_t dy_ = READ(dy_in, dy_at_);
-                    index_t w_at_ = w_in_BASE;
-                    w_at_ += (index_t)g_ * w_in_STEP0(0);
-                    w_at_ += (index_t)k_ * w_in_STEP1(0);
-                    w_at_ += (index_t)c_ * w_in_STEP2(0);
-                    FOR_AXES(axis3_, R_RANK) {
-                        w_at_ += (index_t)r_axes_[axis3_] * w_in_STEP3(axis3_);
+                    FOR_SOLUTIONS(p_axes_) {
+                        NEXT_SOLUTION(p_axes_, R_RANK);
+                        index_t dy_at_ = dy_in_BASE;
+                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
+                        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                        FOR_AXES(axis3_, R_RANK) {
+                            dy_at_ += (index_t)p_axes_[axis3_] * dy_in_STEP3(axis3_);
+                        }
+                        const acc_t dy_ = READ(dy_in, dy_at_);
+                        index_t w_at_ = w_in_BASE;
+                        w_at_ += (index_t)g_ * w_in_STEP0(0);
+                        w_at_ += (index_t)k_ * w_in_STEP1(0);
+                        w_at_ += (index_t)c_ * w_in_STEP2(0);
+                        FOR_AXES(axis4_, R_RANK) {
+                            w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
+                        }
+                        const acc_t w_ = READ(w_in, w_at_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of((dy_op_is_relu_ARG ? max_f(dy_, REAL(0.0)) : dy_op_is_scale_ARG ? dy_scale_ARG * dy_ : dy_) * (w_op_is_relu_ARG ? max_f(w_, REAL(0.0)) : w_op_is_scale_ARG ? w_scale_ARG * w_ : w_)));
                     }
-                    const acc_t w_ = READ(w_in, w_at_);
-                    ADD(sum_f, sum_of_terms, sum_f_of((dy_op_is_relu_ARG ? max_f(dy_, REAL(0.0)) : dy_op_is_scale_ARG ? dy_scale_ARG * dy_ : dy_) * (w_op_is_relu_ARG ? max_f(w_, REAL(0.0)) : w_op_is_scale_ARG ? w_scale_ARG * w_ : w_)));
                 }
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dx_ = dx_op_is_relu_ARG ? max_f(sum_, REAL(0.0)) : dx_op_is_scale_ARG ? dx_scale_ARG * sum_ : sum_;
-        PUT(dx_result, dx_);
+        dx_ = dx_op_is_relu_ARG ? max_f(sum_, REAL(0.0)) : dx_op_is_scale_ARG ? dx_scale_ARG * sum_ : sum_;
     }
+    PUT(dx_result, dx_);
 #endif
 }

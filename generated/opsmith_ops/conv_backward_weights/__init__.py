@@ -109,6 +109,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
             'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'N * size(P)'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'P_size', 'kind': 'int', 'text': 'size(P)'},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
@@ -133,6 +134,10 @@ DEFINITION: dict[str, Any] = {
                 'columns': ['k'],
                 'padded': True,
             },
+            'serial': True,
+            'magnitudes': [
+                'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
+            ],
         },
     ],
 }

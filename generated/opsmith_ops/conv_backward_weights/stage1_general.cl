@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: g, k, c, r
+// integer_ARG: N * size(P)
 // P_size_ARG: size(P)
 
 #define ARGUMENTS \
@@ -21,12 +22,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dw_NEED
     // dw[g, k, c, r] = sum(dy[n, g, k, p] * x[n, g, c, p * stride + r * dilation - pad_left] for n in N
     //     for p in P)
+    acc_t dw_;
     {
         const long g_ = GET_INDEX(g);
         const long k_ = GET_INDEX(k);
         const long c_ = GET_INDEX(c);
         const long r_ = GET_INDEX(r);
-        UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
+        UNFLATTEN_LANE(r_axes_, r_, H_RANK, R_ARG, r_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long n_ = 0; n_ < N_ARG; n_++) {
             for (long p_ = 0; p_ < P_size_ARG; p_++) {
@@ -46,17 +48,17 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                 x_at_ += (index_t)c_ * x_in_STEP2(0);
                 FOR_AXES(axis2_, H_RANK) {
                     const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
-                    x_inside_ &= INSIDE(h_, H_ARG(axis2_));
+                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
                     x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
                 }
                 const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-                ADD(sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dw_ = sum_;
-        PUT(dw_result, dw_);
+        dw_ = sum_;
     }
+    PUT(dw_result, dw_);
 #endif
 }

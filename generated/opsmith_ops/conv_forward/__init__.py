@@ -122,6 +122,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'C * size(R)'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
@@ -154,6 +155,10 @@ DEFINITION: dict[str, Any] = {
                 'columns': ['k'],
                 'padded': True,
             },
+            'serial': True,
+            'magnitudes': [
+                'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
+            ],
         },
     ],
 }

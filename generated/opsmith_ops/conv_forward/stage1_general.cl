@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, g, k, p
+// integer_ARG: C * size(R)
 // R_size_ARG: size(R)
 // activation_is_relu_ARG: activation == 'relu'
 // activation_is_leaky_relu_ARG: activation == 'leaky_relu'
@@ -25,13 +26,14 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if y_NEED
     // y[n, g, k, p] = activate(bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k,
     //     c, r] for c in C for r in R))
+    acc_t y_;
     {
         const long n_ = GET_INDEX(n);
         const long g_ = GET_INDEX(g);
         const long p_ = GET_INDEX(p);
         const long k_ = GET_INDEX(k);
         const acc_t bias_ = bias_in_GIVEN ? GET(bias) : REAL(0.0);
-        UNFLATTEN(p_axes_, p_, R_RANK, P_ARG);
+        UNFLATTEN_LANE(p_axes_, p_, R_RANK, P_ARG, p_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long c_ = 0; c_ < C_ARG; c_++) {
             for (long r_ = 0; r_ < R_size_ARG; r_++) {
@@ -43,7 +45,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                 x_at_ += (index_t)c_ * x_in_STEP2(0);
                 FOR_AXES(axis_, R_RANK) {
                     const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
-                    x_inside_ &= INSIDE(h_, H_ARG(axis_));
+                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
                     x_at_ += (index_t)h_ * x_in_STEP3(axis_);
                 }
                 const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
@@ -55,13 +57,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                     w_at_ += (index_t)r_axes_[axis2_] * w_in_STEP3(axis2_);
                 }
                 const acc_t w_ = READ(w_in, w_at_);
-                ADD(sum_f, sum_of_terms, sum_f_of(x_ * w_));
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(x_ * w_));
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t y_ = activation_is_relu_ARG ? (bias_ + sum_ <= REAL(0.0) ? REAL(0.0) : bias_ + sum_) : activation_is_leaky_relu_ARG ? (bias_ + sum_ > REAL(0.0) ? bias_ + sum_ : negative_slope_ARG * (bias_ + sum_)) : activation_is_silu_ARG ? (bias_ + sum_) * sigmoid_f(bias_ + sum_) : bias_ + sum_;
-        PUT(y_result, y_);
+        y_ = activation_is_relu_ARG ? (bias_ + sum_ <= REAL(0.0) ? REAL(0.0) : bias_ + sum_) : activation_is_leaky_relu_ARG ? (bias_ + sum_ > REAL(0.0) ? bias_ + sum_ : negative_slope_ARG * (bias_ + sum_)) : activation_is_silu_ARG ? (bias_ + sum_) * sigmoid_f(bias_ + sum_) : bias_ + sum_;
     }
+    PUT(y_result, y_);
 #endif
 }

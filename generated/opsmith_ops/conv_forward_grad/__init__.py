@@ -135,6 +135,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'C * size(R)'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
@@ -159,6 +160,10 @@ DEFINITION: dict[str, Any] = {
                 'columns': ['k'],
                 'padded': True,
             },
+            'serial': True,
+            'magnitudes': [
+                'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
+            ],
         },
         {
             'name': 'stage2',
@@ -256,13 +261,34 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dy_part'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
+                {
+                    'name': 'integer',
+                    'kind': 'int',
+                    'text': 'K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
+                },
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
-                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
+                {
+                    'name': 'integer2',
+                    'kind': 'int',
+                    'text': 'size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)',
+                },
+                {
+                    'name': 'integer3',
+                    'kind': 'int',
+                    'text': '(R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1',
+                    'group': True,
+                },
+                {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
+                {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
+                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {
+                    'name': 'integer4',
+                    'kind': 'int',
+                    'text': 'max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)',
+                    'group': True,
+                },
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
-                {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
-                {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'contraction': {
@@ -285,6 +311,11 @@ DEFINITION: dict[str, Any] = {
                     },
                 },
             },
+            'serial': True,
+            'magnitudes': [
+                'float(abs(stride))',
+                'float(H) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',
+            ],
         },
         {
             'name': 'stage4',
@@ -330,6 +361,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dy_part'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['R'],
             'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'N * size(P)'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'P_size', 'kind': 'int', 'text': 'size(P)'},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
@@ -354,6 +386,10 @@ DEFINITION: dict[str, Any] = {
                 'columns': ['k'],
                 'padded': True,
             },
+            'serial': True,
+            'magnitudes': [
+                'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
+            ],
         },
         {
             'name': 'stage5',

@@ -3,7 +3,10 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, g, c, h
-// R_size_ARG: size(R)
+// integer_ARG: K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))
+// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)
+// integer3_ARG: (R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1
+// integer4_ARG: max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)
 
 #define ARGUMENTS \
     SCRATCH(dy_part_tmp), \
@@ -21,46 +24,54 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dx_NEED
     // dx[n, g, c, h] = sum(dy_part[n, g, k, p] * w[g, k, c, r] for k in K for p in P for r in R if h == p
     //     * stride + r * dilation - pad_left)
+    acc_t dx_;
     {
         const long h_ = GET_INDEX(h);
         const long n_ = GET_INDEX(n);
         const long g_ = GET_INDEX(g);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(h_axes_, h_, R_RANK, H_ARG);
+        UNFLATTEN_LANE(h_axes_, h_, R_RANK, H_ARG, h_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long k_ = 0; k_ < K_ARG; k_++) {
-            for (long r_ = 0; r_ < R_size_ARG; r_++) {
-                UNFLATTEN(r_axes_, r_, R_RANK, R_ARG);
-                EQUATION(p_axes_, R_RANK);
+            for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
+                UNFLATTEN(r_axes_, nth_, R_RANK, integer3_ARG);
+                bool r_inside_ = true;
                 FOR_AXES(axis_, R_RANK) {
-                    SOLVE(p_axes_, axis_, stride_ARG(axis_), h_axes_[axis_] - (r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_)), P_ARG(axis_));
+                    r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)), integer4_ARG(axis_), r_axes_[axis_]);
+                    r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
                 }
-                FOR_SOLUTIONS(p_axes_) {
-                    NEXT_SOLUTION(p_axes_, R_RANK);
-                    index_t dy_part_at_ = dy_part_tmp_BASE;
-                    dy_part_at_ += (index_t)n_ * dy_part_tmp_STEP0(0);
-                    dy_part_at_ += (index_t)g_ * dy_part_tmp_STEP1(0);
-                    dy_part_at_ += (index_t)k_ * dy_part_tmp_STEP2(0);
+                if (r_inside_) {
+                    EQUATION(p_axes_, R_RANK);
                     FOR_AXES(axis2_, R_RANK) {
-                        dy_part_at_ += (index_t)p_axes_[axis2_] * dy_part_tmp_STEP3(axis2_);
+                        SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_), h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)), P_ARG(axis2_));
                     }
-                    const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
-                    index_t w_at_ = w_in_BASE;
-                    w_at_ += (index_t)g_ * w_in_STEP0(0);
-                    w_at_ += (index_t)k_ * w_in_STEP1(0);
-                    w_at_ += (index_t)c_ * w_in_STEP2(0);
-                    FOR_AXES(axis3_, R_RANK) {
-                        w_at_ += (index_t)r_axes_[axis3_] * w_in_STEP3(axis3_);
+                    FOR_SOLUTIONS(p_axes_) {
+                        NEXT_SOLUTION(p_axes_, R_RANK);
+                        index_t dy_part_at_ = dy_part_tmp_BASE;
+                        dy_part_at_ += (index_t)n_ * dy_part_tmp_STEP0(0);
+                        dy_part_at_ += (index_t)g_ * dy_part_tmp_STEP1(0);
+                        dy_part_at_ += (index_t)k_ * dy_part_tmp_STEP2(0);
+                        FOR_AXES(axis3_, R_RANK) {
+                            dy_part_at_ += (index_t)p_axes_[axis3_] * dy_part_tmp_STEP3(axis3_);
+                        }
+                        const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
+                        index_t w_at_ = w_in_BASE;
+                        w_at_ += (index_t)g_ * w_in_STEP0(0);
+                        w_at_ += (index_t)k_ * w_in_STEP1(0);
+                        w_at_ += (index_t)c_ * w_in_STEP2(0);
+                        FOR_AXES(axis4_, R_RANK) {
+                            w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
+                        }
+                        const acc_t w_ = READ(w_in, w_at_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_part_ * w_));
                     }
-                    const acc_t w_ = READ(w_in, w_at_);
-                    ADD(sum_f, sum_of_terms, sum_f_of(dy_part_ * w_));
                 }
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dx_ = sum_;
-        PUT(dx_result, dx_);
+        dx_ = sum_;
     }
+    PUT(dx_result, dx_);
 #endif
 }

@@ -116,13 +116,34 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
+                {
+                    'name': 'integer',
+                    'kind': 'int',
+                    'text': 'C * size(R) * size(max((1 - abs(sign(stride))) * H, 1))',
+                },
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
-                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
+                {
+                    'name': 'integer2',
+                    'kind': 'int',
+                    'text': 'size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)',
+                },
+                {
+                    'name': 'integer3',
+                    'kind': 'int',
+                    'text': '(R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1',
+                    'group': True,
+                },
+                {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
+                {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
+                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {
+                    'name': 'integer4',
+                    'kind': 'int',
+                    'text': 'max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)',
+                    'group': True,
+                },
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
-                {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
-                {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
             ],
             'contraction': {
@@ -145,6 +166,11 @@ DEFINITION: dict[str, Any] = {
                     },
                 },
             },
+            'serial': True,
+            'magnitudes': [
+                'float(abs(stride))',
+                'float(P) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',
+            ],
         },
     ],
 }

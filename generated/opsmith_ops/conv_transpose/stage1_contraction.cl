@@ -3,7 +3,10 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, g, k, p
-// R_size_ARG: size(R)
+// integer_ARG: C * size(R) * size(max((1 - abs(sign(stride))) * H, 1))
+// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)
+// integer3_ARG: (R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1
+// integer4_ARG: max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)
 
 #define ARGUMENTS \
     INPUT(bias_in), \
@@ -83,34 +86,41 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         const long n_ = GET_INDEX(n);
         const long g_ = GET_INDEX(g);
         const long k_ = GET_INDEX(k);
-        UNFLATTEN(p_axes_, p_, R_RANK, P_ARG);
+        UNFLATTEN_LANE(p_axes_, p_, R_RANK, P_ARG, p_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long c_ = 0; c_ < C_ARG; c_++) {
-            for (long r_ = 0; r_ < R_size_ARG; r_++) {
-                UNFLATTEN(r_axes_, r_, R_RANK, R_ARG);
-                EQUATION(h_axes_, R_RANK);
+            for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
+                UNFLATTEN(r_axes_, nth_, R_RANK, integer3_ARG);
+                bool r_inside_ = true;
                 FOR_AXES(axis_, R_RANK) {
-                    SOLVE(h_axes_, axis_, stride_ARG(axis_), p_axes_[axis_] - (r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_)), H_ARG(axis_));
+                    r_axes_[axis_] = stepped(dilation_ARG(axis_) * (p_axes_[axis_] + pad_left_ARG(axis_)), integer4_ARG(axis_), r_axes_[axis_]);
+                    r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
                 }
-                FOR_SOLUTIONS(h_axes_) {
-                    NEXT_SOLUTION(h_axes_, R_RANK);
-                    index_t x_at_ = x_in_BASE;
-                    x_at_ += (index_t)n_ * x_in_STEP0(0);
-                    x_at_ += (index_t)g_ * x_in_STEP1(0);
-                    x_at_ += (index_t)c_ * x_in_STEP2(0);
+                if (r_inside_) {
+                    EQUATION(h_axes_, R_RANK);
                     FOR_AXES(axis2_, R_RANK) {
-                        x_at_ += (index_t)h_axes_[axis2_] * x_in_STEP3(axis2_);
+                        SHORT_SOLVE(h_axes_, axis2_, stride_ARG(axis2_), p_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)), H_ARG(axis2_));
                     }
-                    const acc_t x_ = READ(x_in, x_at_);
-                    index_t w_at_ = w_in_BASE;
-                    w_at_ += (index_t)g_ * w_in_STEP0(0);
-                    w_at_ += (index_t)c_ * w_in_STEP1(0);
-                    w_at_ += (index_t)k_ * w_in_STEP2(0);
-                    FOR_AXES(axis3_, R_RANK) {
-                        w_at_ += (index_t)r_axes_[axis3_] * w_in_STEP3(axis3_);
+                    FOR_SOLUTIONS(h_axes_) {
+                        NEXT_SOLUTION(h_axes_, R_RANK);
+                        index_t x_at_ = x_in_BASE;
+                        x_at_ += (index_t)n_ * x_in_STEP0(0);
+                        x_at_ += (index_t)g_ * x_in_STEP1(0);
+                        x_at_ += (index_t)c_ * x_in_STEP2(0);
+                        FOR_AXES(axis3_, R_RANK) {
+                            x_at_ += (index_t)h_axes_[axis3_] * x_in_STEP3(axis3_);
+                        }
+                        const acc_t x_ = READ(x_in, x_at_);
+                        index_t w_at_ = w_in_BASE;
+                        w_at_ += (index_t)g_ * w_in_STEP0(0);
+                        w_at_ += (index_t)c_ * w_in_STEP1(0);
+                        w_at_ += (index_t)k_ * w_in_STEP2(0);
+                        FOR_AXES(axis4_, R_RANK) {
+                            w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
+                        }
+                        const acc_t w_ = READ(w_in, w_at_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(x_ * w_));
                     }
-                    const acc_t w_ = READ(w_in, w_at_);
-                    ADD(sum_f, sum_of_terms, sum_f_of(x_ * w_));
                 }
             }
         }

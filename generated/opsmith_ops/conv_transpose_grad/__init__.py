@@ -123,6 +123,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'K * size(R)'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
@@ -152,6 +153,10 @@ DEFINITION: dict[str, Any] = {
                     },
                 },
             },
+            'serial': True,
+            'magnitudes': [
+                'float(H) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
+            ],
         },
         {
             'name': 'stage2',
@@ -197,6 +202,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['R'],
             'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'N * size(H)'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'H_size', 'kind': 'int', 'text': 'size(H)'},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
@@ -226,6 +232,10 @@ DEFINITION: dict[str, Any] = {
                     },
                 },
             },
+            'serial': True,
+            'magnitudes': [
+                'float(H) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
+            ],
         },
         {
             'name': 'stage3',

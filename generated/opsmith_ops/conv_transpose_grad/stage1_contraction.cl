@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, g, c, h
+// integer_ARG: K * size(R)
 // R_size_ARG: size(R)
 
 #define ARGUMENTS \
@@ -79,14 +80,14 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         const long n_ = GET_INDEX(n);
         const long g_ = GET_INDEX(g);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(h_axes_, h_, R_RANK, H_ARG);
+        UNFLATTEN_LANE(h_axes_, h_, R_RANK, H_ARG, h_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long k_ = 0; k_ < K_ARG; k_++) {
             for (long r_ = 0; r_ < R_size_ARG; r_++) {
                 UNFLATTEN(r_axes_, r_, R_RANK, R_ARG);
                 EQUATION(p_axes_, R_RANK);
                 FOR_AXES(axis_, R_RANK) {
-                    SOLVE(p_axes_, axis_, 1L, h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_), P_ARG(axis_));
+                    SHORT_SOLVE(p_axes_, axis_, 1L, h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_), P_ARG(axis_));
                 }
                 FOR_SOLUTIONS(p_axes_) {
                     NEXT_SOLUTION(p_axes_, R_RANK);
@@ -106,7 +107,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
                         w_at_ += (index_t)r_axes_[axis3_] * w_in_STEP3(axis3_);
                     }
                     const acc_t w_ = READ(w_in, w_at_);
-                    ADD(sum_f, sum_of_terms, sum_f_of(dy_ * w_));
+                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * w_));
                 }
             }
         }

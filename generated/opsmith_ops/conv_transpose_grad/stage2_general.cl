@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: g, c, k, r
+// integer_ARG: N * size(H)
 // H_size_ARG: size(H)
 
 #define ARGUMENTS \
@@ -21,19 +22,20 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dw_NEED
     // dw[g, c, k, r] = sum(dy[n, g, k, p] * x[n, g, c, h] for n in N for p in P for h in H if p == h *
     //     stride + r * dilation - pad_left)
+    acc_t dw_;
     {
         const long r_ = GET_INDEX(r);
         const long g_ = GET_INDEX(g);
         const long k_ = GET_INDEX(k);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(r_axes_, r_, R_RANK, R_ARG);
+        UNFLATTEN_LANE(r_axes_, r_, R_RANK, R_ARG, r_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long n_ = 0; n_ < N_ARG; n_++) {
             for (long h_ = 0; h_ < H_size_ARG; h_++) {
                 UNFLATTEN(h_axes_, h_, R_RANK, H_ARG);
                 EQUATION(p_axes_, R_RANK);
                 FOR_AXES(axis_, R_RANK) {
-                    SOLVE(p_axes_, axis_, 1L, h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_), P_ARG(axis_));
+                    SHORT_SOLVE(p_axes_, axis_, 1L, h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_), P_ARG(axis_));
                 }
                 FOR_SOLUTIONS(p_axes_) {
                     NEXT_SOLUTION(p_axes_, R_RANK);
@@ -53,14 +55,14 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                         x_at_ += (index_t)h_axes_[axis3_] * x_in_STEP3(axis3_);
                     }
                     const acc_t x_ = READ(x_in, x_at_);
-                    ADD(sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
                 }
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dw_ = sum_;
-        PUT(dw_result, dw_);
+        dw_ = sum_;
     }
+    PUT(dw_result, dw_);
 #endif
 }

@@ -33,7 +33,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const long s_ = GET_INDEX(s);
         const acc_t log_total_ = GET(log_total);
         const acc_t spread_ = GET(spread);
-        UNFLATTEN(s_axes_, s_, S_RANK, S_ARG);
+        UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG, s_ALIGNMENT);
         acc_t chosen_;
         if (target_ == ignore_index_ARG) {
             chosen_ = REAL(0.0);

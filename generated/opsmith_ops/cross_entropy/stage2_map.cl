@@ -18,10 +18,14 @@
     FAULT(fault), \
     const args_t args
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
     TILE(target);
     TILE(top);
     TILE(log_total);
@@ -50,7 +54,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const long s_ = LANE_INDEX(s);
                 const acc_t log_total_ = LANE(log_total);
                 const acc_t spread_ = LANE(spread);
-                UNFLATTEN(s_axes_, s_, S_RANK, S_ARG);
+                UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG, s_ALIGNMENT);
                 acc_t chosen_;
                 if (target_ == ignore_index_ARG) {
                     chosen_ = REAL(0.0);
@@ -82,4 +86,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

@@ -34,10 +34,14 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 }
 #endif
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
     TILE(target);
     TILE(dloss);
     TILE(dsum_total);
@@ -103,4 +107,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

@@ -75,6 +75,7 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['o', 'a', 'i'],
                 },
             ],
+            'serial': True,
         },
     ],
 }

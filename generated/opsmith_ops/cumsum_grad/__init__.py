@@ -78,6 +78,7 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['o', 'a', 'i'],
                 },
             ],
+            'serial': True,
         },
     ],
 }

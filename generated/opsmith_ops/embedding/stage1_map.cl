@@ -22,10 +22,14 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 }
 #endif
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
     TILE(indices);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -53,4 +57,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

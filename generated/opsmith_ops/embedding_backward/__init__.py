@@ -86,6 +86,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
+            'serial': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
         {
@@ -124,6 +125,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'V', 'kind': 'int', 'text': 'V'},
                 {'name': 'T', 'kind': 'int', 'text': 'T', 'group': True},
             ],
+            'serial': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
         {
@@ -168,12 +170,13 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}],
             'groups': ['T'],
             'scalars': [
+                {'name': 'padding_idx', 'kind': 'int', 'text': 'padding_idx'},
                 {'name': 'T_size', 'kind': 'int', 'text': 'size(T)'},
                 {'name': 'V', 'kind': 'int', 'text': 'V'},
                 {'name': 'T', 'kind': 'int', 'text': 'T', 'group': True},
-                {'name': 'padding_idx', 'kind': 'int', 'text': 'padding_idx'},
                 {'name': 'scale_grad_by_freq', 'kind': 'bool', 'text': 'scale_grad_by_freq'},
             ],
+            'serial': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
     ],

@@ -25,16 +25,18 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                 const long v_ = LANE_INDEX(v);
                 const long d_ = LANE_INDEX(d);
                 START(sum_f, bucket);
-                FOR_BUCKET(entry_, count_order_tmp, count_order_starts, 0L, T_size_ARG, v_, V_ARG) {
-                    const long t_ = TOKEN(entry_);
-                    UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
-                    index_t dy_at_ = dy_in_BASE;
-                    FOR_AXES(axis_, T_RANK) {
-                        dy_at_ += (index_t)t_axes_[axis_] * dy_in_STEP0(axis_);
+                if (!(v_ == padding_idx_ARG)) {
+                    FOR_BUCKET(entry_, count_order_tmp, count_order_starts, 0L, T_size_ARG, v_, V_ARG) {
+                        const long t_ = TOKEN(entry_);
+                        UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
+                        index_t dy_at_ = dy_in_BASE;
+                        FOR_AXES(axis_, T_RANK) {
+                            dy_at_ += (index_t)t_axes_[axis_] * dy_in_STEP0(axis_);
+                        }
+                        dy_at_ += (index_t)d_ * dy_in_STEP1(0);
+                        const acc_t dy_ = READ(dy_in, dy_at_);
+                        ADD(sum_f, bucket, sum_f_of(dy_));
                     }
-                    dy_at_ += (index_t)d_ * dy_in_STEP1(0);
-                    const acc_t dy_ = READ(dy_in, dy_at_);
-                    ADD(sum_f, bucket, sum_f_of(dy_));
                 }
                 END(sum_f, bucket);
                 TAKE(dweight, bucket_state);
@@ -48,7 +50,7 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                 const acc_t total = BUCKET_RESULT(sum_f, dweight);
                 const long v_ = LANE_INDEX(v);
                 const long count_ = count_tmp_GIVEN ? LANE(count) : 0L;
-                const acc_t dweight_ = v_ == padding_idx_ARG ? REAL(0.0) : total / (acc_t)(scale_grad_by_freq_ARG ? max_i(count_, 1L) : 1L);
+                const acc_t dweight_ = v_ == padding_idx_ARG ? REAL(0.0) : divided(total, (acc_t)(scale_grad_by_freq_ARG ? max_i(count_, 1L) : 1L));
                 SET_LANE(dweight_result, dweight_);
             }
             STORE(dweight_result);

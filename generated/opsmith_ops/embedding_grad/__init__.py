@@ -79,6 +79,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
+            'serial': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
         {
@@ -121,6 +122,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'V', 'kind': 'int', 'text': 'V'},
                 {'name': 'T', 'kind': 'int', 'text': 'T', 'group': True},
             ],
+            'serial': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
     ],

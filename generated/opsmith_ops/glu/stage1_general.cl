@@ -21,15 +21,15 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const long o_ = GET_INDEX(o);
         const long a_ = GET_INDEX(a);
         const long i_ = GET_INDEX(i);
-        UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-        UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+        UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+        UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
         index_t x_at_ = x_in_BASE;
         bool x_inside_ = true;
         FOR_AXES(axis_, O_RANK) {
             x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
         }
         const long t_ = 0L;
-        x_inside_ &= INSIDE(t_, T_ARG);
+        x_inside_ &= SHORT_INSIDE(t_, T_ARG);
         x_at_ += (index_t)t_ * x_in_STEP1(0);
         x_at_ += (index_t)a_ * x_in_STEP2(0);
         FOR_AXES(axis2_, I_RANK) {
@@ -42,7 +42,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             x_at2_ += (index_t)o_axes_[axis3_] * x_in_STEP0(axis3_);
         }
         const long t2_ = 1L;
-        x_inside2_ &= INSIDE(t2_, T_ARG);
+        x_inside2_ &= SHORT_INSIDE(t2_, T_ARG);
         x_at2_ += (index_t)t2_ * x_in_STEP1(0);
         x_at2_ += (index_t)a_ * x_in_STEP2(0);
         FOR_AXES(axis4_, I_RANK) {

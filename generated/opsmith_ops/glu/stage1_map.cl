@@ -10,10 +10,14 @@
     FAULT(fault), \
     const args_t args
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
 #if y_NEED
@@ -24,15 +28,15 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const long o_ = LANE_INDEX(o);
                 const long a_ = LANE_INDEX(a);
                 const long i_ = LANE_INDEX(i);
-                UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-                UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+                UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+                UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
                 index_t x_at_ = x_in_BASE;
                 bool x_inside_ = true;
                 FOR_AXES(axis_, O_RANK) {
                     x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
                 }
                 const long t_ = 0L;
-                x_inside_ &= INSIDE(t_, T_ARG);
+                x_inside_ &= SHORT_INSIDE(t_, T_ARG);
                 x_at_ += (index_t)t_ * x_in_STEP1(0);
                 x_at_ += (index_t)a_ * x_in_STEP2(0);
                 FOR_AXES(axis2_, I_RANK) {
@@ -45,7 +49,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     x_at2_ += (index_t)o_axes_[axis3_] * x_in_STEP0(axis3_);
                 }
                 const long t2_ = 1L;
-                x_inside2_ &= INSIDE(t2_, T_ARG);
+                x_inside2_ &= SHORT_INSIDE(t2_, T_ARG);
                 x_at2_ += (index_t)t2_ * x_in_STEP1(0);
                 x_at2_ += (index_t)a_ * x_in_STEP2(0);
                 FOR_AXES(axis4_, I_RANK) {
@@ -59,4 +63,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

@@ -22,10 +22,14 @@ KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
 }
 #endif
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
     TILE(dy);
     TILE(x);
 
@@ -47,17 +51,17 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const long a_ = LANE_INDEX(a);
                 const long i_ = LANE_INDEX(i);
                 const acc_t x_ = LANE(x);
-                UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-                UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+                UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+                UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
                 acc_t chosen_;
-                if (t_ == 0L) {
+                if ((short_t)t_ == (short_t)0L) {
                     index_t x_at_ = x_in_BASE;
                     bool x_inside_ = true;
                     FOR_AXES(axis_, O_RANK) {
                         x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
                     }
                     const long t2_ = 1L;
-                    x_inside_ &= INSIDE(t2_, T_ARG);
+                    x_inside_ &= SHORT_INSIDE(t2_, T_ARG);
                     x_at_ += (index_t)t2_ * x_in_STEP1(0);
                     x_at_ += (index_t)a_ * x_in_STEP2(0);
                     FOR_AXES(axis2_, I_RANK) {
@@ -69,14 +73,14 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     chosen_ = REAL(0.0);
                 }
                 acc_t chosen2_;
-                if (t_ == 1L) {
+                if ((short_t)t_ == (short_t)1L) {
                     index_t x_at2_ = x_in_BASE;
                     bool x_inside2_ = true;
                     FOR_AXES(axis3_, O_RANK) {
                         x_at2_ += (index_t)o_axes_[axis3_] * x_in_STEP0(axis3_);
                     }
                     const long t3_ = 0L;
-                    x_inside2_ &= INSIDE(t3_, T_ARG);
+                    x_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
                     x_at2_ += (index_t)t3_ * x_in_STEP1(0);
                     x_at2_ += (index_t)a_ * x_in_STEP2(0);
                     FOR_AXES(axis4_, I_RANK) {
@@ -94,4 +98,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

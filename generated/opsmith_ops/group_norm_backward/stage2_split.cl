@@ -118,13 +118,13 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 
 #if g_mean_NEED
         // g_mean[n, g] = mean(dy_sum[n, g, k] * weight[g, k] for k in K) / size(S)
-        const acc_t g_mean_ = g_mean_mean_ / float_S_size_ARG;
+        const acc_t g_mean_ = divided(g_mean_mean_, float_S_size_ARG);
         PUT(g_mean, g_mean_);
 #endif
 
 #if g_along_NEED
         // g_along[n, g] = mean(dy_along[n, g, k] * weight[g, k] for k in K) / size(S)
-        const acc_t g_along_ = g_along_mean_ / float_S_size_ARG;
+        const acc_t g_along_ = divided(g_along_mean_, float_S_size_ARG);
         PUT(g_along, g_along_);
 #endif
 #endif
@@ -170,13 +170,13 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 
 #if g_mean_NEED
     // g_mean[n, g] = mean(dy_sum[n, g, k] * weight[g, k] for k in K) / size(S)
-    const acc_t g_mean_ = g_mean_mean_ / float_S_size_ARG;
+    const acc_t g_mean_ = divided(g_mean_mean_, float_S_size_ARG);
     if (leader) PUT(g_mean, g_mean_);
 #endif
 
 #if g_along_NEED
     // g_along[n, g] = mean(dy_along[n, g, k] * weight[g, k] for k in K) / size(S)
-    const acc_t g_along_ = g_along_mean_ / float_S_size_ARG;
+    const acc_t g_along_ = divided(g_along_mean_, float_S_size_ARG);
     if (leader) PUT(g_along, g_along_);
 #endif
 }

@@ -25,7 +25,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const long a_ = GET_INDEX(a);
         const acc_t x_ = GET(x);
         const acc_t x2_ = GET(x2);
-        ADD(sum_i, rank, sum_i_of((long)(a2_ < a_ ? !(x_ < x2_ || (isnan(x2_) && !isnan(x_))) : x2_ < x_ || (isnan(x_) && !isnan(x2_)))));
+        ADD(sum_i, rank, sum_i_of((long)((short_t)a2_ < (short_t)a_ ? !(x_ < x2_ || (isnan(x2_) && !isnan(x_))) : x2_ < x_ || (isnan(x_) && !isnan(x2_)))));
     }
     END(sum_i, rank);
     const long rank_ = sum_i_result(rank_state);

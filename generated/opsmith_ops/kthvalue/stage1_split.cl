@@ -53,7 +53,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
                 const long a_ = LANE_INDEX(a);
                 const acc_t x_ = LANE(x);
                 const acc_t x2_ = LANE(x2);
-                TALLY(sum_i, rank, sum_i_of((long)(a2_ < a_ ? !(x_ < x2_ || (isnan(x2_) && !isnan(x_))) : x2_ < x_ || (isnan(x_) && !isnan(x2_)))));
+                TALLY(sum_i, rank, sum_i_of((long)((short_t)a2_ < (short_t)a_ ? !(x_ < x2_ || (isnan(x2_) && !isnan(x_))) : x2_ < x_ || (isnan(x_) && !isnan(x2_)))));
             }
         }
         CLOSE_BLOCK(sum_i, rank);

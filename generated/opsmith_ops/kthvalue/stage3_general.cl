@@ -22,8 +22,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const long o_ = GET_INDEX(o);
         const long indices_ = GET(indices);
         const long i_ = GET_INDEX(i);
-        UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-        UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+        UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+        UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
         index_t x_at_ = x_in_BASE;
         bool x_inside_ = true;
         FOR_AXES(axis_, O_RANK) {

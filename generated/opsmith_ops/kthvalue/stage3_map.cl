@@ -11,10 +11,14 @@
     FAULT(fault), \
     const args_t args
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
     TILE(indices);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -29,8 +33,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const long o_ = LANE_INDEX(o);
                 const long indices_ = LANE(indices);
                 const long i_ = LANE_INDEX(i);
-                UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-                UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+                UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+                UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
                 index_t x_at_ = x_in_BASE;
                 bool x_inside_ = true;
                 FOR_AXES(axis_, O_RANK) {
@@ -50,4 +54,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

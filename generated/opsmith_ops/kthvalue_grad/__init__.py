@@ -203,6 +203,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'scalars': [{'name': 'A', 'kind': 'int', 'text': 'A'}],
+            'serial': True,
             'sorting': {'tokens': ['U'], 'targets': ['A']},
         },
         {
@@ -249,6 +250,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
+            'serial': True,
             'sorting': {'tokens': ['U'], 'targets': ['A']},
         },
     ],

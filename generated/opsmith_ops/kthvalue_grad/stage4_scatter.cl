@@ -23,8 +23,8 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                 const long o_ = LANE_INDEX(o);
                 const long i_ = LANE_INDEX(i);
                 const long a_ = LANE_INDEX(a);
-                UNFLATTEN(o_axes_, o_, O_RANK, O_ARG);
-                UNFLATTEN(i_axes_, i_, I_RANK, I_ARG);
+                UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+                UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
                 START(sum_f, bucket);
                 FOR_BUCKET(entry_, dx_order_tmp, dx_order_starts, o_ * I_size_ARG + i_, U_size_ARG, a_, A_ARG) {
                     const long u_ = TOKEN(entry_);

@@ -96,6 +96,7 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'i': 'I'},
                 'columns': ['o'],
             },
+            'serial': True,
         },
     ],
 }

@@ -79,7 +79,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         const acc_t bias_ = bias_in_GIVEN ? GET(bias) : REAL(0.0);
         const long n_ = GET_INDEX(n);
         const long o_ = GET_INDEX(o);
-        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long i_ = 0; i_ < I_ARG; i_++) {
             index_t x_at_ = x_in_BASE;
@@ -92,7 +92,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             weight_at_ += (index_t)o_ * weight_in_STEP0(0);
             weight_at_ += (index_t)i_ * weight_in_STEP1(0);
             const acc_t weight_ = READ(weight_in, weight_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(x_ * weight_));
+            ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x_ * weight_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -20,11 +20,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if y_NEED
     // y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
+    acc_t y_;
     {
         const acc_t bias_ = bias_in_GIVEN ? GET(bias) : REAL(0.0);
         const long n_ = GET_INDEX(n);
         const long o_ = GET_INDEX(o);
-        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long i_ = 0; i_ < I_ARG; i_++) {
             index_t x_at_ = x_in_BASE;
@@ -37,12 +38,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             weight_at_ += (index_t)o_ * weight_in_STEP0(0);
             weight_at_ += (index_t)i_ * weight_in_STEP1(0);
             const acc_t weight_ = READ(weight_in, weight_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(x_ * weight_));
+            ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x_ * weight_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t y_ = bias_ + sum_;
-        PUT(y_result, y_);
+        y_ = bias_ + sum_;
     }
+    PUT(y_result, y_);
 #endif
 }

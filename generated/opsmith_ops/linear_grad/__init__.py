@@ -99,6 +99,7 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'o': 'O'},
                 'columns': ['i'],
             },
+            'serial': True,
         },
         {
             'name': 'stage2',
@@ -156,6 +157,7 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'n': 'N'},
                 'columns': ['i'],
             },
+            'serial': True,
         },
         {
             'name': 'stage3',

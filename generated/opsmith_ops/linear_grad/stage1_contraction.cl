@@ -75,7 +75,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     if (suspect) FOR_RESULT_ELEMENTS {
         const long n_ = GET_INDEX(n);
         const long i_ = GET_INDEX(i);
-        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long o_ = 0; o_ < O_ARG; o_++) {
             index_t dy_at_ = dy_in_BASE;
@@ -88,7 +88,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             weight_at_ += (index_t)o_ * weight_in_STEP0(0);
             weight_at_ += (index_t)i_ * weight_in_STEP1(0);
             const acc_t weight_ = READ(weight_in, weight_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(dy_ * weight_));
+            ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * weight_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

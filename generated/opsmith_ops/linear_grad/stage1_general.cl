@@ -19,10 +19,11 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dx_NEED
     // dx[n, i] = sum(dy[n, o] * weight[o, i] for o in O)
+    acc_t dx_;
     {
         const long n_ = GET_INDEX(n);
         const long i_ = GET_INDEX(i);
-        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long o_ = 0; o_ < O_ARG; o_++) {
             index_t dy_at_ = dy_in_BASE;
@@ -35,12 +36,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             weight_at_ += (index_t)o_ * weight_in_STEP0(0);
             weight_at_ += (index_t)i_ * weight_in_STEP1(0);
             const acc_t weight_ = READ(weight_in, weight_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(dy_ * weight_));
+            ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * weight_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dx_ = sum_;
-        PUT(dx_result, dx_);
+        dx_ = sum_;
     }
+    PUT(dx_result, dx_);
 #endif
 }

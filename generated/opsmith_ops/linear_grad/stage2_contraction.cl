@@ -91,7 +91,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             }
             x_at_ += (index_t)i_ * x_in_STEP1(0);
             const acc_t x_ = READ(x_in, x_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+            ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -20,6 +20,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dweight_NEED
     // dweight[o, i] = sum(dy[n, o] * x[n, i] for n in N)
+    acc_t dweight_;
     {
         const long o_ = GET_INDEX(o);
         const long i_ = GET_INDEX(i);
@@ -38,12 +39,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             }
             x_at_ += (index_t)i_ * x_in_STEP1(0);
             const acc_t x_ = READ(x_in, x_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+            ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dweight_ = sum_;
-        PUT(dweight_result, dweight_);
+        dweight_ = sum_;
     }
+    PUT(dweight_result, dweight_);
 #endif
 }

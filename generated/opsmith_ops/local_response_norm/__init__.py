@@ -58,7 +58,10 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'output', 'tensor': 'y'}],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}]},
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
+            },
             'cols': {'n': 'N', 'c': 'C', 's': 'S'},
             'accesses': [
                 {
@@ -86,6 +89,8 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
                 {'name': 'neg_beta', 'kind': 'float', 'text': '-beta'},
             ],
+            'serial': True,
+            'magnitudes': ['float(C) + float(R) + float(abs(R // 2))'],
         },
     ],
 }

@@ -19,30 +19,31 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if y_NEED
     // y[n, c, s] = x[n, c, s] * (k + alpha / R * sum(x[n, c + r - R // 2, s] ** 2 for r in R)) ** -beta
+    acc_t y_;
     {
         const acc_t x_ = GET(x);
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
         const long s_ = GET_INDEX(s);
-        UNFLATTEN(s_axes_, s_, S_RANK, S_ARG);
+        UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG, s_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long r_ = 0; r_ < R_ARG; r_++) {
             index_t x_at_ = x_in_BASE;
             bool x_inside_ = true;
             x_at_ += (index_t)n_ * x_in_STEP0(0);
             const long c2_ = c_ + r_ - integer_ARG;
-            x_inside_ &= INSIDE(c2_, C_ARG);
+            x_inside_ &= SHORT_INSIDE(c2_, C_ARG);
             x_at_ += (index_t)c2_ * x_in_STEP1(0);
             FOR_AXES(axis_, S_RANK) {
                 x_at_ += (index_t)s_axes_[axis_] * x_in_STEP2(axis_);
             }
             const acc_t x2_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-            ADD(sum_f, sum_of_terms, sum_f_of(square_f(x2_)));
+            ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, sum_f_of(square_f(x2_)));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t y_ = x_ * power_f(k_ARG + number_ARG * sum_, neg_beta_ARG);
-        PUT(y_result, y_);
+        y_ = x_ * power_f(k_ARG + number_ARG * sum_, neg_beta_ARG);
     }
+    PUT(y_result, y_);
 #endif
 }

@@ -64,32 +64,6 @@ DEFINITION: dict[str, Any] = {
                     'text': 'y_sum[n, c, s] = sum(x[n, c + r - R // 2, s] ** 2 for r in R)',
                     'line': 20,
                 },
-            ],
-            'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'y_sum'}],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['y_sum']}]},
-            'cols': {'n': 'N', 'c': 'C', 's': 'S'},
-            'accesses': [
-                {
-                    'name': 'y_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'y_sum'},
-                    'indices': ['n', 'c', 's'],
-                },
-                {'name': 'n', 'buffer': None, 'indices': ['n']},
-                {'name': 'c', 'buffer': None, 'indices': ['c']},
-                {'name': 's', 'buffer': None, 'indices': ['s']},
-            ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}],
-            'groups': ['S'],
-            'scalars': [
-                {'name': 'R', 'kind': 'int', 'text': 'R'},
-                {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
-                {'name': 'C', 'kind': 'int', 'text': 'C'},
-                {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
-            ],
-        },
-        {
-            'name': 'stage2',
-            'values': [
                 {
                     'name': 'dy_sum',
                     'symbol': 'dy_sum',
@@ -102,22 +76,30 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'buffers': [
-                {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'x'},
+                {'role': 'input', 'tensor': 'dy'},
                 {'role': 'scratch', 'tensor': 'y_sum'},
                 {'role': 'scratch', 'tensor': 'dy_sum'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dy_sum']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dy_sum']}],
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y_sum', 'dy_sum']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y_sum', 'dy_sum']}],
             },
             'cols': {'n': 'N', 'c': 'C', 's': 'S'},
             'accesses': [
+                {
+                    'name': 'y_sum',
+                    'buffer': {'role': 'scratch', 'tensor': 'y_sum'},
+                    'indices': ['n', 'c', 's'],
+                },
                 {
                     'name': 'dy_sum',
                     'buffer': {'role': 'scratch', 'tensor': 'dy_sum'},
                     'indices': ['n', 'c', 's'],
                 },
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
+                {'name': 'c', 'buffer': None, 'indices': ['c']},
+                {'name': 's', 'buffer': None, 'indices': ['s']},
                 {
                     'name': 'dy',
                     'buffer': {'role': 'input', 'tensor': 'dy'},
@@ -128,22 +110,25 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'input', 'tensor': 'x'},
                     'indices': ['n', 'c', 's'],
                 },
-                {
-                    'name': 'y_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'y_sum'},
-                    'indices': ['n', 'c', 's'],
-                },
             ],
+            'indexed': [{'role': 'input', 'tensor': 'x'}],
+            'groups': ['S'],
             'scalars': [
+                {'name': 'R', 'kind': 'int', 'text': 'R'},
+                {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
+                {'name': 'C', 'kind': 'int', 'text': 'C'},
+                {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
                 {'name': 'condition', 'kind': 'bool', 'text': '-beta != 0.0'},
                 {'name': 'number', 'kind': 'float', 'text': '-beta * alpha / float(R)'},
                 {'name': 'k', 'kind': 'float', 'text': 'k'},
                 {'name': 'number2', 'kind': 'float', 'text': 'alpha / float(R)'},
                 {'name': 'number3', 'kind': 'float', 'text': '-beta - 1.0'},
             ],
+            'serial': True,
+            'magnitudes': ['float(C) + float(R) + float(abs(R // 2))'],
         },
         {
-            'name': 'stage3',
+            'name': 'stage2',
             'values': [
                 {
                     'name': 'dx_sum',
@@ -155,32 +140,6 @@ DEFINITION: dict[str, Any] = {
                     'text': 'dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 and dy_sum[n, c2, s] != 0)',
                     'line': 23,
                 },
-            ],
-            'buffers': [{'role': 'scratch', 'tensor': 'dy_sum'}, {'role': 'scratch', 'tensor': 'dx_sum'}],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['dx_sum']}]},
-            'cols': {'n': 'N', 'c': 'C', 's': 'S'},
-            'accesses': [
-                {
-                    'name': 'dx_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dx_sum'},
-                    'indices': ['n', 'c', 's'],
-                },
-                {'name': 'c', 'buffer': None, 'indices': ['c']},
-                {'name': 'n', 'buffer': None, 'indices': ['n']},
-                {'name': 's', 'buffer': None, 'indices': ['s']},
-            ],
-            'indexed': [{'role': 'scratch', 'tensor': 'dy_sum'}],
-            'groups': ['S'],
-            'scalars': [
-                {'name': 'R', 'kind': 'int', 'text': 'R'},
-                {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
-                {'name': 'C', 'kind': 'int', 'text': 'C'},
-                {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
-            ],
-        },
-        {
-            'name': 'stage4',
-            'values': [
                 {
                     'name': 'dx',
                     'symbol': 'dx',
@@ -194,6 +153,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'buffers': [
+                {'role': 'scratch', 'tensor': 'dy_sum'},
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'scratch', 'tensor': 'y_sum'},
                 {'role': 'input', 'tensor': 'x'},
@@ -201,16 +161,24 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'output', 'tensor': 'dx'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx_sum', 'dx']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx_sum', 'dx']}],
             },
             'cols': {'n': 'N', 'c': 'C', 's': 'S'},
             'accesses': [
+                {
+                    'name': 'dx_sum',
+                    'buffer': {'role': 'scratch', 'tensor': 'dx_sum'},
+                    'indices': ['n', 'c', 's'],
+                },
                 {
                     'name': 'dx_result',
                     'buffer': {'role': 'output', 'tensor': 'dx'},
                     'indices': ['n', 'c', 's'],
                 },
+                {'name': 'c', 'buffer': None, 'indices': ['c']},
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
+                {'name': 's', 'buffer': None, 'indices': ['s']},
                 {
                     'name': 'dy',
                     'buffer': {'role': 'input', 'tensor': 'dy'},
@@ -226,20 +194,22 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'input', 'tensor': 'x'},
                     'indices': ['n', 'c', 's'],
                 },
-                {
-                    'name': 'dx_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dx_sum'},
-                    'indices': ['n', 'c', 's'],
-                },
             ],
+            'indexed': [{'role': 'scratch', 'tensor': 'dy_sum'}],
+            'groups': ['S'],
             'scalars': [
+                {'name': 'R', 'kind': 'int', 'text': 'R'},
+                {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
+                {'name': 'C', 'kind': 'int', 'text': 'C'},
+                {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
                 {'name': 'k', 'kind': 'float', 'text': 'k'},
                 {'name': 'number', 'kind': 'float', 'text': 'alpha / float(R)'},
                 {'name': 'neg_beta', 'kind': 'float', 'text': '-beta'},
             ],
+            'serial': True,
+            'magnitudes': ['float(C) + (float(R) + float(abs(R // 2)))'],
         },
     ],
-    'in_place': [['dx', 'x'], ['dx', 'dy']],
 }
 
 

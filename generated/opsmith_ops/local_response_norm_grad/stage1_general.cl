@@ -4,10 +4,16 @@
 //
 // indices: n, c, s
 // integer_ARG: R // 2
+// condition_ARG: -beta != 0.0
+// number_ARG: -beta * alpha / float(R)
+// number2_ARG: alpha / float(R)
+// number3_ARG: -beta - 1.0
 
 #define ARGUMENTS \
     INPUT(x_in), \
+    INPUT(dy_in), \
     SCRATCH(y_sum_tmp), \
+    SCRATCH(dy_sum_tmp), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {
@@ -17,29 +23,42 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if y_sum_NEED
     // y_sum[n, c, s] = sum(x[n, c + r - R // 2, s] ** 2 for r in R)
+    acc_t y_sum_;
     {
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
         const long s_ = GET_INDEX(s);
-        UNFLATTEN(s_axes_, s_, S_RANK, S_ARG);
+        UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG, s_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long r_ = 0; r_ < R_ARG; r_++) {
             index_t x_at_ = x_in_BASE;
             bool x_inside_ = true;
             x_at_ += (index_t)n_ * x_in_STEP0(0);
             const long c2_ = c_ + r_ - integer_ARG;
-            x_inside_ &= INSIDE(c2_, C_ARG);
+            x_inside_ &= SHORT_INSIDE(c2_, C_ARG);
             x_at_ += (index_t)c2_ * x_in_STEP1(0);
             FOR_AXES(axis_, S_RANK) {
                 x_at_ += (index_t)s_axes_[axis_] * x_in_STEP2(axis_);
             }
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-            ADD(sum_f, sum_of_terms, sum_f_of(square_f(x_)));
+            const acc_t x2_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+            ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, sum_f_of(square_f(x2_)));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t y_sum_ = sum_;
-        PUT(y_sum, y_sum_);
+        y_sum_ = sum_;
     }
+    PUT(y_sum, y_sum_);
+#endif
+
+#if dy_sum_NEED
+    // dy_sum[n, c, s] = (-beta * alpha / R * dy[n, c, s] * x[n, c, s] * (k + alpha / R * y_sum[n, c, s])
+    //     ** (-beta - 1) if -beta != 0 else 0)
+    acc_t dy_sum_;
+    {
+        const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
+        const acc_t x_ = GET(x);
+        dy_sum_ = condition_ARG ? number_ARG * dy_ * x_ * power_f(k_ARG + number2_ARG * y_sum_, number3_ARG) : REAL(0.0);
+    }
+    PUT(dy_sum, dy_sum_);
 #endif
 }

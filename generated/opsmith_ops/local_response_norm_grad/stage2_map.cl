@@ -3,16 +3,17 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, c, s
-// condition_ARG: -beta != 0.0
-// number_ARG: -beta * alpha / float(R)
-// number2_ARG: alpha / float(R)
-// number3_ARG: -beta - 1.0
+// integer_ARG: R // 2
+// number_ARG: alpha / float(R)
+// neg_beta_ARG: -beta
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    INPUT(x_in), \
-    SCRATCH(y_sum_tmp), \
     SCRATCH(dy_sum_tmp), \
+    INPUT(dy_in), \
+    SCRATCH(y_sum_tmp), \
+    INPUT(x_in), \
+    SCRATCH(dx_sum_tmp), \
+    OUTPUT(dx_out), \
     const args_t args
 
 KERNEL(GROUP) void map(ARGUMENTS) {
@@ -20,31 +21,70 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
     TILE(dy);
-    TILE(x);
     TILE(y_sum);
+    TILE(x);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
-        HOLD(x);
         HOLD(y_sum);
+        HOLD(x);
 
-#if dy_sum_NEED
-        // dy_sum[n, c, s] = (-beta * alpha / R * dy[n, c, s] * x[n, c, s] * (k + alpha / R * y_sum[n, c, s])
-        //     ** (-beta - 1) if -beta != 0 else 0)
         FOR_VECTORS {
             LOAD(dy);
-            LOAD(x);
             LOAD(y_sum);
-            VECTOR(dy_sum);
+            LOAD(x);
+            VECTOR(dx_sum);
+            VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
-                const acc_t x_ = LANE(x);
-                const acc_t y_sum_ = LANE(y_sum);
-                const acc_t dy_sum_ = condition_ARG ? number_ARG * dy_ * x_ * power_f(k_ARG + number2_ARG * y_sum_, number3_ARG) : REAL(0.0);
-                SET_LANE(dy_sum, dy_sum_);
-            }
-            STORE(dy_sum);
-        }
+#if dx_sum_NEED
+                // dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 and dy_sum[n,
+                //     c2, s] != 0)
+                acc_t dx_sum_;
+                {
+                    const long c_ = LANE_INDEX(c);
+                    const long n_ = LANE_INDEX(n);
+                    const long s_ = LANE_INDEX(s);
+                    UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG, s_ALIGNMENT);
+                    START(sum_f, sum_of_terms);
+                    for (long r_ = 0; r_ < R_ARG; r_++) {
+                        EQUATION(c2_axes_, 1);
+                        SHORT_SOLVE(c2_axes_, 0, 1L, c_ - (r_ - integer_ARG), C_ARG);
+                        FOR_SOLUTIONS(c2_axes_) {
+                            NEXT_SOLUTION(c2_axes_, 1);
+                            index_t dy_sum_at_ = dy_sum_tmp_BASE;
+                            dy_sum_at_ += (index_t)n_ * dy_sum_tmp_STEP0(0);
+                            dy_sum_at_ += (index_t)c2_axes_[0] * dy_sum_tmp_STEP1(0);
+                            FOR_AXES(axis_, S_RANK) {
+                                dy_sum_at_ += (index_t)s_axes_[axis_] * dy_sum_tmp_STEP2(axis_);
+                            }
+                            const acc_t dy_sum_ = READ(dy_sum_tmp, dy_sum_at_);
+                            if (dy_sum_ != REAL(0.0)) {
+                                ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, sum_f_of(dy_sum_));
+                            }
+                        }
+                    }
+                    END(sum_f, sum_of_terms);
+                    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+                    dx_sum_ = sum_;
+                }
+                SET_LANE(dx_sum, dx_sum_);
 #endif
+
+#if dx_NEED
+                // dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** -beta + 2 * x[n, c, s] * dx_sum[n,
+                //     c, s]
+                acc_t dx_;
+                {
+                    const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
+                    const acc_t y_sum_ = LANE(y_sum);
+                    const acc_t x_ = LANE(x);
+                    dx_ = dy_ * power_f(k_ARG + number_ARG * y_sum_, neg_beta_ARG) + REAL(2.0) * x_ * dx_sum_;
+                }
+                SET_LANE(dx_result, dx_);
+#endif
+            }
+            STORE(dx_sum);
+            STORE(dx_result);
+        }
     }
 }

@@ -8,8 +8,10 @@
 
 #define ARGUMENTS \
     INPUT(x_in), \
-    OUTPUT(y_out), \
     SCRATCH(y_tmp), \
+    SCRATCH(best_tmp), \
+    OUTPUT(y_out), \
+    OUTPUT(indices_out), \
     const args_t args
 
 KERNEL(GROUP) void general(ARGUMENTS) {
@@ -19,22 +21,23 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if y_NEED
     // y[n, c, p] = max(x[n, c, at(p, r)] for r in R if inside(p, r))
+    acc_t y_;
     {
         const long p_ = GET_INDEX(p);
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
+        UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
         START(max_f, max_of_terms);
         for (long r_ = 0; r_ < R_size_ARG; r_++) {
             UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
             bool holds_ = true;
             FOR_AXES(axis_, H_RANK) {
-                holds_ &= 0L <= p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
+                holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
             }
             if (holds_) {
                 bool holds2_ = true;
                 FOR_AXES(axis2_, H_RANK) {
-                    holds2_ &= p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_) < H_ARG(axis2_);
+                    holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
                 }
                 if (holds2_) {
                     index_t x_at_ = x_in_BASE;
@@ -43,7 +46,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                     x_at_ += (index_t)c_ * x_in_STEP1(0);
                     FOR_AXES(axis3_, H_RANK) {
                         const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
-                        x_inside_ &= INSIDE(h_, H_ARG(axis3_));
+                        x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
                         x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
                     }
                     const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
@@ -53,9 +56,107 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         }
         END(max_f, max_of_terms);
         const acc_t max_ = max_f_result(max_of_terms_state);
-        const acc_t y_ = max_;
-        PUT(y_result, y_);
-        PUT(y, y_);
+        y_ = max_;
     }
+    PUT(y_result, y_);
+    PUT(y, y_);
+#endif
+
+#if best_NEED
+    // best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))
+    long best_;
+    {
+        const long p_ = GET_INDEX(p);
+        const long n_ = GET_INDEX(n);
+        const long c_ = GET_INDEX(c);
+        UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+        START(argmax_f, argmax_of_terms);
+        for (long r_ = 0; r_ < R_size_ARG; r_++) {
+            UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
+            bool holds_ = true;
+            FOR_AXES(axis_, H_RANK) {
+                holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
+            }
+            if (holds_) {
+                bool holds2_ = true;
+                FOR_AXES(axis2_, H_RANK) {
+                    holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
+                }
+                if (holds2_) {
+                    index_t x_at_ = x_in_BASE;
+                    bool x_inside_ = true;
+                    x_at_ += (index_t)n_ * x_in_STEP0(0);
+                    x_at_ += (index_t)c_ * x_in_STEP1(0);
+                    FOR_AXES(axis3_, H_RANK) {
+                        const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
+                        x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
+                        x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+                    }
+                    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
+                    ADD(argmax_f, argmax_of_terms, argmax_f_of(x_, r_));
+                }
+            }
+        }
+        END(argmax_f, argmax_of_terms);
+        const long argmax_ = argmax_f_result(argmax_of_terms_state);
+        best_ = argmax_;
+    }
+    PUT(best, best_);
+#endif
+
+#if indices_NEED
+    // indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c,
+    //     p]) else max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))
+    long indices_;
+    {
+        const long n_ = GET_INDEX(n);
+        const long c_ = GET_INDEX(c);
+        const long p_ = GET_INDEX(p);
+        UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+        long chosen_;
+        if (isnan(y_)) {
+            START(max_i, max_of_terms);
+            for (long r_ = 0; r_ < R_size_ARG; r_++) {
+                UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
+                index_t x_at_ = x_in_BASE;
+                bool x_inside_ = true;
+                x_at_ += (index_t)n_ * x_in_STEP0(0);
+                x_at_ += (index_t)c_ * x_in_STEP1(0);
+                FOR_AXES(axis_, H_RANK) {
+                    const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
+                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
+                    x_at_ += (index_t)h_ * x_in_STEP2(axis_);
+                }
+                const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
+                if (isnan(x_)) {
+                    long flat_ = 0;
+                    FOR_AXES(axis2_, H_RANK) {
+                        flat_ = flat_ * H_ARG(axis2_) + (p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_));
+                    }
+                    ADD(max_i, max_of_terms, max_i_of(flat_));
+                }
+            }
+            END(max_i, max_of_terms);
+            const long max_ = max_i_result(max_of_terms_state);
+            chosen_ = max_;
+        } else {
+            START(max_i, max_of_terms2);
+            for (long r2_ = 0; r2_ < R_size_ARG; r2_++) {
+                UNFLATTEN(r_axes2_, r2_, H_RANK, R_ARG);
+                if (r2_ == best_) {
+                    long flat2_ = 0;
+                    FOR_AXES(axis3_, H_RANK) {
+                        flat2_ = flat2_ * H_ARG(axis3_) + (p_axes_[axis3_] * stride_ARG(axis3_) + r_axes2_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_));
+                    }
+                    ADD(max_i, max_of_terms2, max_i_of(flat2_));
+                }
+            }
+            END(max_i, max_of_terms2);
+            const long max2_ = max_i_result(max_of_terms2_state);
+            chosen_ = max2_;
+        }
+        indices_ = chosen_;
+    }
+    PUT(indices_result, indices_);
 #endif
 }

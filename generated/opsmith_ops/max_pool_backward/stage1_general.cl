@@ -3,7 +3,10 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, c, h
-// R_size_ARG: size(R)
+// integer_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
+// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)
+// integer3_ARG: (R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1
+// integer4_ARG: max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)
 
 #define ARGUMENTS \
     INPUT(indices_in), \
@@ -19,43 +22,51 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dx_NEED
     // dx[n, c, h] = sum(dy[n, c, p] for r in R for p in P if h == p * stride + r * dilation - pad_left and
     //     indices[n, c, p] == flat(h, H))
+    acc_t dx_;
     {
         const long h_ = GET_INDEX(h);
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(h_axes_, h_, H_RANK, H_ARG);
+        UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG, h_ALIGNMENT);
         START(sum_f, sum_of_terms);
-        for (long r_ = 0; r_ < R_size_ARG; r_++) {
-            UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-            EQUATION(p_axes_, H_RANK);
+        for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
+            UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
+            bool r_inside_ = true;
             FOR_AXES(axis_, H_RANK) {
-                SOLVE(p_axes_, axis_, stride_ARG(axis_), h_axes_[axis_] - (r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_)), P_ARG(axis_));
+                r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)), integer4_ARG(axis_), r_axes_[axis_]);
+                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
             }
-            FOR_SOLUTIONS(p_axes_) {
-                NEXT_SOLUTION(p_axes_, H_RANK);
-                index_t indices_at_ = indices_in_BASE;
-                indices_at_ += (index_t)n_ * indices_in_STEP0(0);
-                indices_at_ += (index_t)c_ * indices_in_STEP1(0);
+            if (r_inside_) {
+                EQUATION(p_axes_, H_RANK);
                 FOR_AXES(axis2_, H_RANK) {
-                    indices_at_ += (index_t)p_axes_[axis2_] * indices_in_STEP2(axis2_);
+                    SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_), h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)), P_ARG(axis2_));
                 }
-                const long indices_ = READ(indices_in, indices_at_);
-                if (indices_ == h_) {
-                    index_t dy_at_ = dy_in_BASE;
-                    dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                    dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                FOR_SOLUTIONS(p_axes_) {
+                    NEXT_SOLUTION(p_axes_, H_RANK);
+                    index_t indices_at_ = indices_in_BASE;
+                    indices_at_ += (index_t)n_ * indices_in_STEP0(0);
+                    indices_at_ += (index_t)c_ * indices_in_STEP1(0);
                     FOR_AXES(axis3_, H_RANK) {
-                        dy_at_ += (index_t)p_axes_[axis3_] * dy_in_STEP2(axis3_);
+                        indices_at_ += (index_t)p_axes_[axis3_] * indices_in_STEP2(axis3_);
                     }
-                    const acc_t dy_ = READ(dy_in, dy_at_);
-                    ADD(sum_f, sum_of_terms, sum_f_of(dy_));
+                    const long indices_ = READ(indices_in, indices_at_);
+                    if (indices_ == h_) {
+                        index_t dy_at_ = dy_in_BASE;
+                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                        dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                        FOR_AXES(axis4_, H_RANK) {
+                            dy_at_ += (index_t)p_axes_[axis4_] * dy_in_STEP2(axis4_);
+                        }
+                        const acc_t dy_ = READ(dy_in, dy_at_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_));
+                    }
                 }
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dx_ = sum_;
-        PUT(dx_result, dx_);
+        dx_ = sum_;
     }
+    PUT(dx_result, dx_);
 #endif
 }

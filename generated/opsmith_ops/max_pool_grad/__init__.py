@@ -94,7 +94,10 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'best'}],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['best']}]},
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['best']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['best']}],
+            },
             'cols': {'n': 'N', 'c': 'C', 'p': 'P'},
             'accesses': [
                 {
@@ -118,6 +121,10 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
                 {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
             ],
+            'serial': True,
+            'magnitudes': [
+                'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
+            ],
         },
         {
             'name': 'stage2',
@@ -139,7 +146,10 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'output', 'tensor': 'dx'},
             ],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}]},
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+            },
             'cols': {'n': 'N', 'c': 'C', 'h': 'H'},
             'accesses': [
                 {
@@ -154,13 +164,40 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'best'}, {'role': 'input', 'tensor': 'dy'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
+                {
+                    'name': 'integer',
+                    'kind': 'int',
+                    'text': 'size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
+                },
+                {
+                    'name': 'integer2',
+                    'kind': 'int',
+                    'text': 'size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)',
+                },
+                {
+                    'name': 'integer3',
+                    'kind': 'int',
+                    'text': '(R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1',
+                    'group': True,
+                },
+                {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
+                {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
+                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {
+                    'name': 'integer4',
+                    'kind': 'int',
+                    'text': 'max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)',
+                    'group': True,
+                },
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
-                {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
-                {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
+            ],
+            'serial': True,
+            'magnitudes': [
+                'float(abs(stride))',
+                'float(H) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',
+                'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
             ],
         },
     ],

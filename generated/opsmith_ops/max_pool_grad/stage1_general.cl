@@ -19,22 +19,23 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if best_NEED
     // best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride +
     //     r * dilation - pad_left and p * stride + r * dilation - pad_left < H)
+    long best_;
     {
         const long p_ = GET_INDEX(p);
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
+        UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
         START(argmax_f, argmax_of_terms);
         for (long r_ = 0; r_ < R_size_ARG; r_++) {
             UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
             bool holds_ = true;
             FOR_AXES(axis_, H_RANK) {
-                holds_ &= 0L <= p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
+                holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
             }
             if (holds_) {
                 bool holds2_ = true;
                 FOR_AXES(axis2_, H_RANK) {
-                    holds2_ &= p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_) < H_ARG(axis2_);
+                    holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
                 }
                 if (holds2_) {
                     index_t x_at_ = x_in_BASE;
@@ -43,7 +44,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                     x_at_ += (index_t)c_ * x_in_STEP1(0);
                     FOR_AXES(axis3_, H_RANK) {
                         const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
-                        x_inside_ &= INSIDE(h_, H_ARG(axis3_));
+                        x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
                         x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
                     }
                     const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
@@ -53,8 +54,10 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         }
         END(argmax_f, argmax_of_terms);
         const long argmax_ = argmax_f_result(argmax_of_terms_state);
-        const long best_ = argmax_;
-        PUT(best, best_);
+        best_ = argmax_;
     }
+    PUT(best, best_);
+#else
+    const long best_ = 0;
 #endif
 }

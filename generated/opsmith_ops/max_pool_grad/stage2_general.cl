@@ -3,7 +3,10 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: n, c, h
-// R_size_ARG: size(R)
+// integer_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
+// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)
+// integer3_ARG: (R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1
+// integer4_ARG: max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)
 
 #define ARGUMENTS \
     SCRATCH(best_tmp), \
@@ -20,46 +23,58 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     // dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and
     //     0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and
     //     flat(r, R) == best[n, c, p])
+    acc_t dx_;
     {
         const long h_ = GET_INDEX(h);
         const long n_ = GET_INDEX(n);
         const long c_ = GET_INDEX(c);
-        UNFLATTEN(h_axes_, h_, H_RANK, H_ARG);
+        UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG, h_ALIGNMENT);
         START(sum_f, sum_of_terms);
-        for (long r_ = 0; r_ < R_size_ARG; r_++) {
-            UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-            EQUATION(p_axes_, H_RANK);
+        for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
+            UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
+            bool r_inside_ = true;
             FOR_AXES(axis_, H_RANK) {
-                SOLVE(p_axes_, axis_, stride_ARG(axis_), h_axes_[axis_] - (r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_)), P_ARG(axis_));
+                r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)), integer4_ARG(axis_), r_axes_[axis_]);
+                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
             }
-            FOR_SOLUTIONS(p_axes_) {
-                NEXT_SOLUTION(p_axes_, H_RANK);
-                bool holds_ = true;
+            if (r_inside_) {
+                EQUATION(p_axes_, H_RANK);
                 FOR_AXES(axis2_, H_RANK) {
-                    holds_ &= 0L <= p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
+                    SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_), h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)), P_ARG(axis2_));
                 }
-                if (holds_) {
-                    bool holds2_ = true;
+                FOR_SOLUTIONS(p_axes_) {
+                    NEXT_SOLUTION(p_axes_, H_RANK);
+                    bool holds_ = true;
                     FOR_AXES(axis3_, H_RANK) {
-                        holds2_ &= p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_) < H_ARG(axis3_);
+                        holds_ &= (short_t)0L <= (short_t)(p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_));
                     }
-                    if (holds2_) {
-                        index_t best_at_ = best_tmp_BASE;
-                        best_at_ += (index_t)n_ * best_tmp_STEP0(0);
-                        best_at_ += (index_t)c_ * best_tmp_STEP1(0);
+                    if (holds_) {
+                        bool holds2_ = true;
                         FOR_AXES(axis4_, H_RANK) {
-                            best_at_ += (index_t)p_axes_[axis4_] * best_tmp_STEP2(axis4_);
+                            holds2_ &= (short_t)(p_axes_[axis4_] * stride_ARG(axis4_) + r_axes_[axis4_] * dilation_ARG(axis4_) - pad_left_ARG(axis4_)) < (short_t)H_ARG(axis4_);
                         }
-                        const long best_ = best_tmp_GIVEN ? READ(best_tmp, best_at_) : 0L;
-                        if (r_ == best_) {
-                            index_t dy_at_ = dy_in_BASE;
-                            dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                            dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                        if (holds2_) {
+                            long flat_ = 0;
                             FOR_AXES(axis5_, H_RANK) {
-                                dy_at_ += (index_t)p_axes_[axis5_] * dy_in_STEP2(axis5_);
+                                flat_ = flat_ * R_ARG(axis5_) + r_axes_[axis5_];
                             }
-                            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                            ADD(sum_f, sum_of_terms, sum_f_of(dy_));
+                            index_t best_at_ = best_tmp_BASE;
+                            best_at_ += (index_t)n_ * best_tmp_STEP0(0);
+                            best_at_ += (index_t)c_ * best_tmp_STEP1(0);
+                            FOR_AXES(axis6_, H_RANK) {
+                                best_at_ += (index_t)p_axes_[axis6_] * best_tmp_STEP2(axis6_);
+                            }
+                            const long best_ = best_tmp_GIVEN ? READ(best_tmp, best_at_) : 0L;
+                            if (flat_ == best_) {
+                                index_t dy_at_ = dy_in_BASE;
+                                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                                dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                                FOR_AXES(axis7_, H_RANK) {
+                                    dy_at_ += (index_t)p_axes_[axis7_] * dy_in_STEP2(axis7_);
+                                }
+                                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_));
+                            }
                         }
                     }
                 }
@@ -67,8 +82,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dx_ = sum_;
-        PUT(dx_result, dx_);
+        dx_ = sum_;
     }
+    PUT(dx_result, dx_);
 #endif
 }

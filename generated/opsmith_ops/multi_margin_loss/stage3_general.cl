@@ -31,7 +31,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         weight_inside_ &= INSIDE(c_, C_ARG);
         weight_at_ += (index_t)c_ * weight_in_STEP0(0);
         const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0)) : OUT_OF_RANGE(1);
-        const acc_t loss_ = weight_ * loss_sum_ / float_C_ARG;
+        const acc_t loss_ = divided(weight_ * loss_sum_, float_C_ARG);
         PUT(loss_result, loss_);
         PUT(loss, loss_);
     }

@@ -14,10 +14,14 @@
     FAULT(fault), \
     const args_t args
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
     TILE(target);
     TILE(loss_sum);
 
@@ -42,7 +46,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 weight_inside_ &= INSIDE(c_, C_ARG);
                 weight_at_ += (index_t)c_ * weight_in_STEP0(0);
                 const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0)) : OUT_OF_RANGE(1);
-                const acc_t loss_ = weight_ * loss_sum_ / float_C_ARG;
+                const acc_t loss_ = divided(weight_ * loss_sum_, float_C_ARG);
                 SET_LANE(loss_result, loss_);
                 SET_LANE(loss, loss_);
             }
@@ -51,4 +55,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

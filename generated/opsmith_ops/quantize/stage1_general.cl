@@ -22,7 +22,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const acc_t x_ = GET(x);
         const acc_t scale_ = GET(scale);
         const long zero_point_ = zero_point_in_GIVEN ? GET(zero_point) : 0L;
-        const long y_ = truncate_to_int32(rint(x_ * (REAL(1.0) / scale_)) + float_of_int32(zero_point_));
+        const long y_ = truncate_to_int32(round_f(x_ * (REAL(1.0) / scale_)) + float_of_int32(zero_point_));
         PUT(y_result, y_);
     }
 #endif

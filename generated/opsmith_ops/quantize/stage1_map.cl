@@ -35,7 +35,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const acc_t x_ = LANE(x);
                 const acc_t scale_ = LANE(scale);
                 const long zero_point_ = zero_point_in_GIVEN ? LANE(zero_point) : 0L;
-                const long y_ = truncate_to_int32(rint(x_ * (REAL(1.0) / scale_)) + float_of_int32(zero_point_));
+                const long y_ = truncate_to_int32(round_f(x_ * (REAL(1.0) / scale_)) + float_of_int32(zero_point_));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

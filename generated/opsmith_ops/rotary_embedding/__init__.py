@@ -100,6 +100,13 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'D', 'kind': 'int', 'text': 'D'},
             ],
             'checks': 'sizes',
+            'magnitudes': [
+                'float(abs(2 * R))',
+                'float(abs(2))',
+                'float(D)',
+                'float(D) + float(abs(1))',
+                'float(D) + float(R)',
+            ],
         },
     ],
 }

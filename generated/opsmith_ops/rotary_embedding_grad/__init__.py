@@ -108,6 +108,14 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'condition', 'kind': 'bool', 'text': 'not interleaved'},
             ],
             'checks': 'sizes',
+            'magnitudes': [
+                'float(abs(2 * R))',
+                'float(D)',
+                'float(D) + float(R)',
+                'float(D) + float(abs(1))',
+                'float(abs(2))',
+                'float(D) + float(R) + float(R)',
+            ],
         },
     ],
 }

@@ -14,10 +14,14 @@
     FAULT(fault), \
     const args_t args
 
+#undef OUT_OF_RANGE
+#define OUT_OF_RANGE NOTE_FAULT
+
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    int faulted = 0;
     TILE(dy);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -40,9 +44,9 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
                 const long b_ = LANE_INDEX(b);
                 const long l_ = LANE_INDEX(l);
-                UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+                UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
                 acc_t chosen_;
-                if (d_ >= integer_ARG) {
+                if ((short_t)d_ >= (short_t)integer_ARG) {
                     chosen_ = dy_;
                 } else {
                     acc_t chosen2_;
@@ -53,14 +57,14 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                             cos_at_ += (index_t)b_axes_[axis_] * cos_in_STEP0(axis_);
                         }
                         cos_at_ += (index_t)l_ * cos_in_STEP1(0);
-                        const long r_ = quotient_i(d_, 2L);
-                        cos_inside_ &= INSIDE(r_, R_ARG);
+                        const long r_ = quotient_s(d_, 2L);
+                        cos_inside_ &= SHORT_INSIDE(r_, R_ARG);
                         cos_at_ += (index_t)r_ * cos_in_STEP2(0);
                         const acc_t cos_ = cos_inside_ ? READ(cos_in, cos_at_) : OUT_OF_RANGE(2);
                         chosen2_ = dy_ * cos_;
                     } else {
                         acc_t chosen3_;
-                        if (d_ < R_ARG) {
+                        if ((short_t)d_ < (short_t)R_ARG) {
                             index_t cos_at2_ = cos_in_BASE;
                             bool cos_inside2_ = true;
                             FOR_AXES(axis2_, B_RANK) {
@@ -68,7 +72,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                             }
                             cos_at2_ += (index_t)l_ * cos_in_STEP1(0);
                             const long r2_ = d_;
-                            cos_inside2_ &= INSIDE(r2_, R_ARG);
+                            cos_inside2_ &= SHORT_INSIDE(r2_, R_ARG);
                             cos_at2_ += (index_t)r2_ * cos_in_STEP2(0);
                             const acc_t cos2_ = cos_inside2_ ? READ(cos_in, cos_at2_) : OUT_OF_RANGE(2);
                             chosen3_ = dy_ * cos2_;
@@ -80,7 +84,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                             }
                             cos_at3_ += (index_t)l_ * cos_in_STEP1(0);
                             const long r3_ = d_ - R_ARG;
-                            cos_inside3_ &= INSIDE(r3_, R_ARG);
+                            cos_inside3_ &= SHORT_INSIDE(r3_, R_ARG);
                             cos_at3_ += (index_t)r3_ * cos_in_STEP2(0);
                             const acc_t cos3_ = cos_inside3_ ? READ(cos_in, cos_at3_) : OUT_OF_RANGE(2);
                             chosen3_ = dy_ * cos3_;
@@ -90,7 +94,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     chosen_ = chosen2_;
                 }
                 acc_t chosen4_;
-                if ((((0L <= d_ - 1L && d_ - 1L < D_ARG) && d_ - 1L < integer_ARG) && interleaved_ARG) && modulo_i(d_ - 1L, 2L) == 0L) {
+                if (((((short_t)0L <= (short_t)(d_ - 1L) && (short_t)(d_ - 1L) < (short_t)D_ARG) && (short_t)(d_ - 1L) < (short_t)integer_ARG) && interleaved_ARG) && (short_t)modulo_s(d_ - 1L, 2L) == (short_t)0L) {
                     index_t dy_at_ = dy_in_BASE;
                     bool dy_inside_ = true;
                     FOR_AXES(axis4_, B_RANK) {
@@ -98,7 +102,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     }
                     dy_at_ += (index_t)l_ * dy_in_STEP1(0);
                     const long d2_ = d_ - 1L;
-                    dy_inside_ &= INSIDE(d2_, D_ARG);
+                    dy_inside_ &= SHORT_INSIDE(d2_, D_ARG);
                     dy_at_ += (index_t)d2_ * dy_in_STEP2(0);
                     const acc_t dy2_ = dy_inside_ ? (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0)) : OUT_OF_RANGE(1);
                     index_t sin_at_ = sin_in_BASE;
@@ -107,8 +111,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                         sin_at_ += (index_t)b_axes_[axis5_] * sin_in_STEP0(axis5_);
                     }
                     sin_at_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r4_ = quotient_i(d_ - 1L, 2L);
-                    sin_inside_ &= INSIDE(r4_, R_ARG);
+                    const long r4_ = quotient_s(d_ - 1L, 2L);
+                    sin_inside_ &= SHORT_INSIDE(r4_, R_ARG);
                     sin_at_ += (index_t)r4_ * sin_in_STEP2(0);
                     const acc_t sin_ = sin_inside_ ? READ(sin_in, sin_at_) : OUT_OF_RANGE(3);
                     chosen4_ = -dy2_ * sin_;
@@ -116,7 +120,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     chosen4_ = REAL(0.0);
                 }
                 acc_t chosen5_;
-                if ((((0L <= d_ + 1L && d_ + 1L < D_ARG) && d_ + 1L < integer_ARG) && interleaved_ARG) && modulo_i(d_ + 1L, 2L) != 0L) {
+                if (((((short_t)0L <= (short_t)(d_ + 1L) && (short_t)(d_ + 1L) < (short_t)D_ARG) && (short_t)(d_ + 1L) < (short_t)integer_ARG) && interleaved_ARG) && (short_t)modulo_s(d_ + 1L, 2L) != (short_t)0L) {
                     index_t dy_at2_ = dy_in_BASE;
                     bool dy_inside2_ = true;
                     FOR_AXES(axis6_, B_RANK) {
@@ -124,7 +128,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     }
                     dy_at2_ += (index_t)l_ * dy_in_STEP1(0);
                     const long d3_ = d_ + 1L;
-                    dy_inside2_ &= INSIDE(d3_, D_ARG);
+                    dy_inside2_ &= SHORT_INSIDE(d3_, D_ARG);
                     dy_at2_ += (index_t)d3_ * dy_in_STEP2(0);
                     const acc_t dy3_ = dy_inside2_ ? (dy_in_GIVEN ? READ(dy_in, dy_at2_) : REAL(0.0)) : OUT_OF_RANGE(1);
                     index_t sin_at2_ = sin_in_BASE;
@@ -133,8 +137,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                         sin_at2_ += (index_t)b_axes_[axis7_] * sin_in_STEP0(axis7_);
                     }
                     sin_at2_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r5_ = quotient_i(d_ + 1L, 2L);
-                    sin_inside2_ &= INSIDE(r5_, R_ARG);
+                    const long r5_ = quotient_s(d_ + 1L, 2L);
+                    sin_inside2_ &= SHORT_INSIDE(r5_, R_ARG);
                     sin_at2_ += (index_t)r5_ * sin_in_STEP2(0);
                     const acc_t sin2_ = sin_inside2_ ? READ(sin_in, sin_at2_) : OUT_OF_RANGE(3);
                     chosen5_ = dy3_ * sin2_;
@@ -142,7 +146,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     chosen5_ = REAL(0.0);
                 }
                 acc_t chosen6_;
-                if ((((0L <= d_ - R_ARG && d_ - R_ARG < D_ARG) && d_ - R_ARG < integer_ARG) && condition_ARG) && d_ - R_ARG < R_ARG) {
+                if (((((short_t)0L <= (short_t)(d_ - R_ARG) && (short_t)(d_ - R_ARG) < (short_t)D_ARG) && (short_t)(d_ - R_ARG) < (short_t)integer_ARG) && condition_ARG) && (short_t)(d_ - R_ARG) < (short_t)R_ARG) {
                     index_t dy_at3_ = dy_in_BASE;
                     bool dy_inside3_ = true;
                     FOR_AXES(axis8_, B_RANK) {
@@ -150,7 +154,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     }
                     dy_at3_ += (index_t)l_ * dy_in_STEP1(0);
                     const long d4_ = d_ - R_ARG;
-                    dy_inside3_ &= INSIDE(d4_, D_ARG);
+                    dy_inside3_ &= SHORT_INSIDE(d4_, D_ARG);
                     dy_at3_ += (index_t)d4_ * dy_in_STEP2(0);
                     const acc_t dy4_ = dy_inside3_ ? (dy_in_GIVEN ? READ(dy_in, dy_at3_) : REAL(0.0)) : OUT_OF_RANGE(1);
                     index_t sin_at3_ = sin_in_BASE;
@@ -160,7 +164,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     }
                     sin_at3_ += (index_t)l_ * sin_in_STEP1(0);
                     const long r6_ = d_ - R_ARG;
-                    sin_inside3_ &= INSIDE(r6_, R_ARG);
+                    sin_inside3_ &= SHORT_INSIDE(r6_, R_ARG);
                     sin_at3_ += (index_t)r6_ * sin_in_STEP2(0);
                     const acc_t sin3_ = sin_inside3_ ? READ(sin_in, sin_at3_) : OUT_OF_RANGE(3);
                     chosen6_ = -dy4_ * sin3_;
@@ -168,7 +172,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     chosen6_ = REAL(0.0);
                 }
                 acc_t chosen7_;
-                if ((((0L <= d_ + R_ARG && d_ + R_ARG < D_ARG) && d_ + R_ARG < integer_ARG) && condition_ARG) && d_ + R_ARG >= R_ARG) {
+                if (((((short_t)0L <= (short_t)(d_ + R_ARG) && (short_t)(d_ + R_ARG) < (short_t)D_ARG) && (short_t)(d_ + R_ARG) < (short_t)integer_ARG) && condition_ARG) && (short_t)(d_ + R_ARG) >= (short_t)R_ARG) {
                     index_t dy_at4_ = dy_in_BASE;
                     bool dy_inside4_ = true;
                     FOR_AXES(axis10_, B_RANK) {
@@ -176,7 +180,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     }
                     dy_at4_ += (index_t)l_ * dy_in_STEP1(0);
                     const long d5_ = d_ + R_ARG;
-                    dy_inside4_ &= INSIDE(d5_, D_ARG);
+                    dy_inside4_ &= SHORT_INSIDE(d5_, D_ARG);
                     dy_at4_ += (index_t)d5_ * dy_in_STEP2(0);
                     const acc_t dy5_ = dy_inside4_ ? (dy_in_GIVEN ? READ(dy_in, dy_at4_) : REAL(0.0)) : OUT_OF_RANGE(1);
                     index_t sin_at4_ = sin_in_BASE;
@@ -186,7 +190,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     }
                     sin_at4_ += (index_t)l_ * sin_in_STEP1(0);
                     const long r7_ = d_ + R_ARG - R_ARG;
-                    sin_inside4_ &= INSIDE(r7_, R_ARG);
+                    sin_inside4_ &= SHORT_INSIDE(r7_, R_ARG);
                     sin_at4_ += (index_t)r7_ * sin_in_STEP2(0);
                     const acc_t sin4_ = sin_inside4_ ? READ(sin_in, sin_at4_) : OUT_OF_RANGE(3);
                     chosen7_ = dy5_ * sin4_;
@@ -200,4 +204,5 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         }
 #endif
     }
+    REPORT_FAULT;
 }

@@ -129,6 +129,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b', 'g'],
                 'columns': ['s'],
             },
+            'serial': True,
         },
         {
             'name': 'stage2',
@@ -299,6 +300,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b', 'g'],
                 'columns': ['v'],
             },
+            'serial': True,
         },
     ],
 }

@@ -19,13 +19,14 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dot_NEED
     // dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)
+    acc_t dot_;
     {
         const long b_ = GET_INDEX(b);
         const long g_ = GET_INDEX(g);
         const long k_ = GET_INDEX(k);
         const long l_ = GET_INDEX(l);
         const long s_ = GET_INDEX(s);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long e_ = 0; e_ < E_ARG; e_++) {
             index_t query_at_ = query_in_BASE;
@@ -45,12 +46,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             key_at_ += (index_t)s_ * key_in_STEP2(0);
             key_at_ += (index_t)e_ * key_in_STEP3(0);
             const acc_t key_ = READ(key_in, key_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(query_ * key_));
+            ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, sum_f_of(query_ * key_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dot_ = sum_;
-        PUT(dot, dot_);
+        dot_ = sum_;
     }
+    PUT(dot, dot_);
 #endif
 }

@@ -52,7 +52,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
                 const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
                 // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
                 //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-                const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
+                const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
                 TALLY(max_f, top, max_f_of(score_));
             }
         }
@@ -81,7 +81,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
                 if (top_ != minus_inf_ARG) {
                     // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
                     //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-                    const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
+                    const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
                     TALLY(sum_f, total, sum_f_of(exp(score_ - top_)));
                 }
             }
@@ -108,8 +108,8 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             const acc_t attn_bias_ = attn_bias_in_GIVEN ? LANE(attn_bias) : REAL(0.0);
             // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
             //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-            const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
-            const acc_t share_ = top_ != minus_inf_ARG ? exp(score_ - top_) / total_ : REAL(0.0);
+            const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
+            const acc_t share_ = top_ != minus_inf_ARG ? divided(exp(score_ - top_), total_) : REAL(0.0);
             SET_LANE(share, share_);
         }
         STORE(share);

@@ -148,6 +148,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b', 'g'],
                 'columns': ['s'],
             },
+            'serial': True,
         },
         {
             'name': 'stage2',
@@ -317,6 +318,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b', 'g'],
                 'columns': ['s'],
             },
+            'serial': True,
         },
         {
             'name': 'stage4',
@@ -528,6 +530,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b', 'g'],
                 'columns': ['e'],
             },
+            'serial': True,
         },
         {
             'name': 'stage6',
@@ -573,6 +576,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'query'}],
             'groups': ['B'],
             'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
@@ -592,6 +596,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b', 'g'],
                 'columns': ['e'],
             },
+            'serial': True,
         },
         {
             'name': 'stage7',
@@ -637,6 +642,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'share'}],
             'groups': ['B'],
             'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
@@ -656,6 +662,7 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['b', 'g'],
                 'columns': ['s'],
             },
+            'serial': True,
         },
         {
             'name': 'stage8',

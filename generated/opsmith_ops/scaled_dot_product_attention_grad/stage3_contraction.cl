@@ -78,7 +78,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         const long k_ = GET_INDEX(k);
         const long l_ = GET_INDEX(l);
         const long s_ = GET_INDEX(s);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long v_ = 0; v_ < V_ARG; v_++) {
             index_t dy_at_ = dy_in_BASE;
@@ -98,7 +98,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             value_at_ += (index_t)s_ * value_in_STEP2(0);
             value_at_ += (index_t)v_ * value_in_STEP3(0);
             const acc_t value_ = READ(value_in, value_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(dy_ * value_));
+            ADD_ONE_OF(V_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * value_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

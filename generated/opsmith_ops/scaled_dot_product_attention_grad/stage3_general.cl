@@ -19,13 +19,14 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dshare_NEED
     // dshare[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
+    acc_t dshare_;
     {
         const long b_ = GET_INDEX(b);
         const long g_ = GET_INDEX(g);
         const long k_ = GET_INDEX(k);
         const long l_ = GET_INDEX(l);
         const long s_ = GET_INDEX(s);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long v_ = 0; v_ < V_ARG; v_++) {
             index_t dy_at_ = dy_in_BASE;
@@ -45,12 +46,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             value_at_ += (index_t)s_ * value_in_STEP2(0);
             value_at_ += (index_t)v_ * value_in_STEP3(0);
             const acc_t value_ = READ(value_in, value_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(dy_ * value_));
+            ADD_ONE_OF(V_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * value_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dshare_ = sum_;
-        PUT(dshare, dshare_);
+        dshare_ = sum_;
     }
+    PUT(dshare, dshare_);
 #endif
 }

@@ -39,7 +39,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const acc_t top_ = GET(top);
         // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
         //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-        const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
+        const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
         ADD(sum_f, dtotal_sum, sum_f_of(dshare_ * exp(score_ - top_)));
     }
     END(sum_f, dtotal_sum);
@@ -73,12 +73,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const acc_t total_ = GET(total);
         // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
         //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-        const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
+        const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
         // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
         //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
         //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-        const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
-        const acc_t ddot_ = dscore_ != REAL(0.0) && !(!attn_mask_ || (is_causal_ARG && s_ > l_)) ? scale_ARG * dscore_ : REAL(0.0);
+        const acc_t dscore_ = (top_ != minus_inf_ARG ? divided(dshare_ * exp(score_ - top_), total_) : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+        const acc_t ddot_ = dscore_ != REAL(0.0) && !(!attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_)) ? scale_ARG * dscore_ : REAL(0.0);
         PUT(ddot, ddot_);
     }
 #endif
@@ -97,12 +97,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         const acc_t total_ = GET(total);
         // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
         //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-        const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
+        const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
         // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
         //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
         //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-        const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
-        const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? REAL(0.0) : dscore_;
+        const acc_t dscore_ = (top_ != minus_inf_ARG ? divided(dshare_ * exp(score_ - top_), total_) : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+        const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? REAL(0.0) : dscore_;
         PUT(dattn_bias_result, dattn_bias_);
     }
 #endif

@@ -78,7 +78,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         const long k_ = GET_INDEX(k);
         const long l_ = GET_INDEX(l);
         const long e_ = GET_INDEX(e);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long s_ = 0; s_ < S_ARG; s_++) {
             index_t ddot_at_ = ddot_tmp_BASE;
@@ -98,7 +98,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             key_at_ += (index_t)s_ * key_in_STEP2(0);
             key_at_ += (index_t)e_ * key_in_STEP3(0);
             const acc_t key_ = READ(key_in, key_at_);
-            ADD(sum_f, sum_of_terms, sum_f_of(ddot_ * key_));
+            ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * key_));
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: b, g, s, e
+// integer_ARG: K * L
 
 #define ARGUMENTS \
     SCRATCH(ddot_tmp), \
@@ -77,7 +78,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         const long g_ = GET_INDEX(g);
         const long s_ = GET_INDEX(s);
         const long e_ = GET_INDEX(e);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long k_ = 0; k_ < K_ARG; k_++) {
             for (long l_ = 0; l_ < L_ARG; l_++) {
@@ -99,7 +100,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
                 query_at_ += (index_t)l_ * query_in_STEP3(0);
                 query_at_ += (index_t)e_ * query_in_STEP4(0);
                 const acc_t query_ = READ(query_in, query_at_);
-                ADD(sum_f, sum_of_terms, sum_f_of(ddot_ * query_));
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * query_));
             }
         }
         END(sum_f, sum_of_terms);

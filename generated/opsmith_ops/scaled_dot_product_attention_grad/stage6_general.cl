@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: b, g, s, e
+// integer_ARG: K * L
 
 #define ARGUMENTS \
     SCRATCH(ddot_tmp), \
@@ -19,12 +20,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dkey_NEED
     // dkey[b, g, s, e] = sum(ddot[b, g, k, l, s] * query[b, g, k, l, e] for k in K for l in L)
+    acc_t dkey_;
     {
         const long b_ = GET_INDEX(b);
         const long g_ = GET_INDEX(g);
         const long s_ = GET_INDEX(s);
         const long e_ = GET_INDEX(e);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long k_ = 0; k_ < K_ARG; k_++) {
             for (long l_ = 0; l_ < L_ARG; l_++) {
@@ -46,13 +48,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                 query_at_ += (index_t)l_ * query_in_STEP3(0);
                 query_at_ += (index_t)e_ * query_in_STEP4(0);
                 const acc_t query_ = READ(query_in, query_at_);
-                ADD(sum_f, sum_of_terms, sum_f_of(ddot_ * query_));
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * query_));
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dkey_ = sum_;
-        PUT(dkey_result, dkey_);
+        dkey_ = sum_;
     }
+    PUT(dkey_result, dkey_);
 #endif
 }

@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: b, g, s, v
+// integer_ARG: K * L
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -77,7 +78,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         const long g_ = GET_INDEX(g);
         const long v_ = GET_INDEX(v);
         const long s_ = GET_INDEX(s);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long k_ = 0; k_ < K_ARG; k_++) {
             for (long l_ = 0; l_ < L_ARG; l_++) {
@@ -99,7 +100,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
                 share_at_ += (index_t)l_ * share_tmp_STEP3(0);
                 share_at_ += (index_t)s_ * share_tmp_STEP4(0);
                 const acc_t share_ = READ(share_tmp, share_at_);
-                ADD(sum_f, sum_of_terms, sum_f_of(dy_ * share_));
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * share_));
             }
         }
         END(sum_f, sum_of_terms);

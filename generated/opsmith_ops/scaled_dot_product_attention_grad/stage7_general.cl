@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the helpers of opsmith/opencl.
 //
 // indices: b, g, s, v
+// integer_ARG: K * L
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -19,12 +20,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dvalue_NEED
     // dvalue[b, g, s, v] = sum(dy[b, g, k, l, v] * share[b, g, k, l, s] for k in K for l in L)
+    acc_t dvalue_;
     {
         const long b_ = GET_INDEX(b);
         const long g_ = GET_INDEX(g);
         const long v_ = GET_INDEX(v);
         const long s_ = GET_INDEX(s);
-        UNFLATTEN(b_axes_, b_, B_RANK, B_ARG);
+        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
         START(sum_f, sum_of_terms);
         for (long k_ = 0; k_ < K_ARG; k_++) {
             for (long l_ = 0; l_ < L_ARG; l_++) {
@@ -46,13 +48,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                 share_at_ += (index_t)l_ * share_tmp_STEP3(0);
                 share_at_ += (index_t)s_ * share_tmp_STEP4(0);
                 const acc_t share_ = READ(share_tmp, share_at_);
-                ADD(sum_f, sum_of_terms, sum_f_of(dy_ * share_));
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * share_));
             }
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dvalue_ = sum_;
-        PUT(dvalue_result, dvalue_);
+        dvalue_ = sum_;
     }
+    PUT(dvalue_result, dvalue_);
 #endif
 }

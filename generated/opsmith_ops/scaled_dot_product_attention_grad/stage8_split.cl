@@ -72,14 +72,14 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
                 const acc_t dtotal_ = LANE(dtotal);
                 // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
                 //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-                const acc_t score_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
+                const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG : scale_ARG * dot_ + attn_bias_;
                 // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
                 //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
                 //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-                const acc_t dscore_ = (top_ != minus_inf_ARG ? dshare_ * exp(score_ - top_) / total_ : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+                const acc_t dscore_ = (top_ != minus_inf_ARG ? divided(dshare_ * exp(score_ - top_), total_) : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
                 // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
                 //     g, k, l, s])
-                const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && s_ > l_) ? REAL(0.0) : dscore_;
+                const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? REAL(0.0) : dscore_;
                 TALLY(sum_f, dattn_bias_summed, sum_f_of(dattn_bias_));
             }
         }

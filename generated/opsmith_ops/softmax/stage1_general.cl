@@ -47,7 +47,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     // y[o, a, i] = exp(x[o, a, i] - top[o, i]) / total[o, i]
     for (index_t col = 0; col < COLS; col++) {
         const acc_t x_ = GET(x);
-        const acc_t y_ = exp(x_ - top_) / total_;
+        const acc_t y_ = divided(exp(x_ - top_), total_);
         PUT(y_result, y_);
     }
 #endif

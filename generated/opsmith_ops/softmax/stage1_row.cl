@@ -73,7 +73,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         VECTOR(y_result);
         FOR_LANES {
             const acc_t x_ = LANE(x);
-            const acc_t y_ = exp(x_ - top_) / total_;
+            const acc_t y_ = divided(exp(x_ - top_), total_);
             SET_LANE(y_result, y_);
         }
         STORE(y_result);

@@ -209,7 +209,7 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
                 const acc_t x_ = LANE(x);
                 const acc_t top_ = LANE(top);
                 const acc_t total_ = LANE(total);
-                const acc_t y_ = exp(x_ - top_) / total_;
+                const acc_t y_ = divided(exp(x_ - top_), total_);
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

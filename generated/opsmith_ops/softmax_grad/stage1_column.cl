@@ -281,7 +281,7 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
                 const acc_t dy_ = dy_in_GIVEN ? LANE(dy) : REAL(0.0);
                 const acc_t total_ = LANE(total);
                 const acc_t dtotal_ = LANE(dtotal);
-                const acc_t dx_ = exp(x_ - top_) * (dy_ / total_ + dtotal_);
+                const acc_t dx_ = exp(x_ - top_) * (divided(dy_, total_) + dtotal_);
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

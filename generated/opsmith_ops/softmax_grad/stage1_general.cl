@@ -73,7 +73,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     for (index_t col = 0; col < COLS; col++) {
         const acc_t x_ = GET(x);
         const acc_t dy_ = dy_in_GIVEN ? GET(dy) : REAL(0.0);
-        const acc_t dx_ = exp(x_ - top_) * (dy_ / total_ + dtotal_);
+        const acc_t dx_ = exp(x_ - top_) * (divided(dy_, total_) + dtotal_);
         PUT(dx_result, dx_);
     }
 #endif

@@ -67,7 +67,10 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'output', 'tensor': 'y'},
                 {'role': 'fault'},
             ],
-            'schedules': {'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}]},
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
+            },
             'cols': {'n': 'N', 'c': 'C', 'p': 'P'},
             'accesses': [
                 {
@@ -101,6 +104,17 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'checks': 'sizes',
+            'serial': True,
+            'magnitudes': [
+                'size(float(abs(max(P - 1, 1) if align_corners else 2 * P)) + (float(abs(1)) + float(T)) * float(abs(max(P - 1, 1) if align_corners else 2 * P)))',
+                'float(abs(max(P - 1, 1) if align_corners else 2 * P)) + (float(abs(1)) + float(T)) * float(abs(max(P - 1, 1) if align_corners else 2 * P))',
+                'max(float(P) * float(abs(H - 1)), max((float(abs(2)) * float(P) + float(abs(1))) * float(H) + float(P), float(abs(0))))',
+                'float(abs(max(P - 1, 1) if align_corners else 2 * P))',
+                '(float(abs(2)) * float(P) + float(abs(1))) * float(H) + float(P)',
+                'max(float(P) * float(abs(H - 1)), max((float(abs(2)) * float(P) + float(abs(1))) * float(H) + float(P), float(abs(0)))) + float(T)',
+                'float(abs(H - 1))',
+                'max(max(float(P) * float(abs(H - 1)), max((float(abs(2)) * float(P) + float(abs(1))) * float(H) + float(P), float(abs(0)))) + float(T), float(abs(H - 1)))',
+            ],
         },
     ],
 }

@@ -21,19 +21,19 @@ KERNEL(GROUP) void tiles(ARGUMENTS) {
         //     max((2 * p + 1) * H - P, 0)) // (max(P - 1, 1) if align_corners else 2 * P) + t, H - 1))
         const long p_ = GET_INDEX(p);
         const long t_ = GET_INDEX(t);
-        UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
-        UNFLATTEN(t_axes_, t_, H_RANK, T_ARG);
+        UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+        UNFLATTEN_LANE(t_axes_, t_, H_RANK, T_ARG, t_ALIGNMENT);
         bool holds_ = true;
         FOR_AXES(axis_, H_RANK) {
-            holds_ &= min_i(quotient_i(align_corners_ARG ? p_axes_[axis_] * integer_ARG(axis_) : max_i((2L * p_axes_[axis_] + 1L) * H_ARG(axis_) - P_ARG(axis_), 0L), integer2_ARG(axis_)) + t_axes_[axis_], integer_ARG(axis_)) >= 0L;
+            holds_ &= (short_t)min_s(quotient_s(align_corners_ARG ? p_axes_[axis_] * integer_ARG(axis_) : max_s((2L * p_axes_[axis_] + 1L) * H_ARG(axis_) - P_ARG(axis_), 0L), integer2_ARG(axis_)) + t_axes_[axis_], integer_ARG(axis_)) >= (short_t)0L;
         }
         bool holds2_ = true;
         FOR_AXES(axis2_, H_RANK) {
-            holds2_ &= min_i(quotient_i(align_corners_ARG ? p_axes_[axis2_] * integer_ARG(axis2_) : max_i((2L * p_axes_[axis2_] + 1L) * H_ARG(axis2_) - P_ARG(axis2_), 0L), integer2_ARG(axis2_)) + t_axes_[axis2_], integer_ARG(axis2_)) < H_ARG(axis2_);
+            holds2_ &= (short_t)min_s(quotient_s(align_corners_ARG ? p_axes_[axis2_] * integer_ARG(axis2_) : max_s((2L * p_axes_[axis2_] + 1L) * H_ARG(axis2_) - P_ARG(axis2_), 0L), integer2_ARG(axis2_)) + t_axes_[axis2_], integer_ARG(axis2_)) < (short_t)H_ARG(axis2_);
         }
         long flat_ = 0;
         FOR_AXES(axis3_, H_RANK) {
-            flat_ = flat_ * H_ARG(axis3_) + min_i(quotient_i(align_corners_ARG ? p_axes_[axis3_] * integer_ARG(axis3_) : max_i((2L * p_axes_[axis3_] + 1L) * H_ARG(axis3_) - P_ARG(axis3_), 0L), integer2_ARG(axis3_)) + t_axes_[axis3_], integer_ARG(axis3_));
+            flat_ = flat_ * H_ARG(axis3_) + min_s(quotient_s(align_corners_ARG ? p_axes_[axis3_] * integer_ARG(axis3_) : max_s((2L * p_axes_[axis3_] + 1L) * H_ARG(axis3_) - P_ARG(axis3_), 0L), integer2_ARG(axis3_)) + t_axes_[axis3_], integer_ARG(axis3_));
         }
         SET_KEY(holds_ && holds2_ ? flat_ : -1L);
     }

@@ -44,9 +44,9 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
                     long size_ = 1;
                     FOR_AXES(axis2_, H_RANK) {
-                        size_ *= abs_i(modulo_i(align_corners_ARG ? p_axes_[axis2_] * integer2_ARG(axis2_) : max_i((2L * p_axes_[axis2_] + 1L) * H_ARG(axis2_) - P_ARG(axis2_), 0L), integer3_ARG(axis2_)) - (1L - t_axes_[axis2_]) * integer3_ARG(axis2_));
+                        size_ *= abs_s(modulo_s(align_corners_ARG ? p_axes_[axis2_] * integer2_ARG(axis2_) : max_s((2L * p_axes_[axis2_] + 1L) * H_ARG(axis2_) - P_ARG(axis2_), 0L), integer3_ARG(axis2_)) - (1L - t_axes_[axis2_]) * integer3_ARG(axis2_));
                     }
-                    ADD(sum_f, bucket, sum_f_of(dy_ * (acc_t)size_));
+                    ADD(sum_f, bucket, sum_f_of(dy_ * (acc_t)((short_t)size_)));
                 }
                 END(sum_f, bucket);
                 TAKE(dx_sum, bucket_state);

@@ -51,7 +51,7 @@ def measure(op: Operator, dtype: DType, layout: str = "packed", nbytes: int | No
     device = current_device()
     nbytes = nbytes or timing.uncached_bytes(device)
     known_cost = all(
-        stage.contraction or set(stage.schedules) != {"general"} for stage in op.definition.stages
+        not stage.serial or not stage.schedules.keys() <= {"map", "general"} for stage in op.definition.stages
     )
     for share in (1,) if known_cost else _CAUTIOUS_SHARES:
         fits = functools.partial(_fits, op.definition, device, dtype, nbytes * share)

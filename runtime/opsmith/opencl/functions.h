@@ -8,6 +8,21 @@ HELPER acc_t sign_f(acc_t x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }
 #define power_f pow
 #define sigmoid_f(x) (1 / (1 + exp(-(x))))
 
+// A division whose divisor many elements share, and with it a reciprocal. The remainder corrects the product, to
+// what is nearly always the nearest float. Where that gives NaN or loses the sign of a zero, the product is right.
+#if NVIDIA && !DOUBLE
+HELPER float divided(float a, float b) {
+    const float scale = fabs(b) > 0x1p126f ? 0.25f : fabs(b) < 0x1p-126f ? 0x1p24f : 1.0f;
+    const float dividend = a * scale, divisor = b * scale;
+    float reciprocal;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(divisor));
+    const float rough = dividend * reciprocal, fine = fma(fma(-rough, divisor, dividend), reciprocal, rough);
+    return ((fine < rough) | (fine > rough)) ? fine : rough;
+}
+#else
+#define divided(a, b) ((a) / (b))
+#endif
+
 HELPER long truncate_f(acc_t x) {
     return x != x ? 0 : x >= REAL(0x1p63) ? LONG_MAX : x <= REAL(-0x1p63) ? LONG_MIN : (long)x;
 }
@@ -57,6 +72,14 @@ HELPER long quotient_i(long a, long b) {
 
 HELPER long modulo_i(long a, long b) { return b == 0 ? 0 : (ulong)a - (ulong)quotient_i(a, b) * (ulong)b; }
 
+// The same for positions, which take as many bits as offsets do. None of them is the least short_t.
+HELPER long max_s(short_t a, short_t b) { return a > b ? a : b; }
+HELPER long min_s(short_t a, short_t b) { return a < b ? a : b; }
+HELPER long abs_s(short_t x) { return x < 0 ? -x : x; }
+HELPER long quotient_s(short_t a, short_t b) { return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0)); }
+HELPER long modulo_s(short_t a, short_t b) { return b == 0 ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0); }
+#define SHORT_INSIDE(index, length) ((index_t)(index) < (index_t)(length))
+
 HELPER long power_i(long base, long exponent) {
     if (exponent < 0) return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
     ulong result = 1;
@@ -78,19 +101,38 @@ HELPER long power_i(long base, long exponent) {
         } \
     } while (0)
 
-// The solutions of `factor * root == target` on each axis, for 0 <= root < length.
-#define EQUATION(roots, rank) long roots[rank + 1], roots##_open[rank + 1], roots##_solutions = 1
+// The same for the lane of a vector that starts at a multiple of `alignment` within the last axis. The compiler
+// then sees what the lanes share.
+#define UNFLATTEN_LANE(axes, position, rank, lengths, alignment) \
+    UNFLATTEN(axes, (index_t)(position) / alignment * alignment, rank, lengths); \
+    if (alignment > 1) axes[rank ? rank - 1 : 0] = \
+        (index_t)axes[rank ? rank - 1 : 0] / alignment * alignment + (index_t)(position) % alignment
 
-#define SOLVE(roots, axis, factor, target, length) \
+// The nth of the numbers from 0 on that differ from `offset` by a multiple of `period`.
+HELPER long stepped(long offset, long period, long nth) {
+    return (period & (period - 1) ? modulo_i(offset, period) : offset & (period - 1)) + nth * period;
+}
+
+// The solutions of `factor * root == target` on each axis, for 0 <= root < length.
+#define EQUATION(roots, rank) \
+    long roots[rank + 1], roots##_open[rank + 1], roots##_solutions = 1; \
+    bool roots##_found = true
+
+#define SOLVE(roots, axis, factor, target, length) SOLVE_IN(long, INSIDE, roots, axis, factor, target, length)
+#define SHORT_SOLVE(roots, axis, factor, target, length) SOLVE_IN(short_t, SHORT_INSIDE, roots, axis, factor, target, length)
+
+#define SOLVE_IN(type, inside, roots, axis, factor, target, length) \
     do { \
-        const long divisor = factor, dividend = target; \
-        roots[axis] = divisor ? dividend / divisor : 0; \
+        const type divisor = factor, dividend = target; \
+        const type root = divisor == 2 ? dividend >> 1 : divisor ? dividend / divisor : 0; \
+        roots[axis] = root; \
         roots##_open[axis] = divisor ? 0 : length; \
-        const bool exact = roots[axis] * divisor == dividend; \
-        roots##_solutions *= !exact ? 0 : divisor ? INSIDE(roots[axis], length) : length; \
+        roots##_found &= (root * divisor == dividend) & (!divisor | inside(root, length)); \
+        roots##_solutions *= divisor ? 1 : length; \
     } while (0)
 
-#define FOR_SOLUTIONS(roots) for (long roots##_nth = 0; roots##_nth < roots##_solutions; roots##_nth++)
+#define FOR_SOLUTIONS(roots) \
+    for (long roots##_nth = 0; roots##_found && roots##_nth < roots##_solutions; roots##_nth++)
 
 #define NEXT_SOLUTION(roots, rank) \
     do { \

@@ -9,10 +9,24 @@
     HELPER R##_t R##_merge(R##_t a, R##_t b) { return merged; } \
     HELPER type R##_result(R##_t state) { return state; }
 
+// Since Ampere one instruction takes an extreme and passes NaN on.
+#if NVIDIA >= 8 && !DOUBLE
+#define EXTREME(name, instruction) \
+    HELPER acc_t name(acc_t a, acc_t b) { \
+        asm(instruction ".NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); \
+        return a; \
+    }
+EXTREME(larger, "max")
+EXTREME(smaller, "min")
+#else
+#define larger max_f
+#define smaller min_f
+#endif
+
 SIMPLE_REDUCER(sum_f, acc_t, 0, a + b, 1)
 SIMPLE_REDUCER(prod_f, acc_t, 1, a * b, 0)
-SIMPLE_REDUCER(max_f, acc_t, -INFINITY, max_f(a, b), 0)
-SIMPLE_REDUCER(min_f, acc_t, INFINITY, min_f(a, b), 0)
+SIMPLE_REDUCER(max_f, acc_t, -INFINITY, larger(a, b), 0)
+SIMPLE_REDUCER(min_f, acc_t, INFINITY, smaller(a, b), 0)
 SIMPLE_REDUCER(sum_i, long, 0, a + b, 0)
 SIMPLE_REDUCER(prod_i, long, 1, a * b, 0)
 SIMPLE_REDUCER(max_i, long, LONG_MIN, max_i(a, b), 0)
@@ -91,6 +105,14 @@ HELPER acc_t moments_f_result(moments_f_t state) { return state.squares; }
             name##_levels[level] = name##_state; \
             name##_state = R##_none(); \
         } \
+    } while (0)
+
+// Where there are at `most` a few terms, one run takes them all.
+#define ADD_ONE_OF(most, R, name, term) \
+    do { \
+        const R##_t name##_next = term; \
+        if ((most) <= 4 * RUN_LENGTH) name##_state = R##_merge(name##_state, name##_next); \
+        else ADD(R, name, name##_next); \
     } while (0)
 
 #define END(R, name) \

@@ -92,14 +92,19 @@
 #define VECTOR(access) VECTOR_OF(access##_TYPE) access##_lanes = ZEROS(access##_TYPE)
 #define FETCH(access) VECTOR_OF(access##_TYPE) access##_lanes; READ_VECTOR(access##_lanes, access##_)
 #define STORE(access) do { WRITE_VECTOR(access##_lanes, access##_); } while (0)
+#define FIRST_INDEX(stem) (stem##AT(row, COL) / stem##ALIGNMENT * stem##ALIGNMENT)
 #define LANE_INDEX(access) \
-    ((long)(whole && access##_MODE >= SAME ? access##_AT(row, COL) + (access##_MODE == SAME ? 0 : lane) \
-                                           : AT_LANE(access##_AT, lane)))
+    ((long)(!whole || access##_MODE < SAME ? AT_LANE(access##_AT, lane) \
+                                           : FIRST_INDEX(access##_) + (access##_MODE == SAME ? 0 : lane)))
 #define SET_LANE(access, value) SET_BITS(access##_lanes, access##_, JOIN(access##_TYPE, _pack)(value))
 
 // Where all lanes are the same, reading the first lets the compiler convert it once.
 #define LANE(access) \
     JOIN(access##_TYPE, _unpack)(JOIN(access##_TYPE, _lane)(&access##_lanes, whole && access##_MODE == SAME ? 0 : lane))
+
+// A kernel that reports an index out of range only at its end has no branch between the loads of its lanes.
+#define NOTE_FAULT(code) (faulted = faulted > (code) ? faulted : (code), 0)
+#define REPORT_FAULT if (faulted) atomic_max(fault, faulted)
 
 // When an access is read: at each use, once for each block, or once for all cols.
 #define STREAMED 0

@@ -12,13 +12,18 @@ from .roles import LINE_BYTES, lies_across, roles, vector_count
 
 # The registers that a work-group may fill with rows.
 HELD_BYTES = 176 << 10
+MOST_STEPS = 32
 # The cols that a work-item in a group of 512 can also sum across the rows. In a group of 256, twice as many.
 CROSSED_COLS = 16
+# The work-items that keep a compute unit busy.
+BUSY = 2048
 
 
 def tiles(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     choice = replace(choice, hold=True)
     group = min(256, limits.widest_group)
+    if choice.schedule == "map" and nest.stage.serial:
+        return replace(choice, team=group)
     if choice.schedule == "map":
         return replace(choice, team=ceil_div(group, 2), steps=1 if choice.lanes >= 4 else 4)
     if choice.schedule == "row":
@@ -28,6 +33,8 @@ def tiles(nest: Nest, choice: Choice, limits: Limits) -> Choice:
 
 def holds_side_by_side(nest: Nest, limits: Limits) -> bool:
     """Whether rows that interleave in memory are better held, one element at a time, than read twice."""
+    if nest.reduces_again:  # The other schedules would read them three times.
+        return True
     inputs = len(nest.whole) - sum(value.level == "element" for value in nest.values)
     many = count(nest.rows) >= 64 * limits.compute_units
     short = nest.lead.itemsize >= 4 or count(nest.cols) <= 512
@@ -62,6 +69,8 @@ def _row_teams(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     if lies_across(nest) and choice.lanes == 1:
         # Vectors cannot lie along the rows here, but neighbouring work-items can.
         across = LINE_BYTES // min(nest.lead.itemsize, 4)
+        if nest.reduces_again and vectors * across > MOST_STEPS * limits.widest_group:
+            across //= 2  # Memory still moves whole sectors.
         team = clip(power_of_two(ceil_div(vectors, 16)), 1, limits.widest_group // across)
         return replace(choice, interleave=True, team=team, teams=max(across, 128 // team))
 
@@ -93,7 +102,7 @@ def _holding(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     if nest.crosses:
         return replace(choice, steps=min(needed, CROSSED_COLS * (1 + (choice.group <= 256)) // choice.lanes))
     step_bytes = teams.held_bytes(nest, choice)
-    most = clip(HELD_BYTES // max(choice.group, 512) // step_bytes, 1, 32)
+    most = clip(HELD_BYTES // max(choice.group, 512) // step_bytes, 1, MOST_STEPS)
     if needed <= most or choice.interleave:
         return replace(choice, steps=min(needed, most))
     room = max(0, teams.stowage(nest, choice, limits)) // (step_bytes * choice.group)

@@ -30,7 +30,7 @@ class Limits:
     compute_units: int
     vector_bytes: int
     on_gpu: bool  # whatever the target
-    nvidia: bool
+    nvidia: int  # the generation of its instructions, or 0 for another make
     intel: bool
     smallest: bool
 
@@ -46,7 +46,7 @@ class Limits:
             device.compute_units,
             device.vector_bytes,
             not modest,
-            device.is_nvidia,
+            device.nvidia_generation,
             device.identity.startswith("Intel"),
             policy.smallest,
         )
@@ -108,6 +108,19 @@ def lane_mode(
     return "ALIGNED" if aligned else "CONTIGUOUS"
 
 
+def _define_index(
+    prelude: Prelude, name: str, walk: Walk, along: Sequence[Loop], lanes: int, origin: Walk | None
+) -> None:
+    """How an index changes over the lanes. It is aligned if each vector lies within its last axis."""
+    nest = prelude.nest
+    mode = lane_mode(walk, along, (), lanes, origin)
+    aligned = False
+    if mode == "CONTIGUOUS" and prelude.choice.literal and not origin:
+        lengths = along[-1].length, nest.problem.sizes.extents(nest.stage.indices[name])[-1]
+        aligned = not any(length % lanes for length in lengths)
+    prelude.define(**{f"{name}_MODE": mode, f"{name}_ALIGNMENT": lanes if aligned else 1})
+
+
 def define_accesses(
     prelude: Prelude,
     roles: Mapping[str, Sequence[Loop]],
@@ -127,8 +140,8 @@ def define_accesses(
         if walk and source and (source.role in ("input", "output") or source.tensor in nest.borrowed):
             terms.insert(0, prelude.argument(f"{source.name}_base", walk.base))
         prelude.offset(f"{name}_AT(row, col)", terms)
-        if walk and along and not access.buffer:
-            prelude.macro(f"{name}_MODE", lane_mode(walk, roles[along], others, choice.lanes, origin))
+        if walk and not access.buffer:
+            _define_index(prelude, name, walk, roles[along] if along else (), choice.lanes, origin)
         if not (access.buffer and source):
             continue
         mode, keep = "SCATTERED" if walk else "UNUSED", "STREAMED"

@@ -14,13 +14,19 @@ from .roles import best_fold, lies_across, roles, vector_count
 
 def preference(nest: Nest, limits: Limits) -> list[Schedule]:
     """The schedules, best first."""
+    if nest.stage.serial:
+        # Lanes share the arithmetic of their windows' positions, but leave fewer work-items.
+        plenty = count(nest.loops) >= 4 * gpu_tiles.BUSY * limits.compute_units
+        return ["map"] if limits.target == "gpu" and plenty else ["general"]
     if not nest.stage.reduces:
         return ["map"]
     rows, cols = count(nest.rows), count(nest.cols)
     if lies_across(nest):
         held = limits.target == "gpu" and gpu_tiles.holds_side_by_side(nest, limits)
         return ["row", "column", "split"] if held else ["column", "split"]
-    if limits.target == "gpu":
+    if limits.target == "gpu" and nest.reduces_again:
+        few = False
+    elif limits.target == "gpu":
         few = rows < limits.compute_units or not nest.reads_again
     else:
         few = rows < 4 * limits.compute_units
@@ -52,7 +58,7 @@ def _with_vectors(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     itemsize = min(walk.itemsize for walk in nest.whole or [nest.lead])
     if limits.target == "gpu":
         # In the column schedule each lane has its own states and operands, and registers run short.
-        few = limits.smallest or (choice.schedule == "column" and nest.reads_again)
+        few = limits.smallest or nest.stage.serial or (choice.schedule == "column" and nest.reads_again)
         # Beside bytes, 16 lanes of floats would take four accesses that each use a part of their lines.
         most = walking.most_gpu_lanes(nest, choice) if all(w.itemsize <= 2 for w in nest.whole) else 8
         lanes = min(16 // itemsize, 4 if few else most)

@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from .. import dtypes
 from ..broadcasts import aligned
 from ..dtypes import DType
+from ..expressions import evaluate
 from ..model import Access, Buffer, Definition, Stage, Tensor
 from ..problem import Problem
 from ..views import Ints, dense_steps, span
@@ -118,6 +121,12 @@ class Nest:
         names = {value.name for value in self.values}
         # Whether some elements must wait for a reduction of their row.
         self.reads_again = any(v.level == "element" and names.intersection(v.reads) for v in self.values)
+        # Whether some reduction must wait for another. Moments, which have three fields, need not.
+        reduced = {value.name for value in self.values if value.level in ("reduction", "row")}
+        self.reduces_again = any(
+            value.level == "reduction" and len(value.state) < 3 and reduced.intersection(value.reads)
+            for value in self.values
+        )
         self.exports = names & {read for name in needed - names for read in definition.values[name].reads}
 
     def layout(self, buffer: Buffer) -> Layout | None:
@@ -226,8 +235,10 @@ class Nest:
 
     @cached_property
     def reach(self) -> int:
-        """A bound on the offsets and loop counts of its kernels."""
-        dims = (self.problem.sizes.count(dim.name) for dim in self.problem.signature.dims)
-        return max(
-            count(self.loops), count(self.rows), *dims, *(layout.end for layout in self.layouts.values()), 1
-        )
+        """A bound on the offsets, loop counts and positions of its kernels."""
+        sizes = self.problem.sizes
+        dims = (sizes.count(dim.name) for dim in self.problem.signature.dims)
+        ends = (layout.end for layout in self.layouts.values())
+        bounds = (np.max(evaluate(text, sizes.values), initial=0) for text in self.stage.magnitudes)
+        positions = (int(bound) if bound < 2**63 else 2**63 for bound in bounds)
+        return max(count(self.loops), count(self.rows), *dims, *ends, *positions, 1)

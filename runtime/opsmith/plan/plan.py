@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -148,8 +148,12 @@ class Plan:
         """As `run`, given the buffer of each of the problem's views in their order."""
         if not self._sizes_checked:
             self._rehearse(tensors)
-        for step, fault in self._launch(tensors):
-            self.device.defer(fault, partial(self._out_of_range, step))
+        with self.device.lock:
+            self._launch(tensors, self._pending_flag)
+
+    def _pending_flag(self, position: int) -> Memory:
+        """Clearing and reading a flag outlast a small kernel, so runs between two waits share one."""
+        return self.device.pending_flag((self, position), partial(self._out_of_range, self.steps[position]))
 
     def _take_arguments(self) -> None:
         self._arguments = [
@@ -166,9 +170,11 @@ class Plan:
                 stand_ins[position] = self.device.allocate(
                     (view.offset - before + length) * view.dtype.itemsize
                 )
-        for step, fault in self._launch(stand_ins):
-            if code := self.device.read_flag(fault):
-                raise IndexError(self._out_of_range(step, code))
+        flags: dict[int, Memory] = {}
+        self._launch(stand_ins, lambda position: flags.setdefault(position, self.device.new_flag()))
+        for position, flag in flags.items():
+            if code := self.device.read_flag(flag):
+                raise IndexError(self._out_of_range(self.steps[position], code))
         self._sizes_checked = True
 
     def _out_of_range(self, step: Step, code: int) -> str:
@@ -203,20 +209,17 @@ class Plan:
             commands.append(_Command(kernels, slots, list(step.workspace.values()), flags))
         return shared, commands
 
-    def _launch(self, tensors: Sequence[Memory]) -> list[tuple[Step, Memory]]:
-        """Returns the flag of each step that may read out of range."""
+    def _launch(self, tensors: Sequence[Memory], flag_of: Callable[[int], Memory]) -> None:
+        """`flag_of` is asked for the flag of each step that may read out of range."""
         device = self.device
         shared, commands = self._commands
         buffers: list[Any] = [*tensors, *shared]
-        faults = []
         for position, (kernels, slots, allocations, flags) in enumerate(commands):
             for nbytes in allocations:
                 buffers.append(device.allocate(nbytes))
             if flags:
-                buffers.append(device.new_flag())
-                faults.append((self.steps[position], buffers[-1]))
+                buffers.append(flag_of(position))
             args = [buffers[slot] for slot in slots]
             args.append(self._arguments[position])
             for kernel, groups, group_size in kernels:
                 device.launch(kernel, groups, group_size, args)
-        return faults

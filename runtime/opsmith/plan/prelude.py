@@ -70,7 +70,7 @@ class Prelude:
         cases = [f"({selector}) == {position} ? {entry} : " for position, entry in enumerate(entries[:-1])]
         self.macro(head, f"({''.join(cases)}{entries[-1] if entries else 1})")
 
-    def common(self, effort: int, nvidia: bool) -> None:
+    def common(self, effort: int, nvidia: int) -> None:
         """What every schedule needs."""
         nest, choice, problem = self.nest, self.choice, self.nest.problem
         stage = nest.stage
@@ -105,6 +105,7 @@ class Prelude:
     def text(self) -> str:
         acc = _TYPES[self.nest.problem.acc.name]
         lines = ["#pragma OPENCL EXTENSION cl_khr_fp64 : enable"] if acc == "double" else []
+        lines.append(f"typedef {'long' if self.choice.wide else 'int'} short_t;")
         lines += [f"typedef {acc} acc_t;", f"typedef {_TYPES[self.index_type.name]} index_t;"]
         if self.choice.schedule == "contraction":
             lines.append(f"typedef {acc}{self.choice.lanes} acc_vector;")

@@ -5,12 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from . import teams, walking
+from .gpu_tiles import BUSY
 from .grid import Grid, Limits, ceil_div, clip, is_power_of_two, power_of_two
 from .nest import Nest, count
 from .policy import Choice
-
-# The work-items that keep one of a GPU's compute units busy.
-BUSY = 2048
 
 
 def choose(nest: Nest, base: Choice, limits: Limits) -> Choice:

@@ -102,7 +102,7 @@ def define_teams(
 ) -> None:
     """What `teams.h` needs to merge the states of members, also in a kernel with another group size."""
     whole_warps = prelude.choice.group % 32 == 0 and other_group % 32 == 0
-    prelude.define(SHUFFLE=limits.nvidia and whole_warps, INTERLEAVED=interleaved)
+    prelude.define(SHUFFLE=bool(limits.nvidia) and whole_warps, INTERLEAVED=interleaved)
     prelude.define(SHARED_WORDS=max(1, ceil_div(shared_bytes, 8)))
 
 

@@ -62,7 +62,7 @@ def render_stage(
         context["sweeps"], kernels = _sweeps(stage, swept)
         schedules["row"] = (*arrange, Kernel("rows", "main", names))
         schedules["split"] = schedules["column"] = arrange + kernels
-    elif not stage.serial:
+    else:
         schedules["map"] = (*arrange, Kernel("map", "main", names))
     if not (replaces or own):
         schedules["general"] = (Kernel("general", "main", names),)
@@ -82,6 +82,8 @@ def render_stage(
         contraction,
         replaces,
         sums=stage.sums,
+        serial=stage.serial,
+        magnitudes=tuple(symbols.magnitudes),
         sorting=own.sorting if own else None,
     )
     context |= {"stage": described, "banner": banner, "comment": syntax.comment}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -51,16 +52,28 @@ def _scan(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Re
 def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Rendering:
     buckets = Buckets.of(reduction)
     assert buckets
-    printer = _BucketPrinter(symbols)
-    term = state_piece(statement, reduction, printer, printer.bucket(reduction, buckets))
+    printer, guards = _BucketPrinter(symbols), tuple(_guards(statement.value, reduction))
+    term = state_piece(statement, reduction, printer, printer.bucket(reduction, buckets, guards))
     tokens = buckets.split(reduction)[1]
     sorting = Sorting(tuple(i.dim for i in tokens), tuple(i.dim for i in buckets.targets))
     kernels = (Kernel("buckets", "main", (statement.name,)),)
     return Rendering("scatter", kernels, term, _with_epilogue(statement, reduction, term, symbols), sorting)
 
 
+def _guards(node: ir.Expr, reduction: ir.Reduce) -> Iterator[ir.Expr]:
+    """Cheap conditions that hold wherever the node's value depends on the reduction."""
+    users = [child for child in node.children if reduction in ir.walk(child)]
+    if len(users) != 1:
+        return
+    if isinstance(node, ir.Apply) and node.op == "if":
+        test, then, _ = node.args
+        if not (test.reduces or test.can_fail):
+            yield test if users[0] is then else ir.apply("not", test)
+    yield from _guards(users[0], reduction)
+
+
 class _BucketPrinter(Printer):
-    def bucket(self, reduction: ir.Reduce, buckets: Buckets) -> str:
+    def bucket(self, reduction: ir.Reduce, buckets: Buckets, guards: tuple[ir.Expr, ...]) -> str:
         """Reduces a member's share of a bucket, and gives the variable of its state."""
         batch, tokens, rest = buckets.split(reduction)
         tensor = buckets.sorted.tensor
@@ -75,17 +88,13 @@ class _BucketPrinter(Printer):
         name, total, entry = reducer(reduction), self._names.fresh("bucket"), self.fresh("entry")
         self.emit(f"START({name}, {total});")
         with ExitStack() as blocks:
-            blocks.enter_context(self.conditions(outer))
+            blocks.enter_context(self.conditions(guards + outer))
             arguments = ", ".join(self.text(part).code for part in place)
             blocks.enter_context(
                 self.block(f"FOR_BUCKET({entry}, {entries.name}, {starts.name}, {arguments})")
             )
             self._take_tokens(tokens, f"TOKEN({entry})")
-            for index in nest.looped:
-                blocks.enter_context(self._loop(index))
-            for solution in nest.solved:
-                blocks.enter_context(self._solutions(solution))
-            with self.conditions(tuple(test for test in nest.where if test not in outer)):
+            with self._loops(replace(nest, where=tuple(test for test in nest.where if test not in outer))):
                 self.emit(f"ADD({name}, {total}, {self.state(reduction, name)});")
         self.emit(f"END({name}, {total});")
         return f"{total}_state"

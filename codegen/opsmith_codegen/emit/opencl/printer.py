@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager
 from opsmith.model import Access, symbol
 
 from ... import ir
-from ...lower.equations import Solution, solve
+from ...lower.equations import ONE, Nest, Solution, Stepping, solve, stepping
+from ...lower.scatters import size
 from . import syntax
 from .symbols import Symbols
 from .syntax import TYPES, Text
@@ -101,7 +102,7 @@ class Printer:
                 self.text(reduction)
             if any(map(self._must_wait, node.args[1:])):
                 return self._branches(node, axis)
-        return syntax.operation(node, [self.text(arg, axis) for arg in node.args])
+        return self._operation(node, axis)
 
     @contextmanager
     def conditions(self, tests: tuple[ir.Expr, ...]) -> Iterator[None]:
@@ -117,6 +118,11 @@ class Printer:
             (index,) = reduction.over
             args.append(self._position(index, self.symbols.extent(index.dim)))
         return syntax.call(f"{name}_of", *args).code
+
+    def _operation(self, node: ir.Apply, axis: str) -> Text:
+        short = node.op in syntax.SHORTENED and self.symbols.are_short(*node.args)
+        operation = syntax.short_operation if short else syntax.operation
+        return operation(node, [self.text(arg, axis) for arg in node.args])
 
     def _must_wait(self, node: ir.Expr) -> bool:
         """Whether evaluating it ahead of its condition could fail, or would cost a loop."""
@@ -150,7 +156,10 @@ class Printer:
             self.symbols.rank(index.group or ""),
             self.symbols.scalar(self.symbols.extent(index.dim)),
         )
-        return f"UNFLATTEN({self._coordinates[index]}, {self._flat(index).code}, {rank}, {lengths});"
+        arguments = f"{self._coordinates[index]}, {self._flat(index).code}, {rank}, {lengths}"
+        if index in self._variables:
+            return f"UNFLATTEN({arguments});"
+        return f"UNFLATTEN_LANE({arguments}, {self.symbols.indices[index]}_ALIGNMENT);"
 
     def _axes_of(self, index: ir.Index) -> str:
         if index not in self._coordinates:
@@ -191,9 +200,7 @@ class Printer:
         holds = self.fresh("holds")
         self.emit(f"bool {holds} = true;")
         with self._each_axis(next(arg.group for arg in node.args if arg.group)) as axis:
-            self.emit(
-                f"{holds} &= {syntax.operation(test, [self.text(arg, axis) for arg in node.args]).code};"
-            )
+            self.emit(f"{holds} &= {self._operation(test, axis).code};")
         return Text(f"!{holds}", syntax.PREFIX) if node.op == "!=" else Text(holds)
 
     def _branches(self, node: ir.Apply, axis: str) -> Text:
@@ -222,7 +229,8 @@ class Printer:
                 if not bare:
                     name = self.fresh(dim.lower())
                     self.emit(f"const long {name} = {coordinate};")
-                    self.emit(f"{inside} &= INSIDE({name}, {self.text(extent, axis).code});")
+                    test = "SHORT_INSIDE" if symbols.are_short(index) else "INSIDE"
+                    self.emit(f"{inside} &= {test}({name}, {self.text(extent, axis).code});")
                     coordinate = name
                 self.emit(f"{at} += (index_t){coordinate} * {buffer.name}_STEP{slot}({axis});")
         value = Text(f"READ({buffer.name}, {at})")
@@ -240,25 +248,73 @@ class Printer:
     def _reduction(self, node: ir.Reduce) -> Text:
         nest = solve(node, self.symbols.signature)
         name, total = reducer(node), self._names.fresh(f"{node.op}_of_terms")
+        most = self._most_terms(nest) if name in ("sum_f", "mean_f") else None
         self.emit(f"START({name}, {total});")
-        with ExitStack() as loops:
-            for index in nest.looped:
-                loops.enter_context(self._loop(index))
-            for solution in nest.solved:
-                loops.enter_context(self._solutions(solution))
-            with self.conditions(nest.where):
-                self.emit(f"ADD({name}, {total}, {self.state(node, name)});")
+        with self._loops(nest):
+            arguments = f"{name}, {total}, {self.state(node, name)}"
+            self.emit(f"ADD_ONE_OF({most}, {arguments});" if most else f"ADD({arguments});")
         self.emit(f"END({name}, {total});")
         return self._define(node, node.op, f"{name}_result({total}_state)")
 
+    def _most_terms(self, nest: Nest) -> str | None:
+        """A bound on their number. An equation whose factor is zero holds for a whole axis."""
+        most = size(nest.looped)
+        for solution in nest.solved:
+            if not solution.factor.uniform:
+                return None
+            if solution.factor is not ONE:
+                is_open = ir.apply("-", ONE, ir.apply("abs", ir.apply("sign", solution.factor)))
+                each = ir.apply("max", ir.apply("*", is_open, self.symbols.extent(solution.index.dim)), ONE)
+                most = ir.apply("*", most, ir.Apply("int", None, "size", (each,)) if each.group else each)
+        return self.text(most).code
+
+    @contextmanager
+    def _loops(self, nest: Nest) -> Iterator[None]:
+        """The block that runs for each term."""
+        with ExitStack() as blocks:
+            for index in nest.looped:
+                steps = stepping(index, nest)
+                blocks.enter_context(self._stepped_loop(index, steps) if steps else self._loop(index))
+            for solution in nest.solved:
+                blocks.enter_context(self._solutions(solution))
+            with self.conditions(nest.where):
+                yield
+
     @contextmanager
     def _loop(self, index: ir.Index) -> Iterator[None]:
-        name, size = self.fresh(index.name), self.symbols.scalar(self.symbols.size(index.dim))
-        with self.block(f"for (long {name} = 0; {name} < {size}; {name}++)"):
+        name, turns = self.fresh(index.name), self.symbols.scalar(self.symbols.size(index.dim))
+        with self.block(f"for (long {name} = 0; {name} < {turns}; {name}++)"):
             self._variables[index] = name
             if index.group:
                 self.emit(self._unflatten(index))
             yield
+
+    @contextmanager
+    def _stepped_loop(self, index: ir.Index, steps: Stepping) -> Iterator[None]:
+        symbols, nth, axes = self.symbols, self.fresh("nth"), self.fresh(f"{index.name}_axes")
+        turns = ir.Apply("int", None, "size", (steps.count,)) if index.group else steps.count
+        with self.block(f"for (long {nth} = 0; {nth} < {symbols.scalar(turns)}; {nth}++)"):
+            if index.group:
+                self.emit(
+                    f"UNFLATTEN({axes}, {nth}, {symbols.rank(index.group)}, {symbols.scalar(steps.count)});"
+                )
+            else:
+                self.emit(f"long {axes}[] = {{{nth}}};")
+            inside = self.fresh(f"{index.name}_inside")
+            self.emit(f"bool {inside} = true;")
+            with self._each_axis(index.group) as axis:
+                offset, period = (self.text(part, axis).code for part in (steps.offset, steps.period))
+                self.emit(f"{axes}[{axis}] = stepped({offset}, {period}, {axes}[{axis}]);")
+                self.emit(f"{inside} &= {axes}[{axis}] < {self.text(symbols.extent(index.dim), axis).code};")
+            with self.block(f"if ({inside})"):
+                self._take(index, axes)
+                yield
+
+    def _take(self, index: ir.Index, axes: str) -> None:
+        if index.group:
+            self._coordinates[index] = axes
+        else:
+            self._variables[index] = f"{axes}[0]"
 
     @contextmanager
     def _solutions(self, solution: Solution) -> Iterator[None]:
@@ -271,11 +327,9 @@ class Printer:
             sides = ", ".join(
                 self.text(part, axis).code for part in (solution.factor, solution.target, extent)
             )
-            self.emit(f"SOLVE({roots}, {axis}, {sides});")
+            short = "SHORT_" * self.symbols.are_short(solution.factor, solution.target)
+            self.emit(f"{short}SOLVE({roots}, {axis}, {sides});")
         with self.block(f"FOR_SOLUTIONS({roots})"):
             self.emit(f"NEXT_SOLUTION({roots}, {rank});")
-            if index.group:
-                self._coordinates[index] = roots
-            else:
-                self._variables[index] = f"{roots}[0]"
+            self._take(index, roots)
             yield

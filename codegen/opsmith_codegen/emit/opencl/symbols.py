@@ -13,6 +13,7 @@ from opsmith.model import Access, Buffer, Kind, Scalar, Signature, symbol
 
 from ... import ir
 from ...lower import Stage
+from ...lower.magnitudes import magnitude
 from ...unparse import unparse
 from . import syntax
 
@@ -33,6 +34,7 @@ class Symbols:
         self.groups: dict[str, None] = {}
         self.scalars: dict[ir.Expr, Scalar] = {}
         self.accesses: dict[Access, None] = {}
+        self.magnitudes: dict[str, None] = {}
         self._scalar_names = ir.Names()
         self._known: dict[tuple[Buffer, tuple[ir.Expr, ...]], Access] = {}
         self._inputs = {tensor.name: tensor for tensor in signature.inputs}
@@ -119,6 +121,19 @@ class Symbols:
             name = self._scalar_names.fresh(symbol(_stem(node)))
             self.scalars[node] = Scalar(name, kind, unparse(node), bool(node.group))
         return f"{self.scalars[node].name}_ARG"
+
+    def are_short(self, *nodes: ir.Expr) -> bool:
+        """Whether these integers fit in `short_t`, which the planner then sees to."""
+        bounds = [bound for node in nodes if (bound := magnitude(node, self.signature))]
+        if len(bounds) < len(nodes):
+            return False
+        varying = (
+            bound
+            for bound, node in zip(bounds, nodes)
+            if not isinstance(node, ir.Const | ir.Extent | ir.Index)
+        )
+        self.magnitudes |= dict.fromkeys(map(unparse, varying))
+        return True
 
     def constant(self, node: ir.Const) -> syntax.Text:
         """NaN and the infinities are arguments: PoCL miscompiles some functions of a constant NaN."""

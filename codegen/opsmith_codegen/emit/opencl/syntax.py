@@ -25,6 +25,9 @@ _HELPERS = {"//": "quotient", "%": "modulo", "**": "power"} | {
     name: name for name in ("abs", "sign", "max", "min", "sigmoid")
 }
 
+# What costs less on short integers. Compilers narrow the sums and products that lead to these by themselves.
+SHORTENED = (*ir.COMPARISONS, "//", "%", "abs", "max", "min", "float")
+
 
 class Text(NamedTuple):
     code: str
@@ -42,8 +45,17 @@ def literal(value: float | int | bool) -> Text:
     return Text(f"REAL({value!r})")
 
 
+def short_operation(node: ir.Apply, args: list[Text]) -> Text:
+    """One of `SHORTENED`, on integers that fit in `short_t`."""
+    if node.op in _HELPERS:
+        return call(f"{_HELPERS[node.op]}_s", *args)
+    return operation(node, [Text(f"(short_t){arg.within(ATOM)}", PREFIX) for arg in args])
+
+
 def operation(node: ir.Apply, args: list[Text]) -> Text:
     op, operand = node.op, node.args[0].type
+    if op == "/" and node.args[1].free < node.args[0].free:
+        return call("divided", *args)
     if op in _INFIX:
         sign, strength = _INFIX[op]
         # Compilers warn about `a && b || c` and `a < b == c`.
@@ -60,7 +72,7 @@ def operation(node: ir.Apply, args: list[Text]) -> Text:
         return call(f"square_{SUFFIXES[operand]}", args[0])
     if op in _HELPERS:
         return call(f"{_HELPERS[op]}_{SUFFIXES[operand]}", *args)
-    return call("rint" if op == "round" else op, *args)
+    return call("round_f" if op == "round" else op, *args)
 
 
 def call(function: str, *args: Text) -> Text:
