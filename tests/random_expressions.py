@@ -239,6 +239,10 @@ class Expressions:
         term = self.expression(self.pick("float", "int") if how.startswith("arg") else kind, inner, depth)
         for _ in range(self.pick(0, 0, 0, 0, 0, 1, 1, 2) if filtered else 0):
             loops += f" if {self.condition(scope, names, inner)}"
+        return self.reduced(how, kind, term, loops, dims)
+
+    def reduced(self, how, kind, term, loops, dims):
+        """The reduction, with a result that stays moderate."""
         if how == "prod":
             term = f"1 + tanh({term}) / {self.count(dims)}" if kind == "float" else f"1 - 2 * ({term} % 2)"
         text = f"{how}({term} {loops})"

@@ -7,7 +7,7 @@ import numpy as np
 
 from arranging import FLOATS, LAYOUTS, arranged
 from opsmith.plan.policy import Policy
-from random_expressions import RANK_CLASS, TWINS, Expressions, Scope, Tensor, subscript
+from random_expressions import MAX_TERMS, RANK_CLASS, REDUCTIONS, TWINS, Expressions, Scope, Tensor, subscript
 
 LENGTHS = (3, 2, 4, 5, 1, 7, 8, 3, 2, 4, 12, 16, 17, 32, 33, 64, 67, 130, 256, 1031)
 GROUP_LENGTHS = (3, 2, 1, 4, 5, 8, 9)
@@ -106,6 +106,39 @@ class Statements(Expressions):
             _, inner, loops = self.loops(scope_of(reduced), kept)
             self.assign("float", reduced, f"sum({plain(x, inner)} * {self.leaf('float', inner)} {loops})", 90)
         self.schedules += [None, "row", "split", "column"]
+
+    def ordered(self):
+        """A prefix reduction or a scatter, at times with more loops and conditions, or in a branch."""
+        scans = self.chance(50)
+        singles = [dim for dim in self.sizes if dim not in RANK_CLASS]
+        place = self.some_dims(1, among=singles if scans else None)
+        others = self.some_dims(self.pick(0, 1, 2), place, [dim for dim in self.sizes if dim not in place])
+        kept, kind = self.shuffled(place + others), self.kind()
+        over = place if scans and self.chance(70) else self.some_dims(1, kept, singles if scans else None)
+        if not (place and over) or self.count(kept + over) > MAX_TERMS:
+            return self.free()
+        how = self.pick(*REDUCTIONS[kind])
+        extra = self.some_dims(1, kept + over) if self.chance(15) and not how.startswith("arg") else []
+        names, inner, loops = self.loops(scope_of(others), over + extra)
+        own, target = next(iter(names)), place[0].lower()
+        if scans:
+            bound = self.pick(target, target, target, f"{target} - 1", f"2 * {target} + {self.param('int')}")
+            tests = [f"{own} {self.pick('<', '<=', '>=', '>')} {bound}" for _ in range(2)]
+            test = f"({tests[0]} if {self.param('bool')} else {tests[1]})" if self.chance(25) else tests[0]
+        elif place[0] in RANK_CLASS:
+            key = plain(self.new_input("int", over), inner)
+            test = f"{self.leaf('int', inner)} + {key} == flat({target}, {place[0]})"
+        else:
+            batch = [dim for dim in others if self.chance(50) and dim not in over]
+            test = f"{plain(self.new_input('int', batch + over, indexes=place[0]), inner)} == {target}"
+        tests = [test, *[self.expression("bool", inner, 1)] * self.chance(35)]
+        term = self.expression(self.pick("float", "int") if how.startswith("arg") else kind, inner, 1)
+        value = self.reduced(
+            how, kind, term, f"{loops} if {' and '.join(self.shuffled(tests))}", over + extra
+        )
+        if self.chance(30):
+            value = f"{value} if {self.leaf('bool', scope_of(kept))} else {self.leaf(kind, scope_of(kept))}"
+        self.assign(kind, kept, value)
 
     def contraction(self):
         """A matrix product or, with a window, a convolution or its transpose."""
@@ -225,7 +258,7 @@ class Writer(Statements):
 
     def case(self):
         for _ in range(self.pick(1, 1, 2, 3)):
-            self.pick(self.free, self.normalisation, self.contraction)()
+            self.pick(self.free, self.normalisation, self.contraction, self.ordered)()
         self.tensors[-1].role = "output"
         usual = Input(
             (),

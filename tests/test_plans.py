@@ -150,3 +150,20 @@ def test_a_choice_that_cannot_hold_the_row_is_not_kept():
 
     assert not kept(dataclasses.replace(choice, steps=1))
     assert any(map(kept, neighbours(choice)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "layout"),
+    [
+        ((4096, 4096), 1, "packed"),
+        ((3, 8000), 1, "packed"),
+        ((64, 1000, 56), 1, "packed"),
+        ((64, 21, 7, 7), 1, "packed"),
+        ((1024, 4096), 0, "packed"),
+        ((8, 150, 32, 32), 1, "channels_last"),
+        ((8, 150, 32, 32), 3, "channels_last"),
+    ],
+)
+def test_rows_that_take_three_passes_are_read_once(shape, axis, layout):
+    (step,) = plan_of(problem(ops.softmax, "float32", layout, {"axis": axis}, x=shape), SMALL_GPU).steps
+    assert len(step.launches) == 1 and "#define x_KEEP HELD" in step.source

@@ -14,7 +14,7 @@ from opsmith.verify.suite import Suite
 
 SHIPPED = Path(opsmith_ops.__file__).parent
 # Between them, these have every schedule.
-OPERATORS = ["bias_forward", "conv_backward_data", "group_norm"]
+OPERATORS = ["bias_forward", "conv_backward_data", "cumsum", "embedding_backward", "group_norm"]
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -39,7 +39,9 @@ def test_every_schedule_is_clean():
 
     assert schedules(OPERATORS) == schedules(opsmith_ops.__all__)
     result = verify("--quick", "--package", str(SHIPPED), *OPERATORS)
-    assert result.returncode == 0 and "Verified 3 operators" in result.stdout, result.stdout + result.stderr
+    assert result.returncode == 0 and f"Verified {len(OPERATORS)} " in result.stdout, (
+        result.stdout + result.stderr
+    )
 
 
 def test_a_race_and_a_stray_read_fail_although_the_values_are_right(tmp_path):

@@ -39,9 +39,9 @@ HELPER void sort_piece(local entry_t *entries, uint first, uint length) {
     }
 }
 
-// Writes the piece at `first` of what merging each pair of sorted runs of this width gives.
-HELPER void merge_piece(local const entry_t *from, local entry_t *to, uint first, uint width, uint length) {
-    const uint start = first / (2 * width) * (2 * width);
+// Writes the piece at `first` of what merging each pair of sorted runs of 2^level pieces gives.
+HELPER void merge_piece(local const entry_t *from, local entry_t *to, uint first, int level, uint length) {
+    const uint width = LANES << level, start = (first / LANES >> (level + 1)) * 2 * width;
     const uint middle = min(start + width, length), end = min(middle + width, length);
     const uint taken = first - start, second = end - middle;
     uint low = start + (taken > second ? taken - second : 0), high = min(first, middle);
@@ -66,8 +66,8 @@ HELPER void merge_piece(local const entry_t *from, local entry_t *to, uint first
     barrier(CLK_LOCAL_MEM_FENCE); \
     FOR_PIECES sort_piece(tile[0], first, length); \
     barrier(CLK_LOCAL_MEM_FENCE); \
-    UNROLL for (int level = 0; level < TILE_LEVELS; level++) { \
-        FOR_PIECES merge_piece(tile[level % 2], tile[1 - level % 2], first, LANES << level, length); \
+    ROLLED for (int level = 0; level < TILE_LEVELS; level++) { \
+        FOR_PIECES merge_piece(tile[level % 2], tile[1 - level % 2], first, level, length); \
         barrier(CLK_LOCAL_MEM_FENCE); \
     } \
     FOR_TILE { \
