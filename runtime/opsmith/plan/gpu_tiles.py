@@ -69,8 +69,8 @@ def _row_teams(nest: Nest, choice: Choice, limits: Limits) -> Choice:
     if lies_across(nest) and choice.lanes == 1:
         # Vectors cannot lie along the rows here, but neighbouring work-items can.
         across = LINE_BYTES // min(nest.lead.itemsize, 4)
-        if nest.reduces_again and vectors * across > MOST_STEPS * limits.widest_group:
-            across //= 2  # Memory still moves whole sectors.
+        while nest.reduces_again and across > 8 and vectors * across > MOST_STEPS * limits.widest_group:
+            across //= 2
         team = clip(power_of_two(ceil_div(vectors, 16)), 1, limits.widest_group // across)
         return replace(choice, interleave=True, team=team, teams=max(across, 128 // team))
 

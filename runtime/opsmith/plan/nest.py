@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -190,7 +190,7 @@ class Nest:
                 walks[access] = Walk.over(self.layouts[access.buffer], access.indices)
         return walks
 
-    def expand(self, indices: dict[str, str]) -> list[Loop]:
+    def expand(self, indices: Mapping[str, str]) -> list[Loop]:
         """A loop for each axis of these indices, but none for an axis of length 1."""
         extents = {index: self.problem.sizes.extents(dim) for index, dim in indices.items()}
         return [Loop(index, axis, n) for index in extents for axis, n in enumerate(extents[index]) if n != 1]

@@ -52,10 +52,10 @@ def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
 
 
 def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
-    prelude = Prelude(nest, choice)
+    stage, prelude = nest.stage, Prelude(nest, choice)
     prelude.common(limits.effort(choice), limits.nvidia)
     # The stage that reads the entries takes rows and tokens to be in row-major order.
-    define_accesses(prelude, {"row": nest.expand(nest.stage.rows), "col": nest.expand(nest.stage.cols)})
+    define_accesses(prelude, {"row": nest.expand(stage.rows), "col": nest.expand(stage.cols)})
     rows, cols, buckets = count(nest.rows), count(nest.cols), _buckets(nest)
     tiles = ceil_div(cols, _tile(choice))
     merges, ways = _merges(tiles, 2 if limits.smallest else WAYS)
