@@ -120,4 +120,5 @@ class Guests:
             need = "write" if written else "read"
             raise ArgumentError(f"{name}: expected a buffer that kernels may {need}; its flags forbid that")
         whole: Any = data.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or data
-        return self._buffers.setdefault(whole.int_ptr, whole), data.get_info(cl.mem_info.OFFSET)
+        start: Any = data.get_info(cl.mem_info.OFFSET)
+        return self._buffers.setdefault(whole.int_ptr, whole), start

@@ -5,6 +5,7 @@ import typer
 from .bench import bench
 from .build import build
 from .devices import devices
+from .export import export
 from .new import new
 from .run import run
 from .schema import schema
@@ -42,5 +43,6 @@ app.command()(show)
 app.command(context_settings={"ignore_unknown_options": True})(run)
 app.command()(bench)
 app.command()(tune)
+app.command()(export)
 app.command()(schema)
 app.command()(devices)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,21 @@ def parse(signature: Signature, words: Sequence[str], *, seed: int | None = 0) -
 
     With no seed, sketches become arrays that are never written, for a caller that needs only their shapes.
     """
+    return filled(signature, _read(signature, words, _tensor), seed=seed)
+
+
+def has_shapes(signature: Signature, words: Sequence[str]) -> bool:
+    """Whether some tensor is given as more than a bare word, which can only be its dtype."""
+    pairs = (word.partition("=") for word in words)
+    return any(name in signature.tensors and not text.isalnum() for name, _, text in pairs)
+
+
+def parse_unshaped(signature: Signature, words: Sequence[str]) -> dict[str, Any]:
+    """The params, `outputs`, and the dtype of each tensor that is named, as in `x=float16`."""
+    return _read(signature, words, _dtype)
+
+
+def _read(signature: Signature, words: Sequence[str], tensor: Callable[[str, str], Any]) -> dict[str, Any]:
     params = {param.name: param for param in signature.params}
     values: dict[str, Any] = {}
     for word in words:
@@ -58,7 +73,7 @@ def parse(signature: Signature, words: Sequence[str], *, seed: int | None = 0) -
         if name in values:
             raise ArgumentError(f"{name}: expected one value, got two")
         if name in signature.tensors:
-            values[name] = _tensor(name, text)
+            values[name] = tensor(name, text)
         elif name in params:
             values[name] = _param(params[name], text)
         elif name == "outputs":
@@ -67,7 +82,7 @@ def parse(signature: Signature, words: Sequence[str], *, seed: int | None = 0) -
             known = [*signature.tensors, *params, "outputs"]
             advice = suggest(name, known, f"it has {', '.join(known)}")
             raise ArgumentError(f"{name}: {signature.name} has no such argument; {advice}")
-    return filled(signature, values, seed=seed)
+    return values
 
 
 def filled(signature: Signature, values: Mapping[str, Any], *, seed: int | None = 0) -> dict[str, Any]:
@@ -96,6 +111,12 @@ def problem_of_call(signature: Signature, arguments: Mapping[str, Any]) -> Probl
     return describe(signature, make_call(signature, *sort_arguments(signature, (), arguments)))
 
 
+def _dtype(name: str, text: str) -> DType:
+    if text not in _DTYPES:
+        raise ArgumentError(f"{name}: expected the dtype {', '.join(_DTYPES)}, got {text!r}")
+    return _DTYPES[text]
+
+
 def _tensor(name: str, text: str) -> Sketch | Array:
     layout = None
     if suffixed := _LAYOUT.fullmatch(text):
@@ -115,12 +136,11 @@ def _tensor(name: str, text: str) -> Sketch | Array:
         raise ArgumentError(
             f"{name}: expected DTYPE[SIZES], such as float16[8,64], or FILE.npy, got {text!r}"
         )
-    if found[1] not in _DTYPES:
-        raise ArgumentError(f"{name}: expected the dtype {', '.join(_DTYPES)}, got {found[1]!r}")
+    dtype = _dtype(name, found[1])
     sizes = _items(found[2])
     if not all(re.fullmatch("[0-9]{1,18}", size) for size in sizes):
         raise ArgumentError(f"{name}: expected sizes such as [8,64], got [{found[2]}]")
-    return Sketch(_DTYPES[found[1]], tuple(map(int, sizes)), layout or "packed")
+    return Sketch(dtype, tuple(map(int, sizes)), layout or "packed")
 
 
 def _allocate(name: str, sketch: Sketch) -> tuple[Array, Array]:
