@@ -6,7 +6,7 @@ set -eu
 python=$1
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 
 # A repository of its own, so that what is not yet committed is tried too.
@@ -28,6 +28,8 @@ for source in "$scratch"/opsmith-*.whl "git+file://$scratch/opsmith.git"; do
     codegen new centre
     codegen build specs/ --verify
     codegen run centre 'x=float16[8,64]' --out result.npz
+    codegen export centre 'x=float16[8,64]' --out include
+    codegen bench centre 'x=float16[8,64]' --html speed.html
     python - <<'END'
 import sys
 from pathlib import Path

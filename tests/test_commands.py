@@ -51,7 +51,7 @@ def empty_folder(tmp_path, monkeypatch):
 def project():
     Path("specs").mkdir()
     Path("specs/rows.yaml").write_text(ROWS)
-    codegen("build", "specs")
+    codegen("build")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -61,6 +61,10 @@ def test_help_is_plain_and_has_examples(command):
     assert text.isascii()
     assert "\x1b" not in text
     assert "--json" in text or command == "schema"
+
+
+def test_the_version():
+    assert re.fullmatch(r"opsmith \d+\.\d+\S*\n", codegen("--version").stdout)
 
 
 def test_help_imports_nothing_slow():
@@ -202,6 +206,11 @@ def test_run_names_a_mistake(project, words, cause):
 def test_a_project_may_use_the_shipped_operators_too(project):
     assert Path(report("show", "layer_norm")["folder"]) == opsmith_ops.layer_norm.folder
     assert "no operator" in report("show", "layer_norm", "--package", "generated", status=2)["error"]
+
+
+def test_a_project_is_found_from_its_subfolders(project, monkeypatch):
+    monkeypatch.chdir("specs")
+    assert list(report("show")["operators"]) == ["rows"]
 
 
 def test_a_spec_that_is_not_built_is_remarked_on(project):

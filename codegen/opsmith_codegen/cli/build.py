@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 
 def build(
-    specs: Annotated[Path, typer.Argument(metavar="SPECS", help="A folder of specs, or one spec.")],
+    specs: Annotated[Path, typer.Argument(metavar="SPECS", help="A folder of specs, or one spec.")] = Path(
+        "specs"
+    ),
     out: Annotated[
         Path | None,
         typer.Option(

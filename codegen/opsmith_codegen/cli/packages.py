@@ -30,7 +30,7 @@ def find_package(given: Path | None, wanted: Sequence[str] = ()) -> Path:
     """
     here = Path.cwd()
     configured = given or configured_folder(here)
-    package, shipped = configured or here / "generated", shipped_package()
+    package, shipped = configured or _nearest_built(here), shipped_package()
     if shipped and not given:
         in_project = configured or (package / MANIFEST).is_file() or SPECS.is_dir()
         only_shipped = _operators(shipped) - _operators(package)
@@ -40,6 +40,13 @@ def find_package(given: Path | None, wanted: Sequence[str] = ()) -> Path:
         fix = "run `codegen build SPECS`, or name the folder that it wrote with `--package`"
         raise SpecError(Diagnostic(short(package), 0, "is not a package of operators", fix=fix))
     return Path(os.path.abspath(package))
+
+
+def _nearest_built(here: Path) -> Path:
+    """`generated` in this folder if that has specs, else the nearest above that a build wrote."""
+    folders = [here] if SPECS.is_dir() else [here, *here.parents]
+    built = (folder / "generated" for folder in folders if os.path.isfile(folder / "generated" / MANIFEST))
+    return next(built, here / "generated")
 
 
 def shipped_package() -> Path | None:
