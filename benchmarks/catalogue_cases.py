@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from catalogue_report import FURTHER
 from opsmith.dtypes import TOKENS, Array, DType
 from race_cases import F16, F32, LAST, PACKED, Input
 
@@ -29,12 +31,14 @@ class Call:
     outputs: str = "y"  # those that the peer also computes
     params: Mapping[str, Any] = field(default_factory=dict)
     gpu_peer: Callable[..., Any] | None = None  # another plain call; the quicker one counts
+    read_whole: bool = True  # whether it reads all of each input, and so has the copy rate as its bound
+    variant: str = ""  # tells a further call of an operator from its first
     family: str = ""
     dtype: DType = F32
 
     @property
     def name(self) -> str:
-        return f"{self.op} {TOKENS[self.dtype]}"
+        return f"{self.op} {TOKENS[self.dtype]}" + f", {self.variant}" * bool(self.variant)
 
     @property
     def shapes(self) -> str:
@@ -328,7 +332,7 @@ def _optimiser(fused: Callable[..., None]) -> Callable[..., Any]:
 def _movement(t: Maker) -> Iterator[Call]:
     rows, tokens = t.batch(50000), t.batch(16384)
     indices = t(tokens, between=(0, rows), dtype=I64)
-    yield Call("embedding", {"indices": indices, "weight": t(rows, 2048)}, F.embedding)
+    yield Call("embedding", {"indices": indices, "weight": t(rows, 2048)}, F.embedding, read_whole=False)
     yield Call(
         "embedding_backward",
         {"dy": t(tokens, 2048), "indices": indices},
@@ -354,6 +358,31 @@ def _movement(t: Maker) -> Iterator[Call]:
     yield Call("dequantize", {"x": replace(x, dtype=I8, ranges=((-128, 128),)), **scale}, torch.mul)
 
 
+def _further(t: Maker) -> Iterator[Call]:
+    """Shapes that take other plans of the scan, scatter and row schedules."""
+    for variant, shape, axis in [("across", (16384, 4096), 0), ("few long rows", (4, 1 << 24), 1)]:
+        x = t(t.batch(shape[0]), shape[1], between=(-1, 1))
+        peer = functools.partial(torch.cumsum, dim=axis)
+        yield Call("cumsum", {"x": x}, peer, params={"axis": axis}, variant=variant)
+    for variant, shape in [("across", (64, 1000, 1024)), ("few classes", (16, 21, 512, 512))]:
+        x = t(t.batch(shape[0]), *shape[1:])
+        yield Call("softmax", {"x": x}, lambda x: x.softmax(1), params={"axis": 1}, variant=variant)
+
+    def rows(variant: str, tokens: int, width: int, count: int, *ranges: tuple[int, int]) -> Call:
+        return Call(
+            "embedding_backward",
+            {"dy": t(tokens, width), "indices": Input((tokens,), I64, ranges=ranges)},
+            lambda dy, indices: aten.embedding_dense_backward(dy, indices, count, -1, False),
+            "dweight",
+            {"num_weights": count},
+            variant=variant,
+        )
+
+    count = t.batch(50000)
+    yield rows("a quarter to one row", t.batch(16384), 2048, count, (0, 0), *[(0, count)] * 3)
+    yield rows("many tokens", t.batch(1 << 20), 64, t.batch(1000), (0, t.batch(1000)))
+
+
 _FAMILIES = {
     "Convolution, products": _products,
     "Normalisation": _norms,
@@ -362,4 +391,5 @@ _FAMILIES = {
     "Reduction": _reductions,
     "Loss, optimiser": _training,
     "Data movement": _movement,
+    FURTHER: _further,
 }

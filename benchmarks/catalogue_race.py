@@ -18,16 +18,14 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import geometric_mean
 
 import race_report as report
+from catalogue_report import markdown
 from race import KEEP_FREED_MEMORY
 from race_report import Row
 from workers import Failure, Workers
 
 SPECS = Path(__file__).parents[1] / "specs"
-# These cost more than the best known algorithm, and so are left out of the worst case.
-COSTLY = ("scaled_dot_product_attention", "kthvalue")
 
 
 def parse() -> argparse.Namespace:
@@ -103,8 +101,9 @@ def run(options: argparse.Namespace) -> report.Results:
                 for _, outcome in lane.map(task, [row], limit, start + options.time_limit):
                     _record(rows, row.name, outcome)
 
+    bounded = {call.name for call in calls if call.read_whole}
     for row in rows.values():
-        row.floor = row.nbytes / track.copy_rate
+        row.floor = row.nbytes / track.copy_rate if row.name in bounded else 0
         row.error = row.error or ("" if row.ours else "not reached in time")
     raced = {call.op for call in calls}
     missing = (path.stem for path in sorted(SPECS.glob("*.yaml")) if path.stem not in raced)
@@ -132,47 +131,6 @@ def _record(rows: dict[str, Row], name: str, outcome: Row | Failure) -> None:
         rows[name].error, rows[name].details = outcome.message, outcome.details
     else:
         rows[name] = outcome
-
-
-def markdown(results: report.Results, with_plans: bool) -> str:
-    timed = [row for row in results.rows if row.ours and not row.error]
-    families = report.groups(results.rows, lambda row: row.set)
-    means = [_means("The catalogue", timed)]
-    means.append(_means("Normalisation and activation", [row for row in timed if row.compiled]))
-    means += [_means(title, [row for row in timed if row.set == title]) for title, _ in families if title]
-    header = ["Geometric means", "Calls", "Against eager", "Against compiled", "Worst against eager"]
-    parts = [*results.runs, report.table(header, means)]
-    header = [
-        "Call",
-        "Shapes",
-        "Ours, µs",
-        "Eager",
-        "Compiled",
-        "Against eager",
-        "Against compiled",
-        "Of copy",
-    ]
-    for title, rows in families:
-        remarks = ["; ".join(row.remarks(with_plans)) for row in rows]
-        cells = [_cells(row) + [remark] * any(remarks) for row, remark in zip(rows, remarks)]
-        parts += [f"### {title or 'Missing'}", report.table(header + ["Remarks"] * any(remarks), cells)]
-    failed = sum(bool(row.error) for row in results.rows)
-    return "\n\n".join([*parts, f"{len(results.rows)} calls, {failed} failed."]) + "\n"
-
-
-def _cells(row: Row) -> list[str]:
-    times = [report.show(seconds and seconds * 1e6, ".0f") for seconds in (row.ours, row.eager, row.compiled)]
-    speeds = [report.show(row.speed(seconds), ".2f") for seconds in (row.eager, row.compiled)]
-    return [row.name, row.shapes, *times, *speeds, report.show(not row.flops and row.speed(row.floor), ".0%")]
-
-
-def _means(title: str, rows: Sequence[Row]) -> list[str]:
-    eager = [row.speed(row.eager) for row in rows]
-    compiled = [row.speed(row.compiled) for row in rows]
-    means = [f"{geometric_mean(speeds):.2f}" if rows and all(speeds) else "-" for speeds in (eager, compiled)]
-    others = [row for row in rows if row.name.split()[0] not in COSTLY]
-    worst = min(others, key=lambda row: row.speed(row.eager) or 0, default=None)
-    return [title, str(len(rows)), *means, f"{worst.speed(worst.eager):.2f}, {worst.name}" if worst else "-"]
 
 
 def main() -> int:

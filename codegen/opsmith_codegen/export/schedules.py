@@ -121,7 +121,7 @@ def _sort(stage: Stage, acc: DType) -> Layout:
 def _scatter(stage: Stage, acc: DType) -> Layout:
     return Layout(
         (*walking.HEADERS, "runs.h", "scatters.h", *walking.VECTOR_HEADERS, "teams.h"),
-        _alone(1) | {"BLOCKS": 1},
+        _alone(1) | {"BLOCKS": 1, "DEPTH": 4},
         {"main": (_ceil(COLS, GROUP), GROUP)},
     )
 

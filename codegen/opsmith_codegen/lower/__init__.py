@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import ir
 from ..spec import Spec
+from .branches import merged
 from .hoist import hoist
 from .inline import inline
 from .narrowing import narrowed
@@ -21,6 +22,8 @@ def lower(spec: Spec) -> list[Stage]:
     inlined = narrowed(inline([*spec.statements, *totals]), signature)
     first_total = len(inlined) - len(totals)
     separator = Separator(signature, names)
-    separated = [part for statement in inlined[:first_total] for part in separator.separate(statement)]
+    separated = [
+        part for statement in inlined[:first_total] for part in separator.separate(merged(statement))
+    ]
     statements = [part for statement in separated for part in hoist(statement, signature, names)]
     return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]

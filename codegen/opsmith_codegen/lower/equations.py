@@ -133,6 +133,20 @@ def stepping(index: ir.Index, nest: Nest) -> Stepping | None:
     return None
 
 
+def flat_position(index: ir.Index, nest: Nest) -> ir.Expr | None:
+    """The one value of a looped index that passes a condition such as `flat(r, R) == best[p]`."""
+    own = {*nest.looped, *(solution.index for solution in nest.solved)}
+    flat = ir.Apply("int", None, "flat", (index, ir.Extent("int", index.group, index.dim)))
+    for test in nest.where:
+        if test.can_fail:
+            break
+        if isinstance(test, ir.Apply) and test.op == "==" and flat in test.args:
+            other = test.args[test.args[0] is flat]
+            if not (other.group or other.reduces) and own.isdisjoint(other.free):
+                return other
+    return None
+
+
 def _solved_for(test: ir.Expr, index: ir.Index) -> Solution | None:
     test = ir.bare(test)
     if not isinstance(test, ir.Apply) or test.op != "==" or test.args[0].type != "int" or test.reduces:

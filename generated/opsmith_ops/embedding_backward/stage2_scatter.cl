@@ -15,21 +15,24 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
     SCATTER_POSITION;
     for (int block = 0; block < BLOCKS; block++) {
         // count[v] = sum(1 for t in T if indices[t] == v)
-        OPEN_RUNS(sum_i, count);
+        OPEN_BUCKETS(sum_i, count);
         FOR_VECTORS {
             FOR_LANES {
                 const long v_ = LANE_INDEX(v);
-                START(sum_i, bucket);
-                FOR_BUCKET(entry_, count_order_tmp, count_order_starts, 0L, T_size_ARG, v_, V_ARG) {
-                    const long t_ = TOKEN(entry_);
-                    UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
-                    ADD(sum_i, bucket, sum_i_of(1L));
-                }
-                END(sum_i, bucket);
-                TAKE(count, bucket_state);
+                FIND_BUCKET(count_order_starts, 0L, T_size_ARG, v_, V_ARG);
             }
         }
-        MERGE_BUCKETS(sum_i, count);
+        FOR_TURNS {
+            FOR_VECTORS {
+                FOR_LANES FOR_TOKENS_OF_TURN if (HAS_TOKEN) {
+                    const long t_ = TOKEN(count_order_tmp);
+                    UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
+                    ADD_TOKEN(sum_i, count, sum_i_of(1L));
+                }
+            }
+            END_TURN(sum_i, count);
+        }
+        CLOSE_BUCKETS(sum_i, count);
         if (member == 0) FOR_VECTORS {
             VECTOR(count);
             FOR_LANES {

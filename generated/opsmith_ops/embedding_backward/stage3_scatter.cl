@@ -19,30 +19,33 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
     for (int block = 0; block < BLOCKS; block++) {
         // dweight[v, d] = 0 if v == padding_idx else (sum(dy[t, d] for t in T if indices[t] == v) /
         //     (max(count[v], 1) if scale_grad_by_freq else 1))
-        OPEN_RUNS(sum_f, dweight);
+        OPEN_BUCKETS(sum_f, dweight);
         FOR_VECTORS {
             FOR_LANES {
                 const long v_ = LANE_INDEX(v);
-                const long d_ = LANE_INDEX(d);
-                START(sum_f, bucket);
                 if (!(v_ == padding_idx_ARG)) {
-                    FOR_BUCKET(entry_, count_order_tmp, count_order_starts, 0L, T_size_ARG, v_, V_ARG) {
-                        const long t_ = TOKEN(entry_);
-                        UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
-                        index_t dy_at_ = dy_in_BASE;
-                        FOR_AXES(axis_, T_RANK) {
-                            dy_at_ += (index_t)t_axes_[axis_] * dy_in_STEP0(axis_);
-                        }
-                        dy_at_ += (index_t)d_ * dy_in_STEP1(0);
-                        const acc_t dy_ = READ(dy_in, dy_at_);
-                        ADD(sum_f, bucket, sum_f_of(dy_));
-                    }
+                    FIND_BUCKET(count_order_starts, 0L, T_size_ARG, v_, V_ARG);
                 }
-                END(sum_f, bucket);
-                TAKE(dweight, bucket_state);
             }
         }
-        MERGE_BUCKETS(sum_f, dweight);
+        FOR_TURNS {
+            FOR_VECTORS {
+                FOR_LANES FOR_TOKENS_OF_TURN if (HAS_TOKEN) {
+                    const long d_ = LANE_INDEX(d);
+                    const long t_ = TOKEN(count_order_tmp);
+                    UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
+                    index_t dy_at_ = dy_in_BASE;
+                    FOR_AXES(axis_, T_RANK) {
+                        dy_at_ += (index_t)t_axes_[axis_] * dy_in_STEP0(axis_);
+                    }
+                    dy_at_ += (index_t)d_ * dy_in_STEP1(0);
+                    const acc_t dy_ = READ(dy_in, dy_at_);
+                    ADD_TOKEN(sum_f, dweight, sum_f_of(dy_));
+                }
+            }
+            END_TURN(sum_f, dweight);
+        }
+        CLOSE_BUCKETS(sum_f, dweight);
         if (member == 0) FOR_VECTORS {
             LOAD(count);
             VECTOR(dweight_result);

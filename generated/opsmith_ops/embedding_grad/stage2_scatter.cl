@@ -16,14 +16,18 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
     SCATTER_POSITION;
     for (int block = 0; block < BLOCKS; block++) {
         // dweight[v, d] = sum(dy[t, d] for t in T if v == indices[t])
-        OPEN_RUNS(sum_f, dweight);
+        OPEN_BUCKETS(sum_f, dweight);
         FOR_VECTORS {
             FOR_LANES {
                 const long v_ = LANE_INDEX(v);
-                const long d_ = LANE_INDEX(d);
-                START(sum_f, bucket);
-                FOR_BUCKET(entry_, dweight_order_tmp, dweight_order_starts, 0L, T_size_ARG, v_, V_ARG) {
-                    const long t_ = TOKEN(entry_);
+                FIND_BUCKET(dweight_order_starts, 0L, T_size_ARG, v_, V_ARG);
+            }
+        }
+        FOR_TURNS {
+            FOR_VECTORS {
+                FOR_LANES FOR_TOKENS_OF_TURN if (HAS_TOKEN) {
+                    const long d_ = LANE_INDEX(d);
+                    const long t_ = TOKEN(dweight_order_tmp);
                     UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
                     index_t dy_at_ = dy_in_BASE;
                     FOR_AXES(axis_, T_RANK) {
@@ -31,13 +35,12 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     }
                     dy_at_ += (index_t)d_ * dy_in_STEP1(0);
                     const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                    ADD(sum_f, bucket, sum_f_of(dy_));
+                    ADD_TOKEN(sum_f, dweight, sum_f_of(dy_));
                 }
-                END(sum_f, bucket);
-                TAKE(dweight, bucket_state);
             }
+            END_TURN(sum_f, dweight);
         }
-        MERGE_BUCKETS(sum_f, dweight);
+        CLOSE_BUCKETS(sum_f, dweight);
         if (member == 0) FOR_VECTORS {
             VECTOR(dweight_result);
             FOR_LANES {

@@ -17,17 +17,23 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
     SCATTER_POSITION;
     for (int block = 0; block < BLOCKS; block++) {
         // dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == indices[o, u, i])
-        OPEN_RUNS(sum_f, dx);
+        OPEN_BUCKETS(sum_f, dx);
         FOR_VECTORS {
             FOR_LANES {
                 const long o_ = LANE_INDEX(o);
                 const long i_ = LANE_INDEX(i);
                 const long a_ = LANE_INDEX(a);
-                UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-                UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
-                START(sum_f, bucket);
-                FOR_BUCKET(entry_, dx_order_tmp, dx_order_starts, o_ * I_size_ARG + i_, U_size_ARG, a_, A_ARG) {
-                    const long u_ = TOKEN(entry_);
+                FIND_BUCKET(dx_order_starts, o_ * I_size_ARG + i_, U_size_ARG, a_, A_ARG);
+            }
+        }
+        FOR_TURNS {
+            FOR_VECTORS {
+                FOR_LANES FOR_TOKENS_OF_TURN if (HAS_TOKEN) {
+                    const long o_ = LANE_INDEX(o);
+                    const long i_ = LANE_INDEX(i);
+                    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+                    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+                    const long u_ = TOKEN(dx_order_tmp);
                     UNFLATTEN(u_axes_, u_, U_RANK, U_ARG);
                     index_t dvalues_at_ = dvalues_in_BASE;
                     FOR_AXES(axis_, O_RANK) {
@@ -40,13 +46,12 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                         dvalues_at_ += (index_t)i_axes_[axis3_] * dvalues_in_STEP2(axis3_);
                     }
                     const acc_t dvalues_ = dvalues_in_GIVEN ? READ(dvalues_in, dvalues_at_) : REAL(0.0);
-                    ADD(sum_f, bucket, sum_f_of(dvalues_));
+                    ADD_TOKEN(sum_f, dx, sum_f_of(dvalues_));
                 }
-                END(sum_f, bucket);
-                TAKE(dx, bucket_state);
             }
+            END_TURN(sum_f, dx);
         }
-        MERGE_BUCKETS(sum_f, dx);
+        CLOSE_BUCKETS(sum_f, dx);
         if (member == 0) FOR_VECTORS {
             VECTOR(dx_result);
             FOR_LANES {

@@ -100,7 +100,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                                     x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
                                 }
                                 const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
-                                ADD(argmax_f, argmax_of_terms, argmax_f_of(x_, r_));
+                                ADD_LATER(argmax_f, argmax_of_terms, argmax_f_of(x_, r_));
                             }
                         }
                     }
@@ -148,7 +148,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                         chosen_ = max_;
                     } else {
                         START(max_i, max_of_terms2);
-                        for (long r2_ = 0; r2_ < R_size_ARG; r2_++) {
+                        const long r2_ = best_;
+                        if (INSIDE(r2_, R_size_ARG)) {
                             UNFLATTEN(r_axes2_, r2_, H_RANK, R_ARG);
                             if (r2_ == best_) {
                                 long flat2_ = 0;

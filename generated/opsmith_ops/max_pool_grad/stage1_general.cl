@@ -48,7 +48,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
                         x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
                     }
                     const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
-                    ADD(argmax_f, argmax_of_terms, argmax_f_of(x_, r_));
+                    ADD_LATER(argmax_f, argmax_of_terms, argmax_f_of(x_, r_));
                 }
             }
         }

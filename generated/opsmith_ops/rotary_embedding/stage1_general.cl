@@ -34,141 +34,69 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         } else {
             acc_t chosen2_;
             if (interleaved_ARG) {
-                acc_t chosen3_;
-                if ((short_t)modulo_s(d_, 2L) == (short_t)0L) {
-                    index_t cos_at_ = cos_in_BASE;
-                    bool cos_inside_ = true;
-                    FOR_AXES(axis_, B_RANK) {
-                        cos_at_ += (index_t)b_axes_[axis_] * cos_in_STEP0(axis_);
-                    }
-                    cos_at_ += (index_t)l_ * cos_in_STEP1(0);
-                    const long r_ = quotient_s(d_, 2L);
-                    cos_inside_ &= SHORT_INSIDE(r_, R_ARG);
-                    cos_at_ += (index_t)r_ * cos_in_STEP2(0);
-                    const acc_t cos_ = cos_inside_ ? READ(cos_in, cos_at_) : OUT_OF_RANGE(2);
-                    index_t x_at_ = x_in_BASE;
-                    bool x_inside_ = true;
-                    FOR_AXES(axis2_, B_RANK) {
-                        x_at_ += (index_t)b_axes_[axis2_] * x_in_STEP0(axis2_);
-                    }
-                    x_at_ += (index_t)l_ * x_in_STEP1(0);
-                    const long d2_ = d_ + 1L;
-                    x_inside_ &= SHORT_INSIDE(d2_, D_ARG);
-                    x_at_ += (index_t)d2_ * x_in_STEP2(0);
-                    const acc_t x2_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
-                    index_t sin_at_ = sin_in_BASE;
-                    bool sin_inside_ = true;
-                    FOR_AXES(axis3_, B_RANK) {
-                        sin_at_ += (index_t)b_axes_[axis3_] * sin_in_STEP0(axis3_);
-                    }
-                    sin_at_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r2_ = quotient_s(d_, 2L);
-                    sin_inside_ &= SHORT_INSIDE(r2_, R_ARG);
-                    sin_at_ += (index_t)r2_ * sin_in_STEP2(0);
-                    const acc_t sin_ = sin_inside_ ? READ(sin_in, sin_at_) : OUT_OF_RANGE(3);
-                    chosen3_ = x_ * cos_ + REAL(-1.0) * x2_ * sin_;
-                } else {
-                    index_t cos_at2_ = cos_in_BASE;
-                    bool cos_inside2_ = true;
-                    FOR_AXES(axis4_, B_RANK) {
-                        cos_at2_ += (index_t)b_axes_[axis4_] * cos_in_STEP0(axis4_);
-                    }
-                    cos_at2_ += (index_t)l_ * cos_in_STEP1(0);
-                    const long r3_ = quotient_s(d_, 2L);
-                    cos_inside2_ &= SHORT_INSIDE(r3_, R_ARG);
-                    cos_at2_ += (index_t)r3_ * cos_in_STEP2(0);
-                    const acc_t cos2_ = cos_inside2_ ? READ(cos_in, cos_at2_) : OUT_OF_RANGE(2);
-                    index_t x_at2_ = x_in_BASE;
-                    bool x_inside2_ = true;
-                    FOR_AXES(axis5_, B_RANK) {
-                        x_at2_ += (index_t)b_axes_[axis5_] * x_in_STEP0(axis5_);
-                    }
-                    x_at2_ += (index_t)l_ * x_in_STEP1(0);
-                    const long d3_ = d_ - 1L;
-                    x_inside2_ &= SHORT_INSIDE(d3_, D_ARG);
-                    x_at2_ += (index_t)d3_ * x_in_STEP2(0);
-                    const acc_t x3_ = x_inside2_ ? READ(x_in, x_at2_) : OUT_OF_RANGE(1);
-                    index_t sin_at2_ = sin_in_BASE;
-                    bool sin_inside2_ = true;
-                    FOR_AXES(axis6_, B_RANK) {
-                        sin_at2_ += (index_t)b_axes_[axis6_] * sin_in_STEP0(axis6_);
-                    }
-                    sin_at2_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r4_ = quotient_s(d_, 2L);
-                    sin_inside2_ &= SHORT_INSIDE(r4_, R_ARG);
-                    sin_at2_ += (index_t)r4_ * sin_in_STEP2(0);
-                    const acc_t sin2_ = sin_inside2_ ? READ(sin_in, sin_at2_) : OUT_OF_RANGE(3);
-                    chosen3_ = x_ * cos2_ + REAL(1.0) * x3_ * sin2_;
+                index_t cos_at_ = cos_in_BASE;
+                bool cos_inside_ = true;
+                FOR_AXES(axis_, B_RANK) {
+                    cos_at_ += (index_t)b_axes_[axis_] * cos_in_STEP0(axis_);
                 }
-                chosen2_ = chosen3_;
+                cos_at_ += (index_t)l_ * cos_in_STEP1(0);
+                const long r_ = quotient_s(d_, 2L);
+                cos_inside_ &= SHORT_INSIDE(r_, R_ARG);
+                cos_at_ += (index_t)r_ * cos_in_STEP2(0);
+                const acc_t cos_ = cos_inside_ ? READ(cos_in, cos_at_) : OUT_OF_RANGE(2);
+                index_t x_at_ = x_in_BASE;
+                bool x_inside_ = true;
+                FOR_AXES(axis2_, B_RANK) {
+                    x_at_ += (index_t)b_axes_[axis2_] * x_in_STEP0(axis2_);
+                }
+                x_at_ += (index_t)l_ * x_in_STEP1(0);
+                const long d2_ = (short_t)modulo_s(d_, 2L) == (short_t)0L ? d_ + 1L : d_ - 1L;
+                x_inside_ &= SHORT_INSIDE(d2_, D_ARG);
+                x_at_ += (index_t)d2_ * x_in_STEP2(0);
+                const acc_t x2_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
+                index_t sin_at_ = sin_in_BASE;
+                bool sin_inside_ = true;
+                FOR_AXES(axis3_, B_RANK) {
+                    sin_at_ += (index_t)b_axes_[axis3_] * sin_in_STEP0(axis3_);
+                }
+                sin_at_ += (index_t)l_ * sin_in_STEP1(0);
+                const long r2_ = quotient_s(d_, 2L);
+                sin_inside_ &= SHORT_INSIDE(r2_, R_ARG);
+                sin_at_ += (index_t)r2_ * sin_in_STEP2(0);
+                const acc_t sin_ = sin_inside_ ? READ(sin_in, sin_at_) : OUT_OF_RANGE(3);
+                chosen2_ = x_ * cos_ + ((short_t)modulo_s(d_, 2L) == (short_t)0L ? REAL(-1.0) : REAL(1.0)) * x2_ * sin_;
             } else {
-                acc_t chosen4_;
-                if ((short_t)d_ < (short_t)R_ARG) {
-                    index_t cos_at3_ = cos_in_BASE;
-                    bool cos_inside3_ = true;
-                    FOR_AXES(axis7_, B_RANK) {
-                        cos_at3_ += (index_t)b_axes_[axis7_] * cos_in_STEP0(axis7_);
-                    }
-                    cos_at3_ += (index_t)l_ * cos_in_STEP1(0);
-                    const long r5_ = d_;
-                    cos_inside3_ &= SHORT_INSIDE(r5_, R_ARG);
-                    cos_at3_ += (index_t)r5_ * cos_in_STEP2(0);
-                    const acc_t cos3_ = cos_inside3_ ? READ(cos_in, cos_at3_) : OUT_OF_RANGE(2);
-                    index_t x_at3_ = x_in_BASE;
-                    bool x_inside3_ = true;
-                    FOR_AXES(axis8_, B_RANK) {
-                        x_at3_ += (index_t)b_axes_[axis8_] * x_in_STEP0(axis8_);
-                    }
-                    x_at3_ += (index_t)l_ * x_in_STEP1(0);
-                    const long d4_ = d_ + R_ARG;
-                    x_inside3_ &= SHORT_INSIDE(d4_, D_ARG);
-                    x_at3_ += (index_t)d4_ * x_in_STEP2(0);
-                    const acc_t x4_ = x_inside3_ ? READ(x_in, x_at3_) : OUT_OF_RANGE(1);
-                    index_t sin_at3_ = sin_in_BASE;
-                    bool sin_inside3_ = true;
-                    FOR_AXES(axis9_, B_RANK) {
-                        sin_at3_ += (index_t)b_axes_[axis9_] * sin_in_STEP0(axis9_);
-                    }
-                    sin_at3_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r6_ = d_;
-                    sin_inside3_ &= SHORT_INSIDE(r6_, R_ARG);
-                    sin_at3_ += (index_t)r6_ * sin_in_STEP2(0);
-                    const acc_t sin3_ = sin_inside3_ ? READ(sin_in, sin_at3_) : OUT_OF_RANGE(3);
-                    chosen4_ = x_ * cos3_ + REAL(-1.0) * x4_ * sin3_;
-                } else {
-                    index_t cos_at4_ = cos_in_BASE;
-                    bool cos_inside4_ = true;
-                    FOR_AXES(axis10_, B_RANK) {
-                        cos_at4_ += (index_t)b_axes_[axis10_] * cos_in_STEP0(axis10_);
-                    }
-                    cos_at4_ += (index_t)l_ * cos_in_STEP1(0);
-                    const long r7_ = d_ - R_ARG;
-                    cos_inside4_ &= SHORT_INSIDE(r7_, R_ARG);
-                    cos_at4_ += (index_t)r7_ * cos_in_STEP2(0);
-                    const acc_t cos4_ = cos_inside4_ ? READ(cos_in, cos_at4_) : OUT_OF_RANGE(2);
-                    index_t x_at4_ = x_in_BASE;
-                    bool x_inside4_ = true;
-                    FOR_AXES(axis11_, B_RANK) {
-                        x_at4_ += (index_t)b_axes_[axis11_] * x_in_STEP0(axis11_);
-                    }
-                    x_at4_ += (index_t)l_ * x_in_STEP1(0);
-                    const long d5_ = d_ - R_ARG;
-                    x_inside4_ &= SHORT_INSIDE(d5_, D_ARG);
-                    x_at4_ += (index_t)d5_ * x_in_STEP2(0);
-                    const acc_t x5_ = x_inside4_ ? READ(x_in, x_at4_) : OUT_OF_RANGE(1);
-                    index_t sin_at4_ = sin_in_BASE;
-                    bool sin_inside4_ = true;
-                    FOR_AXES(axis12_, B_RANK) {
-                        sin_at4_ += (index_t)b_axes_[axis12_] * sin_in_STEP0(axis12_);
-                    }
-                    sin_at4_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r8_ = d_ - R_ARG;
-                    sin_inside4_ &= SHORT_INSIDE(r8_, R_ARG);
-                    sin_at4_ += (index_t)r8_ * sin_in_STEP2(0);
-                    const acc_t sin4_ = sin_inside4_ ? READ(sin_in, sin_at4_) : OUT_OF_RANGE(3);
-                    chosen4_ = x_ * cos4_ + REAL(1.0) * x5_ * sin4_;
+                index_t cos_at2_ = cos_in_BASE;
+                bool cos_inside2_ = true;
+                FOR_AXES(axis4_, B_RANK) {
+                    cos_at2_ += (index_t)b_axes_[axis4_] * cos_in_STEP0(axis4_);
                 }
-                chosen2_ = chosen4_;
+                cos_at2_ += (index_t)l_ * cos_in_STEP1(0);
+                const long r3_ = (short_t)d_ < (short_t)R_ARG ? d_ : d_ - R_ARG;
+                cos_inside2_ &= SHORT_INSIDE(r3_, R_ARG);
+                cos_at2_ += (index_t)r3_ * cos_in_STEP2(0);
+                const acc_t cos2_ = cos_inside2_ ? READ(cos_in, cos_at2_) : OUT_OF_RANGE(2);
+                index_t x_at2_ = x_in_BASE;
+                bool x_inside2_ = true;
+                FOR_AXES(axis5_, B_RANK) {
+                    x_at2_ += (index_t)b_axes_[axis5_] * x_in_STEP0(axis5_);
+                }
+                x_at2_ += (index_t)l_ * x_in_STEP1(0);
+                const long d3_ = (short_t)d_ < (short_t)R_ARG ? d_ + R_ARG : d_ - R_ARG;
+                x_inside2_ &= SHORT_INSIDE(d3_, D_ARG);
+                x_at2_ += (index_t)d3_ * x_in_STEP2(0);
+                const acc_t x3_ = x_inside2_ ? READ(x_in, x_at2_) : OUT_OF_RANGE(1);
+                index_t sin_at2_ = sin_in_BASE;
+                bool sin_inside2_ = true;
+                FOR_AXES(axis6_, B_RANK) {
+                    sin_at2_ += (index_t)b_axes_[axis6_] * sin_in_STEP0(axis6_);
+                }
+                sin_at2_ += (index_t)l_ * sin_in_STEP1(0);
+                const long r4_ = (short_t)d_ < (short_t)R_ARG ? d_ : d_ - R_ARG;
+                sin_inside2_ &= SHORT_INSIDE(r4_, R_ARG);
+                sin_at2_ += (index_t)r4_ * sin_in_STEP2(0);
+                const acc_t sin2_ = sin_inside2_ ? READ(sin_in, sin_at2_) : OUT_OF_RANGE(3);
+                chosen2_ = x_ * cos2_ + ((short_t)d_ < (short_t)R_ARG ? REAL(-1.0) : REAL(1.0)) * x3_ * sin2_;
             }
             chosen_ = chosen2_;
         }

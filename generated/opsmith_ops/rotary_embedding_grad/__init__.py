@@ -111,9 +111,10 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': [
                 'float(abs(2 * R))',
                 'float(D)',
-                'float(D) + float(R)',
+                'max(float(D), float(D) + float(R))',
                 'float(D) + float(abs(1))',
                 'float(abs(2))',
+                'float(D) + float(R)',
                 'float(D) + float(R) + float(R)',
             ],
         },

@@ -63,42 +63,26 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                         const acc_t cos_ = cos_inside_ ? READ(cos_in, cos_at_) : OUT_OF_RANGE(2);
                         chosen2_ = dy_ * cos_;
                     } else {
-                        acc_t chosen3_;
-                        if ((short_t)d_ < (short_t)R_ARG) {
-                            index_t cos_at2_ = cos_in_BASE;
-                            bool cos_inside2_ = true;
-                            FOR_AXES(axis2_, B_RANK) {
-                                cos_at2_ += (index_t)b_axes_[axis2_] * cos_in_STEP0(axis2_);
-                            }
-                            cos_at2_ += (index_t)l_ * cos_in_STEP1(0);
-                            const long r2_ = d_;
-                            cos_inside2_ &= SHORT_INSIDE(r2_, R_ARG);
-                            cos_at2_ += (index_t)r2_ * cos_in_STEP2(0);
-                            const acc_t cos2_ = cos_inside2_ ? READ(cos_in, cos_at2_) : OUT_OF_RANGE(2);
-                            chosen3_ = dy_ * cos2_;
-                        } else {
-                            index_t cos_at3_ = cos_in_BASE;
-                            bool cos_inside3_ = true;
-                            FOR_AXES(axis3_, B_RANK) {
-                                cos_at3_ += (index_t)b_axes_[axis3_] * cos_in_STEP0(axis3_);
-                            }
-                            cos_at3_ += (index_t)l_ * cos_in_STEP1(0);
-                            const long r3_ = d_ - R_ARG;
-                            cos_inside3_ &= SHORT_INSIDE(r3_, R_ARG);
-                            cos_at3_ += (index_t)r3_ * cos_in_STEP2(0);
-                            const acc_t cos3_ = cos_inside3_ ? READ(cos_in, cos_at3_) : OUT_OF_RANGE(2);
-                            chosen3_ = dy_ * cos3_;
+                        index_t cos_at2_ = cos_in_BASE;
+                        bool cos_inside2_ = true;
+                        FOR_AXES(axis2_, B_RANK) {
+                            cos_at2_ += (index_t)b_axes_[axis2_] * cos_in_STEP0(axis2_);
                         }
-                        chosen2_ = chosen3_;
+                        cos_at2_ += (index_t)l_ * cos_in_STEP1(0);
+                        const long r2_ = (short_t)d_ < (short_t)R_ARG ? d_ : d_ - R_ARG;
+                        cos_inside2_ &= SHORT_INSIDE(r2_, R_ARG);
+                        cos_at2_ += (index_t)r2_ * cos_in_STEP2(0);
+                        const acc_t cos2_ = cos_inside2_ ? READ(cos_in, cos_at2_) : OUT_OF_RANGE(2);
+                        chosen2_ = dy_ * cos2_;
                     }
                     chosen_ = chosen2_;
                 }
-                acc_t chosen4_;
+                acc_t chosen3_;
                 if (((((short_t)0L <= (short_t)(d_ - 1L) && (short_t)(d_ - 1L) < (short_t)D_ARG) && (short_t)(d_ - 1L) < (short_t)integer_ARG) && interleaved_ARG) && (short_t)modulo_s(d_ - 1L, 2L) == (short_t)0L) {
                     index_t dy_at_ = dy_in_BASE;
                     bool dy_inside_ = true;
-                    FOR_AXES(axis4_, B_RANK) {
-                        dy_at_ += (index_t)b_axes_[axis4_] * dy_in_STEP0(axis4_);
+                    FOR_AXES(axis3_, B_RANK) {
+                        dy_at_ += (index_t)b_axes_[axis3_] * dy_in_STEP0(axis3_);
                     }
                     dy_at_ += (index_t)l_ * dy_in_STEP1(0);
                     const long d2_ = d_ - 1L;
@@ -107,24 +91,24 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     const acc_t dy2_ = dy_inside_ ? (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0)) : OUT_OF_RANGE(1);
                     index_t sin_at_ = sin_in_BASE;
                     bool sin_inside_ = true;
-                    FOR_AXES(axis5_, B_RANK) {
-                        sin_at_ += (index_t)b_axes_[axis5_] * sin_in_STEP0(axis5_);
+                    FOR_AXES(axis4_, B_RANK) {
+                        sin_at_ += (index_t)b_axes_[axis4_] * sin_in_STEP0(axis4_);
                     }
                     sin_at_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r4_ = quotient_s(d_ - 1L, 2L);
-                    sin_inside_ &= SHORT_INSIDE(r4_, R_ARG);
-                    sin_at_ += (index_t)r4_ * sin_in_STEP2(0);
+                    const long r3_ = quotient_s(d_ - 1L, 2L);
+                    sin_inside_ &= SHORT_INSIDE(r3_, R_ARG);
+                    sin_at_ += (index_t)r3_ * sin_in_STEP2(0);
                     const acc_t sin_ = sin_inside_ ? READ(sin_in, sin_at_) : OUT_OF_RANGE(3);
-                    chosen4_ = -dy2_ * sin_;
+                    chosen3_ = -dy2_ * sin_;
                 } else {
-                    chosen4_ = REAL(0.0);
+                    chosen3_ = REAL(0.0);
                 }
-                acc_t chosen5_;
+                acc_t chosen4_;
                 if (((((short_t)0L <= (short_t)(d_ + 1L) && (short_t)(d_ + 1L) < (short_t)D_ARG) && (short_t)(d_ + 1L) < (short_t)integer_ARG) && interleaved_ARG) && (short_t)modulo_s(d_ + 1L, 2L) != (short_t)0L) {
                     index_t dy_at2_ = dy_in_BASE;
                     bool dy_inside2_ = true;
-                    FOR_AXES(axis6_, B_RANK) {
-                        dy_at2_ += (index_t)b_axes_[axis6_] * dy_in_STEP0(axis6_);
+                    FOR_AXES(axis5_, B_RANK) {
+                        dy_at2_ += (index_t)b_axes_[axis5_] * dy_in_STEP0(axis5_);
                     }
                     dy_at2_ += (index_t)l_ * dy_in_STEP1(0);
                     const long d3_ = d_ + 1L;
@@ -133,24 +117,24 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     const acc_t dy3_ = dy_inside2_ ? (dy_in_GIVEN ? READ(dy_in, dy_at2_) : REAL(0.0)) : OUT_OF_RANGE(1);
                     index_t sin_at2_ = sin_in_BASE;
                     bool sin_inside2_ = true;
-                    FOR_AXES(axis7_, B_RANK) {
-                        sin_at2_ += (index_t)b_axes_[axis7_] * sin_in_STEP0(axis7_);
+                    FOR_AXES(axis6_, B_RANK) {
+                        sin_at2_ += (index_t)b_axes_[axis6_] * sin_in_STEP0(axis6_);
                     }
                     sin_at2_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r5_ = quotient_s(d_ + 1L, 2L);
-                    sin_inside2_ &= SHORT_INSIDE(r5_, R_ARG);
-                    sin_at2_ += (index_t)r5_ * sin_in_STEP2(0);
+                    const long r4_ = quotient_s(d_ + 1L, 2L);
+                    sin_inside2_ &= SHORT_INSIDE(r4_, R_ARG);
+                    sin_at2_ += (index_t)r4_ * sin_in_STEP2(0);
                     const acc_t sin2_ = sin_inside2_ ? READ(sin_in, sin_at2_) : OUT_OF_RANGE(3);
-                    chosen5_ = dy3_ * sin2_;
+                    chosen4_ = dy3_ * sin2_;
                 } else {
-                    chosen5_ = REAL(0.0);
+                    chosen4_ = REAL(0.0);
                 }
-                acc_t chosen6_;
+                acc_t chosen5_;
                 if (((((short_t)0L <= (short_t)(d_ - R_ARG) && (short_t)(d_ - R_ARG) < (short_t)D_ARG) && (short_t)(d_ - R_ARG) < (short_t)integer_ARG) && condition_ARG) && (short_t)(d_ - R_ARG) < (short_t)R_ARG) {
                     index_t dy_at3_ = dy_in_BASE;
                     bool dy_inside3_ = true;
-                    FOR_AXES(axis8_, B_RANK) {
-                        dy_at3_ += (index_t)b_axes_[axis8_] * dy_in_STEP0(axis8_);
+                    FOR_AXES(axis7_, B_RANK) {
+                        dy_at3_ += (index_t)b_axes_[axis7_] * dy_in_STEP0(axis7_);
                     }
                     dy_at3_ += (index_t)l_ * dy_in_STEP1(0);
                     const long d4_ = d_ - R_ARG;
@@ -159,24 +143,24 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     const acc_t dy4_ = dy_inside3_ ? (dy_in_GIVEN ? READ(dy_in, dy_at3_) : REAL(0.0)) : OUT_OF_RANGE(1);
                     index_t sin_at3_ = sin_in_BASE;
                     bool sin_inside3_ = true;
-                    FOR_AXES(axis9_, B_RANK) {
-                        sin_at3_ += (index_t)b_axes_[axis9_] * sin_in_STEP0(axis9_);
+                    FOR_AXES(axis8_, B_RANK) {
+                        sin_at3_ += (index_t)b_axes_[axis8_] * sin_in_STEP0(axis8_);
                     }
                     sin_at3_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r6_ = d_ - R_ARG;
-                    sin_inside3_ &= SHORT_INSIDE(r6_, R_ARG);
-                    sin_at3_ += (index_t)r6_ * sin_in_STEP2(0);
+                    const long r5_ = d_ - R_ARG;
+                    sin_inside3_ &= SHORT_INSIDE(r5_, R_ARG);
+                    sin_at3_ += (index_t)r5_ * sin_in_STEP2(0);
                     const acc_t sin3_ = sin_inside3_ ? READ(sin_in, sin_at3_) : OUT_OF_RANGE(3);
-                    chosen6_ = -dy4_ * sin3_;
+                    chosen5_ = -dy4_ * sin3_;
                 } else {
-                    chosen6_ = REAL(0.0);
+                    chosen5_ = REAL(0.0);
                 }
-                acc_t chosen7_;
+                acc_t chosen6_;
                 if (((((short_t)0L <= (short_t)(d_ + R_ARG) && (short_t)(d_ + R_ARG) < (short_t)D_ARG) && (short_t)(d_ + R_ARG) < (short_t)integer_ARG) && condition_ARG) && (short_t)(d_ + R_ARG) >= (short_t)R_ARG) {
                     index_t dy_at4_ = dy_in_BASE;
                     bool dy_inside4_ = true;
-                    FOR_AXES(axis10_, B_RANK) {
-                        dy_at4_ += (index_t)b_axes_[axis10_] * dy_in_STEP0(axis10_);
+                    FOR_AXES(axis9_, B_RANK) {
+                        dy_at4_ += (index_t)b_axes_[axis9_] * dy_in_STEP0(axis9_);
                     }
                     dy_at4_ += (index_t)l_ * dy_in_STEP1(0);
                     const long d5_ = d_ + R_ARG;
@@ -185,19 +169,19 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     const acc_t dy5_ = dy_inside4_ ? (dy_in_GIVEN ? READ(dy_in, dy_at4_) : REAL(0.0)) : OUT_OF_RANGE(1);
                     index_t sin_at4_ = sin_in_BASE;
                     bool sin_inside4_ = true;
-                    FOR_AXES(axis11_, B_RANK) {
-                        sin_at4_ += (index_t)b_axes_[axis11_] * sin_in_STEP0(axis11_);
+                    FOR_AXES(axis10_, B_RANK) {
+                        sin_at4_ += (index_t)b_axes_[axis10_] * sin_in_STEP0(axis10_);
                     }
                     sin_at4_ += (index_t)l_ * sin_in_STEP1(0);
-                    const long r7_ = d_ + R_ARG - R_ARG;
-                    sin_inside4_ &= SHORT_INSIDE(r7_, R_ARG);
-                    sin_at4_ += (index_t)r7_ * sin_in_STEP2(0);
+                    const long r6_ = d_ + R_ARG - R_ARG;
+                    sin_inside4_ &= SHORT_INSIDE(r6_, R_ARG);
+                    sin_at4_ += (index_t)r6_ * sin_in_STEP2(0);
                     const acc_t sin4_ = sin_inside4_ ? READ(sin_in, sin_at4_) : OUT_OF_RANGE(3);
-                    chosen7_ = dy5_ * sin4_;
+                    chosen6_ = dy5_ * sin4_;
                 } else {
-                    chosen7_ = REAL(0.0);
+                    chosen6_ = REAL(0.0);
                 }
-                const acc_t dx_ = chosen_ + chosen4_ + chosen5_ + chosen6_ + chosen7_;
+                const acc_t dx_ = chosen_ + chosen3_ + chosen4_ + chosen5_ + chosen6_;
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

@@ -23,17 +23,21 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
         //     - P, 0)) % (max(P - 1, 1) if align_corners else 2 * P) - (1 - t) * (max(P - 1, 1) if
         //     align_corners else 2 * P))) for p in P for t in T if h == min((p * (H - 1) if align_corners else
         //     max((2 * p + 1) * H - P, 0)) // (max(P - 1, 1) if align_corners else 2 * P) + t, H - 1))
-        OPEN_RUNS(sum_f, dx_sum);
+        OPEN_BUCKETS(sum_f, dx_sum);
         FOR_VECTORS {
             FOR_LANES {
                 const long h_ = LANE_INDEX(h);
-                const long n_ = LANE_INDEX(n);
-                const long c_ = LANE_INDEX(c);
-                START(sum_f, bucket);
-                FOR_BUCKET(entry_, dx_sum_order_tmp, dx_sum_order_starts, 0L, integer_ARG, h_, H_size_ARG) {
-                    const long p_ = TOKEN(entry_) / (uint)T_size_ARG;
+                FIND_BUCKET(dx_sum_order_starts, 0L, integer_ARG, h_, H_size_ARG);
+            }
+        }
+        FOR_TURNS {
+            FOR_VECTORS {
+                FOR_LANES FOR_TOKENS_OF_TURN if (HAS_TOKEN) {
+                    const long n_ = LANE_INDEX(n);
+                    const long c_ = LANE_INDEX(c);
+                    const long p_ = TOKEN(dx_sum_order_tmp) / (uint)T_size_ARG;
                     UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
-                    const long t_ = TOKEN(entry_) % (uint)T_size_ARG;
+                    const long t_ = TOKEN(dx_sum_order_tmp) % (uint)T_size_ARG;
                     UNFLATTEN(t_axes_, t_, H_RANK, T_ARG);
                     index_t dy_at_ = dy_in_BASE;
                     dy_at_ += (index_t)n_ * dy_in_STEP0(0);
@@ -46,13 +50,12 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     FOR_AXES(axis2_, H_RANK) {
                         size_ *= abs_s(modulo_s(align_corners_ARG ? p_axes_[axis2_] * integer2_ARG(axis2_) : max_s((2L * p_axes_[axis2_] + 1L) * H_ARG(axis2_) - P_ARG(axis2_), 0L), integer3_ARG(axis2_)) - (1L - t_axes_[axis2_]) * integer3_ARG(axis2_));
                     }
-                    ADD(sum_f, bucket, sum_f_of(dy_ * (acc_t)((short_t)size_)));
+                    ADD_TOKEN(sum_f, dx_sum, sum_f_of(dy_ * (acc_t)((short_t)size_)));
                 }
-                END(sum_f, bucket);
-                TAKE(dx_sum, bucket_state);
             }
+            END_TURN(sum_f, dx_sum);
         }
-        MERGE_BUCKETS(sum_f, dx_sum);
+        CLOSE_BUCKETS(sum_f, dx_sum);
         if (member == 0) FOR_VECTORS {
             VECTOR(dx_sum);
             FOR_LANES {

@@ -115,6 +115,15 @@ HELPER acc_t moments_f_result(moments_f_t state) { return state.squares; }
         else ADD(R, name, name##_next); \
     } while (0)
 
+// For a position reducer, a term whose position is past those of the others.
+#define ADD_LATER(R, name, term) \
+    do { \
+        const R##_t name##_next = term; \
+        const bool wins = (name##_state.integer < 0) | R##_beats(name##_next.value, name##_state.value); \
+        name##_state.integer = wins ? name##_next.integer : name##_state.integer; \
+        name##_state.value = wins ? name##_next.value : name##_state.value; \
+    } while (0)
+
 #define END(R, name) \
     for (ulong runs = name##_terms / RUN_LENGTH, level = 0; runs; runs /= 2, level++) \
         if (runs % 2) name##_state = R##_merge(name##_levels[level], name##_state)

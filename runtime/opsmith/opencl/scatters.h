@@ -9,18 +9,50 @@
     const index_t row = 0, first = ((index_t)get_group_id(0) * BLOCKS * STEPS * TEAMS + team) * LANES; \
     const bool active = true, full = false
 
-// Goes through this member's share of a bucket. TOKEN(entry) is the flat position of each token.
-#define FOR_BUCKET(entry, sorted, starts, row, tokens, bucket, buckets) \
-    global const uint *entry##bounds = starts + (row) * ((buckets) + 1) + (bucket); \
-    global const long *entry = sorted + (row) * (tokens); \
-    const ulong entry##end = entry##bounds[1]; \
-    for (ulong entry##nth = (ulong)entry##bounds[0] + member; entry##nth < entry##end; entry##nth += TEAM)
+// Each lane has a result, and so a slot.
+#define SLOTS (STEPS * LANES)
+#define SLOT (step * LANES + lane)
+#define FOR_SLOTS UNROLL for (int own = 0; own < SLOTS; own++)
 
-#define TOKEN(entry) (uint)entry[entry##nth]
+#define OPEN_BUCKETS(R, name) \
+    OPEN_RUNS(R, name); \
+    R##_t name##_levels[R##_BLOCKED ? 32 : 1][SLOTS]; \
+    size_t entries[SLOTS]; \
+    ulong taken = member; \
+    uint lengths[SLOTS], runs = 0, pending = 0; \
+    FOR_SLOTS entries[own] = lengths[own] = 0
 
-#define MERGE_BUCKETS(R, name) \
-    if (TEAM > 1) UNROLL for (int nth = 0; nth < STEPS * LANES; nth++) { \
-        MERGE_MEMBERS(R, name##_run[nth], TEAM, INTERLEAVED, TEAMS) \
+#define FIND_BUCKET(starts, row, tokens, bucket, buckets) \
+    global const uint *bounds = starts + (row) * ((buckets) + 1) + (bucket); \
+    entries[SLOT] = (row) * (tokens) + bounds[0]; \
+    lengths[SLOT] = bounds[1] - bounds[0]
+
+// A full turn takes DEPTH tokens while each slot has as many left, so that their loads overlap. Others take one.
+#define FOR_TURNS \
+    uint shortest = lengths[0], longest = lengths[0]; \
+    FOR_SLOTS shortest = min(shortest, lengths[own]), longest = max(longest, lengths[own]); \
+    UNROLL for (int full = DEPTH > 1; full >= 0; full--) \
+        for (; full ? taken + (DEPTH - 1) * TEAM < shortest : taken < longest; taken += TURN * TEAM)
+
+#define TURN (full ? DEPTH : 1)
+#define FOR_TOKENS_OF_TURN UNROLL for (int ahead = 0; ahead < TURN; ahead++)
+#define HAS_TOKEN (full || taken < lengths[SLOT])
+#define TOKEN(sorted) (uint)sorted[entries[SLOT] + taken + ahead * TEAM]
+#define ADD_TOKEN(R, name, state) name##_run[SLOT] = R##_merge(name##_run[SLOT], state)
+
+// Runs of terms are merged pairwise, as in `reducers.h`.
+#define END_TURN(R, name) \
+    if (R##_BLOCKED && (pending += TURN) >= 2 * RUN_LENGTH) { \
+        int level = 0; \
+        for (uint carries = ++runs; carries % 2 == 0; carries /= 2, level++) \
+            FOR_SLOTS name##_run[own] = R##_merge(name##_levels[level][own], name##_run[own]); \
+        FOR_SLOTS name##_levels[level][own] = name##_run[own], name##_run[own] = R##_none(); \
+        pending = 0; \
     }
 
-#define BUCKET_RESULT(R, name) R##_result(name##_run[step * LANES + lane])
+#define CLOSE_BUCKETS(R, name) \
+    for (int level = 0; runs; runs /= 2, level++) \
+        if (runs % 2) FOR_SLOTS name##_run[own] = R##_merge(name##_levels[level][own], name##_run[own]); \
+    if (TEAM > 1) FOR_SLOTS { MERGE_MEMBERS(R, name##_run[own], TEAM, INTERLEAVED, TEAMS) }
+
+#define BUCKET_RESULT(R, name) R##_result(name##_run[SLOT])

@@ -38,7 +38,7 @@ class Choice:
     spread: int = 1  # the blocks of a work-item in a sweep that reduces nothing
     finishers: int = 1  # work-items that merge the partial results of one row; 0 if it has only one part
     height: int = 1  # rows in a work-item's tile of a contraction
-    depth: int = 1  # terms that a contraction stages at once
+    depth: int = 1  # terms that a contraction stages, or a scatter loads, at once
 
     @property
     def group(self) -> int:

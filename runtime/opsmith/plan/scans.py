@@ -63,13 +63,14 @@ def _on_gpu(nest: Nest, choice: Choice, limits: Limits) -> Choice:
         team = min(power_of_two(ceil_div(cols + choice.lead_in, _run(choice))), group)
         team = team if choice.literal else min(32, group)
         return replace(choice, team=team, teams=max(1, min(128, group) // team))
-    # A strip is as wide as a warp, or as a cache line where that spares the pass for the totals of parts.
+    # A strip is as wide as a warp, or as a cache line where wider ones would be too few.
     vectors = ceil_div(rows, choice.lanes)
-    width = min(power_of_two(vectors), 32 if vectors >= 64 * limits.compute_units else 8, group)
+    line = clip(128 // (choice.lanes * nest.lead.itemsize), 8, 32)
+    width = min(power_of_two(vectors), 32 if vectors >= 64 * limits.compute_units else line, group)
     team = clip(power_of_two(ceil_div(cols, 8)), 1, group // width)
     if not choice.literal:
         team = ceil_div(group, 32)
-    return replace(choice, steps=8, team=team, teams=group // team, fill=2 if width == 8 else 4)
+    return replace(choice, steps=8, team=team, teams=group // team, fill=2)
 
 
 def is_legal(nest: Nest, choice: Choice, limits: Limits) -> bool:
@@ -133,7 +134,7 @@ def _parts(strips: int, blocks: int, choice: Choice, limits: Limits) -> tuple[in
     """How many parts a row has, and how many blocks each of them."""
     if not (choice.finishers and strips):
         return 1, blocks
-    wanted = 1 if limits.smallest else ceil_div(limits.compute_units * choice.fill, strips)
+    wanted = 1 if limits.smallest else max(1, limits.compute_units * choice.fill // strips)
     length = min(ceil_div(blocks, wanted), choice.blocks)
     return ceil_div(blocks, length), length
 

@@ -19,7 +19,7 @@ _MOVES: dict[str, tuple[tuple[str, str], ...]] = {
     "column": (*_TEAM_MOVES, *_PART_MOVES, ("lanes", "teams"), ("fold", "")),
     "scan": (*_TEAM_MOVES, ("team", ""), ("fill", "")),
     "sort": (("team", "steps"), ("team", ""), ("steps", "")),
-    "scatter": (("team", "teams"), ("teams", ""), ("lanes", ""), ("blocks", "")),
+    "scatter": (("team", "teams"), ("teams", ""), ("lanes", ""), ("blocks", ""), ("depth", "")),
     "contraction": (*_TEAM_MOVES[:4], ("height", "teams"), ("height", ""), ("team", ""), ("depth", "")),
 }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +12,8 @@ from ... import ir
 from ...lower.equations import solve
 from ...lower.scatters import Buckets, position, size
 from . import syntax
-from .pieces import Piece, piece, state_piece, term_piece
+from .loops import loops
+from .pieces import Piece, hole, piece, state_piece, term_piece
 from .printer import Printer, reducer
 from .symbols import Symbols
 
@@ -52,12 +52,28 @@ def _scan(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Re
 def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Rendering:
     buckets = Buckets.of(reduction)
     assert buckets
-    printer, guards = _BucketPrinter(symbols), tuple(_guards(statement.value, reduction))
-    term = state_piece(statement, reduction, printer, printer.bucket(reduction, buckets, guards))
-    tokens = buckets.split(reduction)[1]
-    sorting = Sorting(tuple(i.dim for i in tokens), tuple(i.dim for i in buckets.targets))
-    kernels = (Kernel("buckets", "main", (statement.name,)),)
-    return Rendering("scatter", kernels, term, _with_epilogue(statement, reduction, term, symbols), sorting)
+    batch, tokens, rest = buckets.split(reduction)
+    # A result that takes no terms does not walk its bucket, which may be a long one.
+    safe = not any(test.can_fail for test in rest.where)
+    outer = tuple(test for test in rest.where if safe and test.free.isdisjoint(reduction.over))
+    rest = replace(rest, where=tuple(test for test in rest.where if test not in outer))
+
+    starts, targets = Buffer("starts", buckets.sorted.tensor), buckets.targets
+    symbols.buffers[starts] = None
+    printer = Printer(symbols)
+    with printer.conditions((*_guards(statement.value, reduction), *outer)):
+        place = (position(batch, batch), size(tokens), position(targets, targets), size(targets))
+        printer.emit(hole(", ".join([starts.name, *(printer.text(part).code for part in place)])))
+    bucket = state_piece(statement, reduction, printer)
+
+    printer = Printer(symbols)
+    _take_tokens(printer, tokens, f"TOKEN({symbols.source(buckets.sorted.tensor).name})")
+    _print_token(printer, reduction, rest)
+    term = state_piece(statement, reduction, printer)
+
+    context = _with_epilogue(statement, reduction, term, symbols) | {"bucket": bucket}
+    sorting = Sorting(tuple(index.dim for index in tokens), tuple(index.dim for index in targets))
+    return Rendering("scatter", (Kernel("buckets", "main", (statement.name,)),), term, context, sorting)
 
 
 def _guards(node: ir.Expr, reduction: ir.Reduce) -> Iterator[ir.Expr]:
@@ -72,43 +88,29 @@ def _guards(node: ir.Expr, reduction: ir.Reduce) -> Iterator[ir.Expr]:
     yield from _guards(users[0], reduction)
 
 
-class _BucketPrinter(Printer):
-    def bucket(self, reduction: ir.Reduce, buckets: Buckets, guards: tuple[ir.Expr, ...]) -> str:
-        """Reduces a member's share of a bucket, and gives the variable of its state."""
-        batch, tokens, rest = buckets.split(reduction)
-        tensor = buckets.sorted.tensor
-        entries, starts = self.symbols.source(tensor), Buffer("starts", tensor)
-        self.symbols.buffers[starts] = None
-        targets, nest = buckets.targets, solve(rest, self.symbols.signature)
-        place = (position(batch, batch), size(tokens), position(targets, targets), size(targets))
-        # A result that takes no terms does not walk its bucket, which may be a long one.
-        safe = not any(test.can_fail for test in nest.where)
-        outer = tuple(test for test in nest.where if safe and test.free.isdisjoint(reduction.over))
+def _take_tokens(printer: Printer, tokens: list[ir.Index], flat: str) -> None:
+    for nth, index in enumerate(tokens):
+        code = flat
+        if inner := tokens[nth + 1 :]:
+            code += f" / (uint){printer.symbols.scalar(size(inner))}"
+        if nth:
+            code += f" % (uint){printer.symbols.scalar(size([index]))}"
+        printer.take_flat(index, printer.define(index, index.name, code).code)
 
-        name, total, entry = reducer(reduction), self._names.fresh("bucket"), self.fresh("entry")
-        self.emit(f"START({name}, {total});")
-        with ExitStack() as blocks:
-            blocks.enter_context(self.conditions(guards + outer))
-            arguments = ", ".join(self.text(part).code for part in place)
-            blocks.enter_context(
-                self.block(f"FOR_BUCKET({entry}, {entries.name}, {starts.name}, {arguments})")
-            )
-            self._take_tokens(tokens, f"TOKEN({entry})")
-            with self._loops(replace(nest, where=tuple(test for test in nest.where if test not in outer))):
-                self.emit(f"ADD({name}, {total}, {self.state(reduction, name)});")
-        self.emit(f"END({name}, {total});")
-        return f"{total}_state"
 
-    def _take_tokens(self, tokens: list[ir.Index], flat: str) -> None:
-        for nth, index in enumerate(tokens):
-            code = flat
-            if inner := tokens[nth + 1 :]:
-                code += f" / (uint){self.symbols.scalar(size(inner))}"
-            if nth:
-                code += f" % (uint){self.symbols.scalar(size([index]))}"
-            self._define(index, index.name, code)
-            if index.group:
-                self.emit(self._unflatten(index))
+def _print_token(printer: Printer, reduction: ir.Reduce, rest: ir.Reduce) -> None:
+    """The state of one token's terms. `rest` has the loops and conditions that remain for it."""
+    name = reducer(reduction)
+    if not rest.over:
+        with printer.conditions(rest.where):
+            printer.emit(hole(printer.state(reduction, name)))
+        return
+    total = printer.fresh("token") + "terms"
+    printer.emit(f"START({name}, {total});")
+    with loops(printer, solve(rest, printer.symbols.signature)):
+        printer.emit(f"ADD({name}, {total}, {printer.state(reduction, name)});")
+    printer.emit(f"END({name}, {total});")
+    printer.emit(hole(f"{total}_state"))
 
 
 def _with_epilogue(

@@ -47,17 +47,22 @@ class Piece:
         return opening + before + value + after + closing
 
 
+def hole(value: str) -> str:
+    """The line that stands for a piece's value."""
+    return _HOLE + value + _HOLE
+
+
 def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str] | None = None) -> Piece:
     """A statement of the stage. `bound` names parts of it that the template computes."""
     value, level = statement.value, symbols.stage.levels[statement.name]
     printer = Printer(symbols, bound)
     if not (level in ("reduction", "cross") and isinstance(value, ir.Reduce)):
-        printer.emit(_HOLE + printer.text(value).code + _HOLE)
+        printer.emit(hole(printer.text(value).code))
         return _piece(statement, printer)
     counted = value.op == "mean" and not value.where  # the number of terms is known beforehand
     name = "sum_f" if counted else reducer(value)
     with printer.conditions(value.where):
-        printer.emit(_HOLE + printer.state(value, name) + _HOLE)
+        printer.emit(hole(printer.state(value, name)))
     return _reduction(statement, printer, name, _fields(value, name), counted)
 
 
@@ -65,13 +70,12 @@ def term_piece(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) 
     """The state of one term of a reduction within the statement."""
     printer, name = Printer(symbols), reducer(reduction)
     with printer.conditions(reduction.where):
-        printer.emit(_HOLE + printer.state(reduction, name) + _HOLE)
+        printer.emit(hole(printer.state(reduction, name)))
     return _reduction(statement, printer, name, _fields(reduction, name), divide=False)
 
 
-def state_piece(statement: ir.Statement, reduction: ir.Reduce, printer: Printer, state: str) -> Piece:
-    """The state of a reduction within the statement, which the printer's lines leave in a variable."""
-    printer.emit(_HOLE + state + _HOLE)
+def state_piece(statement: ir.Statement, reduction: ir.Reduce, printer: Printer) -> Piece:
+    """The printer's lines, which work on a reduction within the statement and have one `hole`."""
     name = reducer(reduction)
     return replace(_piece(statement, printer), reducer=name, state=_fields(reduction, name))
 
@@ -85,7 +89,7 @@ def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:
     """A reduction of squared deviations from the mean of `term`. Its code gives the term itself."""
     assert isinstance(statement.value, ir.Reduce)
     printer = Printer(symbols)
-    printer.emit(_HOLE + printer.text(term).code + _HOLE)
+    printer.emit(hole(printer.text(term).code))
     return _reduction(statement, printer, "moments_f", ("float",) * 3, statement.value.op == "mean")
 
 

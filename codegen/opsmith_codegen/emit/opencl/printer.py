@@ -9,9 +9,8 @@ from contextlib import ExitStack, contextmanager
 from opsmith.model import Access, symbol
 
 from ... import ir
-from ...lower.equations import ONE, Nest, Solution, Stepping, solve, stepping
-from ...lower.scatters import size
-from . import syntax
+from ...lower.equations import solve
+from . import loops, syntax
 from .symbols import Symbols
 from .syntax import TYPES, Text
 
@@ -119,6 +118,19 @@ class Printer:
             args.append(self._position(index, self.symbols.extent(index.dim)))
         return syntax.call(f"{name}_of", *args).code
 
+    def take_flat(self, index: ir.Index, variable: str) -> None:
+        """Gives an index the row-major position that a variable holds, until the block ends."""
+        self._variables[index] = variable
+        if index.group:
+            self.emit(self._unflatten(index))
+
+    def take_axes(self, index: ir.Index, array: str) -> None:
+        """As `take_flat`, with an array of coordinates."""
+        if index.group:
+            self._coordinates[index] = array
+        else:
+            self._variables[index] = f"{array}[0]"
+
     def _operation(self, node: ir.Apply, axis: str) -> Text:
         short = node.op in syntax.SHORTENED and self.symbols.are_short(*node.args)
         operation = syntax.short_operation if short else syntax.operation
@@ -134,7 +146,7 @@ class Printer:
         self.accesses[access] = type
         return Text(f"{access.name}_")
 
-    def _define(self, node: ir.Expr, stem: str, code: str) -> Text:
+    def define(self, node: ir.Expr, stem: str, code: str) -> Text:
         self._variables[node] = self.fresh(stem)
         self.emit(f"const {TYPES[node.type]} {self._variables[node]} = {code};")
         return Text(self._variables[node])
@@ -143,7 +155,7 @@ class Printer:
         code = self.text(node.value).code
         for line in syntax.comment(node.text):
             self.emit(line)
-        return self._define(node, node.name, code)
+        return self.define(node, node.name, code)
 
     def _flat(self, index: ir.Index) -> Text:
         if index in self._variables:
@@ -167,7 +179,7 @@ class Printer:
         return self._coordinates[index]
 
     @contextmanager
-    def _each_axis(self, group: str | None) -> Iterator[str]:
+    def each_axis(self, group: str | None) -> Iterator[str]:
         if not group:
             yield "0"
             return
@@ -183,7 +195,7 @@ class Printer:
             return self._flat(value)
         flat = self.fresh("flat")
         self.emit(f"long {flat} = 0;")
-        with self._each_axis(extent.group) as axis:
+        with self.each_axis(extent.group) as axis:
             coordinate = self.text(value, axis).within(syntax.PRODUCT)
             self.emit(f"{flat} = {flat} * {self.text(extent, axis).code} + {coordinate};")
         return Text(flat)
@@ -191,7 +203,7 @@ class Printer:
     def _volume(self, lengths: ir.Expr) -> Text:
         volume = self.fresh("size")
         self.emit(f"long {volume} = 1;")
-        with self._each_axis(lengths.group) as axis:
+        with self.each_axis(lengths.group) as axis:
             self.emit(f"{volume} *= {self.text(lengths, axis).code};")
         return Text(volume)
 
@@ -199,7 +211,7 @@ class Printer:
         test = ir.Apply("bool", None, "==" if node.op == "!=" else node.op, node.args)
         holds = self.fresh("holds")
         self.emit(f"bool {holds} = true;")
-        with self._each_axis(next(arg.group for arg in node.args if arg.group)) as axis:
+        with self.each_axis(next(arg.group for arg in node.args if arg.group)) as axis:
             self.emit(f"{holds} &= {self._operation(test, axis).code};")
         return Text(f"!{holds}", syntax.PREFIX) if node.op == "!=" else Text(holds)
 
@@ -224,7 +236,7 @@ class Printer:
             self.emit(f"bool {inside} = true;")
         for slot, (index, dim, bare) in enumerate(zip(read.indices, read.dims, read.inside)):
             extent = symbols.extent(dim)
-            with self._each_axis(extent.group) as axis:
+            with self.each_axis(extent.group) as axis:
                 coordinate = self.text(index, axis).code
                 if not bare:
                     name = self.fresh(dim.lower())
@@ -239,97 +251,20 @@ class Printer:
                 f"{buffer.name}_GIVEN ? {value.code} : {self.text(default).code}", syntax.CONDITIONAL
             )
         if read.plain:
-            return self._define(read, read.tensor, value.code)
+            return self.define(read, read.tensor, value.code)
         outside = (
             self.text(read.outside).code if read.outside else f"OUT_OF_RANGE({symbols.fault_code(buffer)})"
         )
-        return self._define(read, read.tensor, f"{inside} ? {value.within(syntax.OR)} : {outside}")
+        return self.define(read, read.tensor, f"{inside} ? {value.within(syntax.OR)} : {outside}")
 
     def _reduction(self, node: ir.Reduce) -> Text:
         nest = solve(node, self.symbols.signature)
         name, total = reducer(node), self._names.fresh(f"{node.op}_of_terms")
-        most = self._most_terms(nest) if name in ("sum_f", "mean_f") else None
+        most = loops.most_terms(self, nest) if name in ("sum_f", "mean_f") else None
         self.emit(f"START({name}, {total});")
-        with self._loops(nest):
+        with loops.loops(self, nest):
             arguments = f"{name}, {total}, {self.state(node, name)}"
-            self.emit(f"ADD_ONE_OF({most}, {arguments});" if most else f"ADD({arguments});")
+            add = "ADD_LATER" if node.op.startswith("arg") and not nest.solved else "ADD"
+            self.emit(f"ADD_ONE_OF({most}, {arguments});" if most else f"{add}({arguments});")
         self.emit(f"END({name}, {total});")
-        return self._define(node, node.op, f"{name}_result({total}_state)")
-
-    def _most_terms(self, nest: Nest) -> str | None:
-        """A bound on their number. An equation whose factor is zero holds for a whole axis."""
-        most = size(nest.looped)
-        for solution in nest.solved:
-            if not solution.factor.uniform:
-                return None
-            if solution.factor is not ONE:
-                is_open = ir.apply("-", ONE, ir.apply("abs", ir.apply("sign", solution.factor)))
-                each = ir.apply("max", ir.apply("*", is_open, self.symbols.extent(solution.index.dim)), ONE)
-                most = ir.apply("*", most, ir.Apply("int", None, "size", (each,)) if each.group else each)
-        return self.text(most).code
-
-    @contextmanager
-    def _loops(self, nest: Nest) -> Iterator[None]:
-        """The block that runs for each term."""
-        with ExitStack() as blocks:
-            for index in nest.looped:
-                steps = stepping(index, nest)
-                blocks.enter_context(self._stepped_loop(index, steps) if steps else self._loop(index))
-            for solution in nest.solved:
-                blocks.enter_context(self._solutions(solution))
-            with self.conditions(nest.where):
-                yield
-
-    @contextmanager
-    def _loop(self, index: ir.Index) -> Iterator[None]:
-        name, turns = self.fresh(index.name), self.symbols.scalar(self.symbols.size(index.dim))
-        with self.block(f"for (long {name} = 0; {name} < {turns}; {name}++)"):
-            self._variables[index] = name
-            if index.group:
-                self.emit(self._unflatten(index))
-            yield
-
-    @contextmanager
-    def _stepped_loop(self, index: ir.Index, steps: Stepping) -> Iterator[None]:
-        symbols, nth, axes = self.symbols, self.fresh("nth"), self.fresh(f"{index.name}_axes")
-        turns = ir.Apply("int", None, "size", (steps.count,)) if index.group else steps.count
-        with self.block(f"for (long {nth} = 0; {nth} < {symbols.scalar(turns)}; {nth}++)"):
-            if index.group:
-                self.emit(
-                    f"UNFLATTEN({axes}, {nth}, {symbols.rank(index.group)}, {symbols.scalar(steps.count)});"
-                )
-            else:
-                self.emit(f"long {axes}[] = {{{nth}}};")
-            inside = self.fresh(f"{index.name}_inside")
-            self.emit(f"bool {inside} = true;")
-            with self._each_axis(index.group) as axis:
-                offset, period = (self.text(part, axis).code for part in (steps.offset, steps.period))
-                self.emit(f"{axes}[{axis}] = stepped({offset}, {period}, {axes}[{axis}]);")
-                self.emit(f"{inside} &= {axes}[{axis}] < {self.text(symbols.extent(index.dim), axis).code};")
-            with self.block(f"if ({inside})"):
-                self._take(index, axes)
-                yield
-
-    def _take(self, index: ir.Index, axes: str) -> None:
-        if index.group:
-            self._coordinates[index] = axes
-        else:
-            self._variables[index] = f"{axes}[0]"
-
-    @contextmanager
-    def _solutions(self, solution: Solution) -> Iterator[None]:
-        """Loops over the solutions: none or one, but every position on an axis whose factor is zero."""
-        index, extent = solution.index, self.symbols.extent(solution.index.dim)
-        rank = self.symbols.rank(index.group) if index.group else "1"
-        roots = self.fresh(f"{index.name}_axes")
-        self.emit(f"EQUATION({roots}, {rank});")
-        with self._each_axis(index.group) as axis:
-            sides = ", ".join(
-                self.text(part, axis).code for part in (solution.factor, solution.target, extent)
-            )
-            short = "SHORT_" * self.symbols.are_short(solution.factor, solution.target)
-            self.emit(f"{short}SOLVE({roots}, {axis}, {sides});")
-        with self.block(f"FOR_SOLUTIONS({roots})"):
-            self.emit(f"NEXT_SOLUTION({roots}, {rank});")
-            self._take(index, roots)
-            yield
+        return self.define(node, node.op, f"{name}_result({total}_state)")
