@@ -53,6 +53,8 @@ def render_reference(spec: Spec, banner: str) -> str:
     definitions = [*_used_helpers(body), body]
     # Python would read `coding:` on the first line as the file's encoding.
     first = re.sub(r"coding(?=[:=])", "coding ", _comment(banner))
+    if "np.where(" in body:  # Given untyped operands, mypy takes it for the form that returns a tuple.
+        first += '\n# mypy: disable-error-code="attr-defined"'
     top = f'{first}\n"""The NumPy reference of `{spec.name}`."""\n\n{_imports(definitions)}\n\nArray = Any'
     return "\n\n\n".join([top, *definitions]) + "\n"
 
