@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from .spec.diagnostics import Diagnostic, Mistake, SpecError
 from .spec.document import Document
 from .spec.json_schema import json_schema
-from .spec.load import SUFFIXES, _operator_name
+from .spec.load import SUFFIXES, operator_name
 
 SCHEMA_FILE = ".spec.schema.json"  # hidden, or it would be taken for a spec
 
@@ -27,7 +27,7 @@ def write_starter(folder: Path, name: str, source: Path | None = None) -> Path:
     """Writes the spec `name`, and beside it the schema that editors check it with. No spec is replaced."""
     path = folder / f"{name}.yaml"
     try:
-        _operator_name(name, path)
+        operator_name(name, path)
     except Mistake as mistake:
         fix = "use ASCII letters, digits and underscores that start with a letter and are no keyword"
         raise SpecError(Diagnostic(folder, 0, mistake.message, fix=fix)) from None

@@ -84,7 +84,9 @@ def _load(document: Document, origin: Declarations | None = None) -> Spec:
 def _declare(document: Document, name: str | None = None) -> tuple[SpecModel, Declarations]:
     with _located(document):
         model = validate(document.data)
-        return model, Declarations(model, _operator_name(model.name or name, document.path))
+        return model, Declarations(
+            model, operator_name(name if model.name is None else model.name, document.path)
+        )
 
 
 @contextmanager
@@ -146,7 +148,7 @@ def _name_in(path: Path, wanted: str) -> object:
     return (isinstance(data, dict) and data.get("name")) or path.stem
 
 
-def _operator_name(given: str | None, path: Path) -> str:
+def operator_name(given: str | None, path: Path) -> str:
     name = path.stem if given is None else given
     if (
         re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)
