@@ -136,6 +136,23 @@ def test_fixed_shapes_in_c_and_cpp(tmp_path):
             run_and_check(tmp_path, {norm.name: calls[norm.name]}, language, unordered)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_a_large_product_for_an_nvidia_gpu(tmp_path, dtype):
+    if not current_device().is_nvidia:
+        pytest.skip("needs an NVIDIA GPU, whose plans are built twice")
+    export(
+        tmp_path,
+        "conv_forward",
+        f"x={dtype}[8,64,18,18]:channels_last",
+        f"w={dtype}[128,64,3,3]:channels_last",
+    )
+    assert "conv_forward_stage1_edits" in (tmp_path / "conv_forward.h").read_text()
+    shapes = {"x": (8, 18, 18, 64), "w": (128, 3, 3, 64), "y": (8, 16, 16, 128)}
+    tensors = {name: normal(*shape, dtype=dtype).transpose(0, 3, 1, 2) for name, shape in shapes.items()}
+    call = Checked(tmp_path, opsmith_ops.conv_forward, tensors, fixed=True)
+    run_and_check(tmp_path, {"conv_forward": [call]})
+
+
 def test_fixed_shapes_in_place(tmp_path):
     export(tmp_path, "bias_forward", "x=bfloat16[3,5]", "bias=float32[5]", "--in-place")
     x = normal(3, 5, dtype=BFLOAT16)

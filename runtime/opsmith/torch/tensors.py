@@ -53,6 +53,6 @@ def device_of(inputs: Mapping[str, torch.Tensor]) -> torch.device:
 
 def as_numpy(tensor: torch.Tensor) -> Array:
     """A view of a tensor that is on the CPU, and a copy of any other."""
-    if tensor.dtype == torch.bfloat16:
-        return tensor.detach().view(torch.int16).numpy(force=True).view(dtypes.BFLOAT16)
-    return tensor.numpy(force=True)
+    bits = tensor.detach().view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor
+    array: Array = bits.numpy(force=True)
+    return array.view(_FROM_TORCH[tensor.dtype])
