@@ -361,7 +361,7 @@ def _movement(t: Maker) -> Iterator[Call]:
 def _further(t: Maker) -> Iterator[Call]:
     """Shapes that take other plans of the scan, scatter and row schedules."""
     for variant, shape, axis in [("across", (16384, 4096), 0), ("few long rows", (4, 1 << 24), 1)]:
-        x = t(t.batch(shape[0]), shape[1], between=(-1, 1))
+        x = t(t.batch(shape[0]), shape[1])
         peer = functools.partial(torch.cumsum, dim=axis)
         yield Call("cumsum", {"x": x}, peer, params={"axis": axis}, variant=variant)
     for variant, shape in [("across", (64, 1000, 1024)), ("few classes", (16, 21, 512, 512))]:

@@ -56,7 +56,8 @@ def reference(
     t = np.arange(C) - A
     if size(I) * size(O) and np.any(~test & ~((t >= 0) & (t < B))):
         raise IndexError("other: an index is out of range")
-    y: Array = np.where(test, gather(x.transpose(0, 2, 1), np.arange(C)), gather(other.transpose(0, 2, 1), t)).transpose(0, 2, 1)
+    y: Array = np.where(test, gather(x.transpose(0, 2, 1), np.arange(C)), gather(other.transpose(0, 2, 1), t))
+    y = y.transpose(0, 2, 1)
     results["y"] = y
 
     return {name: results[name] for name in outputs}

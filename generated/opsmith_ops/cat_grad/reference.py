@@ -58,7 +58,8 @@ def reference(
         test = (np.arange(A) < C) & (np.arange(A) < A)
         if size(I) * size(O) and np.any(test & ~((np.arange(A) >= 0) & (np.arange(A) < C))):
             raise IndexError("dy: an index is out of range")
-        dx: Array = np.where(test, gather(dy.transpose(0, 2, 1), np.arange(A)), 0.0).transpose(0, 2, 1)
+        dx: Array = np.where(test, gather(dy.transpose(0, 2, 1), np.arange(A)), 0.0)
+        dx = dx.transpose(0, 2, 1)
         results["dx"] = dx
 
     # dother[o, b, i] = dy[o, b + A, i] if 0 <= b + A and b + A < C and b + A >= A else 0
@@ -67,7 +68,8 @@ def reference(
         test2 = (t >= 0) & (t < C) & (t >= A)
         if size(I) * size(O) and np.any(test2 & ~((t >= 0) & (t < C))):
             raise IndexError("dy: an index is out of range")
-        dother: Array = np.where(test2, gather(dy.transpose(0, 2, 1), t), 0.0).transpose(0, 2, 1)
+        dother: Array = np.where(test2, gather(dy.transpose(0, 2, 1), t), 0.0)
+        dother = dother.transpose(0, 2, 1)
         results["dother"] = dother
 
     return {name: results[name] for name in outputs}

@@ -57,7 +57,8 @@ def reference(
     slot2 = np.where((indices >= 0) & (indices < V), indices + 1, 0)
     scatter(np.add, total2, slot2, dy.T)
     t = np.asarray(np.maximum(count, 1) if scale_grad_by_freq else np.broadcast_to(1, (V,)), np.float64, like=like)
-    dweight: Array = np.where(np.arange(V) == padding_idx, 0.0, total2[..., 1:] / t).T
+    dweight: Array = np.where(np.arange(V) == padding_idx, 0.0, total2[..., 1:] / t)
+    dweight = dweight.T
     results["dweight"] = dweight
 
     return {name: results[name] for name in outputs}

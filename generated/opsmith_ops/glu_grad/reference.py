@@ -63,7 +63,8 @@ def reference(
         raise IndexError("x: an index is out of range")
     t = sigmoid(x)
     t2 = np.where(test2[:, None, None], (dy * gather(x.transpose(0, 2, 3, 1), 0))[:, None] * t * (1.0 - t), 0.0)
-    dx: Array = (np.where(test, (dy * sigmoid(gather(x.transpose(0, 2, 3, 1), 1)))[:, :, :, None], 0.0) + t2.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+    dx: Array = np.where(test, (dy * sigmoid(gather(x.transpose(0, 2, 3, 1), 1)))[:, :, :, None], 0.0) + t2.transpose(0, 2, 3, 1)
+    dx = dx.transpose(0, 3, 1, 2)
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

@@ -68,7 +68,8 @@ def reference(
     values_once_at: Array = first_extreme(False, x.transpose(0, 2, 1), True)[0]
 
     # dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0
-    dx: Array = np.where(np.arange(A) == values_once_at[:, :, None], dvalues_once[:, :, None], 0.0).transpose(0, 2, 1)
+    dx: Array = np.where(np.arange(A) == values_once_at[:, :, None], dvalues_once[:, :, None], 0.0)
+    dx = dx.transpose(0, 2, 1)
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

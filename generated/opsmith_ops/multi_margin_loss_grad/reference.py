@@ -75,7 +75,8 @@ def reference(
 
     # dloss_part2[n, c] = ((dloss_sum[n] if p == 1 else 2 * dloss_sum[n] * loss_part2[n, c]) if c != target[n] and loss_part2[n, c] > 0 else 0)
     t = np.broadcast_to(dloss_sum[:, None], (N, C)) if p == 1 else (2.0 * dloss_sum)[:, None] * loss_part2
-    dloss_part2: Array = np.where((np.arange(C)[:, None] != target) & (loss_part2 > 0.0).T, t.T, 0.0).T
+    dloss_part2: Array = np.where((np.arange(C)[:, None] != target) & (loss_part2 > 0.0).T, t.T, 0.0)
+    dloss_part2 = dloss_part2.T
 
     # dloss_part[n] = sum(dloss_part2[n, c] for c in C)
     dloss_part: Array = dloss_part2.sum(axis=1)

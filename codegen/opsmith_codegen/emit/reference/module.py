@@ -11,7 +11,7 @@ from opsmith.expressions import evaluate
 
 from ... import ir
 from ...spec import Spec
-from .code import literal, tuple_of
+from .code import Code, literal, tuple_of
 from .expressions import real, stored
 from .scope import Function, Scope
 
@@ -87,9 +87,14 @@ def _write_statement(statement: ir.Statement, scope: Scope) -> None:
     function = scope.function
     function.shared.clear()
     function.share(statement.value)
-    code = scope.spread(stored(statement.value, scope, whole=True), statement.indices)
-    name = function.spelling[statement.name]
-    scope.write(f"{name}: Array = {code.text}")
+    code, name = stored(statement.value, scope, whole=True), function.spelling[statement.name]
+    spread = scope.spread(code, statement.indices)
+    # Given untyped arrays, a type checker takes `np.where` to return a tuple, which has no `transpose`.
+    if code.text.startswith("np.where(") and spread != code:
+        scope.write(f"{name}: Array = {code.text}")
+        scope.write(f"{name} = {scope.spread(Code(name, code.axes), statement.indices).text}")
+    else:
+        scope.write(f"{name}: Array = {spread.text}")
     if statement.output:
         scope.write(f"results[{literal(statement.output).text}] = {name}")
 
