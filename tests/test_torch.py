@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.fx.experimental import _config as fx_config
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
@@ -40,6 +41,12 @@ AWKWARD = """
       y[n] = self[n] * device + shift[n] + größe
       top = argmax(self[n] for n in N)
 """
+
+
+@pytest.fixture(autouse=True)
+def unprobed(monkeypatch):
+    """PyTorch is the judge here, and the probes would take as long as the tests."""
+    monkeypatch.setenv("OPSMITH_VERIFY", "off")
 
 
 def leaves(*shapes, dtype=torch.float32, device="cpu"):
@@ -106,8 +113,7 @@ def test_the_default_compiler(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ORACLES)
-def test_shapes_are_inferred_with_the_batch_left_open(name, monkeypatch):
-    monkeypatch.setattr("torch.fx.experimental._config.use_duck_shape", False)
+def test_shapes_are_inferred_with_the_batch_left_open(name):
     op, call = getattr(opsmith_ops, name), ORACLES[name].typical
     arrays = call.inputs()
     expected = op.reference(**arrays, **call.params, outputs=op.signature.output_names)
@@ -115,7 +121,9 @@ def test_shapes_are_inferred_with_the_batch_left_open(name, monkeypatch):
     def function(inputs):
         return tuple(wrap(op)(**inputs, **call.params, outputs=op.signature.output_names))
 
-    traced = make_fx(function, tracing_mode="symbolic")({k: torch.tensor(x) for k, x in arrays.items()})
+    # Else a batch that happens to equal a fixed size would be fixed with it.
+    with fx_config.patch(use_duck_shape=False):
+        traced = make_fx(function, tracing_mode="symbolic")({k: torch.tensor(x) for k, x in arrays.items()})
     first, *_, last = traced.graph.nodes
     batch = first.meta["val"].shape[0]
     assert isinstance(batch, torch.SymInt) and not batch.node.expr.is_number
