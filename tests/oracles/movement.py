@@ -66,9 +66,10 @@ def dequantize(x, scale, zero_point=None):
     values, scales, zeros = as_channels(x, scale, zero_point)
     limits = torch.iinfo(x.dtype)
     y = torch.ops.quantized_decomposed.dequantize_per_channel(
-        values, scales, zeros.long(), 0, limits.min, limits.max, x.dtype, out_dtype=torch.float64
+        values, scales.detach(), zeros.long(), 0, limits.min, limits.max, x.dtype, out_dtype=torch.float64
     )
-    return {"y": y.reshape(x.shape)}
+    # That operator has no derivative. It is proportional to the scales, as this factor of 1 tells autograd.
+    return {"y": (y * (scales / scales.detach())).reshape(x.shape)}
 
 
 def quantised(*shape, shared, x, dtype=np.int8):
