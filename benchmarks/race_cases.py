@@ -15,6 +15,7 @@ Shape = tuple[int, ...]
 F32, F16, BF16 = FLOAT32, FLOAT16, BFLOAT16
 PACKED, LAST = "packed", "channels_last"
 CONV = "conv_backward_data"
+PRODUCTS = (CONV, "conv_forward", "conv_backward_weights", "bmm")
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,21 @@ class Case:
             case "bias_backward":
                 return {"dy": x}
         assert self.weight
+        w = replace(x, shape=self.weight)
+        if self.op == "bmm":
+            return {
+                "x": replace(x, layout=PACKED),
+                "mat2": replace(w, layout="transposed" if self.layout == LAST else PACKED),
+            }
         stride, dilation = self.params.get("stride", 1), self.params.get("dilation", 1)
         sides = (
             (side + 2 * self.params["pad_left"] - dilation * (window - 1) - 1) // stride + 1
             for side, window in zip(self.shape[2:], self.weight[2:])
         )
-        dy_shape = (self.shape[0], self.weight[0], *sides)
-        return {"dy": replace(x, shape=dy_shape), "w": replace(x, shape=self.weight)}
+        dy = replace(x, shape=(self.shape[0], self.weight[0], *sides))
+        if self.op == "conv_forward":
+            return {"x": x, "w": w}
+        return {"dy": dy, "w": w} if self.op == CONV else {"dy": dy, "x": x}
 
 
 def _by(shape: Shape) -> str:
@@ -235,8 +244,32 @@ _LAYERS = [
     _layer((1, 512, 14, 14), 512, 3, held_out=True),
 ]
 
+_MATRICES = [
+    Case("bmm", (1, 4096, 4096), F32, weight=(1, 4096, 4096)),
+    Case("bmm", (16, 1024, 1024), F32, weight=(16, 1024, 1024)),
+    Case("bmm", (192, 512, 64), F32, weight=(192, 64, 512)),
+    Case("bmm", (192, 512, 512), F32, weight=(192, 512, 64)),
+    Case("bmm", (8, 2048, 768), F32, weight=(8, 768, 3072), held_out=True),
+    Case("bmm", (64, 200, 1000), F32, weight=(64, 1000, 360), held_out=True),
+]
+
+
+def _direction(op: str) -> list[Case]:
+    """The same layers, forward or for the gradient of their weights."""
+    cases = []
+    for layer in _CORE_LAYERS + _LAYERS:
+        assert layer.weight
+        params = {key: value for key, value in layer.params.items() if key != "size"}
+        size = {} if op == "conv_forward" else {"size": layer.weight[2:]}
+        cases.append(replace(layer, op=op, params=params | size))
+    return list(_variants(cases, [F32, F16]))
+
+
 SETS = {
     "core": [*_variants(_CORE_MEMORY, [F32, F16]), *_variants(_CORE_LAYERS, [F32])],
     "memory": _MEMORY_TUNED + [replace(case, held_out=True) for case in _MEMORY_HELD_OUT],
     "conv": list(_variants(_CORE_LAYERS + _LAYERS, [F32, F16, BF16])),
+    "forward": _direction("conv_forward"),
+    "weights": _direction("conv_backward_weights"),
+    "bmm": list(_variants(_MATRICES, [F32, F16])),
 }

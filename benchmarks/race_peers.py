@@ -146,7 +146,8 @@ def _bias_backward(case: Case, device: torch.device) -> Peer:
     return lambda dy: (dy.sum(axes),)
 
 
-def _conv_backward_data(case: Case, device: torch.device) -> Peer:
+def _convolution(case: Case, device: torch.device) -> Peer:
+    assert case.weight
     # PyTorch repacks a channels-last 1-D convolution, but runs it in place as a 2-D one of height 1.
     lift = len(case.shape) == 3
     rank = len(case.shape[2:])
@@ -154,17 +155,27 @@ def _conv_backward_data(case: Case, device: torch.device) -> Peer:
     padding = [0] * lift + [case.params["pad_left"]] * rank
     dilation = [1] * lift + [case.params.get("dilation", 1)] * rank
     settings = (None, stride, padding, dilation, False, [0] * len(stride), case.params.get("groups", 1))
-    steps = Input(case.shape, case.dtype, case.layout).steps
-    x = torch.empty_strided(
-        case.shape, steps, dtype=_dtype(case.dtype), device=device
-    )  # for its layout alone
     backward = aten.convolution_backward.default
 
-    def peer(dy: Tensor, w: Tensor) -> tuple[Tensor, ...]:
-        tensors = [tensor.unsqueeze(2) for tensor in (dy, x, w)] if lift else (dy, x, w)
-        return (backward(*tensors, *settings, [True, False, False])[0],)
+    def lifted(*tensors: Tensor) -> list[Tensor]:
+        return [tensor.unsqueeze(2) if lift else tensor for tensor in tensors]
 
-    return peer
+    def stand_in(shape: tuple[int, ...]) -> Tensor:
+        """A tensor that is passed for its shape and layout alone."""
+        steps = Input(shape, case.dtype, case.layout).steps
+        return torch.empty_strided(shape, steps, dtype=_dtype(case.dtype), device=device)
+
+    if case.op == "conv_forward":
+        return lambda x, w: (aten.convolution.default(*lifted(x, w), *settings),)
+    if case.op == CONV:
+        like_x = stand_in(case.shape)
+        return lambda dy, w: (backward(*lifted(dy, like_x, w), *settings, [True, False, False])[0],)
+    like_w = stand_in(case.weight)
+    return lambda dy, x: (backward(*lifted(dy, x, like_w), *settings, [False, True, False])[1],)
+
+
+def _bmm(case: Case, device: torch.device) -> Peer:
+    return lambda x, mat2: (torch.bmm(x, mat2),)
 
 
 _PEERS: Mapping[str, Callable[[Case, torch.device], Peer]] = {
@@ -174,5 +185,8 @@ _PEERS: Mapping[str, Callable[[Case, torch.device], Peer]] = {
     "prelu_backward": _prelu_backward,
     "bias_forward": _bias_forward,
     "bias_backward": _bias_backward,
-    CONV: _conv_backward_data,
+    CONV: _convolution,
+    "conv_forward": _convolution,
+    "conv_backward_weights": _convolution,
+    "bmm": _bmm,
 }

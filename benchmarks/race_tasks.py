@@ -14,7 +14,7 @@ from opsmith.bench import data, measure, timing
 from opsmith.device import current_device
 from opsmith.problem import View
 from opsmith.sizes import solve
-from race_cases import BF16, CONV, F16, F32, Case
+from race_cases import BF16, F16, F32, PRODUCTS, Case
 from race_report import Row
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Entry:
 
     def row(self) -> Row:
         case = self.case
-        return Row(self.set, case.name, case.dtype.name, case.layout, case.held_out, case.op == CONV)
+        return Row(self.set, case.name, case.dtype.name, case.layout, case.held_out, case.op in PRODUCTS)
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ def warm_compiled(entry: Entry) -> None:
 
 
 def compiles(case: Case) -> bool:
-    """torch.compile hands a convolution to the same library as eager mode does."""
-    return case.op != CONV
+    """torch.compile hands a convolution or matrix product to the same library as eager mode does."""
+    return case.op not in PRODUCTS
 
 
 def race(settings: Settings, track: Track, entry: Entry) -> Row:

@@ -169,7 +169,7 @@ class Statements(Expressions):
         if self.chance(40):
             value = self.pick(*wrappers).format(f"({value} + {self.leaf('float', outer)})")
         self.assign("float", self.shuffled(kept) if self.chance(25) else kept, value)
-        self.schedules += [None, "contraction", "contraction"]
+        self.schedules += [None, "contraction", "direct", "tensor"]
 
 
 def scope_of(dims):

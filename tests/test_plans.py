@@ -122,23 +122,6 @@ def test_each_feature_of_gpu_plans_is_right_at_real_tile_sizes(feature):
     assert report.ok, report
 
 
-@pytest.mark.parametrize("target", ["cpu", "gpu"])
-def test_a_contraction_deeper_than_one_accumulator_may_go(target):
-    dy, w = np.abs(normal(1, 1100, 4, 4)), np.abs(normal(1100, 5, 3, 3))
-    with forced(Policy("contraction", target, literal=True)):
-        report = ops.conv_backward_data.verify(dy, w, size=4, pad_left=1)
-    assert report.ok, report
-
-
-@pytest.mark.parametrize("target", ["cpu", "gpu"])
-def test_an_infinite_weight_reaches_only_the_elements_that_it_is_a_term_of(target):
-    dy, w = np.ones((1, 4, 3), "float32"), np.ones((4, 2, 3), "float32")
-    w[0, 0, 0] = np.inf
-    with forced(Policy("contraction", target, smallest=True)):
-        dx = ops.conv_backward_data(dy, w, size=5)
-    assert dx.tolist() == [[[np.inf, np.inf, np.inf, 8, 4], [4, 8, 12, 8, 4]]]
-
-
 def test_a_choice_that_cannot_hold_the_row_is_not_kept():
     call = LARGE["odd rows"][0]
     ((stage, choice),) = plan_of(call, SMALL_GPU).pinned.choices

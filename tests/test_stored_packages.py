@@ -31,11 +31,17 @@ def test_reductions(package, schedule, target):
     assert_allclose(picked, x.var((1, 2))[::-1], rtol=1e-5)
 
 
-@pytest.mark.parametrize("target", ["cpu", "gpu"])
-def test_a_contraction(package, target):
-    with forced(Policy("contraction", target, smallest=True)):
-        y = package.spread(np.float32([[1, 10]]), np.float32([[[1, 2, 3], [4, 5, 6]]]))
+@pytest.mark.filterwarnings("ignore:spread was generated in format 1")
+@pytest.mark.parametrize("schedule", ["contraction", "tensor", "direct"])
+def test_a_contraction(package, schedule):
+    with forced(Policy(schedule, "gpu", smallest=True)):
+        y = package.spread(np.float16([[1, 10]]), np.float16([[[1, 2, 3], [4, 5, 6]]]))
     assert y.tolist() == [[1, 2, 13, 20, 30, 0, 0], [4, 5, 46, 50, 60, 0, 0]]
+
+
+def test_a_contraction_of_the_first_format_advises_a_new_build():
+    with pytest.warns(RuntimeWarning, match="run `codegen build` again"):
+        assert import_package(STORED / "package-1").spread.definition.format == 1
 
 
 def test_a_newer_format_is_refused_with_advice():

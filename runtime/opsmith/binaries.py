@@ -7,7 +7,7 @@ import functools
 import threading
 from typing import TYPE_CHECKING, cast
 
-from opsmith import cache, loader
+from opsmith import cache, loader, ptx
 from opsmith.errors import DeviceError
 
 if TYPE_CHECKING:
@@ -107,4 +107,10 @@ class Compiler:
                     log = str(program.get_build_info(self._device, cl.program_build_info.LOG))
             message = f"A kernel did not build for {self._device.name.strip()}: {error}\n{log}"
             raise DeviceError(message.strip()) from None
+        if edits := ptx.edits(source):
+            try:
+                return self._from_binary(ptx.edited(self._binary(program), edits))
+            except cl.Error as error:
+                name = self._device.name.strip()
+                raise DeviceError(f"A kernel's PTX did not build for {name}: {error}") from None
         return program

@@ -8,8 +8,9 @@ Expressions are text in the spec's own syntax, evaluated by `expressions.evaluat
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -18,10 +19,12 @@ from .expressions import names_in
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-FORMAT = 1
+FORMAT = 2
 
 Kind = Literal["float", "int", "bool"]
-Schedule = Literal["map", "row", "split", "column", "contraction", "scan", "sort", "scatter", "general"]
+Schedule = Literal[
+    "map", "row", "split", "column", "contraction", "tensor", "direct", "scan", "sort", "scatter", "general"
+]
 Level = Literal["reduction", "cross", "row", "element"]
 Role = Literal["input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "fault"]
 Merge = Literal["merge1", "merge2", "merge3", "merge4"]
@@ -232,6 +235,7 @@ class Buffer:
 
 _SUFFIXES = {
     "input": "in",
+    "packed": "packed",
     "output": "out",
     "scratch": "tmp",
     "partials": "partials",
@@ -291,6 +295,20 @@ class Affine:
 
 
 @dataclass(frozen=True)
+class Prologue:
+    """What a spec makes of a contraction's operand, as conditions on `bool` and `choice` params."""
+
+    exact: str = "False"  # it is a factor times a core that the operand's own dtype holds
+    bare: str = "False"  # and that core is the element itself
+    unscaled: str = "False"  # and that factor is 1
+    zero_outside: bool = False
+
+    @property
+    def identity(self) -> str:
+        return f"({self.bare}) and ({self.unscaled})"
+
+
+@dataclass(frozen=True)
 class Contraction:
     """A sum of products of a `left` and a `right` operand, as a matrix product."""
 
@@ -303,6 +321,8 @@ class Contraction:
     columns: tuple[str, ...] = ()  # and those that only the right one has
     equations: Mapping[str, Affine] = field(default_factory=dict)  # solved index -> what must be zero
     padded: bool = False  # whether the left operand has a value outside its bounds
+    prologues: tuple[Prologue, Prologue] = (Prologue(), Prologue())
+    plain_result: str = "False"  # whether the result is the sum; an input's name says whether it is given
 
 
 @dataclass(frozen=True)
@@ -397,12 +417,27 @@ def dump(definition: Definition) -> dict[str, Any]:
 
 
 def check_format(data: Mapping[str, Any]) -> None:
-    if data.get("format") != FORMAT:
+    if data.get("format") not in range(1, FORMAT + 1):
         raise ImportError(
             f"this operator was generated in format {data.get('format')}, but the installed opsmith reads "
-            f"format {FORMAT}: upgrade opsmith, or run `codegen build` again"
+            f"formats up to {FORMAT}: upgrade opsmith, or run `codegen build` again"
         )
 
 
 def load(data: Mapping[str, Any]) -> Definition:
-    return _adapter().validate_python(data)
+    definition = _adapter().validate_python(data)
+    return _from_format_1(definition) if definition.format == 1 else definition
+
+
+def _from_format_1(definition: Definition) -> Definition:
+    """Its contraction kernels rest on macros that are gone. The general ones give the same results."""
+    stages = []
+    for stage in definition.stages:
+        kept = dict(stage.schedules)
+        kept.pop("contraction", None)
+        stages.append(replace(stage, schedules=kept))
+    if any(stage.contraction for stage in stages):
+        name = definition.signature.name
+        message = f"{name} was generated in format 1, so its contractions are slow: run `codegen build` again"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return replace(definition, stages=tuple(stages))

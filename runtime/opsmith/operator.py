@@ -24,7 +24,7 @@ from .staging import Staged, on_host
 from .tune import entries, store, tuner
 from .tune.result import Tuning
 from .verify.check import judge
-from .verify.probe import ensure_verified
+from .verify.probe import verified
 from .verify.report import Report
 
 
@@ -138,9 +138,8 @@ class Operator:
     def current_plan(self, problem: Problem, device: Device) -> Plan:
         """The plan that a call would use now: a forced one, else a tuned one, else the default."""
         rules, path = policy.current.get(), self.tuning_file()
-        if rules is policy.DEFAULT and (tuned := entries.tuned_plan(self, problem, device, path)):
-            return tuned
-        return self.plan(problem, device, rules)
+        tuned = entries.tuned_plan(self, problem, device, path) if rules is policy.DEFAULT else None
+        return tuned if tuned and not tuned.emulates else self.plan(problem, device, rules)
 
     def tuning_file(self) -> str:
         return store.location(self._package)
@@ -169,7 +168,7 @@ class Operator:
         if plan is None:
             plan = self.current_plan(staged.problem, staged.device)
             if mode == "first":
-                ensure_verified(self, plan)
+                plan = verified(self, plan)
         self._plans.put(plan_key, plan)
 
         # Under the lock, no other thread's wait takes an error that belongs to this call.

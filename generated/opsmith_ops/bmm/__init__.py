@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'bmm',
         'inputs': [{'name': 'x', 'shape': 'B... N M'}, {'name': 'mat2', 'shape': 'B... M P'}],
@@ -49,13 +49,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'mat2'},
                 {'role': 'output', 'tensor': 'y'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
             },
@@ -88,6 +101,11 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'m': 'M'},
                 'batch': ['b'],
                 'columns': ['p'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },

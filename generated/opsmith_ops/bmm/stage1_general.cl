@@ -8,7 +8,9 @@
     INPUT(x_in), \
     INPUT(mat2_in), \
     OUTPUT(y_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'bmm_grad',
         'inputs': [
@@ -61,13 +61,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'mat2'},
                 {'role': 'output', 'tensor': 'dx'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
@@ -100,6 +113,11 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'p': 'P'},
                 'batch': ['b'],
                 'columns': ['m'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },
@@ -122,13 +140,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dmat2'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dmat2']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dmat2']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dmat2']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dmat2']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dmat2']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dmat2']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dmat2']}],
             },
@@ -161,6 +192,11 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'n': 'N'},
                 'batch': ['b'],
                 'columns': ['m'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },

@@ -8,7 +8,9 @@
     INPUT(dy_in), \
     INPUT(mat2_in), \
     OUTPUT(dx_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'conv_backward_data',
         'inputs': [{'name': 'dy', 'shape': 'N (G K) P...'}, {'name': 'w', 'shape': '(G K) C R...'}],
@@ -119,13 +119,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'w'},
                 {'role': 'output', 'tensor': 'dx'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
@@ -182,6 +195,16 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'dx_op_is_relu', 'kind': 'bool', 'text': "dx_op == 'relu'"},
                 {'name': 'dx_op_is_scale', 'kind': 'bool', 'text': "dx_op == 'scale'"},
                 {'name': 'dx_scale', 'kind': 'float', 'text': 'dx_scale'},
+                {
+                    'name': 'number',
+                    'kind': 'float',
+                    'text': "1.0 if dy_op == 'relu' else dy_scale if dy_op == 'scale' else 1.0",
+                },
+                {
+                    'name': 'number2',
+                    'kind': 'float',
+                    'text': "1.0 if w_op == 'relu' else w_scale if w_op == 'scale' else 1.0",
+                },
             ],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'dy'},
@@ -202,6 +225,19 @@ DEFINITION: dict[str, Any] = {
                         'factors': {'p': 'stride', 'h': '-1', 'r': 'dilation'},
                     },
                 },
+                'prologues': [
+                    {
+                        'exact': 'True',
+                        'bare': "False if dy_op == 'relu' else True",
+                        'unscaled': "True if dy_op == 'relu' else False if dy_op == 'scale' else True",
+                    },
+                    {
+                        'exact': 'True',
+                        'bare': "False if w_op == 'relu' else True",
+                        'unscaled': "True if w_op == 'relu' else False if w_op == 'scale' else True",
+                    },
+                ],
+                'plain_result': "(False if dx_op == 'relu' else True) and (True if dx_op == 'relu' else False if dx_op == 'scale' else True)",
             },
             'serial': True,
             'magnitudes': [

@@ -13,12 +13,16 @@
 // w_op_is_scale_ARG: w_op == 'scale'
 // dx_op_is_relu_ARG: dx_op == 'relu'
 // dx_op_is_scale_ARG: dx_op == 'scale'
+// number_ARG: 1.0 if dy_op == 'relu' else dy_scale if dy_op == 'scale' else 1.0
+// number2_ARG: 1.0 if w_op == 'relu' else w_scale if w_op == 'scale' else 1.0
 
 #define ARGUMENTS \
     INPUT(dy_in), \
     INPUT(w_in), \
     OUTPUT(dx_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

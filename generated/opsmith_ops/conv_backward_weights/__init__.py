@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'conv_backward_weights',
         'inputs': [{'name': 'dy', 'shape': 'N (G K) P...'}, {'name': 'x', 'shape': 'N (G C) H...'}],
@@ -84,13 +84,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dw'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dw']}],
             },
@@ -133,6 +146,11 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['g'],
                 'columns': ['k'],
                 'padded': True,
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True', 'zero_outside': True},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
             'magnitudes': [

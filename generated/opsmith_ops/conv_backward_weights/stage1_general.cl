@@ -10,7 +10,9 @@
     INPUT(dy_in), \
     INPUT(x_in), \
     OUTPUT(dw_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

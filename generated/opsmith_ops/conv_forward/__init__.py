@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'conv_forward',
         'inputs': [
@@ -92,13 +92,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'w'},
                 {'role': 'output', 'tensor': 'y'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
             },
@@ -154,6 +167,11 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['g'],
                 'columns': ['k'],
                 'padded': True,
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True', 'zero_outside': True},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': "False if activation == 'relu' else False if activation == 'leaky_relu' else False if activation == 'silu' else not bias",
             },
             'serial': True,
             'magnitudes': [

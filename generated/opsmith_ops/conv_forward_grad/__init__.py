@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'conv_forward_grad',
         'inputs': [
@@ -105,13 +105,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'w'},
                 {'role': 'scratch', 'tensor': 'y_part'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['y_part']}],
             },
@@ -159,6 +172,11 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['g'],
                 'columns': ['k'],
                 'padded': True,
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True', 'zero_outside': True},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'not bias',
             },
             'serial': True,
             'magnitudes': [
@@ -236,13 +254,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'dy_part'},
                 {'role': 'input', 'tensor': 'w'},
                 {'role': 'output', 'tensor': 'dx'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
@@ -310,6 +341,11 @@ DEFINITION: dict[str, Any] = {
                         'factors': {'p': 'stride', 'h': '-1', 'r': 'dilation'},
                     },
                 },
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
             'magnitudes': [
@@ -336,13 +372,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'dy_part'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dw'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dw']}],
             },
@@ -385,6 +434,11 @@ DEFINITION: dict[str, Any] = {
                 'batch': ['g'],
                 'columns': ['k'],
                 'padded': True,
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True', 'zero_outside': True},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
             'magnitudes': [

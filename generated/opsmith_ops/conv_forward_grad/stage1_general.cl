@@ -11,7 +11,9 @@
     INPUT(x_in), \
     INPUT(w_in), \
     SCRATCH(y_part_tmp), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

@@ -12,7 +12,9 @@
     SCRATCH(dy_part_tmp), \
     INPUT(w_in), \
     OUTPUT(dx_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

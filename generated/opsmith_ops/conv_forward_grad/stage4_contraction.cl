@@ -10,107 +10,183 @@
     SCRATCH(dy_part_tmp), \
     INPUT(x_in), \
     OUTPUT(dw_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
+
+#define PASSED dy_part_tmp, x_in, dw_out, left_packed, right_packed, partials, taps, args
 
 // dw[g, k, c, r] = sum(dy_part[n, g, k, p] * x[n, g, c, p * stride + r * dilation - pad_left] for n in
 //     N for p in P)
 
-// Lays the right operand out as [batch][panel][tap][k][col], padded with zeros to whole tiles.
-KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
-    const index_t at = (index_t)get_group_id(0) * REPACK_GROUP + get_local_id(0);
-    if (at >= PACKED_SIZE) return;
-    const index_t k = at / TILE_COLS % (SLICES * TILE_DEPTH), line = at / TILE_COLS / (SLICES * TILE_DEPTH);
-    const index_t tap = line % TAP_COUNT, batch = line / TAP_COUNT / PANELS;
-    const index_t col = line / TAP_COUNT % PANELS * TILE_COLS + at % TILE_COLS;
-    acc_t value = 0;
-    if (k < DEPTH && col < COLS) {
-        const acc_t element = dy_part_tmp_GIVEN ? READ(dy_part_tmp, RIGHT_AT(tap, k, col)) : REAL(0.0);
-        value = element;
-    }
-    packed[at] = value;
+// What an element of x_in gives to a product.
+HELPER acc_t left_factor(const args_t args, const JOIN(x_in_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = !inside ? REAL(0.0) : JOIN(x_in_TYPE, _unpack)(bits);
+    return element;
 }
 
+// What an element of dy_part_tmp gives to a product.
+HELPER acc_t right_factor(const args_t args, const JOIN(dy_part_tmp_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = dy_part_tmp_GIVEN ? JOIN(dy_part_tmp_TYPE, _unpack)(bits) : REAL(0.0);
+    return element;
+}
+
+// Finishes and stores LANES results, given their sums.
+HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col, const totals_t *totals) {
+    const bool whole = true;
+    VECTOR(dw_result);
+    FOR_LANES {
+        const acc_t total = totals->lanes[lane];
+        const acc_t dw_ = total;
+        SET_LANE(dw_result, dw_);
+    }
+    STORE(dw_result);
+}
+
+#if REDOES
+// One sum, term by term.
+HELPER acc_t plain_sum(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
+    const long g_ = GET_INDEX(g);
+    const long k_ = GET_INDEX(k);
+    const long c_ = GET_INDEX(c);
+    const long r_ = GET_INDEX(r);
+    UNFLATTEN_LANE(r_axes_, r_, R_RANK, R_ARG, r_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long n_ = 0; n_ < N_ARG; n_++) {
+        for (long p_ = 0; p_ < P_size_ARG; p_++) {
+            UNFLATTEN(p_axes_, p_, R_RANK, P_ARG);
+            index_t dy_part_at_ = dy_part_tmp_BASE;
+            dy_part_at_ += (index_t)n_ * dy_part_tmp_STEP0(0);
+            dy_part_at_ += (index_t)g_ * dy_part_tmp_STEP1(0);
+            dy_part_at_ += (index_t)k_ * dy_part_tmp_STEP2(0);
+            FOR_AXES(axis_, R_RANK) {
+                dy_part_at_ += (index_t)p_axes_[axis_] * dy_part_tmp_STEP3(axis_);
+            }
+            const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
+            index_t x_at_ = x_in_BASE;
+            bool x_inside_ = true;
+            x_at_ += (index_t)n_ * x_in_STEP0(0);
+            x_at_ += (index_t)g_ * x_in_STEP1(0);
+            x_at_ += (index_t)c_ * x_in_STEP2(0);
+            FOR_AXES(axis2_, R_RANK) {
+                const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
+                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
+                x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
+            }
+            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_part_ * x_));
+        }
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}
+
+HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
+    totals_t totals = {{0}};
+    ROLLED for (int redone = 0; redone < LANES; redone++) {
+        const acc_t total = plain_sum(PASSED, batch, phase, row + ALONG_ROWS * redone, col + !ALONG_ROWS * redone);
+        FOR_ALL_LANES totals.lanes[lane] = lane == redone ? total : totals.lanes[lane];
+    }
+    conclude(PASSED, batch, phase, row, col, &totals);
+}
+#endif
+
+#if left_COPIED || right_COPIED
+// Copies operands into an order in which `multiply` can read whole vectors.
+KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
+    local acc_t turned[REPACK_AREA + 64];
+    const index_t tile = get_group_id(0);
+#if left_COPIED
+    if (tile < left_TILES) READ_TILE(left, tile);
+#endif
+#if right_COPIED
+    if (tile >= left_TILES) READ_TILE(right, tile - left_TILES);
+#endif
+    if (REPACK_GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE);
+#if left_COPIED
+    if (tile < left_TILES) WRITE_TILE(left, tile);
+#endif
+#if right_COPIED
+    if (tile >= left_TILES) WRITE_TILE(right, tile - left_TILES);
+#endif
+}
+#endif
+
 KERNEL(GROUP) void multiply(ARGUMENTS) {
-    LOCAL_TILES;
-    const uint item = get_local_id(0);
-    const uint across = ROWS_FIRST ? item / TEAMS : item % TEAM, down = ROWS_FIRST ? item % TEAMS : item / TEAM;
-    const index_t group = get_group_id(0);
-    const index_t panel = group % PANELS, phase = group / PANELS % PHASES;
-    const index_t top = group / PANELS / PHASES % STRIPS * TILE_ROWS, batch = group / PANELS / PHASES / STRIPS;
-    LOCATE_LEFT_RUNS;
-    PRODUCTS;
+    local acc_t shared[SHARED_BYTES / sizeof(acc_t)] __attribute__((aligned(32)));
+    LOCATE_ITEM;
+    LOCATE_UNIT((index_t)get_group_id(0));
+    LOCATE_TURNS;
+    LOCATE_PLACES(left, top, ROWS);
+    LOCATE_PLACES(right, start, COLS);
+    OPEN_SUMS;
 
-    // Each turn fetches one slice of a tap while it multiplies the slice before.
-    const index_t turns = (taps[phase + 1] - taps[phase]) * SLICES;
-    for (index_t turn = 0, entry = taps[phase], slice = 0; turn <= turns; turn++) {
-        FETCHED(x_in);
-        if (turn < turns) FETCH_SLICE(x_in);
-        if (turn > 0) MULTIPLY_SLICE(~turn & 1);
+    // Each turn fetches one slice while it multiplies the slice before.
+    ROLLED for (index_t turn = 0; turn <= turns; turn++) {
+        FETCHED(left);
+        FETCHED(right);
         if (turn < turns) {
-            FOR_FETCHED {
-                const acc_t element = !LEFT_INSIDE ? REAL(0.0) : LEFT_LANE(x_in);
-                STAGE_LEFT(turn & 1, element);
-            }
-            STAGE_RIGHT(turn & 1);
-            if (++slice == SLICES) slice = 0, entry++;
+            FETCH_SLICE(left, turn);
+            FETCH_SLICE(right, turn);
         }
-        SYNCHRONISE;
+        if (turn > 0) MULTIPLY_SLICE(turn - 1);
+        if (turn < turns) {
+            STAGE_SLICE(left, turn);
+            STAGE_SLICE(right, turn);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
+    CLOSE_SUMS;
 
-    RESULTS;
-    const bool full = false;
     bool suspect = false;
-    FOR_RESULT_VECTORS {
-        VECTOR(dw_result);
-        FOR_LANES {
-            const acc_t total = RESULT_LANE;
-            suspect |= total != total;
-            const acc_t dw_ = total;
-            SET_LANE(dw_result, dw_);
-        }
-        STORE(dw_result);
-    }
-
-#if EXCLUDING
-    // A term that an equation excludes was multiplied as a zero, which gives NaN with an infinite factor.
-    if (suspect) FOR_RESULT_ELEMENTS {
-        const long g_ = GET_INDEX(g);
-        const long k_ = GET_INDEX(k);
-        const long c_ = GET_INDEX(c);
-        const long r_ = GET_INDEX(r);
-        UNFLATTEN_LANE(r_axes_, r_, R_RANK, R_ARG, r_ALIGNMENT);
-        START(sum_f, sum_of_terms);
-        for (long n_ = 0; n_ < N_ARG; n_++) {
-            for (long p_ = 0; p_ < P_size_ARG; p_++) {
-                UNFLATTEN(p_axes_, p_, R_RANK, P_ARG);
-                index_t dy_part_at_ = dy_part_tmp_BASE;
-                dy_part_at_ += (index_t)n_ * dy_part_tmp_STEP0(0);
-                dy_part_at_ += (index_t)g_ * dy_part_tmp_STEP1(0);
-                dy_part_at_ += (index_t)k_ * dy_part_tmp_STEP2(0);
-                FOR_AXES(axis_, R_RANK) {
-                    dy_part_at_ += (index_t)p_axes_[axis_] * dy_part_tmp_STEP3(axis_);
-                }
-                const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
-                index_t x_at_ = x_in_BASE;
-                bool x_inside_ = true;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)g_ * x_in_STEP1(0);
-                x_at_ += (index_t)c_ * x_in_STEP2(0);
-                FOR_AXES(axis2_, R_RANK) {
-                    const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
-                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
-                    x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
-                }
-                const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_part_ * x_));
+    FOR_PASSES(UNROLL) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        STAGE_SUMS;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        FOR_STAGED_VECTORS(UNROLL_SOME) {
+            LOCATE_STAGED_VECTOR;
+            if (exists) {
+                totals_t totals;
+                totals.whole = *(local const totals_vector *)(shared + staged_at);
+                DELIVER(totals);
             }
         }
-        END(sum_f, sum_of_terms);
-        const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dw_ = sum_;
-        PUT(dw_result, dw_);
+    }
+#if REDOES && !SPLIT
+    if (suspect) FOR_PASSES(ROLLED) FOR_STAGED_VECTORS(ROLLED) {
+        LOCATE_STAGED_VECTOR;
+        if (exists) redo(PASSED, batch, phase, row, col);
     }
 #endif
 }
+
+#if SPLIT
+// Adds the parts of each sum, in a fixed order.
+KERNEL(FINISH_GROUP) void finish(ARGUMENTS) {
+    local totals_vector shared[FINISHERS > 1 ? FINISH_GROUP : 1];
+    const uint item = get_local_id(0), abreast = FINISH_GROUP / FINISHERS;
+    const index_t nth = ((index_t)get_group_id(0) * abreast + item % abreast) * LANES;
+    totals_t totals;
+    totals.whole = 0;
+    if (nth < RESULT_COUNT) UNROLL_SOME for (index_t part = item / abreast; part < PARTS; part += FINISHERS) {
+        totals.whole += *PARTIALS_AT(part, nth);
+    }
+#if FINISHERS > 1
+    shared[item] = totals.whole;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < abreast) for (int other = 1; other < FINISHERS; other++) totals.whole += shared[item + other * abreast];
+#endif
+    if (item < abreast && nth < RESULT_COUNT) {
+        const index_t batch = nth / (ROWS * COLS) / PHASES, phase = nth / (ROWS * COLS) % PHASES;
+        const index_t row = ALONG_ROWS ? nth % ROWS : nth / COLS % ROWS, col = ALONG_ROWS ? nth / ROWS % COLS : nth % COLS;
+        if (!RESULT_EXISTS(row, col)) return;
+        conclude(PASSED, batch, phase, row, col, &totals);
+#if REDOES
+        if (is_suspect(&totals)) redo(PASSED, batch, phase, row, col);
+#endif
+    }
+}
+#endif

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'conv_transpose',
         'inputs': [
@@ -86,13 +86,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'w'},
                 {'role': 'output', 'tensor': 'y'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
             },
@@ -165,6 +178,11 @@ DEFINITION: dict[str, Any] = {
                         'factors': {'h': 'stride', 'p': '-1', 'r': 'dilation'},
                     },
                 },
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'not bias',
             },
             'serial': True,
             'magnitudes': [

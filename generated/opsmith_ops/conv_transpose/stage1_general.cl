@@ -13,7 +13,9 @@
     INPUT(x_in), \
     INPUT(w_in), \
     OUTPUT(y_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

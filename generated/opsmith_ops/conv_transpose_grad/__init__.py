@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'conv_transpose_grad',
         'inputs': [
@@ -98,13 +98,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'w'},
                 {'role': 'output', 'tensor': 'dx'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
@@ -152,6 +165,11 @@ DEFINITION: dict[str, Any] = {
                         'factors': {'p': '1', 'h': '-stride', 'r': '-dilation'},
                     },
                 },
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
             'magnitudes': [
@@ -177,13 +195,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dw'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dw']}],
             },
@@ -231,6 +262,11 @@ DEFINITION: dict[str, Any] = {
                         'factors': {'p': '1', 'h': '-stride', 'r': '-dilation'},
                     },
                 },
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
             'magnitudes': [

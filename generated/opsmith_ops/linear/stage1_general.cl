@@ -9,7 +9,9 @@
     INPUT(x_in), \
     INPUT(weight_in), \
     OUTPUT(y_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

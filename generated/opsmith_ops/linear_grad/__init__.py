@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'linear_grad',
         'inputs': [
@@ -62,13 +62,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'weight'},
                 {'role': 'output', 'tensor': 'dx'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
@@ -98,6 +111,11 @@ DEFINITION: dict[str, Any] = {
                 'right_indices': ['o', 'i'],
                 'summed': {'o': 'O'},
                 'columns': ['i'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },
@@ -120,13 +138,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dweight'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dweight']}],
             },
@@ -156,6 +187,11 @@ DEFINITION: dict[str, Any] = {
                 'right_indices': ['n', 'i'],
                 'summed': {'n': 'N'},
                 'columns': ['i'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },

@@ -9,94 +9,170 @@
     INPUT(dy_in), \
     INPUT(x_in), \
     OUTPUT(dweight_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
+#define PASSED dy_in, x_in, dweight_out, left_packed, right_packed, partials, taps, args
+
 // dweight[o, i] = sum(dy[n, o] * x[n, i] for n in N)
 
-// Lays the right operand out as [batch][panel][tap][k][col], padded with zeros to whole tiles.
-KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
-    const index_t at = (index_t)get_group_id(0) * REPACK_GROUP + get_local_id(0);
-    if (at >= PACKED_SIZE) return;
-    const index_t k = at / TILE_COLS % (SLICES * TILE_DEPTH), line = at / TILE_COLS / (SLICES * TILE_DEPTH);
-    const index_t tap = line % TAP_COUNT, batch = line / TAP_COUNT / PANELS;
-    const index_t col = line / TAP_COUNT % PANELS * TILE_COLS + at % TILE_COLS;
-    acc_t value = 0;
-    if (k < DEPTH && col < COLS) {
-        const acc_t element = READ(x_in, RIGHT_AT(tap, k, col));
-        value = element;
-    }
-    packed[at] = value;
+// What an element of dy_in gives to a product.
+HELPER acc_t left_factor(const args_t args, const JOIN(dy_in_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = dy_in_GIVEN ? JOIN(dy_in_TYPE, _unpack)(bits) : REAL(0.0);
+    return element;
 }
 
+// What an element of x_in gives to a product.
+HELPER acc_t right_factor(const args_t args, const JOIN(x_in_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = JOIN(x_in_TYPE, _unpack)(bits);
+    return element;
+}
+
+// Finishes and stores LANES results, given their sums.
+HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col, const totals_t *totals) {
+    const bool whole = true;
+    VECTOR(dweight_result);
+    FOR_LANES {
+        const acc_t total = totals->lanes[lane];
+        const acc_t dweight_ = total;
+        SET_LANE(dweight_result, dweight_);
+    }
+    STORE(dweight_result);
+}
+
+#if REDOES
+// One sum, term by term.
+HELPER acc_t plain_sum(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
+    const long o_ = GET_INDEX(o);
+    const long i_ = GET_INDEX(i);
+    START(sum_f, sum_of_terms);
+    for (long n_ = 0; n_ < N_size_ARG; n_++) {
+        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        index_t dy_at_ = dy_in_BASE;
+        FOR_AXES(axis_, N_RANK) {
+            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+        }
+        dy_at_ += (index_t)o_ * dy_in_STEP1(0);
+        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+        index_t x_at_ = x_in_BASE;
+        FOR_AXES(axis2_, N_RANK) {
+            x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
+        }
+        x_at_ += (index_t)i_ * x_in_STEP1(0);
+        const acc_t x_ = READ(x_in, x_at_);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}
+
+HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
+    totals_t totals = {{0}};
+    ROLLED for (int redone = 0; redone < LANES; redone++) {
+        const acc_t total = plain_sum(PASSED, batch, phase, row + ALONG_ROWS * redone, col + !ALONG_ROWS * redone);
+        FOR_ALL_LANES totals.lanes[lane] = lane == redone ? total : totals.lanes[lane];
+    }
+    conclude(PASSED, batch, phase, row, col, &totals);
+}
+#endif
+
+#if left_COPIED || right_COPIED
+// Copies operands into an order in which `multiply` can read whole vectors.
+KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
+    local acc_t turned[REPACK_AREA + 64];
+    const index_t tile = get_group_id(0);
+#if left_COPIED
+    if (tile < left_TILES) READ_TILE(left, tile);
+#endif
+#if right_COPIED
+    if (tile >= left_TILES) READ_TILE(right, tile - left_TILES);
+#endif
+    if (REPACK_GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE);
+#if left_COPIED
+    if (tile < left_TILES) WRITE_TILE(left, tile);
+#endif
+#if right_COPIED
+    if (tile >= left_TILES) WRITE_TILE(right, tile - left_TILES);
+#endif
+}
+#endif
+
 KERNEL(GROUP) void multiply(ARGUMENTS) {
-    LOCAL_TILES;
-    const uint item = get_local_id(0);
-    const uint across = ROWS_FIRST ? item / TEAMS : item % TEAM, down = ROWS_FIRST ? item % TEAMS : item / TEAM;
-    const index_t group = get_group_id(0);
-    const index_t panel = group % PANELS, phase = group / PANELS % PHASES;
-    const index_t top = group / PANELS / PHASES % STRIPS * TILE_ROWS, batch = group / PANELS / PHASES / STRIPS;
-    LOCATE_LEFT_RUNS;
-    PRODUCTS;
+    local acc_t shared[SHARED_BYTES / sizeof(acc_t)] __attribute__((aligned(32)));
+    LOCATE_ITEM;
+    LOCATE_UNIT((index_t)get_group_id(0));
+    LOCATE_TURNS;
+    LOCATE_PLACES(left, top, ROWS);
+    LOCATE_PLACES(right, start, COLS);
+    OPEN_SUMS;
 
-    // Each turn fetches one slice of a tap while it multiplies the slice before.
-    const index_t turns = (taps[phase + 1] - taps[phase]) * SLICES;
-    for (index_t turn = 0, entry = taps[phase], slice = 0; turn <= turns; turn++) {
-        FETCHED(dy_in);
-        if (turn < turns) FETCH_SLICE(dy_in);
-        if (turn > 0) MULTIPLY_SLICE(~turn & 1);
+    // Each turn fetches one slice while it multiplies the slice before.
+    ROLLED for (index_t turn = 0; turn <= turns; turn++) {
+        FETCHED(left);
+        FETCHED(right);
         if (turn < turns) {
-            FOR_FETCHED {
-                const acc_t element = dy_in_GIVEN ? LEFT_LANE(dy_in) : REAL(0.0);
-                STAGE_LEFT(turn & 1, element);
-            }
-            STAGE_RIGHT(turn & 1);
-            if (++slice == SLICES) slice = 0, entry++;
+            FETCH_SLICE(left, turn);
+            FETCH_SLICE(right, turn);
         }
-        SYNCHRONISE;
+        if (turn > 0) MULTIPLY_SLICE(turn - 1);
+        if (turn < turns) {
+            STAGE_SLICE(left, turn);
+            STAGE_SLICE(right, turn);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
+    CLOSE_SUMS;
 
-    RESULTS;
-    const bool full = false;
     bool suspect = false;
-    FOR_RESULT_VECTORS {
-        VECTOR(dweight_result);
-        FOR_LANES {
-            const acc_t total = RESULT_LANE;
-            suspect |= total != total;
-            const acc_t dweight_ = total;
-            SET_LANE(dweight_result, dweight_);
+    FOR_PASSES(UNROLL) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        STAGE_SUMS;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        FOR_STAGED_VECTORS(UNROLL_SOME) {
+            LOCATE_STAGED_VECTOR;
+            if (exists) {
+                totals_t totals;
+                totals.whole = *(local const totals_vector *)(shared + staged_at);
+                DELIVER(totals);
+            }
         }
-        STORE(dweight_result);
     }
-
-#if EXCLUDING
-    // A term that an equation excludes was multiplied as a zero, which gives NaN with an infinite factor.
-    if (suspect) FOR_RESULT_ELEMENTS {
-        const long o_ = GET_INDEX(o);
-        const long i_ = GET_INDEX(i);
-        START(sum_f, sum_of_terms);
-        for (long n_ = 0; n_ < N_size_ARG; n_++) {
-            UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
-            index_t dy_at_ = dy_in_BASE;
-            FOR_AXES(axis_, N_RANK) {
-                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
-            }
-            dy_at_ += (index_t)o_ * dy_in_STEP1(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t x_at_ = x_in_BASE;
-            FOR_AXES(axis2_, N_RANK) {
-                x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
-            }
-            x_at_ += (index_t)i_ * x_in_STEP1(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
-        }
-        END(sum_f, sum_of_terms);
-        const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dweight_ = sum_;
-        PUT(dweight_result, dweight_);
+#if REDOES && !SPLIT
+    if (suspect) FOR_PASSES(ROLLED) FOR_STAGED_VECTORS(ROLLED) {
+        LOCATE_STAGED_VECTOR;
+        if (exists) redo(PASSED, batch, phase, row, col);
     }
 #endif
 }
+
+#if SPLIT
+// Adds the parts of each sum, in a fixed order.
+KERNEL(FINISH_GROUP) void finish(ARGUMENTS) {
+    local totals_vector shared[FINISHERS > 1 ? FINISH_GROUP : 1];
+    const uint item = get_local_id(0), abreast = FINISH_GROUP / FINISHERS;
+    const index_t nth = ((index_t)get_group_id(0) * abreast + item % abreast) * LANES;
+    totals_t totals;
+    totals.whole = 0;
+    if (nth < RESULT_COUNT) UNROLL_SOME for (index_t part = item / abreast; part < PARTS; part += FINISHERS) {
+        totals.whole += *PARTIALS_AT(part, nth);
+    }
+#if FINISHERS > 1
+    shared[item] = totals.whole;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < abreast) for (int other = 1; other < FINISHERS; other++) totals.whole += shared[item + other * abreast];
+#endif
+    if (item < abreast && nth < RESULT_COUNT) {
+        const index_t batch = nth / (ROWS * COLS) / PHASES, phase = nth / (ROWS * COLS) % PHASES;
+        const index_t row = ALONG_ROWS ? nth % ROWS : nth / COLS % ROWS, col = ALONG_ROWS ? nth / ROWS % COLS : nth % COLS;
+        if (!RESULT_EXISTS(row, col)) return;
+        conclude(PASSED, batch, phase, row, col, &totals);
+#if REDOES
+        if (is_suspect(&totals)) redo(PASSED, batch, phase, row, col);
+#endif
+    }
+}
+#endif

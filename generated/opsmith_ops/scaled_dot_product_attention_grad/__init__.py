@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 1,
+    'format': 2,
     'signature': {
         'name': 'scaled_dot_product_attention_grad',
         'inputs': [
@@ -104,13 +104,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'query'},
                 {'role': 'input', 'tensor': 'key'},
                 {'role': 'scratch', 'tensor': 'dot'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dot']}],
             },
@@ -147,6 +160,11 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'e': 'E'},
                 'batch': ['b', 'g'],
                 'columns': ['s'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },
@@ -274,13 +292,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'value'},
                 {'role': 'scratch', 'tensor': 'dshare'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dshare']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dshare']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dshare']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dshare']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dshare']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dshare']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dshare']}],
             },
@@ -317,6 +348,11 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'v': 'V'},
                 'batch': ['b', 'g'],
                 'columns': ['s'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },
@@ -486,13 +522,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'ddot'},
                 {'role': 'input', 'tensor': 'key'},
                 {'role': 'output', 'tensor': 'dquery'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dquery']}],
             },
@@ -529,6 +578,11 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'s': 'S'},
                 'batch': ['b', 'g'],
                 'columns': ['e'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },
@@ -551,13 +605,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'ddot'},
                 {'role': 'input', 'tensor': 'query'},
                 {'role': 'output', 'tensor': 'dkey'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dkey']}],
             },
@@ -595,6 +662,11 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'k': 'K', 'l': 'L'},
                 'batch': ['b', 'g'],
                 'columns': ['e'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },
@@ -617,13 +689,26 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'scratch', 'tensor': 'share'},
                 {'role': 'output', 'tensor': 'dvalue'},
-                {'role': 'packed'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
                 {'role': 'taps'},
             ],
             'schedules': {
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
                 ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dvalue']}],
             },
@@ -661,6 +746,11 @@ DEFINITION: dict[str, Any] = {
                 'summed': {'k': 'K', 'l': 'L'},
                 'batch': ['b', 'g'],
                 'columns': ['s'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
             },
             'serial': True,
         },

@@ -8,7 +8,9 @@
     INPUT(query_in), \
     INPUT(key_in), \
     SCRATCH(dot_tmp), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

@@ -8,7 +8,9 @@
     INPUT(dy_in), \
     INPUT(value_in), \
     SCRATCH(dshare_tmp), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

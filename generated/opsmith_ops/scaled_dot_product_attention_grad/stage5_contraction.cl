@@ -8,102 +8,178 @@
     SCRATCH(ddot_tmp), \
     INPUT(key_in), \
     OUTPUT(dquery_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
+#define PASSED ddot_tmp, key_in, dquery_out, left_packed, right_packed, partials, taps, args
+
 // dquery[b, g, k, l, e] = sum(ddot[b, g, k, l, s] * key[b, g, s, e] for s in S)
 
-// Lays the right operand out as [batch][panel][tap][k][col], padded with zeros to whole tiles.
-KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
-    const index_t at = (index_t)get_group_id(0) * REPACK_GROUP + get_local_id(0);
-    if (at >= PACKED_SIZE) return;
-    const index_t k = at / TILE_COLS % (SLICES * TILE_DEPTH), line = at / TILE_COLS / (SLICES * TILE_DEPTH);
-    const index_t tap = line % TAP_COUNT, batch = line / TAP_COUNT / PANELS;
-    const index_t col = line / TAP_COUNT % PANELS * TILE_COLS + at % TILE_COLS;
-    acc_t value = 0;
-    if (k < DEPTH && col < COLS) {
-        const acc_t element = READ(key_in, RIGHT_AT(tap, k, col));
-        value = element;
-    }
-    packed[at] = value;
+// What an element of ddot_tmp gives to a product.
+HELPER acc_t left_factor(const args_t args, const JOIN(ddot_tmp_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = JOIN(ddot_tmp_TYPE, _unpack)(bits);
+    return element;
 }
 
+// What an element of key_in gives to a product.
+HELPER acc_t right_factor(const args_t args, const JOIN(key_in_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = JOIN(key_in_TYPE, _unpack)(bits);
+    return element;
+}
+
+// Finishes and stores LANES results, given their sums.
+HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col, const totals_t *totals) {
+    const bool whole = true;
+    VECTOR(dquery_result);
+    FOR_LANES {
+        const acc_t total = totals->lanes[lane];
+        const acc_t dquery_ = total;
+        SET_LANE(dquery_result, dquery_);
+    }
+    STORE(dquery_result);
+}
+
+#if REDOES
+// One sum, term by term.
+HELPER acc_t plain_sum(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
+    const long b_ = GET_INDEX(b);
+    const long g_ = GET_INDEX(g);
+    const long k_ = GET_INDEX(k);
+    const long l_ = GET_INDEX(l);
+    const long e_ = GET_INDEX(e);
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long s_ = 0; s_ < S_ARG; s_++) {
+        index_t ddot_at_ = ddot_tmp_BASE;
+        FOR_AXES(axis_, B_RANK) {
+            ddot_at_ += (index_t)b_axes_[axis_] * ddot_tmp_STEP0(axis_);
+        }
+        ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
+        ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
+        ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
+        ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
+        const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
+        index_t key_at_ = key_in_BASE;
+        FOR_AXES(axis2_, B_RANK) {
+            key_at_ += (index_t)b_axes_[axis2_] * key_in_STEP0(axis2_);
+        }
+        key_at_ += (index_t)g_ * key_in_STEP1(0);
+        key_at_ += (index_t)s_ * key_in_STEP2(0);
+        key_at_ += (index_t)e_ * key_in_STEP3(0);
+        const acc_t key_ = READ(key_in, key_at_);
+        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * key_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}
+
+HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
+    totals_t totals = {{0}};
+    ROLLED for (int redone = 0; redone < LANES; redone++) {
+        const acc_t total = plain_sum(PASSED, batch, phase, row + ALONG_ROWS * redone, col + !ALONG_ROWS * redone);
+        FOR_ALL_LANES totals.lanes[lane] = lane == redone ? total : totals.lanes[lane];
+    }
+    conclude(PASSED, batch, phase, row, col, &totals);
+}
+#endif
+
+#if left_COPIED || right_COPIED
+// Copies operands into an order in which `multiply` can read whole vectors.
+KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
+    local acc_t turned[REPACK_AREA + 64];
+    const index_t tile = get_group_id(0);
+#if left_COPIED
+    if (tile < left_TILES) READ_TILE(left, tile);
+#endif
+#if right_COPIED
+    if (tile >= left_TILES) READ_TILE(right, tile - left_TILES);
+#endif
+    if (REPACK_GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE);
+#if left_COPIED
+    if (tile < left_TILES) WRITE_TILE(left, tile);
+#endif
+#if right_COPIED
+    if (tile >= left_TILES) WRITE_TILE(right, tile - left_TILES);
+#endif
+}
+#endif
+
 KERNEL(GROUP) void multiply(ARGUMENTS) {
-    LOCAL_TILES;
-    const uint item = get_local_id(0);
-    const uint across = ROWS_FIRST ? item / TEAMS : item % TEAM, down = ROWS_FIRST ? item % TEAMS : item / TEAM;
-    const index_t group = get_group_id(0);
-    const index_t panel = group % PANELS, phase = group / PANELS % PHASES;
-    const index_t top = group / PANELS / PHASES % STRIPS * TILE_ROWS, batch = group / PANELS / PHASES / STRIPS;
-    LOCATE_LEFT_RUNS;
-    PRODUCTS;
+    local acc_t shared[SHARED_BYTES / sizeof(acc_t)] __attribute__((aligned(32)));
+    LOCATE_ITEM;
+    LOCATE_UNIT((index_t)get_group_id(0));
+    LOCATE_TURNS;
+    LOCATE_PLACES(left, top, ROWS);
+    LOCATE_PLACES(right, start, COLS);
+    OPEN_SUMS;
 
-    // Each turn fetches one slice of a tap while it multiplies the slice before.
-    const index_t turns = (taps[phase + 1] - taps[phase]) * SLICES;
-    for (index_t turn = 0, entry = taps[phase], slice = 0; turn <= turns; turn++) {
-        FETCHED(ddot_tmp);
-        if (turn < turns) FETCH_SLICE(ddot_tmp);
-        if (turn > 0) MULTIPLY_SLICE(~turn & 1);
+    // Each turn fetches one slice while it multiplies the slice before.
+    ROLLED for (index_t turn = 0; turn <= turns; turn++) {
+        FETCHED(left);
+        FETCHED(right);
         if (turn < turns) {
-            FOR_FETCHED {
-                const acc_t element = LEFT_LANE(ddot_tmp);
-                STAGE_LEFT(turn & 1, element);
-            }
-            STAGE_RIGHT(turn & 1);
-            if (++slice == SLICES) slice = 0, entry++;
+            FETCH_SLICE(left, turn);
+            FETCH_SLICE(right, turn);
         }
-        SYNCHRONISE;
+        if (turn > 0) MULTIPLY_SLICE(turn - 1);
+        if (turn < turns) {
+            STAGE_SLICE(left, turn);
+            STAGE_SLICE(right, turn);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
+    CLOSE_SUMS;
 
-    RESULTS;
-    const bool full = false;
     bool suspect = false;
-    FOR_RESULT_VECTORS {
-        VECTOR(dquery_result);
-        FOR_LANES {
-            const acc_t total = RESULT_LANE;
-            suspect |= total != total;
-            const acc_t dquery_ = total;
-            SET_LANE(dquery_result, dquery_);
+    FOR_PASSES(UNROLL) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        STAGE_SUMS;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        FOR_STAGED_VECTORS(UNROLL_SOME) {
+            LOCATE_STAGED_VECTOR;
+            if (exists) {
+                totals_t totals;
+                totals.whole = *(local const totals_vector *)(shared + staged_at);
+                DELIVER(totals);
+            }
         }
-        STORE(dquery_result);
     }
-
-#if EXCLUDING
-    // A term that an equation excludes was multiplied as a zero, which gives NaN with an infinite factor.
-    if (suspect) FOR_RESULT_ELEMENTS {
-        const long b_ = GET_INDEX(b);
-        const long g_ = GET_INDEX(g);
-        const long k_ = GET_INDEX(k);
-        const long l_ = GET_INDEX(l);
-        const long e_ = GET_INDEX(e);
-        UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
-        START(sum_f, sum_of_terms);
-        for (long s_ = 0; s_ < S_ARG; s_++) {
-            index_t ddot_at_ = ddot_tmp_BASE;
-            FOR_AXES(axis_, B_RANK) {
-                ddot_at_ += (index_t)b_axes_[axis_] * ddot_tmp_STEP0(axis_);
-            }
-            ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
-            ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
-            ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
-            ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
-            const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
-            index_t key_at_ = key_in_BASE;
-            FOR_AXES(axis2_, B_RANK) {
-                key_at_ += (index_t)b_axes_[axis2_] * key_in_STEP0(axis2_);
-            }
-            key_at_ += (index_t)g_ * key_in_STEP1(0);
-            key_at_ += (index_t)s_ * key_in_STEP2(0);
-            key_at_ += (index_t)e_ * key_in_STEP3(0);
-            const acc_t key_ = READ(key_in, key_at_);
-            ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * key_));
-        }
-        END(sum_f, sum_of_terms);
-        const acc_t sum_ = sum_f_result(sum_of_terms_state);
-        const acc_t dquery_ = sum_;
-        PUT(dquery_result, dquery_);
+#if REDOES && !SPLIT
+    if (suspect) FOR_PASSES(ROLLED) FOR_STAGED_VECTORS(ROLLED) {
+        LOCATE_STAGED_VECTOR;
+        if (exists) redo(PASSED, batch, phase, row, col);
     }
 #endif
 }
+
+#if SPLIT
+// Adds the parts of each sum, in a fixed order.
+KERNEL(FINISH_GROUP) void finish(ARGUMENTS) {
+    local totals_vector shared[FINISHERS > 1 ? FINISH_GROUP : 1];
+    const uint item = get_local_id(0), abreast = FINISH_GROUP / FINISHERS;
+    const index_t nth = ((index_t)get_group_id(0) * abreast + item % abreast) * LANES;
+    totals_t totals;
+    totals.whole = 0;
+    if (nth < RESULT_COUNT) UNROLL_SOME for (index_t part = item / abreast; part < PARTS; part += FINISHERS) {
+        totals.whole += *PARTIALS_AT(part, nth);
+    }
+#if FINISHERS > 1
+    shared[item] = totals.whole;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < abreast) for (int other = 1; other < FINISHERS; other++) totals.whole += shared[item + other * abreast];
+#endif
+    if (item < abreast && nth < RESULT_COUNT) {
+        const index_t batch = nth / (ROWS * COLS) / PHASES, phase = nth / (ROWS * COLS) % PHASES;
+        const index_t row = ALONG_ROWS ? nth % ROWS : nth / COLS % ROWS, col = ALONG_ROWS ? nth / ROWS % COLS : nth % COLS;
+        if (!RESULT_EXISTS(row, col)) return;
+        conclude(PASSED, batch, phase, row, col, &totals);
+#if REDOES
+        if (is_suspect(&totals)) redo(PASSED, batch, phase, row, col);
+#endif
+    }
+}
+#endif

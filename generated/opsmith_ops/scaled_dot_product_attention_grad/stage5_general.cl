@@ -8,7 +8,9 @@
     SCRATCH(ddot_tmp), \
     INPUT(key_in), \
     OUTPUT(dquery_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

@@ -9,7 +9,9 @@
     SCRATCH(ddot_tmp), \
     INPUT(query_in), \
     OUTPUT(dkey_out), \
-    PACKED(packed), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 

@@ -1,135 +1,211 @@
-// The loops of a contraction. A work-group computes TILE_ROWS x TILE_COLS results for one `batch` and `phase`,
-// and a work-item HEIGHT rows of STEPS vectors.
+// What the schedules of a contraction share.
 //
-// The sum runs over taps, and over DEPTH values of `k` for each. A tap fixes the summed indices that shift the
-// left operand's coordinates. Rows of one phase share the taps that solve their equations, so no tap is wasted.
-// `taps` holds where each phase's entries begin, then for each entry: the tap, its shift of the left offset,
-// and its shift of each of the CHECKS coordinates. Out of range, the first EXCLUDING of those drop the term,
-// and the others read the left operand's padding.
-
-#define TILE_ROWS (HEIGHT * TEAMS)
-#define TILE_VECTORS (STEPS * TEAM)
-#define TILE_COLS (TILE_VECTORS * LANES)
-#define ENTRY(field) taps[PHASES + 1 + entry * (2 + CHECKS) + (field)]
-#define FOR_CHECKS UNROLL for (int check = 0; check < CHECKS; check++)
-#define FOR_TILE UNROLL for (int i = 0; i < HEIGHT; i++) UNROLL for (int j = 0; j < STEPS; j++)
-
-typedef union { acc_t lanes[LANES]; acc_vector whole; } acc_union;
-
-// A work-item's rows come in bands, so that each band is one vector in local memory.
-#define BANDED (HEIGHT % LANES == 0)
-#define BAND (BANDED ? LANES : 1)
-#define TILE_ROW(i) (((i) / BAND * TEAMS + down) * BAND + (i) % BAND)
-#define TILE_COL(j) (((j) / LANES * TEAM + across) * LANES + (j) % LANES)
-
-// A lone work-item reads the right operand where it lies.
-#define LOCAL_TILES \
-    local acc_t left_stage[2][TILE_DEPTH][TILE_ROWS + BANDED * LANES] __attribute__((aligned(sizeof(acc_vector)))); \
-    local acc_vector right_stage[2][GROUP > 1 ? TILE_DEPTH * TILE_VECTORS : 1]; \
-    global const acc_vector *right_slice = 0, *right_before = 0
-#define SYNCHRONISE if (GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE)
-
-// Each work-item fetches RUNS runs of LANES neighbouring `k`. Work-items lie as the left operand does in memory.
-#define ALL_RUNS (TILE_ROWS * TILE_DEPTH / LANES)
-#define RUNS ((ALL_RUNS + GROUP - 1) / GROUP)
-#define RUN (item + run * GROUP)
-#define RUN_ROW (DEPTH_FIRST ? RUN / (TILE_DEPTH / LANES) : RUN % TILE_ROWS)
-#define RUN_K ((DEPTH_FIRST ? RUN % (TILE_DEPTH / LANES) : RUN / TILE_ROWS) * LANES)
-#define FOR_RUNS UNROLL_STEPS for (int run = 0; run < RUNS; run++) if (ALL_RUNS % GROUP == 0 || RUN < ALL_RUNS)
-#define K_EXISTS(k) (!SHALLOW || slice * TILE_DEPTH + (k) < DEPTH)
-
-#define RIGHT_SIZE (TILE_DEPTH * TILE_VECTORS)
-#define RIGHT_RUNS (GROUP > 1 ? (RIGHT_SIZE + GROUP - 1) / GROUP : 0)
-#define FOR_RIGHT_RUNS UNROLL for (int run = 0; run < RIGHT_RUNS; run++) if (RIGHT_SIZE % GROUP == 0 || RUN < RIGHT_SIZE)
-
-// A row past the end stands in for row 0. Its results are never stored.
-#define LOCATE_LEFT_RUNS \
-    index_t run_offsets[RUNS], run_coordinates[RUNS][CHECKS + 1]; \
-    FOR_RUNS { \
-        const index_t row = ROW_EXISTS(top + RUN_ROW) ? top + RUN_ROW : 0; \
-        run_offsets[run] = LEFT_AT(row); \
-        FOR_CHECKS run_coordinates[run][check] = COORDINATE(check, row); \
-    }
-
-#define FETCHED(buffer) \
-    VECTOR_OF(buffer##_TYPE) left_runs[RUNS]; \
-    bool run_counts[RUNS], run_inside[RUNS]; \
-    acc_vector right_runs[RIGHT_RUNS + 1]; \
-    right_before = right_slice
-
-#define FETCH_SLICE(buffer) \
-    { \
-        FOR_RUNS { \
-            bool counts = true, inside = true; \
-            FOR_CHECKS { \
-                const bool within = run_coordinates[run][check] + ENTRY(2 + check) < LIMIT(check); \
-                if (check < EXCLUDING) counts &= within; else inside &= within; \
-            } \
-            run_counts[run] = counts, run_inside[run] = inside; \
-            const index_t start = run_offsets[run] + ENTRY(1), k = slice * TILE_DEPTH + RUN_K; \
-            const bool wanted = buffer##_GIVEN && counts && inside; \
-            left_runs[run] = ZEROS(buffer##_TYPE); \
-            if (LEFT_MODE == ALIGNED) { \
-                if (wanted && K_EXISTS(RUN_K)) \
-                    JOIN(buffer##_TYPE, _load)(&left_runs[run], buffer + (index_t)(start + DEPTH_AT(k))); \
-            } else if (wanted) FOR_ALL_LANES if (K_EXISTS(RUN_K + lane)) \
-                SET_BITS(left_runs[run], buffer##_, buffer[start + DEPTH_AT(k + lane)]); \
-        } \
-        const index_t line = ((batch * PANELS + panel) * TAP_COUNT + ENTRY(0)) * SLICES + slice; \
-        right_slice = (global const acc_vector *)packed + line * RIGHT_SIZE; \
-        FOR_RIGHT_RUNS right_runs[run] = right_slice[RUN]; \
-    }
-
-#define FOR_FETCHED FOR_RUNS FOR_ALL_LANES
-#define LEFT_LANE(buffer) JOIN(buffer##_TYPE, _unpack)(GET_BITS(left_runs[run], buffer##_))
-#define LEFT_INSIDE run_inside[run]
-#define STAGE_LEFT(side, value) \
-    left_stage[side][RUN_K + lane][RUN_ROW] = run_counts[run] && K_EXISTS(RUN_K + lane) ? (value) : 0
-#define STAGE_RIGHT(side) FOR_RIGHT_RUNS right_stage[side][RUN] = right_runs[run]
-
-// A long sum is banked every SPILL turns, which bounds its depth. The bank stays out of the registers.
-#define PRODUCTS \
-    acc_vector products[HEIGHT][STEPS]; \
-    volatile acc_vector bank[HEIGHT][STEPS]; \
-    FOR_TILE products[i][j] = 0; \
-    if (SPILL) FOR_TILE bank[i][j] = 0
-
-#define MULTIPLY_SLICE(side) \
-    { \
-        UNROLL_STEPS for (int k = 0; k < TILE_DEPTH; k++) { \
-            acc_t lefts[HEIGHT]; \
-            acc_vector rights[STEPS]; \
-            UNROLL for (int i = 0; i < HEIGHT; i += BAND) { \
-                local const acc_t *from = &left_stage[side][k][TILE_ROW(i)]; \
-                acc_union band; \
-                if (BANDED) band.whole = *(local const acc_vector *)from; else band.lanes[0] = *from; \
-                UNROLL for (int lane = 0; lane < BAND; lane++) lefts[i + lane] = band.lanes[lane]; \
-            } \
-            UNROLL for (int j = 0; j < STEPS; j++) { \
-                const int at = k * TILE_VECTORS + j * TEAM + across; \
-                rights[j] = GROUP > 1 ? right_stage[side][at] : right_before[at]; \
-            } \
-            FOR_TILE products[i][j] += lefts[i] * rights[j]; \
-        } \
-        if (SPILL && turn % (SPILL + !SPILL) == 0) FOR_TILE bank[i][j] += products[i][j], products[i][j] = 0; \
-    }
-
-#define RESULTS \
-    acc_union results[HEIGHT][STEPS]; \
-    FOR_TILE results[i][j].whole = SPILL ? bank[i][j] + products[i][j] : products[i][j]
+// A result has a `batch`, a `phase`, a `row` and a `col`, and is a sum over terms. Each operand is a *side*,
+// whose *places* are the rows for the left one and the cols for the right one. Its quantity 0 is the offset of an
+// element, and quantities 1 to CHECKS are coordinates that may be out of range. The first EXCLUDING of those then
+// drop the term, and the others read the operand's padding. Each quantity is a share of the place plus a share of
+// the term.
+//
+// Where TABLED, the terms of a phase are DEPTH values of `k` for each of its taps. `taps` holds where each phase's
+// entries begin, and then the entries, with a column for each quantity.
 
 #undef COL
 #define COL col
-#define AT_RESULT(i, j) \
-    for (index_t row = top + TILE_ROW(i), col = panel * TILE_COLS + TILE_COL(j), active = ROW_EXISTS(row), once = 1; \
-         once; once = 0)
 
-#define FOR_RESULT_VECTORS \
-    UNROLL_STEPS for (int i = 0; i < HEIGHT; i += ALONG_ROWS ? LANES : 1) \
-        UNROLL_STEPS for (int j = 0; j < STEPS * LANES; j += ALONG_ROWS ? 1 : LANES) \
-            AT_RESULT(i, j) FOR_WHOLE_THEN_PARTIAL IF_VECTOR_EXISTS
-#define RESULT_LANE (ALONG_ROWS ? results[i + lane][j / LANES].lanes[j % LANES] : results[i][j / LANES].lanes[lane])
+#if WIDTH == 1
+typedef acc_t acc_vector;
+#elif DOUBLE
+typedef JOIN(double, WIDTH) acc_vector;
+#else
+typedef JOIN(float, WIDTH) acc_vector;
+#endif
+typedef union { acc_t lanes[WIDTH]; acc_vector whole; } acc_union;
+typedef TOTALS totals_vector __attribute__((aligned(LANES * sizeof(acc_t) < 16 ? LANES * sizeof(acc_t) : 16)));
+typedef union { acc_t lanes[LANES]; totals_vector whole; } totals_t;
 
-#define FOR_RESULT_ELEMENTS \
-    ROLLED for (int nth = 0; nth < HEIGHT * STEPS * LANES; nth++) \
-        AT_RESULT(nth % HEIGHT, nth / HEIGHT) if (active && col < COLS)
+// A *run* is GRAIN neighbouring elements, which move in one access.
+#define DECLARE_RUN(stem, type) \
+    typedef JOIN(type, _bits) stem##_bits; \
+    typedef stem##_RUN stem##_run __attribute__((aligned(stem##_ALIGNMENT)))
+#define IN_RUN(stem, run, lane) ((private stem##_bits *)&(run))[lane]
+#define IN_PAIR(stem, run, lane) (ushort)(((private uint *)&(run))[(lane) / 2] >> (lane) % 2 * 16)
+#define IN_RUN_SET(stem, run, lane, bits) IN_RUN(stem, run, lane) = (bits)
+#define IN_PAIR_SET(stem, run, lane, bits) ((private uint *)&(run))[(lane) / 2] |= (uint)(bits) << (lane) % 2 * 16
+#define RUN_LANE(stem, run, lane) stem##_LANE(stem, run, lane)
+#define SET_RUN_LANE(stem, run, lane, bits) JOIN(stem##_LANE, _SET)(stem, run, lane, bits)
+#define FOR_GRAIN(stem) UNROLL for (int lane = 0; lane < stem##_GRAIN; lane++)
+
+DECLARE_RUN(left, left_TYPE);
+DECLARE_RUN(right, right_TYPE);
+#define ADDRESS(side, offset) ((global const side##_bits *)side##_BUFFER + (index_t)(offset))
+#define LOAD_RUN(side, offset) (*(global const side##_run *)ADDRESS(side, offset))
+
+// What a stored element gives to a product. A run that is not read holds zeros, which may be right as they are.
+#define FACTOR(side, bits, counts, inside) \
+    (side##_KEEPS_ZERO ? (acc_t)JOIN(side##_TYPE, _unpack)(bits) : (counts) ? side##_factor(args, bits, inside) : 0)
+
+#define LOCATE_UNIT(unit) \
+    const index_t batch = BATCH_OF(unit), phase = PHASE_OF(unit), part = PART_OF(unit); \
+    const index_t top = STRIP_OF(unit) * TILE_ROWS, start = PANEL_OF(unit) * TILE_COLS; \
+    const index_t first_entry = TABLED ? taps[phase] : 0; \
+    const index_t terms = TABLED ? (taps[phase + 1] - first_entry) * DEPTH : DEPTH
+
+#define FOR_QUANTITIES(side) UNROLL for (int nth = 0; nth <= side##_CHECKS; nth++)
+#define OF_TERM(side, nth, term) \
+    (TABLED ? side##_OF_K(nth, (term) % DEPTH) + \
+                  taps[PHASES + 1 + (first_entry + (term) / DEPTH) * COLUMNS + side##_COLUMN + (nth)] \
+            : side##_OF_K(nth, term))
+
+// A place past the end stands in for place 0. Its results are never stored.
+#define LOCATE_PLACE(side, shares, place, end) \
+    FOR_QUANTITIES(side) shares[nth] = side##_OF_PLACE(nth, (place) < (end) ? (place) : 0)
+
+// Declares the `offset` of an element, whether its term `counts`, and whether it lies `inside` its operand.
+#define LOCATE_ELEMENT(side, of_place, of_term, exists) \
+    const index_t offset = of_place[0] + of_term[0]; \
+    bool counts = exists, inside = true; \
+    FOR_QUANTITIES(side) if (nth) { \
+        const bool within = of_place[nth] + of_term[nth] < side##_LIMIT(nth); \
+        if (nth <= side##_EXCLUDING) counts &= within; else inside &= within; \
+    }
+
+// ---- Slices. Each turn, a work-group brings TILE_DEPTH terms of both sides into local memory.
+//
+// Its work-items lie as a side does in memory, and each takes PLACES places at TERMS terms.
+
+#define LOCATE_TURNS \
+    const index_t all_turns = (terms + TILE_DEPTH - 1) / TILE_DEPTH; \
+    const index_t first_turn = SPLIT ? (index_t)((ulong)all_turns * part / PARTS) : 0; \
+    const index_t turns = SPLIT ? (index_t)((ulong)all_turns * (part + 1) / PARTS) - first_turn : all_turns
+
+#define OWN_PLACE(side) (side##_ALONG_TERMS ? item / side##_TERM_LANES : item % side##_PLACE_LANES * side##_GRAIN)
+#define OWN_TERM(side) (side##_ALONG_TERMS ? item % side##_TERM_LANES * side##_GRAIN : item / side##_PLACE_LANES)
+#define PLACE_STEP(side) (side##_PLACE_LANES * (side##_ALONG_TERMS ? 1 : side##_GRAIN))
+#define TERM_STEP(side) (side##_TERM_LANES * (side##_ALONG_TERMS ? side##_GRAIN : 1))
+#define SLICE_PLACE(side) (OWN_PLACE(side) + p * PLACE_STEP(side))
+#define SLICE_TERM(side) (OWN_TERM(side) + t * TERM_STEP(side))
+#define FOR_PLACES(side) \
+    UNROLL for (int p = 0; p < side##_PLACES; p++) \
+        if ((p + 1) * PLACE_STEP(side) <= side##_SIZE || SLICE_PLACE(side) < side##_SIZE)
+#define FOR_TERMS(side) \
+    UNROLL for (int t = 0; t < side##_TERMS; t++) \
+        if ((t + 1) * TERM_STEP(side) <= TILE_DEPTH || SLICE_TERM(side) < TILE_DEPTH)
+
+#define LOCATE_PLACES(side, first, end) \
+    index_t side##_places[side##_PLACES][side##_CHECKS + 1]; \
+    UNROLL for (int p = 0; p < side##_PLACES; p++) LOCATE_PLACE(side, side##_places[p], (first) + SLICE_PLACE(side), end)
+
+// Runs `action` on each of the work-item's runs of a slice. EVEN slices need locating only once.
+#define EACH_RUN_OF_SLICE(side, turn, action) \
+    FOR_TERMS(side) { \
+        const index_t opening = (first_turn + (turn)) * TILE_DEPTH; \
+        const bool exists = EVEN || opening + SLICE_TERM(side) < terms; \
+        const index_t term = EVEN || !exists ? opening : opening + SLICE_TERM(side); \
+        index_t of_term[side##_CHECKS + 1]; \
+        FOR_QUANTITIES(side) of_term[nth] = OF_TERM(side, nth, term) + (EVEN ? SLICE_TERM(side) * side##_INNER(nth) : 0); \
+        FOR_PLACES(side) { \
+            LOCATE_ELEMENT(side, side##_places[p], of_term, exists); \
+            action; \
+        } \
+    }
+
+// ---- Results. They are staged in local memory, PASS_ROWS rows at a time, and leave in the output's order.
+
+#define STAGED_INNER (ALONG_ROWS ? PASS_ROWS : TILE_COLS)
+#define STAGED_OUTER (ALONG_ROWS ? TILE_COLS : PASS_ROWS)
+#define STAGED_AT(down, across) \
+    (ALONG_ROWS ? (across) * (PASS_ROWS + PITCH_PADDING) + (down) : (down) * (TILE_COLS + PITCH_PADDING) + (across))
+#define FOR_PASSES(how) how for (int pass = 0; pass < TILE_ROWS / PASS_ROWS; pass++)
+
+#define AT_MOST(a, b) ((a) < (b) ? (a) : (b))
+#define LINE_VECTORS (STAGED_INNER / LANES)
+#define LINE_ITEMS \
+    AT_MOST(GROUP & -GROUP, LINE_VECTORS > 16 ? 32 : LINE_VECTORS > 8 ? 16 : LINE_VECTORS > 4 ? 8 : LINE_VECTORS > 2 ? 4 : LINE_VECTORS)
+#if EFFORT == 2
+#define UNROLL_SOME _Pragma("unroll 4")
+#else
+#define UNROLL_SOME ROLLED
+#endif
+#define FOR_STAGED_VECTORS(how) \
+    ROLLED for (uint inner = item % LINE_ITEMS * LANES; inner < STAGED_INNER; inner += LINE_ITEMS * LANES) \
+        how for (uint line = 0; line < STAGED_OUTER; line += GROUP / LINE_ITEMS)
+#define LOCATE_STAGED_VECTOR \
+    const uint outer = line + item / LINE_ITEMS, staged_at = outer * (STAGED_INNER + PITCH_PADDING) + inner; \
+    const index_t row = top + pass * PASS_ROWS + (ALONG_ROWS ? inner : outer); \
+    const index_t col = start + (ALONG_ROWS ? outer : inner); \
+    const bool exists = (STAGED_OUTER % (GROUP / LINE_ITEMS) == 0 || outer < STAGED_OUTER) && RESULT_EXISTS(row, col)
+
+// Partial sums lie as [part][batch][phase], and then in the order in which results leave.
+#define PARTIALS_AT(part, nth) ((global totals_vector *)((global acc_t *)partials + (part) * RESULT_COUNT + (nth)))
+#define RESULT_NUMBER ((batch * PHASES + phase) * ROWS * COLS + (ALONG_ROWS ? col * ROWS + row : row * COLS + col))
+#if SPLIT
+#define DELIVER(totals) *PARTIALS_AT(part, RESULT_NUMBER) = totals.whole
+#else
+#define DELIVER(totals) conclude(PASSED, batch, phase, row, col, &totals), suspect |= is_suspect(&totals)
+#endif
+
+// A term that does not count was multiplied as a zero, which gives NaN with an infinite factor. A factor that was
+// moved out of the sum can also make or hide an overflow. Such sums are done again, term by term.
+#ifndef SCALED
+#define SCALED 0
+#endif
+#define REDOES (GUESSES || SCALED)
+
+HELPER bool is_suspect(const totals_t *totals) {
+    bool found = false;
+    FOR_ALL_LANES found |= SCALED ? !(fabs(totals->lanes[lane]) < INFINITY) : totals->lanes[lane] != totals->lanes[lane];
+    return found;
+}
+
+// ---- Repacking. A work-group transposes a tile of TALL lines by WIDE spots through local memory.
+
+#define LOCATE_COPY(side, tile) \
+    const index_t across = (side##_PADDED + side##_WIDE - 1) / side##_WIDE; \
+    const index_t first_line = (tile) / across * side##_TALL, first_spot = (tile) % across * side##_WIDE
+#define FOR_TILE_RUNS(count) \
+    UNROLL_STEPS for (uint turn = 0; turn < ((count) + REPACK_GROUP - 1) / REPACK_GROUP; turn++)
+#define TURNED(side, line, spot) turned[(spot) * (side##_TALL + 1) + (line)]
+
+#define READ_TILE(side, tile) \
+    { \
+        LOCATE_COPY(side, tile); \
+        FOR_TILE_RUNS(side##_TALL * side##_WIDE / side##_source_GRAIN) { \
+            const uint nth = get_local_id(0) + turn * REPACK_GROUP, tall = side##_TALL / side##_source_GRAIN; \
+            const uint down = side##_ALONG_LINES ? nth % tall * side##_source_GRAIN : nth / side##_WIDE; \
+            const uint along = side##_ALONG_LINES ? nth / tall : nth % side##_WIDE; \
+            const index_t line = first_line + down, spot = first_spot + along; \
+            const bool has = nth < tall * side##_WIDE && line < side##_LINES && side##_HAS(line, spot); \
+            side##_source_run run = 0; \
+            if (has && side##_source_GIVEN) run = *(global const side##_source_run *)(side##_SOURCE + side##_FROM(line, spot)); \
+            if (nth < tall * side##_WIDE) FOR_GRAIN(side##_source) \
+                TURNED(side, down + lane, along) = has ? side##_factor(args, RUN_LANE(side##_source, run, lane), true) : 0; \
+        } \
+    }
+
+#define WRITE_TILE(side, tile) \
+    { \
+        LOCATE_COPY(side, tile); \
+        FOR_TILE_RUNS(side##_TALL * side##_WIDE / side##_target_GRAIN) { \
+            const uint nth = get_local_id(0) + turn * REPACK_GROUP, wide = side##_WIDE / side##_target_GRAIN; \
+            const uint down = nth / wide, along = nth % wide * side##_target_GRAIN; \
+            const index_t line = first_line + down, spot = first_spot + along; \
+            if (down < side##_TALL && line < side##_LINES && spot < side##_PADDED) { \
+                side##_target_run run = 0; \
+                FOR_GRAIN(side##_target) \
+                    SET_RUN_LANE(side##_target, run, lane, JOIN(side##_TYPE, _pack)(TURNED(side, down, along + lane))); \
+                global side##_bits *copy = (global side##_bits *)side##_packed; \
+                *(global side##_target_run *)(copy + (index_t)(side##_TO(line) + side##_ACROSS(spot))) = run; \
+            } \
+        } \
+    }
+
+#if left_COPIED
+DECLARE_RUN(left_source, left_source_TYPE);
+DECLARE_RUN(left_target, left_TYPE);
+#else
+#define left_TILES 0
+#endif
+#if right_COPIED
+DECLARE_RUN(right_source, right_source_TYPE);
+DECLARE_RUN(right_target, right_TYPE);
+#endif

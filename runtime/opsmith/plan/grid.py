@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ..device import Device
 from ..dtypes import Array
 from ..model import Access, Buffer
+from ..tensor_cores import Instructions
 from .nest import Loop, Walk, runs
 from .policy import Choice, Policy, Target
 from .prelude import Prelude
@@ -33,6 +34,7 @@ class Limits:
     nvidia: int  # the generation of its instructions, or 0 for another make
     intel: bool
     smallest: bool
+    tensor_cores: Instructions | None = None
 
     @classmethod
     def of(cls, device: Device, policy: Policy) -> Limits:
@@ -127,9 +129,11 @@ def define_accesses(
     along: str | None = None,
     origin: Walk | None = None,
     homes: Homes | None = None,
+    lanes: int | None = None,
 ) -> None:
     """The offset macro of each access, and how its vectors lie if they run `along` a role."""
     nest, choice = prelude.nest, prelude.choice
+    lanes = lanes or choice.lanes
     others = [loop for role, loops in roles.items() if role != along for loop in loops]
     for access in nest.stage.accesses:
         name = access.name
@@ -141,12 +145,12 @@ def define_accesses(
             terms.insert(0, prelude.argument(f"{source.name}_base", walk.base))
         prelude.offset(f"{name}_AT(row, col)", terms)
         if walk and not access.buffer:
-            _define_index(prelude, name, walk, roles[along] if along else (), choice.lanes, origin)
+            _define_index(prelude, name, walk, roles[along] if along else (), lanes, origin)
         if not (access.buffer and source):
             continue
         mode, keep = "SCATTERED" if walk else "UNUSED", "STREAMED"
         if walk and along:
-            mode = lane_mode(walk, roles[along], others, choice.lanes, origin)
+            mode = lane_mode(walk, roles[along], others, lanes, origin)
             if mode == "ALIGNED" and choice.target == "cpu":
                 mode = "CONTIGUOUS"
             # A whole team reads what is pinned, so no member may be about to overwrite it.

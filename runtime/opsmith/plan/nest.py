@@ -205,6 +205,12 @@ class Nest:
         return [walk for walk, _ in walks]
 
     @property
+    def target(self) -> Walk:
+        """The walk over the first thing that the stage stores."""
+        stored = self.writes | self.exports
+        return next(walk for a, walk in self.walks.items() if a.buffer and a.buffer.tensor in stored)
+
+    @property
     def lead(self) -> Walk:
         return self.ranked[0] if self.ranked else Walk(0, {}, self.problem.acc.itemsize)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import ambient
+from .. import ambient, tensor_cores
 from .. import arrays as device_arrays
 from ..arrays import DeviceArray
 from ..buffers import Buffer as Memory
@@ -109,6 +109,15 @@ class Plan:
     def flops(self) -> int:
         """The operations of its contractions."""
         return sum(step.flops for step in self.steps)
+
+    @property
+    def on_tensor_cores(self) -> bool:
+        return any(step.choice.schedule == "tensor" for step in self.steps)
+
+    @property
+    def emulates(self) -> bool:
+        """Whether it stands in for tensor cores that the device lacks, which is slow and only for tests."""
+        return self.on_tensor_cores and not tensor_cores.of(self.device)
 
     def describe(self) -> str:
         return "; ".join(f"{step.stage.name}: {step.choice}" for step in self.steps)

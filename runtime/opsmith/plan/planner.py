@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
-from .. import dtypes
+from .. import dtypes, tensor_cores
 from ..device import Device
 from ..errors import DeviceError
+from ..headers import header
 from ..model import Definition, Schedule, Stage
 from ..problem import Problem
-from . import heuristics, products, scans, scatters, sorts, taps, walking
+from . import heuristics, products, scans, scatters, sorts, walking
 from .grid import Grid, Limits
 from .nest import Nest, count
 from .plan import KernelFile, Launch, Plan, Step
@@ -35,7 +36,11 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
         raise DeviceError(
             f"{device.name} has no float64, which {names} asks for. Use float32, or another device."
         )
-    grids = _cover(definition, problem, Limits.of(device, policy), policy)
+    limits = Limits.of(device, policy)
+    narrow = any(view.dtype.itemsize == 2 for view in problem.views.values())
+    if narrow and policy.tensor_cores and any("tensor" in stage.schedules for stage in definition.stages):
+        limits = replace(limits, tensor_cores=tensor_cores.of(device))
+    grids = _cover(definition, problem, limits, policy)
     return Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
 
 
@@ -73,19 +78,18 @@ def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bo
 
 def _grids(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Grid]:
     """The legal ways to run a stage, best first."""
-    product = taps.analyse(nest)
-    for choice in _choices(nest, product, limits, policy):
+    for choice in _choices(nest, limits, policy):
         if sole := _SOLE.get(choice.schedule):
             if sole.is_legal(nest, choice, limits):
                 yield sole.grid(nest, choice, limits)
-        elif choice.schedule != "contraction":
-            if walking.is_legal(nest, choice, limits):
-                yield walking.grid(nest, choice, limits)
-        elif product and products.is_legal(nest, product, choice, limits):
-            yield products.grid(nest, product, choice, limits)
+        elif choice.schedule in products.SCHEDULES:
+            if grid := products.grid(nest, choice, limits):
+                yield grid
+        elif walking.is_legal(nest, choice, limits):
+            yield walking.grid(nest, choice, limits)
 
 
-def _choices(nest: Nest, product: taps.Product | None, limits: Limits, policy: Policy) -> Iterator[Choice]:
+def _choices(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Choice]:
     stage = nest.stage
     yield from (
         choice for name, choice in policy.choices if name == stage.name and choice.schedule in stage.schedules
@@ -93,8 +97,7 @@ def _choices(nest: Nest, product: taps.Product | None, limits: Limits, policy: P
     literal = policy.literal
     if literal is None:
         elements = max(math.prod(view.shape) for view in nest.problem.views.values())
-        terms = count(nest.loops) * count(product.roles["k"] + product.roles["tap"]) if product else 0
-        literal = max(elements, terms // 16) >= LITERAL_FROM
+        literal = max(elements, products.multiplications(nest) // 16) >= LITERAL_FROM
     # The smallest plans for CPUs are for tests, which so cover 64-bit offsets without huge tensors.
     wide = nest.reach >= 2**31 or (limits.smallest and limits.target == "cpu")
     base = Choice("general", limits.target, literal, wide)
@@ -104,13 +107,11 @@ def _choices(nest: Nest, product: taps.Product | None, limits: Limits, policy: P
             yield _SOLE[name].choose(nest, replace(base, schedule=name), replace(limits, smallest=True))
             return
     schedules: list[Schedule | None] = [policy.schedule, *heuristics.preference(nest, limits)]
-    if product and (
-        policy.schedule == "contraction" or (policy.schedule != "general" and products.pays(product))
-    ):
-        yield products.choose(nest, product, replace(base, schedule="contraction"), limits)
+    if policy.schedule != "general":
+        yield from itertools.islice(products.choices(nest, base, limits, policy.schedule), policy.rank, None)
     schedules += stage.schedules if nest.crosses else ()
     for schedule in schedules if count(nest.loops) else ():
-        if schedule and schedule in stage.schedules and schedule != "contraction":
+        if schedule and schedule in stage.schedules and schedule not in products.SCHEDULES:
             yield heuristics.choose(nest, replace(base, schedule=schedule), limits)
     if "general" in stage.schedules:
         yield heuristics.choose(nest, base, limits)
@@ -120,7 +121,7 @@ def _step(grid: Grid, folder: Path) -> Step:
     nest, choice = grid.prelude.nest, grid.prelude.choice
     stage = nest.stage
     file = KernelFile.read(folder / stage.file(choice.schedule))
-    source = "".join([grid.prelude.text(), *map(_header, grid.headers), "#line 1\n", file.text])
+    source = "".join([grid.prelude.text(), *map(header, grid.headers), "#line 1\n", file.text])
     needed = {value.name for value in nest.values}
     launches = tuple(
         Launch(kernel.name, *grid.shapes[kernel.shape])
@@ -139,8 +140,3 @@ def _step(grid: Grid, folder: Path) -> Step:
         grid.flops,
         nest.borrowed,
     )
-
-
-@cache
-def _header(name: str) -> str:
-    return (Path(__file__).parent.parent / "opencl" / name).read_text("utf-8")

@@ -31,7 +31,7 @@ class Choice:
     looped: bool = False  # whether a CPU gets the lanes as a loop, and not unrolled
     peel: bool = False  # whether each row's vectors start at an aligned address before it
     arrange: bool = False  # whether reused inputs are first copied into the order of the walk
-    fold: int = 1  # innermost cols that the column schedule treats as rows
+    fold: int = 1  # innermost cols that the column schedule treats as rows; on tensor cores, a bundle's size
     turns: int = 1  # the most rows that a team takes, where it also sums across them
     interleave: bool = False  # whether neighbouring work-items belong to different teams
     fill: int = 1  # the work-groups for each compute unit that partial results are spread over
@@ -39,6 +39,13 @@ class Choice:
     finishers: int = 1  # work-items that merge the partial results of one row; 0 if it has only one part
     height: int = 1  # rows in a work-item's tile of a contraction
     depth: int = 1  # terms that a contraction stages, or a scatter loads, at once
+    stages: int = 1  # the slices of that depth that tensor cores keep in local memory
+    parts: int = 1  # into which a contraction's sums are split
+    banked: bool = False  # whether those are set aside now and then, which bounds their depth
+    merged: bool = False  # whether the phases of a strided transpose count as cols
+    batch_as_cols: bool = False  # whether vectors run along the indices that both operands have
+    arrange_left: bool = False  # whether the left operand is repacked; `arrange` is for the right one
+    warpgroups: bool = False  # whether tensor cores get instructions for 128 work-items, and not for 32
 
     @property
     def group(self) -> int:
@@ -65,11 +72,18 @@ class Choice:
         return self.lanes - 1 if self.peel else 0
 
     @property
+    def tile(self) -> tuple[int, int]:
+        """The rows and cols of a contraction's results that one unit of its grid takes."""
+        rows, cols = self.height * self.teams, self.lanes * self.steps
+        if self.schedule == "tensor":
+            return 64 * rows, cols
+        return (rows * self.blocks, cols) if self.schedule == "direct" else (rows, cols * self.team)
+
+    @property
     def tiles(self) -> tuple[int, ...]:
         """The element counts at which the loops split."""
-        if self.schedule == "contraction":
-            width = self.lanes * self.steps
-            counts = {self.lanes, self.depth, self.height * self.teams, width * self.team}
+        if self.schedule in ("contraction", "tensor", "direct"):
+            counts = {self.lanes, self.depth, *self.tile}
         else:
             down = self.teams * (self.lanes if self.along_rows or self.schedule == "scatter" else 1)
             counts = {self.lanes, down, down * self.turns, self.pitch, self.pitch * self.steps, self.capacity}
@@ -95,6 +109,8 @@ class Policy:
     smallest: bool = False  # the smallest tiles, so that small tensors cross every boundary
     max_group: int | None = None  # limits below the device's own
     local_bytes: int | None = None
+    rank: int = 0  # how many of a contraction's most promising choices are passed over
+    tensor_cores: bool = True  # whether they may be used
     choices: tuple[tuple[str, Choice], ...] = ()  # by stage; each is used where it is legal
 
 

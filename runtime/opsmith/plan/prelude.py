@@ -107,8 +107,6 @@ class Prelude:
         lines = ["#pragma OPENCL EXTENSION cl_khr_fp64 : enable"] if acc == "double" else []
         lines.append(f"typedef {'long' if self.choice.wide else 'int'} short_t;")
         lines += [f"typedef {acc} acc_t;", f"typedef {_TYPES[self.index_type.name]} index_t;"]
-        if self.choice.schedule == "contraction":
-            lines.append(f"typedef {acc}{self.choice.lanes} acc_vector;")
         fields = [f"    {_TYPES[value.dtype.name]} {name};" for name, value in self.arguments().items()]
         return "\n".join([*lines, "typedef struct {", *fields, "} args_t;", *self._lines, ""])
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 MARGIN = 1.02
 # The neighbours of a plan that is this much slower than the best are not worth a try.
 HOPELESS = 1.3
+# The planner ranks a contraction's choices by estimates, and this many of them get a try.
+RUNNERS_UP = 8
 
 
 @dataclass(frozen=True)
@@ -80,15 +82,17 @@ class Search:
         for plan in itertools.chain(known, map(self._plan, self._policies())):
             # The choices alone are stored, so they alone must give the plan.
             pinned = self._plan(Policy(choices=plan.pinned.choices))
-            if not self._starves(pinned):
+            if not (self._starves(pinned) or pinned.emulates):
                 yield Candidate(pinned, 0)
 
     def _policies(self) -> Iterator[Policy]:
-        """Sizes compiled in, each schedule, and each fusion the other way."""
+        """Sizes compiled in, each schedule, a contraction's runners-up, and each fusion the other way."""
         definition = self._op.definition
         yield Policy(literal=True)
         for schedule in dict.fromkeys(name for stage in definition.stages for name in stage.schedules):
             yield Policy(schedule=schedule)
+        if any(step.stage.contraction for step in self._default.steps):
+            yield from (Policy(literal=True, rank=rank) for rank in range(1, RUNNERS_UP))
         for fusion in definition.fusions:
             choices = dict(self._default.pinned.choices)
             first, second = fusion.replaces

@@ -53,7 +53,7 @@ def judge(
 def expect(op: Operator, plan: Plan, inputs: Mapping[str, Array]) -> dict[str, Ball]:
     """The reference's value and radius for each output of a plan."""
     problem = plan.problem
-    balls = enclose_problem(op.reference_function, problem, inputs)
+    balls = enclose_problem(op.reference_function, problem, inputs, tensor_cores=plan.on_tensor_cores)
     return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
 
 

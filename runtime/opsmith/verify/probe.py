@@ -10,8 +10,8 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from .. import cache
-from ..errors import InconclusiveWarning, VerificationError
+from .. import cache, tensor_cores
+from ..errors import DeviceError, InconclusiveWarning, VerificationError
 from ..plan.grid import clip
 from . import knobs
 from .data import Data, draw_inputs
@@ -39,6 +39,23 @@ _MAX_REMEMBERED = 4096
 _settled: set[str] = set()
 
 
+def verified(op: Operator, plan: Plan) -> Plan:
+    """The plan once it has passed, or a portable one if only the device's tensor cores are at fault."""
+    try:
+        ensure_verified(op, plan)
+    except (VerificationError, DeviceError) as error:
+        if not plan.on_tensor_cores or plan.policy.schedule == "tensor":
+            raise
+        plan = op.plan(plan.problem, plan.device, replace(plan.policy, choices=(), tensor_cores=False))
+        ensure_verified(op, plan)
+        tensor_cores.withdraw(plan.device)
+        message = (
+            f"the tensor cores of {plan.device.name} failed, so slower portable kernels are used: {error}"
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+    return plan
+
+
 def ensure_verified(op: Operator, plan: Plan) -> None:
     """Raises `VerificationError` if the plan's programs are wrong, and warns once if that cannot be told."""
     if not plan.steps:
@@ -53,7 +70,7 @@ def ensure_verified(op: Operator, plan: Plan) -> None:
     if not stored:
         cache.store("verdicts", key, verdict.encode())
     if not verdict.startswith(_PASS):
-        warnings.warn(verdict, InconclusiveWarning, stacklevel=4)
+        warnings.warn(verdict, InconclusiveWarning, stacklevel=5)
     if len(_settled) >= _MAX_REMEMBERED:
         _settled.clear()
     _settled.add(key)

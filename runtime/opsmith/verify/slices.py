@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,11 +17,14 @@ from .radii import Ball, enclose
 SLICE_ELEMENTS = 1 << 22
 
 
-def enclose_problem(function: Reference, problem: Problem, inputs: Mapping[str, Array]) -> dict[str, Ball]:
+def enclose_problem(
+    function: Reference, problem: Problem, inputs: Mapping[str, Array], *, tensor_cores: bool = False
+) -> dict[str, Ball]:
+    balls = partial(enclose, function, outputs=problem.outputs, acc=problem.acc, tensor_cores=tensor_cores)
     signature, sizes, batch = problem.signature, problem.sizes, problem.signature.outermost
     largest = max(math.prod(view.shape) for view in problem.views.values())
     if not (signature.separable and batch and sizes.count(batch) > 1 and largest > SLICE_ELEMENTS):
-        return enclose(function, signature, sizes, inputs, problem.outputs, problem.acc)
+        return balls(signature, sizes, inputs)
 
     length, *inner = sizes.extents(batch)
     step = max(SLICE_ELEMENTS * length // largest, 1)
@@ -30,7 +34,7 @@ def enclose_problem(function: Reference, problem: Problem, inputs: Mapping[str, 
         size = (count, *inner) if signature.dim[batch].ranks else count
         fewer = replace(sizes, values={**sizes.values, batch: size})
         given = {name: a[part] if batch in signature.tensors[name].dims else a for name, a in inputs.items()}
-        for name, ball in enclose(function, signature, fewer, given, problem.outputs, problem.acc).items():
+        for name, ball in balls(signature, fewer, given).items():
             if name not in whole:
                 shape = sizes.shape(signature.tensors[name])
                 whole[name] = Ball(np.empty(shape, ball.value.dtype), np.empty(shape), ball.precision)

@@ -5,6 +5,7 @@ OPSMITH_SUITE (`quick`, `default` or `deep`) and OPSMITH_SEED choose its cases. 
 
 from __future__ import annotations
 
+import itertools
 import os
 import shlex
 import textwrap
@@ -18,6 +19,7 @@ from .. import drivers
 from ..device import Device, current_device
 from ..errors import ArgumentError, DeviceError
 from ..plan.policy import Target
+from ..plan.products import GPU_ONLY
 from . import oclgrind
 from .cases import Case, decode
 from .coverage import Kernels, choose_anchors
@@ -141,7 +143,8 @@ class Suite:
         targets: tuple[Target | None, ...] = ("cpu", "gpu")
         if len(schedules) * len(targets) > LEVELS[self.level].programs:
             targets = (None,)
-        return [Kernels(schedule, target) for schedule in schedules for target in targets]
+        pairs = itertools.product(schedules, targets)
+        return [Kernels(name, target) for name, target in pairs if not (target == "cpu" and name in GPU_ONLY)]
 
     @cached_property
     def _anchors(self) -> dict[Kernels, list[Case]]:

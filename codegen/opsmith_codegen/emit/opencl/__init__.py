@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from typing import Any
 
 from opsmith import model
-from opsmith.model import Buffer, Kernel, Schedule, Signature
+from opsmith.model import Kernel, Schedule, Signature
 
 from ... import ir
 from ...lower import Stage, safety
-from ...lower.contraction import Operand, Product
-from ...lower.equations import Linear
 from ...lower.sweeps import deviation, sweeps
-from ...unparse import unparse
 from ..rendering import render
-from . import ordered, syntax
+from . import ordered, products, syntax
 from .pieces import Piece, moments, piece
 from .symbols import Symbols
 
@@ -50,9 +46,9 @@ def render_stage(
         context |= own.context
         schedules[own.schedule] = own.kernels
     elif stage.product:
-        context |= _product_context(stage.statements[0], stage.product, symbols)
-        contraction = _describe_product(stage.product, symbols)
-        schedules["contraction"] = (Kernel("repack", "repack", names), Kernel("multiply", "main", names))
+        context["product"] = products.code(stage.statements[0], stage.product, symbols)
+        contraction = products.describe(stage.statements[0], stage.product, symbols)
+        schedules |= products.schedules(stage.product, names, symbols)
     elif crosses:
         schedules["row"] = (*arrange, Kernel("rows", "main", names), Kernel("finish", "finish", crosses))
     elif stage.reduces:
@@ -118,42 +114,3 @@ def _sweeps(stage: Stage, pieces: dict[str, Piece]) -> tuple[list[dict[str, Any]
                 Kernel(f"finish{number}", "finish", tuple(s.name for s in sweep.reductions + sweep.rows))
             )
     return contexts, tuple(kernels)
-
-
-def _product_context(statement: ir.Statement, product: Product, symbols: Symbols) -> dict[str, Any]:
-    def prologue(operand: Operand) -> dict[str, Any]:
-        read = operand.read
-        default = symbols.default(read.tensor)
-        return {
-            "piece": piece(replace(statement, value=operand.value), symbols, {read: "element"}),
-            "buffer": symbols.source(read.tensor).name,
-            "type": syntax.TYPES[read.type],
-            "default": default and symbols.constant(default).code,
-            "outside": read.outside and not read.plain and symbols.constant(read.outside).code,
-        }
-
-    symbols.buffers |= {Buffer("packed"): None, Buffer("taps"): None}
-    epilogue = piece(statement, symbols, {product.reduction: "total"})
-    return {"left": prologue(product.left), "right": prologue(product.right), "epilogue": epilogue}
-
-
-def _describe_product(product: Product, symbols: Symbols) -> model.Contraction:
-    taken = ir.Names(symbols.indices.values())
-    names: dict[ir.Expr, str] = {index: taken.fresh(index.name) for index in product.reduction.over}
-    names |= symbols.indices.items()
-
-    def affine(form: Linear) -> model.Affine:
-        return model.Affine(unparse(form.constant), {names[i]: unparse(f) for i, f in form.factors.items()})
-
-    left, right = product.left.read, product.right.read
-    return model.Contraction(
-        symbols.source(left.tensor),
-        tuple(map(affine, product.left_indices)),
-        symbols.source(right.tensor),
-        tuple(names[index] for index in right.indices),
-        {names[index]: index.dim for index in product.reduction.over},
-        tuple(names[index] for index in product.batch),
-        tuple(names[index] for index in product.columns),
-        {names[index]: affine(equation) for index, equation in product.equations.items()},
-        padded=left.outside is not None,
-    )

@@ -27,17 +27,21 @@ def enclose(
     outputs: Sequence[str],
     acc: DType,
     radii: Mapping[str, Array] | None = None,
+    *,
+    tensor_cores: bool = False,
 ) -> dict[str, Ball]:
     """For each output, the values that a kernel which computes in `acc` may give before it stores them.
 
     The float inputs that `radii` names stand for all the values within those radii of their own.
     """
-    precision = Precision.of(np.dtype(acc))
+    precision = Precision.of(np.dtype(acc), tensor_cores=tensor_cores)
     tensors: dict[str, Any] = {
         name: Traced(precision.loaded(array)) if array.dtype == FLOAT64 else array
         for name, array in widened(signature, sizes, inputs).items()
     }
-    for name, radius in widened(signature, sizes, radii or {}).items():
+    lost = {name: precision.misaligned(array) for name, array in inputs.items()}
+    radii = {name: radius for name, radius in lost.items() if radius is not None} | dict(radii or {})
+    for name, radius in widened(signature, sizes, radii).items():
         if signature.tensors[name].kind == "float":
             exact = tensors[name].ball
             tensors[name] = Traced(Ball(exact.value, exact.radius + radius, precision))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT32, FLOAT64, Array, DType
+from ...dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 
 CHUNK = 2**14  # elements that are worked on at once, so that temporaries stay in the cache
 EXACT_INTEGERS = 2.0**24
@@ -22,18 +22,29 @@ class Precision:
     unit: float  # bounds the relative error of one rounding, the reference's own included
     tiny: float  # what is smaller may be flushed to zero
     largest: float
+    tensor_cores: bool = False  # whether contractions truncate as they add. See docs/radii.md.
 
     @staticmethod
-    def of(dtype: DType) -> Precision:
+    def of(dtype: DType, *, tensor_cores: bool = False) -> Precision:
         info = np.finfo(dtype)
         unit = float(info.eps) / 2 * (2 if dtype == FLOAT64 else 1) * (1 + 2.0**-10)
-        return Precision(dtype, unit, float(info.tiny), float(info.max))
+        return Precision(dtype, unit, float(info.tiny), float(info.max), tensor_cores)
 
     def depth(self, count: Any, *, contraction: bool) -> Any:
         """The most roundings that a term goes through in a sum of `count`."""
         if self.dtype == FLOAT64:
             return count + contraction
-        return np.minimum(count, 4096 if contraction else 64) + contraction
+        if not contraction:
+            return np.minimum(count, 64)
+        return np.minimum(count, 4096) * (3 if self.tensor_cores else 1) + 1
+
+    def misaligned(self, value: Array) -> Array | None:
+        """What 16 other terms can lose where tensor cores align a subnormal as the least normal number."""
+        if not (self.tensor_cores and value.dtype == FLOAT16):
+            return None
+        least = float(np.finfo(FLOAT16).tiny)
+        subnormal = (np.abs(value) < least) & (value != 0)
+        return subnormal * (16 * self.unit * least) if subnormal.any() else None
 
     def loaded(self, value: Array) -> Ball:
         """An input, which is exact unless it is subnormal."""

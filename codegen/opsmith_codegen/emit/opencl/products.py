@@ -1,0 +1,117 @@
+"""A contraction's pieces of code, and its description for the runtime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from opsmith import model
+from opsmith.model import Buffer, Kernel, Schedule
+
+from ... import ir
+from ...lower import prologues
+from ...lower.contraction import Operand, Product
+from ...lower.equations import Linear
+from ...unparse import unparse
+from . import syntax
+from .pieces import Piece, piece
+from .symbols import Symbols
+
+
+@dataclass(frozen=True)
+class OperandCode:
+    whole: Piece  # the factor that an `element` gives
+    core: Piece  # the same without what can move out of the sum
+    buffer: str
+    type: str
+    default: str | None
+    outside: str | None
+
+
+@dataclass(frozen=True)
+class ProductCode:
+    left: OperandCode
+    right: OperandCode
+    scale: str | None  # what the cores lack
+    epilogue: Piece  # the statement, given the sum as `total`
+    sum: Piece
+
+
+def schedules(
+    product: Product, values: tuple[str, ...], symbols: Symbols
+) -> dict[Schedule, tuple[Kernel, ...]]:
+    kernels = (
+        Kernel("repack", "repack", values),
+        Kernel("multiply", "main", values),
+        Kernel("finish", "finish", values),
+    )
+    legal: list[Schedule] = ["contraction", "direct"]
+    if all(
+        operand.read.type == "float" and split.exact is not prologues.FALSE
+        for operand, split in _splits(product, symbols)
+    ):
+        legal.append("tensor")
+    return dict.fromkeys(legal, kernels)
+
+
+def code(statement: ir.Statement, product: Product, symbols: Symbols) -> ProductCode:
+    def of(value: ir.Expr, bound: dict[ir.Expr, str]) -> Piece:
+        return piece(replace(statement, value=value), symbols, bound)
+
+    operands, factors = [], []
+    for operand, split in _splits(product, symbols):
+        read = operand.read
+        default = symbols.default(read.tensor)
+        operands.append(
+            OperandCode(
+                of(operand.value, {read: "element"}),
+                of(split.core, {read: "element"}),
+                symbols.source(read.tensor).name,
+                syntax.TYPES[read.type],
+                symbols.constant(default).code if default else None,
+                symbols.constant(read.outside).code if read.outside and not read.plain else None,
+            )
+        )
+        factors += [symbols.scalar(split.factor)] if split.factor is not prologues.ONE else []
+    own = (Buffer("packed", "left"), Buffer("packed", "right"), Buffer("partials"), Buffer("taps"))
+    symbols.buffers |= dict.fromkeys(own)
+    epilogue = of(statement.value, {product.reduction: "total"})
+    left, right = operands
+    return ProductCode(left, right, " * ".join(factors) or None, epilogue, of(product.reduction, {}))
+
+
+def describe(statement: ir.Statement, product: Product, symbols: Symbols) -> model.Contraction:
+    taken = ir.Names(symbols.indices.values())
+    names: dict[ir.Expr, str] = {index: taken.fresh(index.name) for index in product.reduction.over}
+    names |= symbols.indices.items()
+
+    def affine(form: Linear) -> model.Affine:
+        return model.Affine(unparse(form.constant), {names[i]: unparse(f) for i, f in form.factors.items()})
+
+    first, second = (
+        model.Prologue(
+            unparse(split.exact),
+            unparse(split.bare),
+            unparse(split.unscaled),
+            prologues.is_zero(operand.read.outside),
+        )
+        for operand, split in _splits(product, symbols)
+    )
+    left, right = product.left.read, product.right.read
+    return model.Contraction(
+        symbols.source(left.tensor),
+        tuple(map(affine, product.left_indices)),
+        symbols.source(right.tensor),
+        tuple(names[index] for index in right.indices),
+        {names[index]: index.dim for index in product.reduction.over},
+        tuple(names[index] for index in product.batch),
+        tuple(names[index] for index in product.columns),
+        {names[index]: affine(equation) for index, equation in product.equations.items()},
+        padded=left.outside is not None,
+        prologues=(first, second),
+        plain_result=unparse(prologues.split(statement.value, product.reduction, symbols.signature).identity),
+    )
+
+
+def _splits(product: Product, symbols: Symbols) -> list[tuple[Operand, prologues.Split]]:
+    operands = (product.left, product.right)
+    return [(each, prologues.split(each.value, each.read, symbols.signature)) for each in operands]

@@ -1,0 +1,57 @@
+// The primitives of `ptx_mma.h` and `ptx_wgmma.h` in portable OpenCL C, so that any device can test the tile logic.
+// Addresses are offsets into the kernel's `shared`. Everything completes at once, and sums round as IEEE's do.
+
+#define SHARED_ADDRESS(pointer) 0u
+#define SAME_IN_WARP(value) (value)
+#define OPERAND_AT(address) JOIN(OPERAND, _unpack)(((local const ushort *)shared)[(address) / 2])
+
+// Copies 8 or 16 aligned bytes to local memory, or where they are not wanted, zeros.
+#define COPY_ASYNC(to, from, bytes, wanted) \
+    for (int unit = 0; unit < (bytes) / 8; unit++) \
+        ((local uint2 *)shared)[(to) / 8 + unit] = (wanted) ? ((global const uint2 *)(from))[unit] : (uint2)0
+#define COMMIT_COPIES
+#define AWAIT_COPIES(pending)
+
+// Four 8 x 8 matrices, whose 32 lines of 16 bytes are named by the 32 members of a warp.
+typedef struct { uint lines[32]; bool transposed; } fragment;
+
+#define LOAD_MATRICES(to, address_of_member, is_transposed) \
+    do { \
+        for (uint member = 0; member < 32; member++) to.lines[member] = address_of_member; \
+        to.transposed = is_transposed; \
+    } while (0)
+
+HELPER float in_matrix(local const void *shared, const fragment *from, uint matrix, uint row, uint col) {
+    return OPERAND_AT(from->lines[matrix * 8 + (from->transposed ? col : row)] + (from->transposed ? row : col) * 2);
+}
+
+// Adds 16 rows by 16 terms times 16 terms by 8 cols. The right side is matrices `eight` and `eight + 2`.
+#define WARP_MULTIPLY(sums, left, right, eight) \
+    for (uint own = 0; own < 4; own++) for (uint k = 0; k < 16; k++) \
+        sums[own] += in_matrix(shared, &left, own / 2 + k / 8 * 2, get_local_id(0) % 32 / 4, k % 8) * \
+                     in_matrix(shared, &right, eight + k / 8 * 2, get_local_id(0) % 4 * 2 + own % 2, k % 8)
+
+// An element of a matrix that a descriptor with the 128-byte swizzle names.
+HELPER float described(local const void *shared, ulong descriptor, bool transposed, uint place, uint term) {
+    const uint start = (descriptor & 0x3fff) * 16;
+    const uint leading = (descriptor >> 16 & 0x3fff) * 16, stride = (descriptor >> 32 & 0x3fff) * 16;
+    const uint line = transposed ? term : place;
+    const uint along = transposed ? place / 64 * leading + place % 64 * 2 : term * 2;
+    const uint address = start + line / 8 * stride + line % 8 * 128 + along;
+    return OPERAND_AT(address ^ address / 128 % 8 * 16);
+}
+
+// Adds 64 rows by 16 terms times 16 terms by TILE_COLS cols.
+#define WARPGROUP_MULTIPLY(sums, left, right, left_transposed, right_transposed) \
+    for (uint own = 0, me = get_local_id(0) % 128; own < TILE_COLS / 2; own++) for (uint k = 0; k < 16; k++) \
+        sums[own] += described(shared, left, left_transposed, me / 32 * 16 + me % 32 / 4 + own / 2 % 2 * 8, k) * \
+                     described(shared, right, right_transposed, own / 4 * 8 + me % 4 * 2 + own % 2, k)
+#define SHARE_WITH_WARPGROUPS
+#define WARPGROUP_ARRIVE
+#define WARPGROUP_COMMIT
+#define WARPGROUP_WAIT(pending)
+#define SETTLE(sum)
+
+// Two sums, rounded and packed.
+#define f16_pair(first, second) (f16_pack(first) | (uint)f16_pack(second) << 16)
+#define bf16_pair(first, second) (bf16_pack(first) | (uint)bf16_pack(second) << 16)

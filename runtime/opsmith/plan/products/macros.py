@@ -1,0 +1,37 @@
+"""Small pieces of a contraction's prelude."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ... import dtypes
+from ...dtypes import DType
+from ..policy import Choice
+from ..prelude import Prelude
+from .operands import Side
+
+_STORED = {"float16": "ushort", "bfloat16": "ushort", "float32": "float", "float64": "double"}
+
+
+def vector_type(dtype: DType, lanes: int) -> str:
+    return _STORED[dtype.name] + (str(lanes) if lanes > 1 else "")
+
+
+def sum_of(terms: Sequence[str]) -> str:
+    return f"(index_t)({' + '.join(terms) or '0'})"
+
+
+def define_for(prelude: Prelude, stem: str, macros: Mapping[str, object]) -> None:
+    prelude.define(**{f"{stem}_{suffix}": body for suffix, body in macros.items()})
+
+
+def run_macros(side: Side, grain: int, choice: Choice) -> dict[str, object]:
+    """The type in which `grain` elements move. A GPU keeps narrow ones in pairs: see `lanes.h`."""
+    on_gpu, itemsize = choice.target == "gpu", side.dtype.itemsize
+    paired = on_gpu and grain > 1 and itemsize == 2
+    if paired:
+        run = vector_type(side.dtype, grain // 2).replace("ushort", "uint")
+    else:
+        run = vector_type(side.dtype, grain) if grain > 1 else f"{dtypes.TOKENS[side.dtype]}_bits"
+    alignment = itemsize * (grain if on_gpu else 1)
+    return {"GRAIN": grain, "RUN": run, "ALIGNMENT": alignment, "LANE": "IN_PAIR" if paired else "IN_RUN"}

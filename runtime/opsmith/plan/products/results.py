@@ -1,0 +1,79 @@
+"""How a contraction's results leave a tile: in vectors along the output's memory, or as partial sums."""
+
+from __future__ import annotations
+
+import math
+
+from ...model import Buffer
+from ..grid import ceil_div, clip, define_accesses, power_of_two
+from ..nest import Nest, runs
+from .analysis import Product
+from .frame import Frame
+from .macros import vector_type
+from .operands import holds
+
+
+def lie_along_rows(nest: Nest, product: Product) -> bool:
+    walk = nest.target
+    rows, cols = ([abs(walk.step(loop)) for loop in product.roles[role][-1:]] for role in ("row", "col"))
+    return min(rows, default=math.inf) < min(cols, default=math.inf)
+
+
+def are_narrow(nest: Nest, parts: int) -> bool:
+    """Whether the sums are stored as they are, in 16 bits, and so can be rounded before they are staged."""
+    assert nest.stage.contraction
+    plain = holds(nest, nest.stage.contraction.plain_result)
+    return plain and parts == 1 and not nest.exports and nest.target.itemsize == 2
+
+
+def define(frame: Frame, rows: int, cols: int, *, along_rows: bool) -> int:
+    """Given the rows and cols that a vector may span, returns its lanes."""
+    nest, choice, prelude, product = frame.nest, frame.choice, frame.prelude, frame.product
+    roles = {role: product.roles[role] for role in ("batch", "phase", "row", "col")}
+    along = "row" if along_rows else "col"
+    lanes = _lanes(frame, along, rows if along_rows else cols)
+    prelude.define(LANES=lanes, ALONG_ROWS=along_rows, RAGGED=False)
+    prelude.macro("TOTALS", vector_type(nest.problem.acc, lanes))
+    define_accesses(prelude, roles, along, lanes=lanes)
+
+    tests = ["(row) < ROWS", "(col) < COLS"]
+    for number, check in enumerate(product.overhang):
+        terms = prelude.terms(f"overhang{number}", roles, check.form.step)
+        tests.append(f"{' + '.join(terms)} < {prelude.size(f'end{number}', check.length)}")
+    prelude.macro("RESULT_EXISTS(row, col)", f"({' && '.join(tests)})")
+    prelude.define(GUESSES=bool(product.left.excluding or product.right.excluding))
+    for name in nest.exports:
+        frame.grid.workspace[Buffer("scratch", name)] = nest.layouts[Buffer("scratch", name)].nbytes
+    if choice.parts > 1:
+        _define_finish(frame, lanes)
+    return lanes
+
+
+def _lanes(frame: Frame, along: str, extent: int) -> int:
+    loops, walk, limits = frame.roles[along], frame.nest.target, frame.limits
+    if not loops or not frame.choice.literal:
+        return 1
+    run = runs(loops, walk.step)[0]
+    inside = loops[len(loops) - run.stop :]
+    if run.step != 1:
+        return 1
+    most = (
+        min(16 // walk.itemsize, 8) if frame.choice.target == "gpu" else clip(limits.vector_bytes // 4, 4, 16)
+    )
+    lanes = math.gcd(most, run.length, extent)
+    for check in frame.product.overhang:
+        if any(map(check.form.step, inside)):
+            simple = check.form.step(loops[-1]) == 1 and not any(map(check.form.step, inside[:-1]))
+            steps = check.form.without(loops[-1:]).steps.values()
+            lanes = math.gcd(lanes, loops[-1].length, check.length, *steps) if simple else 1
+    return lanes
+
+
+def _define_finish(frame: Frame, lanes: int) -> None:
+    choice, limits, results = frame.choice, frame.limits, frame.product.results
+    frame.argument("RESULT_COUNT", results)
+    frame.grid.workspace[Buffer("partials")] = choice.parts * results * frame.nest.problem.acc.itemsize
+    group = 1 if choice.target == "cpu" else min(limits.widest_group, 4 if limits.smallest else 256)
+    finishers = min(power_of_two(choice.finishers), group)
+    frame.prelude.define(FINISH_GROUP=group, FINISHERS=finishers)
+    frame.grid.shapes["finish"] = (ceil_div(results // lanes, group // finishers), group)

@@ -1,0 +1,42 @@
+"""Edits to the PTX that NVIDIA's driver makes of a program, for what its OpenCL C cannot say.
+
+A program that asks for any is built from source, edited, and built again from the result.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+# Before an instruction that only Hopper's own target takes. See opencl/ptx_wgmma.h.
+HOPPER_MARK = "//@"
+
+# How many work-groups of `multiply` should share a compute unit, which decides the registers that each gets.
+# Left to itself the driver takes deeply nested code for hot, and can spill the real inner loop for its sake.
+_RESIDENT = re.compile(r"^#define RESIDENT_GROUPS (\d+)$", re.MULTILINE)
+
+
+class Edit(NamedTuple):
+    """Replaces the first `old` that follows `after`, or if that is empty, every `old`."""
+
+    after: str
+    old: str
+    new: str
+
+
+def edits(source: str) -> list[Edit]:
+    found = []
+    if resident := _RESIDENT.search(source):
+        found.append(Edit(".entry multiply(", ".reqntid", f".minnctapersm {resident[1]}\n.reqntid"))
+    if HOPPER_MARK in source:
+        found += [Edit("", HOPPER_MARK, ""), Edit("", ".target sm_90", ".target sm_90a")]
+    return found
+
+
+def edited(ptx: bytes, changes: list[Edit]) -> bytes:
+    for change in changes:
+        after, old, new = (text.encode() for text in change)
+        start = ptx.find(after)
+        if start >= 0:
+            ptx = ptx[:start] + ptx[start:].replace(old, new, 1 if after else -1)
+    return ptx

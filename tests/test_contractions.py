@@ -1,0 +1,150 @@
+"""The schedules of a contraction at real tile sizes, which the suites' small random cases seldom reach."""
+
+import dataclasses
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import opsmith_ops as ops
+from opsmith.plan.policy import Choice, Policy, forced
+
+F16, BF16, F32 = np.float16, ml_dtypes.bfloat16, np.float32
+
+
+def whole(*shape, dtype=F16):
+    """Small integers, whose sums must come out exact."""
+    return np.random.default_rng(shape).integers(-3, 4, shape).astype(dtype)
+
+
+def last(array):
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(array, 1, -1)), -1, 1)
+
+
+def tensor(**settings):
+    usual = {"lanes": 8, "steps": 2, "team": 128, "depth": 64, "stages": 2, "warpgroups": True}
+    return Choice("tensor", "gpu", True, False, **usual | settings)
+
+
+def tiled(**settings):
+    usual = {"lanes": 4, "steps": 2, "team": 8, "teams": 8, "height": 8, "depth": 16}
+    return Choice("contraction", "gpu", True, False, **usual | settings)
+
+
+def direct(target, **settings):
+    return Choice("direct", target, True, False, **settings)
+
+
+def run(op, choice, inputs, params):
+    with forced(Policy(target=choice.target, choices=(("stage1", choice),))):
+        report = op.verify(*inputs, **params)
+    assert report.plan == f"stage1: {choice}"
+    assert report.ok, report
+
+
+CASES = {
+    "both sides in place, in four stages": (
+        ops.conv_backward_data,
+        tensor(stages=4),
+        [last(whole(2, 72, 6, 7)), whole(24, 3, 3, 72).transpose(3, 0, 1, 2)],
+        {"size": (6, 7), "pad_left": 1},
+    ),
+    "both sides across the terms, in parts, on two warpgroups": (
+        ops.conv_backward_weights,
+        tensor(teams=2, steps=8, parts=2, finishers=2),
+        [last(whole(3, 40, 7, 7, dtype=BF16)), last(whole(3, 16, 7, 7, dtype=BF16))],
+        {"size": 3, "pad_left": 1},
+    ),
+    "warps on half vectors, with two blocks and an epilogue": (
+        ops.conv_forward,
+        tensor(warpgroups=False, height=2),
+        [whole(3, 20, 6, 10), whole(20, 20, 1, 1), whole(20)],
+        {"activation": "relu"},
+    ),
+    "repacked operands with exact prologues and a factor": (
+        ops.conv_backward_data,
+        tensor(arrange=True, arrange_left=True),
+        [whole(2, 19, 4, 8), whole(19, 40, 3, 3)],
+        {"size": (8, 15), "stride": 2, "pad_left": 1, "dy_op": "relu", "w_op": "scale", "w_scale": -3},
+    ),
+    "bundled groups": (
+        ops.conv_backward_data,
+        tensor(fold=2, warpgroups=False),
+        [last(whole(2, 32, 5, 5)), last(whole(32, 8, 3, 3))],
+        {"size": 5, "pad_left": 1, "groups": 4},
+    ),
+    "merged phases": (
+        ops.conv_backward_data,
+        tiled(team=4, teams=32, steps=1, merged=True, arrange=True),
+        [whole(2, 16, 9, 9, dtype=F32), whole(16, 3, 7, 7, dtype=F32)],
+        {"size": 17, "stride": 2, "pad_left": 3},
+    ),
+    "tiles along the terms, with a ragged last slice": (
+        ops.linear,
+        tiled(),
+        [whole(70, 44, dtype=F32), whole(68, 44, dtype=F32), whole(68, dtype=F32)],
+        {},
+    ),
+    "vectors along the groups": (
+        ops.conv_backward_data,
+        direct("gpu", team=32, lanes=8, height=4, batch_as_cols=True, arrange=True),
+        [last(whole(2, 24, 4, 4)), last(whole(24, 1, 5, 5))],
+        {"size": 7, "stride": 2, "pad_left": 2, "groups": 24},
+    ),
+    "a CPU's blocks": (
+        ops.conv_forward,
+        direct("cpu", lanes=8, steps=2, height=6, blocks=8, arrange=True),
+        [whole(2, 9, 8, 8, dtype=F32), whole(21, 9, 3, 3, dtype=F32)],
+        {"pad_left": 1},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_feature_is_right(name):
+    run(*CASES[name])
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        tiled(team=2, teams=2, banked=True),
+        direct("cpu", height=2, banked=True),
+        tensor(parts=2, arrange_left=True, arrange=True),
+    ],
+    ids=lambda choice: choice.schedule,
+)
+def test_a_sum_deeper_than_one_accumulator_may_go(choice):
+    rng = np.random.default_rng(0)
+    dy, w = rng.random((1, 1100, 3, 3)).astype(F16), rng.random((1100, 2, 3, 3)).astype(F16)
+    params = {"size": 3, "pad_left": 1, "out": np.empty((1, 2, 3, 3), F32)}
+    run(ops.conv_backward_data, choice, [dy, w], params)
+    unbounded = dataclasses.replace(choice, banked=False, parts=1)
+    with forced(Policy(target=choice.target, choices=(("stage1", unbounded),))):
+        assert ops.conv_backward_data.verify(dy, w, **params).plan != f"stage1: {unbounded}"
+
+
+@pytest.mark.parametrize("schedule", ["contraction", "tensor", "direct"])
+def test_an_infinite_weight_reaches_only_the_elements_that_it_is_a_term_of(schedule):
+    dy, w = np.ones((1, 4, 3), F16), np.ones((4, 2, 3), F16)
+    w[0, 0, 0] = np.inf
+    with forced(Policy(schedule, "gpu", smallest=True)):
+        dx = ops.conv_backward_data(dy, w, size=5)
+    assert dx.tolist() == [[[np.inf, np.inf, np.inf, 8, 4], [4, 8, 12, 8, 4]]]
+
+
+def test_an_infinity_stays_within_its_own_group_of_a_bundle():
+    op, choice, (dy, w), params = CASES["bundled groups"]
+    dy = dy.copy("K")
+    dy[0, 0, 2, 2] = np.inf
+    with forced(Policy(target="gpu", choices=(("stage1", choice),))):
+        dx = op(dy, w, **params)
+    assert not np.isfinite(dx[0, :8, 2, 2]).any()
+    assert np.isfinite(dx[:, 8:]).all()
+
+
+def test_a_factor_outside_the_sum_hides_no_overflow_and_makes_none():
+    dy, w = np.full((1, 8, 1), 2.0**100, BF16), np.full((8, 2, 1), 2.0**40, BF16)
+    with forced(Policy("tensor", "gpu", smallest=True)):
+        dx = ops.conv_backward_data(dy, w, size=1, dy_op="scale", dy_scale=2.0**-100)
+    assert dx.astype(F32).ravel().tolist() == [2.0**43] * 2
