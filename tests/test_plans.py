@@ -56,7 +56,7 @@ LARGE = {
     "one huge sum": (problem(ops.bias_backward, dy=(1 << 20, 1, 1 << 13)), ["split"]),
     "a bias": (problem(ops.bias_forward, x=(512, 2048, 7, 7), bias=(2048,)), ["map"]),
     "a convolution": (convolution((128, 256, 14, 14), (256, 256, 3, 3), 14, pad_left=1), ["contraction"]),
-    "a stem": (convolution((32, 64, 112, 112), (64, 3, 7, 7), 224, stride=2, pad_left=3), ["contraction"]),
+    "a stem": (convolution((32, 64, 112, 112), (64, 3, 7, 7), 224, stride=2, pad_left=3), ["direct"]),
 }
 
 

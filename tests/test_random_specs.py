@@ -59,7 +59,9 @@ def test_kernels_agree_with_references(shard, pytestconfig, monkeypatch):
     agree()
     assert outcomes["inconclusive"] <= outcomes.total() // 10, outcomes
     assert outcomes["pass"] >= outcomes.total() * 2 // 3, outcomes
-    fast = [plan for plan in plans if re.search(r": (row|split|column|contraction|direct|scan|scatter) ", plan)]
+    fast = [
+        plan for plan in plans if re.search(r": (row|split|column|contraction|direct|scan|scatter) ", plan)
+    ]
     assert len(fast) >= len(plans) // 4, plans
 
 

@@ -44,13 +44,14 @@ def total_cost(stages: Iterable[StageCost]) -> str:
 
 
 def _stage_cost(name: str, stage: Stage, signature: Signature) -> StageCost:
-    described, _ = render_stage(name, stage, signature, shared=(), optional={}, banner="")
+    values = tuple(statement.name for statement in stage.statements)
+    described, _ = render_stage(name, stage, signature, shared=values, optional={}, banner="")
     terms = _largest(stage_nests(stage, signature))
     shapes = [_sizes(tensor.dims, signature) for tensor in signature.tensors.values()]
     return StageCost(
         name,
         tuple(dict.fromkeys(statement.text for statement in stage.statements)),
-        tuple(statement.name for statement in stage.statements),
+        values,
         tuple(described.schedules),
         terms,
         any(not any(_sizes(term, signature) <= shape for shape in shapes) for term in terms),

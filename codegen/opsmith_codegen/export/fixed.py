@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from opsmith import dtypes, plan
+from opsmith import dtypes, plan, ptx
 from opsmith.expressions import names_in
 from opsmith.operator import Operator
 from opsmith.plan import Plan
 
 from .records import Export, Field, Formula, Launch, Needs, Step
 
-# A source that has this is built twice, and only for NVIDIA's Hopper.
-MARK = "//@"
-
-# No source without that mark needs a later generation of NVIDIA's GPUs.
+# No source without Hopper's mark needs a later generation of NVIDIA's GPUs.
 _NEWEST_INSTRUCTIONS = 8
 
 # The header asks each device whether it can do this.
@@ -36,7 +33,7 @@ def export_fixed(op: Operator, chosen: Plan) -> Export:
         None if device.is_simulator else "cpu" if device.is_cpu else "gpu",
         float64=problem.acc == dtypes.FLOAT64,
         nvidia=min(device.nvidia_generation, _NEWEST_INSTRUCTIONS),
-        hopper=device.is_nvidia and any(MARK in step.source for step in chosen.steps),
+        hopper=device.is_nvidia and any(ptx.HOPPER_MARK in step.source for step in chosen.steps),
     )
     return Export(
         signature,
@@ -76,7 +73,6 @@ def _step(step: plan.Step, free: frozenset[str]) -> Step:
     launches = tuple(
         Launch(each.kernel, each.groups, each.group_size) for each in step.launches if each.groups
     )
-    edits = [("", MARK, ""), ("", ".target sm_90", ".target sm_90a")] if MARK in step.source else []
     return Step(
         step.stage,
         step.source,
@@ -86,5 +82,5 @@ def _step(step: plan.Step, free: frozenset[str]) -> Step:
         step.workspace,
         step.tables,
         step.borrowed,
-        edits,
+        ptx.edits(step.source),
     )

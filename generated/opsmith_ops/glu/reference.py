@@ -51,9 +51,9 @@ def reference(
     results: dict[str, Array] = {}
 
     # y[o, a, i] = x[o, 0, a, i] * sigmoid(x[o, 1, a, i])
-    if A * size(I) * size(O) and np.any(np.logical_not(0 >= 0 and 0 < T)):
+    if A * size(I) * size(O) and np.any(np.logical_not(T > 0)):
         raise IndexError("x: an index is out of range")
-    if A * size(I) * size(O) and np.any(np.logical_not(1 >= 0 and 1 < T)):
+    if A * size(I) * size(O) and np.any(np.logical_not(T > 1)):
         raise IndexError("x: an index is out of range")
     y: Array = gather(x.transpose(0, 2, 3, 1), 0) * sigmoid(gather(x.transpose(0, 2, 3, 1), 1))
     results["y"] = y

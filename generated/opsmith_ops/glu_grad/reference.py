@@ -56,10 +56,10 @@ def reference(
 
     # dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0) + (dy[o, a, i] * x[o, 0, a, i] * sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) if t == 1 else 0))
     test = np.arange(T) == 0
-    if A * size(I) * size(O) and np.any(test & np.logical_not(1 >= 0 and 1 < T)):
+    if A * size(I) * size(O) and np.any(test & np.logical_not(T > 1)):
         raise IndexError("x: an index is out of range")
     test2 = np.arange(T) == 1
-    if A * size(I) * size(O) and np.any(test2 & np.logical_not(0 >= 0 and 0 < T)):
+    if A * size(I) * size(O) and np.any(test2 & np.logical_not(T > 0)):
         raise IndexError("x: an index is out of range")
     t = sigmoid(x)
     t2 = np.where(test2[:, None, None], (dy * gather(x.transpose(0, 2, 3, 1), 0))[:, None] * t * (1.0 - t), 0.0)

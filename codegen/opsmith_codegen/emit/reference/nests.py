@@ -17,6 +17,8 @@ def inside(index: ir.Expr, extent: ir.Extent) -> ir.Expr:
     """Whether an index lies in a dim. A single value repeats over a group."""
     if extent.group and not index.group:
         index = _repeated(index, extent)
+    if isinstance(index, ir.Const) and index.value >= 0:
+        return ir.Apply("bool", None, ">", (extent, index))
     above = ir.Apply("bool", None, ">=", (index, ir.const(0)))
     return ir.apply("and", above, ir.Apply("bool", None, "<", (index, extent)))
 

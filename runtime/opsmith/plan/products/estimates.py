@@ -1,7 +1,8 @@
 """Rough times of a contraction's choices, by which the planner ranks them.
 
 A work-group has *work*, the time it takes of a busy compute unit, and *latency*, the time it takes alone. The
-weights of a GPU's formulas are in microseconds of an H100, and come from `benchmarks/fit_estimates.py`.
+weights of a GPU's formulas are in microseconds of an H100. They were fitted to the measured
+times of many choices, on the layers of `benchmarks/race.py` that are not held out.
 """
 
 from __future__ import annotations
