@@ -79,6 +79,16 @@ def test_an_exact_prologue_and_a_factor_reach_them(make_operator, form):
     assert report.ok, report
 
 
+def test_so_does_a_literal_factor(make_operator):
+    op = make_operator(
+        "inputs: {a: M K, b: K N}\noutputs: {y: M N}\ncompute: y[m, n] = sum(0.3 * a[m, k] * b[k, n] for k in K)"
+    )
+    with forced(Policy("tensor", "gpu", smallest=True)):
+        report = op.verify(normal(9, 20), normal(20, 5))
+    assert "tensor" in report.plan
+    assert report.ok, report
+
+
 def test_instructions_that_do_not_build_give_way_to_portable_kernels(make_operator, pretended, monkeypatch):
     monkeypatch.setattr(tensor_cores, "headers", lambda **_: ())
     a, b = normal(64, 1024), normal(1024, 64)

@@ -151,7 +151,7 @@ def _stem(node: ir.Expr) -> str:
     match node:
         case ir.Param(name=name) | ir.Extent(dim=name):
             return name
-        case ir.Const(value=value):
+        case ir.Const(value=value) if str(value).lstrip("-").isidentifier():
             return str(value).replace("-", "minus_")
         case ir.Apply(op="size", args=(ir.Extent(dim=dim),)):
             return f"{dim}_size"
