@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -334,7 +335,7 @@ def test_bad_arguments_write_nothing(tmp_path, words, message):
 def test_the_manual_runs(tmp_path):
     text = (Path(__file__).parents[1] / "docs" / "c.md").read_text("utf-8")
     for line in re.findall(r"^codegen export (.*) --out include/$", text, re.MULTILINE):
-        export(tmp_path, *line.split())
+        export(tmp_path, *shlex.split(line))
     (tmp_path / "manual.h").write_text("".join(re.findall(r"```c\n(.*?)```", text, re.DOTALL)))
     x, weight = normal(8, 64), normal(64)
     for name, array in {"x": x, "weight": weight, "y": blank(8, 64), "z": blank(8, 64)}.items():
