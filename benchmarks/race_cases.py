@@ -53,7 +53,9 @@ class Case:
         return " ".join([*words, TOKENS[self.dtype], "packed" if self.layout == PACKED else "last"])
 
     def scaled(self, factor: float) -> Case:
-        return replace(self, shape=(max(round(self.shape[0] * factor), 1), *self.shape[1:]))
+        batch = max(round(self.shape[0] * factor), 1)
+        weight = (batch, *self.weight[1:]) if self.weight and self.op == "bmm" else self.weight
+        return replace(self, shape=(batch, *self.shape[1:]), weight=weight)
 
     def inputs(self) -> dict[str, Input]:
         x = Input(self.shape, self.dtype, self.layout)

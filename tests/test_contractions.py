@@ -97,6 +97,12 @@ CASES = {
         [whole(2, 9, 8, 8, dtype=F32), whole(21, 9, 3, 3, dtype=F32)],
         {"pad_left": 1},
     ),
+    "a CPU's runs that cross the padding, banked and in parts": (
+        ops.conv_backward_weights,
+        direct("cpu", lanes=8, height=4, blocks=3, arrange=True, banked=True, parts=2),
+        [whole(12, 10, 15, 15, dtype=F32), whole(12, 2, 29, 29, dtype=F32)],
+        {"size": 5, "stride": 2, "pad_left": 2},
+    ),
 }
 
 

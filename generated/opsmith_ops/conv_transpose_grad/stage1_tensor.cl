@@ -102,20 +102,24 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t c
 #if left_COPIED || right_COPIED
 // Copies operands into an order in which `multiply` can read whole vectors.
 KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
-    local acc_t turned[REPACK_AREA + 64];
     const index_t tile = get_group_id(0);
+#if GPU
+    local acc_t turned[REPACK_AREA + 64];
 #if left_COPIED
     if (tile < left_TILES) READ_TILE(left, tile);
 #endif
 #if right_COPIED
     if (tile >= left_TILES) READ_TILE(right, tile - left_TILES);
 #endif
-    if (REPACK_GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
 #if left_COPIED
     if (tile < left_TILES) WRITE_TILE(left, tile);
 #endif
 #if right_COPIED
     if (tile >= left_TILES) WRITE_TILE(right, tile - left_TILES);
+#endif
+#else
+    COPY_TILE(right, tile);
 #endif
 }
 #endif

@@ -93,20 +93,24 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t c
 #if left_COPIED || right_COPIED
 // Copies operands into an order in which `multiply` can read whole vectors.
 KERNEL(REPACK_GROUP) void repack(ARGUMENTS) {
-    local acc_t turned[REPACK_AREA + 64];
     const index_t tile = get_group_id(0);
+#if GPU
+    local acc_t turned[REPACK_AREA + 64];
 #if left_COPIED
     if (tile < left_TILES) READ_TILE(left, tile);
 #endif
 #if right_COPIED
     if (tile >= left_TILES) READ_TILE(right, tile - left_TILES);
 #endif
-    if (REPACK_GROUP > 1) barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
 #if left_COPIED
     if (tile < left_TILES) WRITE_TILE(left, tile);
 #endif
 #if right_COPIED
     if (tile >= left_TILES) WRITE_TILE(right, tile - left_TILES);
+#endif
+#else
+    COPY_TILE(right, tile);
 #endif
 }
 #endif
@@ -119,31 +123,36 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     LOCATE_OWN(right, start + p * WIDTH, COLS);
     acc_union results[BLOCKS * HEIGHT][STEPS];
 
-    ROLLED for (int block = 0; block < BLOCKS && (block == 0 || OWN_ROW(block * HEIGHT) < ROWS); block++) {
-        LOCATE_OWN(left, OWN_ROW(block * HEIGHT + p), ROWS);
-        acc_vector sums[HEIGHT][STEPS];
-        FOR_BLOCK sums[i][j] = results[block * HEIGHT + i][j].whole = 0;
-        index_t unbanked = 0;
-        EACH_RUN for (index_t run_number = part; run_number < runs; run_number += PARTS) {
-            LOCATE_RUN(left, run_number * RUN);
-            LOCATE_RUN(right, run_number * RUN);
-            EACH_TERM for (index_t term = 0; term < RUN; term++) {
-                READ_FACTORS(right, term);
-                READ_FACTORS(left, term);
-                FOR_BLOCK sums[i][j] += left_factors[i] * right_factors[j];
+    // Sums are banked after each stretch of terms. That bounds their depth, and the blocks share the stretch in cache.
+    const index_t stretch = BANKED ? (1023 / RUN + 1) * PARTS : 0;
+    index_t first_run = part;
+    do {
+        const index_t end_run = BANKED && first_run + stretch < runs ? first_run + stretch : runs;
+        ROLLED for (int block = 0; block < BLOCKS && (block == 0 || OWN_ROW(block * HEIGHT) < ROWS); block++) {
+            LOCATE_OWN(left, OWN_ROW(block * HEIGHT + p), ROWS);
+            acc_vector sums[HEIGHT][STEPS];
+            FOR_BLOCK sums[i][j] = 0;
+            EACH_RUN for (index_t run_number = first_run; run_number < end_run; run_number += PARTS) {
+                LOCATE_RUN(left, run_number * RUN);
+                LOCATE_RUN(right, run_number * RUN);
+#if GPU
+                EACH_TERM for (index_t term = 0; term < RUN; term++) ADD_PRODUCTS(term, false);
+#else
+                for (index_t term = 0; term < RUN;) {
+                    GO_TO_TERM(left, term);
+                    GO_TO_TERM(right, term);
+                    const index_t first = term;
+                    if (IS_INTERIOR(term)) do ADD_PRODUCTS(term - first, true); while (++term < RUN && IS_INTERIOR(term));
+                    else do ADD_PRODUCTS(term - first, false); while (++term < RUN && !CHECKS_MOVE);
+                }
+#endif
             }
-
-            // A long sum is banked now and then, which bounds its depth.
-            if (BANKED && (unbanked += RUN) >= 1024) {
-                FOR_BLOCK results[block * HEIGHT + i][j].whole += sums[i][j], sums[i][j] = 0;
-                unbanked = 0;
+            FOR_BLOCK {
+                if (first_run != part) sums[i][j] += results[block * HEIGHT + i][j].whole;
+                results[block * HEIGHT + i][j].whole = sums[i][j];
             }
         }
-        FOR_BLOCK {
-            if (BANKED) sums[i][j] += results[block * HEIGHT + i][j].whole;
-            results[block * HEIGHT + i][j].whole = sums[i][j];
-        }
-    }
+    } while (BANKED && (first_run += stretch) < runs);
 
     bool suspect = false;
     FOR_RESULT_VECTORS(UNROLL_STEPS) {

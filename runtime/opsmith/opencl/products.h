@@ -157,7 +157,7 @@ HELPER bool is_suspect(const totals_t *totals) {
     return found;
 }
 
-// ---- Repacking. A work-group transposes a tile of TALL lines by WIDE spots through local memory.
+// ---- Repacking. A GPU's work-group transposes a tile of TALL lines by WIDE spots through local memory.
 
 #define LOCATE_COPY(side, tile) \
     const index_t across = (side##_PADDED + side##_WIDE - 1) / side##_WIDE; \
@@ -195,6 +195,28 @@ HELPER bool is_suspect(const totals_t *totals) {
                     SET_RUN_LANE(side##_target, run, lane, JOIN(side##_TYPE, _pack)(TURNED(side, down, along + lane))); \
                 global side##_bits *copy = (global side##_bits *)side##_packed; \
                 *(global side##_target_run *)(copy + (index_t)(side##_TO(line) + side##_ACROSS(spot))) = run; \
+            } \
+        } \
+    }
+
+// A CPU leaves the transposing to its cache, and locates each line and each spot once.
+#define COPY_TILE(side, tile) \
+    { \
+        LOCATE_COPY(side, tile); \
+        const index_t spots = AT_MOST(side##_WIDE, side##_PADDED - first_spot); \
+        index_t from[side##_WIDE]; \
+        for (index_t along = 0; along < spots; along++) from[along] = side##_FROM(0, first_spot + along) - side##_FROM(0, 0); \
+        for (index_t line = first_line; line < AT_MOST(first_line + side##_TALL, side##_LINES); line++) { \
+            const index_t line_from = side##_FROM(line, 0), line_to = side##_TO(line); \
+            for (index_t along = 0; along < spots; along += side##_target_GRAIN) { \
+                side##_target_run run = 0; \
+                FOR_GRAIN(side##_target) if (side##_HAS(line, first_spot + along + lane)) { \
+                    side##_source_bits bits = 0; \
+                    if (side##_source_GIVEN) bits = side##_SOURCE[(index_t)(line_from + from[along + lane])]; \
+                    SET_RUN_LANE(side##_target, run, lane, JOIN(side##_TYPE, _pack)(side##_factor(args, bits, true))); \
+                } \
+                global side##_bits *copy = (global side##_bits *)side##_packed; \
+                *(global side##_target_run *)(copy + (index_t)(line_to + side##_ACROSS(first_spot + along))) = run; \
             } \
         } \
     }

@@ -60,10 +60,11 @@ def candidates(nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float
             whole = profile(nest, operands, choice.lanes, across=role)
             interleave = on_gpu and _reads_along_terms(operands)
             split = profile(nest, operands, 1, across="k") if interleave else whole
-            yield next(sums.timed_splits(whole, choice, limits))
-            for time, found in sums.timed_splits(split, replace(choice, interleave=interleave), limits):
-                if found.parts > 1:
-                    yield time, found
+            splits = sums.timed_splits(split, replace(choice, interleave=interleave), limits)
+            unsplit = next(sums.timed_splits(whole, choice, limits))
+            for time, found in (unsplit, *(entry for entry in splits if entry[1].parts > 1)):
+                far = not on_gpu and operands.product.terms > sums.MAX_DEPTH // 2
+                yield time, replace(found, banked=found.banked or far)
 
 
 def _reads_along_terms(operands: Operands) -> bool:
@@ -119,11 +120,18 @@ def _on_cpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
     yield replace(base, height=4)
 
 
+def _checks_move(operands: Operands) -> bool:
+    """Whether neighbouring terms can differ in the checks that they pass."""
+    innermost = operands.product.roles["k"][-1:]
+    return any(
+        check.form.step(loop) for side in operands.sides for check in side.checks for loop in innermost
+    )
+
+
 def _run_length(operands: Operands, choice: Choice) -> int:
-    """How many terms in a row share their checks, and move both operands by constant steps."""
+    """How many terms in a row move both operands by constant steps, and on a GPU share their checks."""
     loops = operands.product.roles["k"]
-    checks = [check.form for side in operands.sides for check in side.checks]
-    if not loops or any(form.step(loops[-1]) for form in checks) or choice.interleave:
+    if not loops or choice.interleave or (choice.target == "gpu" and _checks_move(operands)):
         return 1
     length = even_run(loops, [form for side in operands.sides for form in side.forms])
     most = min(length, sums.MAX_DEPTH // 4, ceil_div(operands.product.terms, choice.parts**2))
@@ -152,7 +160,7 @@ def grid(nest: Nest, choice: Choice, limits: Limits) -> Grid:
     along_rows = results.lie_along_rows(nest, product) and choice.teams == 1
     results.define(layout, rows, cols, along_rows=along_rows)
     prelude = layout.prelude
-    prelude.define(TILE_ROWS=rows, TILE_COLS=cols, BLOCKS=choice.blocks)
+    prelude.define(TILE_ROWS=rows, TILE_COLS=cols, BLOCKS=choice.blocks, CHECKS_MOVE=_checks_move(operands))
     (layout.argument if layout.sums_batch and (run > 1 or not on_gpu) else layout.size)("RUN", run)
     prelude.macro(
         "EACH_TERM", "UNROLL" if on_gpu and choice.literal and run <= 8 and not layout.sums_batch else ""
