@@ -6,12 +6,13 @@ import functools
 import importlib
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from opsmith.arrays import DeviceArray
 from opsmith.bench import data, measure, timing
 from opsmith.device import current_device
+from opsmith.dtypes import FLOAT64
 from opsmith.problem import View
 from opsmith.sizes import solve
 from race_cases import BF16, F16, F32, PRODUCTS, Case
@@ -133,14 +134,23 @@ def _race_peers(settings: Settings, case: Case, row: Row, ours: tuple[DeviceArra
     inputs = torch.inputs(case)
     row.eager = torch.time(torch.eager(case), inputs, copies, settings.seconds).seconds
     differences = [torch.difference(*pair) for pair in zip(ours, torch.expected(case, inputs))]
+    if not _agree(case, differences) and case.op in PRODUCTS:
+        # Either side may be at fault: some of cuDNN's fast algorithms keep only two digits.
+        row.notes.append(f"held to float64, as eager's result differs by {max(differences):.1e}")
+        precise = torch.eager(replace(case, dtype=FLOAT64))(*(tensor.double() for tensor in inputs))
+        differences = [torch.difference(*pair) for pair in zip(ours, precise)]
     row.difference = max(differences)
-    if not all(difference <= AGREEMENT[case.dtype] for difference in differences):
+    if not _agree(case, differences):
         row.error = "outputs differ from eager's by " + ", ".join(f"{each:.1e}" for each in differences)
     if settings.compile and compiles(case):
         try:
             row.compiled = torch.time(torch.compiled(case), inputs, copies, settings.seconds).seconds
         except Exception as error:
             row.notes.append(f"torch.compile failed: {error}".splitlines()[0])
+
+
+def _agree(case: Case, differences: list[float]) -> bool:
+    return all(difference <= AGREEMENT[case.dtype] for difference in differences)
 
 
 def _operator(case: Case) -> Any:
