@@ -1,6 +1,6 @@
 """Draws the README's plot, docs/speed.svg, from headline.csv beside this file.
 
-Each row of that file is a group of cases from docs/performance.md: its name, how many they are, and the
+Each row of that file is a group of cases from the pages on speed: its name, how many they are, and the
 geometric mean of the speed-up over each peer. A cell is empty where that peer was not raced.
 """
 
