@@ -81,7 +81,8 @@ def test_an_exact_prologue_and_a_factor_reach_them(make_operator, form):
 
 def test_so_does_a_literal_factor(make_operator):
     op = make_operator(
-        "inputs: {a: M K, b: K N}\noutputs: {y: M N}\ncompute: y[m, n] = sum(0.3 * a[m, k] * b[k, n] for k in K)"
+        "inputs: {a: M K, b: K N}\noutputs: {y: M N}\n"
+        "compute: y[m, n] = sum(0.3 * a[m, k] * b[k, n] for k in K)"
     )
     with forced(Policy("tensor", "gpu", smallest=True)):
         report = op.verify(normal(9, 20), normal(20, 5))
