@@ -39,6 +39,17 @@ def test_a_contraction(package, schedule):
     assert y.tolist() == [[1, 2, 13, 20, 30, 0, 0], [4, 5, 46, 50, 60, 0, 0]]
 
 
+@pytest.mark.parametrize("target", ["cpu", "gpu"])
+@pytest.mark.parametrize("version", range(2, FORMAT + 1))
+def test_a_scan_a_scatter_and_their_gradient(version, target):
+    package = import_package(STORED / f"package-{version}")
+    x, keys = np.float32([1, 2, 4]), np.array([1, 0, 1])
+    with forced(Policy(None, target)):
+        running, totals = package.tally(x, keys, bins=2)
+        dx = package.tally_grad(x, keys, drunning=x, dtotals=np.float32([10, 20]), bins=2)
+    assert (running.tolist(), totals.tolist(), dx.tolist()) == ([1, 3, 7], [2, 5], [27, 16, 24])
+
+
 def test_a_contraction_of_the_first_format_advises_a_new_build():
     with pytest.warns(RuntimeWarning, match="run `codegen build` again"):
         assert import_package(STORED / "package-1").spread.definition.format == 1
