@@ -154,3 +154,10 @@ def test_a_factor_outside_the_sum_hides_no_overflow_and_makes_none():
     with forced(Policy("tensor", "gpu", smallest=True)):
         dx = ops.conv_backward_data(dy, w, size=1, dy_op="scale", dy_scale=2.0**-100)
     assert dx.astype(F32).ravel().tolist() == [2.0**43] * 2
+
+
+@pytest.mark.parametrize("schedule", ["contraction", "tensor", "direct"])
+def test_a_transpose_whose_taps_all_fall_in_the_padding(schedule):
+    with forced(Policy(schedule, "gpu", literal=True)):
+        dx = ops.conv_backward_data(whole(2, 8, 2) + 4, whole(8, 8, 1) + 4, size=1, stride=2, pad_left=1)
+    assert dx.shape == (2, 8, 1) and not dx.any()

@@ -265,9 +265,11 @@ class _Analysis:
         valid = np.ones((count(phases), count(taps)), bool)
         for solved, divisor in self.divisors.items():
             valid &= shifts[solved] % divisor == 0
+        if not valid.any():
+            raise Unsuitable
         for solved, divisor in self.divisors.items():
             whole = shifts[solved] // divisor
-            first = int(whole[valid][0]) if valid.any() else 0
+            first = int(whole[valid][0])
             steps = forms[solved].without(phases + taps).steps
             self.values[solved] = Form(
                 first,
