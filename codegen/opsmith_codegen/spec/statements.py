@@ -133,6 +133,12 @@ def _assignment(
     return None if formula else statement
 
 
+def _write_index(checker: Checker, dim: str) -> str:
+    index, names = dim.lower(), checker.names
+    taken = index in names.tensors or index in names.later or index in names.params
+    return f"write `{index}`" + ", and rename the tensor or param of that name" * taken
+
+
 def _left_side(
     checker: Checker, left: ast.expr, target: ast.Name, output: Readable | None
 ) -> tuple[ir.Index, ...]:
@@ -149,7 +155,7 @@ def _left_side(
             fix = "state a scatter as an equation: `sum(... if h == ...)`"
             raise checker.fail(node, "an index on the left side is the lower-case name of a dim", fix)
         if node.id not in dims:
-            fix = f"write `{output.dims[position].lower()}`" if output else suggest(node.id, dims)
+            fix = _write_index(checker, output.dims[position]) if output else suggest(node.id, dims)
             raise checker.fail(node, f"index `{node.id}` is not the lower-case name of a dim", fix)
         dim = dims[node.id]
         if node.id in indices:
@@ -157,7 +163,7 @@ def _left_side(
             raise checker.fail(node, f"index `{node.id}` stands twice on the left side", fix)
         if output and not names.same_size(dim, output.dims[position]):
             message = f"index `{node.id}` stands where `{target.id}` has dim {output.dims[position]}"
-            raise checker.fail(node, message, f"write `{output.dims[position].lower()}`")
+            raise checker.fail(node, message, _write_index(checker, output.dims[position]))
         checker.claim(node, Scope(), "index")
         indices[node.id] = ir.Index("int", names.groups[dim], node.id, dim, 0)
     return tuple(indices.values())
