@@ -124,14 +124,6 @@ _CORE_MEMORY = [
     Case("bias_backward", (64, 256, 56, 56), F32),
 ]
 
-_CORE_LAYERS = [
-    _layer((128, 64, 56, 56), 64, 3),
-    _layer((128, 256, 14, 14), 256, 3),
-    _layer((128, 1024, 14, 14), 256, 1),
-    _layer((128, 128, 56, 56), 128, 3, stride=2),
-    _layer((128, 3, 224, 224), 64, 7, stride=2),
-]
-
 _MEMORY_TUNED = [
     Case("layer_norm", (524288, 64), F32),
     Case("layer_norm", (1048576, 64), F16),
@@ -211,7 +203,12 @@ _MEMORY_HELD_OUT = [
 ]
 
 _LAYERS = [
-    # The other distinct convolutions of ResNet-50.
+    # The distinct convolutions of ResNet-50.
+    _layer((128, 64, 56, 56), 64, 3),
+    _layer((128, 256, 14, 14), 256, 3),
+    _layer((128, 1024, 14, 14), 256, 1),
+    _layer((128, 128, 56, 56), 128, 3, stride=2),
+    _layer((128, 3, 224, 224), 64, 7, stride=2),
     _layer((128, 64, 56, 56), 64, 1),
     _layer((128, 64, 56, 56), 256, 1),
     _layer((128, 256, 56, 56), 64, 1, held_out=True),
@@ -259,7 +256,7 @@ _MATRICES = [
 def _direction(op: str) -> list[Case]:
     """The same layers, forward or for the gradient of their weights."""
     cases = []
-    for layer in _CORE_LAYERS + _LAYERS:
+    for layer in _LAYERS:
         assert layer.weight
         params = {key: value for key, value in layer.params.items() if key != "size"}
         size = {} if op == "conv_forward" else {"size": layer.weight[2:]}
@@ -268,9 +265,9 @@ def _direction(op: str) -> list[Case]:
 
 
 SETS = {
-    "core": [*_variants(_CORE_MEMORY, [F32, F16]), *_variants(_CORE_LAYERS, [F32])],
+    "core": list(_variants(_CORE_MEMORY, [F32, F16])),
     "memory": _MEMORY_TUNED + [replace(case, held_out=True) for case in _MEMORY_HELD_OUT],
-    "conv": list(_variants(_CORE_LAYERS + _LAYERS, [F32, F16, BF16])),
+    "conv": list(_variants(_LAYERS, [F32, F16, BF16])),
     "forward": _direction("conv_forward"),
     "weights": _direction("conv_backward_weights"),
     "bmm": list(_variants(_MATRICES, [F32, F16])),

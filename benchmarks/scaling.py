@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 import race_tasks as tasks
-from race_cases import CONV, F32, SETS
+from race_cases import F32, SETS
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
     track = tasks.survey(settings)
     print(track.description, "    ratio   scratch  case", sep="\n")
     for case in SETS["core"]:
-        if case.op != CONV and case.dtype == F32:
+        if case.dtype == F32:
             small = case.scaled(scale)
             one, ten = (
                 tasks.race(settings, track, tasks.Entry("core", c)) for c in (small, small.scaled(10))
