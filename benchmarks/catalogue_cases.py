@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 
 from catalogue_report import FURTHER
-from opsmith.dtypes import TOKENS, Array, DType
+from opsmith.core.dtypes import TOKENS, Array, DType
 from race_cases import F16, F32, LAST, PACKED, Input
 
 aten = torch.ops.aten

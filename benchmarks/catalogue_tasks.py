@@ -13,11 +13,11 @@ import torch
 
 import race_tasks
 from catalogue_cases import COMPILED, Call, calls
-from opsmith.arrays import DeviceArray
+from opsmith.backend.opencl.device import current_device
 from opsmith.bench import data, measure, timing
-from opsmith.device import current_device
-from opsmith.problem import Problem, View, default_view
-from opsmith.sizes import solve
+from opsmith.core.problem import Problem, View, default_view
+from opsmith.core.sizes import solve
+from opsmith.execute.arrays import DeviceArray
 from race_report import Row
 from race_tasks import AGREEMENT, pytorch
 

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 import opsmith_ops as ops
-from opsmith.arrays import DeviceArray
+from opsmith.backend.opencl.device import Device, current_device
 from opsmith.bench import data, timing
-from opsmith.device import Device, current_device
+from opsmith.execute.arrays import DeviceArray
 
 LIMIT = 1.5
 SECONDS = 0.12

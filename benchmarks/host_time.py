@@ -15,7 +15,7 @@ from collections.abc import Callable
 import numpy as np
 
 import opsmith
-from opsmith.device import Device, current_device
+from opsmith.backend.opencl.device import Device, current_device
 from opsmith_ops import bias_forward, layer_norm
 
 BURST = 100

@@ -20,7 +20,7 @@ from journal import Journal, common_arguments
 from mutants_rules import RULES as FAULTS
 from mutants_rules import Mutant, mutants_of
 from mutants_trial import HEADERS, Task, try_mutant
-from opsmith import drivers
+from opsmith.backend.opencl import drivers
 from opsmith_codegen.cli.packages import find_package, select_operators
 from other_rules import RULES
 from workers import ONE_THREAD, Failure, Workers

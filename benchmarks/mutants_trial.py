@@ -18,14 +18,14 @@ from unittest import mock
 
 import opsmith
 from mutants_rules import Mutant
-from opsmith import cache
+from opsmith.core import cache
 from opsmith.plan import Plan
 from opsmith.verify.cases import Case, decode
 from opsmith.verify.suite import Suite
 from opsmith_codegen.cli.packages import load_operator
 from other_rules import RULES, refusals
 
-HEADERS = Path(opsmith.__file__).with_name("opencl")
+HEADERS = Path(opsmith.__file__).with_name("kernels")
 CPU_SECONDS_FOR_A_CASE = 15
 
 _CALL = re.compile(r"\b(\w+) ?\(")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from opsmith.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array
+from opsmith.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array
+from opsmith.core.reference import run_reference
 from opsmith.operator import Operator
 from opsmith.plan import Plan
-from opsmith.reference import run_reference
 from opsmith.verify.cases import Case
 from opsmith.verify.harness import run_twice
 

@@ -23,7 +23,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from opsmith.bench.data import layout_steps
-from opsmith.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType
+from opsmith.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType
 from workers import ONE_THREAD, Failure, Workers
 
 DTYPES = {"fp32": FLOAT32, "fp16": FLOAT16, "bf16": BFLOAT16}
@@ -127,7 +127,7 @@ CALLS: dict[str, Callable[[Entry, Draw], Iterator[Call]]] = {
 def verify(entry: Entry) -> list[tuple[str, str]]:
     """The verdict and the report of each call."""
     import opsmith_ops
-    from opsmith.device import current_device
+    from opsmith.backend.opencl.device import current_device
 
     found = []
     for dtype in (DTYPES[name] for name in entry.dtypes if name in DTYPES):

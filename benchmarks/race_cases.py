@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opsmith.bench import data
-from opsmith.dtypes import BFLOAT16, FLOAT16, FLOAT32, TOKENS, Array, DType
+from opsmith.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, TOKENS, Array, DType
 
 Shape = tuple[int, ...]
 

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opsmith import views
-from opsmith.arrays import DeviceArray
 from opsmith.bench.timing import Timing, time_queue
-from opsmith.dtypes import DType
+from opsmith.core import views
+from opsmith.core.dtypes import DType
+from opsmith.execute.arrays import DeviceArray
 from race_cases import CONV, F32, Case, Input
 
 aten = torch.ops.aten

@@ -9,12 +9,12 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from opsmith.arrays import DeviceArray
+from opsmith.backend.opencl.device import current_device
 from opsmith.bench import data, measure, timing
-from opsmith.device import current_device
-from opsmith.dtypes import FLOAT64
-from opsmith.problem import View
-from opsmith.sizes import solve
+from opsmith.core.dtypes import FLOAT64
+from opsmith.core.problem import View
+from opsmith.core.sizes import solve
+from opsmith.execute.arrays import DeviceArray
 from race_cases import BF16, F16, F32, PRODUCTS, Case
 from race_report import Row
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 import opsmith
-from opsmith import pinned
-from opsmith.device import current_device
+from opsmith.backend.opencl import transfers
+from opsmith.backend.opencl.device import current_device
 
 
 def rate(transfer: Callable[[], object], nbytes: int) -> float:
@@ -34,15 +34,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--megabytes", type=int, nargs="+", default=[1, 4, 16, 256], help="of the arrays")
-    add("--chunks", type=int, nargs="+", default=[pinned.CHUNK_BYTES >> 20], help="MiB in a pinned chunk")
-    add("--lanes", type=int, nargs="+", default=[pinned.LANES], help="chunks, each with a thread")
+    add("--chunks", type=int, nargs="+", default=[transfers.CHUNK_BYTES >> 20], help="MiB in a pinned chunk")
+    add("--lanes", type=int, nargs="+", default=[transfers.LANES], help="chunks, each with a thread")
     options = parser.parse_args()
 
     device = current_device()
-    ways: dict[str, pinned.Pinned | None] = {"the driver's own": None}
+    ways: dict[str, transfers.Pinned | None] = {"the driver's own": None}
     for chunk in options.chunks:
         for lanes in options.lanes:
-            ways[f"{lanes} chunks of {chunk} MiB"] = pinned.Pinned(device.queue, chunk << 20, lanes, 1)
+            ways[f"{lanes} chunks of {chunk} MiB"] = transfers.Pinned(device.queue, chunk << 20, lanes, 1)
     print(f"{device.identity}\nGB/s: up, down, down into a new array")
     print(" " * 20, *(f"{megabytes:>15} MiB" for megabytes in options.megabytes))
     for name, way in ways.items():

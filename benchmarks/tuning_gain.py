@@ -20,12 +20,12 @@ from pathlib import Path
 
 import race
 from opsmith import Operator, Trial
+from opsmith.backend.opencl.device import current_device
 from opsmith.bench import data
-from opsmith.call import describe, make_call
-from opsmith.device import current_device
+from opsmith.core.problem import Problem
+from opsmith.execute.call import describe, make_call
+from opsmith.execute.staging import Staged
 from opsmith.plan import Plan, Policy
-from opsmith.problem import Problem
-from opsmith.staging import Staged
 from opsmith.tune.search import Candidate, Search
 from opsmith.tune.stopwatch import FINALISTS, ROUNDS, Stopwatch
 from opsmith.tune.tuner import fault_of

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, Self, TypeVar
 from unittest import mock
 
-from opsmith.errors import VerificationError
+from opsmith.core.errors import VerificationError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

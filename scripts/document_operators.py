@@ -9,9 +9,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from opsmith.model import Param, Tensor
-from opsmith_codegen.build import load_all
-from opsmith_codegen.costs import stage_costs, total_cost
+from opsmith.core.model import Param, Tensor
+from opsmith_codegen.project.build import load_all
+from opsmith_codegen.reports.costs import stage_costs, total_cost
 from opsmith_codegen.spec import Spec, find_specs
 
 ROOT = Path(__file__).parents[1]

@@ -1,7 +1,7 @@
 """Fuzzes the generator: any text must give an operator, or be refused with a `SpecError`.
 
     pip install atheris
-    mkdir corpus && python scripts/fuzz_specs.py corpus specs tests/bad_specs -max_total_time=300
+    mkdir corpus && python scripts/fuzz_specs.py corpus specs tests/codegen/spec/bad_specs -max_total_time=300
 
 Bytes that are changed at random seldom stay valid YAML, so most mutations swap whole words.
 """
@@ -16,7 +16,8 @@ import atheris
 
 with atheris.instrument_imports(include=["opsmith", "opsmith_codegen"]):
     from opsmith_codegen.emit.package import operator_files
-    from opsmith_codegen.spec import SpecError, load_spec
+    from opsmith_codegen.project.load import load_spec
+    from opsmith_codegen.spec import SpecError
     from opsmith_codegen.spec.typecheck import ARITY
 
 TOKEN = re.compile(rb"\w+|\s+|.", re.DOTALL)

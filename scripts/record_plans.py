@@ -17,12 +17,14 @@ from random import Random
 from typing import cast
 
 import opsmith_ops
-from opsmith import Operator, cache, dtypes, tensor_cores
+from opsmith import Operator
+from opsmith.backend.nvidia import tensor_cores
+from opsmith.backend.opencl.device import Device
 from opsmith.bench.measure import problem_of
 from opsmith.bench.shapes import largest_example
-from opsmith.device import Device
+from opsmith.core import cache, dtypes
+from opsmith.core.problem import Problem, View, layout_order
 from opsmith.plan import Plan, Policy
-from opsmith.problem import Problem, View, layout_order
 from opsmith.verify.coverage import draw_case
 
 

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from .arrays import DeviceArray, to_device
-from .device import synchronize
-from .errors import ArgumentError, DeviceError, InconclusiveWarning, VerificationError
-from .hosted import SupportsDLPack as _SupportsDLPack
+from .backend.opencl.device import synchronize
+from .core.errors import ArgumentError, DeviceError, InconclusiveWarning, VerificationError
+from .execute.arrays import DeviceArray, to_device
+from .execute.host_arrays import SupportsDLPack as _SupportsDLPack
 from .operator import Operator
 from .tune.result import Trial, Tuning
 from .verify.report import Report

@@ -11,16 +11,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from . import ambient, dtypes, guests, model
-from .call import Call, describe, given_names, make_call, own_keyword, sort_arguments
-from .device import Device
-from .errors import ArgumentError, InconclusiveWarning, VerificationError
-from .memo import Memo, call_key, loose_params, problem_key
+from .backend.opencl.device import Device
+from .core import dtypes, environment, model
+from .core.errors import ArgumentError, InconclusiveWarning, VerificationError
+from .core.problem import Problem
+from .core.reference import run_reference
+from .execute import foreign
+from .execute.call import Call, describe, given_names, make_call, own_keyword, sort_arguments
+from .execute.memo import Memo, call_key, loose_params, problem_key
+from .execute.prepared import Circumstances, Prepared
+from .execute.staging import Staged, on_host
 from .plan import Plan, Policy, make_plan, policy
-from .prepared import Circumstances, Prepared
-from .problem import Problem
-from .reference import run_reference
-from .staging import Staged, on_host
 from .tune import entries, store, tuner
 from .tune.result import Tuning
 from .verify.check import judge
@@ -154,14 +155,14 @@ class Operator:
 
     def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any], key: Hashable) -> Any:
         """The whole way from arguments to results. A call on device arrays leaves a short one behind."""
-        when, mode = Circumstances(), ambient.verify_mode()
+        when, mode = Circumstances(), environment.verify_mode()
         call = self._sorted(args, kwargs)
         if call.foreign or call.guests:
             return self._call_foreign(call)
         problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
         staged = Staged(self.definition, call, problem, when.policy)
         path = self.tuning_file()
-        tuning = path, ambient.stamp(path)
+        tuning = path, environment.stamp(path)
         plan_key = staged.device, when.policy, mode, tuning, problem_key(staged.problem, self.loose_params)
         known = self._plans.get(plan_key)
         plan = known.with_params(staged.problem) if known and not known.is_stale() else None
@@ -195,7 +196,7 @@ class Operator:
                     out[name] = call.guests.views[name]
         results = self.call(call.inputs, call.params, call.wanted, out)
         if call.guests:
-            call.guests.add_event(guests.among(own).values())
+            call.guests.add_event(foreign.among(own).values())
         return call.packed([own.get(name, result) for name, result in zip(call.wanted, results)])
 
     def _judged(

@@ -12,14 +12,14 @@ import numpy as np
 
 from opsmith.bench.data import random_block
 from opsmith.bench.measure import value_ranges
-from opsmith.call import describe, make_call, sort_arguments
-from opsmith.dtypes import TOKENS, Array, DType
-from opsmith.errors import ArgumentError
-from opsmith.model import Param, Signature
-from opsmith.problem import Problem, layout_order
-from opsmith.sizes import Shape, solve
+from opsmith.core.dtypes import TOKENS, Array, DType
+from opsmith.core.errors import ArgumentError
+from opsmith.core.model import Param, Signature
+from opsmith.core.problem import Problem, layout_order
+from opsmith.core.sizes import Shape, solve
+from opsmith.execute.call import describe, make_call, sort_arguments
+from opsmith_codegen.spec.diagnostics import suggest
 
-from ..spec.diagnostics import suggest
 from .files import load_array
 
 LAYOUTS = ("packed", "channels_last", "transposed")

@@ -19,8 +19,8 @@ from .terminal import digits, print_json, print_table, say, track
 
 if TYPE_CHECKING:
     from opsmith.bench.measure import Measurement
+    from opsmith.core.problem import View
     from opsmith.operator import Operator
-    from opsmith.problem import View
 
 _COLUMNS = ("operator", "shape", "dtype", "schedule", "time", "rate", "of copy")
 _FIGURES = _COLUMNS[4:]
@@ -75,11 +75,11 @@ def bench(
     if arguments and (dtype or layouts or megabytes):
         raise typer.BadParameter("the arguments fix the call: leave out --dtype, --layouts and --megabytes")
 
+    from opsmith.backend.opencl.device import current_device
     from opsmith.bench.timing import copy_rate
-    from opsmith.device import current_device
-    from opsmith.errors import ArgumentError
+    from opsmith.core.errors import ArgumentError
+    from opsmith_codegen.reports.pages import check_target
 
-    from ..reports.pages import check_target
     from .packages import find_operators, load_operator
 
     with session(device, as_json=as_json):
@@ -141,7 +141,7 @@ def _usual_calls(
 
 def _run(jobs: Sequence[_Job]) -> tuple[list[tuple[Measurement, str]], list[str]]:
     """The measurement and layout of each job that ran, and a message for each that did not."""
-    from opsmith.errors import ArgumentError, DeviceError, VerificationError
+    from opsmith.core.errors import ArgumentError, DeviceError, VerificationError
 
     timed, failures = [], []
     for job in track(jobs, "Compiling, verifying and timing"):
@@ -159,11 +159,11 @@ def _save_page(
     failures: Sequence[str],
     copy_rate: float,
 ) -> None:
+    from opsmith.backend.opencl.device import current_device
     from opsmith.bench.timing import arithmetic_rate
-    from opsmith.device import current_device
-
-    from ..reports.operations import operations
-    from ..reports.speed import Timed, save_speed
+    from opsmith_codegen.reports.operations import operations
+    from opsmith_codegen.reports.speed import save_speed
+    from opsmith_codegen.reports.timed import Timed
 
     device, by_name = current_device(), {op.name: op for op in ops}
     roofs = {acc.name: arithmetic_rate(device, acc) for acc in dict.fromkeys(f.problem.acc for f, _ in timed)}

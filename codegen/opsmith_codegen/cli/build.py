@@ -13,7 +13,7 @@ from .session import CHECK_FAILED, session
 from .terminal import count, print_json, say, short, track
 
 if TYPE_CHECKING:
-    from ..writer import Update
+    from opsmith_codegen.project.writer import Update
 
 
 def build(
@@ -42,7 +42,8 @@ def build(
       codegen build specs/my_op.yaml --out src/my_ops
       codegen build specs/ --check
     """
-    from ..build import output_folder, regenerate
+    from opsmith_codegen.project.build import output_folder, regenerate
+
     from .verify import verify_package
 
     with session(as_json=as_json):

@@ -11,16 +11,16 @@ from .terminal import digits, say
 
 if TYPE_CHECKING:
     from opsmith.bench.measure import Measurement
+    from opsmith.core.problem import Problem
     from opsmith.operator import Operator
-    from opsmith.problem import Problem
     from opsmith.verify.report import Report
 
 
 def verify_and_time(op: Operator, call: Mapping[str, Any], *, quiet: bool) -> dict[str, Any]:
     """Holds the kernels to the reference on the call's data, then on the probe's, as a first call does."""
+    from opsmith.backend.opencl.device import current_device
     from opsmith.bench.measure import measure_call
-    from opsmith.device import current_device
-    from opsmith.errors import VerificationError
+    from opsmith.core.errors import VerificationError
 
     from .arguments import problem_of_call
 

@@ -12,7 +12,7 @@ from .session import CHECK_FAILED, stop
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
-    from opsmith.drivers import DeviceInfo
+    from opsmith.backend.opencl.drivers import DeviceInfo
 
 
 def devices(as_json: Json = False) -> None:
@@ -25,8 +25,8 @@ def devices(as_json: Json = False) -> None:
       codegen devices
       OPSMITH_DEVICE=cpu codegen devices --json
     """
-    from opsmith import drivers
-    from opsmith.errors import DeviceError
+    from opsmith.backend.opencl import drivers
+    from opsmith.core.errors import DeviceError
 
     found: Sequence[DeviceInfo] = ()
     chosen = failure = None

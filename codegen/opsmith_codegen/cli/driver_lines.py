@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from opsmith.device import current_device
-from opsmith.errors import ArgumentError, DeviceError
+from opsmith.backend.opencl.device import current_device
+from opsmith.core.errors import ArgumentError, DeviceError
 
 from . import miopen
 from .arguments import parse

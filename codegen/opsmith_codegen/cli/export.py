@@ -15,8 +15,7 @@ from .terminal import print_json, say
 
 if TYPE_CHECKING:
     from opsmith.operator import Operator
-
-    from ..export import Export
+    from opsmith_codegen.export import Export
 
 _ARGUMENTS_HELP = f"{ARGUMENTS_HELP} For any shape, give no tensors or only their dtypes: x=float16."
 
@@ -46,9 +45,9 @@ def export(
       codegen export my_op x=float16[4096,1024] axis=1 --out include/
       codegen export my_op x=float16 --name my_op_half --out include/
     """
-    from opsmith.model import symbol
+    from opsmith.core.model import symbol
+    from opsmith_codegen.export import check_name, header
 
-    from ..export import check_name, header
     from .arguments import has_shapes
     from .packages import find_operator
 
@@ -77,10 +76,10 @@ def export(
 def _fixed(op: Operator, words: Sequence[str], in_place: bool) -> tuple[Export, str]:
     from dataclasses import replace
 
-    from opsmith.device import current_device
-    from opsmith.errors import ArgumentError
+    from opsmith.backend.opencl.device import current_device
+    from opsmith.core.errors import ArgumentError
+    from opsmith_codegen.export import export_fixed, verify_fixed
 
-    from ..export import export_fixed, verify_fixed
     from .arguments import parse, problem_of_call
 
     problem = problem_of_call(op.signature, parse(op.signature, words, seed=None))
@@ -92,10 +91,10 @@ def _fixed(op: Operator, words: Sequence[str], in_place: bool) -> tuple[Export, 
 
 
 def _any_shape(op: Operator, words: Sequence[str]) -> tuple[Export, str]:
-    from opsmith.call import wanted_outputs
-    from opsmith.device import current_device
+    from opsmith.backend.opencl.device import current_device
+    from opsmith.execute.call import wanted_outputs
+    from opsmith_codegen.export import export_any_shape, verify_any_shape
 
-    from ..export import export_any_shape, verify_any_shape
     from .arguments import parse_unshaped
 
     signature, values = op.signature, parse_unshaped(op.signature, words)
@@ -106,9 +105,8 @@ def _any_shape(op: Operator, words: Sequence[str]) -> tuple[Export, str]:
 
 
 def _check_replaceable(path: Path) -> None:
-    from opsmith.errors import ArgumentError
-
-    from ..export import BANNER
+    from opsmith.core.errors import ArgumentError
+    from opsmith_codegen.export import BANNER
 
     if path.exists() and not path.read_bytes().startswith(BANNER.encode()):
         raise ArgumentError(

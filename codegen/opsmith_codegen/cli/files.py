@@ -12,8 +12,8 @@ from typing import IO
 
 import numpy as np
 
-from opsmith.dtypes import BFLOAT16, Array
-from opsmith.errors import ArgumentError
+from opsmith.core.dtypes import BFLOAT16, Array
+from opsmith.core.errors import ArgumentError
 
 
 def load_array(name: str, path: str, key: str | None = None) -> Array:

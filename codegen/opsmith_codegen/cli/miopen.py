@@ -8,9 +8,8 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from opsmith.errors import ArgumentError
-
-from ..spec.diagnostics import suggest
+from opsmith.core.errors import ArgumentError
+from opsmith_codegen.spec.diagnostics import suggest
 
 Ints = tuple[int, ...]
 

@@ -28,7 +28,8 @@ def new(
       codegen new my_op
       codegen new my_other_op --from my_op
     """
-    from ..starter import write_starter
+    from opsmith_codegen.project.starter import write_starter
+
     from .packages import find_operators
 
     with session(as_json=as_json):

@@ -12,9 +12,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from ..build import configured_folder
-from ..spec.diagnostics import Diagnostic, SpecError, suggest
-from ..writer import MANIFEST, Manifest
+from opsmith_codegen.project.build import configured_folder
+from opsmith_codegen.project.writer import MANIFEST, Manifest
+from opsmith_codegen.spec.diagnostics import Diagnostic, SpecError, suggest
+
 from .terminal import short
 
 if TYPE_CHECKING:

@@ -13,6 +13,6 @@ def schema() -> None:
     Examples:
       codegen schema > specs/.spec.schema.json
     """
-    from ..spec.json_schema import json_schema
+    from opsmith_codegen.spec.json_schema import json_schema
 
     print_json(json_schema())

@@ -19,9 +19,8 @@ BAD_INPUT = 2
 @contextlib.contextmanager
 def session(device: str | None = None, *, as_json: bool = False) -> Iterator[None]:
     """Runs a command's work on a device. What users can put right ends it with a message, not a traceback."""
-    from opsmith.errors import ArgumentError, DeviceError, VerificationError
-
-    from ..spec import SpecError
+    from opsmith.core.errors import ArgumentError, DeviceError, VerificationError
+    from opsmith_codegen.spec import SpecError
 
     with environment({} if device is None else {"OPSMITH_DEVICE": device}), warnings.catch_warnings():
         warnings.showwarning = _show_warning

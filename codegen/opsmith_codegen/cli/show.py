@@ -70,8 +70,8 @@ def _list_operators(package: Path | None, *, as_json: bool) -> None:
 
 
 def _operator_data(op: Operator) -> dict[str, Any]:
-    from ..costs import stage_costs, total_cost
-    from ..spec import load_spec
+    from opsmith_codegen.project.load import load_spec
+    from opsmith_codegen.reports.costs import stage_costs, total_cost
 
     signature = op.signature
     spec = load_spec(op.folder / "spec.yaml")
@@ -143,7 +143,7 @@ def _indented(lines: Sequence[str]) -> str:
 
 
 def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
-    from opsmith.device import current_device
+    from opsmith.backend.opencl.device import current_device
 
     from .arguments import parse, problem_of_call
 

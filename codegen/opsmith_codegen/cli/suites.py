@@ -14,8 +14,8 @@ from types import ModuleType
 import pytest
 
 from opsmith.verify.tally import Evidence
+from opsmith_codegen.reports.totals import Failure, Totals
 
-from ..reports.totals import Failure, Totals
 from .packages import import_operator_package
 from .session import environment
 

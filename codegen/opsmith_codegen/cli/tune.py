@@ -31,7 +31,7 @@ def tune(
       codegen tune my_op x=float16[4096,1024] axis=1
       codegen tune my_op x=input.npy --budget 60 --device gpu
     """
-    from opsmith.call import own_keyword
+    from opsmith.execute.call import own_keyword
 
     from .arguments import parse
     from .packages import find_operator
@@ -50,7 +50,7 @@ def tune(
 
 def _usual_call(op: Operator) -> dict[str, Any]:
     from opsmith.bench.measure import measure
-    from opsmith.dtypes import FLOAT32
+    from opsmith.core.dtypes import FLOAT32
 
     from .arguments import Sketch, filled
 

@@ -69,7 +69,7 @@ def verify(
         raise typer.BadParameter("--replay needs exactly one operator")
     with session("oclgrind" if oclgrind else device, as_json=as_json):
         if html:
-            from ..reports.pages import check_target
+            from opsmith_codegen.reports.pages import check_target
 
             check_target(html)
         if operators and replay is not None:
@@ -104,7 +104,8 @@ def verify_package(
     quiet: bool = False,
 ) -> dict[str, Any]:
     """Runs a package's suites, prints what they found unless it is to be quiet, and returns that as data."""
-    from opsmith import ArgumentError, drivers
+    from opsmith import ArgumentError
+    from opsmith.backend.opencl import drivers
     from opsmith.verify.effort import LEVELS
 
     from .packages import find_operators
@@ -129,8 +130,7 @@ def verify_package(
         _summarise(results, seconds)
     if html:
         from opsmith.verify.suite import verify_command
-
-        from ..reports.verification import save_verification
+        from opsmith_codegen.reports.verification import save_verification
 
         options = [*([] if level == "default" else [f"--{level}"]), "--seed", str(seed)]
         suites = f"{level}, seed {seed}" + f", share {shard[0]} of {shard[1]}" * (shard[1] > 1)
@@ -179,7 +179,7 @@ def _replay(package: Path | None, name: str, text: str, html: Path | None, *, qu
     if not quiet:
         say(explanation)
     if html:
-        from ..reports.verification import save_replay
+        from opsmith_codegen.reports.verification import save_replay
 
         save_replay(html, op, text, report, explanation)
         say(f"Wrote {html}", err=quiet)

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from opsmith import model
+from opsmith.core import model
+from opsmith_codegen.lower import Stage, lower, safety
+from opsmith_codegen.lower.batches import is_separable
+from opsmith_codegen.lower.fusions import fusions
+from opsmith_codegen.lower.loops import loop_nests
+from opsmith_codegen.lower.shortcuts import shortcuts
+from opsmith_codegen.spec import Spec
 
-from ..lower import Stage, lower, safety
-from ..lower.batches import is_separable
-from ..lower.fusions import fusions
-from ..lower.loops import loop_nests
-from ..lower.shortcuts import shortcuts
-from ..spec import Spec
 from .opencl import render_stage
 from .reference import render_reference
 from .rendering import render

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from opsmith.call import own_keyword
-from opsmith.model import Param, Signature, Tensor
-
-from ..spec import Spec
+from opsmith.core.model import Param, Signature, Tensor
+from opsmith.execute.call import own_keyword
+from opsmith_codegen.spec import Spec
 
 _TYPES = {"float": "float", "int": "int", "bool": "bool", "axis": "int", "ints": "int | Sequence[int]"}
 

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from opsmith import plan
-from opsmith.device import Device
-from opsmith.dtypes import TOKENS
-from opsmith.errors import VerificationError
-from opsmith.expressions import evaluate
-from opsmith.model import symbol
+from opsmith.backend.opencl.device import Device
+from opsmith.core.dtypes import TOKENS
+from opsmith.core.errors import VerificationError
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import symbol
+from opsmith.core.problem import Problem
 from opsmith.operator import Operator
 from opsmith.plan import Choice, Plan, Policy
 from opsmith.plan.nest import Loop, Nest, count
 from opsmith.plan.plan import Launch
 from opsmith.plan.shortcuts import Work
-from opsmith.problem import Problem
 from opsmith.verify.cases import Case
 from opsmith.verify.coverage import draw_case
 from opsmith.verify.harness import guard_elements

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from opsmith import dtypes, plan, ptx
-from opsmith.expressions import names_in
+from opsmith import plan
+from opsmith.backend.nvidia import ptx
+from opsmith.core import dtypes
+from opsmith.core.expressions import names_in
 from opsmith.operator import Operator
 from opsmith.plan import Plan
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opsmith.expressions import CONSTANTS
+from opsmith.core.expressions import CONSTANTS
 
 _OPERATORS = {
     ast.Add: "+",

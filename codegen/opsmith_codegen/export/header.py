@@ -6,10 +6,10 @@ import hashlib
 import re
 from importlib import resources
 
-from opsmith.errors import ArgumentError
-from opsmith.model import Param
+from opsmith.core.errors import ArgumentError
+from opsmith.core.model import Param
+from opsmith_codegen.emit.rendering import render
 
-from ..emit.rendering import render
 from . import syntax
 from .records import Export
 from .tables import Tables, expected

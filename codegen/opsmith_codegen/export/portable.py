@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from importlib import resources
 from typing import Any
 
-from opsmith import dtypes
-from opsmith.call import check_dtype
-from opsmith.device import Device
-from opsmith.dtypes import DType
-from opsmith.errors import ArgumentError, DeviceError
-from opsmith.model import Buffer, Definition, Param, Signature, Stage
+from opsmith.backend.opencl.device import Device
+from opsmith.core import dtypes
+from opsmith.core.dtypes import DType
+from opsmith.core.errors import ArgumentError, DeviceError
+from opsmith.core.model import Buffer, Definition, Param, Signature, Stage
+from opsmith.core.sizes import Solver
+from opsmith.execute.call import check_dtype
+from opsmith.kernels import header
 from opsmith.operator import Operator
 from opsmith.plan.plan import KernelFile
-from opsmith.sizes import Solver
 
 from . import schedules
 from .prelude import OpenPrelude
@@ -144,7 +144,7 @@ def _step(
         if field_bytes + 8 * len(stage.buffers) <= ARGUMENT_BYTES:
             break
     file = KernelFile.read(op.folder / stage.file(schedule))
-    headers = [(resources.files("opsmith") / "opencl" / name).read_text("utf-8") for name in layout.headers]
+    headers = map(header, layout.headers)
     launches = []
     for kernel in stage.schedules[schedule]:
         groups, size = layout.shapes[kernel.shape]

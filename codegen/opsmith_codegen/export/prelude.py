@@ -6,24 +6,12 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from opsmith import dtypes
-from opsmith.dtypes import DType
-from opsmith.expressions import names_in
-from opsmith.model import Access, Buffer, Definition, Scalar, Stage
+from opsmith.core import dtypes
+from opsmith.core.dtypes import DType
+from opsmith.core.expressions import names_in
+from opsmith.core.model import Access, Buffer, Definition, Scalar, Stage
 
-from .records import (
-    COLS,
-    MAX_RANK,
-    ROLES,
-    ROWS,
-    Field,
-    Formula,
-    Loops,
-    Number,
-    OfBuffer,
-    OfLoops,
-    Role,
-)
+from .records import COLS, MAX_RANK, ROLES, ROWS, Field, Formula, Loops, Number, OfBuffer, OfLoops, Role
 from .schedules import Layout
 
 _INDEX: DType = np.dtype(np.uint64)

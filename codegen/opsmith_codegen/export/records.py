@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from opsmith.dtypes import Array, DType
-from opsmith.model import Access, Buffer, Param, Requirement, Signature, Stage
+from opsmith.core.dtypes import Array, DType
+from opsmith.core.model import Access, Buffer, Param, Requirement, Signature, Stage
+from opsmith.core.problem import View
 from opsmith.plan.plan import KernelFile
-from opsmith.problem import View
 
 Role = Literal["row", "col"]
 ROLES: tuple[Role, ...] = ("row", "col")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from opsmith.dtypes import DType
-from opsmith.model import MERGES, Buffer, Requirement, Schedule, Stage
+from opsmith.core.dtypes import DType
+from opsmith.core.model import MERGES, Buffer, Requirement, Schedule, Stage
 from opsmith.plan import teams, walking
 
 from .records import COLS, ROWS

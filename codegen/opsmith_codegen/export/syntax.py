@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterable
 
-from opsmith.model import symbol
+from opsmith.core.model import symbol
 
 # Keywords, and the lower-case macros that compilers and standard headers have.
 _TAKEN = frozenset(

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from opsmith.model import Access, Axis, Buffer, Dim, Param, symbol
-from opsmith.views import span
+from opsmith.core.model import Access, Axis, Buffer, Dim, Param, symbol
+from opsmith.core.views import span
 
 from .formulas import Formulas, integer
 from .records import COLS, MAX_RANK, ROLES, ROWS, Export, Formula, Number, OfBuffer, OfLoops, Step

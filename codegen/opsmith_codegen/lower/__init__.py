@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from .. import ir
-from ..spec import Spec
+from opsmith_codegen import ir
+from opsmith_codegen.spec import Spec
+
 from .branches import merged
 from .hoist import hoist
 from .inline import inline

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from opsmith.model import Tensor
-
-from .. import ir
-from ..spec import Spec
+from opsmith.core.model import Tensor
+from opsmith_codegen import ir
+from opsmith_codegen.spec import Spec
 
 
 def is_separable(spec: Spec) -> bool:

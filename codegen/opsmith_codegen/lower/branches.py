@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .. import ir
+from opsmith_codegen import ir
 
 # Each difference between the sides repeats the test.
 _LONGEST_TEST = 20

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from opsmith.expressions import names_in
-from opsmith.model import Signature
-
-from .. import ir
+from opsmith.core.expressions import names_in
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
 ZERO, ONE, MINUS_ONE = ir.const(0), ir.const(1), ir.const(-1)
 

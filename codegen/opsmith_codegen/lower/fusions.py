@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .. import ir
+from opsmith_codegen import ir
+
 from .stages import Stage
 
 

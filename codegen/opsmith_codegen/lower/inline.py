@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from .. import ir
+from opsmith_codegen import ir
 
 # Past these a statement is stored, which bounds the size of the code.
 MAX_WEIGHT = 300

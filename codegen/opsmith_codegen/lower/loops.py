@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from opsmith.model import Signature
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
+from opsmith_codegen.spec import Spec
 
-from .. import ir
-from ..spec import Spec
 from . import scans, scatters
 from .equations import solve
 from .scatters import Buckets

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from opsmith.model import Signature
-
-from .. import ir
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
 # A larger constant suggests a hash or a limit, and not a position.
 _LARGEST_CONSTANT = 1 << 20

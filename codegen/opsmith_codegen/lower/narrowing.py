@@ -10,11 +10,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from opsmith.dtypes import SATURATING, accepted
-from opsmith.expressions import evaluate
-from opsmith.model import Signature, Tensor
-
-from .. import ir
+from opsmith.core.dtypes import SATURATING, accepted
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Signature, Tensor
+from opsmith_codegen import ir
 
 # Their names in `functions.h`.
 FROM_SHORT, TO_SHORT = "float_of_int32", "truncate_to_int32"

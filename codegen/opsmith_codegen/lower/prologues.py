@@ -8,10 +8,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 
-from opsmith.expressions import evaluate
-from opsmith.model import Signature
-
-from .. import ir
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
 TRUE, FALSE, ONE = ir.const(True), ir.const(False), ir.const(1.0)
 

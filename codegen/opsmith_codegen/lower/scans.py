@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from opsmith.model import Signature
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
-from .. import ir
 from .equations import ONE, linear, solve
 from .scatters import Buckets
 

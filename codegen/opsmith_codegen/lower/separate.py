@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from opsmith.model import Signature
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
-from .. import ir
 from . import scans, scatters
 from .scatters import Buckets
 

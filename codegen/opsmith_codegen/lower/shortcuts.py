@@ -10,11 +10,11 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
-from opsmith.expressions import evaluate
-from opsmith.model import Shortcut, Signature
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Shortcut, Signature
+from opsmith_codegen import ir
+from opsmith_codegen.ir.text import unparse
 
-from .. import ir
-from ..unparse import unparse
 from .conditions import ALWAYS, NEVER, Condition, Variable, all_of, any_of, either, flag
 from .stages import Stage
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from opsmith.model import Level, Signature
+from opsmith.core.model import Level, Signature
+from opsmith_codegen import ir
 
-from .. import ir
 from . import contraction, scans
 from .contraction import Product
 from .hoist import is_parallel

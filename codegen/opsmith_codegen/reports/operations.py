@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opsmith.bench.measure import Measurement
-from opsmith.expressions import evaluate
+from opsmith.core.expressions import evaluate
+from opsmith.core.sizes import Sizes
 from opsmith.operator import Operator
 from opsmith.plan.shortcuts import work_of
-from opsmith.sizes import Sizes
-
-from .. import ir
-from ..lower import lower
-from ..lower.loops import stage_nests
-from ..lower.narrowing import FROM_SHORT, TO_SHORT
-from ..spec import load_spec
-from ..unparse import unparse
+from opsmith_codegen import ir
+from opsmith_codegen.ir.text import unparse
+from opsmith_codegen.lower import lower
+from opsmith_codegen.lower.loops import stage_nests
+from opsmith_codegen.lower.narrowing import FROM_SHORT, TO_SHORT
+from opsmith_codegen.project.load import load_spec
 
 _FREE = ("if", "and", "or", "not", "float", "int", "flat", FROM_SHORT, TO_SHORT)
 

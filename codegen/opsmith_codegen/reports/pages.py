@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from opsmith.errors import ArgumentError
+from opsmith.core.errors import ArgumentError
 
 
 def check_target(path: Path) -> None:

@@ -14,7 +14,7 @@ from matplotlib.transforms import Bbox
 
 from .figures import FAINT, INK, SERIES, drawing, inline
 from .pages import percent
-from .speed import Timed
+from .timed import Timed
 
 _WIDTH = 10.5  # inches
 _GIGA = 1e9

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from opsmith.device import current_device
-from opsmith.dtypes import FLOATS, TOKENS
+from opsmith.backend.opencl.device import current_device
+from opsmith.core.dtypes import FLOATS, TOKENS
 from opsmith.operator import Operator
 from opsmith.verify.cases import decode
 from opsmith.verify.report import Report

@@ -1,6 +1,6 @@
 """From the text of a spec to typed statements, or to diagnostics."""
 
 from .diagnostics import SpecError
-from .load import Spec, find_specs, load_spec
+from .load import Spec, find_specs, read_spec
 
-__all__ = ["Spec", "SpecError", "find_specs", "load_spec"]
+__all__ = ["Spec", "SpecError", "find_specs", "read_spec"]

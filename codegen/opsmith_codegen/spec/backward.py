@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
+import keyword
 from collections.abc import Collection, Mapping
 
-from opsmith.expressions import names_in
-from opsmith.model import Forward, Param, Signature, Tensor
+from opsmith.core.expressions import names_in
+from opsmith.core.model import Forward, Param, Signature, Tensor
+from opsmith_codegen.ir.text import unparse
 
-from ..unparse import unparse
 from .declarations import Declarations
 from .diagnostics import Key, Mistake, Mistakes, suggest
-from .gradient import gradient_names
 from .schema import BackwardModel
 from .syntax import parse_expression
 from .typecheck import Checker, Scope
 
 _KEY: Key = ("backward_of",)
 _TAKES = {"float": ("float", "int"), "bool": ("bool",), "choice": ("choice",)}
+
+
+def gradient_names(forward: Signature) -> dict[str, str]:
+    """The name of each float tensor's gradient: `d` and its own, then underscores while that is taken."""
+    tensors = [tensor.name for tensor in (*forward.outputs, *forward.inputs) if tensor.kind == "float"]
+    taken = {*forward.tensors, *forward.param_names, *keyword.kwlist}
+    usual = {f"d{name}" for name in tensors}
+    gradients = {}
+    for name in tensors:
+        own = f"d{name}"
+        while own in taken or (own in usual and own != f"d{name}"):
+            own += "_"
+        taken.add(own)
+        gradients[name] = own
+    return gradients
 
 
 def link(model: BackwardModel, own: Signature, declared: Declarations, package: str | None) -> Forward:

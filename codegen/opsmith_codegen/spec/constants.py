@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from .. import ir
+from opsmith_codegen import ir
 
 INT64 = range(-(2**63), 2**63)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from opsmith.expressions import evaluate
-from opsmith.model import Dim, Param, Requirement, Signature, Tensor
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Dim, Param, Requirement, Signature, Tensor
+from opsmith_codegen import ir
+from opsmith_codegen.ir.text import unparse
 
-from .. import ir
-from ..unparse import unparse
 from . import limits
 from .diagnostics import Key, Mistake, Mistakes, suggest
 from .dims import check_solvable, declare_dims, rank_classes, twins

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import re
 
-from opsmith.expressions import CONSTANTS, names_in
-from opsmith.model import Dim, Signature, parse_shape
+from opsmith.core.expressions import CONSTANTS, names_in
+from opsmith.core.model import Dim, Signature, parse_shape
 
 from . import limits
 from .diagnostics import Key, Mistake, suggest

@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from opsmith.errors import ArgumentError
-from opsmith.examples import resolve
-from opsmith.model import Example, Kind, Signature
+from opsmith.core.errors import ArgumentError
+from opsmith.core.examples import resolve
+from opsmith.core.model import Example, Kind, Signature
 
 from .diagnostics import Key, Mistake, Mistakes, suggest
 from .document import Document

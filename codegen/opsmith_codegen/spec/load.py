@@ -10,16 +10,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opsmith.model import Signature
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
-from .. import ir
 from . import limits
 from .backward import link
 from .declarations import Declarations
 from .diagnostics import Diagnostic, Mistake, Mistakes, SpecError, suggest
 from .document import Document
 from .examples import check_examples
-from .gradient import check_gradient, derive, too_large
 from .schema import SpecModel, validate
 from .statements import check_compute
 
@@ -36,8 +35,10 @@ class Spec:
     statements: tuple[ir.Statement, ...]
     doc: str
     docs: Mapping[str, str]  # of params and tensors
-    gradient: Spec | None = None  # the spec that was derived from it
+    declared: Declarations
+    differentiated: tuple[str, ...] = ()  # the inputs under `gradient:`
     forward_path: Path | None = None  # the spec beside it that `backward_of` names
+    gradient: Spec | None = None  # the spec that was derived from it
 
     @property
     def name(self) -> str:
@@ -56,33 +57,35 @@ def find_specs(path: Path) -> list[Path]:
     return files
 
 
-def load_spec(path: Path) -> Spec:
-    return _load(Document(path))
-
-
-def _load(document: Document, origin: Declarations | None = None) -> Spec:
-    """`origin` is of the spec that this one was derived from."""
-    with _located(document):
+def read_spec(document: Document, origin: Declarations | None = None) -> Spec:
+    """The spec without its gradient. `origin` is of the spec that this one was derived from."""
+    with located(document):
         model, declared = _declare(document)
         statements = check_compute(model.compute, declared, document)
         signature = declared.signature
         signature = replace(signature, examples=check_examples(model.examples, signature, document))
-        forward_path = gradient = None
+        forward_path = None
         if model.backward_of:
             package = None
             if origin is None:
                 origin, forward_path, package = _find_forward(model.backward_of.operator, document.path)
             signature = replace(signature, forward=link(model.backward_of, signature, origin, package))
-        if model.gradient:
-            signature = replace(signature, gradient=check_gradient(model.gradient, signature, statements))
-            gradient = _load_gradient(document, signature, statements, declared)
     docs = {name: param.doc for name, param in model.params.items()}
     docs |= {name: tensor.doc for name, tensor in (model.inputs | model.outputs).items()}
-    return Spec(document, signature, statements, model.doc.strip(), docs, gradient, forward_path)
+    return Spec(
+        document,
+        signature,
+        statements,
+        model.doc.strip(),
+        docs,
+        declared,
+        tuple(model.gradient or ()),
+        forward_path,
+    )
 
 
 def _declare(document: Document, name: str | None = None) -> tuple[SpecModel, Declarations]:
-    with _located(document):
+    with located(document):
         model = validate(document.data)
         return model, Declarations(
             model, operator_name(name if model.name is None else model.name, document.path)
@@ -90,7 +93,8 @@ def _declare(document: Document, name: str | None = None) -> tuple[SpecModel, De
 
 
 @contextmanager
-def _located(document: Document) -> Iterator[None]:
+def located(document: Document) -> Iterator[None]:
+    """Turns mistakes into a `SpecError` that gives their places in the document."""
     try:
         yield
     except (Mistake, Mistakes) as error:
@@ -98,22 +102,6 @@ def _located(document: Document) -> Iterator[None]:
         raise SpecError(
             *sorted(map(document.locate, mistakes[: limits.MISTAKES]), key=lambda found: found.line)
         ) from None
-
-
-def _load_gradient(
-    document: Document, signature: Signature, statements: tuple[ir.Statement, ...], declared: Declarations
-) -> Spec:
-    """A derived spec is right by construction, but it is longer than its origin, and so may pass a limit."""
-    try:
-        text = derive(document.data, signature, statements, declared.names.groups)
-        derived = _load(Document(document.path, text), declared)
-    except RecursionError:
-        raise too_large("its expressions nest too deeply") from None
-    except SpecError as error:
-        raise too_large(error.diagnostics[0].message) from None
-    # With no outputs, examples still tell the suite of calls that are legal.
-    calls = tuple(replace(example, outputs={}) for example in signature.examples)
-    return replace(derived, signature=replace(derived.signature, examples=calls))
 
 
 def _find_forward(name: str, backward: Path) -> tuple[Declarations, Path | None, str | None]:

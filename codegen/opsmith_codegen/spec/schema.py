@@ -21,7 +21,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from opsmith.model import parse_shape
+from opsmith.core.model import parse_shape
 
 from . import limits
 from .diagnostics import Mistake, Mistakes, suggest

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from opsmith.expressions import CONSTANTS
-from opsmith.model import Signature
+from opsmith.core.expressions import CONSTANTS
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
-from .. import ir
 from . import limits
 from .declarations import Declarations
 from .diagnostics import Mistake, Mistakes, suggest

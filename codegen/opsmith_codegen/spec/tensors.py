@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from opsmith.model import Tensor
+from opsmith.core.model import Tensor
 
 from .diagnostics import Key, Mistake, suggest
 from .schema import InputModel, SpecModel, TensorModel

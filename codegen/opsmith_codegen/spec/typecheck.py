@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from opsmith.expressions import CONSTANTS
+from opsmith.core.expressions import CONSTANTS
+from opsmith_codegen import ir
+from opsmith_codegen.ir.text import BINARY, COMPARE
 
-from .. import ir
-from ..unparse import BINARY, COMPARE
 from . import limits
 from .constants import Constants
 from .diagnostics import Mistake, suggest

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from opsmith import arrays
-from opsmith.arrays import DeviceArray
-from opsmith.device import Device
-from opsmith.dtypes import Array, DType
-from opsmith.problem import layout_order
+from opsmith.backend.opencl.device import Device
+from opsmith.core.dtypes import Array, DType
+from opsmith.core.problem import layout_order
+from opsmith.core.views import Ints, dense_steps
+from opsmith.execute import arrays
+from opsmith.execute.arrays import DeviceArray
 from opsmith.verify.data import integers_within
-from opsmith.views import Ints, dense_steps
 
 # Primes, so that a block keeps step neither with an axis nor with another tensor's block.
 _BLOCK_LENGTHS = (65521, 65519, 65497, 65479, 65449, 65447, 65437, 65423)

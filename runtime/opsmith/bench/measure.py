@@ -8,18 +8,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from opsmith import arrays, dtypes
-from opsmith.bench import data, timing
-from opsmith.bench.shapes import Example, largest_example
-from opsmith.call import describe, make_call, sort_arguments
-from opsmith.device import Device, current_device
-from opsmith.dtypes import DType
-from opsmith.expressions import evaluate
-from opsmith.model import Definition, Signature, Stage, Tensor
+from opsmith.backend.opencl.device import Device, current_device
+from opsmith.core import dtypes
+from opsmith.core.dtypes import DType
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Definition, Signature, Stage, Tensor
+from opsmith.core.problem import Problem, View, default_view
+from opsmith.core.sizes import Sizes
+from opsmith.execute import arrays
+from opsmith.execute.call import describe, make_call, sort_arguments
 from opsmith.operator import Operator
 from opsmith.plan import Plan
-from opsmith.problem import Problem, View, default_view
-from opsmith.sizes import Sizes
+
+from . import data, timing
+from .shapes import Example, largest_example
 
 SECONDS = 0.15
 

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from opsmith.errors import ArgumentError
-from opsmith.expressions import evaluate
-from opsmith.model import Param, Signature
-from opsmith.sizes import Sizes, solve
+from opsmith.core.errors import ArgumentError
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Param, Signature
+from opsmith.core.sizes import Sizes, solve
 
 WINDOW = 3
 

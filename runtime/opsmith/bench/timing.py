@@ -11,9 +11,10 @@ from time import perf_counter
 
 import numpy as np
 
-from opsmith.bench import data
-from opsmith.device import Device
-from opsmith.dtypes import FLOAT32, FLOAT64, DType
+from opsmith.backend.opencl.device import Device
+from opsmith.core.dtypes import FLOAT32, FLOAT64, DType
+
+from . import data
 
 ROUNDS = 3
 MAX_COPIES = 32

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..device import Device
-from ..dtypes import Array
-from ..model import Access, Buffer
-from ..tensor_cores import Instructions
+from opsmith.backend.nvidia.tensor_cores import Instructions
+from opsmith.backend.opencl.device import Device
+from opsmith.core.dtypes import Array
+from opsmith.core.model import Access, Buffer
+
 from .nest import Loop, Walk, runs
 from .policy import Choice, Policy, Target
 from .prelude import Prelude

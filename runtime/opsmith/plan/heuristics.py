@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..model import Schedule
+from opsmith.core.model import Schedule
+
 from . import gpu_tiles, teams, walking
 from .grid import Limits, ceil_div, clip, power_of_two
 from .nest import Nest, count, runs

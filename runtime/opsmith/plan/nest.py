@@ -9,13 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import dtypes
-from ..broadcasts import aligned
-from ..dtypes import DType
-from ..expressions import evaluate
-from ..model import Access, Buffer, Definition, Stage, Tensor
-from ..problem import Problem
-from ..views import Ints, dense_steps, span
+from opsmith.core import dtypes
+from opsmith.core.broadcasts import aligned
+from opsmith.core.dtypes import DType
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Access, Buffer, Definition, Stage, Tensor
+from opsmith.core.problem import Problem
+from opsmith.core.views import Ints, dense_steps, span
+
 from .shortcuts import Work
 
 

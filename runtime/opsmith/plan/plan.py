@@ -12,17 +12,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import ambient, tensor_cores
-from .. import arrays as device_arrays
-from ..arrays import DeviceArray
-from ..buffers import Buffer as Memory
-from ..device import Device
-from ..dtypes import Array
-from ..expressions import evaluate, names_in
-from ..model import Buffer, Stage
-from ..problem import Problem
-from ..sizes import Sizes
-from ..views import span
+from opsmith.backend.nvidia import tensor_cores
+from opsmith.backend.opencl.buffers import Buffer as Memory
+from opsmith.backend.opencl.device import Device
+from opsmith.core import environment
+from opsmith.core.dtypes import Array
+from opsmith.core.expressions import evaluate, names_in
+from opsmith.core.model import Buffer, Stage
+from opsmith.core.problem import Problem
+from opsmith.core.sizes import Sizes
+from opsmith.core.views import span
+from opsmith.execute import arrays as device_arrays
+from opsmith.execute.arrays import DeviceArray
+
 from .policy import Choice, Policy
 
 if TYPE_CHECKING:
@@ -33,11 +35,11 @@ if TYPE_CHECKING:
 class KernelFile:
     path: str
     text: str
-    stamp: ambient.Stamp
+    stamp: environment.Stamp
 
     @classmethod
     def read(cls, path: Path) -> KernelFile:
-        stamp = ambient.stamp(str(path))
+        stamp = environment.stamp(str(path))
         try:
             return cls(str(path), path.read_text("utf-8", errors="replace"), stamp)
         except OSError as error:
@@ -123,13 +125,13 @@ class Plan:
         return "; ".join(f"{step.stage.name}: {step.choice}" for step in self.steps)
 
     @property
-    def files(self) -> list[tuple[str, ambient.Stamp]]:
+    def files(self) -> list[tuple[str, environment.Stamp]]:
         """Its kernel files, as they were when it read them."""
         return [(step.file.path, step.file.stamp) for step in self.steps]
 
     def is_stale(self) -> bool:
         """Whether a kernel file has changed since it was read."""
-        return any(ambient.stamp(path) != stamp for path, stamp in self.files)
+        return any(environment.stamp(path) != stamp for path, stamp in self.files)
 
     def with_params(self, problem: Problem) -> Plan | None:
         """The same programs for a problem that differs only in params, if those are plain arguments."""

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from .. import dtypes, tensor_cores
-from ..device import Device
-from ..errors import DeviceError
-from ..headers import header
-from ..model import Definition, Schedule, Stage
-from ..problem import Problem
+from opsmith.backend.nvidia import tensor_cores
+from opsmith.backend.opencl.device import Device
+from opsmith.core import dtypes
+from opsmith.core.errors import DeviceError
+from opsmith.core.model import Definition, Schedule, Stage
+from opsmith.core.problem import Problem
+from opsmith.kernels import header
+
 from . import heuristics, products, scans, scatters, sorts, walking
 from .grid import Grid, Limits
 from .nest import Nest, count

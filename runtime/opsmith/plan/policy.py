@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from typing import Literal
 
-from ..model import Schedule
+from opsmith.core.model import Schedule
 
 Target = Literal["cpu", "gpu"]
 

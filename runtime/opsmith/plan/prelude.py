@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes
-from ..dtypes import DType
-from ..expressions import evaluate, names_in
-from ..model import Scalar, symbol
+from opsmith.core import dtypes
+from opsmith.core.dtypes import DType
+from opsmith.core.expressions import evaluate, names_in
+from opsmith.core.model import Scalar, symbol
+
 from .nest import Loop, Nest, runs
 from .policy import Choice
 

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..model import Buffer
+from opsmith.core.model import Buffer
+
 from . import teams, walking
 from .grid import Grid, Limits, ceil_div, clip, is_power_of_two, power_of_two
 from .nest import Nest, count, runs

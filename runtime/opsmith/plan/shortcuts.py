@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..expressions import evaluate
-from ..model import Definition, Shortcut
-from ..problem import Problem
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Definition, Shortcut
+from opsmith.core.problem import Problem
 
 
 @dataclass(frozen=True)

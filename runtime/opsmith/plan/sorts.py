@@ -8,8 +8,9 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-from ..errors import DeviceError
-from ..model import MERGES, Buffer
+from opsmith.core.errors import DeviceError
+from opsmith.core.model import MERGES, Buffer
+
 from . import walking
 from .grid import Grid, Limits, ceil_div, clip, define_accesses, is_power_of_two, power_of_two
 from .nest import Nest, count

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ..dtypes import DType
-from ..model import Buffer, Value
-from ..views import dense_steps
+from opsmith.core.dtypes import DType
+from opsmith.core.model import Buffer, Value
+from opsmith.core.views import dense_steps
+
 from .grid import UNIT_BYTES, Grid, Limits, ceil_div, clip, is_power_of_two
 from .nest import Nest, count
 from .policy import Choice

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ..model import Access, Buffer
-from ..views import dense_steps
+from opsmith.core.model import Access, Buffer
+from opsmith.core.views import dense_steps
+
 from . import teams
 from .grid import UNIT_BYTES, Grid, Homes, Limits, ceil_div, define_accesses, is_power_of_two, lane_mode
 from .nest import Loop, Nest, Walk, count, runs

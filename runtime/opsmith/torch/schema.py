@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..call import wanted_outputs
-from ..errors import ArgumentError
-from ..model import Param, Signature, symbol
+from opsmith.core.errors import ArgumentError
+from opsmith.core.model import Param, Signature, symbol
+from opsmith.execute.call import wanted_outputs
 
 _TYPES = {
     "float": "float",

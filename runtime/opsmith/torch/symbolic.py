@@ -12,9 +12,9 @@ from typing import Any
 
 import torch
 
-from ..expressions import CONSTANTS, evaluate, names_in
-from ..model import Param, Signature
-from ..sizes import Shape, Sizes, Solver, solve
+from opsmith.core.expressions import CONSTANTS, evaluate, names_in
+from opsmith.core.model import Param, Signature
+from opsmith.core.sizes import Shape, Sizes, Solver, solve
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,

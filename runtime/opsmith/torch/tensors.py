@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 
-from .. import dtypes
-from ..call import check_dtype
-from ..dtypes import Array, DType
-from ..errors import ArgumentError
-from ..model import Signature
-from ..problem import View, default_view
+from opsmith.core import dtypes
+from opsmith.core.dtypes import Array, DType
+from opsmith.core.errors import ArgumentError
+from opsmith.core.model import Signature
+from opsmith.core.problem import View, default_view
+from opsmith.execute.call import check_dtype
+
 from .symbolic import solve_symbols
 
 _TO_TORCH: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.TOKENS}

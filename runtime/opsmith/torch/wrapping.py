@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
-from .. import cache
-from ..call import outputs_type
-from ..errors import ArgumentError
-from ..memo import Memo
-from ..model import symbol
-from ..operator import Operator
-from ..problem import View
+from opsmith.core import cache
+from opsmith.core.errors import ArgumentError
+from opsmith.core.model import symbol
+from opsmith.core.problem import View
+from opsmith.execute.call import outputs_type
+from opsmith.execute.memo import Memo
+from opsmith.operator import Operator
+
 from . import tensors
 from .schema import Schema
 

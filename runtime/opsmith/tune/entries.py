@@ -9,17 +9,18 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from .. import ambient, cache
-from ..ambient import Stamp
-from ..device import Device
-from ..errors import ArgumentError
-from ..plan import Choice, Plan, Policy
-from ..problem import Problem, View
+from opsmith.backend.opencl.device import Device
+from opsmith.core import cache, environment
+from opsmith.core.environment import Stamp
+from opsmith.core.errors import ArgumentError
+from opsmith.core.problem import Problem, View
+from opsmith.plan import Choice, Plan, Policy
+
 from . import store
 from .store import Entry, Key
 
 if TYPE_CHECKING:
-    from ..operator import Operator
+    from opsmith.operator import Operator
 
 _ALIGNMENT = 64  # in elements; no plan looks further than this
 
@@ -49,7 +50,7 @@ def entry_of(op: Operator, plan: Plan, seconds: float, default_seconds: float) -
 
 def tuned_plan(op: Operator, problem: Problem, device: Device, path: str) -> Plan | None:
     """The plan that a tuning file holds for a problem, if it still gives the programs that were timed."""
-    stamp = ambient.stamp(path)
+    stamp = environment.stamp(path)
     entries = _entries(path, stamp) if stamp else None
     entry = entries and entries.get((op.name, device.identity, problem_text(op, problem)))
     if not entry:

@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..plan import Plan, Policy
-from ..plan.variations import neighbours
+from opsmith.plan import Plan, Policy
+from opsmith.plan.variations import neighbours
 
 if TYPE_CHECKING:
-    from ..operator import Operator
+    from opsmith.operator import Operator
 
 # A plan takes the lead from the one that it came from only by this factor. Less may be noise.
 MARGIN = 1.02

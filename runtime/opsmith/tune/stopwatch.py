@@ -7,9 +7,10 @@ import statistics
 import time
 from collections.abc import Sequence
 
-from ..bench import timing
-from ..plan import Plan
-from ..staging import Staged
+from opsmith.bench import timing
+from opsmith.execute.staging import Staged
+from opsmith.plan import Plan
+
 from .search import MARGIN
 
 FINALISTS = 3

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import ArgumentError
+from opsmith.core.errors import ArgumentError
 
 FORMAT = 1
 FILE_NAME = "tuning.json"

@@ -10,18 +10,19 @@ from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from .. import ambient
-from ..errors import ArgumentError, DeviceError, VerificationError
-from ..plan import Plan, Policy
-from ..staging import Staged
-from ..verify.probe import probe
+from opsmith.core import environment
+from opsmith.core.errors import ArgumentError, DeviceError, VerificationError
+from opsmith.execute.staging import Staged
+from opsmith.plan import Plan, Policy
+from opsmith.verify.probe import probe
+
 from . import entries, store
 from .result import Trial, Tuning
 from .search import Search
 from .stopwatch import FINALISTS, ROUNDS, Stopwatch
 
 if TYPE_CHECKING:
-    from ..operator import Operator
+    from opsmith.operator import Operator
 
 BUDGET_SECONDS = 20.0
 
@@ -69,7 +70,7 @@ def tune(op: Operator, staged: Staged, budget: float, progress: Progress | None)
         winner, seconds, default_seconds = stopwatch.final(default, search.finalists(FINALISTS))
 
     store.save(path, entries.entry_of(op, winner, seconds, default_seconds))
-    ambient.stamp(path)  # The very next call then sees the change.
+    environment.stamp(path)  # The very next call then sees the change.
     before = Trial(default.describe(), default_seconds)
     after = before if winner is default else Trial(winner.describe(), seconds)
     return Tuning(op.name, entries.problem_text(op, problem), before, after, tuple(trials), path)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..device import Device
-from ..dtypes import TOKENS, Array, accepted
-from ..errors import ArgumentError, DeviceError
-from ..model import Schedule, Signature
-from ..plan.policy import Policy, Target
-from ..problem import Problem
+from opsmith.backend.opencl.device import Device
+from opsmith.core.dtypes import TOKENS, Array, accepted
+from opsmith.core.errors import ArgumentError, DeviceError
+from opsmith.core.model import Schedule, Signature
+from opsmith.core.problem import Problem
+from opsmith.plan.policy import Policy, Target
+
 from . import oclgrind
 from .data import Data, draw_inputs
 from .harness import guard_elements, trial
@@ -24,8 +25,8 @@ from .layouts import Layout, lay_out
 from .report import Report
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 _DTYPES = {token: dtype for dtype, token in TOKENS.items()}
 

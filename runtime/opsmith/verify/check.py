@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..dtypes import FLOATS, Array
-from ..errors import ArgumentError
-from ..sizes import fits
+from opsmith.core.dtypes import FLOATS, Array
+from opsmith.core.errors import ArgumentError
+from opsmith.core.sizes import fits
+
 from .maps import WrongMap
 from .radii import Ball, compare, saturate
 from .report import Element, Finding, Report
 from .slices import enclose_problem
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 KERNEL = "the kernel"
 

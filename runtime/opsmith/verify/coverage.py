@@ -13,14 +13,15 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import TYPE_CHECKING, cast
 
-from ..device import Device
-from ..dtypes import FLOAT32, FLOAT64, FLOATS, TOKENS, DType, accepted
-from ..expressions import evaluate
-from ..model import Schedule, Signature, Tensor
-from ..plan.policy import Target
-from ..problem import View
-from ..reference import run_reference
-from ..views import dense_steps
+from opsmith.backend.opencl.device import Device
+from opsmith.core.dtypes import FLOAT32, FLOAT64, FLOATS, TOKENS, DType, accepted
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Schedule, Signature, Tensor
+from opsmith.core.problem import View
+from opsmith.core.reference import run_reference
+from opsmith.core.views import dense_steps
+from opsmith.plan.policy import Target
+
 from . import knobs
 from .cases import Case
 from .effort import Effort
@@ -29,9 +30,9 @@ from .resize import sources
 from .sampling import draw_sizes
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
-    from ..plan.plan import Step
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
+    from opsmith.plan.plan import Step
 
 Trait = tuple[Hashable, ...]
 

@@ -18,10 +18,10 @@ from typing import Any, Literal, get_args
 import ml_dtypes
 import numpy as np
 
-from ..dtypes import Array, DType
-from ..expressions import evaluate
-from ..model import Signature, Tensor
-from ..sizes import Shape, Sizes
+from opsmith.core.dtypes import Array, DType
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Signature, Tensor
+from opsmith.core.sizes import Shape, Sizes
 
 Data = Literal["centred", "integers", "offset", "special", "large", "tiny"]
 KINDS: tuple[Data, ...] = get_args(Data)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..device import Device
-from ..dtypes import FLOAT32, FLOAT64, Array, usual
-from ..problem import Problem, View
-from ..sizes import Sizes
+from opsmith.backend.opencl.device import Device
+from opsmith.core.dtypes import FLOAT32, FLOAT64, Array, usual
+from opsmith.core.problem import Problem, View
+from opsmith.core.sizes import Sizes
+
 from .check import examine
 from .differences import Differences, Slope
 from .harness import run_twice
@@ -20,7 +21,7 @@ from .pairs import Pair, Pairs, forward_of
 from .radii import Ball, enclose
 
 if TYPE_CHECKING:
-    from ..operator import Operator
+    from opsmith.operator import Operator
 
 _ATTEMPTS_EACH = 10  # calls that are drawn, for each that is wanted
 

@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dtypes import FLOAT64, Array
-from ..sizes import Sizes
+from opsmith.core.dtypes import FLOAT64, Array
+from opsmith.core.sizes import Sizes
+
 from .radii import Ball, enclose
 
 if TYPE_CHECKING:
-    from ..operator import Operator
+    from opsmith.operator import Operator
 
 # Of an input's largest element. A float32 plus a few bits of this is exact in float64.
 _STEP = 2.0**-26

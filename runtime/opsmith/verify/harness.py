@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from ..arrays import DeviceArray
-from ..device import Buffer, Device
-from ..dtypes import Array
-from ..problem import View
-from ..reference import run_reference
-from ..views import span
+from opsmith.backend.opencl.device import Buffer, Device
+from opsmith.core.dtypes import Array
+from opsmith.core.problem import View
+from opsmith.core.reference import run_reference
+from opsmith.core.views import span
+from opsmith.execute.arrays import DeviceArray
+
 from .check import judge
 from .report import Report
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.

@@ -9,10 +9,10 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from ..errors import ArgumentError
-from ..expressions import evaluate, names_in
-from ..model import Signature, Stage
-from ..sizes import Sizes, solve
+from opsmith.core.errors import ArgumentError
+from opsmith.core.expressions import evaluate, names_in
+from opsmith.core.model import Signature, Stage
+from opsmith.core.sizes import Sizes, solve
 
 Knobs = Mapping[str, Any]
 Slot = tuple[str, int | None]  # one integer among the knobs: a name and, in a group, an axis

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
-from ..dtypes import DType
-from ..problem import View
-from ..sizes import Shape
-from ..views import dense_steps, span
+from opsmith.core.dtypes import DType
+from opsmith.core.problem import View
+from opsmith.core.sizes import Shape
+from opsmith.core.views import dense_steps, span
 
 Layout = Literal[
     "packed",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..dtypes import Array
+from opsmith.core.dtypes import Array
 
 MOST_ROWS, MOST_COLS = 48, 96
 ALL_WRONG = 9

@@ -9,7 +9,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from ..errors import DeviceError
+from opsmith.core.errors import DeviceError
 
 # Its line numbers are those of the kernel file, but it quotes from the whole source, prelude included.
 _QUOTED_LINE = re.compile(r" of input\.cl:\n.*")

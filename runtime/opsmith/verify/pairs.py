@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from ..dtypes import FLOAT32, Array, usual
-from ..errors import ArgumentError
-from ..expressions import evaluate
-from ..model import Forward, Signature
-from ..sizes import Sizes, fits, solve
+from opsmith.core.dtypes import FLOAT32, Array, usual
+from opsmith.core.errors import ArgumentError
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Forward, Signature
+from opsmith.core.sizes import Sizes, fits, solve
+
 from .data import draw_inputs
 from .knobs import realise
 from .sampling import draw_sizes
 
 if TYPE_CHECKING:
-    from ..operator import Operator
+    from opsmith.operator import Operator
 
 _MOST_ELEMENTS = 256
 

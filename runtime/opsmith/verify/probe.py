@@ -10,9 +10,11 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from .. import cache, tensor_cores
-from ..errors import DeviceError, InconclusiveWarning, VerificationError
-from ..plan.grid import clip
+from opsmith.backend.nvidia import tensor_cores
+from opsmith.core import cache
+from opsmith.core.errors import DeviceError, InconclusiveWarning, VerificationError
+from opsmith.plan.grid import clip
+
 from . import knobs
 from .data import Data, draw_inputs
 from .harness import trial
@@ -21,8 +23,8 @@ from .resize import Resizer, cost, footprint, schedules, sources
 from .sampling import draw_floats
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 # A probe's size, in elements: enough to fill several tiles, and little enough to take milliseconds.
 LEAST_COST = 1 << 11

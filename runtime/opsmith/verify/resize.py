@@ -7,16 +7,17 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..problem import View
-from ..sizes import Shape
-from ..views import memory_order, span
+from opsmith.core.problem import View
+from opsmith.core.sizes import Shape
+from opsmith.core.views import memory_order, span
+
 from . import knobs
 from .harness import guard_elements
 from .knobs import Knobs, Slot
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 Likeness = Callable[["Plan"], Hashable]  # what a resized plan must have in common with the original
 

@@ -8,9 +8,10 @@ from collections.abc import Collection, Sequence
 from random import Random
 from typing import Any
 
-from ..examples import resolve
-from ..expressions import CONSTANTS, evaluate, names_in
-from ..model import Param, Signature
+from opsmith.core.examples import resolve
+from opsmith.core.expressions import CONSTANTS, evaluate, names_in
+from opsmith.core.model import Param, Signature
+
 from . import knobs
 from .knobs import Knobs
 

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ..model import Signature
+from opsmith.core.model import Signature
+
 from . import knobs
 from .cases import Case
 from .report import Report
 from .resize import sources
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 _MAX_TRIALS = 200
 _MAX_NEW_PROGRAMS = 3  # each costs more than all the trials together

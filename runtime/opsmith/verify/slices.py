@@ -9,9 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from ..dtypes import Array
-from ..problem import Problem
-from ..reference import Reference
+from opsmith.core.dtypes import Array
+from opsmith.core.problem import Problem
+from opsmith.core.reference import Reference
+
 from .radii import Ball, enclose
 
 SLICE_ELEMENTS = 1 << 22

@@ -15,25 +15,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import drivers
-from ..device import Device, current_device
-from ..errors import ArgumentError, DeviceError
-from ..plan.policy import Target
-from ..plan.products import GPU_ONLY
+from opsmith.backend.opencl import drivers
+from opsmith.backend.opencl.device import Device, current_device
+from opsmith.core.errors import ArgumentError, DeviceError
+from opsmith.plan.policy import Target
+from opsmith.plan.products import GPU_ONLY
+
 from . import oclgrind
 from .cases import Case, decode
 from .coverage import Kernels, choose_anchors
 from .derivative import DerivativeCheck
 from .effort import LEVELS, Effort
+from .examples import check_example
 from .report import Report
 from .shrink import Failure, shrink
 from .sweep import sweep
 from .tally import Tally
-from .worked import check_example
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 _NO_CALL = (
     "No call was found that the spec accepts and whose reads stay in range. "

@@ -11,7 +11,8 @@ from dataclasses import replace
 from random import Random
 from typing import TYPE_CHECKING
 
-from ..model import Signature
+from opsmith.core.model import Signature
+
 from . import knobs
 from .cases import Case
 from .coverage import draw_layouts
@@ -23,8 +24,8 @@ from .resize import sources
 from .sampling import SHORT, draw_floats, draw_integers
 
 if TYPE_CHECKING:
-    from ..operator import Operator
-    from ..plan import Plan
+    from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 Span = tuple[Slot, ...]
 

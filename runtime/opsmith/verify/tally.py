@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
-from .. import cache
-from ..dtypes import SATURATING
+from opsmith.core import cache
+from opsmith.core.dtypes import SATURATING
+
 from .cases import Case
 from .coverage import stands_out
 from .maps import WrongMap
@@ -16,7 +17,7 @@ from .report import Report
 from .resize import sources
 
 if TYPE_CHECKING:
-    from ..plan import Plan
+    from opsmith.plan import Plan
 
 MIXED, PACKED, STRIDED = "mixed", "packed", "strided"
 

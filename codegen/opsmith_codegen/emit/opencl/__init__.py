@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from opsmith import model
-from opsmith.model import Kernel, Schedule, Signature
+from opsmith.core import model
+from opsmith.core.model import Kernel, Schedule, Signature
+from opsmith_codegen import ir
+from opsmith_codegen.lower import Stage, safety
+from opsmith_codegen.lower.sweeps import deviation, sweeps
 
-from ... import ir
-from ...lower import Stage, safety
-from ...lower.sweeps import deviation, sweeps
 from ..rendering import render
 from . import ordered, products, syntax
 from .pieces import Piece, moments, piece

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from ... import ir
-from ...lower.equations import ONE, Nest, Solution, Stepping, flat_position, stepping
-from ...lower.scatters import size
+from opsmith_codegen import ir
+from opsmith_codegen.lower.equations import ONE, Nest, Solution, Stepping, flat_position, stepping
+from opsmith_codegen.lower.scatters import size
 
 if TYPE_CHECKING:
     from .printer import Printer

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from opsmith.model import MERGES, Buffer, Kernel, Schedule, Sorting
+from opsmith.core.model import MERGES, Buffer, Kernel, Schedule, Sorting
+from opsmith_codegen import ir
+from opsmith_codegen.lower.equations import solve
+from opsmith_codegen.lower.scatters import Buckets, position, size
 
-from ... import ir
-from ...lower.equations import solve
-from ...lower.scatters import Buckets, position, size
 from . import syntax
 from .loops import loops
 from .pieces import Piece, hole, piece, state_piece, term_piece

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from opsmith.model import Access, Buffer, Kind, Level
+from opsmith.core.model import Access, Buffer, Kind, Level
+from opsmith_codegen import ir
 
-from ... import ir
 from . import syntax
 from .printer import Printer, reducer
 from .symbols import Symbols

@@ -6,10 +6,10 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-from opsmith.model import Access, symbol
+from opsmith.core.model import Access, symbol
+from opsmith_codegen import ir
+from opsmith_codegen.lower.equations import solve
 
-from ... import ir
-from ...lower.equations import solve
 from . import loops, syntax
 from .symbols import Symbols
 from .syntax import TYPES, Text

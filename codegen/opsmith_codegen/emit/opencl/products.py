@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from opsmith import model
-from opsmith.model import Buffer, Kernel, Schedule
+from opsmith.core import model
+from opsmith.core.model import Buffer, Kernel, Schedule
+from opsmith_codegen import ir
+from opsmith_codegen.ir.text import unparse
+from opsmith_codegen.lower import prologues
+from opsmith_codegen.lower.contraction import Operand, Product
+from opsmith_codegen.lower.equations import Linear
 
-from ... import ir
-from ...lower import prologues
-from ...lower.contraction import Operand, Product
-from ...lower.equations import Linear
-from ...unparse import unparse
 from . import syntax
 from .pieces import Piece, piece
 from .symbols import Symbols

@@ -8,13 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping
 
-from opsmith.expressions import evaluate
-from opsmith.model import Access, Buffer, Kind, Scalar, Signature, symbol
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Access, Buffer, Kind, Scalar, Signature, symbol
+from opsmith_codegen import ir
+from opsmith_codegen.ir.text import unparse
+from opsmith_codegen.lower import Stage
+from opsmith_codegen.lower.magnitudes import magnitude
 
-from ... import ir
-from ...lower import Stage
-from ...lower.magnitudes import magnitude
-from ...unparse import unparse
 from . import syntax
 
 _CONVERSIONS: dict[Kind, type] = {"float": float, "int": int, "bool": bool}

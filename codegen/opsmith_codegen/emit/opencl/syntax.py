@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import NamedTuple
 
-from ... import ir
+from opsmith_codegen import ir
 
 TYPES = {"float": "acc_t", "int": "long", "bool": "bool"}
 SUFFIXES = {"float": "f", "int": "i", "bool": "b"}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from ... import ir
+from opsmith_codegen import ir
 
 Axes = tuple[ir.Index, ...]
 

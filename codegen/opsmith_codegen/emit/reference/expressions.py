@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ... import ir
+from opsmith_codegen import ir
+
 from .code import (
     COORDINATE,
     LONGEST,

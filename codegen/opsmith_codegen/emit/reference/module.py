@@ -7,10 +7,10 @@ import re
 from functools import cache
 from importlib import resources
 
-from opsmith.expressions import evaluate
+from opsmith.core.expressions import evaluate
+from opsmith_codegen import ir
+from opsmith_codegen.spec import Spec
 
-from ... import ir
-from ...spec import Spec
 from .code import Code, literal, tuple_of
 from .expressions import real, stored
 from .scope import Function, Scope

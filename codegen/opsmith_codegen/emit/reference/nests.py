@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from ... import ir
+from opsmith_codegen import ir
 
 
 def in_order(indices: Iterable[ir.Index]) -> tuple[ir.Index, ...]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from opsmith.model import Signature
-
-from ... import ir
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 

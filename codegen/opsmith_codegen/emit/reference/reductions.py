@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from ... import ir
+from opsmith_codegen import ir
+
 from .code import LONGEST, Axes, Code, call, conjunction, infix, joint_axes, literal, tuple_of
 from .nests import Nest, Operand, in_order, inside, operands, position, solved
 from .prefixes import Running, running, simpler

@@ -6,9 +6,9 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from opsmith.model import Signature
+from opsmith.core.model import Signature
+from opsmith_codegen import ir
 
-from ... import ir
 from .code import COORDINATE, Code, tuple_of
 
 

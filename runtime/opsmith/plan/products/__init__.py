@@ -7,7 +7,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...model import Schedule
+from opsmith.core.model import Schedule
+
 from ..grid import Grid, Limits
 from ..nest import Nest
 from ..policy import Choice

@@ -16,9 +16,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...dtypes import Array
-from ...expressions import evaluate
-from ...model import Affine, Buffer
+from opsmith.core.dtypes import Array
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Affine, Buffer
+
 from ..nest import Layout, Loop, Nest, count
 from .forms import Check, Form
 

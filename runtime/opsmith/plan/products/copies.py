@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
-from ... import dtypes
-from ...model import Buffer
+from opsmith.core import dtypes
+from opsmith.core.model import Buffer
+
 from ..grid import Grid, Limits, ceil_div, power_of_two
 from ..nest import count
 from ..prelude import Prelude

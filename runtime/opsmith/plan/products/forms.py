@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...dtypes import Array
+from opsmith.core.dtypes import Array
+
 from ..nest import Loop
 
 

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ... import dtypes
-from ...model import Buffer
+from opsmith.core import dtypes
+from opsmith.core.model import Buffer
+
 from .. import walking
 from ..grid import Grid, Limits, ceil_div, power_of_two
 from ..nest import Nest

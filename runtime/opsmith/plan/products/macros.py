@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ... import dtypes
-from ...dtypes import DType
+from opsmith.core import dtypes
+from opsmith.core.dtypes import DType
+
 from ..policy import Choice
 from ..prelude import Prelude
 from .operands import Side

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ... import dtypes
-from ...dtypes import DType
-from ...expressions import evaluate
+from opsmith.core import dtypes
+from opsmith.core.dtypes import DType
+from opsmith.core.expressions import evaluate
+
 from ..grid import ceil_div
 from ..nest import Layout, Loop, Nest, count
 from .analysis import Indexing, Product, Unsuitable, analyse

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ...model import Buffer
+from opsmith.core.model import Buffer
+
 from ..grid import ceil_div, clip, define_accesses, power_of_two
 from ..nest import Nest, runs
 from .analysis import Product

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ... import dtypes, tensor_cores
+from opsmith.backend.nvidia import tensor_cores
+from opsmith.core import dtypes
+
 from ..grid import Grid, Limits, ceil_div
 from ..nest import Nest
 from ..policy import Choice

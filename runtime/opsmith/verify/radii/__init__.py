@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT64, Array, DType, computed
-from ...model import Signature
-from ...reference import Reference, arguments, summed, widened
-from ...sizes import Sizes
+from opsmith.core.dtypes import FLOAT64, Array, DType, computed
+from opsmith.core.model import Signature
+from opsmith.core.reference import Reference, arguments, summed, widened
+from opsmith.core.sizes import Sizes
+
 from .ball import Ball, Precision
 from .comparison import Comparison, compare
 from .decisions import saturate

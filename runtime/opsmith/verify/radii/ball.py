@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
+from opsmith.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 
 CHUNK = 2**14  # elements that are worked on at once, so that temporaries stay in the cache
 EXACT_INTEGERS = 2.0**24

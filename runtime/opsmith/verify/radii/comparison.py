@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import ml_dtypes
 import numpy as np
 
-from ...dtypes import FLOAT32, FLOAT64, Array, DType
+from opsmith.core.dtypes import FLOAT32, FLOAT64, Array, DType
+
 from .ball import CHUNK, Ball
 
 

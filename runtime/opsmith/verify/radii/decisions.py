@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT64, INT64, SATURATING, Array, DType, saturated
+from opsmith.core.dtypes import FLOAT64, INT64, SATURATING, Array, DType, saturated
+
 from .ball import EXACT_INTEGERS, Ball, chunks
 from .floats import RULES, arithmetic
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ...dtypes import Array, DType
+from opsmith.core.dtypes import Array, DType
+
 from . import decisions, floats, reductions, sums
 from .ball import Ball
 

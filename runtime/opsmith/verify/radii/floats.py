@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT64, Array
+from opsmith.core.dtypes import FLOAT64, Array
+
 from .ball import Ball, Precision, chunks, representable
 
 Operand = tuple[Array, Array]  # values and radii

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT64, Array
+from opsmith.core.dtypes import FLOAT64, Array
+
 from . import sums
 from .ball import EXACT_INTEGERS, Ball
 from .decisions import whole

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
+from opsmith.core.dtypes import Array
+
 from .ball import EXACT_INTEGERS, Ball, Precision, chunks
 
 

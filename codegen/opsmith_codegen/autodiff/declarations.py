@@ -1,0 +1,84 @@
+"""Writes the spec of a gradient operator round its statements."""
+
+from __future__ import annotations
+
+import io
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from opsmith.core.model import Gradient, Signature
+
+BANNER = "# Derived by opsmith from the spec of {}. Do not edit.\n"
+
+
+def spec_text(
+    data: Mapping[str, Any],
+    forward: Signature,
+    names: Gradient,
+    twins: Mapping[str, str],
+    statements: Sequence[str],
+) -> str:
+    """`data` is the forward spec as it was written."""
+    seeds = {seed: _seed(forward, output) for output, seed in names.seeds.items()}
+    sections = {
+        "name": names.operator,
+        "doc": f"Gradients of {forward.name} with respect to {_listed(list(names.results))}.",
+        "backward_of": forward.name,
+        "params": data.get("params"),
+        "dims": {**(data.get("dims") or {}), **twins},
+        "inputs": {**data["inputs"], **seeds},
+        "outputs": {result: _result(forward, name) for name, result in names.results.items()},
+        "require": data.get("require"),
+        "affine": data.get("affine"),
+        "layouts": {
+            layout: _laid_out(tensors, forward, names) for layout, tensors in forward.layouts.items()
+        },
+    }
+    lines = []
+    for key, value in sections.items():
+        if isinstance(value, dict) and value and key != "affine":
+            lines += [f"{key}:", *(f"  {_entry(name, item)}" for name, item in value.items())]
+        elif isinstance(value, list) and value:
+            lines += [f"{key}:", *(f"  - {_flow([item])}" for item in value)]
+        elif value:
+            lines.append(_entry(key, value))
+    compute = textwrap.indent("\n".join(statements), "  ")
+    return BANNER.format(forward.name) + "\n".join([*lines, "compute: |", compute, ""])
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _seed(forward: Signature, output: str) -> dict[str, Any]:
+    tensor = forward.tensors[output]
+    broadcast = forward.tensors[tensor.sum_to].broadcast if tensor.sum_to else ()
+    return {"shape": tensor.shape, "default": 0} | ({"broadcast": list(broadcast)} if broadcast else {})
+
+
+def _result(forward: Signature, name: str) -> dict[str, Any]:
+    tensor = forward.tensors[name]
+    return {"shape": tensor.shape, "dtype": f"like {name}"} | ({"sum_to": name} if tensor.broadcast else {})
+
+
+def _laid_out(tensors: Sequence[str], forward: Signature, names: Gradient) -> list[str]:
+    """A gradient is laid out as its tensor is."""
+    inputs = [name for name in tensors if name in forward.input_names]
+    return inputs + [own[name] for own in (names.seeds, names.results) for name in tensors if name in own]
+
+
+def _entry(name: str, value: Any) -> str:
+    return _flow({name: value})
+
+
+def _flow(collection: Any) -> str:
+    """The items of a mapping or list, on one line."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style, yaml.width = True, 2**30
+    yaml.representer.sort_base_mapping_type_on_output = False
+    stream = io.StringIO()
+    yaml.dump(collection, stream)
+    return stream.getvalue().strip()[1:-1]

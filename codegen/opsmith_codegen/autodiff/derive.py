@@ -1,0 +1,146 @@
+"""Derives the spec of `<name>_grad` from the typed statements of a spec that has `gradient:`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from opsmith.core.model import Gradient, Signature
+from opsmith_codegen import ir
+from opsmith_codegen.ir.printer import Printer
+from opsmith_codegen.spec import limits
+from opsmith_codegen.spec.backward import gradient_names
+from opsmith_codegen.spec.diagnostics import Mistake, Mistakes, suggest
+
+from .declarations import spec_text
+from .normal import normalise
+from .program import Program, renamed
+from .reverse import Reversal
+from .rules import STEPS, smooth_reads
+from .tidy import tidy
+
+
+def check_gradient(listed: Sequence[str], forward: Signature, statements: Sequence[ir.Statement]) -> Gradient:
+    """Checks the inputs that are listed, and names the gradient of each and of each float output."""
+    outputs = [tensor.name for tensor in forward.outputs if tensor.kind == "float"]
+    if not outputs:
+        message = f"{forward.name} has no float output, so it has no gradient"
+        raise Mistake(message, ("gradient",), fix="remove `gradient`")
+    mistakes = Mistakes()
+    for position in range(len(listed)):
+        with mistakes.gather():
+            _check_input(listed, position, forward, statements, outputs)
+    mistakes.check()
+
+    gradients = gradient_names(forward)
+    results, seeds = ({name: gradients[name] for name in tensors} for tensors in (listed, outputs))
+    names = Gradient(f"{forward.name}_grad", results, seeds)
+    for name in (names.operator, *results.values(), *seeds.values()):
+        if len(name) > limits.NAME_LENGTH:
+            message = f"the name `{name}` would be longer than {limits.NAME_LENGTH} characters"
+            raise Mistake(message, ("gradient",), fix="shorten the name that it is made from")
+    return names
+
+
+def _check_input(
+    listed: Sequence[str],
+    position: int,
+    forward: Signature,
+    statements: Sequence[ir.Statement],
+    outputs: Sequence[str],
+) -> None:
+    name = listed[position]
+
+    def refuse(message: str, fix: str = f"remove `{name}` from `gradient`") -> Mistake:
+        return Mistake(f"`{name}` {message}", ("gradient", position), word=name, fix=fix)
+
+    if name in forward.param_names:
+        raise refuse("is a param, and only inputs have gradients", 'make it an input of shape `""`')
+    if name not in forward.input_names:
+        raise refuse("is not an input", suggest(name, varying_inputs(forward, statements), "name an input"))
+    if name in listed[:position]:
+        raise refuse("is listed twice", "remove one")
+    if (kind := forward.tensors[name].kind) != "float":
+        raise refuse(f"holds {kind}s, which have no gradient")
+    smooth, reached = _varying_with(name, statements), {name}
+    for statement in statements:
+        if reached.intersection(statement.reads):
+            reached.add(statement.name)
+    if reached.isdisjoint(outputs):
+        raise refuse("has no gradient: no float output depends on it")
+    if smooth.isdisjoint(outputs):
+        line, step = next((s.line, op) for s in statements for op in _steps(s.value, smooth))
+        raise refuse(f"has no gradient: `{step}` on line {line} makes the outputs constant between jumps")
+
+
+def _varying_with(name: str, statements: Sequence[ir.Statement]) -> set[str]:
+    """An input, and the statements that vary smoothly with it."""
+    smooth = {name}
+    for statement in statements:
+        if any(smooth_reads(statement.value, smooth)):
+            smooth.add(statement.name)
+    return smooth
+
+
+def varying_inputs(forward: Signature, statements: Sequence[ir.Statement]) -> list[str]:
+    """The inputs that `gradient` may list."""
+    floats = [tensor.name for tensor in forward.inputs if tensor.kind == "float"]
+    return [name for name in floats if _varying_with(name, statements).intersection(forward.output_names)]
+
+
+def _steps(value: ir.Expr, smooth: set[str]) -> list[str]:
+    """The operations that take a value which varies smoothly, and give one that does not."""
+    nodes = [node for node in ir.walk(value) if isinstance(node, ir.Apply | ir.Reduce)]
+    steps = [node for node in nodes if node.type != "float" or node.op in STEPS]
+    return [node.op for node in steps if any(any(smooth_reads(part, smooth)) for part in node.children)]
+
+
+def derive(
+    data: Mapping[str, Any],
+    forward: Signature,
+    statements: Sequence[ir.Statement],
+    groups: Mapping[str, str | None],
+) -> str:
+    """The text of the gradient's spec. `groups` gives for each dim the group that stands for its rank."""
+    names = forward.gradient
+    assert names
+    own = {*names.seeds.values(), *names.results.values()}
+    program = Program(forward, groups, [*forward.tensors, *own, *(each.name for each in statements)])
+    active = set(names.results)
+    normalise(_making_way(statements, own, program), program, active)
+    recomputed = list(program.statements)
+    Reversal(program, names, active).run()
+    derived = [
+        _respelt(each, program.better_names) for each in tidy(program, recomputed, names.results.values())
+    ]
+    if sum(statement.value.weight for statement in derived) > limits.SPEC_NODES:
+        raise too_large(f"it has more than {limits.SPEC_NODES} operations")
+    printer = Printer({*program.reserved, *(statement.name for statement in derived)})
+    return spec_text(data, forward, names, program.twins, [printer.statement(each) for each in derived])
+
+
+def too_large(cause: str) -> Mistake:
+    fix = "split the longest statements of `compute`, or the operator"
+    return Mistake(f"the gradient passes a limit of the language: {cause}", ("gradient",), fix=fix)
+
+
+def _making_way(statements: Sequence[ir.Statement], own: set[str], program: Program) -> list[ir.Statement]:
+    """The statements, with other names for the temporaries and indices that have a gradient's name."""
+    names = {each.name: program.fresh(each.name) for each in statements if each.name in own}
+    moved = []
+    for statement in statements:
+        indices = program.left_side(statement.dims)
+        value = renamed(statement.value, dict(zip(statement.indices, indices)))
+        moved.append(_respelt(replace(statement, indices=indices, value=value), names))
+    return moved
+
+
+def _respelt(statement: ir.Statement, names: Mapping[str, str]) -> ir.Statement:
+    def rule(node: ir.Expr) -> ir.Expr:
+        return (
+            replace(node, tensor=names.get(node.tensor, node.tensor)) if isinstance(node, ir.Read) else node
+        )
+
+    name = names.get(statement.name, statement.name)
+    return replace(statement, name=name, value=ir.rewrite(statement.value, rule))

@@ -1,0 +1,1 @@
+"""What a folder of specs becomes: builds, starter specs and migrations."""

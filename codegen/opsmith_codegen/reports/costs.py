@@ -1,0 +1,74 @@
+"""What each stage of a spec costs, in terms of its dims."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from opsmith.core.model import Schedule, Signature
+from opsmith_codegen.emit.opencl import render_stage
+from opsmith_codegen.lower import Stage, lower
+from opsmith_codegen.lower.loops import stage_nests
+from opsmith_codegen.spec import Spec
+
+__all__ = ["StageCost", "stage_costs", "total_cost"]
+
+Term = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class StageCost:
+    name: str  # as in the names of its kernel files
+    statements: tuple[str, ...]  # as the spec has them
+    values: tuple[str, ...]  # what it computes, hoisted reductions included
+    schedules: tuple[Schedule, ...]  # those that the planner picks from
+    terms: tuple[Term, ...]  # the work is the sum of these products of dims
+    superlinear: bool  # whether some term is larger than every input and output
+
+    @property
+    def cost(self) -> str:
+        """Such as `T*D + V*D`. A group counts as its number of elements."""
+        return _formula(self.terms)
+
+
+def stage_costs(spec: Spec) -> list[StageCost]:
+    stages = enumerate(lower(spec), 1)
+    return [_stage_cost(f"stage{number}", stage, spec.signature) for number, stage in stages]
+
+
+def total_cost(stages: Iterable[StageCost]) -> str:
+    """The cost of all these stages, as one formula."""
+    return _formula(_largest(term for stage in stages for term in stage.terms))
+
+
+def _stage_cost(name: str, stage: Stage, signature: Signature) -> StageCost:
+    values = tuple(statement.name for statement in stage.statements)
+    described, _ = render_stage(name, stage, signature, shared=values, optional={}, banner="")
+    terms = _largest(stage_nests(stage, signature))
+    shapes = [_sizes(tensor.dims, signature) for tensor in signature.tensors.values()]
+    return StageCost(
+        name,
+        tuple(dict.fromkeys(statement.text for statement in stage.statements)),
+        values,
+        tuple(described.schedules),
+        terms,
+        any(not any(_sizes(term, signature) <= shape for shape in shapes) for term in terms),
+    )
+
+
+def _sizes(dims: Term, signature: Signature) -> Counter[str]:
+    return Counter(map(signature.origin, dims))
+
+
+def _largest(terms: Iterable[Term]) -> tuple[Term, ...]:
+    """Drops each term that divides another."""
+    kept: list[Term] = []
+    for term in sorted(terms, key=len, reverse=True):
+        if not any(Counter(term) <= Counter(other) for other in kept):
+            kept.append(term)
+    return tuple(kept)
+
+
+def _formula(terms: Iterable[Term]) -> str:
+    return " + ".join("*".join(term) or "1" for term in terms) or "1"

@@ -1,0 +1,1 @@
+"""What NVIDIA's GPUs have beyond OpenCL C: PTX and tensor cores."""

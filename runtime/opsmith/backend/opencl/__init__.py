@@ -1,0 +1,1 @@
+"""Launches through OpenCL. No other folder imports pyopencl."""

@@ -1,0 +1,130 @@
+"""Loads pyopencl and the OpenCL drivers, once, in an environment arranged for them."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from importlib import metadata
+from typing import TYPE_CHECKING
+
+from opsmith.core.errors import DeviceError
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+# True in the child of a process that had loaded the drivers. Their threads are gone, so a call would hang.
+forked = False
+
+_lock = threading.Lock()
+_devices: list[list[cl.Device]] | None = None
+_settings: dict[str, str] = {}
+
+
+def devices_by_platform() -> list[list[cl.Device]]:
+    """Every device that the installed drivers report."""
+    global _devices
+    refuse_if_forked()
+    with _lock:
+        if _devices is None:
+            _register_intel_runtime()
+            _settings.update(_start_up_settings())
+            with _environment(_settings):
+                _devices = _enumerate()
+        return _devices
+
+
+def child_environment() -> dict[str, str]:
+    """An environment in which a new Python process finds the same packages and drivers as this one."""
+    return {**os.environ, **_settings, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
+def refuse_if_forked() -> None:
+    if forked:
+        raise DeviceError(
+            "OpenCL cannot be used in a process that was forked after its parent loaded OpenCL. "
+            'Start workers with multiprocessing.get_context("spawn"), or fork before the first call.'
+        )
+
+
+def _enumerate() -> list[list[cl.Device]]:
+    try:
+        import pyopencl as cl
+    except ImportError as error:
+        raise DeviceError(f"pyopencl does not load ({error}). Reinstall it: pip install pyopencl") from error
+
+    found = []
+    # "No platforms" and "no devices" both come as errors.
+    with contextlib.suppress(cl.Error):
+        for platform in cl.get_platforms():
+            with contextlib.suppress(cl.Error):
+                found.append(list(platform.get_devices()))
+    return found
+
+
+def _register_intel_runtime() -> None:
+    """Intel's wheel does not register itself. GPU hosts use the same variable, so this only appends."""
+    library = _intel_library()
+    listed = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
+    if library and library not in listed:
+        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, library])
+
+
+def _intel_library() -> str | None:
+    try:
+        files = metadata.files("intel-opencl-rt") or []
+    except metadata.PackageNotFoundError:
+        return None
+    return next((os.path.abspath(file.locate()) for file in files if file.name == "libintelocl.so"), None)
+
+
+def _start_up_settings() -> dict[str, str]:
+    """Variables that turn off the caches below ours, which have no bound and fail when damaged."""
+    settings = {}
+    if "PYOPENCL_NO_CACHE" not in os.environ:
+        settings["PYOPENCL_NO_CACHE"] = "1"
+    if "POCL_CACHE_DIR" not in os.environ and (scratch := _scratch_folder()):
+        settings["POCL_CACHE_DIR"] = scratch
+    return settings
+
+
+def _scratch_folder() -> str | None:
+    """A folder that lasts as long as this process, and from which PoCL may load the code it compiles."""
+    try:
+        if sys.platform == "linux" and os.statvfs(tempfile.gettempdir()).f_flag & os.ST_NOEXEC:
+            return None
+        path = tempfile.mkdtemp(prefix="opsmith-")
+    except OSError:
+        return None
+
+    @atexit.register
+    def remove() -> None:
+        if not forked:
+            shutil.rmtree(path, ignore_errors=True)
+
+    return path
+
+
+@contextlib.contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    """Sets variables that are read only at start-up, so that the user's other programs do not get them."""
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+
+
+def _after_fork() -> None:
+    global forked
+    forked = forked or "pyopencl" in sys.modules or _lock.locked()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,116 @@
+"""A call without its data: all that a plan depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from opsmith.execute.arrays import DeviceArray
+
+from . import dtypes
+from .dtypes import Array, DType
+from .model import Signature
+from .sizes import Sizes
+from .views import Ints, dense_steps
+
+
+@dataclass(frozen=True)
+class View:
+    """Where a tensor's elements lie in a buffer. `steps` and `offset` count elements."""
+
+    shape: Ints
+    steps: Ints
+    offset: int
+    dtype: DType
+
+    @classmethod
+    def of(cls, array: DeviceArray | Array) -> View:
+        if isinstance(array, DeviceArray):
+            return cls(array.shape, array.steps, array.offset, array.dtype)
+        steps = tuple(stride // array.itemsize for stride in array.strides)
+        return cls(array.shape, steps, 0, array.dtype.newbyteorder("="))
+
+    @classmethod
+    def dense(cls, shape: Ints, dtype: DType, order: list[int] | None = None) -> View:
+        return cls(shape, dense_steps(shape, order), 0, dtype)
+
+    def with_shape(self, shape: Ints) -> View:
+        """The same elements under a shape that differs only in axes of length 1."""
+        if shape == self.shape:
+            return self
+        steps = iter([step for step, length in zip(self.steps, self.shape) if length != 1])
+        return View(shape, tuple(0 if n == 1 else next(steps) for n in shape), self.offset, self.dtype)
+
+
+@dataclass(frozen=True)
+class Problem:
+    signature: Signature
+    sizes: Sizes
+    views: Mapping[str, View]  # of the supplied inputs and the wanted outputs
+    aliased: bool = False  # whether an output is the very view of an input
+
+    @cached_property
+    def acc(self) -> DType:
+        return accumulation_type(self.views)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(tensor.name for tensor in self.signature.inputs if tensor.name in self.views)
+
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(tensor.name for tensor in self.signature.outputs if tensor.name in self.views)
+
+    @cached_property
+    def summed(self) -> frozenset[str]:
+        """The outputs that have axes to be summed over."""
+        return frozenset(t.name for t in self.signature.outputs if any(self.sizes.stretched_axes(t)))
+
+
+def accumulation_type(views: Mapping[str, View]) -> DType:
+    wide = any(view.dtype == dtypes.FLOAT64 for view in views.values())
+    return dtypes.FLOAT64 if wide else dtypes.FLOAT32
+
+
+def layout_order(layout: str, rank: int) -> list[int]:
+    """The axes of a tensor in this layout, outermost first."""
+    axes = list(range(rank))
+    if layout == "channels_last" and rank > 2:
+        return [0, *axes[2:], 1]
+    if layout == "transposed" and rank > 1:
+        return [*axes[:-2], axes[-1], axes[-2]]
+    return axes
+
+
+def default_view(signature: Signature, sizes: Sizes, views: Mapping[str, View], output: str) -> View:
+    """The dtype and layout that an output gets where the caller gives no `out` for it."""
+    tensor = signature.tensors[output]
+    supplied = {other.name: other for other in signature.inputs if other.name in views}
+    if tensor.like in supplied:
+        dtype = views[tensor.like].dtype
+    elif tensor.dtype == "float":
+        floats = (views[name].dtype for name, other in supplied.items() if other.kind == "float")
+        dtype = next(floats, dtypes.FLOAT32)
+    else:
+        dtype = dtypes.usual(tensor, accumulation_type(views))
+    shape = sizes.shape(tensor)
+    for layout, names in signature.layouts.items():
+        first = next((name for name in names if name in supplied), None)
+        if output in names and first and _has_layout(views[first], layout):
+            return View.dense(shape, dtype, layout_order(layout, len(shape)))
+    return View.dense(shape, dtype)
+
+
+def _has_layout(view: View, layout: str) -> bool:
+    def follows(order: list[int]) -> bool:
+        steps = [abs(view.steps[axis]) for axis in order if view.shape[axis] > 1 and view.steps[axis]]
+        return all(outer > inner for outer, inner in pairwise(steps))
+
+    packed = list(range(len(view.shape)))
+    order = layout_order(layout, len(packed))
+    if follows(packed):
+        # Both orders fit, so only the steps of the axes of length 1 can tell them apart.
+        return view.steps == dense_steps(view.shape, order) != dense_steps(view.shape)
+    return follows(order)

@@ -1,0 +1,254 @@
+"""Arrays in device memory, and their transfer to and from NumPy."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import ArrayLike, DTypeLike
+
+from opsmith.backend.opencl.device import Buffer, Device, current_device
+from opsmith.core import views
+from opsmith.core.dtypes import TOKENS, Array, DType
+from opsmith.core.errors import ArgumentError
+from opsmith.core.views import Ints
+
+from . import host_arrays
+
+# An upload copies an array's gaps along with it, unless they are most of a span larger than this.
+COMPACT_ABOVE_BYTES = 1 << 20
+
+# The candidates that NumPy may try before it gives up on an exact answer about overlap.
+_OVERLAP_WORK = 1000
+
+# Transfers go through unsigned views, since bfloat16 arrays have no buffer interface.
+_BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+class DeviceArray:
+    """A strided view of a device buffer. `steps` and `offset` count elements; `strides` counts bytes."""
+
+    __slots__ = ("__weakref__", "buffer", "device", "dtype", "offset", "shape", "steps")
+
+    def __init__(
+        self, device: Device, buffer: Buffer, shape: Ints, steps: Ints, offset: int, dtype: DType
+    ) -> None:
+        self.device = device
+        self.buffer = buffer
+        self.shape = shape
+        self.steps = steps
+        self.offset = offset
+        self.dtype = dtype
+
+    @property
+    def strides(self) -> Ints:
+        return tuple(step * self.dtype.itemsize for step in self.steps)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def T(self) -> DeviceArray:
+        return self._view(self.shape[::-1], self.steps[::-1])
+
+    def transpose(self, *axes: int | Sequence[int] | None) -> DeviceArray:
+        """A view with the axes in this order, by default reversed."""
+        if not axes or axes[0] is None:
+            return self.T
+        order = normalize_axis_tuple(_integers(axes), self.ndim)
+        if len(order) != self.ndim:
+            raise ArgumentError(f"transpose: expected an order of {self.ndim} axes, got {order}")
+        return self._view(tuple(self.shape[i] for i in order), tuple(self.steps[i] for i in order))
+
+    def reshape(self, *shape: int | Sequence[int]) -> DeviceArray:
+        """A view with this shape. Where NumPy would copy, this raises `ArgumentError`."""
+        return self._view(*views.reshaped(self.shape, self.steps, _integers(shape)))
+
+    def __getitem__(self, index: Any) -> DeviceArray:
+        return self._view(*views.sliced(self.shape, self.steps, index))
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d array has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __repr__(self) -> str:
+        return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self.device.name!r})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a device array cannot be pickled or copied this way; call .numpy() first")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a device array cannot become a NumPy array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def numpy(self) -> Array:
+        """Waits for the device, and returns a copy whose axes lie in the same order in memory."""
+        order = views.memory_order(self.steps)
+        host = np.empty([self.shape[axis] for axis in order], self.dtype)
+        if order != sorted(order):
+            host = host.transpose([order.index(axis) for axis in range(len(order))])
+        self.read_into(host)
+        return host
+
+    def read_into(self, host: Array) -> None:
+        """Waits for the device, and copies into an array with any strides. Its gaps are left alone."""
+        if host.shape != self.shape or _native(host.dtype) != self.dtype:
+            raise ArgumentError(
+                f"expected a {self.dtype} array of shape {self.shape} to read into, "
+                f"got a {host.dtype} array of shape {host.shape}"
+            )
+        if not host.flags.writeable:
+            raise ArgumentError("expected a writable array to read into, got a read-only one")
+        itemsize = self.dtype.itemsize
+        before, length = views.span(self.shape, self.steps)
+        start = (self.offset - before) * itemsize
+        if length == 0:
+            self.device.wait()
+        elif self._fills(host):
+            self.device.read(_memory(np.asarray(host), length), self.buffer, start)
+        else:
+            staged = np.empty(length, _BITS[itemsize])
+            self.device.read(staged, self.buffer, start)
+            host[...] = np.ndarray(self.shape, self.dtype, staged, before * itemsize, self.strides)
+
+    def copy_span(self) -> DeviceArray:
+        """Queues a copy, on the device, of the memory that this view spans. The copy has the same steps."""
+        before, length = views.span(self.shape, self.steps)
+        itemsize = self.dtype.itemsize
+        buffer = self.device.allocate(length * itemsize)
+        self.device.copy(buffer, self.buffer, (self.offset - before) * itemsize, length * itemsize)
+        return DeviceArray(self.device, buffer, self.shape, self.steps, before, self.dtype)
+
+    def overlaps(self, other: DeviceArray) -> bool:
+        """Whether the two share an element. True also where that is too hard to decide."""
+        if self.buffer is not other.buffer or 0 in self.shape or 0 in other.shape:
+            return False
+        return np.may_share_memory(self._outline(), other._outline(), _OVERLAP_WORK)  # type: ignore[arg-type]
+
+    def _view(self, shape: Ints, steps: Ints, shift: int = 0) -> DeviceArray:
+        return DeviceArray(self.device, self.buffer, shape, steps, self.offset + shift, self.dtype)
+
+    def _fills(self, host: Array) -> bool:
+        """Whether this view's bytes can be copied straight over those of `host`."""
+        itemsize = self.dtype.itemsize
+        axes = zip(self.shape, self.steps, host.strides)
+        return (
+            host.dtype.isnative
+            and all(length == 1 or step * itemsize == stride for length, step, stride in axes)
+            and views.is_dense(self.shape, self.steps)
+        )
+
+    def _outline(self) -> Array:
+        """This view's layout at a made-up address, for NumPy to reason about. It must never be read."""
+        interface = {
+            "version": 3,
+            "shape": self.shape,
+            "strides": self.strides,
+            "typestr": _BITS[self.dtype.itemsize].str,
+            "data": (4096 + self.offset * self.dtype.itemsize, True),
+        }
+        return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def empty(device: Device, shape: Sequence[int], dtype: DTypeLike, steps: Ints | None = None) -> DeviceArray:
+    """An array with any contents, in C order unless `steps` says otherwise."""
+    shape, dtype = tuple(shape), np.dtype(dtype)
+    steps = views.dense_steps(shape) if steps is None else tuple(steps)
+    before, length = views.span(shape, steps)
+    return DeviceArray(device, device.allocate(length * dtype.itemsize), shape, steps, before, dtype)
+
+
+def upload(device: Device, array: Array, *, borrow: bool = False) -> DeviceArray:
+    """A copy of `array` on the device, with the same strides unless it had to be compacted.
+
+    With `borrow`, a CPU device uses the array's own memory instead, if `can_borrow`. The result is then
+    aligned only to its elements, and the array must not change until the device has been waited for.
+    """
+    array = np.asarray(array)
+    dtype = _native(array.dtype)
+    if dtype not in TOKENS:
+        raise ArgumentError(f"array: expected one of {', '.join(map(str, TOKENS))}, got {array.dtype}")
+    if _needs_compacting(array):
+        array = _compacted(array, dtype)
+    steps = tuple([stride // dtype.itemsize for stride in array.strides])
+    before, length = views.span(array.shape, steps)
+    if length == 0:
+        buffer = device.allocate(0)
+    elif borrow and device.is_cpu:
+        buffer = device.borrow(_memory(array, length))
+    else:
+        buffer = device.allocate(length * dtype.itemsize)
+        device.write(buffer, _memory(array, length))
+    return DeviceArray(device, buffer, array.shape, steps, before, dtype)
+
+
+def can_borrow(array: Array) -> bool:
+    """Whether kernels can work on this array where it lies."""
+    return array.size > 0 and not _needs_compacting(array)
+
+
+def to_device(array: ArrayLike | host_arrays.SupportsDLPack | DeviceArray) -> DeviceArray:
+    """A copy of `array` on the current device. A device array is returned as it is."""
+    if isinstance(array, DeviceArray):
+        return array
+    return upload(current_device(), host_arrays.readable("array", array))
+
+
+def _integers(arguments: tuple[Any, ...]) -> Ints:
+    """Reads both `f(2, 3)` and `f((2, 3))`."""
+    if len(arguments) == 1 and np.iterable(arguments[0]):
+        arguments = tuple(arguments[0])
+    return tuple(map(operator.index, arguments))
+
+
+def _native(dtype: DType) -> DType:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def _memory(array: Array, length: int) -> Array:
+    """The `length` elements of memory that an array spans, gaps included, as a contiguous array of bits."""
+    bits = array.view(_BITS[array.itemsize])
+    if bits.flags.forc:
+        return bits
+    forwards = bits[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in bits.strides)]
+    return as_strided(forwards, (length,), (bits.itemsize,))
+
+
+def _needs_compacting(array: Array) -> bool:
+    if not (array.dtype.isnative and array.flags.aligned):
+        return True
+    if array.flags.forc:
+        return False
+    axes = [(length, abs(stride)) for length, stride in zip(array.shape, array.strides) if length > 1]
+    if any(stride % array.itemsize for _, stride in axes):
+        return True
+    spanned = array.itemsize + sum((length - 1) * stride for length, stride in axes)
+    needed = array.itemsize * math.prod(length for length, stride in axes if stride)
+    return spanned > max(COMPACT_ABOVE_BYTES, 2 * needed)
+
+
+def _compacted(array: Array, dtype: DType) -> Array:
+    """An aligned copy without gaps, in the same axis order. Broadcast axes stay broadcast."""
+    distinct = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
+    copy = distinct.astype(dtype, order="K")
+    return copy if copy.shape == array.shape else np.broadcast_to(copy, array.shape)

@@ -1,0 +1,125 @@
+"""Calls on `pyopencl.array.Array`s: in their own buffers, on their own queue, and after their events."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from opsmith.backend.opencl.device import Buffer, device_on
+from opsmith.core.dtypes import BOOL
+from opsmith.core.errors import ArgumentError
+from opsmith.core.model import Signature
+from opsmith.core.problem import View
+from opsmith.core.views import span
+
+from .arrays import DeviceArray
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+
+def among(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are pyopencl arrays. There are none before their module has been imported."""
+    array_type = getattr(sys.modules.get("pyopencl.array"), "Array", ())
+    return {name: value for name, value in values.items() if isinstance(value, array_type)}
+
+
+class Guests:
+    """The pyopencl arrays of one call. It runs on the queue of the first that has one."""
+
+    def __init__(self, signature: Signature, arrays: Mapping[str, Any]) -> None:
+        self._signature = signature
+        self._arrays = arrays
+        first = next((name for name, array in arrays.items() if array.queue is not None), None)
+        if first is None:
+            raise ArgumentError(
+                f"{next(iter(arrays))}: expected a pyopencl array with a queue; use .with_queue(queue)"
+            )
+        self._queue: cl.CommandQueue = arrays[first].queue
+        self._allocator = arrays[first].allocator
+        for name, array in arrays.items():
+            if array.context != self._queue.context:
+                raise ArgumentError(
+                    f"{name}: expected an array in the OpenCL context of {first}, got one in another context"
+                )
+        self._device = device_on(self._queue)
+        self._buffers: dict[int, Buffer] = {}
+        self.views = {name: self._view(name, array) for name, array in arrays.items()}
+
+    def new_output(self, name: str, view: View) -> Any:
+        """A pyopencl array from the caller's allocator, which joins `views`."""
+        import pyopencl.array
+
+        strides = tuple(step * view.dtype.itemsize for step in view.steps)
+        self._device.pool.check_size(span(view.shape, view.steps)[1] * view.dtype.itemsize)
+        array = pyopencl.array.Array(
+            self._queue, view.shape, view.dtype, allocator=self._allocator, strides=strides
+        )
+        self.views[name] = self._view(name, array)
+        return array
+
+    def await_events(self) -> None:
+        """Makes what is queued next wait for the work that the arrays depend on."""
+        import pyopencl as cl
+
+        events = [event for array in self._arrays.values() for event in array.events]
+        for queue in {array.queue for array in self._arrays.values()} - {None, self._queue}:
+            queue.flush()  # Else a wait for one of its events may never end.
+        if self._device.queue != self._queue:
+            events.append(cl.enqueue_marker(self._queue))
+            self._queue.flush()
+        if events:
+            cl.enqueue_barrier(self._device.queue, wait_for=events)
+
+    def add_event(self, outputs: Iterable[Any]) -> None:
+        """Makes the outputs, and what the caller queues next, wait for the work queued so far."""
+        import pyopencl as cl
+
+        done = cl.enqueue_marker(self._device.queue)
+        self._device.queue.flush()
+        if self._device.queue != self._queue:
+            done = cl.enqueue_barrier(self._queue, wait_for=[done])
+            self._queue.flush()
+        for array in outputs:
+            array.add_event(done)
+
+    def _view(self, name: str, array: Any) -> DeviceArray:
+        dtype, shape = array.dtype, tuple(map(int, array.shape))
+        if self._signature.tensors[name].dtype == "bool" and dtype == "int8":
+            dtype = BOOL  # pyopencl's comparisons give int8.
+        if not dtype.isnative:
+            raise ArgumentError(f"{name}: expected the device's byte order, got {dtype}")
+        steps = tuple(int(stride) // dtype.itemsize for stride in array.strides)
+        if 0 in shape:
+            return DeviceArray(self._device, self._device.allocate(0), shape, steps, 0, dtype)
+        buffer, start = self._whole_buffer(name, array.base_data)
+        if any(nbytes % dtype.itemsize for nbytes in (array.offset, *array.strides)):
+            raise ArgumentError(
+                f"{name}: expected an offset and strides that are multiples of {dtype.itemsize} bytes, "
+                f"got {array.offset} and {array.strides}"
+            )
+        before, length = span(shape, steps)
+        low = int(array.offset) - before * dtype.itemsize
+        high = low + length * dtype.itemsize
+        if low < 0 or high > array.base_data.size:
+            raise ArgumentError(
+                f"{name}: expected an array within its buffer of {array.base_data.size} bytes, "
+                f"got one from byte {low} to {high}"
+            )
+        offset = (start + int(array.offset)) // dtype.itemsize
+        return DeviceArray(self._device, buffer, shape, steps, offset, dtype)
+
+    def _whole_buffer(self, name: str, data: Any) -> tuple[Buffer, int]:
+        """One object for all that share this memory, so that overlaps show, and where `data` starts in it."""
+        import pyopencl as cl
+
+        if not isinstance(data, cl.MemoryObjectHolder):
+            raise ArgumentError(f"{name}: expected an array in an OpenCL buffer, got {type(data).__name__}")
+        written = name in self._signature.output_names
+        if data.flags & (cl.mem_flags.READ_ONLY if written else cl.mem_flags.WRITE_ONLY):
+            need = "write" if written else "read"
+            raise ArgumentError(f"{name}: expected a buffer that kernels may {need}; its flags forbid that")
+        whole: Any = data.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or data
+        start: Any = data.get_info(cl.mem_info.OFFSET)
+        return self._buffers.setdefault(whole.int_ptr, whole), start

@@ -1,0 +1,72 @@
+"""A call on device arrays, reduced to what must be done each time: allocate its outputs and launch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from opsmith.core import environment
+from opsmith.core.environment import Stamp
+from opsmith.core.views import span
+from opsmith.plan import Plan, policy
+
+from .arrays import DeviceArray
+from .call import Call, outputs_type
+
+
+class Circumstances:
+    """The policy and the environment at one moment."""
+
+    __slots__ = ("policy", "variables")
+
+    def __init__(self) -> None:
+        self.policy = policy.current.get()
+        self.variables = environment.variables()
+
+
+class Prepared:
+    """Repeats a call that has been checked, planned and verified, on other arrays of the same key."""
+
+    __slots__ = ("_files", "_fresh", "_plan", "_results", "_tensors", "_tuple", "_when")
+
+    def __init__(
+        self,
+        plan: Plan,
+        call: Call,
+        given: Sequence[str],
+        when: Circumstances,
+        files: Sequence[tuple[str, Stamp]],
+    ) -> None:
+        """`given` names the arrays that `run` will get, and `files` are those that the plan rests on."""
+        views = plan.problem.views
+        fresh = {name: views[name] for name in call.wanted if name not in call.out}
+        names = [*given, *fresh]
+        self._plan = plan
+        self._when = when
+        self._files = files
+        self._fresh = [
+            (span(view.shape, view.steps)[1] * view.dtype.itemsize, view.shape, view.steps, view.dtype)
+            for view in fresh.values()
+        ]
+        self._tensors = [names.index(name) for name in views]
+        self._results = [names.index(name) for name in call.wanted]
+        self._tuple = None if call.single else outputs_type(call.wanted)
+
+    def is_current(self) -> bool:
+        when = self._when
+        if when.policy is not policy.current.get() or when.variables != environment.variables():
+            return False
+        for path, stamp in self._files:  # noqa: SIM110  # `all` over a generator takes twice as long.
+            if environment.recent_stamp(path) != stamp:
+                return False
+        return True
+
+    def run(self, arrays: list[DeviceArray]) -> Any:
+        """What the call returns. The outputs that it makes are appended to `arrays`."""
+        device = self._plan.device
+        for nbytes, shape, steps, dtype in self._fresh:
+            arrays.append(DeviceArray(device, device.allocate(nbytes), shape, steps, 0, dtype))
+        self._plan.launch([arrays[position].buffer for position in self._tensors])
+        if self._tuple is None:
+            return arrays[self._results[0]]
+        return tuple.__new__(self._tuple, [arrays[position] for position in self._results])

@@ -1,0 +1,175 @@
+"""Brings a call's arrays to the device, and its results back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from opsmith.backend.opencl.device import Buffer, Device, current_device
+from opsmith.core.dtypes import Array
+from opsmith.core.errors import ArgumentError, DeviceError
+from opsmith.core.model import Definition
+from opsmith.core.problem import Problem, View
+from opsmith.core.views import memory_order
+from opsmith.plan import Policy
+
+from . import arrays
+from .arrays import DeviceArray
+from .call import AnyArray, Call
+
+# A result of this size starts on a cache line, so that no vector store straddles two.
+_ALIGN_FROM_BYTES = 1 << 16
+_LINE_BYTES = 64
+
+
+def device_of(call: Call) -> Device | None:
+    """The device that the call's device arrays are on, if it has any."""
+    device = None
+    for name, array in (call.inputs | call.out).items():
+        if isinstance(array, DeviceArray):
+            if device not in (None, array.device):
+                raise ArgumentError(
+                    f"{name}: expected an array on {device}, got one on {array.device}, "
+                    "in another OpenCL context or queue"
+                )
+            device = array.device
+    return device
+
+
+class Staged:
+    """The device arrays that a call's kernels see. On a CPU they are the NumPy arrays' own memory."""
+
+    def __init__(self, definition: Definition, call: Call, problem: Problem, policy: Policy) -> None:
+        self.call = call
+        self._definition = definition
+        resident = device_of(call)
+        self.resident = resident is not None
+        self.device = device = resident or current_device()
+        # GPU plans load aligned words, and a borrowed array is aligned only to its elements.
+        targets = {policy.target, *(choice.target for _, choice in policy.choices)}
+        self._borrow = device.is_cpu and "gpu" not in targets
+        self._aliased = False
+        self._borrowed: dict[str, Array] = {}  # the outputs that the kernels write in host memory
+
+        self.arrays: dict[str, DeviceArray] = {}
+        for name, array in call.inputs.items():
+            self.arrays[name] = (
+                array if isinstance(array, DeviceArray) else arrays.upload(device, array, borrow=self._borrow)
+            )
+        for name in call.wanted:
+            target = call.out.get(name)
+            if target is None:
+                self.arrays[name] = self._fresh(name, problem.views[name])
+            elif isinstance(target, DeviceArray):
+                self.arrays[name] = self._on_device(name, target)
+            else:
+                self.arrays[name] = self._on_host(name, target, problem.views[name])
+        views = {
+            name: View.of(array).with_shape(problem.views[name].shape) for name, array in self.arrays.items()
+        }
+        self.problem = replace(problem, views=views, aliased=self._aliased)
+
+    @property
+    def direct(self) -> bool:
+        """Whether the kernels run on the very arrays of the call."""
+        given = self.call.inputs | self.call.out
+        return self.resident and all(self.arrays[name] is array for name, array in given.items())
+
+    def stand_ins(self, names: Iterable[str]) -> dict[str, DeviceArray]:
+        """The arrays, with a copy in place of each buffer that one of these tensors lies in."""
+        copies: dict[int, Buffer] = {}
+        for name in names:
+            buffer = self.arrays[name].buffer
+            if id(buffer) not in copies:
+                copies[id(buffer)] = self.device.allocate(buffer.size)
+                self.device.copy(copies[id(buffer)], buffer, 0, buffer.size)
+        return {
+            name: DeviceArray(
+                a.device, copies.get(id(a.buffer), a.buffer), a.shape, a.steps, a.offset, a.dtype
+            )
+            for name, a in self.arrays.items()
+        }
+
+    def results(self) -> list[AnyArray]:
+        """What the call returns. Where any of that is in host memory, this waits for the device."""
+        if self._borrowed:
+            self.device.hand_back([self.arrays[name].buffer for name in self._borrowed])
+        results: list[AnyArray] = []
+        for name in self.call.wanted:
+            array, target = self.arrays[name], self.call.out.get(name)
+            if name in self._borrowed:
+                results.append(self._borrowed[name])
+            elif target is None:
+                results.append(array if self.resident else array.numpy())
+            else:
+                if not isinstance(target, DeviceArray):
+                    array.read_into(target.reshape(array.shape))
+                results.append(target)
+        return results
+
+    def _fresh(self, name: str, view: View) -> DeviceArray:
+        if self.resident or not self._borrow or 0 in view.shape:
+            return arrays.empty(self.device, view.shape, view.dtype, view.steps)
+        self._borrowed[name] = _host_array(self.device, view)
+        return arrays.upload(self.device, self._borrowed[name], borrow=True)
+
+    def _on_device(self, name: str, target: DeviceArray) -> DeviceArray:
+        for source in self.call.inputs:
+            array = self.arrays[source]
+            if not target.overlaps(array):
+                continue
+            if (name, source) in self._definition.in_place and View.of(target) == View.of(array):
+                self._aliased = True
+            else:
+                self.arrays[source] = array.copy_span()
+        return target
+
+    def _on_host(self, name: str, target: Array, view: View) -> DeviceArray:
+        neighbours = {
+            other: array
+            for other, array in (self.call.inputs | self.call.out).items()
+            if other != name and isinstance(array, np.ndarray) and np.may_share_memory(array, target)
+        }
+        # A call that fails on an index must leave `out` as it was, and that shows only after the run.
+        may_fail = any(stage.checks == "data" for stage in self._definition.stages)
+        in_place = all(
+            (name, other) in self._definition.in_place and _same_view(array, target)
+            for other, array in neighbours.items()
+        )
+        if may_fail or not (self._borrow and in_place and arrays.can_borrow(target)):
+            dense = View.dense(view.shape, view.dtype, memory_order(view.steps))
+            return arrays.empty(self.device, dense.shape, dense.dtype, dense.steps)
+        self._borrowed[name] = target
+        array = arrays.upload(self.device, target, borrow=True)
+        self.arrays |= dict.fromkeys(neighbours, array)
+        self._aliased |= bool(neighbours)
+        return array
+
+
+def _same_view(a: Array, b: Array) -> bool:
+    return (a.ctypes.data, a.shape, a.strides, a.dtype) == (b.ctypes.data, b.shape, b.strides, b.dtype)
+
+
+def _host_array(device: Device, view: View) -> Array:
+    """A new NumPy array with the layout of a dense view."""
+    itemsize = view.dtype.itemsize
+    nbytes, strides = math.prod(view.shape) * itemsize, [step * itemsize for step in view.steps]
+    device.pool.check_size(nbytes)
+    if nbytes < _ALIGN_FROM_BYTES:
+        return np.ndarray(view.shape, view.dtype, strides=strides)
+    try:
+        memory = np.empty(nbytes + _LINE_BYTES, np.uint8)
+    except MemoryError as error:
+        raise DeviceError(f"{device.name} has too little memory for {nbytes:,} more bytes.") from error
+    return np.ndarray(view.shape, view.dtype, memory, -memory.ctypes.data % _LINE_BYTES, strides)
+
+
+def on_host(given: Mapping[str, AnyArray], problem: Problem) -> dict[str, Array]:
+    """NumPy arrays with exactly the shapes that the sizes give."""
+    hosts = {
+        name: array.numpy() if isinstance(array, DeviceArray) else array for name, array in given.items()
+    }
+    return {name: array.reshape(problem.views[name].shape) for name, array in hosts.items()}

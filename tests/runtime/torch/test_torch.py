@@ -1,0 +1,201 @@
+"""Operators as PyTorch custom operators."""
+
+import functools
+import re
+import runpy
+import subprocess
+import sys
+import warnings
+
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch.fx.experimental import _config as fx_config
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn import functional
+
+import opsmith_ops
+from building import ROOT
+from opsmith import ArgumentError
+from opsmith.torch import HostCopyWarning, wrap, wrapping
+from oracles import ORACLES
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+
+layer_norm = wrap(opsmith_ops.layer_norm)
+conv_forward = wrap(opsmith_ops.conv_forward)
+
+# Its names are ones that PyTorch has a use for, and only one of its inputs has a gradient.
+AWKWARD = """
+    params:
+      device: {type: float, default: 2}
+      größe: {type: int, default: 1}
+    inputs:
+      shift: {shape: N, default: 0}
+      self: N
+    outputs:
+      y: N
+      top: {shape: "", dtype: int}
+    gradient: [self]
+    compute: |
+      y[n] = self[n] * device + shift[n] + größe
+      top = argmax(self[n] for n in N)
+"""
+
+
+@pytest.fixture(autouse=True)
+def unprobed(monkeypatch):
+    """PyTorch is the judge here, and the probes would take as long as the tests."""
+    monkeypatch.setenv("OPSMITH_VERIFY", "off")
+
+
+def leaves(*shapes, dtype=torch.float32, device="cpu"):
+    generator = torch.Generator().manual_seed(0)
+    return [torch.randn(s, generator=generator).to(device, dtype).requires_grad_() for s in shapes]
+
+
+def assert_same_with_gradients(ours, theirs, inputs, **tolerances):
+    torch.testing.assert_close(ours, theirs, **tolerances)
+    seed = torch.linspace(-1, 2, theirs.numel()).view(theirs.shape).to(theirs)
+    gradients = (torch.autograd.grad(y, inputs, seed) for y in (ours, theirs))
+    torch.testing.assert_close(*gradients, **tolerances)
+
+
+def test_results_are_those_of_the_operator():
+    x, weight, bias = leaves((4, 8), (1, 8), 8)
+    assert wrap(opsmith_ops.layer_norm) is layer_norm
+    assert layer_norm(x, weight, bias)._fields == ("y", "mean", "rstd")
+    rstd, mean = layer_norm(x, outputs=["rstd", "mean"], eps=0)
+    torch.testing.assert_close((rstd, mean), (1 / x.std(1, correction=0), x.mean(1)))
+    y = layer_norm(x, weight, bias=bias, outputs="y")
+    assert_same_with_gradients(y, functional.layer_norm(x, (8,), weight[0], bias), (x, weight, bias))
+
+
+def test_bfloat16_and_channels_last():
+    x = leaves((2, 4, 3, 5), dtype=torch.bfloat16)[0].contiguous(memory_format=torch.channels_last)
+    y = wrap(opsmith_ops.bias_forward)(x, torch.ones(4, dtype=torch.bfloat16))
+    assert y.stride() == x.stride()
+    assert torch.equal(y, x + 1)
+
+
+def test_opcheck():
+    torch.library.opcheck(layer_norm.op, leaves((4, 8), 8, 8), {"axis": 1})
+    torch.library.opcheck(layer_norm.op, leaves((4, 8)), {"outputs": "rstd,mean"})
+    torch.library.opcheck(conv_forward.op, leaves((2, 4, 7, 6), (6, 2, 3, 2)), {"stride": [2], "groups": 2})
+
+
+def test_gradcheck_through_every_output():
+    assert torch.autograd.gradcheck(layer_norm, leaves((2, 3), 3, 3, dtype=torch.float64))
+
+
+def test_one_compiled_graph_serves_every_size():
+    def ours(x, w):
+        y = conv_forward(x, w, stride=2, groups=2)
+        return layer_norm(y.sin()).y
+
+    def theirs(x, w):
+        y = functional.conv2d(x, w, stride=2, groups=2)
+        return functional.layer_norm(y.sin(), y.shape[-1:])
+
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(ours, backend=counter, fullgraph=True, dynamic=True)
+    for shape in (5, 4, 7, 19), (7, 4, 20, 16):
+        inputs = leaves(shape, (6, 2, 3, 2))
+        assert_same_with_gradients(compiled(*inputs), theirs(*inputs), inputs, atol=1e-3, rtol=1e-3)
+    assert counter.frame_count == 1
+
+
+def test_the_default_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    inputs = leaves((4, 8), 8, 8)
+    compiled = torch.compile(lambda *inputs: layer_norm(*inputs, outputs="y"), fullgraph=True)
+    assert_same_with_gradients(compiled(*inputs), functional.layer_norm(inputs[0], (8,), *inputs[1:]), inputs)
+
+
+@pytest.mark.parametrize("name", ORACLES)
+def test_shapes_are_inferred_with_the_batch_left_open(name):
+    op, call = getattr(opsmith_ops, name), ORACLES[name].typical
+    arrays = call.inputs()
+    expected = op.reference(**arrays, **call.params, outputs=op.signature.output_names)
+
+    def function(inputs):
+        return tuple(wrap(op)(**inputs, **call.params, outputs=op.signature.output_names))
+
+    # Else a batch that happens to equal a fixed size would be fixed with it.
+    with fx_config.patch(use_duck_shape=False):
+        traced = make_fx(function, tracing_mode="symbolic")({k: torch.tensor(x) for k, x in arrays.items()})
+    first, *_, last = traced.graph.nodes
+    batch = first.meta["val"].shape[0]
+    assert isinstance(batch, torch.SymInt) and not batch.node.expr.is_number
+    shapes = [tuple(map(int, node.meta["val"].shape)) for node in last.all_input_nodes]
+    assert shapes == [y.shape for y in expected]
+
+
+def test_awkward_names_and_missing_gradients(make_operator):
+    op = wrap(make_operator(AWKWARD))
+    x, shift = leaves(5, 5)
+    y, top = op(self=x, device=3.0, größe=2)
+    assert_same_with_gradients(y, 3 * x + 2, x)
+    assert top == x.argmax() and not top.requires_grad
+    with pytest.raises(RuntimeError, match="no gradient for shift: list that under `gradient:`"):
+        op(shift, x).y.sum().backward()
+    (dx,) = torch.autograd.grad(op(None, x).y.sum(), x, create_graph=True)
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        dx.sum().backward()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"x": None}, "x: expected a tensor, got nothing"),
+        ({"weight": [1.0]}, "weight: expected a tensor, got list"),
+        ({"weight": torch.ones(3)}, r"weight: expected shape \[I...\]"),
+        ({"weight": torch.ones(8, dtype=torch.complex64)}, "weight: expected dtype .* got torch.complex64"),
+        ({"weight": torch.ones(8, device="meta")}, "weight: expected a tensor on cpu"),
+        ({"out": torch.ones(4, 8)}, "out: layer_norm has no such argument"),
+        ({"outputs": "men"}, "did you mean mean"),
+        ({"eps": -1.0}, "eps: expected at least 0"),
+    ],
+)
+def test_wrong_arguments(arguments, message):
+    with pytest.raises(ArgumentError, match=message):
+        layer_norm(**{"x": torch.ones(4, 8), **arguments})
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_cuda_tensors_go_through_the_host_with_one_warning(monkeypatch):
+    monkeypatch.setattr(wrapping, "_warned", False)
+    inputs = x, weight, bias = leaves((4, 8), 8, 8, device="cuda")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for function in layer_norm, torch.compile(lambda *inputs: layer_norm(*inputs), fullgraph=True):
+            expected = functional.layer_norm(x, (8,), weight, bias)
+            assert_same_with_gradients(function(*inputs).y, expected, inputs)
+    assert [each.category for each in caught].count(HostCopyWarning) == 1
+    torch.library.opcheck(layer_norm.op, inputs)
+    half = x.detach().bfloat16().T
+    assert torch.equal(wrap(opsmith_ops.bias_forward)(half, half[0]), half + half[0])
+
+
+def test_the_example_follows_pytorch_to_rounding():
+    example = runpy.run_path(str(ROOT / "examples" / "train.py"))
+    ours, theirs = (example["train"](example["network"](*example[k]), 30) for k in ("OURS", "THEIRS"))
+    assert ours == pytest.approx(theirs, rel=1e-5, abs=0)
+    assert ours[-1] < ours[0] * 0.6
+
+
+def test_nothing_else_needs_pytorch():
+    script = (
+        "import sys; sys.modules['torch'] = None; import opsmith_ops; print('fine'); import opsmith.torch"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout == "fine\n"
+    assert "opsmith.torch needs PyTorch" in result.stderr
+
+
+def test_the_manual_runs(monkeypatch):
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend="aot_eager"))
+    text = (ROOT / "docs" / "pytorch.md").read_text("utf-8")
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
+    assert names["x"].grad.shape == (8, 64)
