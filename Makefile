@@ -26,6 +26,7 @@ lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Fails if generated/ is not what the specs give.
 check: $(VENV)/.installed

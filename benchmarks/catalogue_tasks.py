@@ -13,7 +13,7 @@ import torch
 
 import race_tasks
 from catalogue_cases import COMPILED, Call, calls
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.bench import data, measure, timing
 from opsmith.core.problem import Problem, View, default_view
 from opsmith.core.sizes import solve

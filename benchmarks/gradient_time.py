@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 import opsmith_ops as ops
-from opsmith.backend.opencl.device import Device, current_device
+from opsmith.backend.base import Device
+from opsmith.backend.devices import current_device
 from opsmith.bench import data, timing
 from opsmith.execute.arrays import DeviceArray
 

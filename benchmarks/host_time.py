@@ -15,7 +15,8 @@ from collections.abc import Callable
 import numpy as np
 
 import opsmith
-from opsmith.backend.opencl.device import Device, current_device
+from opsmith.backend.base import Device
+from opsmith.backend.devices import current_device
 from opsmith_ops import bias_forward, layer_norm
 
 BURST = 100

@@ -127,7 +127,7 @@ CALLS: dict[str, Callable[[Entry, Draw], Iterator[Call]]] = {
 def verify(entry: Entry) -> list[tuple[str, str]]:
     """The verdict and the report of each call."""
     import opsmith_ops
-    from opsmith.backend.opencl.device import current_device
+    from opsmith.backend.devices import current_device
 
     found = []
     for dtype in (DTYPES[name] for name in entry.dtypes if name in DTYPES):

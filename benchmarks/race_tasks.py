@@ -9,7 +9,7 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.bench import data, measure, timing
 from opsmith.core.dtypes import FLOAT64
 from opsmith.core.problem import View

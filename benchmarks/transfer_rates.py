@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 import opsmith
+from opsmith.backend.devices import current_device
 from opsmith.backend.opencl import transfers
-from opsmith.backend.opencl.device import current_device
 
 
 def rate(transfer: Callable[[], object], nbytes: int) -> float:
@@ -39,14 +39,16 @@ def main() -> None:
     options = parser.parse_args()
 
     device = current_device()
-    ways: dict[str, transfers.Pinned | None] = {"the driver's own": None}
+    ways: dict[str, transfers.PinnedTransfers | None] = {"the driver's own": None}
     for chunk in options.chunks:
         for lanes in options.lanes:
-            ways[f"{lanes} chunks of {chunk} MiB"] = transfers.Pinned(device.queue, chunk << 20, lanes, 1)
+            ways[f"{lanes} chunks of {chunk} MiB"] = transfers.PinnedTransfers(
+                device.queue, chunk << 20, lanes, 1
+            )
     print(f"{device.identity}\nGB/s: up, down, down into a new array")
     print(" " * 20, *(f"{megabytes:>15} MiB" for megabytes in options.megabytes))
     for name, way in ways.items():
-        device.pinned = way
+        device.transfers = way
         cells = ("".join(f"{each:6.1f}" for each in rates(megabytes)) for megabytes in options.megabytes)
         print(f"{name:20}", *(f"{cell:>19}" for cell in cells), flush=True)
 

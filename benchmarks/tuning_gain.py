@@ -20,7 +20,7 @@ from pathlib import Path
 
 import race
 from opsmith import Operator, Trial
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.bench import data
 from opsmith.core.problem import Problem
 from opsmith.execute.call import describe, make_call

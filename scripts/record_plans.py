@@ -18,8 +18,8 @@ from typing import cast
 
 import opsmith_ops
 from opsmith import Operator
+from opsmith.backend.base import Device
 from opsmith.backend.nvidia import tensor_cores
-from opsmith.backend.opencl.device import Device
 from opsmith.bench.measure import problem_of
 from opsmith.bench.shapes import largest_example
 from opsmith.core import cache, dtypes

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from .backend.opencl.device import synchronize
+from .backend.devices import synchronize
 from .core.errors import ArgumentError, DeviceError, InconclusiveWarning, VerificationError
 from .execute.arrays import DeviceArray, to_device
 from .execute.host_arrays import SupportsDLPack as _SupportsDLPack
@@ -13,7 +13,7 @@ from .tune.result import Trial, Tuning
 from .verify.report import Report
 
 if TYPE_CHECKING:
-    from pyopencl.array import Array as _PyOpenCLArray
+    from .backend.opencl import PyOpenCLArray as _PyOpenCLArray
 
     Tensor: TypeAlias = ArrayLike | _SupportsDLPack | DeviceArray | _PyOpenCLArray
 else:

@@ -2,41 +2,35 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
-import os
-import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from .backend.opencl.device import Device
-from .core import dtypes, environment, model
-from .core.errors import ArgumentError, InconclusiveWarning, VerificationError
+from .backend.base import Device
+from .core import dtypes, environment
+from .core.errors import ArgumentError
 from .core.problem import Problem
 from .core.reference import run_reference
-from .execute import foreign
+from .execute.arrays import DeviceArray
 from .execute.call import Call, describe, given_names, make_call, own_keyword, sort_arguments
-from .execute.memo import Memo, call_key, loose_params, problem_key
+from .execute.generated import Generated
+from .execute.memo import Memo, call_key, problem_key
 from .execute.prepared import Circumstances, Prepared
 from .execute.staging import Staged, on_host
-from .plan import Plan, Policy, make_plan, policy
+from .plan import Plan, policy
 from .tune import entries, store, tuner
 from .tune.result import Tuning
-from .verify.check import judge
+from .verify.calls import check_call, enforce
 from .verify.probe import verified
 from .verify.report import Report
 
 
-class Operator:
+class Operator(Generated):
     """Runs an operator's kernels. Inputs go in the spec's order or by name, and params by name."""
 
     def __init__(self, definition: Mapping[str, Any], file: str) -> None:
-        model.check_format(definition)
-        self._data = definition
-        self.name: str = definition["signature"]["name"]
-        self.folder = Path(os.path.abspath(file)).parent
+        super().__init__(definition, file)
         self._package = str(self.folder.parent)
         # From the quickest to the slowest: a call is served by the first of these that knows it.
         self._prepared: Memo[Prepared] = Memo()
@@ -75,8 +69,8 @@ class Operator:
         staged = Staged(self.definition, call, describe(self.signature, call), policy.current.get())
         plan = self.current_plan(staged.problem, staged.device)
         arguments = {name: value for name, value in kwargs.items() if name not in ("outputs", "out")}
-        against = None if oracle is None else lambda: self._named(call, oracle(*args, **arguments))
-        return self._judged(plan, staged, against)
+        against = None if oracle is None else lambda: oracle(*args, **arguments)
+        return check_call(self, plan, staged, against)
 
     def tune(self, /, *args: Any, **kwargs: Any) -> Tuning:
         """Finds the fastest plan for calls like this one, and saves it for them. It changes no argument.
@@ -89,14 +83,6 @@ class Operator:
         call = self._sorted(args, kwargs)
         staged = Staged(self.definition, call, describe(self.signature, call), policy.DEFAULT)
         return tuner.tune(self, staged, float(budget), progress)
-
-    @cached_property
-    def definition(self) -> model.Definition:
-        return model.load(self._data)
-
-    @cached_property
-    def signature(self) -> model.Signature:
-        return self.definition.signature
 
     @cached_property
     def __signature__(self) -> inspect.Signature:
@@ -114,27 +100,8 @@ class Operator:
     @cached_property
     def gradient(self) -> Operator | None:
         """The operator that the spec's `gradient:` generates."""
-        if self.signature.gradient is None:
-            return None
-        module = importlib.import_module(f"..{self.signature.gradient.operator}", type(self).__module__)
-        operator: Operator = module.operator
-        return operator
-
-    @cached_property
-    def reference_function(self) -> Callable[..., Any]:
-        function: Callable[..., Any] = importlib.import_module(".reference", type(self).__module__).reference
-        return function
-
-    @cached_property
-    def reference_source(self) -> str:
-        return (self.folder / "reference.py").read_text("utf-8")
-
-    @cached_property
-    def loose_params(self) -> frozenset[str]:
-        return loose_params(self.definition)
-
-    def plan(self, problem: Problem, device: Device, policy: Policy = policy.DEFAULT) -> Plan:
-        return make_plan(self.definition, self.folder, problem, device, policy)
+        derived = self.signature.gradient
+        return self.sibling(derived.operator) if derived else None
 
     def current_plan(self, problem: Problem, device: Device) -> Plan:
         """The plan that a call would use now: a forced one, else a tuned one, else the default."""
@@ -157,13 +124,19 @@ class Operator:
         """The whole way from arguments to results. A call on device arrays leaves a short one behind."""
         when, mode = Circumstances(), environment.verify_mode()
         call = self._sorted(args, kwargs)
-        if call.foreign or call.guests:
+        if call.foreign or call.foreign_out:
             return self._call_foreign(call)
         problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
         staged = Staged(self.definition, call, problem, when.policy)
         path = self.tuning_file()
         tuning = path, environment.stamp(path)
-        plan_key = staged.device, when.policy, mode, tuning, problem_key(staged.problem, self.loose_params)
+        plan_key: Any = (
+            staged.device,
+            when.policy,
+            mode,
+            tuning,
+            problem_key(staged.problem, self.loose_params),
+        )
         known = self._plans.get(plan_key)
         plan = known.with_params(staged.problem) if known and not known.is_stale() else None
         if plan is None:
@@ -175,7 +148,7 @@ class Operator:
         # Under the lock, no other thread's wait takes an error that belongs to this call.
         with staged.device.lock:
             if mode == "always":
-                _enforce(self._judged(plan, staged))
+                enforce(check_call(self, plan, staged))
             if mode != "always" or call.out:
                 plan.run(staged.arrays)
             results = staged.results()
@@ -186,41 +159,15 @@ class Operator:
 
     def _call_foreign(self, call: Call) -> Any:
         """Runs on views of other libraries' arrays, and returns arrays of their kind."""
-        own, out = dict(call.foreign), dict(call.out)
-        if call.guests and len(out) < len(call.wanted):
+        own, out, foreign = dict(call.foreign_out), dict(call.out), call.foreign
+        if foreign and len(out) < len(call.wanted):
             key, _ = call_key((), {**call.inputs, **call.params, "outputs": call.wanted, "out": call.out})
             problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
             for name in call.wanted:
                 if name not in out:
-                    own[name] = call.guests.new_output(name, problem.views[name])
-                    out[name] = call.guests.views[name]
+                    own[name] = foreign.new_output(name, problem.views[name])
+                    out[name] = DeviceArray.over(foreign.device, *foreign.places[name])
         results = self.call(call.inputs, call.params, call.wanted, out)
-        if call.guests:
-            call.guests.add_event(foreign.among(own).values())
+        if foreign:
+            foreign.release(own.keys() & foreign.places.keys())
         return call.packed([own.get(name, result) for name, result in zip(call.wanted, results)])
-
-    def _judged(
-        self, plan: Plan, staged: Staged, against: Callable[[], Mapping[str, Any]] | None = None
-    ) -> Report:
-        """Runs the plan, but not into `out`, and holds its results to the reference."""
-        inputs, arrays = on_host(staged.call.inputs, staged.problem), staged.stand_ins(staged.call.out)
-        with staged.device.lock:
-            plan.run(arrays)
-            results = on_host({name: arrays[name] for name in staged.call.wanted}, staged.problem)
-        return judge(self, plan, inputs, results, against)
-
-    def _named(self, call: Call, result: Any) -> Mapping[str, Any]:
-        """An oracle's results by name. A tuple lists the outputs asked for, or all of them."""
-        if isinstance(result, Mapping):
-            return result
-        values = result if isinstance(result, tuple) else (result,)
-        return dict(
-            zip(call.wanted if len(values) <= len(call.wanted) else self.signature.output_names, values)
-        )
-
-
-def _enforce(report: Report) -> None:
-    if report.verdict == "fail":
-        raise VerificationError(f"a kernel disagrees with its reference on this call's data\n{report}")
-    if not report.ok:
-        warnings.warn(f"this call could not be verified\n{report}", InconclusiveWarning, stacklevel=4)

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from opsmith.backend.devices import current_device
 from opsmith.backend.opencl import loader
-from opsmith.backend.opencl.device import current_device
 from opsmith_codegen.export.syntax import field_names
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]

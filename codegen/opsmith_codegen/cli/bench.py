@@ -75,7 +75,7 @@ def bench(
     if arguments and (dtype or layouts or megabytes):
         raise typer.BadParameter("the arguments fix the call: leave out --dtype, --layouts and --megabytes")
 
-    from opsmith.backend.opencl.device import current_device
+    from opsmith.backend.devices import current_device
     from opsmith.bench.timing import copy_rate
     from opsmith.core.errors import ArgumentError
     from opsmith_codegen.reports.pages import check_target
@@ -159,7 +159,7 @@ def _save_page(
     failures: Sequence[str],
     copy_rate: float,
 ) -> None:
-    from opsmith.backend.opencl.device import current_device
+    from opsmith.backend.devices import current_device
     from opsmith.bench.timing import arithmetic_rate
     from opsmith_codegen.reports.operations import operations
     from opsmith_codegen.reports.speed import save_speed

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def verify_and_time(op: Operator, call: Mapping[str, Any], *, quiet: bool) -> dict[str, Any]:
     """Holds the kernels to the reference on the call's data, then on the probe's, as a first call does."""
-    from opsmith.backend.opencl.device import current_device
+    from opsmith.backend.devices import current_device
     from opsmith.bench.measure import measure_call
     from opsmith.core.errors import VerificationError
 

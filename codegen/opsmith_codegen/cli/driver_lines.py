@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.errors import ArgumentError, DeviceError
 
 from . import miopen

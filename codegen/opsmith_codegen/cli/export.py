@@ -76,7 +76,7 @@ def export(
 def _fixed(op: Operator, words: Sequence[str], in_place: bool) -> tuple[Export, str]:
     from dataclasses import replace
 
-    from opsmith.backend.opencl.device import current_device
+    from opsmith.backend.devices import current_device
     from opsmith.core.errors import ArgumentError
     from opsmith_codegen.export import export_fixed, verify_fixed
 
@@ -91,7 +91,7 @@ def _fixed(op: Operator, words: Sequence[str], in_place: bool) -> tuple[Export, 
 
 
 def _any_shape(op: Operator, words: Sequence[str]) -> tuple[Export, str]:
-    from opsmith.backend.opencl.device import current_device
+    from opsmith.backend.devices import current_device
     from opsmith.execute.call import wanted_outputs
     from opsmith_codegen.export import export_any_shape, verify_any_shape
 

@@ -143,7 +143,7 @@ def _indented(lines: Sequence[str]) -> str:
 
 
 def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
-    from opsmith.backend.opencl.device import current_device
+    from opsmith.backend.devices import current_device
 
     from .arguments import parse, problem_of_call
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from opsmith import plan
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core.dtypes import TOKENS
 from opsmith.core.errors import VerificationError
 from opsmith.core.expressions import evaluate

@@ -35,7 +35,7 @@ def export_fixed(op: Operator, chosen: Plan) -> Export:
         None if device.is_simulator else "cpu" if device.is_cpu else "gpu",
         float64=problem.acc == dtypes.FLOAT64,
         nvidia=min(device.nvidia_generation, _NEWEST_INSTRUCTIONS),
-        hopper=device.is_nvidia and any(ptx.HOPPER_MARK in step.source for step in chosen.steps),
+        hopper=device.nvidia_generation > 0 and any(ptx.HOPPER_MARK in step.source for step in chosen.steps),
     )
     return Export(
         signature,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.errors import ArgumentError, DeviceError

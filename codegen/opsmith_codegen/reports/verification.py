@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import FLOATS, TOKENS
 from opsmith.operator import Operator
 from opsmith.verify.cases import decode

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.problem import layout_order
 from opsmith.core.views import Ints, dense_steps
@@ -43,15 +43,13 @@ def layout_steps(shape: Ints, layout: str) -> Ints:
 
 def tiled(device: Device, block: Array, shape: Ints, layout: str = "packed") -> DeviceArray:
     """A dense array whose memory holds `block` again and again."""
-    import pyopencl as cl
-
     array = arrays.empty(device, shape, block.dtype, layout_steps(shape, layout))
     first = block[: math.prod(shape)].view(np.uint8)
     device.write(array.buffer, first)
     filled = first.nbytes
     while filled < array.nbytes:
         count = min(filled, array.nbytes - filled)
-        cl.enqueue_copy(device.queue, array.buffer, array.buffer, dst_offset=filled, byte_count=count)
+        device.copy(array.buffer, array.buffer, 0, count, filled)
         filled += count
     return array
 

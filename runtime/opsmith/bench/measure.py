@@ -6,9 +6,10 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
-from opsmith.backend.opencl.device import Device, current_device
+from opsmith.backend.base import Device
+from opsmith.backend.devices import current_device
 from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
@@ -17,7 +18,6 @@ from opsmith.core.problem import Problem, View, default_view
 from opsmith.core.sizes import Sizes
 from opsmith.execute import arrays
 from opsmith.execute.call import describe, make_call, sort_arguments
-from opsmith.operator import Operator
 from opsmith.plan import Plan
 
 from . import data, timing
@@ -34,6 +34,19 @@ _CAUTIOUS_SHARES = (1 / 4096, 1 / 256, 1 / 16, 1)
 _QUICK_SECONDS = 0.01
 
 
+class Callee(Protocol):
+    """What is needed of an operator to time its calls."""
+
+    @property
+    def definition(self) -> Definition: ...
+
+    def call(
+        self, inputs: Mapping[str, Any], params: Mapping[str, Any], outputs: Any = None, out: Any = None
+    ) -> Any: ...
+
+    def current_plan(self, problem: Problem, device: Device) -> Plan: ...
+
+
 @dataclass(frozen=True)
 class Measurement:
     problem: Problem
@@ -48,7 +61,7 @@ class Measurement:
         return cls(plan.problem, schedules, seconds, fewest_bytes(plan.problem), plan.flops)
 
 
-def measure(op: Operator, dtype: DType, layout: str = "packed", nbytes: int | None = None) -> Measurement:
+def measure(op: Callee, dtype: DType, layout: str = "packed", nbytes: int | None = None) -> Measurement:
     """Times a call on the current device with all inputs and outputs, which hold up to `nbytes` together."""
     device = current_device()
     nbytes = nbytes or timing.uncached_bytes(device)
@@ -57,15 +70,15 @@ def measure(op: Operator, dtype: DType, layout: str = "packed", nbytes: int | No
     )
     for share in (1,) if known_cost else _CAUTIOUS_SHARES:
         fits = functools.partial(_fits, op.definition, device, dtype, nbytes * share)
-        found = _time(op, device, largest_example(op.signature, fits), dtype, layout)
+        found = _time(op, device, largest_example(op.definition.signature, fits), dtype, layout)
         if found.seconds > _QUICK_SECONDS:
             break
     return found
 
 
-def measure_call(op: Operator, arguments: Mapping[str, Any]) -> Measurement:
+def measure_call(op: Callee, arguments: Mapping[str, Any]) -> Measurement:
     """Times the call with these keyword arguments on copies of its data that stay on the device."""
-    signature = op.signature
+    signature = op.definition.signature
     call = make_call(signature, *sort_arguments(signature, (), arguments))
     device, problem = current_device(), describe(signature, call)
     given = {name: arrays.to_device(array) for name, array in (call.inputs | call.out).items()}
@@ -89,8 +102,8 @@ def fewest_bytes(problem: Problem) -> int:
     return sum(math.prod(view.shape) * view.dtype.itemsize for view in problem.views.values())
 
 
-def _time(op: Operator, device: Device, example: Example, dtype: DType, layout: str) -> Measurement:
-    signature, sizes = op.signature, example.sizes
+def _time(op: Callee, device: Device, example: Example, dtype: DType, layout: str) -> Measurement:
+    signature, sizes = op.definition.signature, example.sizes
     inputs = {}
     for seed, tensor in enumerate(signature.inputs):
         own_layout = layout if tensor.name in signature.layouts.get(layout, ()) else "packed"

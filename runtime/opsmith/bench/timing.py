@@ -11,7 +11,7 @@ from time import perf_counter
 
 import numpy as np
 
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core.dtypes import FLOAT32, FLOAT64, DType
 
 from . import data
@@ -83,7 +83,7 @@ def time_queue(calls: Sequence[Callable[[], object]], wait: Callable[[], None], 
 
 def uncached_bytes(device: Device) -> int:
     """An amount of data of which the device's caches hold little."""
-    cache = device.queue.device.global_mem_cache_size if device.is_cpu else _GPU_CACHE_BYTES
+    cache = device.cache_bytes if device.is_cpu else _GPU_CACHE_BYTES
     wanted = min(max(4 * cache, 64 << 20), 512 << 20)
     return min(wanted, device.memory_bytes // 16, device.max_buffer_bytes)
 

@@ -6,14 +6,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any, Protocol
 
-from opsmith.execute.arrays import DeviceArray
+import numpy as np
 
 from . import dtypes
 from .dtypes import Array, DType
 from .model import Signature
 from .sizes import Sizes
 from .views import Ints, dense_steps
+
+
+class Strided(Protocol):
+    """An array in a device's buffer."""
+
+    buffer: Any
+    shape: Ints
+    steps: Ints
+    offset: int
+    dtype: DType
 
 
 @dataclass(frozen=True)
@@ -26,8 +37,8 @@ class View:
     dtype: DType
 
     @classmethod
-    def of(cls, array: DeviceArray | Array) -> View:
-        if isinstance(array, DeviceArray):
+    def of(cls, array: Strided | Array) -> View:
+        if not isinstance(array, np.ndarray):
             return cls(array.shape, array.steps, array.offset, array.dtype)
         steps = tuple(stride // array.itemsize for stride in array.strides)
         return cls(array.shape, steps, 0, array.dtype.newbyteorder("="))

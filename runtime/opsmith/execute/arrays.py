@@ -13,10 +13,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike
 
-from opsmith.backend.opencl.device import Buffer, Device, current_device
+from opsmith.backend.base import Buffer, Device
+from opsmith.backend.devices import current_device
 from opsmith.core import views
 from opsmith.core.dtypes import TOKENS, Array, DType
 from opsmith.core.errors import ArgumentError
+from opsmith.core.problem import View
 from opsmith.core.views import Ints
 
 from . import host_arrays
@@ -45,6 +47,10 @@ class DeviceArray:
         self.steps = steps
         self.offset = offset
         self.dtype = dtype
+
+    @classmethod
+    def over(cls, device: Device, buffer: Buffer, view: View) -> DeviceArray:
+        return cls(device, buffer, view.shape, view.steps, view.offset, view.dtype)
 
     @property
     def strides(self) -> Ints:
@@ -125,10 +131,10 @@ class DeviceArray:
         if length == 0:
             self.device.wait()
         elif self._fills(host):
-            self.device.read(_memory(np.asarray(host), length), self.buffer, start)
+            self.device.download(_memory(np.asarray(host), length), self.buffer, start)
         else:
             staged = np.empty(length, _BITS[itemsize])
-            self.device.read(staged, self.buffer, start)
+            self.device.download(staged, self.buffer, start)
             host[...] = np.ndarray(self.shape, self.dtype, staged, before * itemsize, self.strides)
 
     def copy_span(self) -> DeviceArray:
@@ -194,8 +200,8 @@ def upload(device: Device, array: Array, *, borrow: bool = False) -> DeviceArray
     before, length = views.span(array.shape, steps)
     if length == 0:
         buffer = device.allocate(0)
-    elif borrow and device.is_cpu:
-        buffer = device.borrow(_memory(array, length))
+    elif borrow and device.host_memory:
+        buffer = device.host_memory.borrow(_memory(array, length))
     else:
         buffer = device.allocate(length * dtype.itemsize)
         device.write(buffer, _memory(array, length))

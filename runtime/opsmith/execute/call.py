@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from opsmith.backend.base import ForeignArrays
+from opsmith.backend.devices import adopt
 from opsmith.core import dtypes
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.errors import ArgumentError
@@ -20,9 +22,8 @@ from opsmith.core.model import Signature, Tensor
 from opsmith.core.problem import Problem, View, default_view
 from opsmith.core.sizes import fits, solve
 
-from . import foreign, host_arrays
+from . import host_arrays
 from .arrays import DeviceArray
-from .foreign import Guests
 
 AnyArray = Array | DeviceArray
 
@@ -39,8 +40,8 @@ class Call:
     wanted: tuple[str, ...]
     out: dict[str, AnyArray]
     single: bool  # whether it returns an array rather than a tuple
-    foreign: dict[str, Any] = field(default_factory=dict)  # the `out`s of other libraries, as they came
-    guests: Guests | None = None
+    foreign_out: dict[str, Any] = field(default_factory=dict)  # the `out`s of other libraries, as they came
+    foreign: ForeignArrays | None = None
 
     def packed(self, results: Sequence[Any]) -> Any:
         """What the call returns, given a result for each wanted output."""
@@ -110,15 +111,15 @@ def make_call(
     single = len(wanted) == 1 if outputs is None else isinstance(outputs, str)
     targets = {} if out is None else _targets(wanted, out)
     call = Call({}, params, wanted, {}, single)
-    call.foreign = {
+    call.foreign_out = {
         name: value for name, value in targets.items() if not isinstance(value, np.ndarray | DeviceArray)
     }
-    if found := foreign.among(given | targets):
-        call.guests = Guests(signature, found)
-        call.guests.await_events()
+    call.foreign = foreign = adopt(signature, given | targets)
+    if foreign:
+        foreign.acquire()
     for name, value in (given | targets).items():
-        if call.guests and name in found:
-            value = call.guests.views[name]
+        if foreign and name in foreign.places:
+            value = DeviceArray.over(foreign.device, *foreign.places[name])
         elif not isinstance(value, DeviceArray):
             value = host_arrays.readable(name, value) if name in given else host_arrays.writable(name, value)
         (call.inputs if name in given else call.out)[name] = value

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from opsmith.backend.opencl.device import Buffer, Device, current_device
+from opsmith.backend.base import Buffer, Device
+from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import Array
 from opsmith.core.errors import ArgumentError, DeviceError
 from opsmith.core.model import Definition
@@ -50,7 +51,7 @@ class Staged:
         self.device = device = resident or current_device()
         # GPU plans load aligned words, and a borrowed array is aligned only to its elements.
         targets = {policy.target, *(choice.target for _, choice in policy.choices)}
-        self._borrow = device.is_cpu and "gpu" not in targets
+        self._borrow = device.host_memory is not None and "gpu" not in targets
         self._aliased = False
         self._borrowed: dict[str, Array] = {}  # the outputs that the kernels write in host memory
 
@@ -95,8 +96,8 @@ class Staged:
 
     def results(self) -> list[AnyArray]:
         """What the call returns. Where any of that is in host memory, this waits for the device."""
-        if self._borrowed:
-            self.device.hand_back([self.arrays[name].buffer for name in self._borrowed])
+        if self._borrowed and self.device.host_memory:
+            self.device.host_memory.hand_back([self.arrays[name].buffer for name in self._borrowed])
         results: list[AnyArray] = []
         for name in self.call.wanted:
             array, target = self.arrays[name], self.call.out.get(name)
@@ -157,7 +158,7 @@ def _host_array(device: Device, view: View) -> Array:
     """A new NumPy array with the layout of a dense view."""
     itemsize = view.dtype.itemsize
     nbytes, strides = math.prod(view.shape) * itemsize, [step * itemsize for step in view.steps]
-    device.pool.check_size(nbytes)
+    device.check_size(nbytes)
     if nbytes < _ALIGN_FROM_BYTES:
         return np.ndarray(view.shape, view.dtype, strides=strides)
     try:

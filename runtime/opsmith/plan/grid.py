@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from opsmith.backend.base import Device
 from opsmith.backend.nvidia.tensor_cores import Instructions
-from opsmith.backend.opencl.device import Device
 from opsmith.core.dtypes import Array
 from opsmith.core.model import Access, Buffer
 

@@ -8,27 +8,22 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from opsmith.backend.base import Buffer as Memory
+from opsmith.backend.base import Device, Kernel
 from opsmith.backend.nvidia import tensor_cores
-from opsmith.backend.opencl.buffers import Buffer as Memory
-from opsmith.backend.opencl.device import Device
 from opsmith.core import environment
 from opsmith.core.dtypes import Array
 from opsmith.core.expressions import evaluate, names_in
 from opsmith.core.model import Buffer, Stage
-from opsmith.core.problem import Problem
+from opsmith.core.problem import Problem, Strided
 from opsmith.core.sizes import Sizes
 from opsmith.core.views import span
-from opsmith.execute import arrays as device_arrays
-from opsmith.execute.arrays import DeviceArray
 
 from .policy import Choice, Policy
-
-if TYPE_CHECKING:
-    import pyopencl as cl
 
 
 @dataclass(frozen=True)
@@ -84,7 +79,7 @@ class Step:
 class _Command(NamedTuple):
     """How a step is launched. A slot is a position in the list of buffers that a run builds."""
 
-    kernels: list[tuple[cl.Kernel, int, int]]  # each with its number of work-groups, and their size
+    kernels: list[tuple[Kernel, int, int]]  # each with its number of work-groups, and their size
     slots: list[int]  # of the pointer arguments
     allocations: list[int]  # the bytes of the buffers that it appends
     flags: bool  # whether it then appends a flag for reads out of range
@@ -151,7 +146,7 @@ class Plan:
         """Builds the programs now, and not at the first run."""
         _ = self._commands
 
-    def run(self, arrays: Mapping[str, DeviceArray]) -> None:
+    def run(self, arrays: Mapping[str, Strided]) -> None:
         """Queues the kernels on arrays that match the problem's views."""
         self.launch([arrays[name].buffer for name in self.problem.views])
 
@@ -164,7 +159,7 @@ class Plan:
 
     def _pending_flag(self, position: int) -> Memory:
         """Clearing and reading a flag outlast a small kernel, so runs between two waits share one."""
-        return self.device.pending_flag((self, position), partial(self._out_of_range, self.steps[position]))
+        return self.device.flags.shared((self, position), partial(self._out_of_range, self.steps[position]))
 
     def _take_arguments(self) -> None:
         self._arguments = [
@@ -182,9 +177,9 @@ class Plan:
                     (view.offset - before + length) * view.dtype.itemsize
                 )
         flags: dict[int, Memory] = {}
-        self._launch(stand_ins, lambda position: flags.setdefault(position, self.device.new_flag()))
+        self._launch(stand_ins, lambda position: flags.setdefault(position, self.device.flags.new()))
         for position, flag in flags.items():
-            if code := self.device.read_flag(flag):
+            if code := self.device.flags.read(flag):
                 raise IndexError(self._out_of_range(self.steps[position], code))
         self._sizes_checked = True
 
@@ -202,7 +197,7 @@ class Plan:
             for position, name in enumerate(self.problem.views)
         }
         tables = [table for step in self.steps for table in step.tables.values()]
-        shared = [None, *(device_arrays.upload(device, table).buffer for table in tables)]
+        shared = [None, *(_uploaded(device, table) for table in tables)]
         absent = len(slot_of)
         table_slots, own_slots = itertools.count(absent + 1), itertools.count(absent + len(shared))
         commands = []
@@ -234,3 +229,9 @@ class Plan:
             args.append(self._arguments[position])
             for kernel, groups, group_size in kernels:
                 device.launch(kernel, groups, group_size, args)
+
+
+def _uploaded(device: Device, table: Array) -> Memory:
+    buffer = device.allocate(table.nbytes)
+    device.write(buffer, table)
+    return buffer

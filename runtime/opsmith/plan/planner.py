@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from opsmith.backend.base import Device
 from opsmith.backend.nvidia import tensor_cores
-from opsmith.backend.opencl.device import Device
 from opsmith.core import dtypes
 from opsmith.core.errors import DeviceError
 from opsmith.core.model import Definition, Schedule, Stage

@@ -7,25 +7,23 @@ import json
 import warnings
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core import cache, environment
 from opsmith.core.environment import Stamp
 from opsmith.core.errors import ArgumentError
 from opsmith.core.problem import Problem, View
+from opsmith.execute.generated import Generated
 from opsmith.plan import Choice, Plan, Policy
 
 from . import store
 from .store import Entry, Key
 
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-
 _ALIGNMENT = 64  # in elements; no plan looks further than this
 
 
-def problem_text(op: Operator, problem: Problem) -> str:
+def problem_text(op: Generated, problem: Problem) -> str:
     """What an entry is for. It leaves out what no plan depends on, such as the value of a float param."""
     signature, values = op.signature, problem.sizes.values
     words = [f"{name}={_view_text(problem.views[name])}" for name in (*problem.inputs, *problem.outputs)]
@@ -35,7 +33,7 @@ def problem_text(op: Operator, problem: Problem) -> str:
     return " ".join(words) + " in place" * problem.aliased
 
 
-def entry_of(op: Operator, plan: Plan, seconds: float, default_seconds: float) -> Entry:
+def entry_of(op: Generated, plan: Plan, seconds: float, default_seconds: float) -> Entry:
     stages = [{"stage": step.stage.name, "choice": _settings(step.choice)} for step in plan.steps]
     return {
         "operator": op.name,
@@ -48,7 +46,7 @@ def entry_of(op: Operator, plan: Plan, seconds: float, default_seconds: float) -
     }
 
 
-def tuned_plan(op: Operator, problem: Problem, device: Device, path: str) -> Plan | None:
+def tuned_plan(op: Generated, problem: Problem, device: Device, path: str) -> Plan | None:
     """The plan that a tuning file holds for a problem, if it still gives the programs that were timed."""
     stamp = environment.stamp(path)
     entries = _entries(path, stamp) if stamp else None

@@ -5,13 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from opsmith.execute.generated import Generated
 from opsmith.plan import Plan, Policy
 from opsmith.plan.variations import neighbours
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
 
 # A plan takes the lead from the one that it came from only by this factor. Less may be noise.
 MARGIN = 1.02
@@ -39,7 +36,7 @@ class _Branch:
 class Search:
     """Tries the planner's other plans, and then always the neighbours of the best plan that has some left."""
 
-    def __init__(self, op: Operator, default: Plan, seconds: float, known: Sequence[Plan] = ()) -> None:
+    def __init__(self, op: Generated, default: Plan, seconds: float, known: Sequence[Plan] = ()) -> None:
         """`seconds` is the default's time. The `known` plans come first."""
         self._op = op
         self._default = default

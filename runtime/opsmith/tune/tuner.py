@@ -8,10 +8,11 @@ import numbers
 import sys
 from collections.abc import Callable, Iterator
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opsmith.core import environment
 from opsmith.core.errors import ArgumentError, DeviceError, VerificationError
+from opsmith.execute.generated import Generated
 from opsmith.execute.staging import Staged
 from opsmith.plan import Plan, Policy
 from opsmith.verify.probe import probe
@@ -20,9 +21,6 @@ from . import entries, store
 from .result import Trial, Tuning
 from .search import Search
 from .stopwatch import FINALISTS, ROUNDS, Stopwatch
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
 
 BUDGET_SECONDS = 20.0
 
@@ -38,10 +36,10 @@ def check_options(budget: Any, progress: Any) -> None:
         raise ArgumentError(f"progress: expected a function, got {type(progress).__name__}")
 
 
-def tune(op: Operator, staged: Staged, budget: float, progress: Progress | None) -> Tuning:
+def tune(op: Generated, staged: Staged, budget: float, progress: Progress | None) -> Tuning:
     """Finds the fastest plan that passes the probe, and saves it."""
     start = perf_counter()
-    problem, device, path = staged.problem, staged.device, op.tuning_file()
+    problem, device, path = staged.problem, staged.device, store.location(str(op.folder.parent))
     if device.is_simulator:
         raise ArgumentError(f"OPSMITH_DEVICE: {device.name} is a simulator, so its times mean nothing")
     store.check(path)
@@ -76,7 +74,7 @@ def tune(op: Operator, staged: Staged, budget: float, progress: Progress | None)
     return Tuning(op.name, entries.problem_text(op, problem), before, after, tuple(trials), path)
 
 
-def fault_of(op: Operator, plan: Plan) -> str:
+def fault_of(op: Generated, plan: Plan) -> str:
     """Why a plan may not be used, or nothing if it builds, runs and passes the probe."""
     try:
         plan.compile()
@@ -86,7 +84,7 @@ def fault_of(op: Operator, plan: Plan) -> str:
     return "" if report.ok else _brief(f"the probe of {report}")
 
 
-def _attempt(op: Operator, plan: Plan, stopwatch: Stopwatch, best_seconds: float) -> Trial:
+def _attempt(op: Generated, plan: Plan, stopwatch: Stopwatch, best_seconds: float) -> Trial:
     if fault := fault_of(op, plan):
         return Trial(plan.describe(), fault=fault)
     try:

@@ -6,15 +6,16 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core.dtypes import TOKENS, Array, accepted
 from opsmith.core.errors import ArgumentError, DeviceError
 from opsmith.core.model import Schedule, Signature
 from opsmith.core.problem import Problem
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
 from opsmith.plan.policy import Policy, Target
 
 from . import oclgrind
@@ -23,10 +24,6 @@ from .harness import guard_elements, trial
 from .knobs import knobs_of, realise
 from .layouts import Layout, lay_out
 from .report import Report
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
 
 _DTYPES = {token: dtype for dtype, token in TOKENS.items()}
 
@@ -59,18 +56,18 @@ class Case:
             return None
         return Problem(signature, sizes, views, aliased=bool(self.in_place))
 
-    def policy(self, op: Operator, device: Device) -> Policy:
+    def policy(self, op: Generated, device: Device) -> Policy:
         if self.like and (pinned := self.like.plan(op, device)):
             return pinned.pinned
         return Policy(
             schedule=self.schedule, target=self.target, literal=self.literal, smallest=self.smallest
         )
 
-    def plan(self, op: Operator, device: Device) -> Plan | None:
+    def plan(self, op: Generated, device: Device) -> Plan | None:
         problem = self.problem(op.signature, guard_elements(device))
         return op.plan(problem, device, self.policy(op, device)) if problem else None
 
-    def run(self, op: Operator, plan: Plan) -> Report:
+    def run(self, op: Generated, plan: Plan) -> Report:
         """Runs both halves on this case's data. `plan` is this case's."""
         try:
             report = trial(op, plan, self.inputs(plan), self.in_place)

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from opsmith.core.dtypes import FLOATS, Array
 from opsmith.core.errors import ArgumentError
 from opsmith.core.sizes import fits
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
 
 from .maps import WrongMap
 from .radii import Ball, compare, saturate
 from .report import Element, Finding, Report
 from .slices import enclose_problem
 
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
-
 KERNEL = "the kernel"
 
 
 def judge(
-    op: Operator,
+    op: Generated,
     plan: Plan,
     inputs: Mapping[str, Array],
     results: Mapping[str, Array],
@@ -51,14 +49,14 @@ def judge(
     return Report(op.name, plan.describe(), tuple(findings), tuple(faults))
 
 
-def expect(op: Operator, plan: Plan, inputs: Mapping[str, Array]) -> dict[str, Ball]:
+def expect(op: Generated, plan: Plan, inputs: Mapping[str, Array]) -> dict[str, Ball]:
     """The reference's value and radius for each output of a plan."""
     problem = plan.problem
     balls = enclose_problem(op.reference_function, problem, inputs, tensor_cores=plan.on_tensor_cores)
     return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
 
 
-def examine(op: Operator, name: str, got: Array, ball: Ball, source: str = KERNEL) -> Finding:
+def examine(op: Generated, name: str, got: Array, ball: Ball, source: str = KERNEL) -> Finding:
     """Compares one output."""
     got = np.asarray(got).reshape(ball.value.shape)
     comparison = compare(got, ball)

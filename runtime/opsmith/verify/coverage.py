@@ -11,15 +11,18 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core.dtypes import FLOAT32, FLOAT64, FLOATS, TOKENS, DType, accepted
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Schedule, Signature, Tensor
 from opsmith.core.problem import View
 from opsmith.core.reference import run_reference
 from opsmith.core.views import dense_steps
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
+from opsmith.plan.plan import Step
 from opsmith.plan.policy import Target
 
 from . import knobs
@@ -28,11 +31,6 @@ from .effort import Effort
 from .layouts import ODD_FOR_INPUTS, ODD_FOR_OUTPUTS, Layout
 from .resize import sources
 from .sampling import draw_sizes
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
-    from opsmith.plan.plan import Step
 
 Trait = tuple[Hashable, ...]
 
@@ -64,7 +62,7 @@ class _Candidate:
 
 
 def choose_anchors(
-    op: Operator, device: Device, wanted: Sequence[Kernels], effort: Effort, seed: int
+    op: Generated, device: Device, wanted: Sequence[Kernels], effort: Effort, seed: int
 ) -> dict[Kernels, list[Case]]:
     """The anchors for each of the wanted kernels. There are none where no plan was found to use them."""
     pool = [candidate for kernels in wanted for candidate in _candidates(op, device, kernels, effort, seed)]
@@ -95,7 +93,7 @@ def choose_anchors(
     return anchors
 
 
-def _stays_in_range(op: Operator, device: Device, case: Case) -> bool:
+def _stays_in_range(op: Generated, device: Device, case: Case) -> bool:
     """A spec may accept sizes that lead its reads out of range. Such a call has no results to compare."""
     plan = case.plan(op, device)
     assert plan
@@ -111,7 +109,7 @@ def _stays_in_range(op: Operator, device: Device, case: Case) -> bool:
 
 
 def _candidates(
-    op: Operator, device: Device, kernels: Kernels, effort: Effort, seed: int
+    op: Generated, device: Device, kernels: Kernels, effort: Effort, seed: int
 ) -> Iterator[_Candidate]:
     rng = Random(f"{seed} {kernels}")
     found = 0
@@ -136,7 +134,7 @@ def _candidates(
 
 
 def draw_case(
-    op: Operator, device: Device, rng: Random, most: float, *, whole: bool, long: bool
+    op: Generated, device: Device, rng: Random, most: float, *, whole: bool, long: bool
 ) -> Case | None:
     """A random case, or None if no legal call is found.
 

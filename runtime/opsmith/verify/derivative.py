@@ -5,23 +5,20 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core.dtypes import FLOAT32, FLOAT64, Array, usual
 from opsmith.core.problem import Problem, View
 from opsmith.core.sizes import Sizes
+from opsmith.execute.generated import Generated
 
 from .check import examine
 from .differences import Differences, Slope
 from .harness import run_twice
 from .pairs import Pair, Pairs, forward_of
 from .radii import Ball, enclose
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
 
 _ATTEMPTS_EACH = 10  # calls that are drawn, for each that is wanted
 
@@ -39,7 +36,7 @@ class Mismatch(Exception):
 
 
 class DerivativeCheck:
-    def __init__(self, op: Operator, seed: int) -> None:
+    def __init__(self, op: Generated, seed: int) -> None:
         self.op = op
         self.forward = forward_of(op)
         self.pairs = Pairs(op.signature, self.forward.signature, seed)
@@ -182,7 +179,7 @@ def _reshaped(ball: Ball, shape: tuple[int, ...]) -> Ball:
 
 
 def _launch(
-    op: Operator, sizes: Sizes, inputs: Mapping[str, Array], outputs: list[str], device: Device
+    op: Generated, sizes: Sizes, inputs: Mapping[str, Array], outputs: list[str], device: Device
 ) -> dict[str, Array]:
     tensors = op.signature.tensors
     names = [name for name in tensors if name in inputs or name in outputs]

@@ -10,17 +10,14 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from opsmith.core.dtypes import FLOAT64, Array
 from opsmith.core.sizes import Sizes
+from opsmith.execute.generated import Generated
 
 from .radii import Ball, enclose
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
 
 # Of an input's largest element. A float32 plus a few bits of this is exact in float64.
 _STEP = 2.0**-26
@@ -52,7 +49,7 @@ class Differences:
     """The forward operator near one point, as the single number `sum(seed * output)`."""
 
     def __init__(
-        self, forward: Operator, sizes: Sizes, inputs: Mapping[str, Array], moving: list[str]
+        self, forward: Generated, sizes: Sizes, inputs: Mapping[str, Array], moving: list[str]
     ) -> None:
         """`moving` names the inputs to differentiate by. Raises `IndexError` if a read is out of range."""
         self.forward = forward

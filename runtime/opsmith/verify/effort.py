@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from opsmith.plan import Plan
+from opsmith.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.base import Device
 from opsmith.core.dtypes import FLOAT32, FLOAT64, Array, DType, computed, saturated
 from opsmith.core.examples import Resolved, resolve
 from opsmith.core.model import Example
 from opsmith.core.problem import Problem
 from opsmith.core.reference import run_reference
+from opsmith.execute.generated import Generated
 
 from .check import KERNEL, examine
 from .harness import guard_elements, run_twice
@@ -21,14 +21,11 @@ from .layouts import lay_out
 from .radii import Ball, enclose
 from .report import Finding, Report
 
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-
 # A decimal such as 0.1 has no exact float64. This share of an example's largest number allows for that.
 _DECIMAL_ERROR = 2.0**-44
 
 
-def check_example(op: Operator, example: Example, device: Device) -> Report:
+def check_example(op: Generated, example: Example, device: Device) -> Report:
     """The reference runs in float64. The kernel runs in float32, unless that would round an input."""
     signature = op.signature
     resolved = resolve(signature, example)
@@ -67,7 +64,7 @@ def _fit_float32(inputs: Mapping[str, Array]) -> bool:
 
 
 def _findings(
-    op: Operator,
+    op: Generated,
     resolved: Resolved,
     results: Mapping[str, Array],
     source: str,

@@ -6,23 +6,21 @@ import contextlib
 import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
-from opsmith.backend.opencl.device import Buffer, Device
+from opsmith.backend.base import Buffer, Device
 from opsmith.core.dtypes import Array
 from opsmith.core.problem import View
 from opsmith.core.reference import run_reference
 from opsmith.core.views import span
 from opsmith.execute.arrays import DeviceArray
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
 
 from .check import judge
 from .report import Report
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
@@ -72,11 +70,11 @@ class _Scratch:
     def inspect(self) -> None:
         band = np.empty(self._guard, np.uint8)
         for buffer, end in self._ends:
-            self._device.read(band, buffer, end)
+            self._device.download(band, buffer, end)
             self.overrun |= bool((band != self._poison).any())
 
 
-def trial(op: Operator, plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Report:
+def trial(op: Generated, plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Report:
     """Runs both halves. `in_place` gives the input whose memory an output is written into."""
     run = run_twice(plan, data, in_place)
     empty = Report(op.name, plan.describe())
@@ -89,7 +87,7 @@ def trial(op: Operator, plan: Plan, data: Mapping[str, Array], in_place: Mapping
     return replace(report, faults=run.faults)
 
 
-def _unless_reference_raises(op: Operator, plan: Plan, run: Run) -> tuple[str, ...]:
+def _unless_reference_raises(op: Generated, plan: Plan, run: Run) -> tuple[str, ...]:
     problem = plan.problem
     try:
         run_reference(op.reference_function, op.signature, problem.sizes, run.inputs, problem.outputs)
@@ -168,15 +166,13 @@ def _launch(
             device.write(buffers[name], image)
         scratch.lend_to(plan).run(
             {
-                name: DeviceArray(
-                    device, buffers[in_place.get(name, name)], v.shape, v.steps, v.offset, v.dtype
-                )
-                for name, v in plan.problem.views.items()
+                name: DeviceArray.over(device, buffers[in_place.get(name, name)], view)
+                for name, view in plan.problem.views.items()
             }
         )
         after = {name: np.empty_like(image) for name, image in images.items()}
         for name, image in after.items():
-            device.read(image, buffers[name])
+            device.download(image, buffers[name])
         scratch.inspect()
     return after
 
@@ -194,6 +190,6 @@ def _own_errors(device: Device) -> Iterator[None]:
             yield
         finally:
             if earlier is not None:
-                raised = device.new_flag()
+                raised = device.flags.new()
                 device.write(raised, np.ones(1, np.int32))
-                device.defer(raised, lambda _: earlier)
+                device.flags.defer(raised, lambda _: earlier)

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opsmith.core.dtypes import FLOAT32, Array, usual
 from opsmith.core.errors import ArgumentError
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Forward, Signature
 from opsmith.core.sizes import Sizes, fits, solve
+from opsmith.execute.generated import Generated
 
 from .data import draw_inputs
 from .knobs import realise
 from .sampling import draw_sizes
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
 
 _MOST_ELEMENTS = 256
 
@@ -39,12 +36,11 @@ class Pair:
         return f"{forward.name} on {', '.join(shapes + params)}; with {', '.join(self.seeds)}"
 
 
-def forward_of(op: Operator) -> Operator:
+def forward_of(op: Generated) -> Generated:
     """Raises `ImportError` if it has not been built."""
     link = op.signature.forward
     assert link
-    package = link.package or type(op).__module__.rpartition(".")[0]
-    forward: Operator = importlib.import_module(f"{package}.{link.operator}").operator
+    forward: Generated = op.sibling(link.operator, link.package)
     return forward
 
 

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING
 
 from opsmith.backend.nvidia import tensor_cores
 from opsmith.core import cache
 from opsmith.core.errors import DeviceError, InconclusiveWarning, VerificationError
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
 from opsmith.plan.grid import clip
 
 from . import knobs
@@ -21,10 +22,6 @@ from .harness import trial
 from .report import Report
 from .resize import Resizer, cost, footprint, schedules, sources
 from .sampling import draw_floats
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
 
 # A probe's size, in elements: enough to fill several tiles, and little enough to take milliseconds.
 LEAST_COST = 1 << 11
@@ -41,7 +38,7 @@ _MAX_REMEMBERED = 4096
 _settled: set[str] = set()
 
 
-def verified(op: Operator, plan: Plan) -> Plan:
+def verified(op: Generated, plan: Plan) -> Plan:
     """The plan once it has passed, or a portable one if only the device's tensor cores are at fault."""
     try:
         ensure_verified(op, plan)
@@ -58,7 +55,7 @@ def verified(op: Operator, plan: Plan) -> Plan:
     return plan
 
 
-def ensure_verified(op: Operator, plan: Plan) -> None:
+def ensure_verified(op: Generated, plan: Plan) -> None:
     """Raises `VerificationError` if the plan's programs are wrong, and warns once if that cannot be told."""
     if not plan.steps:
         return
@@ -78,7 +75,7 @@ def ensure_verified(op: Operator, plan: Plan) -> None:
     _settled.add(key)
 
 
-def _key(op: Operator, plan: Plan) -> str:
+def _key(op: Generated, plan: Plan) -> str:
     device, tensors = plan.device, " ".join(sorted(plan.problem.views))
     return cache.key(
         _version(), device.identity, device.options, op.reference_source, tensors, *sources(plan)
@@ -91,7 +88,7 @@ def _version() -> str:
     return cache.key(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
-def _verdict(op: Operator, plan: Plan) -> str | None:
+def _verdict(op: Generated, plan: Plan) -> str | None:
     """The text to keep, or None for a call that is itself out of range, and so says nothing of others."""
     report = probe(op, plan)
     if report.verdict == "fail":
@@ -104,7 +101,7 @@ def _verdict(op: Operator, plan: Plan) -> str | None:
     return f"a new program could not be verified on probe data\n{report}\n{advice}"
 
 
-def probe(op: Operator, plan: Plan) -> Report:
+def probe(op: Generated, plan: Plan) -> Report:
     """Runs a plan's programs on seeded data. Gives the first failure, else each output's best evidence."""
     resizer = Resizer(op, plan, sources)
     values = knobs.knobs_of(op.signature, plan.problem.sizes)
@@ -130,7 +127,7 @@ def probe(op: Operator, plan: Plan) -> Report:
     return replace(report, notes=report.notes + notes)
 
 
-def _trials(op: Operator, plans: list[Plan], resizer: Resizer) -> Iterator[Report]:
+def _trials(op: Generated, plans: list[Plan], resizer: Resizer) -> Iterator[Report]:
     trials = [(plan, kind) for plan in plans for kind in _ALWAYS]
     # The program will serve other float params too, and the call's own, such as a zero, may hide a fault.
     values = knobs.knobs_of(op.signature, plans[0].problem.sizes)
@@ -151,7 +148,7 @@ def _trials(op: Operator, plans: list[Plan], resizer: Resizer) -> Iterator[Repor
         yield reports[-1]
 
 
-def _trial(op: Operator, plan: Plan, kind: Data, seed: int = 0) -> Report:
+def _trial(op: Generated, plan: Plan, kind: Data, seed: int = 0) -> Report:
     problem = plan.problem
     dtypes = {name: problem.views[name].dtype for name in problem.inputs}
     data = draw_inputs(op.signature, problem.sizes, dtypes, kind, seed=seed)
@@ -160,7 +157,7 @@ def _trial(op: Operator, plan: Plan, kind: Data, seed: int = 0) -> Report:
     return replace(report, notes=(*report.notes, f"data: {kind}; {shapes}"))
 
 
-def _in_place(op: Operator, plan: Plan) -> dict[str, str]:
+def _in_place(op: Generated, plan: Plan) -> dict[str, str]:
     views = plan.problem.views
     for output, source in op.definition.in_place if plan.problem.aliased else ():
         if output in views and views[output] == views.get(source):

@@ -5,19 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from opsmith.core.problem import View
 from opsmith.core.sizes import Shape
 from opsmith.core.views import memory_order, span
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
 
 from . import knobs
 from .harness import guard_elements
 from .knobs import Knobs, Slot
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
 
 Likeness = Callable[["Plan"], Hashable]  # what a resized plan must have in common with the original
 
@@ -49,7 +46,7 @@ def footprint(plan: Plan) -> float:
 class Resizer:
     """Plans of other sizes that have the choices, stride patterns and `likeness` of one plan."""
 
-    def __init__(self, op: Operator, plan: Plan, likeness: Likeness) -> None:
+    def __init__(self, op: Generated, plan: Plan, likeness: Likeness) -> None:
         self._op = op
         self._original = plan
         self._likeness = likeness

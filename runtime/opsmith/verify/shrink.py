@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from opsmith.core.model import Signature
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
 
 from . import knobs
 from .cases import Case
 from .report import Report
 from .resize import sources
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
 
 _MAX_TRIALS = 200
 _MAX_NEW_PROGRAMS = 3  # each costs more than all the trials together
@@ -28,7 +25,7 @@ class Failure:
     report: Report
 
 
-def shrink(op: Operator, failure: Failure) -> Failure:
+def shrink(op: Generated, failure: Failure) -> Failure:
     """Prefers cases that run the programs already built."""
     if not failure.report.findings and not failure.report.notes:
         return failure  # It did not run. A failed build would be repeated for each trial.
@@ -67,7 +64,7 @@ def _simpler(signature: Signature, case: Case) -> Iterator[Case]:
         yield replace(case, data="integers")
 
 
-def _unpinned(op: Operator, failure: Failure) -> Failure:
+def _unpinned(op: Generated, failure: Failure) -> Failure:
     """The same failure with a shorter replay command, if its case gets these programs by itself."""
     case = replace(failure.case, like=None)
     plan = case.plan(op, failure.plan.device)

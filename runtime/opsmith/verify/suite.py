@@ -13,11 +13,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from opsmith.backend.base import Device
+from opsmith.backend.devices import current_device
 from opsmith.backend.opencl import drivers
-from opsmith.backend.opencl.device import Device, current_device
 from opsmith.core.errors import ArgumentError, DeviceError
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
 from opsmith.plan.policy import Target
 from opsmith.plan.products import GPU_ONLY
 
@@ -31,10 +33,6 @@ from .report import Report
 from .shrink import Failure, shrink
 from .sweep import sweep
 from .tally import Tally
-
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
 
 _NO_CALL = (
     "No call was found that the spec accepts and whose reads stay in range. "
@@ -64,7 +62,7 @@ DERIVATIVE = Part("derivative", None, 0)
 class Suite:
     """Listing the parts opens no device. Running one does."""
 
-    def __init__(self, op: Operator, level: str | None = None, seed: int | None = None) -> None:
+    def __init__(self, op: Generated, level: str | None = None, seed: int | None = None) -> None:
         self.op = op
         self.level = level or os.environ.get("OPSMITH_SUITE") or "default"
         if self.level not in LEVELS:
@@ -181,7 +179,7 @@ def open_device() -> Device:
     return current_device()
 
 
-def replay(op: Operator, text: str) -> tuple[Report, str]:
+def replay(op: Generated, text: str) -> tuple[Report, str]:
     """Runs a case that `explain` wrote down. Gives its report, and that with the case as text."""
     case = decode(text, op.signature)
     plan = case.plan(op, open_device())
@@ -190,13 +188,13 @@ def replay(op: Operator, text: str) -> tuple[Report, str]:
     return report, explain(op, Failure(case, plan, report))
 
 
-def explain(op: Operator, failure: Failure) -> str:
+def explain(op: Generated, failure: Failure) -> str:
     """A report, its case, and the command that runs that case again."""
     case = textwrap.indent(failure.case.describe(failure.plan), "  ")
     return f"{failure.report}\n{case}\n  replay: {replay_command(op, failure.case)}"
 
 
-def replay_command(op: Operator, case: Case) -> str:
+def replay_command(op: Generated, case: Case) -> str:
     return verify_command(op.folder, "--replay", case.encode())
 
 

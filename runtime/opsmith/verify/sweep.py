@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from random import Random
-from typing import TYPE_CHECKING
 
 from opsmith.core.model import Signature
+from opsmith.execute.generated import Generated
+from opsmith.plan import Plan
 
 from . import knobs
 from .cases import Case
@@ -23,10 +24,6 @@ from .knobs import Knobs, Slot
 from .resize import sources
 from .sampling import SHORT, draw_floats, draw_integers
 
-if TYPE_CHECKING:
-    from opsmith.operator import Operator
-    from opsmith.plan import Plan
-
 Span = tuple[Slot, ...]
 
 _PATIENCE = 2
@@ -36,7 +33,7 @@ _ANY_TILES = (1, 2, 3, 7, 13, 32, 67, 257)
 _DATA: tuple[Data, ...] = ("integers", "centred", "offset", "integers", "centred", "special", "large", "tiny")
 
 
-def sweep(op: Operator, anchor: Case, plan: Plan, effort: Effort) -> Iterator[tuple[Case, Plan]]:
+def sweep(op: Generated, anchor: Case, plan: Plan, effort: Effort) -> Iterator[tuple[Case, Plan]]:
     """Cases, with their plans, that need no program but those of `plan`, which is the anchor's."""
     signature, device = op.signature, plan.device
     rng = Random(anchor.encode())

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
 from opsmith.core import cache
 from opsmith.core.dtypes import SATURATING
+from opsmith.plan import Plan
 
 from .cases import Case
 from .coverage import stands_out
 from .maps import WrongMap
 from .report import Report
 from .resize import sources
-
-if TYPE_CHECKING:
-    from opsmith.plan import Plan
 
 MIXED, PACKED, STRIDED = "mixed", "packed", "strided"
 

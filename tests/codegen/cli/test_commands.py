@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import opsmith_ops
 from building import SPECS
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.opencl.device import OpenCLDevice
 from opsmith_codegen.cli import app
 from opsmith_codegen.project.load import load_spec
 
@@ -135,9 +135,9 @@ def test_show_gives_the_very_source_that_a_call_compiles(project, monkeypatch):
     words = ["rows", "x=float16[600,512]:transposed", "outputs=file"]
     (step,) = report("show", *words)["plan"]["steps"]
     assert step["source"] in codegen("show", *words).stdout
-    compiled, program = [], Device.program
+    compiled, program = [], OpenCLDevice.program
     monkeypatch.setattr(
-        Device, "program", lambda self, source: compiled.append(source) or program(self, source)
+        OpenCLDevice, "program", lambda self, source: compiled.append(source) or program(self, source)
     )
     assert report("run", *words)["schedules"] == [step["schedule"]]
     assert set(compiled) == {step["source"]}

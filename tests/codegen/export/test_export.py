@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import opsmith_ops
 from building import ROOT, build_package, import_package
 from c_programs import CallInC, run_program, with_plan
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import BFLOAT16
 from opsmith.plan import Policy
 from opsmith.verify.check import judge
@@ -138,7 +138,7 @@ def test_fixed_shapes_in_c_and_cpp(tmp_path):
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_a_large_product_for_an_nvidia_gpu(tmp_path, dtype):
-    if not current_device().is_nvidia:
+    if not current_device().nvidia_generation:
         pytest.skip("needs an NVIDIA GPU, whose plans are built twice")
     export(
         tmp_path,
@@ -284,7 +284,7 @@ def test_create_refuses_a_device_that_the_plan_does_not_fit(tmp_path):
             "did not build",
         ),
     }
-    if not device.is_nvidia:
+    if not device.nvidia_generation:
         exports["hopper"] = replace(good, needs=Needs(hopper=True)), UNFIT_DEVICE, "compute capability 9.0"
         exports["nvidia"] = replace(good, needs=Needs(nvidia=8)), UNFIT_DEVICE, "NVIDIA GPU"
     blocks = []

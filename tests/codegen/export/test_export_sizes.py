@@ -7,7 +7,7 @@ import pytest
 import opsmith_ops
 from c_programs import run_program, set_params, set_view
 from opsmith import ArgumentError
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core import expressions
 from opsmith.core.sizes import solve
 from opsmith.verify import knobs

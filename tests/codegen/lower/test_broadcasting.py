@@ -8,7 +8,7 @@ import torch
 
 import opsmith
 from arranging import assert_matches, assert_results, normal
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.sizes import solve
 from opsmith.execute.call import describe, make_call
 from opsmith.plan.policy import Policy, forced

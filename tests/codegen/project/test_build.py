@@ -207,7 +207,7 @@ def test_a_full_disk_leaves_the_package_as_it_was(monkeypatch):
 KILLED_BUILDS = """
 import itertools, os, shutil, signal, sys
 from pathlib import Path
-from opsmith_codegen.build import build
+from opsmith_codegen.project.build import build
 
 def die_after(changes):
     def hook(event, arguments):

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 import opsmith_ops
 from browsing import boxes, read, start_chromium, visit
 from building import build_package
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.bench.measure import Measurement
 from opsmith.execute.call import describe, make_call
 from opsmith.verify.maps import WrongMap

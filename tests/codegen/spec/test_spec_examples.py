@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from building import SPECS
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.examples import resolve
 from opsmith.verify.examples import check_example
 from opsmith_codegen.project.load import load_spec

@@ -10,9 +10,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from opsmith.backend.base import MAX_DEFERRED
+from opsmith.backend.devices import current_device
 from opsmith.backend.opencl import drivers
 from opsmith.backend.opencl.binaries import Compiler
-from opsmith.backend.opencl.device import MAX_DEFERRED, MAX_EVENTS, Device, current_device
+from opsmith.backend.opencl.device import MAX_EVENTS, OpenCLDevice
 from opsmith.core import cache
 from opsmith.core.errors import DeviceError
 from opsmith.execute.arrays import empty, upload
@@ -26,7 +28,7 @@ void add(__global int *x, int amount) { x[get_global_id(0)] += amount; }
 
 def open_device(**changes):
     """The current device with a queue, pool and programs of its own."""
-    return Device(dataclasses.replace(drivers.select(os.environ.get("OPSMITH_DEVICE", "")), **changes))
+    return OpenCLDevice(dataclasses.replace(drivers.select(os.environ.get("OPSMITH_DEVICE", "")), **changes))
 
 
 def add(device, buffer, count, amount):
@@ -141,9 +143,9 @@ def test_threads_that_share_a_kernel_keep_their_own_arguments(device):
 
 def test_the_first_raised_flag_is_reported_once(device):
     for number in range(2 * MAX_DEFERRED + 5):
-        flag = device.new_flag()
+        flag = device.flags.new()
         add(device, flag, 1, number if number in (7, MAX_DEFERRED + 9) else 0)
-        device.defer(flag, "code {}".format)
+        device.flags.defer(flag, "code {}".format)
     with pytest.raises(IndexError, match=r"code 7$"):
         device.wait()
     assert works(device)
@@ -152,9 +154,7 @@ def test_the_first_raised_flag_is_reported_once(device):
 FORKS = """
 import os, signal, sys, threading
 import numpy as np
-from opsmith.arrays import to_device
-from opsmith.device import synchronize
-from opsmith.errors import DeviceError
+from opsmith import DeviceError, synchronize, to_device
 
 def in_child(action):
     sys.stdout.flush()

@@ -128,7 +128,7 @@ def test_intels_library_is_added_to_the_hosts_own_drivers_once(monkeypatch):
 def test_the_pocl_wheel_without_a_linker_does_not_take_the_process_down(tmp_path):
     if not any(map(drivers._is_pocl_wheel, drivers.list_devices())):
         pytest.skip("needs PoCL from PyPI")
-    script = "from opsmith import drivers; print([info.problem for info in drivers.list_devices()])"
+    script = "from opsmith.backend.opencl import drivers; print([i.problem for i in drivers.list_devices()])"
     environment = os.environ | {"PATH": str(tmp_path)}
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert result.returncode == 0
@@ -142,7 +142,7 @@ from pathlib import Path
 sys.modules["pyopencl"] = None
 import numpy as np
 import opsmith
-from opsmith_codegen.build import build
+from opsmith_codegen.project.build import build
 
 build(Path(sys.argv[1]), Path("ops"))
 from ops import bias_forward

@@ -6,8 +6,8 @@ import pytest
 import opsmith
 import opsmith_ops as ops
 from building import build_operator
+from opsmith.backend.devices import current_device
 from opsmith.backend.nvidia import ptx, tensor_cores
-from opsmith.backend.opencl.device import current_device
 from opsmith.bench.measure import problem_of
 from opsmith.core.problem import View
 from opsmith.core.sizes import solve

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from building import SPECS, build_package
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.bench import data
 from opsmith.bench.shapes import WINDOW, largest_example
 from opsmith.bench.timing import time_queue

@@ -97,7 +97,7 @@ def test_the_size_is_bounded_and_only_entries_are_deleted(folder, monkeypatch):
 
 SHARER = """
 import sys
-from opsmith import cache
+from opsmith.core import cache
 
 letter = sys.argv[1].encode()
 key = cache.key("source")

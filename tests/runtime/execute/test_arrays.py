@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import TOKENS
 from opsmith.core.errors import ArgumentError
 from opsmith.execute.arrays import to_device, upload

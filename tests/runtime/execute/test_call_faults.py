@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 import opsmith
 from arranging import assert_matches, normal
 from opsmith import DeviceError
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith_ops import bias_forward, layer_norm
 
 X, BIAS = normal(6, 20), normal(20)

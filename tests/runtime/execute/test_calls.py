@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import opsmith
 from arranging import BFLOAT16, WRITABLE_LAYOUTS, arranged, assert_matches, normal
 from opsmith import ArgumentError
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.opencl.device import OpenCLDevice
 from opsmith_ops import bias_backward, bias_forward, conv_backward_data, group_norm, layer_norm
 
 GATHER = """
@@ -237,7 +237,7 @@ BAD_CALLS = {
 
 @pytest.mark.parametrize("mistake", BAD_CALLS)
 def test_a_bad_call_is_named_before_any_launch(mistake, monkeypatch):
-    monkeypatch.setattr(Device, "launch", lambda *args: pytest.fail("a kernel was launched"))
+    monkeypatch.setattr(OpenCLDevice, "launch", lambda *args: pytest.fail("a kernel was launched"))
     call, words = BAD_CALLS[mistake]
     with pytest.raises(ArgumentError) as caught:
         call()

@@ -11,7 +11,7 @@ import torch
 
 import opsmith
 from opsmith import ArgumentError
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith_ops import bias_forward, layer_norm
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)

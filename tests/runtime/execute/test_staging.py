@@ -10,8 +10,9 @@ from numpy.testing import assert_array_equal
 
 from arranging import BFLOAT16, WRITABLE_LAYOUTS, arranged, normal
 from opsmith import DeviceError, to_device
-from opsmith.backend.opencl.device import Device, current_device
-from opsmith.backend.opencl.transfers import Pinned
+from opsmith.backend.devices import current_device
+from opsmith.backend.opencl.device import OpenCLDevice
+from opsmith.backend.opencl.transfers import PinnedTransfers
 from opsmith.plan.policy import Policy, forced
 from opsmith_ops import bias_forward
 
@@ -26,7 +27,9 @@ def forbid_copies(monkeypatch):
 
     def forbid():
         for method in ("allocate", "read", "write", "copy"):
-            monkeypatch.setattr(Device, method, lambda *args, name=method: pytest.fail(f"{name} was called"))
+            monkeypatch.setattr(
+                OpenCLDevice, method, lambda *args, name=method: pytest.fail(f"{name} was called")
+            )
 
     return forbid
 
@@ -63,7 +66,7 @@ def test_an_out_that_kernels_cannot_write_gets_a_copy():
 
 
 def test_gpu_plans_get_aligned_buffers(monkeypatch):
-    monkeypatch.setattr(Device, "borrow", lambda *args: pytest.fail("an array was borrowed"))
+    monkeypatch.setattr(OpenCLDevice, "borrow", lambda *args: pytest.fail("an array was borrowed"))
     x, out = arranged(X, "offset"), arranged(X, "offset")
     with forced(Policy(target="gpu")):
         assert_array_equal(bias_forward(x, BIAS, out=out), X + BIAS)
@@ -87,9 +90,11 @@ def test_a_bad_index_leaves_a_numpy_out_as_it_was(make_operator):
 @pytest.fixture
 def pinned(monkeypatch):
     """Sends each transfer of 100 bytes or more through three small chunks. Lists the chunks made."""
-    device, made, pin = current_device(), [], Pinned._pin
-    monkeypatch.setattr(Pinned, "_pin", lambda self: made.append(pin(self)) or made[-1])
-    monkeypatch.setattr(device, "pinned", Pinned(device.queue, chunk_bytes=1024, lanes=3, least_bytes=100))
+    device, made, pin = current_device(), [], PinnedTransfers._pin
+    monkeypatch.setattr(PinnedTransfers, "_pin", lambda self: made.append(pin(self)) or made[-1])
+    monkeypatch.setattr(
+        device, "transfers", PinnedTransfers(device.queue, chunk_bytes=1024, lanes=3, least_bytes=100)
+    )
     return made
 
 
@@ -126,15 +131,17 @@ def test_pinned_transfers_from_many_threads_keep_their_order_with_kernels(pinned
 
 def test_transfers_work_without_pinned_memory_or_threads(pinned, monkeypatch):
     device, host = current_device(), normal(5000)
-    device.pinned._threads.shutdown()
+    device.transfers._threads.shutdown()
     assert_array_equal(to_device(host), host)
-    monkeypatch.setattr(device, "pinned", Pinned(device.queue, chunk_bytes=1 << 50, least_bytes=1))
+    monkeypatch.setattr(
+        device, "transfers", PinnedTransfers(device.queue, chunk_bytes=1 << 50, least_bytes=1)
+    )
     assert_array_equal(to_device(host), host)
 
 
 def test_a_failure_in_another_thread_reaches_the_caller(pinned):
     device, failed = current_device(), threading.Event()
-    assert device.pinned.takes(X)
+    assert device.transfers.takes(X)
 
     def move(piece, chunk, offset):
         if threading.current_thread() is threading.main_thread():
@@ -144,5 +151,5 @@ def test_a_failure_in_another_thread_reaches_the_caller(pinned):
             raise DeviceError("lost")
 
     with pytest.raises(DeviceError, match="lost"):
-        device.pinned._transfer(normal(5000), move)
+        device.transfers._transfer(normal(5000), move)
     assert_array_equal(to_device(X), X)

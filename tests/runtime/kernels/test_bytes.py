@@ -5,7 +5,7 @@ import pytest
 
 import opsmith
 from arranging import normal
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import FLOAT32, INT8
 from opsmith.core.sizes import solve
 from opsmith.execute.call import describe, make_call

@@ -11,7 +11,7 @@ import pytest
 import opsmith
 import opsmith_ops
 from arranging import assert_matches, by_name, normal
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.execute.arrays import empty
 from oracles import ORACLES
 

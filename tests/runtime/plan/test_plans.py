@@ -7,7 +7,7 @@ import pyopencl as cl
 import pytest
 
 import opsmith_ops as ops
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.problem import Problem, View, default_view, layout_order
 from opsmith.core.sizes import solve
 from opsmith.plan.policy import Policy, forced

@@ -6,7 +6,7 @@ import pytest
 import opsmith
 import opsmith_ops
 from arranging import arranged, normal
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.execute.call import describe, make_call, sort_arguments
 from opsmith.plan.policy import Policy, forced
 

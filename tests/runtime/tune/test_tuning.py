@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from arranging import assert_matches, normal
 from building import build_package, import_package
 from opsmith import ArgumentError, DeviceError, VerificationError, to_device
-from opsmith.backend.opencl.device import Device, current_device
+from opsmith.backend.devices import current_device
+from opsmith.backend.opencl.device import OpenCLDevice
 from opsmith.core import environment
 from opsmith.execute.call import describe, make_call
 from opsmith.plan import Plan, Policy
@@ -147,14 +148,14 @@ def test_a_bad_candidate_is_skipped_and_reported(op, general_wins, schedule_of, 
 
 
 def test_a_candidate_that_does_not_launch_is_skipped(op, general_wins, monkeypatch):
-    launch = Device.launch
+    launch = OpenCLDevice.launch
 
     def refuse_general(device, kernel, *args):
         if "general" in kernel.function_name:
             raise DeviceError("out of resources")
         launch(device, kernel, *args)
 
-    monkeypatch.setattr(Device, "launch", refuse_general)
+    monkeypatch.setattr(OpenCLDevice, "launch", refuse_general)
     assert [trial.fault for trial in op.tune(X, budget=600).skipped] == ["out of resources"]
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import opsmith
 from building import build_operator
-from opsmith.backend.opencl.device import current_device
+from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import FLOAT32
 from opsmith.core.problem import Problem, View
 from opsmith.core.sizes import solve

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from arranging import assert_matches, normal
 from building import build_package, import_package
 from opsmith import DeviceError, VerificationError
-from opsmith.backend.opencl.device import Device
+from opsmith.backend.opencl.device import OpenCLDevice
 from opsmith_ops import bias_backward, layer_norm
 
 SCALE = "{inputs: {x: N}, outputs: {y: N}, compute: 'y[n] = x[n] * 3.25'}"
@@ -20,8 +20,8 @@ X = normal(50)
 
 COUNT_WORK = """
 import json, numpy as np
-from opsmith.binaries import Compiler
-from opsmith.device import Device
+from opsmith.backend.opencl.binaries import Compiler
+from opsmith.backend.opencl.device import OpenCLDevice
 from ops import op
 
 counts = {"launch": 0, "_from_source": 0}
@@ -33,7 +33,7 @@ def count(owner, name):
         return original(*args)
     setattr(owner, name, counted)
 
-count(Device, "launch")
+count(OpenCLDevice, "launch")
 count(Compiler, "_from_source")
 print(json.dumps([op(np.ones(50, np.float32))[0].item(), counts["_from_source"], counts["launch"]]))
 """
@@ -60,13 +60,13 @@ def edit_kernels(package, old, new):
 @pytest.fixture
 def compiled(monkeypatch):
     """The sources that calls have asked the device for."""
-    sources, original = set(), Device.program
+    sources, original = set(), OpenCLDevice.program
 
     def program(device, source):
         sources.add(source)
         return original(device, source)
 
-    monkeypatch.setattr(Device, "program", program)
+    monkeypatch.setattr(OpenCLDevice, "program", program)
     return sources
 
 

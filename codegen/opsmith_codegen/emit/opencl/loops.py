@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
 
 from opsmith_codegen import ir
 from opsmith_codegen.lower.equations import ONE, Nest, Solution, Stepping, flat_position, stepping
 from opsmith_codegen.lower.scatters import size
 
-if TYPE_CHECKING:
-    from .printer import Printer
+from .expressions import ExpressionPrinter
 
 
-def most_terms(printer: Printer, nest: Nest) -> str | None:
+def most_terms(printer: ExpressionPrinter, nest: Nest) -> str | None:
     """A bound on their number. An equation whose factor is zero holds for a whole axis."""
     most = size(nest.looped)
     for solution in nest.solved:
@@ -28,7 +26,7 @@ def most_terms(printer: Printer, nest: Nest) -> str | None:
 
 
 @contextmanager
-def loops(printer: Printer, nest: Nest) -> Iterator[None]:
+def loops(printer: ExpressionPrinter, nest: Nest) -> Iterator[None]:
     """The block that runs for each term."""
     with ExitStack() as blocks:
         for index in nest.looped:
@@ -45,7 +43,7 @@ def loops(printer: Printer, nest: Nest) -> Iterator[None]:
 
 
 @contextmanager
-def _loop(printer: Printer, index: ir.Index) -> Iterator[None]:
+def _loop(printer: ExpressionPrinter, index: ir.Index) -> Iterator[None]:
     name, turns = printer.fresh(index.name), printer.symbols.scalar(printer.symbols.size(index.dim))
     with printer.block(f"for (long {name} = 0; {name} < {turns}; {name}++)"):
         printer.take_flat(index, name)
@@ -53,7 +51,7 @@ def _loop(printer: Printer, index: ir.Index) -> Iterator[None]:
 
 
 @contextmanager
-def _once(printer: Printer, index: ir.Index, position: ir.Expr) -> Iterator[None]:
+def _once(printer: ExpressionPrinter, index: ir.Index, position: ir.Expr) -> Iterator[None]:
     name, turns = printer.fresh(index.name), printer.symbols.scalar(printer.symbols.size(index.dim))
     printer.emit(f"const long {name} = {printer.text(position).code};")
     with printer.block(f"if (INSIDE({name}, {turns}))"):
@@ -62,7 +60,7 @@ def _once(printer: Printer, index: ir.Index, position: ir.Expr) -> Iterator[None
 
 
 @contextmanager
-def _stepped_loop(printer: Printer, index: ir.Index, steps: Stepping) -> Iterator[None]:
+def _stepped_loop(printer: ExpressionPrinter, index: ir.Index, steps: Stepping) -> Iterator[None]:
     symbols, nth, axes = printer.symbols, printer.fresh("nth"), printer.fresh(f"{index.name}_axes")
     turns = ir.Apply("int", None, "size", (steps.count,)) if index.group else steps.count
     with printer.block(f"for (long {nth} = 0; {nth} < {symbols.scalar(turns)}; {nth}++)"):
@@ -86,7 +84,7 @@ def _stepped_loop(printer: Printer, index: ir.Index, steps: Stepping) -> Iterato
 
 
 @contextmanager
-def _solutions(printer: Printer, solution: Solution) -> Iterator[None]:
+def _solutions(printer: ExpressionPrinter, solution: Solution) -> Iterator[None]:
     """Loops over the solutions: none or one, but every position on an axis whose factor is zero."""
     index, extent = solution.index, printer.symbols.extent(solution.index.dim)
     rank = printer.symbols.rank(index.group) if index.group else "1"

@@ -12,9 +12,10 @@ from opsmith_codegen.lower.equations import solve
 from opsmith_codegen.lower.scatters import Buckets, position, size
 
 from . import syntax
+from .expressions import reducer
 from .loops import loops
 from .pieces import Piece, hole, piece, state_piece, term_piece
-from .printer import Printer, reducer
+from .printer import Printer
 from .symbols import Symbols
 
 

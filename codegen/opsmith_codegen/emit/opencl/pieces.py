@@ -10,7 +10,8 @@ from opsmith.core.model import Access, Buffer, Kind, Level
 from opsmith_codegen import ir
 
 from . import syntax
-from .printer import Printer, reducer
+from .expressions import reducer
+from .printer import Printer
 from .symbols import Symbols
 
 _HOLE = "\0"

@@ -11,7 +11,7 @@ from opsmith.core import dtypes
 from opsmith.core.errors import DeviceError
 from opsmith.kernels import header
 
-from ..opencl.device import Device
+from ..base import Device
 
 Instructions = Literal["mma", "wgmma"]
 
@@ -68,7 +68,7 @@ def works(device: Device, kind: Instructions, *, native: bool = True) -> bool:
         device.wait()  # An error of earlier work is not the probe's to swallow.
         try:
             device.launch(kernel, 1, len(sums), [source, target])
-            device.read(sums, target)
+            device.download(sums, target)
         except DeviceError:
             return False
     return bool((sums == 144).all())

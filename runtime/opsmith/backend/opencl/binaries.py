@@ -40,12 +40,6 @@ class Program:
                 raise DeviceError(f"The program has no usable kernel {name!r}: {error}") from error
         return self._kernels[name]
 
-    def max_group(self, name: str) -> int:
-        """The largest work-group that this kernel's use of registers and local memory allows."""
-        import pyopencl as cl
-
-        return self.kernel(name).get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
-
 
 class Compiler:
     """Builds programs for one device.

@@ -5,20 +5,18 @@ from __future__ import annotations
 import functools
 import gc
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from opsmith.core.dtypes import Array
 from opsmith.core.errors import DeviceError
 
+from ..base import Buffer, Device
 from . import loader
 
 if TYPE_CHECKING:
     import pyopencl as cl
-
-# A pooled buffer is no `cl.Buffer`, but pyopencl takes it wherever its stubs ask for one.
-Buffer: TypeAlias = "cl.Buffer"
 
 # Sizes are rounded up to one of 2**3 steps in each power of two, which wastes at most an eighth.
 _SIZE_BITS = 3
@@ -30,20 +28,18 @@ class Pool:
     Reuse is safe while kernels are still pending because the device has one queue, which runs in order.
     """
 
-    def __init__(
-        self, queue: cl.CommandQueue, flags: int, memory_bytes: int, max_buffer_bytes: int, idle_bytes: int
-    ) -> None:
+    def __init__(self, device: Device, queue: cl.CommandQueue, flags: int, idle_bytes: int) -> None:
         """`idle_bytes` bounds what is kept for reuse. With 0, each buffer is new and has its exact size."""
         import pyopencl.tools
 
-        self._device_name = queue.device.name.strip()
-        self._memory_bytes = memory_bytes
-        self._max_buffer_bytes = max_buffer_bytes
+        self._device = device
+        self._memory_bytes = device.memory_bytes
         self._idle_bytes = idle_bytes
         self._allocator = pyopencl.tools.ImmediateAllocator(queue, flags)
         self._pool = pyopencl.tools.MemoryPool(self._allocator, _SIZE_BITS)
+        largest = device.max_buffer_bytes
         # Above this, rounding could carry a size past the largest buffer.
-        self._max_pooled_bytes = max_buffer_bytes - (max_buffer_bytes >> _SIZE_BITS) if idle_bytes else 0
+        self._max_pooled_bytes = largest - (largest >> _SIZE_BITS) if idle_bytes else 0
 
     @property
     def managed_bytes(self) -> int:
@@ -53,7 +49,7 @@ class Pool:
     def allocate(self, nbytes: int) -> Buffer:
         nbytes = int(nbytes) or 1  # OpenCL has no empty buffers.
         if nbytes > self._max_pooled_bytes:
-            self.check_size(nbytes)
+            self._device.check_size(nbytes)
         pool = self._pool
         managed = pool.managed_bytes
         if managed + nbytes > self._memory_bytes:
@@ -64,14 +60,7 @@ class Pool:
             raise self._out_of_memory(nbytes, f" ({error})") from error
         if pool.managed_bytes > managed:
             self.trim()
-        return buffer  # type: ignore[return-value]
-
-    def check_size(self, nbytes: int) -> None:
-        if nbytes > self._max_buffer_bytes:
-            raise DeviceError(
-                f"A tensor of {nbytes:,} bytes is past the largest buffer that {self._device_name} allows, "
-                f"{self._max_buffer_bytes:,} bytes. Split the call into smaller ones."
-            )
+        return buffer
 
     def trim(self) -> None:
         """Gives the idle buffers back to the driver if there are too many."""
@@ -92,7 +81,7 @@ class Pool:
 
     def _out_of_memory(self, nbytes: int, cause: str = "") -> DeviceError:
         return DeviceError(
-            f"{self._device_name} has too little memory for {nbytes:,} more bytes{cause}: arrays hold "
+            f"{self._device.name} has too little memory for {nbytes:,} more bytes{cause}: arrays hold "
             f"{self._pool.active_bytes:,} of its {self._memory_bytes:,}. Delete some, or use smaller tensors."
         )
 

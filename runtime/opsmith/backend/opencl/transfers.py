@@ -18,7 +18,7 @@ import numpy as np
 
 from opsmith.core.dtypes import Array
 
-from .buffers import Buffer
+from ..base import Buffer
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -32,7 +32,7 @@ LEAST_BYTES = 16 << 20
 _Move = Callable[[Array, Array, int], None]
 
 
-class Pinned:
+class PinnedTransfers:
     """Holds `lanes * chunk_bytes` of pinned memory from its first transfer on. Transfers take turns."""
 
     def __init__(

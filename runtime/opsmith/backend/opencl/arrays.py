@@ -6,29 +6,30 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from opsmith.backend.opencl.device import Buffer, device_on
 from opsmith.core.dtypes import BOOL
 from opsmith.core.errors import ArgumentError
 from opsmith.core.model import Signature
 from opsmith.core.problem import View
 from opsmith.core.views import span
 
-from .arrays import DeviceArray
+from ..base import Buffer, ForeignArrays
+from .opened import device_on
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
 
-def among(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that are pyopencl arrays. There are none before their module has been imported."""
+def adopt(signature: Signature, arguments: Mapping[str, Any]) -> PyOpenCLArrays | None:
+    # There are no such arrays before their module has been imported.
     array_type = getattr(sys.modules.get("pyopencl.array"), "Array", ())
-    return {name: value for name, value in values.items() if isinstance(value, array_type)}
+    arrays = {name: value for name, value in arguments.items() if isinstance(value, array_type)}
+    return PyOpenCLArrays(signature, arrays) if arrays else None
 
 
-class Guests:
-    """The pyopencl arrays of one call. It runs on the queue of the first that has one."""
+class PyOpenCLArrays(ForeignArrays):
+    """The call runs on the queue of the first array that has one."""
 
-    def __init__(self, signature: Signature, arrays: Mapping[str, Any]) -> None:
+    def __init__(self, signature: Signature, arrays: dict[str, Any]) -> None:
         self._signature = signature
         self._arrays = arrays
         first = next((name for name, array in arrays.items() if array.queue is not None), None)
@@ -43,24 +44,23 @@ class Guests:
                 raise ArgumentError(
                     f"{name}: expected an array in the OpenCL context of {first}, got one in another context"
                 )
-        self._device = device_on(self._queue)
+        self.device = self._device = device_on(self._queue)
         self._buffers: dict[int, Buffer] = {}
-        self.views = {name: self._view(name, array) for name, array in arrays.items()}
+        self.places = {name: self._place(name, array) for name, array in arrays.items()}
 
     def new_output(self, name: str, view: View) -> Any:
-        """A pyopencl array from the caller's allocator, which joins `views`."""
         import pyopencl.array
 
         strides = tuple(step * view.dtype.itemsize for step in view.steps)
-        self._device.pool.check_size(span(view.shape, view.steps)[1] * view.dtype.itemsize)
+        self._device.check_size(span(view.shape, view.steps)[1] * view.dtype.itemsize)
         array = pyopencl.array.Array(
             self._queue, view.shape, view.dtype, allocator=self._allocator, strides=strides
         )
-        self.views[name] = self._view(name, array)
+        self.places[name] = self._place(name, array)
+        self._arrays[name] = array
         return array
 
-    def await_events(self) -> None:
-        """Makes what is queued next wait for the work that the arrays depend on."""
+    def acquire(self) -> None:
         import pyopencl as cl
 
         events = [event for array in self._arrays.values() for event in array.events]
@@ -72,8 +72,7 @@ class Guests:
         if events:
             cl.enqueue_barrier(self._device.queue, wait_for=events)
 
-    def add_event(self, outputs: Iterable[Any]) -> None:
-        """Makes the outputs, and what the caller queues next, wait for the work queued so far."""
+    def release(self, outputs: Iterable[str]) -> None:
         import pyopencl as cl
 
         done = cl.enqueue_marker(self._device.queue)
@@ -81,10 +80,10 @@ class Guests:
         if self._device.queue != self._queue:
             done = cl.enqueue_barrier(self._queue, wait_for=[done])
             self._queue.flush()
-        for array in outputs:
-            array.add_event(done)
+        for name in outputs:
+            self._arrays[name].add_event(done)
 
-    def _view(self, name: str, array: Any) -> DeviceArray:
+    def _place(self, name: str, array: Any) -> tuple[Buffer, View]:
         dtype, shape = array.dtype, tuple(map(int, array.shape))
         if self._signature.tensors[name].dtype == "bool" and dtype == "int8":
             dtype = BOOL  # pyopencl's comparisons give int8.
@@ -92,7 +91,7 @@ class Guests:
             raise ArgumentError(f"{name}: expected the device's byte order, got {dtype}")
         steps = tuple(int(stride) // dtype.itemsize for stride in array.strides)
         if 0 in shape:
-            return DeviceArray(self._device, self._device.allocate(0), shape, steps, 0, dtype)
+            return self._device.allocate(0), View(shape, steps, 0, dtype)
         buffer, start = self._whole_buffer(name, array.base_data)
         if any(nbytes % dtype.itemsize for nbytes in (array.offset, *array.strides)):
             raise ArgumentError(
@@ -108,7 +107,7 @@ class Guests:
                 f"got one from byte {low} to {high}"
             )
         offset = (start + int(array.offset)) // dtype.itemsize
-        return DeviceArray(self._device, buffer, shape, steps, offset, dtype)
+        return buffer, View(shape, steps, offset, dtype)
 
     def _whole_buffer(self, name: str, data: Any) -> tuple[Buffer, int]:
         """One object for all that share this memory, so that overlaps show, and where `data` starts in it."""

@@ -1,0 +1,201 @@
+"""What a way to launch kernels must provide. `devices.py` lists the back ends that do."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from opsmith.core.dtypes import Array
+from opsmith.core.errors import DeviceError
+from opsmith.core.model import Signature
+from opsmith.core.problem import View
+
+# Only the device that made one looks inside it.
+# A buffer has a `size` in bytes, and is freed with its last reference.
+Buffer = Any
+Kernel = Any
+
+# The host runs at most this many unread flags ahead of the device.
+MAX_DEFERRED = 256
+
+
+class Program(Protocol):
+    def kernel(self, name: str) -> Kernel: ...
+
+
+class HostMemory(Protocol):
+    """Lets kernels work on NumPy arrays where they lie."""
+
+    def borrow(self, host: Array) -> Buffer:
+        """A buffer over a contiguous, non-empty array."""
+
+    def hand_back(self, borrowed: Sequence[Buffer]) -> None:
+        """Waits, so that the arrays beneath these buffers hold what the kernels wrote."""
+
+
+class Device(Protocol):
+    """One device with one queue, which runs in order. Every method is thread-safe, and raises `DeviceError`.
+
+    A back end subclasses this, and writes the methods from `program` to `finish`.
+    """
+
+    name: str
+    identity: str  # what a compiled program depends on, apart from its source and options
+    options: str  # of its compiler
+    is_cpu: bool
+    is_simulator: bool
+    nvidia_generation: int  # the major compute capability, or 0 for another make
+    float64: bool
+    compute_units: int
+    max_group: int
+    local_bytes: int
+    most_local_bytes: int  # for a work-group that has a compute unit to itself
+    vector_bytes: int
+    cache_bytes: int
+    memory_bytes: int
+    max_buffer_bytes: int
+    host_memory: HostMemory | None
+    lock: threading.RLock  # held while several commands must stay together
+    flags: RangeFlags
+
+    def program(self, source: str) -> Program:
+        """Compiles OpenCL C, or finds it in a cache. The error of a failed build holds the compiler's log."""
+
+    def allocate(self, nbytes: int) -> Buffer:
+        """A buffer of at least this size, with any contents."""
+
+    def write(self, buffer: Buffer, host: Array) -> None:
+        """Copies a contiguous array to the start of a buffer. The array may change once this returns."""
+
+    def read(self, host: Array, buffer: Buffer, start: int = 0) -> None:
+        """Fills a contiguous, non-empty array from byte `start` of a buffer, after the work queued so far."""
+
+    def copy(self, target: Buffer, source: Buffer, start: int, nbytes: int, to: int = 0) -> None:
+        """Queues a copy from byte `start` of `source` to byte `to` of `target`."""
+
+    def clear(self, buffer: Buffer, nbytes: int) -> None:
+        """Queues the zeroing of a buffer's first bytes."""
+
+    def launch(
+        self, kernel: Kernel, groups: int, group_size: int, args: Sequence[Buffer | bytes | None]
+    ) -> None:
+        """Queues `groups` work-groups of a kernel."""
+
+    def finish(self) -> None:
+        """Waits for the queued work. Raises, once, if any of it failed."""
+
+    def wait(self) -> None:
+        """As `finish`, and raises `IndexError`, once, if a kernel met an index out of range."""
+        with self.lock:
+            try:
+                self.finish()
+            except DeviceError:
+                self.flags.forget()
+                raise
+            self.flags.check()
+
+    def download(self, host: Array, buffer: Buffer, start: int = 0) -> None:
+        """As `read`, and raises what `wait` would. An index out of range leaves `host` as it was."""
+        with self.lock:
+            if self.flags.unchecked:
+                self.wait()
+            if host.size:
+                self.read(host, buffer, start)
+            self.wait()
+
+    def check_size(self, nbytes: int) -> None:
+        if nbytes > self.max_buffer_bytes:
+            raise DeviceError(
+                f"A tensor of {nbytes:,} bytes is past the largest buffer that {self.name} allows, "
+                f"{self.max_buffer_bytes:,} bytes. Split the call into smaller ones."
+            )
+
+
+class RangeFlags:
+    """A flag is an int32 that a kernel sets to a nonzero code when it meets an index out of range."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._deferred: list[tuple[Buffer, Callable[[int], str]]] = []
+        self._shared: dict[Hashable, Buffer] = {}
+        self._error: IndexError | None = None
+
+    @property
+    def unchecked(self) -> bool:
+        """Whether `check` may have an error to raise."""
+        return bool(self._deferred or self._error)
+
+    def new(self) -> Buffer:
+        flag = self._device.allocate(4)
+        self._device.clear(flag, 4)
+        return flag
+
+    def read(self, flag: Buffer) -> int:
+        """The flag's code once the work queued so far is done."""
+        code = np.empty(1, np.int32)
+        self._device.read(code, flag)
+        return int(code[0])
+
+    def defer(self, flag: Buffer, message: Callable[[int], str]) -> None:
+        """Has the next `check` raise `IndexError(message(code))` if a queued kernel sets the flag."""
+        with self._device.lock:
+            self._deferred.append((flag, message))
+            if len(self._deferred) >= MAX_DEFERRED:
+                self._read_deferred()
+
+    def shared(self, owner: Hashable, message: Callable[[int], str]) -> Buffer:
+        """A deferred flag that an owner's kernels share until it is read. Hold the lock to queue them."""
+        if owner not in self._shared:
+            if len(self._deferred) + 1 >= MAX_DEFERRED:
+                self._read_deferred()
+            self._shared[owner] = self.new()
+            self._deferred.append((self._shared[owner], message))
+        return self._shared[owner]
+
+    def check(self) -> None:
+        """Raises the error of the first deferred flag that is set, and forgets the others."""
+        if self._deferred:
+            self._read_deferred()
+        error, self._error = self._error, None
+        if error:
+            raise error
+
+    def forget(self) -> None:
+        self._deferred, self._shared, self._error = [], {}, None
+
+    def _read_deferred(self) -> None:
+        deferred, self._deferred, self._shared = self._deferred, [], {}
+        for flag, message in deferred:
+            if not self._error and (code := self.read(flag)):
+                self._error = IndexError(message(code))
+
+
+class ForeignArrays(Protocol):
+    """Those arrays of one call that another library keeps in a device's memory."""
+
+    device: Device
+    places: dict[str, tuple[Buffer, View]]  # by tensor
+
+    def new_output(self, name: str, view: View) -> Any:
+        """An array of that library, which joins `places`."""
+
+    def acquire(self) -> None:
+        """Makes what the device queues next wait for the work that the arrays depend on."""
+
+    def release(self, outputs: Iterable[str]) -> None:
+        """Makes that library's next use of these outputs wait for the work queued so far."""
+
+
+class Backend(Protocol):
+    """The functions of a back end's package."""
+
+    def open_device(self, name: str) -> Device | None:
+        """The device that a value of OPSMITH_DEVICE names, or None to leave it to the next back end."""
+
+    def devices_in_use(self) -> list[Device]: ...
+
+    def adopt(self, signature: Signature, arguments: Mapping[str, Any]) -> ForeignArrays | None:
+        """Those of a call's arrays that this back end can use in place, if there are any."""
