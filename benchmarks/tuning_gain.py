@@ -110,7 +110,7 @@ def play_round(contests: list[Contest], workers: Workers, batch: int, deadline: 
     batches = ([(contest, each) for each in contest.propose(batch)] for contest in contests)
     # The cases take turns, so that a round that is cut short is fair to all.
     entrants = list(filter(None, itertools.chain(*itertools.zip_longest(*batches))))
-    jobs = [(number, each.plan.problem, each.plan.pinned) for number, (_, each) in enumerate(entrants)]
+    jobs = [(number, each.plan.problem, each.plan.same_choices) for number, (_, each) in enumerate(entrants)]
     outcomes = list(workers.map(screen, jobs, SECONDS_FOR_A_CANDIDATE, deadline))
     passed: dict[Contest, list[Candidate]] = {}
     for (number, _, _), outcome in outcomes:

@@ -22,15 +22,15 @@ from opsmith.operator import Operator
 from opsmith.plan import Choice, Plan, Policy
 from opsmith.plan.nest import Loop, Nest, count
 from opsmith.plan.plan import Launch
+from opsmith.plan.portable import COLS, ROWS
 from opsmith.plan.shortcuts import Work
 from opsmith.verify.cases import Case
 from opsmith.verify.coverage import draw_case
 from opsmith.verify.harness import guard_elements
 from opsmith.verify.probe import probe
 
-from .portable import needed_values, summed_outputs
-from .records import COLS, MAX_RANK, ROWS, Export, Formula, Number, OfBuffer, OfLoops, Step
-from .schedules import schedule_of
+from .portable import needed_values, portable_grid, summed_outputs
+from .records import MAX_RANK, Export, Formula, Number, OfBuffer, OfLoops, Step
 
 # The calls that a plan for any shape is tried on, their most elements, and their most sets of ranks.
 CASES = 12
@@ -136,7 +136,9 @@ class _Host:
                 arguments[name] = field.dtype.type(value % 2**64 if field.dtype.kind == "u" else value)
         return plan.Step(
             step.stage,
-            Choice(schedule_of(step.stage), "cpu", literal=False, wide=True),
+            Choice(
+                portable_grid(step.stage, self._nest.problem.acc)[0].name, "cpu", literal=False, wide=True
+            ),
             "".join([*ranks, step.source]),
             step.file,
             tuple(Launch(each.kernel, self._number(each.groups), each.group_size) for each in step.launches),

@@ -16,8 +16,9 @@ from opsmith.execute.call import check_dtype
 from opsmith.kernels import header
 from opsmith.operator import Operator
 from opsmith.plan.plan import KernelFile
+from opsmith.plan.portable import PortableGrid, elements
+from opsmith.plan.schedules import Schedule, schedules_of
 
-from . import schedules
 from .prelude import OpenPrelude
 from .records import MAX_RANK, MAX_RUNS, Export, Formula, Launch, Loops, Needs, Role, Step
 
@@ -45,7 +46,7 @@ def export_any_shape(
     stages = [stage for stage in definition.stages if any(value.name in needed for value in stage.values)]
     touched = {stage.name: _touched(op, stage, types, needed, acc) for stage in stages}
     temporaries = [buffer.tensor for used in touched.values() for buffer in used if buffer.role == "scratch"]
-    limits = [each for stage in stages for each in schedules.lay_out(stage, acc).requirements]
+    limits = [each for stage in stages for each in portable_grid(stage, acc)[1].requirements]
     return Export(
         signature,
         types,
@@ -56,9 +57,13 @@ def export_any_shape(
         Needs(float64=acc == dtypes.FLOAT64),
         OPTIONS,
         device.name,
-        "; ".join(f"{stage.name}: {schedules.schedule_of(stage)}" for stage in stages),
+        "; ".join(f"{stage.name}: {portable_grid(stage, acc)[0].name}" for stage in stages),
         temporaries={name: definition.values[name].dims for name in temporaries},
     )
+
+
+def portable_grid(stage: Stage, acc: DType) -> tuple[Schedule, PortableGrid]:
+    return next((each, grid) for each in schedules_of(stage) if (grid := each.portable(stage, acc)))
 
 
 def summed_outputs(signature: Signature) -> frozenset[str]:
@@ -135,22 +140,22 @@ def _touched(
 def _step(
     op: Operator, stage: Stage, used: Mapping[Buffer, DType], needed: frozenset[str], acc: DType
 ) -> Step:
-    schedule, layout = schedules.schedule_of(stage), schedules.lay_out(stage, acc)
+    schedule, layout = portable_grid(stage, acc)
     for most_runs in range(MAX_RUNS, FEWEST_RUNS - 1, -1):
-        loops = replace(_loops(stage, used, layout.row_major), most_runs=most_runs)
+        loops = replace(_loops(stage, used, layout), most_runs=most_runs)
         prelude = OpenPrelude(op.definition, stage, used, acc)
         prelude.write(layout, loops, needed)
         field_bytes = sum(field.dtype.itemsize for field in prelude.fields.values())
         if field_bytes + 8 * len(stage.buffers) <= ARGUMENT_BYTES:
             break
-    file = KernelFile.read(op.folder / stage.file(schedule))
+    file = KernelFile.read(op.folder / stage.file(schedule.name))
     headers = map(header, layout.headers)
     launches = []
-    for kernel in stage.schedules[schedule]:
+    for kernel in stage.schedules[schedule.name]:
         groups, size = layout.shapes[kernel.shape]
         launches.append(Launch(kernel.name, Formula(groups), size))
     workspace = {
-        buffer: f"{used[buffer].itemsize} * {schedules.count(value.dims)}"
+        buffer: f"{used[buffer].itemsize} * {elements(value.dims)}"
         for value in stage.values
         if (buffer := Buffer("scratch", value.name)) in used
     }
@@ -165,13 +170,12 @@ def _step(
     )
 
 
-def _loops(stage: Stage, used: Collection[Buffer], row_major: bool) -> Loops:
-    elementwise = schedules.schedule_of(stage) == "general" and not stage.reduces
+def _loops(stage: Stage, used: Collection[Buffer], layout: PortableGrid) -> Loops:
     roles: dict[str, Role] = {
-        i: "col" if i in stage.cols and not elementwise else "row" for i in stage.indices
+        i: "col" if i in stage.cols and not layout.cols_as_rows else "row" for i in stage.indices
     }
     accesses = tuple(access for access in stage.accesses if access.buffer is None or access.buffer in used)
     preferred = "input" if stage.reduces else "output"
     walks = [(len(set(a.indices)), a.buffer.role == preferred, a) for a in accesses if a.buffer]
-    lead = max(walks, key=lambda walk: walk[:2])[2] if walks and not row_major else None
+    lead = max(walks, key=lambda walk: walk[:2])[2] if walks and not layout.row_major else None
     return Loops(roles, accesses, lead)

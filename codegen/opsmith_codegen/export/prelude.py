@@ -10,9 +10,9 @@ from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import names_in
 from opsmith.core.model import Access, Buffer, Definition, Scalar, Stage
+from opsmith.plan.portable import COLS, ROWS, PortableGrid
 
-from .records import COLS, MAX_RANK, ROLES, ROWS, Field, Formula, Loops, Number, OfBuffer, OfLoops, Role
-from .schedules import Layout
+from .records import MAX_RANK, ROLES, Field, Formula, Loops, Number, OfBuffer, OfLoops, Role
 
 _INDEX: DType = np.dtype(np.uint64)
 _FLAG: DType = np.dtype(np.uint32)
@@ -34,7 +34,7 @@ class OpenPrelude:
         self._lines: list[str] = []
         self._fields: dict[str, Field] = {}
 
-    def write(self, layout: Layout, loops: Loops, needed: Collection[str]) -> None:
+    def write(self, layout: PortableGrid, loops: Loops, needed: Collection[str]) -> None:
         stage = self._stage
         common = {
             "DOUBLE": int(self._acc == dtypes.FLOAT64),

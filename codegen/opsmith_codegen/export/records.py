@@ -16,9 +16,6 @@ from opsmith.plan.plan import KernelFile
 Role = Literal["row", "col"]
 ROLES: tuple[Role, ...] = ("row", "col")
 
-# The names that formulas have for a stage's numbers of rows and cols.
-ROWS, COLS = "__rows", "__cols"
-
 # As in `c/interface.h` and `c/layouts.h`.
 MAX_RANK = 8
 MAX_RUNS = 8

@@ -8,9 +8,10 @@ import numpy as np
 
 from opsmith.core.model import Access, Axis, Buffer, Dim, Param, symbol
 from opsmith.core.views import span
+from opsmith.plan.portable import COLS, ROWS
 
 from .formulas import Formulas, integer
-from .records import COLS, MAX_RANK, ROLES, ROWS, Export, Formula, Number, OfBuffer, OfLoops, Step
+from .records import MAX_RANK, ROLES, Export, Formula, Number, OfBuffer, OfLoops, Step
 from .syntax import field_names, pieces, remark, string
 
 _PARAM_TYPES = {"float": "f", "int": "i", "bool": "i", "axis": "a", "ints": "g", "choice": "c"}

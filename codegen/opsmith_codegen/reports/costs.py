@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from opsmith.core.model import Schedule, Signature
+from opsmith.core.model import Signature
 from opsmith_codegen.emit.opencl import render_stage
 from opsmith_codegen.lower import Stage, lower
 from opsmith_codegen.lower.loops import stage_nests
@@ -22,7 +22,7 @@ class StageCost:
     name: str  # as in the names of its kernel files
     statements: tuple[str, ...]  # as the spec has them
     values: tuple[str, ...]  # what it computes, hoisted reductions included
-    schedules: tuple[Schedule, ...]  # those that the planner picks from
+    schedules: tuple[str, ...]  # those that the planner picks from
     terms: tuple[Term, ...]  # the work is the sum of these products of dims
     superlinear: bool  # whether some term is larger than every input and output
 

@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 FORMAT = 2
 
 Kind = Literal["float", "int", "bool"]
-Schedule = Literal[
-    "map", "row", "split", "column", "contraction", "tensor", "direct", "scan", "sort", "scatter", "general"
-]
 Level = Literal["reduction", "cross", "row", "element"]
 Role = Literal["input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "fault"]
 Merge = Literal["merge1", "merge2", "merge3", "merge4"]
@@ -340,7 +337,7 @@ class Stage:
     name: str
     values: tuple[Value, ...]
     buffers: tuple[Buffer, ...]
-    schedules: Mapping[Schedule, tuple[Kernel, ...]]
+    schedules: Mapping[str, tuple[Kernel, ...]]
     rows: Mapping[str, str] = field(default_factory=dict)  # kept index -> dim
     cols: Mapping[str, str] = field(default_factory=dict)  # reduced or mapped index -> dim
     accesses: tuple[Access, ...] = ()
@@ -363,7 +360,7 @@ class Stage:
     def indices(self) -> dict[str, str]:
         return {**self.rows, **self.cols}
 
-    def file(self, schedule: Schedule) -> str:
+    def file(self, schedule: str) -> str:
         return f"{self.name}_{schedule}.cl"
 
 

@@ -24,6 +24,7 @@ from opsmith.core.sizes import Sizes
 from opsmith.core.views import span
 
 from .policy import Choice, Policy
+from .schedules import SCHEDULES, Schedule
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Step:
     flops: int
     borrowed: Mapping[str, str]  # each value that it reads from the buffer of an input
 
+    @property
+    def schedule(self) -> Schedule:
+        return SCHEDULES[self.choice.schedule]
+
     def with_params(self, sizes: Sizes, changed: Collection[str]) -> Step | None:
         """The step with other values of these params, unless one of them is not a plain argument."""
         arguments = dict(self.arguments)
@@ -94,9 +99,13 @@ class Plan:
         self._take_arguments()
 
     @property
-    def pinned(self) -> Policy:
-        """A policy that repeats these choices."""
-        return replace(self.policy, choices=tuple((step.stage.name, step.choice) for step in self.steps))
+    def choices(self) -> tuple[tuple[str, Choice], ...]:
+        return tuple((step.stage.name, step.choice) for step in self.steps)
+
+    @property
+    def same_choices(self) -> Policy:
+        """A policy that repeats its choices."""
+        return replace(self.policy, choices=self.choices)
 
     @property
     def scratch_bytes(self) -> int:
@@ -109,7 +118,7 @@ class Plan:
 
     @property
     def on_tensor_cores(self) -> bool:
-        return any(step.choice.schedule == "tensor" for step in self.steps)
+        return any(step.schedule.on_tensor_cores for step in self.steps)
 
     @property
     def emulates(self) -> bool:

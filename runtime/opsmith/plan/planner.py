@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import itertools
 import math
 from collections.abc import Iterator
@@ -12,23 +13,20 @@ from opsmith.backend.base import Device
 from opsmith.backend.nvidia import tensor_cores
 from opsmith.core import dtypes
 from opsmith.core.errors import DeviceError
-from opsmith.core.model import Definition, Schedule, Stage
+from opsmith.core.model import Definition, Stage
 from opsmith.core.problem import Problem
 from opsmith.kernels import header
 
-from . import heuristics, products, scans, scatters, sorts, walking
 from .grid import Grid, Limits
-from .nest import Nest, count
+from .nest import Nest
 from .plan import KernelFile, Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
+from .schedules import SCHEDULES, Schedule, schedules_of
 from .shortcuts import work_of
 
 # From this many elements in one tensor, or 16 times as many products, compiling the sizes in pays.
 LITERAL_FROM = 1 << 18
-
-# The planners of the schedules that are the only ones of their stages, and so take every problem.
-_SOLE = {"scan": scans, "sort": sorts, "scatter": scatters}
 
 
 def make_plan(definition: Definition, folder: Path, problem: Problem, device: Device, policy: Policy) -> Plan:
@@ -40,7 +38,11 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
         )
     limits = Limits.of(device, policy)
     narrow = any(view.dtype.itemsize == 2 for view in problem.views.values())
-    if narrow and policy.tensor_cores and any("tensor" in stage.schedules for stage in definition.stages):
+    if (
+        narrow
+        and policy.tensor_cores
+        and any(each.on_tensor_cores for each in schedules_of(*definition.stages))
+    ):
         limits = replace(limits, tensor_cores=tensor_cores.of(device))
     grids = _cover(definition, problem, limits, policy)
     return Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
@@ -75,48 +77,54 @@ def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bo
         return fusion.name in dict(policy.choices)
     # Rows in registers are read once wherever their elements are made, so then only one pass is a gain.
     one_pass = any(value.level == "cross" for value in fusion.values)
-    return first.choice.schedule in (("row",) if one_pass else ("split", "column"))
+    schedule = SCHEDULES[first.choice.schedule]
+    return schedule.holds_rows if one_pass else schedule.sweeps
 
 
 def _grids(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Grid]:
     """The legal ways to run a stage, best first."""
-    for choice in _choices(nest, limits, policy):
-        if sole := _SOLE.get(choice.schedule):
-            if sole.is_legal(nest, choice, limits):
-                yield sole.grid(nest, choice, limits)
-        elif choice.schedule in products.SCHEDULES:
-            if grid := products.grid(nest, choice, limits):
-                yield grid
-        elif walking.is_legal(nest, choice, limits):
-            yield walking.grid(nest, choice, limits)
+    stage = nest.stage
+    given = (
+        choice for name, choice in policy.choices if name == stage.name and choice.schedule in stage.schedules
+    )
+    for choice in itertools.chain(given, _choices(nest, limits, policy)):
+        if grid := SCHEDULES[choice.schedule].lay_out(nest, choice, limits):
+            yield grid
 
 
 def _choices(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Choice]:
-    stage = nest.stage
-    yield from (
-        choice for name, choice in policy.choices if name == stage.name and choice.schedule in stage.schedules
-    )
+    """Those of a forced schedule, and then the others by preference and cost. Not all are legal."""
     literal = policy.literal
     if literal is None:
         elements = max(math.prod(view.shape) for view in nest.problem.views.values())
-        literal = max(elements, products.multiplications(nest) // 16) >= LITERAL_FROM
+        literal = max(elements, _multiplications(nest) // 16) >= LITERAL_FROM
     # The smallest plans for CPUs are for tests, which so cover 64-bit offsets without huge tensors.
     wide = nest.reach >= 2**31 or (limits.smallest and limits.target == "cpu")
-    base = Choice("general", limits.target, literal, wide)
-    for name in stage.schedules:
-        if name in _SOLE:
-            yield _SOLE[name].choose(nest, replace(base, schedule=name), limits)
-            yield _SOLE[name].choose(nest, replace(base, schedule=name), replace(limits, smallest=True))
-            return
-    schedules: list[Schedule | None] = [policy.schedule, *heuristics.preference(nest, limits)]
-    if policy.schedule != "general":
-        yield from itertools.islice(products.choices(nest, base, limits, policy.schedule), policy.rank, None)
-    schedules += stage.schedules if nest.crosses else ()
-    for schedule in schedules if count(nest.loops) else ():
-        if schedule and schedule in stage.schedules and schedule not in products.SCHEDULES:
-            yield heuristics.choose(nest, replace(base, schedule=schedule), limits)
-    if "general" in stage.schedules:
-        yield heuristics.choose(nest, base, limits)
+    base = Choice("", limits.target, literal, wide)
+
+    places: dict[int, list[Schedule]] = {}
+    for schedule in schedules_of(nest.stage):
+        if schedule.name == policy.schedule:
+            places[-1] = [schedule]
+        if (place := schedule.preference(nest, base, limits)) is not None:
+            places.setdefault(place, []).append(schedule)
+    to_skip = policy.rank
+    for place in sorted(places):
+        offers = (each.candidates(nest, replace(base, schedule=each.name), limits) for each in places[place])
+        for _, choice in heapq.merge(*offers, key=lambda offer: offer[0]):
+            if to_skip and SCHEDULES[choice.schedule].estimates:
+                to_skip -= 1
+            else:
+                yield choice
+
+
+def _multiplications(nest: Nest) -> int:
+    """Those of the stage's contraction, if it has one, were no equation to exclude any."""
+    contraction, sizes = nest.stage.contraction, nest.problem.sizes
+    if not contraction:
+        return 0
+    looped = (dim for index, dim in contraction.summed.items() if index not in contraction.equations)
+    return math.prod(map(sizes.count, (*nest.stage.indices.values(), *looped)))
 
 
 def _step(grid: Grid, folder: Path) -> Step:

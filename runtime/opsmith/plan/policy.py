@@ -8,8 +8,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from typing import Literal
 
-from opsmith.core.model import Schedule
-
 Target = Literal["cpu", "gpu"]
 
 
@@ -17,7 +15,7 @@ Target = Literal["cpu", "gpu"]
 class Choice:
     """How one stage runs. Given the problem, this decides the source that is compiled."""
 
-    schedule: Schedule
+    schedule: str
     target: Target
     literal: bool  # whether sizes and strides are compiled in
     wide: bool  # whether offsets take 64 bits
@@ -52,42 +50,9 @@ class Choice:
         return self.team * self.teams
 
     @property
-    def along_rows(self) -> bool:
-        """Whether its vectors lie along the rows, and not along the cols."""
-        return self.schedule == "column" or (self.schedule == "scan" and self.interleave)
-
-    @property
-    def pitch(self) -> int:
-        """The cols from one vector of a work-item to its next."""
-        return self.team * (1 if self.along_rows else self.lanes)
-
-    @property
-    def capacity(self) -> int:
-        """The most cols that a team takes."""
-        return self.pitch * self.steps * self.blocks
-
-    @property
     def lead_in(self) -> int:
         """How far before a row its first vector may start."""
         return self.lanes - 1 if self.peel else 0
-
-    @property
-    def tile(self) -> tuple[int, int]:
-        """The rows and cols of a contraction's results that one unit of its grid takes."""
-        rows, cols = self.height * self.teams, self.lanes * self.steps
-        if self.schedule == "tensor":
-            return 64 * rows, cols
-        return (rows * self.blocks, cols) if self.schedule == "direct" else (rows, cols * self.team)
-
-    @property
-    def tiles(self) -> tuple[int, ...]:
-        """The element counts at which the loops split."""
-        if self.schedule in ("contraction", "tensor", "direct"):
-            counts = {self.lanes, self.depth, *self.tile}
-        else:
-            down = self.teams * (self.lanes if self.along_rows or self.schedule == "scatter" else 1)
-            counts = {self.lanes, down, down * self.turns, self.pitch, self.pitch * self.steps, self.capacity}
-        return tuple(sorted(counts))
 
     def __str__(self) -> str:
         settings = [(field.name, getattr(self, field.name), field.default) for field in fields(self)[2:]]
@@ -103,7 +68,7 @@ class Choice:
 class Policy:
     """Overrides of the planner's own decisions, for verification and tuning."""
 
-    schedule: Schedule | None = None  # used in each stage where it is legal
+    schedule: str | None = None  # used in each stage where it is legal
     target: Target | None = None
     literal: bool | None = None
     smallest: bool = False  # the smallest tiles, so that small tensors cross every boundary

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan, Policy
-from opsmith.plan.variations import neighbours
+from opsmith.plan.schedules import schedules_of
 
 # A plan takes the lead from the one that it came from only by this factor. Less may be noise.
 MARGIN = 1.02
@@ -78,20 +78,20 @@ class Search:
     def _starts(self, known: Sequence[Plan]) -> Iterator[Candidate]:
         for plan in itertools.chain(known, map(self._plan, self._policies())):
             # The choices alone are stored, so they alone must give the plan.
-            pinned = self._plan(Policy(choices=plan.pinned.choices))
-            if not (self._starves(pinned) or pinned.emulates):
-                yield Candidate(pinned, 0)
+            stored = self._plan(Policy(choices=plan.choices))
+            if not (self._starves(stored) or stored.emulates):
+                yield Candidate(stored, 0)
 
     def _policies(self) -> Iterator[Policy]:
-        """Sizes compiled in, each schedule, a contraction's runners-up, and each fusion the other way."""
+        """Sizes compiled in, each schedule, the runners-up of estimates, and each fusion the other way."""
         definition = self._op.definition
         yield Policy(literal=True)
-        for schedule in dict.fromkeys(name for stage in definition.stages for name in stage.schedules):
-            yield Policy(schedule=schedule)
-        if any(step.stage.contraction for step in self._default.steps):
+        for schedule in schedules_of(*definition.stages):
+            yield Policy(schedule=schedule.name)
+        if any(each.estimates for each in schedules_of(*(step.stage for step in self._default.steps))):
             yield from (Policy(literal=True, rank=rank) for rank in range(1, RUNNERS_UP))
         for fusion in definition.fusions:
-            choices = dict(self._default.pinned.choices)
+            choices = dict(self._default.choices)
             first, second = fusion.replaces
             if fusion.name in choices:
                 choices[second] = choices.pop(fusion.name)
@@ -103,22 +103,29 @@ class Search:
         """Whether it would give a large call to a few work-items, and so spend the budget on one run."""
         default = self._default
         return any(
-            step.choice.schedule == "general"
+            not step.schedule.shares_rows
             and step.choice.literal
             and step.launches[0].groups < plan.device.compute_units
-            and (step.stage.name, step.choice) not in default.pinned.choices
+            and (step.stage.name, step.choice) not in default.choices
             for step in plan.steps
             if step.launches
         )
 
     def _around(self, centre: Candidate) -> Iterator[Candidate]:
         """One move in one stage. The stages take turns."""
-        choices = dict(centre.plan.pinned.choices)
-        by_stage = [[(name, other) for other in neighbours(choice)] for name, choice in choices.items()]
+        choices = dict(centre.plan.choices)
+        by_stage = [
+            [
+                (step.stage.name, other)
+                for other in dict.fromkeys(step.schedule.neighbours(step.choice))
+                if other != step.choice
+            ]
+            for step in centre.plan.steps
+        ]
         for name, other in filter(None, itertools.chain(*itertools.zip_longest(*by_stage))):
             wanted = tuple((choices | {name: other}).items())
             plan = self._plan(Policy(choices=wanted))
-            if plan.pinned.choices == wanted:
+            if plan.choices == wanted:
                 yield Candidate(plan, centre.moves + 1)
 
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from opsmith.backend.base import Device
 from opsmith.core.dtypes import TOKENS, Array, accepted
 from opsmith.core.errors import ArgumentError, DeviceError
-from opsmith.core.model import Schedule, Signature
+from opsmith.core.model import Signature
 from opsmith.core.problem import Problem
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
@@ -34,7 +34,7 @@ class Case:
     tensors: Mapping[str, tuple[str, Layout]]  # the dtype's token for each supplied input and wanted output
     lacking: tuple[tuple[str, ...], ...] = ()
     in_place: Mapping[str, str] = field(default_factory=dict)  # output -> input
-    schedule: Schedule | None = None
+    schedule: str | None = None
     target: Target | None = None
     literal: bool = False
     smallest: bool = False
@@ -57,8 +57,8 @@ class Case:
         return Problem(signature, sizes, views, aliased=bool(self.in_place))
 
     def policy(self, op: Generated, device: Device) -> Policy:
-        if self.like and (pinned := self.like.plan(op, device)):
-            return pinned.pinned
+        if self.like and (anchor := self.like.plan(op, device)):
+            return anchor.same_choices
         return Policy(
             schedule=self.schedule, target=self.target, literal=self.literal, smallest=self.smallest
         )

@@ -16,7 +16,7 @@ from typing import cast
 from opsmith.backend.base import Device
 from opsmith.core.dtypes import FLOAT32, FLOAT64, FLOATS, TOKENS, DType, accepted
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Schedule, Signature, Tensor
+from opsmith.core.model import Signature, Tensor
 from opsmith.core.problem import View
 from opsmith.core.reference import run_reference
 from opsmith.core.views import dense_steps
@@ -46,7 +46,7 @@ _SWITCH = re.compile(r"^#define (\w+) (\d+|[A-Z]+)$", re.MULTILINE)
 class Kernels:
     """One schedule, as it is planned for one kind of device."""
 
-    schedule: Schedule
+    schedule: str
     target: Target | None  # None for the kind of the device in use
 
     def __str__(self) -> str:

@@ -43,7 +43,10 @@ def verified(op: Generated, plan: Plan) -> Plan:
     try:
         ensure_verified(op, plan)
     except (VerificationError, DeviceError) as error:
-        if not plan.on_tensor_cores or plan.policy.schedule == "tensor":
+        if not any(
+            step.schedule.on_tensor_cores and step.schedule.name != plan.policy.schedule
+            for step in plan.steps
+        ):
             raise
         plan = op.plan(plan.problem, plan.device, replace(plan.policy, choices=(), tensor_cores=False))
         ensure_verified(op, plan)

@@ -66,7 +66,9 @@ class Resizer:
                 name: _placed(view, shapes[name], restride(view, shapes[name]), guard)
                 for name, view in problem.views.items()
             }
-            plan = self._op.plan(replace(problem, sizes=sizes, views=views), original.device, original.pinned)
+            plan = self._op.plan(
+                replace(problem, sizes=sizes, views=views), original.device, original.same_choices
+            )
             if self._likeness(plan) == self._likeness(original):
                 return plan
             if all(

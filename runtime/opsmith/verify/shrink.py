@@ -45,7 +45,7 @@ def shrink(op: Generated, failure: Failure) -> Failure:
             if (report := case.run(op, plan)).verdict == "fail":
                 failure = Failure(case, plan, report)
                 candidates = _simpler(op.signature, case)
-    return _unpinned(op, failure)
+    return _planned_alone(op, failure)
 
 
 def _simpler(signature: Signature, case: Case) -> Iterator[Case]:
@@ -64,7 +64,7 @@ def _simpler(signature: Signature, case: Case) -> Iterator[Case]:
         yield replace(case, data="integers")
 
 
-def _unpinned(op: Generated, failure: Failure) -> Failure:
+def _planned_alone(op: Generated, failure: Failure) -> Failure:
     """The same failure with a shorter replay command, if its case gets these programs by itself."""
     case = replace(failure.case, like=None)
     plan = case.plan(op, failure.plan.device)

@@ -21,7 +21,7 @@ from opsmith.core.errors import ArgumentError, DeviceError
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 from opsmith.plan.policy import Target
-from opsmith.plan.products import GPU_ONLY
+from opsmith.plan.schedules import schedules_of
 
 from . import oclgrind
 from .cases import Case, decode
@@ -136,14 +136,12 @@ class Suite:
 
     @cached_property
     def _kernels(self) -> list[Kernels]:
-        schedules = list(
-            dict.fromkeys(name for stage in self.op.definition.stages for name in stage.schedules)
-        )
+        schedules = schedules_of(*self.op.definition.stages)
         targets: tuple[Target | None, ...] = ("cpu", "gpu")
         if len(schedules) * len(targets) > LEVELS[self.level].programs:
             targets = (None,)
         pairs = itertools.product(schedules, targets)
-        return [Kernels(name, target) for name, target in pairs if not (target == "cpu" and name in GPU_ONLY)]
+        return [Kernels(each.name, target) for each, target in pairs if target in (None, *each.targets)]
 
     @cached_property
     def _anchors(self) -> dict[Kernels, list[Case]]:

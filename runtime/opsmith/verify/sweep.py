@@ -46,7 +46,7 @@ def sweep(op: Generated, anchor: Case, plan: Plan, effort: Effort) -> Iterator[t
             if problem := case.problem(signature, guard_elements(device)):
                 if knobs.cost(signature, problem.sizes) > effort.shape_cost:
                     return None
-                found = op.plan(problem, device, plan.pinned)
+                found = op.plan(problem, device, plan.same_choices)
                 fits = programs >= set(sources(found)) and effort.affords(found)
                 return (replace(case, like=anchor), found) if fits else None
         return None
@@ -101,7 +101,7 @@ def _targets(
     """Some knobs with the product that they are to have: whole loops most often, and also single knobs."""
     slots = list(knobs.slots(anchor.knobs, knobs.size_names(signature)))
     spans = dict.fromkeys(tuple(s for s in slots if s[0] in names) for names in _spans(signature, plan))
-    tiles = sorted({tile for step in plan.steps for tile in step.choice.tiles if tile > 1})
+    tiles = sorted({tile for step in plan.steps for tile in step.schedule.edges(step.choice) if tile > 1})
     edges = [size for size in _edges(tiles) if size <= effort.shape_cost]
 
     whole = [(span, size) for span in spans if span for size in edges]

@@ -11,7 +11,7 @@ from opsmith.backend.devices import current_device
 from opsmith.core.problem import Problem, View, default_view, layout_order
 from opsmith.core.sizes import solve
 from opsmith.plan.policy import Policy, forced
-from opsmith.plan.variations import neighbours
+from opsmith.plan.schedules import SCHEDULES
 
 SMALL_GPU = Policy(target="gpu", literal=True, max_group=256, local_bytes=32 << 10)
 
@@ -124,7 +124,7 @@ def test_each_feature_of_gpu_plans_is_right_at_real_tile_sizes(feature):
 
 def test_a_choice_that_cannot_hold_the_row_is_not_kept():
     call = LARGE["odd rows"][0]
-    ((stage, choice),) = plan_of(call, SMALL_GPU).pinned.choices
+    ((stage, choice),) = plan_of(call, SMALL_GPU).choices
 
     def kept(other):
         return (
@@ -132,7 +132,7 @@ def test_a_choice_that_cannot_hold_the_row_is_not_kept():
         )
 
     assert not kept(dataclasses.replace(choice, steps=1))
-    assert any(map(kept, neighbours(choice)))
+    assert any(map(kept, SCHEDULES[choice.schedule].neighbours(choice)))
 
 
 @pytest.mark.parametrize(

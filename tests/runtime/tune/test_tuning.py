@@ -210,7 +210,7 @@ def test_the_search_offers_other_stages_and_each_plan_once():
     assert len(set(descriptions)) == len(descriptions)
     assert {any(step.stage.replaces for step in plan.steps) for plan in plans} == {False, True}
     for plan in plans:
-        again = layer_norm_backward.plan(plan.problem, plan.device, Policy(choices=plan.pinned.choices))
+        again = layer_norm_backward.plan(plan.problem, plan.device, Policy(choices=plan.choices))
         assert [step.source for step in again.steps] == [step.source for step in plan.steps]
 
 

@@ -88,7 +88,9 @@ def test_an_anchor_is_swept_around_its_tiles_without_a_new_program(planned):
     cases = list(suite.cases(anchor))
     assert len({sources(plan) for _, plan in cases}) == 1
     lengths = {plan.problem.sizes.count("I") for _, plan in cases}
-    assert lengths >= {tile + step for tile in cases[0][1].steps[0].choice.tiles[1:] for step in (-1, 0, 1)}
+    first = cases[0][1].steps[0]
+    edges = sorted(first.schedule.edges(first.choice))[1:]
+    assert lengths >= {edge + step for edge in edges for step in (-1, 0, 1)}
     assert len({case.data for case, _ in cases}) == 6
     for case, _ in cases:
         assert decode(case.encode(), suite.op.signature) == case

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from opsmith.core import model
-from opsmith.core.model import Kernel, Schedule, Signature
+from opsmith.core.model import Kernel, Signature
 from opsmith_codegen import ir
 from opsmith_codegen.lower import Stage, safety
 from opsmith_codegen.lower.sweeps import deviation, sweeps
@@ -35,7 +35,7 @@ def render_stage(
     pieces = {s.name: own.piece if own else piece(s, symbols) for s in stage.statements}
     swept = dict(pieces)
     names = tuple(pieces)
-    schedules: dict[Schedule, tuple[Kernel, ...]] = {}
+    schedules: dict[str, tuple[Kernel, ...]] = {}
     context: dict[str, Any] = {"pieces": list(pieces.values()), "reduces": stage.reduces}
     contraction = None
     context["copies"] = [] if stage.serial else symbols.declare_copies()

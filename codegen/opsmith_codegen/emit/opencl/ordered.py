@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from opsmith.core.model import MERGES, Buffer, Kernel, Schedule, Sorting
+from opsmith.core.model import MERGES, Buffer, Kernel, Sorting
 from opsmith_codegen import ir
 from opsmith_codegen.lower.equations import solve
 from opsmith_codegen.lower.scatters import Buckets, position, size
@@ -21,7 +21,7 @@ from .symbols import Symbols
 
 @dataclass(frozen=True)
 class Rendering:
-    schedule: Schedule
+    schedule: str
     kernels: tuple[Kernel, ...]
     piece: Piece  # describes the stage's value
     context: dict[str, Any]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from opsmith.core import model
-from opsmith.core.model import Buffer, Kernel, Schedule
+from opsmith.core.model import Buffer, Kernel
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower import prologues
@@ -36,15 +36,13 @@ class ProductCode:
     sum: Piece
 
 
-def schedules(
-    product: Product, values: tuple[str, ...], symbols: Symbols
-) -> dict[Schedule, tuple[Kernel, ...]]:
+def schedules(product: Product, values: tuple[str, ...], symbols: Symbols) -> dict[str, tuple[Kernel, ...]]:
     kernels = (
         Kernel("repack", "repack", values),
         Kernel("multiply", "main", values),
         Kernel("finish", "finish", values),
     )
-    legal: list[Schedule] = ["contraction", "direct"]
+    legal: list[str] = ["contraction", "direct"]
     if all(
         operand.read.type == "float" and split.exact is not prologues.FALSE
         for operand, split in _splits(product, symbols)

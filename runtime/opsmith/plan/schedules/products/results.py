@@ -6,8 +6,8 @@ import math
 
 from opsmith.core.model import Buffer
 
-from ..grid import ceil_div, clip, define_accesses, power_of_two
-from ..nest import Nest, runs
+from ...grid import ceil_div, clip, define_accesses, power_of_two
+from ...nest import Nest, runs
 from .analysis import Product
 from .frame import Frame
 from .macros import vector_type

@@ -9,7 +9,7 @@ import numpy as np
 
 from opsmith.core.dtypes import Array
 
-from ..nest import Loop
+from ...nest import Loop
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from opsmith.core.dtypes import Array
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Affine, Buffer
 
-from ..nest import Layout, Loop, Nest, count
+from ...nest import Layout, Loop, Nest, count
 from .forms import Check, Form
 
 Variable = tuple[str, int]  # one axis of an index

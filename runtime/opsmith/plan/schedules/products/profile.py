@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ..nest import Nest, runs
+from ...nest import Nest, runs
 from .forms import even_run
 from .operands import Operands, Side, nearest
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 
-from ..policy import Choice
-from ..prelude import Prelude
+from ...policy import Choice
+from ...prelude import Prelude
 from .operands import Side
 
 _STORED = {"float16": "ushort", "bfloat16": "ushort", "float32": "float", "float64": "double"}

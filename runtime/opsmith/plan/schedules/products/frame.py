@@ -10,11 +10,11 @@ import numpy as np
 from opsmith.core import dtypes
 from opsmith.core.model import Buffer
 
-from .. import walking
-from ..grid import Grid, Limits, ceil_div, power_of_two
-from ..nest import Nest
-from ..policy import Choice
-from ..prelude import Prelude
+from ...grid import Grid, Limits, ceil_div, power_of_two
+from ...nest import Nest
+from ...policy import Choice
+from ...prelude import Prelude
+from ..common import HEADERS, VECTOR_HEADERS
 from . import copies
 from .analysis import Unsuitable
 from .forms import even_run
@@ -34,7 +34,7 @@ class Frame:
         self.product = product = operands.product
         self.roles = product.roles
         self.prelude = prelude = Prelude(nest, choice)
-        self.grid = Grid(prelude, (*walking.HEADERS, *walking.VECTOR_HEADERS, "products.h"), {})
+        self.grid = Grid(prelude, (*HEADERS, *VECTOR_HEADERS, "products.h"), {})
         self.grid.flops = product.flops
         partials = product.results * choice.parts * (choice.parts > 1)
         scratch = operands.copied_bytes + partials * nest.problem.acc.itemsize
@@ -68,13 +68,10 @@ class Frame:
     def size(self, name: str, value: int) -> None:
         self.prelude.macro(name, self.prelude.size(name.lower(), value))
 
-    def units(self) -> dict[str, int]:
+    def units(self, rows: int, cols: int, **inner: int) -> dict[str, int]:
         """The loops over tiles, innermost first. Tiles that are neighbours in memory run at the same time."""
-        product, (rows, cols) = self.product, self.choice.tile
-        units = {"panel": ceil_div(product.count("col"), cols)}
-        if self.choice.schedule == "direct":
-            units["down"] = self.choice.teams
-        units["phase"] = product.count("phase")
+        product = self.product
+        units = {"panel": ceil_div(product.count("col"), cols), **inner, "phase": product.count("phase")}
         outer = [("strip", ceil_div(product.count("row"), rows)), ("batch", product.count("batch"))]
         order = {loop.index: position for position, loop in enumerate(self.nest.loops)}
         last = [

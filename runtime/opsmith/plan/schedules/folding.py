@@ -1,12 +1,11 @@
-"""Which loops make up a walking kernel's flat `row` and `col`."""
+"""Which loops make up a kernel's flat `row` and `col`. The innermost cols may be folded into the rows."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from .grid import ceil_div
-from .nest import Loop, Nest, count
-from .policy import Choice
+from ..nest import Loop, Nest, count
+from ..policy import Choice
 
 # Reduced axes innermost in memory are treated as rows if they hold fewer elements than this, and do not
 # fill whole cache lines.
@@ -15,20 +14,12 @@ LINE_BYTES = 64
 
 
 def roles(nest: Nest, choice: Choice) -> dict[str, list[Loop]]:
-    if choice.schedule == "general" and not nest.stage.reduces:
-        return {"row": nest.cols, "col": []}
     inner = folded(nest, choice.fold) or []
     cols = nest.cols[: len(nest.cols) - len(inner)]
     if inner and (rest := nest.cols[len(cols)].length // inner[0].length) > 1:
         cols.append(replace(inner[0], length=rest, scale=inner[0].length))
     order = {(loop.index, loop.axis): position for position, loop in enumerate(nest.loops)}
     return {"row": sorted(nest.rows + inner, key=lambda loop: order[loop.index, loop.axis]), "col": cols}
-
-
-def vector_count(nest: Nest, choice: Choice) -> int:
-    """The vectors that it takes to span the role that they lie along."""
-    along = roles(nest, choice)["row" if choice.schedule == "column" else "col"]
-    return ceil_div(count(along) + choice.lead_in, choice.lanes)
 
 
 def folded(nest: Nest, fold: int) -> list[Loop] | None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 
-from ..grid import Limits, ceil_div
-from ..nest import Nest
+from ...grid import Limits, ceil_div
+from ...nest import Nest
 from .analysis import Unsuitable
 from .operands import Operands, in_place
 

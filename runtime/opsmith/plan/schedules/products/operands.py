@@ -10,8 +10,8 @@ from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
 
-from ..grid import ceil_div
-from ..nest import Layout, Loop, Nest, count
+from ...grid import ceil_div
+from ...nest import Layout, Loop, Nest, count
 from .analysis import Indexing, Product, Unsuitable, analyse
 from .forms import Check, Form, dense
 

@@ -7,9 +7,9 @@ import math
 from opsmith.core import dtypes
 from opsmith.core.model import Buffer
 
-from ..grid import Grid, Limits, ceil_div, power_of_two
-from ..nest import count
-from ..prelude import Prelude
+from ...grid import Grid, Limits, ceil_div, power_of_two
+from ...nest import count
+from ...prelude import Prelude
 from .forms import Form, even_run
 from .macros import define_for, run_macros, sum_of
 from .operands import Copy, Operands, Side, nearest

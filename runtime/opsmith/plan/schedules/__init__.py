@@ -1,0 +1,27 @@
+"""The ways to run a stage. `base.Schedule` says what each must answer."""
+
+from __future__ import annotations
+
+from opsmith.core.model import Stage
+
+from .base import Schedule
+from .general import General
+from .map import Map
+from .products.direct import Direct
+from .products.tensor import TensorCores
+from .products.tiles import Tiles
+from .row import Row
+from .scan import Scan
+from .scatter import Scatter
+from .sort import Sort
+from .sweep import Column, Split
+
+__all__ = ["SCHEDULES", "Schedule", "schedules_of"]
+
+_ALL = (Map, Row, Split, Column, Tiles, Direct, TensorCores, Scan, Sort, Scatter, General)
+SCHEDULES: dict[str, Schedule] = {kind.name: kind() for kind in _ALL}
+
+
+def schedules_of(*stages: Stage) -> list[Schedule]:
+    """Those that some of these stages have kernels for."""
+    return [SCHEDULES[name] for name in dict.fromkeys(name for stage in stages for name in stage.schedules)]

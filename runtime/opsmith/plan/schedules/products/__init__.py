@@ -1,0 +1,1 @@
+"""The schedules of a contraction: a sum of products that is a matrix product, perhaps an implicit one."""

@@ -1,0 +1,243 @@
+"""The `direct` schedule: each work-item multiplies a block in its registers, straight from memory.
+
+It is how a CPU runs every contraction, and a GPU those with a side too small to fill a tile.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ...grid import Grid, Limits, ceil_div, clip, power_of_two
+from ...nest import Nest
+from ...policy import Choice
+from . import estimates, options, results, sums
+from .analysis import Unsuitable
+from .base import ProductSchedule
+from .forms import even_run
+from .frame import Frame
+from .operands import Operands, in_place, nearest, with_batch_as_cols, with_right_copy
+from .profile import Profile, profile
+
+_UNROLLED_TERMS = 32
+_CACHE_BYTES = 512 << 10  # of the right operand, that stay near a CPU's core
+
+
+@dataclass(frozen=True)
+class OwnWeights(estimates.Weights):
+    right: float  # a load of the right operand
+    lane: float  # of a load of the left one
+    rolled: float  # a term of a loop that is not unrolled
+
+
+WEIGHTS = OwnWeights(
+    launch=4.06,
+    memory=0.378,
+    copy=0.932,
+    partial=0.0949,
+    product=8.06,
+    load=9.09,
+    check=2.97,
+    spread=202.0,
+    store=130.0,
+    scattered=1740.0,
+    waiting=0.0135,
+    start=0.447,
+    alone=1.62,
+    tail=6.45,
+    right=19.9,
+    lane=19.3,
+    rolled=203.0,
+)
+
+
+class Direct(ProductSchedule):
+    name = "direct"
+    moves = (("height", ""), ("height", "steps"), ("blocks", ""), ("team", ""), ("parts", ""))
+
+    def tiling(self, choice: Choice) -> estimates.Tiling:
+        return estimates.Tiling(*_tile(choice), each=choice.team)
+
+    def time(self, profile: Profile, choice: Choice, limits: Limits) -> float:
+        if choice.target == "cpu":
+            return estimates.on_cpu(profile, choice, self.tiling(choice), limits)
+        turn = _turn(profile, choice, WEIGHTS)
+        return estimates.on_gpu(profile, choice, self.tiling(choice), limits, WEIGHTS, *turn)
+
+    def timed_choices(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
+        operands = in_place(nest)
+        on_gpu = limits.target == "gpu"
+        base = replace(base, banked=operands.product.terms > sums.MAX_DEPTH)
+        if limits.smallest:
+            merged, arrange, parts = options.features_to_test(operands)
+            tiny = replace(base, height=2, team=1 + on_gpu, teams=1 + on_gpu, blocks=2 - on_gpu)
+            tested = replace(tiny, parts=parts, finishers=2, interleave=on_gpu and parts > 1 and arrange)
+            yield 0, replace(tested, batch_as_cols=True, lanes=2, arrange=True)
+            yield 1, replace(tested, merged=merged, arrange=arrange, lanes=1 + arrange, steps=2)
+            yield 2, tiny
+        elif not base.literal:
+            if on_gpu:
+                yield 1, replace(base, team=64, height=2)
+            else:
+                yield 0, replace(base, lanes=8, height=4, arrange=True)
+                yield 1, replace(base, height=4)
+        else:
+            for choice in (_on_gpu if on_gpu else _on_cpu)(nest, base, limits):
+                try:
+                    operands = operands_of(nest, choice)
+                except Unsuitable:
+                    continue
+                role = "col" if choice.batch_as_cols else "row"
+                whole = profile(nest, operands, choice.lanes, across=role)
+                interleave = on_gpu and _reads_along_terms(operands)
+                split = profile(nest, operands, 1, across="k") if interleave else whole
+                splits = self.timed_splits(split, replace(choice, interleave=interleave), limits)
+                unsplit = next(self.timed_splits(whole, choice, limits))
+                for time, found in (unsplit, *(entry for entry in splits if entry[1].parts > 1)):
+                    far = not on_gpu and operands.product.terms > sums.MAX_DEPTH // 2
+                    yield time, replace(found, banked=found.banked or far)
+
+    def grid(self, nest: Nest, choice: Choice, limits: Limits) -> Grid:
+        width, on_gpu = choice.lanes, choice.target == "gpu"
+        if width not in (1, 2, 4, 8, 16) or choice.height * choice.steps * choice.blocks > 512:
+            raise Unsuitable
+        operands = operands_of(nest, choice)
+        product, (left, right) = operands.product, operands.sides
+        run = _run_length(operands, choice)
+        if not sums.is_shallow(product.terms, replace(choice, depth=run)):
+            raise Unsuitable
+        vectors = [right, left] if choice.batch_as_cols else [right]
+        if any(operands.grain(side, "col", width, aligned=on_gpu) < width for side in vectors):
+            raise Unsuitable
+        if (choice.batch_as_cols and choice.steps > 1) or (not on_gpu and choice.group > 1):
+            raise Unsuitable
+
+        layout = Frame(nest, choice, limits, operands)
+        layout.define_side(left, width if choice.batch_as_cols else 1)
+        layout.define_side(right, width)
+        rows, cols = _tile(choice)
+        along_rows = results.lie_along_rows(nest, product) and choice.teams == 1
+        results.define(layout, rows, cols, along_rows=along_rows)
+        prelude = layout.prelude
+        prelude.define(
+            TILE_ROWS=rows, TILE_COLS=cols, BLOCKS=choice.blocks, CHECKS_MOVE=_checks_move(operands)
+        )
+        (layout.argument if layout.sums_batch and (run > 1 or not on_gpu) else layout.size)("RUN", run)
+        prelude.macro(
+            "EACH_TERM", "UNROLL" if on_gpu and choice.literal and run <= 8 and not layout.sums_batch else ""
+        )
+        known = choice.literal and choice.parts == 1 and not layout.sums_batch
+        prelude.macro(
+            "EACH_RUN", "UNROLL" if known and not product.tabled and product.terms <= _UNROLLED_TERMS else ""
+        )
+
+        units = layout.units(rows, cols, down=choice.teams)
+        order = list(units)
+        if choice.interleave:
+            order.insert(0, order.pop())
+        elif not on_gpu and product.terms * product.count("col") * nest.problem.acc.itemsize > _CACHE_BYTES:
+            order.insert(order.index("strip"), order.pop(0))
+        total = layout.number_units({name: units[name] for name in order})
+        if total >= 2**31 and not choice.wide:
+            raise Unsuitable
+        layout.argument("UNITS", total)
+        layout.grid.shapes["main"] = (ceil_div(total, choice.group), choice.group)
+        layout.grid.headers += ("direct.h",)
+        return layout.grid
+
+
+def _tile(choice: Choice) -> tuple[int, int]:
+    """The rows and cols of results in one unit of the grid."""
+    return choice.height * choice.teams * choice.blocks, choice.lanes * choice.steps
+
+
+def _turn(profile: Profile, choice: Choice, weights: OwnWeights) -> tuple[float, float]:
+    """The work and the latency of one turn of a work-group's loop."""
+    left = profile.sides[0]
+    work = choice.height * choice.steps * choice.lanes * weights.product
+    work += choice.height * (weights.load + weights.check * left.checks + weights.spread * left.spread)
+    work += choice.steps * weights.right
+    work += weights.rolled * (choice.parts > 1 or len(profile.terms) > 1)
+    work += weights.lane * choice.height * left.grain
+    return work * choice.group / 1e6, weights.waiting
+
+
+def operands_of(nest: Nest, choice: Choice) -> Operands:
+    operands = in_place(nest, merged=choice.merged)
+    if choice.batch_as_cols:
+        operands = with_batch_as_cols(operands)
+    if not choice.arrange:
+        return operands
+    panel = choice.lanes * choice.steps if choice.target == "cpu" else 0
+    return with_right_copy(nest, operands, nest.problem.acc, choice.lanes, panel)
+
+
+def _reads_along_terms(operands: Operands) -> bool:
+    return nearest(operands.right.offset, operands.product.roles["k"]) == 1
+
+
+def _vectors_along_batch(nest: Nest, base: Choice, most: int) -> Iterator[Choice]:
+    try:
+        operands = with_batch_as_cols(in_place(nest))
+    except Unsuitable:
+        return
+    aligned = base.target == "gpu"
+    if nearest(operands.left.offset, operands.product.roles["col"]) == 1:
+        lanes = operands.grain(operands.left, "col", most, aligned=aligned)
+        arrange = operands.grain(operands.right, "col", lanes, aligned=aligned) < lanes
+        yield replace(base, batch_as_cols=True, lanes=lanes, arrange=arrange)
+
+
+def _on_gpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
+    group = min(128, limits.widest_group)
+    itemsize = in_place(nest).left.dtype.itemsize
+    shapes = [replace(choice, team=group) for choice in _vectors_along_batch(nest, base, 16 // itemsize)]
+    for merged in options.merging(nest):
+        cols = in_place(nest, merged=merged).product.count("col")
+        if cols <= 8:
+            shapes.append(replace(base, merged=merged, steps=cols, teams=32, team=max(group // 32, 1)))
+            if cols % 4 == 0 and cols > 4:
+                shapes.append(replace(shapes[-1], lanes=4, steps=cols // 4, arrange=True))
+    for choice in shapes:
+        rows = in_place(nest, merged=choice.merged).product.count("row")
+        if rows <= 32:
+            choice = replace(choice, team=group, teams=1)
+        few = {ceil_div(rows, ceil_div(rows, 9))} if rows <= 32 else set()
+        for height in sorted({1, 2, 4, 8} | few):
+            if height <= rows and height * choice.lanes * choice.steps <= 72:
+                registers = height * (choice.lanes * choice.steps + 4) + 72
+                yield replace(choice, height=height, fill=options.most_resident(group, registers))
+
+
+def _on_cpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
+    widest = clip(limits.vector_bytes // nest.problem.acc.itemsize, 2, 16)
+    registers = 24 if limits.vector_bytes >= 64 else 12
+    yield from (replace(choice, height=4, blocks=8) for choice in _vectors_along_batch(nest, base, widest))
+    for merged in options.merging(nest):
+        product = in_place(nest, merged=merged).product
+        rows, cols = product.count("row"), product.count("col")
+        lanes = min(widest, power_of_two(cols))
+        for steps in range(1, min(registers // 6, ceil_div(cols, lanes)) + 1):
+            height = min(8 if steps * 8 <= registers else 6, rows)
+            blocks = clip(ceil_div(rows, height), 1, 48 // height)
+            choice = replace(base, merged=merged, lanes=lanes, steps=steps, height=height, blocks=blocks)
+            yield replace(choice, arrange=cols > 1)
+    yield replace(base, height=4)
+
+
+def _checks_move(operands: Operands) -> bool:
+    """Whether neighbouring terms can differ in the checks that they pass."""
+    innermost = operands.product.roles["k"][-1:]
+    return any(
+        check.form.step(loop) for side in operands.sides for check in side.checks for loop in innermost
+    )
+
+
+def _run_length(operands: Operands, choice: Choice) -> int:
+    """How many terms in a row move both operands by constant steps, and on a GPU share their checks."""
+    loops = operands.product.roles["k"]
+    if not loops or choice.interleave or (choice.target == "gpu" and _checks_move(operands)):
+        return 1
+    length = even_run(loops, [form for side in operands.sides for form in side.forms])
+    most = min(length, sums.MAX_DEPTH // 4, ceil_div(operands.product.terms, choice.parts**2))
+    return next(divisor for divisor in range(max(most, 1), 0, -1) if length % divisor == 0)

@@ -1,0 +1,17 @@
+"""How deep a contraction's sums may go."""
+
+from __future__ import annotations
+
+from ...grid import ceil_div
+from ...policy import Choice
+
+# The verifier grants a contraction this depth. A longer sum is banked in runs of at most half of it.
+MAX_DEPTH = 4096
+MAX_PARTS = MAX_DEPTH // 4
+
+
+def is_shallow(terms: int, choice: Choice) -> bool:
+    """Whether sums in the accumulation type stay within that depth."""
+    each = ceil_div(terms, choice.parts) + (choice.depth if choice.parts > 1 else 0)
+    depth = MAX_DEPTH // 2 + ceil_div(each, MAX_DEPTH // 4) if choice.banked else each
+    return min(depth + choice.parts - 1, terms) <= MAX_DEPTH

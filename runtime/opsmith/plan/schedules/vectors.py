@@ -1,0 +1,104 @@
+"""What the schedules share whose kernels loop over vectors, with the macros of `vectors.h`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..grid import UNIT_BYTES, Grid, Homes, Limits, ceil_div, define_accesses, is_power_of_two, lane_mode
+from ..nest import Loop, Nest, count, runs
+from ..policy import Choice
+from .base import Schedule
+from .common import fits
+from .folding import roles
+
+
+class Vectorised(Schedule):
+    def along_rows(self, choice: Choice) -> bool:
+        """Whether its vectors lie along the rows, and not along the cols."""
+        return False
+
+    def along(self, nest: Nest, choice: Choice) -> list[Loop]:
+        return roles(nest, choice)["row" if self.along_rows(choice) else "col"]
+
+    def vector_count(self, nest: Nest, choice: Choice) -> int:
+        """The vectors that it takes to span the loops that they lie along."""
+        return ceil_div(count(self.along(nest, choice)) + choice.lead_in, choice.lanes)
+
+    def pitch(self, choice: Choice) -> int:
+        """The cols from one vector of a work-item to its next."""
+        return choice.team * (1 if self.along_rows(choice) else choice.lanes)
+
+    def capacity(self, choice: Choice) -> int:
+        """The most cols that a team takes."""
+        return self.pitch(choice) * choice.steps * choice.blocks
+
+    def rows_of_group(self, choice: Choice) -> int:
+        return choice.teams * (choice.lanes if self.along_rows(choice) else 1)
+
+    def edges(self, choice: Choice) -> set[int]:
+        rows, pitch = self.rows_of_group(choice), self.pitch(choice)
+        return {choice.lanes, rows, rows * choice.turns, pitch, pitch * choice.steps, self.capacity(choice)}
+
+    def most_gpu_lanes(self, nest: Nest) -> int:
+        """Only bytes need 16 lanes to fill an access."""
+        return 16 if any(walk.itemsize == 1 for walk in nest.whole) else 8
+
+    def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
+        """Whether the device takes its work-groups, and its target has such vectors."""
+        if not (fits(nest, choice, limits) and is_power_of_two(choice.lanes)):
+            return False
+        if choice.peel and (self.along_rows(choice) or not can_peel(nest, choice.lanes)):
+            return False
+        if choice.target == "gpu":
+            return choice.lanes <= self.most_gpu_lanes(nest) and not choice.looped
+        return choice.lanes <= 64 and choice.group == 1
+
+    def with_gpu_lanes(self, nest: Nest, choice: Choice, lanes: int) -> Choice:
+        """Neighbouring work-items should read neighbouring addresses, so a vector never straddles a gap."""
+        stretches = runs(self.along(nest, choice), nest.lead.step)
+        if not stretches or stretches[0].step != 1:
+            lanes = 1
+        elif len(stretches) > 1:
+            lanes = min(lanes, stretches[0].length & -stretches[0].length)
+        return replace(choice, lanes=lanes, peel=not self.along_rows(choice) and can_peel(nest, lanes))
+
+    def define_vectors(self, result: Grid, homes: Homes, *, full_blocks: bool) -> None:
+        prelude = result.prelude
+        nest, choice = prelude.nest, prelude.choice
+        loops, along = roles(nest, choice), "row" if self.along_rows(choice) else "col"
+        define_accesses(prelude, loops, along, nest.lead if choice.peel else None, homes)
+        prelude.vectors()
+        ragged = choice.peel or not choice.literal or count(loops[along]) % choice.lanes != 0
+        prelude.define(ALONG_ROWS=along == "row", RAGGED=ragged and choice.lanes > 1)
+        prelude.define(SWEEPS=self.sweeps, FULL_BLOCKS=full_blocks)
+        shift = ["0"]
+        if choice.peel:
+            shift = [
+                prelude.argument("shift", nest.lead.base),
+                *prelude.terms("shift", {"row": nest.rows}, nest.lead.step),
+            ]
+        prelude.macro("SHIFT(row)", f"((index_t)({' + '.join(shift)}) % LANES)")
+
+
+def can_peel(nest: Nest, lanes: int) -> bool:
+    """Whether the lead's rows are contiguous, but do not all start at an aligned address."""
+    single = len(runs(nest.cols, nest.lead.step)) == 1
+    wide = lanes * nest.lead.itemsize >= UNIT_BYTES
+    return (
+        single
+        and wide
+        and not nest.crosses
+        and lane_mode(nest.lead, nest.cols, nest.rows, lanes) == "CONTIGUOUS"
+    )
+
+
+def narrowest(nest: Nest) -> int:
+    """The bytes of the smallest elements among the tensors that are read or written whole."""
+    return min(walk.itemsize for walk in nest.whole or [nest.lead])
+
+
+def toggled(choice: Choice) -> list[Choice]:
+    """The choice with each of its switches the other way, where that can be legal."""
+    names = [name for name in ("peel", "arrange") if getattr(choice, name)]
+    names.append("hold" if choice.target == "gpu" else "looped")
+    return [replace(choice, **{name: not getattr(choice, name)}) for name in names]  # type: ignore[arg-type]
