@@ -107,7 +107,7 @@ class Operator(Generated):
         """The plan that a call would use now: a forced one, else a tuned one, else the default."""
         rules, path = policy.current.get(), self.tuning_file()
         tuned = entries.tuned_plan(self, problem, device, path) if rules is policy.DEFAULT else None
-        return tuned if tuned and not tuned.emulates else self.plan(problem, device, rules)
+        return tuned or self.plan(problem, device, rules)
 
     def tuning_file(self) -> str:
         return store.location(self._package)

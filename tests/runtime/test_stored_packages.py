@@ -27,7 +27,6 @@ def test_reductions(package, schedule, target):
     assert_allclose(picked, x.var((1, 2))[::-1], rtol=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore:spread was generated in format 1")
 @pytest.mark.parametrize("schedule", ["contraction", "tensor", "direct"])
 def test_a_contraction(package, schedule):
     with forced(Policy(schedule, "gpu", smallest=True)):
@@ -44,11 +43,6 @@ def test_a_scan_a_scatter_and_their_gradient(version, target):
         running, totals = package.tally(x, keys, bins=2)
         dx = package.tally_grad(x, keys, drunning=x, dtotals=np.float32([10, 20]), bins=2)
     assert (running.tolist(), totals.tolist(), dx.tolist()) == ([1, 3, 7], [2, 5], [27, 16, 24])
-
-
-def test_a_contraction_of_the_first_format_advises_a_new_build():
-    with pytest.warns(RuntimeWarning, match="run `codegen build` again"):
-        assert import_package(FORMATS / "package-1").spread.definition.format == 1
 
 
 def test_a_newer_format_is_refused_with_advice():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from opsmith.core import model
+from opsmith.core import cache, model
 from opsmith_codegen.lower import Stage, lower, safety
 from opsmith_codegen.lower.batches import is_separable
 from opsmith_codegen.lower.fusions import fusions
@@ -67,7 +67,10 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
     lent = {name for shortcut in spared.values() for name in shortcut.copies}
     in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
     signature = replace(spec.signature, nests=loop_nests(spec), separable=is_separable(spec))
-    return model.Definition(model.FORMAT, signature, tuple(described), in_place, tuple(fused), spared), files
+    digest = cache.key(*(statement.text for statement in spec.statements))[:16]
+    return model.Definition(
+        model.FORMAT, signature, tuple(described), in_place, tuple(fused), spared, digest
+    ), files
 
 
 def package_files(names: Sequence[str]) -> dict[str, str]:

@@ -148,7 +148,7 @@ def _step(
         field_bytes = sum(field.dtype.itemsize for field in prelude.fields.values())
         if field_bytes + 8 * len(stage.buffers) <= ARGUMENT_BYTES:
             break
-    file = KernelFile.read(op.folder / stage.file(schedule.name))
+    file = KernelFile.read(op.running_folder / stage.file(schedule.name))
     headers = map(header, layout.headers)
     launches = []
     for kernel in stage.schedules[schedule.name]:

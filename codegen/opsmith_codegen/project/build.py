@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from opsmith.core.model import FORMAT
-from opsmith_codegen.autodiff.declarations import BANNER
 from opsmith_codegen.spec import Spec, SpecError, find_specs
 from opsmith_codegen.spec.diagnostics import Diagnostic, Mistake
 
-from .load import load_spec
+from .load import derived_from, load_spec
 from .writer import Manifest, Update, locked
 
 Track = Callable[[Sequence[Any], str], Iterable[Any]]  # goes through some work, and may show progress
@@ -113,7 +112,9 @@ def _compare(loaded: list[Spec], files: dict[str, str], out: Path, *, whole: boo
     before = Manifest.read(out)
     names = {spec.name for spec in loaded}
     keep = frozenset(() if whole else (name for name in before.operators - names if (out / name).is_dir()))
-    keep = frozenset(name for name in keep if not _is_derived(out, name, names))
+    keep = frozenset(
+        name for name in keep if derived_from(out / name) not in names
+    )  # it goes with its origin
     if keep and before.format != FORMAT:
         message = f"holds operators in format {before.format}, but this opsmith writes format {FORMAT}"
         raise SpecError(Diagnostic(out, 0, message, fix="build the whole folder of specs"))
@@ -123,14 +124,6 @@ def _compare(loaded: list[Spec], files: dict[str, str], out: Path, *, whole: boo
     if clashes := [spec for spec in loaded if spec.name.lower() in taken]:
         raise SpecError(*(_name_taken(spec, *taken[spec.name.lower()]) for spec in clashes))
     return Update(out, before, files | at_root, keep)
-
-
-def _is_derived(out: Path, operator: str, origins: set[str]) -> bool:
-    """Whether an operator of the package is the gradient of one of these, and so goes with its spec."""
-    origin, path = operator.removesuffix("_grad"), out / operator / "spec.yaml"
-    return (
-        origin in origins and path.is_file() and path.read_bytes().startswith(BANNER.format(origin).encode())
-    )
 
 
 def _name_taken(spec: Spec, name: str, owner: str) -> Diagnostic:

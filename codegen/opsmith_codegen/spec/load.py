@@ -57,10 +57,13 @@ def find_specs(path: Path) -> list[Path]:
     return files
 
 
-def read_spec(document: Document, origin: Declarations | None = None) -> Spec:
-    """The spec without its gradient. `origin` is of the spec that this one was derived from."""
+def read_spec(document: Document, origin: Declarations | None = None, name: str | None = None) -> Spec:
+    """The spec without its gradient.
+
+    `origin` is of the spec that this one was derived from, and `name` stands in for that of the file.
+    """
     with located(document):
-        model, declared = _declare(document)
+        model, declared = _declare(document, name)
         statements = check_compute(model.compute, declared, document)
         signature = declared.signature
         signature = replace(signature, examples=check_examples(model.examples, signature, document))

@@ -122,6 +122,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': '52ef0b250b5d6be7',
 }
 
 

@@ -141,6 +141,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'x'], ['dx', 'dy']],
+    'digest': '9b36010fcdedb2c1',
 }
 
 

@@ -217,6 +217,7 @@ DEFINITION: dict[str, Any] = {
         ['new_param', 'exp_avg_sq'],
         ['new_param', 'max_exp_avg_sq'],
     ],
+    'digest': 'a2cb6a616c3cdabc',
 }
 
 if TYPE_CHECKING:

@@ -212,6 +212,7 @@ DEFINITION: dict[str, Any] = {
         ['new_param', 'exp_avg_sq'],
         ['new_param', 'max_exp_avg_sq'],
     ],
+    'digest': '1e57b71e08a78ae8',
 }
 
 if TYPE_CHECKING:

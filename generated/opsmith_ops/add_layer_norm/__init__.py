@@ -220,6 +220,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x'], ['y', 'residual']],
+    'digest': '11db493e96996392',
 }
 
 if TYPE_CHECKING:

@@ -999,6 +999,7 @@ DEFINITION: dict[str, Any] = {
             'replaces': ['stage1', 'stage2'],
         },
     ],
+    'digest': '1295ef15182adf76',
 }
 
 if TYPE_CHECKING:

@@ -93,6 +93,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '2a2338cc95c60930',
 }
 
 

@@ -93,6 +93,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'a1630695aeb6dbae',
 }
 
 

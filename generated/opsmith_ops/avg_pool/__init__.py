@@ -123,6 +123,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '6bc5003918d46c05',
 }
 
 

@@ -151,6 +151,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '989e27f8fba5cff9',
 }
 
 

@@ -159,6 +159,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'dd63dd35317f5f1b',
 }
 
 

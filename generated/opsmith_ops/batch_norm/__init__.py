@@ -271,6 +271,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': '2e4d6c494c98586d',
 }
 
 if TYPE_CHECKING:

@@ -166,6 +166,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'dy'], ['dx', 'x']],
+    'digest': 'a1f53a5f78c89034',
 }
 
 if TYPE_CHECKING:

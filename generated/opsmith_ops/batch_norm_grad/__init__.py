@@ -382,6 +382,7 @@ DEFINITION: dict[str, Any] = {
     ],
     'in_place': [['dx', 'x'], ['dx', 'dy']],
     'shortcuts': {'dmean_sum': {'zero': 'dy'}},
+    'digest': '705aa7a6c10fa3b6',
 }
 
 if TYPE_CHECKING:

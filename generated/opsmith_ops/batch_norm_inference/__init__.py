@@ -107,6 +107,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': '522e5e620659b8a6',
 }
 
 

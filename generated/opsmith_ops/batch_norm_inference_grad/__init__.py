@@ -206,6 +206,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'dy']],
+    'digest': '5772b0adc42879d4',
 }
 
 if TYPE_CHECKING:

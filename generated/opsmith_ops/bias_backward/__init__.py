@@ -77,6 +77,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'e2b75af211b0b317',
 }
 
 

@@ -74,6 +74,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': '7bc4b98b69e5e92f',
 }
 
 

@@ -101,6 +101,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'dy']],
+    'digest': '002092c64c9fedb4',
 }
 
 if TYPE_CHECKING:

@@ -95,6 +95,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x'], ['y', 'other']],
+    'digest': '0d5cd377b6af071b',
 }
 
 

@@ -242,6 +242,7 @@ DEFINITION: dict[str, Any] = {
             'sums': 'dother',
         },
     ],
+    'digest': 'b43d7971a91edc30',
 }
 
 if TYPE_CHECKING:

@@ -110,6 +110,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
     ],
+    'digest': '16a30c83811ff254',
 }
 
 

@@ -201,6 +201,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
     ],
+    'digest': '825689cd040ee626',
 }
 
 if TYPE_CHECKING:

@@ -85,6 +85,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(C) + float(A)'],
         },
     ],
+    'digest': '90c8135c9c5958c4',
 }
 
 

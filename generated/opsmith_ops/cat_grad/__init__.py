@@ -142,6 +142,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(B) + float(A)'],
         },
     ],
+    'digest': '7fb7899ea63ac0b5',
 }
 
 if TYPE_CHECKING:

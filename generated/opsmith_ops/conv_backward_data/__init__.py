@@ -246,6 +246,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'f692315914cc195d',
 }
 
 

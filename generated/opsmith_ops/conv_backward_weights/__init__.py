@@ -158,6 +158,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '89edcbde76034ed3',
 }
 
 

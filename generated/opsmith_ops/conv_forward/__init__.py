@@ -179,6 +179,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'bd13802244979aeb',
 }
 
 

@@ -506,6 +506,7 @@ DEFINITION: dict[str, Any] = {
         'dw': {'unread': {'dy_part': 'dy_part'}},
         'dbias': {'unread': {'dy_part': 'dy_part'}},
     },
+    'digest': 'bdd3d69c1f536961',
 }
 
 if TYPE_CHECKING:

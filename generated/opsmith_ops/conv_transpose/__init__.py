@@ -191,6 +191,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '8256b52ca3c3549c',
 }
 
 

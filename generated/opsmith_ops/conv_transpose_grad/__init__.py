@@ -322,6 +322,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '6f1d88980af82d85',
 }
 
 if TYPE_CHECKING:

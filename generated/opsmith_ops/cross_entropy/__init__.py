@@ -347,6 +347,7 @@ DEFINITION: dict[str, Any] = {
             'checks': 'data',
         },
     ],
+    'digest': 'bc0cf552615ba8c8',
 }
 
 if TYPE_CHECKING:

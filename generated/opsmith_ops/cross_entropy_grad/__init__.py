@@ -420,6 +420,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'x']],
+    'digest': '79f0cdee79ac9c19',
 }
 
 

@@ -78,6 +78,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
     ],
+    'digest': '167d91d2c6102719',
 }
 
 

@@ -81,6 +81,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
     ],
+    'digest': 'bf845c46c6ac2523',
 }
 
 

@@ -93,6 +93,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x'], ['y', 'scale'], ['y', 'zero_point']],
+    'digest': '5c052ab1375bfd97',
 }
 
 

@@ -146,6 +146,7 @@ DEFINITION: dict[str, Any] = {
             'sums': 'dscale',
         },
     ],
+    'digest': '4fec1e759c4ac26b',
 }
 
 

@@ -77,6 +77,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x'], ['y', 'mask']],
+    'digest': '3cb45d8703d125e0',
 }
 
 

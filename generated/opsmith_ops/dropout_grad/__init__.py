@@ -84,6 +84,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'mask'], ['dx', 'dy']],
+    'digest': '52fa028c3ef2cb13',
 }
 
 

@@ -79,6 +79,7 @@ DEFINITION: dict[str, Any] = {
             'checks': 'data',
         },
     ],
+    'digest': 'c487f7156e43f84a',
 }
 
 

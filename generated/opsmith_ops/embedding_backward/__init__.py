@@ -181,6 +181,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'shortcuts': {'dweight': {'unread': {'count': 'not scale_grad_by_freq'}}},
+    'digest': '799e49fb28e6e8dd',
 }
 
 

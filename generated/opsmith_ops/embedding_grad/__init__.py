@@ -126,6 +126,7 @@ DEFINITION: dict[str, Any] = {
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
     ],
+    'digest': '0fadfcdeee40a33c',
 }
 
 

@@ -80,6 +80,7 @@ DEFINITION: dict[str, Any] = {
             'checks': 'sizes',
         },
     ],
+    'digest': '4f2bfde0e50f1837',
 }
 
 

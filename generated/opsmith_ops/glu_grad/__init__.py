@@ -99,6 +99,7 @@ DEFINITION: dict[str, Any] = {
             'checks': 'sizes',
         },
     ],
+    'digest': '1a0673a42fc1ca86',
 }
 
 

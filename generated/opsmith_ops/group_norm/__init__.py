@@ -210,6 +210,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': '04c059bcfce82133',
 }
 
 if TYPE_CHECKING:

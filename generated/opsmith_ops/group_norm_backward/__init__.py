@@ -444,6 +444,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'dy'], ['dx', 'x']],
+    'digest': 'affd7c757498640e',
 }
 
 if TYPE_CHECKING:

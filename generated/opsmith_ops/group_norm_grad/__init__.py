@@ -465,6 +465,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'a3e9903d193ed906',
 }
 
 if TYPE_CHECKING:

@@ -177,6 +177,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': 'd826b9d8542c375c',
 }
 
 if TYPE_CHECKING:

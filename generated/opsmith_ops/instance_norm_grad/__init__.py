@@ -375,6 +375,7 @@ DEFINITION: dict[str, Any] = {
     ],
     'in_place': [['dx', 'x'], ['dx', 'dy']],
     'shortcuts': {'dmean_sum': {'zero': 'dy'}, 'dbias': {'unread': {'dmean_sum': 'dmean_sum'}}},
+    'digest': '09f4ccf63cea7aa1',
 }
 
 if TYPE_CHECKING:

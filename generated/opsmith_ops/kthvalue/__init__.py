@@ -210,6 +210,7 @@ DEFINITION: dict[str, Any] = {
             'checks': 'data',
         },
     ],
+    'digest': 'c5f36c227c35c47e',
 }
 
 if TYPE_CHECKING:

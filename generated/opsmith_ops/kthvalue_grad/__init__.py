@@ -254,6 +254,7 @@ DEFINITION: dict[str, Any] = {
             'sorting': {'tokens': ['U'], 'targets': ['A']},
         },
     ],
+    'digest': '08a5982b6248be24',
 }
 
 

@@ -195,6 +195,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': '7d886b5e2adbf2b5',
 }
 
 if TYPE_CHECKING:

@@ -478,6 +478,7 @@ DEFINITION: dict[str, Any] = {
             'replaces': ['stage1', 'stage2'],
         },
     ],
+    'digest': 'd5b63e08521498b5',
 }
 
 if TYPE_CHECKING:

@@ -827,6 +827,7 @@ DEFINITION: dict[str, Any] = {
             'replaces': ['stage1', 'stage2'],
         },
     ],
+    'digest': '5fc5710d8980cd27',
 }
 
 if TYPE_CHECKING:

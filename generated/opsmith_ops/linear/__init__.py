@@ -117,6 +117,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
     ],
+    'digest': '0e3591529d26e9db',
 }
 
 

@@ -240,6 +240,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '4512d3dacfad769c',
 }
 
 if TYPE_CHECKING:

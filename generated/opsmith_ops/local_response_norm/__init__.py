@@ -93,6 +93,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(C) + float(R) + float(abs(R // 2))'],
         },
     ],
+    'digest': '03fdcd85b3b7e73c',
 }
 
 

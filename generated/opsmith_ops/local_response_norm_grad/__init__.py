@@ -210,6 +210,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(C) + (float(R) + float(abs(R // 2)))'],
         },
     ],
+    'digest': '0b409c4cc2667bd3',
 }
 
 

@@ -161,6 +161,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': 'd05c47d9ffb1bc2a',
 }
 
 

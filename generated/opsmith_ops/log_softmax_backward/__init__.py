@@ -118,6 +118,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'dy'], ['dx', 'y']],
+    'digest': 'd41063539ab7b9b9',
 }
 
 

@@ -195,6 +195,7 @@ DEFINITION: dict[str, Any] = {
     ],
     'in_place': [['dx', 'x'], ['dx', 'dy']],
     'shortcuts': {'dlog_total_sum': {'zero': 'dy'}},
+    'digest': '958da97d526913da',
 }
 
 

@@ -116,6 +116,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'f3e5121bce63d9d1',
 }
 
 if TYPE_CHECKING:

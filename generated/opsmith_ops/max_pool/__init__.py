@@ -157,6 +157,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '921c2dc3dd08016d',
 }
 
 if TYPE_CHECKING:

@@ -149,6 +149,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'c8662c0aada0c510',
 }
 
 

@@ -202,6 +202,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'shortcuts': {'dx': {'unread': {'best': 'dy'}}},
+    'digest': '9f49c462478c74cd',
 }
 
 

@@ -94,6 +94,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [{'name': 'float_A', 'kind': 'float', 'text': 'float(A)'}],
         },
     ],
+    'digest': '082191d3646b3a33',
 }
 
 

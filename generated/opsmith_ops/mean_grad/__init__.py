@@ -125,6 +125,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'shortcuts': {'dy_once': {'zero': 'dy'}, 'dx': {'unread': {'dy_once': 'dy_once'}}},
+    'digest': '0bf61c8509e76cc5',
 }
 
 

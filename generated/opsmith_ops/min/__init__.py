@@ -116,6 +116,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'b18262f6d6d3907c',
 }
 
 if TYPE_CHECKING:

@@ -172,6 +172,7 @@ DEFINITION: dict[str, Any] = {
         'dvalues_once': {'zero': 'dvalues'},
         'dx': {'unread': {'values_once_at': 'dvalues_once', 'dvalues_once': 'dvalues_once'}},
     },
+    'digest': 'c67760fb71b703ab',
 }
 
 

@@ -266,6 +266,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['loss', 'target']],
+    'digest': '549aa6d554e2c967',
 }
 
 if TYPE_CHECKING:

@@ -253,6 +253,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'x']],
+    'digest': '36e5b929f1045de5',
 }
 
 

@@ -84,6 +84,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': 'ae52d9245123417a',
 }
 
 

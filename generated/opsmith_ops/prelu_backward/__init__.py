@@ -130,6 +130,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'dy'], ['dx', 'x']],
+    'digest': 'd3b438a5ef06e6f2',
 }
 
 if TYPE_CHECKING:

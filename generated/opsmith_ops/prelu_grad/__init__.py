@@ -125,6 +125,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'x'], ['dx', 'dy']],
+    'digest': '58780cad1c21a39a',
 }
 
 if TYPE_CHECKING:

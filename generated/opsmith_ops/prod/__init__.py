@@ -87,6 +87,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '5c5553b6876f4e47',
 }
 
 

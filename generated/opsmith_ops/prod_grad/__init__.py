@@ -201,6 +201,7 @@ DEFINITION: dict[str, Any] = {
     ],
     'in_place': [['dx', 'x']],
     'shortcuts': {'dy_once': {'zero': 'dy'}, 'dx': {'unread': {'dy_once': 'dy_once'}}},
+    'digest': 'b31fe87392097895',
 }
 
 

@@ -98,6 +98,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x'], ['y', 'scale'], ['y', 'zero_point']],
+    'digest': 'ef96a431e258aca5',
 }
 
 

@@ -144,6 +144,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': '3d9880e32b744516',
 }
 
 if TYPE_CHECKING:

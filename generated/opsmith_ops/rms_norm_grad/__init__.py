@@ -595,6 +595,7 @@ DEFINITION: dict[str, Any] = {
             'replaces': ['stage1', 'stage2'],
         },
     ],
+    'digest': 'd68234b49a48f380',
 }
 
 if TYPE_CHECKING:

@@ -110,6 +110,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'dadfb04de7775128',
 }
 
 

@@ -119,6 +119,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'ed51f57e624e82e1',
 }
 
 

@@ -339,6 +339,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
     ],
+    'digest': '15c975f858b8ac7f',
 }
 
 

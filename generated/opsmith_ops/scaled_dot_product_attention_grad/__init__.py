@@ -846,6 +846,7 @@ DEFINITION: dict[str, Any] = {
             'sums': 'dattn_bias',
         },
     ],
+    'digest': '2790972af9036f93',
 }
 
 if TYPE_CHECKING:

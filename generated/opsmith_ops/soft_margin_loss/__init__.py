@@ -113,6 +113,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['loss', 'x'], ['loss', 'target']],
+    'digest': '341ca002af9781ad',
 }
 
 if TYPE_CHECKING:

@@ -84,6 +84,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'x'], ['dx', 'target'], ['dx', 'dloss']],
+    'digest': 'aa55d780908e031a',
 }
 
 

@@ -125,6 +125,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['y', 'x']],
+    'digest': '673033f9a9d8b7c8',
 }
 
 

@@ -118,6 +118,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'dy'], ['dx', 'y']],
+    'digest': '7e35029c781b42d0',
 }
 
 

@@ -194,6 +194,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'x'], ['dx', 'dy']],
+    'digest': '6f84eff1a379753a',
 }
 
 

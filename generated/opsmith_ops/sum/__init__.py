@@ -94,6 +94,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'ded09bfb5fe56480',
 }
 
 

@@ -131,6 +131,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'shortcuts': {'dy_once': {'zero': 'dy'}, 'dx': {'unread': {'dy_once': 'dy_once'}}},
+    'digest': '1657795bf65d261e',
 }
 
 

@@ -117,6 +117,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': 'dd91b94909110b64',
 }
 
 

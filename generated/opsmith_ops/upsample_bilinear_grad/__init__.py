@@ -221,6 +221,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '18a9fc68ae305178',
 }
 
 

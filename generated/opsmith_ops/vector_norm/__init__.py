@@ -211,6 +211,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'digest': '13896428257fe07f',
 }
 
 

@@ -350,6 +350,7 @@ DEFINITION: dict[str, Any] = {
             'unread': {'y_min_at': 'dy_min', 'dy_min': 'dy_min', 'y_max_at': 'dy_max', 'dy_max': 'dy_max'},
         },
     },
+    'digest': '6c565d9491fe3c3b',
 }
 
 

@@ -8,9 +8,8 @@ Expressions are text in the spec's own syntax, evaluated by `expressions.evaluat
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -386,6 +385,7 @@ class Definition:
     in_place: tuple[tuple[str, str], ...] = ()  # (output, input) that may be the very same view
     fusions: tuple[Stage, ...] = ()  # alternatives with fewer passes over memory, best first
     shortcuts: Mapping[str, Shortcut] = field(default_factory=dict)  # in the order of the values
+    digest: str = ""  # of the spec's statements, so that its tuning entries outlast other changes
 
     @cached_property
     def values(self) -> dict[str, Value]:
@@ -422,19 +422,4 @@ def check_format(data: Mapping[str, Any]) -> None:
 
 
 def load(data: Mapping[str, Any]) -> Definition:
-    definition = _adapter().validate_python(data)
-    return _from_format_1(definition) if definition.format == 1 else definition
-
-
-def _from_format_1(definition: Definition) -> Definition:
-    """Its contraction kernels rest on macros that are gone. The general ones give the same results."""
-    stages = []
-    for stage in definition.stages:
-        kept = dict(stage.schedules)
-        kept.pop("contraction", None)
-        stages.append(replace(stage, schedules=kept))
-    if any(stage.contraction for stage in stages):
-        name = definition.signature.name
-        message = f"{name} was generated in format 1, so its contractions are slow: run `codegen build` again"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return replace(definition, stages=tuple(stages))
+    return _adapter().validate_python(data)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from opsmith.core.problem import Problem
 from opsmith.plan import Plan, Policy, make_plan, policy
 
 from .memo import loose_params
+from .migration import regenerated
 
 
 class Generated:
@@ -22,9 +24,16 @@ class Generated:
 
     def __init__(self, definition: Mapping[str, Any], file: str) -> None:
         model.check_format(definition)
-        self._data = definition
         self.name: str = definition["signature"]["name"]
         self.folder = Path(os.path.abspath(file)).parent
+        self._module = type(self).__module__
+        self._package_name = self._module.rpartition(".")[0]
+        self.running_folder = self.folder  # holds the kernels and the reference that run
+        if definition["format"] < model.FORMAT:
+            self._module = regenerated(self.folder, self._package_name, definition["format"])
+            module = sys.modules[self._module]
+            definition, self.running_folder = module.DEFINITION, module.operator.folder
+        self._data = definition
 
     @cached_property
     def definition(self) -> model.Definition:
@@ -36,21 +45,20 @@ class Generated:
 
     @cached_property
     def reference_function(self) -> Callable[..., Any]:
-        function: Callable[..., Any] = importlib.import_module(".reference", type(self).__module__).reference
+        function: Callable[..., Any] = importlib.import_module(".reference", self._module).reference
         return function
 
     @cached_property
     def reference_source(self) -> str:
-        return (self.folder / "reference.py").read_text("utf-8")
+        return (self.running_folder / "reference.py").read_text("utf-8")
 
     @cached_property
     def loose_params(self) -> frozenset[str]:
         return loose_params(self.definition)
 
     def plan(self, problem: Problem, device: Device, policy: Policy = policy.DEFAULT) -> Plan:
-        return make_plan(self.definition, self.folder, problem, device, policy)
+        return make_plan(self.definition, self.running_folder, problem, device, policy)
 
     def sibling(self, name: str, package: str | None = None) -> Any:
         """Another operator, by default of this one's package. Raises `ImportError` if there is none."""
-        package = package or type(self).__module__.rpartition(".")[0]
-        return importlib.import_module(f"{package}.{name}").operator
+        return importlib.import_module(f"{package or self._package_name}.{name}").operator

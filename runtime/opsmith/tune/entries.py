@@ -10,7 +10,7 @@ from dataclasses import fields
 from typing import Any
 
 from opsmith.backend.base import Device
-from opsmith.core import cache, environment
+from opsmith.core import environment
 from opsmith.core.environment import Stamp
 from opsmith.core.errors import ArgumentError
 from opsmith.core.problem import Problem, View
@@ -20,6 +20,11 @@ from opsmith.plan import Choice, Plan, Policy
 from . import store
 from .store import Entry, Key
 
+# No choice has a larger number in it.
+MOST_SETTING = 1 << 14
+
+_SPEC = "spec "  # before the digest of a spec's statements
+_KINDS = {field.name: "str" if field.type == "Target" else field.type for field in fields(Choice)}
 _ALIGNMENT = 64  # in elements; no plan looks further than this
 
 
@@ -39,7 +44,7 @@ def entry_of(op: Generated, plan: Plan, seconds: float, default_seconds: float) 
         "operator": op.name,
         "device": plan.device.identity,
         "problem": problem_text(op, plan.problem),
-        "source": _digest(plan, stages),
+        "source": _SPEC + op.definition.digest,
         "stages": stages,
         "microseconds": round(seconds * 1e6, 1),
         "default_microseconds": round(default_seconds * 1e6, 1),
@@ -47,18 +52,58 @@ def entry_of(op: Generated, plan: Plan, seconds: float, default_seconds: float) 
 
 
 def tuned_plan(op: Generated, problem: Problem, device: Device, path: str) -> Plan | None:
-    """The plan that a tuning file holds for a problem, if it still gives the programs that were timed."""
+    """The plan that a tuning file holds for a problem. An entry that cannot be used is reported once."""
     stamp = environment.stamp(path)
     entries = _entries(path, stamp) if stamp else None
     entry = entries and entries.get((op.name, device.identity, problem_text(op, problem)))
     if not entry:
         return None
     try:
-        choices = tuple((each["stage"], Choice(**each["choice"])) for each in entry["stages"])
-        plan = op.plan(problem, device, Policy(choices=choices))
-    except (TypeError, ValueError, LookupError, ArithmeticError):
-        return None  # Another version wrote these choices, or a hand did.
-    return plan if _digest(plan, entry["stages"]) == entry["source"] else None
+        return _plan_of(entry, op, problem, device)
+    except _Unusable as cause:
+        _report(f"{path}: the entry for {op.name} {entry['problem']} is not used: {cause}.")
+        return None
+
+
+class _Unusable(Exception):
+    pass
+
+
+def _plan_of(entry: Entry, op: Generated, problem: Problem, device: Device) -> Plan:
+    # An entry without the mark names the programs that were timed. Any legal choice is right, so it serves.
+    if entry["source"].startswith(_SPEC) and entry["source"] != _SPEC + op.definition.digest:
+        raise _Unusable("the statements of the spec have changed")
+    try:
+        choices = tuple((each["stage"], _choice(each["choice"])) for each in entry["stages"])
+    except (TypeError, KeyError, AttributeError):
+        raise _Unusable('its "stages" are not choices that this opsmith knows') from None
+    if any(choice.target != ("cpu" if device.is_cpu else "gpu") for _, choice in choices):
+        raise _Unusable("its tiles are for another kind of device")
+    plan = op.plan(problem, device, Policy(choices=choices))
+    if plan.choices != choices:
+        raise _Unusable("its tiles are not legal for this call")
+    if plan.emulates:
+        raise _Unusable("it needs tensor cores, and those of the device do not work")
+    return plan
+
+
+def _choice(settings: Mapping[str, Any]) -> Choice:
+    for name, value in settings.items():
+        kind = _KINDS[name]
+        if type(value).__name__ != kind or (kind == "int" and not _least(name) <= value <= MOST_SETTING):
+            raise _Unusable(f'it has the impossible setting "{name}": {json.dumps(value)[:40]}')
+    return Choice(**settings)
+
+
+def _least(name: str) -> int:
+    return 0 if name in ("stowed", "finishers") else 1
+
+
+@functools.cache
+def _report(message: str) -> None:
+    warnings.warn(
+        f"{message} Calls take the default plan until it is tuned again.", RuntimeWarning, stacklevel=1
+    )
 
 
 @functools.lru_cache(8)
@@ -83,7 +128,3 @@ def _view_text(view: View) -> str:
 def _settings(choice: Choice) -> dict[str, Any]:
     values = ((field, getattr(choice, field.name)) for field in fields(choice))
     return {field.name: value for field, value in values if value != field.default}
-
-
-def _digest(plan: Plan, stages: list[Any]) -> str:
-    return cache.key(json.dumps(stages, sort_keys=True), *(step.source for step in plan.steps))[:32]

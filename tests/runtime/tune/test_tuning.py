@@ -50,7 +50,7 @@ def general_wins(monkeypatch):
         return 1e-3 if plan.steps[0].choice.schedule == "general" else 2e-3
 
     monkeypatch.setattr(Stopwatch, "time", time)
-    monkeypatch.setattr(search, "neighbours", lambda choice: ())
+    monkeypatch.setattr(search.Search, "_around", lambda self, centre: iter(()))
     monkeypatch.setattr(search.Search, "_policies", lambda self: [Policy(schedule="general")])
 
 
@@ -104,20 +104,44 @@ def test_the_variable_moves_the_file(op, general_wins, schedule_of, tmp_path, mo
 
 
 @pytest.mark.parametrize(
-    "change",
+    ("old", "new", "cause"),
     [
-        lambda op: edit(op.folder / "stage1_general.cl", "3.25", "3.250"),
-        lambda op: edit(tuning_file(op), '"device": "', '"device": "another '),
-        lambda op: edit(tuning_file(op), '"schedule"', '"unheard_of": 1, "schedule"'),
-        lambda op: edit(tuning_file(op), '"schedule"', '"team": 0, "schedule"'),
-        lambda op: edit(tuning_file(op), '"stages": [', '"stages": [7, '),
+        ('"schedule"', '"unheard_of": 1, "schedule"', "not choices"),
+        ('"stages": [', '"stages": [7, ', "not choices"),
+        ('"schedule"', '"team": 0, "schedule"', 'impossible setting "team": 0'),
+        ('"schedule"', '"steps": 1000000000, "schedule"', 'impossible setting "steps"'),
+        ('"schedule"', '"steps": "2", "schedule"', 'impossible setting "steps"'),
+        ('"schedule"', '"fold": 2, "schedule"', "not legal"),
+        ('"general"', '"row"', "not legal"),
+        ('"stage1"', '"stage2"', "not legal"),
+        ('"target": "', '"target": "t', "another kind of device"),
+        ('"source": "spec ', '"source": "spec 0', "the spec have changed"),
     ],
-    ids=["kernel", "driver", "unknown field", "impossible value", "no stage"],
 )
-def test_a_stale_entry_is_ignored(op, general_wins, schedule_of, change):
+def test_an_entry_that_cannot_be_used_is_reported_once(op, general_wins, schedule_of, old, new, cause):
     op.tune(X, budget=600)
-    change(op)
+    edit(tuning_file(op), old, new)
+    with pytest.warns(RuntimeWarning, match=f"tuning.json: the entry for op .*{cause}") as caught:
+        assert schedule_of(op, X) == schedule_of(op, to_device(X)) == "map"
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_entry_of_another_device_is_passed_over_in_silence(op, general_wins, schedule_of):
+    op.tune(X, budget=600)
+    edit(tuning_file(op), '"device": "', '"device": "another ')
     assert schedule_of(op, X) == "map"
+
+
+def test_an_entry_outlasts_all_but_a_change_to_the_statements(op, general_wins, schedule_of, tmp_path):
+    op.tune(X, budget=600)
+    edit(op.folder / "stage1_general.cl", "// The general", "// A remark.\n// The general")
+    assert schedule_of(op, X) == "general"
+    build_package(SPEC + "    doc: Scales x.\n", tmp_path)
+    assert schedule_of(import_package(tmp_path / "ops").op, X) == "general"
+    build_package(SPEC.replace("by * 3.25", "3.25 * by"), tmp_path)
+    with pytest.warns(RuntimeWarning, match="the spec have changed"):
+        assert schedule_of(import_package(tmp_path / "ops").op, X) == "map"
 
 
 def test_a_build_keeps_the_file_and_its_winners(op, general_wins, schedule_of, tmp_path):
