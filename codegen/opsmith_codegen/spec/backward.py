@@ -41,7 +41,7 @@ def link(model: BackwardModel, own: Signature, declared: Declarations, package: 
     for name in linker.mapping:
         with mistakes.gather():
             _known(name, [*own.tensors, *own.param_names], (*_KEY, name), f"a tensor or param of {own.name}")
-    for name, text in model.pinned.items():
+    for name, text in model.fixed.items():
         with mistakes.gather():
             key = (*_KEY, "with", name)
             _known(name, forward.param_names, key, f"a param of {forward.name}")

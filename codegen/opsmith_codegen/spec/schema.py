@@ -1,4 +1,7 @@
-"""The keys of a spec, as frozen pydantic models. Rules that span several keys are in `declarations`."""
+"""The keys of a spec, as frozen pydantic models. Rules that span several keys are in `declarations`.
+
+Editors show the models' docstrings and descriptions, through `json_schema`.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +19,7 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationError,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
@@ -102,24 +106,39 @@ def _compute(text: Any) -> Compute:
         raise _invalid(mistake.message, mistake.word, mistake.fix, mistake.offset) from None
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
+
+
+def or_empty(value: Any) -> Any:
+    return value or {}
 
 
 def _broadcast(value: Any) -> bool | tuple[str, ...]:
     if isinstance(value, bool):
         return value
-    if not all(isinstance(text, str) for text in _listed(value)):
+    if not all(isinstance(text, str) for text in listed(value)):
         raise _invalid("`broadcast` is true, or names dims", fix="write `true`, `B` or `[B, H]`")
-    return tuple(dim.removesuffix("...") for text in _listed(value) for dim in text.split()) or False
+    return tuple(dim.removesuffix("...") for text in listed(value) for dim in text.split()) or False
 
 
-Name = Annotated[str, AfterValidator(_name)]
-DimName = Annotated[str, AfterValidator(lambda name: _name(name, dim=True))]
-Shape = Annotated[str, BeforeValidator(_shape)]
-Expression = Annotated[str, BeforeValidator(_expression)]
-Expressions = Annotated[tuple[Expression, ...], BeforeValidator(_listed)]
-Number = Annotated[int | float, PlainValidator(_number)]
+def _matching(pattern: str) -> WithJsonSchema:
+    """For editors only. A build has its own check of the name, with a better message."""
+    return WithJsonSchema({"type": "string", "pattern": pattern, "maxLength": limits.NAME_LENGTH})
+
+
+Mention = Annotated[str, _matching(r"^[^A-Z0-9\s]\S*$")]  # a name that is looked up later
+Name = Annotated[Mention, AfterValidator(_name)]
+DimName = Annotated[str, _matching(r"^[^a-z0-9_\s]\S*$"), AfterValidator(lambda name: _name(name, dim=True))]
+String = Annotated[str, WithJsonSchema({"type": "string"})]  # a plain `str` may be written as a number
+Shape = Annotated[String, BeforeValidator(_shape)]
+Expression = Annotated[str, BeforeValidator(_expression, json_schema_input_type=str | bool)]
+Number = Annotated[int | float, PlainValidator(_number, json_schema_input_type=float)]
+Broadcast = Annotated[
+    bool | tuple[str, ...], PlainValidator(_broadcast, json_schema_input_type=bool | String | list[DimName])
+]
+Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
+Values = Annotated[Any, Field(json_schema_extra={"type": ["array", "number", "boolean", "string"]})]
 
 _FEW = Field(max_length=limits.DECLARATIONS)
 
@@ -154,15 +173,24 @@ class _Model(BaseModel):
 
 
 class ParamModel(_Model):
+    """A param. A bare value is its type."""
+
     short = "type"
 
-    type: Literal["float", "int", "bool", "axis", "ints", "choice"]
-    default: Expression | None = None
-    min: Number | None = None
-    max: Number | None = None
-    of: Annotated[tuple[str, ...], BeforeValidator(_listed)] | None = None
-    per: DimName | None = None
-    doc: str = ""
+    type: Literal["float", "int", "bool", "axis", "ints", "choice"] = Field(
+        description="`axis` is an axis of an input, `ints` has an integer for each axis of a group, and "
+        "`choice` is one of some strings."
+    )
+    default: Expression | None = Field(
+        None, description="An expression of earlier params. That of a float may use dims too."
+    )
+    min: Number | None = Field(None, description="The least value that a call may pass.")
+    max: Number | None = Field(None, description="The greatest value that a call may pass.")
+    of: Annotated[tuple[str, ...], BeforeValidator(listed)] | None = Field(
+        None, description="For an `axis`, its input. For a `choice`, the list of options."
+    )
+    per: DimName | None = Field(None, description="For `ints`, the group whose axes each get an integer.")
+    doc: str = Field("", description="A line for the docstring.")
 
     @field_validator("type", mode="before")
     @classmethod
@@ -174,48 +202,102 @@ class ParamModel(_Model):
 
 
 class DimModel(_Model):
+    """A dim. A bare value is its size."""
+
     short = "size"
 
-    rank: Expression | None = None
-    size: Expression | None = None
-    min: int = Field(default=0, ge=0, lt=2**62, strict=True)
+    rank: Expression | None = Field(
+        default=None,
+        description="A group's number of axes: a number, a range such as `1..3`, a param, or another group. "
+        "Default: `0..6`.",
+        examples=["1..3"],
+    )
+    size: Expression | None = Field(
+        default=None, description="Its length: an integer expression of params and dims."
+    )
+    min: int = Field(default=0, ge=0, lt=2**62, strict=True, description="Its least length. Default: 0.")
 
 
 class TensorModel(_Model):
     short = "shape"
 
-    shape: Shape
-    dtype: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] = ("float",)
-    outside: Expression | None = None
-    doc: str = ""
+    shape: Shape = Field(
+        description="Dims with spaces between: `N` is an axis, `S...` a group of axes, `(G K)` an axis of "
+        'two factors, and `C?` one that may be absent. `""` is a scalar.',
+        examples=["N C", "N C S...", "N (G K) S...", ""],
+    )
+    dtype: Annotated[tuple[str, ...], BeforeValidator(listed), Field(min_length=1)] = Field(
+        ("float",),
+        description="`float` (the default) is any float type, `acc` the accumulation type, and `int` int32 "
+        "or int64. A list allows each of its integer types. An output may be `like INPUT`.",
+    )
+    outside: Expression | None = Field(
+        None, description="What a read out of range gives. Without it, such a read is an error."
+    )
+    doc: str = Field("", description="A line for the docstring.")
 
 
 class OutputModel(TensorModel):
-    sum_to: str | None = None
+    """An output. A bare value is its shape."""
+
+    sum_to: Mention | None = Field(
+        None,
+        description="A broadcast input of the same declared shape. The output is summed to the shape that "
+        "this input has in the call.",
+    )
 
 
 class InputModel(TensorModel):
-    broadcast: Annotated[bool | tuple[str, ...], PlainValidator(_broadcast)] = False
-    default: Expression | None = None
-    values: Expressions = ()
+    """An input. A bare value is its shape."""
+
+    broadcast: Broadcast = Field(
+        False,
+        description="`true` lets the input broadcast by NumPy's rules. A dim, or a list, allows that only "
+        "there.",
+    )
+    default: Expression | None = Field(
+        None, description="Makes the input optional. Left out, it reads as this constant."
+    )
+    values: Annotated[tuple[Expression, ...], BeforeValidator(listed)] = Field(
+        (),
+        description="What verification draws from: a range such as `0..C`, without its upper end, or a list "
+        "of ranges and single values. Required for integers of more than 8 bits.",
+        examples=["0..C"],
+    )
 
 
 class RequirementModel(_Model):
     short = "that"
 
-    that: Expression
-    message: str | None = Field(None, alias="else")
+    that: Expression = Field(description="A condition on params and dims, such as `K <= C`.")
+    message: str | None = Field(None, alias="else", description="The message for a call that breaks it.")
 
 
 class AffineModel(_Model):
-    scale: Name | None = None
-    shift: Name | None = None
+    scale: Name | None = Field(default=None, description="An input that reads as 1 when it is left out.")
+    shift: Name | None = Field(default=None, description="An input that reads as 0 when it is left out.")
+
+
+_GIVEN = Field(description="A number or nested lists, which may hold `nan`, `inf`, `true` and `false`.")
+_EXPECTED = Field(description="A float with three or more decimals counts as rounded. Any other is exact.")
+_PARAM = Field(description="The value of this param.")
+_OWN = Field(description="What this tensor or param is in the forward operator's terms, or null for nothing.")
+_LAID_OUT = Field(
+    description="The tensors that may have axis 1 innermost (`channels_last`), or their last two axes "
+    "swapped (`transposed`)."
+)
 
 
 class ExampleModel(_Model):
-    inputs: dict[str, Any] = {}
-    params: dict[str, Any] = {}
-    outputs: dict[str, Any] = Field(min_length=1)
+    inputs: dict[Mention, Annotated[Values, _GIVEN]] = Field(
+        {}, description="The call's inputs. Optional ones may be left out."
+    )
+    params: dict[Mention, Annotated[Any, _PARAM]] = Field(
+        {}, description="The call's params. Those with defaults may be left out."
+    )
+    outputs: dict[Mention, Annotated[Values, _EXPECTED]] = Field(
+        min_length=1, description="The expected values of one or more outputs."
+    )
 
 
 class BackwardModel(_Model):
@@ -224,27 +306,64 @@ class BackwardModel(_Model):
     model_config = ConfigDict(extra="allow")
     short = "operator"
 
-    operator: str
-    pinned: dict[Name, Expression] = Field({}, alias="with")
-    __pydantic_extra__: dict[str, Expression | None]
+    operator: String = Field(description="The forward operator.")
+    fixed: dict[Name, Annotated[Expression, _PARAM]] = Field(
+        {}, alias="with", description="Values for the forward operator's params."
+    )
+    __pydantic_extra__: dict[str, Annotated[Expression | None, _OWN]]
 
 
 class SpecModel(_Model):
-    name: str | None = None
-    doc: str = ""
-    params: Annotated[dict[Name, ParamModel], _FEW] = {}
-    dims: Annotated[dict[DimName, DimModel], _FEW] = {}
-    inputs: Annotated[dict[Name, InputModel], _FEW, BeforeValidator(lambda value: value or {})]
-    outputs: Annotated[dict[Name, OutputModel], _FEW] = Field(min_length=1)
-    require: Annotated[tuple[RequirementModel, ...], _FEW, BeforeValidator(_listed)] = ()
-    affine: AffineModel = AffineModel()
-    layouts: dict[
-        Literal["channels_last", "transposed"], Annotated[tuple[Name, ...], BeforeValidator(_listed)]
-    ] = {}
-    gradient: Annotated[tuple[Name, ...], _FEW, BeforeValidator(_listed)] = Field((), min_length=1)
-    backward_of: BackwardModel | None = None
-    compute: Annotated[Compute, PlainValidator(_compute)]
-    examples: Annotated[tuple[ExampleModel, ...], _FEW, BeforeValidator(_listed)] = ()
+    """One operator, from which `codegen build` makes kernels, a reference and a suite."""
+
+    name: Annotated[str, _matching("^[A-Za-z][A-Za-z0-9_]*$")] | None = Field(
+        None,
+        description="The operator's name: ASCII letters, digits and underscores. Default: the file's stem.",
+    )
+    doc: str = Field("", description="What the operator does. This becomes its docstring.")
+    params: Annotated[dict[Name, ParamModel], _FEW] = Field(
+        {}, description="Arguments that are not tensors, each a type or a mapping. Callers pass them by name."
+    )
+    dims: Annotated[dict[DimName, DimModel], _FEW] = Field(
+        {},
+        description="What shapes alone do not say: a group's number of axes, or a size that follows from "
+        "others.",
+    )
+    inputs: Annotated[dict[Name, InputModel], _FEW, BeforeValidator(or_empty)] = Field(
+        description="The tensors that a call takes, in order, each a shape such as `N C S...` or a mapping."
+    )
+    outputs: Annotated[dict[Name, OutputModel], _FEW] = Field(
+        min_length=1,
+        description="The tensors that a call returns, each a shape or a mapping. `compute` assigns them all.",
+    )
+    require: Annotated[tuple[RequirementModel, ...], _FEW, BeforeValidator(listed)] = Field(
+        (), description="Conditions on params and dims. A call that breaks one is refused."
+    )
+    affine: AffineModel = Field(
+        AffineModel(), description="Makes a scale and a shift optional. Suites verify each combination."
+    )
+    layouts: dict[Literal["channels_last", "transposed"], Annotated[Names, _LAID_OUT]] = Field(
+        {},
+        description="Memory orders that matter, each with its tensors. Suites cover them, and outputs follow "
+        "inputs.",
+    )
+    gradient: Annotated[tuple[Name, ...], _FEW, BeforeValidator(listed)] = Field(
+        (),
+        min_length=1,
+        description="The inputs to differentiate. The build then also makes the operator `<name>_grad`.",
+    )
+    backward_of: BackwardModel | None = Field(
+        None, description="The operator whose derivative this one computes. The suite holds it to that."
+    )
+    compute: Annotated[Compute, PlainValidator(_compute, json_schema_input_type=String)] = Field(
+        description="The mathematics, after `compute: |`. Each statement, in Python's syntax, assigns an "
+        "output or a temporary for all values of its indices."
+    )
+    examples: Annotated[tuple[ExampleModel, ...], _FEW, BeforeValidator(listed)] = Field(
+        (),
+        description="Calls whose results you found some other way. The suite holds kernels and reference to "
+        "them.",
+    )
 
 
 def validate(data: Any) -> SpecModel:

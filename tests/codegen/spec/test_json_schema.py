@@ -1,17 +1,19 @@
-"""`codegen schema` against the jsonschema library, the models that builds use, and real specs."""
+"""`codegen schema` against the jsonschema library and real specs."""
 
 import json
 import textwrap
+from typing import Literal
 
 import jsonschema
 import pytest
+from pydantic import Field
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from building import SPECS
 from opsmith_codegen.cli import app
 from opsmith_codegen.project.load import load_spec
-from opsmith_codegen.spec import find_specs
+from opsmith_codegen.spec import find_specs, json_schema, tensors
 from opsmith_codegen.spec import schema as models
 
 SHORT_FORMS = """
@@ -53,7 +55,9 @@ def complaints(schema, text):
 
 
 def test_it_is_a_schema_with_a_description_on_every_key(schema):
+    assert jsonschema.validators.validator_for(schema) is jsonschema.Draft7Validator
     jsonschema.Draft7Validator.check_schema(schema)
+    assert "$ref" not in json.dumps(schema)  # Draft 7 ignores the description beside one.
 
     def entries(node):
         inner = [*node.get("properties", {}).values(), node.get("additionalProperties")]
@@ -65,26 +69,22 @@ def test_it_is_a_schema_with_a_description_on_every_key(schema):
     assert len(found) > 50 and all(entry["description"].endswith(".") for entry in found)
 
 
-@pytest.mark.parametrize(
-    ("key", "model"),
-    [
-        (None, models.SpecModel),
-        ("params", models.ParamModel),
-        ("dims", models.DimModel),
-        ("inputs", models.InputModel),
-        ("outputs", models.OutputModel),
-        ("require", models.RequirementModel),
-        ("affine", models.AffineModel),
-        ("backward_of", models.BackwardModel),
-        ("examples", models.ExampleModel),
-    ],
-)
-def test_it_has_the_keys_that_a_build_takes(schema, key, model):
-    node = schema["properties"][key] if key else schema
-    node = node if "properties" in node else node["additionalProperties"]
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
-    assert node["properties"].keys() == fields.keys()
-    assert set(node.get("required", ())) == {name for name, field in fields.items() if field.is_required()}
+def test_a_key_added_to_a_model_is_in_it(monkeypatch):
+    class Extended(models.SpecModel):
+        speed: Literal["fast", "exact"] | None = Field(None, description="A new key.")
+
+    monkeypatch.setattr(json_schema, "SpecModel", Extended)
+    schema = json_schema.json_schema()
+    assert schema["properties"]["speed"]["description"] == "A new key."
+    found = {value: complaints(schema, f"{SHORT_FORMS}    speed: {value}") for value in ("fast", "", "slow")}
+    assert found == {"fast": [], "": [], "slow": ["'slow' is not one of ['fast', 'exact']"]}
+
+
+def test_a_new_dtype_is_in_it(schema, monkeypatch):
+    text = SHORT_FORMS.replace("[int8, uint8]", "[int8, int3]").replace("like x", "int3")
+    assert len(complaints(schema, text)) == 2
+    monkeypatch.setattr(tensors, "WIDTHS", (*tensors.WIDTHS, "int3"))
+    assert complaints(json_schema.json_schema(), text) == []
 
 
 def test_it_accepts_every_shipped_and_derived_spec(schema):
@@ -112,7 +112,11 @@ def test_it_accepts_the_short_forms(schema, tmp_path):
         ("params: {gain", "param: {gain", "param"),
         ("gain: float", "gain: flaot", "flaot"),
         ("like x", "float32", "float32"),
+        ("[int8, uint8]", "like x", "like x"),
         ("D: M}", "d: M}", "d"),
+        ("gain: float", "Gain: float", "Gain"),
+        ("transposed: x", "transposed: [X]", "X"),
+        ("{shape: M D, sum_to", "{sum_to", "shape"),
         ("compute:", "computes:", "compute"),
     ],
 )
