@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from opsmith.core.locks import locked
 from opsmith.core.model import FORMAT
 from opsmith_codegen.spec import Spec, SpecError, find_specs
 from opsmith_codegen.spec.diagnostics import Diagnostic, Mistake
 
 from .load import derived_from, load_spec
-from .writer import Manifest, Update, locked
+from .writer import Manifest, Update
 
 Track = Callable[[Sequence[Any], str], Iterable[Any]]  # goes through some work, and may show progress
 

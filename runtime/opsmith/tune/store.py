@@ -7,12 +7,12 @@ import json
 import os
 import secrets
 import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from opsmith.core.errors import ArgumentError
+from opsmith.core.locks import locked
 
 FORMAT = 1
 FILE_NAME = "tuning.json"
@@ -98,8 +98,7 @@ def _writing(path: str) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(target):
+        with locked(target.parent):
             yield target, draft
     except OSError as error:
         raise ArgumentError(
@@ -109,24 +108,3 @@ def _writing(path: str) -> Iterator[tuple[Path, Path]]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
-
-
-@contextlib.contextmanager
-def _locked(target: Path) -> Iterator[None]:
-    """Locks what outlasts the file's replacement. The system frees the lock of a process that dies."""
-    if sys.platform == "win32":
-        import msvcrt
-
-        with target.with_name(f".{target.name}.lock").open("ab") as file:
-            msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
-            yield
-    else:
-        import fcntl
-
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            with contextlib.suppress(OSError):  # Some network file systems have no locks.
-                fcntl.flock(folder, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(folder)

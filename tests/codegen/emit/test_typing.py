@@ -61,7 +61,7 @@ def test_only_the_operators_in_use_are_imported():
     code = "from opsmith_ops import group_norm; import sys; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert [name for name in modules if name.startswith("opsmith_ops.")] == ["opsmith_ops.group_norm"]
-    assert "pyopencl" not in modules
+    assert not {"filelock", "pyopencl"} & set(modules)
 
 
 def test_a_name_is_its_operator_however_it_was_imported(tmp_path):

@@ -260,3 +260,33 @@ def test_builds_that_race_leave_one_whole_package():
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(build, [Path("specs")] * 4, [OUT] * 4))
     assert codegen_build("specs", "--check").exit_code == 0
+
+
+# Builds one spec. Either it pauses just before it writes, or it says when it asks for the lock.
+ONE_BUILD = """
+import sys
+from pathlib import Path
+from opsmith_codegen.project.build import Update, build
+
+if sys.argv[2] == "pause":
+    Update.apply = lambda update, apply=Update.apply: (input("about to write\\n"), apply(update))
+else:
+    sys.addaudithook(lambda event, _: event == "fcntl.flock" and print("waiting", flush=True))
+build(Path(sys.argv[1]), Path("generated"))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="watches for flock")
+def test_a_build_waits_for_another_process_and_keeps_its_operator():
+    write_spec("square", "x[n] ** 2")
+    write_spec("triple", "3 * x[n]")
+    builds = []
+    for arguments in (["specs/square.yaml", "pause"], ["specs/triple.yaml", "go"]):
+        command = [sys.executable, "-c", ONE_BUILD, *arguments]
+        builds.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        builds[-1].stdout.readline()
+    for process in builds:
+        process.communicate(b"\n", timeout=120)
+        assert process.returncode == 0
+    assert results() == {"double": 20, "negate": -10, "square": 100, "triple": 30}
+    assert codegen_build("specs", "--check").exit_code == 0

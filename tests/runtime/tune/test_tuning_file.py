@@ -116,4 +116,4 @@ def test_concurrent_writers_lose_nothing(path):
         writer.stdin.flush()
     for writer in writers:
         writer.communicate(timeout=120)
-    assert len(store.read(str(path))) == 1 + 3 * 20
+    assert len(store.read(str(path))) == 1 + 3 * 20 and os.listdir(path.parent) == [path.name]
