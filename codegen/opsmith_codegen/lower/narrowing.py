@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from opsmith.core.dtypes import SATURATING, accepted
+from opsmith.core.dtypes import narrow_bits
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Signature, Tensor
+from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
 # Their names in `functions.h`.
@@ -21,7 +21,7 @@ FROM_SHORT, TO_SHORT = "float_of_int32", "truncate_to_int32"
 
 def narrowed(statements: Sequence[ir.Statement], signature: Signature) -> list[ir.Statement]:
     """The statements, which must have been inlined, with narrow conversions."""
-    byte_inputs = {tensor.name: tensor for tensor in signature.inputs if _holds_bytes(tensor)}
+    narrow_inputs = {tensor.name: tensor for tensor in signature.inputs if narrow_bits(tensor)}
 
     @cache
     def magnitude(node: ir.Expr) -> float:
@@ -29,9 +29,10 @@ def narrowed(statements: Sequence[ir.Statement], signature: Signature) -> list[i
         match node:
             case ir.Const(value=value):
                 return abs(int(value))
-            case ir.Read(tensor=name, outside=outside) if name in byte_inputs:
-                absent = evaluate(byte_inputs[name].default or "0", {})
-                return max(255, abs(int(absent)), magnitude(outside) if outside else 0)
+            case ir.Read(tensor=name, outside=outside) if name in narrow_inputs:
+                largest: int = 2 ** narrow_bits(narrow_inputs[name]) - 1
+                absent = evaluate(narrow_inputs[name].default or "0", {})
+                return max(largest, abs(int(absent)), magnitude(outside) if outside else 0)
             case ir.Inlined(value=value):
                 return magnitude(value)
             case ir.Apply(op="+" | "-" | "neg" | "abs" | "min" | "max", args=args):
@@ -51,11 +52,11 @@ def narrowed(statements: Sequence[ir.Statement], signature: Signature) -> list[i
     read = {name for statement in statements for name in statement.reads}
     result = []
     for statement in statements:
-        value = ir.rewrite(statement.value, convert) if byte_inputs else statement.value
+        value = ir.rewrite(statement.value, convert) if narrow_inputs else statement.value
         # Where the value is only stored, and saturates then, it may as well saturate earlier.
         if (
             statement.output
-            and _holds_bytes(signature.tensors[statement.output])
+            and narrow_bits(signature.tensors[statement.output])
             and statement.name not in read
         ):
             match value:
@@ -63,7 +64,3 @@ def narrowed(statements: Sequence[ir.Statement], signature: Signature) -> list[i
                     value = replace(value, op=TO_SHORT)
         result.append(replace(statement, value=value))
     return result
-
-
-def _holds_bytes(tensor: Tensor) -> bool:
-    return set(accepted(tensor)) <= set(SATURATING)

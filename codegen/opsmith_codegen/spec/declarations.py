@@ -15,7 +15,7 @@ from .diagnostics import Key, Mistake, Mistakes, suggest
 from .dims import check_solvable, declare_dims, rank_classes, twins
 from .schema import InputModel, OutputModel, ParamModel, SpecModel, TensorModel
 from .syntax import parse_expression
-from .tensors import BYTE_VALUES, typed_tensor, with_broadcast, with_sum
+from .tensors import every_value, typed_tensor, with_broadcast, with_sum
 from .typecheck import Checker, Namespace, Readable, Scope, convert
 
 _PARAM_TYPES: dict[str, ir.Type] = {"float": "float", "bool": "bool", "choice": "choice"}
@@ -221,8 +221,8 @@ class Declarations:
         if len(defaults) > 1:
             message = f"`affine` makes `{name}` read as {self.affine[name]} when absent"
             raise Mistake(message, (*key, "default"), fix="remove `default`")
-        is_bytes = tensor.widths and set(tensor.widths) <= {"int8", "uint8"}
-        if tensor.kind == "int" and not (model.values or is_bytes):
+        ranges = model.values or every_value(tensor)
+        if tensor.kind == "int" and not ranges:
             raise Mistake(
                 f"int input `{name}` needs `values`",
                 key,
@@ -230,7 +230,7 @@ class Declarations:
                 fix="add a range, such as `values: 0..N`",
             )
         values = []
-        for position, text in enumerate(model.values or ([BYTE_VALUES] if is_bytes else [])):
+        for position, text in enumerate(ranges):
             type: ir.Type = "float" if tensor.kind == "float" else "int"
             ends = [
                 unparse(self._expression(end, (*key, "values", position), type))

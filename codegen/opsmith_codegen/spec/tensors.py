@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from opsmith.core.dtypes import NAMED, narrow_bits
 from opsmith.core.model import Tensor
 
 from .diagnostics import Key, Mistake, suggest
 from .schema import InputModel, SpecModel, TensorModel
 
 KINDS = ("float", "acc", "int", "bool")
-WIDTHS = ("int8", "uint8", "int32", "int64")
-# What verification draws from where a spec does not say. Each call narrows it to its own dtype.
-BYTE_VALUES = "-128..256"
+WIDTHS = tuple(NAMED)
 
 
 def typed_tensor(key: Key, name: str, model: TensorModel, spec: SpecModel) -> Tensor:
@@ -31,12 +30,19 @@ def typed_tensor(key: Key, name: str, model: TensorModel, spec: SpecModel) -> Te
             message = f"a list of dtypes holds integer types of a certain width, not `{word}`"
             raise Mistake(message, (*key, "dtype"), word=word, fix=f"list some of {', '.join(WIDTHS)}")
         if word not in WIDTHS:
+            usual = [*KINDS, *(name for name, element in NAMED.items() if not element.general)]
             fix = (
-                "write float, acc, int, bool, int8, uint8 or, for an output, `like INPUT`; "
+                f"write {', '.join(usual)} or, for an output, `like INPUT`; "
                 "each call chooses the width of a float"
             )
             raise Mistake(f"`{word}` is not a dtype of a spec", (*key, "dtype"), word=word, fix=fix)
-    return Tensor(name, shape, "int", like, widths=tuple(dict.fromkeys(words)))
+    return Tensor(name, shape, NAMED[words[0]].kind, like, widths=tuple(dict.fromkeys(words)))
+
+
+def every_value(tensor: Tensor) -> list[str]:
+    """The `values` of narrow integers, where a spec gives none. Each call cuts them to its own dtype."""
+    bits = narrow_bits(tensor)
+    return [f"{-(2 ** (bits - 1))}..{2**bits}"] if bits else []
 
 
 def with_broadcast(key: Key, tensor: Tensor, model: InputModel) -> Tensor:

@@ -1,7 +1,8 @@
-"""The element types that tensors can have."""
+"""The table of the element types that tensors can have. A new dtype is one more record in `_TABLE`."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import ml_dtypes
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from .model import Tensor
+    from .model import Kind, Tensor
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -24,40 +25,69 @@ INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
 BOOL: DType = np.dtype(np.bool_)
 
-FLOATS = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
-# A value outside the range of one of these is stored as the nearer end.
-SATURATING = (INT8, UINT8)
 
-# What each `dtype` of a spec accepts, as an input or as `out`.
-ACCEPTED: dict[str, tuple[DType, ...]] = {
-    "float": FLOATS,
-    "acc": FLOATS,
-    "int": (INT32, INT64),
-    "bool": (BOOL,),
-}
+@dataclass(frozen=True)
+class Element:
+    """How kernels keep the elements of one dtype."""
 
-# The token that picks a type's load and store functions in `opencl/memory.h`.
-TOKENS = {
-    FLOAT16: "f16",
-    BFLOAT16: "bf16",
-    FLOAT32: "f32",
-    FLOAT64: "f64",
-    INT8: "i8",
-    UINT8: "u8",
-    INT32: "i32",
-    INT64: "i64",
-    BOOL: "b8",
+    dtype: DType
+    token: str  # the stem of its names in OpenCL C
+    kind: Kind
+    storage: str  # the C type of its bits
+    general: bool = True  # whether a spec that names only its kind takes it
+    named: bool = False  # whether a spec may name it
+    saturates: bool = False  # whether a value outside its range is stored as the nearer end
+
+    @property
+    def narrow(self) -> bool:
+        """Whether it is an integer whose every value is moderate, and fits in 32 bits with room to spare."""
+        return self.kind == "int" and self.saturates and self.dtype.itemsize < 4
+
+
+def _saturating(dtype: DType) -> Element:
+    """An integer that a spec takes only by name."""
+    storage = {1: "uchar", 2: "ushort", 4: "uint"}[dtype.itemsize]
+    token = f"{dtype.kind}{8 * dtype.itemsize}"
+    return Element(dtype, token, "int", storage, general=False, named=True, saturates=True)
+
+
+_TABLE = (
+    Element(FLOAT16, "f16", "float", "ushort"),
+    Element(BFLOAT16, "bf16", "float", "ushort"),
+    Element(FLOAT32, "f32", "float", "float"),
+    Element(FLOAT64, "f64", "float", "double"),
+    _saturating(INT8),
+    _saturating(UINT8),
+    Element(INT32, "i32", "int", "int", named=True),
+    Element(INT64, "i64", "int", "long", named=True),
+    Element(BOOL, "b8", "bool", "uchar"),
+)
+ELEMENTS = {element.dtype: element for element in _TABLE}
+TOKENS = {element.dtype: element.token for element in _TABLE}
+NAMED = {element.dtype.name: element for element in _TABLE if element.named}
+SATURATING = tuple(element.dtype for element in _TABLE if element.saturates)
+
+_GENERAL = {
+    kind: tuple(element.dtype for element in _TABLE if element.general and element.kind == kind)
+    for kind in ("float", "int", "bool")
 }
+FLOATS = _GENERAL["float"]
 
 
 def accepted(tensor: Tensor) -> tuple[DType, ...]:
     """What a tensor of a spec may be, as an input or as `out`."""
-    return tuple(map(np.dtype, tensor.widths)) or ACCEPTED[tensor.dtype]
+    return tuple(NAMED[name].dtype for name in tensor.widths) or _GENERAL[tensor.kind]
+
+
+def narrow_bits(tensor: Tensor) -> int:
+    """The most bits that its elements may have, if they are always narrow integers, and else 0."""
+    options = [ELEMENTS[dtype] for dtype in accepted(tensor)]
+    return max(8 * each.dtype.itemsize for each in options) if all(each.narrow for each in options) else 0
 
 
 def usual(tensor: Tensor, acc: DType) -> DType:
     """The dtype of a tensor where no other decides it."""
-    return np.dtype(tensor.widths[0]) if tensor.widths else computed(tensor.kind, acc)
+    return accepted(tensor)[0] if tensor.widths else computed(tensor.kind, acc)
 
 
 def saturated(values: Array, dtype: DType) -> Array:

@@ -103,7 +103,7 @@ class Tally:
 
 
 def _dtypes(plan: Plan) -> set[str]:
-    """The float type of a case, or that of its first tensor if it has none, and each type of bytes in it."""
+    """The float type of a case, or that of its first tensor if it has none, and each that saturates."""
     signature, views = plan.problem.signature, plan.problem.views
     floats = {view.dtype.name for name, view in views.items() if signature.tensors[name].dtype == "float"}
     main = {MIXED} if len(floats) > 1 else floats or {next(iter(views.values())).dtype.name}

@@ -11,11 +11,9 @@ from ...policy import Choice
 from ...prelude import Prelude
 from .operands import Side
 
-_STORED = {"float16": "ushort", "bfloat16": "ushort", "float32": "float", "float64": "double"}
-
 
 def vector_type(dtype: DType, lanes: int) -> str:
-    return _STORED[dtype.name] + (str(lanes) if lanes > 1 else "")
+    return dtypes.ELEMENTS[dtype].storage + (str(lanes) if lanes > 1 else "")
 
 
 def sum_of(terms: Sequence[str]) -> str:
