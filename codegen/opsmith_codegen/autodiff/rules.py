@@ -2,41 +2,39 @@
 
 from __future__ import annotations
 
-import math
+import ast
 from collections.abc import Callable, Collection, Iterator
 
+from opsmith.core.functions import FUNCTIONS
 from opsmith_codegen import ir
+from opsmith_codegen.ir.formulas import Formulas, is_number
 
 from .algebra import ONE, ZERO, choose, compare, over, plus, times
 
 # These give floats that are constant between their jumps.
-STEPS = ("floor", "ceil", "round", "sign", "//")
+STEPS = ("//", *(name for name, function in FUNCTIONS.items() if not function.derivative))
 
 
 def _call(op: str, *args: ir.Expr) -> ir.Expr:
     return ir.apply(op, *args)
 
 
-def _square(x: ir.Expr) -> ir.Expr:
-    return _call("**", x, ir.const(2.0))
+class Shares(Formulas):
+    """Reads a table's derivative, and tidies its products."""
+
+    def value(self, node: ast.expr) -> ir.Expr:
+        match node:
+            case ast.BinOp(op=ast.Mult()):
+                return times(*map(self.value, _factors(node)))
+            case ast.BinOp(top, ast.Div(), bottom) if not is_number(node):
+                return over(self.value(top), self.value(bottom))
+        return super().value(node)
 
 
-# From the gradient of the result, the operand and the result, to the gradient of the operand.
-_FUNCTIONS: dict[str, Callable[[ir.Expr, ir.Expr, ir.Expr], ir.Expr]] = {
-    "neg": lambda g, x, y: times(-1, g),
-    "abs": lambda g, x, y: choose(compare("==", x, ZERO), ZERO, times(g, _call("sign", x))),
-    "sqrt": lambda g, x, y: over(times(0.5, g), y),
-    "rsqrt": lambda g, x, y: over(times(-0.5, g, y), x),
-    "exp": lambda g, x, y: times(g, y),
-    "expm1": lambda g, x, y: times(g, _call("exp", x)),
-    "log": lambda g, x, y: over(g, x),
-    "log1p": lambda g, x, y: over(g, _call("+", ONE, x)),
-    "sin": lambda g, x, y: times(g, _call("cos", x)),
-    "cos": lambda g, x, y: times(-1, g, _call("sin", x)),
-    "tanh": lambda g, x, y: times(g, _call("-", ONE, _square(y))),
-    "sigmoid": lambda g, x, y: times(g, y, _call("-", ONE, y)),
-    "erf": lambda g, x, y: times(2 / math.sqrt(math.pi), g, _call("exp", _call("neg", _square(x)))),
-}
+def _factors(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+        return [*_factors(node.left), node.right]
+    return [node]
 
 
 def operands(node: ir.Expr) -> tuple[ir.Expr, ...]:
@@ -96,8 +94,11 @@ class Pullback:
 
 def _shares(node: ir.Apply, g: ir.Expr) -> tuple[ir.Expr, ...]:
     """The gradient of each operand."""
-    if node.op in _FUNCTIONS:
-        return (_FUNCTIONS[node.op](g, node.args[0], node),)
+    if function := FUNCTIONS.get(node.op):
+        shares = Shares({"g": g, "y": node, **dict(zip(function.arguments, node.args))})
+        return tuple(map(shares.read, function.derivative))
+    if node.op == "neg":
+        return (times(-1, g),)
     a, b = node.args
     match node.op:
         case "+":
@@ -113,9 +114,6 @@ def _shares(node: ir.Apply, g: ir.Expr) -> tuple[ir.Expr, ...]:
         case "**":
             no_slope = _call("and", compare("==", a, ZERO), compare(">=", b, ZERO))
             return _power(g, a, b), choose(no_slope, ZERO, times(g, node, _call("log", a)))
-        case "max" | "min":
-            loses = "<" if node.op == "max" else ">"
-            return _extreme(g, a, b, loses), _extreme(g, b, a, loses)
     raise AssertionError(f"no derivative for {node.op}")
 
 
@@ -127,13 +125,3 @@ def _power(g: ir.Expr, base: ir.Expr, exponent: ir.Expr) -> ir.Expr:
     if n in (0, 1, 2):
         return times(n, g, *[base] * (n == 2))
     return times(exponent, g, _call("**", base, ir.const(n - 1)))
-
-
-def _extreme(g: ir.Expr, own: ir.Expr, other: ir.Expr, loses: str) -> ir.Expr:
-    """A tie with a bound gives nothing, and one with another tensor gives half."""
-    if other.uniform:
-        return choose(compare(f"{loses}=", own, other), ZERO, g)
-    return choose(compare(loses, own, other), ZERO, times(g, choose(compare("==", own, other), _HALF, ONE)))
-
-
-_HALF = ir.const(0.5)

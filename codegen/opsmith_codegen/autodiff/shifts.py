@@ -12,6 +12,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from opsmith.core.functions import FUNCTIONS, Function
 from opsmith_codegen import ir
 
 from .program import Program, renamed
@@ -90,17 +91,21 @@ def _applied(node: ir.Apply, parts: list[Change]) -> Change:
             return _combined("scaled", first, last, 1 if node.op == "*" else -1)
         case "neg":
             return first if first.how == "scaled" else replace(first, amount=-first.amount)
-        case "exp" if first.how == "added":
-            return replace(first, how="scaled")
-        case "log" if first.how == "scaled":
-            return replace(first, how="added")
         case "if" if first == NONE:
             return _common(node.args[1:], parts[1:])
-        case "isnan" | "isinf":
-            return NONE
+        case op if op in FUNCTIONS:
+            return _called(FUNCTIONS[op], first)
         case op if op in ir.COMPARISONS and _common(node.args, parts) != UNKNOWN:
             return NONE
     return UNKNOWN
+
+
+def _called(function: Function, change: Change) -> Change:
+    if function.power_of and change.how == "added":
+        return replace(change, how="scaled", amount=change.amount * math.log(function.power_of))
+    if function.log_of and change.how == "scaled":
+        return replace(change, how="added", amount=change.amount / math.log(function.log_of))
+    return NONE if function.types == "test" else UNKNOWN
 
 
 def _combined(how: str, first: Change, second: Change, sign: int) -> Change:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opsmith.core.expressions import CONSTANTS
+from opsmith.core.functions import FUNCTIONS, Function
 
 _OPERATORS = {
     ast.Add: "+",
@@ -21,20 +22,11 @@ _OPERATORS = {
 _ORDERS = {ast.Eq: "=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
 _NO, _YES = "opsmith_int(0)", "opsmith_int(1)"
-_LIBRARY = ("floor", "ceil", "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf")
-FUNCTIONS = {
-    **{name: f"opsmith_apply({name}, {{0}})" for name in _LIBRARY},
-    **{name: f"opsmith_{name}({{0}})" for name in ("abs", "sign", "size")},
-    "round": "opsmith_apply(rint, {0})",
-    "rsqrt": f"opsmith_binary({_YES}, '/', opsmith_apply(sqrt, {{0}}))",
-    "sigmoid": f"opsmith_binary({_YES}, '/', opsmith_binary({_YES}, '+', "
-    "opsmith_apply(exp, opsmith_binary({0}, '*', opsmith_real(-1)))))",
-    "isnan": 'opsmith_compare({0}, "?", opsmith_real(0))',
-    "isinf": 'opsmith_compare(opsmith_abs({0}), "=", opsmith_real(INFINITY))',
+_CALLS = {
+    **{name: function.exported for name, function in FUNCTIONS.items() if function.exported},
     "float": "opsmith_binary({0}, '*', opsmith_real(1))",
     "int": "opsmith_truncate({0})",
-    "max": "opsmith_binary({0}, '>', {1})",
-    "min": "opsmith_binary({0}, '<', {1})",
+    "size": "opsmith_size({0})",
     "flat": "opsmith_flat({0}, {1})",
 }
 
@@ -84,8 +76,12 @@ class Formulas:
                 return f'opsmith_compare({self._print(left)}, "{_ORDERS[type(order)]}", {self._print(right)})'
             case ast.IfExp(test, body, orelse):
                 return f"opsmith_if({self._print(test)}, {self._print(body)}, {self._print(orelse)})"
-            case ast.Call(ast.Name(function), arguments):
-                return FUNCTIONS[function].format(*map(self._print, arguments))
+            case ast.Call(ast.Name(name), arguments) if name in _CALLS:
+                return _CALLS[name].format(*map(self._print, arguments))
+            case ast.Call(ast.Name(name), arguments) if FUNCTIONS[name].formula:
+                return self._print(_written_out(FUNCTIONS[name], arguments))
+            case ast.Call(ast.Name(name), [argument]):
+                return f"opsmith_apply({name}, {self._print(argument)})"
         raise AssertionError(f"not an expression of params and dims: {ast.unparse(node)}")
 
     def _value(self, value: Any) -> str:
@@ -101,6 +97,18 @@ class Formulas:
             return f"opsmith_int({integer(int(value))})"
         text = repr(value) if math.isfinite(value) else repr(value).replace("inf", "infinity").upper()
         return f"opsmith_real({text})"
+
+
+def _written_out(function: Function, arguments: Sequence[ast.expr]) -> ast.expr:
+    """A function's formula, with these in place of its arguments."""
+    given = dict(zip(function.arguments, arguments))
+
+    class Filling(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return given.get(node.id, node)
+
+    filled: ast.expr = Filling().visit(ast.parse(function.formula, mode="eval").body)
+    return filled
 
 
 def integer(value: int) -> str:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+from opsmith.core.functions import FUNCTIONS
 from opsmith_codegen import ir
 
 from .text import BINARY, COMPARE, unparse
@@ -26,6 +27,9 @@ _BREAKS = (
 _LEVELS = {"if": 0, "or": 1, "and": 2, "not": 3, **dict.fromkeys(ir.COMPARISONS, 4), "+": 5, "-": 5}
 _LEVELS |= {"*": 6, "/": 6, "//": 6, "%": 6, "neg": 7, "**": 8}
 _ATOM = 9
+
+# These give all their operands the widest type among them.
+_UNIFYING = {*BINARY, *COMPARE, "if", *(name for name, each in FUNCTIONS.items() if each.types == "number")}
 
 Names = Mapping[ir.Index, str]
 
@@ -107,7 +111,7 @@ def _implicit(node: ir.Apply) -> list[ir.Expr]:
     """The operands, without the conversions that the type checker puts back."""
     skipped = 1 if node.op == "if" else 0
     numbers = node.args[skipped:]
-    if node.op not in (*BINARY, *COMPARE, "if", "max", "min"):
+    if node.op not in _UNIFYING:
         return list(node.args)
     plain = [_unconverted(number) for number in numbers]
     if node.op == "/" or any(number.type == "float" for number in plain):

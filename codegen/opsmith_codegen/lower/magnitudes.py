@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
+from opsmith.core.functions import SELECTING
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
@@ -39,7 +42,7 @@ def magnitude(node: ir.Expr, signature: Signature) -> ir.Expr | None:
 
 def _combined(op: str, parts: list[ir.Expr]) -> ir.Expr | None:
     match op:
-        case "neg" | "abs" | "//":
+        case "neg" | "//":
             return parts[0]
         case "%":
             return parts[1]
@@ -47,8 +50,8 @@ def _combined(op: str, parts: list[ir.Expr]) -> ir.Expr | None:
             return ir.apply("+", *parts)
         case "*":
             return ir.apply("*", *parts)
-        case "min" | "max" | "if":
-            return ir.apply("max", *parts)
+        case _ if op == "if" or op in SELECTING:
+            return reduce(lambda a, b: ir.apply("max", a, b), parts)
         case "size":
             return _volume(parts[0])
         case "flat":

@@ -12,6 +12,7 @@ from functools import cache
 
 from opsmith.core.dtypes import narrow_bits
 from opsmith.core.expressions import evaluate
+from opsmith.core.functions import SELECTING
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
@@ -35,7 +36,7 @@ def narrowed(statements: Sequence[ir.Statement], signature: Signature) -> list[i
                 return max(largest, abs(int(absent)), magnitude(outside) if outside else 0)
             case ir.Inlined(value=value):
                 return magnitude(value)
-            case ir.Apply(op="+" | "-" | "neg" | "abs" | "min" | "max", args=args):
+            case ir.Apply(op=op, args=args) if op in ("+", "-", "neg", *SELECTING):
                 return sum(map(magnitude, args))
             case ir.Apply(op="*", args=(a, b)):
                 return magnitude(a) * magnitude(b)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 
 from opsmith.core.expressions import evaluate
+from opsmith.core.functions import SELECTING
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
@@ -45,14 +46,14 @@ def split(node: ir.Expr, value: ir.Expr, signature: Signature) -> Split:
             return _either(test, visit(then), visit(otherwise)) if _is_switch(test, signature) else None
         if node.op == "neg":
             return _scaled(visit(node.args[0]), "*", ir.const(-1.0))
-        if node.op == "abs":
+        if node.op in SELECTING and len(node.args) == 1:
             return _within(node, visit(node.args[0]), 0)
         if len(node.args) != 2:
             return None
         for position, (inner, other) in enumerate((node.args, node.args[::-1])):
             if other.uniform and (node.op == "*" or (node.op == "/" and position == 0)):
                 return _scaled(visit(inner), node.op, other)
-            if node.op in ("max", "min") and is_zero(other):
+            if node.op in SELECTING and is_zero(other):
                 return _within(node, visit(inner), position)
             if node.op == "+" and (absent := _absent_zero(other, signature)):
                 found = visit(inner)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from opsmith.core.expressions import CONSTANTS
+from opsmith.core.functions import FUNCTIONS
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import BINARY, COMPARE
 
@@ -20,12 +21,8 @@ from .syntax import Source
 
 _BINARY = {node: op for op, node in BINARY.items()}
 _COMPARE = {node: op for op, node in COMPARE.items()}
-_REAL = ("floor", "ceil", "round", "sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh")
-_REAL_FUNCTIONS = (*_REAL, "sigmoid", "erf")
-ARITY = {
-    **dict.fromkeys((*_REAL_FUNCTIONS, "abs", "sign", "isnan", "isinf", "float", "int", "size"), 1),
-    **dict.fromkeys(("max", "min", "flat"), 2),
-}
+ARITY = {name: len(function.arguments) for name, function in FUNCTIONS.items()}
+ARITY |= {"float": 1, "int": 1, "size": 1, "flat": 2}
 _ORDER: tuple[ir.Type, ...] = ("bool", "int", "float")
 
 
@@ -323,10 +320,13 @@ class Checker:
     def _function(self, name: str, values: list[ir.Expr]) -> ir.Expr:
         if name in ("float", "int"):
             return convert(values[0], "float" if name == "float" else "int")
-        if name in ("isnan", "isinf"):
-            test = ir.apply(name, convert(values[0], "float"), type="bool")
+        types = FUNCTIONS[name].types
+        if types != "number":
+            values = [convert(value, "float") for value in values]
+        if types == "test":
+            test = ir.apply(name, *values, type="bool")
             return self._compare(ast.Pass(), "==", test, ir.const(1)) if test.group else test
-        return ir.apply(name, *([convert(values[0], "float")] if name in _REAL_FUNCTIONS else values))
+        return ir.apply(name, *values)
 
     def _lengths(self, node: ast.expr, scope: Scope) -> ir.Expr:
         """What `size` multiplies: a dim, or an integer for each axis of a group."""

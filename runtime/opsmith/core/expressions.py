@@ -8,16 +8,14 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from .functions import FUNCTIONS, Function
+
 CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi}
-
-
-def _real(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args: function(*(np.asarray(arg, np.float64) for arg in args))
 
 
 def _truncate(value: Any) -> Any:
@@ -40,23 +38,18 @@ def _flat(position: Any, sizes: Any) -> Any:
     return flat
 
 
+def _call(function: Function, *args: Any) -> Any:
+    if function.types != "number":
+        args = tuple(np.asarray(arg, np.float64) for arg in args)
+    if function.formula:
+        return evaluate(function.formula, dict(zip(function.arguments, args)))
+    return function.compute(*args)
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{
-        name: _real(getattr(np, name))
-        for name in ("floor", "ceil", "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh")
-    },
-    "abs": np.abs,
-    "sign": np.sign,
-    "round": _real(np.rint),
-    "rsqrt": _real(lambda x: 1 / np.sqrt(x)),
-    "sigmoid": _real(lambda x: 1 / (1 + np.exp(-x))),
-    "erf": _real(np.vectorize(math.erf, otypes=[float])),
-    "isnan": np.isnan,
-    "isinf": np.isinf,
-    "float": _real(lambda x: x),
+    **{name: partial(_call, function) for name, function in FUNCTIONS.items()},
+    "float": partial(np.asarray, dtype=np.float64),
     "int": _truncate,
-    "max": np.maximum,
-    "min": np.minimum,
     "size": np.prod,
     "flat": _flat,
 }

@@ -9,12 +9,14 @@ from c_programs import run_program, set_params, set_view
 from opsmith import ArgumentError
 from opsmith.backend.devices import current_device
 from opsmith.core import expressions
+from opsmith.core.functions import FUNCTIONS
 from opsmith.core.sizes import solve
 from opsmith.verify import knobs
 from opsmith.verify.sampling import draw_sizes
 from opsmith_codegen.export import export_any_shape, formulas, header
 from opsmith_codegen.export.records import MAX_RANK
 from opsmith_codegen.export.syntax import field_names
+from opsmith_codegen.spec.typecheck import ARITY
 
 CALLS = 6  # of each operator, and as many again with one length changed
 
@@ -80,9 +82,11 @@ def test_every_shipped_operator_compiles_and_solves_its_shapes(tmp_path):
 VALUES = {"a": -7, "b": 2, "zero": 0, "x": -2.5, "y": 0.75, "G": (3, 8, 5), "E": (), "mode": "same"}
 TEXTS = [
     *(
-        f"{name}({argument})"
-        for name in formulas.FUNCTIONS.keys() - {"max", "min", "flat", "size"}
-        for argument in "axy"
+        f"{name}({', '.join(arguments[:count])})"
+        for name, count in ARITY.items()
+        if name not in ("flat", "size")
+        for arguments in ("axy", "xya", "yab", ["G", "b", "y"])
+        if arguments[0] != "G" or name not in FUNCTIONS or FUNCTIONS[name].types != "test"
     ),
     *(
         f"{left} {op} {right}"
@@ -110,7 +114,6 @@ TEXTS = [
 
 
 def test_expressions(tmp_path):
-    assert formulas.FUNCTIONS.keys() == expressions._FUNCTIONS.keys()
     write_header(tmp_path, opsmith_ops.bias_forward)
     printed = formulas.Formulas([], VALUES)
     body = ["opsmith_value value;"]

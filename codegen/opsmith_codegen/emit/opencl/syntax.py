@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import NamedTuple
 
+from opsmith.core.functions import FUNCTIONS
 from opsmith_codegen import ir
 
 TYPES = {"float": "acc_t", "int": "long", "bool": "bool"}
@@ -20,13 +21,13 @@ _INFIX = {
 }
 _PREFIX = {"neg": "-", "not": "!", "float": "(acc_t)", "int": "(long)"}
 
-# These have a float and an int form in `functions.h`. Any other function is the built-in of its name.
-_HELPERS = {"//": "quotient", "%": "modulo", "**": "power"} | {
-    name: name for name in ("abs", "sign", "max", "min", "sigmoid")
-}
+# These have a form for each type of operand in `functions.h`. Any other function is the built-in of its name.
+_HELPERS = {"//": "quotient", "%": "modulo", "**": "power"}
+_HELPERS |= {name: name for name, function in FUNCTIONS.items() if function.opencl}
 
 # What costs less on short integers. Compilers narrow the sums and products that lead to these by themselves.
-SHORTENED = (*ir.COMPARISONS, "//", "%", "abs", "max", "min", "float")
+SHORTENED = {*ir.COMPARISONS, "//", "%", "float"}
+SHORTENED |= {name for name, function in FUNCTIONS.items() if "s" in function.opencl}
 
 
 class Text(NamedTuple):
@@ -72,7 +73,7 @@ def operation(node: ir.Apply, args: list[Text]) -> Text:
         return call(f"square_{SUFFIXES[operand]}", args[0])
     if op in _HELPERS:
         return call(f"{_HELPERS[op]}_{SUFFIXES[operand]}", *args)
-    return call("round_f" if op == "round" else op, *args)
+    return call(op, *args)
 
 
 def call(function: str, *args: Text) -> Text:

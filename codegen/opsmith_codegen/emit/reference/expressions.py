@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from opsmith.core.functions import FUNCTIONS
 from opsmith_codegen import ir
 
 from .code import (
@@ -17,17 +18,11 @@ from .code import (
     negation,
     subscript,
 )
+from .functions import callee, takes_like
 from .nests import in_order, inside, position
 from .reductions import Reducer
 from .scope import Scope
 
-_FUNCTIONS = {
-    "max": "np.maximum",
-    "min": "np.minimum",
-    "round": "np.rint",
-    "rsqrt": "rsqrt",
-    "sigmoid": "sigmoid",
-}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 # Python's own numbers raise where these give inf, NaN or 0.
 _PARTIAL = {"/": "np.divide", "//": "np.floor_divide", "%": "np.remainder", "**": "np.power"}
@@ -128,9 +123,8 @@ def _operation(node: ir.Apply, args: list[Code]) -> Code:
             return infix("*", literal(1.0), first) if node.uniform else real(first)
         case "int":
             return infix("*", literal(1), first) if last.type == "bool" else call("truncate", first)
-        case "erf":
-            return call("erf", first) if node.uniform else call("erf", first, Code("like"))
-    return call(_FUNCTIONS.get(op, f"np.{op}"), *args)
+    function = FUNCTIONS[op]
+    return call(callee(function), *args, *[Code("like")] * (takes_like(function) and not node.uniform))
 
 
 def _logic(node: ir.Apply, scope: Scope) -> Code:

@@ -132,15 +132,3 @@ def truncate(x: Array) -> Array:
 def int_power(base: Array, exponent: Array) -> Array:
     """An integer power, rounded towards zero."""
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, np.power(base, np.abs(exponent)))
-
-
-def rsqrt(x: Array) -> Array:
-    return 1 / np.sqrt(x)
-
-
-def sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
-
-
-def erf(x: Array, like: Any = None) -> Array:
-    return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64, like=like)

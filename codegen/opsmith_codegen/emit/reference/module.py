@@ -13,6 +13,7 @@ from opsmith_codegen.spec import Spec
 
 from .code import Code, literal, tuple_of
 from .expressions import real, stored
+from .functions import function_helpers
 from .scope import Function, Scope
 
 _PARAM_TYPES = {"float": "float", "bool": "bool", "choice": "str", "ints": "Array"}
@@ -32,7 +33,7 @@ def _helpers() -> dict[str, str]:
     """The text of each helper."""
     source = resources.files(__package__).joinpath("helpers.py").read_text("utf-8")
     functions = (node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef))
-    return {node.name: ast.get_source_segment(source, node) or "" for node in functions}
+    return {node.name: ast.get_source_segment(source, node) or "" for node in functions} | function_helpers()
 
 
 def render_reference(spec: Spec, banner: str) -> str:

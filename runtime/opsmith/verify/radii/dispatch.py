@@ -10,11 +10,14 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from opsmith.core.dtypes import Array, DType
+from opsmith.core.functions import FUNCTIONS
 
 from . import decisions, floats, reductions, sums
 from .ball import Ball
 
 Axis = int | tuple[int, ...]
+
+_TESTS = {function.compute.__name__ for function in FUNCTIONS.values() if function.types == "test"}
 
 
 def _result(ball: Ball) -> Any:
@@ -129,7 +132,7 @@ class Traced(NDArrayOperatorsMixin):
         balls = self._unified(*operands)
         if name in decisions.COMPARISONS:
             return _result(decisions.comparison(ufunc, *balls))
-        if name in ("isnan", "isinf"):
+        if name in _TESTS:
             return _result(decisions.classified(ufunc, *balls))
         if balls[0].kind == "b":
             return _result(decisions.logic(ufunc, *balls))

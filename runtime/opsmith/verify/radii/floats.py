@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opsmith.core.dtypes import FLOAT64, Array
+from opsmith.core.functions import FUNCTIONS
 
 from .ball import Ball, Precision, chunks, representable
 
@@ -91,10 +92,23 @@ def _bell(function: Function, result: Array, a: Operand) -> Any:
     return a[1] * (2 / math.sqrt(math.pi)) * np.exp(-np.square(np.maximum(np.abs(a[0]) - a[1], 0)))
 
 
-def _erf(x: Array) -> Array:
-    return np.fromiter(map(math.erf, x.tolist()), FLOAT64, x.size)
+_SPREADS: dict[str, Function] = {
+    "same": _same,
+    "rising": _rising,
+    "corners": _corners,
+    "wave": _wave,
+    "bell": _bell,
+}
 
 
+def _function_rules() -> Iterator[tuple[str, Rule]]:
+    for function in FUNCTIONS.values():
+        if radius := function.radius:
+            rule = Rule(function.compute, _SPREADS[radius.spread], radius.ulps, radius.signed_zeros)
+            yield function.compute.__name__, rule
+
+
+# By the name of the ufunc that a reference calls.
 RULES = {
     "add": Rule(np.add, _added, 0.5, signed_zeros=True),
     "subtract": Rule(np.subtract, _added, 0.5, signed_zeros=True),
@@ -106,23 +120,8 @@ RULES = {
     "power": Rule(np.power, _corners, 16),
     "negative": Rule(np.negative, _same, signed_zeros=True),
     "positive": Rule(np.positive, _same, signed_zeros=True),
-    "absolute": Rule(np.absolute, _same, signed_zeros=True),
-    "maximum": Rule(np.maximum, _rising),
-    "minimum": Rule(np.minimum, _rising),
-    "sign": Rule(np.sign, _rising),
-    "floor": Rule(np.floor, _rising),
-    "ceil": Rule(np.ceil, _rising),
-    "rint": Rule(np.rint, _rising),
     "trunc": Rule(np.trunc, _rising),
-    "sqrt": Rule(np.sqrt, _rising, 3, signed_zeros=True),
-    "exp": Rule(np.exp, _rising, 3, signed_zeros=True),
-    "expm1": Rule(np.expm1, _rising, 3),
-    "log": Rule(np.log, _rising, 3),
-    "log1p": Rule(np.log1p, _rising, 2),
-    "tanh": Rule(np.tanh, _rising, 5),
-    "sin": Rule(np.sin, _wave, 4),
-    "cos": Rule(np.cos, _wave, 4),
-    "erf": Rule(_erf, _bell, 16),
+    **dict(_function_rules()),
 }
 _PRODUCTS = (np.multiply, np.square)  # a kernel may fuse these with an addition, and then does not round them
 _WHOLE_QUOTIENTS = 2.0**20  # below this, a floored division finds the right integer

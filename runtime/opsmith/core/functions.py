@@ -1,0 +1,140 @@
+"""The table of the functions that a spec can call. A new function is one more record in `_TABLE`.
+
+`float`, `int`, `size` and `flat` are not here: they belong to the language's types and dims.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Radius:
+    """How far from the true value a kernel's may lie. See `docs/radii.md`."""
+
+    # How the result follows its arguments: no farther than they move ("same"), never falling ("rising"),
+    # monotonic on each side of zero ("corners"), as a sine does ("wave"), or as `erf` does ("bell").
+    spread: Literal["same", "rising", "corners", "wave", "bell"]
+    ulps: float = 0  # as OpenCL 1.2 allows
+    signed_zeros: bool = False  # whether the sign of a zero result is defined
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    # What each argument gets of the gradient `g` of the result `y`, in a spec's syntax. `constant(a)` says
+    # whether `a` depends on params and dims alone. Empty if the result is constant between its jumps.
+    derivative: tuple[str, ...]
+    radius: Radius | None = None  # a formula has that of its operations, and a test is exact
+    arguments: tuple[str, ...] = ("x",)
+    # "float" takes and gives floats, and "number" keeps ints too. A "test" tells NaN or infinity, as a bool.
+    types: Literal["float", "number", "test"] = "float"
+
+    # Its value on the host and in references: that of a function of `np` or `math`, by default NumPy's of
+    # the same name, or else of a formula. That has arithmetic and earlier functions, but no conditional.
+    python: str = ""
+    formula: str = ""
+    # The suffixes of its forms in `functions.h`: `_f` for floats, `_i` for ints and `_s` for short ints.
+    # Without them, it is OpenCL's function of the same name.
+    opencl: str = ""
+    # Its value in an exported header, by default that of the formula, else of the C library's function.
+    exported: str = ""
+
+    # What rewrites may rely on.
+    selects: bool = False  # the result is zero, or one of the arguments but for its sign
+    power_of: float = 0  # the base, if it is an exponential
+    log_of: float = 0  # the base, if it is a logarithm
+
+    @property
+    def source(self) -> tuple[str, str]:
+        """The module and the name of what computes a function that has no formula."""
+        module, name = (self.python or f"np.{self.name}").split(".")
+        return module, name
+
+    @cached_property
+    def compute(self) -> Callable[..., Any]:
+        """The same function, for arrays."""
+        module, name = self.source
+        function: Callable[..., Any] = getattr({"np": np, "math": math}[module], name)
+        return function if module == "np" else np.vectorize(function, otypes=[float])
+
+
+def _extreme(name: str, python: str, loses: str, wins: str) -> Function:
+    """A tie with a constant gives no gradient, and one with a tensor gives half."""
+
+    def share(own: str, other: str) -> str:
+        with_tensor = f"0 if {own} {loses} {other} else g * (0.5 if {own} == {other} else 1)"
+        return f"(0 if {own} {loses}= {other} else g) if constant({other}) else {with_tensor}"
+
+    return Function(
+        name,
+        (share("a", "b"), share("b", "a")),
+        Radius("rising"),
+        arguments=("a", "b"),
+        types="number",
+        python=python,
+        opencl="fis",
+        exported=f"opsmith_binary({{0}}, '{wins}', {{1}})",
+        selects=True,
+    )
+
+
+_TABLE = (
+    Function("floor", (), Radius("rising")),
+    Function("ceil", (), Radius("rising")),
+    Function(
+        "round",
+        (),
+        Radius("rising"),
+        python="np.rint",
+        opencl="f",
+        exported="opsmith_apply(rint, {0})",
+    ),
+    Function("sqrt", ("0.5 * g / y",), Radius("rising", 3, signed_zeros=True)),
+    Function("rsqrt", ("-0.5 * g * y / x",), formula="1 / sqrt(x)"),
+    Function("exp", ("g * y",), Radius("rising", 3, signed_zeros=True), power_of=math.e),
+    Function("expm1", ("g * exp(x)",), Radius("rising", 3)),
+    Function("log", ("g / x",), Radius("rising", 3), log_of=math.e),
+    Function("log1p", ("g / (1 + x)",), Radius("rising", 2)),
+    Function("sin", ("g * cos(x)",), Radius("wave", 4)),
+    Function("cos", ("-1 * g * sin(x)",), Radius("wave", 4)),
+    Function("tanh", ("g * (1 - y ** 2)",), Radius("rising", 5)),
+    Function(
+        "sigmoid",
+        ("g * y * (1 - y)",),
+        formula="1 / (1 + exp(-x))",
+        opencl="f",
+    ),
+    Function("erf", ("2 / sqrt(pi) * g * exp(-x ** 2)",), Radius("bell", 16), python="math.erf"),
+    Function(
+        "abs",
+        ("0 if x == 0 else g * sign(x)",),
+        Radius("same", signed_zeros=True),
+        types="number",
+        opencl="fis",
+        exported="opsmith_abs({0})",
+        selects=True,
+    ),
+    Function(
+        "sign",
+        (),
+        Radius("rising"),
+        types="number",
+        opencl="fi",
+        exported="opsmith_sign({0})",
+    ),
+    Function("isnan", (), types="test", exported='opsmith_compare({0}, "?", opsmith_real(0))'),
+    Function(
+        "isinf", (), types="test", exported='opsmith_compare(opsmith_abs({0}), "=", opsmith_real(INFINITY))'
+    ),
+    _extreme("max", "np.maximum", "<", ">"),
+    _extreme("min", "np.minimum", ">", "<"),
+)
+FUNCTIONS = {function.name: function for function in _TABLE}
+SELECTING = frozenset(function.name for function in _TABLE if function.selects)
