@@ -106,7 +106,7 @@ class Splitter:
         return value
 
     def _reduction(self, node: ir.Reduce, place: Place) -> ir.Expr:
-        is_extreme = node.op in ("max", "min") and node.type == "float"
+        is_extreme = node.reducer.picks and node.type == "float"
         if is_extreme and len(node.over) > 1:
             node = _nested(node)
         inner = Place((*place.loops, *node.over), place.guards)

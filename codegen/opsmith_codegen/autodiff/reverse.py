@@ -12,25 +12,9 @@ from dataclasses import replace
 from opsmith.core.model import Gradient
 from opsmith_codegen import ir
 
-from .algebra import (
-    ONE,
-    ZERO,
-    Product,
-    as_float,
-    choose,
-    compare,
-    conditions_of,
-    conjuncts,
-    is_finite_constant,
-    over,
-    plus,
-    position,
-    provided,
-    size,
-    times,
-)
+from .algebra import ZERO, Product, compare, conditions_of, conjuncts, is_finite_constant, plus, provided
 from .program import Indices, Program, loop_index, read_of, renamed
-from .rules import Pullback, smooth_reads
+from .rules import Pullback, smooth_reads, term_share
 from .shifts import cancels
 from .sums import Summer
 
@@ -141,30 +125,13 @@ class Reversal:
         node = statement.value
         if not isinstance(node, ir.Reduce):
             return statement.indices, (), node, gradient
-        loops, where = (*statement.indices, *node.over), node.where
 
         def named(role: str, value: ir.Expr) -> ir.Expr:
             return self.program.named(f"{statement.name}_{role}", value, statement.indices)
 
-        if node.op == "mean" and where:
-            count = named("count", ir.Reduce("int", None, "sum", node.over, ir.const(1), where))
-            gradient = over(gradient, as_float(count))
-        elif node.op == "mean":
-            for index in node.over:
-                gradient = over(gradient, as_float(size(index)))
-        elif node.op in ("max", "min"):
-            first = named("at", replace(node, type="int", op=f"arg{node.op}"))
-            where = (*where, compare("==", position(node.over[0]), first))
-        elif node.op == "prod":
-            # The product of the other terms, also where some are zero.
-            is_zero, not_zero = compare("==", node.term, ZERO), compare("!=", node.term, ZERO)
-            zeros = named(
-                "zeros", replace(node, type="int", op="sum", term=ir.apply("int", is_zero, type="int"))
-            )
-            rest = named("rest", replace(node, term=choose(not_zero, node.term, ONE)))
-            where = (*where, compare("==", zeros, ir.apply("int", is_zero, type="int")))
-            gradient = over(times(gradient, rest), choose(not_zero, node.term, ONE))
-        return loops, tuple(part for test in where for part in conjuncts(test)), node.term, gradient
+        tests, share = term_share(node, read_of(statement), gradient, named)
+        where = tuple(part for test in (*node.where, *tests) for part in conjuncts(test))
+        return (*statement.indices, *node.over), where, node.term, share
 
 
 def _is_bare_read(node: ir.Expr) -> bool:

@@ -1,15 +1,19 @@
-"""The chain rule for each operator and function. At a kink it takes the side that PyTorch does."""
+"""The chain rule for each operator, function and reducer. At a kink it takes the side that PyTorch does."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import reduce
 
 from opsmith.core.functions import FUNCTIONS
 from opsmith_codegen import ir
 from opsmith_codegen.ir.formulas import Formulas, is_number
 
-from .algebra import ONE, ZERO, choose, compare, over, plus, times
+from .algebra import ONE, ZERO, as_float, choose, compare, over, plus, position, size, times
+
+# Gives a value a statement of its own, with this in its name, and returns a read of it.
+Namer = Callable[[str, ir.Expr], ir.Expr]
 
 # These give floats that are constant between their jumps.
 STEPS = ("//", *(name for name, function in FUNCTIONS.items() if not function.derivative))
@@ -29,6 +33,34 @@ class Shares(Formulas):
             case ast.BinOp(top, ast.Div(), bottom) if not is_number(node):
                 return over(self.value(top), self.value(bottom))
         return super().value(node)
+
+
+class TermShares(Shares):
+    def __init__(self, names: Mapping[str, ir.Expr], reduction: ir.Reduce, named: Namer) -> None:
+        super().__init__(names, reduction)
+        self.named = named
+
+    def value(self, node: ast.expr) -> ir.Expr:
+        match node:
+            case ast.BinOp(top, ast.Div(), ast.Name("count")) if self.reduction:
+                return reduce(over, self.counts(self.reduction), self.value(top))
+        return super().value(node)
+
+    def counts(self, reduction: ir.Reduce) -> list[ir.Expr]:
+        if reduction.where:
+            return [as_float(self.named("count", *super().counts(reduction)))]
+        return [as_float(size(index)) for index in reduction.over]
+
+
+def term_share(node: ir.Reduce, y: ir.Expr, g: ir.Expr, named: Namer) -> tuple[list[ir.Expr], ir.Expr]:
+    """The further conditions for a term to have a gradient, and that gradient."""
+    derivative = node.reducer.derivative
+    assert derivative
+    shares = TermShares({"g": g, "y": y, "position": position(node.over[0])}, node, named)
+    for role, text in derivative.values.items():
+        shares.names[role] = named(role, shares.read(text))
+    tests = [shares.read(derivative.where)] if derivative.where else []
+    return tests, shares.read(derivative.share)
 
 
 def _factors(node: ast.expr) -> list[ast.expr]:

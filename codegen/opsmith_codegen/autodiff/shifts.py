@@ -72,8 +72,8 @@ def _reduced(node: ir.Reduce, parts: list[Change]) -> Change:
     *tests, term = parts
     if any(test != NONE for test in tests) or any(index.free & set(node.over) for index in term.at):
         return UNKNOWN
-    passes = ("mean", "max", "min", *["sum"] * (term.how == "scaled"))
-    return term if node.op in passes else UNKNOWN
+    passes = node.reducer.scales if term.how == "scaled" else node.reducer.shifts
+    return term if passes else UNKNOWN
 
 
 def _applied(node: ir.Apply, parts: list[Change]) -> Change:

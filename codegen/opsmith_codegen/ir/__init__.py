@@ -12,12 +12,12 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 
 from opsmith.core.model import Kind
+from opsmith.core.reducers import REDUCERS, Fold, Reducer
 
 Type = Literal["float", "int", "bool", "choice"]
 E = TypeVar("E", bound="Expr")
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-REDUCTIONS = ("sum", "mean", "prod", "max", "min", "argmax", "argmin", "any", "all")
 
 
 class _Interned(type):
@@ -151,6 +151,14 @@ class Reduce(Expr):
     def rebuilt(self, children: tuple[Expr, ...]) -> Expr:
         return replace(self, where=children[:-1], term=children[-1])
 
+    @property
+    def reducer(self) -> Reducer:
+        return REDUCERS[self.op]
+
+    @property
+    def fold(self) -> Fold:
+        return self.reducer.folds[cast(Kind, self.term.type)]
+
     @cached_property
     def free(self) -> frozenset[Index]:
         return frozenset(index for child in self.children for index in child.free) - set(self.over)
@@ -202,6 +210,10 @@ def const(value: Any) -> Const:
 def apply(op: str, *args: Expr, type: Type | None = None) -> Apply:
     """An operation that works axis by axis, and by default has the type of its last operand."""
     return Apply(type or args[-1].type, next((arg.group for arg in args if arg.group), None), op, args)
+
+
+def reduction(op: str, over: tuple[Index, ...], term: Expr, where: tuple[Expr, ...]) -> Reduce:
+    return Reduce("int" if REDUCERS[op].beats else term.type, None, op, over, term, where)
 
 
 def walk(*roots: Expr, enter: Callable[[Expr], bool] = lambda node: True) -> Iterator[Expr]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
+from functools import reduce
 
 from opsmith.core.expressions import CONSTANTS, evaluate, names_in
 from opsmith.core.functions import FUNCTIONS
+from opsmith.core.reducers import REDUCERS
 from opsmith_codegen import ir
 
 from .text import BINARY, COMPARE
@@ -21,8 +23,10 @@ def is_number(node: ast.expr) -> bool:
 class Formulas:
     """Nothing is checked or converted: a table's formula is of floats, unless it says `int(...)`."""
 
-    def __init__(self, names: Mapping[str, ir.Expr]) -> None:
-        self.names = dict(names)
+    def __init__(self, names: Mapping[str, ir.Expr], reduction: ir.Reduce | None = None) -> None:
+        """In a formula of a reducer, `reduction` gives the terms."""
+        self.names = {**names, "x": reduction.term} if reduction else dict(names)
+        self.reduction = reduction
 
     def read(self, text: str) -> ir.Expr:
         return self.value(ast.parse(text, mode="eval").body)
@@ -31,6 +35,8 @@ class Formulas:
         if is_number(node):
             return ir.const(float(evaluate(ast.unparse(node), {})))
         match node:
+            case ast.Name("count") if self.reduction:
+                return reduce(lambda a, b: ir.apply("*", a, b), self.counts(self.reduction))
             case ast.Name(name):
                 return self.names[name]
             case ast.UnaryOp(ast.USub(), operand):
@@ -48,7 +54,15 @@ class Formulas:
                 return ir.apply("if", *map(self.value, (test, then, otherwise)))
             case ast.Call(ast.Name("int"), [operand]):
                 return ir.apply("int", self.value(operand), type="int")
+            case ast.Call(ast.Name(name), [term]) if self.reduction and name in REDUCERS:
+                return ir.reduction(name, self.reduction.over, self.value(term), self.reduction.where)
             case ast.Call(ast.Name(name), operands) if name in FUNCTIONS:
                 is_test = FUNCTIONS[name].types == "test"
                 return ir.apply(name, *map(self.value, operands), type="bool" if is_test else None)
         raise AssertionError(f"not a formula of a table: {ast.unparse(node)}")
+
+    def counts(self, reduction: ir.Reduce) -> list[ir.Expr]:
+        """The factors of the number of terms."""
+        if reduction.where:
+            return [ir.reduction("sum", reduction.over, ir.const(1), reduction.where)]
+        return [ir.Apply("int", None, "size", (ir.Extent("int", i.group, i.dim),)) for i in reduction.over]

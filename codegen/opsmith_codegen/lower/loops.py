@@ -58,7 +58,7 @@ def _loops(
     if buckets := Buckets.of(reduction):
         _, tokens, rest = buckets.split(reduction)
         return buckets.targets, (*tokens, *solve(rest, signature).looped)
-    if reference and not reduction.op.startswith("arg") and (scatter := scatters.match(reduction, signature)):
+    if reference and not reduction.reducer.beats and (scatter := scatters.match(reduction, signature)):
         rest = replace(scatter.reduction, over=tuple(i for i in reduction.over if i not in scatter.tokens))
         return scatter.targets, (*scatter.tokens, *solve(rest, signature).looped)
     if reference and (prefix := scans.match(reduction, signature)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,6 @@ from .equations import ONE, linear, solve
 from .scatters import Buckets
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_REGROUPED = ("sum", "prod", "max", "min", "any", "all")  # these may be taken one index at a time
 
 
 @dataclass(frozen=True)
@@ -70,18 +68,13 @@ class Prefix:
         return _either(self.order.reverse, ir.apply("max", ir.apply("+", bound, step), ir.const(0)), up)
 
     def of_no_terms(self) -> ir.Const:
-        op = self.reduction.op
-        if self.reduction.type == "float":
-            floats = {"sum": 0.0, "mean": math.nan, "prod": 1.0, "max": -math.inf, "min": math.inf}
-            return ir.const(floats[op])
-        others = {"sum": 0, "prod": 1, "max": -(2**63), "min": 2**63 - 1, "any": False, "all": True}
-        return ir.const(others.get(op, -1))
+        return ir.const(self.reduction.fold.empty)
 
 
 def match(reduction: ir.Reduce, signature: Signature) -> Prefix | None:
     if Buckets.of(reduction):
         return None
-    if len(reduction.over) > 1 and (reduction.op not in _REGROUPED or solve(reduction, signature).solved):
+    if len(reduction.over) > 1 and (not reduction.reducer.ufunc or solve(reduction, signature).solved):
         return None
     for prefix in _candidates(reduction):
         # Every term is evaluated, which an inclusive prefix of each length does too.

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from opsmith.core.expressions import CONSTANTS
 from opsmith.core.model import Signature
+from opsmith.core.reducers import REDUCERS
 from opsmith_codegen import ir
 
 from . import limits
@@ -103,7 +104,7 @@ def _check_helper_names(checker: Checker, helper: str, arguments: tuple[str, ...
                 raise checker.unknown_name(node, Scope(dict.fromkeys(sorted(local), ir.const(0)), helper))
         elif node.id == helper:
             raise checker.fail(node, f"helper `{helper}` is recursive", "a helper may call only earlier ones")
-        elif not any(node.id in known for known in (names.helpers, ARITY, ir.REDUCTIONS)):
+        elif not any(node.id in known for known in (names.helpers, ARITY, REDUCERS)):
             raise checker.unknown_function(node)
 
 

@@ -10,6 +10,7 @@ from functools import reduce
 
 from opsmith.core.expressions import CONSTANTS
 from opsmith.core.functions import FUNCTIONS
+from opsmith.core.reducers import REDUCERS
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import BINARY, COMPARE
 
@@ -286,7 +287,7 @@ class Checker:
     def _call(self, node: ast.Call, function: ast.Name, args: list[ast.expr], scope: Scope) -> ir.Expr:
         name = function.id
         helper = self._helper(name, scope)
-        if not helper and name in ir.REDUCTIONS and (len(args) == 1 or name not in ARITY):
+        if not helper and name in REDUCERS and (len(args) == 1 or name not in ARITY):
             if len(args) != 1 or not isinstance(args[0], ast.GeneratorExp):
                 raise self.fail(function, f"`{name}` takes a generator", f"write `{name}(... for i in I)`")
             return self._reduction(name, args[0], scope)
@@ -311,7 +312,7 @@ class Checker:
         return None if helper and caller and helper.position >= caller.position else helper
 
     def unknown_function(self, node: ast.Name) -> Mistake:
-        name, known = node.id, [*self.names.helpers, *ARITY, *ir.REDUCTIONS]
+        name, known = node.id, [*self.names.helpers, *ARITY, *REDUCERS]
         fix = suggest(name, known, f"define it first, with `def {name}(...): return ...`")
         if name in self.names.tensors:
             fix = f"read a tensor with square brackets: `{name}[...]`"
@@ -362,7 +363,7 @@ class Checker:
 
     def _reduction(self, op: str, node: ast.GeneratorExp, scope: Scope) -> ir.Expr:
         over, where = [], []
-        if op.startswith("arg") and len(node.generators) > 1:
+        if REDUCERS[op].beats and len(node.generators) > 1:
             raise self.fail(node.generators[1].target, f"`{op}` takes one `for`", "reduce over a group")
         for loop in node.generators:
             if not isinstance(loop.target, ast.Name) or loop.is_async:
@@ -377,11 +378,9 @@ class Checker:
         term = self.number(node.elt, scope)
         if term.group:
             raise self.fail(node.elt, f"a term of `{op}` is a group", "make it one value with `flat(...)`")
-        numeric: ir.Type = "float" if term.type == "float" or op == "mean" else "int"
-        term = convert(term, "bool" if op in ("any", "all") else numeric)
-        return ir.Reduce(
-            "int" if op.startswith("arg") else term.type, None, op, tuple(over), term, tuple(where)
-        )
+        kinds = list(REDUCERS[op].folds)
+        term = term if term.type in kinds else convert(term, kinds[0])
+        return ir.reduction(op, tuple(over), term, tuple(where))
 
 
 def _conjuncts(test: ir.Expr) -> list[ir.Expr]:

@@ -113,7 +113,7 @@ class ExpressionPrinter(ABC):
     def state(self, reduction: ir.Reduce, name: str) -> str:
         """The partial result of one term."""
         args = [self.text(reduction.term)]
-        if reduction.op.startswith("arg"):
+        if reduction.reducer.beats:
             (index,) = reduction.over
             args.append(self._position(index, self.symbols.extent(index.dim)))
         return syntax.call(f"{name}_of", *args).code

@@ -61,10 +61,11 @@ def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str
         printer.emit(hole(printer.text(value).code))
         return _piece(statement, printer)
     counted = value.op == "mean" and not value.where  # the number of terms is known beforehand
-    name = "sum_f" if counted else reducer(value)
+    value = replace(value, op="sum") if counted else value
+    name = reducer(value)
     with printer.conditions(value.where):
         printer.emit(hole(printer.state(value, name)))
-    return _reduction(statement, printer, name, _fields(value, name), counted)
+    return _reduction(statement, printer, name, value.fold.fields, counted)
 
 
 def term_piece(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Piece:
@@ -72,18 +73,13 @@ def term_piece(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) 
     printer, name = Printer(symbols), reducer(reduction)
     with printer.conditions(reduction.where):
         printer.emit(hole(printer.state(reduction, name)))
-    return _reduction(statement, printer, name, _fields(reduction, name), divide=False)
+    return _reduction(statement, printer, name, reduction.fold.fields, divide=False)
 
 
 def state_piece(statement: ir.Statement, reduction: ir.Reduce, printer: Printer) -> Piece:
     """The printer's lines, which work on a reduction within the statement and have one `hole`."""
     name = reducer(reduction)
-    return replace(_piece(statement, printer), reducer=name, state=_fields(reduction, name))
-
-
-def _fields(reduction: ir.Reduce, name: str) -> tuple[Kind, ...]:
-    term: Kind = "float" if reduction.term.type == "float" else "int"
-    return (term, "int") if name.startswith(("mean", "arg")) else (term,)
+    return replace(_piece(statement, printer), reducer=name, state=reduction.fold.fields)
 
 
 def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:

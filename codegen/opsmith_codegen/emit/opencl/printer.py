@@ -14,11 +14,11 @@ class Printer(ExpressionPrinter):
     def reduction(self, node: ir.Reduce) -> Text:
         nest = solve(node, self.symbols.signature)
         name, total = reducer(node), self._names.fresh(f"{node.op}_of_terms")
-        most = loops.most_terms(self, nest) if name in ("sum_f", "mean_f") else None
+        most = loops.most_terms(self, nest) if node.fold.blocked else None
         self.emit(f"START({name}, {total});")
         with loops.loops(self, nest):
             arguments = f"{name}, {total}, {self.state(node, name)}"
-            add = "ADD_LATER" if node.op.startswith("arg") and not nest.solved else "ADD"
+            add = "ADD_LATER" if node.reducer.beats and not nest.solved else "ADD"
             self.emit(f"ADD_ONE_OF({most}, {arguments});" if most else f"{add}({arguments});")
         self.emit(f"END({name}, {total});")
         return self.define(node, node.op, f"{name}_result({total}_state)")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 from opsmith_codegen import ir
+from opsmith_codegen.ir.formulas import Formulas
 
 from .code import LONGEST, Axes, Code, call, conjunction, infix, joint_axes, literal, tuple_of
 from .nests import Nest, Operand, in_order, inside, operands, position, solved
@@ -18,35 +17,16 @@ from .scope import Scope
 Printer = Callable[[ir.Expr, Scope], Code]
 Pair = tuple[Operand, Operand]
 
-_UFUNCS = {
-    "sum": "np.add",
-    "prod": "np.multiply",
-    "max": "np.maximum",
-    "min": "np.minimum",
-    "any": "np.maximum",
-    "all": "np.minimum",
-}
 _DTYPES = {"float": "np.float64", "int": "np.int64", "bool": "np.bool_"}
 
 
 def _identity(node: ir.Reduce) -> Code:
     """The result of no terms."""
-    if node.op in ("argmax", "argmin"):
-        return literal(-1)
-    if node.type == "float":
-        return literal({"sum": 0.0, "prod": 1.0, "max": -math.inf, "min": math.inf}[node.op])
-    return literal(
-        {"sum": 0, "prod": 1, "max": -(2**63), "min": 2**63 - 1, "any": False, "all": True}[node.op]
-    )
+    return literal(node.fold.empty)
 
 
-def _quotient(node: ir.Reduce) -> ir.Expr:
-    """A mean, as a sum and a count."""
-    count: ir.Expr = ir.Reduce("int", None, "sum", node.over, ir.const(1), node.where)
-    if not node.where:
-        sizes = (ir.Apply("int", None, "size", (ir.Extent("int", i.group, i.dim),)) for i in node.over)
-        count = reduce(lambda a, b: ir.apply("*", a, b), sizes)
-    return ir.apply("/", replace(node, op="sum"), count, type="float")
+def _ufunc(node: ir.Reduce) -> str:
+    return f"np.{node.reducer.ufunc}"
 
 
 def _may_be_a_sum(term: ir.Expr, scope: Scope) -> bool:
@@ -64,8 +44,8 @@ class Reducer:
     stored: Printer
 
     def reduce(self, node: ir.Reduce, scope: Scope) -> Code:
-        if node.op == "mean":
-            return self.value(_quotient(node), scope)
+        if formula := node.reducer.formula:
+            return self.value(Formulas({}, node).read(formula), scope)
         if other := simpler(node, scope.function.signature):
             return self.value(other, scope)
         self._hoist(node, scope)
@@ -73,7 +53,7 @@ class Reducer:
         prefix = running(node, scope.function.signature)
         if prefix and not (node.can_fail and prefix.bound.free & (guarded | scope.blocks.keys())):
             return self._running(prefix, scope)
-        if node.op in ("argmax", "argmin"):
+        if node.reducer.beats:
             return self._extreme(node, scope)
         nest = solved(node, node.free - guarded)
         scope.function.share(*nest.parts)
@@ -92,7 +72,7 @@ class Reducer:
         if node.op == "sum":
             inner.write(f"{total.text} += {part.text}")
         else:
-            inner.write(f"{total.text} = {call(_UFUNCS[node.op], total, part).text}")
+            inner.write(f"{total.text} = {call(_ufunc(node), total, part).text}")
         return total
 
     def _hoist(self, node: ir.Reduce, scope: Scope) -> None:
@@ -174,7 +154,7 @@ class Reducer:
         terms = scope.repeated(terms, nest.folded)
         numbers = [at for at, axis in enumerate(terms.axes) if axis in nest.folded]
         arguments = f"axis={numbers[0] if len(numbers) == 1 else tuple_of(numbers)}"
-        if node.op in ("max", "min"):
+        if node.reducer.picks:
             arguments += f", initial={_identity(node).text}"
         rest = tuple(axis for axis in terms.axes if axis not in nest.folded)
         if node.type == "bool":
@@ -212,7 +192,7 @@ class Reducer:
         slot = scope.variable(slot, "slot")
         axes = (*total.axes, *(index for index in nest.over if index not in nest.folded))
         terms = scope.spread(part, axes).text if axes else f"np.asarray({part.text}, like=like)"
-        scope.write(f"scatter({_UFUNCS[node.op]}, {total.text}, {slot.aligned(axes).text}, {terms})")
+        scope.write(f"scatter({_ufunc(node)}, {total.text}, {slot.aligned(axes).text}, {terms})")
         result = (*total.axes, *nest.targets)
         return total.then("[..., 1:]" + f".reshape({scope.shape(result)})" * (len(nest.targets) > 1), result)
 
@@ -225,17 +205,16 @@ class Reducer:
         others = [axis for axis in _kept_axes(nest.kept, scope) if axis not in shared]
         axes, turned = (*others, *shared, index), "[..., ::-1]" * prefix.backwards
         inner = self._enter(nest, [], scope)
-        if node.op in ("argmax", "argmin"):
+        if node.reducer.beats:
             tests, passed = self._conditions(nest, inner)
             terms = inner.spread(self.stored(node.term, passed), axes)
             passing = conjunction(tests).aligned(axes) if tests else literal(True)
-            results = (
-                f"running_extreme({node.op == 'argmax'}, {terms.text}, {passing.text}, {prefix.backwards})"
-            )
+            largest = node.reducer.beats == ">"
+            results = f"running_extreme({largest}, {terms.text}, {passing.text}, {prefix.backwards})"
         else:
             terms = inner.spread(self._fold(node, replace(nest, over=()), None, inner), axes)
             terms = terms.then(turned, axes) if turned else terms
-            results = f"{_UFUNCS[node.op]}.accumulate({terms.text}, axis=-1)"
+            results = f"{_ufunc(node)}.accumulate({terms.text}, axis=-1)"
         if prefix.in_step(scope.function.signature) and prefix.bound not in scope.blocks:
             assert isinstance(prefix.bound, ir.Index)
             return Code(results + turned, (*others, prefix.bound))
@@ -259,7 +238,7 @@ class Reducer:
         axes = (*kept, *node.over)
         terms = inner.spread(self.stored(node.term, passed), axes)
         passing = conjunction(tests).aligned(axes) if tests else literal(True)
-        arguments = f"{node.op == 'argmax'}, {terms.text}, {passing.text}"
+        arguments = f"{node.reducer.beats == '>'}, {terms.text}, {passing.text}"
         if not large:
             return Code(f"first_extreme({arguments})[0]", kept)
         start = f"{inner.blocks[node.over[0]]}.start"
