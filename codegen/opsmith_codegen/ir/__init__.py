@@ -156,8 +156,16 @@ class Reduce(Expr):
         return REDUCERS[self.op]
 
     @property
+    def term_kind(self) -> Kind:
+        return cast(Kind, self.term.type)
+
+    @property
     def fold(self) -> Fold:
-        return self.reducer.folds[cast(Kind, self.term.type)]
+        return self.reducer.folds[self.term_kind]
+
+    @property
+    def state(self) -> tuple[Kind, ...]:
+        return self.reducer.fields(self.term_kind)
 
     @cached_property
     def free(self) -> frozenset[Index]:

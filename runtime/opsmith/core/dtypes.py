@@ -33,7 +33,9 @@ class Element:
     dtype: DType
     token: str  # the stem of its names in OpenCL C
     kind: Kind
-    storage: str  # the C type of its bits
+    storage: str  # the C type of its `bits`
+    load: str  # C, from `bits` to the type that kernels compute in
+    store: str  # C, from such a `value` to its bits, rounded once or saturated. `memory.h` has the helpers
     general: bool = True  # whether a spec that names only its kind takes it
     named: bool = False  # whether a spec may name it
     saturates: bool = False  # whether a value outside its range is stored as the nearer end
@@ -46,21 +48,37 @@ class Element:
 
 def _saturating(dtype: DType) -> Element:
     """An integer that a spec takes only by name."""
-    storage = {1: "uchar", 2: "ushort", 4: "uint"}[dtype.itemsize]
-    token = f"{dtype.kind}{8 * dtype.itemsize}"
-    return Element(dtype, token, "int", storage, general=False, named=True, saturates=True)
+    signed, info = {1: "char", 2: "short", 4: "int"}[dtype.itemsize], np.iinfo(dtype)
+    return Element(
+        dtype,
+        f"{dtype.kind}{info.bits}",
+        "int",
+        f"u{signed}",
+        f"(long)({signed})(bits)" if info.min else "(long)(bits)",
+        f"(u{signed})saturated_bits(value, {info.min}, {info.max})",
+        general=False,
+        named=True,
+        saturates=True,
+    )
 
 
 _TABLE = (
-    Element(FLOAT16, "f16", "float", "ushort"),
-    Element(BFLOAT16, "bf16", "float", "ushort"),
-    Element(FLOAT32, "f32", "float", "float"),
-    Element(FLOAT64, "f64", "float", "double"),
+    Element(FLOAT16, "f16", "float", "ushort", "(acc_t)widened_half(bits)", "half_bits(narrowed(value))"),
+    Element(
+        BFLOAT16,
+        "bf16",
+        "float",
+        "ushort",
+        "(acc_t)as_float((uint)(bits) << 16)",
+        "bfloat_bits(narrowed(value))",
+    ),
+    Element(FLOAT32, "f32", "float", "float", "(acc_t)(bits)", "(float)(value)"),
+    Element(FLOAT64, "f64", "float", "double", "bits", "value"),
     _saturating(INT8),
     _saturating(UINT8),
-    Element(INT32, "i32", "int", "int", named=True),
-    Element(INT64, "i64", "int", "long", named=True),
-    Element(BOOL, "b8", "bool", "uchar"),
+    Element(INT32, "i32", "int", "int", "(long)(bits)", "(int)(value)", named=True),
+    Element(INT64, "i64", "int", "long", "bits", "value", named=True),
+    Element(BOOL, "b8", "bool", "uchar", "(bits) != 0", "(uchar)(value)"),
 )
 ELEMENTS = {element.dtype: element for element in _TABLE}
 TOKENS = {element.dtype: element.token for element in _TABLE}

@@ -6,8 +6,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -40,9 +40,9 @@ class Function:
     # the same name, or else of a formula. That has arithmetic and earlier functions, but no conditional.
     python: str = ""
     formula: str = ""
-    # The suffixes of its forms in `functions.h`: `_f` for floats, `_i` for ints and `_s` for short ints.
-    # Without them, it is OpenCL's function of the same name.
-    opencl: str = ""
+    # The OpenCL C that defines `<name>_f` for floats, `<name>_i` for ints, and `<name>_s` if short ints cost
+    # less. Without any, it is OpenCL's function of the same name.
+    opencl: Mapping[Literal["f", "i", "s"], str] = field(default_factory=dict)
     # Its value in an exported header, by default that of the formula, else of the C library's function.
     exported: str = ""
 
@@ -79,11 +79,28 @@ def _extreme(name: str, python: str, loses: str, wins: str) -> Function:
         arguments=("a", "b"),
         types="number",
         python=python,
-        opencl="fis",
+        opencl={
+            "f": f"HELPER acc_t {name}_f(acc_t a, acc_t b) {{ return ((a {wins} b) | (a != a)) ? a : b; }}",
+            "i": f"HELPER long {name}_i(long a, long b) {{ return a {wins} b ? a : b; }}",
+            "s": f"HELPER long {name}_s(short_t a, short_t b) {{ return a {wins} b ? a : b; }}",
+        },
         exported=f"opsmith_binary({{0}}, '{wins}', {{1}})",
         selects=True,
     )
 
+
+_ROUND = """\
+#if GPU || DOUBLE
+#define round_f rint
+#else
+// CPU compilers vectorise this, but leave rint as a call.
+// From 2^23 on, a float has no bits for a fraction.
+HELPER float round_f(float x) {
+    const float magnitude = as_float(as_uint(x) & 0x7fffffffu);
+    const float whole = magnitude < 0x1p23f ? (magnitude + 0x1p23f) - 0x1p23f : magnitude;
+    return as_float(as_uint(whole) | (as_uint(x) & 0x80000000u));
+}
+#endif"""
 
 _TABLE = (
     Function("floor", (), Radius("rising")),
@@ -93,7 +110,7 @@ _TABLE = (
         (),
         Radius("rising"),
         python="np.rint",
-        opencl="f",
+        opencl={"f": _ROUND},
         exported="opsmith_apply(rint, {0})",
     ),
     Function("sqrt", ("0.5 * g / y",), Radius("rising", 3, signed_zeros=True)),
@@ -109,7 +126,7 @@ _TABLE = (
         "sigmoid",
         ("g * y * (1 - y)",),
         formula="1 / (1 + exp(-x))",
-        opencl="f",
+        opencl={"f": "#define sigmoid_f(x) (1 / (1 + exp(-(x))))"},
     ),
     Function("erf", ("2 / sqrt(pi) * g * exp(-x ** 2)",), Radius("bell", 16), python="math.erf"),
     Function(
@@ -117,7 +134,11 @@ _TABLE = (
         ("0 if x == 0 else g * sign(x)",),
         Radius("same", signed_zeros=True),
         types="number",
-        opencl="fis",
+        opencl={
+            "f": "#define abs_f fabs",
+            "i": "HELPER long abs_i(long x) { return x < 0 ? -x : x; }",
+            "s": "HELPER long abs_s(short_t x) { return x < 0 ? -x : x; }",
+        },
         exported="opsmith_abs({0})",
         selects=True,
     ),
@@ -126,7 +147,10 @@ _TABLE = (
         (),
         Radius("rising"),
         types="number",
-        opencl="fi",
+        opencl={
+            "f": "HELPER acc_t sign_f(acc_t x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }",
+            "i": "HELPER long sign_i(long x) { return (x > 0) - (x < 0); }",
+        },
         exported="opsmith_sign({0})",
     ),
     Function("isnan", (), types="test", exported='opsmith_compare({0}, "?", opsmith_real(0))'),

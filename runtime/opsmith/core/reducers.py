@@ -15,10 +15,15 @@ from .model import Kind
 
 @dataclass(frozen=True)
 class Fold:
-    """How a kernel reduces terms of one kind."""
+    """How a kernel reduces terms of one kind. The texts are OpenCL C, and may use what `reducers.h` has."""
 
     empty: float  # the result of no terms
-    fields: tuple[Kind, ...]  # of its state
+    start: str = ""  # the state of no terms
+    merge: str = ""  # the state of the terms of states `a` and `b`
+    step: str = "term"  # the state of one `term`
+    finish: str = "state"  # the result of a `state`
+    state: str = ""  # its type, if that is not a term's
+    fields: tuple[Kind, ...] = ()  # what that type holds
     blocked: bool = False  # whether its error grows with the depth of its merges
 
 
@@ -47,36 +52,51 @@ class Reducer:
     shifts: bool = False  # a number that is added to every term is added to the result
     scales: bool = False  # a positive factor of every term is one of the result
 
+    def symbol(self, kind: Kind) -> str:
+        """The stem of its names in OpenCL C, for terms of this kind."""
+        return f"{self.name}_{kind[0]}"
 
-def _extreme(name: str, ufunc: str, sign: int) -> Reducer:
+    def fields(self, kind: Kind) -> tuple[Kind, ...]:
+        """What its state holds. A bool is kept as an int."""
+        return self.folds[kind].fields or ("float" if kind == "float" else "int",)
+
+
+def _extreme(name: str, ufunc: str, ints: Fold, floats: Fold) -> Reducer:
     """The first extreme gets all of the gradient."""
-    worst = -(2**63) if sign > 0 else 2**63 - 1
-    return Reducer(
-        name,
-        {"int": Fold(worst, ("int",)), "float": Fold(-sign * math.inf, ("float",))},
-        Derivative("g", "position == at", {"at": f"arg{name}(x)"}),
-        ufunc=ufunc,
-        picks=True,
-        shifts=True,
-        scales=True,
-    )
+    derivative = Derivative("g", "position == at", {"at": f"arg{name}(x)"})
+    folds: dict[Kind, Fold] = {"int": ints, "float": floats}
+    return Reducer(name, folds, derivative, ufunc=ufunc, picks=True, shifts=True, scales=True)
 
 
 def _search(name: str, beats: str) -> Reducer:
-    return Reducer(name, {"int": Fold(-1, ("int", "int")), "float": Fold(-1, ("float", "int"))}, beats=beats)
+    """Its steps are those of `POSITION_REDUCER`."""
+    ints = Fold(-1, state="pair_i", fields=("int", "int"))
+    floats = Fold(-1, state="pair_f", fields=("float", "int"))
+    return Reducer(name, {"int": ints, "float": floats}, beats=beats)
 
 
 _TABLE = (
     Reducer(
         "sum",
-        {"int": Fold(0, ("int",)), "float": Fold(0.0, ("float",), blocked=True)},
+        {"int": Fold(0, "0", "a + b"), "float": Fold(0.0, "0", "a + b", blocked=True)},
         Derivative("g"),
         ufunc="add",
         scales=True,
     ),
     Reducer(
         "mean",
-        {"float": Fold(math.nan, ("float", "int"), blocked=True)},
+        {
+            "float": Fold(
+                math.nan,
+                start="(mean_f_t){0, 0}",
+                merge="(mean_f_t){a.integer + b.integer, a.value + b.value}",
+                step="(mean_f_t){1, term}",
+                finish="state.value / state.integer",
+                state="pair_f",
+                fields=("float", "int"),
+                blocked=True,
+            )
+        },
         Derivative("g / count"),
         formula="sum(x) / count",
         shifts=True,
@@ -84,7 +104,7 @@ _TABLE = (
     ),
     Reducer(
         "prod",
-        {"int": Fold(1, ("int",)), "float": Fold(1.0, ("float",))},
+        {"int": Fold(1, "1", "a * b"), "float": Fold(1.0, "1", "a * b")},
         # The product of the other terms, also where some are zero.
         Derivative(
             "g * rest / (x if x != 0 else 1)",
@@ -93,11 +113,21 @@ _TABLE = (
         ),
         ufunc="multiply",
     ),
-    _extreme("max", "maximum", 1),
-    _extreme("min", "minimum", -1),
+    _extreme(
+        "max",
+        "maximum",
+        Fold(-(2**63), "LONG_MIN", "max_i(a, b)"),
+        Fold(-math.inf, "-INFINITY", "larger(a, b)"),
+    ),
+    _extreme(
+        "min",
+        "minimum",
+        Fold(2**63 - 1, "LONG_MAX", "min_i(a, b)"),
+        Fold(math.inf, "INFINITY", "smaller(a, b)"),
+    ),
     _search("argmax", ">"),
     _search("argmin", "<"),
-    Reducer("any", {"bool": Fold(False, ("int",))}, ufunc="maximum"),
-    Reducer("all", {"bool": Fold(True, ("int",))}, ufunc="minimum"),
+    Reducer("any", {"bool": Fold(False, "0", "a | b")}, ufunc="maximum"),
+    Reducer("all", {"bool": Fold(True, "1", "a & b")}, ufunc="minimum"),
 )
 REDUCERS = {reducer.name: reducer for reducer in _TABLE}

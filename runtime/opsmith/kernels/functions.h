@@ -1,12 +1,8 @@
-// The operators and functions whose meaning in a spec differs from that in C, and groups of axes.
+// The operators whose meaning in a spec differs from that in C, and groups of axes.
+// The table of functions adds those that OpenCL lacks.
 
 HELPER acc_t square_f(acc_t x) { return x * x; }
-HELPER acc_t max_f(acc_t a, acc_t b) { return ((a > b) | (a != a)) ? a : b; }
-HELPER acc_t min_f(acc_t a, acc_t b) { return ((a < b) | (a != a)) ? a : b; }
-HELPER acc_t sign_f(acc_t x) { return x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x; }
-#define abs_f fabs
 #define power_f pow
-#define sigmoid_f(x) (1 / (1 + exp(-(x))))
 
 // A division whose divisor many elements share, and with it a reciprocal. The remainder corrects the product, to
 // what is nearly always the nearest float. Where that gives NaN or loses the sign of a zero, the product is right.
@@ -34,17 +30,6 @@ HELPER long truncate_to_int32(acc_t x) {
     return (int)(below > -limit ? below : -limit);
 }
 
-#if GPU || DOUBLE
-#define round_f rint
-#else
-// CPU compilers vectorise this, but leave rint as a call. From 2^23 on, a float has no bits for a fraction.
-HELPER float round_f(float x) {
-    const float magnitude = as_float(as_uint(x) & 0x7fffffffu);
-    const float whole = magnitude < 0x1p23f ? (magnitude + 0x1p23f) - 0x1p23f : magnitude;
-    return as_float(as_uint(whole) | (as_uint(x) & 0x80000000u));
-}
-#endif
-
 HELPER acc_t modulo_f(acc_t a, acc_t b) {
     const acc_t rest = fmod(a, b);
     return rest == 0 ? copysign(rest, b) : (rest < 0) != (b < 0) ? rest + b : rest;
@@ -59,10 +44,6 @@ HELPER acc_t quotient_f(acc_t a, acc_t b) {
 }
 
 HELPER long square_i(long x) { return x * x; }
-HELPER long max_i(long a, long b) { return a > b ? a : b; }
-HELPER long min_i(long a, long b) { return a < b ? a : b; }
-HELPER long sign_i(long x) { return (x > 0) - (x < 0); }
-HELPER long abs_i(long x) { return x < 0 ? -x : x; }
 
 // A division by zero gives zero, and one by -1 must not trap.
 HELPER long quotient_i(long a, long b) {
@@ -73,9 +54,6 @@ HELPER long quotient_i(long a, long b) {
 HELPER long modulo_i(long a, long b) { return b == 0 ? 0 : (ulong)a - (ulong)quotient_i(a, b) * (ulong)b; }
 
 // The same for positions, which take as many bits as offsets do. None of them is the least short_t.
-HELPER long max_s(short_t a, short_t b) { return a > b ? a : b; }
-HELPER long min_s(short_t a, short_t b) { return a < b ? a : b; }
-HELPER long abs_s(short_t x) { return x < 0 ? -x : x; }
 HELPER long quotient_s(short_t a, short_t b) { return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0)); }
 HELPER long modulo_s(short_t a, short_t b) { return b == 0 ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0); }
 #define SHORT_INSIDE(index, length) ((index_t)(index) < (index_t)(length))

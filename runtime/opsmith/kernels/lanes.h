@@ -1,5 +1,5 @@
 // A vector of LANES elements in their stored form. For each type T there is a T_vector, with T_lane and T_set
-// for one element, and T_load and T_store for all of them at an aligned address.
+// for one element, and T_load and T_store for all of them at an aligned address. The table of dtypes adds them.
 //
 // A GPU keeps narrow elements packed in 32-bit units. They then move in one wide access, take few registers,
 // and nothing waits for a load before its first use. A union would not do: compilers split it at the load.
@@ -53,26 +53,6 @@
     HELPER void T##_set(T##_vector *vector, int lane, T##_bits bits) { \
         vector->units[lane / each] |= (uint)bits << lane % each * (32 / each); \
     }
-
-#if GPU
-PACKED_VECTOR(b8, 4)
-PACKED_VECTOR(i8, 4)
-PACKED_VECTOR(u8, 4)
-PACKED_VECTOR(f16, 2)
-PACKED_VECTOR(bf16, 2)
-#else
-PLAIN_VECTOR(b8, uchar)
-PLAIN_VECTOR(i8, uchar)
-PLAIN_VECTOR(u8, uchar)
-PLAIN_VECTOR(f16, ushort)
-PLAIN_VECTOR(bf16, ushort)
-#endif
-PLAIN_VECTOR(f32, float)
-PLAIN_VECTOR(i32, int)
-PLAIN_VECTOR(i64, long)
-#if DOUBLE
-PLAIN_VECTOR(f64, double)
-#endif
 
 #define VECTOR_OF(T) JOIN(T, _vector)
 #define ZEROS(T) (VECTOR_OF(T)){{0}}

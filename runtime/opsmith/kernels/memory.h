@@ -1,4 +1,5 @@
 // Types, and the conversion of elements between their stored and their computed form.
+// The table of dtypes adds T_bits, T_unpack(bits) and T_pack(value) for each.
 
 #if DOUBLE
 #define REAL(literal) literal
@@ -25,16 +26,7 @@
 #define KERNEL(size) kernel __attribute__((reqd_work_group_size(size, 1, 1)))
 #endif
 
-typedef ushort f16_bits;
-typedef ushort bf16_bits;
-typedef float f32_bits;
-typedef uchar i8_bits;
-typedef uchar u8_bits;
-typedef int i32_bits;
-typedef long i64_bits;
-typedef uchar b8_bits;
-
-// A buffer's TYPE is one of the tokens above. An argument that a call does not use is null.
+// A buffer's TYPE is the token T of its dtype. An argument that a call does not use is null.
 #define INPUT(buffer) global const JOIN(buffer##_TYPE, _bits) *RESTRICT buffer
 #define OUTPUT(buffer) global JOIN(buffer##_TYPE, _bits) *RESTRICT buffer
 #define SCRATCH(buffer) global JOIN(buffer##_TYPE, _bits) *restrict buffer
@@ -46,10 +38,6 @@ typedef uchar b8_bits;
 #define FAULT(buffer) volatile global int *buffer
 
 #if DOUBLE
-typedef double f64_bits;
-#define f64_unpack(bits) (bits)
-#define f64_pack(value) (value)
-
 // Rounds to odd, so that a second rounding to a narrower type gives what a single one would.
 HELPER float narrowed(double value) {
     const float nearest = (float)value;
@@ -93,26 +81,7 @@ HELPER ushort bfloat_bits(float value) {
     return value != value ? 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
 }
 
-HELPER uchar saturated_bits(long value, long low, long high) {
-    return (uchar)(value < low ? low : value > high ? high : value);
-}
-
-#define f16_unpack(bits) ((acc_t)widened_half(bits))
-#define f16_pack(value) half_bits(narrowed(value))
-#define bf16_unpack(bits) ((acc_t)as_float((uint)(bits) << 16))
-#define bf16_pack(value) bfloat_bits(narrowed(value))
-#define f32_unpack(bits) ((acc_t)(bits))
-#define f32_pack(value) ((float)(value))
-#define i8_unpack(bits) ((long)(char)(bits))
-#define i8_pack(value) saturated_bits(value, -128, 127)
-#define u8_unpack(bits) ((long)(bits))
-#define u8_pack(value) saturated_bits(value, 0, 255)
-#define i32_unpack(bits) ((long)(bits))
-#define i32_pack(value) ((int)(value))
-#define i64_unpack(bits) (bits)
-#define i64_pack(value) (value)
-#define b8_unpack(bits) ((bits) != 0)
-#define b8_pack(value) ((uchar)(value))
+HELPER long saturated_bits(long value, long low, long high) { return value < low ? low : value > high ? high : value; }
 
 // How the lanes of an access's vector lie in memory. The planner gives each access a MODE.
 #define UNUSED 0

@@ -1,13 +1,6 @@
 // Each reducer R has a state R_t, and R_none(), R_of(term), R_merge(a, b) and R_result(state).
 // Merges are associative and commutative up to rounding. R_BLOCKED says whether their depth matters.
-
-#define SIMPLE_REDUCER(R, type, none, merged, blocked) \
-    typedef type R##_t; \
-    enum { R##_BLOCKED = blocked }; \
-    HELPER R##_t R##_none(void) { return none; } \
-    HELPER R##_t R##_of(type term) { return term; } \
-    HELPER R##_t R##_merge(R##_t a, R##_t b) { return merged; } \
-    HELPER type R##_result(R##_t state) { return state; }
+// The table of reducers adds those that a spec can name.
 
 // Since Ampere one instruction takes an extreme and passes NaN on.
 #if NVIDIA >= 8 && !DOUBLE
@@ -23,17 +16,6 @@ EXTREME(smaller, "min")
 #define smaller min_f
 #endif
 
-SIMPLE_REDUCER(sum_f, acc_t, 0, a + b, 1)
-SIMPLE_REDUCER(prod_f, acc_t, 1, a * b, 0)
-SIMPLE_REDUCER(max_f, acc_t, -INFINITY, larger(a, b), 0)
-SIMPLE_REDUCER(min_f, acc_t, INFINITY, smaller(a, b), 0)
-SIMPLE_REDUCER(sum_i, long, 0, a + b, 0)
-SIMPLE_REDUCER(prod_i, long, 1, a * b, 0)
-SIMPLE_REDUCER(max_i, long, LONG_MIN, max_i(a, b), 0)
-SIMPLE_REDUCER(min_i, long, LONG_MAX, min_i(a, b), 0)
-SIMPLE_REDUCER(any_b, long, 0, a | b, 0)
-SIMPLE_REDUCER(all_b, long, 1, a & b, 0)
-
 // A float beside a long is padded by hand, so that a state holds no undefined bytes.
 #if DOUBLE
 typedef struct { long integer; acc_t value; } pair_f;
@@ -41,14 +23,6 @@ typedef struct { long integer; acc_t value; } pair_f;
 typedef struct { long integer; acc_t value; int padding; } pair_f;
 #endif
 typedef struct { long integer; long value; } pair_i;
-
-// A mean that counts its terms.
-typedef pair_f mean_f_t;
-enum { mean_f_BLOCKED = 1 };
-HELPER mean_f_t mean_f_none(void) { return (mean_f_t){0, 0}; }
-HELPER mean_f_t mean_f_of(acc_t term) { return (mean_f_t){1, term}; }
-HELPER mean_f_t mean_f_merge(mean_f_t a, mean_f_t b) { return (mean_f_t){a.integer + b.integer, a.value + b.value}; }
-HELPER acc_t mean_f_result(mean_f_t state) { return state.value / state.integer; }
 
 // The first NaN, else the first extreme. Positions break ties, so the order of merges does not matter.
 #define POSITION_REDUCER(R, pair, type, beats) \
@@ -64,11 +38,6 @@ HELPER acc_t mean_f_result(mean_f_t state) { return state.value / state.integer;
         return (R##_t){keep ? a.integer : b.integer, keep ? a.value : b.value}; \
     } \
     HELPER long R##_result(R##_t state) { return state.integer; }
-
-POSITION_REDUCER(argmax_f, pair_f, acc_t, >)
-POSITION_REDUCER(argmin_f, pair_f, acc_t, <)
-POSITION_REDUCER(argmax_i, pair_i, long, >)
-POSITION_REDUCER(argmin_i, pair_i, long, <)
 
 // NVIDIA's approximate reciprocal is within one ulp, and its exact one costs a call.
 #if NVIDIA && !DOUBLE

@@ -19,7 +19,7 @@ _LAZY = ("if", "and", "or")
 
 def reducer(reduction: ir.Reduce) -> str:
     """The name of the reduction's state and functions in `reducers.h`."""
-    return f"{reduction.op}_{syntax.SUFFIXES[reduction.term.type]}"
+    return reduction.reducer.symbol(reduction.term_kind)
 
 
 def _certain_reductions(node: ir.Expr) -> list[ir.Reduce]:

@@ -65,7 +65,7 @@ def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str
     name = reducer(value)
     with printer.conditions(value.where):
         printer.emit(hole(printer.state(value, name)))
-    return _reduction(statement, printer, name, value.fold.fields, counted)
+    return _reduction(statement, printer, name, value.state, counted)
 
 
 def term_piece(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Piece:
@@ -73,13 +73,13 @@ def term_piece(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) 
     printer, name = Printer(symbols), reducer(reduction)
     with printer.conditions(reduction.where):
         printer.emit(hole(printer.state(reduction, name)))
-    return _reduction(statement, printer, name, reduction.fold.fields, divide=False)
+    return _reduction(statement, printer, name, reduction.state, divide=False)
 
 
 def state_piece(statement: ir.Statement, reduction: ir.Reduce, printer: Printer) -> Piece:
     """The printer's lines, which work on a reduction within the statement and have one `hole`."""
     name = reducer(reduction)
-    return replace(_piece(statement, printer), reducer=name, state=reduction.fold.fields)
+    return replace(_piece(statement, printer), reducer=name, state=reduction.state)
 
 
 def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:
