@@ -157,7 +157,8 @@ def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
             "choice": str(step.choice),
             "launches": step.launches,
             "arguments": {name: value.item() for name, value in step.arguments.items()},
-            "file": step.file.path,
+            "file": step.files[-1].path,
+            "files": [file.path for file in step.files],
             "source": step.source,
         }
         for step in plan.steps
@@ -186,7 +187,10 @@ def _print_plan(plan: dict[str, Any]) -> None:
     lines += [f"scratch memory: {plan['scratch_bytes']:,} bytes", f"compiler options: {plan['options']}"]
     say(_indented(lines))
     for step in plan["steps"]:
-        say(f"\n// The source of {step['stage']}: a prelude, the headers and {step['file']}", colour="green")
+        say(
+            f"\n// The source of {step['stage']}: a prelude, the headers, {', '.join(step['files'])}",
+            colour="green",
+        )
         say(step["source"])
 
 

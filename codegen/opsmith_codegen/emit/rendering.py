@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from typing import Any
 
 import jinja2
+
+_WIDTH = 120
+# Where a long line may break: after a comma, and before the parts of a conditional.
+_BREAKS = re.compile(r"(?<=,) | (?=[?:] )")
 
 
 @cache
@@ -36,8 +41,21 @@ def _indented(source: str) -> str:
         if line.startswith("#"):
             lines.append(line)
         elif line:
-            lines.append("    " * (depth + continued) + line)
+            lines += _wrapped(line, "    " * (depth + continued))
         elif lines and lines[-1] and not lines[-1].endswith("{"):
             lines.append("")
         depth += code.endswith("{")
     return "\n".join(lines).replace("\n\n}", "\n}").rstrip() + "\n"
+
+
+def _wrapped(line: str, indent: str) -> list[str]:
+    if "//" in line or line.endswith("\\"):
+        return [indent + line]
+    first, *parts = _BREAKS.split(line)
+    lines = [indent + first]
+    for part in parts:
+        if len(lines[-1]) + 1 + len(part) <= _WIDTH:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(f"{indent}        {part}")
+    return lines

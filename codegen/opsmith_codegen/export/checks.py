@@ -140,7 +140,7 @@ class _Host:
                 portable_grid(step.stage, self._nest.problem.acc)[0].name, "cpu", literal=False, wide=True
             ),
             "".join([*ranks, step.source]),
-            step.file,
+            step.files,
             tuple(Launch(each.kernel, self._number(each.groups), each.group_size) for each in step.launches),
             arguments,
             {buffer: self._number(nbytes) for buffer, nbytes in step.workspace.items()},

@@ -78,7 +78,7 @@ def _step(step: plan.Step, free: frozenset[str]) -> Step:
     return Step(
         step.stage,
         step.source,
-        step.file,
+        step.files,
         launches,
         fields,
         step.workspace,

@@ -13,11 +13,10 @@ from opsmith.core.errors import ArgumentError, DeviceError
 from opsmith.core.model import Buffer, Definition, Param, Signature, Stage
 from opsmith.core.sizes import Solver
 from opsmith.execute.call import check_dtype
-from opsmith.kernels import header
 from opsmith.operator import Operator
-from opsmith.plan.plan import KernelFile
 from opsmith.plan.portable import PortableGrid, elements
 from opsmith.plan.schedules import Schedule, schedules_of
+from opsmith.plan.source import assemble, read_files
 
 from .prelude import OpenPrelude
 from .records import MAX_RANK, MAX_RUNS, Export, Formula, Launch, Loops, Needs, Role, Step
@@ -148,12 +147,12 @@ def _step(
         field_bytes = sum(field.dtype.itemsize for field in prelude.fields.values())
         if field_bytes + 8 * len(stage.buffers) <= ARGUMENT_BYTES:
             break
-    file = KernelFile.read(op.running_folder / stage.file(schedule.name))
-    headers = map(header, layout.headers)
+    files = read_files(op.running_folder, stage, schedule)
     launches = []
     for kernel in stage.schedules[schedule.name]:
-        groups, size = layout.shapes[kernel.shape]
-        launches.append(Launch(kernel.name, Formula(groups), size))
+        if kernel.shape in layout.shapes:
+            groups, size = layout.shapes[kernel.shape]
+            launches.append(Launch(kernel.name, Formula(groups), size))
     workspace = {
         buffer: f"{used[buffer].itemsize} * {elements(value.dims)}"
         for value in stage.values
@@ -161,8 +160,8 @@ def _step(
     }
     return Step(
         stage,
-        "".join([prelude.text(), *headers, "#line 1\n", file.text]),
-        file,
+        assemble(prelude.text(), layout.headers, files),
+        files,
         tuple(launches),
         prelude.fields,
         {buffer: Formula(text) for buffer, text in {**workspace, **layout.workspace}.items()},

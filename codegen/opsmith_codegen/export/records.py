@@ -11,7 +11,7 @@ import numpy as np
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.model import Access, Buffer, Param, Requirement, Signature, Stage
 from opsmith.core.problem import View
-from opsmith.plan.plan import KernelFile
+from opsmith.plan.source import KernelFile
 
 Role = Literal["row", "col"]
 ROLES: tuple[Role, ...] = ("row", "col")
@@ -79,7 +79,7 @@ class Loops:
 class Step:
     stage: Stage
     source: str  # without the ranks of the stage's groups, if it has `loops`
-    file: KernelFile
+    files: tuple[KernelFile, ...]
     launches: tuple[Launch, ...]
     fields: Mapping[str, Field]
     workspace: Mapping[Buffer, Number]  # bytes

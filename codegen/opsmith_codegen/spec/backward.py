@@ -45,7 +45,7 @@ def link(model: BackwardModel, own: Signature, declared: Declarations, package: 
         with mistakes.gather():
             key = (*_KEY, "with", name)
             _known(name, forward.param_names, key, f"a param of {forward.name}")
-            linker.pinned[name] = linker.value(text, forward.params[forward.param_names.index(name)], key)
+            linker.fixed[name] = linker.value(text, forward.params[forward.param_names.index(name)], key)
     mistakes.check()
     steps = ((linker.input, own.inputs), (linker.output, own.outputs), (linker.param, own.params))
     for step, subjects in steps:
@@ -56,14 +56,14 @@ def link(model: BackwardModel, own: Signature, declared: Declarations, package: 
     passed = {name for text in linker.params.values() for name in names_in(text)}
     for param in forward.params:  # A switch that the backward operator is not told of keeps its default.
         if param.name in forward.switches - passed and param.default:
-            linker.pinned.setdefault(param.name, param.default)
+            linker.fixed.setdefault(param.name, param.default)
     for found, what, verb in ((linker.seeds, "input", "takes"), (linker.results, "output", "holds")):
         if not found:
             of = "an output" if what == "input" else "an input"
             message = f"no {what} of {own.name} {verb} the gradient of {of} of {forward.name}"
             raise Mistake(message, _KEY, fix="name one `d<name>`, or map it under `backward_of`")
     return Forward(
-        forward.name, linker.results, linker.seeds, linker.tensors, linker.params, linker.pinned, package
+        forward.name, linker.results, linker.seeds, linker.tensors, linker.params, linker.fixed, package
     )
 
 
@@ -84,7 +84,7 @@ class Linker:
         self.seeds: dict[str, str] = {}
         self.tensors: dict[str, str] = {}
         self.params: dict[str, str] = {}
-        self.pinned: dict[str, str] = {}
+        self.fixed: dict[str, str] = {}
 
     def _source(self, section: str, name: str, known: Collection[str], optional: bool) -> str | None:
         """What one of the backward's names stands for, if anything."""

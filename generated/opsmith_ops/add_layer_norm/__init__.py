@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'add_layer_norm',
         'inputs': [
@@ -50,6 +50,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'mean',
@@ -159,6 +160,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['sum', 'y']},
                 ],
                 'general': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': ['mean', 'var', 'rstd', 'sum', 'y'],
+                    },
                     {
                         'name': 'general',
                         'shape': 'main',

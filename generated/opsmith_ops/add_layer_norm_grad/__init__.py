@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'add_layer_norm_grad',
         'inputs': [
@@ -55,6 +55,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'mean',
@@ -267,7 +268,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['mean', 'var', 'dmean_total_sum', 'rstd', 'dmean_total'],
+                        'values': ['mean', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_total_sum']},
                     {
@@ -302,7 +303,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['mean', 'var', 'dmean_total_sum', 'rstd', 'dmean_total'],
+                        'values': ['mean', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_total_sum']},
                     {
@@ -313,6 +314,22 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep3', 'shape': 'elements', 'values': ['dx', 'dresidual']},
                 ],
                 'general': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': [
+                            'mean',
+                            'var',
+                            'rstd',
+                            'drstd_total_sum',
+                            'drstd_total',
+                            'dvar',
+                            'dmean_total_sum',
+                            'dmean_total',
+                            'dx',
+                            'dresidual',
+                        ],
+                    },
                     {
                         'name': 'general',
                         'shape': 'main',
@@ -417,6 +434,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',
@@ -503,6 +521,7 @@ DEFINITION: dict[str, Any] = {
     'fusions': [
         {
             'name': 'stage1_with2',
+            'pattern': 'crossing',
             'values': [
                 {
                     'name': 'mean',
@@ -821,6 +840,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2_with1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',

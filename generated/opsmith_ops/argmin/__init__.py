@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'argmin',
         'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
@@ -39,6 +39,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'indices',
@@ -74,7 +75,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep1', 'shape': 'main', 'values': ['indices']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['indices']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['indices']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['indices']},
+                    {'name': 'general', 'shape': 'main', 'values': ['indices']},
+                ],
             },
             'rows': {'o': 'O', 'u': 'U', 'i': 'I'},
             'cols': {'a': 'A'},

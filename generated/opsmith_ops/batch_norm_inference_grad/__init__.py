@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'batch_norm_inference_grad',
         'inputs': [
@@ -61,6 +61,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight_sum',
@@ -134,7 +135,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['dweight_sum', 'dbias', 'dweight'],
+                        'values': ['dweight_sum', 'dweight', 'dbias'],
                     },
                 ],
                 'column': [
@@ -142,7 +143,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['dweight_sum', 'dbias', 'dweight'],
+                        'values': ['dweight_sum', 'dweight', 'dbias'],
                     },
                 ],
                 'general': [

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'binary_grad',
         'inputs': [
@@ -53,6 +53,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'dx',
@@ -121,6 +122,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dx_summed',
@@ -181,6 +183,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dother_summed',

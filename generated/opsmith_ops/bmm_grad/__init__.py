@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'bmm_grad',
         'inputs': [
@@ -44,6 +44,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dx',
@@ -123,6 +124,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dmat2',

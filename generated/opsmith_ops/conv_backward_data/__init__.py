@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'conv_backward_data',
         'inputs': [{'name': 'dy', 'shape': 'N (G K) P...'}, {'name': 'w', 'shape': '(G K) C R...'}],
@@ -96,12 +96,13 @@ DEFINITION: dict[str, Any] = {
                 'pad_right': 'pad_right',
                 'groups': 'groups',
             },
-            'pinned': {'activation': "'identity'"},
+            'fixed': {'activation': "'identity'"},
         },
     },
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dx',
@@ -157,6 +158,22 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
+                {'name': 'dy_op_is_relu', 'kind': 'bool', 'text': "dy_op == 'relu'"},
+                {'name': 'dy_op_is_scale', 'kind': 'bool', 'text': "dy_op == 'scale'"},
+                {'name': 'dy_scale', 'kind': 'float', 'text': 'dy_scale'},
+                {
+                    'name': 'number',
+                    'kind': 'float',
+                    'text': "1.0 if dy_op == 'relu' else dy_scale if dy_op == 'scale' else 1.0",
+                },
+                {'name': 'w_op_is_relu', 'kind': 'bool', 'text': "w_op == 'relu'"},
+                {'name': 'w_op_is_scale', 'kind': 'bool', 'text': "w_op == 'scale'"},
+                {'name': 'w_scale', 'kind': 'float', 'text': 'w_scale'},
+                {
+                    'name': 'number2',
+                    'kind': 'float',
+                    'text': "1.0 if w_op == 'relu' else w_scale if w_op == 'scale' else 1.0",
+                },
                 {
                     'name': 'integer',
                     'kind': 'int',
@@ -186,25 +203,9 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
-                {'name': 'dy_op_is_relu', 'kind': 'bool', 'text': "dy_op == 'relu'"},
-                {'name': 'dy_op_is_scale', 'kind': 'bool', 'text': "dy_op == 'scale'"},
-                {'name': 'dy_scale', 'kind': 'float', 'text': 'dy_scale'},
-                {'name': 'w_op_is_relu', 'kind': 'bool', 'text': "w_op == 'relu'"},
-                {'name': 'w_op_is_scale', 'kind': 'bool', 'text': "w_op == 'scale'"},
-                {'name': 'w_scale', 'kind': 'float', 'text': 'w_scale'},
                 {'name': 'dx_op_is_relu', 'kind': 'bool', 'text': "dx_op == 'relu'"},
                 {'name': 'dx_op_is_scale', 'kind': 'bool', 'text': "dx_op == 'scale'"},
                 {'name': 'dx_scale', 'kind': 'float', 'text': 'dx_scale'},
-                {
-                    'name': 'number',
-                    'kind': 'float',
-                    'text': "1.0 if dy_op == 'relu' else dy_scale if dy_op == 'scale' else 1.0",
-                },
-                {
-                    'name': 'number2',
-                    'kind': 'float',
-                    'text': "1.0 if w_op == 'relu' else w_scale if w_op == 'scale' else 1.0",
-                },
             ],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'dy'},

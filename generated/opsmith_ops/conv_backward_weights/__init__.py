@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'conv_backward_weights',
         'inputs': [{'name': 'dy', 'shape': 'N (G K) P...'}, {'name': 'x', 'shape': 'N (G C) H...'}],
@@ -61,12 +61,13 @@ DEFINITION: dict[str, Any] = {
                 'pad_right': 'pad_right',
                 'groups': 'groups',
             },
-            'pinned': {'activation': "'identity'"},
+            'fixed': {'activation': "'identity'"},
         },
     },
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dw',

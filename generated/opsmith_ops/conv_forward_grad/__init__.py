@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'conv_forward_grad',
         'inputs': [
@@ -88,6 +88,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'y_part',
@@ -135,15 +136,15 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'y_part'},
                     'indices': ['n', 'g', 'k', 'p'],
                 },
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
+                {'name': 'g', 'buffer': None, 'indices': ['g']},
+                {'name': 'p', 'buffer': None, 'indices': ['p']},
+                {'name': 'k', 'buffer': None, 'indices': ['k']},
                 {
                     'name': 'bias',
                     'buffer': {'role': 'input', 'tensor': 'bias'},
                     'indices': ['g', 'k'],
                 },
-                {'name': 'n', 'buffer': None, 'indices': ['n']},
-                {'name': 'g', 'buffer': None, 'indices': ['g']},
-                {'name': 'p', 'buffer': None, 'indices': ['p']},
-                {'name': 'k', 'buffer': None, 'indices': ['k']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
@@ -185,6 +186,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'dy_part',
@@ -237,6 +239,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dx',
@@ -355,6 +358,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage4',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dw',
@@ -447,6 +451,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage5',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dbias',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'conv_transpose',
         'inputs': [
@@ -68,6 +68,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'y',
@@ -116,15 +117,15 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'output', 'tensor': 'y'},
                     'indices': ['n', 'g', 'k', 'p'],
                 },
+                {'name': 'p', 'buffer': None, 'indices': ['p']},
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
+                {'name': 'g', 'buffer': None, 'indices': ['g']},
+                {'name': 'k', 'buffer': None, 'indices': ['k']},
                 {
                     'name': 'bias',
                     'buffer': {'role': 'input', 'tensor': 'bias'},
                     'indices': ['g', 'k'],
                 },
-                {'name': 'p', 'buffer': None, 'indices': ['p']},
-                {'name': 'n', 'buffer': None, 'indices': ['n']},
-                {'name': 'g', 'buffer': None, 'indices': ['g']},
-                {'name': 'k', 'buffer': None, 'indices': ['k']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'conv_transpose_grad',
         'inputs': [
@@ -81,6 +81,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dx',
@@ -178,6 +179,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dw',
@@ -275,6 +277,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dbias',

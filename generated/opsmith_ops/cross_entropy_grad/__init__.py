@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'cross_entropy_grad',
         'inputs': [
@@ -56,6 +56,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'top',
@@ -125,6 +126,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'mean_sum',
@@ -189,6 +191,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dlog_total_sum',
@@ -233,6 +236,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage4',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'dlog_total',
@@ -293,6 +297,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage5',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'dlog_total_sum2',
@@ -335,6 +340,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage6',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'dx',
@@ -366,7 +372,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
                     {'name': 'map', 'shape': 'main', 'values': ['dx']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
+                    {'name': 'general', 'shape': 'main', 'values': ['dx']},
+                ],
             },
             'cols': {'n': 'N', 'c': 'C', 's': 'S'},
             'accesses': [

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'cumsum',
         'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
@@ -36,6 +36,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'scan',
             'values': [
                 {
                     'name': 'y',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'embedding',
         'inputs': [
@@ -33,6 +33,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'y',
@@ -58,7 +59,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'arrange', 'shape': 'arrange', 'values': ['y']},
                     {'name': 'map', 'shape': 'main', 'values': ['y']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y']},
+                    {'name': 'general', 'shape': 'main', 'values': ['y']},
+                ],
             },
             'cols': {'t': 'T', 'd': 'D'},
             'accesses': [

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'embedding_backward',
         'inputs': [
@@ -45,6 +45,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'sort',
             'values': [
                 {
                     'name': 'count_order',
@@ -91,6 +92,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'scatter',
             'values': [
                 {
                     'name': 'count',
@@ -130,6 +132,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'scatter',
             'values': [
                 {
                     'name': 'dweight',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'glu_grad',
         'inputs': [
@@ -40,6 +40,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'dx',
@@ -65,7 +66,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
                     {'name': 'map', 'shape': 'main', 'values': ['dx']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
+                    {'name': 'general', 'shape': 'main', 'values': ['dx']},
+                ],
             },
             'cols': {'o': 'O', 't': 'T', 'a': 'A', 'i': 'I'},
             'accesses': [

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'group_norm_backward',
         'inputs': [
@@ -60,6 +60,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dy_sum',
@@ -143,6 +144,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'g_mean_mean',
@@ -222,7 +224,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['g_mean_mean', 'g_along_mean', 'g_mean', 'g_along'],
+                        'values': ['g_mean_mean', 'g_mean', 'g_along_mean', 'g_along'],
                     },
                 ],
                 'column': [
@@ -235,10 +237,15 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['g_mean_mean', 'g_along_mean', 'g_mean', 'g_along'],
+                        'values': ['g_mean_mean', 'g_mean', 'g_along_mean', 'g_along'],
                     },
                 ],
                 'general': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': ['g_mean_mean', 'g_mean', 'g_along_mean', 'g_along'],
+                    },
                     {
                         'name': 'general',
                         'shape': 'main',
@@ -292,6 +299,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'dx',
@@ -323,7 +331,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
                     {'name': 'map', 'shape': 'main', 'values': ['dx']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
+                    {'name': 'general', 'shape': 'main', 'values': ['dx']},
+                ],
             },
             'cols': {'n': 'N', 'g': 'G', 'k': 'K', 's': 'S'},
             'accesses': [
@@ -371,6 +382,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage4',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',

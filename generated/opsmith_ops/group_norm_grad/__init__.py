@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'group_norm_grad',
         'inputs': [
@@ -61,6 +61,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'mean',
@@ -236,7 +237,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['mean', 'var', 'dmean_total_sum', 'rstd', 'dmean_total'],
+                        'values': ['mean', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_total_sum']},
                     {
@@ -270,7 +271,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['mean', 'var', 'dmean_total_sum', 'rstd', 'dmean_total'],
+                        'values': ['mean', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_total_sum']},
                     {
@@ -281,6 +282,21 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep3', 'shape': 'elements', 'values': ['dx']},
                 ],
                 'general': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': [
+                            'mean',
+                            'var',
+                            'rstd',
+                            'drstd_total_sum',
+                            'drstd_total',
+                            'dvar',
+                            'dmean_total_sum',
+                            'dmean_total',
+                            'dx',
+                        ],
+                    },
                     {
                         'name': 'general',
                         'shape': 'main',
@@ -381,6 +397,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'kthvalue',
         'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
@@ -46,6 +46,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'rank',
@@ -80,7 +81,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep1', 'shape': 'main', 'values': ['rank']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['rank']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['rank']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['rank']},
+                    {'name': 'general', 'shape': 'main', 'values': ['rank']},
+                ],
             },
             'rows': {'o': 'O', 'a': 'A', 'i': 'I'},
             'cols': {'a2': 'A'},
@@ -106,6 +110,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'indices',
@@ -162,6 +167,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'values',

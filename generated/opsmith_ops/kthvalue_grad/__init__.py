@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'kthvalue_grad',
         'inputs': [
@@ -52,6 +52,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'rank',
@@ -86,7 +87,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep1', 'shape': 'main', 'values': ['rank']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['rank']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['rank']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['rank']},
+                    {'name': 'general', 'shape': 'main', 'values': ['rank']},
+                ],
             },
             'rows': {'o': 'O', 'a': 'A', 'i': 'I'},
             'cols': {'a2': 'A'},
@@ -112,6 +116,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'indices',
@@ -161,6 +166,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'sort',
             'values': [
                 {
                     'name': 'dx_order',
@@ -208,6 +214,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage4',
+            'pattern': 'scatter',
             'values': [
                 {
                     'name': 'dx',

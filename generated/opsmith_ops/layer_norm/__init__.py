@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'layer_norm',
         'inputs': [
@@ -58,6 +58,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'mean',
@@ -149,7 +150,14 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var', 'rstd']},
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['y']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['mean', 'var', 'rstd', 'y']}],
+                'general': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': ['mean', 'var', 'rstd', 'y'],
+                    },
+                    {'name': 'general', 'shape': 'main', 'values': ['mean', 'var', 'rstd', 'y']},
+                ],
             },
             'rows': {'o': 'O'},
             'cols': {'i': 'I'},

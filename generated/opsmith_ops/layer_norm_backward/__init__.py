@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'layer_norm_backward',
         'inputs': [
@@ -57,6 +57,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'g_mean',
@@ -122,7 +123,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish1', 'shape': 'finish', 'values': ['g_mean', 'g_along']},
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['dx']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['g_mean', 'g_along', 'dx']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['g_mean', 'g_along', 'dx']},
+                    {'name': 'general', 'shape': 'main', 'values': ['g_mean', 'g_along', 'dx']},
+                ],
             },
             'rows': {'o': 'O'},
             'cols': {'i': 'I'},
@@ -156,6 +160,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',
@@ -209,7 +214,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep1', 'shape': 'main', 'values': ['dweight', 'dbias']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['dweight', 'dbias']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dweight', 'dbias']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight', 'dbias']},
+                    {'name': 'general', 'shape': 'main', 'values': ['dweight', 'dbias']},
+                ],
             },
             'rows': {'i': 'I'},
             'cols': {'o': 'O'},
@@ -234,6 +242,7 @@ DEFINITION: dict[str, Any] = {
     'fusions': [
         {
             'name': 'stage1_with2',
+            'pattern': 'crossing',
             'values': [
                 {
                     'name': 'g_mean',
@@ -368,6 +377,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2_with1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'layer_norm_grad',
         'inputs': [
@@ -58,6 +58,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'mean',
@@ -233,7 +234,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['mean', 'var', 'dmean_total_sum', 'rstd', 'dmean_total'],
+                        'values': ['mean', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_total_sum']},
                     {
@@ -267,7 +268,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['mean', 'var', 'dmean_total_sum', 'rstd', 'dmean_total'],
+                        'values': ['mean', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_total_sum']},
                     {
@@ -278,6 +279,21 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep3', 'shape': 'elements', 'values': ['dx']},
                 ],
                 'general': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': [
+                            'mean',
+                            'var',
+                            'rstd',
+                            'drstd_total_sum',
+                            'drstd_total',
+                            'dvar',
+                            'dmean_total_sum',
+                            'dmean_total',
+                            'dx',
+                        ],
+                    },
                     {
                         'name': 'general',
                         'shape': 'main',
@@ -366,6 +382,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',
@@ -445,6 +462,7 @@ DEFINITION: dict[str, Any] = {
     'fusions': [
         {
             'name': 'stage1_with2',
+            'pattern': 'crossing',
             'values': [
                 {
                     'name': 'mean',
@@ -712,6 +730,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2_with1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',

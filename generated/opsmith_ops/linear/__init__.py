@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'linear',
         'inputs': [
@@ -40,6 +40,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'y',
@@ -88,9 +89,9 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'output', 'tensor': 'y'},
                     'indices': ['n', 'o'],
                 },
-                {'name': 'bias', 'buffer': {'role': 'input', 'tensor': 'bias'}, 'indices': ['o']},
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'o', 'buffer': None, 'indices': ['o']},
+                {'name': 'bias', 'buffer': {'role': 'input', 'tensor': 'bias'}, 'indices': ['o']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
             'groups': ['N'],

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'min',
         'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
@@ -43,6 +43,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'values',
@@ -92,7 +93,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep1', 'shape': 'main', 'values': ['values', 'indices']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['values', 'indices']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['values', 'indices']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['values', 'indices']},
+                    {'name': 'general', 'shape': 'main', 'values': ['values', 'indices']},
+                ],
             },
             'rows': {'o': 'O', 'u': 'U', 'i': 'I'},
             'cols': {'a': 'A'},

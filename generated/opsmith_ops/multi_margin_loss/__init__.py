@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'multi_margin_loss',
         'inputs': [
@@ -50,6 +50,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'right',
@@ -92,6 +93,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'loss_sum',
@@ -152,6 +154,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'loss',
@@ -209,6 +212,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage4',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'sum',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'multi_margin_loss_grad',
         'inputs': [
@@ -51,6 +51,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'right',
@@ -93,6 +94,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'loss_part',
@@ -171,6 +173,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dloss_part',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'prod',
         'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
@@ -34,6 +34,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'y',
@@ -69,7 +70,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep1', 'shape': 'main', 'values': ['y']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['y']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y']},
+                    {'name': 'general', 'shape': 'main', 'values': ['y']},
+                ],
             },
             'rows': {'o': 'O', 'u': 'U', 'i': 'I'},
             'cols': {'a': 'A'},

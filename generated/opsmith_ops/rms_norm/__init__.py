@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'rms_norm',
         'inputs': [
@@ -43,6 +43,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'rstd_mean',
@@ -105,7 +106,10 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish1', 'shape': 'finish', 'values': ['rstd_mean', 'rstd']},
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['y']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['rstd_mean', 'rstd', 'y']}],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['rstd_mean', 'rstd', 'y']},
+                    {'name': 'general', 'shape': 'main', 'values': ['rstd_mean', 'rstd', 'y']},
+                ],
             },
             'rows': {'o': 'O'},
             'cols': {'i': 'I'},

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'rms_norm_grad',
         'inputs': [
@@ -49,6 +49,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'rstd_mean',
@@ -177,7 +178,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['rstd_mean', 'drstd_total_sum', 'rstd', 'drstd_total', 'drstd_mean'],
+                        'values': ['rstd_mean', 'rstd', 'drstd_total_sum', 'drstd_total', 'drstd_mean'],
                     },
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['dx']},
                 ],
@@ -202,11 +203,23 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['rstd_mean', 'drstd_total_sum', 'rstd', 'drstd_total', 'drstd_mean'],
+                        'values': ['rstd_mean', 'rstd', 'drstd_total_sum', 'drstd_total', 'drstd_mean'],
                     },
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['dx']},
                 ],
                 'general': [
+                    {
+                        'name': 'arrange',
+                        'shape': 'arrange',
+                        'values': [
+                            'rstd_mean',
+                            'rstd',
+                            'drstd_total_sum',
+                            'drstd_total',
+                            'drstd_mean',
+                            'dx',
+                        ],
+                    },
                     {
                         'name': 'general',
                         'shape': 'main',
@@ -275,6 +288,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',
@@ -329,6 +343,7 @@ DEFINITION: dict[str, Any] = {
     'fusions': [
         {
             'name': 'stage1_with2',
+            'pattern': 'crossing',
             'values': [
                 {
                     'name': 'rstd_mean',
@@ -514,6 +529,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2_with1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dweight',

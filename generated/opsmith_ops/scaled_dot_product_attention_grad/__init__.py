@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'scaled_dot_product_attention_grad',
         'inputs': [
@@ -88,6 +88,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dot',
@@ -170,6 +171,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'top',
@@ -276,6 +278,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dshare',
@@ -358,6 +361,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage4',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dtotal_sum',
@@ -505,6 +509,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage5',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dquery',
@@ -588,6 +593,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage6',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dkey',
@@ -672,6 +678,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage7',
+            'pattern': 'product',
             'values': [
                 {
                     'name': 'dvalue',
@@ -756,6 +763,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage8',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dattn_bias_summed',

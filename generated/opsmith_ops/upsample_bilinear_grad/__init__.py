@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'upsample_bilinear_grad',
         'inputs': [
@@ -58,6 +58,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'sort',
             'values': [
                 {
                     'name': 'dx_sum_order',
@@ -120,6 +121,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'scatter',
             'values': [
                 {
                     'name': 'dx_sum',
@@ -181,6 +183,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage3',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'dx',

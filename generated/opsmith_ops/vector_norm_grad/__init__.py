@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 2,
+    'format': 3,
     'signature': {
         'name': 'vector_norm_grad',
         'inputs': [
@@ -66,6 +66,7 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'dy_once',
@@ -163,6 +164,7 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'rows',
             'values': [
                 {
                     'name': 'y_sum',
@@ -250,7 +252,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['y_sum', 'y_min_at', 'y_max_at', 'dy_sum'],
+                        'values': ['y_sum', 'dy_sum', 'y_min_at', 'y_max_at'],
                     },
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['dx']},
                 ],
@@ -263,7 +265,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['y_sum', 'y_min_at', 'y_max_at', 'dy_sum'],
+                        'values': ['y_sum', 'dy_sum', 'y_min_at', 'y_max_at'],
                     },
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['dx']},
                 ],

@@ -65,9 +65,7 @@ def measure(op: Callee, dtype: DType, layout: str = "packed", nbytes: int | None
     """Times a call on the current device with all inputs and outputs, which hold up to `nbytes` together."""
     device = current_device()
     nbytes = nbytes or timing.uncached_bytes(device)
-    known_cost = all(
-        not stage.serial or not stage.schedules.keys() <= {"map", "general"} for stage in op.definition.stages
-    )
+    known_cost = not any(stage.serial and stage.pattern == "elements" for stage in op.definition.stages)
     for share in (1,) if known_cost else _CAUTIOUS_SHARES:
         fits = functools.partial(_fits, op.definition, device, dtype, nbytes * share)
         found = _time(op, device, largest_example(op.definition.signature, fits), dtype, layout)

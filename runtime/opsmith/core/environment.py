@@ -6,19 +6,21 @@ import os
 from collections.abc import Hashable
 from time import perf_counter
 from typing import Any, Literal, cast, get_args
+from weakref import WeakValueDictionary
 
 from .errors import ArgumentError
 
 Mode = Literal["first", "always", "off"]
 Stamp = tuple[int, ...]  # changes with a file; empty if there is none
+Files = tuple[tuple[str, Stamp], ...]
 
-# Looking at a file can take longer than a launch, so `recent_stamp` does it at most this often.
+# Looking at a file can take longer than a launch, so a `Watch` does it at most this often.
 LOOK_EVERY_SECONDS = 1e-3
 
 _NAMES = ("OPSMITH_VERIFY", "OPSMITH_TUNING")
 _VERIFY, _TUNING = _NAMES if os.name == "nt" else map(os.fsencode, _NAMES)
 
-_looks: dict[str, tuple[float, Stamp]] = {}
+_watches: WeakValueDictionary[Files, Watch] = WeakValueDictionary()
 
 
 def verify_mode() -> Mode:
@@ -40,17 +42,37 @@ def variables() -> Hashable:
 
 def stamp(path: str) -> Stamp:
     """The state of a file now."""
-    now = perf_counter()
     try:
         status = os.stat(path)
-        found: Stamp = status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
     except OSError:
-        found = ()
-    _looks[path] = now + LOOK_EVERY_SECONDS, found
-    return found
+        return ()
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
 
 
-def recent_stamp(path: str) -> Stamp:
-    """The state of a file that `stamp` has seen, at most `LOOK_EVERY_SECONDS` ago."""
-    expiry, found = _looks[path]
-    return found if perf_counter() < expiry else stamp(path)
+class Watch:
+    """Tells whether some files are as they were. One watch serves all who ask about the same files."""
+
+    __slots__ = ("__weakref__", "_files", "_trusted_until")
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._trusted_until = 0.0
+
+    def unchanged(self) -> bool:
+        """As of at most `LOOK_EVERY_SECONDS` ago."""
+        now = perf_counter()
+        if now >= self._trusted_until:
+            if any(stamp(path) != before for path, before in self._files):
+                return False
+            self._trusted_until = now + LOOK_EVERY_SECONDS
+        return True
+
+
+def watch(files: Files) -> Watch:
+    return _watches.setdefault(files, Watch(files))
+
+
+def note_change() -> None:
+    """Makes each watch look again, after this process has written a file."""
+    for each in list(_watches.values()):
+        each._trusted_until = 0.0

@@ -1,7 +1,7 @@
 """What a generated package tells the runtime about an operator.
 
 The generator fills these records and prints them as plain data; `load` reads them back. Together with the
-macros of `opencl/*.h` and of the prelude, they are the stored format: change one, and `FORMAT` changes too.
+macros of `kernels/*.h` and of the prelude, they are the stored format: change one, and `FORMAT` changes too.
 Expressions are text in the spec's own syntax, evaluated by `expressions.evaluate`.
 """
 
@@ -11,22 +11,23 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal
 
 from .expressions import names_in
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-FORMAT = 2
+FORMAT = 3
 
 Kind = Literal["float", "int", "bool"]
+# The kind of loop nest that a stage is. In `crossing`, sums across the rows join the reductions along them.
+Pattern = Literal["elements", "rows", "crossing", "product", "scan", "sort", "scatter"]
 Level = Literal["reduction", "cross", "row", "element"]
 Role = Literal["input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "fault"]
-Merge = Literal["merge1", "merge2", "merge3", "merge4"]
-Shape = Literal["main", "elements", "finish", "arrange", "repack", "totals", Merge]
 
-MERGES: tuple[Merge, ...] = get_args(Merge)
+# The grids of a sort's merging kernels.
+MERGES = ("merge1", "merge2", "merge3", "merge4")
 
 
 @dataclass(frozen=True)
@@ -133,14 +134,14 @@ class Gradient:
 
 @dataclass(frozen=True)
 class Forward:
-    """The operator whose derivative this one computes. All keys but those of `pinned` are this one's."""
+    """The operator whose derivative this one computes. All keys but those of `fixed` are this one's."""
 
     operator: str
     results: Mapping[str, str]  # output -> the forward input whose gradient it holds
     seeds: Mapping[str, str]  # input -> the forward output whose gradient it takes
     tensors: Mapping[str, str] = field(default_factory=dict)  # input -> a forward input or output
     params: Mapping[str, str] = field(default_factory=dict)  # param -> an expression of the forward's
-    pinned: Mapping[str, str] = field(default_factory=dict)  # forward param -> the value that it must have
+    fixed: Mapping[str, str] = field(default_factory=dict)  # forward param -> the value that it must have
     package: str | None = None  # where it is, if not in this one's package
 
 
@@ -278,7 +279,7 @@ class Value:
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    shape: Shape  # which of its schedule's grids it runs on
+    shape: str  # which of its schedule's grids it runs on
     values: tuple[str, ...]  # it runs if one of these is needed
 
 
@@ -334,6 +335,7 @@ class Stage:
     """Statements that share one loop nest, with the kernels of each schedule that is legal for them."""
 
     name: str
+    pattern: Pattern
     values: tuple[Value, ...]
     buffers: tuple[Buffer, ...]
     schedules: Mapping[str, tuple[Kernel, ...]]
@@ -359,8 +361,9 @@ class Stage:
     def indices(self) -> dict[str, str]:
         return {**self.rows, **self.cols}
 
-    def file(self, schedule: str) -> str:
-        return f"{self.name}_{schedule}.cl"
+    def file(self, template: str = "") -> str:
+        """The file of a schedule's template, or else that of the statements."""
+        return f"{self.name}_{template}.cl" if template else f"{self.name}.cl"
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Prepared:
         names = [*given, *fresh]
         self._plan = plan
         self._when = when
-        self._files = files
+        self._files = environment.watch(tuple(files))
         self._fresh = [
             (span(view.shape, view.steps)[1] * view.dtype.itemsize, view.shape, view.steps, view.dtype)
             for view in fresh.values()
@@ -56,10 +56,7 @@ class Prepared:
         when = self._when
         if when.policy is not policy.current.get() or when.variables != environment.variables():
             return False
-        for path, stamp in self._files:  # noqa: SIM110  # `all` over a generator takes twice as long.
-            if environment.recent_stamp(path) != stamp:
-                return False
-        return True
+        return self._files.unchanged()
 
     def run(self, arrays: list[DeviceArray]) -> Any:
         """What the call returns. The outputs that it makes are appended to `arrays`."""

@@ -99,7 +99,12 @@ HELPER long saturated_bits(long value, long low, long high) { return value < low
         if (access##_MODE != UNUSED) access##_BUFFER[access##_AT(row, col)] = JOIN(access##_TYPE, _pack)(value); \
     } while (0)
 
-// One element at a computed offset, and the report of an index out of range.
+// One element at a computed offset, of a buffer that a statement's function takes.
+#define INDEXED(buffer) global const JOIN(buffer##_TYPE, _bits) *buffer
 #define READ(buffer, at) JOIN(buffer##_TYPE, _unpack)(buffer[at])
 #define INSIDE(index, length) ((ulong)(index) < (ulong)(length))
-#define OUT_OF_RANGE(code) (atomic_max(fault, code), 0)
+
+// A statement notes an index out of range in `faulted`, and its kernel reports that at the end. So no branch comes
+// between the loads of a vector's lanes.
+#define OUT_OF_RANGE(code) (*faulted = *faulted > (code) ? *faulted : (code), 0)
+#define REPORT_FAULT if (*faulted) atomic_max(fault, *faulted)

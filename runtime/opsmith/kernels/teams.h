@@ -163,6 +163,11 @@
 #define CROSS_PARTIAL_AT(result, nth) ((nth) * COLS + (result))
 
 #if ALONG_ROWS
+#define SWEEP_POSITION(group, parts) \
+    const index_t strip = (group) % STRIPS, part = (group) / STRIPS; \
+    const index_t row = (strip * TEAMS + team) * LANES; \
+    const bool active = row < ROWS; \
+    const index_t first = PART_START(part) + member
 #define PARTIAL_AT(result, nth) ((nth) / FOLD * ROWS + ROW_OF(result) + FOLD_AT((nth) % FOLD))
 #define OWN_PARTIAL (part * ROWS + row)
 #define MERGE_PART(R, name) \
@@ -171,6 +176,12 @@
 #define MERGED_ROW (strip * TEAMS * LANES + (index_t)OWN_LANE(TEAM))
 #define FOR_MERGED_ROWS FOR_OWN_LANES(TEAM) if (MERGED_ROW < ROWS)
 #else
+// Neighbouring teams take the same part of different rows, and so share what does not depend on the row.
+#define SWEEP_POSITION(group, parts) \
+    const index_t unit = (group) * TEAMS + team; \
+    const index_t row = unit % ROWS, part = unit / ROWS; \
+    const bool active = TEAMS == 1 || part < (parts); \
+    const index_t first = PART_START(part) + member * LANES - SHIFT(row)
 #define ROW_OF(result) (result)
 #define PARTIAL_AT(result, nth) ((result) * PARTS + (nth))
 #define OWN_PARTIAL PARTIAL_AT(row, part)

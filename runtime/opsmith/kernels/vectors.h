@@ -102,18 +102,14 @@
 #define LANE(access) \
     JOIN(access##_TYPE, _unpack)(JOIN(access##_TYPE, _lane)(&access##_lanes, whole && access##_MODE == SAME ? 0 : lane))
 
-// A kernel that reports an index out of range only at its end has no branch between the loads of its lanes.
-#define NOTE_FAULT(code) (faulted = faulted > (code) ? faulted : (code), 0)
-#define REPORT_FAULT if (faulted) atomic_max(fault, faulted)
-
 // When an access is read: at each use, once for each block, or once for all cols.
 #define STREAMED 0
 #define HELD 1
-#define PINNED 2
+#define INVARIANT 2
 
 #define TILE_LENGTH(stem) (stem##KEEP == HELD ? STEPS : 1)
-#define PIN_IN(tile, stem) \
-    if (stem##KEEP == PINNED) FOR_WHOLE_THEN_PARTIAL { \
+#define READ_INVARIANT(tile, stem) \
+    if (stem##KEEP == INVARIANT) FOR_WHOLE_THEN_PARTIAL { \
         const int block = 0, step = 0; \
         if (ALONG_ROWS ? active && IS_WHOLE == whole : whole) { READ_VECTOR(tile[0], stem); } \
     }
@@ -132,19 +128,19 @@
 #define TILE(access) \
     STOWAGE(access##_); \
     VECTOR_OF(access##_TYPE) access##_tile[TILE_LENGTH(access##_)]; \
-    PIN_IN(access##_tile, access##_)
+    READ_INVARIANT(access##_tile, access##_)
 #define HOLD(access) \
     if (access##_KEEP == HELD) FOR_VECTORS { READ_VECTOR(access##_tile[step], access##_); STOW(access##_); }
 #define LOAD(access) \
     VECTOR_OF(access##_TYPE) access##_lanes; \
     if (access##_KEEP == HELD) access##_lanes = HELD_VECTOR(access##_); \
-    else if (access##_KEEP == PINNED) access##_lanes = access##_tile[0]; \
+    else if (access##_KEEP == INVARIANT) access##_lanes = access##_tile[0]; \
     else READ_VECTOR(access##_lanes, access##_)
 
 // A work-item that takes several rows fetches the next one while it works on this one.
 #define TILE_AHEAD(access) VECTOR_OF(access##_TYPE) access##_ahead[TILE_LENGTH(access##_)]
 #define FETCH_AHEAD(access) \
-    PIN_IN(access##_ahead, access##_) \
+    READ_INVARIANT(access##_ahead, access##_) \
     if (access##_KEEP == HELD) FOR_BLOCKS FOR_VECTORS { READ_VECTOR(access##_ahead[step], access##_); }
 #define TAKE_AHEAD(access) \
     VECTOR_OF(access##_TYPE) access##_tile[TILE_LENGTH(access##_)]; \

@@ -154,9 +154,9 @@ def define_accesses(
             mode = lane_mode(walk, roles[along], others, lanes, origin)
             if mode == "ALIGNED" and choice.target == "cpu":
                 mode = "CONTIGUOUS"
-            # A whole team reads what is pinned, so no member may be about to overwrite it.
+            # A whole team reads what no col changes, so no member may be about to overwrite it.
             if not any(map(walk.step, roles["col"])) and not (nest.problem.aliased and walk in nest.whole):
-                keep = "PINNED"
+                keep = "INVARIANT"
             elif choice.hold and walk in nest.whole:
                 keep = "HELD"
         macros = {"BUFFER": source.name, "TYPE": f"{access.buffer.name}_TYPE", "MODE": mode, "KEEP": keep}

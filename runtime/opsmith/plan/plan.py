@@ -7,7 +7,6 @@ import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,21 +24,7 @@ from opsmith.core.views import span
 
 from .policy import Choice, Policy
 from .schedules import SCHEDULES, Schedule
-
-
-@dataclass(frozen=True)
-class KernelFile:
-    path: str
-    text: str
-    stamp: environment.Stamp
-
-    @classmethod
-    def read(cls, path: Path) -> KernelFile:
-        stamp = environment.stamp(str(path))
-        try:
-            return cls(str(path), path.read_text("utf-8", errors="replace"), stamp)
-        except OSError as error:
-            raise ImportError(f"cannot read {path}: {error.strerror}. Run `codegen build` again.") from None
+from .source import KernelFile
 
 
 @dataclass(frozen=True)
@@ -56,7 +41,7 @@ class Step:
     stage: Stage
     choice: Choice
     source: str
-    file: KernelFile
+    files: tuple[KernelFile, ...]
     launches: tuple[Launch, ...]
     arguments: Mapping[str, np.generic]  # the fields of the kernels' last argument, in order
     workspace: Mapping[Buffer, int]  # the bytes of each buffer that it writes, other than outputs
@@ -131,7 +116,7 @@ class Plan:
     @property
     def files(self) -> list[tuple[str, environment.Stamp]]:
         """Its kernel files, as they were when it read them."""
-        return [(step.file.path, step.file.stamp) for step in self.steps]
+        return [(file.path, file.stamp) for step in self.steps for file in step.files]
 
     def is_stale(self) -> bool:
         """Whether a kernel file has changed since it was read."""

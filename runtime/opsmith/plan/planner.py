@@ -15,15 +15,15 @@ from opsmith.core import dtypes
 from opsmith.core.errors import DeviceError
 from opsmith.core.model import Definition, Stage
 from opsmith.core.problem import Problem
-from opsmith.kernels import header
 
 from .grid import Grid, Limits
 from .nest import Nest
-from .plan import KernelFile, Launch, Plan, Step
+from .plan import Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
 from .schedules import SCHEDULES, Schedule, schedules_of
 from .shortcuts import work_of
+from .source import assemble, read_files
 
 # From this many elements in one tensor, or 16 times as many products, compiling the sizes in pays.
 LITERAL_FROM = 1 << 18
@@ -130,8 +130,8 @@ def _multiplications(nest: Nest) -> int:
 def _step(grid: Grid, folder: Path) -> Step:
     nest, choice = grid.prelude.nest, grid.prelude.choice
     stage = nest.stage
-    file = KernelFile.read(folder / stage.file(choice.schedule))
-    source = "".join([grid.prelude.text(), *map(header, grid.headers), "#line 1\n", file.text])
+    files = read_files(folder, stage, SCHEDULES[choice.schedule])
+    source = assemble(grid.prelude.text(), grid.headers, files)
     needed = {value.name for value in nest.values}
     launches = tuple(
         Launch(kernel.name, *grid.shapes[kernel.shape])
@@ -142,7 +142,7 @@ def _step(grid: Grid, folder: Path) -> Step:
         stage,
         choice,
         source,
-        file,
+        files,
         launches,
         grid.prelude.arguments(),
         grid.workspace,

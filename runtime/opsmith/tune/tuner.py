@@ -68,7 +68,7 @@ def tune(op: Generated, staged: Staged, budget: float, progress: Progress | None
         winner, seconds, default_seconds = stopwatch.final(default, search.finalists(FINALISTS))
 
     store.save(path, entries.entry_of(op, winner, seconds, default_seconds))
-    environment.stamp(path)  # The very next call then sees the change.
+    environment.note_change()
     before = Trial(default.describe(), default_seconds)
     after = before if winner is default else Trial(winner.describe(), seconds)
     return Tuning(op.name, entries.problem_text(op, problem), before, after, tuple(trials), path)

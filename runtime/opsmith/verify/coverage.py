@@ -218,7 +218,7 @@ def _worth(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
         worth |= _lines(step, plan, kernels)
         switches = _switches(step)
         # These change only where elements lie, so any output and any dtype shows a fault in them.
-        for name in ("peel", *_COPIES.findall(step.file.text)):
+        for name in ("peel", *_COPIES.findall(_kernel_text(step))):
             if switches.get(name):
                 worth[step.stage.name, step.choice.schedule, name] = 3 * _NEEDED
         for switch in switches.items():
@@ -258,9 +258,13 @@ def _lines(step: Step, plan: Plan, kernels: Trait) -> dict[Trait, float]:
             # A program with its sizes compiled in runs few shapes, and so crosses few of its tiles' edges.
             if not step.choice.literal:
                 worth[*kernels, value.name, "swept"] = _VITAL
-            for name in _BRANCH.findall(step.file.text):
+            for name in _BRANCH.findall(_kernel_text(step)):
                 worth[*file, value.name, name, bool(switches.get(name, True))] = 3 * _NEEDED
     return worth
+
+
+def _kernel_text(step: Step) -> str:
+    return "".join(file.text for file in step.files)
 
 
 def _switches(step: Step) -> dict[str, int | str]:

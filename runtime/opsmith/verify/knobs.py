@@ -76,7 +76,7 @@ def deciding(signature: Signature, names: Iterable[str]) -> Iterator[str]:
 def summed_names(signature: Signature, stages: Collection[Stage]) -> set[str]:
     """The knobs that decide the length of the reductions in these stages."""
     dims = [dim for stage in stages if stage.reduces for dim in stage.cols.values()]
-    dims += [dim for stage in stages if "scan" in stage.schedules for dim in stage.cols.values()]
+    dims += [dim for stage in stages if stage.pattern == "scan" for dim in stage.cols.values()]
     dims += [dim for stage in stages if stage.sorting for dim in stage.sorting.tokens]
     dims += [dim for stage in stages if stage.sums for dim in stage.rows.values()]
     dims += [dim for stage in stages if stage.contraction for dim in stage.contraction.summed.values()]

@@ -12,7 +12,7 @@ from pathlib import Path
 from opsmith.core.errors import DeviceError
 
 # Its line numbers are those of the kernel file, but it quotes from the whole source, prelude included.
-_QUOTED_LINE = re.compile(r" of input\.cl:\n.*")
+_QUOTED_LINE = re.compile(r"(?<=\.cl):\n.*")
 
 _read_bytes = 0
 

@@ -81,9 +81,9 @@ class Pairs:
         seeds = [name for name in link.seeds if complete or name in required or self.rng.random() < 0.5]
         seeds = seeds or [self.rng.choice(list(link.seeds))]
         sizes = realise(forward, knobs, lacking, supplied)
-        if sizes and link.pinned:
-            pinned = {name: evaluate(text, sizes.values) for name, text in link.pinned.items()}
-            sizes = realise(forward, knobs | pinned, lacking, supplied)
+        if sizes and link.fixed:
+            fixed = {name: evaluate(text, sizes.values) for name, text in link.fixed.items()}
+            sizes = realise(forward, knobs | fixed, lacking, supplied)
         if sizes is None:
             return None
         sources = {name: link.seeds[name] for name in seeds}

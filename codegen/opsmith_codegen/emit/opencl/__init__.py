@@ -1,19 +1,20 @@
-"""Renders a stage as one OpenCL file for each legal schedule, and describes it to the runtime."""
+"""Renders a stage as a file of its statements and one for each schedule, and describes it to the runtime."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from opsmith.core import model
 from opsmith.core.model import Kernel, Signature
+from opsmith.plan.schedules import SCHEDULES
 from opsmith_codegen import ir
 from opsmith_codegen.lower import Stage, safety
-from opsmith_codegen.lower.sweeps import deviation, sweeps
 
 from ..rendering import render
-from . import ordered, products, syntax
-from .pieces import Piece, moments, piece
+from . import ordered, patterns, products, syntax
+from .pieces import Piece
 from .symbols import Symbols
 
 
@@ -31,43 +32,16 @@ def render_stage(
     `optional` holds those that a call may read without computing them.
     """
     symbols = Symbols(stage, signature, shared, optional)
-    own = ordered.rendering(symbols)
-    pieces = {s.name: own.piece if own else piece(s, symbols) for s in stage.statements}
-    swept = dict(pieces)
-    names = tuple(pieces)
-    schedules: dict[str, tuple[Kernel, ...]] = {}
-    context: dict[str, Any] = {"pieces": list(pieces.values()), "reduces": stage.reduces}
-    contraction = None
-    context["copies"] = [] if stage.serial else symbols.declare_copies()
-    arrange = (Kernel("arrange", "arrange", names),) if context["copies"] else ()
-    crosses = tuple(name for name in names if stage.levels[name] == "cross")
-
-    if own:
-        context |= own.context
-        schedules[own.schedule] = own.kernels
-    elif stage.product:
-        context["product"] = products.code(stage.statements[0], stage.product, symbols)
-        contraction = products.describe(stage.statements[0], stage.product, symbols)
-        schedules |= products.schedules(stage.product, names, symbols)
-    elif crosses:
-        schedules["row"] = (*arrange, Kernel("rows", "main", names), Kernel("finish", "finish", crosses))
-    elif stage.reduces:
-        for statement in stage.statements:
-            if term := deviation(statement, stage):
-                swept[statement.name] = moments(statement, term, symbols)
-        context["sweeps"], kernels = _sweeps(stage, swept)
-        schedules["row"] = (*arrange, Kernel("rows", "main", names))
-        schedules["split"] = schedules["column"] = arrange + kernels
+    if stage.product:
+        code = products.stage_code(stage.statements[0], stage.product, symbols)
     else:
-        schedules["map"] = (*arrange, Kernel("map", "main", names))
-    if not (replaces or own):
-        schedules["general"] = (Kernel("general", "main", names),)
-
+        code = ordered.stage_code(symbols) or patterns.plain(symbols)
     described = model.Stage(
         name,
-        tuple(_describe_value(statement, swept[statement.name]) for statement in stage.statements),
+        code.pattern,
+        tuple(map(_describe_value, stage.statements, code.values)),
         tuple(symbols.buffers),
-        schedules,
+        {},
         {symbols.indices[index]: index.dim for index in stage.rows},
         {symbols.indices[index]: index.dim for index in stage.cols},
         tuple(symbols.accesses),
@@ -75,16 +49,45 @@ def render_stage(
         tuple(symbols.groups),
         tuple(symbols.scalars.values()),
         safety.checks(stage),
-        contraction,
+        code.contraction,
         replaces,
         sums=stage.sums,
         serial=stage.serial,
         magnitudes=tuple(symbols.magnitudes),
-        sorting=own.sorting if own else None,
+        sorting=code.sorting,
     )
-    context |= {"stage": described, "banner": banner, "comment": syntax.comment}
-    files = {described.file(schedule): render(f"{schedule}.cl.j2", **context) for schedule in schedules}
-    return described, files
+    context = {"stage": described, "banner": banner, "comment": syntax.comment, "copies": [], **code.context}
+    context["functions"] = code.functions
+    schedules = [schedule for schedule in SCHEDULES.values() if schedule.serves(described)]
+    templates = dict.fromkeys(template for schedule in schedules for template in ("", *schedule.templates))
+    files = {template: _File(template or "stage", described, context) for template in templates}
+    kernels = {
+        schedule.name: _in_order([files[template] for template in ("", *schedule.templates)])
+        for schedule in schedules
+    }
+    texts = {described.file(template): file.text for template, file in files.items()}
+    return replace(described, schedules=kernels), texts
+
+
+class _File:
+    """A rendered template, and the kernels that it declared on the way."""
+
+    def __init__(self, template: str, stage: model.Stage, context: Mapping[str, Any]) -> None:
+        self._stage = stage
+        self.early: list[Kernel] = []
+        self.late: list[Kernel] = []
+        self.text = render(f"{template}.cl.j2", declare=self._declare, **context)
+
+    def _declare(self, name: str, shape: str, pieces: Sequence[Piece] | None, late: bool) -> str:
+        symbols = {piece.name for piece in pieces or ()}
+        values = tuple(value.name for value in self._stage.values if not pieces or value.symbol in symbols)
+        (self.late if late else self.early).append(Kernel(name, shape, values))
+        return ""
+
+
+def _in_order(files: Sequence[_File]) -> tuple[Kernel, ...]:
+    """Kernels run in the order in which they are written, but for the late ones."""
+    return (*(k for file in files for k in file.early), *(k for file in files for k in file.late))
 
 
 def _describe_value(statement: ir.Statement, code: Piece) -> model.Value:
@@ -100,17 +103,3 @@ def _describe_value(statement: ir.Statement, code: Piece) -> model.Value:
         statement.text,
         statement.line,
     )
-
-
-def _sweeps(stage: Stage, pieces: dict[str, Piece]) -> tuple[list[dict[str, Any]], tuple[Kernel, ...]]:
-    contexts, kernels = [], []
-    for number, sweep in enumerate(sweeps(stage), 1):
-        parts = {"reductions": sweep.reductions, "elements": sweep.elements, "rows": sweep.rows}
-        contexts.append({key: [pieces[s.name] for s in statements] for key, statements in parts.items()})
-        names = tuple(s.name for s in sweep.reductions + sweep.elements)
-        kernels.append(Kernel(f"sweep{number}", "main" if sweep.reductions else "elements", names))
-        if sweep.reductions:
-            kernels.append(
-                Kernel(f"finish{number}", "finish", tuple(s.name for s in sweep.reductions + sweep.rows))
-            )
-    return contexts, tuple(kernels)

@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-from opsmith.core.model import Access, symbol
+from opsmith.core.model import Access, Buffer, symbol
 from opsmith_codegen import ir
 
 from . import syntax
@@ -22,11 +22,11 @@ def reducer(reduction: ir.Reduce) -> str:
     return reduction.reducer.symbol(reduction.term_kind)
 
 
-def _certain_reductions(node: ir.Expr) -> list[ir.Reduce]:
+def certain_reductions(node: ir.Expr) -> list[ir.Reduce]:
     """The reductions that are evaluated whichever way the conditions fall."""
     if isinstance(node, ir.Reduce) or not node.reduces:
         return [node] if isinstance(node, ir.Reduce) else []
-    first, *rest = map(_certain_reductions, node.children)
+    first, *rest = map(certain_reductions, node.children)
     if isinstance(node, ir.Apply) and node.op in _LAZY:
         return first + [found for found in rest[0] if node.op == "if" and found in rest[1]]
     return first + [found for each in rest for found in each]
@@ -38,6 +38,7 @@ class ExpressionPrinter(ABC):
     def __init__(self, symbols: Symbols, bound: Mapping[ir.Expr, str] | None = None) -> None:
         self.symbols = symbols
         self.accesses: dict[Access, ir.Type] = {}
+        self.indexed: dict[Buffer, None] = {}
         self._names = ir.Names(symbols.names.taken)
         self._head: list[str] = []
         self._body: list[str] = []
@@ -97,7 +98,7 @@ class ExpressionPrinter(ABC):
         if node.op in ir.COMPARISONS and any(arg.group for arg in node.args):
             return self._on_every_axis(node)
         if node.op in _LAZY and any(map(self._must_wait, node.args[1:])):
-            for reduction in _certain_reductions(node):
+            for reduction in certain_reductions(node):
                 self.text(reduction)
             if any(map(self._must_wait, node.args[1:])):
                 return self._branches(node, axis)
@@ -229,7 +230,7 @@ class ExpressionPrinter(ABC):
     def _computed_read(self, read: ir.Read) -> Text:
         symbols = self.symbols
         buffer = symbols.source(read.tensor)
-        symbols.indexed[buffer] = None
+        symbols.indexed[buffer] = self.indexed[buffer] = None
         at, inside = self.fresh(f"{read.tensor}_at"), self.fresh(f"{read.tensor}_inside")
         self.emit(f"index_t {at} = {buffer.name}_BASE;")
         if not read.plain:

@@ -1,34 +1,24 @@
-"""The kernels of the scan, sort and scatter schedules, and what their templates need."""
+"""What the templates of the scan, sort and scatter schedules need."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
-from opsmith.core.model import MERGES, Buffer, Kernel, Sorting
+from opsmith.core.model import MERGES, Buffer, Sorting
 from opsmith_codegen import ir
 from opsmith_codegen.lower.equations import solve
 from opsmith_codegen.lower.scatters import Buckets, position, size
 
-from . import syntax
 from .expressions import reducer
 from .loops import loops
-from .pieces import Piece, hole, piece, state_piece, term_piece
+from .patterns import StageCode
+from .pieces import epilogue, hole, piece, state_piece, term_piece
 from .printer import Printer
 from .symbols import Symbols
 
 
-@dataclass(frozen=True)
-class Rendering:
-    schedule: str
-    kernels: tuple[Kernel, ...]
-    piece: Piece  # describes the stage's value
-    context: dict[str, Any]
-    sorting: Sorting | None = None
-
-
-def rendering(symbols: Symbols) -> Rendering | None:
+def stage_code(symbols: Symbols) -> StageCode | None:
     """None for a stage of another kind."""
     stage = symbols.stage
     if stage.sorts:
@@ -38,19 +28,17 @@ def rendering(symbols: Symbols) -> Rendering | None:
     return (_scan if stage.order else _scatter)(stage.statements[0], stage.ordered, symbols)
 
 
-def _scan(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Rendering:
-    order, names = symbols.stage.order, (statement.name,)
+def _scan(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> StageCode:
+    order = symbols.stage.order
     assert order
     term = term_piece(statement, reduction, symbols)
     flags = Printer(symbols)
-    context = _with_epilogue(statement, reduction, term, symbols)
-    context |= {"reverse": flags.text(order.reverse).code, "exclusive": flags.text(order.strict).code}
-    return Rendering(
-        "scan", (Kernel("totals", "totals", names), Kernel("scan", "main", names)), term, context
-    )
+    last = epilogue(statement, reduction, symbols)
+    context = {"reverse": flags.text(order.reverse).code, "exclusive": flags.text(order.strict).code}
+    return StageCode("scan", [term], [term, last], {"term": term, "epilogue": last, **context})
 
 
-def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Rendering:
+def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> StageCode:
     buckets = Buckets.of(reduction)
     assert buckets
     batch, tokens, rest = buckets.split(reduction)
@@ -72,9 +60,10 @@ def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) ->
     _print_token(printer, reduction, rest)
     term = state_piece(statement, reduction, printer)
 
-    context = _with_epilogue(statement, reduction, term, symbols) | {"bucket": bucket}
+    last = epilogue(statement, reduction, symbols)
+    context = {"bucket": bucket, "term": term, "epilogue": last}
     sorting = Sorting(tuple(index.dim for index in tokens), tuple(index.dim for index in targets))
-    return Rendering("scatter", (Kernel("buckets", "main", (statement.name,)),), term, context, sorting)
+    return StageCode("scatter", [term], [last], context, sorting=sorting)
 
 
 def _guards(node: ir.Expr, reduction: ir.Reduce) -> Iterator[ir.Expr]:
@@ -114,25 +103,12 @@ def _print_token(printer: Printer, reduction: ir.Reduce, rest: ir.Reduce) -> Non
     printer.emit(hole(f"{total}_state"))
 
 
-def _with_epilogue(
-    statement: ir.Statement, reduction: ir.Reduce, term: Piece, symbols: Symbols
-) -> dict[str, Any]:
-    epilogue = piece(statement, symbols, {reduction: "total"})
-    return {"term": term, "epilogue": epilogue, "total_type": syntax.TYPES[reduction.type]}
-
-
-def _sort(statement: ir.Statement, symbols: Symbols) -> Rendering:
+def _sort(statement: ir.Statement, symbols: Symbols) -> StageCode:
     key, _, *extents = statement.value.children
-    names, merges = (statement.name,), range(1, len(MERGES) + 1)
     entries, starts = Buffer("scratch", statement.name), Buffer("starts", statement.name)
     symbols.buffers |= {entries: None, starts: None}
-    kernels = (
-        Kernel("tiles", "main", names),
-        *(Kernel(shape, shape, names) for shape in MERGES),
-        Kernel("starts", "finish", names),
-    )
-    code = piece(replace(statement, value=key), symbols)
+    code = replace(piece(replace(statement, value=key), symbols), role="key", type="long")
     targets = tuple(extent.dim for extent in extents if isinstance(extent, ir.Extent))
     sorting = Sorting(tuple(index.dim for index in symbols.stage.cols), targets)
-    context = {"key": code, "sorted": entries, "starts": starts, "merges": merges}
-    return Rendering("sort", kernels, code, context, sorting)
+    context = {"key": code, "sorted": entries, "starts": starts, "merges": MERGES}
+    return StageCode("sort", [code], [code], context, sorting=sorting)

@@ -1,8 +1,8 @@
-"""Each statement as a piece of scalar code, which a template places in its loops."""
+"""Each statement as a piece of scalar code: a function, which the loops of every schedule call."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -26,6 +26,11 @@ class Operand:
     buffer: Buffer | None  # None for an index
     default: str | None
 
+    def read(self, macro: str) -> str:
+        """`macro` is GET for one element, or LANE in a vector."""
+        element = f"{macro}{'' if self.buffer else '_INDEX'}({self.name})"
+        return f"{self.name}_OR_DEFAULT({element})" if self.default else element
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -34,9 +39,12 @@ class Piece:
     level: Level
     comment: list[str]
     operands: list[Operand]
+    indexed: list[Buffer]  # that it reads at computed indices
     lines: list[str]
     stores: list[Access]
     optional: bool  # whether a call may read it without computing it
+    role: str = "value"  # ends the name of its function
+    total: str = ""  # the type of the reduction's result that it takes as `total`
     reducer: str = ""
     result: str = ""  # of a reduction, from `<name>_state`
     state: tuple[Kind, ...] = ()
@@ -46,6 +54,30 @@ class Piece:
         """The lines, with the value (for a reduction, a term's state) between `before` and `after`."""
         opening, value, closing = "\n".join(self.lines).split(_HOLE)
         return opening + before + value + after + closing
+
+    def function(self) -> str:
+        """The piece as a function. A term that its conditions leave out gives the reducer's empty state."""
+        parameters = [*self._context().values(), *[f"const {self.total} total"] * bool(self.total)]
+        parameters += [f"const {operand.type} {operand.name}_" for operand in self.operands]
+        is_term = self.role == "term"
+        body = [self.code("return ")]
+        if is_term and not self.lines[-1].endswith(_HOLE):
+            body.append(f"return {self.reducer}_none();")
+        head = f"HELPER {f'{self.reducer}_t' if is_term else self.type} {self.name}_{self.role}"
+        return "\n".join([f"{head}({', '.join(parameters) or 'void'}) {{", *body, "}"])
+
+    def call(self, read: str, known: Collection[str] = (), total: str = "") -> str:
+        """A call of its function. The operands named in `known` are in variables already."""
+        arguments = [*self._context(), *[total] * bool(self.total)]
+        arguments += [f"{each.name}_" if each.name in known else each.read(read) for each in self.operands]
+        return f"{self.name}_{self.role}({', '.join(arguments)})"
+
+    def _context(self) -> dict[str, str]:
+        """What it needs of its kernel's own variables, each with its declaration."""
+        code = "\n".join(line for line in self.lines if not line.lstrip().startswith("//"))
+        needed = {"args": "const args_t args"} if self.indexed or "_ARG" in code else {}
+        needed |= {buffer.name: f"INDEXED({buffer.name})" for buffer in self.indexed}
+        return needed | ({"faulted": "int *faulted"} if "OUT_OF_RANGE(" in code else {})
 
 
 def hole(value: str) -> str:
@@ -68,6 +100,11 @@ def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str
     return _reduction(statement, printer, name, value.state, counted)
 
 
+def epilogue(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Piece:
+    """The statement, given the result of a reduction within it."""
+    return replace(piece(statement, symbols, {reduction: "total"}), total=syntax.TYPES[reduction.type])
+
+
 def term_piece(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Piece:
     """The state of one term of a reduction within the statement."""
     printer, name = Printer(symbols), reducer(reduction)
@@ -87,7 +124,8 @@ def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:
     assert isinstance(statement.value, ir.Reduce)
     printer = Printer(symbols)
     printer.emit(hole(printer.text(term).code))
-    return _reduction(statement, printer, "moments_f", ("float",) * 3, statement.value.op == "mean")
+    code = _reduction(statement, printer, "moments_f", ("float",) * 3, statement.value.op == "mean")
+    return replace(code, role="sample")
 
 
 def _reduction(
@@ -102,7 +140,8 @@ def _reduction(
         result += f" / {symbols.scalar(terms)}"
     partials = Buffer("partials", statement.name)
     symbols.buffers[partials] = None
-    return replace(_piece(statement, printer), reducer=name, result=result, state=state, partials=partials)
+    code = _piece(statement, printer)
+    return replace(code, role="term", reducer=name, result=result, state=state, partials=partials)
 
 
 def _piece(statement: ir.Statement, printer: Printer) -> Piece:
@@ -118,6 +157,7 @@ def _piece(statement: ir.Statement, printer: Printer) -> Piece:
         symbols.stage.levels[statement.name],
         syntax.comment(statement.text),
         operands,
+        list(printer.indexed),
         printer.lines,
         symbols.stores[statement.name],
         statement.name in symbols.optional,

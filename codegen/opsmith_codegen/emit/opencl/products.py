@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from opsmith.core import model
-from opsmith.core.model import Buffer, Kernel
+from opsmith.core.model import Buffer
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower import prologues
@@ -13,7 +13,9 @@ from opsmith_codegen.lower.contraction import Operand, Product
 from opsmith_codegen.lower.equations import Linear
 
 from . import syntax
-from .pieces import Piece, piece
+from .expressions import certain_reductions
+from .patterns import StageCode
+from .pieces import Piece, epilogue, piece
 from .symbols import Symbols
 
 
@@ -36,22 +38,18 @@ class ProductCode:
     sum: Piece
 
 
-def schedules(product: Product, values: tuple[str, ...], symbols: Symbols) -> dict[str, tuple[Kernel, ...]]:
-    kernels = (
-        Kernel("repack", "repack", values),
-        Kernel("multiply", "main", values),
-        Kernel("finish", "finish", values),
-    )
-    legal: list[str] = ["contraction", "direct"]
-    if all(
-        operand.read.type == "float" and split.exact is not prologues.FALSE
-        for operand, split in _splits(product, symbols)
-    ):
-        legal.append("tensor")
-    return dict.fromkeys(legal, kernels)
+def stage_code(statement: ir.Statement, product: Product, symbols: Symbols) -> StageCode:
+    found = _code(statement, product, symbols)
+    functions = [found.sum, found.epilogue]
+    # Where only some branches take a sum that can read out of range, the others must not.
+    lazy = product.reduction.can_fail and product.reduction not in certain_reductions(statement.value)
+    if lazy:
+        functions.append(replace(piece(statement, symbols), role="checked"))
+    context = {"product": found, "pieces": functions[-1:]}
+    return StageCode("product", [found.epilogue], functions, context, _describe(statement, product, symbols))
 
 
-def code(statement: ir.Statement, product: Product, symbols: Symbols) -> ProductCode:
+def _code(statement: ir.Statement, product: Product, symbols: Symbols) -> ProductCode:
     def of(value: ir.Expr, bound: dict[ir.Expr, str]) -> Piece:
         return piece(replace(statement, value=value), symbols, bound)
 
@@ -72,12 +70,14 @@ def code(statement: ir.Statement, product: Product, symbols: Symbols) -> Product
         factors += [symbols.scalar(split.factor)] if split.factor is not prologues.ONE else []
     own = (Buffer("packed", "left"), Buffer("packed", "right"), Buffer("partials"), Buffer("taps"))
     symbols.buffers |= dict.fromkeys(own)
-    epilogue = of(statement.value, {product.reduction: "total"})
+    total = replace(of(product.reduction, {}), role="sum")
     left, right = operands
-    return ProductCode(left, right, " * ".join(factors) or None, epilogue, of(product.reduction, {}))
+    return ProductCode(
+        left, right, " * ".join(factors) or None, epilogue(statement, product.reduction, symbols), total
+    )
 
 
-def describe(statement: ir.Statement, product: Product, symbols: Symbols) -> model.Contraction:
+def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> model.Contraction:
     taken = ir.Names(symbols.indices.values())
     names: dict[ir.Expr, str] = {index: taken.fresh(index.name) for index in product.reduction.over}
     names |= symbols.indices.items()
@@ -87,7 +87,7 @@ def describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mod
 
     first, second = (
         model.Prologue(
-            unparse(split.exact),
+            unparse(split.exact if operand.read.type == "float" else prologues.FALSE),
             unparse(split.bare),
             unparse(split.unscaled),
             prologues.is_zero(operand.read.outside),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import ClassVar, Protocol
 
 from opsmith.core.dtypes import DType
-from opsmith.core.model import Stage
+from opsmith.core.model import Pattern, Stage
 
 from ..grid import Grid, Limits, ceil_div
 from ..nest import Nest
@@ -22,6 +22,8 @@ TEAM_MOVES = (("team", "steps"), ("team", "teams"), ("teams", ""), ("steps", "")
 
 class Schedule(Protocol):
     name: ClassVar[str]  # as choices and tuning files have it
+    patterns: ClassVar[tuple[Pattern, ...]]
+    templates: ClassVar[tuple[str, ...]]  # of the kernel files that follow the stage's statements
     moves: ClassVar[tuple[Move, ...]]
     targets: ClassVar[tuple[Target, ...]] = ("cpu", "gpu")
     estimates: ClassVar[bool] = False  # whether its candidates are ranked by times that may be off
@@ -29,6 +31,10 @@ class Schedule(Protocol):
     holds_rows: ClassVar[bool] = False  # whether it reads a row once, whatever is reduced
     sweeps: ClassVar[bool] = False  # whether it passes over memory again for what follows a reduction
     shares_rows: ClassVar[bool] = True  # whether several work-items can work on one row
+
+    def serves(self, stage: Stage) -> bool:
+        """Whether the generator gives a stage its kernels."""
+        return stage.pattern in self.patterns
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
         """Its place among a stage's schedules, the lowest first. With None it runs only if it is forced."""

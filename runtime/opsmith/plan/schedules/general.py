@@ -18,8 +18,13 @@ from .common import HEADERS, find_homes, fits, start
 
 class General(Schedule):
     name = "general"
+    patterns = ("elements", "rows", "product")
+    templates = ("general",)
     moves = (("teams", ""),)
     shares_rows = False
+
+    def serves(self, stage: Stage) -> bool:
+        return super().serves(stage) and not stage.replaces  # A fusion is there only for speed.
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
         return 9

@@ -13,6 +13,8 @@ from .traversal import Traversal
 
 class Map(Traversal):
     name = "map"
+    patterns = ("elements",)
+    templates = ("map",)
     moves = (("steps", ""), ("team", ""), ("blocks", ""), ("lanes", ""))
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:

@@ -24,6 +24,8 @@ CROSSED_COLS = 16
 
 class Row(TeamReduction):
     name = "row"
+    patterns = ("rows", "crossing")
+    templates = ("row",)
     moves = (("team", "steps"), ("teams", ""), ("steps", "blocks"), ("lanes", "steps"))
     holds_rows = True
     part_length = "turns"

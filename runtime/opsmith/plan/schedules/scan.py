@@ -29,6 +29,8 @@ MOST_BLOCKS = 4**6
 
 class Scan(Vectorised):
     name = "scan"
+    patterns = ("scan",)
+    templates = ("scan",)
     moves = (*TEAM_MOVES, ("team", ""), ("fill", ""))
 
     def along_rows(self, choice: Choice) -> bool:

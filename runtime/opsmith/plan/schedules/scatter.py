@@ -22,6 +22,8 @@ DEEPEST = 8
 
 class Scatter(Vectorised):
     name = "scatter"
+    patterns = ("scatter",)
+    templates = ("scatter",)
     moves = (("team", "teams"), ("teams", ""), ("lanes", ""), ("blocks", ""), ("depth", ""))
 
     def rows_of_group(self, choice: Choice) -> int:

@@ -29,6 +29,8 @@ WAYS = 8
 
 class Sort(Schedule):
     name = "sort"
+    patterns = ("sort",)
+    templates = ("sort",)
     moves = (("team", "steps"), ("team", ""), ("steps", ""))
 
     def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:

@@ -22,6 +22,8 @@ _MOVES = (*TEAM_MOVES, ("team", ""), ("fill", ""), ("blocks", ""), ("spread", ""
 
 
 class Sweep(TeamReduction):
+    patterns = ("rows",)
+    templates = ("sweep",)
     sweeps = True
 
     @abstractmethod

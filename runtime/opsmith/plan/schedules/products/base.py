@@ -18,6 +18,7 @@ from .sums import MAX_PARTS, is_shallow
 
 
 class ProductSchedule(Schedule):
+    patterns = ("product",)
     estimates = True
 
     @abstractmethod

@@ -53,6 +53,7 @@ WEIGHTS = OwnWeights(
 
 class Direct(ProductSchedule):
     name = "direct"
+    templates = ("products", "direct")
     moves = (("height", ""), ("height", "steps"), ("blocks", ""), ("team", ""), ("parts", ""))
 
     def tiling(self, choice: Choice) -> estimates.Tiling:

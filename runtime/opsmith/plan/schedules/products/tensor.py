@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from opsmith.backend.nvidia import tensor_cores
 from opsmith.core import dtypes
+from opsmith.core.model import Stage
 
 from ...grid import Grid, Limits, ceil_div
 from ...nest import Nest
@@ -61,9 +62,15 @@ WEIGHTS = OwnWeights(
 
 class TensorCores(ProductSchedule):
     name = "tensor"
+    templates = ("products", "tensor")
     moves = (("teams", "steps"), ("height", "teams"), ("teams", ""), ("steps", ""), ("parts", ""))
     targets = ("gpu",)
     on_tensor_cores = True
+
+    def serves(self, stage: Stage) -> bool:
+        return stage.contraction is not None and all(
+            each.exact != "False" for each in stage.contraction.prologues
+        )
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
         # A small call gains nothing from tensor cores, and shares its program better without.
@@ -139,7 +146,7 @@ class TensorCores(ProductSchedule):
         along_rows, narrow = results.lie_along_rows(nest, product), results.are_narrow(nest, choice.parts)
         results.define(layout, pass_rows, cols, along_rows=along_rows)
         prelude = layout.prelude
-        prelude.define(TILE_ROWS=rows, TILE_DEPTH=BLOCK, EVEN=layout.is_even(BLOCK))
+        prelude.define(TENSOR_CORES=True, TILE_ROWS=rows, TILE_DEPTH=BLOCK, EVEN=layout.is_even(BLOCK))
         prelude.define(
             PASS_ROWS=pass_rows, PITCH_PADDING=4 if along_rows and not narrow else 8, NARROW=narrow
         )

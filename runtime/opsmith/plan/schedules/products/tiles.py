@@ -67,6 +67,7 @@ WEIGHTS = OwnWeights(
 
 class Tiles(ProductSchedule):
     name = "contraction"
+    templates = ("products", "contraction")
     moves = (*TEAM_MOVES[:4], ("height", "teams"), ("height", ""), ("team", ""), ("depth", ""), ("parts", ""))
     targets = ("gpu",)
 
