@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # What `make run` verifies and times. `make run OPS=` takes them all.
 OPS ?= bias_forward conv_backward_data group_norm layer_norm layer_norm_backward
 
-.PHONY: run test verify lint check try-install driver
+.PHONY: run test test-slow verify lint check try-install driver
 .NOTPARALLEL:
 
 # Sets everything up, builds the specs, verifies a few operators and prints their speed.
@@ -13,9 +13,13 @@ run: driver
 	$(BIN)/codegen verify --quick $(OPS)
 	$(BIN)/codegen bench $(OPS)
 
-# The tests of the generator and runtime, and the generated suites.
+# The tests of the generator and runtime, and the suites of a few operators that have every schedule.
 test: $(VENV)/.extra-test driver
-	$(BIN)/pytest -n auto $(PYTEST_ARGS)
+	$(BIN)/pytest -n auto -m 'not slow' $(PYTEST_ARGS)
+
+# The rest: every other operator's suite, the catalogue's kernels against PyTorch, and random specs.
+test-slow: $(VENV)/.extra-test driver
+	$(BIN)/pytest -n auto -m slow $(PYTEST_ARGS)
 
 # Everything that the suites can check, at length.
 verify: $(VENV)/.extra-oclgrind driver

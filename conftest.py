@@ -1,4 +1,4 @@
-"""Picks the level of each generated suite, so that a run stays short as operators multiply."""
+"""Picks the level of each generated suite, and which are slow, so that runs stay short."""
 
 import os
 
@@ -15,13 +15,24 @@ FULL_SUITES = {
     "prelu_backward",
 }
 
+# Between them these have every schedule. The other operators' suites are marked as slow.
+FAST_SUITES = {"bias_forward", "bmm", "cumsum", "embedding_grad", "layer_norm"}
+
+
+def operator_of(path):
+    return path.parent.name if path.parent.parent.name == "opsmith_ops" else None
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     """A suite reads its level when its module is imported."""
-    folder = collector.path.parent
-    generated = isinstance(collector, pytest.Module) and folder.parent.name == "opsmith_ops"
+    operator = isinstance(collector, pytest.Module) and operator_of(collector.path)
     with pytest.MonkeyPatch.context() as patch:
-        if generated and folder.name not in FULL_SUITES and not os.environ.get("OPSMITH_SUITE"):
+        if operator and operator not in FULL_SUITES and not os.environ.get("OPSMITH_SUITE"):
             patch.setenv("OPSMITH_SUITE", "quick")
         return (yield)
+
+
+def pytest_itemcollected(item):
+    if operator_of(item.path) not in (None, *FAST_SUITES):
+        item.add_marker(pytest.mark.slow)

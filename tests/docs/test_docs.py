@@ -54,6 +54,7 @@ def test_the_readme(tmp_path):
     follow(ROOT / "README.md", tmp_path, README_CHECK)
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     follow(ROOT / "docs" / "tutorial.md", tmp_path)
     assert (tmp_path / "loss.npy").is_file()

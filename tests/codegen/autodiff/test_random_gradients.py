@@ -4,6 +4,7 @@ from collections import Counter
 from random import Random
 
 import numpy as np
+import pytest
 
 from building import build_package, import_package
 from interpreter import small_call
@@ -56,6 +57,7 @@ def outcome(number, folder):
     return "pass" if sharp else "inconclusive"
 
 
+@pytest.mark.slow
 def test_gradients_agree_with_central_differences(pytestconfig, tmp_path, capsys):
     count, outcomes = pytestconfig.getoption("--examples") or EXAMPLES, Counter()
     first = pytestconfig.getoption("--spec-seed") * count

@@ -38,6 +38,7 @@ def outcome(case):
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.slow
 def test_kernels_agree_with_references(shard, pytestconfig, monkeypatch):
     monkeypatch.setenv("OPSMITH_VERIFY", "off")
     outcomes, plans = Counter(), []

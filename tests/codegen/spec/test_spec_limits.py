@@ -76,6 +76,7 @@ TOO_MUCH = {
 
 
 @pytest.mark.parametrize("case", TOO_MUCH)
+@pytest.mark.slow
 def test_past_a_limit_the_refusal_is_short_and_cheap(tmp_path, case):
     text, cause = TOO_MUCH[case]
     (tmp_path / "op.yaml").write_text(text)

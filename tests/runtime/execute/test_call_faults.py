@@ -123,6 +123,7 @@ def resident_bytes():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_memory_stays_flat_over_100000_calls_with_changing_shapes():
     host, bias = normal(2500, 4, 8), normal(4)
     device, device_bias = opsmith.to_device(host), opsmith.to_device(bias)

@@ -82,7 +82,7 @@ def test_conversions_are_narrow_only_where_that_changes_nothing(make_operator, t
           byte[n] = int(round(x[n]))
           wide[n] = byte[n]
     """)
-    source = (op.folder / "stage1_map.cl").read_text()
+    source = (op.folder / "stage1.cl").read_text()
     assert source.count("float_of_int32") == source.count("truncate_to_int32") == 1
     q = np.uint8([255, 0, 1, 2, 3, 4, 5, 6, 7])
     x = np.float32([0.5, 1.5, -2.5, 0.49999997, 8388607.5, 8388609, 2**40, -(2**40), -3.5])

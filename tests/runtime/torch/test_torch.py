@@ -84,6 +84,7 @@ def test_opcheck():
     torch.library.opcheck(conv_forward.op, leaves((2, 4, 7, 6), (6, 2, 3, 2)), {"stride": [2], "groups": 2})
 
 
+@pytest.mark.slow
 def test_gradcheck_through_every_output():
     assert torch.autograd.gradcheck(layer_norm, leaves((2, 3), 3, 3, dtype=torch.float64))
 
@@ -177,6 +178,7 @@ def test_cuda_tensors_go_through_the_host_with_one_warning(monkeypatch):
     assert torch.equal(wrap(opsmith_ops.bias_forward)(half, half[0]), half + half[0])
 
 
+@pytest.mark.slow
 def test_the_example_follows_pytorch_to_rounding():
     example = runpy.run_path(str(ROOT / "examples" / "train.py"))
     ours, theirs = (example["train"](example["network"](*example[k]), 30) for k in ("OURS", "THEIRS"))

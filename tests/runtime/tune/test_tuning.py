@@ -161,10 +161,10 @@ def test_a_spent_budget_tries_nothing_new_and_keeps_an_earlier_winner(op, genera
     assert len(json.loads(tuning_file(op).read_text())["entries"]) == 1
 
 
-@pytest.mark.parametrize(("text", "reason"), [("3.250325", "wrong"), ("undeclared + 3.25", "undeclared")])
+@pytest.mark.parametrize(("text", "reason"), [("1.0001f", "wrong"), ("undeclared", "undeclared")])
 def test_a_bad_candidate_is_skipped_and_reported(op, general_wins, schedule_of, monkeypatch, text, reason):
     monkeypatch.setenv("OPSMITH_VERIFY", "off")
-    edit(op.folder / "stage1_general.cl", "3.25", text)
+    edit(op.folder / "stage1_general.cl", "(y_result, y_)", f"(y_result, y_ * {text})")
     tuning = op.tune(X, budget=600)
     (skipped,) = tuning.skipped
     assert "general" in skipped.plan and reason in skipped.fault and reason in str(tuning)
@@ -184,7 +184,7 @@ def test_a_candidate_that_does_not_launch_is_skipped(op, general_wins, monkeypat
 
 
 def test_a_wrong_default_is_an_error(op):
-    edit(op.folder / "stage1_map.cl", "3.25", "4.25")
+    edit(op.folder / "stage1.cl", "3.25", "4.25")
     with pytest.raises(VerificationError):
         op.tune(X)
     assert not tuning_file(op).exists()
@@ -267,5 +267,5 @@ def test_the_command(op, general_wins, schedule_of):
     ]:
         result = run(*words)
         assert result.exit_code == 2 and cause in result.stderr, result.output
-    edit(op.folder / "stage1_map.cl", "3.25", "4.25")
+    edit(op.folder / "stage1.cl", "3.25", "4.25")
     assert run("op", "x=float32[50]").exit_code == 1

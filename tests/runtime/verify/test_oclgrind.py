@@ -32,6 +32,7 @@ def verify(*arguments):
     return run(str(Path(sys.executable).with_name("codegen")), "verify", "--oclgrind", "-j1", *arguments)
 
 
+@pytest.mark.slow
 def test_every_schedule_is_clean():
     def schedules(names):
         suites = (Suite(getattr(opsmith_ops, name), "quick") for name in names)

@@ -39,9 +39,9 @@ def scaled(make_operator):
 
 
 def edit_kernels(op, old, new):
-    for path in op.folder.glob("*.cl"):
-        assert old in path.read_text()
-        path.write_text(path.read_text().replace(old, new))
+    path = op.folder / "stage1.cl"
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
 
 
 @pytest.fixture

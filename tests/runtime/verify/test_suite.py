@@ -206,7 +206,7 @@ def test_bad_input_has_status_2(arguments, message):
 
 def test_scratch_buffers_are_guarded_too(tmp_path):
     op = build_operator('{inputs: {x: N}, outputs: {y: ""}, compute: "y = sum(x[n] for n in N)"}', tmp_path)
-    kernel = op.folder / "stage1_split.cl"
+    kernel = op.folder / "stage1_sweep.cl"
     edit(kernel, "void sweep1(ARGUMENTS) {", "void sweep1(ARGUMENTS) { y_partials[PARTS] = 0;")
     case = Case({"N": 40}, dict.fromkeys(("x", "y"), ("f32", "packed")), schedule="split", smallest=True)
     report = case.run(op, case.plan(op, Suite(op).device))
