@@ -27,7 +27,9 @@ CALLS = [(name, title) for name in ORACLES for title in ORACLES[name].calls]
 
 
 def costly(name, *more):
-    return pytest.param(name, *more, marks=[] if name in ALWAYS_EXHAUSTIVE else [pytest.mark.exhaustive])
+    return pytest.param(
+        name, *more, marks=pytest.mark.slow if name in ALWAYS_EXHAUSTIVE else pytest.mark.exhaustive
+    )
 
 
 each_operator = pytest.mark.parametrize("name", [costly(name) for name in ORACLES])
@@ -78,6 +80,7 @@ def test_reference(name, title):
 
 
 @pytest.mark.parametrize("name", ORACLES)
+@pytest.mark.slow
 def test_typical(name):
     check_reference(name, ORACLES[name].typical)
     check(name, ORACLES[name].typical)
@@ -121,6 +124,7 @@ def test_sizeable(name, layout, dtype):
 
 
 @pytest.mark.parametrize("name", ORACLES)
+@pytest.mark.slow
 def test_the_verifier_agrees_with_the_oracle(name):
     oracle, op = ORACLES[name], getattr(opsmith_ops, name)
     inputs, params = oracle.typical.inputs(seed=1), oracle.typical.params
