@@ -12,17 +12,17 @@ from .core import dtypes, environment
 from .core.errors import ArgumentError
 from .core.problem import Problem
 from .core.reference import run_reference
+from .dispatch import Dispatcher
 from .execute.arrays import DeviceArray
 from .execute.call import Call, describe, given_names, make_call, own_keyword, sort_arguments
 from .execute.generated import Generated
-from .execute.memo import Memo, call_key, problem_key
-from .execute.prepared import Circumstances, Prepared
+from .execute.memo import Memo, call_key
+from .execute.prepared import Prepared
 from .execute.staging import Staged, on_host
 from .plan import Plan, policy
-from .tune import entries, store, tuner
+from .tune import tuner
 from .tune.result import Tuning
 from .verify.calls import check_call, enforce
-from .verify.probe import verified
 from .verify.report import Report
 
 
@@ -31,11 +31,8 @@ class Operator(Generated):
 
     def __init__(self, definition: Mapping[str, Any], file: str) -> None:
         super().__init__(definition, file)
-        self._package = str(self.folder.parent)
-        # From the quickest to the slowest: a call is served by the first of these that knows it.
+        self._dispatcher = Dispatcher(self)
         self._prepared: Memo[Prepared] = Memo()
-        self._problems: Memo[Problem] = Memo()
-        self._plans: Memo[Plan] = Memo()
 
     def __repr__(self) -> str:
         return f"<operator {self.name}>"
@@ -105,12 +102,10 @@ class Operator(Generated):
 
     def current_plan(self, problem: Problem, device: Device) -> Plan:
         """The plan that a call would use now: a forced one, else a tuned one, else the default."""
-        rules, path = policy.current.get(), self.tuning_file()
-        tuned = entries.tuned_plan(self, problem, device, path) if rules is policy.DEFAULT else None
-        return tuned or self.plan(problem, device, rules)
+        return self._dispatcher.current_plan(problem, device)
 
     def tuning_file(self) -> str:
-        return store.location(self._package)
+        return self._dispatcher.tuning_file()
 
     def call(
         self, inputs: Mapping[str, Any], params: Mapping[str, Any], outputs: Any = None, out: Any = None
@@ -122,28 +117,16 @@ class Operator(Generated):
 
     def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any], key: Hashable) -> Any:
         """The whole way from arguments to results. A call on device arrays leaves a short one behind."""
-        when, mode = Circumstances(), environment.verify_mode()
         call = self._sorted(args, kwargs)
         if call.foreign or call.foreign_out:
             return self._call_foreign(call)
-        problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
-        staged = Staged(self.definition, call, problem, when.policy)
-        path = self.tuning_file()
-        tuning = path, environment.stamp(path)
-        plan_key: Any = (
-            staged.device,
-            when.policy,
-            mode,
-            tuning,
-            problem_key(staged.problem, self.loose_params),
-        )
-        known = self._plans.get(plan_key)
-        plan = known.with_params(staged.problem) if known and not known.is_stale() else None
-        if plan is None:
-            plan = self.current_plan(staged.problem, staged.device)
-            if mode == "first":
-                plan = verified(self, plan)
-        self._plans.put(plan_key, plan)
+        given = given_names(self.signature, call, args, kwargs)
+        if prepared := self._dispatcher.prepare(call, given, key):
+            arrays: Any = call.inputs | call.out
+            return self._prepared.put(key, prepared).run([arrays[name] for name in given])
+        mode = environment.verify_mode()
+        staged = Staged(self.definition, call, self._dispatcher.problem(call, key), policy.current.get())
+        plan, _ = self._dispatcher.plan(staged.problem, staged.device)
 
         # Under the lock, no other thread's wait takes an error that belongs to this call.
         with staged.device.lock:
@@ -151,18 +134,14 @@ class Operator(Generated):
                 enforce(check_call(self, plan, staged))
             if mode != "always" or call.out:
                 plan.run(staged.arrays)
-            results = staged.results()
-        if staged.direct and mode != "always":
-            given = given_names(self.signature, call, args, kwargs)
-            self._prepared.put(key, Prepared(plan, call, given, when, [*plan.files, tuning]))
-        return call.packed(results)
+            return call.packed(staged.results())
 
     def _call_foreign(self, call: Call) -> Any:
         """Runs on views of other libraries' arrays, and returns arrays of their kind."""
         own, out, foreign = dict(call.foreign_out), dict(call.out), call.foreign
         if foreign and len(out) < len(call.wanted):
             key, _ = call_key((), {**call.inputs, **call.params, "outputs": call.wanted, "out": call.out})
-            problem = self._problems.get(key) or self._problems.put(key, describe(self.signature, call))
+            problem = self._dispatcher.problem(call, key)
             for name in call.wanted:
                 if name not in out:
                     own[name] = foreign.new_output(name, problem.views[name])

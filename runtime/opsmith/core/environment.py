@@ -55,8 +55,9 @@ class Watch:
     __slots__ = ("__weakref__", "_files", "_trusted_until")
 
     def __init__(self, files: Files) -> None:
+        """The stamps must be fresh."""
         self._files = files
-        self._trusted_until = 0.0
+        self._trusted_until = perf_counter() + LOOK_EVERY_SECONDS
 
     def unchanged(self) -> bool:
         """As of at most `LOOK_EVERY_SECONDS` ago."""

@@ -14,7 +14,7 @@ from . import dtypes
 from .dtypes import Array, DType
 from .model import Signature
 from .sizes import Sizes
-from .views import Ints, dense_steps
+from .views import Ints, dense_steps, span
 
 
 class Strided(Protocol):
@@ -46,6 +46,11 @@ class View:
     @classmethod
     def dense(cls, shape: Ints, dtype: DType, order: list[int] | None = None) -> View:
         return cls(shape, dense_steps(shape, order), 0, dtype)
+
+    @property
+    def nbytes(self) -> int:
+        """Of the memory that it spans."""
+        return span(self.shape, self.steps)[1] * self.dtype.itemsize
 
     def with_shape(self, shape: Ints) -> View:
         """The same elements under a shape that differs only in axes of length 1."""

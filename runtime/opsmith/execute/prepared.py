@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from opsmith.core import environment
-from opsmith.core.environment import Stamp
-from opsmith.core.views import span
 from opsmith.plan import Plan, policy
 
 from .arrays import DeviceArray
@@ -35,7 +33,7 @@ class Prepared:
         call: Call,
         given: Sequence[str],
         when: Circumstances,
-        files: Sequence[tuple[str, Stamp]],
+        files: environment.Files,
     ) -> None:
         """`given` names the arrays that `run` will get, and `files` are those that the plan rests on."""
         views = plan.problem.views
@@ -43,11 +41,8 @@ class Prepared:
         names = [*given, *fresh]
         self._plan = plan
         self._when = when
-        self._files = environment.watch(tuple(files))
-        self._fresh = [
-            (span(view.shape, view.steps)[1] * view.dtype.itemsize, view.shape, view.steps, view.dtype)
-            for view in fresh.values()
-        ]
+        self._files = environment.watch(files)
+        self._fresh = [(view.nbytes, view.shape, view.steps, view.dtype) for view in fresh.values()]
         self._tensors = [names.index(name) for name in views]
         self._results = [names.index(name) for name in call.wanted]
         self._tuple = None if call.single else outputs_type(call.wanted)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -40,6 +41,25 @@ def device_of(call: Call) -> Device | None:
     return device
 
 
+def direct_problem(definition: Definition, call: Call, problem: Problem) -> Problem | None:
+    """The problem that kernels solve on the very arrays of a call, unless some must be copied first."""
+    arrays = {name: x for name, x in (call.inputs | call.out).items() if isinstance(x, DeviceArray)}
+    if len(arrays) < len(call.inputs) + len(call.out):
+        return None
+    for name, source in itertools.product(call.out, call.inputs):
+        if arrays[name].overlaps(arrays[source]):
+            if not _in_place(definition, name, arrays[name], source, arrays[source]):
+                return None
+            problem = replace(problem, aliased=True)
+    return problem
+
+
+def _in_place(
+    definition: Definition, name: str, target: DeviceArray, source: str, array: DeviceArray
+) -> bool:
+    return (name, source) in definition.in_place and View.of(target) == View.of(array)
+
+
 class Staged:
     """The device arrays that a call's kernels see. On a CPU they are the NumPy arrays' own memory."""
 
@@ -72,12 +92,6 @@ class Staged:
             name: View.of(array).with_shape(problem.views[name].shape) for name, array in self.arrays.items()
         }
         self.problem = replace(problem, views=views, aliased=self._aliased)
-
-    @property
-    def direct(self) -> bool:
-        """Whether the kernels run on the very arrays of the call."""
-        given = self.call.inputs | self.call.out
-        return self.resident and all(self.arrays[name] is array for name, array in given.items())
 
     def stand_ins(self, names: Iterable[str]) -> dict[str, DeviceArray]:
         """The arrays, with a copy in place of each buffer that one of these tensors lies in."""
@@ -119,13 +133,11 @@ class Staged:
 
     def _on_device(self, name: str, target: DeviceArray) -> DeviceArray:
         for source in self.call.inputs:
-            array = self.arrays[source]
-            if not target.overlaps(array):
-                continue
-            if (name, source) in self._definition.in_place and View.of(target) == View.of(array):
-                self._aliased = True
-            else:
-                self.arrays[source] = array.copy_span()
+            if target.overlaps(array := self.arrays[source]):
+                if _in_place(self._definition, name, target, source, array):
+                    self._aliased = True
+                else:
+                    self.arrays[source] = array.copy_span()
         return target
 
     def _on_host(self, name: str, target: Array, view: View) -> DeviceArray:

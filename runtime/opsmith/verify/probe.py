@@ -54,7 +54,7 @@ def verified(op: Generated, plan: Plan) -> Plan:
         message = (
             f"the tensor cores of {plan.device.name} failed, so slower portable kernels are used: {error}"
         )
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        warnings.warn(message, RuntimeWarning, stacklevel=5)
     return plan
 
 
@@ -72,7 +72,7 @@ def ensure_verified(op: Generated, plan: Plan) -> None:
     if not stored:
         cache.store("verdicts", key, verdict.encode())
     if not verdict.startswith(_PASS):
-        warnings.warn(verdict, InconclusiveWarning, stacklevel=5)
+        warnings.warn(verdict, InconclusiveWarning, stacklevel=6)
     if len(_settled) >= _MAX_REMEMBERED:
         _settled.clear()
     _settled.add(key)
