@@ -12,13 +12,13 @@ import importlib
 import itertools
 import json
 import os
-import re
 import statistics
 import sys
 import time
 from pathlib import Path
 
-import race
+from harness import selection
+from harness.cases import Case, Op
 from opsmith import Operator, Trial
 from opsmith.backend.devices import current_device
 from opsmith.bench import data
@@ -29,31 +29,25 @@ from opsmith.plan import Plan, Policy
 from opsmith.tune.search import Candidate, Search
 from opsmith.tune.stopwatch import FINALISTS, ROUNDS, Stopwatch
 from opsmith.tune.tuner import fault_of
-from race_cases import SETS, Case
 from workers import ONE_THREAD, Failure, Workers
 
 SECONDS_FOR_A_CANDIDATE = 60
 
 
-def parse() -> argparse.Namespace:
+def parse() -> tuple[argparse.Namespace, list[Case]]:
     parser = argparse.ArgumentParser(description=__doc__)
+    selection.add_arguments(parser, "memory")
     add = parser.add_argument
-    add("sets", nargs="*", default=["memory"], metavar="SET", help=f"{', '.join(SETS)} (default: memory)")
-    add("-k", action="append", default=[], type=re.compile, metavar="REGEX", help="names must match each")
-    add("--part", choices=["all", "tuned", "held-out"], default="all")
-    add("--shard", type=race.shard, default=(1, 1), metavar="I/N", help="every Nth case, from the Ith")
-    add("--scale", type=float, default=1, help="multiplies each batch size")
     add("-j", type=int, default=min(os.cpu_count() or 1, 16), help="processes that compile and probe")
     add("--batch", type=int, default=6, help="candidates for each case in a round")
     add("--time-limit", type=float, default=90, metavar="SECONDS")
     add("--brief", action="store_true", help="print no plans")
     add("--json", type=Path, metavar="FILE", help="gets every trial")
     options = parser.parse_args()
-    if unknown := set(options.sets) - set(SETS):
-        parser.error(f"no set is named {', '.join(sorted(unknown))}")
-    if not race.select(options):
-        parser.error("no case matches")
-    return options
+    cases = [entry.case for entry in selection.select(parser, options)]
+    if functions := [case.name for case in cases if not isinstance(case.ours, Op)]:
+        parser.error(f"{functions[0]} is no call of one operator, so it has no plan to tune")
+    return options, cases
 
 
 def operator(name: str) -> Operator:
@@ -72,7 +66,7 @@ class Contest:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.op = operator(case.op)
+        self.op = operator(case.ours.name)
         self.default = self.op.plan(self.staged().problem, current_device())
         self.search: Search | None = None
         self.trials: list[Trial] = []
@@ -80,9 +74,9 @@ class Contest:
     def staged(self) -> Staged:
         inputs = {
             name: data.tiled(current_device(), each.block(seed), each.shape, each.layout)
-            for seed, (name, each) in enumerate(self.case.inputs().items())
+            for seed, (name, each) in enumerate(self.case.inputs.items())
         }
-        call = make_call(self.op.signature, inputs, self.case.params, None, None)
+        call = make_call(self.op.signature, inputs, self.case.ours.params, self.case.ours.outputs, None)
         return Staged(self.op.definition, call, describe(self.op.signature, call), Policy())
 
     def propose(self, count: int) -> list[Candidate]:
@@ -147,11 +141,11 @@ def report(contests: list[Contest], options: argparse.Namespace) -> list[dict]:
 
 
 def main() -> int:
-    options = parse()
+    options, cases = parse()
     start = time.monotonic()
     with Workers(options.j, current_device, ONE_THREAD) as workers:
         print(current_device().identity, flush=True)
-        contests = [Contest(entry.case) for entry in race.select(options)]
+        contests = [Contest(case) for case in cases]
         # The final times each case's best plans again, at about 20 ms a time on a GPU.
         for_the_final = min(len(contests) * ROUNDS * (FINALISTS + 1) * 0.02, options.time_limit / 4)
         end = start + options.time_limit - for_the_final

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import threading
 import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any, Self, TypeVar
 from unittest import mock
 
-from opsmith.core.errors import VerificationError
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+_environment_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ def _serve(connection: Connection, prepare: Callable[[], object] | None) -> None
         try:
             connection.send((function(item), True))
         except Exception as error:
+            from opsmith import VerificationError  # Only now, since `prepare` may choose another checkout.
+
             # A driver's error can leave its context unusable, so that process takes no more tasks.
             healthy = isinstance(error, VerificationError) or not isinstance(error, RuntimeError)
             message = f"{type(error).__name__}: {error}".splitlines()[0]
@@ -58,7 +62,6 @@ class Workers:
         self._environment = environment or {}
         self._processes: dict[Connection, Any] = {}
         self._idle = [self._start() for _ in range(count)]
-        self.restarted = False  # whether a process has been lost, with what its tasks had left in it
 
     def __enter__(self) -> Self:
         return self
@@ -69,6 +72,11 @@ class Workers:
         deadline = time.monotonic() + 3
         for connection in list(self._processes):
             self._stop(connection, patience=max(deadline - time.monotonic(), 0))
+
+    def renew(self) -> None:
+        """Replaces the processes, and so frees all that they hold."""
+        self.__exit__()
+        self._idle = [self._start() for _ in range(self._count)]
 
     def map(
         self,
@@ -90,7 +98,8 @@ class Workers:
                     break
                 connection = self._take()
                 item = waiting.popleft()
-                connection.send((function, item))
+                with suppress(ConnectionError):  # A process that has ended is reported below.
+                    connection.send((function, item))
                 busy[connection] = item, time.monotonic() + seconds_each
             next_limit = min(deadline, *(limit for _, limit in busy.values()))
             ready = wait(list(busy), max(next_limit - time.monotonic(), 0))
@@ -109,7 +118,7 @@ class Workers:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(theirs, self._prepare), daemon=True)
-        with mock.patch.dict(os.environ, self._environment):
+        with _environment_lock, mock.patch.dict(os.environ, self._environment):
             process.start()
         theirs.close()
         self._processes[ours] = process
@@ -135,7 +144,6 @@ class Workers:
         return result
 
     def _stop(self, connection: Connection, patience: float = 0) -> int | None:
-        self.restarted = True
         process = self._processes.pop(connection)
         connection.close()
         process.join(patience)

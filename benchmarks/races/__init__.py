@@ -1,0 +1,14 @@
+"""The sets of cases. Each is a function that takes the factor of the batch sizes, and gives the cases."""
+
+SETS = {
+    "core": "races.memory:core",
+    "memory": "races.memory:many",
+    "conv": "races.products:backward_data",
+    "forward": "races.products:forward",
+    "weights": "races.products:backward_weights",
+    "bmm": "races.products:matrices",
+    "catalogue": "races.catalogue:cases",
+}
+
+# The options whose defaults change when one of these sets is named.
+DEFAULTS = {"catalogue": {"compile": True, "ms": 15, "plans": False}}

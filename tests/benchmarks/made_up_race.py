@@ -1,0 +1,21 @@
+"""A race of one tiny call, with a right peer and with wrong ones."""
+
+import opsmith_ops
+from harness.cases import F32, F64, Case, Input, Op
+
+INPUTS = {"x": Input((4, 8), F32), "bias": Input((8,), F32)}
+
+
+def wrapped(x, bias):
+    from opsmith.torch import wrap
+
+    return wrap(opsmith_ops.bias_forward)(x, bias)
+
+
+def cases(scale):
+    ours = Op("bias_forward")
+    yield Case("right", F32, INPUTS, ours, [lambda x, bias: x + bias], held_out=True)
+    yield Case("wrong", F32, INPUTS, ours, [lambda x, bias: x - bias], precisions=[F32, F64])
+    rough = [lambda x, bias: x + bias + (x.itemsize == 4)]
+    yield Case("wrong in float32", F32, INPUTS, ours, rough, precisions=[F32, F64])
+    yield Case("on tensors", F32, INPUTS, wrapped, [lambda x, bias: x + bias])
