@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # What `make run` verifies and times. `make run OPS=` takes them all.
 OPS ?= bias_forward conv_backward_data group_norm layer_norm layer_norm_backward
 
-.PHONY: run test test-slow verify lint check try-install driver
+.PHONY: run test test-slow test-gpu verify lint check try-install driver
 .NOTPARALLEL:
 
 # Sets everything up, builds the specs, verifies a few operators and prints their speed.
@@ -20,6 +20,10 @@ test: $(VENV)/.extra-test driver
 # The rest: every other operator's suite, the catalogue's kernels against PyTorch, and random specs.
 test-slow: $(VENV)/.extra-test driver
 	$(BIN)/pytest -n auto -m slow $(PYTEST_ARGS)
+
+# What only an NVIDIA GPU can show. The tests of CuPy and JAX skip unless those are installed.
+test-gpu: $(VENV)/.extra-test
+	$(BIN)/pytest --gpu -m gpu tests $(PYTEST_ARGS)
 
 # Everything that the suites can check, at length.
 verify: $(VENV)/.extra-oclgrind driver

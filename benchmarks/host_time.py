@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import cProfile
+import os
 import pstats
 import statistics
 import time
@@ -15,8 +16,8 @@ from collections.abc import Callable
 import numpy as np
 
 import opsmith
-from opsmith.backend.base import Device
 from opsmith.backend.devices import current_device
+from opsmith.backend.opencl import open_device
 from opsmith_ops import bias_forward, layer_norm
 
 BURST = 100
@@ -29,12 +30,12 @@ kernel void add(global float *y, global const float *x, global const float *bias
 """
 
 
-def burst(call: Callable[[], object], device: Device) -> float:
+def burst(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     for _ in range(BURST):
         call()
     seconds = time.perf_counter() - start
-    device.wait()
+    opsmith.synchronize()
     return seconds / BURST
 
 
@@ -48,9 +49,9 @@ def main() -> None:
 
     random = np.random.default_rng(0)
     x, y, bias = (opsmith.to_device(random.random(shape, np.float32)) for shape in [(8, 64), (8, 64), (64,)])
-    queue = device.queue
-    plain = [cl.Buffer(device.context, cl.mem_flags.READ_WRITE, x.nbytes) for _ in range(3)]
-    kernel = cl.Kernel(cl.Program(device.context, SOURCE).build(), "add")
+    queue = open_device(os.environ.get("OPSMITH_DEVICE", "")).queue
+    plain = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, x.nbytes) for _ in range(3)]
+    kernel = cl.Kernel(cl.Program(queue.context, SOURCE).build(), "add")
     everything, group = (x.size,), (bias.size,)
     calls: dict[str, Callable[[], object]] = {
         "pyopencl: kernel(...)": lambda: kernel(queue, everything, group, *plain),
@@ -61,16 +62,18 @@ def main() -> None:
     }
 
     # The calls take turns, so that a change in the machine's load reaches all alike.
-    rounds = [[burst(call, device) for call in calls.values()] for _ in range(ROUNDS)]
+    rounds = [[burst(call) for call in calls.values()] for _ in range(ROUNDS)]
     medians = [statistics.median(times) for times in zip(*rounds)]
-    print(f"{device.identity}\n{'':30}{'µs':>8}{'/ kernel(...)':>15}{'/ enqueue':>11}")
+    print(
+        f"{device.identity}, through {device.backend}\n{'':30}{'µs':>8}{'/ kernel(...)':>15}{'/ enqueue':>11}"
+    )
     for name, seconds in zip(calls, medians):
         print(f"{name:30}{seconds * 1e6:8.1f}{seconds / medians[0]:15.2f}{seconds / medians[1]:11.2f}")
 
     if options.profile:
         with cProfile.Profile() as profile:
             for _ in range(ROUNDS):
-                burst(lambda: layer_norm(x, bias, bias), device)
+                burst(lambda: layer_norm(x, bias, bias))
         pstats.Stats(profile).strip_dirs().sort_stats("tottime").print_stats(20)
 
 

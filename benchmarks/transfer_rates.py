@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import timeit
 from collections.abc import Callable
 
 import numpy as np
 
 import opsmith
+from opsmith.backend import transfers
 from opsmith.backend.devices import current_device
-from opsmith.backend.opencl import transfers
 
 
 def rate(transfer: Callable[[], object], nbytes: int) -> float:
@@ -39,12 +40,14 @@ def main() -> None:
     options = parser.parse_args()
 
     device = current_device()
-    ways: dict[str, transfers.PinnedTransfers | None] = {"the driver's own": None}
+    if device.is_cpu:
+        parser.error("only a GPU has transfers")
+    on = (device.queue,) if device.backend == "opencl" else (device.context, device.stream)
+    make = functools.partial(type(device.transfers), *on)
+    ways = {"the driver's own": make(least_bytes=1 << 62)}
     for chunk in options.chunks:
         for lanes in options.lanes:
-            ways[f"{lanes} chunks of {chunk} MiB"] = transfers.PinnedTransfers(
-                device.queue, chunk << 20, lanes, 1
-            )
+            ways[f"{lanes} chunks of {chunk} MiB"] = make(chunk_bytes=chunk << 20, lanes=lanes, least_bytes=1)
     print(f"{device.identity}\nGB/s: up, down, down into a new array")
     print(" " * 20, *(f"{megabytes:>15} MiB" for megabytes in options.megabytes))
     for name, way in ways.items():

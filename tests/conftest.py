@@ -15,6 +15,7 @@ def pytest_addoption(parser):
     group.addoption(
         "--exhaustive", action="store_true", help="also compare every kernel with PyTorch in full"
     )
+    group.addoption("--gpu", action="store_true", help="also run the tests that need an NVIDIA GPU")
     group.addoption("--examples", type=int, metavar="N", help="how many random specs to draw")
     group.addoption("--spec-seed", type=int, default=0, metavar="N", help="the seed of the random specs")
     group.addoption("--reuse-cache", metavar="DIR", help="keep compiled programs here, for the next run")
@@ -23,6 +24,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: needs tens of GB of memory, and runs only with --large")
     config.addinivalue_line("markers", "exhaustive: builds many programs, and runs only with --exhaustive")
+    config.addinivalue_line(
+        "markers", "gpu: needs an NVIDIA GPU and PyTorch for it, and runs only with --gpu"
+    )
     if hasattr(config, "workerinput"):
         return  # An xdist worker inherits the cache of the run.
     cache = config.getoption("--reuse-cache")
@@ -34,7 +38,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    for marker in ("large", "exhaustive"):
+    for marker in ("large", "exhaustive", "gpu"):
         if not config.getoption(f"--{marker}"):
             config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
             items[:] = [item for item in items if not item.get_closest_marker(marker)]

@@ -97,6 +97,8 @@ if _typing.TYPE_CHECKING:
     from .softmax_grad import operator as softmax_grad
     from .sum import operator as sum
     from .sum_grad import operator as sum_grad
+    from .swiglu import operator as swiglu
+    from .swiglu_grad import operator as swiglu_grad
     from .upsample_bilinear import operator as upsample_bilinear
     from .upsample_bilinear_grad import operator as upsample_bilinear_grad
     from .vector_norm import operator as vector_norm
@@ -194,6 +196,8 @@ __all__ = [
     "softmax_grad",
     "sum",
     "sum_grad",
+    "swiglu",
+    "swiglu_grad",
     "upsample_bilinear",
     "upsample_bilinear_grad",
     "vector_norm",

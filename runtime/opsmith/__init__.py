@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 else:
     Tensor = ArrayLike | _SupportsDLPack | DeviceArray
 
+empty, zeros = DeviceArray.empty, DeviceArray.zeros
+
 __all__ = [
     "ArgumentError",
     "DeviceArray",
@@ -30,6 +32,8 @@ __all__ = [
     "Trial",
     "Tuning",
     "VerificationError",
+    "empty",
     "synchronize",
     "to_device",
+    "zeros",
 ]

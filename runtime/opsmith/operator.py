@@ -104,6 +104,11 @@ class Operator(Generated):
         """The plan that a call would use now: a forced one, else a tuned one, else the default."""
         return self._dispatcher.current_plan(problem, device)
 
+    def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Call, Prepared | None]:
+        """Checks, plans and verifies a call on device arrays, for a caller that makes its outputs itself."""
+        call = self._sorted(args, kwargs)
+        return call, self._dispatcher.prepare(call, given_names(self.signature, call, args, kwargs), None)
+
     def tuning_file(self) -> str:
         return self._dispatcher.tuning_file()
 
@@ -143,8 +148,8 @@ class Operator(Generated):
             key, _ = call_key((), {**call.inputs, **call.params, "outputs": call.wanted, "out": call.out})
             problem = self._dispatcher.problem(call, key)
             for name in call.wanted:
-                if name not in out:
-                    own[name] = foreign.new_output(name, problem.views[name])
+                if name not in out and (array := foreign.new_output(name, problem.views[name])) is not None:
+                    own[name] = array
                     out[name] = DeviceArray.over(foreign.device, *foreign.places[name])
         results = self.call(call.inputs, call.params, call.wanted, out)
         if foreign:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from opsmith.core.dtypes import Array
 from opsmith.core.errors import DeviceError
-from opsmith.core.model import Signature
 from opsmith.core.problem import View
 
 # Only the device that made one looks inside it.
@@ -36,12 +35,29 @@ class HostMemory(Protocol):
         """Waits, so that the arrays beneath these buffers hold what the kernels wrote."""
 
 
+class Exchange(Protocol):
+    """Lets other libraries work on a device's buffers where they lie."""
+
+    @property
+    def dlpack_device(self) -> tuple[int, int]: ...
+
+    @property
+    def stream(self) -> int: ...
+
+    def share(self, buffer: Buffer) -> int:
+        """Its address. From now on, work that the device does not know of may use the buffer."""
+
+    def order_before(self, stream: int) -> None:
+        """Makes what another stream queues next wait for the work queued here so far."""
+
+
 class Device(Protocol):
     """One device with one queue, which runs in order. Every method is thread-safe, and raises `DeviceError`.
 
     A back end subclasses this, and writes the methods from `program` to `finish`.
     """
 
+    backend: str  # as OPSMITH_BACKEND names it
     name: str
     identity: str  # what a compiled program depends on, apart from its source and options
     options: str  # of its compiler
@@ -58,6 +74,7 @@ class Device(Protocol):
     memory_bytes: int
     max_buffer_bytes: int
     host_memory: HostMemory | None
+    exchange: Exchange | None
     lock: threading.RLock  # held while several commands must stay together
     flags: RangeFlags
 
@@ -96,6 +113,10 @@ class Device(Protocol):
                 self.flags.forget()
                 raise
             self.flags.check()
+
+    def synchronize(self) -> None:
+        """As `wait`, also for what was launched on the streams of other libraries."""
+        self.wait()
 
     def download(self, host: Array, buffer: Buffer, start: int = 0) -> None:
         """As `read`, and raises what `wait` would. An index out of range leaves `host` as it was."""
@@ -180,7 +201,8 @@ class ForeignArrays(Protocol):
     places: dict[str, tuple[Buffer, View]]  # by tensor
 
     def new_output(self, name: str, view: View) -> Any:
-        """An array of that library, which joins `places`."""
+        """An array of that library, which joins `places`. With None, the output is a device array."""
+        return None
 
     def acquire(self) -> None:
         """Makes what the device queues next wait for the work that the arrays depend on."""
@@ -197,5 +219,10 @@ class Backend(Protocol):
 
     def devices_in_use(self) -> list[Device]: ...
 
-    def adopt(self, signature: Signature, arguments: Mapping[str, Any]) -> ForeignArrays | None:
-        """Those of a call's arrays that this back end can use in place, if there are any."""
+    def adopt(
+        self, arguments: Mapping[str, Any], written: Collection[str], masks: Collection[str]
+    ) -> ForeignArrays | None:
+        """Those of a call's arrays that this back end can use in place, if there are any.
+
+        `written` names the outputs, and `masks` the tensors of bools.
+        """

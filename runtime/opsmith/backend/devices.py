@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from opsmith.core.model import Signature
-
-from . import opencl
+from . import cuda, opencl
 from .base import Backend, Device, ForeignArrays
 
 # In order of preference. The last one takes every device that the others leave.
-BACKENDS: list[Backend] = [opencl]
+BACKENDS: list[Backend] = [cuda, opencl]
 
 
 def current_device() -> Device:
@@ -25,13 +23,15 @@ def get_device(name: str) -> Device:
     return next(device for backend in BACKENDS if (device := backend.open_device(name)))
 
 
-def adopt(signature: Signature, arguments: Mapping[str, Any]) -> ForeignArrays | None:
+def adopt(
+    arguments: Mapping[str, Any], written: Collection[str] = (), masks: Collection[str] = ()
+) -> ForeignArrays | None:
     """Those of a call's arrays that another library keeps on a device, if there are any."""
-    return next((found for backend in BACKENDS if (found := backend.adopt(signature, arguments))), None)
+    return next(filter(None, (backend.adopt(arguments, written, masks) for backend in BACKENDS)), None)
 
 
 def synchronize() -> None:
     """Waits for every device in use, and raises the first error in the work that was queued."""
     for backend in BACKENDS:
         for device in backend.devices_in_use():
-            device.wait()
+            device.synchronize()

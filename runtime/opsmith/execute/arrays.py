@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,14 +13,14 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike
 
 from opsmith.backend.base import Buffer, Device
-from opsmith.backend.devices import current_device
-from opsmith.core import views
-from opsmith.core.dtypes import TOKENS, Array, DType
+from opsmith.backend.devices import adopt, current_device
+from opsmith.core import dlpack, views
+from opsmith.core.dtypes import BFLOAT16, TOKENS, Array, DType
 from opsmith.core.errors import ArgumentError
 from opsmith.core.problem import View
 from opsmith.core.views import Ints
 
-from . import host_arrays
+from . import copying, host_arrays
 
 # An upload copies an array's gaps along with it, unless they are most of a span larger than this.
 COMPACT_ABOVE_BYTES = 1 << 20
@@ -100,12 +99,83 @@ class DeviceArray:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self.device.name!r})"
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError("a device array cannot be pickled or copied this way; call .numpy() first")
+        raise TypeError("a device array cannot be pickled or copied this way; call .numpy() or .copy()")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a device array cannot become a NumPy array without a copy")
         return np.asarray(self.numpy(), dtype)
+
+    def __setitem__(self, index: Any, value: ArrayLike | DeviceArray) -> None:
+        """Queues a copy into a view. The value broadcasts, and is converted as by `astype`."""
+        target = self[index]
+        source = value if isinstance(value, DeviceArray) else _sent("value", value, self.device, self.dtype)
+        if source.device is not self.device:
+            raise ArgumentError(f"value: expected an array on {self.device}, got one on {source.device}")
+        copying.assign(self.device, target, source.copy() if source.overlaps(target) else source)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.device.exchange.dlpack_device if self.device.exchange else (dlpack.OPENCL, 0)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """The consumer's `stream` is made to wait: by default CUDA's default one, and with -1 none."""
+        exchange = self.device.exchange
+        if dl_device and dl_device[0] == dlpack.CPU and copy is not False:
+            host = self.numpy()
+            return dlpack.exported(host.ctypes.data, View.of(host), host, (dlpack.CPU, 0), max_version)
+        if exchange is None or (dl_device and tuple(dl_device) != exchange.dlpack_device):
+            raise BufferError(f"an array on {self.device} cannot be shared there: call .numpy() first")
+        array = self.copy() if copy else self
+        address = exchange.share(array.buffer)
+        if stream != -1:
+            exchange.order_before(stream or 1)
+        return dlpack.exported(address, View.of(array), array.buffer, exchange.dlpack_device, max_version)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        exchange = self.device.exchange
+        if exchange is None or self.dtype == BFLOAT16:
+            raise AttributeError("only an array that CUDA holds has this interface, and none of bfloat16")
+        interface = dlpack.interface(exchange.share(self.buffer), View.of(self)) | {"stream": exchange.stream}
+        return interface if self.size else interface | {"data": (0, False)}
+
+    @staticmethod
+    def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
+        """An array on the current device, in C order and with any contents."""
+        lengths = _integers((shape,))
+        if min(lengths, default=0) < 0:
+            raise ArgumentError(f"shape: expected lengths of 0 or more, got {lengths}")
+        return empty(current_device(), lengths, _supported("dtype", np.dtype(dtype)))
+
+    @staticmethod
+    def zeros(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
+        """As `empty`, filled with zeros on the device."""
+        array = DeviceArray.empty(shape, dtype)
+        array.device.clear(array.buffer, array.nbytes)
+        return array
+
+    def copy(self) -> DeviceArray:
+        """Queues a copy without gaps, in C order."""
+        return self._converted(self.dtype, None)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> DeviceArray:
+        """Queues a conversion, as a kernel would store it. The axes keep their order in memory."""
+        dtype = _supported("dtype", np.dtype(dtype))
+        if dtype == self.dtype and not copy:
+            return self
+        return self._converted(dtype, views.dense_steps(self.shape, views.memory_order(self.steps)))
+
+    def _converted(self, dtype: DType, steps: Ints | None) -> DeviceArray:
+        result = empty(self.device, self.shape, dtype, steps)
+        copying.assign(self.device, result, self)
+        return result
 
     def numpy(self) -> Array:
         """Waits for the device, and returns a copy whose axes lie in the same order in memory."""
@@ -165,15 +235,7 @@ class DeviceArray:
         )
 
     def _outline(self) -> Array:
-        """This view's layout at a made-up address, for NumPy to reason about. It must never be read."""
-        interface = {
-            "version": 3,
-            "shape": self.shape,
-            "strides": self.strides,
-            "typestr": _BITS[self.dtype.itemsize].str,
-            "data": (4096 + self.offset * self.dtype.itemsize, True),
-        }
-        return np.asarray(SimpleNamespace(__array_interface__=interface))
+        return dlpack.array_at(4096, View.of(self))
 
 
 def empty(device: Device, shape: Sequence[int], dtype: DTypeLike, steps: Ints | None = None) -> DeviceArray:
@@ -191,9 +253,7 @@ def upload(device: Device, array: Array, *, borrow: bool = False) -> DeviceArray
     aligned only to its elements, and the array must not change until the device has been waited for.
     """
     array = np.asarray(array)
-    dtype = _native(array.dtype)
-    if dtype not in TOKENS:
-        raise ArgumentError(f"array: expected one of {', '.join(map(str, TOKENS))}, got {array.dtype}")
+    dtype = _supported("array", array.dtype)
     if _needs_compacting(array):
         array = _compacted(array, dtype)
     steps = tuple([stride // dtype.itemsize for stride in array.strides])
@@ -217,7 +277,28 @@ def to_device(array: ArrayLike | host_arrays.SupportsDLPack | DeviceArray) -> De
     """A copy of `array` on the current device. A device array is returned as it is."""
     if isinstance(array, DeviceArray):
         return array
-    return upload(current_device(), host_arrays.readable("array", array))
+    return _sent("array", array, current_device())
+
+
+def _sent(label: str, value: Any, device: Device, dtype: DType | None = None) -> DeviceArray:
+    """A copy of a value on a device. One from the host is converted there, by NumPy's rules."""
+    foreign = None if isinstance(value, np.ndarray) or not device.exchange else adopt({label: value})
+    if foreign and foreign.device is device:
+        foreign.acquire()
+        copy = DeviceArray.over(device, *foreign.places[label])
+        copy = copy.astype(_supported(label, copy.dtype))
+        foreign.release(())
+        return copy
+    host = host_arrays.readable(label, value)
+    if dtype is not None and host.dtype.kind not in "biufV":
+        raise ArgumentError(f"{label}: expected real numbers, got {host.dtype}")
+    return upload(device, host if dtype is None else np.asarray(value if np.isscalar(value) else host, dtype))
+
+
+def _supported(label: str, dtype: DType) -> DType:
+    if _native(dtype) not in TOKENS:
+        raise ArgumentError(f"{label}: expected one of {', '.join(map(str, TOKENS))}, got {dtype}")
+    return _native(dtype)
 
 
 def _integers(arguments: tuple[Any, ...]) -> Ints:

@@ -109,13 +109,20 @@ def make_call(
             raise ArgumentError(f"{tensor.name}: expected an array of shape [{tensor.shape}], got nothing")
     wanted = signature.output_names if outputs is None else wanted_outputs(signature, outputs)
     single = len(wanted) == 1 if outputs is None else isinstance(outputs, str)
-    targets = {} if out is None else _targets(wanted, out)
+    targets = {} if out is None else out_by_name(wanted, out)
     call = Call({}, params, wanted, {}, single)
     call.foreign_out = {
         name: value for name, value in targets.items() if not isinstance(value, np.ndarray | DeviceArray)
     }
-    call.foreign = foreign = adopt(signature, given | targets)
+    others = [
+        value for value in (given | targets).values() if not isinstance(value, np.ndarray | DeviceArray)
+    ]
+    foreign = None
+    if others:
+        masks = [name for name, tensor in signature.tensors.items() if tensor.dtype == "bool"]
+        call.foreign = foreign = adopt(given | targets, signature.output_names, masks)
     if foreign:
+        call.foreign_out |= {name: targets[name] for name in targets.keys() & foreign.places.keys()}
         foreign.acquire()
     for name, value in (given | targets).items():
         if foreign and name in foreign.places:
@@ -146,7 +153,7 @@ def wanted_outputs(signature: Signature, outputs: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _targets(wanted: tuple[str, ...], out: Any) -> dict[str, Any]:
+def out_by_name(wanted: tuple[str, ...], out: Any) -> dict[str, Any]:
     """A bare array is for the first output."""
     targets = {}
     for name, array in out.items() if isinstance(out, Mapping) else [(wanted[0], out)]:

@@ -17,7 +17,7 @@ from .arrays import DeviceArray
 T = TypeVar("T")
 
 MAX_ENTRIES = 256
-_PLAIN = frozenset({int, float, bool, str})
+PLAIN = frozenset({int, float, bool, str})
 
 
 class Memo(Generic[T]):
@@ -64,7 +64,7 @@ def _add(values: Collection[Any], parts: list[Hashable], arrays: list[DeviceArra
             arrays.append(value)
         elif value is None:
             parts.append(None)
-        elif kind in _PLAIN or (kind in (tuple, list) and _PLAIN.issuperset(map(type, value))):
+        elif kind in PLAIN or (kind in (tuple, list) and PLAIN.issuperset(map(type, value))):
             parts.append(repr(value))  # The text keeps 1 from True, and 0.0 from -0.0.
         elif kind is np.ndarray:
             parts.append((value.shape, value.strides, value.dtype))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from opsmith.backend.base import Buffer
 from opsmith.core import environment
 from opsmith.plan import Plan, policy
 
@@ -25,7 +26,7 @@ class Circumstances:
 class Prepared:
     """Repeats a call that has been checked, planned and verified, on other arrays of the same key."""
 
-    __slots__ = ("_files", "_fresh", "_plan", "_results", "_tensors", "_tuple", "_when")
+    __slots__ = ("_files", "_fresh", "_results", "_tensors", "_tuple", "_when", "plan")
 
     def __init__(
         self,
@@ -39,7 +40,7 @@ class Prepared:
         views = plan.problem.views
         fresh = {name: views[name] for name in call.wanted if name not in call.out}
         names = [*given, *fresh]
-        self._plan = plan
+        self.plan = plan
         self._when = when
         self._files = environment.watch(files)
         self._fresh = [(view.nbytes, view.shape, view.steps, view.dtype) for view in fresh.values()]
@@ -53,12 +54,16 @@ class Prepared:
             return False
         return self._files.unchanged()
 
+    def launch(self, buffers: Sequence[Buffer]) -> None:
+        """As `run`, given the buffers of the arrays, and then one for each output that it would make."""
+        self.plan.launch([buffers[position] for position in self._tensors])
+
     def run(self, arrays: list[DeviceArray]) -> Any:
         """What the call returns. The outputs that it makes are appended to `arrays`."""
-        device = self._plan.device
+        device = self.plan.device
         for nbytes, shape, steps, dtype in self._fresh:
             arrays.append(DeviceArray(device, device.allocate(nbytes), shape, steps, 0, dtype))
-        self._plan.launch([arrays[position].buffer for position in self._tensors])
+        self.plan.launch([arrays[position].buffer for position in self._tensors])
         if self._tuple is None:
             return arrays[self._results[0]]
         return tuple.__new__(self._tuple, [arrays[position] for position in self._results])

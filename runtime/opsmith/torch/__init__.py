@@ -1,7 +1,8 @@
 """Generated operators as PyTorch custom operators. Nothing else in opsmith imports PyTorch."""
 
 try:
-    from .wrapping import HostCopyWarning, TorchOperator, wrap
+    from .registration import HostCopyWarning
+    from .wrapping import TorchOperator, wrap
 except ModuleNotFoundError as error:
     if error.name != "torch":
         raise

@@ -34,10 +34,14 @@ class Schema:
             while keyword in _TAKEN or (keyword != name and keyword in (*names, *self.keywords.values())):
                 keyword += "_"
             self.keywords[name] = keyword
+        self._written = "written"
+        while self._written in self.keywords.values():
+            self._written += "_"
 
-    def __str__(self) -> str:
+    def text(self, *, into: bool = False) -> str:
+        """With `into`, tensors to write into come first, and the names of their outputs with commas."""
         signature = self._signature
-        words = []
+        words = ["Tensor(a!)[] out", f"str {self._written}"] if into else []
         for position, tensor in enumerate(signature.inputs):
             optional = "?" if tensor.default else ""
             trailing = all(later.default for later in signature.inputs[position:])

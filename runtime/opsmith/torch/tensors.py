@@ -16,8 +16,8 @@ from opsmith.execute.call import check_dtype
 
 from .symbolic import solve_symbols
 
-_TO_TORCH: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.TOKENS}
-_FROM_TORCH = {theirs: ours for ours, theirs in _TO_TORCH.items()}
+TO_TORCH: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in dtypes.TOKENS}
+_FROM_TORCH = {theirs: ours for ours, theirs in TO_TORCH.items()}
 
 
 def view_of(tensor: torch.Tensor) -> View:
@@ -27,19 +27,24 @@ def view_of(tensor: torch.Tensor) -> View:
 
 
 def output_views(
-    signature: Signature, inputs: Mapping[str, View], params: Mapping[str, Any], wanted: Sequence[str]
+    signature: Signature, given: Mapping[str, View], params: Mapping[str, Any], wanted: Sequence[str]
 ) -> dict[str, View]:
-    """The shape, strides and dtype of each output. One that is not wanted has no elements."""
-    for name, view in inputs.items():
+    """The shape, strides and dtype of each output. One that is given or not wanted has no elements."""
+    for name, view in given.items():
         check_dtype(name, signature.tensors[name], view.dtype)
-    sizes = solve_symbols(signature, {name: view.shape for name, view in inputs.items()}, params)
-    fitted = {name: view.with_shape(sizes.shape(signature.tensors[name])) for name, view in inputs.items()}
+    shapes = {name: view.shape for name, view in given.items() if name in signature.input_names}
+    sizes = solve_symbols(signature, shapes, params)
+    fitted = {
+        name: view.with_shape(sizes.shape(signature.tensors[name])) if name in shapes else view
+        for name, view in given.items()
+    }
     views = {name: default_view(signature, sizes, fitted, name) for name in signature.output_names}
-    return {name: view if name in wanted else View.dense((0,), view.dtype) for name, view in views.items()}
+    made = set(wanted) - given.keys()
+    return {name: view if name in made else View.dense((0,), view.dtype) for name, view in views.items()}
 
 
-def empty(view: View, device: torch.device) -> torch.Tensor:
-    return torch.empty_strided(view.shape, view.steps, dtype=_TO_TORCH[view.dtype], device=device)
+def empty(view: View, device: torch.device | str) -> torch.Tensor:
+    return torch.empty_strided(view.shape, view.steps, dtype=TO_TORCH[view.dtype], device=device)
 
 
 def device_of(inputs: Mapping[str, torch.Tensor]) -> torch.device:

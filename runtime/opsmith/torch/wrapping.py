@@ -1,33 +1,25 @@
-"""Registers an operator with `torch.library`: its kernels, its shapes and its gradient."""
+"""An operator as a function of tensors. It passes the dispatcher by where that has nothing to add."""
 
 from __future__ import annotations
 
 import threading
-import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
 
-from opsmith.core import cache
+from opsmith.backend import cuda as cuda_backend
 from opsmith.core.errors import ArgumentError
-from opsmith.core.model import symbol
-from opsmith.core.problem import View
-from opsmith.execute.call import outputs_type
+from opsmith.execute.call import out_by_name, outputs_type
 from opsmith.execute.memo import Memo
 from opsmith.operator import Operator
 
-from . import tensors
-from .schema import Schema
+from . import cuda
+from .autograd import Backward, Launched
+from .registration import Registration
 
 _lock = threading.RLock()
 _wrapped: dict[Operator, TorchOperator] = {}
-_names: set[str] = set()
-_warned = False
-
-
-class HostCopyWarning(UserWarning):
-    """Tensors that are not on the CPU are copied to the host and back."""
 
 
 def wrap(operator: Operator) -> TorchOperator:
@@ -41,28 +33,115 @@ def wrap(operator: Operator) -> TorchOperator:
 
 
 class TorchOperator:
-    """Takes tensors, with the arguments and results of the operator's own call, but no `out`.
+    """Takes tensors, with the arguments and results of the operator's own call.
 
-    `op` is the registered operator, as `torch.library.opcheck` takes it.
+    `op` is the registered operator, as `torch.library.opcheck` takes it, and `op_into` the one for `out`.
     """
 
     def __init__(self, operator: Operator) -> None:
-        registration = _Registration(operator)
+        signature = operator.signature
+        self._operator = operator
+        self._backward = Backward(signature, wrap(operator.gradient) if operator.gradient else None)
+        registration = Registration(operator, self._backward)
         self.op: torch._ops.OpOverload = registration.op
+        self.op_into: torch._ops.OpOverload = registration.op_into
         self.__doc__ = operator.__doc__
+        self._schema = registration.schema
+        self._launchers: Memo[tuple[cuda.Launcher, list[int] | None, Any]] = Memo()
         # `torch.compile` traces `__call__`, so that reads only plain values.
         self._name = operator.name
-        self._inputs = operator.signature.input_names
-        self._required = tuple(tensor.name for tensor in operator.signature.inputs if tensor.default is None)
-        self._outputs = operator.signature.output_names
-        self._lists = tuple(param.name for param in operator.signature.params if param.type == "ints")
+        self._inputs = signature.input_names
+        self._required = tuple(tensor.name for tensor in signature.inputs if tensor.default is None)
+        self._outputs = signature.output_names
+        self._lists = tuple(param.name for param in signature.params if param.type == "ints")
         self._keywords = registration.schema.keywords
+        multiplies = not signature.forward and any(stage.contraction for stage in operator.definition.stages)
+        self._autocast = tuple(
+            tensor.name for tensor in signature.inputs if multiplies and tensor.dtype == "float"
+        )
 
     def __repr__(self) -> str:
         return f"<PyTorch operator {self.op}>"
 
-    def __call__(self, /, *args: Any, outputs: str | Sequence[str] | None = None, **kwargs: Any) -> Any:
-        given = self._by_name(args, kwargs)
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._autocast and torch._C._is_any_autocast_enabled():
+            args = (
+                tuple(self._cast(name, x) for name, x in zip(self._inputs, args)) + args[len(self._inputs) :]
+            )
+            kwargs = {name: self._cast(name, value) for name, value in kwargs.items()}
+        if not torch.compiler.is_compiling() and not _is_watched():
+            result = self._launch(args, kwargs)
+            if result is not None:
+                return result
+        inputs, params, wanted, out, single = self._sorted(args, kwargs)
+        if out:
+            _refuse_gradients([*inputs, *out.values()])
+            results = self.op_into(list(out.values()), ",".join(out), *inputs, **params)
+        else:
+            results = self.op(*inputs, **params)
+        by_name = {**dict(zip(self._outputs, (results,) if len(self._outputs) == 1 else results)), **out}
+        if single:
+            return by_name[wanted[0]]
+        return getattr(_Tuples, _declared(wanted))(*[by_name[name] for name in wanted])
+
+    def _launch(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The results of a call on plain CUDA tensors, and None for any other."""
+        parts: list[Hashable] = [*kwargs]
+        found: list[torch.Tensor] = []
+        addresses: list[int] = []
+        if not (cuda.key_of([*args, *kwargs.values()], parts, found, addresses) and found):
+            return None
+        if "out" in kwargs:
+            parts.append(cuda.overlaps_key(found, addresses))
+        key = tuple(parts)
+        known = self._launchers.get(key)
+        if known is None or not known[0].is_current():
+            if cuda_backend.why_not():
+                return None
+            known = self._launchers.put(key, self._prepare(args, kwargs))
+        launcher, order, result_type = known
+        if order:
+            found, addresses = [found[n] for n in order], [addresses[n] for n in order]
+
+        if launcher.out:
+            _refuse_gradients(found)
+            torch.autograd.graph.increment_version(found[len(launcher.inputs) :])
+        if torch.is_grad_enabled() and any(x.requires_grad for x in found):
+            results = Launched.apply(self._backward, launcher, addresses, *found)
+        else:
+            results = launcher.run(found, addresses)
+        return tuple.__new__(result_type, results) if result_type else results[0]
+
+    def _prepare(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[cuda.Launcher, list[int] | None, Any]:
+        """A launcher, the order of the call's tensors for it if that is another, and the results' type."""
+        positional, keywords, _, out, single = self._sorted(args, kwargs)
+        inputs, params, wanted = self._schema.read(positional, keywords)
+        written = [
+            name
+            for keyword in (*self._inputs[: len(args)], *kwargs)
+            for name in (out if keyword == "out" else [keyword])
+        ]
+        written = [name for name in written if name in inputs or name in out]
+        order = [written.index(name) for name in (*inputs, *out)]
+        launcher = cuda.Launcher(self._operator, inputs, params, wanted, out)
+        return launcher, None if order == sorted(order) else order, None if single else outputs_type(wanted)
+
+    def _cast(self, name: str, value: Any) -> Any:
+        """As autocast does for PyTorch's own products."""
+        if name in self._autocast and isinstance(value, torch.Tensor) and value.is_floating_point():
+            kind = value.device.type
+            if value.dtype != torch.float64 and kind in ("cpu", "cuda") and torch.is_autocast_enabled(kind):
+                return value.to(torch.get_autocast_dtype(kind))
+        return value
+
+    def _sorted(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[list[Any], dict[str, Any], tuple[str, ...], dict[str, torch.Tensor], bool]:
+        """The registered operator's arguments, the wanted outputs, `out`, and whether one comes bare."""
+        outputs = kwargs.get("outputs")
+        given = self._by_name(args, {name: x for name, x in kwargs.items() if name not in ("outputs", "out")})
         wanted = (
             self._outputs if outputs is None else (outputs,) if isinstance(outputs, str) else tuple(outputs)
         )
@@ -72,11 +151,15 @@ class TorchOperator:
             if given.get(name) is not None and not isinstance(given[name], list | tuple):
                 given[name] = [given[name]]
         params = {self._keywords[name]: value for name, value in given.items() if name not in self._inputs}
-        results = self.op(*[given.get(name) for name in self._inputs], **params, outputs=",".join(wanted))
-        by_name = dict(zip(self._outputs, (results,) if len(self._outputs) == 1 else results))
-        if isinstance(outputs, str) or (outputs is None and len(wanted) == 1):
-            return by_name[wanted[0]]
-        return getattr(_Tuples, _declared(wanted))(*[by_name[name] for name in wanted])
+        params["outputs"] = ",".join(wanted)
+        out = {} if kwargs.get("out") is None else out_by_name(wanted, kwargs["out"])
+        for name, value in out.items():
+            if not isinstance(value, torch.Tensor):
+                raise ArgumentError(
+                    f"out: expected a tensor to write {name} into, got {type(value).__name__}"
+                )
+        single = isinstance(outputs, str) or (outputs is None and len(wanted) == 1)
+        return [given.get(name) for name in self._inputs], params, wanted, out, single
 
     def _by_name(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         if len(args) > len(self._inputs):
@@ -87,7 +170,7 @@ class TorchOperator:
         given = dict(zip(self._inputs, args))
         for name, value in kwargs.items():
             if name not in self._keywords:
-                known = ", ".join([*self._keywords, "outputs"])
+                known = ", ".join([*self._keywords, "outputs", "out"])
                 raise ArgumentError(f"{name}: {self._name} has no such argument; expected one of {known}")
             if name in given:
                 raise ArgumentError(f"{name}: expected one value, got one by position and one by name")
@@ -100,6 +183,25 @@ class TorchOperator:
         return given
 
 
+def _is_watched() -> bool:
+    """Whether a mode, a transform or a tracer must see each operator."""
+    state = torch._C
+    return bool(
+        state._len_torch_dispatch_stack()
+        or state._is_torch_function_mode_enabled()
+        or state._are_functorch_transforms_active()
+        or state._is_tracing()
+    )
+
+
+def _refuse_gradients(tensors: Sequence[torch.Tensor | None]) -> None:
+    if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors):
+        raise ArgumentError(
+            "out: a call that writes into a tensor has no gradient, but one of its tensors requires one. "
+            "Make the call under torch.no_grad(), or detach them."
+        )
+
+
 class _Tuples:
     """The types of results. `torch.compile` can use a class that it finds as an attribute, but make none."""
 
@@ -110,111 +212,3 @@ def _declared(names: tuple[str, ...]) -> str:
     if not hasattr(_Tuples, attribute):
         setattr(_Tuples, attribute, outputs_type(names))
     return attribute
-
-
-class _Registration:
-    """What PyTorch's dispatcher calls."""
-
-    def __init__(self, operator: Operator) -> None:
-        self._operator = operator
-        self._signature = operator.signature
-        self._gradient = wrap(operator.gradient) if operator.gradient else None
-        self._views: Memo[dict[str, View]] = Memo()
-        self.schema = Schema(operator.signature)
-        namespace, name = _free_name(operator)
-        defined = torch.library.custom_op(
-            f"{namespace}::{name}", self._run, mutates_args=(), schema=str(self.schema)
-        )
-        defined.register_fake(self._fake)
-        defined.register_autograd(self._backward, setup_context=self._save)
-        self.op = getattr(getattr(torch.ops, namespace), name).default
-
-    def _run(self, /, *args: Any, **kwargs: Any) -> Any:
-        inputs, params, wanted = self.schema.read(args, kwargs)
-        device, given = tensors.device_of(inputs), {name: tensors.view_of(x) for name, x in inputs.items()}
-        key = (*given.items(), repr(params), wanted)
-        views = self._views.get(key) or self._views.put(
-            key, tensors.output_views(self._signature, given, params, wanted)
-        )
-        if device.type != "cpu":
-            _warn_once(device)
-        results = {name: tensors.empty(view, torch.device("cpu")) for name, view in views.items()}
-        arrays = {name: tensors.as_numpy(x) for name, x in inputs.items()}
-        self._operator.call(
-            arrays, params, wanted, {name: tensors.as_numpy(results[name]) for name in wanted}
-        )
-        if device.type != "cpu":
-            results = {name: tensors.empty(views[name], device).copy_(y) for name, y in results.items()}
-        return _packed(list(results.values()))
-
-    def _fake(self, /, *args: Any, **kwargs: Any) -> Any:
-        inputs, params, wanted = self.schema.read(args, kwargs)
-        given = {name: tensors.view_of(x) for name, x in inputs.items()}
-        views = tensors.output_views(self._signature, given, params, wanted)
-        return _packed([tensors.empty(view, tensors.device_of(inputs)) for view in views.values()])
-
-    def _save(
-        self, ctx: Any, inputs: Sequence[Any], keyword_only_inputs: dict[str, Any], output: Any
-    ) -> None:
-        _, ctx.params, wanted = self.schema.read(inputs, keyword_only_inputs)
-        results = zip(self._signature.output_names, output if isinstance(output, tuple) else (output,))
-        ctx.mark_non_differentiable(*[y for name, y in results if name not in wanted])
-        ctx.wanted = wanted
-        ctx.set_materialize_grads(False)
-        if self._gradient:
-            ctx.save_for_backward(*inputs)
-
-    def _backward(self, ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        signature, record = self._signature, self._signature.gradient
-        needed = [name for name, needs in zip(signature.input_names, ctx.needs_input_grad) if needs]
-        if missing := [name for name in needed if record is None or name not in record.results]:
-            raise RuntimeError(self._no_gradient(missing))
-        assert record and self._gradient
-        inputs = dict(zip(signature.input_names, ctx.saved_tensors))
-        arguments = {
-            record.seeds[name]: seed
-            for name, seed in zip(signature.output_names, seeds)
-            if seed is not None and name in record.seeds and name in ctx.wanted
-        }
-        found = {}
-        if arguments:
-            outputs = [record.results[name] for name in needed]
-            results = self._gradient(**inputs, **arguments, **ctx.params, outputs=outputs)
-            # An input may have had extra axes of length 1, or been a scalar on the CPU.
-            found = {
-                name: dx.reshape(inputs[name].shape).to(inputs[name].device)
-                for name, dx in zip(needed, results)
-            }
-        return tuple(found.get(name) for name in signature.input_names)
-
-    def _no_gradient(self, names: Sequence[str]) -> str:
-        problem = f"{self._signature.name} has no gradient for {', '.join(names)}"
-        if self._signature.forward:
-            return f"{problem}: it is itself a gradient, and there are no second derivatives"
-        return f"{problem}: list that under `gradient:` in its spec, or detach it"
-
-
-def _packed(results: list[torch.Tensor]) -> Any:
-    return results[0] if len(results) == 1 else tuple(results)
-
-
-def _free_name(operator: Operator) -> tuple[str, str]:
-    """The namespace changes with the spec, since PyTorch's caches on disk know an operator only by name."""
-    described = [repr(each.signature) for each in (operator, operator.gradient) if each]
-    namespace, name = f"opsmith_{cache.key(*described)[:8]}", symbol(operator.name)
-    while f"{namespace}::{name}" in _names:
-        namespace += "x"
-    _names.add(f"{namespace}::{name}")
-    return namespace, name
-
-
-def _warn_once(device: torch.device) -> None:
-    global _warned
-    if not _warned:
-        _warned = True
-        warnings.warn(
-            f"opsmith's kernels are OpenCL and cannot reach tensors on {device}, so each call copies them "
-            "through host memory. The results are the same, but the copies cost more than most kernels.",
-            HostCopyWarning,
-            stacklevel=2,
-        )

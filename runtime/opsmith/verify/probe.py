@@ -81,7 +81,13 @@ def ensure_verified(op: Generated, plan: Plan) -> None:
 def _key(op: Generated, plan: Plan) -> str:
     device, tensors = plan.device, " ".join(sorted(plan.problem.views))
     return cache.key(
-        _version(), device.identity, device.options, op.reference_source, tensors, *sources(plan)
+        _version(),
+        device.backend,
+        device.identity,
+        device.options,
+        op.reference_source,
+        tensors,
+        *sources(plan),
     )
 
 

@@ -120,8 +120,8 @@ def test_with_no_working_device_the_error_gives_this_systems_command(machine, mo
 def test_intels_library_is_added_to_the_hosts_own_drivers_once(monkeypatch):
     monkeypatch.setenv("OCL_ICD_FILENAMES", "libvendor.so")
     monkeypatch.setattr(loader, "_intel_library", lambda: "libintelocl.so")
-    loader._register_intel_runtime()
-    loader._register_intel_runtime()
+    loader._register(loader._intel_library())
+    loader._register(loader._intel_library())
     assert os.environ["OCL_ICD_FILENAMES"].split(os.pathsep) == ["libvendor.so", "libintelocl.so"]
 
 

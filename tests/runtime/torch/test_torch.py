@@ -5,7 +5,6 @@ import re
 import runpy
 import subprocess
 import sys
-import warnings
 
 import pytest
 import torch
@@ -17,7 +16,7 @@ from torch.nn import functional
 import opsmith_ops
 from building import ROOT
 from opsmith import ArgumentError
-from opsmith.torch import HostCopyWarning, wrap, wrapping
+from opsmith.torch import wrap
 from oracles import ORACLES
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
@@ -153,7 +152,9 @@ def test_awkward_names_and_missing_gradients(make_operator):
         ({"weight": torch.ones(3)}, r"weight: expected shape \[I...\]"),
         ({"weight": torch.ones(8, dtype=torch.complex64)}, "weight: expected dtype .* got torch.complex64"),
         ({"weight": torch.ones(8, device="meta")}, "weight: expected a tensor on cpu"),
-        ({"out": torch.ones(4, 8)}, "out: layer_norm has no such argument"),
+        ({"into": torch.ones(4, 8)}, "into: layer_norm has no such argument"),
+        ({"out": [0.0]}, "out: expected a tensor to write y into"),
+        ({"out": torch.ones(4, 7)}, r"out \(y\): expected shape"),
         ({"outputs": "men"}, "did you mean mean"),
         ({"eps": -1.0}, "eps: expected at least 0"),
     ],
@@ -163,19 +164,38 @@ def test_wrong_arguments(arguments, message):
         layer_norm(**{"x": torch.ones(4, 8), **arguments})
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_tensors_go_through_the_host_with_one_warning(monkeypatch):
-    monkeypatch.setattr(wrapping, "_warned", False)
-    inputs = x, weight, bias = leaves((4, 8), 8, 8, device="cuda")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for function in layer_norm, torch.compile(lambda *inputs: layer_norm(*inputs), fullgraph=True):
-            expected = functional.layer_norm(x, (8,), weight, bias)
-            assert_same_with_gradients(function(*inputs).y, expected, inputs)
-    assert [each.category for each in caught].count(HostCopyWarning) == 1
-    torch.library.opcheck(layer_norm.op, inputs)
-    half = x.detach().bfloat16().T
-    assert torch.equal(wrap(opsmith_ops.bias_forward)(half, half[0]), half + half[0])
+def test_out_on_the_cpu_is_a_declared_mutation():
+    bias_forward, bias = wrap(opsmith_ops.bias_forward), torch.randn(8)
+
+    def function(x):
+        rstd = layer_norm(x, out={"y": x}, outputs=["y", "rstd"]).rstd
+        return bias_forward(x, bias, out=x), rstd
+
+    for run in function, torch.compile(function, backend="aot_eager", fullgraph=True):
+        x = torch.randn(4, 8)
+        expected = functional.layer_norm(x, (8,)) + bias, (x.var(1, correction=0) + 1e-5) ** -0.5
+        torch.testing.assert_close(run(x), expected)
+        torch.testing.assert_close(x, expected[0])
+    torch.library.opcheck(bias_forward.op_into, ([torch.zeros(4, 8)], "y", torch.ones(4, 8), bias))
+    with pytest.raises(ArgumentError, match="no_grad"):
+        function(torch.ones(4, 8, requires_grad=True))
+
+
+def test_autocast_narrows_the_inputs_of_products_alone():
+    x, w = leaves((2, 4, 7, 6), (6, 4, 3, 2))
+    with torch.autocast("cpu", torch.bfloat16):
+        y = conv_forward(x, w=w)
+        assert layer_norm(x).y.dtype == torch.float32
+    expected = functional.conv2d(x.bfloat16().float(), w.bfloat16().float()).bfloat16()
+    torch.testing.assert_close(y, expected)
+    assert [each.dtype for each in torch.autograd.grad(y.sum(), (x, w))] == 2 * [torch.float32]
+
+
+@pytest.mark.slow
+def test_the_llama_example_follows_pytorch_to_rounding():
+    example = runpy.run_path(str(ROOT / "examples" / "llama.py"))
+    (ours, _), (theirs, _) = (example["train"](example[ops], "cpu", 15) for ops in ("Ours", "Theirs"))
+    assert ours == pytest.approx(theirs, rel=1e-4, abs=0) and ours[-1] < ours[0] * 0.8
 
 
 @pytest.mark.slow

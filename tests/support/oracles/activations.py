@@ -158,6 +158,13 @@ ORACLES = {
             "no rows": along(0, 4),
         },
     ),
+    "swiglu": Oracle(
+        on_axis(lambda x, axis: F.silu(x.chunk(2, axis)[0]) * x.chunk(2, axis)[1]),
+        typical=along(3, 10, 5, 7, axis=1),
+        sizeable=along(7, 40, 1032),
+        batched=("x", "y"),
+        calls={"the first axis": along(6, 5, axis=0), "no rows": along(0, 4)},
+    ),
     "softmax": softmax_row(torch.softmax),
     "log_softmax": softmax_row(torch.log_softmax),
     "softmax_backward": softmax_backward_row(torch.ops.aten._softmax_backward_data, uniform(0, 0.2)),

@@ -8,12 +8,17 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from opsmith.core.errors import DeviceError
+
 # Before an instruction that only Hopper's own target takes. See opencl/ptx_wgmma.h.
 HOPPER_MARK = "//@"
 
 # How many work-groups of `multiply` should share a compute unit, which decides the registers that each gets.
 # Left to itself the driver takes deeply nested code for hot, and can spill the real inner loop for its sake.
 _RESIDENT = re.compile(r"^#define RESIDENT_GROUPS (\d+)$", re.MULTILINE)
+
+# OpenCL's launches pass the global offset, the first group and the number of groups in these registers.
+_REGISTERS = {b"0": b"0", b"3": b"0", b"6": b"%nctaid.x"}
 
 
 class Edit(NamedTuple):
@@ -40,3 +45,19 @@ def edited(ptx: bytes, changes: list[Edit]) -> bytes:
         if start >= 0:
             ptx = ptx[:start] + ptx[start:].replace(old, new, 1 if after else -1)
     return ptx
+
+
+def for_cuda(ptx: bytes, source: str) -> bytes:
+    """The module that CUDA's driver launches. Left in, OpenCL's registers would give illegal addresses."""
+
+    def replaced(register: re.Match[bytes]) -> bytes:
+        if register[1] not in _REGISTERS:
+            raise DeviceError(
+                f"A kernel reads {register[0].decode()}, which only OpenCL's launches set: it asks for "
+                "a second or third dimension, or the driver has changed. Set OPSMITH_BACKEND=opencl."
+            )
+        return _REGISTERS[register[1]]
+
+    module = re.sub(rb"%envreg(\d+)", replaced, edited(ptx.rstrip(b"\0"), edits(source)))
+    # Only Hopper's own target takes static arrays of more than 48 KB.
+    return re.sub(rb"\.target sm_90\b", b".target sm_90a", module)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from opsmith.core.dtypes import BOOL
 from opsmith.core.errors import ArgumentError
-from opsmith.core.model import Signature
 from opsmith.core.problem import View
 from opsmith.core.views import span
 
@@ -19,18 +18,21 @@ if TYPE_CHECKING:
     import pyopencl as cl
 
 
-def adopt(signature: Signature, arguments: Mapping[str, Any]) -> PyOpenCLArrays | None:
+def adopt(
+    arguments: Mapping[str, Any], written: Collection[str], masks: Collection[str]
+) -> PyOpenCLArrays | None:
     # There are no such arrays before their module has been imported.
     array_type = getattr(sys.modules.get("pyopencl.array"), "Array", ())
     arrays = {name: value for name, value in arguments.items() if isinstance(value, array_type)}
-    return PyOpenCLArrays(signature, arrays) if arrays else None
+    return PyOpenCLArrays(arrays, written, masks) if arrays else None
 
 
 class PyOpenCLArrays(ForeignArrays):
     """The call runs on the queue of the first array that has one."""
 
-    def __init__(self, signature: Signature, arrays: dict[str, Any]) -> None:
-        self._signature = signature
+    def __init__(self, arrays: dict[str, Any], written: Collection[str], masks: Collection[str]) -> None:
+        self._written = written
+        self._masks = masks
         self._arrays = arrays
         first = next((name for name, array in arrays.items() if array.queue is not None), None)
         if first is None:
@@ -85,7 +87,7 @@ class PyOpenCLArrays(ForeignArrays):
 
     def _place(self, name: str, array: Any) -> tuple[Buffer, View]:
         dtype, shape = array.dtype, tuple(map(int, array.shape))
-        if self._signature.tensors[name].dtype == "bool" and dtype == "int8":
+        if name in self._masks and dtype == "int8":
             dtype = BOOL  # pyopencl's comparisons give int8.
         if not dtype.isnative:
             raise ArgumentError(f"{name}: expected the device's byte order, got {dtype}")
@@ -115,7 +117,7 @@ class PyOpenCLArrays(ForeignArrays):
 
         if not isinstance(data, cl.MemoryObjectHolder):
             raise ArgumentError(f"{name}: expected an array in an OpenCL buffer, got {type(data).__name__}")
-        written = name in self._signature.output_names
+        written = name in self._written
         if data.flags & (cl.mem_flags.READ_ONLY if written else cl.mem_flags.WRITE_ONLY):
             need = "write" if written else "read"
             raise ArgumentError(f"{name}: expected a buffer that kernels may {need}; its flags forbid that")

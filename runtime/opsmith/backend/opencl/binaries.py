@@ -73,14 +73,8 @@ class Compiler:
                 return Program(self._from_binary(binary), self._device)
         built = self._from_source(source)
         with contextlib.suppress(cl.Error):
-            cache.store("programs", key, self._binary(built))
+            cache.store("programs", key, _binary(built))
         return Program(built, self._device)
-
-    def _binary(self, built: _Program) -> bytes:
-        """A caller's context may have other devices too, for which nothing was built."""
-        import pyopencl as cl
-
-        return max(cast(list[bytes], built.get_info(cl.program_info.BINARIES)), key=len, default=b"")
 
     def _from_binary(self, binary: bytes) -> _Program:
         from pyopencl._cl import _Program
@@ -91,23 +85,56 @@ class Compiler:
 
     def _from_source(self, source: str) -> _Program:
         import pyopencl as cl
-        from pyopencl._cl import _Program
 
-        program = None
-        try:
-            program = _Program(self._context, source)
-            program._build(self._options.encode(), [self._device])
-        except cl.Error as error:
-            log = ""
-            if program is not None:
-                with contextlib.suppress(cl.Error, UnicodeError):
-                    log = str(program.get_build_info(self._device, cl.program_build_info.LOG))
-            message = f"A kernel did not build for {self._device.name.strip()}: {error}\n{log}"
-            raise DeviceError(message.strip()) from None
+        program = _build(self._context, self._device, source, self._options)
         if edits := ptx.edits(source):
             try:
-                return self._from_binary(ptx.edited(self._binary(program), edits))
+                return self._from_binary(ptx.edited(_binary(program), edits))
             except cl.Error as error:
                 name = self._device.name.strip()
                 raise DeviceError(f"A kernel's PTX did not build for {name}: {error}") from None
         return program
+
+
+class PtxCompiler:
+    """Has NVIDIA's driver turn source into PTX. Its context takes memory, so it is opened on demand."""
+
+    def __init__(self, device: cl.Device, options: str) -> None:
+        self._device = device
+        self._options = options
+        self._context: cl.Context | None = None
+
+    def ptx(self, source: str) -> bytes:
+        import pyopencl as cl
+
+        try:
+            self._context = self._context or cl.Context([self._device])
+            return _binary(_build(self._context, self._device, source, self._options))
+        except cl.Error as error:
+            raise DeviceError(f"The compiler of {self._device.name.strip()} did not start: {error}") from None
+
+
+def _build(context: cl.Context, device: cl.Device, source: str, options: str) -> _Program:
+    import pyopencl as cl
+    from pyopencl._cl import _Program
+
+    program = None
+    try:
+        program = _Program(context, source)
+        program._build(options.encode(), [device])
+    except cl.Error as error:
+        log = ""
+        if program is not None:
+            with contextlib.suppress(cl.Error, UnicodeError):
+                log = str(program.get_build_info(device, cl.program_build_info.LOG))
+        raise DeviceError(
+            f"A kernel did not build for {device.name.strip()}: {error}\n{log}".strip()
+        ) from None
+    return program
+
+
+def _binary(built: _Program) -> bytes:
+    """A caller's context may have other devices too, for which nothing was built."""
+    import pyopencl as cl
+
+    return max(cast(list[bytes], built.get_info(cl.program_info.BINARIES)), key=len, default=b"")

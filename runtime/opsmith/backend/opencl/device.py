@@ -13,9 +13,10 @@ import numpy as np
 from opsmith.core.dtypes import Array
 from opsmith.core.errors import DeviceError
 
-from ..base import Buffer, Device, RangeFlags
+from ..base import Buffer, RangeFlags
 from . import buffers, drivers, loader
 from .binaries import Compiler, Program
+from .limits import LARGE_BUFFERS, Described
 from .transfers import PinnedTransfers
 
 if TYPE_CHECKING:
@@ -28,43 +29,19 @@ _INTEL_ALLOW_UNRESTRICTED_SIZE = 1 << 23
 _ZERO = np.zeros(1, np.uint8)
 
 
-class OpenCLDevice(Device):
+class OpenCLDevice(Described):
+    backend = "opencl"
+    exchange = None
+
     def __init__(self, info: drivers.DeviceInfo, queue: cl.CommandQueue | None = None) -> None:
         """Without `queue`, which must run in order, it opens a context of its own."""
         import pyopencl as cl
 
+        super().__init__(info)
         handle = info.handle
-        self.name = info.name
-        self.identity = info.identity
-        self.is_cpu = info.kind == "cpu"
-        self.is_simulator = info.kind == "simulator"
-        is_nvidia = info.platform.startswith("NVIDIA")
-        self.nvidia_generation: int = handle.compute_capability_major_nv if is_nvidia else 0
-        self.float64 = info.float64
-        self.compute_units: int = handle.max_compute_units
-        self.max_group: int = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
-        self.local_bytes: int = handle.local_mem_size
-        self.most_local_bytes = self.local_bytes
-        if self.nvidia_generation == 9:
-            self.most_local_bytes = 224 << 10  # Hopper reports 48 KB, but runs static arrays of this size.
-        self.cache_bytes: int = handle.global_mem_cache_size
-        self.memory_bytes = info.memory_bytes
-        self.max_buffer_bytes: int = handle.max_mem_alloc_size
-        self.vector_bytes: int = 4 * max(handle.native_vector_width_float, 1)
-
-        options = ["-cl-std=CL1.2", "-w"]  # Some compilers print their warnings to the terminal.
-        flags: int = cl.mem_flags.READ_WRITE
-        if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
-            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        if self.is_simulator:
-            options.append("-cl-opt-disable")  # Oclgrind can crash on optimised code.
-            options.append("-Dalways_inline=unused")  # It cannot run what inlining a returned struct leaves.
-        if info.kind == "gpu" and info.platform.startswith("Intel") and self.memory_bytes > 4 << 30:
-            options.append("-cl-intel-greater-than-4GB-buffer-required")
-            flags |= _INTEL_ALLOW_UNRESTRICTED_SIZE
-            self.max_buffer_bytes = self.memory_bytes
-        self.options = " ".join(options)
-
+        flags: int = cl.mem_flags.READ_WRITE | _INTEL_ALLOW_UNRESTRICTED_SIZE * (
+            LARGE_BUFFERS in self.options
+        )
         if info.is_pocl:
             # Else PoCL compiles each kernel again at its launch, beside the version in the cached binary.
             os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
@@ -89,9 +66,6 @@ class OpenCLDevice(Device):
         self.cl = cl
         self._events: list[cl.Event] = []
         self._error: DeviceError | None = None
-
-    def __repr__(self) -> str:
-        return f"<Device {self.name}>"
 
     @property
     def may_raise(self) -> bool:

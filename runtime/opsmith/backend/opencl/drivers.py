@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import os
 import platform
 import re
 import shutil
 import subprocess
 import sys
+import warnings
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +26,15 @@ if TYPE_CHECKING:
 PROBE_SECONDS = 120
 
 _KINDS = ("gpu", "cpu", "accelerator", "simulator")  # In order of preference.
+
+# Where Linux shows that a GPU is there, and what OpenCL then lacks if it lists none.
+GPU_NODES = {
+    "/dev/nvidiactl": (
+        "NVIDIA's OpenCL library, libnvidia-opencl.so.1, is missing or finds no GPU. Install it with the "
+        "driver, or start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility."
+    ),
+    "/dev/kfd": "No OpenCL driver lists it. Install ROCm's OpenCL runtime, and join the group `render`.",
+}
 
 # For each package manager, the command that installs PoCL with the linker that it needs.
 _POCL_COMMANDS = {
@@ -57,6 +68,15 @@ class DeviceInfo:
         return self.platform == "Portable Computing Language"
 
     @property
+    def is_nvidia(self) -> bool:
+        return self.platform.startswith("NVIDIA")
+
+    @property
+    def pci_bus(self) -> tuple[int, int]:
+        """The domain and bus of an NVIDIA GPU."""
+        return self.handle.pci_domain_id_nv, self.handle.pci_bus_id_nv
+
+    @property
     def identity(self) -> str:
         """What a compiled program depends on, apart from its source and options."""
         parts = [self.platform, self.name, self.driver_version]
@@ -74,10 +94,12 @@ def select(wanted: str = "", among: list[DeviceInfo] | None = None) -> DeviceInf
     """The best working device that `wanted`, a value of OPSMITH_DEVICE, allows."""
     candidates = _candidates() if among is None else among
     matches = _matching(candidates, wanted)
-    problems = []
+    problems: list[str] = []
     for info in matches:
         problem = _problem(info)
         if problem is None:
+            if not wanted.strip() and info.kind == "cpu":
+                _warn_of_unused_gpu(tuple(problems))
             return info
         problems.append(f"  {info.name} ({info.platform}): {problem}")
 
@@ -89,6 +111,28 @@ def select(wanted: str = "", among: list[DeviceInfo] | None = None) -> DeviceInf
         lines = [f"No OpenCL device matches {wanted!r}. Give gpu, cpu, or part of a name from this list:"]
         lines += [f"  {info.name} ({info.platform}): {info.kind}" for info in candidates] or ["  (none)"]
     raise DeviceError("\n".join([*lines, install_advice(wanted)]))
+
+
+@functools.cache
+def _warn_of_unused_gpu(problems: tuple[str, ...]) -> None:
+    """`problems` are those of the devices that would have come before the CPU."""
+    if any(os.environ.get(name) in ("", "-1") for name in ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")):
+        return  # The user has hidden the GPUs.
+    cures = [cure for node, cure in GPU_NODES.items() if os.path.exists(node)]
+    listed = {info.name for info in _candidates() if info.kind == "gpu"}
+    faults = [line.strip() for line in problems if any(name in line for name in listed)]
+    if faults or cures:
+        cause = f"{faults[0]}. Update its driver." if faults else cures[0]
+        warnings.warn(
+            f"This machine has a GPU, but calls run on the CPU. {cause} "
+            "Set OPSMITH_DEVICE=cpu to choose the CPU.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+
+
+def nvidia_gpus() -> list[DeviceInfo]:
+    return [info for info in _candidates() if info.is_nvidia and info.works]
 
 
 def install_advice(wanted: str = "") -> str:

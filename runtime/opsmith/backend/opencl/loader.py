@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import ctypes
 import os
 import shutil
 import sys
@@ -17,6 +18,8 @@ from opsmith.core.errors import DeviceError
 
 if TYPE_CHECKING:
     import pyopencl as cl
+
+NVIDIA_LIBRARY = "libnvidia-opencl.so.1"
 
 # True in the child of a process that had loaded the drivers. Their threads are gone, so a call would hang.
 forked = False
@@ -32,7 +35,8 @@ def devices_by_platform() -> list[list[cl.Device]]:
     refuse_if_forked()
     with _lock:
         if _devices is None:
-            _register_intel_runtime()
+            _register(_intel_library())
+            _register(_nvidia_library())
             _settings.update(_start_up_settings())
             with _environment(_settings):
                 _devices = _enumerate()
@@ -67,12 +71,20 @@ def _enumerate() -> list[list[cl.Device]]:
     return found
 
 
-def _register_intel_runtime() -> None:
-    """Intel's wheel does not register itself. GPU hosts use the same variable, so this only appends."""
-    library = _intel_library()
+def _register(library: str | None) -> None:
+    """Adds a driver that has no .icd file. GPU hosts use the same variable, so this only appends."""
     listed = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
-    if library and library not in listed:
+    if library and os.path.basename(library) not in map(os.path.basename, listed):
         os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, library])
+
+
+def _nvidia_library() -> str | None:
+    """A container often has the library, but not the file that registers it."""
+    try:
+        ctypes.CDLL(NVIDIA_LIBRARY)
+    except OSError:
+        return None
+    return NVIDIA_LIBRARY
 
 
 def _intel_library() -> str | None:

@@ -1,0 +1,75 @@
+"""An operator's backward pass, which calls the operator that `gradient:` derives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from opsmith.core.model import Signature
+
+Gradient = Callable[..., Sequence[torch.Tensor]]
+
+
+class Backward:
+    def __init__(self, signature: Signature, gradient: Gradient | None) -> None:
+        self._signature = signature
+        self.gradient = gradient
+
+    def __call__(
+        self,
+        inputs: Mapping[str, torch.Tensor],
+        params: Mapping[str, Any],
+        seeds: Mapping[str, torch.Tensor | None],
+        needed: Sequence[str],
+    ) -> dict[str, torch.Tensor]:
+        """The gradients of the needed inputs, given those of some outputs."""
+        record = self._signature.gradient
+        if missing := [name for name in needed if record is None or name not in record.results]:
+            raise RuntimeError(self._no_gradient(missing))
+        assert record and self.gradient
+        given = {
+            record.seeds[name]: seed
+            for name, seed in seeds.items()
+            if seed is not None and name in record.seeds
+        }
+        if not given:
+            return {}
+        results = self.gradient(
+            **inputs, **given, **params, outputs=[record.results[name] for name in needed]
+        )
+        return {name: _like(dx, inputs[name]) for name, dx in zip(needed, results)}
+
+    def _no_gradient(self, names: Sequence[str]) -> str:
+        problem = f"{self._signature.name} has no gradient for {', '.join(names)}"
+        if self._signature.forward:
+            return f"{problem}: it is itself a gradient, and there are no second derivatives"
+        return f"{problem}: list that under `gradient:` in its spec, or detach it"
+
+
+def _like(gradient: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
+    """An input may have had extra axes of length 1, or been a scalar on the CPU."""
+    return gradient.reshape(tensor.shape).to(tensor.device)
+
+
+class Launched(torch.autograd.Function):  # type: ignore[misc]
+    """Records a direct launch. The registered operator costs several times as much host time."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, backward: Backward, launcher: Any, addresses: list[int], *inputs: torch.Tensor
+    ) -> Any:
+        ctx.call = backward, launcher
+        ctx.set_materialize_grads(False)
+        if backward.gradient:
+            ctx.save_for_backward(*inputs)
+        return tuple(launcher.run(list(inputs), addresses))
+
+    @staticmethod
+    def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        backward, launcher = ctx.call
+        needed = [name for name, needs in zip(launcher.inputs, ctx.needs_input_grad[3:]) if needs]
+        inputs = dict(zip(launcher.inputs, ctx.saved_tensors))
+        found = backward(inputs, launcher.params, dict(zip(launcher.wanted, seeds)), needed)
+        return None, None, None, *map(found.get, launcher.inputs)
