@@ -1,6 +1,7 @@
 """A slow interpreter of typed statements, one element and one term at a time.
 
-It shares nothing with the emitters: it solves no equation, and evaluates only what the spec says to.
+It shares nothing with the emitters or the tables: it solves no equation, and evaluates only what the spec
+says to.
 """
 
 import functools
@@ -54,7 +55,12 @@ REAL = {
     "float": float,
     "erf": math.erf,
     "rsqrt": lambda a: 1 / np.sqrt(a),
+    **{name: getattr(np, name) for name in ("abs", "sign", "floor", "ceil", "sqrt", "exp", "expm1")},
+    **{name: getattr(np, name) for name in ("log", "log1p", "sin", "cos", "tanh")},
 }
+# These round after each step, which `do` takes.
+COMPOSED = {"sigmoid": lambda do, x: do("/", 1.0, do("+", 1.0, do("exp", -x)))}
+TESTS = {"not": operator.not_, "isnan": math.isnan, "isinf": math.isinf}
 
 
 class Double:
@@ -64,7 +70,7 @@ class Double:
         return float(number)
 
     def apply(self, op, *args):
-        return float((REAL.get(op) or getattr(np, op))(*args))
+        return float(REAL[op](*args))
 
     def fuses(self):
         return False
@@ -185,12 +191,11 @@ class Interpreter:
             holds = each(COMPARISONS.get(op, operator.eq), *args)
             return (all(holds) if isinstance(holds, tuple) else holds) != (op == "!=")
         if node.type == "bool":
-            return each({"not": operator.not_, "isnan": math.isnan, "isinf": math.isinf}[op], *args)
+            return each(TESTS[op], *args)
         if node.type == "int":
             return each(INTEGER[op], *args)
-        if op == "sigmoid":
-            real = arithmetic.apply
-            return each(lambda x: real("/", 1.0, real("+", 1.0, real("exp", -x))), *args)
+        if op in COMPOSED:
+            return each(functools.partial(COMPOSED[op], arithmetic.apply), *args)
         return each(functools.partial(arithmetic.apply, op), *args)
 
     def repeated(self, value, dim):
@@ -219,7 +224,7 @@ class Interpreter:
             extremes = {"max": lambda x: max(x, default=INT_MIN), "min": lambda x: min(x, default=INT_MAX)}
             return {"sum": sum, "prod": math.prod, "any": any, "all": all, **extremes}[op](terms)
         folds = {"prod": ("*", 1.0), "max": ("max", -math.inf), "min": ("min", math.inf)}
-        combine, start = folds.get(op, ("+", 0.0))
+        combine, start = {"sum": ("+", 0.0), "mean": ("+", 0.0), **folds}[op]
         total = self.arithmetic.fold(combine, terms, start)
         return self.arithmetic.apply("/", total, float(len(terms))) if op == "mean" else total
 

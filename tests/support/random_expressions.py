@@ -7,29 +7,50 @@ import itertools
 import math
 from dataclasses import dataclass, field, replace
 
+from opsmith.core.functions import FUNCTIONS
+from opsmith.core.reducers import REDUCERS
+
 MAX_TERMS = 60_000  # of one loop nest, and of one tensor
 RANK_CLASS = {"S": "S", "T": "S", "U": "U"}  # the groups; other dims are single axes
 TWINS = {"D": "A"}
 
+# What a function takes, where not every float would do.
+ARGUMENTS = {
+    **dict.fromkeys(("sqrt", "log1p"), "abs({f})"),
+    **{name: "min({f}, 2)" for name, function in FUNCTIONS.items() if function.power_of},
+    **{name: "abs({f}) + 0.25" for name, function in FUNCTIONS.items() if function.log_of},
+    "rsqrt": "abs({f}) + 0.5",
+    "expm1": "-abs({f})",
+}
+
+
+def calls(operand, *types):
+    """A form for each function of these types."""
+    return [
+        f"{name}({ARGUMENTS.get(name) or ', '.join([operand] * len(function.arguments))})"
+        for name, function in FUNCTIONS.items()
+        if function.types in types
+    ]
+
+
 FLOAT_FORMS = (
     *("({f} + {f})", "({f} * {f})", "({f} - {f})") * 4,
-    *("({f} if {b} else {f})", "max({f}, {f})", "min({f}, {f})", "({f} * {i})") * 2,
-    *("(-{f})", "({f} / (abs({f}) + 1))", "({f} / 3)", "({f} ** 2)", "((abs({f}) + 1) ** -0.75)", "abs({f})"),
-    *("sqrt(abs({f}))", "rsqrt(abs({f}) + 0.5)", "exp(min({f}, 2))", "expm1(-abs({f}))", "log1p(abs({f}))"),
-    *("log(abs({f}) + 0.25)", "sin({f})", "cos({f})", "tanh({f})", "sigmoid({f})", "erf({f})", "sign({f})"),
-    *("floor({f})", "ceil({f})", "round({f})", "({f} // 2)", "({f} % -1.5)", "float({i})", "({i} / 4)"),
+    *("({f} if {b} else {f})", "({f} * {i})") * 2,
+    *("max({f}, {f})", "min({f}, {f})", *calls("{f}", "float", "number")),
+    *("(-{f})", "({f} / (abs({f}) + 1))", "({f} / 3)", "({f} ** 2)", "((abs({f}) + 1) ** -0.75)"),
+    *("({f} // 2)", "({f} % -1.5)", "float({i})", "({i} / 4)"),
     *("({f} + {b})", "({f} if {b} else {i})", "min({f}, inf)", "({f} * pi)"),
 )
 INT_FORMS = (
     *("({i} + {i})", "({i} - {i})", "({i} * ({i} % 5))", "({i} if {b} else {i})") * 2,
     *("({i} // {i})", "({i} % {i})", "({i} // 3)", "({i} % -4)", "(({i} % 7 - 3) ** ({i} % 4))", "(-{i})"),
-    *("abs({i})", "sign({i})", "max({i}, {i})", "min({i}, {i})", "({b} + {b})", "int(min(max({f}, -9), 9))"),
+    *(*calls("{i}", "number"), "({b} + {b})", "int(min(max({f}, -9), 9))"),
 )
 BOOL_FORMS = (
     *(f"({{{kind}}} {test} {{{kind}}})" for kind in "fi" for test in ("<", "<=", ">", ">=", "==", "!=")),
     *("({b} and {b})", "({b} or {b})", "({f} > 0)") * 2,
     *("(not {b})", "(-1 < {f} < 1)", "({i} <= {i} < {i})", "({b} == {b})", "({b} if {b} else {b})"),
-    *("isnan({f})", "isinf({f})"),
+    *calls("{f}", "test"),
 )
 FORMS = {"float": FLOAT_FORMS, "int": INT_FORMS, "bool": BOOL_FORMS}
 CONSTANTS = {
@@ -37,11 +58,11 @@ CONSTANTS = {
     "int": ("1", "0", "2", "(-3)"),
     "bool": ("True", "False"),
 }
-REDUCTIONS = {
-    "float": ("sum", "sum", "sum", "mean", "mean", "max", "min", "prod"),
-    "int": ("sum", "argmax", "argmin", "max", "min", "prod"),
-    "bool": ("any", "all"),
+REDUCTIONS = {  # by the kind of the result
+    kind: [name for name, each in REDUCERS.items() if kind in (["int"] if each.beats else each.folds)]
+    for kind in FORMS
 }
+REDUCTIONS["float"] += ["sum", "sum", "mean"]
 
 
 @dataclass

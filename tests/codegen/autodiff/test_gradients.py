@@ -11,13 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import opsmith_ops
 from arranging import normal
 from building import SPECS, build_operator, import_package
+from opsmith.core.functions import FUNCTIONS
+from opsmith.core.reducers import REDUCERS
 from opsmith.verify.derivative import DerivativeCheck
 from opsmith.verify.suite import Suite
 from opsmith_codegen.lower import lower
 from opsmith_codegen.project.build import build
 from opsmith_codegen.project.load import load_spec
 from opsmith_codegen.spec import SpecError
-from opsmith_codegen.spec.typecheck import ARITY
 
 INF, NAN = np.inf, np.nan
 
@@ -39,28 +40,26 @@ def grad(half, make_operator):
     return lambda text, /, **arguments: half(make_operator(text).gradient)(**arguments)
 
 
+def in_torch(name):
+    """With a factor, so that a step has a gradient too."""
+    function = getattr(torch, {"max": "maximum", "min": "minimum"}.get(name, name))
+    count = len(FUNCTIONS[name].arguments)
+    text = f"a * {name}({', '.join(['a', 'b', '2 * b'][:count])})"
+    return text, lambda a, b: a * function(*[a, b, 2 * b][:count])
+
+
 ELEMENTWISE = {
-    **{
-        f"{name}(a)": getattr(torch, name)
-        for name in ("abs", "sqrt", "rsqrt", "exp", "expm1", "log", "log1p")
-    },
-    **{f"{name}(a)": getattr(torch, name) for name in ("sin", "cos", "tanh", "sigmoid", "erf")},
-    **{
-        f"a * {n}(3 * a)": (lambda a, n=n: a * getattr(a.mul(3), n)())
-        for n in ("floor", "ceil", "round", "sign")
-    },
-    "a ** 3 - a ** -0.5 + a ** 1 + a ** 0": lambda a: a**3 - a**-0.5 + a + 1,
+    **dict(map(in_torch, FUNCTIONS)),
+    "a ** 3 - a ** -0.5 + a ** 1 + a ** 0": lambda a, b: a**3 - a**-0.5 + a + 1,
     "a ** b": torch.pow,
     "-a / b": lambda a, b: -a / b,
     "a % b": torch.remainder,
     "a * (a // b)": lambda a, b: a * torch.floor(a / b),
-    "max(a, b) + 2 * min(a, b)": lambda a, b: torch.maximum(a, b) + 2 * torch.minimum(a, b),
-    "a * float(int(b)) + isnan(a) + isinf(b)": lambda a, b: a * b.trunc(),
+    "a * float(int(b))": lambda a, b: a * b.trunc(),
 }
 
 
 def test_each_function_has_autograds_derivative(tmp_path):
-    assert all(f"{name}(" in " ".join(ELEMENTWISE) for name in ARITY.keys() - {"size", "flat"})
     names = [f"y{number}" for number in range(len(ELEMENTWISE))]
     compute = "".join(
         f"def f{n}(a, b): return {e}\n{n}[n] = f{n}(x[n], z[n])\n" for n, e in zip(names, ELEMENTWISE)
@@ -70,10 +69,34 @@ def test_each_function_has_autograds_derivative(tmp_path):
     x, z, dy = np.array([0.3, 1.7, 2.5, 0.9]), np.array([1.3, 0.4, 2.5, 2.2]), np.array([1.0, -2.0, 0.5, 3.0])
     for name, (expression, function) in zip(names, ELEMENTWISE.items()):
         a, b = (torch.tensor(array, requires_grad=True) for array in (x, z))
-        y = function(a, b) if "b" in expression.replace("abs", "") else function(a)
-        expected = torch.autograd.grad(y, (a, b), torch.tensor(dy), materialize_grads=True)
+        expected = torch.autograd.grad(function(a, b), (a, b), torch.tensor(dy), materialize_grads=True)
         for got, wanted in zip(backward.reference(x, z, **{f"d{name}": dy}), expected):
             assert_allclose(got, wanted, rtol=1e-12, atol=1e-15, err_msg=expression)
+
+
+@pytest.mark.parametrize("test", ["", "if c != 1"])
+@pytest.mark.parametrize("name", [name for name, each in REDUCERS.items() if each.derivative])
+def test_each_reducer_has_autograds_derivative(make_operator, name, test):
+    backward = make_operator(spec(f"y[n] = {name}(x[n, c] for c in C {test})", "x: N C")).gradient
+    x, dy = normal(3, 4).astype(float), normal(3).astype(float)
+    leaf = torch.tensor(x, requires_grad=True)
+    y = getattr(torch, {"max": "amax", "min": "amin"}.get(name, name))(
+        leaf[:, [0, 2, 3]] if test else leaf, 1
+    )
+    assert_allclose(backward.reference(x, dy), *torch.autograd.grad(y, leaf, torch.tensor(dy)), rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", [name for name, each in FUNCTIONS.items() if each.power_of])
+def test_a_maximum_that_only_keeps_a_power_in_range_has_no_gradient(make_operator, name):
+    compute = f"e[n] = {name}(x[n] - max(x[j] for j in N))\ny[n] = e[n] / sum(e[j] for j in N)"
+    backward = make_operator(spec(compute)).gradient
+    assert "argmax" not in (backward.folder / "spec.yaml").read_text()
+    x, dy = normal(5).astype(float), np.arange(5.0)
+    leaf = torch.tensor(x, requires_grad=True)
+    power = getattr(torch, name)(leaf)
+    assert_allclose(
+        backward.reference(x, dy), *torch.autograd.grad(power / power.sum(), leaf, torch.tensor(dy))
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from interpreter import Call, Sloppy, small_call
+from opsmith.core.functions import FUNCTIONS
 from opsmith.verify.radii import compare
 
 F32 = np.float32
@@ -49,15 +50,12 @@ def assert_covers(call, rng):
         assert not wrong.any(), (call.text, np.argwhere(wrong), result[wrong], balls[name].value[wrong])
 
 
-UNARY = "abs sign floor ceil round sqrt rsqrt exp expm1 log log1p sin cos tanh sigmoid erf isnan isinf int"
-
-
 @pytest.mark.parametrize(
     "form",
     [
-        *(f"{function}(X)" for function in UNARY.split()),
+        *(f"{name}({', '.join('XZ1'[: len(each.arguments)])})" for name, each in FUNCTIONS.items()),
         *(f"X {op} Z" for op in ("+", "-", "*", "/", "//", "%", "**", "<", ">=", "==", "!=")),
-        *("max(X, Z)", "min(X, Z)", "X * Z + X", "X ** 2", "X ** 3", "X ** -0.5", "1 / X if Z > 1 else Z"),
+        *("int(X)", "X * Z + X", "X ** 2", "X ** 3", "X ** -0.5", "1 / X if Z > 1 else Z"),
     ],
 )
 @pytest.mark.parametrize("operand", ["{}[n]", "({}[n] / 3 * 3)"], ids=["exact", "rounded"])
