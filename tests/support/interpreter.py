@@ -55,6 +55,7 @@ REAL = {
     "float": float,
     "erf": math.erf,
     "rsqrt": lambda a: 1 / np.sqrt(a),
+    "exp2": lambda a: np.power(2.0, a),
     **{name: getattr(np, name) for name in ("abs", "sign", "floor", "ceil", "sqrt", "exp", "expm1")},
     **{name: getattr(np, name) for name in ("log", "log1p", "sin", "cos", "tanh")},
 }
@@ -86,7 +87,7 @@ class Sloppy(Double):
     """Arithmetic in float32 that takes, at random, each liberty that OpenCL allows."""
 
     ULPS = {"/": 2.5, "sqrt": 3, "rsqrt": 2, "exp": 3, "expm1": 3, "log": 3, "log1p": 2}  # noqa: RUF012
-    ULPS |= {"sin": 4, "cos": 4, "tanh": 5, "erf": 16, "**": 16}
+    ULPS |= {"sin": 4, "cos": 4, "tanh": 5, "erf": 16, "**": 16, "exp2": 3}
 
     def __init__(self, rng):
         self.rng = rng

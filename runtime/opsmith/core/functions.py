@@ -116,6 +116,7 @@ _TABLE = (
     Function("sqrt", ("0.5 * g / y",), Radius("rising", 3, signed_zeros=True)),
     Function("rsqrt", ("-0.5 * g * y / x",), formula="1 / sqrt(x)"),
     Function("exp", ("g * y",), Radius("rising", 3, signed_zeros=True), power_of=math.e),
+    Function("exp2", ("log(2) * g * y",), Radius("rising", 3, signed_zeros=True), power_of=2),
     Function("expm1", ("g * exp(x)",), Radius("rising", 3)),
     Function("log", ("g / x",), Radius("rising", 3), log_of=math.e),
     Function("log1p", ("g / (1 + x)",), Radius("rising", 2)),
