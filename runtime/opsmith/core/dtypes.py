@@ -21,6 +21,7 @@ FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 INT8: DType = np.dtype(np.int8)
 UINT8: DType = np.dtype(np.uint8)
+INT16: DType = np.dtype(np.int16)
 INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
 BOOL: DType = np.dtype(np.bool_)
@@ -76,6 +77,7 @@ _TABLE = (
     Element(FLOAT64, "f64", "float", "double", "bits", "value"),
     _saturating(INT8),
     _saturating(UINT8),
+    _saturating(INT16),
     Element(INT32, "i32", "int", "int", "(long)(bits)", "(int)(value)", named=True),
     Element(INT64, "i64", "int", "long", "bits", "value", named=True),
     Element(BOOL, "b8", "bool", "uchar", "(bits) != 0", "(uchar)(value)"),

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 import opsmith_ops
-from building import ROOT, build_package, import_package
+from building import ROOT, build_operator, build_package, import_package
 from c_programs import CallInC, run_program, with_plan
 from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import BFLOAT16
@@ -372,3 +372,18 @@ def test_the_edits_of_a_binary(tmp_path):
         ".y .x 2",
         ".x 3",
     ]
+
+
+@pytest.mark.parametrize("word", ["q=int16[2,19]", "q=int16"])
+def test_int16_with_a_function_on_the_host_and_on_the_device(tmp_path, word):
+    text = """
+        params: {bits: {type: float, default: 0.5}}
+        inputs: {q: {shape: M N, dtype: [int8, int16]}}
+        outputs: {y: {shape: M N, dtype: like q}}
+        compute: y[m, n] = int(q[m, n] * exp2(bits) * exp2(m))
+    """
+    op = build_operator(text, tmp_path, "gain")
+    export(tmp_path, "gain", word, "--package", tmp_path / "ops")
+    q = rng.integers(-(2**15), 2**15, (2, 19), np.int16)
+    call = Checked(tmp_path, op, {"q": q, "y": np.zeros_like(q)}, fixed="[" in word)
+    run_and_check(tmp_path, {"gain": [call]})

@@ -221,3 +221,18 @@ def test_the_manual_runs(monkeypatch):
     names = {}
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
     assert names["x"].grad.shape == (8, 64)
+
+
+def test_int16(make_operator):
+    text = """
+        inputs: {q: {shape: N, dtype: int16}, x: N}
+        outputs: {y: N, doubled: {shape: N, dtype: like q}}
+        gradient: [x]
+        compute: |
+          y[n] = q[n] * x[n]
+          doubled[n] = 2 * q[n]
+    """
+    q, x = torch.tensor([-20000, 3, 20000], dtype=torch.int16), torch.ones(3, requires_grad=True)
+    y, doubled = wrap(make_operator(text, "shorts"))(q, x)
+    assert (doubled.dtype, doubled.tolist()) == (torch.int16, [-32768, 6, 32767])
+    assert torch.autograd.grad(y.sum(), x)[0].tolist() == q.tolist()
