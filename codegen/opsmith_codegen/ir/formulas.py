@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 
 from opsmith.core.expressions import CONSTANTS, evaluate, names_in
 from opsmith.core.functions import FUNCTIONS
@@ -18,6 +19,15 @@ _OPERATORS = {node: op for op, node in (BINARY | COMPARE).items()}
 
 def is_number(node: ast.expr) -> bool:
     return CONSTANTS.keys() >= set(names_in(ast.unparse(node)))
+
+
+def _with_own_loops(taken: tuple[ir.Index, ...], node: ir.Expr) -> ir.Expr:
+    """A reduction within another over the same terms must not share its indices."""
+    if not isinstance(node, ir.Reduce) or node.over != taken:
+        return node
+    own = {index: replace(index, name=f"{index.name}{node.depth}") for index in taken}
+    children = tuple(ir.substitute(child, own) for child in node.children)
+    return replace(node, over=tuple(own.values())).rebuilt(children)
 
 
 class Formulas:
@@ -55,7 +65,9 @@ class Formulas:
             case ast.Call(ast.Name("int"), [operand]):
                 return ir.apply("int", self.value(operand), type="int")
             case ast.Call(ast.Name(name), [term]) if self.reduction and name in REDUCERS:
-                return ir.reduction(name, self.reduction.over, self.value(term), self.reduction.where)
+                over = self.reduction.over
+                inner = ir.rewrite(self.value(term), partial(_with_own_loops, over))
+                return ir.reduction(name, over, inner, self.reduction.where)
             case ast.Call(ast.Name(name), operands) if name in FUNCTIONS:
                 is_test = FUNCTIONS[name].types == "test"
                 return ir.apply(name, *map(self.value, operands), type="bool" if is_test else None)

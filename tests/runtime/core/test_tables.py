@@ -1,6 +1,7 @@
 """Each record of the tables of functions, reducers and dtypes, in each part of the product that reads it."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -116,6 +117,15 @@ def test_a_schedule_takes_each_reducer(make_operator, schedule):
     if schedule == "column":
         arguments |= {name: np.asfortranarray(arguments[name]) for name in ("x", "k")}
     assert_passes(make_operator(text), arguments, Policy(schedule, target="gpu", smallest=True))
+
+
+@pytest.mark.parametrize("test", ["j <= n", "n == ids[j]"])
+def test_a_formula_may_reduce_within_a_reduction(monkeypatch, test):
+    formula = "max(x) + sum(x - max(x - min(x)) - min(x)) / count"
+    monkeypatch.setitem(REDUCERS, "mean", replace(REDUCERS["mean"], formula=formula))
+    head = "inputs: {x: M N, ids: {shape: N, dtype: int, values: 0..N}}"
+    text = spec(head, [("float", f"mean(x[m, j] for j in N if {test})")], "M N")
+    assert_reference_is_interpreted(text, {"x": normal(2, 6), "ids": np.array([1, 4, 1, 0, 1, 4])})
 
 
 @pytest.mark.parametrize("target", TARGETS)
