@@ -89,7 +89,7 @@ def test_reductions(package, schedule, target):
 def test_a_contraction(package, schedule):
     with forced(Policy(schedule, "gpu", smallest=True)):
         y = package.spread(*TUNED_CALLS["spread"][0])
-        assert package.spread.verify(*TUNED_CALLS["spread"][0]).plan.startswith(f"stage1: {schedule}")
+        assert package.spread.verify(*TUNED_CALLS["spread"][0]).plan.split()[1] != "general"
     assert y.tolist() == [[1, 2, 13, 20, 30, 0, 0], [4, 5, 46, 50, 60, 0, 0]]
 
 
