@@ -44,9 +44,8 @@ class Theirs:
         return torch.cat([first * cos - second * sin, second * cos + first * sin], -1)
 
     @staticmethod
-    def gate(x):
-        gate, values = x.chunk(2, -1)
-        return functional.silu(gate) * values
+    def gate(gate, x):
+        return functional.silu(gate) * x
 
 
 class Size(NamedTuple):
@@ -66,7 +65,7 @@ class Block(nn.Module):
         self.ops, self.heads = ops, size.heads
         self.attention_norm, self.mlp_norm = (nn.Parameter(torch.ones(size.width)) for _ in range(2))
         self.q, self.k, self.v, self.mix = (nn.Linear(size.width, size.width, bias=False) for _ in range(4))
-        self.up = nn.Linear(size.width, 2 * size.hidden, bias=False)
+        self.gate, self.up = (nn.Linear(size.width, size.hidden, bias=False) for _ in range(2))
         self.down = nn.Linear(size.hidden, size.width, bias=False)
 
     def forward(self, x, cos, sin):
@@ -78,7 +77,8 @@ class Block(nn.Module):
         q, k = ops.rotate(q, cos, sin), ops.rotate(k, cos, sin)
         h = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
         x = x + self.mix(h.transpose(1, 2).flatten(2))
-        return x + self.down(ops.gate(self.up(ops.norm(x, self.mlp_norm))))
+        h = ops.norm(x, self.mlp_norm)
+        return x + self.down(ops.gate(self.gate(h), self.up(h)))
 
 
 class Model(nn.Module):

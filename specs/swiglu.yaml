@@ -1,17 +1,12 @@
-doc: Splits x in two along an axis, and multiplies the SiLU of the first half by the second.
-params:
-  axis: {type: axis, of: x, default: -1, doc: the axis that is halved}
-dims:
-  O: {rank: axis}
-  T: 2
+doc: Multiplies x by the SiLU of a gate.
 inputs:
-  x: {shape: O... (T A) I..., doc: the gate and then the values}
+  gate: S...
+  x: S...
 outputs:
-  y: O... A I...
-gradient: [x]
+  y: S...
+gradient: [gate, x]
 compute: |
-  gate[o, a, i] = x[o, 0, a, i]
-  y[o, a, i] = gate[o, a, i] * sigmoid(gate[o, a, i]) * x[o, 1, a, i]
+  y[s] = gate[s] * sigmoid(gate[s]) * x[s]
 examples:
-  - inputs: {x: [[0, 1, 100, 5, 2, 3]]}
-    outputs: {y: [[0, 1.462117, 300]]}
+  - inputs: {gate: [0, 1, 100], x: [5, 2, 3]}
+    outputs: {y: [0, 1.462117, 300]}

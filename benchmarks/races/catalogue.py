@@ -220,7 +220,9 @@ def _activations(t: Maker) -> Iterator[Case]:
     yield call("prelu_backward", {"dy": images, "x": images, "weight": t(256)}, prelu_backward, "dx dweight")
     yield call("activation", {"x": x}, F.gelu, params={"function": "gelu"})
     yield call("glu", {"x": t(t.batch(8192), 8192)}, F.glu)
-    yield call("swiglu", {"x": t(t.batch(8192), 8192)}, lambda x: F.silu(x[:, :4096]) * x[:, 4096:])
+    yield call(
+        "swiglu", dict.fromkeys(("gate", "x"), t(t.batch(8192), 4096)), lambda gate, x: F.silu(gate) * x
+    )
     yield call("softmax", {"x": x}, lambda x: x.softmax(-1))
     yield call(
         "softmax_backward",

@@ -204,8 +204,9 @@ class FakeDriver:
         self.opencl.download(size, buffer)
         return OK, (program.kernel(name.decode()), int(size[0]))
 
-    @in_context
     def cuLaunchKernel(self, function, *numbers):
+        if self.cuCtxGetCurrent()[1] != CONTEXT:
+            return (real.CUresult.CUDA_ERROR_INVALID_CONTEXT,)
         (kernel, size), (groups, y, z, items, y_items, z_items, shared, stream, block, extra) = (
             function,
             numbers,
@@ -214,7 +215,7 @@ class FakeDriver:
         *places, last = (ctypes.c_void_p * kernel.num_args).from_address(block)
         pointers = [ctypes.c_uint64.from_address(place).value for place in places]
         args = ctypes.string_at(last, size)
-        self.launches.append((kernel.function_name, stream, pointers))
+        self.launches.append((kernel.function_name, int(stream), pointers))
 
         def run():
             flags = cl.mem_flags.USE_HOST_PTR
@@ -224,7 +225,7 @@ class FakeDriver:
             self.opencl.launch(kernel, groups, items, [*buffers, args])
             self.opencl.finish()
 
-        return self.queue(stream, run)
+        return self.queue(int(stream), run)
 
 
 def install(monkeypatch, **options):

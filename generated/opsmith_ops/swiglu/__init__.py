@@ -14,24 +14,18 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'swiglu',
-        'inputs': [{'name': 'x', 'shape': 'O... (T A) I...'}],
-        'outputs': [{'name': 'y', 'shape': 'O... A I...'}],
-        'params': [{'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'}],
-        'dims': [
-            {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'T', 'size': '2'},
-            {'name': 'A'},
-            {'name': 'I', 'ranks': [0, 6]},
-        ],
+        'inputs': [{'name': 'gate', 'shape': 'S...'}, {'name': 'x', 'shape': 'S...'}],
+        'outputs': [{'name': 'y', 'shape': 'S...'}],
+        'dims': [{'name': 'S', 'ranks': [0, 6]}],
         'examples': [
             {
-                'inputs': {'x': '[[0, 1, 100, 5, 2, 3]]'},
-                'outputs': {'y': '[[0, 1.462117, 300]]'},
-                'line': 16,
+                'inputs': {'gate': '[0, 1, 100]', 'x': '[5, 2, 3]'},
+                'outputs': {'y': '[0, 1.462117, 300]'},
+                'line': 11,
             },
         ],
         'separable': True,
-        'gradient': {'operator': 'swiglu_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
+        'gradient': {'operator': 'swiglu_grad', 'results': {'gate': 'dgate', 'x': 'dx'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
         {
@@ -39,139 +33,79 @@ DEFINITION: dict[str, Any] = {
             'pattern': 'elements',
             'values': [
                 {
-                    'name': 'gate',
-                    'symbol': 'gate',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['O', 'A', 'I'],
-                    'reads': ['x'],
-                    'text': 'gate[o, a, i] = x[o, 0, a, i]',
-                    'line': 13,
-                },
-            ],
-            'buffers': [
-                {'role': 'input', 'tensor': 'x'},
-                {'role': 'scratch', 'tensor': 'gate'},
-                {'role': 'fault'},
-            ],
-            'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['gate']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['gate']}],
-            },
-            'cols': {'o': 'O', 'a': 'A', 'i': 'I'},
-            'accesses': [
-                {
-                    'name': 'gate',
-                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
-                    'indices': ['o', 'a', 'i'],
-                },
-                {'name': 'o', 'buffer': None, 'indices': ['o']},
-                {'name': 'a', 'buffer': None, 'indices': ['a']},
-                {'name': 'i', 'buffer': None, 'indices': ['i']},
-            ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}],
-            'groups': ['O', 'I'],
-            'scalars': [
-                {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
-                {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
-            ],
-            'checks': 'sizes',
-        },
-        {
-            'name': 'stage2',
-            'pattern': 'elements',
-            'values': [
-                {
                     'name': 'y',
                     'symbol': 'y',
                     'kind': 'float',
                     'level': 'element',
-                    'dims': ['O', 'A', 'I'],
+                    'dims': ['S'],
                     'reads': ['gate', 'x'],
                     'output': 'y',
-                    'text': 'y[o, a, i] = gate[o, a, i] * sigmoid(gate[o, a, i]) * x[o, 1, a, i]',
-                    'line': 14,
+                    'text': 'y[s] = gate[s] * sigmoid(gate[s]) * x[s]',
+                    'line': 9,
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'gate'},
+                {'role': 'input', 'tensor': 'gate'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'y'},
-                {'role': 'fault'},
             ],
             'schedules': {
                 'map': [{'name': 'map', 'shape': 'main', 'values': ['y']}],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
             },
-            'cols': {'o': 'O', 'a': 'A', 'i': 'I'},
+            'cols': {'s': 'S'},
             'accesses': [
                 {
                     'name': 'y_result',
                     'buffer': {'role': 'output', 'tensor': 'y'},
-                    'indices': ['o', 'a', 'i'],
+                    'indices': ['s'],
                 },
-                {
-                    'name': 'gate',
-                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
-                    'indices': ['o', 'a', 'i'],
-                },
-                {'name': 'o', 'buffer': None, 'indices': ['o']},
-                {'name': 'a', 'buffer': None, 'indices': ['a']},
-                {'name': 'i', 'buffer': None, 'indices': ['i']},
+                {'name': 'gate', 'buffer': {'role': 'input', 'tensor': 'gate'}, 'indices': ['s']},
+                {'name': 'x', 'buffer': {'role': 'input', 'tensor': 'x'}, 'indices': ['s']},
             ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}],
-            'groups': ['O', 'I'],
-            'scalars': [
-                {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
-                {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
-            ],
-            'checks': 'sizes',
         },
     ],
-    'digest': 'f87f9e1a95c83559',
+    'in_place': [['y', 'gate'], ['y', 'x']],
+    'digest': 'a893caf17117b89a',
 }
 
 
 class _Operator(Operator):
-    """Splits x in two along an axis, and multiplies the SiLU of the first half by the second.
+    """Multiplies x by the SiLU of a gate.
 
     Inputs:
-        x: [O... (T A) I...], float; the gate and then the values
-
-    Params:
-        axis: an axis of x, default -1; the axis that is halved
+        gate: [S...], float
+        x: [S...], float
 
     Outputs:
-        y: [O... A I...], float
+        y: [S...], float
     """
 
     if TYPE_CHECKING:
 
         def __call__(
             self,
+            gate: Tensor,
             x: Tensor,
             *,
-            axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
 
         def reference(
             self,
+            gate: Tensor,
             x: Tensor,
             *,
-            axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
 
         def verify(
             self,
+            gate: Tensor,
             x: Tensor,
             *,
-            axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             against: Callable[..., Any] | None = None,
@@ -179,9 +113,9 @@ class _Operator(Operator):
 
         def tune(
             self,
+            gate: Tensor,
             x: Tensor,
             *,
-            axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             budget: float = ...,

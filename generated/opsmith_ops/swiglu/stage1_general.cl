@@ -2,14 +2,12 @@
 // The general schedule: one work-item for each element, at any strides.
 
 KERNEL(GROUP) void general(ARGUMENTS) {
-    int faulted[1] = {0};
     const index_t row = (index_t)get_group_id(0) * GROUP + get_local_id(0);
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if gate_NEED
-    const acc_t gate_ = gate_value(args, x_in, faulted, GET_INDEX(o), GET_INDEX(a), GET_INDEX(i));
-    PUT(gate, gate_);
+#if y_NEED
+    const acc_t y_ = y_value(GET(gate), GET(x));
+    PUT(y_result, y_);
 #endif
-    REPORT_FAULT;
 }

@@ -2,22 +2,27 @@
 // The map schedule: goes through the output in memory order, a vector at a time.
 
 KERNEL(GROUP) void map(ARGUMENTS) {
-    int faulted[1] = {0};
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    TILE(gate);
+    TILE(x);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-#if gate_NEED
+        HOLD(gate);
+        HOLD(x);
+
+#if y_NEED
         FOR_VECTORS {
-            VECTOR(gate);
+            LOAD(gate);
+            LOAD(x);
+            VECTOR(y_result);
             FOR_LANES {
-                const acc_t gate_ = gate_value(args, x_in, faulted, LANE_INDEX(o), LANE_INDEX(a), LANE_INDEX(i));
-                SET_LANE(gate, gate_);
+                const acc_t y_ = y_value(LANE(gate), LANE(x));
+                SET_LANE(y_result, y_);
             }
-            STORE(gate);
+            STORE(y_result);
         }
 #endif
     }
-    REPORT_FAULT;
 }

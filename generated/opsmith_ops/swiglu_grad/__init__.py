@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from opsmith import Operator, Report, Tensor, Trial, Tuning
 
@@ -15,25 +15,22 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'swiglu_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'O... (T A) I...'},
-            {'name': 'dy', 'shape': 'O... A I...', 'default': '0.0'},
+            {'name': 'gate', 'shape': 'S...'},
+            {'name': 'x', 'shape': 'S...'},
+            {'name': 'dy', 'shape': 'S...', 'default': '0.0'},
         ],
-        'outputs': [{'name': 'dx', 'shape': 'O... (T A) I...', 'like': 'x'}],
-        'params': [{'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'}],
-        'dims': [
-            {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'T', 'size': '2'},
-            {'name': 'A'},
-            {'name': 'I', 'ranks': [0, 6]},
+        'outputs': [
+            {'name': 'dgate', 'shape': 'S...', 'like': 'gate'},
+            {'name': 'dx', 'shape': 'S...', 'like': 'x'},
         ],
-        'examples': [{'inputs': {'x': '[[0, 1, 100, 5, 2, 3]]'}, 'outputs': {}, 'line': 16}],
+        'dims': [{'name': 'S', 'ranks': [0, 6]}],
+        'examples': [{'inputs': {'gate': '[0, 1, 100]', 'x': '[5, 2, 3]'}, 'outputs': {}, 'line': 11}],
         'separable': True,
         'forward': {
             'operator': 'swiglu',
-            'results': {'dx': 'x'},
+            'results': {'dgate': 'gate', 'dx': 'x'},
             'seeds': {'dy': 'y'},
-            'tensors': {'x': 'x'},
-            'params': {'axis': 'axis'},
+            'tensors': {'gate': 'gate', 'x': 'x'},
         },
     },
     'stages': [
@@ -42,206 +39,137 @@ DEFINITION: dict[str, Any] = {
             'pattern': 'elements',
             'values': [
                 {
-                    'name': 'gate',
-                    'symbol': 'gate',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['O', 'A', 'I'],
-                    'reads': ['x'],
-                    'text': 'gate[o, a, i] = x[o, 0, a, i]',
-                    'line': 16,
-                },
-            ],
-            'buffers': [
-                {'role': 'input', 'tensor': 'x'},
-                {'role': 'scratch', 'tensor': 'gate'},
-                {'role': 'fault'},
-            ],
-            'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['gate']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['gate']}],
-            },
-            'cols': {'o': 'O', 'a': 'A', 'i': 'I'},
-            'accesses': [
-                {
-                    'name': 'gate',
-                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
-                    'indices': ['o', 'a', 'i'],
-                },
-                {'name': 'o', 'buffer': None, 'indices': ['o']},
-                {'name': 'a', 'buffer': None, 'indices': ['a']},
-                {'name': 'i', 'buffer': None, 'indices': ['i']},
-            ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}],
-            'groups': ['O', 'I'],
-            'scalars': [
-                {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
-                {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
-            ],
-            'checks': 'sizes',
-        },
-        {
-            'name': 'stage2',
-            'pattern': 'elements',
-            'values': [
-                {
                     'name': 'dgate',
                     'symbol': 'dgate',
                     'kind': 'float',
                     'level': 'element',
-                    'dims': ['O', 'A', 'I'],
+                    'dims': ['S'],
                     'reads': ['dy', 'x', 'gate'],
-                    'text': 'dgate[o, a, i] = (dy[o, a, i] * x[o, 1, a, i] * sigmoid(gate[o, a, i]) * (1 + gate[o, a, i] * (1 - sigmoid(gate[o, a, i]))))',
-                    'line': 17,
+                    'output': 'dgate',
+                    'text': 'dgate[s] = dy[s] * x[s] * sigmoid(gate[s]) * (1 + gate[s] * (1 - sigmoid(gate[s])))',
+                    'line': 13,
                 },
-            ],
-            'buffers': [
-                {'role': 'input', 'tensor': 'dy'},
-                {'role': 'input', 'tensor': 'x'},
-                {'role': 'scratch', 'tensor': 'gate'},
-                {'role': 'scratch', 'tensor': 'dgate'},
-                {'role': 'fault'},
-            ],
-            'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dgate']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dgate']}],
-            },
-            'cols': {'o': 'O', 'a': 'A', 'i': 'I'},
-            'accesses': [
-                {
-                    'name': 'dgate',
-                    'buffer': {'role': 'scratch', 'tensor': 'dgate'},
-                    'indices': ['o', 'a', 'i'],
-                },
-                {
-                    'name': 'dy',
-                    'buffer': {'role': 'input', 'tensor': 'dy'},
-                    'indices': ['o', 'a', 'i'],
-                },
-                {'name': 'o', 'buffer': None, 'indices': ['o']},
-                {'name': 'a', 'buffer': None, 'indices': ['a']},
-                {'name': 'i', 'buffer': None, 'indices': ['i']},
-                {
-                    'name': 'gate',
-                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
-                    'indices': ['o', 'a', 'i'],
-                },
-            ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}],
-            'groups': ['O', 'I'],
-            'scalars': [
-                {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
-                {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
-            ],
-            'checks': 'sizes',
-        },
-        {
-            'name': 'stage3',
-            'pattern': 'elements',
-            'values': [
                 {
                     'name': 'dx',
                     'symbol': 'dx',
                     'kind': 'float',
                     'level': 'element',
-                    'dims': ['O', 'T', 'A', 'I'],
-                    'reads': ['dy', 'gate', 'dgate'],
+                    'dims': ['S'],
+                    'reads': ['dy', 'gate'],
                     'output': 'dx',
-                    'text': 'dx[o, t, a, i] = ((dy[o, a, i] * gate[o, a, i] * sigmoid(gate[o, a, i]) if t == 1 else 0) + (dgate[o, a, i] if t == 0 else 0))',
-                    'line': 19,
+                    'text': 'dx[s] = dy[s] * gate[s] * sigmoid(gate[s])',
+                    'line': 14,
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'dy'},
-                {'role': 'scratch', 'tensor': 'gate'},
-                {'role': 'scratch', 'tensor': 'dgate'},
+                {'role': 'input', 'tensor': 'x'},
+                {'role': 'input', 'tensor': 'gate'},
+                {'role': 'output', 'tensor': 'dgate'},
                 {'role': 'output', 'tensor': 'dx'},
-                {'role': 'copy', 'tensor': 'dy'},
             ],
             'schedules': {
-                'map': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
-                    {'name': 'map', 'shape': 'main', 'values': ['dx']},
-                ],
-                'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
-                    {'name': 'general', 'shape': 'main', 'values': ['dx']},
-                ],
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dgate', 'dx']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dgate', 'dx']}],
             },
-            'cols': {'o': 'O', 't': 'T', 'a': 'A', 'i': 'I'},
+            'cols': {'s': 'S'},
             'accesses': [
+                {
+                    'name': 'dgate_result',
+                    'buffer': {'role': 'output', 'tensor': 'dgate'},
+                    'indices': ['s'],
+                },
                 {
                     'name': 'dx_result',
                     'buffer': {'role': 'output', 'tensor': 'dx'},
-                    'indices': ['o', 't', 'a', 'i'],
+                    'indices': ['s'],
                 },
-                {'name': 't', 'buffer': None, 'indices': ['t']},
-                {
-                    'name': 'dy',
-                    'buffer': {'role': 'input', 'tensor': 'dy'},
-                    'indices': ['o', 'a', 'i'],
-                },
-                {
-                    'name': 'gate',
-                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
-                    'indices': ['o', 'a', 'i'],
-                },
-                {
-                    'name': 'dgate',
-                    'buffer': {'role': 'scratch', 'tensor': 'dgate'},
-                    'indices': ['o', 'a', 'i'],
-                },
+                {'name': 'dy', 'buffer': {'role': 'input', 'tensor': 'dy'}, 'indices': ['s']},
+                {'name': 'x', 'buffer': {'role': 'input', 'tensor': 'x'}, 'indices': ['s']},
+                {'name': 'gate', 'buffer': {'role': 'input', 'tensor': 'gate'}, 'indices': ['s']},
             ],
         },
     ],
-    'digest': '3d8696fdfa59a88c',
+    'in_place': [['dx', 'gate'], ['dgate', 'x'], ['dx', 'dy']],
+    'digest': 'bb23e9754e18efce',
 }
+
+if TYPE_CHECKING:
+
+    class Outputs(NamedTuple):
+        dgate: Any
+        dx: Any
 
 
 class _Operator(Operator):
-    """Gradients of swiglu with respect to x.
+    """Gradients of swiglu with respect to gate and x.
 
     Inputs:
-        x: [O... (T A) I...], float; the gate and then the values
-        dy: [O... A I...], float, 0.0 if left out
-
-    Params:
-        axis: an axis of x, default -1; the axis that is halved
+        gate: [S...], float
+        x: [S...], float
+        dy: [S...], float, 0.0 if left out
 
     Outputs:
-        dx: [O... (T A) I...], like x
+        dgate: [S...], like gate
+        dx: [S...], like x
     """
 
     if TYPE_CHECKING:
 
+        @overload
         def __call__(
             self,
+            gate: Tensor,
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def __call__(
+            self,
+            gate: Tensor,
+            x: Tensor,
+            dy: Tensor | None = None,
+            *,
+            outputs: Literal['dgate', 'dx'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
 
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+        @overload
         def reference(
             self,
+            gate: Tensor,
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
-            outputs: str | Sequence[str] | None = None,
+            outputs: None = None,
+            out: Tensor | Mapping[str, Tensor] | None = None,
+        ) -> Outputs: ...
+
+        @overload
+        def reference(
+            self,
+            gate: Tensor,
+            x: Tensor,
+            dy: Tensor | None = None,
+            *,
+            outputs: Literal['dgate', 'dx'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
+
+        def reference(self, *args: Any, **kwargs: Any) -> Any: ...
 
         def verify(
             self,
+            gate: Tensor,
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             against: Callable[..., Any] | None = None,
@@ -249,10 +177,10 @@ class _Operator(Operator):
 
         def tune(
             self,
+            gate: Tensor,
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             budget: float = ...,

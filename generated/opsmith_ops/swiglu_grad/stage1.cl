@@ -2,30 +2,24 @@
 // The statements of stage1. The files named stage1_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: o, a, i
+// indices: s
 
 #define ARGUMENTS \
+    INPUT(dy_in), \
     INPUT(x_in), \
-    SCRATCH(gate_tmp), \
-    FAULT(fault), \
+    INPUT(gate_in), \
+    OUTPUT(dgate_out), \
+    OUTPUT(dx_out), \
     const args_t args
 
-// gate[o, a, i] = x[o, 0, a, i]
-HELPER acc_t gate_value(const args_t args, INDEXED(x_in), int *faulted, const long o_, const long a_, const long i_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
-    index_t x_at_ = x_in_BASE;
-    bool x_inside_ = true;
-    FOR_AXES(axis_, O_RANK) {
-        x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
-    }
-    const long t_ = 0L;
-    x_inside_ &= SHORT_INSIDE(t_, T_ARG);
-    x_at_ += (index_t)t_ * x_in_STEP1(0);
-    x_at_ += (index_t)a_ * x_in_STEP2(0);
-    FOR_AXES(axis2_, I_RANK) {
-        x_at_ += (index_t)i_axes_[axis2_] * x_in_STEP3(axis2_);
-    }
-    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
-    return x_;
+#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
+
+// dgate[s] = dy[s] * x[s] * sigmoid(gate[s]) * (1 + gate[s] * (1 - sigmoid(gate[s])))
+HELPER acc_t dgate_value(const acc_t dy_, const acc_t x_, const acc_t gate_) {
+    return dy_ * x_ * sigmoid_f(gate_) * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
+}
+
+// dx[s] = dy[s] * gate[s] * sigmoid(gate[s])
+HELPER acc_t dx_value(const acc_t dy_, const acc_t gate_) {
+    return dy_ * gate_ * sigmoid_f(gate_);
 }

@@ -2,14 +2,17 @@
 // The general schedule: one work-item for each element, at any strides.
 
 KERNEL(GROUP) void general(ARGUMENTS) {
-    int faulted[1] = {0};
     const index_t row = (index_t)get_group_id(0) * GROUP + get_local_id(0);
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if gate_NEED
-    const acc_t gate_ = gate_value(args, x_in, faulted, GET_INDEX(o), GET_INDEX(a), GET_INDEX(i));
-    PUT(gate, gate_);
+#if dgate_NEED
+    const acc_t dgate_ = dgate_value(dy_OR_DEFAULT(GET(dy)), GET(x), GET(gate));
+    PUT(dgate_result, dgate_);
 #endif
-    REPORT_FAULT;
+
+#if dx_NEED
+    const acc_t dx_ = dx_value(dy_OR_DEFAULT(GET(dy)), GET(gate));
+    PUT(dx_result, dx_);
+#endif
 }

@@ -2,22 +2,43 @@
 // The map schedule: goes through the output in memory order, a vector at a time.
 
 KERNEL(GROUP) void map(ARGUMENTS) {
-    int faulted[1] = {0};
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    TILE(dy);
+    TILE(x);
+    TILE(gate);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-#if gate_NEED
+        HOLD(dy);
+        HOLD(x);
+        HOLD(gate);
+
+#if dgate_NEED
         FOR_VECTORS {
-            VECTOR(gate);
+            LOAD(dy);
+            LOAD(x);
+            LOAD(gate);
+            VECTOR(dgate_result);
             FOR_LANES {
-                const acc_t gate_ = gate_value(args, x_in, faulted, LANE_INDEX(o), LANE_INDEX(a), LANE_INDEX(i));
-                SET_LANE(gate, gate_);
+                const acc_t dgate_ = dgate_value(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(gate));
+                SET_LANE(dgate_result, dgate_);
             }
-            STORE(gate);
+            STORE(dgate_result);
+        }
+#endif
+
+#if dx_NEED
+        FOR_VECTORS {
+            LOAD(dy);
+            LOAD(gate);
+            VECTOR(dx_result);
+            FOR_LANES {
+                const acc_t dx_ = dx_value(dy_OR_DEFAULT(LANE(dy)), LANE(gate));
+                SET_LANE(dx_result, dx_);
+            }
+            STORE(dx_result);
         }
 #endif
     }
-    REPORT_FAULT;
 }

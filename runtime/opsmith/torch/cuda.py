@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import sub
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ import torch
 from opsmith.backend import cuda
 from opsmith.backend.cuda.driver import OutOfMemory, minding_capture
 from opsmith.backend.cuda.memory import ALIGNMENT, Memory, locate
+from opsmith.core.views import Ints
 from opsmith.execute.arrays import DeviceArray
 from opsmith.execute.call import Call, check_dtype, describe
 from opsmith.execute.memo import PLAIN
@@ -20,15 +22,18 @@ from . import tensors
 
 Tensors = Mapping[str, torch.Tensor]
 
-# Inductor's wrappers ask this too. `current_stream()` takes longer than a launch.
+# What the code that Inductor generates calls, since the public functions take as long as a launch.
+# A build without CUDA lacks the first two.
+current_ordinal: Callable[[], int] = getattr(torch._C, "_cuda_getDevice", int)
 current_stream: Callable[[int], int] = getattr(torch._C, "_cuda_getCurrentRawStream", int)
+empty_on_current = torch._C._dynamo.guards._empty_strided_cuda
 
 # The plans whose tables a captured graph may read at any time.
 _captured: set[object] = set()
 
 
 def key_of(
-    values: Sequence[Any], parts: list[Hashable], found: list[torch.Tensor], addresses: list[int]
+    values: Iterable[Any], parts: list[Hashable], found: list[torch.Tensor], addresses: list[int]
 ) -> bool:
     """Adds what tells calls on these values apart. False if one is neither plain nor a plain CUDA tensor."""
     for value in values:
@@ -37,7 +42,8 @@ def key_of(
             if not value.is_cuda or value.layout is not torch.strided or value.is_neg():
                 return False
             address = value.data_ptr()
-            parts.append((value.shape, value.stride(), value.dtype, value.get_device(), address % ALIGNMENT))
+            layout = value.shape, value.stride(), value.dtype, address % ALIGNMENT
+            parts.append((layout, value.get_device(), value.requires_grad))
             found.append(value)
             addresses.append(address)
         elif (
@@ -48,7 +54,7 @@ def key_of(
             parts.append(repr(value))
         elif kind is dict and dict not in map(type, value.values()):
             parts.append((dict, *value))
-            if not key_of(list(value.values()), parts, found, addresses):
+            if not key_of(value.values(), parts, found, addresses):
                 return False
         else:
             return False
@@ -77,6 +83,7 @@ class Launcher:
         self._operator = operator
         given = {**inputs, **out}
         self._place = place = tensors.device_of(given)
+        self._ordinal = place.index
         views = {name: tensors.view_of(tensor) for name, tensor in given.items()}
         for name, view in views.items():
             check_dtype(
@@ -93,6 +100,7 @@ class Launcher:
         problem = self._prepared.plan.problem if self._prepared else describe(operator.signature, call)
         self._fresh_views = {name: problem.views[name] for name in wanted if name not in out}
         self._fresh = [(v.shape, v.steps, tensors.TO_TORCH[v.dtype]) for v in self._fresh_views.values()]
+        self.requires_grad = any(tensor.requires_grad for tensor in given.values())
         self._results = [[*given, *self._fresh_views].index(name) for name in wanted]
         steps = self._prepared.plan.steps if self._prepared else ()
         self._checks = any(step.stage.checks == "data" for step in steps)
@@ -104,14 +112,15 @@ class Launcher:
 
     def run(self, given: list[torch.Tensor], addresses: Sequence[int]) -> list[torch.Tensor]:
         """The wanted outputs. Those that it makes are appended to `given`."""
-        device, place = self._device, self._place
+        device = self._device
         if self._checks:
             device.host_flags.raise_late()
-        buffers = [address - lead for address, lead in zip(addresses, self._leads)]
+        buffers = list(map(sub, addresses, self._leads))
+        empty = empty_on_current if current_ordinal() == self._ordinal else self._empty
         for shape, steps, dtype in self._fresh:
-            given.append(fresh := torch.empty_strided(shape, steps, dtype=dtype, device=place))
+            given.append(fresh := empty(shape, steps, dtype))
             buffers.append(fresh.data_ptr())
-        stream = current_stream(place.index)
+        stream = current_stream(self._ordinal)
         if self._settled and self._prepared:
             device.run_on(stream, self._allocate, self._prepared.launch, buffers)
         else:
@@ -157,6 +166,9 @@ class Launcher:
         inputs, out = ({name: arrays[name] for name in names} for names in (self.inputs, self.wanted))
         self._operator.call(inputs, self.params, self.wanted, out)
 
+    def _empty(self, shape: Ints, steps: Ints, dtype: torch.dtype) -> torch.Tensor:
+        return torch.empty_strided(shape, steps, dtype=dtype, device=self._place)
+
     def _allocate(self, nbytes: int) -> Memory:
-        scratch = torch.empty(nbytes, dtype=torch.uint8, device=self._place)
+        scratch = self._empty((nbytes,), (1,), torch.uint8)
         return Memory(scratch.data_ptr(), nbytes, scratch)

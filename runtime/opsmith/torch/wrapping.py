@@ -89,7 +89,7 @@ class TorchOperator:
         parts: list[Hashable] = [*kwargs]
         found: list[torch.Tensor] = []
         addresses: list[int] = []
-        if not (cuda.key_of([*args, *kwargs.values()], parts, found, addresses) and found):
+        if not (cuda.key_of((*args, *kwargs.values()), parts, found, addresses) and found):
             return None
         if "out" in kwargs:
             parts.append(cuda.overlaps_key(found, addresses))
@@ -106,7 +106,7 @@ class TorchOperator:
         if launcher.out:
             _refuse_gradients(found)
             torch.autograd.graph.increment_version(found[len(launcher.inputs) :])
-        if torch.is_grad_enabled() and any(x.requires_grad for x in found):
+        if launcher.requires_grad and torch.is_grad_enabled():
             results = Launched.apply(self._backward, launcher, addresses, *found)
         else:
             results = launcher.run(found, addresses)

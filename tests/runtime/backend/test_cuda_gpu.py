@@ -43,6 +43,21 @@ def test_both_back_ends_give_the_same_bits(name, args, params, monkeypatch):
     assert_array_equal(*results)
 
 
+def test_a_threads_own_context_is_left_alone():
+    from cuda.bindings import driver as cu
+
+    x, bias = to_device(X), to_device(BIAS)
+    _, other = cu.cuCtxCreate(None, 0, 0) if cu.CUDA_VERSION >= 13000 else cu.cuCtxCreate(0, 0)
+    y = bias_forward(x, bias)
+    out = opsmith.empty(X.shape)
+    opsmith.synchronize()
+    x.device.run_on(0, x.device.pool.allocate, lambda _: bias_forward(x, bias, out=out), None)
+    opsmith.synchronize()
+    assert int(cu.cuCtxGetCurrent()[1]) == int(other)
+    cu.cuCtxDestroy(other)
+    assert_array_equal([y, out], 2 * [X + BIAS])
+
+
 def test_large_transfers():
     host = normal(9_000_001)
     assert_array_equal(to_device(host)[3:], host[3:])

@@ -79,6 +79,7 @@ def test_the_best_match_is_picked(machine, wanted, name):
     assert drivers.select(wanted).name == name
 
 
+@pytest.mark.filterwarnings("ignore:This machine has a GPU")
 def test_a_simulator_and_an_old_gpu_are_passed_over(machine):
     machine(SIMULATOR, ANCIENT, POCL_CPU)
     assert drivers.select().name == "pthread"
@@ -159,3 +160,43 @@ def test_building_and_references_need_no_opencl(tmp_path):
     command = [sys.executable, "-c", WITHOUT_OPENCL, SPECS / "bias_forward.yaml"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout.startswith("[[2. 2.]]\npyopencl does not load"), result.stderr
+
+
+@pytest.fixture
+def nodes(tmp_path, monkeypatch):
+    """Where the system shows NVIDIA's GPU, if a test makes that file."""
+    monkeypatch.setattr(drivers, "GPU_NODES", {tmp_path / "nvidiactl": drivers.GPU_NODES["/dev/nvidiactl"]})
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    drivers._warn_of_unused_gpu.cache_clear()
+    return tmp_path / "nvidiactl"
+
+
+@pytest.mark.parametrize(
+    ("handles", "cure"),
+    [([POCL_CPU], "libnvidia-opencl.so.1, is missing"), ([POCL_CPU, ANCIENT], "Fermi .*Update its driver")],
+)
+def test_a_gpu_that_cannot_be_used_is_reported_once(machine, nodes, handles, cure):
+    machine(*handles)
+    nodes.touch()
+    with pytest.warns(RuntimeWarning, match=f"has a GPU, but calls run on the CPU.*{cure}") as caught:
+        assert drivers.select().name == drivers.select().name == "pthread"
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_cpu_is_taken_in_silence_where_it_is_chosen_or_alone(machine, nodes, monkeypatch):
+    machine(POCL_CPU)
+    assert drivers.select().name == "pthread"
+    nodes.touch()
+    drivers._warn_of_unused_gpu.cache_clear()
+    assert drivers.select("cpu").name == "pthread"
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert drivers.select().name == "pthread"
+
+
+def test_nvidias_library_is_registered_once_if_it_loads(monkeypatch):
+    monkeypatch.setenv("OCL_ICD_FILENAMES", "/other.so")
+    monkeypatch.setattr(loader.ctypes, "CDLL", lambda name: None)
+    for _ in range(2):
+        loader._register(loader._nvidia_library())
+    assert os.environ["OCL_ICD_FILENAMES"].split(os.pathsep) == ["/other.so", "libnvidia-opencl.so.1"]

@@ -54,6 +54,10 @@ def slopes_of(*shape, slopes):
     return sloped(*shape, slopes=slopes).but(without=["dy"])
 
 
+def gated(*shape):
+    return Call({"gate": shape, "x": shape})
+
+
 def masked(*shape, **params):
     return Call({"x": shape, "mask": shape}, params, draws={"mask": FLAGS})
 
@@ -159,11 +163,11 @@ ORACLES = {
         },
     ),
     "swiglu": Oracle(
-        on_axis(lambda x, axis: F.silu(x.chunk(2, axis)[0]) * x.chunk(2, axis)[1]),
-        typical=along(3, 10, 5, 7, axis=1),
-        sizeable=along(7, 40, 1032),
-        batched=("x", "y"),
-        calls={"the first axis": along(6, 5, axis=0), "no rows": along(0, 4)},
+        lambda gate, x: {"y": F.silu(gate) * x},
+        typical=gated(3, 10, 5, 7),
+        sizeable=gated(7, 40, 1032),
+        batched=("gate", "x", "y"),
+        calls={"one axis": gated(37), "no elements": gated(0, 4)},
     ),
     "softmax": softmax_row(torch.softmax),
     "log_softmax": softmax_row(torch.log_softmax),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -43,7 +44,7 @@ class CudaDevice(Described):
         self.host_flags = HostFlags(self, context)
         compiler = PtxCompiler(info.handle, self.options)
         self._modules = Modules(context, compiler.ptx, f"{self.identity} {self.options}")
-        self._context_id = int(context.handle)
+        self._handle_of = functools.lru_cache(256)(context.cu.CUstream)  # A launch takes longer with an int.
         self._kept: deque[tuple[Any, object]] = deque()  # each with the event after its last use
         # What commands go to. `run_on` changes these under the lock, which every command takes.
         self.flags: RangeFlags = RangeFlags(self)
@@ -107,17 +108,15 @@ class CudaDevice(Described):
         cu = self.context.cu
         with self.lock:
             kernel.bind(args)
-            launch = kernel.handle, groups, 1, 1, group_size, 1, 1, 0, self._stream, kernel.parameters, 0
-            if int(cu.cuCtxGetCurrent()[1]) == self._context_id:
-                result = cu.cuLaunchKernel(*launch)
-            else:
+            stream = self._handle_of(self._stream)
+            launch = kernel.handle, groups, 1, 1, group_size, 1, 1, 0, stream, kernel.parameters, 0
+            result = cu.cuLaunchKernel(*launch)
+            if result[0]:
+                # Most often the thread has another context, or none. To ask that first would cost more.
                 with self.context.current():
                     result = cu.cuLaunchKernel(*launch)
-        if result[0]:
-            checked(
-                result,
-                f"{self.name} failed to launch {kernel.function_name} as {groups} groups of {group_size}",
-            )
+                action = f"launch {kernel.function_name} as {groups} groups of {group_size}"
+                checked(result, f"{self.name} failed to {action}")
 
     def finish(self) -> None:
         with self.lock:

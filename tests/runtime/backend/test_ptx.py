@@ -1,0 +1,49 @@
+"""The edits to PTX, on what NVIDIA's driver 580 made of our kernels for an H100."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from opsmith import DeviceError
+from opsmith.backend.nvidia import ptx
+
+MAP, SWEEPS, MULTIPLY = (
+    (Path(__file__).with_name("ptx") / f"{name}.ptx").read_bytes() + b"\0"
+    for name in ("map", "sweeps", "multiply")
+)
+TENSOR_SOURCE = '#define RESIDENT_GROUPS 3\nasm("//@wgmma.fence.sync.aligned;");\n'
+
+
+def changed(before, after):
+    pairs = zip(before.rstrip(b"\0").decode().splitlines(), after.decode().splitlines(), strict=True)
+    return {
+        tuple(re.sub(r"%r\d+, ", "", line).split()[1] for line in pair)
+        for pair in pairs
+        if pair[0] != pair[1]
+    }
+
+
+def test_only_the_target_and_opencls_registers_change():
+    common = {("sm_90,", "sm_90a,"), ("%envreg0;", "0;")}
+    assert changed(MAP, ptx.for_cuda(MAP, "")) == common
+    assert changed(SWEEPS, ptx.for_cuda(SWEEPS, "")) == common | {("%envreg6;", "%nctaid.x;")}
+
+
+def test_hoppers_instructions_are_uncovered_once():
+    module = ptx.for_cuda(MULTIPLY, TENSOR_SOURCE)
+    assert (
+        b"//@" not in module
+        and module.count(b"\twgmma.mma_async") == MULTIPLY.count(b"//@wgmma.mma_async") == 4
+    )
+    assert b".target sm_90a, " in module and module.count(b".minnctapersm 3\n.reqntid 128") == 1
+
+
+def test_another_target_stays():
+    assert b".target sm_80, " in ptx.for_cuda(MAP.replace(b"sm_90", b"sm_80"), "")
+
+
+@pytest.mark.parametrize("number", [b"1", b"30"])
+def test_an_unknown_register_is_refused(number):
+    with pytest.raises(DeviceError, match=f"%envreg{number.decode()}, .*OPSMITH_BACKEND=opencl"):
+        ptx.for_cuda(MAP.replace(b"%envreg0", b"%envreg" + number), "")
