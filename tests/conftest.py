@@ -65,3 +65,9 @@ def half(request):
 def run(half, make_operator):
     """`run(text, *inputs, **params)` calls one half of that spec's operator."""
     return lambda text, /, *inputs, **params: half(make_operator(text))(*inputs, **params)
+
+
+@pytest.fixture
+def through_opencl(monkeypatch):
+    """For tests that look inside that back end, where an NVIDIA GPU would take the other."""
+    monkeypatch.setenv("OPSMITH_BACKEND", "opencl")

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from opsmith.backend.devices import current_device
-from opsmith.backend.opencl import loader
+from opsmith.backend.opencl import drivers, loader
 from opsmith_codegen.export.syntax import field_names
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
@@ -35,7 +34,7 @@ def run_program(folder, headers, body, language="c"):
     """The lines that a program prints whose `main` has this body, and the `queue` of `harness.h`."""
     if _missing():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {_missing()}: see docs/c.md")
-    device = current_device().queue.device
+    device = drivers.select(os.environ.get("OPSMITH_DEVICE", "")).handle
     includes = "".join(f'#include "{name}"\n' for name in [*(f"{name}.h" for name in headers), HARNESS])
     main = f"int main(int count, char **words) {{\n{body}\nreturn close_device();\n}}\n"
     (folder / "main.c").write_text(includes + main.replace("{\n", "{\nremember(count, words);\n", 1), "utf-8")

@@ -131,6 +131,7 @@ def test_show_gives_the_signature_and_each_stage(project):
     assert "square[n, m] = x[n, m] ** 2" in text
 
 
+@pytest.mark.usefixtures("through_opencl")
 def test_show_gives_the_very_source_that_a_call_compiles(project, monkeypatch):
     words = ["rows", "x=float16[600,512]:transposed", "outputs=file"]
     (step,) = report("show", *words)["plan"]["steps"]

@@ -19,6 +19,8 @@ from opsmith.core import cache
 from opsmith.core.errors import DeviceError
 from opsmith.execute.arrays import empty, upload
 
+pytestmark = pytest.mark.usefixtures("through_opencl")
+
 MB = 1 << 20
 ADD = """
 __kernel __attribute__((reqd_work_group_size(1, 1, 1)))

@@ -236,6 +236,7 @@ BAD_CALLS = {
 
 
 @pytest.mark.parametrize("mistake", BAD_CALLS)
+@pytest.mark.usefixtures("through_opencl")
 def test_a_bad_call_is_named_before_any_launch(mistake, monkeypatch):
     monkeypatch.setattr(OpenCLDevice, "launch", lambda *args: pytest.fail("a kernel was launched"))
     call, words = BAD_CALLS[mistake]

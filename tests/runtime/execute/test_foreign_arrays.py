@@ -1,6 +1,7 @@
 """Calls on the arrays of other libraries: on the host, and pyopencl's in the caller's own context."""
 
 import array
+import os
 import time
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ import torch
 import opsmith
 from opsmith import ArgumentError
 from opsmith.backend.devices import current_device
+from opsmith.backend.opencl import drivers
 from opsmith_ops import bias_forward, layer_norm
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
@@ -100,7 +102,7 @@ def cl():
 
 @pytest.fixture(scope="module")
 def queue(cl):
-    return cl.CommandQueue(cl.Context([current_device().queue.device]))
+    return cl.CommandQueue(cl.Context([drivers.select(os.environ.get("OPSMITH_DEVICE", "")).handle]))
 
 
 def test_pyopencl_arrays_give_pyopencl_arrays(cl, queue):

@@ -16,6 +16,8 @@ from opsmith.backend.opencl.transfers import PinnedTransfers
 from opsmith.plan.policy import Policy, forced
 from opsmith_ops import bias_forward
 
+pytestmark = pytest.mark.usefixtures("through_opencl")
+
 X, BIAS = normal(6, 20), normal(20)
 
 

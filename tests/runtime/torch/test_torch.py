@@ -221,6 +221,7 @@ def test_the_manual_runs(monkeypatch):
     names = {}
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
     assert names["x"].grad.shape == (8, 64)
+    assert names["cache"].abs().sum((0, 2)).nonzero().tolist() == [[5]]
 
 
 def test_int16(make_operator):

@@ -171,6 +171,7 @@ def test_a_bad_candidate_is_skipped_and_reported(op, general_wins, schedule_of, 
     assert schedule_of(op, X) == "map"
 
 
+@pytest.mark.usefixtures("through_opencl")
 def test_a_candidate_that_does_not_launch_is_skipped(op, general_wins, monkeypatch):
     launch = OpenCLDevice.launch
 

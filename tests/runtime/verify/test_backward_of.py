@@ -47,7 +47,7 @@ def test_names_are_passed_on_through_a_mapping(tmp_path):
     assert failure(tmp_path) is None
 
 
-def test_a_param_of_the_forward_operator_can_be_pinned(tmp_path):
+def test_a_param_of_the_forward_operator_can_be_fixed(tmp_path):
     link = LINK.replace("}", ", with: {how: square}}")
     assert failure(tmp_path, "result[n, c] = 2 * grad[n, c] * scale[c] * x[n, c]", link) is None
 

@@ -15,6 +15,8 @@ from opsmith import DeviceError, VerificationError
 from opsmith.backend.opencl.device import OpenCLDevice
 from opsmith_ops import bias_backward, layer_norm
 
+pytestmark = pytest.mark.usefixtures("through_opencl")
+
 SCALE = "{inputs: {x: N}, outputs: {y: N}, compute: 'y[n] = x[n] * 3.25'}"
 X = normal(50)
 
