@@ -22,13 +22,27 @@ HEAD = """\
 
 # Operators
 
-`opsmith_ops` has these {count} operators, and {gradients} gradients that are derived from them. Each has
-PyTorch's meaning, and the tests compare the two. PyTorch's `input` is `x` here, `dim` is `axis`, and
-`padding` is `pad_left`, which `pad_right` follows unless it is given. In place of a `reduction`, a loss has
-one output for each form: ask for those you need with `outputs`.
+```python
+import numpy as np
+from opsmith_ops import softmax
 
-`codegen show NAME` prints an operator's shapes, defaults, stages and costs. A cost is a sum of products of
-the dims in its spec, where a group counts as its number of elements.
+y = softmax(np.ones((2, 4), np.float32), axis=1)
+```
+
+`opsmith_ops` has these {count} operators, and {gradients} [gradients](gradients.md) that are derived from
+them. Each has PyTorch's meaning, and the tests compare the two. Some arguments differ:
+
+| In PyTorch | Here |
+|---|---|
+| `input` | `x` |
+| `dim` | `axis` |
+| `padding` | `pad_left`. `pad_right` is the same, unless it is given |
+| A loss's `reduction` | One output for each form. Ask for those you need with `outputs` |
+
+A cost below counts work in the [dims](language.md#shapes-and-dims) of the operator's spec: `N*C` is one step
+for each element of a tensor of shape `N C`. A group of axes, such as `S...`, counts as its number of
+elements. `codegen show NAME` prints an operator's shapes, defaults, [stages](glossary.md#kernels-and-plans)
+and costs.
 """
 NOTES = {
     "Cost:": (
@@ -37,8 +51,10 @@ NOTES = {
     ),
     "Unlike PyTorch:": (
         "Differences from PyTorch",
-        "Tensors of values are floats, and a scalar has no axis. The derived gradient of a `max` or `min`\n"
-        "reduction goes wholly to the first extreme. The rest is for each operator:",
+        "- Tensors of values are floats.\n"
+        "- A scalar has no axis.\n"
+        "- The derived gradient of a `max` or `min` reduction goes wholly to the first extreme.\n\n"
+        "The other differences belong to single operators:",
     ),
 }
 
