@@ -78,7 +78,7 @@ def test_a_tensor_in_place():
     ("arguments", "message"),
     [
         ({"x": torch.ones(4, 6, requires_grad=True)}, "x: expected an array, got Tensor .*detach"),
-        ({"x": OnlyDLPack(X, device=(2, 0))}, "x: .*not in host memory"),
+        ({"x": OnlyDLPack(X, device=(10, 0))}, "x: .*not in host memory"),
         ({"x": torch.ones(4, 6, dtype=torch.complex64).conj().imag}, "x: .*resolve_neg"),
         ({"out": torch.ones(4, 6, requires_grad=True)}, "out: expected an array to write y into.*detach"),
         ({"out": OldDLPack(X.copy())}, "out: expected a writable array"),

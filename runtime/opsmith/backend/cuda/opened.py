@@ -72,7 +72,7 @@ def _obstacle() -> str | None:
     except ImportError:
         return "the `cuda` extra is not installed: pip install 'opsmith[cuda]'"
     except DeviceError as error:
-        cause = f"{error}; install the cuda-bindings whose major version is that of the driver's CUDA"
+        cause = f"{str(error).rstrip('.')}. Install a cuda-bindings whose major version the driver supports"
         if drivers.nvidia_gpus():
             warnings.warn(f"Kernels are launched through OpenCL. {cause}.", RuntimeWarning, stacklevel=1)
         return cause
