@@ -12,11 +12,12 @@ import typer
 
 from .calls import problem_data
 from .options import Arguments, DeviceName, Json, Package
-from .session import session
+from .session import environment, session
 from .terminal import count, print_json, say
 
 if TYPE_CHECKING:
     from opsmith.operator import Operator
+    from opsmith.plan import Plan
 
 
 def show(
@@ -24,6 +25,10 @@ def show(
     arguments: Arguments = None,
     package: Package = None,
     device: DeviceName = None,
+    standalone: Annotated[
+        bool,
+        typer.Option("--standalone", help="Print only the call's kernels, as OpenCL C that compiles alone."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Print an operator's signature, stages and costs.
@@ -36,10 +41,14 @@ def show(
       codegen show my_op
       codegen show my_op_grad
       codegen show my_op x=float16[4096,1024] axis=1
+      codegen show my_op x=float16[4096,1024] --standalone > kernel.cl
     """
     from .packages import find_operator
 
     with session(device, as_json=as_json):
+        if standalone:
+            _print_standalone(package, operator, arguments, as_json=as_json)
+            return
         if operator is None:
             _list_operators(package, as_json=as_json)
             return
@@ -142,14 +151,39 @@ def _indented(lines: Sequence[str]) -> str:
     return textwrap.indent("\n".join(lines), "    ")
 
 
-def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
+def _plan(op: Operator, words: Sequence[str]) -> Plan:
     from opsmith.backend.devices import current_device
 
     from .arguments import parse, problem_of_call
 
     problem = problem_of_call(op.signature, parse(op.signature, words, seed=None))
-    device = current_device()
-    plan = op.current_plan(problem, device)
+    return op.current_plan(problem, current_device())
+
+
+def _print_standalone(
+    package: Path | None, operator: str | None, words: Sequence[str] | None, *, as_json: bool
+) -> None:
+    from opsmith.core.errors import ArgumentError
+    from opsmith_codegen.export.standalone import standalone
+
+    from .packages import find_operator
+
+    if operator is None or not words:
+        raise ArgumentError(
+            "--standalone prints the kernels of one call, so it needs an operator and its arguments, "
+            f"as in `codegen show {operator or 'my_op'} 'x=float32[8,64]' --standalone`"
+        )
+    with environment({"OPSMITH_BACKEND": "opencl"}):  # The text and its options are for that compiler.
+        found = standalone(_plan(find_operator(package, operator), words))
+    if as_json:
+        print_json({"ok": True, **vars(found)})
+    else:
+        typer.echo(found.source, nl=False)
+
+
+def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
+    plan = _plan(op, words)
+    problem, device = plan.problem, plan.device
     steps = [
         {
             "stage": step.stage.name,
