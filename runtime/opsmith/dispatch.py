@@ -7,50 +7,84 @@ from typing import Any
 
 from .backend.base import Device
 from .core import environment
+from .core.environment import Files
 from .core.problem import Problem
-from .execute.call import Call, describe
+from .execute.call import Call
 from .execute.generated import Generated
+from .execute.lengths import Lengths
 from .execute.memo import Memo, problem_key
 from .execute.prepared import Circumstances, Prepared
+from .execute.problems import Problems
 from .execute.staging import device_of, direct_problem
 from .plan import Plan, policy
 from .tune import entries, store
-from .verify.probe import verified
+from .verify.probe import is_settled, verified
+
+# A plan whose params have changed more often than this is not rehearsed for each new value.
+_REHEARSED_REVISIONS = 12
 
 
 class Dispatcher:
     def __init__(self, op: Generated) -> None:
         self._op = op
         self._package = str(op.folder.parent)
-        self._problems: Memo[Problem] = Memo()
-        self._plans: Memo[Plan] = Memo()
+        self._problems = Problems(op)
+        self._plans: Memo[tuple[Plan, bool]] = Memo()  # with fixed sizes, and whether each was probed
+        self._lengths = Lengths(op)
+
+    def vary(self, names: Sequence[str], unit: int) -> bool:
+        """Declares sizes that vary. Returns whether that is news, and so outdates what was prepared."""
+        news = self._lengths.declare(names, unit)
+        if news:
+            self._plans = Memo()
+        return news
 
     def tuning_file(self) -> str:
         return store.location(self._package)
 
     def problem(self, call: Call, key: Hashable) -> Problem:
         """`key` is that of `memo.call_key`."""
-        return self._problems.get(key) or self._problems.put(key, describe(self._op.signature, call))
+        return self._problems.of(call, key)
 
     def current_plan(self, problem: Problem, device: Device) -> Plan:
-        """A forced plan, else a tuned one, else the default. It has not been verified."""
-        rules, path = policy.current.get(), self.tuning_file()
-        tuned = entries.tuned_plan(self._op, problem, device, path) if rules is policy.DEFAULT else None
-        return tuned or self._op.plan(problem, device, rules)
+        """The plan that a call would get. It need not have been verified, and no call is counted."""
+        return self._found(problem, device, probes=False, remember=False)[0]
 
-    def plan(self, problem: Problem, device: Device) -> tuple[Plan, environment.Files]:
-        """The plan to run, and the files that it rests on. By default it has passed its probe."""
-        mode, path = environment.verify_mode(), self.tuning_file()
+    def plan(self, problem: Problem, device: Device, *, may_defer: bool = False) -> tuple[Plan, Files]:
+        """The plan to run, and the files that it rests on. By default it has passed its probe.
+
+        With `may_defer`, sizes that keep changing report a read out of range at the next wait.
+        """
+        plan, files = self._found(problem, device, probes=environment.verify_mode() == "first", remember=True)
+        if may_defer and (plan.recipe or plan.revisions > _REHEARSED_REVISIONS):
+            plan = plan.unrehearsed()
+        return plan, files
+
+    def _found(self, problem: Problem, device: Device, *, probes: bool, remember: bool) -> tuple[Plan, Files]:
+        """A forced plan, else a tuned one, else one for lengths that vary, else the default."""
+        op, rules, path = self._op, policy.current.get(), self.tuning_file()
         tuning = path, environment.stamp(path)
-        key: Any = device, policy.current.get(), mode, tuning, problem_key(problem, self._op.loose_params)
-        known = self._plans.get(key)
+        key: Any = device, rules, tuning, problem_key(problem, op.loose_params)
+        known, probed = self._plans.get(key) or (None, False)
         plan = known.with_params(problem) if known and not known.is_stale() else None
         if plan is None:
-            plan = self.current_plan(problem, device)
-            if mode == "first":
-                plan = verified(self._op, plan)
-        self._plans.put(key, plan)
+            probed = False
+            if rules is policy.DEFAULT and not (plan := entries.tuned_plan(op, problem, device, *tuning)):
+                general = self._lengths.plan(
+                    problem, device, self._verified if probes else None, remember=remember
+                )
+                if general:
+                    return general[0], (*general[1], tuning)
+            plan = plan or op.plan(problem, device, rules)
+        if probes and not probed:
+            plan = verified(op, plan)
+        if remember:
+            self._plans.put(key, (plan, probed or probes))
         return plan, (*plan.files, tuning)
+
+    def _verified(self, plan: Plan) -> tuple[Plan, bool]:
+        plan = verified(self._op, plan)
+        return plan, is_settled(self._op, plan)
 
     def prepare(self, call: Call, given: Sequence[str], key: Hashable) -> Prepared | None:
         """All that comes before a call's launches, unless it needs copies or a check of its own data.
@@ -66,5 +100,5 @@ class Dispatcher:
         for name in call.wanted:
             if name not in call.out:
                 device.check_size(problem.views[name].nbytes)
-        plan, files = self.plan(problem, device)
+        plan, files = self.plan(problem, device, may_defer=True)
         return Prepared(plan, call, given, when, files)

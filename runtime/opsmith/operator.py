@@ -81,6 +81,17 @@ class Operator(Generated):
         staged = Staged(self.definition, call, describe(self.signature, call), policy.DEFAULT)
         return tuner.tune(self, staged, float(budget), progress)
 
+    def vary(self, /, *dims: str, multiple_of: int = 1) -> Operator:
+        """Declares dims whose lengths change, so that the first call builds programs for other lengths too.
+
+        `"H"` names all the axes of a group, and `"H[0]"` one. The gradient follows. Returns the operator.
+        """
+        if self._dispatcher.vary(dims, multiple_of):
+            self._prepared = Memo()
+            if self.gradient:
+                self.gradient.vary(*dims, multiple_of=multiple_of)
+        return self
+
     @cached_property
     def __signature__(self) -> inspect.Signature:
         """For `help`. A param's default is shown as None, which selects it."""
@@ -101,7 +112,7 @@ class Operator(Generated):
         return self.sibling(derived.operator) if derived else None
 
     def current_plan(self, problem: Problem, device: Device) -> Plan:
-        """The plan that a call would use now: a forced one, else a tuned one, else the default."""
+        """The plan that a call would use now: forced, tuned, for lengths that vary, or the default."""
         return self._dispatcher.current_plan(problem, device)
 
     def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Call, Prepared | None]:
@@ -131,7 +142,9 @@ class Operator(Generated):
             return self._prepared.put(key, prepared).run([arrays[name] for name in given])
         mode = environment.verify_mode()
         staged = Staged(self.definition, call, self._dispatcher.problem(call, key), policy.current.get())
-        plan, _ = self._dispatcher.plan(staged.problem, staged.device)
+        # A call that fails must leave an `out` in host memory as it was.
+        may_defer = mode != "always" and all(isinstance(x, DeviceArray) for x in call.out.values())
+        plan, _ = self._dispatcher.plan(staged.problem, staged.device, may_defer=may_defer)
 
         # Under the lock, no other thread's wait takes an error that belongs to this call.
         with staged.device.lock:

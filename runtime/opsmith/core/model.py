@@ -193,6 +193,11 @@ class Signature:
         return frozenset(param.name for param in self.params if param.type in ("bool", "choice"))
 
     @cached_property
+    def selectors(self) -> tuple[str, ...]:
+        """The params that are not quantities: the switches and the axes."""
+        return tuple(param.name for param in self.params if param.type in ("bool", "choice", "axis"))
+
+    @cached_property
     def shaping(self) -> frozenset[str]:
         """The dims, and the int params that they follow from, that a large call compiles in."""
         floats = {param.name for param in self.params if param.type == "float"}

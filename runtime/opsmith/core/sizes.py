@@ -17,6 +17,7 @@ from .broadcasts import Stretch, aligned, stretch_of, unstretched
 from .errors import ArgumentError
 from .expressions import evaluate, names_in
 from .model import Axis, Dim, Param, Signature, Tensor
+from .symbols import applied, has_symbols, typical
 
 Shape = tuple[int, ...]
 
@@ -158,7 +159,13 @@ class Solver:
 
     @staticmethod
     def convert(param: Param, value: Any) -> Any:
-        return _convert(param, value)
+        if not has_symbols(value):
+            return _convert(param, value)
+        # Its type is that of this run, and it is within 64 bits.
+        if isinstance(value, Sequence):
+            _convert(param, [*map(typical, value)])
+            return tuple(value)
+        return applied(float, value) if isinstance(_convert(param, typical(value)), float) else value
 
     def run(self, tensors: Sequence[Tensor]) -> Sizes:
         signature = self.signature

@@ -94,7 +94,7 @@ def sort_arguments(
             inputs[name] = value
         elif name not in ("outputs", "out"):
             known = [*names, *signature.param_names, "outputs", "out"]
-            raise ArgumentError(f"{name}: {signature.name} has no such argument; {_advice(name, known)}")
+            raise ArgumentError(f"{name}: {signature.name} has no such argument; {advice(name, known)}")
     return inputs, params, kwargs.get("outputs"), kwargs.get("out")
 
 
@@ -134,7 +134,7 @@ def make_call(
     return call
 
 
-def _advice(name: object, known: Sequence[str]) -> str:
+def advice(name: object, known: Sequence[str]) -> str:
     close = difflib.get_close_matches(str(name), known, 1)
     return f"did you mean {close[0]}?" if close else f"expected one of {', '.join(known)}"
 
@@ -146,7 +146,7 @@ def wanted_outputs(signature: Signature, outputs: Any) -> tuple[str, ...]:
     for name in names:
         if name not in signature.output_names:
             raise ArgumentError(
-                f"outputs: there is no output {name!r}; {_advice(name, signature.output_names)}"
+                f"outputs: there is no output {name!r}; {advice(name, signature.output_names)}"
             )
     if len(set(names)) < len(names):
         raise ArgumentError(f"outputs: expected each name once, got {outputs!r}")
@@ -158,7 +158,7 @@ def out_by_name(wanted: tuple[str, ...], out: Any) -> dict[str, Any]:
     targets = {}
     for name, array in out.items() if isinstance(out, Mapping) else [(wanted[0], out)]:
         if name not in wanted:
-            raise ArgumentError(f"out: {name!r} is not an output of this call; {_advice(name, wanted)}")
+            raise ArgumentError(f"out: {name!r} is not an output of this call; {advice(name, wanted)}")
         if array is not None:
             targets[name] = array
     return targets

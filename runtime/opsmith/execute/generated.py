@@ -14,8 +14,8 @@ from opsmith.backend.base import Device
 from opsmith.core import model
 from opsmith.core.problem import Problem
 from opsmith.plan import Plan, Policy, make_plan, policy
+from opsmith.plan.marks import loose_params
 
-from .memo import loose_params
 from .migration import regenerated
 
 

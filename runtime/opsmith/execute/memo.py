@@ -8,8 +8,6 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from opsmith.core.expressions import names_in
-from opsmith.core.model import Definition
 from opsmith.core.problem import Problem
 
 from .arrays import DeviceArray
@@ -77,20 +75,6 @@ def _add(values: Collection[Any], parts: list[Hashable], arrays: list[DeviceArra
         else:
             return False
     return True
-
-
-def loose_params(definition: Definition) -> frozenset[str]:
-    """The params whose values reach the kernels as arguments, and decide nothing in a plan."""
-    signature = definition.signature
-    numbers = {param.name for param in signature.params if param.type in ("float", "int")}
-    texts = [
-        text
-        for stage in definition.stages
-        if stage.contraction
-        for affine in (*stage.contraction.left_indices, *stage.contraction.equations.values())
-        for text in (affine.constant, *affine.factors.values())
-    ]
-    return frozenset(numbers - signature.shaping - {name for text in texts for name in names_in(text)})
 
 
 def problem_key(problem: Problem, loose: frozenset[str]) -> Hashable:

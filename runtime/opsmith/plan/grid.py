@@ -9,6 +9,7 @@ from opsmith.backend.base import Device
 from opsmith.backend.nvidia.tensor_cores import Instructions
 from opsmith.core.dtypes import Array
 from opsmith.core.model import Access, Buffer
+from opsmith.core.symbols import larger, smaller
 
 from .nest import Loop, Walk, runs
 from .policy import Choice, Policy, Target
@@ -35,6 +36,7 @@ class Limits:
     nvidia: int  # the generation of its instructions, or 0 for another make
     intel: bool
     smallest: bool
+    varying: bool  # whether a choice must also serve other lengths
     tensor_cores: Instructions | None = None
 
     @classmethod
@@ -52,6 +54,7 @@ class Limits:
             device.nvidia_generation,
             device.identity.startswith("Intel"),
             policy.smallest,
+            bool(policy.varying),
         )
 
     @property
@@ -89,7 +92,7 @@ def is_power_of_two(value: int) -> bool:
 
 
 def clip(value: int, low: int, high: int) -> int:
-    return max(low, min(value, high))
+    return larger(low, smaller(value, high))
 
 
 def lane_mode(

@@ -7,14 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from opsmith.core import dtypes
 from opsmith.core.broadcasts import aligned
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Access, Buffer, Definition, Stage, Tensor
 from opsmith.core.problem import Problem
+from opsmith.core.symbols import larger, typical
 from opsmith.core.views import Ints, dense_steps, span
 
 from .shortcuts import Work
@@ -92,6 +91,10 @@ class Walk:
 
     def step(self, loop: Loop) -> int:
         return self.steps.get((loop.index, loop.axis), 0) * loop.scale
+
+    def distance(self, loop: Loop) -> int:
+        """How far a turn of the loop moves it, for choices that bear only on speed."""
+        return abs(int(typical(self.step(loop))))
 
     def covers(self, loops: Sequence[Loop]) -> int:
         """How many distinct elements it meets."""
@@ -202,7 +205,7 @@ class Nest:
         loops = self.expand(self.stage.indices)
         preferred = "input" if self.stage.reduces else "output"
         walks = [(walk, access.buffer.role) for access, walk in self.walks.items() if access.buffer]
-        walks.sort(key=lambda entry: (-entry[0].covers(loops), entry[1] != preferred))
+        walks.sort(key=lambda entry: (-typical(entry[0].covers(loops)), entry[1] != preferred))
         return [walk for walk, _ in walks]
 
     @property
@@ -225,7 +228,7 @@ class Nest:
         """All the loops in memory order, outermost first."""
         return sorted(
             self.expand(self.stage.indices),
-            key=lambda loop: [-abs(walk.step(loop)) or -math.inf for walk in self.ranked],
+            key=lambda loop: [-walk.distance(loop) or -math.inf for walk in self.ranked],
         )
 
     @cached_property
@@ -246,6 +249,8 @@ class Nest:
         sizes = self.problem.sizes
         dims = (sizes.count(dim.name) for dim in self.problem.signature.dims)
         ends = (layout.end for layout in self.layouts.values())
-        bounds = (np.max(evaluate(text, sizes.values), initial=0) for text in self.stage.magnitudes)
-        positions = (int(bound) if bound < 2**63 else 2**63 for bound in bounds)
-        return max(count(self.loops), count(self.rows), *dims, *ends, *positions, 1)
+        groups = (evaluate(text, sizes.values) for text in self.stage.magnitudes)
+        bounds = (bound for group in groups for bound in (group if isinstance(group, tuple) else [group]))
+        # Only the width of offsets follows from these.
+        positions = (0 if bound < 2**31 else 2**63 for bound in bounds)
+        return larger(count(self.loops), count(self.rows), *dims, *ends, *positions, 1)

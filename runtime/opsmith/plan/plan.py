@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from opsmith.core.views import span
 from .policy import Choice, Policy
 from .schedules import SCHEDULES, Schedule
 from .source import KernelFile
+
+if TYPE_CHECKING:
+    from .recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,9 @@ class _Command(NamedTuple):
 
 
 class Plan:
+    recipe: Recipe | None = None  # gives its programs to other problems, if its policy lets some numbers vary
+    revisions = 0  # how often its params have changed since it was planned
+
     def __init__(self, problem: Problem, device: Device, steps: tuple[Step, ...], policy: Policy) -> None:
         self.problem = problem
         self.device = device
@@ -110,6 +116,11 @@ class Plan:
         """Whether it stands in for tensor cores that the device lacks, which is slow and only for tests."""
         return self.on_tensor_cores and not tensor_cores.of(self.device)
 
+    @cached_property
+    def checks_sizes(self) -> bool:
+        """Whether its sizes and params can lead a read out of range."""
+        return any(step.stage.checks == "sizes" for step in self.steps)
+
     def describe(self) -> str:
         return "; ".join(f"{step.stage.name}: {step.choice}" for step in self.steps)
 
@@ -133,7 +144,16 @@ class Plan:
             return None
         plan = copy.copy(self)  # It shares the kernels and tables.
         plan.problem, plan.steps = problem, tuple(filter(None, steps))
+        plan.revisions += 1
         plan._take_arguments()
+        return plan
+
+    def unrehearsed(self) -> Plan:
+        """The plan without the trial run of its sizes. A read out of range then shows at the next wait."""
+        if self._sizes_checked:
+            return self
+        plan = copy.copy(self)
+        plan._sizes_checked = True
         return plan
 
     def compile(self) -> None:
@@ -159,7 +179,7 @@ class Plan:
         self._arguments = [
             b"".join(field.tobytes() for field in step.arguments.values()) for step in self.steps
         ]
-        self._sizes_checked = all(step.stage.checks != "sizes" for step in self.steps)
+        self._sizes_checked = not self.checks_sizes
 
     def _rehearse(self, tensors: Sequence[Memory]) -> None:
         """Finds out, on stand-ins for the outputs, whether these sizes make a read go out of range."""
@@ -179,7 +199,8 @@ class Plan:
 
     def _out_of_range(self, step: Step, code: int) -> str:
         tensor = step.stage.buffers[code - 1].tensor
-        shape = f", whose shape is {self.problem.views[tensor].shape}" if tensor in self.problem.views else ""
+        known = tensor in self.problem.views and not self.recipe  # A recipe's plans share their flags.
+        shape = f", whose shape is {self.problem.views[tensor].shape}" if known else ""
         return f"{self.problem.signature.name}: an index is out of range for {tensor}{shape}"
 
     @cached_property

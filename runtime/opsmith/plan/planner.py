@@ -15,12 +15,14 @@ from opsmith.core import dtypes
 from opsmith.core.errors import DeviceError
 from opsmith.core.model import Definition, Stage
 from opsmith.core.problem import Problem
+from opsmith.core.symbols import typical
 
 from .grid import Grid, Limits
 from .nest import Nest
 from .plan import Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
+from .recipe import Recipe, open_problem
 from .schedules import SCHEDULES, Schedule, schedules_of
 from .shortcuts import work_of
 from .source import assemble, read_files
@@ -44,18 +46,28 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
         and any(each.on_tensor_cores for each in schedules_of(*definition.stages))
     ):
         limits = replace(limits, tensor_cores=tensor_cores.of(device))
-    grids = _cover(definition, problem, limits, policy)
-    return Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
+    trace, opened = (policy.varying and open_problem(definition, problem, policy.varying)) or (None, problem)
+    grids = _cover(definition, problem, opened, limits, policy)
+    plan = Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
+    if trace:
+        plan.recipe = Recipe(plan, trace, [(grid, _launches(grid)) for grid in grids])
+    return plan
 
 
-def _cover(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:
-    """Grids that between them compute each needed value once, in an order that works."""
-    work = work_of(definition, problem)
+def _cover(
+    definition: Definition, problem: Problem, opened: Problem, limits: Limits, policy: Policy
+) -> list[Grid]:
+    """Grids that between them compute each needed value once, in an order that works.
+
+    Tiles are chosen for `problem`, and laid out for `opened`, in which what varies is a symbol.
+    """
+    work = work_of(definition, opened)
     needed = work.needed
 
     def best(stage: Stage, own: frozenset[str]) -> Grid | None:
         nest = Nest(definition, stage, problem, work, own)
-        return next(_grids(nest, limits, policy), None) if nest.values else None
+        laid_out = nest if opened is problem else Nest(definition, stage, opened, work, own)
+        return next(_grids(nest, laid_out, limits, policy), None) if nest.values else None
 
     grids = {stage.name: best(stage, needed) for stage in definition.stages}
     for fusion in definition.fusions:
@@ -81,14 +93,14 @@ def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bo
     return schedule.holds_rows if one_pass else schedule.sweeps
 
 
-def _grids(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Grid]:
+def _grids(nest: Nest, laid_out: Nest, limits: Limits, policy: Policy) -> Iterator[Grid]:
     """The legal ways to run a stage, best first."""
     stage = nest.stage
     given = (
         choice for name, choice in policy.choices if name == stage.name and choice.schedule in stage.schedules
     )
     for choice in itertools.chain(given, _choices(nest, limits, policy)):
-        if grid := SCHEDULES[choice.schedule].lay_out(nest, choice, limits):
+        if grid := SCHEDULES[choice.schedule].lay_out(laid_out, choice, limits):
             yield grid
 
 
@@ -127,26 +139,30 @@ def _multiplications(nest: Nest) -> int:
     return math.prod(map(sizes.count, (*nest.stage.indices.values(), *looped)))
 
 
+def _launches(grid: Grid) -> list[Launch]:
+    nest = grid.prelude.nest
+    needed = {value.name for value in nest.values}
+    return [
+        Launch(kernel.name, *grid.shapes[kernel.shape])
+        for kernel in nest.stage.schedules[grid.prelude.choice.schedule]
+        if kernel.shape in grid.shapes and needed.intersection(kernel.values)
+    ]
+
+
 def _step(grid: Grid, folder: Path) -> Step:
     nest, choice = grid.prelude.nest, grid.prelude.choice
     stage = nest.stage
     files = read_files(folder, stage, SCHEDULES[choice.schedule])
     source = assemble(grid.prelude.text(), grid.headers, files)
-    needed = {value.name for value in nest.values}
-    launches = tuple(
-        Launch(kernel.name, *grid.shapes[kernel.shape])
-        for kernel in stage.schedules[choice.schedule]
-        if kernel.shape in grid.shapes and needed.intersection(kernel.values)
-    )
     return Step(
         stage,
         choice,
         source,
         files,
-        launches,
+        tuple(Launch(each.kernel, typical(each.groups), int(each.group_size)) for each in _launches(grid)),
         grid.prelude.arguments(),
-        grid.workspace,
+        {buffer: typical(nbytes) for buffer, nbytes in grid.workspace.items()},
         grid.tables,
-        grid.flops,
+        typical(grid.flops),
         nest.borrowed,
     )

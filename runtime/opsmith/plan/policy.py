@@ -10,6 +10,10 @@ from typing import Literal
 
 Target = Literal["cpu", "gpu"]
 
+# One number of a problem: a dim or a param, with its axis in a group; or a tensor, with the axis of one of
+# its steps, or with None for its offset.
+Mark = tuple[str, int | None]
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -77,6 +81,7 @@ class Policy:
     rank: int = 0  # how many of a contraction's most promising choices are passed over
     tensor_cores: bool = True  # whether they may be used
     choices: tuple[tuple[str, Choice], ...] = ()  # by stage; each is used where it is legal
+    varying: tuple[tuple[Mark, int], ...] = ()  # arguments of the programs, each with a unit that divides it
 
 
 DEFAULT = Policy()

@@ -11,11 +11,15 @@ from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate, names_in
 from opsmith.core.model import Scalar, symbol
+from opsmith.core.symbols import is_symbol, typical
 
 from .nest import Loop, Nest, runs
 from .policy import Choice
 
 _TYPES = {"float32": "float", "float64": "double", "int64": "long", "uint32": "uint", "uint64": "ulong"}
+
+# Divides by an argument with a multiplication, as a compiler does for a literal. A GPU has no divider.
+_QUOTIENT = "((index_t)((((ulong)(index_t)(x) * (factor) >> 32) + (index_t)(x)) >> (shift)))"
 
 
 class Prelude:
@@ -26,7 +30,7 @@ class Prelude:
         self.choice = choice
         self.index_type: DType = np.dtype(np.uint64 if choice.wide else np.uint32)
         self._lines: list[str] = []
-        self._fields: dict[str, np.generic] = {}
+        self._fields: dict[str, tuple[DType, Any]] = {}
 
     def define(self, **macros: object) -> None:
         for name, value in macros.items():
@@ -36,13 +40,27 @@ class Prelude:
         self._lines.append(f"#define {head} {body}".rstrip())
 
     def argument(self, name: str, value: int) -> str:
-        return self._field(name, self.index_type.type(self._wrapped(value)))
+        return self._field(name, self.index_type, self._wrapped(value))
 
     def size(self, name: str, value: int) -> str:
-        """A literal in a large call, and an argument in a small one."""
-        if self.choice.literal:
+        """A literal in a large call, unless it varies, and else an argument."""
+        if self.choice.literal and not is_symbol(value):
             return f"{self._wrapped(value)}{'ul' if self.choice.wide else 'u'}"
         return self.argument(name, value)
+
+    def quotient(self, number: str, name: str, divisor: int) -> str:
+        if not self._multiplies(divisor):
+            return f"{number} / {self.size(name, divisor)}"
+        if not any(line.startswith("#define QUOTIENT(") for line in self._lines):
+            self.macro("QUOTIENT(x, factor, shift)", _QUOTIENT)
+        shift = (divisor - 1).bit_length()
+        factor = self.argument(f"{name}_factor", ((1 << shift) - divisor << 32) // divisor + 1)
+        return f"QUOTIENT({number}, {factor}, {self.argument(f'{name}_shift', shift)})"
+
+    def remainder(self, number: str, name: str, divisor: int) -> str:
+        if not self._multiplies(divisor):
+            return f"{number} % {self.size(name, divisor)}"
+        return f"({number} - {self.quotient(number, name, divisor)} * {self.size(name, divisor)})"
 
     def terms(
         self, stem: str, roles: Mapping[str, Sequence[Loop]], step_of: Callable[[Loop], int]
@@ -55,9 +73,9 @@ class Prelude:
                     continue
                 term = f"({role})"
                 if run.start:
-                    term += " / " + self.size(f"{role}_inside{run.start}", run.divisor)
+                    term = self.quotient(term, f"{role}_inside{run.start}", run.divisor)
                 if run.stop < len(loops):
-                    term += " % " + self.size(f"{role}_length{run.start}to{run.stop}", run.length)
+                    term = self.remainder(term, f"{role}_length{run.start}to{run.stop}", run.length)
                 if run.step != 1:
                     term += " * " + self.size(f"{stem}_{role}{run.start}", run.step)
                 terms.append(term)
@@ -108,21 +126,28 @@ class Prelude:
         lines = ["#pragma OPENCL EXTENSION cl_khr_fp64 : enable"] if acc == "double" else []
         lines.append(f"typedef {'long' if self.choice.wide else 'int'} short_t;")
         lines += [f"typedef {acc} acc_t;", f"typedef {_TYPES[self.index_type.name]} index_t;"]
-        fields = [f"    {_TYPES[value.dtype.name]} {name};" for name, value in self.arguments().items()]
+        fields = [f"    {_TYPES[dtype.name]} {name};" for name, (dtype, _) in self.fields().items()]
         return "\n".join([*lines, "typedef struct {", *fields, "} args_t;", *self._lines, ""])
 
-    def arguments(self) -> dict[str, np.generic]:
+    def fields(self) -> dict[str, tuple[DType, Any]]:
         """Wide fields first, and a whole number of 8 bytes: then no compiler adds padding."""
-        fields = dict(sorted(self._fields.items(), key=lambda field: -field[1].itemsize))
-        if sum(value.itemsize for value in fields.values()) % 8:
-            fields["padding"] = np.uint32(0)
+        fields = dict(sorted(self._fields.items(), key=lambda field: -field[1][0].itemsize))
+        if sum(dtype.itemsize for dtype, _ in fields.values()) % 8:
+            fields["padding"] = np.dtype(np.uint32), 0
         return fields
+
+    def arguments(self) -> dict[str, np.generic]:
+        with np.errstate(over="ignore"):
+            return {name: dtype.type(typical(value)) for name, (dtype, value) in self.fields().items()}
+
+    def _multiplies(self, divisor: int) -> bool:
+        return is_symbol(divisor) and self.choice.literal and not self.choice.wide
 
     def _wrapped(self, value: int) -> int:
         return value % (1 << 8 * self.index_type.itemsize)
 
-    def _field(self, name: str, value: np.generic) -> str:
-        self._fields[name] = value
+    def _field(self, name: str, dtype: DType, value: Any) -> str:
+        self._fields[name] = dtype, value
         return f"args.{name}"
 
     def _scalar(self, scalar: Scalar) -> None:
@@ -141,10 +166,9 @@ class Prelude:
         signature = self.nest.problem.signature
         names = set(names_in(scalar.text))
         if scalar.kind == "float":
-            with np.errstate(over="ignore"):
-                return self._field(name, self.nest.problem.acc.type(value))
+            return self._field(name, self.nest.problem.acc, value)
         if names <= signature.switches or (
-            self.choice.literal and names <= signature.switches | signature.shaping
+            self.choice.literal and names <= signature.switches | signature.shaping and not is_symbol(value)
         ):
             return str(int(value)) if scalar.kind == "bool" else f"((long){int(value) % 2**64}ul)"
-        return self._field(name, np.uint32(value) if scalar.kind == "bool" else np.int64(value))
+        return self._field(name, np.dtype(np.uint32 if scalar.kind == "bool" else np.int64), value)

@@ -10,7 +10,6 @@ from dataclasses import fields
 from typing import Any
 
 from opsmith.backend.base import Device
-from opsmith.core import environment
 from opsmith.core.environment import Stamp
 from opsmith.core.errors import ArgumentError
 from opsmith.core.problem import Problem, View
@@ -51,9 +50,8 @@ def entry_of(op: Generated, plan: Plan, seconds: float, default_seconds: float) 
     }
 
 
-def tuned_plan(op: Generated, problem: Problem, device: Device, path: str) -> Plan | None:
+def tuned_plan(op: Generated, problem: Problem, device: Device, path: str, stamp: Stamp) -> Plan | None:
     """The plan that a tuning file holds for a problem. An entry that cannot be used is reported once."""
-    stamp = environment.stamp(path)
     entries = _entries(path, stamp) if stamp else None
     entry = entries and entries.get((op.name, device.identity, problem_text(op, problem)))
     if not entry:

@@ -55,7 +55,7 @@ def tune(op: Generated, staged: Staged, budget: float, progress: Progress | None
         trials.append(Trial(default.describe(), seconds))
         report(trials[-1])
 
-        earlier = entries.tuned_plan(op, problem, device, path)
+        earlier = entries.tuned_plan(op, problem, device, path, environment.stamp(path))
         search = Search(op, default, seconds, [earlier] if earlier else [])
         # An earlier winner is the first candidate. It is tried whatever the budget, or it would be lost.
         for number, candidate in enumerate(search):

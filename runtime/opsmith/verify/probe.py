@@ -78,6 +78,11 @@ def ensure_verified(op: Generated, plan: Plan) -> None:
     _settled.add(key)
 
 
+def is_settled(op: Generated, plan: Plan) -> bool:
+    """Whether `ensure_verified` came to a verdict that holds for all calls of the plan's programs."""
+    return not plan.steps or _key(op, plan) in _settled
+
+
 def _key(op: Generated, plan: Plan) -> str:
     device, tensors = plan.device, " ".join(sorted(plan.problem.views))
     return cache.key(

@@ -16,7 +16,7 @@ LINE_BYTES = 64
 def roles(nest: Nest, choice: Choice) -> dict[str, list[Loop]]:
     inner = folded(nest, choice.fold) or []
     cols = nest.cols[: len(nest.cols) - len(inner)]
-    if inner and (rest := nest.cols[len(cols)].length // inner[0].length) > 1:
+    if inner and (rest := nest.cols[len(cols)].length // inner[0].length) != 1:
         cols.append(replace(inner[0], length=rest, scale=inner[0].length))
     order = {(loop.index, loop.axis): position for position, loop in enumerate(nest.loops)}
     return {"row": sorted(nest.rows + inner, key=lambda loop: order[loop.index, loop.axis]), "col": cols}
@@ -26,6 +26,8 @@ def folded(nest: Nest, fold: int) -> list[Loop] | None:
     """The loops over the innermost `fold` cols, which the column schedule treats as rows, if any fit."""
     loops: list[Loop] = []
     for loop in reversed(nest.cols):
+        if fold == 1:
+            break
         length = min(loop.length, fold)
         if length <= 1 or fold % length or loop.length % length:
             break

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from opsmith.core.symbols import larger
+
 from ..grid import UNIT_BYTES, Grid, Limits, ceil_div, clip, power_of_two
 from ..nest import Nest, count
 from ..policy import Choice
@@ -73,7 +75,7 @@ class Row(TeamReduction):
     def depth(self, nest: Nest, choice: Choice, limits: Limits) -> int:
         along = self.block_depth(choice) + tree_depth(self.tallies(choice)) + tree_depth(choice.team)
         across = layers_depth(choice.teams) + self.finish_depth(nest, choice, limits) if nest.crosses else 0
-        return max(along + choice.blocks - 1, across)
+        return larger(along + choice.blocks - 1, across)
 
     def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
         if not (choice.finishers and super().is_legal(nest, choice, limits)):

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from opsmith.core.dtypes import DType
 from opsmith.core.model import Buffer, Stage
+from opsmith.core.symbols import larger, smaller
 
 from ..grid import Grid, Limits, ceil_div, clip, is_power_of_two, power_of_two
 from ..nest import Nest, count
@@ -166,8 +167,8 @@ def _parts(strips: int, blocks: int, choice: Choice, limits: Limits) -> tuple[in
     """How many parts a row has, and how many blocks each of them."""
     if not (choice.finishers and strips):
         return 1, blocks
-    wanted = 1 if limits.smallest else max(1, limits.compute_units * choice.fill // strips)
-    length = min(ceil_div(blocks, wanted), choice.blocks)
+    wanted = 1 if limits.smallest else larger(1, limits.compute_units * choice.fill // strips)
+    length = smaller(ceil_div(blocks, wanted), choice.blocks)
     return ceil_div(blocks, length), length
 
 

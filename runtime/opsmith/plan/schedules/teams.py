@@ -6,6 +6,7 @@ from abc import abstractmethod
 from dataclasses import replace
 
 from opsmith.core.model import Buffer
+from opsmith.core.symbols import typical
 
 from ..grid import Grid, Limits, ceil_div, clip, is_power_of_two, power_of_two
 from ..nest import Nest, count
@@ -75,7 +76,7 @@ class TeamReduction(Traversal):
         return fits and self.depth(nest, choice, limits) <= MAX_DEPTH
 
     def is_spaced(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
-        many = limits.smallest or (choice.literal and _results(nest) >= SPACED_FROM)
+        many = limits.smallest or (choice.literal and typical(_results(nest)) >= SPACED_FROM)
         return many and (nest.crosses or nest.loops[-1:] == nest.rows[-1:])
 
     def shared_bytes(self, nest: Nest, choice: Choice, limits: Limits) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opsmith.core.model import Access, Buffer
+from opsmith.core.symbols import larger, typical
 from opsmith.core.views import dense_steps
 
 from ..grid import Grid, Homes, Limits, ceil_div, clip
@@ -51,6 +52,11 @@ class Traversal(Vectorised):
         if not count(nest.loops):
             return
         choice = self._with_vectors(nest, base, limits)
+        yield 0, self._with_tiles(nest, choice, limits)
+        if limits.varying and choice.fold > 1:  # The fold may not divide other lengths.
+            yield 1, self._with_tiles(nest, self._with_vectors(nest, base, limits, folds=False), limits)
+
+    def _with_tiles(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
         if limits.smallest:
             choice = self.smallest_tiles(nest, choice)
         elif limits.target == "gpu":
@@ -60,7 +66,7 @@ class Traversal(Vectorised):
             looped = choice.literal and (limits.intel or nest.lead.itemsize < 4)
             choice = self.cpu_tiles(nest, replace(choice, looped=looped))
         choice = self.with_parts(nest, choice, limits)
-        yield 0, replace(choice, arrange=choice.literal and self._worth_arranging(nest, choice, limits))
+        return replace(choice, arrange=choice.literal and self._worth_arranging(nest, choice, limits))
 
     def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
         folds = choice.fold == 1 or (self.along_rows(choice) and folded(nest, choice.fold) is not None)
@@ -81,12 +87,17 @@ class Traversal(Vectorised):
     def neighbours(self, choice: Choice) -> list[Choice]:
         return super().neighbours(choice) + toggled(choice)
 
-    def _with_vectors(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
+    def _with_vectors(self, nest: Nest, choice: Choice, limits: Limits, *, folds: bool = True) -> Choice:
         if limits.target == "gpu":
             lanes = min(16 // narrowest(nest), 4 if limits.smallest else self.usual_gpu_lanes(nest))
-            return self.with_gpu_lanes(nest, self.with_fold(nest, choice, lanes, limits), lanes)
-        lanes = 4 if limits.smallest else clip(limits.vector_bytes // nest.problem.acc.itemsize, 4, 16)
-        return replace(self.with_fold(nest, choice, lanes, limits), lanes=lanes)
+        else:
+            lanes = 4 if limits.smallest else clip(limits.vector_bytes // nest.problem.acc.itemsize, 4, 16)
+        choice = self.with_fold(nest, choice, lanes, limits) if folds else choice
+        return (
+            self.with_gpu_lanes(nest, choice, lanes)
+            if limits.target == "gpu"
+            else replace(choice, lanes=lanes)
+        )
 
     def _worth_arranging(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
         """On a GPU the extra kernel pays only if the work-items of a warp would read many cache lines."""
@@ -99,8 +110,8 @@ class Traversal(Vectorised):
         found = {}
         for access, walk in nest.walks.items():
             own = [loop for loop in nest.loops if walk.step(loop)]
-            strided = bool(along) and abs(walk.step(along[-1])) > 1 and any(map(walk.step, cols))
-            reused = 4 * count(own) <= count(nest.loops)
+            strided = bool(along) and walk.distance(along[-1]) > 1 and any(map(walk.step, cols))
+            reused = 4 * typical(count(own)) <= typical(count(nest.loops))
             if strided and reused and Buffer("copy", access.name) in nest.stage.buffers:
                 found[access] = own
         return found
@@ -129,5 +140,5 @@ class Traversal(Vectorised):
                 result.workspace[Buffer("copy", name)] = count(loops) * source.itemsize
         group = min(limits.max_group, 4 if limits.smallest else 128)
         prelude.define(ARRANGE_GROUP=group)
-        result.shapes["arrange"] = (ceil_div(max(map(count, chosen.values())), group), group)
+        result.shapes["arrange"] = (ceil_div(larger(0, *map(count, chosen.values())), group), group)
         return walks

@@ -19,6 +19,7 @@ import numpy as np
 from opsmith.core.dtypes import Array
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Affine, Buffer
+from opsmith.core.symbols import is_symbol
 
 from ...nest import Layout, Loop, Nest, count
 from .forms import Check, Form
@@ -152,20 +153,20 @@ class _Analysis:
     def _factors(self, affine: Affine, axis: int) -> tuple[int, dict[Variable, int]]:
         def value(text: str) -> int:
             result = evaluate(text, self.sizes.values)
-            number = int(result[axis] if isinstance(result, tuple) else result)
-            if abs(number) >= MAX_COORDINATE:
+            number: int = (result[axis] if isinstance(result, tuple) else result) + 0
+            if not -MAX_COORDINATE < number < MAX_COORDINATE:
                 raise Unsuitable
             return number
 
         factors = {}
         for index, text in affine.factors.items():
             is_group = isinstance(self.sizes.values[self.dims[index]], tuple)
-            factors[index, axis if is_group else 0] = value(text)
+            factors[index, axis if is_group else 0] = int(value(text))
         return value(affine.constant), factors
 
     def _form(self, constant: int, factors: dict[Variable, int]) -> Form:
         form = sum((self.values[variable] * factor for variable, factor in factors.items()), Form(constant))
-        if len(form.steps) > 1 and max(map(abs, form.bounds())) >= MAX_COORDINATE:
+        if len(form.steps) > 1 and not all(-MAX_COORDINATE < end < MAX_COORDINATE for end in form.bounds()):
             raise Unsuitable
         return form
 
@@ -188,10 +189,11 @@ class _Analysis:
                 abs(divisor) // math.gcd(divisor, self.equations[solved][1].get(_variable(loop), 0))
                 for solved, divisor in self.divisors.items()
             )
-            period = min(math.lcm(*periods), loop.length)
+            period = math.lcm(*periods)
+            period = period if is_symbol(loop.length) else min(period, loop.length)
             if period > 1:
                 self._add("phase", replace(loop, length=period))
-            if period < loop.length:
+            if period != loop.length:
                 self._add("row", replace(loop, length=-(-loop.length // period), scale=period))
         self.phases = list(self.roles["phase"])
         looped = {i: dim for i, dim in contraction.summed.items() if i not in contraction.equations}

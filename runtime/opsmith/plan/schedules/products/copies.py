@@ -6,6 +6,7 @@ import math
 
 from opsmith.core import dtypes
 from opsmith.core.model import Buffer
+from opsmith.core.symbols import common_factor, typical
 
 from ...grid import Grid, Limits, ceil_div, power_of_two
 from ...nest import count
@@ -50,7 +51,7 @@ def _define_offsets(prelude: Prelude, name: str, copy: Copy) -> None:
     prelude.macro(f"{name}_HAS({line}, {spot})", f"({' && '.join(tests)})")
     prelude.macro(f"{name}_TO({line})", linear("to", copy.target))
     across = "(place)"
-    if copy.panels > 1 or not prelude.choice.literal:
+    if copy.panels != 1 or not prelude.choice.literal:
         width = prelude.size(f"{name}_width", copy.width)
         panel = prelude.argument(f"{name}_panel", copy.panel_size)
         across = f"((place) / {width} * {panel} + (place) % {width})"
@@ -61,7 +62,7 @@ def _define_tiles(prelude: Prelude, side: Side, copy: Copy, area: int) -> int:
     """Returns their number."""
     choice, name, source = prelude.choice, side.name, copy.source
     padded, lines = copy.panels * copy.width, count(copy.lines)
-    wide = max(copy.grain, min(math.isqrt(area), power_of_two(padded) if choice.literal else 16))
+    wide = max(copy.grain, min(math.isqrt(area), power_of_two(typical(padded)) if choice.literal else 16))
     tall = min(area // wide, 256)
     tiles = ceil_div(lines, tall) * ceil_div(padded, wide)
     along_lines = nearest(source.offset, copy.lines) < nearest(source.offset, copy.inner)
@@ -91,4 +92,4 @@ def _read_grain(copy: Copy) -> int:
     run = even_run(copy.lines, [offset])
     together = next(copy.lines[n:] for n in range(len(copy.lines)) if count(copy.lines[n:]) == run)
     steps = offset.without(together).steps.values()
-    return math.gcd(16 // source.dtype.itemsize, run, source.base + offset.constant, *steps)
+    return common_factor(16 // source.dtype.itemsize, run, source.base + offset.constant, *steps)

@@ -5,8 +5,12 @@ It is how a CPU runs every contraction, and a GPU those with a side too small to
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import cast
+
+from opsmith.core.symbols import applied, smaller, typical
 
 from ...grid import Grid, Limits, ceil_div, clip, power_of_two
 from ...nest import Nest
@@ -123,20 +127,21 @@ class Direct(ProductSchedule):
         prelude.define(
             TILE_ROWS=rows, TILE_COLS=cols, BLOCKS=choice.blocks, CHECKS_MOVE=_checks_move(operands)
         )
-        (layout.argument if layout.sums_batch and (run > 1 or not on_gpu) else layout.size)("RUN", run)
+        (layout.argument if layout.open_depth and (run != 1 or not on_gpu) else layout.size)("RUN", run)
         prelude.macro(
-            "EACH_TERM", "UNROLL" if on_gpu and choice.literal and run <= 8 and not layout.sums_batch else ""
+            "EACH_TERM", "UNROLL" if on_gpu and choice.literal and not layout.open_depth and run <= 8 else ""
         )
-        known = choice.literal and choice.parts == 1 and not layout.sums_batch
+        known = choice.literal and choice.parts == 1 and not layout.open_depth
         prelude.macro(
             "EACH_RUN", "UNROLL" if known and not product.tabled and product.terms <= _UNROLLED_TERMS else ""
         )
 
         units = layout.units(rows, cols, down=choice.teams)
         order = list(units)
+        right_bytes = typical(product.terms * product.count("col")) * nest.problem.acc.itemsize
         if choice.interleave:
             order.insert(0, order.pop())
-        elif not on_gpu and product.terms * product.count("col") * nest.problem.acc.itemsize > _CACHE_BYTES:
+        elif not on_gpu and right_bytes > _CACHE_BYTES:
             order.insert(order.index("strip"), order.pop(0))
         total = layout.number_units({name: units[name] for name in order})
         if total >= 2**31 and not choice.wide:
@@ -240,5 +245,12 @@ def _run_length(operands: Operands, choice: Choice) -> int:
     if not loops or choice.interleave or (choice.target == "gpu" and _checks_move(operands)):
         return 1
     length = even_run(loops, [form for side in operands.sides for form in side.forms])
-    most = min(length, sums.MAX_DEPTH // 4, ceil_div(operands.product.terms, choice.parts**2))
-    return next(divisor for divisor in range(max(most, 1), 0, -1) if length % divisor == 0)
+    most = smaller(sums.MAX_DEPTH // 4, ceil_div(operands.product.terms, choice.parts**2))
+    return cast(int, applied(_largest_divisor, length, most))
+
+
+def _largest_divisor(number: int, most: int) -> int:
+    if number <= most:
+        return number
+    small = [divisor for divisor in range(1, min(math.isqrt(number), most) + 1) if number % divisor == 0]
+    return next((number // divisor for divisor in small if number // divisor <= most), small[-1])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from opsmith.core.dtypes import Array
+from opsmith.core.symbols import typical
 
 from ...nest import Loop
 
@@ -22,6 +23,10 @@ class Form:
 
     def step(self, loop: Loop) -> int:
         return self.steps.get(loop, 0)
+
+    def distance(self, loop: Loop) -> int:
+        """How far a turn of the loop moves it, for choices that bear only on speed."""
+        return abs(int(typical(self.step(loop))))
 
     def __add__(self, other: Form) -> Form:
         steps = {loop: self.step(loop) + other.step(loop) for loop in {**self.steps, **other.steps}}
@@ -40,9 +45,9 @@ class Form:
         return np.asarray(self._along(phases)[:, None] + self._along(taps) + self.shifts)
 
     def bounds(self) -> tuple[int, int]:
-        reaches = [step * (loop.length - 1) for loop, step in self.steps.items()]
-        low = self.constant + int(np.min(self.shifts)) + sum(min(reach, 0) for reach in reaches)
-        high = self.constant + int(np.max(self.shifts)) + sum(max(reach, 0) for reach in reaches)
+        reaches = [(step * (loop.length - 1), step < 0) for loop, step in self.steps.items()]
+        low = self.constant + int(np.min(self.shifts)) + sum(reach for reach, back in reaches if back)
+        high = self.constant + int(np.max(self.shifts)) + sum(reach for reach, back in reaches if not back)
         return low, high
 
     def _along(self, loops: Sequence[Loop]) -> Array:
@@ -62,7 +67,8 @@ class Check:
     @property
     def can_fail(self) -> bool:
         low, high = self.form.bounds()
-        return low < 0 or high >= self.length
+        # A check too many does no harm, so only its absence needs a guard.
+        return typical(low) < 0 or typical(high) >= typical(self.length) or low < 0 or high >= self.length
 
 
 def dense(loops: Sequence[Loop], unit: int = 1) -> Form:

@@ -8,7 +8,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from opsmith.core import dtypes
+from opsmith.core.dtypes import Array
 from opsmith.core.model import Buffer
+from opsmith.core.symbols import is_symbol, larger, linear
 
 from ...grid import Grid, Limits, ceil_div, power_of_two
 from ...nest import Nest
@@ -38,8 +40,10 @@ class Frame:
         self.grid.flops = product.flops
         partials = product.results * choice.parts * (choice.parts > 1)
         scratch = operands.copied_bytes + partials * nest.problem.acc.itemsize
-        reach = max(nest.reach, operands.copied_bytes // 2, partials, product.terms)
-        if scratch > max(2 * scratch_budget(nest), _HARMLESS_SCRATCH) or (reach >= 2**31 and not choice.wide):
+        reach = larger(nest.reach, operands.copied_bytes // 2, partials, product.terms)
+        if scratch > larger(2 * scratch_budget(nest), _HARMLESS_SCRATCH):
+            raise Unsuitable
+        if reach >= 2**31 and not choice.wide:
             raise Unsuitable
         if choice.group > limits.max_group or not 1 <= choice.parts <= MAX_PARTS:
             raise Unsuitable
@@ -57,8 +61,9 @@ class Frame:
         self.size("PHASES", product.count("phase"))
         prelude.macro("PARTS", prelude.argument("parts", choice.parts) if choice.parts > 1 else 1)
         assert nest.stage.contraction
-        self.sums_batch = nest.problem.signature.outermost in nest.stage.contraction.summed.values()
-        (self.argument if self.sums_batch else self.size)("DEPTH", product.count("k"))
+        sums_batch = nest.problem.signature.outermost in nest.stage.contraction.summed.values()
+        self.open_depth = sums_batch or is_symbol(product.count("k"))  # whether it is an argument
+        (self.argument if self.open_depth else self.size)("DEPTH", product.count("k"))
         self._define_table()
         copies.define(self.grid, limits, operands)
 
@@ -158,11 +163,30 @@ class Frame:
         """Where each phase's entries begin, then for each entry what it adds to each quantity."""
         product = self.product
         forms = [form for side in self.operands.sides for form in side.forms]
-        self.prelude.define(TABLED=product.tabled, COLUMNS=len(forms))
-        self.prelude.define(left_COLUMN=0, right_COLUMN=len(self.operands.left.forms))
+        columns = []
         if product.tabled:
             phases, taps = np.nonzero(product.valid)
             starts = np.searchsorted(phases, np.arange(len(product.valid) + 1))
             columns = [form.over(self.roles["phase"], self.roles["tap"])[phases, taps] for form in forms]
+            columns = self._with_columns_for_arguments(columns)
             table = np.concatenate([starts, np.stack(columns, axis=1).ravel()])
             self.grid.tables[Buffer("taps")] = table.astype(np.int64 if self.choice.wide else np.int32)
+        self.prelude.define(TABLED=product.tabled, COLUMNS=len(columns or forms))
+        self.prelude.define(left_COLUMN=0, right_COLUMN=len(self.operands.left.forms))
+
+    def _with_columns_for_arguments(self, columns: list[Array]) -> list[Array]:
+        """The table must serve every length, so it holds how often an entry takes each step that varies."""
+        plain, more, sums = [], list[Array](), []
+        for column in columns:
+            constants, multiples = linear(column.tolist())
+            plain.append(np.array(constants))
+            terms = []
+            for step, counts in multiples:
+                place = len(columns) + len(more)
+                terms.append(f"(entry)[{place}] * {self.prelude.argument(f'tap_step{place}', step)}")
+                more.append(np.array(counts))
+            sums.append(sum_of(terms))
+        if more:
+            self.prelude.table("MORE_OF_TAP(column, entry)", "column", sums)
+            self.grid.headers += ("taps.h",)
+        return plain + more

@@ -9,6 +9,7 @@ import numpy as np
 from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
+from opsmith.core.symbols import is_symbol, typical
 
 from ...grid import ceil_div
 from ...nest import Layout, Loop, Nest, count
@@ -99,7 +100,7 @@ class Operands:
 
 def nearest(form: Form, loops: list[Loop]) -> float:
     """The distance that one turn of the innermost loop moves an offset."""
-    return abs(form.step(loops[-1])) or np.inf if loops else np.inf
+    return form.distance(loops[-1]) or np.inf if loops else np.inf
 
 
 def holds(nest: Nest, condition: str) -> bool:
@@ -117,7 +118,7 @@ def with_left_copy(nest: Nest, operands: Operands, *, merged: bool, bundle: int)
     """Reads the left operand from a copy, whose innermost axis is one that no window slides along."""
     product, source = operands.product, operands.left
     position, loop = _plain_axis(nest, product)
-    grain = 4 if loop.length <= 4 else 8
+    grain = 4 if typical(loop.length) <= 4 else 8
     width = ceil_div(loop.length, grain) * grain
     longer = replace(loop, length=width)
     product = analyse(nest, merged=merged, bundle=bundle, lengthen=longer)
@@ -125,8 +126,8 @@ def with_left_copy(nest: Nest, operands: Operands, *, merged: bool, bundle: int)
     layout = nest.layouts[product.left.buffer]
     axes = [Loop("axis", n, check.length) for n, check in enumerate(product.left.axes)]
     stored = Form(0, dict(zip(axes, (step for along in layout.steps for step in along))))
-    lines = [axis for axis in axes if axis is not axes[position] and axis.length > 1]
-    lines.sort(key=lambda axis: -abs(stored.step(axis)))
+    lines = [axis for axis in axes if axis is not axes[position] and axis.length != 1]
+    lines.sort(key=lambda axis: -stored.distance(axis))
     target = dense(lines, width)
     steps = tuple(1 if axis is axes[position] else target.step(axis) for axis in axes)
     whole = replace(source, offset=stored, excluding=[], padding=[])
@@ -147,8 +148,8 @@ def with_right_copy(nest: Nest, operands: Operands, dtype: DType, grain: int, pa
     lines.sort(key=lambda loop: dims[loop.index] != nest.problem.signature.outermost)
     width = panel or ceil_div(cols, grain) * grain
     target = dense(lines, width)
-    lines.sort(key=lambda loop: -abs(source.offset.step(loop)))
-    copy = Copy(source, lines, roles["col"], target, width, ceil_div(cols, width), grain)
+    lines.sort(key=lambda loop: -source.offset.distance(loop))
+    copy = Copy(source, lines, roles["col"], target, width, ceil_div(cols, panel) if panel else 1, grain)
     return replace(operands, right=Side("right", "col", "right_packed", dtype, 0, target, [], [], copy))
 
 
@@ -180,8 +181,9 @@ def _plain_axis(nest: Nest, product: Product) -> tuple[int, Loop]:
         for loop in product.roles["k"] + product.roles["row"]:
             plain = axis.form.step(loop) == 1 == loop.scale and axis.form.bounds() == (0, loop.length - 1)
             if plain and moved.count(loop) == 1 and axis.length == loop.length:
-                fixed = dims[loop.index] != nest.problem.signature.outermost
-                found.append(((fixed, min(loop.length, 64), loop in product.roles["k"]), position, loop))
+                fixed = dims[loop.index] != nest.problem.signature.outermost and not is_symbol(loop.length)
+                worth = fixed, min(typical(loop.length), 64), loop in product.roles["k"]
+                found.append((worth, position, loop))
     if not found:
         raise Unsuitable
     return max(found, key=lambda entry: entry[0])[1:]
@@ -203,13 +205,14 @@ def _ordered(nest: Nest, product: Product, left: Side) -> Operands:
 
     def is_window(loop: Loop) -> bool:
         shared = (axis.form for axis in product.left.axes if axis.form.step(loop))
-        return any(form.step(row) and row.length >= loop.length for form in shared for row in roles["row"])
+        longer = [row for row in roles["row"] if typical(row.length) >= typical(loop.length)]
+        return any(form.step(row) for form in shared for row in longer)
 
     # A window's loops go outside, so that the terms of one slice share their checks.
     others = [loop for loop in roles["k"] if not is_window(loop)]
     lead = next((s for s in (left, right) if any(s.offset.step(loop) == 1 for loop in others)), left)
-    terms = sorted(roles["k"], key=lambda loop: (loop in others, -abs(lead.offset.step(loop))))
+    terms = sorted(roles["k"], key=lambda loop: (loop in others, -lead.offset.distance(loop)))
     rows = roles["row"]
     if nearest(left.offset, terms) > 2:
-        rows = sorted(rows, key=lambda loop: -abs(left.offset.step(loop)) or -np.inf)
+        rows = sorted(rows, key=lambda loop: -left.offset.distance(loop) or -np.inf)
     return Operands(replace(product, roles={**roles, "k": terms, "row": rows}), left, right)

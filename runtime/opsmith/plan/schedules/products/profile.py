@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from opsmith.core.symbols import larger
+
 from ...nest import Nest, runs
 from .forms import even_run
 from .operands import Operands, Side, nearest
@@ -42,7 +44,7 @@ def tensor_bytes(nest: Nest) -> int:
 
 
 def scratch_budget(nest: Nest) -> int:
-    return max(tensor_bytes(nest), SMALL_SCRATCH)
+    return larger(tensor_bytes(nest), SMALL_SCRATCH)
 
 
 def profile(nest: Nest, operands: Operands, most_grain: int, *, across: str | None = None) -> Profile:

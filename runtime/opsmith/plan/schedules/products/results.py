@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from opsmith.core.model import Buffer
+from opsmith.core.symbols import common_factor
 
 from ...grid import ceil_div, clip, define_accesses, power_of_two
 from ...nest import Nest, runs
@@ -16,7 +17,7 @@ from .operands import holds
 
 def lie_along_rows(nest: Nest, product: Product) -> bool:
     walk = nest.target
-    rows, cols = ([abs(walk.step(loop)) for loop in product.roles[role][-1:]] for role in ("row", "col"))
+    rows, cols = ([walk.distance(loop) for loop in product.roles[role][-1:]] for role in ("row", "col"))
     return min(rows, default=math.inf) < min(cols, default=math.inf)
 
 
@@ -61,12 +62,12 @@ def _lanes(frame: Frame, along: str, extent: int) -> int:
     most = (
         min(16 // walk.itemsize, 8) if frame.choice.target == "gpu" else clip(limits.vector_bytes // 4, 4, 16)
     )
-    lanes = math.gcd(most, run.length, extent)
+    lanes = common_factor(most, run.length, extent)
     for check in frame.product.overhang:
         if any(map(check.form.step, inside)):
             simple = check.form.step(loops[-1]) == 1 and not any(map(check.form.step, inside[:-1]))
             steps = check.form.without(loops[-1:]).steps.values()
-            lanes = math.gcd(lanes, loops[-1].length, check.length, *steps) if simple else 1
+            lanes = common_factor(lanes, loops[-1].length, check.length, *steps) if simple else 1
     return lanes
 
 

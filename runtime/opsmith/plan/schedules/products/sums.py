@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from opsmith.core.symbols import smaller
+
 from ...grid import ceil_div
 from ...policy import Choice
 
@@ -14,4 +16,4 @@ def is_shallow(terms: int, choice: Choice) -> bool:
     """Whether sums in the accumulation type stay within that depth."""
     each = ceil_div(terms, choice.parts) + (choice.depth if choice.parts > 1 else 0)
     depth = MAX_DEPTH // 2 + ceil_div(each, MAX_DEPTH // 4) if choice.banked else each
-    return min(depth + choice.parts - 1, terms) <= MAX_DEPTH
+    return smaller(depth + choice.parts - 1, terms) <= MAX_DEPTH
