@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .backend.base import Device
 from .core import environment
-from .core.environment import Files
+from .core.environment import Files, Watch
 from .core.problem import Problem
 from .execute.call import Call
 from .execute.generated import Generated
@@ -24,19 +24,31 @@ from .verify.probe import is_settled, verified
 _REHEARSED_REVISIONS = 12
 
 
+class _Settings(NamedTuple):
+    """What the environment and the tuning file said when they were last looked at."""
+
+    variables: Hashable
+    mode: environment.Mode
+    tuning: tuple[str, environment.Stamp]
+    watch: Watch
+    tuned: frozenset[entries.Shapes]
+
+
 class Dispatcher:
     def __init__(self, op: Generated) -> None:
         self._op = op
         self._package = str(op.folder.parent)
         self._problems = Problems(op)
         self._plans: Memo[tuple[Plan, bool]] = Memo()  # with fixed sizes, and whether each was probed
+        self._fixed: Memo[bool] = Memo()  # the views of those
         self._lengths = Lengths(op)
+        self._last_settings: _Settings | None = None
 
     def vary(self, names: Sequence[str], unit: int) -> bool:
         """Declares sizes that vary. Returns whether that is news, and so outdates what was prepared."""
         news = self._lengths.declare(names, unit)
         if news:
-            self._plans = Memo()
+            self._plans, self._fixed = Memo(), Memo()
         return news
 
     def tuning_file(self) -> str:
@@ -55,31 +67,52 @@ class Dispatcher:
 
         With `may_defer`, sizes that keep changing report a read out of range at the next wait.
         """
-        plan, files = self._found(problem, device, probes=environment.verify_mode() == "first", remember=True)
+        plan, files = self._found(problem, device, probes=self._settings().mode == "first", remember=True)
         if may_defer and (plan.recipe or plan.revisions > _REHEARSED_REVISIONS):
             plan = plan.unrehearsed()
         return plan, files
 
+    def _settings(self) -> _Settings:
+        settings, variables = self._last_settings, environment.variables()
+        if settings is None or settings.variables != variables or not settings.watch.unchanged():
+            mode, path = environment.verify_mode(), self.tuning_file()
+            tuning = path, environment.stamp(path)
+            tuned = entries.tuned_shapes(self._op, *tuning)
+            self._last_settings = settings = _Settings(
+                variables, mode, tuning, environment.watch((tuning,)), tuned
+            )
+        return settings
+
     def _found(self, problem: Problem, device: Device, *, probes: bool, remember: bool) -> tuple[Plan, Files]:
-        """A forced plan, else a tuned one, else one for lengths that vary, else the default."""
-        op, rules, path = self._op, policy.current.get(), self.tuning_file()
+        """A forced plan, else a tuned one, else one that it had before, one for many lengths, or its own."""
+        op, rules, settings = self._op, policy.current.get(), self._settings()
+        places = tuple([(view.shape, view.steps, view.offset) for view in problem.views.values()])
+        verify = self._verified if probes else None
+        # This is the way of each new length, so it looks at no file.
+        tuned = settings.tuned and frozenset(shape for shape, _, _ in places) in settings.tuned
+        unclaimed = rules is policy.DEFAULT and not (tuned or self._fixed.get(places))
+        if unclaimed and (general := self._lengths.plan(problem, device, verify, remember=remember)):
+            return general[0], (*general[1], settings.tuning)
+
+        path = self.tuning_file()
         tuning = path, environment.stamp(path)
         key: Any = device, rules, tuning, problem_key(problem, op.loose_params)
         known, probed = self._plans.get(key) or (None, False)
         plan = known.with_params(problem) if known and not known.is_stale() else None
         if plan is None:
             probed = False
-            if rules is policy.DEFAULT and not (plan := entries.tuned_plan(op, problem, device, *tuning)):
-                general = self._lengths.plan(
-                    problem, device, self._verified if probes else None, remember=remember
-                )
-                if general:
+            if rules is policy.DEFAULT:
+                plan = entries.tuned_plan(op, problem, device, *tuning)
+                if not (plan or unclaimed) and (
+                    general := self._lengths.plan(problem, device, verify, remember=remember)
+                ):
                     return general[0], (*general[1], tuning)
             plan = plan or op.plan(problem, device, rules)
         if probes and not probed:
             plan = verified(op, plan)
         if remember:
             self._plans.put(key, (plan, probed or probes))
+            self._fixed.put(places, True)
         return plan, (*plan.files, tuning)
 
     def _verified(self, plan: Plan) -> tuple[Plan, bool]:
@@ -92,7 +125,7 @@ class Dispatcher:
         `given` names its arrays, in the order in which the result will take them. No array is read.
         """
         when, device = Circumstances(), device_of(call)
-        if device is None or environment.verify_mode() == "always":
+        if device is None or self._settings().mode == "always":
             return None
         problem = direct_problem(self._op.definition, call, self.problem(call, key))
         if problem is None:

@@ -70,7 +70,7 @@ class Watch:
 
 
 def watch(files: Files) -> Watch:
-    return _watches.setdefault(files, Watch(files))
+    return _watches.get(files) or _watches.setdefault(files, Watch(files))
 
 
 def note_change() -> None:

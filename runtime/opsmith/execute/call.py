@@ -26,6 +26,7 @@ from . import host_arrays
 from .arrays import DeviceArray
 
 AnyArray = Array | DeviceArray
+_OWN = (np.ndarray, DeviceArray)
 
 # The candidates that NumPy may try before it takes two arrays to overlap.
 _OVERLAP_WORK: Any = 10_000
@@ -111,12 +112,8 @@ def make_call(
     single = len(wanted) == 1 if outputs is None else isinstance(outputs, str)
     targets = {} if out is None else out_by_name(wanted, out)
     call = Call({}, params, wanted, {}, single)
-    call.foreign_out = {
-        name: value for name, value in targets.items() if not isinstance(value, np.ndarray | DeviceArray)
-    }
-    others = [
-        value for value in (given | targets).values() if not isinstance(value, np.ndarray | DeviceArray)
-    ]
+    call.foreign_out = {name: value for name, value in targets.items() if not isinstance(value, _OWN)}
+    others = [value for value in (given | targets).values() if not isinstance(value, _OWN)]
     foreign = None
     if others:
         masks = [name for name, tensor in signature.tensors.items() if tensor.dtype == "bool"]
@@ -130,7 +127,8 @@ def make_call(
         elif not isinstance(value, DeviceArray):
             value = host_arrays.readable(name, value) if name in given else host_arrays.writable(name, value)
         (call.inputs if name in given else call.out)[name] = value
-    _check_apart(call.out)
+    if len(call.out) > 1:
+        _check_apart(call.out)
     return call
 
 

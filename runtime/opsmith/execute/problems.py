@@ -57,9 +57,11 @@ class Problems:
         trace = Trace("views", "params", exact=True)
 
         def opened(value: Any, code: str) -> Any:
-            if type(value) is tuple:
+            if isinstance(value, tuple):
                 return tuple(opened(item, f"{code}[{nth}]") for nth, item in enumerate(value))
-            return trace.atom(value, code) if type(value) in (int, float) else value
+            if value is None or isinstance(value, bool | str):
+                return value
+            return trace.atom(value if isinstance(value, float) else int(value), code)
 
         arrays: dict[str, Any] = {}
         for nth, (name, view) in enumerate(zip(call.inputs | call.out, views)):

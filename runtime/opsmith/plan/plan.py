@@ -81,12 +81,15 @@ class _Command(NamedTuple):
 class Plan:
     recipe: Recipe | None = None  # gives its programs to other problems, if its policy lets some numbers vary
     revisions = 0  # how often its params have changed since it was planned
+    _unrehearsed = False
 
     def __init__(self, problem: Problem, device: Device, steps: tuple[Step, ...], policy: Policy) -> None:
         self.problem = problem
         self.device = device
         self.steps = steps
         self.policy = policy
+        self.checks = {step.stage.checks for step in steps} - {"none"}  # what can lead a read out of range
+        self.has_tables = any(step.tables for step in steps)
         self._take_arguments()
 
     @property
@@ -116,10 +119,10 @@ class Plan:
         """Whether it stands in for tensor cores that the device lacks, which is slow and only for tests."""
         return self.on_tensor_cores and not tensor_cores.of(self.device)
 
-    @cached_property
-    def checks_sizes(self) -> bool:
-        """Whether its sizes and params can lead a read out of range."""
-        return any(step.stage.checks == "sizes" for step in self.steps)
+    @property
+    def reports_late(self) -> bool:
+        """Whether a launch may meet an index out of range that only a later wait reports."""
+        return "data" in self.checks or self._unrehearsed
 
     def describe(self) -> str:
         return "; ".join(f"{step.stage.name}: {step.choice}" for step in self.steps)
@@ -152,8 +155,9 @@ class Plan:
         """The plan without the trial run of its sizes. A read out of range then shows at the next wait."""
         if self._sizes_checked:
             return self
-        plan = copy.copy(self)
-        plan._sizes_checked = True
+        plan = object.__new__(type(self))  # `copy.copy` takes as long as a launch.
+        plan.__dict__.update(self.__dict__)
+        plan._sizes_checked = plan._unrehearsed = True
         return plan
 
     def compile(self) -> None:
@@ -179,7 +183,7 @@ class Plan:
         self._arguments = [
             b"".join(field.tobytes() for field in step.arguments.values()) for step in self.steps
         ]
-        self._sizes_checked = not self.checks_sizes
+        self._sizes_checked = "sizes" not in self.checks
 
     def _rehearse(self, tensors: Sequence[Memory]) -> None:
         """Finds out, on stand-ins for the outputs, whether these sizes make a read go out of range."""

@@ -16,8 +16,9 @@ import numpy as np
 
 from opsmith.backend.base import Buffer as Memory
 from opsmith.core.model import Definition
-from opsmith.core.problem import Problem
+from opsmith.core.problem import Problem, View
 from opsmith.core.symbols import Trace, is_symbol
+from opsmith.core.views import Ints
 
 from .grid import Grid
 from .marks import loose_params, with_marks
@@ -25,6 +26,7 @@ from .plan import Launch, Plan, Step, _Command
 from .policy import Mark
 
 _FORMATS = {"float32": "f", "float64": "d", "int64": "q", "uint32": "I", "uint64": "Q"}
+_SAME_VIEW = "(v := views[{0}]).shape == {1} and v.offset == {2} and (v.steps == {3} or {4}(v, {3}))"
 
 # Of one step: its packed arguments, the work-groups of each launch, the bytes of its buffers, and its flops.
 Numbers = tuple[bytes, list[int], list[int], int]
@@ -48,23 +50,22 @@ def open_problem(
             where = "views[{}].offset" if axis is None else "views[{}].steps[{}]"
             value = views[name].offset if axis is None else views[name].steps[axis]
         unit = math.gcd(unit, value)
-        symbols[name, axis] = unit * trace.atom(value // unit, f"{where} // {unit}", name, axis)
+        symbols[name, axis] = unit * trace.atom(int(value) // unit, f"{where} // {unit}", name, axis)
     for name in sorted(loose_params(definition)):
         symbols[name, None] = trace.atom(values[name], "values[{}]", name)
     opened = with_marks(problem, symbols)
     lengths = [n for dim in problem.signature.dims for n in opened.sizes.extents(dim.name) if is_symbol(n)]
     if not all(length > 0 for length in lengths):
         return None
-    for name, value in opened.sizes.values.items():
-        if value is not symbols.get((name, None)) or (name, None) in dict(varying):
-            trace.guard("values[{}] == {}", name, value)
+    trace.guard("values == {}", opened.sizes.values)
     for name, view in opened.views.items():
-        trace.guard("(view := views[{}]).shape == {} and view.offset == {}", name, view.shape, view.offset)
-        for axis, (length, step) in enumerate(zip(view.shape, view.steps)):
-            # The step of an axis of length 1 may be anything.
-            if length != 1:
-                trace.guard("views[{}].steps[{}] == {} or {} == 1", name, axis, step, length)
+        trace.guard(_SAME_VIEW, name, view.shape, view.offset, view.steps, _moves_alike)
     return trace, opened
+
+
+def _moves_alike(view: View, steps: Ints) -> bool:
+    """The step of an axis of length 1 may be anything."""
+    return all(own == step or length == 1 for own, step, length in zip(view.steps, steps, view.shape))
 
 
 class Recipe:
@@ -102,7 +103,8 @@ class _Derived(Plan):
         self._traced = traced = recipe.plan
         self._numbers = numbers
         self._arguments = [each[0] for each in numbers]
-        self._sizes_checked = not traced.checks_sizes
+        self.checks, self.has_tables = traced.checks, traced.has_tables
+        self._sizes_checked = "sizes" not in self.checks
         self.recipe, self.problem, self.device, self.policy = recipe, problem, traced.device, traced.policy
 
     @cached_property

@@ -102,9 +102,8 @@ class Launcher:
         self._fresh = [(v.shape, v.steps, tensors.TO_TORCH[v.dtype]) for v in self._fresh_views.values()]
         self.requires_grad = any(tensor.requires_grad for tensor in given.values())
         self._results = [[*given, *self._fresh_views].index(name) for name in wanted]
-        steps = self._prepared.plan.steps if self._prepared else ()
-        self._checks = any(step.stage.checks == "data" for step in steps)
-        self._has_tables = any(step.tables for step in steps)
+        self._checks = bool(self._prepared and self._prepared.plan.reports_late)
+        self._has_tables = bool(self._prepared and self._prepared.plan.has_tables)
         self._settled = False
 
     def is_current(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import fields
@@ -19,10 +20,13 @@ from opsmith.plan import Choice, Plan, Policy
 from . import store
 from .store import Entry, Key
 
+Shapes = frozenset[tuple[int, ...]]  # of a call's tensors
+
 # No choice has a larger number in it.
 MOST_SETTING = 1 << 14
 
 _SPEC = "spec "  # before the digest of a spec's statements
+_SHAPE = re.compile(r"=\w+\[([0-9,]{0,999})\]")
 _KINDS = {field.name: "str" if field.type == "Target" else field.type for field in fields(Choice)}
 _ALIGNMENT = 64  # in elements; no plan looks further than this
 
@@ -61,6 +65,15 @@ def tuned_plan(op: Generated, problem: Problem, device: Device, path: str, stamp
     except _Unusable as cause:
         _report(f"{path}: the entry for {op.name} {entry['problem']} is not used: {cause}.")
         return None
+
+
+def tuned_shapes(op: Generated, path: str, stamp: Stamp) -> frozenset[Shapes]:
+    """The shapes in each entry for an operator. They rule most calls out at less cost than `tuned_plan`."""
+    problems = (problem for name, _, problem in (_entries(path, stamp) if stamp else ()) if name == op.name)
+    return frozenset(
+        frozenset(tuple(map(int, filter(None, shape.split(",")))) for shape in _SHAPE.findall(problem))
+        for problem in problems
+    )
 
 
 class _Unusable(Exception):
