@@ -59,6 +59,11 @@ class Generated:
     def plan(self, problem: Problem, device: Device, policy: Policy = policy.DEFAULT) -> Plan:
         return make_plan(self.definition, self.running_folder, problem, device, policy)
 
+    def replan(self, plan: Plan, problem: Problem) -> Plan:
+        """A plan with the choices of another, for a problem with the same tensors, dtypes and ranks."""
+        derived = plan.recipe and plan.recipe.plan_for(problem)
+        return derived or self.plan(problem, plan.device, plan.same_choices)
+
     def sibling(self, name: str, package: str | None = None) -> Any:
         """Another operator, by default of this one's package. Raises `ImportError` if there is none."""
         return importlib.import_module(f"{package or self._package_name}.{name}").operator

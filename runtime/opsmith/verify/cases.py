@@ -16,12 +16,12 @@ from opsmith.core.model import Signature
 from opsmith.core.problem import Problem
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
-from opsmith.plan.policy import Policy, Target
+from opsmith.plan.policy import Mark, Policy, Target
 
 from . import oclgrind
 from .data import Data, draw_inputs
 from .harness import guard_elements, trial
-from .knobs import knobs_of, realise
+from .knobs import knobs_of, realise, size_names, slots
 from .layouts import Layout, lay_out
 from .report import Report
 
@@ -38,6 +38,7 @@ class Case:
     target: Target | None = None
     literal: bool = False
     smallest: bool = False
+    varying: tuple[tuple[Mark, int], ...] = ()  # as in a policy
     like: Case | None = None  # the case whose plan's choices this one keeps
     data: Data = "centred"
     seed: int = 0
@@ -56,16 +57,12 @@ class Case:
             return None
         return Problem(signature, sizes, views, aliased=bool(self.in_place))
 
-    def policy(self, op: Generated, device: Device) -> Policy:
-        if self.like and (anchor := self.like.plan(op, device)):
-            return anchor.same_choices
-        return Policy(
-            schedule=self.schedule, target=self.target, literal=self.literal, smallest=self.smallest
-        )
-
     def plan(self, op: Generated, device: Device) -> Plan | None:
         problem = self.problem(op.signature, guard_elements(device))
-        return op.plan(problem, device, self.policy(op, device)) if problem else None
+        if problem and self.like and (anchor := self.like.plan(op, device)):
+            return op.replan(anchor, problem)
+        policy = Policy(self.schedule, self.target, self.literal, self.smallest, varying=self.varying)
+        return op.plan(problem, device, policy) if problem else None
 
     def run(self, op: Generated, plan: Plan) -> Report:
         """Runs both halves on this case's data. `plan` is this case's."""
@@ -119,6 +116,9 @@ def _fits(case: Case, signature: Signature) -> bool:
             and all(tensor.default or tensor.name in case.tensors for tensor in signature.inputs)
             and any(tensor.name in case.tensors for tensor in signature.outputs)
             and case.problem(signature, 0) is not None
+            and all(
+                unit > 0 and mark in slots(case.knobs, size_names(signature)) for mark, unit in case.varying
+            )
             and (case.like is None or _fits(case.like, signature))
         )
     except (KeyError, TypeError, ValueError):

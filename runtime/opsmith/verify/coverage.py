@@ -93,6 +93,23 @@ def choose_anchors(
     return anchors
 
 
+def with_varying_sizes(
+    op: Generated, device: Device, anchors: dict[Kernels, list[Case]], effort: Effort, seed: int
+) -> list[Case]:
+    """A few of the anchors, for different kernels, with some sizes as arguments and the rest as literals."""
+    rng = Random(f"{seed} {op.name}")
+    chosen = []
+    for cases in rng.sample(list(anchors.values()), len(anchors)):
+        for case in cases:
+            slots = list(knobs.slots(case.knobs, knobs.size_names(op.signature)))
+            varying = tuple((slot, 1) for slot in rng.sample(slots, (len(slots) + 1) // 2))
+            plan = (case := replace(case, varying=varying, literal=True)).plan(op, device)
+            if plan and plan.recipe and effort.affords(plan):
+                chosen.append(case)
+                break
+    return chosen[: max(effort.programs // 4, 1)]
+
+
 def _stays_in_range(op: Generated, device: Device, case: Case) -> bool:
     """A spec may accept sizes that lead its reads out of range. Such a call has no results to compare."""
     plan = case.plan(op, device)

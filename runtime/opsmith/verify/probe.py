@@ -19,6 +19,7 @@ from opsmith.plan.grid import clip
 from . import knobs
 from .data import Data, draw_inputs
 from .harness import trial
+from .lengths import other_lengths
 from .report import Report
 from .resize import Resizer, cost, footprint, schedules, sources
 from .sampling import draw_floats
@@ -143,6 +144,7 @@ def probe(op: Generated, plan: Plan) -> Report:
 
 def _trials(op: Generated, plans: list[Plan], resizer: Resizer) -> Iterator[Report]:
     trials = [(plan, kind) for plan in plans for kind in _ALWAYS]
+    trials += [(other, "centred") for other in other_lengths(op, resizer, plans[0], MOST_COST)]
     # The program will serve other float params too, and the call's own, such as a zero, may hide a fault.
     values = knobs.knobs_of(op.signature, plans[0].problem.sizes)
     floats = draw_floats(op.signature, Random(0), whole=True)

@@ -48,12 +48,12 @@ class Resizer:
 
     def __init__(self, op: Generated, plan: Plan, likeness: Likeness) -> None:
         self._op = op
-        self._original = plan
+        self.original = plan
         self._likeness = likeness
 
     def at(self, values: Knobs) -> Plan | None:
         """The plan for these knobs, with its tensors near the start of their buffers, if it is alike."""
-        original, problem = self._original, self._original.problem
+        original, problem = self.original, self.original.problem
         sizes = knobs.realise(problem.signature, values, problem.sizes.lacking, problem.inputs)
         if sizes is None:
             return None
@@ -66,9 +66,7 @@ class Resizer:
                 name: _placed(view, shapes[name], restride(view, shapes[name]), guard)
                 for name, view in problem.views.items()
             }
-            plan = self._op.plan(
-                replace(problem, sizes=sizes, views=views), original.device, original.same_choices
-            )
+            plan = self._op.replan(original, replace(problem, sizes=sizes, views=views))
             if self._likeness(plan) == self._likeness(original):
                 return plan
             if all(

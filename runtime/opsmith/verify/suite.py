@@ -25,7 +25,7 @@ from opsmith.plan.schedules import schedules_of
 
 from . import oclgrind
 from .cases import Case, decode
-from .coverage import Kernels, choose_anchors
+from .coverage import Kernels, choose_anchors, with_varying_sizes
 from .derivative import DerivativeCheck
 from .effort import LEVELS, Effort
 from .examples import check_example
@@ -46,7 +46,7 @@ _UNDECIDED = (
 
 @dataclass(frozen=True)
 class Part:
-    """One test: a share of the anchors of some kernels, or with no kernels an example or the derivative."""
+    """One test: a share of the anchors of some kernels, or else an example, `LENGTHS` or `DERIVATIVE`."""
 
     name: str
     kernels: Kernels | None
@@ -56,6 +56,7 @@ class Part:
         return self.name
 
 
+LENGTHS = Part("lengths", None, 0)
 DERIVATIVE = Part("derivative", None, 0)
 
 
@@ -78,7 +79,7 @@ class Suite:
             parts += [
                 Part(f"{kernels}-{n + 1}" if tests > 1 else str(kernels), kernels, n) for n in range(tests)
             ]
-        return parts + [DERIVATIVE] * bool(self.op.signature.forward)
+        return [*parts, LENGTHS, *[DERIVATIVE] * bool(self.op.signature.forward)]
 
     @cached_property
     def device(self) -> Device:
@@ -92,7 +93,7 @@ class Suite:
         """Stops at the first failure, which it shrinks."""
         if part == DERIVATIVE:
             return self._run_derivative()
-        if part.kernels is None:
+        if part.kernels is None and part != LENGTHS:
             return self._run_example(part.position)
         if not any(self._anchors.values()):
             return Tally(failure=_NO_CALL)
@@ -127,6 +128,8 @@ class Suite:
         return tally
 
     def anchors(self, part: Part) -> list[Case]:
+        if part == LENGTHS:
+            return with_varying_sizes(self.op, self.device, self._anchors, self.effort, self.seed)
         return self._anchors[part.kernels][part.position :: self.effort.tests] if part.kernels else []
 
     def cases(self, anchor: Case) -> Iterator[tuple[Case, Plan]]:

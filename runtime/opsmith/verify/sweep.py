@@ -46,7 +46,7 @@ def sweep(op: Generated, anchor: Case, plan: Plan, effort: Effort) -> Iterator[t
             if problem := case.problem(signature, guard_elements(device)):
                 if knobs.cost(signature, problem.sizes) > effort.shape_cost:
                     return None
-                found = op.plan(problem, device, plan.same_choices)
+                found = op.replan(plan, problem)
                 fits = programs >= set(sources(found)) and effort.affords(found)
                 return (replace(case, like=anchor), found) if fits else None
         return None
