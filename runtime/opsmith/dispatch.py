@@ -29,7 +29,7 @@ class _Settings(NamedTuple):
 
     variables: Hashable
     mode: environment.Mode
-    tuning: tuple[str, environment.Stamp]
+    tuning: environment.File
     watch: Watch
     tuned: frozenset[entries.Shapes]
 
@@ -86,28 +86,27 @@ class Dispatcher:
     def _found(self, problem: Problem, device: Device, *, probes: bool, remember: bool) -> tuple[Plan, Files]:
         """A forced plan, else a tuned one, else one that it had before, one for many lengths, or its own."""
         op, rules, settings = self._op, policy.current.get(), self._settings()
-        places = tuple([(view.shape, view.steps, view.offset) for view in problem.views.values()])
         verify = self._verified if probes else None
-        # This is the way of each new length, so it looks at no file.
+        places = tuple([(view.shape, view.steps, view.offset) for view in problem.views.values()])
         tuned = settings.tuned and frozenset(shape for shape, _, _ in places) in settings.tuned
+        # This is the way of each new length, so it looks at no file.
         unclaimed = rules is policy.DEFAULT and not (tuned or self._fixed.get(places))
-        if unclaimed and (general := self._lengths.plan(problem, device, verify, remember=remember)):
-            return general[0], (*general[1], settings.tuning)
+        if unclaimed and (found := self._lengths.plan(problem, device, settings.tuning, verify, remember)):
+            return found
 
         path = self.tuning_file()
         tuning = path, environment.stamp(path)
         key: Any = device, rules, tuning, problem_key(problem, op.loose_params)
         known, probed = self._plans.get(key) or (None, False)
         plan = known.with_params(problem) if known and not known.is_stale() else None
-        if plan is None:
-            probed = False
-            if rules is policy.DEFAULT:
-                plan = entries.tuned_plan(op, problem, device, *tuning)
-                if not (plan or unclaimed) and (
-                    general := self._lengths.plan(problem, device, verify, remember=remember)
-                ):
-                    return general[0], (*general[1], tuning)
-            plan = plan or op.plan(problem, device, rules)
+        probed &= plan is not None
+        if plan is None and rules is policy.DEFAULT:
+            plan = entries.tuned_plan(op, problem, device, *tuning)
+            if not (plan or unclaimed) and (
+                found := self._lengths.plan(problem, device, tuning, verify, remember)
+            ):
+                return found
+        plan = plan or op.plan(problem, device, rules)
         if probes and not probed:
             plan = verified(op, plan)
         if remember:

@@ -12,7 +12,8 @@ from .errors import ArgumentError
 
 Mode = Literal["first", "always", "off"]
 Stamp = tuple[int, ...]  # changes with a file; empty if there is none
-Files = tuple[tuple[str, Stamp], ...]
+File = tuple[str, Stamp]
+Files = tuple[File, ...]
 
 # Looking at a file can take longer than a launch, so a `Watch` does it at most this often.
 LOOK_EVERY_SECONDS = 1e-3

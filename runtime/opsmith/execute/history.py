@@ -10,7 +10,7 @@ from typing import Any
 
 from opsmith.core.model import Definition
 from opsmith.core.problem import Problem
-from opsmith.plan.marks import Marks, read
+from opsmith.plan.marks import Marks, is_length, read
 from opsmith.plan.policy import Mark
 
 # No plan looks for a larger unit than these: in a length, and in an offset or a step.
@@ -34,6 +34,7 @@ class Family:
 
     marks: Marks  # of its first call
     lasts: bool  # whether later calls join it
+    declared: bool
     units: Marks = field(default_factory=dict)  # of the marks that vary
     longest: Marks = field(default_factory=dict)  # of each length that varies, the most that it has served
     _last: Marks = field(default_factory=dict)
@@ -73,7 +74,7 @@ class History:
                 self._calls.append(marks)
             if not (others or declared):
                 return None
-            family = Family(marks | (others[0] if others else {}), lasts or bool(declared))
+            family = Family(marks | (others[0] if others else {}), lasts or bool(declared), bool(declared))
             if family.lasts and remember:
                 self._families.appendleft(family)
         units = dict(family.units)
@@ -101,15 +102,15 @@ class History:
                 return value <= 4 * max(known, family.longest.get(mark, 0), 256)
             return value == known or (mark == self.outermost and grows and _is_near(value, known))
 
-        sizes, grows = list(self._sizes(marks)), any(self._sizes(family.units))
-        return sizes == list(self._sizes(family.marks)) and all(map(fits, sizes))
+        grows = any(self._sizes(family.units))
+        return all(map(fits, self._sizes(marks)))
 
     def _evidence(self, marks: Marks) -> tuple[list[Marks], bool]:
         """The earlier calls that show this one to vary, and whether they say so of later calls too."""
         sizes = list(self._sizes(marks))
         by_change: dict[tuple[int, ...], list[Marks]] = {}
         for other in tuple(self._calls):
-            if other != marks and list(self._sizes(other)) == sizes:
+            if other != marks:
                 by_change.setdefault(tuple(marks[m] - other[m] for m in sizes), []).append(other)
         moved = by_change.pop((0,) * len(sizes), [])
 
@@ -117,7 +118,7 @@ class History:
         neighbour: list[Marks] = []
         for change, (*_, other) in by_change.items():
             changed = {mark: by for mark, by in zip(sizes, change) if by}
-            dims = [mark for mark in changed if mark[0] in self._signature.dim]
+            dims = [mark for mark in changed if is_length(self._signature, mark)]
             steady = all(_is_step(by, marks[mark]) for mark, by in changed.items())
             if steady and (before := by_change.get(tuple(2 * by for by in change))):
                 return [before[-1], other], True

@@ -15,7 +15,7 @@ from opsmith.core.problem import Problem
 from opsmith.core.sizes import solve
 from opsmith.plan import Plan
 from opsmith.plan.grid import ceil_div
-from opsmith.plan.marks import Marks, marks_of, moved, read, size_names
+from opsmith.plan.marks import Marks, is_length, marks_of, moved, read, size_names
 from opsmith.plan.policy import Mark
 from opsmith.plan.recipe import Recipe
 
@@ -43,13 +43,12 @@ class _Variant:
 
     def plan_for(self, problem: Problem) -> Plan | None:
         values = problem.sizes.values
-        with contextlib.suppress(IndexError):  # A group has another rank.
-            for mark, lengths in self.ranges.items():
-                if read(values, mark) not in lengths:
-                    return None
-            if not self.tied or len({read(values, mark) for mark in self.tied}) == 1:
-                return self.recipe.plan_for(problem)
-        return None
+        for mark, lengths in self.ranges.items():
+            if read(values, mark) not in lengths:
+                return None
+        if self.tied and len({read(values, mark) for mark in self.tied}) > 1:
+            return None
+        return self.recipe.plan_for(problem)
 
 
 @dataclass
@@ -57,13 +56,14 @@ class _Kind:
     """The calls with the same device, tensors, dtypes, ranks and switches."""
 
     device: Device
+    tuning: environment.File  # as the last call found it
     history: History
     variants: tuple[_Variant, ...] = ()
 
     def find(self, problem: Problem) -> tuple[_Variant, Plan] | None:
         for variant in self.variants:
             if plan := variant.plan_for(problem):
-                if variant.watch.unchanged():
+                if variant.files[-1] == self.tuning and variant.watch.unchanged():
                     return variant, plan
                 self.variants = tuple(other for other in self.variants if other is not variant)
         return None
@@ -77,7 +77,10 @@ class _Kind:
         self, problem: Problem, lengths: Marks, family: Family
     ) -> tuple[dict[Mark, range], list[Mark]]:
         """The range of each length, and those that share theirs only while they are equal."""
-        ranges = {m: octave_of(n) if self.is_batch(problem, m) else range_of(n) for m, n in lengths.items()}
+        ranges = {
+            m: octave_of(n) if self.is_batch(problem, m) else range_of(n, declared=family.declared)
+            for m, n in lengths.items()
+        }
         others = {mark: n for mark, n in lengths.items() if not self.is_batch(problem, mark)}
         tied = [mark for mark, n in others.items() if n == max(others.values())] * self.history.several_stages
         for mark in tied:
@@ -102,16 +105,23 @@ class Lengths:
         return self._declared != before
 
     def plan(
-        self, problem: Problem, device: Device, verify: Verifier | None, *, remember: bool = True
+        self,
+        problem: Problem,
+        device: Device,
+        tuning: environment.File,
+        verify: Verifier | None,
+        remember: bool,
     ) -> tuple[Plan, environment.Files] | None:
         """A plan and its files, if some of the problem's numbers vary. With `remember`, the call counts."""
         values = problem.sizes.values
         key: list[object] = [device, problem.aliased, problem.sizes.lacking]
         key += [values[name] for name in problem.signature.selectors]
+        key += [len(value) for value in values.values() if type(value) is tuple]
         for name, view in problem.views.items():
             key += name, view.dtype, len(view.shape)
         kind = self._kinds.get(whole := tuple(key))
-        kind = kind or self._kinds.put(whole, _Kind(device, History(self._op.definition, problem)))
+        kind = kind or self._kinds.put(whole, _Kind(device, tuning, History(self._op.definition, problem)))
+        kind.tuning = tuning
         found = self._variant(kind, problem, verify, remember)
         if found is None:
             return None
@@ -142,9 +152,7 @@ class Lengths:
         family = kind.history.family(marks, declared, remember=remember)
         if family is None:
             return None
-        lengths = {
-            mark: n for mark, n in marks.items() if mark in family.units and mark[0] in op.signature.dim
-        }
+        lengths = {m: n for m, n in marks.items() if m in family.units and is_length(op.signature, m)}
         # A length of 1 wants other tiles, as one query does among many. It varies only if all are 1.
         ones = [mark for mark, n in lengths.items() if n == 1][: len(lengths) - 1]
         units = {mark: family.units[mark] for mark in marks if mark in family.units and mark not in ones}
@@ -161,7 +169,7 @@ class Lengths:
             start, end = (usual.start, end) if family.lasts else (marks[mark], marks[mark])
             ranges[mark] = range(max(start, min(len(ranges), 2)), max(end, marks[mark]) + 1)
             family.longest[mark] = max(family.longest.get(mark, 0), end)
-        files = tuple(plan.files)
+        files = (*plan.files, kind.tuning)
         variant = _Variant(plan.recipe, family, ranges, tied, files, environment.watch(files))
         if remember:
             kind.variants = (*kind.variants, variant)[-_MOST_VARIANTS:]

@@ -17,17 +17,21 @@ from opsmith.plan.policy import Mark
 
 from .generated import Generated
 
-# This many successive lengths get at most four programs for one stage, and one for each of several.
+# This many successive lengths take at most six programs. Those of several stages get one range for them all.
 HORIZON = 1000
-# Past these, each power of two ends a range.
-_ENDS = (24, 128, 384, 1024)
+# The ends of the ranges of one stage. A length that was not declared has spent two programs on being seen.
+_ENDS, _DECLARED_ENDS = (16, 128, 512, 1024), (16, 64, 128, 256, 512, 1024)
 
 
-def range_of(length: int) -> range:
+def range_of(length: int, *, declared: bool) -> range:
+    """Past the listed ends, each octave has two ranges."""
+    octave = octave_of(length)
     if length > _ENDS[-1]:
-        return octave_of(length)
-    position = bisect.bisect_left(_ENDS, length)
-    return range(_ENDS[position - 1] + 1 if position else 1, _ENDS[position] + 1)
+        halves = octave[: len(octave) // 2], octave[len(octave) // 2 :]
+        return halves[length in halves[1]]
+    ends = (0, *(_DECLARED_ENDS if declared else _ENDS))
+    position = bisect.bisect_left(ends, length)
+    return range(ends[position - 1] + 1, ends[position] + 1)
 
 
 def octave_of(length: int) -> range:
@@ -52,10 +56,10 @@ def plan_at_end(
             # An odd number of units, so that no choice counts on more than the unit.
             length = read(values, mark)
             changes[mark] = ((length + min(spare, most)) // units[mark] - 1 | 1) * units[mark] - length
-        # A param that varies is taken to follow the length.
+        # Any other param that varies is taken to follow the length.
         by = max(changes.values(), default=0)
-        changes |= {m: by // unit * unit for m, unit in units.items() if m[0] in op.signature.param_names}
-        return moved(problem, changes, units)
+        params = {m: by // unit * unit for m, unit in units.items() if m[0] in op.signature.param_names}
+        return moved(problem, params | changes, units)
 
     def planned(most: int) -> Plan | None:
         with contextlib.suppress(DeviceError):

@@ -41,6 +41,11 @@ def size_names(definition: Definition) -> list[str]:
     return [dim.name for dim in signature.dims if not dim.size] + params
 
 
+def is_length(signature: Signature, mark: Mark) -> bool:
+    """Whether it is a dim, or a param that is the size of one."""
+    return any(mark[0] in (dim.name, dim.size) for dim in signature.dims)
+
+
 def marks_of(definition: Definition, problem: Problem) -> Marks:
     marks: Marks = {}
     for name in size_names(definition):

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
-from opsmith.plan.marks import Marks, read
+from opsmith.plan.marks import Marks, is_length, read
 
 from . import knobs
 from .resize import Resizer, cost, sources
@@ -21,7 +21,7 @@ def other_lengths(op: Generated, resizer: Resizer, small: Plan, limit: int) -> l
     `limit` is the cost that the sizes which do not vary are reduced to, where they can be.
     """
     plan = resizer.original
-    units = {mark: unit for mark, unit in plan.policy.varying if mark[0] in op.signature.dim}
+    units = {mark: unit for mark, unit in plan.policy.varying if is_length(op.signature, mark)}
     if not (plan.recipe and units):
         return []
 

@@ -55,7 +55,7 @@ def verified(op: Generated, plan: Plan) -> Plan:
         message = (
             f"the tensor cores of {plan.device.name} failed, so slower portable kernels are used: {error}"
         )
-        warnings.warn(message, RuntimeWarning, stacklevel=5)
+        warnings.warn(message, RuntimeWarning, stacklevel=6)
     return plan
 
 
@@ -73,7 +73,7 @@ def ensure_verified(op: Generated, plan: Plan) -> None:
     if not stored:
         cache.store("verdicts", key, verdict.encode())
     if not verdict.startswith(_PASS):
-        warnings.warn(verdict, InconclusiveWarning, stacklevel=6)
+        warnings.warn(verdict, InconclusiveWarning, stacklevel=7)
     if len(_settled) >= _MAX_REMEMBERED:
         _settled.clear()
     _settled.add(key)

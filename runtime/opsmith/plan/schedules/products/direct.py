@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
-from opsmith.core.symbols import applied, smaller, typical
+from opsmith.core.symbols import applied, is_symbol, smaller, typical
 
 from ...grid import Grid, Limits, ceil_div, clip, power_of_two
 from ...nest import Nest
@@ -149,6 +149,8 @@ class Direct(ProductSchedule):
         layout.argument("UNITS", total)
         layout.grid.shapes["main"] = (ceil_div(total, choice.group), choice.group)
         layout.grid.headers += ("direct.h",)
+        if along_rows and not on_gpu and is_symbol(product.count("row")):
+            layout.grid.headers += ("by_cols.h",)
         return layout.grid
 
 
