@@ -18,9 +18,12 @@ from opsmith.backend.devices import adopt
 from opsmith.core import dtypes
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.errors import ArgumentError
-from opsmith.core.model import Signature, Tensor
+from opsmith.core.expressions import names_in
+from opsmith.core.model import Definition, Signature, Tensor
 from opsmith.core.problem import Problem, View, default_view
 from opsmith.core.sizes import fits, solve
+from opsmith.plan.marks import size_names
+from opsmith.plan.policy import Mark
 
 from . import host_arrays
 from .arrays import DeviceArray
@@ -95,7 +98,7 @@ def sort_arguments(
             inputs[name] = value
         elif name not in ("outputs", "out"):
             known = [*names, *signature.param_names, "outputs", "out"]
-            raise ArgumentError(f"{name}: {signature.name} has no such argument; {advice(name, known)}")
+            raise ArgumentError(f"{name}: {signature.name} has no such argument; {_advice(name, known)}")
     return inputs, params, kwargs.get("outputs"), kwargs.get("out")
 
 
@@ -132,9 +135,29 @@ def make_call(
     return call
 
 
-def advice(name: object, known: Sequence[str]) -> str:
+def _advice(name: object, known: Sequence[str]) -> str:
     close = difflib.get_close_matches(str(name), known, 1)
     return f"did you mean {close[0]}?" if close else f"expected one of {', '.join(known)}"
+
+
+def mark_named(definition: Definition, text: object) -> Mark:
+    """Reads `S`, or `H[0]` for one axis of a group, as `Operator.vary` takes them."""
+    signature, known = definition.signature, size_names(definition)
+    name = text.partition("[")[0] if isinstance(text, str) else ""
+    dim = signature.dim.get(name)
+    if dim and dim.size:
+        sources = [other for other in (*signature.dim, *signature.param_names) if other in names_in(dim.size)]
+        raise ArgumentError(
+            f"vary: {name} follows from {', '.join(sources) or 'nothing'}; name what varies of those"
+        )
+    if name not in known:
+        raise ArgumentError(f"vary: {signature.name} has no dim {text!r}; {_advice(text, known)}")
+    ranks = signature.dim[signature.leader(name)].ranks if dim else None
+    marks: dict[object, Mark] = {name: (name, None)}
+    marks |= {f"{name}[{axis}]": (name, axis) for axis in range(ranks[1] if ranks else 0)}
+    if text not in marks:
+        raise ArgumentError(f"vary: expected one of {', '.join(map(str, marks))}, got {text!r}")
+    return marks[text]
 
 
 def wanted_outputs(signature: Signature, outputs: Any) -> tuple[str, ...]:
@@ -144,7 +167,7 @@ def wanted_outputs(signature: Signature, outputs: Any) -> tuple[str, ...]:
     for name in names:
         if name not in signature.output_names:
             raise ArgumentError(
-                f"outputs: there is no output {name!r}; {advice(name, signature.output_names)}"
+                f"outputs: there is no output {name!r}; {_advice(name, signature.output_names)}"
             )
     if len(set(names)) < len(names):
         raise ArgumentError(f"outputs: expected each name once, got {outputs!r}")
@@ -156,7 +179,7 @@ def out_by_name(wanted: tuple[str, ...], out: Any) -> dict[str, Any]:
     targets = {}
     for name, array in out.items() if isinstance(out, Mapping) else [(wanted[0], out)]:
         if name not in wanted:
-            raise ArgumentError(f"out: {name!r} is not an output of this call; {advice(name, wanted)}")
+            raise ArgumentError(f"out: {name!r} is not an output of this call; {_advice(name, wanted)}")
         if array is not None:
             targets[name] = array
     return targets

@@ -10,16 +10,15 @@ from dataclasses import dataclass
 from opsmith.backend.base import Device
 from opsmith.core import environment
 from opsmith.core.errors import ArgumentError, DeviceError, VerificationError
-from opsmith.core.expressions import names_in
 from opsmith.core.problem import Problem
 from opsmith.core.sizes import solve
 from opsmith.plan import Plan
 from opsmith.plan.grid import ceil_div
-from opsmith.plan.marks import Marks, is_length, marks_of, moved, read, size_names
+from opsmith.plan.marks import Marks, is_length, marks_of, moved, read
 from opsmith.plan.policy import Mark
 from opsmith.plan.recipe import Recipe
 
-from .call import advice
+from .call import mark_named
 from .generated import Generated
 from .history import LENGTH_UNIT, STEADY, Family, History
 from .memo import Memo
@@ -101,7 +100,9 @@ class Lengths:
         if type(unit) is not int or unit < 1:
             raise ArgumentError(f"multiple_of: expected a positive integer, got {unit!r}")
         before = self._declared
-        self._declared = before | {self._mark(name): math.gcd(unit, LENGTH_UNIT) for name in names}
+        self._declared = before | {
+            mark_named(self._op.definition, name): math.gcd(unit, LENGTH_UNIT) for name in names
+        }
         return self._declared != before
 
     def plan(
@@ -196,24 +197,3 @@ class Lengths:
                 if not (found := self._variant(kind, other, verify)):
                     return
                 variant = found[0]
-
-    def _mark(self, text: object) -> Mark:
-        signature = self._op.signature
-        name, _, rest = text.partition("[") if isinstance(text, str) else ("", "", "")
-        dim, known = signature.dim.get(name), size_names(self._op.definition)
-        if dim and dim.size:
-            sources = ", ".join(
-                other for other in names_in(dim.size) if other in signature.dim or other in known
-            )
-            raise ArgumentError(
-                f"vary: {name} follows from {sources or 'no size'}, so name what varies among those"
-            )
-        if name not in known:
-            raise ArgumentError(f"vary: {signature.name} has no dim {text!r}; {advice(text, known)}")
-        if not rest:
-            return name, None
-        axes = [f"{axis}]" for axis in range(dim.ranks[1] if dim and dim.ranks else 0)]
-        if rest not in axes:
-            options = ", ".join([name, *(f"{name}[{axis}" for axis in axes)])
-            raise ArgumentError(f"vary: expected one of {options}, got {text!r}")
-        return name, axes.index(rest)

@@ -9,7 +9,7 @@ from opsmith.backend.base import Device
 from opsmith.backend.nvidia.tensor_cores import Instructions
 from opsmith.core.dtypes import Array
 from opsmith.core.model import Access, Buffer
-from opsmith.core.symbols import larger, smaller
+from opsmith.core.symbols import larger, smaller, typical
 
 from .nest import Loop, Walk, runs
 from .policy import Choice, Policy, Target
@@ -104,7 +104,9 @@ def lane_mode(
     inner, *outer = runs(along, walk.step)
     straddles = outer and (origin or inner.length % lanes)
     if inner.step not in (0, 1) or straddles:
-        return "PAIRED" if inner.step == 0 and inner.length >= lanes else "SCATTERED"
+        # Scattered lanes are always right, so only pairs need a guard.
+        paired = inner.step == 0 and typical(inner.length) >= lanes and inner.length >= lanes
+        return "PAIRED" if paired else "SCATTERED"
     if inner.step == 0:
         return "SAME"
     origin = origin or Walk(0, {})

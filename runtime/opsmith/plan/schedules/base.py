@@ -44,7 +44,10 @@ class Schedule(Protocol):
         """Ways to fill in the tiles of `base`, cheapest first. Schedules of one place compete by cost."""
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
-        """The prelude, launches and scratch buffers of a choice, or None if it is not legal."""
+        """The prelude, launches and scratch buffers of a choice, or None if it is not legal.
+
+        Lengths that vary come as symbols, for which `==` means "at every length": see `core/symbols.py`.
+        """
 
     def edges(self, choice: Choice) -> set[int]:
         """The element counts at which its loops split. The suites try sizes around each."""
