@@ -204,7 +204,7 @@ def test_memory_stays_bounded(plan):
     ("arguments", "options", "message"),
     [
         (["HH"], {}, "no dim 'HH'; did you mean H"),
-        (["P"], {}, "P follows from R, H, stride"),
+        (["P"], {}, "P follows from H, R, stride"),
         (["N[0]"], {}, "expected one of N, got"),
         (["H[3]"], {}, r"one of H, H\[0\], H\[1\], H\[2\]"),
         ([["H"]], {}, r"no dim \['H'\]"),

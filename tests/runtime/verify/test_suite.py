@@ -16,7 +16,7 @@ import opsmith_ops
 from building import build_operator
 from opsmith.verify.cases import Case, decode
 from opsmith.verify.resize import sources
-from opsmith.verify.suite import Suite
+from opsmith.verify.suite import LENGTHS, Suite
 from opsmith_codegen.cli import app
 from opsmith_codegen.project.build import build
 
@@ -53,8 +53,15 @@ def package_of(tmp_path, text, name="op", folder="ops"):
 def planned():
     """The anchors of a shipped operator's default suite, with their plans. Nothing is compiled."""
     suite = Suite(opsmith_ops.layer_norm, "default", seed=0)
-    anchors = [anchor for part in suite.parts for anchor in suite.anchors(part)]
+    anchors = [anchor for part in suite.parts if part.kernels for anchor in suite.anchors(part)]
     return suite, [(anchor, anchor.plan(suite.op, suite.device)) for anchor in anchors]
+
+
+def test_a_default_suite_also_has_programs_whose_sizes_vary(planned):
+    suite, _ = planned
+    plans = [anchor.plan(suite.op, suite.device) for anchor in suite.anchors(LENGTHS)]
+    assert len(plans) == 5 and all(plan.recipe and plan.steps[0].choice.literal for plan in plans)
+    assert len({plan.steps[0].choice.schedule for plan in plans}) > 2
 
 
 def test_a_default_suite_covers_the_spec_with_about_twenty_programs(planned):
@@ -155,6 +162,7 @@ def test_a_small_error_fails_the_suite_and_its_shrunk_case_replays(tmp_path):
     assert "Failed: copy" in result.stdout and "y[n, c] = 2 * x[n, c]" in result.stdout
     tests = ElementTree.parse(tmp_path / "out" / "junit.xml").iter("testcase")
     failed = {test.get("name").partition("[")[2][:-1]: test.find("failure") is not None for test in tests}
+    del failed["lengths"]  # It draws one of these kernels.
     assert failed == {"map-cpu": True, "map-gpu": True, "general-cpu": False, "general-gpu": False}
 
     _, *replay = shlex.split(result.stdout.partition("replay: ")[2].splitlines()[0])
@@ -169,11 +177,11 @@ def test_a_small_error_fails_the_suite_and_its_shrunk_case_replays(tmp_path):
 def test_shards_share_the_tests_and_an_empty_one_fails(tmp_path):
     package = package_of(tmp_path, DOUBLED)
     last = codegen(
-        "verify", "--package", package, "--quick", "-j1", "--shard", "4/4", "--junit", tmp_path / "j"
+        "verify", "--package", package, "--quick", "-j1", "--shard", "5/5", "--junit", tmp_path / "j"
     )
     assert last.returncode == 0 and "Verified 1 operator" in last.stdout
     assert len(list(ElementTree.parse(tmp_path / "j").iter("testcase"))) == 1
-    empty = codegen("verify", "--package", package, "--quick", "-j1", "--shard", "5/5")
+    empty = codegen("verify", "--package", package, "--quick", "-j1", "--shard", "6/6")
     assert empty.returncode == 1 and "nothing was verified" in empty.stdout
 
 
@@ -184,7 +192,7 @@ def test_a_suite_runs_under_plain_pytest(tmp_path):
     result = subprocess.run(
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600
     )
-    assert result.returncode == 0 and "1 passed, 3 deselected" in result.stdout
+    assert result.returncode == 0 and "1 passed, 4 deselected" in result.stdout
 
 
 @pytest.mark.parametrize(
