@@ -15,8 +15,8 @@ from opsmith.core.sizes import solve
 from opsmith.plan import Plan
 from opsmith.plan.grid import ceil_div
 from opsmith.plan.marks import Marks, is_length, marks_of, moved, read
+from opsmith.plan.plan import Recipe
 from opsmith.plan.policy import Mark
-from opsmith.plan.recipe import Recipe
 
 from .call import mark_named
 from .generated import Generated

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,9 +25,6 @@ from opsmith.core.views import span
 from .policy import Choice, Policy
 from .schedules import SCHEDULES, Schedule
 from .source import KernelFile
-
-if TYPE_CHECKING:
-    from .recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -76,6 +73,18 @@ class _Command(NamedTuple):
     slots: list[int]  # of the pointer arguments
     allocations: list[int]  # the bytes of the buffers that it appends
     flags: bool  # whether it then appends a flag for reads out of range
+
+
+class Recipe(Protocol):
+    """Gives the programs of one plan to problems of other lengths. `recipe.py` makes it."""
+
+    plan: Plan
+
+    def plan_for(self, problem: Problem) -> Plan | None:
+        """The same programs with the numbers of a problem, unless it would be laid out in another way.
+
+        The problem must have the tensors, dtypes, ranks and aliasing of the traced one.
+        """
 
 
 class Plan:

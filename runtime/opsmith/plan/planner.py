@@ -22,7 +22,7 @@ from .nest import Nest
 from .plan import Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
-from .recipe import Recipe, open_problem
+from .recipe import TracedRecipe, open_problem
 from .schedules import SCHEDULES, Schedule, schedules_of
 from .shortcuts import work_of
 from .source import assemble, read_files
@@ -50,7 +50,7 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
     grids = _cover(definition, problem, opened, limits, policy)
     plan = Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
     if trace:
-        plan.recipe = Recipe(plan, trace, [(grid, _launches(grid)) for grid in grids])
+        plan.recipe = TracedRecipe(plan, trace, [(grid, _launches(grid)) for grid in grids])
     return plan
 
 

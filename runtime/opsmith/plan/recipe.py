@@ -1,6 +1,6 @@
 """Makes the plan of a new length from that of another, with no planning.
 
-The schedules lay out a problem whose varying numbers are symbols. A `Recipe` is that trace, compiled.
+The schedules lay out a problem whose varying numbers are symbols. A recipe is that trace, compiled.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from opsmith.core.views import Ints
 
 from .grid import Grid
 from .marks import loose_params, with_marks
-from .plan import Launch, Plan, Step, _Command
+from .plan import Launch, Plan, Recipe, Step, _Command
 from .policy import Mark
 
 _FORMATS = {"float32": "f", "float64": "d", "int64": "q", "uint32": "I", "uint64": "Q"}
@@ -68,7 +68,7 @@ def _moves_alike(view: View, steps: Ints) -> bool:
     return all(own == step or length == 1 for own, step, length in zip(view.steps, steps, view.shape))
 
 
-class Recipe:
+class TracedRecipe(Recipe):
     def __init__(self, plan: Plan, trace: Trace, grids: Sequence[tuple[Grid, Sequence[Launch]]]) -> None:
         """`plan` is the one that was traced. The grids of its steps, and their launches, hold the symbols."""
         self.plan = plan
@@ -76,10 +76,6 @@ class Recipe:
         self._grids = grids
 
     def plan_for(self, problem: Problem) -> Plan | None:
-        """The same programs with the numbers of a problem, unless it would be laid out in another way.
-
-        The problem must have the tensors, dtypes, ranks and aliasing of the traced one.
-        """
         numbers = self._function(problem.sizes.values, problem.views)
         return None if numbers is None else _Derived(self, problem, numbers)
 
