@@ -121,3 +121,14 @@ def test_each_call_can_be_verified_on_its_own_data(fake, monkeypatch):
     monkeypatch.setenv("OPSMITH_VERIFY", "always")
     x, bias = torch.randn(3, 8), torch.randn(8)
     np.testing.assert_array_equal(bias_forward(x, bias), x + bias)
+
+
+def test_a_growing_length_is_planned_only_at_first(fake, monkeypatch):
+    softmax, planned, plan = wrap(opsmith_ops.softmax), [], opsmith.Operator.plan
+    monkeypatch.setattr(opsmith.Operator, "plan", lambda *args: planned.append(1) or plan(*args))
+    scores = torch.randn(3, 40)
+    for length in range(1, 41):
+        if length == 12:
+            planned.clear()
+        torch.testing.assert_close(softmax(scores[:, :length]), scores[:, :length].softmax(-1))
+    assert not planned
