@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Protocol
@@ -66,6 +66,8 @@ class Problem:
     sizes: Sizes
     views: Mapping[str, View]  # of the supplied inputs and the wanted outputs
     aliased: bool = False  # whether an output is the very view of an input
+    # The inputs as they lay in host memory. Their copies may have closed the gaps.
+    uploaded: Mapping[str, View] = field(default_factory=dict, compare=False)
 
     @cached_property
     def acc(self) -> DType:

@@ -14,13 +14,13 @@ from opsmith.core.problem import Problem
 from opsmith.core.sizes import solve
 from opsmith.plan import Plan
 from opsmith.plan.grid import ceil_div
-from opsmith.plan.marks import Marks, is_length, marks_of, moved, read
+from opsmith.plan.marks import Marks, closable_gaps, is_length, marks_of, moved, read
 from opsmith.plan.plan import Recipe
 from opsmith.plan.policy import Mark
 
 from .call import mark_named
 from .generated import Generated
-from .history import LENGTH_UNIT, STEADY, Family, History
+from .history import LENGTH_UNIT, PLACE_UNIT, STEADY, Family, History
 from .memo import Memo
 from .ranges import HORIZON, horizon_of, octave_of, plan_at_end, range_of
 
@@ -157,6 +157,8 @@ class Lengths:
         # A length of 1 wants other tiles, as one query does among many. It varies only if all are 1.
         ones = [mark for mark, n in lengths.items() if n == 1][: len(lengths) - 1]
         units = {mark: family.units[mark] for mark in marks if mark in family.units and mark not in ones}
+        if lengths:
+            units |= {mark: math.gcd(unit, PLACE_UNIT) for mark, unit in closable_gaps(problem).items()}
         ranges, tied = kind.ranges(problem, {m: n for m, n in lengths.items() if m not in ones}, family)
 
         chosen = plan_at_end(op, problem, device, units, ranges)
@@ -183,13 +185,14 @@ class Lengths:
         lead = next(
             (mark for mark in variant.ranges if step.get(mark) and not kind.is_batch(problem, mark)), None
         )
+        free = dict(variant.recipe.plan.policy.varying)
         # What goes wrong here is for the call that gets there to report.
         with contextlib.suppress(ArgumentError, DeviceError, VerificationError):
             while lead in variant.ranges:
                 lengths, by = variant.ranges[lead], step[lead]
                 beyond = lengths.stop if by > 0 else lengths.start - 1
                 turns = ceil_div(beyond - read(problem.sizes.values, lead), by)
-                other = moved(problem, {mark: turns * n for mark, n in step.items()}, variant.family.units)
+                other = moved(problem, {mark: turns * n for mark, n in step.items()}, free)
                 if other is None or abs(turns * by) >= HORIZON - STEADY:
                     return
                 params = {name: other.sizes.values[name] for name in other.signature.param_names}

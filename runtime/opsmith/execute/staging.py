@@ -91,7 +91,8 @@ class Staged:
         views = {
             name: View.of(array).with_shape(problem.views[name].shape) for name, array in self.arrays.items()
         }
-        self.problem = replace(problem, views=views, aliased=self._aliased)
+        uploaded = {name: problem.views[name] for name, x in call.inputs.items() if isinstance(x, np.ndarray)}
+        self.problem = replace(problem, views=views, aliased=self._aliased, uploaded=uploaded)
 
     def stand_ins(self, names: Iterable[str]) -> dict[str, DeviceArray]:
         """The arrays, with a copy in place of each buffer that one of these tensors lies in."""

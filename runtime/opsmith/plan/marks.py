@@ -5,6 +5,7 @@ A step that leaves no gap is not one of them: it follows from the lengths inside
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -61,6 +62,18 @@ def marks_of(definition: Definition, problem: Problem) -> Marks:
             (name, axis): view.steps[axis] for axis, inside in _insides(view) if _has_gap(view, axis, inside)
         }
     return marks
+
+
+def closable_gaps(problem: Problem) -> Marks:
+    """The steps whose gap an upload keeps at some lengths and closes at others, each with its unit."""
+    gaps: Marks = {}
+    for name, view in problem.uploaded.items():
+        for (inner, _), (axis, inside) in itertools.pairwise(_insides(view)):
+            if view.shape[axis] > 1 and _has_gap(view, axis, inside):
+                gaps[name, axis] = math.gcd(
+                    view.steps[axis], view.steps[inner], problem.views[name].steps[axis]
+                )
+    return gaps
 
 
 def read(values: Mapping[str, Any], mark: Mark) -> int:

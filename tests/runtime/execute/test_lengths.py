@@ -238,6 +238,17 @@ def test_decoding_from_a_cache(place, planned):
         assert not planned or length < 6
 
 
+@pytest.mark.parametrize("lengths", [range(1, 1001), range(1000, 0, -1)], ids=["up", "down"])
+def test_a_host_cache_keeps_its_programs_whether_or_not_its_gaps_are_copied(lengths, planned):
+    op = fresh(ops.sum)
+    values = normal(2, 1000, 256)
+    for length in [*lengths[:12], *lengths[12::97]]:
+        if length == lengths[12]:
+            planned.clear()
+        assert_right(op, values[:, :length], axis=2)
+    assert not planned
+
+
 def test_gradients_follow_a_declaration(tmp_path, planned):
     spec = """
         inputs: {x: N L, w: L}
