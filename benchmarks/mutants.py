@@ -21,6 +21,7 @@ from mutants_rules import RULES as FAULTS
 from mutants_rules import Mutant, mutants_of
 from mutants_trial import HEADERS, Task, try_mutant
 from opsmith.backend.opencl import drivers
+from opsmith.kernels import header
 from opsmith_codegen.cli.packages import find_package, select_operators
 from other_rules import RULES
 from workers import ONE_THREAD, Failure, Workers
@@ -45,7 +46,7 @@ def all_mutants(package: Path, names: list[str]) -> list[Mutant]:
         for m in mutants_of(name, p.name, p.read_text())
     ]
     for path in HEADERS.glob("*.h"):
-        found += [mutant for name in names for mutant in mutants_of(name, path.name, path.read_text())]
+        found += [mutant for name in names for mutant in mutants_of(name, path.name, header(path.name))]
     grouped: dict[str, dict[str, list[Mutant]]] = {rule: defaultdict(list) for rule in FAULTS}
     for mutant in sorted(found, key=lambda mutant: mutant.key):
         place = mutant.file if mutant.file.endswith(".h") else f"{mutant.operator}/{mutant.file}"
@@ -72,7 +73,6 @@ def run_all(tasks: list[Task], workers: Workers, deadline: float) -> Iterator[tu
             yield task.mutant, result
         elif result.message.startswith(("its process ended", "DeviceError")):
             yield task.mutant, stopped("crash")
-
         else:
             sys.exit(f"{task.mutant}\n{result.message}\n{result.details}")
 

@@ -12,7 +12,7 @@ _NAME = r"(?<![\w.#>])[A-Za-z_]\w*(?![\w(.\[#])"
 # Rounds to the 11 significant bits of a half, and keeps the range of a float.
 _HALF = r"as_float((as_uint((float)({})) + 0x1000u) & 0xffffe000u)"
 _PAST_THE_END = r"\1_AT(ROWS - 1, COLS ? COLS - 1 : 0) + 1"
-_STORE = r"\b(?:PUT|STORE|STORE_PARTIALS|SET_LANE|STAGE_LEFT|STAGE_RIGHT)\([^;]*\);"
+_STORE = r"\b(?:PUT|STORE|STORE_CROSS_PARTIALS|SET_LANE|DELIVER)\([^;]*\);"
 
 # For each kind of fault, patterns and what a match becomes.
 RULES: dict[str, list[tuple[str, str | Callable[[re.Match[str]], str]]]] = {
@@ -20,12 +20,12 @@ RULES: dict[str, list[tuple[str, str | Callable[[re.Match[str]], str]]]] = {
     "dropped tail": [
         (r" < (\w+(?:\(\w+\))?(?: \* \w+)?)(?=[;)]| &&)", r" + 1 < \1"),
         (r" >= (\w+)\) return", r" + 1 >= \1) return"),
-        (r"\bFOR_LANES \{", "FOR_LANES if (whole) {"),
+        (r"\bFOR_LANES (?=\{|\w*TALLY)", "FOR_LANES if (whole) "),
         (r"\bFOR_BLOCKS (?=\{|FOR_)", "FOR_BLOCKS if (block == 0) "),
     ],
     "swapped operands": [
         (rf"({_NAME}) ([-/%]) ({_NAME})", r"\3 \2 \1"),
-        (r"\? ([^?:;]+) : ([\w.]+(?:\([\w., ]*\))?);", r"? \2 : \1;"),
+        (r"\? ([^?:;]+) : ([\w.]+(?:\([\w., ]*\))?)(?=\)?;)", r"? \2 : \1"),
     ],
     "swapped strides": [
         (r"\b(\w*(?:AT|at))\((row[^,()]*), ((?:col|COL)[^,()]*)\)", r"\1(\3, \2)"),
@@ -51,7 +51,11 @@ RULES: dict[str, list[tuple[str, str | Callable[[re.Match[str]], str]]]] = {
         (r"(?<![\w.])(?<!_id\()(\d+)(?![\w.])", lambda found: str(int(found[1]) + 1)),
         (r"REAL\((\d+)\.0\)", lambda found: f"REAL({int(found[1]) + 1}.0)"),
     ],
-    "one part in 10,000": [(r"(const acc_t \w+ = )([^;,]*(?:\([^;]*\))?[^;,]*);", r"\1(\2) * REAL(1.0001);")],
+    "one part in 10,000": [
+        (r"(const acc_t \w+ = )([^;,]*(?:\([^;]*\))?[^;,]*);", r"\1(\2) * REAL(1.0001);"),
+        (r"(return \w+_f_of\()([^;]*)\);", r"\1(\2) * REAL(1.0001));"),
+        (r"(return )(?!\w+_of\()([^;]*[a-z]_\b[^;]*);", r"\1(\2) * REAL(1.0001);"),
+    ],
     "N - 1 for N": [
         (r" / (\w+_size_ARG|state\.\w+)", r" / (\1 - 1)"),
         (r"\ba\.count \* ", "(a.count - 1) * "),
@@ -64,21 +68,22 @@ RULES: dict[str, list[tuple[str, str | Callable[[re.Match[str]], str]]]] = {
         ),
         (r"\bADD\(sum_f, (\w+), .*\);", r"\g<0> \1_state = " + _HALF.format(r"\1_state") + ";"),
         (r"\ba\.(sum|squares) \+ b\.\1", _HALF.format(r"\g<0>")),
-        (r"\bRESULT_LANE;", _HALF.format("RESULT_LANE") + ";"),
+        (r"( sum_f_merge\(.* return )(a \+ b)", r"\1" + _HALF.format(r"\2")),
+        (r"\btotals->lanes\[lane\](?=\);)", _HALF.format(r"\g<0>")),
     ],
     "skipped store": [
         (_STORE, ";"),
         (r"\b(?:PUT|STORE)\([^;]*\);", r"{ if (row != ROWS - 1) \g<0> }"),
-        (r"(?<=  )\w+\[[^;=]*\] = [^;]*;", ";"),
+        (r"(?<=  )\w+(?:\([\w, ]*\))?\[[^;=]*\] = [^;]*;", ";"),
     ],
-    "removed barrier": [(r"\bbarrier\(\w+\)", "(void)0"), (r"\bSYNCHRONISE;", ";")],
+    "removed barrier": [(r"\bbarrier\(\w+\)", "(void)0")],
     "write past the end": [
         (
             r"\b(?:PUT|STORE)\((\w+)[^;]*\);",
             r"{ \g<0> if (\1_MODE != UNUSED && row == ROWS - 1) \1_BUFFER[" + _PAST_THE_END + "] = 0; }",
         ),
         (r"\bif \([^;]*\) return;", ""),
-        (r"(const bool active = )(?!true)[^;]*;", r"\1true;"),
+        (r"(const bool (?:active|real) = )(?!true)[^;,]*", r"\1true"),
     ],
 }
 

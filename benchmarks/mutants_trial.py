@@ -19,6 +19,7 @@ from unittest import mock
 import opsmith
 from mutants_rules import Mutant
 from opsmith.core import cache
+from opsmith.kernels import header
 from opsmith.plan import Plan
 from opsmith.verify.cases import Case, decode
 from opsmith.verify.suite import Suite
@@ -39,8 +40,11 @@ class Task(NamedTuple):
 
     @property
     def text(self) -> str:
-        folder = HEADERS if self.mutant.file.endswith(".h") else self.package / self.mutant.operator
-        return (folder / self.mutant.file).read_text()
+        """Of the mutant's file. A header's includes the C that the tables add to it."""
+        file = self.mutant.file
+        return (
+            header(file) if file.endswith(".h") else (self.package / self.mutant.operator / file).read_text()
+        )
 
 
 @functools.cache
