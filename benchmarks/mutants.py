@@ -12,7 +12,7 @@ import sys
 import time
 import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ SECONDS_EACH = 900
 EXPLAINED = Path(__file__).with_name("mutants_survivors.toml")
 
 
-def in_turns(groups: Iterable[Iterable[Mutant]]) -> Iterator[Mutant]:
+def in_turns(groups: Iterable[Iterable[Any]]) -> Iterator[Any]:
     return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups)))
 
 
@@ -58,17 +58,19 @@ def stopped(how: str) -> dict[str, Any]:
     return {"outcome": "ran", "caught": dict.fromkeys(["opsmith", *RULES], how)}
 
 
-def run_all(tasks: list[Task], workers: Workers, deadline: float) -> Iterator[tuple[Mutant, dict[str, Any]]]:
+def run_all(
+    tasks: list[Any], workers: Workers, deadline: float, attempt: Callable[[Any], Any] = try_mutant
+) -> Iterator[tuple[Mutant, dict[str, Any]]]:
     """A crash or a hang fails any test. A crash must happen twice, as an earlier fault may be its cause."""
     again = []
-    for task, result in workers.map(try_mutant, tasks, SECONDS_EACH, deadline):
+    for task, result in workers.map(attempt, tasks, SECONDS_EACH, deadline):
         if not isinstance(result, Failure):
             yield task.mutant, result
         elif result.message.endswith(f"status {-signal.SIGPROF}"):
             yield task.mutant, stopped("hang")
         else:
             again.append(task)
-    for task, result in workers.map(try_mutant, again, SECONDS_EACH, deadline):
+    for task, result in workers.map(attempt, again, SECONDS_EACH, deadline):
         if not isinstance(result, Failure):
             yield task.mutant, result
         elif result.message.startswith(("its process ended", "DeviceError")):

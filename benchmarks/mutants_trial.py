@@ -102,15 +102,20 @@ def _end_of_block(code: str, start: int) -> int:
     return len(code)
 
 
+def gets_into(task: Task, plan: Plan) -> bool:
+    text, mutated = task.text, task.mutant.apply(task.text)
+    reached = (step.source for step in plan.steps if text in step.source)
+    return any(_preprocessed(each) != _preprocessed(each.replace(text, mutated)) for each in reached)
+
+
 def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan]]:
     """The cases of the programs that the fault gets into."""
-    text, mutated, package = task.text, task.mutant.apply(task.text), task.package
+    package = task.package
     for operator in task.operators or [task.mutant.operator]:
         suite = suite_of(package, operator)
         for anchor, cases in enumerate(_sweeps(package, operator)):
             plan = _plan(package, operator, anchor, 0)
-            reached = (step.source for step in plan.steps if text in step.source)
-            if any(_preprocessed(each) != _preprocessed(each.replace(text, mutated)) for each in reached):
+            if gets_into(task, plan):
                 # Programs that are wrong as they stand would seem to catch any fault.
                 report = cases[0].run(suite.op, plan)
                 assert report.verdict != "fail", f"fails without a fault: {report}"
@@ -120,7 +125,7 @@ def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan]]:
 
 
 @contextlib.contextmanager
-def _planted(task: Task, plan: Plan) -> Iterator[Plan | None]:
+def planted(task: Task, plan: Plan, seconds: float = CPU_SECONDS_FOR_A_CASE) -> Iterator[Plan | None]:
     """A copy of the plan with the fault, if that builds. If it hangs, a signal ends the process."""
     text, mutated, build = task.text, task.mutant.apply(task.text), plan.device.program
     with mock.patch.object(plan.device, "program", lambda source: build(source.replace(text, mutated))):
@@ -128,7 +133,7 @@ def _planted(task: Task, plan: Plan) -> Iterator[Plan | None]:
         if not _builds(faulty):
             yield None
             return
-        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_FOR_A_CASE)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         try:
             yield faulty
         finally:
@@ -155,7 +160,7 @@ def try_mutant(task: Task) -> dict[str, Any]:
     cases = 0
     for suite, case, plan in _cases(task):
         cases += 1
-        with _planted(task, plan) as faulty:
+        with planted(task, plan) as faulty:
             if faulty is None:
                 return {"outcome": "does not build"}
             report = None if "opsmith" in caught else case.run(suite.op, faulty)

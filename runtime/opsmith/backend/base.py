@@ -54,7 +54,7 @@ class Exchange(Protocol):
 class Device(Protocol):
     """One device with one queue, which runs in order. Every method is thread-safe, and raises `DeviceError`.
 
-    A back end subclasses this, and writes the methods from `program` to `finish`.
+    A back end subclasses this, and writes the methods from `program` to `release_idle`.
     """
 
     backend: str  # as OPSMITH_BACKEND names it
@@ -103,6 +103,9 @@ class Device(Protocol):
 
     def finish(self) -> None:
         """Waits for the queued work. Raises, once, if any of it failed."""
+
+    def release_idle(self) -> None:
+        """Gives back any memory that it keeps for later buffers."""
 
     def wait(self) -> None:
         """As `finish`, and raises `IndexError`, once, if a kernel met an index out of range."""

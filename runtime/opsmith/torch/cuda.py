@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from opsmith.backend import cuda
-from opsmith.backend.cuda.driver import OutOfMemory, minding_capture
+from opsmith.backend.cuda.driver import minding_capture
 from opsmith.backend.cuda.memory import ALIGNMENT, Memory, locate
 from opsmith.core.views import Ints
 from opsmith.execute.arrays import DeviceArray
@@ -138,12 +138,8 @@ class Launcher:
         arguments = {**{name: arrays[name] for name in self.inputs}, **self.params, "outputs": self.wanted}
         arguments["out"] = {name: arrays[name] for name in self.out}
         pool = self._device.pool
-        before = pool.managed_bytes
-        try:
-            call, prepared = self._operator.prepare((), arguments)
-        except OutOfMemory:
-            torch.cuda.empty_cache()
-            call, prepared = self._operator.prepare((), arguments)
+        before, pool.reclaim = pool.managed_bytes, torch.cuda.empty_cache
+        call, prepared = self._operator.prepare((), arguments)
         if prepared:
             prepared.plan.compile()
         if pool.managed_bytes > before:

@@ -9,6 +9,7 @@ import numpy as np
 
 from opsmith.core.dtypes import FLOATS, Array
 from opsmith.core.errors import ArgumentError
+from opsmith.core.model import Value
 from opsmith.core.sizes import fits
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
@@ -56,12 +57,14 @@ def expect(op: Generated, plan: Plan, inputs: Mapping[str, Array]) -> dict[str, 
     return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
 
 
-def examine(op: Generated, name: str, got: Array, ball: Ball, source: str = KERNEL) -> Finding:
-    """Compares one output."""
+def examine(
+    op: Generated, name: str, got: Array, ball: Ball, source: str = KERNEL, value: Value | None = None
+) -> Finding:
+    """Compares one output, or else the tensor that holds `value`."""
     got = np.asarray(got).reshape(ball.value.shape)
     comparison = compare(got, ball)
     wrong = int(np.count_nonzero(comparison.wrong))
-    value = next(value for value in op.definition.values.values() if value.output == name)
+    value = value or next(value for value in op.definition.values.values() if value.output == name)
     return Finding(
         output=name,
         source=source,

@@ -32,9 +32,14 @@ _RANGE_WEIGHT = 4  # a range of `values` is drawn from this many times as often 
 
 
 def draw_inputs(
-    signature: Signature, sizes: Sizes, dtypes: Mapping[str, DType], kind: Data, seed: int
+    signature: Signature,
+    sizes: Sizes,
+    dtypes: Mapping[str, DType],
+    kind: Data,
+    seed: int,
+    shapes: Mapping[str, Shape] | None = None,
 ) -> dict[str, Array]:
-    """An array for each input that `dtypes` names."""
+    """An array for each input that `dtypes` names. By default it has the input's shape."""
     rng = np.random.default_rng([seed, KINDS.index(kind)])
     tensors = [tensor for tensor in signature.inputs if tensor.name in dtypes]
     free = [tensor.name for tensor in tensors if tensor.kind == "float" and not tensor.values]
@@ -44,9 +49,9 @@ def draw_inputs(
         extreme.add(free[rng.integers(len(free))])
     inputs = {}
     for tensor in tensors:
-        shape, dtype = sizes.shape(tensor), dtypes[tensor.name]
+        shape, dtype = shapes[tensor.name] if shapes else sizes.shape(tensor), dtypes[tensor.name]
         if tensor.values:
-            values = _from_spec(rng, tensor, sizes, dtype, whole=kind == "integers")
+            values = _from_spec(rng, tensor, sizes, shape, dtype, whole=kind == "integers")
         elif tensor.kind == "bool" and tensor.broadcast and math.prod(shape) == 1:
             # One flag may switch a whole result off, so its values take turns, within a probe too.
             values = np.full(shape, (seed + KINDS.index(kind)) % 2 == 0)
@@ -85,9 +90,10 @@ def _floats(rng: np.random.Generator, shape: Shape, dtype: DType, kind: Data) ->
     return normal
 
 
-def _from_spec(rng: np.random.Generator, tensor: Tensor, sizes: Sizes, dtype: DType, whole: bool) -> Array:
+def _from_spec(
+    rng: np.random.Generator, tensor: Tensor, sizes: Sizes, shape: Shape, dtype: DType, whole: bool
+) -> Array:
     """Draws from the ranges and single values under `values`."""
-    shape = sizes.shape(tensor)
     draws, weights = [], []
     for first, second in tensor.values:
         low = evaluate(first, sizes.values)

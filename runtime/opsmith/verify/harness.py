@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -24,8 +24,10 @@ from .report import Report
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
-_POISONS = (0xFF, 0x7B)
+POISONS = (0xFF, 0x7B)
 _GUARD_ELEMENTS = 1024
+
+OVERRUN = "memory past the end of a scratch buffer was written"
 
 
 def guard_elements(device: Device) -> int:
@@ -40,38 +42,43 @@ class Run:
     faults: tuple[str, ...]
 
 
-class _Scratch:
-    """Stands in for a plan's device, so that the plan's own buffers are poisoned and guarded too.
+class _Lender:
+    """Stands in for a plan's device, and hands out buffers in its place."""
 
-    The simulator needs this as well: it mistakes a buffer that the host never wrote for the one before it.
-    """
-
-    def __init__(self, device: Device, poison: int) -> None:
-        self.overrun = False
+    def __init__(self, device: Device, allocate: Callable[[int], Buffer]) -> None:
         self._device = device
-        self._poison = poison
-        self._guard = guard_elements(device)
-        self._ends: list[tuple[Buffer, int]] = []
+        self.allocate = allocate
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._device, name)
 
-    def lend_to(self, plan: Plan) -> Plan:
-        borrower = copy.copy(plan)
-        borrower.device = cast(Device, self)
-        return borrower
 
-    def allocate(self, nbytes: int) -> Buffer:
-        buffer = self._device.allocate(nbytes + self._guard)
-        self._device.write(buffer, np.full(nbytes + self._guard, self._poison, np.uint8))
-        self._ends.append((buffer, nbytes))
-        return buffer
+def with_scratch(plan: Plan, allocate: Callable[[int], Buffer]) -> Plan:
+    """A plan that gets its own buffers from `allocate`, so that they can be poisoned and guarded too.
 
-    def inspect(self) -> None:
-        band = np.empty(self._guard, np.uint8)
-        for buffer, end in self._ends:
-            self._device.download(band, buffer, end)
-            self.overrun |= bool((band != self._poison).any())
+    The simulator needs this as well: it mistakes a buffer that the host never wrote for the one before it.
+    """
+    borrower = copy.copy(plan)
+    borrower.device = cast(Device, _Lender(plan.device, allocate))
+    return borrower
+
+
+def overran(device: Device, buffer: Buffer, nbytes: int, poison: int) -> bool:
+    """Whether the guard band after a scratch buffer was written."""
+    band = np.empty(guard_elements(device), np.uint8)
+    device.download(band, buffer, nbytes)
+    return bool((band != poison).any())
+
+
+def unrepeatable(output: str) -> str:
+    return (
+        f"{output}: a second run gave other bits, so an element is not written, "
+        "memory outside a tensor is read, or work-items race"
+    )
+
+
+def stray_write(is_output: bool) -> str:
+    return "memory outside this tensor was written" if is_output else "an input's buffer was written"
 
 
 def trial(op: Generated, plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Report:
@@ -99,34 +106,27 @@ def _unless_reference_raises(op: Generated, plan: Plan, run: Run) -> tuple[str, 
 def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Run:
     """The results of a plan, and what else it did that it should not have."""
     views = plan.problem.views
-    images = [_images(plan, data, in_place, poison) for poison in _POISONS]
+    images = [_images(plan, data, in_place, poison) for poison in POISONS]
     inputs = {name: _window(images[0][name], views[name]).copy() for name in data}
-    scratch = [_Scratch(plan.device, poison) for poison in _POISONS]
     try:
-        after = [_launch(plan, before, in_place, each) for before, each in zip(images, scratch)]
+        after, overruns = zip(*(_launch(plan, *each, in_place) for each in zip(images, POISONS)))
     except IndexError as error:
         return Run(inputs, error, ())
 
-    faults = (
-        ["memory past the end of a scratch buffer was written"] if any(s.overrun for s in scratch) else []
-    )
+    faults = [OVERRUN] * any(overruns)
     results = {}
     for name in plan.problem.outputs:
         home = in_place.get(name, name)
         first, second = (_window(image[home], views[name]).copy() for image in after)
         if first.tobytes() != second.tobytes():
-            faults.append(
-                f"{name}: a second run gave other bits, so an element is not written, "
-                "memory outside a tensor is read, or work-items race"
-            )
+            faults.append(unrepeatable(name))
         results[name] = first.view(np.uint8).astype(bool) if first.dtype == np.bool_ else first
         for before, result in zip(images, (first, second)):
             _window(before[home], views[name])[...] = result
     for name in images[0]:
         changed = np.flatnonzero((images[0][name] != after[0][name]) | (images[1][name] != after[1][name]))
         if changed.size:
-            written = name in results or name in in_place.values()
-            what = "memory outside this tensor was written" if written else "an input's buffer was written"
+            what = stray_write(name in results or name in in_place.values())
             position = changed[0] // views[name].dtype.itemsize - views[name].offset
             faults.append(f"{name}: {what}, first at element {position} from its start")
     return Run(inputs, results, tuple(faults))
@@ -156,15 +156,24 @@ def _window(image: Array, view: View) -> Array:
 
 
 def _launch(
-    plan: Plan, images: Mapping[str, Array], in_place: Mapping[str, str], scratch: _Scratch
-) -> dict[str, Array]:
-    """The bytes of each buffer after a run."""
+    plan: Plan, images: Mapping[str, Array], poison: int, in_place: Mapping[str, str]
+) -> tuple[dict[str, Array], bool]:
+    """The bytes of each buffer after a run, and whether it wrote past the end of a scratch buffer."""
     device = plan.device
-    with _own_errors(device):
+    scratch: list[tuple[Buffer, int]] = []
+
+    def allocate(nbytes: int) -> Buffer:
+        image = np.full(nbytes + guard_elements(device), poison, np.uint8)
+        buffer = device.allocate(image.size)
+        device.write(buffer, image)
+        scratch.append((buffer, nbytes))
+        return buffer
+
+    with own_errors(device):
         buffers = {name: device.allocate(image.size) for name, image in images.items()}
         for name, image in images.items():
             device.write(buffers[name], image)
-        scratch.lend_to(plan).run(
+        with_scratch(plan, allocate).run(
             {
                 name: DeviceArray.over(device, buffers[in_place.get(name, name)], view)
                 for name, view in plan.problem.views.items()
@@ -173,12 +182,11 @@ def _launch(
         after = {name: np.empty_like(image) for name, image in images.items()}
         for name, image in after.items():
             device.download(image, buffers[name])
-        scratch.inspect()
-    return after
+        return after, any(overran(device, buffer, nbytes, poison) for buffer, nbytes in scratch)
 
 
 @contextlib.contextmanager
-def _own_errors(device: Device) -> Iterator[None]:
+def own_errors(device: Device) -> Iterator[None]:
     """Keeps the `IndexError` of a user's earlier call out of this block, and for that user's next wait."""
     with device.lock:
         earlier = None

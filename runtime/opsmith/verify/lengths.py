@@ -32,12 +32,13 @@ def other_lengths(op: Generated, resizer: Resizer, small: Plan, limit: int) -> l
         return sources(other), *lengths(other).values()
 
     traced, most = plan.recipe.plan, max(_LONGEST_COST, 4 * cost(small))
-    long = resizer.at(knobs.knobs_of(op.signature, traced.problem.sizes))
-    if long:
-        long = Resizer(op, traced, same_lengths).shrink(long, limit)
-        long = resizer.shrink(long, most, [name for name, _ in units])
-
     values = knobs.knobs_of(op.signature, small.problem.sizes)
+    if cost(small) > _LONGEST_COST:  # Its other sizes are as small as they get.
+        long = resizer.at(knobs.turned(values, lengths(traced)))
+    elif long := resizer.at(knobs.knobs_of(op.signature, traced.problem.sizes)):
+        long = Resizer(op, traced, same_lengths).shrink(long, limit)
+    long = long and resizer.shrink(long, most, [name for name, _ in units])
+
     next_up = {mark: length + units[mark] for mark, length in lengths(small).items()}
     others = [long, *(resizer.at(knobs.turned(values, each)) for each in (next_up, units))]
     return [other for other in others if other and cost(other) <= most and lengths(other) != lengths(small)]

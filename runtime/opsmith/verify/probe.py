@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,14 +22,15 @@ from .data import Data, draw_inputs
 from .harness import trial
 from .lengths import other_lengths
 from .report import Report
-from .resize import Resizer, cost, footprint, schedules, sources
+from .resize import Likeness, Resizer, cost, footprint, schedules, sources
+from .sampled import Sampler
 from .sampling import draw_floats
 
 # A probe's size, in elements: enough to fill several tiles, and little enough to take milliseconds.
 LEAST_COST = 1 << 11
 MOST_COST = 1 << 14
-# Where a program cannot be run on fewer elements than this, the same schedules at smaller sizes stand in.
-STAND_IN_ABOVE = 1 << 24
+# Where a program cannot be run on fewer elements than this, only samples of its results are checked.
+SAMPLED_ABOVE = 1 << 17
 
 _ALWAYS: tuple[Data, ...] = ("centred", "integers")
 _IF_UNDECIDED: tuple[Data, ...] = ("offset", "tiny")
@@ -100,7 +102,8 @@ def _key(op: Generated, plan: Plan) -> str:
 @functools.cache
 def _version() -> str:
     """Changes with the verifier's code, so that no verdict outlives the rules that gave it."""
-    return cache.key(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+    paths = sorted(path for path in Path(__file__).parent.rglob("*") if path.suffix in (".py", ".cl"))
+    return cache.key(*(path.read_bytes() for path in paths))
 
 
 def _verdict(op: Generated, plan: Plan) -> str | None:
@@ -118,31 +121,41 @@ def _verdict(op: Generated, plan: Plan) -> str | None:
 
 def probe(op: Generated, plan: Plan) -> Report:
     """Runs a plan's programs on seeded data. Gives the first failure, else each output's best evidence."""
-    resizer = Resizer(op, plan, sources)
-    values = knobs.knobs_of(op.signature, plan.problem.sizes)
-    start = resizer.at(values) or plan
-    even = resizer.shrink(start, MOST_COST)
-    notes: tuple[str, ...] = ()
-    if footprint(even) > STAND_IN_ABOVE:
-        resizer = Resizer(op, plan, schedules)
-        start = resizer.at(values) or plan
-        even = resizer.shrink(start, MOST_COST)
-        notes = ("The call's own program needs too many elements: its schedules at smaller sizes stood in.",)
-    plans = [resizer.grow(even, LEAST_COST, MOST_COST)]
+    sampler = Sampler(op)
+    try:
+        report = _probe(op, plan, sources, sampler)
+        if not sampler.trials or report.verdict == "fail" or (report.ok and not sampler.gaps):
+            return report
+        others = _probe(op, plan, schedules, Sampler(op))
+    finally:
+        if sampler.trials:
+            plan.device.release_idle()
+    why = "; ".join(sampler.gaps) or "they were inconclusive"
+    note = f"The same schedules at smaller sizes stood in, as samples did not suffice: {why}."
+    best = report if report.ok and others.verdict == "inconclusive" else others
+    return replace(best, notes=(*best.notes, note))
+
+
+def _probe(op: Generated, plan: Plan, likeness: Likeness, sampler: Sampler) -> Report:
+    resizer = Resizer(op, plan, likeness)
+    start = resizer.at(knobs.knobs_of(op.signature, plan.problem.sizes)) or plan
+    plans = [resizer.grow(resizer.shrink(start, MOST_COST), LEAST_COST, MOST_COST)]
 
     # Even sizes seldom fill more than one part of a split sum, so a second probe has few, long sums.
-    if summed := knobs.summed_names(op.signature, [step.stage for step in plan.steps]):
+    summed = knobs.summed_names(op.signature, [step.stage for step in plan.steps])
+    if summed and cost(plans[0]) <= SAMPLED_ABOVE:
         long = resizer.grow(resizer.shrink(start, 2 * MOST_COST, summed), MOST_COST, 2 * MOST_COST, summed)
         if long.problem.sizes != plans[0].problem.sizes and cost(long) <= 2 * MOST_COST:
             plans.append(long)
-    report = _best(_trials(op, plans, resizer))
+    report = _best(_trials(op, plans, resizer, sampler))
     # Sizes that the spec accepts may still lead its reads out of range, where the call's own do not.
-    if report.verdict == "inconclusive" and plans[0] is not start and footprint(start) <= STAND_IN_ABOVE:
-        report = _best(_trials(op, [start], resizer))
-    return replace(report, notes=report.notes + notes)
+    worth_it = not report.findings or footprint(op, start) <= SAMPLED_ABOVE
+    if report.verdict == "inconclusive" and plans[0] is not start and worth_it and not sampler.gaps:
+        report = _best(_trials(op, [start], resizer, sampler))
+    return report
 
 
-def _trials(op: Generated, plans: list[Plan], resizer: Resizer) -> Iterator[Report]:
+def _trials(op: Generated, plans: list[Plan], resizer: Resizer, sampler: Sampler) -> Iterator[Report]:
     trials = [(plan, kind) for plan in plans for kind in _ALWAYS]
     trials += [(other, "centred") for other in other_lengths(op, resizer, plans[0], MOST_COST)]
     # The program will serve other float params too, and the call's own, such as a zero, may hide a fault.
@@ -153,24 +166,29 @@ def _trials(op: Generated, plans: list[Plan], resizer: Resizer) -> Iterator[Repo
     reports = []
     for plan, kind in trials:
         # A program that serves only a few elements sees many values by running many times.
-        for seed in range(clip(_FEW_ELEMENTS // max(int(cost(plan)), 1), 1, 16)):
-            reports.append(_trial(op, plan, kind, seed))
+        few = _FEW_ELEMENTS // max(int(cost(plan)), 1) if footprint(op, plan) <= SAMPLED_ABOVE else 1
+        for seed in range(clip(few, 1, 16)):
+            reports.append(_trial(op, plan, kind, sampler, seed))
             yield reports[-1]
     for kind in _IF_UNDECIDED:
         best = _best(reports)
-        if best.ok and all(2 * finding.informative >= finding.size for finding in best.findings):
+        outputs = [finding for finding in best.findings if finding.output in plans[0].problem.outputs]
+        if sampler.gaps or (best.ok and all(2 * finding.informative >= finding.size for finding in outputs)):
             return
-        reports.append(_trial(op, plans[0], kind))
+        reports.append(_trial(op, plans[0], kind, sampler))
         yield reports[-1]
 
 
-def _trial(op: Generated, plan: Plan, kind: Data, seed: int = 0) -> Report:
+def _trial(op: Generated, plan: Plan, kind: Data, sampler: Sampler, seed: int = 0) -> Report:
     problem = plan.problem
-    dtypes = {name: problem.views[name].dtype for name in problem.inputs}
-    data = draw_inputs(op.signature, problem.sizes, dtypes, kind, seed=seed)
-    report = trial(op, plan, data, _in_place(op, plan))
-    shapes = ", ".join(f"{name} {array.shape}" for name, array in data.items())
-    return replace(report, notes=(*report.notes, f"data: {kind}; {shapes}"))
+    if footprint(op, plan) > SAMPLED_ABOVE:
+        report, how = sampler.trial(plan, kind, _in_place(op, plan)), "; samples were checked"
+    else:
+        dtypes = {name: problem.views[name].dtype for name in problem.inputs}
+        data = draw_inputs(op.signature, problem.sizes, dtypes, kind, seed=seed)
+        report, how = trial(op, plan, data, _in_place(op, plan)), ""
+    shapes = ", ".join(f"{name} {problem.views[name].shape}" for name in problem.inputs)
+    return replace(report, notes=(*report.notes, f"data: {kind}; {shapes}{how}"))
 
 
 def _in_place(op: Generated, plan: Plan) -> dict[str, str]:
@@ -188,6 +206,8 @@ def _best(trials: Iterable[Report]) -> Report:
             return report
         reports.append(report)
     judged = [report for report in reports if report.findings] or reports
-    by_output = zip(*(report.findings for report in judged))
-    findings = (max(each, key=lambda f: (f.verdict == "pass", f.informative)) for each in by_output)
+    by_output = defaultdict(list)
+    for finding in (finding for report in judged for finding in report.findings):
+        by_output[finding.output].append(finding)
+    findings = (max(each, key=lambda f: (f.verdict == "pass", f.informative)) for each in by_output.values())
     return replace(judged[0], findings=tuple(findings))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import replace
 
@@ -22,6 +21,11 @@ _ALIGNMENT = 64  # in elements; no plan looks further than this
 _WIDEST_GAP = 4096
 _SHORT = 3  # an axis of this length has a first, a middle and a last element
 
+# Planning takes milliseconds for each stage. After so many in vain, a large plan changes only its batch.
+_LARGE = 1 << 17
+_MOST_MISSES = 60
+_HUGE = 1 << 20  # above this, a knob that could be halved is next quartered
+
 
 def sources(plan: Plan) -> tuple[str, ...]:
     return tuple(step.source for step in plan.steps)
@@ -36,11 +40,12 @@ def cost(plan: Plan) -> float:
     return knobs.cost(problem.signature, problem.sizes)
 
 
-def footprint(plan: Plan) -> float:
-    """The most elements that a tensor has or spans, or the cost of loops that are not matrix products."""
-    views = plan.problem.views.values()
-    elements = max(max(span(view.shape, view.steps)[1], math.prod(view.shape)) for view in views)
-    return elements if any(step.stage.contraction for step in plan.steps) else max(elements, cost(plan))
+def footprint(op: Generated, plan: Plan) -> float:
+    """What it takes to check every element: the cost, or the size of the largest buffer or statement."""
+    problem = plan.problem
+    buffers = [view.offset + span(view.shape, view.steps)[1] for view in problem.views.values()]
+    statements = [problem.sizes.count(*value.dims) for value in op.definition.values.values()]
+    return max(cost(plan), *buffers, *statements, plan.scratch_bytes / 64)
 
 
 class Resizer:
@@ -50,6 +55,7 @@ class Resizer:
         self._op = op
         self.original = plan
         self._likeness = likeness
+        self._misses = 0
 
     def at(self, values: Knobs) -> Plan | None:
         """The plan for these knobs, with its tensors near the start of their buffers, if it is alike."""
@@ -61,25 +67,26 @@ class Resizer:
         if any(len(shapes[name]) != len(view.shape) for name, view in problem.views.items()):
             return None
         guard = guard_elements(original.device)
+        tried = []
         for restride in (_with_narrow_gaps, _with_same_gaps, _with_same_steps):
             views = {
                 name: _placed(view, shapes[name], restride(view, shapes[name]), guard)
                 for name, view in problem.views.items()
             }
+            if views in tried:
+                continue
+            tried.append(views)
             plan = self._op.replan(original, replace(problem, sizes=sizes, views=views))
             if self._likeness(plan) == self._likeness(original):
                 return plan
-            if all(
-                view.steps == _with_same_steps(problem.views[name], view.shape)
-                for name, view in views.items()
-            ):
-                break
+            self._misses += len(plan.steps) * (cost(plan) > _LARGE)
         return None
 
     def shrink(self, plan: Plan, limit: float, long: Collection[str] = ()) -> Plan:
         """Halves the largest knob that it can, those in `long` last, until the cost is within `limit`."""
         names = knobs.shaping_names(plan.problem.signature)
         stuck: set[Slot] = set()
+        moved: set[Slot] = set()
         while cost(plan) > limit:
             values = _knobs(plan)
             free = [slot for slot in knobs.slots(values, names) if slot not in stuck]
@@ -87,7 +94,12 @@ class Resizer:
                 break
             first = [slot for slot in free if slot[0] not in long and knobs.read(values, slot) > _SHORT]
             slot = max(first or free, key=lambda slot: knobs.read(values, slot))
-            options = self._options(plan, slot, _halves(knobs.read(values, slot)))
+            sizes = _halves(knobs.read(values, slot))
+            if cost(plan) > _HUGE and len(sizes) > 1:
+                quarter = _halves(sizes[0])[:1] if slot in moved and sizes[0] > 2 * _SHORT else []
+                sizes = quarter + sizes[:-1]  # The last seldom fits where half does not.
+            moved.add(slot)
+            options = self._options(plan, slot, sizes)
             smaller = next((other for other in options if 0 < cost(other) < cost(plan)), None)
             if smaller is None:
                 stuck.add(slot)
@@ -117,6 +129,8 @@ class Resizer:
 
     def _options(self, plan: Plan, slot: Slot, sizes: list[int]) -> Iterator[Plan]:
         """Plans with one knob changed, or else with all those of its value, which `require` may tie to it."""
+        if self._misses > _MOST_MISSES and slot[0] != plan.problem.signature.outermost:
+            return
         values = _knobs(plan)
         every = knobs.slots(values, knobs.shaping_names(plan.problem.signature))
         equal = [other for other in every if knobs.read(values, other) == knobs.read(values, slot)]

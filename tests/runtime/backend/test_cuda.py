@@ -250,3 +250,12 @@ def test_without_the_extra_the_cure_is_named(monkeypatch):
 
     monkeypatch.setattr(opened.driver, "bindings", missing)
     assert "pip install 'opsmith[cuda]'" in opened._obstacle.__wrapped__()
+
+
+def test_a_full_gpu_first_asks_for_another_librarys_idle_memory(fake):
+    device = current_device()
+    theirs = [device.allocate(40 << 20)]
+    with pytest.raises(DeviceError, match="too little memory"):
+        device.allocate(40 << 20)
+    device.pool.reclaim = lambda: (theirs.clear(), device.release_idle())
+    assert device.allocate(40 << 20).size >= 40 << 20

@@ -106,19 +106,6 @@ def test_a_large_call_is_probed_with_its_own_program_on_few_elements(scaled, ste
     assert small.problem.views["x"].offset % 64 == 3
 
 
-def test_a_stand_in_is_named_in_the_verdict(make_operator, trials, monkeypatch):
-    monkeypatch.setattr(probe, "STAND_IN_ABOVE", 1 << 15)
-    op = make_operator(DOT)
-    wide = View.dense((4, 1 << 16), FLOAT32, [1, 0])
-    plan = plan_for(
-        op, {"a": wide, "b": View.dense(wide.shape, FLOAT32), "y": View.dense((4,), FLOAT32)}, Policy()
-    )
-    report = probe.probe(op, plan)
-    assert report.ok and "stood in" in str(report)
-    assert all(resize.schedules(tried) == resize.schedules(plan) for tried in trials)
-    assert max(map(resize.footprint, trials)) <= 1 << 15
-
-
 def test_probe_data_that_is_out_of_range_does_not_fail_a_legal_call(make_operator):
     op = make_operator("""
         inputs: {x: N, at: {shape: M, dtype: int, values: 0..N}}

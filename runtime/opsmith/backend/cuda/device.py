@@ -125,6 +125,10 @@ class CudaDevice(Described):
             self._drop_finished()
             self.pool.trim()
 
+    def release_idle(self) -> None:
+        with self.lock:
+            self.pool.release_idle()
+
     def synchronize(self) -> None:
         self.context.call("run a kernel", "cuCtxSynchronize")
         self.wait()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import gc
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -52,6 +52,7 @@ class Pool:
 
     def __init__(self, context: Context, memory_bytes: int) -> None:
         self.managed_bytes = 0  # in use or idle
+        self.reclaim: Callable[[], object] | None = None  # frees another library's idle memory
         self._context = context
         self._memory_bytes = memory_bytes
         self._idle: dict[int, deque[tuple[int, int]]] = {}  # by size
@@ -94,6 +95,8 @@ class Pool:
                 if not last:
                     gc.collect()
                     self.release_idle()
+                    if self.reclaim:
+                        self.reclaim()
             else:
                 self.managed_bytes += size
                 return address

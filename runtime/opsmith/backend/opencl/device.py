@@ -175,6 +175,10 @@ class OpenCLDevice(Described):
         if failure:
             raise failure
 
+    def release_idle(self) -> None:
+        with self.lock:
+            self.pool.release_idle()
+
     def _track(self, event: cl.Event) -> None:
         self._events.append(event)
         if len(self._events) >= MAX_EVENTS:

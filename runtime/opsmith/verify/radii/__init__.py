@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith.core.dtypes import FLOAT64, Array, DType, computed
+from opsmith.core.dtypes import FLOAT64, FLOATS, INT64, Array, DType, computed
 from opsmith.core.model import Signature
 from opsmith.core.reference import Reference, arguments, summed, widened
 from opsmith.core.sizes import Sizes
@@ -17,7 +17,17 @@ from .comparison import Comparison, compare
 from .decisions import saturate
 from .dispatch import Traced
 
-__all__ = ["Ball", "Comparison", "compare", "enclose", "saturate"]
+__all__ = ["Ball", "Comparison", "compare", "enclose", "loaded", "saturate"]
+
+
+def loaded(array: Array, precision: Precision) -> Any:
+    """Stored elements as a reference takes them."""
+    if array.dtype not in FLOATS:
+        return array if array.dtype.kind == "b" else array.astype(INT64)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        ball = precision.loaded(array.astype(FLOAT64))
+    lost = precision.misaligned(array)
+    return Traced(ball if lost is None else Ball(ball.value, ball.radius + lost, precision))
 
 
 def enclose(

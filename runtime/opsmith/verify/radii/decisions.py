@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -115,17 +116,24 @@ def choice(test: Ball, a: Ball, b: Ball) -> Ball:
 
 def gathered(tensor: Ball, positions: list[Ball]) -> Ball:
     """Reads the last axes. An undecided position covers its two neighbours, or else anything."""
-    key: Any = (..., *(at.value for at in positions))
-    read = tensor.arranged(lambda array: array[key])
+
+    def read(places: list[Array]) -> Ball:
+        key: Any = (..., *places)
+        return tensor.arranged(lambda array: array[key])
+
+    return around(read, tensor.value.shape[tensor.value.ndim - len(positions) :], positions)
+
+
+def around(read_at: Callable[[list[Array]], Ball], lengths: tuple[int, ...], positions: list[Ball]) -> Ball:
+    """As `gathered`, given a way to read axes of these lengths at decided positions."""
+    read = read_at([at.value for at in positions])
     moving = [at for at in positions if not at.exact]
     if not moving:
         return read
     reach: Any = sum(at.radius for at in moving)
-    lengths = tensor.value.shape[tensor.value.ndim - len(positions) :]
-    undecided = Ball(np.ones(np.shape(reach), bool), reach > 0, tensor.precision)
+    undecided = Ball(np.ones(np.shape(reach), bool), reach > 0, read.precision)
     for step in (-1, 1):
         moved = [np.clip(at.value + step * (at.radius > 0), 0, n - 1) for at, n in zip(positions, lengths)]
-        neighbour = gathered(tensor, [Ball(at, None, tensor.precision) for at in moved])
-        read = choice(undecided, read, neighbour)
+        read = choice(undecided, read, read_at(moved))
     radius = np.where(reach > 1, np.inf, read.radius).astype(read.radius.dtype)
-    return Ball(read.value, radius, tensor.precision, signed_zeros=False)
+    return Ball(read.value, radius, read.precision, signed_zeros=False)

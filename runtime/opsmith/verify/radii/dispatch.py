@@ -20,7 +20,7 @@ Axis = int | tuple[int, ...]
 _TESTS = {function.compute.__name__ for function in FUNCTIONS.values() if function.types == "test"}
 
 
-def _result(ball: Ball) -> Any:
+def result_of(ball: Ball) -> Any:
     """Decided integers and bools go on as plain arrays."""
     return ball.value if ball.kind != "f" and (ball.exact or not ball.radius.any()) else Traced(ball)
 
@@ -69,14 +69,14 @@ class Traced(NDArrayOperatorsMixin):
         return Traced(self.ball.arranged(lambda array: array.reshape(shape)))
 
     def astype(self, dtype: Any) -> Any:
-        return _result(decisions.converted(self.ball, np.dtype(dtype).kind))
+        return result_of(decisions.converted(self.ball, np.dtype(dtype).kind))
 
     def __getitem__(self, key: Any) -> Any:
         keys = key if isinstance(key, tuple) else (key,)
         if all(part is None or part is ... or isinstance(part, slice) for part in keys):
             return Traced(self.ball.arranged(lambda array: array[key]))
         assert keys[0] is ..., "references gather along the last axes"
-        return _result(decisions.gathered(self.ball, [self.lift(part) for part in keys[1:]]))
+        return result_of(decisions.gathered(self.ball, [self.lift(part) for part in keys[1:]]))
 
     def __bool__(self) -> bool:
         """Whether it is true for every kernel."""
@@ -92,14 +92,14 @@ class Traced(NDArrayOperatorsMixin):
         ball = self.ball
         if ball.kind == "f":
             return Traced(sums.total(ball, _axes(axis)))
-        return _result(Ball(ball.value.sum(axis), ball.radius.sum(axis, np.float64), ball.precision))
+        return result_of(Ball(ball.value.sum(axis), ball.radius.sum(axis, np.float64), ball.precision))
 
     def prod(self, axis: Axis) -> Any:
-        return _result(reductions.product(self.ball, lambda ufunc, terms: ufunc.reduce(terms, axis)))
+        return result_of(reductions.product(self.ball, lambda ufunc, terms: ufunc.reduce(terms, axis)))
 
     def _extreme(self, reduce: Callable[..., Any], axis: Axis | None, **options: Any) -> Any:
         over_terms = partial(reduce, axis=axis, **options)
-        return _result(reductions.extreme(self.ball, over_terms, partial(np.any, axis=axis)))
+        return result_of(reductions.extreme(self.ball, over_terms, partial(np.any, axis=axis)))
 
     def max(self, axis: Axis, **options: Any) -> Any:
         return self._extreme(np.max, axis, **options)
@@ -115,29 +115,29 @@ class Traced(NDArrayOperatorsMixin):
 
     def argmax(self, axis: int) -> Any:
         assert axis == -1, "references search along the last axis"
-        return _result(reductions.first_extreme(self.ball, largest=True))
+        return result_of(reductions.first_extreme(self.ball, largest=True))
 
     def argmin(self, axis: int) -> Any:
         assert axis == -1, "references search along the last axis"
-        return _result(reductions.first_extreme(self.ball, largest=False))
+        return result_of(reductions.first_extreme(self.ball, largest=False))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *operands: Any, **options: Any) -> Any:
         if method == "at":
             return reductions.scatter(ufunc, *map(self.lift, operands))
         if method == "accumulate" and options == {"axis": -1}:
-            return _result(reductions.running(ufunc, self.ball))
+            return result_of(reductions.running(ufunc, self.ball))
         if method != "__call__" or options:
             return NotImplemented
         name = ufunc.__name__.removesuffix(" (vectorized)")
         balls = self._unified(*operands)
         if name in decisions.COMPARISONS:
-            return _result(decisions.comparison(ufunc, *balls))
+            return result_of(decisions.comparison(ufunc, *balls))
         if name in _TESTS:
-            return _result(decisions.classified(ufunc, *balls))
+            return result_of(decisions.classified(ufunc, *balls))
         if balls[0].kind == "b":
-            return _result(decisions.logic(ufunc, *balls))
+            return result_of(decisions.logic(ufunc, *balls))
         if balls[0].kind == "i":
-            return _result(decisions.integer(ufunc, *balls))
+            return result_of(decisions.integer(ufunc, *balls))
         if name == "power" and isinstance(operands[1], int) and operands[1] == 2:
             name, balls = "square", balls[:1]
         if name == "divide" and isinstance(balls[0], sums.Sum):
@@ -169,7 +169,7 @@ class Traced(NDArrayOperatorsMixin):
             case "where", (test, a, b):
                 return self._where(self.lift(test), *self._unified(a, b))
             case "einsum", (subscripts, a, b):
-                return _result(sums.contraction(subscripts, *self._unified(a, b)))
+                return result_of(sums.contraction(subscripts, *self._unified(a, b)))
         return NotImplemented
 
     def _where(self, test: Ball, a: Ball, b: Ball) -> Any:
@@ -179,4 +179,4 @@ class Traced(NDArrayOperatorsMixin):
                 return np.where(test.value, part, 0.0)
 
             return Traced(a.arranged(filtered))  # the sums that pass can still be continued
-        return _result(decisions.choice(test, a, b))
+        return result_of(decisions.choice(test, a, b))
