@@ -8,9 +8,11 @@ from .backend.devices import synchronize
 from .core.errors import ArgumentError, DeviceError, InconclusiveWarning, VerificationError
 from .execute.arrays import DeviceArray, to_device
 from .execute.host_arrays import SupportsDLPack as _SupportsDLPack
+from .execute.records import record
 from .operator import Operator
 from .tune.result import Trial, Tuning
 from .verify.report import Report
+from .warm import Warmed, warm_up
 
 if TYPE_CHECKING:
     from .backend.opencl import PyOpenCLArray as _PyOpenCLArray
@@ -32,8 +34,11 @@ __all__ = [
     "Trial",
     "Tuning",
     "VerificationError",
+    "Warmed",
     "empty",
+    "record",
     "synchronize",
     "to_device",
+    "warm_up",
     "zeros",
 ]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from .backend.base import Device
 from .core import environment
 from .core.environment import Files, Watch
 from .core.problem import Problem
+from .execute import records
 from .execute.call import Call
 from .execute.generated import Generated
 from .execute.lengths import Lengths
@@ -35,8 +36,10 @@ class _Settings(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, op: Generated) -> None:
-        self._op = op
+    def __init__(self, op: Generated, verify: Callable[[Generated, Plan], Plan] = verified) -> None:
+        """A warm-up has its own `verify`, to learn which plans calls would get."""
+        self._op, self._verify = op, verify
+        self.varied: dict[str, int] = {}  # each name that was declared, with its unit
         self._package = str(op.folder.parent)
         self._problems = Problems(op)
         self._plans: Memo[tuple[Plan, bool]] = Memo()  # with fixed sizes, and whether each was probed
@@ -48,6 +51,7 @@ class Dispatcher:
         """Declares sizes that vary. Returns whether that is news, and so outdates what was prepared."""
         news = self._lengths.declare(names, unit)
         if news:
+            self.varied = self.varied | dict.fromkeys(names, unit)
             self._plans, self._fixed = Memo(), Memo()
         return news
 
@@ -67,6 +71,7 @@ class Dispatcher:
 
         With `may_defer`, sizes that keep changing report a read out of range at the next wait.
         """
+        records.note(self._op, problem, self.varied)
         plan, files = self._found(problem, device, probes=self._settings().mode == "first", remember=True)
         if may_defer and (plan.recipe or plan.revisions > _REHEARSED_REVISIONS):
             plan = plan.unrehearsed()
@@ -108,14 +113,14 @@ class Dispatcher:
                 return found
         plan = plan or op.plan(problem, device, rules)
         if probes and not probed:
-            plan = verified(op, plan)
+            plan = self._verify(op, plan)
         if remember:
             self._plans.put(key, (plan, probed or probes))
             self._fixed.put(places, True)
         return plan, (*plan.files, tuning)
 
     def _verified(self, plan: Plan) -> tuple[Plan, bool]:
-        plan = verified(self._op, plan)
+        plan = self._verify(self._op, plan)
         return plan, is_settled(self._op, plan)
 
     def prepare(self, call: Call, given: Sequence[str], key: Hashable) -> Prepared | None:

@@ -92,6 +92,11 @@ class Operator(Generated):
                 self.gradient.vary(*dims, multiple_of=multiple_of)
         return self
 
+    @property
+    def varied(self) -> Mapping[str, int]:
+        """Each dim that `vary` has declared, with its `multiple_of`."""
+        return self._dispatcher.varied
+
     @cached_property
     def __signature__(self) -> inspect.Signature:
         """For `help`. A param's default is shown as None, which selects it."""

@@ -14,6 +14,7 @@ from .schema import schema
 from .show import show
 from .tune import tune
 from .verify import verify
+from .warm import warm
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -57,6 +58,7 @@ app.command()(show)
 app.command(context_settings={"ignore_unknown_options": True})(run)
 app.command()(bench)
 app.command()(tune)
+app.command()(warm)
 app.command()(export)
 app.command()(schema)
 app.command()(devices)

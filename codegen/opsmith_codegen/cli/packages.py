@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib.util
 import os
-import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
+from opsmith.execute.packages import import_operator_package
 from opsmith_codegen.project.build import configured_folder
 from opsmith_codegen.project.writer import MANIFEST, Manifest
 from opsmith_codegen.spec.diagnostics import Diagnostic, SpecError, suggest
@@ -99,14 +97,3 @@ def select_operators(package: Path, wanted: Sequence[str]) -> list[str]:
 def load_operator(package: Path, name: str) -> Operator:
     operator: Operator = import_operator_package(package / name).operator
     return operator
-
-
-def import_operator_package(folder: Path) -> ModuleType:
-    """Imports one operator's folder, in a package whose name only this path has."""
-    package = f"opsmith_package_{hashlib.sha256(os.fsencode(folder.parent)).hexdigest()[:16]}"
-    if package not in sys.modules:
-        # The package's own `__init__` is not run: that of an older format imports every operator.
-        sys.modules[package] = ModuleType(package)
-        sys.modules[package].__path__ = [str(folder.parent)]
-    importlib.invalidate_caches()
-    return importlib.import_module(f"{package}.{folder.name}")

@@ -13,10 +13,10 @@ from types import ModuleType
 
 import pytest
 
+from opsmith.execute.packages import import_operator_package
 from opsmith.verify.tally import Evidence
 from opsmith_codegen.reports.totals import Failure, Totals
 
-from .packages import import_operator_package
 from .session import environment
 
 _WORKER_LINE = re.compile(r"\A\[gw\d+\].*\n+")

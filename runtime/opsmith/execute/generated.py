@@ -27,10 +27,10 @@ class Generated:
         self.name: str = definition["signature"]["name"]
         self.folder = Path(os.path.abspath(file)).parent
         self._module = type(self).__module__
-        self._package_name = self._module.rpartition(".")[0]
+        self.package_name = self._module.rpartition(".")[0]
         self.running_folder = self.folder  # holds the kernels and the reference that run
         if definition["format"] < model.FORMAT:
-            self._module = regenerated(self.folder, self._package_name, definition["format"])
+            self._module = regenerated(self.folder, self.package_name, definition["format"])
             module = sys.modules[self._module]
             definition, self.running_folder = module.DEFINITION, module.operator.folder
         self._data = definition
@@ -66,4 +66,4 @@ class Generated:
 
     def sibling(self, name: str, package: str | None = None) -> Any:
         """Another operator, by default of this one's package. Raises `ImportError` if there is none."""
-        return importlib.import_module(f"{package or self._package_name}.{name}").operator
+        return importlib.import_module(f"{package or self.package_name}.{name}").operator

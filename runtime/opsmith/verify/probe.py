@@ -65,16 +65,16 @@ def ensure_verified(op: Generated, plan: Plan) -> None:
     """Raises `VerificationError` if the plan's programs are wrong, and warns once if that cannot be told."""
     if not plan.steps:
         return
-    key = _key(op, plan)
+    key = verdict_key(op, plan)
     if key in _settled:
         return
-    stored = cache.load("verdicts", key)
-    verdict = stored.decode() if stored else _verdict(op, plan)
+    stored = stored_verdict(op, plan)
+    verdict = stored or _verdict(op, plan)
     if verdict is None:
         return
     if not stored:
         cache.store("verdicts", key, verdict.encode())
-    if not verdict.startswith(_PASS):
+    if not passes(verdict):
         warnings.warn(verdict, InconclusiveWarning, stacklevel=7)
     if len(_settled) >= _MAX_REMEMBERED:
         _settled.clear()
@@ -83,10 +83,20 @@ def ensure_verified(op: Generated, plan: Plan) -> None:
 
 def is_settled(op: Generated, plan: Plan) -> bool:
     """Whether `ensure_verified` came to a verdict that holds for all calls of the plan's programs."""
-    return not plan.steps or _key(op, plan) in _settled
+    return not plan.steps or verdict_key(op, plan) in _settled
 
 
-def _key(op: Generated, plan: Plan) -> str:
+def stored_verdict(op: Generated, plan: Plan) -> str | None:
+    """What the disk cache says of the plan's programs. A failure is never kept."""
+    stored = cache.load("verdicts", verdict_key(op, plan))
+    return stored.decode() if stored else None
+
+
+def passes(verdict: str) -> bool:
+    return verdict.startswith(_PASS)
+
+
+def verdict_key(op: Generated, plan: Plan) -> str:
     device, tensors = plan.device, " ".join(sorted(plan.problem.views))
     return cache.key(
         _version(),
