@@ -163,6 +163,11 @@ def _followed(view: View, shape: Ints, given: Mapping[int | None, int]) -> Ints:
             steps[axis] = given[axis]
         elif abs(view.steps[axis]) == inside:
             steps[axis] = sign * new_inside
-        if view.steps[axis] and shape[axis] != 1:
+        # An axis of length 1 may have any step, and then has no part in those outside it.
+        if (
+            view.steps[axis]
+            and shape[axis] != 1
+            and (view.shape[axis] > 1 or abs(view.steps[axis]) == inside)
+        ):
             new_inside = sign * steps[axis] * shape[axis]
     return tuple(steps)

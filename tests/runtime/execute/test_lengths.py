@@ -344,3 +344,10 @@ def test_the_probe_tries_the_shortest_and_the_longest_length_and_sees_an_edit(
     environment.note_change()
     with pytest.raises(VerificationError):
         op(normal(301), by=1.0)
+
+
+def test_a_varying_length_of_1_whose_step_ties_with_another(make_operator):
+    op = make_operator("inputs: {x: N C H}\noutputs: {y: N C H}\ncompute: y[n, c, h] = 3 * x[n, c, h] + 1")
+    for channels in (1, 2):
+        x = np.arange(15 * channels, dtype=np.float32).reshape(5, 3, channels).transpose(0, 2, 1)
+        np.testing.assert_array_equal(op.vary("C")(to_device(x)).numpy(), 3 * x + 1)
