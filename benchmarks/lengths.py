@@ -4,6 +4,7 @@ Each row takes 1,000 successive lengths. `new` is the median host time of a call
 of a known one. Then come aligned and odd lengths, each with the time of the kernels that serve many lengths
 over that of the kernels with literals, and the latter in µs.
 
+With the CUDA back end, the host is timed through `wrap`, on PyTorch's tensors.
 A CPU gets smaller tensors. Its kernels are timed in process time, and do not run while the host is timed.
 """
 
@@ -104,11 +105,13 @@ class Row:
         return self.programs | {step.source for _, literal in self.pairs.values() for step in literal.steps}
 
     def extra_host_seconds(self) -> float:
+        op, convert = wrapped(self._op) if self._device.backend == "cuda" else (self._op, lambda array: array)
+
         def seconds(length: int) -> float:
-            inputs = self._inputs(length)
-            self._device.wait()
+            inputs = {name: convert(array) for name, array in self._inputs(length).items()}
+            self._device.synchronize()
             start = time.perf_counter()
-            self._op(**inputs, **self._workload.params)
+            op(**inputs, **self._workload.params)
             return time.perf_counter() - start
 
         lengths = range(self._first, self._first + SETTLING + TIMED)
@@ -157,6 +160,15 @@ class Row:
         return describe(
             signature, make_call(signature, self._inputs(length), self._workload.params, None, None)
         )
+
+
+def wrapped(op: Operator) -> tuple[Callable[..., Any], Callable[[DeviceArray], Any]]:
+    """The operator in PyTorch, and what makes a tensor of a device array."""
+    import torch
+
+    from opsmith.torch import wrap
+
+    return wrap(op), torch.from_dlpack
 
 
 def rows(device: Device, options: argparse.Namespace) -> Iterator[Row]:

@@ -120,10 +120,9 @@ class Operator(Generated):
         """The plan that a call would use now: forced, tuned, for lengths that vary, or the default."""
         return self._dispatcher.current_plan(problem, device)
 
-    def prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Call, Prepared | None]:
+    def prepare(self, call: Call) -> Prepared | None:
         """Checks, plans and verifies a call on device arrays, for a caller that makes its outputs itself."""
-        call = self._sorted(args, kwargs)
-        return call, self._dispatcher.prepare(call, given_names(self.signature, call, args, kwargs), None)
+        return self._dispatcher.prepare(call, [*call.inputs, *call.out], None)
 
     def tuning_file(self) -> str:
         return self._dispatcher.tuning_file()

@@ -47,6 +47,13 @@ class Call:
     foreign_out: dict[str, Any] = field(default_factory=dict)  # the `out`s of other libraries, as they came
     foreign: ForeignArrays | None = None
 
+    def check_apart(self) -> None:
+        for (first, a), (second, b) in itertools.combinations(self.out.items(), 2):
+            if _share_elements(a, b):
+                raise ArgumentError(
+                    f"out: expected separate arrays for {first} and {second}, got ones that overlap"
+                )
+
     def packed(self, results: Sequence[Any]) -> Any:
         """What the call returns, given a result for each wanted output."""
         return results[0] if self.single else outputs_type(self.wanted)._make(results)
@@ -130,8 +137,7 @@ def make_call(
         elif not isinstance(value, DeviceArray):
             value = host_arrays.readable(name, value) if name in given else host_arrays.writable(name, value)
         (call.inputs if name in given else call.out)[name] = value
-    if len(call.out) > 1:
-        _check_apart(call.out)
+    call.check_apart()
     return call
 
 
@@ -183,14 +189,6 @@ def out_by_name(wanted: tuple[str, ...], out: Any) -> dict[str, Any]:
         if array is not None:
             targets[name] = array
     return targets
-
-
-def _check_apart(targets: Mapping[str, AnyArray]) -> None:
-    for (first, a), (second, b) in itertools.combinations(targets.items(), 2):
-        if _share_elements(a, b):
-            raise ArgumentError(
-                f"out: expected separate arrays for {first} and {second}, got ones that overlap"
-            )
 
 
 def _share_elements(a: AnyArray, b: AnyArray) -> bool:

@@ -133,6 +133,11 @@ class Plan:
         """Whether a launch may meet an index out of range that only a later wait reports."""
         return "data" in self.checks or self._unrehearsed
 
+    @property
+    def rehearses(self) -> bool:
+        """Whether its next launch first waits for a trial run."""
+        return not self._sizes_checked
+
     def describe(self) -> str:
         return "; ".join(f"{step.stage.name}: {step.choice}" for step in self.steps)
 

@@ -60,7 +60,7 @@ class Launched(torch.autograd.Function):  # type: ignore[misc]
     def forward(
         ctx: Any, backward: Backward, launcher: Any, addresses: list[int], *inputs: torch.Tensor
     ) -> Any:
-        ctx.call = backward, launcher
+        ctx.call = backward, launcher.form
         ctx.set_materialize_grads(False)
         if backward.gradient:
             ctx.save_for_backward(*inputs)
@@ -68,8 +68,8 @@ class Launched(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        backward, launcher = ctx.call
-        needed = [name for name, needs in zip(launcher.inputs, ctx.needs_input_grad[3:]) if needs]
-        inputs = dict(zip(launcher.inputs, ctx.saved_tensors))
-        found = backward(inputs, launcher.params, dict(zip(launcher.wanted, seeds)), needed)
-        return None, None, None, *map(found.get, launcher.inputs)
+        backward, form = ctx.call
+        needed = [name for name, needs in zip(form.inputs, ctx.needs_input_grad[3:]) if needs]
+        inputs = dict(zip(form.inputs, ctx.saved_tensors))
+        found = backward(inputs, form.params, dict(zip(form.wanted, seeds)), needed)
+        return None, None, None, *map(found.get, form.inputs)

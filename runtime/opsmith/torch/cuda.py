@@ -11,6 +11,7 @@ import torch
 from opsmith.backend import cuda
 from opsmith.backend.cuda.driver import minding_capture
 from opsmith.backend.cuda.memory import ALIGNMENT, Memory, locate
+from opsmith.core.problem import View
 from opsmith.core.views import Ints
 from opsmith.execute.arrays import DeviceArray
 from opsmith.execute.call import Call, check_dtype, describe
@@ -33,17 +34,24 @@ _captured: set[object] = set()
 
 
 def key_of(
-    values: Iterable[Any], parts: list[Hashable], found: list[torch.Tensor], addresses: list[int]
+    values: Iterable[Any],
+    parts: list[Hashable],
+    layouts: list[Hashable],
+    found: list[torch.Tensor],
+    addresses: list[int],
 ) -> bool:
-    """Adds what tells calls on these values apart. False if one is neither plain nor a plain CUDA tensor."""
+    """Adds what tells calls on these values apart. False if one is neither plain nor a plain CUDA tensor.
+
+    Calls with equal `parts` share a `Form`, and with equal `layouts` too a `Launcher`.
+    """
     for value in values:
         kind = type(value)
         if kind is torch.Tensor or kind is torch.nn.Parameter:
             if not value.is_cuda or value.layout is not torch.strided or value.is_neg():
                 return False
             address = value.data_ptr()
-            layout = value.shape, value.stride(), value.dtype, address % ALIGNMENT
-            parts.append((layout, value.get_device(), value.requires_grad))
+            parts.append((value.dtype, value.get_device(), value.requires_grad))
+            layouts.append((value.shape, value.stride(), address % ALIGNMENT))
             found.append(value)
             addresses.append(address)
         elif (
@@ -54,7 +62,7 @@ def key_of(
             parts.append(repr(value))
         elif kind is dict and dict not in map(type, value.values()):
             parts.append((dict, *value))
-            if not key_of(value.values(), parts, found, addresses):
+            if not key_of(value.values(), parts, layouts, found, addresses):
                 return False
         else:
             return False
@@ -68,8 +76,8 @@ def overlaps_key(found: Sequence[torch.Tensor], addresses: Sequence[int]) -> Has
     return tuple((first, address - addresses[first]) for first, address in zip(firsts, addresses))
 
 
-class Launcher:
-    """One kind of call, prepared once. It takes the inputs and then the tensors of `out`."""
+class Form:
+    """What calls share that differ only in where their tensors lie. A new length finds this ready."""
 
     def __init__(
         self,
@@ -79,32 +87,47 @@ class Launcher:
         wanted: Sequence[str],
         out: Tensors,
     ) -> None:
-        self.inputs, self.params, self.wanted, self.out = tuple(inputs), params, tuple(wanted), tuple(out)
-        self._operator = operator
+        self.operator, self.params = operator, params
+        self.inputs, self.wanted, self.out = tuple(inputs), tuple(wanted), tuple(out)
         given = {**inputs, **out}
-        self._place = place = tensors.device_of(given)
-        self._ordinal = place.index
-        views = {name: tensors.view_of(tensor) for name, tensor in given.items()}
-        for name, view in views.items():
-            check_dtype(
-                f"out ({name})" if name in out else name, operator.signature.tensors[name], view.dtype
-            )
-        addresses = {name: tensor.data_ptr() for name, tensor in given.items()}
-        places = locate({name: (addresses[name], views[name]) for name in given}, None, merge=bool(out))
-        self._places = [places[name] for name in given]
-        self._leads = [addresses[name] - places[name][0].address for name in given]
-        with minding_capture(torch.cuda.is_current_stream_capturing()):
-            self._device = device = cuda.device_at(place.index)
-            arrays = {name: DeviceArray.over(device, *places[name]) for name in given}
-            call, self._prepared = self._prepare(arrays)
-        problem = self._prepared.plan.problem if self._prepared else describe(operator.signature, call)
-        self._fresh_views = {name: problem.views[name] for name in wanted if name not in out}
-        self._fresh = [(v.shape, v.steps, tensors.TO_TORCH[v.dtype]) for v in self._fresh_views.values()]
+        self.given, self.fresh = tuple(given), tuple(name for name in wanted if name not in out)
+        self.results = [(*given, *self.fresh).index(name) for name in wanted]
         self.requires_grad = any(tensor.requires_grad for tensor in given.values())
-        self._results = [[*given, *self._fresh_views].index(name) for name in wanted]
-        self._checks = bool(self._prepared and self._prepared.plan.reports_late)
-        self._has_tables = bool(self._prepared and self._prepared.plan.has_tables)
-        self._settled = False
+        self.place = tensors.device_of(given)
+        self.dtypes = [tensors.view_of(tensor).dtype for tensor in given.values()]
+        for name, dtype in zip(given, self.dtypes):
+            check_dtype(f"out ({name})" if name in out else name, operator.signature.tensors[name], dtype)
+        with minding_capture(torch.cuda.is_current_stream_capturing()):
+            self.device = cuda.device_at(self.place.index)
+        self.device.pool.reclaim = torch.cuda.empty_cache
+
+    def call_on(self, given: Sequence[torch.Tensor], addresses: Sequence[int]) -> Call:
+        views = {
+            name: (address, View(tuple(tensor.shape), tensor.stride(), 0, dtype))
+            for name, tensor, address, dtype in zip(self.given, given, addresses, self.dtypes)
+        }
+        places = locate(views, None, merge=bool(self.out))
+        inputs: dict[str, Any] = {name: DeviceArray.over(self.device, *places[name]) for name in self.given}
+        out = {name: inputs.pop(name) for name in self.out}
+        call = Call(inputs, self.params, self.wanted, out, single=False)
+        call.check_apart()
+        return call
+
+
+class Launcher:
+    """One kind of call, prepared once. It takes the inputs and then the tensors of `out`."""
+
+    def __init__(self, form: Form, given: Sequence[torch.Tensor], addresses: Sequence[int]) -> None:
+        self.form, self._device, self._ordinal = form, form.device, form.place.index
+        call = form.call_on(given, addresses)
+        self._arrays: list[Any] = [*call.inputs.values(), *call.out.values()]
+        self._leads = [address - array.buffer.address for address, array in zip(addresses, self._arrays)]
+        self._prepared = prepared = self._prepare(call)
+        self._views = (prepared.plan.problem if prepared else describe(form.operator.signature, call)).views
+        fresh = map(self._views.__getitem__, form.fresh)
+        self._fresh = [(view.shape, view.steps, tensors.TO_TORCH[view.dtype]) for view in fresh]
+        self._checks = bool(prepared and prepared.plan.reports_late)
+        self._settled = bool(prepared and not (prepared.plan.has_tables or prepared.plan.rehearses))
 
     def is_current(self) -> bool:
         return self._prepared is not None and self._prepared.is_current()
@@ -120,50 +143,48 @@ class Launcher:
             given.append(fresh := empty(shape, steps, dtype))
             buffers.append(fresh.data_ptr())
         stream = current_stream(self._ordinal)
-        if self._settled and self._prepared:
-            device.run_on(stream, self._allocate, self._prepared.launch, buffers)
+        prepared = self._prepared
+        if self._settled and prepared:
+            device.run_on(stream, self._allocate, prepared.launch, buffers)
         else:
             # The first run may wait, to see whether these sizes lead a read out of range.
             with minding_capture(capturing := torch.cuda.is_current_stream_capturing()):
-                if capturing and self._has_tables:
-                    _captured.add(self._prepared)
-                device.run_on(
-                    stream, self._allocate, self._prepared.launch if self._prepared else self._call, buffers
-                )
-            self._settled = not self._has_tables
-        return [given[position] for position in self._results]
+                has_tables = prepared and prepared.plan.has_tables
+                if capturing and has_tables:
+                    _captured.add(prepared)
+                device.run_on(stream, self._allocate, prepared.launch if prepared else self._call, buffers)
+            self._settled = not has_tables
+        return [given[position] for position in self.form.results]
 
-    def _prepare(self, arrays: Mapping[str, DeviceArray]) -> tuple[Call, Prepared | None]:
+    def _prepare(self, call: Call) -> Prepared | None:
         """Compiles and probes in the device's own memory, which it then leaves to PyTorch again."""
-        arguments = {**{name: arrays[name] for name in self.inputs}, **self.params, "outputs": self.wanted}
-        arguments["out"] = {name: arrays[name] for name in self.out}
         pool = self._device.pool
-        before, pool.reclaim = pool.managed_bytes, torch.cuda.empty_cache
-        call, prepared = self._operator.prepare((), arguments)
-        if prepared:
-            prepared.plan.compile()
+        before = pool.managed_bytes
+        with minding_capture(torch.cuda.is_current_stream_capturing()):
+            if prepared := self.form.operator.prepare(call):
+                prepared.plan.compile()
         if pool.managed_bytes > before:
             with self._device.lock:
                 pool.release_idle()
-        return call, prepared
+        return prepared
 
     def _call(self, addresses: Sequence[int]) -> None:
         """The operator's own call, for one that must copy an input or check its own data."""
-        sized = [(buffer.size, view) for buffer, view in self._places]
-        sized += [(view.nbytes, view) for view in self._fresh_views.values()]
+        form = self.form
+        sized = [(array.buffer.size, View.of(array)) for array in self._arrays]
+        sized += [(self._views[name].nbytes, self._views[name]) for name in form.fresh]
         shared: dict[tuple[int, int], Memory] = {}
         arrays = {}
-        for name, address, (size, view) in zip(
-            (*self.inputs, *self.out, *self._fresh_views), addresses, sized
-        ):
+        for name, address, (size, view) in zip((*form.given, *form.fresh), addresses, sized):
             buffer = shared.setdefault((address, size), Memory(address, size, None))
             arrays[name] = DeviceArray.over(self._device, buffer, view)
-        inputs, out = ({name: arrays[name] for name in names} for names in (self.inputs, self.wanted))
-        self._operator.call(inputs, self.params, self.wanted, out)
+        inputs, out = ({name: arrays[name] for name in names} for names in (form.inputs, form.wanted))
+        form.operator.call(inputs, form.params, form.wanted, out)
 
     def _empty(self, shape: Ints, steps: Ints, dtype: torch.dtype) -> torch.Tensor:
-        return torch.empty_strided(shape, steps, dtype=dtype, device=self._place)
+        return torch.empty_strided(shape, steps, dtype=dtype, device=self.form.place)
 
     def _allocate(self, nbytes: int) -> Memory:
-        scratch = self._empty((nbytes,), (1,), torch.uint8)
+        empty = empty_on_current if current_ordinal() == self._ordinal else self._empty
+        scratch = empty((nbytes,), (1,), torch.uint8)
         return Memory(scratch.data_ptr(), nbytes, scratch)

@@ -103,7 +103,8 @@ class Registration:
         )
         launcher = self._launchers.get(key)
         if launcher is None or not launcher.is_current():
-            launcher = self._launchers.put(key, cuda.Launcher(self._operator, inputs, params, wanted, out))
+            form = cuda.Form(self._operator, inputs, params, wanted, out)
+            launcher = self._launchers.put(key, cuda.Launcher(form, given, addresses))
         return dict(zip(wanted, launcher.run(given, addresses)))
 
     def _on_host(

@@ -18,6 +18,9 @@ from . import cuda
 from .autograd import Backward, Launched
 from .registration import Registration
 
+# A call's form, the order of its tensors for that if it is another, and the type of its results.
+_Way = tuple[cuda.Form, list[int] | None, Any]
+
 _lock = threading.RLock()
 _wrapped: dict[Operator, TorchOperator] = {}
 
@@ -47,7 +50,8 @@ class TorchOperator:
         self.op_into: torch._ops.OpOverload = registration.op_into
         self.__doc__ = operator.__doc__
         self._schema = registration.schema
-        self._launchers: Memo[tuple[cuda.Launcher, list[int] | None, Any]] = Memo()
+        self._ways: Memo[_Way] = Memo()
+        self._launchers: Memo[tuple[cuda.Launcher, _Way]] = Memo()
         # `torch.compile` traces `__call__`, so that reads only plain values.
         self._name = operator.name
         self._inputs = signature.input_names
@@ -62,6 +66,11 @@ class TorchOperator:
 
     def __repr__(self) -> str:
         return f"<PyTorch operator {self.op}>"
+
+    def vary(self, /, *dims: str, multiple_of: int = 1) -> TorchOperator:
+        """As the operator's own `vary`: declares dims whose lengths change."""
+        self._operator.vary(*dims, multiple_of=multiple_of)
+        return self
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._autocast and torch._C._is_any_autocast_enabled():
@@ -87,35 +96,38 @@ class TorchOperator:
     def _launch(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """The results of a call on plain CUDA tensors, and None for any other."""
         parts: list[Hashable] = [*kwargs]
+        layouts: list[Hashable] = []
         found: list[torch.Tensor] = []
         addresses: list[int] = []
-        if not (cuda.key_of((*args, *kwargs.values()), parts, found, addresses) and found):
+        if not (cuda.key_of((*args, *kwargs.values()), parts, layouts, found, addresses) and found):
             return None
         if "out" in kwargs:
-            parts.append(cuda.overlaps_key(found, addresses))
-        key = tuple(parts)
+            layouts.append(cuda.overlaps_key(found, addresses))
+        key = (*parts, *layouts)
         known = self._launchers.get(key)
         if known is None or not known[0].is_current():
             if cuda_backend.why_not():
                 return None
-            known = self._launchers.put(key, self._prepare(args, kwargs))
-        launcher, order, result_type = known
+            shared = tuple(parts)
+            launcher, way = None, self._ways.get(shared) or self._ways.put(shared, self._way(args, kwargs))
+        else:
+            launcher, way = known
+        form, order, result_type = way
         if order:
             found, addresses = [found[n] for n in order], [addresses[n] for n in order]
+        if launcher is None:
+            launcher, _ = self._launchers.put(key, (cuda.Launcher(form, found, addresses), way))
 
-        if launcher.out:
+        if form.out:
             _refuse_gradients(found)
-            torch.autograd.graph.increment_version(found[len(launcher.inputs) :])
-        if launcher.requires_grad and torch.is_grad_enabled():
+            torch.autograd.graph.increment_version(found[len(form.inputs) :])
+        if form.requires_grad and torch.is_grad_enabled():
             results = Launched.apply(self._backward, launcher, addresses, *found)
         else:
             results = launcher.run(found, addresses)
         return tuple.__new__(result_type, results) if result_type else results[0]
 
-    def _prepare(
-        self, args: Sequence[Any], kwargs: dict[str, Any]
-    ) -> tuple[cuda.Launcher, list[int] | None, Any]:
-        """A launcher, the order of the call's tensors for it if that is another, and the results' type."""
+    def _way(self, args: Sequence[Any], kwargs: dict[str, Any]) -> _Way:
         positional, keywords, _, out, single = self._sorted(args, kwargs)
         inputs, params, wanted = self._schema.read(positional, keywords)
         written = [
@@ -125,8 +137,8 @@ class TorchOperator:
         ]
         written = [name for name in written if name in inputs or name in out]
         order = [written.index(name) for name in (*inputs, *out)]
-        launcher = cuda.Launcher(self._operator, inputs, params, wanted, out)
-        return launcher, None if order == sorted(order) else order, None if single else outputs_type(wanted)
+        form = cuda.Form(self._operator, inputs, params, wanted, out)
+        return form, None if order == sorted(order) else order, None if single else outputs_type(wanted)
 
     def _cast(self, name: str, value: Any) -> Any:
         """As autocast does for PyTorch's own products."""

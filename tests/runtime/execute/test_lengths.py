@@ -46,7 +46,7 @@ def plan(monkeypatch):
         shape, steps = shape if isinstance(shape[0], tuple) else (shape, dense_steps(shape))
         return DeviceArray(device, object(), shape, steps, 0, np.dtype(np.float16))
 
-    return lambda op, *shapes, **params: op.prepare(list(map(array, shapes)), params)[1].plan
+    return lambda op, *shapes, **params: op.prepare(op._sorted(list(map(array, shapes)), params)).plan
 
 
 def programs(plans):

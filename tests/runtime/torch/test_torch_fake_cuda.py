@@ -12,8 +12,9 @@ import fake_cuda
 import opsmith
 import opsmith_ops
 from opsmith import ArgumentError
+from opsmith.execute.memo import Memo
 from opsmith.plan.policy import Policy, forced
-from opsmith.torch import cuda, wrap
+from opsmith.torch import cuda, wrap, wrapping
 
 STREAM = 5
 layer_norm, bias_forward, embedding = map(
@@ -43,6 +44,9 @@ def fake(monkeypatch):
     monkeypatch.setattr(cuda, "current_stream", lambda ordinal: STREAM)
     monkeypatch.setattr(cuda.cuda, "device_at", lambda ordinal: device)
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: STREAM in fake.captures)
+    for op in wrapping._wrapped.values():  # They must not remember another test's device.
+        monkeypatch.setattr(op, "_ways", Memo())
+        monkeypatch.setattr(op, "_launchers", Memo())
     return fake
 
 
@@ -132,3 +136,14 @@ def test_a_growing_length_is_planned_only_at_first(fake, monkeypatch):
             planned.clear()
         torch.testing.assert_close(softmax(scores[:, :length]), scores[:, :length].softmax(-1))
     assert not planned
+
+
+def test_a_declared_length_needs_no_second_program(fake, make_operator):
+    op = wrap(make_operator("{inputs: {x: N}, outputs: {y: N}, compute: 'y[n] = x[n] + 1.5'}", "grows"))
+    assert op.vary("N") is op
+    x = torch.arange(300_100.0)
+    op(x[:300_001])
+    with captured(fake) as replay:
+        y = op(x[:300_002])
+    replay()
+    assert torch.equal(y, x[:300_002] + 1.5)

@@ -1,5 +1,6 @@
 """Wrapped operators on CUDA tensors. `make test-gpu` runs these."""
 
+import os
 import runpy
 import subprocess
 import sys
@@ -212,6 +213,36 @@ def test_an_index_out_of_range_also_in_a_graph():
             opsmith.synchronize()
         indices[0] = 1
         assert torch.equal(embedding(indices, weight), weight[indices])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+def test_decoding_with_a_growing_cache(dtype):
+    attention = wrap(opsmith_ops.scaled_dot_product_attention)
+    query, keys, values = (randn(2, 8, length, 64, dtype=dtype) for length in (1, 1024, 1024))
+    for length in range(1, 300):
+        inputs = query, keys[:, :, :length], values[:, :, :length]
+        expected = functional.scaled_dot_product_attention(*(x.double() for x in inputs))
+        close(attention(*inputs), expected.to(dtype), atol=1e-5 if dtype == torch.float32 else 2e-3, rtol=0)
+
+
+def test_a_warm_up_leaves_nothing_to_compile_or_probe(tmp_path):
+    script = """if True:
+        import sys, torch, opsmith_ops
+        from opsmith.backend.opencl.binaries import PtxCompiler
+        from opsmith.torch import wrap
+        from opsmith.verify import probe
+        if sys.argv[1] == "warm":
+            PtxCompiler.ptx = probe.probe = None
+        x = torch.randn(700, 520, device="cuda", requires_grad=True)
+        wrap(opsmith_ops.softmax)(x).square().sum().backward()
+    """
+    record, cache = str(tmp_path / "calls.jsonl"), {"OPSMITH_CACHE": str(tmp_path / "cache")}
+    for words, settings in [
+        ([script, "cold"], {"OPSMITH_RECORD": record, "OPSMITH_VERIFY": "off"}),
+        ([f"import opsmith; assert len(opsmith.warm_up({record!r})) == 2"], cache),
+        ([script, "warm"], cache),
+    ]:
+        subprocess.run([sys.executable, "-c", *words], env=os.environ | settings, check=True)
 
 
 def test_two_devices_and_a_full_gpu():

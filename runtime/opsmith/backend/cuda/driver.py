@@ -44,12 +44,17 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_NOT_CAPTURING = contextlib.nullcontext()
+
+
+def minding_capture(capturing: bool) -> contextlib.AbstractContextManager[None]:
+    """If this thread is capturing a graph, what would spoil that capture is refused meanwhile."""
+    return _capturing() if capturing else _NOT_CAPTURING
 
 
 @contextlib.contextmanager
-def minding_capture(capturing: bool) -> Iterator[None]:
-    """If this thread is capturing a graph, what would spoil that capture is refused meanwhile."""
-    _thread.capturing = capturing
+def _capturing() -> Iterator[None]:
+    _thread.capturing = True
     try:
         yield
     finally:
