@@ -29,6 +29,7 @@ import numpy as np
 import opsmith_ops as ops
 from opsmith import DeviceArray, Operator
 from opsmith.backend.base import Device
+from opsmith.backend.cuda.memory import Memory
 from opsmith.backend.devices import current_device
 from opsmith.bench import data
 from opsmith.bench.timing import time_queue
@@ -41,7 +42,7 @@ from opsmith.plan import Plan
 # The first of the successive lengths, and those whose kernels are timed.
 LENGTHS = {1: (256, 301, 512, 999), 4000: (4096, 4097, 4608, 4999)}
 SUCCESSIVE = 1000
-SETTLING, TIMED = 12, 150
+SETTLING, TIMED, GRAPHED = 12, 150, 8
 
 Make = Callable[..., DeviceArray]  # takes a shape, and perhaps a layout
 
@@ -131,7 +132,11 @@ class Row:
             view = plans[0].problem.views[name]
             tensors[name] = arrays.empty(device, view.shape, view.dtype, view.steps)
 
+        replays = {plan: replay_of(plan, tensors) for plan in plans if device.backend == "cuda"}
+
         def seconds(plan: Plan) -> float:
+            if replays:
+                return time_queue([replays[plan]], device.synchronize, 0.01).seconds / GRAPHED
             if not device.is_cpu:
                 return time_queue([partial(plan.run, tensors)], device.wait, 0.01).seconds
             start = time.process_time()
@@ -171,6 +176,22 @@ def wrapped(op: Operator) -> tuple[Callable[..., Any], Callable[[DeviceArray], A
     return wrap(op), torch.from_dlpack
 
 
+def replay_of(plan: Plan, tensors: dict[str, DeviceArray]) -> Callable[[], None]:
+    """Some runs as a CUDA graph, since the host takes longer to launch a short kernel than the GPU to run it."""
+    import torch
+
+    def allocate(nbytes: int) -> Memory:
+        scratch = torch.empty(nbytes, dtype=torch.uint8, device="cuda")
+        return Memory(scratch.data_ptr(), nbytes, scratch)
+
+    plan.run(tensors)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(GRAPHED):
+            plan.device.run_on(torch.cuda.current_stream().cuda_stream, allocate, plan.run, tensors)
+    return graph.replay
+
+
 def rows(device: Device, options: argparse.Namespace) -> Iterator[Row]:
     for dtype in map(np.dtype, options.dtypes):
         memory = data.tiled(device, data.random_block(0, dtype), (5 << (22 if device.is_cpu else 26),))
@@ -200,15 +221,19 @@ def main() -> None:
             future.result()
 
     print(f"{device.identity}\n{'':19}{'from':>5}{'programs':>10}{'new, µs':>9}   length: ratio (µs)")
+    ratios = []
     for row in planned:
         line = f"{row.label}{len(row.programs):10}{row.extra_host_seconds() * 1e6:9.0f} "
         for length in row.pairs:
             general, literal = row.kernel_seconds(length)
+            ratios.append(general / literal)
             line += f"{length:6}: {general / literal:.2f} {f'({literal * 1e6:.0f})':7}"
         print(line, flush=True)
         for length, (general_plan, literal_plan) in row.pairs.items() if options.plans else ():
             print(f"    {length} general: {general_plan.describe()}")
             print(f"    {length} literal: {literal_plan.describe()}")
+    mean, within = statistics.geometric_mean(ratios), sum(ratio <= 1.1 for ratio in ratios)
+    print(f"Geometric mean {mean:.3f}, worst {max(ratios):.2f}; {within} of {len(ratios)} are within 10%.")
 
 
 if __name__ == "__main__":

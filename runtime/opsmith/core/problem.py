@@ -27,7 +27,9 @@ class Strided(Protocol):
     dtype: DType
 
 
-@dataclass(frozen=True)
+@dataclass(
+    slots=True, unsafe_hash=True
+)  # It never changes, but a frozen one takes five times as long to make.
 class View:
     """Where a tensor's elements lie in a buffer. `steps` and `offset` count elements."""
 

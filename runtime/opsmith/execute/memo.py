@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import OrderedDict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -22,7 +23,7 @@ class Memo(Generic[T]):
     """A bounded map that forgets its oldest entry. The key None is never kept."""
 
     def __init__(self) -> None:
-        self._entries: dict[Hashable, T] = {}
+        self._entries: OrderedDict[Hashable, T] = OrderedDict()
         self._lock = threading.Lock()
         self.get = self._entries.get
 
@@ -32,7 +33,7 @@ class Memo(Generic[T]):
             try:
                 self._entries[key] = value
                 if len(self._entries) > MAX_ENTRIES:
-                    del self._entries[next(iter(self._entries))]
+                    self._entries.popitem(last=False)
             finally:
                 self._lock.release()
         return value

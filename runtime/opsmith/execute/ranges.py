@@ -11,7 +11,7 @@ from opsmith.backend.base import Device
 from opsmith.core.errors import DeviceError
 from opsmith.core.problem import Problem
 from opsmith.plan import Plan, Policy
-from opsmith.plan.grid import power_of_two
+from opsmith.plan.grid import ceil_div, power_of_two
 from opsmith.plan.marks import Marks, moved, read
 from opsmith.plan.policy import Mark
 
@@ -21,14 +21,15 @@ from .generated import Generated
 HORIZON = 1000
 # The ends of the ranges of one stage. A length that was not declared has spent two programs on being seen.
 _ENDS, _DECLARED_ENDS = (16, 128, 512, 1024), (16, 64, 128, 256, 512, 1024)
+_NARROWEST = 512
 
 
 def range_of(length: int, *, declared: bool) -> range:
-    """Past the listed ends, each octave has two ranges."""
-    octave = octave_of(length)
+    """Past the listed ends, each octave has up to eight ranges."""
     if length > _ENDS[-1]:
-        halves = octave[: len(octave) // 2], octave[len(octave) // 2 :]
-        return halves[length in halves[1]]
+        width = max(len(octave_of(length)) // 8, _NARROWEST)
+        end = ceil_div(length, width) * width
+        return range(end - width + 1, end + 1)
     ends = (0, *(_DECLARED_ENDS if declared else _ENDS))
     position = bisect.bisect_left(ends, length)
     return range(ends[position - 1] + 1, ends[position] + 1)

@@ -31,6 +31,7 @@ class Prelude:
         self.index_type: DType = np.dtype(np.uint64 if choice.wide else np.uint32)
         self._lines: list[str] = []
         self._fields: dict[str, tuple[DType, Any]] = {}
+        self._divisors: dict[str, int] = {}
 
     def define(self, **macros: object) -> None:
         for name, value in macros.items():
@@ -51,8 +52,11 @@ class Prelude:
     def quotient(self, number: str, name: str, divisor: int) -> str:
         if not self._multiplies(divisor):
             return f"{number} / {self.size(name, divisor)}"
-        if not any(line.startswith("#define QUOTIENT(") for line in self._lines):
+        if not self._divisors:
             self.macro("QUOTIENT(x, factor, shift)", _QUOTIENT)
+        # Equal divisors share their fields, so that the compiler sees equal quotients.
+        name = next((other for other, value in self._divisors.items() if value == divisor), name)
+        self._divisors[name] = divisor
         shift = (divisor - 1).bit_length()
         factor = self.argument(f"{name}_factor", ((1 << shift) - divisor << 32) // divisor + 1)
         return f"QUOTIENT({number}, {factor}, {self.argument(f'{name}_shift', shift)})"

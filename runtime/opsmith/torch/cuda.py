@@ -12,7 +12,7 @@ from opsmith.backend import cuda
 from opsmith.backend.cuda.driver import minding_capture
 from opsmith.backend.cuda.memory import ALIGNMENT, Memory, locate
 from opsmith.core.problem import View
-from opsmith.core.views import Ints
+from opsmith.core.views import Ints, span
 from opsmith.execute.arrays import DeviceArray
 from opsmith.execute.call import Call, check_dtype, describe
 from opsmith.execute.memo import PLAIN
@@ -102,14 +102,18 @@ class Form:
         self.device.pool.reclaim = torch.cuda.empty_cache
 
     def call_on(self, given: Sequence[torch.Tensor], addresses: Sequence[int]) -> Call:
-        views = {
-            name: (address, View(tuple(tensor.shape), tensor.stride(), 0, dtype))
-            for name, tensor, address, dtype in zip(self.given, given, addresses, self.dtypes)
-        }
-        places = locate(views, None, merge=bool(self.out))
-        inputs: dict[str, Any] = {name: DeviceArray.over(self.device, *places[name]) for name in self.given}
+        inputs: dict[str, Any] = {}
+        if not self.out:  # Then overlaps do not matter, and each tensor has a buffer of its own.
+            for name, tensor, address, dtype in zip(self.given, given, addresses, self.dtypes):
+                shape, steps, lead = tuple(tensor.shape), tensor.stride(), address % ALIGNMENT
+                buffer = Memory(address - lead, lead + span(shape, steps)[1] * dtype.itemsize, None)
+                inputs[name] = DeviceArray(self.device, buffer, shape, steps, lead // dtype.itemsize, dtype)
+            return Call(inputs, self.params, self.wanted, {}, single=False)
+        views = {name: (at, tensors.view_of(x)) for name, x, at in zip(self.given, given, addresses)}
+        for name, place in locate(views, None, merge=True).items():
+            inputs[name] = DeviceArray.over(self.device, *place)
         out = {name: inputs.pop(name) for name in self.out}
-        call = Call(inputs, self.params, self.wanted, out, single=False)
+        call = Call({name: inputs[name] for name in self.inputs}, self.params, self.wanted, out, single=False)
         call.check_apart()
         return call
 

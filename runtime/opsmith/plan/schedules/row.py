@@ -66,6 +66,15 @@ class Row(TeamReduction):
     def extent(self, nest: Nest, choice: Choice) -> tuple[int, int]:
         return 1, ceil_div(count(nest.rows), choice.teams)
 
+    def vector_count(self, nest: Nest, choice: Choice) -> int:
+        """Where rows are not aligned, their ends take no vectors."""
+        if not choice.peel:
+            return super().vector_count(nest, choice)
+        return larger(count(nest.cols) // choice.lanes, 1)
+
+    def block_depth(self, choice: Choice) -> int:
+        return super().block_depth(choice) + _end_steps(choice)
+
     def tallies(self, choice: Choice) -> int:
         return choice.lanes if choice.target == "cpu" else min(choice.lanes, 4)
 
@@ -85,9 +94,8 @@ class Row(TeamReduction):
             nbytes = choice.stowed * _held_bytes(nest, choice) * choice.group
             if not plain or nbytes > self._spare_local_bytes(nest, choice, limits):
                 return False
-        return count(nest.cols) + choice.lead_in <= self.capacity(choice) and not (
-            choice.hold and choice.blocks > 1
-        )
+        fits = count(nest.cols) <= self.capacity(choice) + choice.lead_in
+        return fits and not (choice.hold and choice.blocks > 1)
 
     def define_kernels(self, result: Grid, limits: Limits) -> None:
         prelude = result.prelude
@@ -96,6 +104,9 @@ class Row(TeamReduction):
         # A team without a row repeats the first one where that is harmless, which spares the others a test.
         harmless = not nest.problem.aliased and nest.stage.checks == "none"
         prelude.define(BLOCKS=choice.blocks, SPARE_TEAMS_RUN=harmless)
+        if choice.peel:
+            result.headers += ("ends.h",)
+            prelude.define(END_STEPS=_end_steps(choice))
         pieces, turns = self.parts(nest, choice, limits)
         result.shapes["main"] = (pieces if nest.crosses else self.extent(nest, choice)[1], choice.group)
         if nest.crosses:
@@ -163,6 +174,11 @@ def _holds_side_by_side(nest: Nest, limits: Limits) -> bool:
     many = count(nest.rows) >= 64 * limits.compute_units
     short = nest.lead.itemsize >= 4 or count(nest.cols) <= 512
     return nest.reads_again and nest.loops[-1] in nest.rows and inputs <= 1 and many and short
+
+
+def _end_steps(choice: Choice) -> int:
+    """For the cols before a row's first whole vector and after its last."""
+    return ceil_div(2 * choice.lead_in, choice.team)
 
 
 def _held_bytes(nest: Nest, choice: Choice) -> int:
