@@ -8,6 +8,7 @@ from typing import Any
 from opsmith.backend.base import Buffer
 from opsmith.core import environment
 from opsmith.plan import Plan, policy
+from opsmith.plan.plan import PlainLaunch
 
 from .arrays import DeviceArray
 from .call import Call, outputs_type
@@ -57,6 +58,10 @@ class Prepared:
     def launch(self, buffers: Sequence[Buffer]) -> None:
         """As `run`, given the buffers of the arrays, and then one for each output that it would make."""
         self.plan.launch([buffers[position] for position in self._tensors])
+
+    def plain_launches(self) -> list[PlainLaunch] | None:
+        """As the plan's, for the buffers that `launch` takes."""
+        return self.plan.plain_launches(self._tensors)
 
     def run(self, arrays: list[DeviceArray]) -> Any:
         """What the call returns. The outputs that it makes are appended to `arrays`."""

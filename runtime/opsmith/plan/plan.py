@@ -66,6 +66,10 @@ class Step:
         return replace(self, arguments=arguments)
 
 
+# A kernel, its work-groups and their size, the positions of its pointers, and its last argument.
+PlainLaunch = tuple[Kernel, int, int, list[int], bytes]
+
+
 class _Command(NamedTuple):
     """How a step is launched. A slot is a position in the list of buffers that a run builds."""
 
@@ -188,6 +192,21 @@ class Plan:
             self._rehearse(tensors)
         with self.device.lock:
             self._launch(tensors, self._pending_flag)
+
+    def plain_launches(self, positions: Sequence[int]) -> list[PlainLaunch] | None:
+        """All that a run does, unless it needs more than its tensors.
+
+        Each launch picks its pointers from a list that has the tensors at `positions`, and None at its end.
+        """
+        shared, commands = self._commands
+        if len(shared) > 1 or any(command.allocations or command.flags for command in commands):
+            return None
+        places = [*positions, -1]
+        return [
+            (*kernel, [places[slot] for slot in command.slots], arguments)
+            for command, arguments in zip(commands, self._arguments)
+            for kernel in command.kernels
+        ]
 
     def _pending_flag(self, position: int) -> Memory:
         """Clearing and reading a flag outlast a small kernel, so runs between two waits share one."""

@@ -18,6 +18,7 @@ from opsmith.execute.call import Call, check_dtype, describe
 from opsmith.execute.memo import PLAIN
 from opsmith.execute.prepared import Prepared
 from opsmith.operator import Operator
+from opsmith.plan.plan import PlainLaunch
 
 from . import tensors
 
@@ -28,6 +29,9 @@ Tensors = Mapping[str, torch.Tensor]
 current_ordinal: Callable[[], int] = getattr(torch._C, "_cuda_getDevice", int)
 current_stream: Callable[[int], int] = getattr(torch._C, "_cuda_getCurrentRawStream", int)
 empty_on_current = torch._C._dynamo.guards._empty_strided_cuda
+
+# A call that has been made this often is worth a shorter way to its launches.
+_RUNS_TO_SHORTEN = 3
 
 # The plans whose tables a captured graph may read at any time.
 _captured: set[object] = set()
@@ -132,6 +136,8 @@ class Launcher:
         self._fresh = [(view.shape, view.steps, tensors.TO_TORCH[view.dtype]) for view in fresh]
         self._checks = bool(prepared and prepared.plan.reports_late)
         self._settled = bool(prepared and not (prepared.plan.has_tables or prepared.plan.rehearses))
+        self._runs = 0
+        self._plain: list[PlainLaunch] | None = None
 
     def is_current(self) -> bool:
         return self._prepared is not None and self._prepared.is_current()
@@ -148,8 +154,17 @@ class Launcher:
             buffers.append(fresh.data_ptr())
         stream = current_stream(self._ordinal)
         prepared = self._prepared
-        if self._settled and prepared:
+        if self._plain:
+            buffers.append(0)
+            for kernel, groups, group_size, positions, arguments in self._plain:
+                device.launch(
+                    kernel, groups, group_size, [*map(buffers.__getitem__, positions), arguments], stream
+                )
+        elif self._settled and prepared:
             device.run_on(stream, self._allocate, prepared.launch, buffers)
+            self._runs += 1
+            if self._runs == _RUNS_TO_SHORTEN:
+                self._plain = prepared.plain_launches()
         else:
             # The first run may wait, to see whether these sizes lead a read out of range.
             with minding_capture(capturing := torch.cuda.is_current_stream_capturing()):

@@ -61,7 +61,7 @@ def captured(fake):
 
 
 def test_tensors_are_used_where_they_lie_on_the_current_stream(fake):
-    for seed in range(2):
+    for seed in range(5):  # A repeated call takes a shorter way.
         torch.manual_seed(seed)
         x, weight = torch.randn(5, 30)[1:, 3:23], torch.randn(40)[::2]
         rstd, y = layer_norm(weight=weight, x=x, outputs=["rstd", "y"])

@@ -101,15 +101,17 @@ class CudaDevice(Described):
         if nbytes:
             self._queue("clear an array", "cuMemsetD8Async", int(buffer), 0, nbytes)
 
-    def launch(self, kernel: Function, groups: int, group_size: int, args: Sequence[Any]) -> None:
+    def launch(
+        self, kernel: Function, groups: int, group_size: int, args: Sequence[Any], stream: int | None = None
+    ) -> None:
         loader.refuse_if_forked()
         if not groups:
             return
         cu = self.context.cu
         with self.lock:
             kernel.bind(args)
-            stream = self._handle_of(self._stream)
-            launch = kernel.handle, groups, 1, 1, group_size, 1, 1, 0, stream, kernel.parameters, 0
+            handle = self._handle_of(self._stream if stream is None else stream)
+            launch = kernel.handle, groups, 1, 1, group_size, 1, 1, 0, handle, kernel.parameters, 0
             result = cu.cuLaunchKernel(*launch)
             if result[0]:
                 # Most often the thread has another context, or none. To ask that first would cost more.

@@ -28,7 +28,9 @@ class Function:
         """Pointers may be None. Every launch of a kernel has the same kinds of argument."""
         if not self.parameters:
             self._lay_out(args)
-        self._pack(self._block, 0, *[0 if value is None else value for value in args])
+        self._pack(
+            self._block, 0, *([0 if value is None else value for value in args] if None in args else args)
+        )
 
     def _lay_out(self, args: Sequence[Any]) -> None:
         sizes = [-(-len(value) // 8) * 8 if type(value) is bytes else 8 for value in args]
