@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from .backend.base import Device
 from .core import environment
-from .core.environment import Files, Watch
+from .core.environment import Watch
 from .core.problem import Problem
 from .execute import records
 from .execute.call import Call
@@ -33,6 +34,7 @@ class _Settings(NamedTuple):
     tuning: environment.File
     watch: Watch
     tuned: frozenset[entries.Shapes]
+    records: bool
 
 
 class Dispatcher:
@@ -64,18 +66,22 @@ class Dispatcher:
 
     def current_plan(self, problem: Problem, device: Device) -> Plan:
         """The plan that a call would get. It need not have been verified, and no call is counted."""
-        return self._found(problem, device, probes=False, remember=False)[0]
+        return self._found(problem, device, self._settings(), probes=False, remember=False)[0]
 
-    def plan(self, problem: Problem, device: Device, *, may_defer: bool = False) -> tuple[Plan, Files]:
-        """The plan to run, and the files that it rests on. By default it has passed its probe.
+    def plan(
+        self, problem: Problem, device: Device, *, may_defer: bool = False, settings: _Settings | None = None
+    ) -> tuple[Plan, Watch]:
+        """The plan to run, and a watch on the files that it rests on. By default it has passed its probe.
 
         With `may_defer`, sizes that keep changing report a read out of range at the next wait.
         """
-        records.note(self._op, problem, self.varied)
-        plan, files = self._found(problem, device, probes=self._settings().mode == "first", remember=True)
+        settings = settings or self._settings()
+        if settings.records:
+            records.note(self._op, problem, self.varied)
+        plan, watch = self._found(problem, device, settings, probes=settings.mode == "first", remember=True)
         if may_defer and (plan.recipe or plan.revisions > _REHEARSED_REVISIONS):
             plan = plan.unrehearsed()
-        return plan, files
+        return plan, watch
 
     def _settings(self) -> _Settings:
         settings, variables = self._last_settings, environment.variables()
@@ -84,13 +90,20 @@ class Dispatcher:
             tuning = path, environment.stamp(path)
             tuned = entries.tuned_shapes(self._op, *tuning)
             self._last_settings = settings = _Settings(
-                variables, mode, tuning, environment.watch((tuning,)), tuned
+                variables,
+                mode,
+                tuning,
+                environment.watch((tuning,)),
+                tuned,
+                bool(os.environ.get(records.VARIABLE)),
             )
         return settings
 
-    def _found(self, problem: Problem, device: Device, *, probes: bool, remember: bool) -> tuple[Plan, Files]:
+    def _found(
+        self, problem: Problem, device: Device, settings: _Settings, *, probes: bool, remember: bool
+    ) -> tuple[Plan, Watch]:
         """A forced plan, else a tuned one, else one that it had before, one for many lengths, or its own."""
-        op, rules, settings = self._op, policy.current.get(), self._settings()
+        op, rules = self._op, policy.current.get()
         verify = self._verified if probes else None
         places = tuple([(view.shape, view.steps, view.offset) for view in problem.views.values()])
         tuned = settings.tuned and frozenset(shape for shape, _, _ in places) in settings.tuned
@@ -117,7 +130,7 @@ class Dispatcher:
         if remember:
             self._plans.put(key, (plan, probed or probes))
             self._fixed.put(places, True)
-        return plan, (*plan.files, tuning)
+        return plan, environment.watch((*plan.files, tuning))
 
     def _verified(self, plan: Plan) -> tuple[Plan, bool]:
         plan = self._verify(self._op, plan)
@@ -128,8 +141,8 @@ class Dispatcher:
 
         `given` names its arrays, in the order in which the result will take them. No array is read.
         """
-        when, device = Circumstances(), device_of(call)
-        if device is None or self._settings().mode == "always":
+        when, device, settings = Circumstances(), device_of(call), self._settings()
+        if device is None or settings.mode == "always":
             return None
         problem = direct_problem(self._op.definition, call, self.problem(call, key))
         if problem is None:
@@ -137,5 +150,5 @@ class Dispatcher:
         for name in call.wanted:
             if name not in call.out:
                 device.check_size(problem.views[name].nbytes)
-        plan, files = self.plan(problem, device, may_defer=True)
-        return Prepared(plan, call, given, when, files)
+        plan, watch = self.plan(problem, device, may_defer=True, settings=settings)
+        return Prepared(plan, call, given, when, watch)

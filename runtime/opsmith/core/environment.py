@@ -18,8 +18,8 @@ Files = tuple[File, ...]
 # Looking at a file can take longer than a launch, so a `Watch` does it at most this often.
 LOOK_EVERY_SECONDS = 1e-3
 
-_NAMES = ("OPSMITH_VERIFY", "OPSMITH_TUNING", "OPSMITH_RECORD")
-_VERIFY, _TUNING, _RECORD = _NAMES if os.name == "nt" else map(os.fsencode, _NAMES)
+_NAMES = ("OPSMITH_VERIFY", "OPSMITH_TUNING", "OPSMITH_RECORD", "OPSMITH_BACKEND")
+_VERIFY, _TUNING, _RECORD, _BACKEND = _NAMES if os.name == "nt" else map(os.fsencode, _NAMES)
 
 _watches: WeakValueDictionary[Files, Watch] = WeakValueDictionary()
 
@@ -38,7 +38,7 @@ def variables() -> Hashable:
         raw: dict[Any, Any] = os.environ._data  # type: ignore[attr-defined]
     except AttributeError:
         return tuple(map(os.environ.get, _NAMES))
-    return raw.get(_VERIFY), raw.get(_TUNING), raw.get(_RECORD)
+    return raw.get(_VERIFY), raw.get(_TUNING), raw.get(_RECORD), raw.get(_BACKEND)
 
 
 def stamp(path: str) -> Stamp:

@@ -27,9 +27,8 @@ class Strided(Protocol):
     dtype: DType
 
 
-@dataclass(
-    slots=True, unsafe_hash=True
-)  # It never changes, but a frozen one takes five times as long to make.
+# It never changes, but a frozen one takes several times as long to make.
+@dataclass(slots=True, unsafe_hash=True)
 class View:
     """Where a tensor's elements lie in a buffer. `steps` and `offset` count elements."""
 

@@ -112,8 +112,8 @@ class Lengths:
         tuning: environment.File,
         verify: Verifier | None,
         remember: bool,
-    ) -> tuple[Plan, environment.Files] | None:
-        """A plan and its files, if some of the problem's numbers vary. With `remember`, the call counts."""
+    ) -> tuple[Plan, environment.Watch] | None:
+        """A plan and its watch, if some of the problem's numbers vary. With `remember`, the call counts."""
         values = problem.sizes.values
         key: list[object] = [device, problem.aliased, problem.sizes.lacking]
         key += [values[name] for name in problem.signature.selectors]
@@ -129,7 +129,7 @@ class Lengths:
         variant, plan = found
         if remember and (step := variant.family.steady_step(values)):
             self._look_ahead(kind, variant, problem, step, verify)
-        return plan, variant.files
+        return plan, variant.watch
 
     def _variant(
         self, kind: _Kind, problem: Problem, verify: Verifier | None, remember: bool = True

@@ -35,18 +35,17 @@ class Prepared:
         call: Call,
         given: Sequence[str],
         when: Circumstances,
-        files: environment.Files,
+        files: environment.Watch,
     ) -> None:
         """`given` names the arrays that `run` will get, and `files` are those that the plan rests on."""
         views = plan.problem.views
-        fresh = {name: views[name] for name in call.wanted if name not in call.out}
-        names = [*given, *fresh]
+        fresh = [name for name in call.wanted if name not in call.out]
+        position = [*given, *fresh].index
         self.plan = plan
         self._when = when
-        self._files = environment.watch(files)
-        self._fresh = [(view.nbytes, view.shape, view.steps, view.dtype) for view in fresh.values()]
-        self._tensors = [names.index(name) for name in views]
-        self._results = [names.index(name) for name in call.wanted]
+        self._files = files
+        self._fresh = [(v.nbytes, v.shape, v.steps, v.dtype) for v in map(views.__getitem__, fresh)]
+        self._tensors, self._results = [*map(position, views)], [*map(position, call.wanted)]
         self._tuple = None if call.single else outputs_type(call.wanted)
 
     def is_current(self) -> bool:

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -43,9 +44,10 @@ def device_of(call: Call) -> Device | None:
 
 def direct_problem(definition: Definition, call: Call, problem: Problem) -> Problem | None:
     """The problem that kernels solve on the very arrays of a call, unless some must be copied first."""
-    arrays = {name: x for name, x in (call.inputs | call.out).items() if isinstance(x, DeviceArray)}
-    if len(arrays) < len(call.inputs) + len(call.out):
-        return None
+    arrays: dict[str, Any] = call.inputs | call.out
+    for array in arrays.values():
+        if not isinstance(array, DeviceArray):
+            return None
     for name, source in itertools.product(call.out, call.inputs):
         if arrays[name].overlaps(arrays[source]):
             if not _in_place(definition, name, arrays[name], source, arrays[source]):

@@ -122,15 +122,11 @@ class _Derived(Plan):
     @cached_property
     def _commands(self) -> tuple[list[Memory | None], list[_Command]]:
         shared, commands = self._traced._commands
-        return shared, [
-            _Command(
-                [(kernel, n, size) for (kernel, _, size), n in zip(kernels, filter(None, groups))],
-                slots,
-                sizes,
-                flags,
-            )
-            for (kernels, slots, _, flags), (_, groups, sizes, _) in zip(commands, self._numbers)
-        ]
+        own = []
+        for (kernels, slots, _, flags), (_, groups, sizes, _) in zip(commands, self._numbers):
+            launches = [(kernel, n, size) for (kernel, _, size), n in zip(kernels, filter(None, groups))]
+            own.append(tuple.__new__(_Command, (launches, slots, sizes, flags)))
+        return shared, own
 
     def _pending_flag(self, position: int) -> Memory:
         return self._traced._pending_flag(position)

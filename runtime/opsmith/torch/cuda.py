@@ -12,7 +12,7 @@ from opsmith.backend import cuda
 from opsmith.backend.cuda.driver import minding_capture
 from opsmith.backend.cuda.memory import ALIGNMENT, Memory, locate
 from opsmith.core.problem import View
-from opsmith.core.views import Ints, span
+from opsmith.core.views import Ints
 from opsmith.execute.arrays import DeviceArray
 from opsmith.execute.call import Call, check_dtype, describe
 from opsmith.execute.memo import PLAIN
@@ -110,7 +110,7 @@ class Form:
         if not self.out:  # Then overlaps do not matter, and each tensor has a buffer of its own.
             for name, tensor, address, dtype in zip(self.given, given, addresses, self.dtypes):
                 shape, steps, lead = tuple(tensor.shape), tensor.stride(), address % ALIGNMENT
-                buffer = Memory(address - lead, lead + span(shape, steps)[1] * dtype.itemsize, None)
+                buffer = Memory(address - lead, 0, None)  # Only `Launcher._call` needs its size.
                 inputs[name] = DeviceArray(self.device, buffer, shape, steps, lead // dtype.itemsize, dtype)
             return Call(inputs, self.params, self.wanted, {}, single=False)
         views = {name: (at, tensors.view_of(x)) for name, x, at in zip(self.given, given, addresses)}
@@ -190,7 +190,10 @@ class Launcher:
     def _call(self, addresses: Sequence[int]) -> None:
         """The operator's own call, for one that must copy an input or check its own data."""
         form = self.form
-        sized = [(array.buffer.size, View.of(array)) for array in self._arrays]
+        sized = [
+            (array.buffer.size or lead + View.of(array).nbytes, View.of(array))
+            for array, lead in zip(self._arrays, self._leads)
+        ]
         sized += [(self._views[name].nbytes, self._views[name]) for name in form.fresh]
         shared: dict[tuple[int, int], Memory] = {}
         arrays = {}

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from opsmith.backend import cuda as cuda_backend
+from opsmith.core import environment
 from opsmith.core.errors import ArgumentError
 from opsmith.execute.call import out_by_name, outputs_type
 from opsmith.execute.memo import Memo
@@ -106,10 +107,12 @@ class TorchOperator:
         key = (*parts, *layouts)
         known = self._launchers.get(key)
         if known is None or not known[0].is_current():
-            if cuda_backend.why_not():
-                return None
-            shared = tuple(parts)
-            launcher, way = None, self._ways.get(shared) or self._ways.put(shared, self._way(args, kwargs))
+            shared = environment.variables(), *parts
+            launcher, way = None, self._ways.get(shared)
+            if way is None:
+                if cuda_backend.why_not():
+                    return None
+                way = self._ways.put(shared, self._way(args, kwargs))
         else:
             launcher, way = known
         form, order, result_type = way
