@@ -6,6 +6,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
+import opsmith
 import opsmith_ops as ops
 from opsmith.backend.devices import current_device
 from opsmith.core.problem import Problem, View, default_view, layout_order
@@ -151,3 +152,14 @@ def test_a_choice_that_cannot_hold_the_row_is_not_kept():
 def test_rows_that_take_three_passes_are_read_once(shape, axis, layout):
     (step,) = plan_of(problem(ops.softmax, "float32", layout, {"axis": axis}, x=shape), SMALL_GPU).steps
     assert len(step.launches) == 1 and "#define x_KEEP HELD" in step.source
+
+
+@pytest.mark.parametrize("smallest", [False, True])
+@pytest.mark.parametrize("length", [3, 8, 15, 23, 39, 135])
+def test_the_ends_of_unaligned_rows(length, smallest):
+    """The rows start at every offset in a vector. Some have no whole vector, and some fill their steps."""
+    pitch = length + 1 + length % 2
+    x = opsmith.to_device(normal(9, pitch, dtype="float16"))[:, :length]
+    with forced(Policy(schedule="row", target="gpu", smallest=smallest)):
+        report = ops.softmax.verify(x)
+    assert report.ok, report

@@ -135,9 +135,9 @@ def test_a_division_by_an_argument_is_exact_for_all_32_bit_numbers():
     recipe = case.plan(op, current_device()).recipe
     for divisor in *range(1, 70), 1023, 4097, 2**20 + 1, 2**27 - 1:
         plan = recipe.plan_for(with_marks(recipe.plan.problem, {("I", 0): divisor}))
-        factor, shift = (
-            np.uint64(plan.steps[0].arguments[f"row_inside1_{name}"]) for name in ("factor", "shift")
-        )
+        fields = plan.steps[0].arguments
+        stem = next(name.removesuffix("factor") for name in fields if name.endswith("_factor"))
+        factor, shift = (np.uint64(fields[stem + name]) for name in ("factor", "shift"))
         multiples = np.linspace(1, (2**32 - 1) // divisor, 300).astype(np.uint64) * divisor
         x = np.concatenate([multiples, multiples - 1, np.array([2**32 - 1], np.uint64)])
         np.testing.assert_array_equal((x * factor >> 32) + x >> shift, x // divisor)
