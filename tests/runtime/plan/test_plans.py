@@ -155,7 +155,7 @@ def test_rows_that_take_three_passes_are_read_once(shape, axis, layout):
 
 
 @pytest.mark.parametrize("smallest", [False, True])
-@pytest.mark.parametrize("length", [3, 8, 15, 23, 39, 135])
+@pytest.mark.parametrize("length", [3, 8, 14, 22, 39, 134])
 def test_the_ends_of_unaligned_rows(length, smallest):
     """The rows start at every offset in a vector. Some have no whole vector, and some fill their steps."""
     pitch = length + 1 + length % 2

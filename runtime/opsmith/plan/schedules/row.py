@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from opsmith.core.symbols import is_symbol, larger
+from opsmith.core.symbols import larger
 
 from ..grid import UNIT_BYTES, Grid, Limits, ceil_div, clip, power_of_two
 from ..nest import Nest, count
@@ -70,9 +70,8 @@ class Row(TeamReduction):
         """Where rows are not aligned, their ends take no vectors."""
         if not choice.peel:
             return super().vector_count(nest, choice)
-        cols = count(nest.cols)
-        # A length that varies stands for the next multiple too.
-        return ceil_div(cols, choice.lanes) if is_symbol(cols) else max(cols // choice.lanes, 1)
+        # The tiles of a range of lengths are chosen for one less than its end.
+        return larger((count(nest.cols) + 1) // choice.lanes, 1)
 
     def block_depth(self, choice: Choice) -> int:
         return super().block_depth(choice) + _end_steps(choice)
