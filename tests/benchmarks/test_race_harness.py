@@ -22,6 +22,7 @@ def race(monkeypatch, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_wrong_peer_is_reported(race, capsys):
     pytest.importorskip("torch")
     status, rows = race("-j", "0")

@@ -50,6 +50,7 @@ np.testing.assert_allclose(dx, (1 - exact * exact.sum(-1, keepdims=True) / norm*
 """
 
 
+@pytest.mark.slow
 def test_the_readme(tmp_path):
     follow(ROOT / "README.md", tmp_path, README_CHECK)
 

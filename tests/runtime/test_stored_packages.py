@@ -168,6 +168,7 @@ def test_a_spec_that_is_lost_or_broken_is_named(tmp_path, text, cause):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs modes")
 @pytest.mark.parametrize("cache", ["cache", "file/cannot hold a cache"])
 @pytest.mark.parametrize("version", OLDER)
+@pytest.mark.slow
 def test_two_processes_at_once_in_a_read_only_folder(version, cache, tmp_path):
     folder = copy_of(version, tmp_path)
     tuned = tuning_for_this_device("tuning-1-package-2.json", folder / "tuning.json")

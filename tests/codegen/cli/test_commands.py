@@ -84,6 +84,7 @@ def test_a_new_spec_builds_and_points_editors_to_the_schema():
 
 
 @pytest.mark.parametrize("name", opsmith_ops.__all__)
+@pytest.mark.slow
 def test_any_operator_can_be_shown_and_copied(name):
     assert report("show", name)["stages"]
     codegen("new", "mine", "--from", name)

@@ -128,6 +128,7 @@ def test_forms(shape, dtype, compute):
         outcome(Call(text, data(rng, **{empty: 0})), Random(0))
 
 
+@pytest.mark.slow
 def test_random_specs():
     outcomes = Counter(outcome(small_call(rng), rng) for rng in map(Random, range(200)))
     assert outcomes["agrees"] > 180 and outcomes["out of range"], outcomes

@@ -47,6 +47,7 @@ ops.other  # attr-defined
 """
 
 
+@pytest.mark.slow
 def test_mypy_knows_arguments_and_named_outputs(tmp_path, monkeypatch):
     build_package(SPEC, tmp_path)
     monkeypatch.chdir(tmp_path)

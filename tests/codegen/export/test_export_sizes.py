@@ -64,6 +64,7 @@ def asking(signature, shapes, params):
     return "\n".join(["{", *lines, "}", "puts(text + 1);", "}"])
 
 
+@pytest.mark.slow
 def test_every_shipped_operator_compiles_and_solves_its_shapes(tmp_path):
     rng, calls = Random(0), []
     for name in opsmith_ops.__all__:

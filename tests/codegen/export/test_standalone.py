@@ -127,6 +127,7 @@ def test_the_calls_cover_every_schedule():
 @pytest.mark.parametrize(
     ("schedule", "target", "line"), CALLS, ids=[f"{s}-{t}-{c.split()[0]}" for s, t, c in CALLS]
 )
+@pytest.mark.slow
 def test_it_gives_the_bits_of_the_call(schedule, target, line):
     if "float64" in line and not current_device().float64:
         pytest.skip("the device has no float64")
@@ -189,6 +190,7 @@ def test_a_layer_norm_takes_under_120_lines(shape, device):
         ("linear_grad dy=bfloat16[512,256] x=bfloat16[512,256] weight=bfloat16[256,256]", "cp.async"),
     ],
 )
+@pytest.mark.slow
 def test_nvidias_instructions_are_kept(line, instruction):
     text = standalone(plan_of(line, H100)).source
     assert instruction in text

@@ -306,6 +306,7 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("name", EXAMPLES)
 @pytest.mark.parametrize("runner", ["reference", "cpu", "gpu"])
+@pytest.mark.slow
 def test_operator(make_operator, name, runner):
     example = EXAMPLES[name]
     op = make_operator(example.spec, name)

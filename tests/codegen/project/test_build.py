@@ -77,6 +77,7 @@ def test_a_rebuild_in_the_same_second_is_not_hidden_by_bytecode(monkeypatch):
         assert results()["double"] == 10 * factor
 
 
+@pytest.mark.slow
 def test_the_output_does_not_depend_on_hash_order_or_locale():
     build(SPECS, Path("here"))
     unusual = {"PYTHONHASHSEED": "7", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -232,6 +233,7 @@ for number in itertools.count():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and folders that swap in one step")
+@pytest.mark.slow
 def test_a_build_killed_at_any_step_leaves_a_usable_package():
     write_spec("double", "x[n] + sum(2 * x[i] for i in N)")
     write_spec("square", "x[n] ** 2")

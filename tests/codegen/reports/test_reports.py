@@ -52,6 +52,7 @@ def invoke(*words):
     return CliRunner().invoke(app, list(map(str, words)))
 
 
+@pytest.mark.slow
 def test_a_planted_fault_gets_its_cell_its_map_and_a_command_that_replays(browser, tmp_path):
     folder = tmp_path / "<i>it's & more"
     folder.mkdir()

@@ -67,6 +67,7 @@ def plan_of(problem, policy):
 
 @pytest.mark.parametrize("name", LARGE)
 @pytest.mark.usefixtures("through_opencl")
+@pytest.mark.slow
 def test_large_calls_get_fast_plans_within_a_small_devices_limits(name):
     call, schedules = LARGE[name]
     plan = plan_of(call, SMALL_GPU)

@@ -77,6 +77,7 @@ def test_bfloat16_and_channels_last():
     assert torch.equal(y, x + 1)
 
 
+@pytest.mark.slow
 def test_opcheck():
     torch.library.opcheck(layer_norm.op, leaves((4, 8), 8, 8), {"axis": 1})
     torch.library.opcheck(layer_norm.op, leaves((4, 8)), {"outputs": "rstd,mean"})
@@ -88,6 +89,7 @@ def test_gradcheck_through_every_output():
     assert torch.autograd.gradcheck(layer_norm, leaves((2, 3), 3, 3, dtype=torch.float64))
 
 
+@pytest.mark.slow
 def test_one_compiled_graph_serves_every_size():
     def ours(x, w):
         y = conv_forward(x, w, stride=2, groups=2)
@@ -215,6 +217,7 @@ def test_nothing_else_needs_pytorch():
     assert "opsmith.torch needs PyTorch" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_manual_runs(monkeypatch):
     monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend="aot_eager"))
     text = (ROOT / "docs" / "pytorch.md").read_text("utf-8")

@@ -174,6 +174,7 @@ def test_a_small_error_fails_the_suite_and_its_shrunk_case_replays(tmp_path):
     assert CliRunner().invoke(app, replay).exit_code == 0
 
 
+@pytest.mark.slow
 def test_shards_share_the_tests_and_an_empty_one_fails(tmp_path):
     package = package_of(tmp_path, DOUBLED)
     last = codegen(

@@ -95,6 +95,7 @@ def lines():
         return [json.loads(line) for line in file]
 
 
+@pytest.mark.slow
 def test_after_a_warm_up_a_new_process_compiles_and_probes_nothing(cold, tmp_path):
     assert python(CALLS, OPSMITH_RECORD="calls.jsonl", OPSMITH_CACHE=str(tmp_path / "other")) == (0, "")
     assert python(WITHOUT_WORK, CALLS)[0]
