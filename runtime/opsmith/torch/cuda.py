@@ -128,12 +128,16 @@ class Launcher:
     def __init__(self, form: Form, given: Sequence[torch.Tensor], addresses: Sequence[int]) -> None:
         self.form, self._device, self._ordinal = form, form.device, form.place.index
         call = form.call_on(given, addresses)
-        self._arrays: list[Any] = [*call.inputs.values(), *call.out.values()]
-        self._leads = [address - array.buffer.address for address, array in zip(addresses, self._arrays)]
+        arrays: list[Any] = [*call.inputs.values(), *call.out.values()]
+        self._leads = [address - array.buffer.address for address, array in zip(addresses, arrays)]
         self._prepared = prepared = self._prepare(call)
-        self._views = (prepared.plan.problem if prepared else describe(form.operator.signature, call)).views
-        fresh = map(self._views.__getitem__, form.fresh)
-        self._fresh = [(view.shape, view.steps, tensors.TO_TORCH[view.dtype]) for view in fresh]
+        views = (prepared.plan.problem if prepared else describe(form.operator.signature, call)).views
+        self._fresh = [(v.shape, v.steps, tensors.TO_TORCH[v.dtype]) for v in map(views.get, form.fresh) if v]
+        self._places: list[tuple[int, View]] = []  # each buffer's bytes and its view, for `_call`
+        if not prepared:
+            for array, lead in zip(arrays, self._leads):
+                self._places.append((array.buffer.size or lead + View.of(array).nbytes, View.of(array)))
+            self._places += [(views[name].nbytes, views[name]) for name in form.fresh]
         self._checks = bool(prepared and prepared.plan.reports_late)
         self._settled = bool(prepared and not (prepared.plan.has_tables or prepared.plan.rehearses))
         self._runs = 0
@@ -190,14 +194,9 @@ class Launcher:
     def _call(self, addresses: Sequence[int]) -> None:
         """The operator's own call, for one that must copy an input or check its own data."""
         form = self.form
-        sized = [
-            (array.buffer.size or lead + View.of(array).nbytes, View.of(array))
-            for array, lead in zip(self._arrays, self._leads)
-        ]
-        sized += [(self._views[name].nbytes, self._views[name]) for name in form.fresh]
         shared: dict[tuple[int, int], Memory] = {}
         arrays = {}
-        for name, address, (size, view) in zip((*form.given, *form.fresh), addresses, sized):
+        for name, address, (size, view) in zip((*form.given, *form.fresh), addresses, self._places):
             buffer = shared.setdefault((address, size), Memory(address, size, None))
             arrays[name] = DeviceArray.over(self._device, buffer, view)
         inputs, out = ({name: arrays[name] for name in names} for names in (form.inputs, form.wanted))

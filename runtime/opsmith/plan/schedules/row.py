@@ -70,8 +70,7 @@ class Row(TeamReduction):
         """Where rows are not aligned, their ends take no vectors."""
         if not choice.peel:
             return super().vector_count(nest, choice)
-        # The tiles of a range of lengths are chosen for one less than its end.
-        return larger((count(nest.cols) + 1) // choice.lanes, 1)
+        return larger(count(nest.cols) // choice.lanes, 1)
 
     def block_depth(self, choice: Choice) -> int:
         return super().block_depth(choice) + _end_steps(choice)
@@ -153,7 +152,10 @@ class Row(TeamReduction):
 
     def _with_steps(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
         """Sets the steps that hold a row. Where those that fit are too few, the choice is not legal."""
-        needed = _steps_needed(self.vector_count(nest, choice), choice.team, choice)
+        vectors = self.vector_count(nest, choice)
+        if limits.varying:  # The tiles of a range of lengths are chosen for one less than its end.
+            vectors = max(vectors, (count(nest.cols) + choice.peel) // choice.lanes)
+        needed = _steps_needed(vectors, choice.team, choice)
         if nest.crosses:
             most = CROSSED_COLS * (1 + (choice.group <= 256)) // choice.lanes
             return replace(choice, steps=min(needed, most))
