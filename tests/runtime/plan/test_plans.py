@@ -164,3 +164,9 @@ def test_the_ends_of_unaligned_rows(length, smallest):
     with forced(Policy(schedule="row", target="gpu", smallest=smallest)):
         report = ops.softmax.verify(x)
     assert report.ok, report
+
+
+@pytest.mark.parametrize(("length", "dealt"), [(8191, True), (8193, False)])
+def test_only_a_long_row_keeps_partial_vectors(length, dealt):
+    plan = plan_of(problem(ops.softmax, x=(512, length)), SMALL_GPU)
+    assert ("END_STEPS" in plan.steps[0].source) == dealt

@@ -22,6 +22,9 @@ HELD_BYTES = 176 << 10
 MOST_STEPS = 32
 # The cols that a work-item in a group of 512 can also sum across the rows. In a group of 256, twice as many.
 CROSSED_COLS = 16
+# The ends of an unaligned row of up to this many cols are dealt out over its team, as `ends.h` says.
+# A longer row keeps partial vectors: on an H100 a row of 50,257 took half as long again without them.
+DEALT_UP_TO = 8192
 
 
 class Row(TeamReduction):
@@ -67,13 +70,16 @@ class Row(TeamReduction):
         return 1, ceil_div(count(nest.rows), choice.teams)
 
     def vector_count(self, nest: Nest, choice: Choice) -> int:
-        """Where rows are not aligned, their ends take no vectors."""
-        if not choice.peel:
+        if not choice.peel or count(nest.cols) > DEALT_UP_TO:
             return super().vector_count(nest, choice)
-        return larger(count(nest.cols) // choice.lanes, 1)
+        return max(count(nest.cols) // choice.lanes, 1)
+
+    def end_steps(self, choice: Choice) -> int:
+        """For the cols before a row's first whole vector and after its last, unless vectors take those."""
+        return ceil_div(2 * choice.lead_in, choice.team) if self.capacity(choice) <= DEALT_UP_TO else 0
 
     def block_depth(self, choice: Choice) -> int:
-        return super().block_depth(choice) + _end_steps(choice)
+        return super().block_depth(choice) + self.end_steps(choice)
 
     def tallies(self, choice: Choice) -> int:
         return choice.lanes if choice.target == "cpu" else min(choice.lanes, 4)
@@ -94,7 +100,8 @@ class Row(TeamReduction):
             nbytes = choice.stowed * _held_bytes(nest, choice) * choice.group
             if not plain or nbytes > self._spare_local_bytes(nest, choice, limits):
                 return False
-        fits = count(nest.cols) <= self.capacity(choice) + choice.lead_in
+        spare = choice.lead_in if self.end_steps(choice) else -choice.lead_in
+        fits = count(nest.cols) <= self.capacity(choice) + spare
         return fits and not (choice.hold and choice.blocks > 1)
 
     def define_kernels(self, result: Grid, limits: Limits) -> None:
@@ -104,9 +111,9 @@ class Row(TeamReduction):
         # A team without a row repeats the first one where that is harmless, which spares the others a test.
         harmless = not nest.problem.aliased and nest.stage.checks == "none"
         prelude.define(BLOCKS=choice.blocks, SPARE_TEAMS_RUN=harmless)
-        if choice.peel:
+        if self.end_steps(choice):
             result.headers += ("ends.h",)
-            prelude.define(END_STEPS=_end_steps(choice))
+            prelude.define(END_STEPS=self.end_steps(choice))
         pieces, turns = self.parts(nest, choice, limits)
         result.shapes["main"] = (pieces if nest.crosses else self.extent(nest, choice)[1], choice.group)
         if nest.crosses:
@@ -177,11 +184,6 @@ def _holds_side_by_side(nest: Nest, limits: Limits) -> bool:
     many = count(nest.rows) >= 64 * limits.compute_units
     short = nest.lead.itemsize >= 4 or count(nest.cols) <= 512
     return nest.reads_again and nest.loops[-1] in nest.rows and inputs <= 1 and many and short
-
-
-def _end_steps(choice: Choice) -> int:
-    """For the cols before a row's first whole vector and after its last."""
-    return ceil_div(2 * choice.lead_in, choice.team)
 
 
 def _held_bytes(nest: Nest, choice: Choice) -> int:
