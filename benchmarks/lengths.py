@@ -177,7 +177,7 @@ def wrapped(op: Operator) -> tuple[Callable[..., Any], Callable[[DeviceArray], A
 
 
 def replay_of(plan: Plan, tensors: dict[str, DeviceArray]) -> Callable[[], None]:
-    """Some runs as a CUDA graph, since the host takes longer to launch a short kernel than the GPU to run it."""
+    """Some runs as a CUDA graph, since a short kernel takes the host longer to launch than the GPU to run."""
     import torch
 
     def allocate(nbytes: int) -> Memory:
