@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ import numpy as np
 from opsmith.core.dtypes import FLOATS, Array
 from opsmith.core.errors import ArgumentError
 from opsmith.core.model import Value
+from opsmith.core.problem import Problem
 from opsmith.core.sizes import fits
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 
 from .maps import WrongMap
-from .radii import Ball, compare, saturate
+from .radii import Ball, Rounding, compare, saturate
 from .report import Element, Finding, Report
 from .slices import enclose_problem
 
@@ -30,30 +32,38 @@ def judge(
     against: Callable[[], Mapping[str, Any]] | None = None,
 ) -> Report:
     """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives."""
-    balls = expect(op, plan, inputs)
-    findings = [examine(op, name, results[name], ball) for name, ball in balls.items()]
-    faults = []
-    if against is not None:
-        theirs = {name: np.asarray(value) for name, value in against().items() if value is not None}
-        if not theirs.keys() & balls.keys():
-            raise ArgumentError(
-                f"against: expected results for some of {', '.join(balls)}, got {', '.join(theirs) or 'none'}"
-            )
-        for name, ball in balls.items():
-            if name not in theirs:
-                continue
-            got, shape = _comparable(name, theirs[name], ball), ball.value.shape
-            if fits(got.shape, shape):
-                findings.append(examine(op, name, got, ball, "`against`"))
-            else:
-                faults.append(f"{name} from `against`: expected shape {shape}, got {got.shape}")
-    return Report(op.name, plan.describe(), tuple(findings), tuple(faults))
+    balls = expect(op, plan.problem, inputs, Rounding(plan.on_tensor_cores))
+    findings = tuple(examine(op, name, results[name], ball) for name, ball in balls.items())
+    report = Report(op.name, plan.describe(), findings)
+    return report if against is None else with_theirs(report, op, balls, against(), "`against`")
 
 
-def expect(op: Generated, plan: Plan, inputs: Mapping[str, Array]) -> dict[str, Ball]:
-    """The reference's value and radius for each output of a plan."""
-    problem = plan.problem
-    balls = enclose_problem(op.reference_function, problem, inputs, tensor_cores=plan.on_tensor_cores)
+def with_theirs(
+    report: Report, op: Generated, balls: Mapping[str, Ball], results: Mapping[str, Any], source: str
+) -> Report:
+    """Adds what is found of someone else's results. They may leave some outputs out."""
+    theirs = {name: np.asarray(value) for name, value in results.items() if value is not None}
+    if not theirs.keys() & balls.keys():
+        raise ArgumentError(
+            f"against: expected results for some of {', '.join(balls)}, got {', '.join(theirs) or 'none'}"
+        )
+    findings, faults = list(report.findings), list(report.faults)
+    for name, ball in balls.items():
+        if name not in theirs:
+            continue
+        got, shape = _comparable(name, theirs[name], ball), ball.value.shape
+        if fits(got.shape, shape):
+            findings.append(examine(op, name, got, ball, source))
+        else:
+            faults.append(f"{name} from {source}: expected shape {shape}, got {got.shape}")
+    return replace(report, findings=tuple(findings), faults=tuple(faults))
+
+
+def expect(
+    op: Generated, problem: Problem, inputs: Mapping[str, Array], rounding: Rounding
+) -> dict[str, Ball]:
+    """The reference's value and radius for each output of a call."""
+    balls = enclose_problem(op.reference_function, problem, inputs, rounding)
     return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
 
 

@@ -12,7 +12,7 @@ from opsmith.bench.measure import problem_of
 from opsmith.core.problem import View
 from opsmith.core.sizes import solve
 from opsmith.plan.policy import Policy, forced
-from opsmith.verify.radii import compare, enclose
+from opsmith.verify.radii import Rounding, compare, enclose
 
 GPU = Policy(target="gpu", literal=True)
 SPEC = """
@@ -151,7 +151,7 @@ def test_the_radii_cover_how_they_add(block, extra_bits):
     outside_ieee = 0
     for a, b in samples:
         got = truncating_product(a, b, block, extra_bits)
-        assert not wrong_elements(got, a, b, tensor_cores=True)
+        assert not wrong_elements(got, a, b, rounding=Rounding(tensor_cores=True))
         outside_ieee += wrong_elements(got, a, b)
     assert outside_ieee, "other plans must keep the narrower radii"
 

@@ -12,12 +12,12 @@ from opsmith.core.model import Signature
 from opsmith.core.reference import Reference, arguments, summed, widened
 from opsmith.core.sizes import Sizes
 
-from .ball import Ball, Precision
+from .ball import ORDINARY, Ball, Precision, Rounding
 from .comparison import Comparison, compare
 from .decisions import saturate
 from .dispatch import Traced
 
-__all__ = ["Ball", "Comparison", "compare", "enclose", "loaded", "saturate"]
+__all__ = ["ORDINARY", "Ball", "Comparison", "Rounding", "compare", "enclose", "loaded", "saturate"]
 
 
 def loaded(array: Array, precision: Precision) -> Any:
@@ -39,13 +39,13 @@ def enclose(
     acc: DType,
     radii: Mapping[str, Array] | None = None,
     *,
-    tensor_cores: bool = False,
+    rounding: Rounding = ORDINARY,
 ) -> dict[str, Ball]:
     """For each output, the values that a kernel which computes in `acc` may give before it stores them.
 
     The float inputs that `radii` names stand for all the values within those radii of their own.
     """
-    precision = Precision.of(np.dtype(acc), tensor_cores=tensor_cores)
+    precision = Precision.of(np.dtype(acc), rounding)
     tensors: dict[str, Any] = {
         name: Traced(precision.loaded(array)) if array.dtype == FLOAT64 else array
         for name, array in widened(signature, sizes, inputs).items()

@@ -6,12 +6,27 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from opsmith.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 
 CHUNK = 2**14  # elements that are worked on at once, so that temporaries stay in the cache
 EXACT_INTEGERS = 2.0**24
+_TF32_BITS = 11
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """Where a kernel rounds more than ours do on ordinary cores. See docs/radii.md."""
+
+    tensor_cores: bool = False  # contractions truncate as they add
+    any_order: bool = False  # sums have no limit on their depth
+    tf32: bool = False  # the factors of a contraction in float32 keep 11 bits
+    intermediates: DType | None = None  # any value may pass through this 16-bit type
+
+
+ORDINARY = Rounding()
 
 
 @dataclass(frozen=True)
@@ -22,25 +37,42 @@ class Precision:
     unit: float  # bounds the relative error of one rounding, the reference's own included
     tiny: float  # what is smaller may be flushed to zero
     largest: float
-    tensor_cores: bool = False  # whether contractions truncate as they add. See docs/radii.md.
+    rounding: Rounding = ORDINARY
 
     @staticmethod
-    def of(dtype: DType, *, tensor_cores: bool = False) -> Precision:
+    def of(dtype: DType, rounding: Rounding = ORDINARY) -> Precision:
         info = np.finfo(dtype)
         unit = float(info.eps) / 2 * (2 if dtype == FLOAT64 else 1) * (1 + 2.0**-10)
-        return Precision(dtype, unit, float(info.tiny), float(info.max), tensor_cores)
+        return Precision(dtype, unit, float(info.tiny), float(info.max), rounding)
 
     def depth(self, count: Any, *, contraction: bool) -> Any:
         """The most roundings that a term goes through in a sum of `count`."""
         if self.dtype == FLOAT64:
             return count + contraction
-        if not contraction:
-            return np.minimum(count, 64)
-        return np.minimum(count, 4096) * (3 if self.tensor_cores else 1) + 1
+        depth = count if self.rounding.any_order else np.minimum(count, 4096 if contraction else 64)
+        return depth * (3 if self.rounding.tensor_cores else 1) + 1 if contraction else depth
+
+    def as_factor(self, ball: Ball) -> Ball:
+        """An operand of a contraction, which TF32 truncates."""
+        if not (self.rounding.tf32 and self.dtype == FLOAT32 and ball.kind == "f"):
+            return ball
+        kept = np.ldexp(np.frexp(ball.value)[0], _TF32_BITS) % 1 == 0
+        return _widened(ball, kept, 2.0 ** (1 - _TF32_BITS), self.tiny, self.largest)
+
+    def narrowed(self, ball: Ball) -> Ball:
+        """A value that the kernel may hold in 16 bits before it goes on."""
+        narrow = self.rounding.intermediates
+        if narrow is None or ball.kind != "f":
+            return ball
+        info = ml_dtypes.finfo(narrow)  # type: ignore[no-untyped-call]
+        with np.errstate(all="ignore"):
+            kept = ball.value.astype(narrow).astype(FLOAT64) == ball.value
+        least = max(float(info.smallest_subnormal), self.tiny)
+        return _widened(ball, kept, float(info.eps) / 2 + self.unit, least, float(info.max))
 
     def misaligned(self, value: Array) -> Array | None:
         """What 16 other terms can lose where tensor cores align a subnormal as the least normal number."""
-        if not (self.tensor_cores and value.dtype == FLOAT16):
+        if not (self.rounding.tensor_cores and value.dtype == FLOAT16):
             return None
         least = float(np.finfo(FLOAT16).tiny)
         subnormal = (np.abs(value) < least) & (value != 0)
@@ -50,8 +82,9 @@ class Precision:
         """An input, which is exact unless it is subnormal."""
         for (part,) in chunks([value]):
             if ((np.abs(part) < self.tiny) & (part != 0)).any():
-                return Ball(value, np.where(np.abs(value) < self.tiny, np.abs(value), 0.0), self)
-        return Ball(value, None, self)
+                flushed = np.where(np.abs(value) < self.tiny, np.abs(value), 0.0)
+                return self.narrowed(Ball(value, flushed, self))
+        return self.narrowed(Ball(value, None, self))
 
     def rounded(self, number: Any) -> Ball:
         """Numbers that a kernel converts to its own type."""
@@ -59,10 +92,10 @@ class Precision:
         with np.errstate(over="ignore"):
             exact = representable(value) | ~np.isfinite(value)
             if exact.all():
-                return Ball(value, None, self)
+                return self.narrowed(Ball(value, None, self))
             overflows = np.isinf(value.astype(self.dtype))
         radius = np.where(exact | overflows, 0.0, np.abs(value) * self.unit + self.tiny)
-        return Ball(np.where(overflows, np.copysign(np.inf, value), value), radius, self)
+        return self.narrowed(Ball(np.where(overflows, np.copysign(np.inf, value), value), radius, self))
 
 
 class Ball:
@@ -105,6 +138,15 @@ class Ball:
         unbounded = np.isinf(self.radius)
         centre = np.where(unbounded, 0.0, self.value) if unbounded.any() else self.value
         return centre - self.radius, centre + self.radius
+
+
+@np.errstate(all="ignore")
+def _widened(ball: Ball, kept: Array, unit: float, least: float, largest: float) -> Ball:
+    """After one rounding to a coarser type, which holds the values that are `kept` as they are."""
+    reach = np.abs(ball.value) + ball.radius
+    radius = np.where(reach > largest, np.inf, ball.radius + reach * unit + least)
+    radius = np.where((kept & (ball.radius == 0)) | ~np.isfinite(ball.value), ball.radius, radius)
+    return Ball(ball.value, radius if radius.any() else None, ball.precision, signed_zeros=ball.signed_zeros)
 
 
 def representable(value: Array) -> Array:

@@ -152,9 +152,9 @@ def arithmetic(rule: Rule, *balls: Ball) -> Ball:
             picked = [(a[odd], r[odd]) for a, r in operands]
             value[odd], radius[odd] = _beyond_range(rule, precision, value[odd], picked, signed_zeros)
         inexact = inexact or bool(radius.any())
-    return Ball(
-        values, radii if inexact else None, precision, signed_zeros=signed_zeros and rule.signed_zeros
-    )
+    signed_zeros &= rule.signed_zeros
+    result = Ball(values, radii if inexact else None, precision, signed_zeros=signed_zeros)
+    return precision.narrowed(result) if rule.ulps else result
 
 
 def _rounding(

@@ -71,7 +71,9 @@ def product(ball: Ball, fold: Fold) -> Ball:
     infinite = fold(np.logical_or, np.isinf(size)) & (decay >= 2 * precision.tiny)
     infinite &= ~fold(np.logical_or, np.isinf(ball.radius))
     poisoned = fold(np.logical_or, np.isnan(size) & (ball.radius == 0))
-    return Ball(value, np.where(infinite | poisoned, 0, radius), precision, signed_zeros=False)
+    return precision.narrowed(
+        Ball(value, np.where(infinite | poisoned, 0, radius), precision, signed_zeros=False)
+    )
 
 
 def running(ufunc: np.ufunc, ball: Ball) -> Ball:

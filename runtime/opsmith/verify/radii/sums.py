@@ -79,7 +79,7 @@ class Sum(Ball):
             np.add(inherited, rounding, out=radius)
             radius[~np.isfinite(value)] = 0
             radius[~(reach + rounding < precision.largest)] = np.inf  # some order of the terms may overflow
-        return radii
+        return precision.narrowed(Ball(self.value, radii, precision)).radius
 
 
 def no_terms(shape: Any, precision: Precision) -> Sum:
@@ -138,6 +138,7 @@ def contraction(subscripts: str, a: Ball, b: Ball) -> Ball:
     value = contract(a.value, b.value)
     if a.kind == "i" and a.exact and b.exact:
         return Ball(value, None, a.precision)
+    a, b = a.precision.as_factor(a), a.precision.as_factor(b)
     size_a, size_b = _magnitudes(a), _magnitudes(b)
     inherited = 0 if a.exact else contract(a.radius, size_b + b.radius)
     inherited = inherited if b.exact else inherited + contract(size_a, b.radius)
