@@ -44,7 +44,7 @@ RULES = {"assert_close": assert_close_accepts, "rms": rms_accepts}
 
 def refusals(op: Operator, case: Case, plan: Plan) -> set[str] | None:
     """The rules that refuse a case's results. None where NaN or an infinity is the right result."""
-    run = run_twice(plan, case.inputs(plan), case.in_place)
+    run = run_twice(plan, case.inputs(plan.problem), case.in_place)
     if isinstance(run.results, IndexError):
         return None
     problem = plan.problem

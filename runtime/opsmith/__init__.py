@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from numpy.typing import ArrayLike
 
+from .against import assert_matches
 from .backend.devices import synchronize
 from .core.errors import ArgumentError, DeviceError, InconclusiveWarning, VerificationError
 from .execute.arrays import DeviceArray, to_device
@@ -35,6 +36,7 @@ __all__ = [
     "Tuning",
     "VerificationError",
     "Warmed",
+    "assert_matches",
     "empty",
     "record",
     "synchronize",

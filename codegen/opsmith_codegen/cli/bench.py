@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .against import Against, Timeout, Torch, check_usage
 from .calls import measurement_data, rate_text, time_text
 from .options import ARGUMENTS_HELP, DeviceName, Html, Json, Package
 from .session import CHECK_FAILED, session
 from .terminal import digits, print_json, print_table, say, track
 
 if TYPE_CHECKING:
+    from opsmith.against.function import Function
     from opsmith.bench.measure import Measurement
     from opsmith.core.problem import View
     from opsmith.operator import Operator
 
 _COLUMNS = ("operator", "shape", "dtype", "schedule", "time", "rate", "of copy")
-_FIGURES = _COLUMNS[4:]
+_BESIDE = ("theirs", "theirs / ours")
+_FIGURES = _COLUMNS[4:] + _BESIDE
 
 
 class FloatType(StrEnum):
@@ -38,6 +42,14 @@ class _Job:
     title: str
     layout: str  # empty where the command line gave each tensor its own
     measure: Callable[[], Measurement]
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # where the command line gave them
+
+
+@dataclass(frozen=True)
+class _Row:
+    ours: Measurement
+    layout: str
+    theirs: float | None  # seconds
 
 
 def bench(
@@ -57,6 +69,9 @@ def bench(
     ] = None,
     html: Html = None,
     as_json: Json = False,
+    against: Against = None,
+    torch: Torch = None,
+    timeout: Timeout = None,
 ) -> None:
     """Time operators on data that is already on the device.
 
@@ -67,6 +82,7 @@ def bench(
       codegen bench
       codegen bench my_op --dtype float16 --dtype float32 --layouts --html speed.html
       codegen bench my_op x=float16[4096,1024] axis=1 --json
+      codegen bench my_op --against mine.py:my_op --torch cuda
     """
     arguments = [word for word in words or () if "=" in word]
     operators = [word for word in words or () if "=" not in word]
@@ -74,7 +90,10 @@ def bench(
         raise typer.BadParameter(f"arguments such as {arguments[0]} need exactly one operator")
     if arguments and (dtype or layouts or megabytes):
         raise typer.BadParameter("the arguments fix the call: leave out --dtype, --layouts and --megabytes")
+    check_usage(against, operators, {"--torch": torch, "--timeout": timeout})
 
+    from opsmith.against.function import Function
+    from opsmith.against.options import Options
     from opsmith.backend.devices import current_device
     from opsmith.bench.timing import copy_rate
     from opsmith.core.errors import ArgumentError
@@ -82,7 +101,7 @@ def bench(
 
     from .packages import find_operators, load_operator
 
-    with session(device, as_json=as_json):
+    with session(device, as_json=as_json), contextlib.ExitStack() as stack:
         if html:
             check_target(html)
         folder, names = find_operators(package, operators)
@@ -91,21 +110,33 @@ def bench(
             jobs = [_given_call(ops[0], arguments)]
         else:
             jobs = _usual_calls(ops, dtype or [FloatType.FLOAT32], layouts, megabytes and megabytes << 20)
+        function = None
+        if against is not None:
+            function = stack.enter_context(Function(against, Options.of(torch, timeout=timeout)))
         chosen = current_device()
         if chosen.is_simulator:
             raise ArgumentError(f"{chosen.name} is a simulator, so its times mean nothing")
         rate = copy_rate(chosen)
         say(f"{chosen.name} copies {digits(rate / 1e9)} GB/s, counting bytes read and written", err=as_json)
-        timed, failures = _run(jobs)
+        if function:
+            say(
+                f"Theirs is {against} on {function.options.arrays}. Its results are not checked here",
+                err=as_json,
+            )
+        timed, failures = _run(jobs, function)
+        columns = _COLUMNS + _BESIDE * bool(function)
         if html:
-            _save_page(html, ops, timed, failures, rate)
+            _save_page(html, ops, columns, timed, failures, rate)
 
     if as_json:
-        results = [measurement_data(found) for found, _ in timed]
+        results = [
+            measurement_data(row.ours) | ({"against_seconds": row.theirs} if function else {})
+            for row in timed
+        ]
         report = {"device": chosen.name, "copy_bytes_per_second": rate, "results": results}
         print_json({"ok": not failures, **report, "failures": failures})
     else:
-        print_table(_COLUMNS, [_cells(found, layout, rate) for found, layout in timed], _FIGURES)
+        print_table(columns, [_cells(row, rate) for row in timed], _FIGURES)
     if html:
         say(f"Wrote {html}", err=as_json)
     for failure in failures:
@@ -120,7 +151,7 @@ def _given_call(op: Operator, words: Sequence[str]) -> _Job:
 
     call = parse(op.signature, words)
     problem_of_call(op.signature, call)  # A mistake in the words is bad input, not a failed job.
-    return _Job(op.name, "", functools.partial(measure_call, op, call))
+    return _Job(op.name, "", functools.partial(measure_call, op, call), call)
 
 
 def _usual_calls(
@@ -139,14 +170,17 @@ def _usual_calls(
     return jobs
 
 
-def _run(jobs: Sequence[_Job]) -> tuple[list[tuple[Measurement, str]], list[str]]:
-    """The measurement and layout of each job that ran, and a message for each that did not."""
+def _run(jobs: Sequence[_Job], function: Function | None) -> tuple[list[_Row], list[str]]:
+    """A row for each job that ran, and a message for each that did not."""
+    from opsmith.against.timing import time_function
     from opsmith.core.errors import ArgumentError, DeviceError, VerificationError
 
     timed, failures = [], []
     for job in track(jobs, "Compiling, verifying and timing"):
         try:
-            timed.append((job.measure(), job.layout))
+            ours = job.measure()
+            theirs = function and time_function(function, ours.problem, job.arguments)
+            timed.append(_Row(ours, job.layout, theirs))
         except (ArgumentError, DeviceError, VerificationError, IndexError) as error:
             failures.append(f"{job.title} was not timed: {error}")
     return timed, failures
@@ -155,7 +189,8 @@ def _run(jobs: Sequence[_Job]) -> tuple[list[tuple[Measurement, str]], list[str]
 def _save_page(
     path: Path,
     ops: Sequence[Operator],
-    timed: Sequence[tuple[Measurement, str]],
+    columns: Sequence[str],
+    timed: Sequence[_Row],
     failures: Sequence[str],
     copy_rate: float,
 ) -> None:
@@ -166,35 +201,36 @@ def _save_page(
     from opsmith_codegen.reports.timed import Timed
 
     device, by_name = current_device(), {op.name: op for op in ops}
-    roofs = {acc.name: arithmetic_rate(device, acc) for acc in dict.fromkeys(f.problem.acc for f, _ in timed)}
-    for found, _ in timed:  # No roof lies below a rate that a matrix product has reached.
+    roofs = {
+        acc.name: arithmetic_rate(device, acc) for acc in dict.fromkeys(row.ours.problem.acc for row in timed)
+    }
+    for found in (row.ours for row in timed):  # No roof lies below a rate that a matrix product has reached.
         roofs[found.problem.acc.name] = max(roofs[found.problem.acc.name], found.flops / found.seconds)
     calls = [
         Timed(
-            operator=found.problem.signature.name,
-            dtype=_largest(found).dtype.name,
-            layout="" if layout == "packed" else layout,
-            cells=_cells(found, layout, copy_rate),
-            seconds=found.seconds,
-            nbytes=found.nbytes,
-            operations=operations(by_name[found.problem.signature.name], found),
+            operator=row.ours.problem.signature.name,
+            dtype=_largest(row.ours).dtype.name,
+            layout="" if row.layout == "packed" else row.layout,
+            cells=_cells(row, copy_rate),
+            seconds=row.ours.seconds,
+            nbytes=row.ours.nbytes,
+            operations=operations(by_name[row.ours.problem.signature.name], row.ours),
             copy_rate=copy_rate,
-            arithmetic_rate=roofs[found.problem.acc.name],
+            arithmetic_rate=roofs[row.ours.problem.acc.name],
         )
-        for found, layout in timed
+        for row in timed
     ]
     facts = {"Device": device.name, "Copy rate": f"{digits(copy_rate / 1e9)} GB/s"}
     facts |= {f"Multiply-adds in {name}": f"{digits(rate / 1e12)} TFLOP/s" for name, rate in roofs.items()}
-    save_speed(
-        path, calls, columns=_COLUMNS, copy_rate=copy_rate, roofs=roofs, facts=facts, failures=failures
-    )
+    save_speed(path, calls, columns=columns, copy_rate=copy_rate, roofs=roofs, facts=facts, failures=failures)
 
 
 def _largest(found: Measurement) -> View:
     return max(found.problem.views.values(), key=lambda view: math.prod(view.shape))
 
 
-def _cells(found: Measurement, layout: str, copy_rate: float) -> list[str]:
+def _cells(row: _Row, copy_rate: float) -> list[str]:
+    found, layout = row.ours, row.layout
     largest = _largest(found)
     shape = "x".join(map(str, largest.shape)) or "scalar"
     return [
@@ -202,7 +238,8 @@ def _cells(found: Measurement, layout: str, copy_rate: float) -> list[str]:
         shape if layout in ("", "packed") else f"{shape} {layout}",
         largest.dtype.name,
         "+".join(found.schedules),
-        time_text(found),
+        time_text(found.seconds),
         rate_text(found),
         f"{found.nbytes / found.seconds / copy_rate:.0%}",
+        *([time_text(row.theirs), f"{digits(row.theirs / found.seconds)}x"] if row.theirs else []),
     ]

@@ -33,7 +33,7 @@ def verify_and_time(op: Operator, call: Mapping[str, Any], *, quiet: bool) -> di
             report = replace(report, faults=(*report.faults, str(error)))
     if not quiet:
         verdict, _, details = str(report).partition("\n")
-        speed = f", {time_text(found)}, {rate_text(found)}" if found else ""
+        speed = f", {time_text(found.seconds)}, {rate_text(found)}" if found else ""
         say(f"{verdict}{speed} on {device.name}", colour="green" if report.ok else "red")
         say(details)
     figures = measurement_data(found) if found else problem_data(problem_of_call(op.signature, call))
@@ -64,10 +64,8 @@ def report_data(report: Report) -> dict[str, Any]:
     return {"ok": report.ok, "verdict": report.verdict, **vars(report)}
 
 
-def time_text(found: Measurement) -> str:
-    return (
-        f"{digits(found.seconds * 1e3)} ms" if found.seconds >= 1e-3 else f"{digits(found.seconds * 1e6)} us"
-    )
+def time_text(seconds: float) -> str:
+    return f"{digits(seconds * 1e3)} ms" if seconds >= 1e-3 else f"{digits(seconds * 1e6)} us"
 
 
 def rate_text(found: Measurement) -> str:

@@ -5,14 +5,19 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
+import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pytest
 
+from opsmith.against.function import Function
+from opsmith.against.options import Options
+from opsmith.against.suite import Suite
 from opsmith.execute.packages import import_operator_package
 from opsmith.verify.tally import Evidence
 from opsmith_codegen.reports.totals import Failure, Totals
@@ -54,7 +59,7 @@ class Results:
             explanation = _WORKER_LINE.sub("", report.longreprtext)
             totals.failures.append(Failure(report.nodeid, explanation, evidence.replay, evidence.sightings))
         if report.when not in ("setup", "teardown"):
-            totals.add_cells(evidence)
+            totals.add(evidence)
             totals.passed += int(properties.get("passed", 0))
             totals.inconclusive += int(properties.get("inconclusive", 0))
             totals.programs.update(properties.get("programs", "").split())
@@ -69,6 +74,7 @@ def run_suites(
     package: Path,
     names: Sequence[str],
     results: Results,
+    function: Function | None,
     *,
     jobs: int,
     shard: tuple[int, int],
@@ -82,6 +88,7 @@ def run_suites(
         *(f"--numprocesses={jobs}", "--dist=worksteal", "--max-worker-restart=1000", "--tb=short"),
         *("--shard", *map(str, shard)),
         *([f"--junitxml={junit}"] if junit else []),
+        *([f"--against={json.dumps([function.address, vars(function.options)])}"] if function else []),
     ]
     # One thread each for BLAS, since the workers already fill the cores.
     isolated = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "OPENBLAS_NUM_THREADS": "1"}
@@ -102,8 +109,38 @@ class _SuiteModule(pytest.Module):
         return importlib.import_module(f"{package.__name__}.{self.path.stem}")
 
 
+class _FunctionTests(pytest.File):
+    """Stands in for a suite's module, when someone else's function is verified."""
+
+    def collect(self) -> Iterator[pytest.Item]:
+        address, options = json.loads(self.config.getoption("--against"))
+        function = Function(address, Options.of(**options))
+        self.config.add_cleanup(function.close)
+        suite = Suite(import_operator_package(self.path.parent).operator, function)
+        for name in suite.tests:
+            yield _FunctionTest.from_parent(self, name=name, suite=suite)
+
+
+class _FunctionTest(pytest.Item):
+    def __init__(self, *, suite: Suite, **place: Any) -> None:
+        super().__init__(**place)
+        self._suite = suite
+
+    def runtest(self) -> None:
+        tally = self._suite.run(self.name)
+        self.user_properties += tally.properties()
+        if tally.failure:
+            pytest.fail(tally.failure, pytrace=False)
+        if not tally.passed:
+            pytest.skip("; ".join(tally.evidence.skips) or "no case was verified")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--shard", nargs=2, type=int, help="run the first number's share of this many")
+    parser.addoption("--against", help="a function and its options, as JSON")
 
 
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector:
@@ -111,8 +148,9 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
     return pytest.Dir.from_parent(parent, path=path)
 
 
-def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module:
-    return _SuiteModule.from_parent(parent, path=module_path)
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.File:
+    kind = _FunctionTests if parent.config.getoption("--against") else _SuiteModule
+    return kind.from_parent(parent, path=module_path)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

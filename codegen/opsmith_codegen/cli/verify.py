@@ -2,26 +2,37 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .against import (
+    Against,
+    Dtypes,
+    Finite,
+    Layouts,
+    NoGradient,
+    Ranks,
+    Roundings,
+    Timeout,
+    Torch,
+    check_usage,
+)
 from .options import DeviceName, Html, Json, Operators, Package
 from .session import CHECK_FAILED, environment, session
+from .summary import progress, summarise
 from .terminal import count, print_json, say, short
 
 if TYPE_CHECKING:
-    from .suites import Results
+    from opsmith.against.function import Function
 
 _MOST_DEFAULT_JOBS = 8  # each opens the device for itself
-_SHOWN_FAILURES = 3  # for each operator
 
 
 def verify(
@@ -51,8 +62,17 @@ def verify(
         str | None, typer.Option(metavar="CASE", help="Run one case, as a failure printed it.")
     ] = None,
     as_json: Json = False,
+    against: Against = None,
+    torch: Torch = None,
+    dtypes: Dtypes = None,
+    layouts: Layouts = None,
+    ranks: Ranks = None,
+    finite: Finite = False,
+    no_gradient: NoGradient = False,
+    rounding: Roundings = None,
+    timeout: Timeout = None,
 ) -> None:
-    """Check the kernels against their references.
+    """Check the kernels, or someone else's function, against the references.
 
     \b
     Examples:
@@ -60,6 +80,7 @@ def verify(
       codegen verify my_op --deep --device gpu
       codegen verify --quick --shard 1/4 --junit results.xml
       codegen verify --html report.html
+      codegen verify my_op --against mine.py:my_op --torch cuda --dtype float16
     """
     if quick and deep:
         raise typer.BadParameter("choose one of --quick and --deep")
@@ -67,17 +88,30 @@ def verify(
         raise typer.BadParameter("--oclgrind is a device: leave out --device")
     if replay is not None and len(operators or ()) != 1:
         raise typer.BadParameter("--replay needs exactly one operator")
+    if against is not None and (oclgrind or device):
+        raise typer.BadParameter("--against runs no kernel of ours: leave out --device and --oclgrind")
+    narrowing = {"--dtype": dtypes, "--layout": layouts, "--rank": ranks, "--finite": finite}
+    described = {"--torch": torch, "--no-gradient": no_gradient, "--rounding": rounding, "--timeout": timeout}
+    check_usage(against, operators or (), narrowing | described)
     with session("oclgrind" if oclgrind else device, as_json=as_json):
+        function = None
+        if against is not None:
+            from opsmith.against.function import Function
+            from opsmith.against.options import Options
+
+            options = Options.of(torch, dtypes, layouts, ranks, rounding, finite, not no_gradient, timeout)
+            function = Function(against, options)
         if html:
             from opsmith_codegen.reports.pages import check_target
 
             check_target(html)
         if operators and replay is not None:
-            report = _replay(package, operators[0], replay, html, quiet=as_json)
+            report = _replay(package, operators[0], replay, function, html, quiet=as_json)
         else:
             report = verify_package(
                 package,
                 operators or (),
+                function=function,
                 level="quick" if quick else "deep" if deep else None,
                 seed=seed,
                 jobs=jobs,
@@ -95,6 +129,7 @@ def verify_package(
     package: Path | None,
     operators: Sequence[str] = (),
     *,
+    function: Function | None = None,
     level: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -103,46 +138,69 @@ def verify_package(
     html: Path | None = None,
     quiet: bool = False,
 ) -> dict[str, Any]:
-    """Runs a package's suites, prints what they found unless it is to be quiet, and returns that as data."""
-    from opsmith import ArgumentError
+    """Runs a package's suites, on its kernels or on a function. Prints and returns what they found."""
+    from opsmith.against.suite import Suite
     from opsmith.backend.opencl import drivers
-    from opsmith.verify.effort import LEVELS
+    from opsmith.verify.effort import level_and_seed
+    from opsmith.verify.suite import verify_command
+    from opsmith.verify.tally import skips_text
 
-    from .packages import find_operators
+    from .packages import find_operators, load_operator
     from .suites import Results, run_suites
 
-    level = level or os.environ.get("OPSMITH_SUITE") or "default"
-    if level not in LEVELS:
-        raise ArgumentError(f"OPSMITH_SUITE: expected one of {', '.join(LEVELS)}, got {level!r}")
+    level, seed = level_and_seed(level, seed)
     folder, names = find_operators(package, operators)
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_bytes(b"")
-    device = drivers.select(os.environ.get("OPSMITH_DEVICE", "")).name
-    say(f"Verifying {count(len(names), 'operator')} on {device} ({level} suites, seed {seed})", err=quiet)
+    theirs = function and Suite(load_operator(folder, names[0]), function, level, seed)
+    if theirs:
+        with theirs.function:  # What cannot be loaded is bad input, and no failed test.
+            device, tests = theirs.options.arrays, len(theirs.tests)
+        subject, jobs = f"{theirs.function.address} as {names[0]}", min(jobs or _default_jobs(), tests)
+    else:
+        subject = count(len(names), "operator")
+        device = drivers.select(os.environ.get("OPSMITH_DEVICE", "")).name
+    say(f"Verifying {subject} on {device} ({level} suites, seed {seed})", err=quiet)
     started = time.monotonic()
-    with environment({"OPSMITH_SUITE": level, "OPSMITH_SEED": str(seed)}), _progress() as show:
+    with environment({"OPSMITH_SUITE": level, "OPSMITH_SEED": str(seed)}), progress() as show:
         results = Results(show)
         if names:
-            run_suites(folder, names, results, jobs=jobs or _default_jobs(), shard=shard, junit=junit)
+            run_suites(
+                folder, names, results, function, jobs=jobs or _default_jobs(), shard=shard, junit=junit
+            )
     seconds = time.monotonic() - started
+    remarks = []
+    for totals in results.operators.values():
+        remarks += [*skips_text(totals.skips), *theirs.remarks(totals.returned)] if theirs else []
     if not quiet:
-        _summarise(results, seconds)
+        summarise(results, seconds, remarks, ours=not theirs)
     if html:
-        from opsmith.verify.suite import verify_command
         from opsmith_codegen.reports.verification import save_verification
 
-        options = [*([] if level == "default" else [f"--{level}"]), "--seed", str(seed)]
+        words = [*([] if level == "default" else [f"--{level}"]), "--seed", str(seed)]
         suites = f"{level}, seed {seed}" + f", share {shard[0]} of {shard[1]}" * (shard[1] > 1)
-        facts = {
+        facts = {"Function": str(theirs.function.address)} if theirs else {}
+        facts |= {
             "Device": device,
             "Package": str(short(folder)),
             "Suites": suites,
             "Time": f"{seconds:.0f} s",
         }
-        commands = {name: verify_command(folder / name, *options) for name in results.operators}
+        commands = {
+            name: theirs.command(*words, *theirs.options.narrowing())
+            if theirs
+            else verify_command(folder / name, *words)
+            for name in results.operators
+        }
         save_verification(
-            html, results.operators, ok=results.ok, facts=facts, commands=commands, errors=results.errors
+            html,
+            results.operators,
+            ok=results.ok,
+            facts=facts,
+            commands=commands,
+            errors=results.errors,
+            remarks=remarks,
         )
         say(f"Wrote {html}", err=quiet)
     return {
@@ -153,6 +211,8 @@ def verify_package(
         "seconds": seconds,
         "operators": {name: totals.as_data() for name, totals in sorted(results.operators.items())},
         "errors": results.errors,
+        "remarks": remarks,
+        **({"against": {"function": theirs.function.address, **vars(theirs.options)}} if theirs else {}),
     }
 
 
@@ -168,70 +228,30 @@ def _default_jobs() -> int:
     return min(cores or 1, _MOST_DEFAULT_JOBS)
 
 
-def _replay(package: Path | None, name: str, text: str, html: Path | None, *, quiet: bool) -> dict[str, Any]:
+def _replay(
+    package: Path | None, name: str, text: str, function: Function | None, html: Path | None, *, quiet: bool
+) -> dict[str, Any]:
+    from opsmith.against.suite import Suite
     from opsmith.verify.suite import replay
 
     from .calls import report_data
     from .packages import find_operator
 
     op = find_operator(package, name)
-    report, explanation = replay(op, text)
+    if function:
+        with function:
+            report, tally, explanation = Suite(op, function).replay(text)
+        facts = {"Function": str(function.address), "Device": function.options.arrays}
+    else:
+        from opsmith.backend.devices import current_device
+
+        report, tally, explanation = replay(op, text)
+        facts = {"Device": current_device().name}
     if not quiet:
         say(explanation)
     if html:
         from opsmith_codegen.reports.verification import save_replay
 
-        save_replay(html, op, text, report, explanation)
+        save_replay(html, op, tally, None if report.ok else explanation, facts)
         say(f"Wrote {html}", err=quiet)
     return report_data(report) | {"explanation": explanation}
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and elsewhere a line for each quarter of the tests."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    stream = sys.stderr  # pytest replaces it while it runs
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-    with Progress(*columns, console=Console(file=stream), transient=True, disable=not stream.isatty()) as bar:
-        task = bar.add_task("Tests", total=None)
-
-        def show(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-            if bar.disable and 0 < done < total and 4 * done // total > 4 * (done - 1) // total:
-                print(f"  {done} of {total} tests", file=stream, flush=True)
-
-        yield show
-
-
-def _summarise(results: Results, seconds: float) -> None:
-    operators = dict(sorted(results.operators.items()))
-    for error in results.errors:
-        say(error)
-    for totals in operators.values():
-        for failure in totals.failures[:_SHOWN_FAILURES]:
-            say(f"\nFAILED {failure.test}", colour="red")
-            say(failure.explanation)
-        for failure in totals.failures[_SHOWN_FAILURES:]:
-            say(f"FAILED {failure.test}", colour="red")
-
-    width = max(map(len, ["operator", *operators]))
-    if operators:
-        say(f"\n{'operator':{width}}  programs  cases passed  inconclusive  seconds  result")
-    for name, totals in operators.items():
-        result = "FAILED" if totals.failures else "ok" if totals.passed else "nothing verified"
-        figures = (
-            f"{len(totals.programs):8}  {totals.passed:12,}  {totals.inconclusive:12,}  {totals.seconds:7.1f}"
-        )
-        say(f"{name:{width}}  {figures}  {result}", colour=None if result == "ok" else "red")
-
-    failed = [name for name, totals in operators.items() if totals.failures]
-    passed = sum(totals.passed for totals in operators.values())
-    verified = count(sum(totals.passed > 0 for totals in operators.values()), "operator")
-    if results.ok:
-        say(f"Verified {verified}: {passed:,} cases passed in {seconds:.0f} s", colour="green")
-    elif failed or results.errors:
-        say(f"Failed: {', '.join(failed) or 'pytest could not run the suites'}", colour="red")
-    else:
-        say("Failed: nothing was verified", colour="red")

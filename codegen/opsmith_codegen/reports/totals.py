@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +28,8 @@ class Totals:
     seconds: float = 0
     failures: list[Failure] = field(default_factory=list)
     cells: dict[tuple[str, str], Cell] = field(default_factory=dict)  # by dtype and layout
+    skips: Counter[str] = field(default_factory=Counter)  # as in `Evidence`
+    returned: set[str] = field(default_factory=set)
 
     @property
     def ok(self) -> bool:
@@ -36,7 +39,9 @@ class Totals:
     def used(self) -> float:
         return max((cell.used for cell in self.cells.values()), default=0)
 
-    def add_cells(self, evidence: Evidence) -> None:
+    def add(self, evidence: Evidence) -> None:
+        self.skips.update(evidence.skips)
+        self.returned.update(evidence.returned)
         for dtype, by_layout in evidence.cells.items():
             for layout, cell in by_layout.items():
                 self.cells.setdefault((dtype, layout), Cell()).add(cell)
@@ -47,6 +52,8 @@ class Totals:
             "programs": len(self.programs),
             "passed": self.passed,
             "inconclusive": self.inconclusive,
+            "skipped": self.skips.total(),
+            "skips": dict(self.skips),
             "seconds": self.seconds,
             "failures": [{"test": each.test, "explanation": each.explanation} for each in self.failures],
         }

@@ -6,12 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import FLOATS, TOKENS
 from opsmith.operator import Operator
-from opsmith.verify.cases import decode
-from opsmith.verify.report import Report
-from opsmith.verify.suite import replay_command
 from opsmith.verify.tally import MIXED, PACKED, STRIDED, Sighting, Tally
 
 from .pages import save_page
@@ -30,6 +26,7 @@ def save_verification(
     facts: Mapping[str, str],
     commands: Mapping[str, str],
     errors: Sequence[str] = (),
+    remarks: Sequence[str] = (),
 ) -> None:
     """`commands` runs each operator's tests again, for the failures that have no single case."""
     operators = {
@@ -42,6 +39,7 @@ def save_verification(
         ok=ok,
         facts=facts,
         errors=errors,
+        remarks=remarks,
         commands=commands,
         operators=operators,
         columns=_columns(operators),
@@ -49,23 +47,16 @@ def save_verification(
     )
 
 
-def save_replay(path: Path, op: Operator, text: str, report: Report, explanation: str) -> None:
-    """The page of the one case that `text` encodes, which gave this report."""
-    case, device = decode(text, op.signature), current_device()
-    plan = case.plan(op, device)
-    assert plan
-    tally = Tally()
-    tally.count(plan, report)
-    tally.evidence.count(case, plan, report)
-    tally.evidence.sight("As replayed", report)
-    totals = Totals(tally.passed, int(report.verdict == "inconclusive"), tally.programs)
-    totals.add_cells(tally.evidence)
-    if not report.ok:
-        totals.failures.append(
-            Failure("replay", explanation, replay_command(op, case), tally.evidence.sightings)
-        )
-    facts = {"Device": device.name, "Package": str(op.folder.parent), "Suites": "one case, replayed"}
-    save_verification(path, {op.name: totals}, ok=report.ok, facts=facts, commands={})
+def save_replay(
+    path: Path, op: Operator, tally: Tally, failure: str | None, facts: Mapping[str, str]
+) -> None:
+    """The page of one case."""
+    totals, evidence = Totals(tally.passed, tally.inconclusive, tally.programs), tally.evidence
+    totals.add(evidence)
+    if failure:
+        totals.failures.append(Failure("replay", failure, evidence.replay, evidence.sightings))
+    facts = {**facts, "Package": str(op.folder.parent), "Suites": "one case, replayed"}
+    save_verification(path, {op.name: totals}, ok=not failure, facts=facts, commands={})
 
 
 def _columns(operators: Mapping[str, Totals]) -> dict[str, list[str]]:

@@ -42,6 +42,7 @@ class Case:
     like: Case | None = None  # the case whose plan's choices this one keeps
     data: Data = "centred"
     seed: int = 0
+    gradient: bool = False  # whether it checks the autograd of someone else's function
 
     def problem(self, signature: Signature, guard: int) -> Problem | None:
         """The call, or None if the spec refuses it."""
@@ -67,24 +68,23 @@ class Case:
     def run(self, op: Generated, plan: Plan) -> Report:
         """Runs both halves on this case's data. `plan` is this case's."""
         try:
-            report = trial(op, plan, self.inputs(plan), self.in_place)
+            report = trial(op, plan, self.inputs(plan.problem), self.in_place)
         except DeviceError as error:
             report = Report(op.name, plan.describe(), faults=(str(error),))
         if plan.device.is_simulator:
             report = replace(report, faults=(*oclgrind.new_reports(), *report.faults))
         return report
 
-    def inputs(self, plan: Plan) -> dict[str, Array]:
-        problem = plan.problem
+    def inputs(self, problem: Problem) -> dict[str, Array]:
         dtypes = {name: problem.views[name].dtype for name in problem.inputs}
         return draw_inputs(problem.signature, problem.sizes, dtypes, self.data, self.seed)
 
-    def describe(self, plan: Plan) -> str:
-        signature, sizes = plan.problem.signature, plan.problem.sizes
+    def describe(self, problem: Problem) -> str:
+        signature, sizes = problem.signature, problem.sizes
         lines = [
             f"{name}: {view.dtype} {view.shape}, {self.tensors[name][1]}"
             + (f", in place of {self.in_place[name]}" if name in self.in_place else "")
-            for name, view in plan.problem.views.items()
+            for name, view in problem.views.items()
         ]
         values = knobs_of(signature, sizes)
         params = ", ".join(f"{param.name}={values[param.name]!r}" for param in signature.params)

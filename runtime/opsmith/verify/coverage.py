@@ -118,7 +118,7 @@ def _stays_in_range(op: Generated, device: Device, case: Case) -> bool:
         problem = plan.problem
         try:
             run_reference(
-                op.reference_function, op.signature, problem.sizes, case.inputs(plan), problem.outputs
+                op.reference_function, op.signature, problem.sizes, case.inputs(problem), problem.outputs
             )
         except IndexError:
             return False

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 
+from opsmith.core.errors import ArgumentError
 from opsmith.plan import Plan
 
 
@@ -46,3 +48,17 @@ LEVELS = {
         differences=120,
     ),
 }
+
+
+def level_and_seed(level: str | None, seed: int | None) -> tuple[str, int]:
+    """What is not given comes from OPSMITH_SUITE and OPSMITH_SEED."""
+    source, level = (
+        ("level", level) if level else ("OPSMITH_SUITE", os.environ.get("OPSMITH_SUITE") or "default")
+    )
+    if level not in LEVELS:
+        raise ArgumentError(f"{source}: expected one of {', '.join(LEVELS)}, got {level!r}")
+    text = os.environ.get("OPSMITH_SEED") or "0"
+    try:
+        return level, int(text) if seed is None else seed
+    except ValueError:
+        raise ArgumentError(f"OPSMITH_SEED: expected an integer, got {text!r}") from None

@@ -12,27 +12,26 @@ import numpy as np
 
 from opsmith.backend.base import Buffer, Device
 from opsmith.core.dtypes import Array
-from opsmith.core.problem import View
 from opsmith.core.reference import run_reference
-from opsmith.core.views import span
 from opsmith.execute.arrays import DeviceArray
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 
 from .check import judge
+from .layouts import image_of, window
 from .report import Report
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
 POISONS = (0xFF, 0x7B)
-_GUARD_ELEMENTS = 1024
+GUARD_ELEMENTS = 1024
 
 OVERRUN = "memory past the end of a scratch buffer was written"
 
 
 def guard_elements(device: Device) -> int:
     """The width of a guard band. A simulator needs none: it sees any access outside a buffer."""
-    return 0 if device.is_simulator else _GUARD_ELEMENTS
+    return 0 if device.is_simulator else GUARD_ELEMENTS
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
     """The results of a plan, and what else it did that it should not have."""
     views = plan.problem.views
     images = [_images(plan, data, in_place, poison) for poison in POISONS]
-    inputs = {name: _window(images[0][name], views[name]).copy() for name in data}
+    inputs = {name: window(images[0][name], views[name]).copy() for name in data}
     try:
         after, overruns = zip(*(_launch(plan, *each, in_place) for each in zip(images, POISONS)))
     except IndexError as error:
@@ -117,12 +116,12 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
     results = {}
     for name in plan.problem.outputs:
         home = in_place.get(name, name)
-        first, second = (_window(image[home], views[name]).copy() for image in after)
+        first, second = (window(image[home], views[name]).copy() for image in after)
         if first.tobytes() != second.tobytes():
             faults.append(unrepeatable(name))
         results[name] = first.view(np.uint8).astype(bool) if first.dtype == np.bool_ else first
         for before, result in zip(images, (first, second)):
-            _window(before[home], views[name])[...] = result
+            window(before[home], views[name])[...] = result
     for name in images[0]:
         changed = np.flatnonzero((images[0][name] != after[0][name]) | (images[1][name] != after[1][name]))
         if changed.size:
@@ -136,23 +135,10 @@ def _images(
     plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str], poison: int
 ) -> dict[str, Array]:
     """The bytes of each buffer before a run."""
-    images = {}
-    for name, view in plan.problem.views.items():
-        if name not in in_place:
-            before, length = span(view.shape, view.steps)
-            count = view.offset - before + length + guard_elements(plan.device)
-            images[name] = np.full(count * view.dtype.itemsize, poison, np.uint8)
-            if name in data:
-                _window(images[name], view)[...] = data[name]
-    return images
-
-
-def _window(image: Array, view: View) -> Array:
-    if 0 in view.shape:
-        return np.empty(view.shape, view.dtype)
-    itemsize = view.dtype.itemsize
-    strides = tuple(step * itemsize for step in view.steps)
-    return np.ndarray(view.shape, view.dtype, image, view.offset * itemsize, strides)
+    guard, views = guard_elements(plan.device), plan.problem.views
+    return {
+        name: image_of(views[name], data.get(name), poison, guard) for name in views if name not in in_place
+    }
 
 
 def _launch(

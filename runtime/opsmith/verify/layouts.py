@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Literal
 
-from opsmith.core.dtypes import DType
+import numpy as np
+
+from opsmith.core.dtypes import Array, DType
 from opsmith.core.problem import View
 from opsmith.core.sizes import Shape
 from opsmith.core.views import dense_steps, span
@@ -33,6 +35,24 @@ def lay_out(layout: Layout, shape: Shape, dtype: DType, guard: int) -> View:
     steps = _steps(layout, shape)
     shift = {"shifted": 1, "gapped": 3}.get(layout, 0)
     return View(shape, steps, guard + shift + span(shape, steps)[0], dtype)
+
+
+def image_of(view: View, data: Array | None, poison: int, guard: int) -> Array:
+    """The bytes of a buffer that holds `data` at `view`, and poison in the gaps and the guard bands."""
+    before, length = span(view.shape, view.steps)
+    image = np.full((view.offset - before + length + guard) * view.dtype.itemsize, poison, np.uint8)
+    if data is not None:
+        window(image, view)[...] = data
+    return image
+
+
+def window(image: Array, view: View) -> Array:
+    """The tensor among a buffer's bytes."""
+    if 0 in view.shape:
+        return np.empty(view.shape, view.dtype)
+    itemsize = view.dtype.itemsize
+    strides = tuple(step * itemsize for step in view.steps)
+    return np.ndarray(view.shape, view.dtype, image, view.offset * itemsize, strides)
 
 
 def _steps(layout: Layout, shape: Shape) -> Shape:

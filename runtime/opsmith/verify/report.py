@@ -92,7 +92,8 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        body = "\n".join([*self.faults, *map(str, self.findings), f"plan: {self.plan}", *self.notes])
+        plan = [f"plan: {self.plan}"] if self.plan else []
+        body = "\n".join([*self.faults, *map(str, self.findings), *plan, *self.notes])
         return f"{self.operator}: {self.verdict}\n{textwrap.indent(body, '  ')}"
 
     __repr__ = __str__

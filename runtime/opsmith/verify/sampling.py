@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Collection, Sequence
@@ -13,6 +14,7 @@ from opsmith.core.expressions import CONSTANTS, evaluate, names_in
 from opsmith.core.model import Param, Signature
 
 from . import knobs
+from .data import Data
 from .knobs import Knobs
 
 Lacking = tuple[tuple[str, ...], ...]
@@ -21,7 +23,20 @@ SHORT = (1, 2, 2, 3, 3, 5)
 _LONG = (4, 7, 8, 8, 12, 16, 16, 24, 32, 32, 37, 64, 64, 96, 131, 256, 520, 1024, 4099, 8192)
 _HIGHEST_RANK = 6
 _ATTEMPTS = 500
+_SHARE_OF_EXAMPLES = 0.2
 _STRETCHED_SHARES = (0.0, 0.5, 0.5, 0.5, 1.0)  # of the axes of an input that may broadcast
+
+# Half of the shapes get the two kinds of data that show the smallest errors.
+IN_TURN: tuple[Data, ...] = (
+    "integers",
+    "centred",
+    "offset",
+    "integers",
+    "centred",
+    "special",
+    "large",
+    "tiny",
+)
 
 # None is 0 or 1, which would hide a term, and they differ, so that two params cannot be swapped unseen.
 _FRACTIONS = (0.25, 0.375, 0.75, 1.5, 2.5, -0.625, -1.25)
@@ -73,6 +88,24 @@ def draw_floats(signature: Signature, rng: Random, whole: bool = False) -> dict[
             options = next(filter(None, legal), None)
             values[param.name] = rng.choice(options) if options else _between(rng, low, high)
     return values
+
+
+def with_new_floats(signature: Signature, values: Knobs, data: Data, rng: Random) -> Knobs:
+    """Data at the extremes meets the defaults, which are often there to guard against it."""
+    values = {**values, **draw_floats(signature, rng, whole=data == "integers")}
+    defaulted = {param.name for param in signature.params if param.type == "float" and param.default}
+    ordinary = data in ("centred", "integers")
+    values = {name: value for name, value in values.items() if ordinary or name not in defaulted}
+    return values | _floats_of_an_example(signature, rng)
+
+
+def _floats_of_an_example(signature: Signature, rng: Random) -> dict[str, float]:
+    """At times, an example's float params. It may name a value that selects a branch, which chance misses."""
+    floats = {param.name for param in signature.params if param.type == "float"}
+    given = [example.params for example in signature.examples if floats & example.params.keys()]
+    if not given or rng.random() >= _SHARE_OF_EXAMPLES:
+        return {}
+    return {name: float(json.loads(text)) for name, text in rng.choice(given).items() if name in floats}
 
 
 def draw_integers(signature: Signature, rng: Random, current: Knobs) -> dict[str, Any]:

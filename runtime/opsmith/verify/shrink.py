@@ -34,7 +34,7 @@ def shrink(op: Generated, failure: Failure) -> Failure:
     trials = 0
     for allowed in (len(built), len(built) + _MAX_NEW_PROGRAMS):
         tried: set[str] = set()
-        candidates = _simpler(op.signature, failure.case)
+        candidates = _with_its_choices(op.signature, failure.case)
         while trials < _MAX_TRIALS and (case := next(candidates, None)):
             plan = None if case.encode() in tried else case.plan(op, device)
             if plan is None or len(built | set(sources(plan))) > allowed:
@@ -44,22 +44,25 @@ def shrink(op: Generated, failure: Failure) -> Failure:
             trials += 1
             if (report := case.run(op, plan)).verdict == "fail":
                 failure = Failure(case, plan, report)
-                candidates = _simpler(op.signature, case)
+                candidates = _with_its_choices(op.signature, case)
     return _planned_alone(op, failure)
 
 
-def _simpler(signature: Signature, case: Case) -> Iterator[Case]:
+def _with_its_choices(signature: Signature, case: Case) -> Iterator[Case]:
+    return (replace(each, like=case.like or case) for each in simpler(signature, case))
+
+
+def simpler(signature: Signature, case: Case) -> Iterator[Case]:
     """Cases that are one step simpler, the longest steps first."""
-    like = case.like or case
     if any(layout != "packed" for _, layout in case.tensors.values()):
-        yield replace(case, tensors={name: (t, "packed") for name, (t, _) in case.tensors.items()}, like=like)
+        yield replace(case, tensors={name: (t, "packed") for name, (t, _) in case.tensors.items()})
     slots = list(knobs.slots(case.knobs, knobs.shaping_names(signature)))
     slots.sort(key=lambda slot: -knobs.read(case.knobs, slot))
     for reduce in (lambda n: 1, lambda n: 2, lambda n: n // 2, lambda n: n - 8, lambda n: n - 1):
         for slot in slots:
             size = knobs.read(case.knobs, slot)
             if 0 < reduce(size) < size:
-                yield replace(case, knobs=knobs.turned(case.knobs, {slot: reduce(size)}), like=like)
+                yield replace(case, knobs=knobs.turned(case.knobs, {slot: reduce(size)}))
     if case.data not in ("centred", "integers"):
         yield replace(case, data="integers")
 

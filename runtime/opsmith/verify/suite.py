@@ -17,7 +17,7 @@ from pathlib import Path
 from opsmith.backend.base import Device
 from opsmith.backend.devices import current_device
 from opsmith.backend.opencl import drivers
-from opsmith.core.errors import ArgumentError, DeviceError
+from opsmith.core.errors import DeviceError
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 from opsmith.plan.policy import Target
@@ -27,12 +27,12 @@ from . import oclgrind
 from .cases import Case, decode
 from .coverage import Kernels, choose_anchors, with_varying_sizes
 from .derivative import DerivativeCheck
-from .effort import LEVELS, Effort
+from .effort import LEVELS, Effort, level_and_seed
 from .examples import check_example
 from .report import Report
 from .shrink import Failure, shrink
 from .sweep import sweep
-from .tally import Tally
+from .tally import Tally, digests
 
 _NO_CALL = (
     "No call was found that the spec accepts and whose reads stay in range. "
@@ -65,10 +65,7 @@ class Suite:
 
     def __init__(self, op: Generated, level: str | None = None, seed: int | None = None) -> None:
         self.op = op
-        self.level = level or os.environ.get("OPSMITH_SUITE") or "default"
-        if self.level not in LEVELS:
-            raise ArgumentError(f"OPSMITH_SUITE: expected one of {', '.join(LEVELS)}, got {self.level!r}")
-        self.seed = _seed_from_environment() if seed is None else seed
+        self.level, self.seed = level_and_seed(level, seed)
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -103,7 +100,7 @@ class Suite:
         for anchor in self.anchors(part):
             for case, plan in self.cases(anchor):
                 report = case.run(self.op, plan)
-                tally.evidence.count(case, plan, report)
+                tally.evidence.count(case, plan.problem, report)
                 if report.verdict == "fail":
                     return self._failed(tally, Failure(case, plan, report))
                 tally.count(plan, report)
@@ -180,18 +177,20 @@ def open_device() -> Device:
     return current_device()
 
 
-def replay(op: Generated, text: str) -> tuple[Report, str]:
-    """Runs a case that `explain` wrote down. Gives its report, and that with the case as text."""
+def replay(op: Generated, text: str) -> tuple[Report, Tally, str]:
+    """Runs a case that `explain` wrote down. The text is its report with the case."""
     case = decode(text, op.signature)
     plan = case.plan(op, open_device())
     assert plan
     report = case.run(op, plan)
-    return report, explain(op, Failure(case, plan, report))
+    tally = Tally.of_replay(case, plan.problem, report, replay_command(op, case))
+    tally.programs = digests(plan)
+    return report, tally, explain(op, Failure(case, plan, report))
 
 
 def explain(op: Generated, failure: Failure) -> str:
     """A report, its case, and the command that runs that case again."""
-    case = textwrap.indent(failure.case.describe(failure.plan), "  ")
+    case = textwrap.indent(failure.case.describe(failure.plan.problem), "  ")
     return f"{failure.report}\n{case}\n  replay: {replay_command(op, failure.case)}"
 
 
@@ -205,11 +204,3 @@ def verify_command(folder: Path, *options: str) -> str:
     if device := os.environ.get("OPSMITH_DEVICE"):
         command += ["--device", device]
     return shlex.join([*command, *options])
-
-
-def _seed_from_environment() -> int:
-    text = os.environ.get("OPSMITH_SEED") or "0"
-    try:
-        return int(text)
-    except ValueError:
-        raise ArgumentError(f"OPSMITH_SEED: expected an integer, got {text!r}") from None

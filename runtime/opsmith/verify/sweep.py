@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -20,17 +19,14 @@ from .coverage import draw_layouts
 from .data import KINDS, Data
 from .effort import Effort
 from .harness import guard_elements
-from .knobs import Knobs, Slot
+from .knobs import Slot
 from .resize import sources
-from .sampling import SHORT, draw_floats, draw_integers
+from .sampling import IN_TURN, SHORT, draw_integers, with_new_floats
 
 Span = tuple[Slot, ...]
 
 _PATIENCE = 2
-_SHARE_OF_EXAMPLES = 0.2
 _ANY_TILES = (1, 2, 3, 7, 13, 32, 67, 257)
-# Half of the shapes get the two kinds of data that show the smallest errors.
-_DATA: tuple[Data, ...] = ("integers", "centred", "offset", "integers", "centred", "special", "large", "tiny")
 
 
 def sweep(op: Generated, anchor: Case, plan: Plan, effort: Effort) -> Iterator[tuple[Case, Plan]]:
@@ -41,7 +37,7 @@ def sweep(op: Generated, anchor: Case, plan: Plan, effort: Effort) -> Iterator[t
     seeds = itertools.count(anchor.seed)
 
     def planned(case: Case, data: Data) -> tuple[Case, Plan] | None:
-        for values in (_with_new_floats(signature, case.knobs, data, rng), case.knobs):
+        for values in (with_new_floats(signature, case.knobs, data, rng), case.knobs):
             case = replace(case, knobs=values, data=data, seed=next(seeds))
             if problem := case.problem(signature, guard_elements(device)):
                 if knobs.cost(signature, problem.sizes) > effort.shape_cost:
@@ -55,7 +51,7 @@ def sweep(op: Generated, anchor: Case, plan: Plan, effort: Effort) -> Iterator[t
     for data in KINDS[1:2] if device.is_simulator else KINDS[1:]:
         yield planned(anchor, data) or (replace(anchor, data=data), plan)
 
-    kinds = itertools.cycle(_DATA)
+    kinds = itertools.cycle(IN_TURN)
     data = next(kinds)
     seen = {anchor.encode()}
     remaining = effort.shapes
@@ -75,24 +71,6 @@ def sweep(op: Generated, anchor: Case, plan: Plan, effort: Effort) -> Iterator[t
                 break
         if not remaining:
             return
-
-
-def _with_new_floats(signature: Signature, values: Knobs, data: Data, rng: Random) -> Knobs:
-    """Data at the extremes meets the defaults, which are often there to guard against it."""
-    values = {**values, **draw_floats(signature, rng, whole=data == "integers")}
-    defaulted = {param.name for param in signature.params if param.type == "float" and param.default}
-    ordinary = data in ("centred", "integers")
-    values = {name: value for name, value in values.items() if ordinary or name not in defaulted}
-    return values | _floats_of_an_example(signature, rng)
-
-
-def _floats_of_an_example(signature: Signature, rng: Random) -> dict[str, float]:
-    """At times, an example's float params. It may name a value that selects a branch, which chance misses."""
-    floats = {param.name for param in signature.params if param.type == "float"}
-    given = [example.params for example in signature.examples if floats & example.params.keys()]
-    if not given or rng.random() >= _SHARE_OF_EXAMPLES:
-        return {}
-    return {name: float(json.loads(text)) for name, text in rng.choice(given).items() if name in floats}
 
 
 def _targets(

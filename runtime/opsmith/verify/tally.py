@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
 from opsmith.core import cache
 from opsmith.core.dtypes import SATURATING
+from opsmith.core.problem import Problem
 from opsmith.plan import Plan
 
 from .cases import Case
@@ -17,6 +19,7 @@ from .report import Report
 from .resize import sources
 
 MIXED, PACKED, STRIDED = "mixed", "packed", "strided"
+_SHOWN_REASONS = 8
 
 
 @dataclass
@@ -53,16 +56,20 @@ class Evidence:
     cells: dict[str, dict[str, Cell]] = field(default_factory=dict)  # by dtype, and then by layout
     sightings: list[Sighting] = field(default_factory=list)
     replay: str | None = None
+    skips: dict[str, int] = field(
+        default_factory=dict
+    )  # cases that someone else's function declined, by reason
+    returned: list[str] = field(default_factory=list)  # the outputs that such a function gave
 
     def cell(self, dtype: str, layout: str) -> Cell:
         return self.cells.setdefault(dtype, {}).setdefault(layout, Cell())
 
-    def count(self, case: Case, plan: Plan, report: Report) -> None:
+    def count(self, case: Case, problem: Problem, report: Report) -> None:
         verdict = report.verdict
         used = max(finding.used for finding in report.findings) if report.ok else 0
         one = Cell(int(report.ok), int(verdict == "inconclusive"), int(verdict == "fail"), used)
-        for dtype in _dtypes(plan):
-            self.cell(dtype, _layout(case, plan)).add(one)
+        for dtype in _dtypes(problem):
+            self.cell(dtype, _layout(case, problem)).add(one)
 
     def sight(self, case: str, report: Report) -> None:
         for finding in report.findings:
@@ -87,31 +94,53 @@ class Tally:
     failure: str | None = None
     evidence: Evidence = field(default_factory=Evidence)
 
+    @staticmethod
+    def of_replay(case: Case, problem: Problem, report: Report, command: str) -> Tally:
+        tally = Tally(
+            int(report.ok), int(report.verdict == "inconclusive"), evidence=Evidence(replay=command)
+        )
+        tally.evidence.count(case, problem, report)
+        tally.evidence.sight("As replayed", report)
+        return tally
+
     def count(self, plan: Plan, report: Report) -> None:
         self.passed += report.ok
         self.inconclusive += not report.ok
-        self.programs.update(cache.key(source)[:12] for source in sources(plan))
+        self.programs |= digests(plan)
 
     def properties(self) -> list[tuple[str, object]]:
         """For pytest's reports."""
         return [
             ("passed", self.passed),
             ("inconclusive", self.inconclusive),
+            *([("skipped", sum(self.evidence.skips.values()))] if self.evidence.skips else []),
             ("programs", " ".join(sorted(self.programs))),
             ("evidence", self.evidence.encode()),
         ]
 
 
-def _dtypes(plan: Plan) -> set[str]:
+def digests(plan: Plan) -> set[str]:
+    return {cache.key(source)[:12] for source in sources(plan)}
+
+
+def skips_text(skips: Counter[str]) -> list[str]:
+    """A line for all the skipped cases, and one for each of the commonest reasons."""
+    lines = [f"  {count:6,}  {reason}" for reason, count in skips.most_common(_SHOWN_REASONS)]
+    if rest := skips.total() - sum(count for _, count in skips.most_common(_SHOWN_REASONS)):
+        lines.append(f"  {rest:6,}  for other reasons")
+    return [f"Cases skipped: {skips.total():,}", *lines] if skips else []
+
+
+def _dtypes(problem: Problem) -> set[str]:
     """The float type of a case, or that of its first tensor if it has none, and each that saturates."""
-    signature, views = plan.problem.signature, plan.problem.views
+    signature, views = problem.signature, problem.views
     floats = {view.dtype.name for name, view in views.items() if signature.tensors[name].dtype == "float"}
     main = {MIXED} if len(floats) > 1 else floats or {next(iter(views.values())).dtype.name}
     return main | {view.dtype.name for view in views.values() if view.dtype in SATURATING}
 
 
-def _layout(case: Case, plan: Plan) -> str:
+def _layout(case: Case, problem: Problem) -> str:
     """A layout that the spec names, or one word for all the others that the suites try."""
-    views = plan.problem.views
+    views = problem.views
     odd = {layout for name, (_, layout) in case.tensors.items() if stands_out(layout, views[name])}
-    return min(odd, default=PACKED) if odd <= plan.problem.signature.layouts.keys() else STRIDED
+    return min(odd, default=PACKED) if odd <= problem.signature.layouts.keys() else STRIDED

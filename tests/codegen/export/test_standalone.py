@@ -257,7 +257,7 @@ def test_drawn_calls_give_their_bits(name):
                 case, schedule=rng.choice(schedules), target=rng.choice(["cpu", "gpu"])
             )
             plan = case.plan(op, device)
-    check_run(plan, case.inputs(plan), case.in_place)
+    check_run(plan, case.inputs(plan.problem), case.in_place)
 
 
 @pytest.mark.slow
