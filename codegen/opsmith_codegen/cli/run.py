@@ -41,6 +41,7 @@ def run(
       codegen run my_op x=input.npy axis=1 --out result.npz
       codegen run my_op x=float16[8,64]
       codegen run --miopen "MIOpenDriver convfp16 -n 2 -c 8 -k 16 -F 1"
+      codegen run --miopen "MIOpenDriver pool --input 2x8x9x9,NHWC -m avg"
       codegen run --miopen-log training.log
     """
     if miopen is not None and operator is not None:  # The line was pasted without quotes.
@@ -55,7 +56,7 @@ def run(
             report = _run_operator(package, operator, arguments or (), out, seed, quiet=as_json)
             status = 0 if report["ok"] else CHECK_FAILED
         else:
-            from .driver_lines import run_lines
+            from .miopen import run_lines
 
             report = run_lines(package, miopen, miopen_log, seed, quiet=as_json)
             status = CHECK_FAILED if report["failed"] else BAD_INPUT if report["refused"] else 0

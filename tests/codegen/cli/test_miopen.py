@@ -141,10 +141,28 @@ def test_each_tensor_has_its_own_layout(kind, dtype, flag, shape, direction):
         "MIOpenDriver convfp16 -n\n2 -# 1  # wrapped by a mail program",
         "MIOpenDriver convfp16\r\n-n 2 -# 1\r\nForward Convolution FAILED: 0.2 > 0.08",
         "\x1b[1mMIOpenDriver convfp16 -n 2 -# 1\x1b[0m",
+        "$ MIOpenDriver convfp16 \\\n> -n 2 \\\n> -# 1",
+        "MIOpenDriver convfp16 -n 2 -# 1 \\\n> out.txt",
+        "> > MIOpenDriver convfp16 -n\n> > 2 -# 1\n> > It fails.",
+        "MIOpenDriver\xa0convfp16\xa0\u2013n 2 \u2018-#\u2019 1",
+        '{"command": "./bin/MIOpenDriver convfp16 -n 2 -# 1", "ms": 0.2}',
+        "| `MIOpenDriver convfp16 -n 2 -# 1` | 0.2 ms |",
+        "[2024-01-01T10:00:00.000Z] 12: MIOpenDriver convfp16 -n 2 -# 1 &",
     ],
 )
 def test_lines_as_they_are_pasted(text):
     assert commands_in_text(text) == [(1, "convfp16 -n 2 -# 1")]
+
+
+@pytest.mark.parametrize("flag", ["-&", r"-\&", "'-&'", '"-&"', "-'&'"])
+def test_an_ampersand_can_be_a_flag(flag):
+    text = f"MIOpenDriver conv {flag} 3 -F 1 && echo done"
+    assert commands_in_text(text) == [(1, "conv -& 3 -F 1")]
+
+
+def test_every_command_of_a_line_counts():
+    text = "MIOpenDriver poolfp16 && MIOpenDriver lrn -m 1 ; \\\n> MIOpenDriver ??? -M 0"
+    assert commands_in_text(text) == [(1, "poolfp16"), (1, "lrn -m 1"), (1, "??? -M 0")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
@@ -157,6 +175,8 @@ def test_the_commands_of_a_log(encoding):
 def test_flags_that_leave_the_problem_alone():
     flags = "-t 1 -w 2 -i 50 -V 0 -s 1 -S -1 -P 0 -G 1 --solution ConvDirectNaiveConvFwd -r 0 -Z 0 -U -1"
     assert directions(f"conv {flags}") == directions("conv")
+    newer = "-M 1 -N 1 -& 4 -~ 2 -J 1 --math_type -1 --tuning_policy 3 --in_layout nchw"
+    assert directions(f"convfp32 {newer}") == directions("conv")
 
 
 def test_a_depth_without_a_third_axis_is_remarked_on():
@@ -168,13 +188,13 @@ def test_a_depth_without_a_third_axis_is_remarked_on():
     ("line", "named"),
     [
         ("convint8 -n 1", "convint8"),
-        ("bnorm -n 1", "bnorm"),
+        ("rnn -n 1", "rnn"),
         ("", "convfp16"),
         ("conv -r 1", "--pad_val"),
         ("conv --tensor_vect 1", "--tensor_vect"),
         ("conv --in_cast_type fp8", "--in_cast_type"),
         ("conv -d input.bin", "--in_data"),
-        ("conv -J 1", "-J"),
+        ("conv -Q 1", "-Q"),
         ("conv --batch_size 1", "--batch_size.*--batchsize"),
         ("conv -m dw", "--mode.* dw"),
         ("conv -F 8", "--forw"),
@@ -186,6 +206,7 @@ def test_a_depth_without_a_third_axis_is_remarked_on():
         ("conv -m trans -X 1", "--trans_output_pad_w"),
         ("conv -m trans -X 1 -j 2", "--trans_output_pad_w.*backwards"),
         ("conv -g 2", "--in_channels.*--group_count"),
+        ("conv -n 2147483648", "--batchsize.*below"),
         ("conv -u 0", "--conv_stride_h"),
         ("conv -p -1", "--pad_h"),
         ("conv -H 2", "--in_h.*no output"),
@@ -209,10 +230,10 @@ def test_a_line_is_run_verified_and_timed():
 
 def test_a_log_goes_on_past_what_it_cannot_run(tmp_path):
     line = f"MIOpenDriver convfp16 {SMALL} -F 1"
-    log = "\n".join(["MIOpenDriver pool -n 1", line, "noise", f"{line} -t 1", line])
+    log = "\n".join(["MIOpenDriver rnn -n 1", line, "noise", f"{line} -t 1", line])
     result = run("--miopen-log", "-", input=log)
     assert result.exit_code == 2
-    assert "-:1: cannot honour 'pool'" in result.stderr
+    assert "-:1: cannot honour 'rnn'" in result.stderr
     assert result.stdout.count("conv_forward: pass") == 1
     assert "1 distinct line verified, 1 could not be run" in result.stdout
 

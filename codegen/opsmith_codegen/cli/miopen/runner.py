@@ -1,4 +1,4 @@
-"""Runs the directions of many driver lines, and sums up. `miopen.py` says what a line means."""
+"""Runs the directions of many driver lines, and sums up."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from typing import Any
 
 from opsmith.backend.devices import current_device
 from opsmith.core.errors import ArgumentError, DeviceError
+from opsmith_codegen.cli.arguments import parse
+from opsmith_codegen.cli.calls import verify_and_time
+from opsmith_codegen.cli.packages import find_operator, find_package, shipped_package
+from opsmith_codegen.cli.terminal import count, say
 
-from . import miopen
-from .arguments import parse
-from .calls import verify_and_time
-from .miopen import Direction
-from .packages import find_operator, find_package, shipped_package
-from .terminal import count, say
+from .commands import directions
+from .direction import Direction
+from .text import commands_in_log, commands_in_text
 
 
 def run_lines(
@@ -27,10 +28,10 @@ def run_lines(
     if distinct:
         current_device()  # Without one, no line can run.
     lines = []
-    for directions, (number, command) in distinct.items():
+    for asked, (number, command) in distinct.items():
         say(f"line {number}: {command}" if log or len(distinct) > 1 else command, err=quiet)
         try:
-            results = [_run_direction(folder, direction, seed, quiet=quiet) for direction in directions]
+            results = [_run_direction(folder, direction, seed, quiet=quiet) for direction in asked]
         except (ArgumentError, DeviceError, MemoryError) as error:
             refused.setdefault(str(error) or "the host has too little memory", []).append(number)
         else:
@@ -59,11 +60,9 @@ def _read_lines(
 ) -> tuple[dict[tuple[Direction, ...], tuple[int, str]], dict[str, list[int]]]:
     """The first line that asks for each problem, and the lines that each error stands for."""
     if log is None:
-        commands = miopen.commands_in_text(text or "")
+        commands = commands_in_text(text or "")
     else:
-        commands = list(
-            miopen.commands_in_log(sys.stdin.buffer.read() if str(log) == "-" else log.read_bytes())
-        )
+        commands = list(commands_in_log(sys.stdin.buffer.read() if str(log) == "-" else log.read_bytes()))
     if not commands:
         raise ArgumentError(
             f"{log}: has no MIOpenDriver lines. MIOPEN_ENABLE_LOGGING_CMD=1 makes MIOpen log them."
@@ -73,14 +72,13 @@ def _read_lines(
     refused: dict[str, list[int]] = {}
     for command in sorted(first, key=first.__getitem__):
         try:
-            distinct.setdefault(miopen.directions(command), (first[command], command))
+            distinct.setdefault(directions(command), (first[command], command))
         except ArgumentError as error:
             refused.setdefault(str(error), []).append(first[command])
     return distinct, refused
 
 
 def _run_direction(package: Path, direction: Direction, seed: int, *, quiet: bool) -> dict[str, Any]:
-
     command = shlex.join(["codegen", "run", direction.operator, *direction.words])
     if not quiet:
         say(f"{direction.name}: {command}")
