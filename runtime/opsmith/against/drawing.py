@@ -55,6 +55,18 @@ class Aim:
     length: tuple[str, int] | None = None  # of a dim, or of one axis of a group
     layout: tuple[str, Layout] | None = None  # of an input
 
+    def is_met(self, problem: Problem) -> bool:
+        """A call is empty only where that is the aim, and a layout must differ from the packed one."""
+        if (
+            self.layout
+            and self.layout[1] != "packed"
+            and not stands_out(self.layout[1], problem.views[self.layout[0]])
+        ):
+            return False
+        return bool(self.length and not self.length[1]) or all(
+            0 not in view.shape for view in problem.views.values()
+        )
+
 
 @dataclass(frozen=True)
 class Drawer:
@@ -107,7 +119,7 @@ class Drawer:
                 tensors[name] = (tensors[name][0], layout)
             case = replace(form, knobs=values, tensors=tensors, data=aim.data, seed=rng.randrange(1000))
             problem = self.problem(case)
-            if problem and (not aim.layout or layout == "packed" or stands_out(layout, problem.views[name])):
+            if problem and aim.is_met(problem):
                 return case
         return None
 

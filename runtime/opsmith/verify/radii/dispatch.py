@@ -140,6 +140,8 @@ class Traced(NDArrayOperatorsMixin):
             return result_of(decisions.integer(ufunc, *balls))
         if name == "power" and isinstance(operands[1], int) and operands[1] == 2:
             name, balls = "square", balls[:1]
+        if name in ("add", "subtract") and (joined := sums.joined(*balls, negate=name == "subtract")):
+            return Traced(joined)
         if name == "divide" and isinstance(balls[0], sums.Sum):
             balls[0] = balls[0].as_dividend()
         return Traced(floats.arithmetic(floats.RULES[name], *balls))

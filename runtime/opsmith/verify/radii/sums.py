@@ -129,6 +129,24 @@ def continued(sums: Sum, more: Ball) -> Sum:
     return sums.with_parts([a + b for a, b in zip(sums.parts, other.parts)], terms)
 
 
+def joined(a: Ball, b: Ball, *, negate: bool) -> Sum | None:
+    """Where any order is allowed, what is added to a sum may be its first term, as a bias is in BLAS."""
+    if not (a.precision.rounding.any_order and (isinstance(a, Sum) or isinstance(b, Sum))):
+        return None
+    first, second = (_as_stored(ball) for ball in (a, b))
+    if negate:
+        second = second.with_parts([-second.value, *second.parts[1:]], second.terms)
+    return continued(first, second)
+
+
+def _as_stored(ball: Ball) -> Sum:
+    """A sum may also be finished, and rounded to 16 bits, before it is continued."""
+    terms = as_terms(ball)
+    if ball.precision.rounding.intermediates is None:
+        return terms
+    return terms.with_parts([terms.value, ball.radius, *terms.parts[2:]], terms.terms)
+
+
 def contraction(subscripts: str, a: Ball, b: Ball) -> Ball:
     """`np.einsum` of two operands."""
 

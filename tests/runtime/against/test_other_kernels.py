@@ -1,0 +1,50 @@
+"""The suites raise no false alarm on PyTorch's own functions, and catch plausible wrong ones.
+
+With OPSMITH_SUITE=default these give the figures in docs/other-kernels.md.
+"""
+
+import functools
+import os
+
+import pytest
+
+import opsmith_ops as ops
+from opsmith import assert_matches
+from opsmith.against.function import Function
+from opsmith.against.options import Options
+from opsmith.against.suite import Suite
+from other_kernels import pytorch_cpu, wrong
+
+pytestmark = pytest.mark.slow
+
+LEVEL = os.environ.get("OPSMITH_SUITE") or "quick"
+
+
+@pytest.mark.parametrize("name", pytorch_cpu.NAMES)
+def test_pytorch_fails_only_where_it_differs(name):
+    rounding = ["16-bit"] * (name in pytorch_cpu.ROUND_TO_16_BITS)
+    with Function(f"{pytorch_cpu.__file__}:{name}", Options.of("cpu", rounding=rounding)) as function:
+        suite = Suite(getattr(ops, name), function, LEVEL)
+        differing = pytorch_cpu.DIFFERENCES.get(name, ())
+        tallies = {test: suite.run(test) for test in suite.tests if not test.endswith(differing)}
+    assert "\n".join(f"{test}: {tally.failure}" for test, tally in tallies.items() if tally.failure) == ""
+    passed = sum(tally.passed for tally in tallies.values())
+    print(f"{name}: {passed} cases passed")
+    assert passed > 25
+
+
+@pytest.mark.parametrize("function", wrong.FAULTS, ids=lambda function: function.__name__)
+def test_the_versions_without_a_fault_pass(function):
+    assert "cases passed" in assert_matches(getattr(ops, function.__name__), function, level=LEVEL)
+
+
+@pytest.mark.parametrize(
+    ("function", "fault"),
+    [(function, fault) for function, faults in wrong.FAULTS.items() for fault in faults.split()],
+    ids=lambda value: getattr(value, "__name__", value),
+)
+def test_each_fault_is_caught(function, fault):
+    with pytest.raises(AssertionError, match=r"wrong in|was changed|or a finer type"):
+        assert_matches(
+            getattr(ops, function.__name__), functools.partial(function, fault=fault), level="default"
+        )
