@@ -13,7 +13,7 @@ from .core.errors import ArgumentError
 from .core.problem import Problem
 from .core.reference import run_reference
 from .dispatch import Dispatcher
-from .execute.arrays import DeviceArray
+from .execute.arrays import DeviceArray, faults_in, note_write
 from .execute.call import Call, describe, given_names, make_call, own_keyword, sort_arguments
 from .execute.generated import Generated
 from .execute.memo import Memo, call_key
@@ -150,13 +150,11 @@ class Operator(Generated):
         may_defer = mode != "always" and all(isinstance(x, DeviceArray) for x in call.out.values())
         plan, _ = self._dispatcher.plan(staged.problem, staged.device, may_defer=may_defer)
 
-        # Under the lock, no other thread's wait takes an error that belongs to this call.
-        with staged.device.lock:
-            if mode == "always":
-                enforce(check_call(self, plan, staged))
-            if mode != "always" or call.out:
-                plan.run(staged.arrays)
-            return call.packed(staged.results())
+        if mode == "always":
+            enforce(check_call(self, plan, staged))
+        if mode != "always" or call.out:
+            staged.run(plan)
+        return call.packed(staged.results())
 
     def _call_foreign(self, call: Call) -> Any:
         """Runs on views of other libraries' arrays, and returns arrays of their kind."""
@@ -170,5 +168,13 @@ class Operator(Generated):
                     out[name] = DeviceArray.over(foreign.device, *foreign.places[name])
         results = self.call(call.inputs, call.params, call.wanted, out)
         if foreign:
-            foreign.release(own.keys() & foreign.places.keys())
+            written = own.keys() & foreign.places.keys()
+            for name in written:
+                faults = faults_in(results[call.wanted.index(name)])
+                if isinstance(own[name], DeviceArray):
+                    note_write(own[name], faults)
+                elif faults:
+                    with foreign.device.lock:
+                        foreign.device.flags.publish(faults)
+            foreign.release(written)
         return call.packed([own.get(name, result) for name, result in zip(call.wanted, results)])

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Protocol
-
-import numpy as np
 
 from opsmith.core.dtypes import Array
 from opsmith.core.errors import DeviceError
 from opsmith.core.problem import View
 
+from .flags import Arrival
+from .flags import RangeFlags as RangeFlags
+
 # Only the device that made one looks inside it.
 # A buffer has a `size` in bytes, and is freed with its last reference.
 Buffer = Any
 Kernel = Any
-
-# The host runs at most this many unread flags ahead of the device.
-MAX_DEFERRED = 256
 
 
 class Program(Protocol):
@@ -107,8 +105,15 @@ class Device(Protocol):
     def release_idle(self) -> None:
         """Gives back any memory that it keeps for later buffers."""
 
+    def read_later(self, buffer: Buffer, nbytes: int) -> Arrival:
+        """Queues a read of at most `flags.MOST_BYTES`, and gives up any earlier one. Nothing waits for it.
+
+        By default it never arrives, and flags are then kept until the next wait.
+        """
+        return lambda: None
+
     def wait(self) -> None:
-        """As `finish`, and raises `IndexError`, once, if a kernel met an index out of range."""
+        """As `finish`, and raises, once, an `IndexError` of this thread that no array carries."""
         with self.lock:
             try:
                 self.finish()
@@ -118,13 +123,15 @@ class Device(Protocol):
             self.flags.check()
 
     def synchronize(self) -> None:
-        """As `wait`, also for what was launched on the streams of other libraries."""
-        self.wait()
+        """As `wait`, also for the streams of other libraries, and for errors that no array has raised yet."""
+        with self.lock:
+            self.wait()
+            self.flags.check_all()
 
     def download(self, host: Array, buffer: Buffer, start: int = 0) -> None:
         """As `read`, and raises what `wait` would. An index out of range leaves `host` as it was."""
         with self.lock:
-            if self.flags.unchecked:
+            if self.flags.pending:
                 self.wait()
             if host.size:
                 self.read(host, buffer, start)
@@ -136,65 +143,6 @@ class Device(Protocol):
                 f"A tensor of {nbytes:,} bytes is past the largest buffer that {self.name} allows, "
                 f"{self.max_buffer_bytes:,} bytes. Split the call into smaller ones."
             )
-
-
-class RangeFlags:
-    """A flag is an int32 that a kernel sets to a nonzero code when it meets an index out of range."""
-
-    def __init__(self, device: Device) -> None:
-        self._device = device
-        self._deferred: list[tuple[Buffer, Callable[[int], str]]] = []
-        self._shared: dict[Hashable, Buffer] = {}
-        self._error: IndexError | None = None
-
-    @property
-    def unchecked(self) -> bool:
-        """Whether `check` may have an error to raise."""
-        return bool(self._deferred or self._error)
-
-    def new(self) -> Buffer:
-        flag = self._device.allocate(4)
-        self._device.clear(flag, 4)
-        return flag
-
-    def read(self, flag: Buffer) -> int:
-        """The flag's code once the work queued so far is done."""
-        code = np.empty(1, np.int32)
-        self._device.read(code, flag)
-        return int(code[0])
-
-    def defer(self, flag: Buffer, message: Callable[[int], str]) -> None:
-        """Has the next `check` raise `IndexError(message(code))` if a queued kernel sets the flag."""
-        with self._device.lock:
-            self._deferred.append((flag, message))
-            if len(self._deferred) >= MAX_DEFERRED:
-                self._read_deferred()
-
-    def shared(self, owner: Hashable, message: Callable[[int], str]) -> Buffer:
-        """A deferred flag that an owner's kernels share until it is read. Hold the lock to queue them."""
-        if owner not in self._shared:
-            if len(self._deferred) + 1 >= MAX_DEFERRED:
-                self._read_deferred()
-            self._shared[owner] = self.new()
-            self._deferred.append((self._shared[owner], message))
-        return self._shared[owner]
-
-    def check(self) -> None:
-        """Raises the error of the first deferred flag that is set, and forgets the others."""
-        if self._deferred:
-            self._read_deferred()
-        error, self._error = self._error, None
-        if error:
-            raise error
-
-    def forget(self) -> None:
-        self._deferred, self._shared, self._error = [], {}, None
-
-    def _read_deferred(self) -> None:
-        deferred, self._deferred, self._shared = self._deferred, [], {}
-        for flag, message in deferred:
-            if not self._error and (code := self.read(flag)):
-                self._error = IndexError(message(code))
 
 
 class ForeignArrays(Protocol):

@@ -31,7 +31,7 @@ def adopt(
 
 
 def synchronize() -> None:
-    """Waits for every device in use, and raises the first error in the work that was queued."""
+    """Waits for every device in use, and raises the first error in the queued work that is still unraised."""
     for backend in BACKENDS:
         for device in backend.devices_in_use():
             device.synchronize()

@@ -16,6 +16,9 @@ CPU, CUDA, OPENCL = 1, 2, 4
 HOST_DEVICES = (CPU, 3, 11, 13)
 _UNSIGNED, _BFLOAT = 1, 4
 
+# The candidates that NumPy may try before it gives up on an exact answer about overlap.
+_OVERLAP_WORK: Any = 1000
+
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -77,6 +80,13 @@ def exported(address: int, view: View, owner: object, device: tuple[int, int], m
 def array_at(address: int, view: View, owner: object = None) -> Array:
     """A view's layout at an address outside the host, for NumPy to reason about. It must never be read."""
     return np.asarray(SimpleNamespace(__array_interface__=interface(address, view), owner=owner))
+
+
+def overlap(a: View, b: View) -> bool:
+    """Whether two views of one buffer share an element. True also where that is too hard to decide."""
+    if 0 in a.shape or 0 in b.shape:
+        return False
+    return np.may_share_memory(array_at(4096, a), array_at(4096, b), _OVERLAP_WORK)
 
 
 def interface(address: int, view: View) -> dict[str, Any]:

@@ -14,19 +14,17 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from opsmith.backend.base import Buffer, Device
 from opsmith.backend.devices import adopt, current_device
+from opsmith.backend.flags import Faults, raise_first
 from opsmith.core import dlpack, views
 from opsmith.core.dtypes import BFLOAT16, TOKENS, Array, DType
 from opsmith.core.errors import ArgumentError
 from opsmith.core.problem import View
 from opsmith.core.views import Ints
 
-from . import copying, host_arrays
+from . import copying, doubts, host_arrays
 
 # An upload copies an array's gaps along with it, unless they are most of a span larger than this.
 COMPACT_ABOVE_BYTES = 1 << 20
-
-# The candidates that NumPy may try before it gives up on an exact answer about overlap.
-_OVERLAP_WORK = 1000
 
 # Transfers go through unsigned views, since bfloat16 arrays have no buffer interface.
 _BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -35,7 +33,7 @@ _BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 class DeviceArray:
     """A strided view of a device buffer. `steps` and `offset` count elements; `strides` counts bytes."""
 
-    __slots__ = ("__weakref__", "buffer", "device", "dtype", "offset", "shape", "steps")
+    __slots__ = ("__weakref__", "buffer", "device", "doubts", "dtype", "offset", "shape", "steps")
 
     def __init__(
         self, device: Device, buffer: Buffer, shape: Ints, steps: Ints, offset: int, dtype: DType
@@ -46,6 +44,7 @@ class DeviceArray:
         self.steps = steps
         self.offset = offset
         self.dtype = dtype
+        self.doubts: list[doubts.Doubt] = []  # its views share this list
 
     @classmethod
     def over(cls, device: Device, buffer: Buffer, view: View) -> DeviceArray:
@@ -113,6 +112,7 @@ class DeviceArray:
         if source.device is not self.device:
             raise ArgumentError(f"value: expected an array on {self.device}, got one on {source.device}")
         copying.assign(self.device, target, source.copy() if source.overlaps(target) else source)
+        note_write(target, faults_in(source))
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.device.exchange.dlpack_device if self.device.exchange else (dlpack.OPENCL, 0)
@@ -132,6 +132,7 @@ class DeviceArray:
             return dlpack.exported(host.ctypes.data, View.of(host), host, (dlpack.CPU, 0), max_version)
         if exchange is None or (dl_device and tuple(dl_device) != exchange.dlpack_device):
             raise BufferError(f"an array on {self.device} cannot be shared there: call .numpy() first")
+        raise_first(faults_in(self))
         array = self.copy() if copy else self
         address = exchange.share(array.buffer)
         if stream != -1:
@@ -143,6 +144,7 @@ class DeviceArray:
         exchange = self.device.exchange
         if exchange is None or self.dtype == BFLOAT16:
             raise AttributeError("only an array that CUDA holds has this interface, and none of bfloat16")
+        raise_first(faults_in(self))
         interface = dlpack.interface(exchange.share(self.buffer), View.of(self)) | {"stream": exchange.stream}
         return interface if self.size else interface | {"data": (0, False)}
 
@@ -175,7 +177,7 @@ class DeviceArray:
     def _converted(self, dtype: DType, steps: Ints | None) -> DeviceArray:
         result = empty(self.device, self.shape, dtype, steps)
         copying.assign(self.device, result, self)
-        return result
+        return _derived(result, self)
 
     def numpy(self) -> Array:
         """Waits for the device, and returns a copy whose axes lie in the same order in memory."""
@@ -195,6 +197,7 @@ class DeviceArray:
             )
         if not host.flags.writeable:
             raise ArgumentError("expected a writable array to read into, got a read-only one")
+        check(self)
         itemsize = self.dtype.itemsize
         before, length = views.span(self.shape, self.steps)
         start = (self.offset - before) * itemsize
@@ -213,16 +216,16 @@ class DeviceArray:
         itemsize = self.dtype.itemsize
         buffer = self.device.allocate(length * itemsize)
         self.device.copy(buffer, self.buffer, (self.offset - before) * itemsize, length * itemsize)
-        return DeviceArray(self.device, buffer, self.shape, self.steps, before, self.dtype)
+        return _derived(DeviceArray(self.device, buffer, self.shape, self.steps, before, self.dtype), self)
 
     def overlaps(self, other: DeviceArray) -> bool:
         """Whether the two share an element. True also where that is too hard to decide."""
-        if self.buffer is not other.buffer or 0 in self.shape or 0 in other.shape:
-            return False
-        return np.may_share_memory(self._outline(), other._outline(), _OVERLAP_WORK)  # type: ignore[arg-type]
+        return self.buffer is other.buffer and dlpack.overlap(View.of(self), View.of(other))
 
     def _view(self, shape: Ints, steps: Ints, shift: int = 0) -> DeviceArray:
-        return DeviceArray(self.device, self.buffer, shape, steps, self.offset + shift, self.dtype)
+        view = DeviceArray(self.device, self.buffer, shape, steps, self.offset + shift, self.dtype)
+        view.doubts = self.doubts
+        return view
 
     def _fills(self, host: Array) -> bool:
         """Whether this view's bytes can be copied straight over those of `host`."""
@@ -234,8 +237,36 @@ class DeviceArray:
             and views.is_dense(self.shape, self.steps)
         )
 
-    def _outline(self) -> Array:
-        return dlpack.array_at(4096, View.of(self))
+
+def faults_in(array: DeviceArray) -> Faults:
+    """The launches behind its elements that have read out of range, or still may."""
+    if not array.doubts:
+        return doubts.NONE
+    with array.device.lock:
+        return doubts.faults_in(array.device.flags, array.doubts, array)
+
+
+def note_write(array: DeviceArray, faults: Faults) -> None:
+    """Its elements have been overwritten, with values that depend on these faults."""
+    if faults or array.doubts:
+        with array.device.lock:
+            doubts.note_write(array.device.flags, array.doubts, array, faults)
+
+
+def check(array: DeviceArray) -> None:
+    """Raises `IndexError` if its elements come of a read out of range. Waits if that is not yet known."""
+    if faults_in(array):
+        with array.device.lock:
+            if array.device.flags.pending:
+                array.device.wait()
+            raise_first(faults_in(array))
+
+
+def _derived(result: DeviceArray, source: DeviceArray) -> DeviceArray:
+    """A new array, which now has the doubts of what it was made from."""
+    if faults := faults_in(source):
+        result.doubts.append(doubts.Doubt(View.of(result), faults, True))
+    return result
 
 
 def empty(device: Device, shape: Sequence[int], dtype: DTypeLike, steps: Ints | None = None) -> DeviceArray:

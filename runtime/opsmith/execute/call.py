@@ -26,7 +26,7 @@ from opsmith.plan.marks import size_names
 from opsmith.plan.policy import Mark
 
 from . import host_arrays
-from .arrays import DeviceArray
+from .arrays import DeviceArray, faults_in, note_write
 
 AnyArray = Array | DeviceArray
 _OWN = (np.ndarray, DeviceArray)
@@ -133,7 +133,9 @@ def make_call(
         foreign.acquire()
     for name, value in (given | targets).items():
         if foreign and name in foreign.places:
-            value = DeviceArray.over(foreign.device, *foreign.places[name])
+            own, value = value, DeviceArray.over(foreign.device, *foreign.places[name])
+            if isinstance(own, DeviceArray) and name in given:
+                note_write(value, faults_in(own))
         elif not isinstance(value, DeviceArray):
             value = host_arrays.readable(name, value) if name in given else host_arrays.writable(name, value)
         (call.inputs if name in given else call.out)[name] = value

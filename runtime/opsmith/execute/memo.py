@@ -44,9 +44,12 @@ def call_key(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Hashable, 
 
     The key is None if an argument has an unusual type. Every call comes through here, so nothing is checked.
     """
-    parts: list[Hashable] = [tuple(kwargs)]
+    parts: list[Hashable] = []
     arrays: list[DeviceArray] = []
-    if not _add(args, parts, arrays) or (kwargs and not _add(kwargs.values(), parts, arrays)):
+    if not kwargs:
+        return tuple(parts) if _add(args, parts, arrays) else None, arrays
+    parts.append(tuple(kwargs))
+    if not _add([*args, *kwargs.values()], parts, arrays):
         return None, arrays
     if "out" in kwargs:
         # With the views, which of them share a buffer decides every overlap.
@@ -57,13 +60,12 @@ def call_key(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Hashable, 
 
 def _add(values: Collection[Any], parts: list[Hashable], arrays: list[DeviceArray]) -> bool:
     for value in values:
-        kind = type(value)
-        if kind is DeviceArray:
+        if type(value) is DeviceArray:
             parts.append((value.device, value.shape, value.steps, value.offset, value.dtype))
             arrays.append(value)
         elif value is None:
             parts.append(None)
-        elif kind in PLAIN or (kind in (tuple, list) and PLAIN.issuperset(map(type, value))):
+        elif (kind := type(value)) in PLAIN or (kind in (tuple, list) and PLAIN.issuperset(map(type, value))):
             parts.append(repr(value))  # The text keeps 1 from True, and 0.0 from -0.0.
         elif kind is np.ndarray:
             parts.append((value.shape, value.strides, value.dtype))

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from opsmith.backend.base import Buffer
-from opsmith.core import environment
+from opsmith.core.environment import Watch, variables
 from opsmith.plan import Plan, policy
 from opsmith.plan.plan import PlainLaunch
 
+from . import doubts
 from .arrays import DeviceArray
 from .call import Call, outputs_type
+
+_policy_now = policy.current.get
 
 
 class Circumstances:
@@ -21,13 +25,11 @@ class Circumstances:
 
     def __init__(self) -> None:
         self.policy = policy.current.get()
-        self.variables = environment.variables()
+        self.variables = variables()
 
 
 class Prepared:
     """Repeats a call that has been checked, planned and verified, on other arrays of the same key."""
-
-    __slots__ = ("_files", "_fresh", "_results", "_tensors", "_tuple", "_when", "plan")
 
     def __init__(
         self,
@@ -35,24 +37,28 @@ class Prepared:
         call: Call,
         given: Sequence[str],
         when: Circumstances,
-        files: environment.Watch,
+        files: Watch,
     ) -> None:
         """`given` names the arrays that `run` will get, and `files` are those that the plan rests on."""
         views = plan.problem.views
         fresh = [name for name in call.wanted if name not in call.out]
         position = [*given, *fresh].index
         self.plan = plan
-        self._when = when
+        self._policy, self._variables = when.policy, when.variables
         self._files = files
         self._fresh = [(v.nbytes, v.shape, v.steps, v.dtype) for v in map(views.__getitem__, fresh)]
-        self._tensors, self._results = [*map(position, views)], [*map(position, call.wanted)]
+        self._fresh_names = fresh
+        self._tensors = [*map(position, views)]
+        self._pick = _picker(self._tensors)
+        self._results = (
+            itemgetter(position(call.wanted[0])) if call.single else _picker(map(position, call.wanted))
+        )
         self._tuple = None if call.single else outputs_type(call.wanted)
+        # With so many tensors free of doubt, a run has no fault to pass on.
+        self._all_sure = -1 if plan.reports_late else len(views)
 
     def is_current(self) -> bool:
-        when = self._when
-        if when.policy is not policy.current.get() or when.variables != environment.variables():
-            return False
-        return self._files.unchanged()
+        return self._policy is _policy_now() and self._variables == variables() and self._files.unchanged()
 
     def launch(self, buffers: Sequence[Buffer]) -> None:
         """As `run`, given the buffers of the arrays, and then one for each output that it would make."""
@@ -67,7 +73,44 @@ class Prepared:
         device = self.plan.device
         for nbytes, shape, steps, dtype in self._fresh:
             arrays.append(DeviceArray(device, device.allocate(nbytes), shape, steps, 0, dtype))
-        self.plan.launch([arrays[position].buffer for position in self._tensors])
+        buffers = [array.buffer for array in self._pick(arrays) if not array.doubts]
+        if len(buffers) == self._all_sure:
+            self.plan.launch(buffers)
+        else:
+            launch(self.plan, self._pick(arrays), self._fresh_names)
         if self._tuple is None:
-            return arrays[self._results[0]]
-        return tuple.__new__(self._tuple, [arrays[position] for position in self._results])
+            return self._results(arrays)
+        return tuple.__new__(self._tuple, self._results(arrays))
+
+
+def launch(plan: Plan, arrays: Sequence[DeviceArray], fresh: Collection[str]) -> None:
+    """Queues a plan on an array for each of its views. The outputs carry its faults and those of the inputs.
+
+    `fresh` names the outputs that have their buffers to themselves.
+    """
+    device, problem = plan.device, plan.problem
+    written, faults = problem.outputs, doubts.NONE
+    buffers, outputs = [], []
+    with device.lock:
+        flags = device.flags
+        for name, array in zip(problem.views, arrays):
+            buffers.append(array.buffer)
+            if name in written:
+                outputs.append((name, array))
+            elif array.doubts:
+                faults |= doubts.faults_in(flags, array.doubts, array)
+        if plan.reports_late:
+            faults |= flags.collect(plan.launch, buffers)
+        else:
+            plan.launch(buffers)
+        for name, array in outputs:
+            if name not in fresh:
+                doubts.note_write(flags, array.doubts, array, faults)
+            elif faults:
+                array.doubts.append(doubts.Doubt(problem.views[name], faults, True))
+
+
+def _picker(positions: Iterable[int]) -> Callable[[list[DeviceArray]], Any]:
+    """Takes a sequence of these items from a list, even of one."""
+    first, *rest = positions
+    return itemgetter(first, *rest) if rest else itemgetter(slice(first, first + 1))

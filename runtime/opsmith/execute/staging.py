@@ -17,11 +17,12 @@ from opsmith.core.errors import ArgumentError, DeviceError
 from opsmith.core.model import Definition
 from opsmith.core.problem import Problem, View
 from opsmith.core.views import memory_order
-from opsmith.plan import Policy
+from opsmith.plan import Plan, Policy
 
 from . import arrays
 from .arrays import DeviceArray
 from .call import AnyArray, Call
+from .prepared import launch
 
 # A result of this size starts on a cache line, so that no vector store straddles two.
 _ALIGN_FROM_BYTES = 1 << 16
@@ -111,6 +112,10 @@ class Staged:
             for name, a in self.arrays.items()
         }
 
+    def run(self, plan: Plan) -> None:
+        on_device = {name for name, target in self.call.out.items() if isinstance(target, DeviceArray)}
+        launch(plan, [self.arrays[name] for name in plan.problem.views], set(self.call.wanted) - on_device)
+
     def results(self) -> list[AnyArray]:
         """What the call returns. Where any of that is in host memory, this waits for the device."""
         if self._borrowed and self.device.host_memory:
@@ -119,6 +124,7 @@ class Staged:
         for name in self.call.wanted:
             array, target = self.arrays[name], self.call.out.get(name)
             if name in self._borrowed:
+                arrays.check(array)
                 results.append(self._borrowed[name])
             elif target is None:
                 results.append(array if self.resident else array.numpy())
@@ -151,6 +157,7 @@ class Staged:
         }
         # A call that fails on an index must leave `out` as it was, and that shows only after the run.
         may_fail = any(stage.checks == "data" for stage in self._definition.stages)
+        may_fail |= any(self.arrays[source].doubts for source in self.call.inputs)
         in_place = all(
             (name, other) in self._definition.in_place and _same_view(array, target)
             for other, array in neighbours.items()

@@ -43,6 +43,18 @@ def test_both_back_ends_give_the_same_bits(name, args, params, monkeypatch):
     assert_array_equal(*results)
 
 
+@pytest.mark.parametrize("backend", ["", "opencl"])
+def test_a_late_error_in_a_loop_that_never_waits(backend, monkeypatch):
+    monkeypatch.setenv("OPSMITH_BACKEND", backend)
+    table, good, bad = map(to_device, (X, np.int64([7]), np.int64([len(X)])))
+    results = [opsmith_ops.embedding(bad if step == 100 else good, table) for step in range(20_000)]
+    assert len(table.device.flags.pending) < 10_000
+    with pytest.raises(IndexError, match="out of range for weight"):
+        results[100].numpy()
+    assert_array_equal([results[99], results[101], results[-1]], 3 * [X[7:8]])
+    opsmith.synchronize()
+
+
 def test_a_threads_own_context_is_left_alone():
     from cuda.bindings import driver as cu
 

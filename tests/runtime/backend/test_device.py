@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from opsmith.backend.base import MAX_DEFERRED
 from opsmith.backend.devices import current_device
+from opsmith.backend.flags import MOST_BYTES
 from opsmith.backend.opencl import drivers
 from opsmith.backend.opencl.binaries import Compiler
 from opsmith.backend.opencl.device import MAX_EVENTS, OpenCLDevice
@@ -144,9 +144,9 @@ def test_threads_that_share_a_kernel_keep_their_own_arguments(device):
 
 
 def test_the_first_raised_flag_is_reported_once(device):
-    for number in range(2 * MAX_DEFERRED + 5):
+    for number in range(MOST_BYTES // 4 + 12):
         flag = device.flags.new()
-        add(device, flag, 1, number if number in (7, MAX_DEFERRED + 9) else 0)
+        add(device, flag, 1, number if number in (7, MOST_BYTES // 4 + 9) else 0)
         device.flags.defer(flag, "code {}".format)
     with pytest.raises(IndexError, match=r"code 7$"):
         device.wait()

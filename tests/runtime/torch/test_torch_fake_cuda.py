@@ -121,6 +121,20 @@ def test_an_index_out_of_range_is_raised_once_by_what_comes_next(fake):
         assert torch.equal(embedding(good, weight), weight[good])
 
 
+def test_errors_do_not_pass_between_tensors_and_device_arrays(fake):
+    weight, good, bad = torch.randn(4, 3), torch.tensor([3, 0]), torch.tensor([1, 4])
+    arrays = [opsmith.to_device(tensor.numpy()) for tensor in (weight, good, bad)]
+    y = opsmith_ops.embedding(arrays[2], arrays[0])
+    assert torch.equal(embedding(good, weight), weight[good])
+    embedding(bad, weight)
+    assert (opsmith_ops.embedding(arrays[1], arrays[0]).numpy() == weight[good].numpy()).all()
+    with pytest.raises(IndexError, match=r"\(4, 3\)$"):
+        y.numpy()
+    with pytest.raises(IndexError, match="earlier call"):
+        opsmith.synchronize()
+    opsmith.synchronize()
+
+
 def test_each_call_can_be_verified_on_its_own_data(fake, monkeypatch):
     monkeypatch.setenv("OPSMITH_VERIFY", "always")
     x, bias = torch.randn(3, 8), torch.randn(8)

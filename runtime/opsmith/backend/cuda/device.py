@@ -11,14 +11,15 @@ from typing import Any, TypeVar
 from opsmith.core import dlpack
 from opsmith.core.dtypes import Array
 
-from ..base import Buffer, RangeFlags
+from ..base import Buffer
+from ..flags import MOST_BYTES, Arrival, RangeFlags
 from ..opencl import loader
 from ..opencl.binaries import PtxCompiler
 from ..opencl.drivers import DeviceInfo
 from ..opencl.limits import Described
 from .driver import Context, checked, refuse_in_capture
 from .flags import HostFlags
-from .memory import Memory, PinnedTransfers, Pool
+from .memory import Memory, PinnedTransfers, Pool, pinned
 from .modules import Function, Module, Modules
 
 T = TypeVar("T")
@@ -42,6 +43,8 @@ class CudaDevice(Described):
         self.pool = Pool(context, self.memory_bytes)
         self.transfers = PinnedTransfers(context, self.stream)
         self.host_flags = HostFlags(self, context)
+        self._landing = pinned(context, MOST_BYTES)  # of `read_later`, with the event after its last copy
+        self._landed = context.record(self.stream)
         compiler = PtxCompiler(info.handle, self.options)
         self._modules = Modules(context, compiler.ptx, f"{self.identity} {self.options}")
         self._handle_of = functools.lru_cache(256)(context.cu.CUstream)  # A launch takes longer with an int.
@@ -93,6 +96,13 @@ class CudaDevice(Described):
                 self._queue("return a result", "cuMemcpyDtoHAsync", host.ctypes.data, source, host.nbytes)
                 self._queue("return a result", "cuStreamSynchronize")
 
+    def read_later(self, buffer: Buffer, nbytes: int) -> Arrival:
+        host = self._landing[:nbytes]
+        with self.lock:
+            self._queue("return a result", "cuMemcpyDtoHAsync", host.ctypes.data, int(buffer), nbytes)
+            self._queue("mark a stream", "cuEventRecord", self._landed)
+        return lambda: host if self._has_passed(self._landed) else None
+
     def copy(self, target: Buffer, source: Buffer, start: int, nbytes: int, to: int = 0) -> None:
         if nbytes:
             self._queue("copy an array", "cuMemcpyDtoDAsync", int(target) + to, int(source) + start, nbytes)
@@ -133,7 +143,7 @@ class CudaDevice(Described):
 
     def synchronize(self) -> None:
         self.context.call("run a kernel", "cuCtxSynchronize")
-        self.wait()
+        super().synchronize()
         self.host_flags.raise_late()
 
     def share(self, buffer: Buffer) -> int:
@@ -150,11 +160,12 @@ class CudaDevice(Described):
             self._kept.append((self.context.record(self.stream), owner))
 
     def _drop_finished(self) -> None:
-        while self._kept:
-            with self.context.current():
-                if self.context.cu.cuEventQuery(self._kept[0][0])[0]:
-                    return
+        while self._kept and self._has_passed(self._kept[0][0]):
             self.context.call("drop an event", "cuEventDestroy", self._kept.popleft()[0])
+
+    def _has_passed(self, event: Any) -> bool:
+        with self.context.current():
+            return not self.context.cu.cuEventQuery(event)[0]
 
     def _queue(self, action: str, function: str, *args: Any) -> None:
         with self.lock:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from ..base import Buffer, Device, RangeFlags
+from ..base import Buffer, Device
+from ..flags import RangeFlags
 from .driver import Context
 from .memory import pinned
 
