@@ -1,4 +1,8 @@
-doc: The hinge loss of each wrong class against the right one, averaged over the classes.
+doc: |
+  The hinge loss of each wrong class against the right one, averaged over the classes.
+
+  Unlike PyTorch: `loss` has a batch axis when `x` has one, and not when `target` does. So it is a scalar for
+  `x` of shape 5 and a target of shape 1, and has shape 1 for `x` of shape 1×5 and a scalar target.
 params:
   p: {type: int, default: 1, min: 1, max: 2, doc: 2 squares each hinge}
   margin: {type: float, default: 1, doc: by how much the right class should lead}

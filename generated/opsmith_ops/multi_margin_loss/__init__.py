@@ -38,7 +38,7 @@ DEFINITION: dict[str, Any] = {
                 },
                 'outputs': {'loss': '[5, 1.5]', 'sum': '6.5', 'mean': '3.25'},
                 'params': {'p': '2'},
-                'line': 25,
+                'line': 29,
             },
         ],
         'gradient': {
@@ -60,7 +60,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N'],
                     'reads': ['x', 'target'],
                     'text': 'right[n] = x[n, target[n]]',
-                    'line': 19,
+                    'line': 23,
                 },
             ],
             'buffers': [
@@ -104,7 +104,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['target', 'right', 'x'],
                     'state': ['float'],
                     'text': 'loss[n] = weight[target[n]] * sum(hinge(margin - right[n] + x[n, c]) for c in C if c != target[n]) / C',
-                    'line': 20,
+                    'line': 24,
                 },
             ],
             'buffers': [
@@ -165,7 +165,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['weight', 'target', 'loss_sum'],
                     'output': 'loss',
                     'text': 'loss[n] = weight[target[n]] * sum(hinge(margin - right[n] + x[n, c]) for c in C if c != target[n]) / C',
-                    'line': 20,
+                    'line': 24,
                 },
             ],
             'buffers': [
@@ -223,7 +223,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'sum',
                     'state': ['float'],
                     'text': 'sum = sum(loss[n] for n in N)',
-                    'line': 21,
+                    'line': 25,
                 },
                 {
                     'name': 'mean',
@@ -233,7 +233,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['sum'],
                     'output': 'mean',
                     'text': 'mean = sum / N',
-                    'line': 22,
+                    'line': 26,
                 },
             ],
             'buffers': [
@@ -283,6 +283,9 @@ if TYPE_CHECKING:
 
 class _Operator(Operator):
     """The hinge loss of each wrong class against the right one, averaged over the classes.
+
+    Unlike PyTorch: `loss` has a batch axis when `x` has one, and not when `target` does. So it is a scalar for
+    `x` of shape 5 and a target of shape 1, and has shape 1 for `x` of shape 1\xd75 and a scalar target.
 
     Inputs:
         x: [N? C], float

@@ -37,7 +37,7 @@ DEFINITION: dict[str, Any] = {
                 },
                 'outputs': {},
                 'params': {'p': '2'},
-                'line': 25,
+                'line': 29,
             },
         ],
         'forward': {
