@@ -82,9 +82,10 @@ def _product(
     left_indices = [form for index in left.read.indices if (form := _affine(index, indices))]
     equations = {}
     for solution in nest.solved:
-        target = _affine(solution.target, indices)
-        if target and solution.factor.uniform and solved.isdisjoint(target.factors):
-            own = Linear(ir.const(0), {solution.index: ONE}).times(solution.factor)
+        equation = solution.equation  # The planner refuses one with large numbers.
+        target = _affine(equation.target, indices)
+        if target and equation.factor.uniform and solved.isdisjoint(target.factors):
+            own = Linear(ir.const(0), {solution.index: ONE}).times(equation.factor)
             equations[solution.index] = own + target.times(ir.const(-1))
     if len(left_indices) < len(left.read.indices) or len(equations) < len(solved):
         return None

@@ -9,6 +9,9 @@ from opsmith.core.expressions import names_in
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
+from . import overflow
+from .magnitudes import magnitude, unsigned_params
+
 ZERO, ONE, MINUS_ONE = ir.const(0), ir.const(1), ir.const(-1)
 
 
@@ -66,12 +69,31 @@ def linear(node: ir.Expr, indices: Collection[ir.Index]) -> Linear | None:
 
 
 @dataclass(frozen=True)
+class Equation:
+    """`start + factor * index == end`. The spec itself computes `start` and `end`, where the index is 0."""
+
+    factor: ir.Expr
+    start: ir.Expr
+    end: ir.Expr
+
+    @property
+    def target(self) -> ir.Expr:
+        return _plus(self.end, _times(MINUS_ONE, self.start))
+
+
+@dataclass(frozen=True)
 class Solution:
-    """An equation as `factor * index == target`."""
+    """An equation as `factor * index == target`, in terms that do not overflow."""
 
     index: ir.Index
     factor: ir.Expr
     target: ir.Expr
+    equation: Equation
+
+    @property
+    def plain(self) -> bool:
+        """Whether those terms are the equation's own."""
+        return (self.factor, self.target) == (self.equation.factor, self.equation.target)
 
 
 @dataclass(frozen=True)
@@ -90,7 +112,7 @@ def solve(reduction: ir.Reduce, signature: Signature) -> Nest:
     for test in reduction.where:
         safe = not any(condition.can_fail for condition in (*where, test))
         open_indices = [index for index in reduction.over if index in test.free and index not in used]
-        options = [found for index in open_indices if safe and (found := _solved_for(test, index))]
+        options = [found for index in open_indices if safe and (found := _solved_for(test, index, signature))]
         if options:
             solved.append(max(reversed(options), key=lambda o: _promise(o.index, reduction, signature)))
             used |= test.free
@@ -113,21 +135,26 @@ def stepping(index: ir.Index, nest: Nest) -> Stepping | None:
     """In `h == p * stride + r`, once that is solved for `p`, only every `stride`th `r` counts."""
     own = {*nest.looped, *(solution.index for solution in nest.solved)}
     for solution in nest.solved:
-        form = linear(solution.target, [index])
+        equation = solution.equation
+        form = linear(equation.target, [index])
         if not form or index not in form.factors or not own.isdisjoint(form.constant.free):
             continue
         factor = form.factors[index]
-        fixed = factor.uniform and solution.factor.uniform and index.group == solution.index.group
-        if not fixed or solution.factor in (ONE, MINUS_ONE) or ir.find(ir.Read, form.constant):
+        fixed = factor.uniform and equation.factor.uniform and index.group == solution.index.group
+        if not fixed or equation.factor in (ONE, MINUS_ONE) or ir.find(ir.Read, form.constant):
             continue
-        period = ir.apply("abs", solution.factor)
+        period = ir.apply("abs", equation.factor)
         if factor not in (ONE, MINUS_ONE):  # On an axis where it is neither, the period is 1.
             distance = ir.apply("abs", ir.apply("-", ir.apply("abs", factor), ONE))
-            period = ir.apply("*", period, ir.apply("-", ONE, distance))
+            period = ir.apply("*", period, ir.apply("-", ONE, ir.apply("min", distance, ONE)))
         period = ir.apply("max", period, ONE)
         last = ir.apply("-", ir.Extent("int", index.group, index.dim), ONE)
         count = ir.apply("+", ir.apply("//", last, period), ONE)
-        offset = form.constant if factor is MINUS_ONE else _times(_times(MINUS_ONE, factor), form.constant)
+        constant = form.constant
+        if not solution.plain:
+            sides = [linear(side, [index]) for side in (equation.end, equation.start)]
+            constant = ir.apply("-", *(ir.apply("%", side.constant, period) for side in sides if side))
+        offset = constant if factor is MINUS_ONE else _times(_times(MINUS_ONE, factor), constant)
         return Stepping(offset, period, count)
     return None
 
@@ -146,7 +173,7 @@ def flat_position(index: ir.Index, nest: Nest) -> ir.Expr | None:
     return None
 
 
-def _solved_for(test: ir.Expr, index: ir.Index) -> Solution | None:
+def _solved_for(test: ir.Expr, index: ir.Index, signature: Signature) -> Solution | None:
     test = ir.bare(test)
     if not isinstance(test, ir.Apply) or test.op != "==" or test.args[0].type != "int" or test.reduces:
         return None
@@ -158,7 +185,16 @@ def _solved_for(test: ir.Expr, index: ir.Index) -> Solution | None:
         return None
     own, other = linear(near, [index]), linear(far, [index])
     assert own and other
-    return Solution(index, form.factors[index], (other + own.times(ir.const(-1))).constant)
+    equation = Equation(form.factors[index], own.constant, other.constant)
+    if all(_is_position(part, signature) for part in (equation.factor, equation.start, equation.end)):
+        return Solution(index, equation.factor, equation.target, equation)
+    return Solution(index, *overflow.reduced(equation.factor, equation.start, equation.end), equation)
+
+
+def _is_position(node: ir.Expr, signature: Signature) -> bool:
+    """Whether it is made of indices, sizes, and such params as a stride or a padding."""
+    params = {param.name for param in ir.find(ir.Param, node)}
+    return params <= unsigned_params(signature) and magnitude(node, signature) is not None
 
 
 def _promise(index: ir.Index, reduction: ir.Reduce, signature: Signature) -> tuple[bool, int]:

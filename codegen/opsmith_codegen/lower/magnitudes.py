@@ -8,8 +8,7 @@ from opsmith.core.functions import SELECTING
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
-# A larger constant suggests a hash or a limit, and not a position.
-_LARGEST_CONSTANT = 1 << 20
+from .overflow import HIGHEST, LARGEST_CONSTANT, is_small
 
 
 def magnitude(node: ir.Expr, signature: Signature) -> ir.Expr | None:
@@ -20,12 +19,8 @@ def magnitude(node: ir.Expr, signature: Signature) -> ir.Expr | None:
         # Other params change without a new plan.
         fixed = {param.name for param in ir.find(ir.Param, node)} <= signature.shaping | signature.switches
         constants = (each.value for each in ir.find(ir.Const, node) if each.type == "int")
-        modest = all(abs(value) <= _LARGEST_CONSTANT for value in constants)
-        return (
-            _real(node if isinstance(node, ir.Extent) else ir.apply("abs", node))
-            if fixed and modest
-            else None
-        )
+        modest = all(abs(value) <= LARGEST_CONSTANT for value in constants)
+        return _real(_absolute(node, signature)) if fixed and modest else None
     match node:
         case ir.Inlined(value=value):
             return magnitude(value, signature)
@@ -38,6 +33,12 @@ def magnitude(node: ir.Expr, signature: Signature) -> ir.Expr | None:
             known = [part for part in parts if part]
             return _combined(op, known) if len(known) == len(parts) else None
     return None
+
+
+def unsigned_params(signature: Signature) -> set[str]:
+    """The params that cannot be negative, and the flags."""
+    declared = {param.name for param in signature.params if param.min is not None and param.min >= 0}
+    return declared | signature.switches
 
 
 def _combined(op: str, parts: list[ir.Expr]) -> ir.Expr | None:
@@ -57,6 +58,15 @@ def _combined(op: str, parts: list[ir.Expr]) -> ir.Expr | None:
         case "flat":
             return _volume(ir.apply("+", parts[0], ir.apply("max", parts[1], ir.const(1.0))))
     return None
+
+
+def _absolute(node: ir.Expr, signature: Signature) -> ir.Expr:
+    if isinstance(node, ir.Extent):
+        return node
+    bounded = isinstance(node, ir.Param) and node.name in unsigned_params(signature)
+    if not (bounded or is_small(node)):  # The absolute value of the lowest int64 would wrap around.
+        node = ir.apply("max", node, ir.const(-HIGHEST.value))
+    return ir.apply("abs", node)
 
 
 def _real(node: ir.Expr) -> ir.Expr:

@@ -9,6 +9,7 @@ from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
 from .equations import ONE, linear, solve
+from .overflow import clamped, difference, is_small
 from .scatters import Buckets
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -63,7 +64,10 @@ class Prefix:
     def last_term(self) -> ir.Expr:
         """The prefix that the bound selects. It lies outside the dim if that has no terms."""
         bound, step = self.order.bound, ir.apply("int", self.order.strict, type="int")
-        last = ir.apply("-", ir.Extent("int", None, self.index.dim), ONE)
+        length = ir.Extent("int", None, self.index.dim)
+        if not (is_small(bound) or self.order.strict is ir.const(False)):
+            bound = clamped(bound, ir.const(-1), length)  # The step must not overflow.
+        last = ir.apply("-", length, ONE)
         up = ir.apply("min", ir.apply("-", bound, step), last)
         return _either(self.order.reverse, ir.apply("max", ir.apply("+", bound, step), ir.const(0)), up)
 
@@ -109,9 +113,9 @@ def _order(test: ir.Expr, index: ir.Index) -> Order | None:
             if not form or index in far.free or near.group or far.group:
                 return None
             if factor is ONE:
-                bound = far if form.constant is ir.const(0) else ir.apply("-", far, form.constant)
+                bound = difference(far, form.constant)
             elif factor is ir.const(-1):
-                op, bound = _MIRRORED[op], ir.apply("-", form.constant, far)
+                op, bound = _MIRRORED[op], difference(form.constant, far)
             else:
                 return None
             return Order(bound, ir.const(">" in op), ir.const("=" not in op))

@@ -14,6 +14,7 @@ from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
 from .equations import ONE, ZERO, linear, solve
+from .overflow import difference
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _place(test: ir.Expr, candidates: frozenset[ir.Index]) -> tuple[ir.Index, ir
             form = linear(ir.substitute(near, {flattened: index}), [index])
             if not form or form.factors[index] is not ONE:
                 continue
-            place = far if form.constant is ZERO else ir.apply("-", far, form.constant)
+            place = difference(far, form.constant)
             is_flat = flattened in ir.walk(near)
             if place.group == (None if is_flat else index.group):
                 return index, place

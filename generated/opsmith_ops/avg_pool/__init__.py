@@ -119,7 +119,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
             'magnitudes': [
                 'float(P) * float(abs(stride)) + float(abs(pad_left)) + float(R)',
-                'float(abs(H + pad_right))',
+                'float(abs(max(H + pad_right, -9223372036854775807)))',
                 'float(P) * float(abs(stride)) + float(abs(pad_left))',
             ],
         },

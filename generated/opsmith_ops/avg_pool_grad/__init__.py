@@ -153,9 +153,9 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
             'magnitudes': [
                 'float(abs(stride))',
-                'float(H) + (float(abs(-pad_left)) + float(R))',
+                'float(H) + (float(abs(max(-pad_left, -9223372036854775807))) + float(R))',
                 'float(P) * float(abs(stride)) + float(abs(pad_left)) + float(R)',
-                'float(abs(H + pad_right))',
+                'float(abs(max(H + pad_right, -9223372036854775807)))',
                 'float(P) * float(abs(stride)) + float(abs(pad_left))',
             ],
         },

@@ -10,9 +10,9 @@
 // w_op_is_scale_ARG: w_op == 'scale'
 // number2_ARG: 1.0 if w_op == 'relu' else w_scale if w_op == 'scale' else 1.0
 // integer_ARG: K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))
-// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)
-// integer3_ARG: (R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1
-// integer4_ARG: max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)
+// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
+// integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
 // dx_op_is_relu_ARG: dx_op == 'relu'
 // dx_op_is_scale_ARG: dx_op == 'scale'
 

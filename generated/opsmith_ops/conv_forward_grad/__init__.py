@@ -304,12 +304,12 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer2',
                     'kind': 'int',
-                    'text': 'size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)',
+                    'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
                 },
                 {
                     'name': 'integer3',
                     'kind': 'int',
-                    'text': '(R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1',
+                    'text': '(R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1',
                     'group': True,
                 },
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
@@ -318,7 +318,7 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer4',
                     'kind': 'int',
-                    'text': 'max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)',
+                    'text': 'max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)',
                     'group': True,
                 },
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},

@@ -4,9 +4,9 @@
 //
 // indices: n, g, k, p
 // integer_ARG: C * size(R) * size(max((1 - abs(sign(stride))) * H, 1))
-// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1)
-// integer3_ARG: (R - 1) // max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1) + 1
-// integer4_ARG: max(abs(stride) * (1 - abs(abs(-dilation) - 1)), 1)
+// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
+// integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
 
 #define ARGUMENTS \
     INPUT(bias_in), \

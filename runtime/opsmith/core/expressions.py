@@ -31,7 +31,8 @@ def _truncate(value: Any) -> Any:
 def _power(base: Any, exponent: Any) -> Any:
     if np.result_type(base, exponent).kind == "f":
         return np.power(base, exponent)
-    return np.where((exponent < 0) & (np.abs(base) != 1), 0, np.power(base, np.abs(exponent)))
+    power = np.power(base, np.where(exponent < 0, exponent % 2, exponent))
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, power)
 
 
 def _flat(position: Any, sizes: Any) -> Any:

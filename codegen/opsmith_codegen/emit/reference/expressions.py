@@ -115,6 +115,8 @@ def _operation(node: ir.Apply, args: list[Code]) -> Code:
     match op:
         case "+" | "-" | "*":
             return infix(op, *args)
+        case "saturated_difference":
+            return call(op, *args)
         case "neg":
             return Code(f"-{first.within(Level.POWER)}", first.axes, Level.SIGN)
         case "not":

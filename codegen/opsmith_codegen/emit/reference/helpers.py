@@ -131,4 +131,10 @@ def truncate(x: Array) -> Array:
 
 def int_power(base: Array, exponent: Array) -> Array:
     """An integer power, rounded towards zero."""
-    return np.where((exponent < 0) & (np.abs(base) != 1), 0, np.power(base, np.abs(exponent)))
+    power = np.power(base, np.where(exponent < 0, exponent % 2, exponent))
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, power)
+
+
+def saturated_difference(a: Array, b: Array) -> Array:
+    """`a - b`, or the end of int64 that it lies beyond."""
+    return np.minimum(np.maximum(a, np.maximum(b, 0) + -(2**63)), np.minimum(b, 0) + (2**63 - 1)) - b

@@ -8,6 +8,8 @@ from functools import reduce
 
 from opsmith_codegen import ir
 
+from .isolating import isolated
+
 
 def in_order(indices: Iterable[ir.Index]) -> tuple[ir.Index, ...]:
     return tuple(sorted(indices, key=lambda index: (index.serial, index.name)))
@@ -105,20 +107,14 @@ def _solution(test: ir.Apply, index: ir.Index) -> ir.Expr | None:
     side, value = test.args if index in test.args[0].free else reversed(test.args)
     if index in value.free or (not index.group and (side.group or value.group)):
         return None
-    while side is not index:
-        match side:
-            case ir.Apply(op="neg", args=(a,)):
-                side, value = a, ir.apply("neg", value)
-            case ir.Apply(op="+" | "-" as op, args=(a, b)) if index not in b.free:
-                side, value = a, ir.apply("-" if op == "+" else "+", value, b)
-            case ir.Apply(op="+" | "-" as op, args=(a, b)) if index not in a.free:
-                side, value = b, ir.apply("-", *((value, a) if op == "+" else (a, value)))
-            case ir.Apply(op="flat", args=(a, ir.Extent() as extent)) if a is index:
-                if value.group or extent.dim != index.dim:
-                    return None
-                side, value = a, ir.apply("unflat", value, extent) if index.group else value
-            case _:
-                return None
+    extent = ir.Extent("int", index.group, index.dim)
+    flat = ir.Apply("int", None, "flat", (index, extent))
+    if found := isolated(side, value, index):
+        value = found[0]
+    elif (found := isolated(side, value, flat)) and not found[0].group:
+        value = ir.apply("unflat", found[0], extent) if index.group else found[0]
+    else:
+        return None
     return None if value.uniform else value
 
 

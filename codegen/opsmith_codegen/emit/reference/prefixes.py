@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
 
+from .isolating import is_small, isolated
+
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -26,9 +28,11 @@ class Running:
     @property
     def count(self) -> ir.Expr:
         """How many positions pass, were the dim to go on past the end that the terms run towards."""
-        count = self.bound
+        count, length = self.bound, ir.Extent("int", None, self.index.dim)
+        if not is_small(count):  # What follows must not overflow.
+            count = ir.apply("min", ir.apply("max", count, ir.const(-1)), length)
         if self.backwards:
-            count = ir.apply("-", ir.Extent("int", None, self.index.dim), count)
+            count = ir.apply("-", length, count)
         step = {"<=": "+", ">": "-"}.get(self.op)
         return ir.apply(step, count, ir.const(1)) if step else count
 
@@ -79,16 +83,7 @@ def _isolated(test: ir.Expr, index: ir.Index, rest: ir.Reduce) -> Running | None
         op, side, bound = _MIRRORED[op], bound, side
     if index in bound.free or side.group or bound.group:
         return None
-    while side is not index:
-        match side:
-            case ir.Apply(op="neg", args=(a,)):
-                op, side, bound = _MIRRORED[op], a, ir.apply("neg", bound)
-            case ir.Apply(op="+" | "-" as sign, args=(a, b)) if index not in b.free:
-                side, bound = a, ir.apply("-" if sign == "+" else "+", bound, b)
-            case ir.Apply(op="+", args=(a, b)) if index not in a.free:
-                side, bound = b, ir.apply("-", bound, a)
-            case ir.Apply(op="-", args=(a, b)) if index not in a.free:
-                op, side, bound = _MIRRORED[op], b, ir.apply("-", a, bound)
-            case _:
-                return None
-    return Running(rest, index, op, bound)
+    if not (found := isolated(side, bound, index)):
+        return None
+    bound, mirrors = found
+    return Running(rest, index, _MIRRORED[op] if mirrors else op, bound)
