@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from random import Random
 
 from opsmith.backend.nvidia import tensor_cores
 from opsmith.core import cache
@@ -24,7 +24,7 @@ from .lengths import other_lengths
 from .report import Report
 from .resize import Likeness, Resizer, cost, footprint, schedules, sources
 from .sampled import Sampler
-from .sampling import draw_floats
+from .variations import Variations
 
 # A probe's size, in elements: enough to fill several tiles, and little enough to take milliseconds.
 LEAST_COST = 1 << 11
@@ -35,6 +35,10 @@ SAMPLED_ABOVE = 1 << 17
 _ALWAYS: tuple[Data, ...] = ("centred", "integers")
 _IF_UNDECIDED: tuple[Data, ...] = ("offset", "tiny")
 _FEW_ELEMENTS = 64
+# How many variations of a plan are judged at most, and how many are tried to that end.
+_VARIATIONS, _SAMPLED_VARIATIONS = (4, 10), (2, 3)
+_SMALL_FOR_A_DEVICE = 1 << 24
+_ROOM_TO_MOVE = 1 << 14
 _PASS = "pass"
 _MAX_REMEMBERED = 4096
 
@@ -148,7 +152,7 @@ def probe(op: Generated, plan: Plan) -> Report:
 
 def _probe(op: Generated, plan: Plan, likeness: Likeness, sampler: Sampler) -> Report:
     resizer = Resizer(op, plan, likeness)
-    start = resizer.at(knobs.knobs_of(op.signature, plan.problem.sizes)) or plan
+    start = resizer.placed
     plans = [resizer.grow(resizer.shrink(start, MOST_COST), LEAST_COST, MOST_COST)]
 
     # Even sizes seldom fill more than one part of a split sum, so a second probe has few, long sums.
@@ -166,20 +170,22 @@ def _probe(op: Generated, plan: Plan, likeness: Likeness, sampler: Sampler) -> R
 
 
 def _trials(op: Generated, plans: list[Plan], resizer: Resizer, sampler: Sampler) -> Iterator[Report]:
-    trials = [(plan, kind) for plan in plans for kind in _ALWAYS]
-    trials += [(other, "centred") for other in other_lengths(op, resizer, plans[0], MOST_COST)]
-    # The program will serve other float params too, and the call's own, such as a zero, may hide a fault.
-    values = knobs.knobs_of(op.signature, plans[0].problem.sizes)
-    floats = draw_floats(op.signature, Random(0), whole=True)
-    if floats and (other := resizer.at(values | floats)):
-        trials.append((other, "integers"))
-    reports = []
-    for plan, kind in trials:
+    reports: list[Report] = []
+
+    def run(plan: Plan, kind: Data) -> Iterator[Report]:
         # A program that serves only a few elements sees many values by running many times.
         few = _FEW_ELEMENTS // max(int(cost(plan)), 1) if footprint(op, plan) <= SAMPLED_ABOVE else 1
         for seed in range(clip(few, 1, 16)):
             reports.append(_trial(op, plan, kind, sampler, seed))
             yield reports[-1]
+
+    base, *others = plans
+    yield from run(base, "centred")
+    yield from _varied(op, base, resizer, sampler, run, _best(reports))
+    trials = [(plan, kind) for plan in others for kind in _ALWAYS]
+    trials += [(other, "centred") for other in other_lengths(op, resizer, base, MOST_COST)]
+    for plan, kind in trials:
+        yield from run(plan, kind)
     for kind in _IF_UNDECIDED:
         best = _best(reports)
         outputs = [finding for finding in best.findings if finding.output in plans[0].problem.outputs]
@@ -187,6 +193,42 @@ def _trials(op: Generated, plans: list[Plan], resizer: Resizer, sampler: Sampler
             return
         reports.append(_trial(op, plans[0], kind, sampler))
         yield reports[-1]
+
+
+def _varied(
+    op: Generated,
+    base: Plan,
+    resizer: Resizer,
+    sampler: Sampler,
+    run: Callable[[Plan, Data], Iterator[Report]],
+    first: Report,
+) -> Iterator[Report]:
+    """Trials on small integers, with other values of the programs' arguments. `first` is that of `base`."""
+    size = footprint(op, base)
+    # A sampled plan may grow to the size of the call, or to one that is small for any device.
+    most = max(footprint(op, resizer.placed), _SMALL_FOR_A_DEVICE) + _ROOM_TO_MOVE
+    most = min(most, 2 * size) if 2 * size > SAMPLED_ABOVE else SAMPLED_ABOVE
+
+    def fits(plan: Plan) -> bool:
+        return 0 < cost(plan) <= 2 * max(cost(base), MOST_COST) and footprint(op, plan) <= most
+
+    variations, judged = Variations(op, resizer, base, fits), 0
+    wanted, tries = _SAMPLED_VARIATIONS if size > SAMPLED_ABOVE else _VARIATIONS
+    for plan in itertools.islice(variations, tries if first.findings else 1):
+        if sampler.trials:
+            plan.device.release_idle()  # Buffers of other sizes would not be reused.
+        gaps = dict(sampler.gaps)
+        for report in run(plan, "integers"):
+            yield report
+        if report.ok or (report.findings and not first.ok):
+            variations.accept(plan)
+            judged += 1
+            if judged == wanted:
+                return
+        else:
+            sampler.gaps = gaps  # They say nothing of the call's own values.
+    if not judged:
+        yield from run(variations.safest(), "integers")
 
 
 def _trial(op: Generated, plan: Plan, kind: Data, sampler: Sampler, seed: int = 0) -> Report:
@@ -198,7 +240,9 @@ def _trial(op: Generated, plan: Plan, kind: Data, sampler: Sampler, seed: int = 
         data = draw_inputs(op.signature, problem.sizes, dtypes, kind, seed=seed)
         report, how = trial(op, plan, data, _in_place(op, plan)), ""
     shapes = ", ".join(f"{name} {problem.views[name].shape}" for name in problem.inputs)
-    return replace(report, notes=(*report.notes, f"data: {kind}; {shapes}{how}"))
+    numbers = (param.name for param in op.signature.params if param.type in ("float", "int", "ints"))
+    params = "".join(f", {name}={problem.sizes.values[name]}" for name in numbers)
+    return replace(report, notes=(*report.notes, f"data: {kind}; {shapes}{params}{how}"))
 
 
 def _in_place(op: Generated, plan: Plan) -> dict[str, str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from opsmith.core.problem import View
 from opsmith.core.sizes import Shape
@@ -57,6 +58,11 @@ class Resizer:
         self._likeness = likeness
         self._misses = 0
 
+    @cached_property
+    def placed(self) -> Plan:
+        """The original, with its tensors near the start of their buffers if it can be."""
+        return self.at(_knobs(self.original)) or self.original
+
     def at(self, values: Knobs) -> Plan | None:
         """The plan for these knobs, with its tensors near the start of their buffers, if it is alike."""
         original, problem = self.original, self.original.problem
@@ -82,6 +88,11 @@ class Resizer:
             self._misses += len(plan.steps) * (cost(plan) > _LARGE)
         return None
 
+    def with_views(self, plan: Plan, views: Mapping[str, View]) -> Plan | None:
+        """One of its plans with the tensors in other places, if that is alike."""
+        other = self._op.replan(self.original, replace(plan.problem, views=views))
+        return other if self._likeness(other) == self._likeness(self.original) else None
+
     def shrink(self, plan: Plan, limit: float, long: Collection[str] = ()) -> Plan:
         """Halves the largest knob that it can, those in `long` last, until the cost is within `limit`."""
         names = knobs.shaping_names(plan.problem.signature)
@@ -99,7 +110,7 @@ class Resizer:
                 quarter = _halves(sizes[0])[:1] if slot in moved and sizes[0] > 2 * _SHORT else []
                 sizes = quarter + sizes[:-1]  # The last seldom fits where half does not.
             moved.add(slot)
-            options = self._options(plan, slot, sizes)
+            options = self.options(plan, slot, sizes)
             smaller = next((other for other in options if 0 < cost(other) < cost(plan)), None)
             if smaller is None:
                 stuck.add(slot)
@@ -120,21 +131,21 @@ class Resizer:
                 return plan
             slot = min(wanted, key=lambda slot: knobs.read(values, slot))
             size = knobs.read(values, slot)
-            options = self._options(plan, slot, [2 * size + 1, 2 * size] if size < least else [])
+            options = self.options(plan, slot, [2 * size + 1, 2 * size] if size < least else [])
             larger = next((other for other in options if cost(other) <= max(limit, cost(plan))), None)
             if larger is None or knobs.read(_knobs(larger), slot) <= size:
                 stuck.add(slot)
             else:
                 plan = larger
 
-    def _options(self, plan: Plan, slot: Slot, sizes: list[int]) -> Iterator[Plan]:
+    def options(self, plan: Plan, slot: Slot, sizes: list[int], *, together: bool = True) -> Iterator[Plan]:
         """Plans with one knob changed, or else with all those of its value, which `require` may tie to it."""
         if self._misses > _MOST_MISSES and slot[0] != plan.problem.signature.outermost:
             return
         values = _knobs(plan)
         every = knobs.slots(values, knobs.shaping_names(plan.problem.signature))
         equal = [other for other in every if knobs.read(values, other) == knobs.read(values, slot)]
-        for moved in [[slot], equal] if len(equal) > 1 else [[slot]]:
+        for moved in [[slot], equal] if together and len(equal) > 1 else [[slot]]:
             for size in sizes:
                 if found := self.at(knobs.turned(values, dict.fromkeys(moved, size))):
                     yield found
