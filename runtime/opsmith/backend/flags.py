@@ -127,7 +127,8 @@ class RangeFlags:
         """Does `launch(argument)` with flags of its own. No wait raises their errors: its results must."""
         self._keep_up()
         shared, self._shared = self._shared, {}
-        self._collected = collected = []
+        collected: list[Fault] = []
+        self._collected = collected
         try:
             launch(argument)
         finally:

@@ -58,7 +58,7 @@ def call_key(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Hashable, 
     return tuple(parts), arrays
 
 
-def _add(values: Collection[Any], parts: list[Hashable], arrays: list[DeviceArray]) -> bool:
+def _add(values: Collection[Any], parts: list[Any], arrays: list[DeviceArray]) -> bool:
     for value in values:
         if type(value) is DeviceArray:
             parts.append((value.device, value.shape, value.steps, value.offset, value.dtype))
