@@ -181,7 +181,7 @@ def _trials(op: Generated, plans: list[Plan], resizer: Resizer, sampler: Sampler
 
     base, *others = plans
     yield from run(base, "centred")
-    yield from _varied(op, base, resizer, sampler, run, _best(reports))
+    yield from _varied(op, base, resizer.placed, sampler, run, _best(reports))
     trials = [(plan, kind) for plan in others for kind in _ALWAYS]
     trials += [(other, "centred") for other in other_lengths(op, resizer, base, MOST_COST)]
     for plan, kind in trials:
@@ -198,7 +198,7 @@ def _trials(op: Generated, plans: list[Plan], resizer: Resizer, sampler: Sampler
 def _varied(
     op: Generated,
     base: Plan,
-    resizer: Resizer,
+    call: Plan,
     sampler: Sampler,
     run: Callable[[Plan, Data], Iterator[Report]],
     first: Report,
@@ -206,13 +206,13 @@ def _varied(
     """Trials on small integers, with other values of the programs' arguments. `first` is that of `base`."""
     size = footprint(op, base)
     # A sampled plan may grow to the size of the call, or to one that is small for any device.
-    most = max(footprint(op, resizer.placed), _SMALL_FOR_A_DEVICE) + _ROOM_TO_MOVE
+    most = max(footprint(op, call), _SMALL_FOR_A_DEVICE) + _ROOM_TO_MOVE
     most = min(most, 2 * size) if 2 * size > SAMPLED_ABOVE else SAMPLED_ABOVE
 
     def fits(plan: Plan) -> bool:
         return 0 < cost(plan) <= 2 * max(cost(base), MOST_COST) and footprint(op, plan) <= most
 
-    variations, judged = Variations(op, resizer, base, fits), 0
+    variations, judged = Variations(op, base, fits), 0
     wanted, tries = _SAMPLED_VARIATIONS if size > SAMPLED_ABOVE else _VARIATIONS
     for plan in itertools.islice(variations, tries if first.findings else 1):
         if sampler.trials:

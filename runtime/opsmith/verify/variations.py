@@ -24,7 +24,7 @@ from opsmith.plan import Plan
 
 from . import knobs
 from .knobs import Knobs, Slot
-from .resize import Resizer
+from .resize import Resizer, sources
 
 Change = Callable[[View, int], View]
 Feature = tuple[int, str, Hashable]  # a step, one of its arguments, and something about that one's value
@@ -49,9 +49,10 @@ class Variations:
     out of range, is followed by small steps of one param at a time.
     """
 
-    def __init__(self, op: Generated, resizer: Resizer, base: Plan, fits: Callable[[Plan], bool]) -> None:
+    def __init__(self, op: Generated, base: Plan, fits: Callable[[Plan], bool]) -> None:
         """`fits` says whether a plan is cheap enough to try."""
-        self._op, self._resizer, self._base, self._fits = op, resizer, base, fits
+        self._op, self._base, self._fits = op, base, fits
+        self._resizer = Resizer(op, base, sources)
         signature = op.signature
         self._params = {param.name: param for param in signature.params}
         self._scalars = [scalar for step in base.steps for scalar in step.stage.scalars]
@@ -80,7 +81,7 @@ class Variations:
 
     def __iter__(self) -> Iterator[Plan]:
         first = self._with_params(self._with_sizes(self._base), self._numbers, first=True)
-        yield (plan := self._moved(first))
+        yield (plan := self._with_splits(self._moved(first)))
         while self._accepted is plan:
             plan = self._with_params(first, self._numbers, first=False)
             if not self._gain(plan):
@@ -137,6 +138,27 @@ class Variations:
             nearby.sort(key=taken.__contains__)
             options = self._resizer.options(plan, slot, nearby, together=slot[0] in self._required)
             plan = next((p for p in options if self._fits(p) and self._gain(p) > self._gain(plan)), plan)
+        return plan
+
+    def _with_splits(self, plan: Plan) -> Plan:
+        """With another number of parts in each split sum that still has the first call's."""
+        for nth, step in enumerate(plan.steps):
+            if "parts" not in step.arguments or (nth, "parts", "changed") in self._features(plan):
+                continue
+            choice = step.choice
+            others = [replace(choice, fill=fill) for fill in (choice.fill // 2, 8 * choice.fill) if fill]
+            if choice.parts > 1:
+                others = [replace(choice, parts=choice.parts - 1 if choice.parts > 2 else 3)]
+            for other in others:
+                choices = tuple((dict(plan.choices) | {step.stage.name: other}).items())
+                split = self._op.plan(plan.problem, plan.device, replace(plan.policy, choices=choices))
+                if (
+                    sources(split) == sources(plan)
+                    and self._gain(split) > self._gain(plan)
+                    and self._fits(split)
+                ):
+                    plan = split
+                    break
         return plan
 
     def _with_params(self, plan: Plan, slots: Iterable[Slot], *, first: bool) -> Plan:

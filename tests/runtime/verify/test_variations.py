@@ -115,7 +115,7 @@ def constant_arguments(plans):
     } - {"padding"}
 
 
-# A map counts its elements in rows or in cols, and group_norm's number follows from literals.
+# A map counts its elements in rows or in cols. The others that stay follow from sizes that are compiled in.
 @pytest.mark.parametrize("target", ["cpu", "gpu"])
 @pytest.mark.parametrize(
     ("name", "words"),
@@ -131,7 +131,8 @@ def test_every_argument_takes_two_values(tried, name, words, target):
     plan = plan_of(op, words, target=target)
     assert probe.probe(op, plan).ok
     assert {resize.sources(each) for each in tried} == {resize.sources(plan)}
-    assert constant_arguments(tried) in (set(), {"rows"}, {"cols"}, {"number_value"})
+    constant = constant_arguments(tried)
+    assert constant <= {"rows", "cols", "spans", "number_value"} and not constant >= {"rows", "cols"}
     if resize.footprint(op, tried[0]) > probe.SAMPLED_ABOVE:
         assert len(tried) <= 3
         assert max(resize.footprint(op, each) for each in tried) < resize.footprint(op, plan)
