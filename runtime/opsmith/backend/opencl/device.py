@@ -13,7 +13,8 @@ import numpy as np
 from opsmith.core.dtypes import Array
 from opsmith.core.errors import DeviceError
 
-from ..base import Buffer, RangeFlags
+from ..base import Buffer
+from ..flags import Arrival, RangeFlags
 from . import buffers, drivers, loader
 from .binaries import Compiler, Program
 from .limits import LARGE_BUFFERS, Described
@@ -118,6 +119,17 @@ class OpenCLDevice(Described):
                 self.cl.enqueue_copy(self.queue, host, buffer, src_offset=start)
         except self.cl.Error as error:
             raise self._failure("return a result", error) from error
+
+    def read_later(self, buffer: Buffer, nbytes: int) -> Arrival:
+        loader.refuse_if_forked()
+        host = np.empty(nbytes, np.uint8)
+        try:
+            event = self.cl.enqueue_copy(self.queue, host, buffer, is_blocking=False)
+            self.queue.flush()
+        except self.cl.Error as error:
+            raise self._failure("return a result", error) from error
+        done = self.cl.command_execution_status.COMPLETE
+        return lambda: host if event.command_execution_status == done else None
 
     def copy(self, target: Buffer, source: Buffer, start: int, nbytes: int, to: int = 0) -> None:
         loader.refuse_if_forked()
