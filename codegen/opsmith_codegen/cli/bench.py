@@ -179,7 +179,7 @@ def _run(jobs: Sequence[_Job], function: Function | None) -> tuple[list[_Row], l
     for job in track(jobs, "Compiling, verifying and timing"):
         try:
             ours = job.measure()
-            theirs = function and time_function(function, ours.problem, job.arguments)
+            theirs = time_function(function, ours.problem, job.arguments) if function else None
             timed.append(_Row(ours, job.layout, theirs))
         except (ArgumentError, DeviceError, VerificationError, IndexError) as error:
             failures.append(f"{job.title} was not timed: {error}")

@@ -54,7 +54,9 @@ def verify_any_shape(op: Operator, export: Export, device: Device) -> str:
     for case, tried in _trials(op, export, device):
         report = case.run(op, tried)
         if report.verdict == "fail":
-            raise VerificationError(f"the plan {_outcome('fail')}\n{report}\n  {case.describe(tried)}")
+            raise VerificationError(
+                f"the plan {_outcome('fail')}\n{report}\n  {case.describe(tried.problem)}"
+            )
         passed += report.ok
         undecided = str(report)
         if passed == CASES:

@@ -215,7 +215,7 @@ class Suite:
         """None for a case that the spec or the options rule out."""
         problem = drawer.problem(case)
         try:
-            return problem and trial(self.op, self.function, case, problem)
+            return trial(self.op, self.function, case, problem) if problem else None
         except IndexError:
             return None
 
