@@ -21,6 +21,7 @@ from mutants_rules import RULES as FAULTS
 from mutants_rules import Mutant, mutants_of
 from mutants_trial import HEADERS, Task, try_mutant
 from opsmith.backend.opencl import drivers
+from opsmith.core import cache
 from opsmith.kernels import header
 from opsmith_codegen.cli.packages import find_package, select_operators
 from other_rules import RULES
@@ -34,8 +35,8 @@ def in_turns(groups: Iterable[Iterable[Any]]) -> Iterator[Any]:
     return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups)))
 
 
-def all_mutants(package: Path, names: list[str]) -> list[Mutant]:
-    """In a fixed, random order, in which the kinds of fault take turns, and within a kind the files.
+def all_mutants(package: Path, names: list[str], seed: int = 0) -> list[Mutant]:
+    """In a random order, in which the kinds of fault take turns, and within a kind the files.
 
     The runtime's headers are compiled into every program. A fault in one is planted for a single operator.
     """
@@ -48,7 +49,7 @@ def all_mutants(package: Path, names: list[str]) -> list[Mutant]:
     for path in HEADERS.glob("*.h"):
         found += [mutant for name in names for mutant in mutants_of(name, path.name, header(path.name))]
     grouped: dict[str, dict[str, list[Mutant]]] = {rule: defaultdict(list) for rule in FAULTS}
-    for mutant in sorted(found, key=lambda mutant: mutant.key):
+    for mutant in sorted(found, key=lambda mutant: cache.key(f"{seed} {mutant.key}") if seed else mutant.key):
         place = mutant.file if mutant.file.endswith(".h") else f"{mutant.operator}/{mutant.file}"
         grouped[mutant.rule][place].append(mutant)
     return list(in_turns(in_turns(files.values()) for files in grouped.values()))
@@ -173,10 +174,11 @@ def print_report(journal: Journal, mutants: list[Mutant]) -> None:
 def main() -> None:
     parser = common_arguments(__doc__, "mutants.jsonl")
     parser.add_argument("--count", type=int, default=300, help="how many mutants are to run")
+    parser.add_argument("--seed", type=int, default=0, help="plant other faults")
     options = parser.parse_args()
     package = find_package(options.package)
     names = select_operators(package, options.operators)
-    mutants = all_mutants(package, names)
+    mutants = all_mutants(package, names, options.seed)
     journal, deadline = Journal(options.journal), time.monotonic() + options.seconds
     measure(journal, package, mutants, options.count, options.jobs, deadline)
     simulate(journal, package, survivors(journal, mutants), options.jobs, deadline)

@@ -1,8 +1,11 @@
 """Verifies the shapes that other libraries test, smallest first, on the device that OPSMITH_DEVICE names.
 
-The file maps each kind (prelu_bwd, groupnorm_fwd, layernorm, bias_bwd, conv_bwd_data) to a list of
-{"shape": [...], "params": {...}}, in the terms of MIOpen's and Composable Kernel's tests. A shape passes when
-`.verify` passes it in each direction and float type that it lists. The exit status is 0 if all shapes pass.
+`peer_shapes.json` has the shapes that the authors of MIOpen and Composable Kernel, at AMD, chose for their
+tests. It maps each kind (prelu_bwd, groupnorm_fwd, layernorm, bias_bwd, conv_bwd_data) to a list of
+{"shape": [...], "params": {...}}, in those tests' terms. `source` names the repository, commit and file.
+
+A shape passes when `.verify` passes it in each direction and float type that it lists. The exit status is 0
+if all shapes pass.
 """
 
 from __future__ import annotations
@@ -148,7 +151,7 @@ def load(path: Path) -> list[Entry]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path)
+    parser.add_argument("file", type=Path, nargs="?", default=Path(__file__).with_suffix(".json"))
     parser.add_argument("-j", type=int, default=min(os.cpu_count() or 1, 16), help="processes")
     parser.add_argument("--time-limit", type=float, default=math.inf, metavar="SECONDS")
     parser.add_argument("--case-limit", type=float, default=600, metavar="SECONDS")
