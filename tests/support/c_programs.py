@@ -30,10 +30,14 @@ def _missing():
     return None
 
 
-def run_program(folder, headers, body, language="c"):
-    """The lines that a program prints whose `main` has this body, and the `queue` of `harness.h`."""
+def needs_compilers():
     if _missing():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {_missing()}: see docs/c.md")
+
+
+def run_program(folder, headers, body, language="c"):
+    """The lines that a program prints whose `main` has this body, and the `queue` of `harness.h`."""
+    needs_compilers()
     device = drivers.select(os.environ.get("OPSMITH_DEVICE", "")).handle
     includes = "".join(f'#include "{name}"\n' for name in [*(f"{name}.h" for name in headers), HARNESS])
     main = f"int main(int count, char **words) {{\n{body}\nreturn close_device();\n}}\n"

@@ -45,15 +45,14 @@ def export(
       codegen export my_op x=float16[4096,1024] axis=1 --out include/
       codegen export my_op x=float16 --name my_op_half --out include/
     """
-    from opsmith.core.model import symbol
-    from opsmith_codegen.export import check_name, header
+    from opsmith_codegen.export import check_name, default_name, header
 
     from .arguments import has_shapes
     from .packages import find_operator
 
     with session(device, as_json=as_json):
         op, words = find_operator(package, operator), arguments or []
-        name = symbol(op.name).lstrip("_") if name is None else name
+        name = default_name(op.name) if name is None else name
         check_name(name)
         path = out / f"{name}.h"
         _check_replaceable(path)

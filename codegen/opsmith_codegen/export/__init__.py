@@ -2,7 +2,7 @@
 
 from .checks import verify_any_shape, verify_fixed
 from .fixed import export_fixed
-from .header import BANNER, check_name, header
+from .header import BANNER, check_name, default_name, header
 from .portable import export_any_shape
 from .records import Export
 
@@ -10,6 +10,7 @@ __all__ = [
     "BANNER",
     "Export",
     "check_name",
+    "default_name",
     "export_any_shape",
     "export_fixed",
     "header",

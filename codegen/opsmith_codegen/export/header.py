@@ -53,6 +53,11 @@ def header(export: Export, name: str, verdict: str) -> str:
     )
 
 
+def default_name(operator: str) -> str:
+    """The operator's own, unless the names that all headers share start in the same way."""
+    return f"op_{operator}" if re.match(r"opsmith(_|$)", operator) else operator
+
+
 def check_name(name: str) -> None:
     if not re.fullmatch(r"(?!opsmith$)[A-Za-z]\w*", name, re.ASCII):
         raise ArgumentError(f"--name: expected a C identifier that starts with a letter, got {name!r}")

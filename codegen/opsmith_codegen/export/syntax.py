@@ -19,6 +19,7 @@ _TAKEN = frozenset(
     true typedef typeid typename typeof union unix unsigned using virtual void volatile wchar_t xor xor_eq
     cl_mem opsmith_tensor""".split()  # noqa: SIM905
 )
+_COMPILERS_OWN = re.compile(r"_[_A-Z]")
 
 # C99 promises string literals of 4095 bytes.
 _PIECE = 1000
@@ -28,7 +29,7 @@ def field_names(names: Iterable[str]) -> dict[str, str]:
     names = list(names)
     fields: dict[str, str] = {}
     for name in names:
-        field = symbol(name)
+        field = "user" * bool(_COMPILERS_OWN.match(name)) + symbol(name)
         while field in _TAKEN or (field != name and field in (*names, *fields.values())):
             field += "_"
         fields[name] = field

@@ -12,7 +12,7 @@
     const args_t args
 
 // y[o, a, i] = sum(x[o, j, i] for j in A if j <= a)
-HELPER sum_f_t y_term(const acc_t x_) {
+HELPER sum_f_t y_prefix_term(const acc_t x_) {
     return sum_f_of(x_);
 }
 

@@ -9,39 +9,39 @@
 KERNEL(GROUP) void totals(ARGUMENTS) {
     SCAN_POSITION;
     TILE(x);
-    CARRIES(sum_f, y);
+    CARRIES(sum_f, y_prefix);
     FOR_SCAN_BLOCKS {
-        OPEN_RUNS(sum_f, y);
+        OPEN_RUNS(sum_f, y_prefix);
         HOLD(x);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TAKE(y, y_term(LANE(x)));
+            FOR_LANES TAKE(y_prefix, y_prefix_term(LANE(x)));
         }
-        SCAN_RUNS(sum_f, y);
-        CARRY(sum_f, y, y_own);
+        SCAN_RUNS(sum_f, y_prefix);
+        CARRY(sum_f, y_prefix, y_prefix_own);
     }
-    STORE_TOTALS(sum_f, y, y_partials);
+    STORE_TOTALS(sum_f, y_prefix, y_partials);
 }
 #endif
 
 KERNEL(GROUP) void scan(ARGUMENTS) {
     SCAN_POSITION;
     TILE(x);
-    EARLIER_PARTS(sum_f, y, y_partials);
-    CARRIES(sum_f, y);
+    EARLIER_PARTS(sum_f, y_prefix, y_partials);
+    CARRIES(sum_f, y_prefix);
     FOR_SCAN_BLOCKS {
-        OPEN_RUNS(sum_f, y);
+        OPEN_RUNS(sum_f, y_prefix);
         HOLD(x);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TAKE(y, y_term(LANE(x)));
+            FOR_LANES TAKE(y_prefix, y_prefix_term(LANE(x)));
         }
-        SCAN_RUNS(sum_f, y);
-        SCAN_BLOCK(sum_f, y);
+        SCAN_RUNS(sum_f, y_prefix);
+        SCAN_BLOCK(sum_f, y_prefix);
         FOR_VECTORS {
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(PREFIX(sum_f, y));
+                const acc_t y_ = y_value(PREFIX(sum_f, y_prefix));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

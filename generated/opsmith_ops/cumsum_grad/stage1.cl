@@ -14,7 +14,7 @@
 #define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
 // dx[o, a, i] = sum(dy[o, a2, i] for a2 in A if a <= a2)
-HELPER sum_f_t dx_term(const acc_t dy_) {
+HELPER sum_f_t dx_prefix_term(const acc_t dy_) {
     return sum_f_of(dy_);
 }
 

@@ -9,39 +9,39 @@
 KERNEL(GROUP) void totals(ARGUMENTS) {
     SCAN_POSITION;
     TILE(dy);
-    CARRIES(sum_f, dx);
+    CARRIES(sum_f, dx_prefix);
     FOR_SCAN_BLOCKS {
-        OPEN_RUNS(sum_f, dx);
+        OPEN_RUNS(sum_f, dx_prefix);
         HOLD(dy);
         FOR_VECTORS {
             LOAD(dy);
-            FOR_LANES TAKE(dx, dx_term(dy_OR_DEFAULT(LANE(dy))));
+            FOR_LANES TAKE(dx_prefix, dx_prefix_term(dy_OR_DEFAULT(LANE(dy))));
         }
-        SCAN_RUNS(sum_f, dx);
-        CARRY(sum_f, dx, dx_own);
+        SCAN_RUNS(sum_f, dx_prefix);
+        CARRY(sum_f, dx_prefix, dx_prefix_own);
     }
-    STORE_TOTALS(sum_f, dx, dx_partials);
+    STORE_TOTALS(sum_f, dx_prefix, dx_partials);
 }
 #endif
 
 KERNEL(GROUP) void scan(ARGUMENTS) {
     SCAN_POSITION;
     TILE(dy);
-    EARLIER_PARTS(sum_f, dx, dx_partials);
-    CARRIES(sum_f, dx);
+    EARLIER_PARTS(sum_f, dx_prefix, dx_partials);
+    CARRIES(sum_f, dx_prefix);
     FOR_SCAN_BLOCKS {
-        OPEN_RUNS(sum_f, dx);
+        OPEN_RUNS(sum_f, dx_prefix);
         HOLD(dy);
         FOR_VECTORS {
             LOAD(dy);
-            FOR_LANES TAKE(dx, dx_term(dy_OR_DEFAULT(LANE(dy))));
+            FOR_LANES TAKE(dx_prefix, dx_prefix_term(dy_OR_DEFAULT(LANE(dy))));
         }
-        SCAN_RUNS(sum_f, dx);
-        SCAN_BLOCK(sum_f, dx);
+        SCAN_RUNS(sum_f, dx_prefix);
+        SCAN_BLOCK(sum_f, dx_prefix);
         FOR_VECTORS {
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_ = dx_value(PREFIX(sum_f, dx));
+                const acc_t dx_ = dx_value(PREFIX(sum_f, dx_prefix));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

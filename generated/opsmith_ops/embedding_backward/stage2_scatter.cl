@@ -5,7 +5,7 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
     SCATTER_POSITION;
     for (int block = 0; block < BLOCKS; block++) {
         // count[v] = sum(1 for t in T if indices[t] == v)
-        OPEN_BUCKETS(sum_i, count);
+        OPEN_BUCKETS(sum_i, count_bucket);
         FOR_VECTORS {
             FOR_LANES {
                 const long v_ = LANE_INDEX(v);
@@ -17,16 +17,16 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                 FOR_LANES FOR_TOKENS_OF_TURN if (HAS_TOKEN) {
                     const long t_ = TOKEN(count_order_tmp);
                     UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
-                    ADD_TOKEN(sum_i, count, sum_i_of(1L));
+                    ADD_TOKEN(sum_i, count_bucket, sum_i_of(1L));
                 }
             }
-            END_TURN(sum_i, count);
+            END_TURN(sum_i, count_bucket);
         }
-        CLOSE_BUCKETS(sum_i, count);
+        CLOSE_BUCKETS(sum_i, count_bucket);
         if (member == 0) FOR_VECTORS {
             VECTOR(count);
             FOR_LANES {
-                const long count_ = count_value(BUCKET_RESULT(sum_i, count));
+                const long count_ = count_value(BUCKET_RESULT(sum_i, count_bucket));
                 SET_LANE(count, count_);
             }
             STORE(count);

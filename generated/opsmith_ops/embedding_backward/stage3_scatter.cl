@@ -7,7 +7,7 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
     for (int block = 0; block < BLOCKS; block++) {
         // dweight[v, d] = 0 if v == padding_idx else (sum(dy[t, d] for t in T if indices[t] == v) /
         //     (max(count[v], 1) if scale_grad_by_freq else 1))
-        OPEN_BUCKETS(sum_f, dweight);
+        OPEN_BUCKETS(sum_f, dweight_bucket);
         FOR_VECTORS {
             FOR_LANES {
                 const long v_ = LANE_INDEX(v);
@@ -28,17 +28,17 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     }
                     dy_at_ += (index_t)d_ * dy_in_STEP1(0);
                     const acc_t dy_ = READ(dy_in, dy_at_);
-                    ADD_TOKEN(sum_f, dweight, sum_f_of(dy_));
+                    ADD_TOKEN(sum_f, dweight_bucket, sum_f_of(dy_));
                 }
             }
-            END_TURN(sum_f, dweight);
+            END_TURN(sum_f, dweight_bucket);
         }
-        CLOSE_BUCKETS(sum_f, dweight);
+        CLOSE_BUCKETS(sum_f, dweight_bucket);
         if (member == 0) FOR_VECTORS {
             LOAD(count);
             VECTOR(dweight_result);
             FOR_LANES {
-                const acc_t dweight_ = dweight_value(args, BUCKET_RESULT(sum_f, dweight), LANE_INDEX(v),
+                const acc_t dweight_ = dweight_value(args, BUCKET_RESULT(sum_f, dweight_bucket), LANE_INDEX(v),
                         count_OR_DEFAULT(LANE(count)));
                 SET_LANE(dweight_result, dweight_);
             }

@@ -5,7 +5,7 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
     SCATTER_POSITION;
     for (int block = 0; block < BLOCKS; block++) {
         // dweight[v, d] = sum(dy[t, d] for t in T if v == indices[t])
-        OPEN_BUCKETS(sum_f, dweight);
+        OPEN_BUCKETS(sum_f, dweight_bucket);
         FOR_VECTORS {
             FOR_LANES {
                 const long v_ = LANE_INDEX(v);
@@ -24,16 +24,16 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     }
                     dy_at_ += (index_t)d_ * dy_in_STEP1(0);
                     const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                    ADD_TOKEN(sum_f, dweight, sum_f_of(dy_));
+                    ADD_TOKEN(sum_f, dweight_bucket, sum_f_of(dy_));
                 }
             }
-            END_TURN(sum_f, dweight);
+            END_TURN(sum_f, dweight_bucket);
         }
-        CLOSE_BUCKETS(sum_f, dweight);
+        CLOSE_BUCKETS(sum_f, dweight_bucket);
         if (member == 0) FOR_VECTORS {
             VECTOR(dweight_result);
             FOR_LANES {
-                const acc_t dweight_ = dweight_value(BUCKET_RESULT(sum_f, dweight));
+                const acc_t dweight_ = dweight_value(BUCKET_RESULT(sum_f, dweight_bucket));
                 SET_LANE(dweight_result, dweight_);
             }
             STORE(dweight_result);

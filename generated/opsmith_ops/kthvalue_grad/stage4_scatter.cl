@@ -5,7 +5,7 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
     SCATTER_POSITION;
     for (int block = 0; block < BLOCKS; block++) {
         // dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == indices[o, u, i])
-        OPEN_BUCKETS(sum_f, dx);
+        OPEN_BUCKETS(sum_f, dx_bucket);
         FOR_VECTORS {
             FOR_LANES {
                 const long o_ = LANE_INDEX(o);
@@ -34,16 +34,16 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                         dvalues_at_ += (index_t)i_axes_[axis3_] * dvalues_in_STEP2(axis3_);
                     }
                     const acc_t dvalues_ = dvalues_in_GIVEN ? READ(dvalues_in, dvalues_at_) : REAL(0.0);
-                    ADD_TOKEN(sum_f, dx, sum_f_of(dvalues_));
+                    ADD_TOKEN(sum_f, dx_bucket, sum_f_of(dvalues_));
                 }
             }
-            END_TURN(sum_f, dx);
+            END_TURN(sum_f, dx_bucket);
         }
-        CLOSE_BUCKETS(sum_f, dx);
+        CLOSE_BUCKETS(sum_f, dx_bucket);
         if (member == 0) FOR_VECTORS {
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_ = dx_value(BUCKET_RESULT(sum_f, dx));
+                const acc_t dx_ = dx_value(BUCKET_RESULT(sum_f, dx_bucket));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

@@ -54,7 +54,7 @@ DEFINITION: dict[str, Any] = {
             'values': [
                 {
                     'name': 'right',
-                    'symbol': 'right',
+                    'symbol': 'right_user',
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N'],
@@ -76,7 +76,7 @@ DEFINITION: dict[str, Any] = {
             'cols': {'n': 'N'},
             'accesses': [
                 {
-                    'name': 'right',
+                    'name': 'right_user',
                     'buffer': {'role': 'scratch', 'tensor': 'right'},
                     'indices': ['n'],
                 },
@@ -141,7 +141,7 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['n'],
                 },
                 {
-                    'name': 'right',
+                    'name': 'right_user',
                     'buffer': {'role': 'scratch', 'tensor': 'right'},
                     'indices': ['n'],
                 },

@@ -7,9 +7,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if right_NEED
-    const acc_t right_ = right_value(args, x_in, faulted, GET_INDEX(n), GET(target));
-    PUT(right, right_);
+#if right_user_NEED
+    const acc_t right_user_ = right_user_value(args, x_in, faulted, GET_INDEX(n), GET(target));
+    PUT(right_user, right_user_);
 #endif
     REPORT_FAULT;
 }

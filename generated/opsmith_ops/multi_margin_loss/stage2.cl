@@ -8,7 +8,7 @@
 
 #define ARGUMENTS \
     INPUT(target_in), \
-    SCRATCH(right_tmp), \
+    SCRATCH(right_user_tmp), \
     INPUT(x_in), \
     SCRATCH(loss_sum_tmp), \
     PARTIALS(loss_sum_partials), \
@@ -16,10 +16,11 @@
 
 // loss[n] = weight[target[n]] * sum(hinge(margin - right[n] + x[n, c]) for c in C if c != target[n]) /
 //     C
-HELPER sum_f_t loss_sum_term(const args_t args, const long c_, const long target_, const acc_t right_, const acc_t x_) {
+HELPER sum_f_t loss_sum_term(const args_t args, const long c_, const long target_, const acc_t right_user_,
+        const acc_t x_) {
     if (c_ != target_) {
-        return sum_f_of(margin_ARG - right_ + x_ > REAL(0.0) ? (condition_ARG ? margin_ARG - right_ + x_
-                : (margin_ARG - right_ + x_) * (margin_ARG - right_ + x_)) : REAL(0.0));
+        return sum_f_of(margin_ARG - right_user_ + x_ > REAL(0.0) ? (condition_ARG ? margin_ARG - right_user_ + x_
+                : (margin_ARG - right_user_ + x_) * (margin_ARG - right_user_ + x_)) : REAL(0.0));
     }
     return sum_f_none();
 }

@@ -9,7 +9,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if loss_sum_NEED
     START(sum_f, loss_sum);
     for (index_t col = 0; col < COLS; col++) ADD(sum_f, loss_sum, loss_sum_term(args, GET_INDEX(c), GET(target),
-            GET(right), GET(x)));
+            GET(right_user), GET(x)));
     END(sum_f, loss_sum);
     const acc_t loss_sum_ = sum_f_result(loss_sum_state);
     PUT(loss_sum, loss_sum_);

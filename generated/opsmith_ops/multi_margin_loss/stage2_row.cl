@@ -10,11 +10,11 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
     TILE(target);
-    TILE(right);
+    TILE(right_user);
     TILE(x);
     FOR_BLOCKS {
         HOLD(target);
-        HOLD(right);
+        HOLD(right_user);
         HOLD(x);
     }
     const bool leader = real && member == 0;
@@ -25,9 +25,10 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         OPEN_BLOCK(sum_f, loss_sum);
         FOR_VECTORS {
             LOAD(target);
-            LOAD(right);
+            LOAD(right_user);
             LOAD(x);
-            FOR_LANES TALLY(sum_f, loss_sum, loss_sum_term(args, LANE_INDEX(c), LANE(target), LANE(right), LANE(x)));
+            FOR_LANES TALLY(sum_f, loss_sum, loss_sum_term(args, LANE_INDEX(c), LANE(target), LANE(right_user),
+                    LANE(x)));
         }
         CLOSE_BLOCK(sum_f, loss_sum);
     }

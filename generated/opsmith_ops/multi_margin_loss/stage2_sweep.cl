@@ -11,22 +11,23 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const uint member = MEMBER, team = OWN_TEAM;
     SWEEP_POSITION(group, parts);
     TILE(target);
-    TILE(right);
+    TILE(right_user);
     TILE(x);
     TOTALS(sum_f, loss_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(target);
-        HOLD(right);
+        HOLD(right_user);
         HOLD(x);
 
 #if loss_sum_NEED
         OPEN_BLOCK(sum_f, loss_sum);
         FOR_VECTORS {
             LOAD(target);
-            LOAD(right);
+            LOAD(right_user);
             LOAD(x);
-            FOR_LANES TALLY(sum_f, loss_sum, loss_sum_term(args, LANE_INDEX(c), LANE(target), LANE(right), LANE(x)));
+            FOR_LANES TALLY(sum_f, loss_sum, loss_sum_term(args, LANE_INDEX(c), LANE(target), LANE(right_user),
+                    LANE(x)));
         }
         CLOSE_BLOCK(sum_f, loss_sum);
 #endif

@@ -7,12 +7,12 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     INPUT(target_in), \
-    SCRATCH(right_tmp), \
+    SCRATCH(right_user_tmp), \
     FAULT(fault), \
     const args_t args
 
 // right[n] = x[n, target[n]]
-HELPER acc_t right_value(const args_t args, INDEXED(x_in), int *faulted, const long n_, const long target_) {
+HELPER acc_t right_user_value(const args_t args, INDEXED(x_in), int *faulted, const long n_, const long target_) {
     index_t x_at_ = x_in_BASE;
     bool x_inside_ = true;
     x_at_ += (index_t)n_ * x_in_STEP0(0);

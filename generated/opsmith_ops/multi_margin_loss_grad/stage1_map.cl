@@ -11,15 +11,15 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(target);
 
-#if right_NEED
+#if right_user_NEED
         FOR_VECTORS {
             LOAD(target);
-            VECTOR(right);
+            VECTOR(right_user);
             FOR_LANES {
-                const acc_t right_ = right_value(args, x_in, faulted, LANE_INDEX(n), LANE(target));
-                SET_LANE(right, right_);
+                const acc_t right_user_ = right_user_value(args, x_in, faulted, LANE_INDEX(n), LANE(target));
+                SET_LANE(right_user, right_user_);
             }
-            STORE(right);
+            STORE(right_user);
         }
 #endif
     }

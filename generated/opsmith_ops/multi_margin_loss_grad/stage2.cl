@@ -7,7 +7,7 @@
 // number2_ARG: 1.0 / float(N)
 
 #define ARGUMENTS \
-    SCRATCH(right_tmp), \
+    SCRATCH(right_user_tmp), \
     INPUT(dloss_in), \
     INPUT(dsum_in), \
     INPUT(dmean_in), \
@@ -23,8 +23,8 @@
 #define dmean_OR_DEFAULT(element) (dmean_in_GIVEN ? (element) : REAL(0.0))
 
 // loss_part[n] = margin - right[n]
-HELPER acc_t loss_part_value(const args_t args, const acc_t right_) {
-    return margin_ARG - right_;
+HELPER acc_t loss_part_value(const args_t args, const acc_t right_user_) {
+    return margin_ARG - right_user_;
 }
 
 // dloss_sum[n] = 1 / C * dloss_total[n] * weight[target[n]]

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if loss_part_NEED
-    const acc_t loss_part_ = loss_part_value(args, GET(right));
+    const acc_t loss_part_ = loss_part_value(args, GET(right_user));
     PUT(loss_part, loss_part_);
 #endif
 

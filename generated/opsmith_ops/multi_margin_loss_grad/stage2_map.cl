@@ -6,14 +6,14 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(right);
+    TILE(right_user);
     TILE(dloss);
     TILE(dsum);
     TILE(dmean);
     TILE(target);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(right);
+        HOLD(right_user);
         HOLD(dloss);
         HOLD(dsum);
         HOLD(dmean);
@@ -21,10 +21,10 @@ KERNEL(GROUP) void map(ARGUMENTS) {
 
 #if loss_part_NEED
         FOR_VECTORS {
-            LOAD(right);
+            LOAD(right_user);
             VECTOR(loss_part);
             FOR_LANES {
-                const acc_t loss_part_ = loss_part_value(args, LANE(right));
+                const acc_t loss_part_ = loss_part_value(args, LANE(right_user));
                 SET_LANE(loss_part, loss_part_);
             }
             STORE(loss_part);

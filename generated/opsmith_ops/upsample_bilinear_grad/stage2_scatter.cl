@@ -8,7 +8,7 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
         //     - P, 0)) % (max(P - 1, 1) if align_corners else 2 * P) - (1 - t) * (max(P - 1, 1) if
         //     align_corners else 2 * P))) for p in P for t in T if h == min((p * (H - 1) if align_corners else
         //     max((2 * p + 1) * H - P, 0)) // (max(P - 1, 1) if align_corners else 2 * P) + t, H - 1))
-        OPEN_BUCKETS(sum_f, dx_sum);
+        OPEN_BUCKETS(sum_f, dx_sum_bucket);
         FOR_VECTORS {
             FOR_LANES {
                 const long h_ = LANE_INDEX(h);
@@ -37,16 +37,16 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                                 : max_s((2L * p_axes_[axis2_] + 1L) * H_ARG(axis2_) - P_ARG(axis2_), 0L),
                                 integer3_ARG(axis2_)) - (1L - t_axes_[axis2_]) * integer3_ARG(axis2_));
                     }
-                    ADD_TOKEN(sum_f, dx_sum, sum_f_of(dy_ * (acc_t)((short_t)size_)));
+                    ADD_TOKEN(sum_f, dx_sum_bucket, sum_f_of(dy_ * (acc_t)((short_t)size_)));
                 }
             }
-            END_TURN(sum_f, dx_sum);
+            END_TURN(sum_f, dx_sum_bucket);
         }
-        CLOSE_BUCKETS(sum_f, dx_sum);
+        CLOSE_BUCKETS(sum_f, dx_sum_bucket);
         if (member == 0) FOR_VECTORS {
             VECTOR(dx_sum);
             FOR_LANES {
-                const acc_t dx_sum_ = dx_sum_value(BUCKET_RESULT(sum_f, dx_sum));
+                const acc_t dx_sum_ = dx_sum_value(BUCKET_RESULT(sum_f, dx_sum_bucket));
                 SET_LANE(dx_sum, dx_sum_);
             }
             STORE(dx_sum);

@@ -14,6 +14,8 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from .expressions import names_in
+from .stems import stem
+from .stems import symbol as symbol
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -54,11 +56,6 @@ def parse_shape(text: str) -> tuple[Axis, ...]:
         axes.append(Axis(tuple((group or single or factors).split()), bool(group), bool(optional)))
         text = text[found.end() :]
     return tuple(axes)
-
-
-def symbol(name: str) -> str:
-    """The ASCII spelling of a spec's name in OpenCL C, where it always gets a suffix."""
-    return "".join(c if c.isascii() else f"U{ord(c):04X}" for c in name)
 
 
 @dataclass(frozen=True)
@@ -232,18 +229,12 @@ class Buffer:
 
     @property
     def name(self) -> str:
-        return f"{symbol(self.tensor)}_{_SUFFIXES[self.role]}" if self.tensor else self.role
+        if self.role in ("copy", "packed"):  # These belong to an access or an operand, and so have its stem.
+            return f"{self.tensor}_{self.role}"
+        return f"{stem(self.tensor)}_{_SUFFIXES[self.role]}" if self.tensor else self.role
 
 
-_SUFFIXES = {
-    "input": "in",
-    "packed": "packed",
-    "output": "out",
-    "scratch": "tmp",
-    "partials": "partials",
-    "copy": "copy",
-    "starts": "starts",
-}
+_SUFFIXES = {"input": "in", "output": "out", "scratch": "tmp", "partials": "partials", "starts": "starts"}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-from opsmith.core.model import Access, Buffer, symbol
+from opsmith.core.model import Access, Buffer
+from opsmith.core.stems import stem
 from opsmith_codegen import ir
 
 from . import syntax
@@ -66,8 +67,12 @@ class ExpressionPrinter(ABC):
         self._depth -= 1
         self.emit("}")
 
-    def fresh(self, stem: str) -> str:
-        return self._names.fresh(symbol(stem)) + "_"
+    def fresh_stem(self, name: str) -> str:
+        return self._names.fresh(stem(name))
+
+    def fresh(self, name: str) -> str:
+        """A variable."""
+        return self.fresh_stem(name) + "_"
 
     def text(self, node: ir.Expr, axis: str = "") -> Text:
         """The value, on the axis that the variable `axis` holds if it is a group."""
@@ -147,8 +152,8 @@ class ExpressionPrinter(ABC):
         self.accesses[access] = type
         return Text(f"{access.name}_")
 
-    def define(self, node: ir.Expr, stem: str, code: str) -> Text:
-        self._variables[node] = self.fresh(stem)
+    def define(self, node: ir.Expr, name: str, code: str) -> Text:
+        self._variables[node] = self.fresh(name)
         self.emit(f"const {TYPES[node.type]} {self._variables[node]} = {code};")
         return Text(self._variables[node])
 

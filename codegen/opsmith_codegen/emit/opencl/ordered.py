@@ -13,7 +13,7 @@ from opsmith_codegen.lower.scatters import Buckets, position, size
 from .expressions import reducer
 from .loops import loops
 from .patterns import StageCode
-from .pieces import epilogue, hole, piece, state_piece, term_piece
+from .pieces import Piece, epilogue, hole, piece, state_piece, term_piece
 from .printer import Printer
 from .symbols import Symbols
 
@@ -35,7 +35,13 @@ def _scan(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> St
     flags = Printer(symbols)
     last = epilogue(statement, reduction, symbols)
     context = {"reverse": flags.text(order.reverse).code, "exclusive": flags.text(order.strict).code}
-    return StageCode("scan", [term], [term, last], {"term": term, "epilogue": last, **context})
+    prefix = _with_stem(term, "prefix", symbols)
+    return StageCode("scan", [term], [prefix, last], {"term": prefix, "epilogue": last, **context})
+
+
+def _with_stem(term: Piece, word: str, symbols: Symbols) -> Piece:
+    """Macros pass this stem on, and so would expand one that a driver defines, as PoCL does `max`."""
+    return replace(term, name=symbols.names.fresh(f"{term.name}_{word}"))
 
 
 def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> StageCode:
@@ -61,7 +67,7 @@ def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) ->
     term = state_piece(statement, reduction, printer)
 
     last = epilogue(statement, reduction, symbols)
-    context = {"bucket": bucket, "term": term, "epilogue": last}
+    context = {"bucket": bucket, "term": _with_stem(term, "bucket", symbols), "epilogue": last}
     sorting = Sorting(tuple(index.dim for index in tokens), tuple(index.dim for index in targets))
     return StageCode("scatter", [term], [last], context, sorting=sorting)
 
@@ -95,7 +101,7 @@ def _print_token(printer: Printer, reduction: ir.Reduce, rest: ir.Reduce) -> Non
         with printer.conditions(rest.where):
             printer.emit(hole(printer.state(reduction, name)))
         return
-    total = printer.fresh("token") + "terms"
+    total = printer.fresh_stem("token_terms")
     printer.emit(f"START({name}, {total});")
     with loops(printer, solve(rest, printer.symbols.signature)):
         printer.emit(f"ADD({name}, {total}, {printer.state(reduction, name)});")

@@ -13,7 +13,7 @@ from .syntax import Text
 class Printer(ExpressionPrinter):
     def reduction(self, node: ir.Reduce) -> Text:
         nest = solve(node, self.symbols.signature)
-        name, total = reducer(node), self._names.fresh(f"{node.op}_of_terms")
+        name, total = reducer(node), self.fresh_stem(f"{node.op}_of_terms")
         most = loops.most_terms(self, nest) if node.fold.blocked else None
         self.emit(f"START({name}, {total});")
         with loops.loops(self, nest):

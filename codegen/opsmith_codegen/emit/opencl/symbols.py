@@ -1,6 +1,6 @@
 """Names what a stage's kernels take from the runtime: buffers, accesses and scalars.
 
-A spec's name never stands alone in OpenCL C. It gets a suffix that no keyword, built-in or helper has.
+A spec's name never stands alone in OpenCL C: see `opsmith.core.stems`.
 """
 
 from __future__ import annotations
@@ -9,7 +9,8 @@ import math
 from collections.abc import Collection, Mapping
 
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Access, Buffer, Kind, Scalar, Signature, symbol
+from opsmith.core.model import Access, Buffer, Kind, Scalar, Signature
+from opsmith.core.stems import stem, symbol
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower import Stage
@@ -39,7 +40,7 @@ class Symbols:
         self._known: dict[tuple[Buffer, tuple[ir.Expr, ...]], Access] = {}
         self._inputs = {tensor.name: tensor for tensor in signature.inputs}
 
-        self.indices = {index: self.names.fresh(symbol(index.name)) for index in stage.indices}
+        self.indices = {index: self.names.fresh(stem(index.name)) for index in stage.indices}
         self.values = {
             s.name: self._declare(Buffer("scratch", s.name), s.indices).name for s in stage.statements
         }
@@ -59,9 +60,9 @@ class Symbols:
 
     def _declare(self, buffer: Buffer, indices: tuple[ir.Expr, ...]) -> Access:
         if (buffer, indices) not in self._known:
-            stem = symbol(buffer.tensor) + "_result" * (buffer.role == "output")
+            name = self.names.fresh(stem(buffer.tensor + "_result" * (buffer.role == "output")))
             names = tuple(self.indices[index] for index in indices if isinstance(index, ir.Index))
-            self._known[buffer, indices] = Access(self.names.fresh(stem), buffer, names)
+            self._known[buffer, indices] = Access(name, buffer, names)
         return self._known[buffer, indices]
 
     def use(self, access: Access) -> Access:
@@ -118,7 +119,7 @@ class Symbols:
         node = ir.rewrite(node, ir.bare)
         if node not in self.scalars:
             kind: Kind = "bool" if node.type == "choice" else node.type
-            name = self._scalar_names.fresh(symbol(_stem(node)))
+            name = self._scalar_names.fresh(stem(_label(node)))
             self.scalars[node] = Scalar(name, kind, unparse(node), bool(node.group))
         return f"{self.scalars[node].name}_ARG"
 
@@ -147,7 +148,7 @@ class Symbols:
         return ir.Apply("int", None, "size", (extent,)) if extent.group else extent
 
 
-def _stem(node: ir.Expr) -> str:
+def _label(node: ir.Expr) -> str:
     match node:
         case ir.Param(name=name) | ir.Extent(dim=name):
             return name
@@ -162,5 +163,5 @@ def _stem(node: ir.Expr) -> str:
         case ir.Apply(
             op="float" | "neg" as op, args=(ir.Param() | ir.Extent() | ir.Apply(op="size") as inner,)
         ):
-            return f"{op}_{_stem(inner)}"
+            return f"{op}_{_label(inner)}"
     return {"float": "number", "int": "integer"}.get(node.type, "condition")

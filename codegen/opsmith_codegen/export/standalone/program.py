@@ -12,6 +12,7 @@ from opsmith.core.model import Buffer, symbol
 from opsmith.core.views import span
 from opsmith.plan import Plan
 from opsmith.plan.plan import Step
+from opsmith_codegen import ir
 
 from .c import tree, types
 from .c.printer import Printer, formatted
@@ -61,6 +62,7 @@ class _Assembly:
         self._paragraphs: list[str] = []
         self._helpers: dict[str, str] = {}  # the name of each text, so that stages share it
         self._bound: dict[Buffer, str] = {}  # the memory that a kernel's parameter gets
+        self._memory_names = ir.Names()
         self._constant_bytes = 0
         for name, view in plan.problem.views.items():
             before, length = span(view.shape, view.steps)
@@ -129,7 +131,7 @@ class _Assembly:
             self._bound[Buffer("scratch", value)] = self._bound[Buffer("input", source)]
 
     def _allocate(self, buffer: Buffer, memory: Memory, prefix: str = "") -> None:
-        self._bound[buffer] = prefix + buffer.name
+        self._bound[buffer] = self._memory_names.fresh(prefix + buffer.name)
         self.buffers.append(replace(memory, name=self._bound[buffer]))
 
     def _argument(self, param: tree.Var, step: Step) -> Pointer | Number:

@@ -8,7 +8,8 @@ from typing import Any
 
 import pcpp
 
-ALIGNED, ATTRIBUTE, ASM, COLON = "__aligned", "__attribute_", "__asm", "__colon"
+# No name in a spec has a dollar sign, and pycparser takes one.
+ALIGNED, ATTRIBUTE, ASM, COLON = "__aligned", "__attribute$", "__asm", "__colon"
 
 
 @dataclass
