@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 
-from opsmith_codegen.spec import Spec, SpecError, read_spec
+from opsmith_codegen.spec import Spec, limits, read_spec
 from opsmith_codegen.spec.document import Document
 from opsmith_codegen.spec.load import located
 
-from .derive import check_gradient, derive, too_large
+from .derive import check_gradient, derive
 
 
 def with_gradient(spec: Spec) -> Spec:
@@ -22,14 +23,15 @@ def with_gradient(spec: Spec) -> Spec:
 
 
 def _derived(spec: Spec) -> Spec:
-    """A derived spec is right by construction, but it is longer than its origin, and so may pass a limit."""
+    # Until it is cut up, a derivative is several times as deep as its statement, and each level takes frames.
+    frames = sys.getrecursionlimit()
+    sys.setrecursionlimit(frames + 40 * limits.EXPRESSION_DEPTH)
     try:
         text = derive(spec.document.data, spec.signature, spec.statements, spec.declared.names.groups)
+    finally:
+        sys.setrecursionlimit(frames)
+    with limits.lifted():
         derived = read_spec(Document(spec.document.path, text), spec.declared)
-    except RecursionError:
-        raise too_large("its expressions nest too deeply") from None
-    except SpecError as error:
-        raise too_large(error.diagnostics[0].message) from None
     # With no outputs, examples still tell the suite of calls that are legal.
     calls = tuple(replace(example, outputs={}) for example in spec.signature.examples)
     return replace(derived, signature=replace(derived.signature, examples=calls))

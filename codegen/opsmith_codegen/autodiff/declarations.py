@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, SafeRepresenter, ScalarNode
 
 from opsmith.core.model import Gradient, Signature
 
@@ -74,10 +75,23 @@ def _entry(name: str, value: Any) -> str:
     return _flow({name: value})
 
 
+class _Representer(SafeRepresenter):
+    def represent_text(self, text: str) -> ScalarNode:
+        """Quotes what is plain only in some places, since an entry leaves the brackets that it is dumped in."""
+        is_plain = re.fullmatch(r"[\w(][^:#?,\[\]{}]*", text)
+        style = '"' if not text.isprintable() else None if is_plain else "'"
+        node: ScalarNode = self.represent_scalar("tag:yaml.org,2002:str", text, style)
+        return node
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+
+
 def _flow(collection: Any) -> str:
     """The items of a mapping or list, on one line."""
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style, yaml.width = True, 2**30
+    yaml.Representer = _Representer
     yaml.representer.sort_base_mapping_type_on_output = False
     stream = io.StringIO()
     yaml.dump(collection, stream)

@@ -9,10 +9,10 @@ from typing import Any
 from opsmith.core.model import Gradient, Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.printer import Printer
-from opsmith_codegen.spec import limits
 from opsmith_codegen.spec.backward import gradient_names
 from opsmith_codegen.spec.diagnostics import Mistake, Mistakes, suggest
 
+from .cutting import cut
 from .declarations import spec_text
 from .normal import normalise
 from .program import Program, renamed
@@ -35,12 +35,7 @@ def check_gradient(listed: Sequence[str], forward: Signature, statements: Sequen
 
     gradients = gradient_names(forward)
     results, seeds = ({name: gradients[name] for name in tensors} for tensors in (listed, outputs))
-    names = Gradient(f"{forward.name}_grad", results, seeds)
-    for name in (names.operator, *results.values(), *seeds.values()):
-        if len(name) > limits.NAME_LENGTH:
-            message = f"the name `{name}` would be longer than {limits.NAME_LENGTH} characters"
-            raise Mistake(message, ("gradient",), fix="shorten the name that it is made from")
-    return names
+    return Gradient(f"{forward.name}_grad", results, seeds)
 
 
 def _check_input(
@@ -111,18 +106,12 @@ def derive(
     normalise(_making_way(statements, own, program), program, active)
     recomputed = list(program.statements)
     Reversal(program, names, active).run()
+    cut(program)
     derived = [
         _respelt(each, program.better_names) for each in tidy(program, recomputed, names.results.values())
     ]
-    if sum(statement.value.weight for statement in derived) > limits.SPEC_NODES:
-        raise too_large(f"it has more than {limits.SPEC_NODES} operations")
     printer = Printer({*program.reserved, *(statement.name for statement in derived)})
     return spec_text(data, forward, names, program.twins, [printer.statement(each) for each in derived])
-
-
-def too_large(cause: str) -> Mistake:
-    fix = "split the longest statements of `compute`, or the operator"
-    return Mistake(f"the gradient passes a limit of the language: {cause}", ("gradient",), fix=fix)
 
 
 def _making_way(statements: Sequence[ir.Statement], own: set[str], program: Program) -> list[ir.Statement]:

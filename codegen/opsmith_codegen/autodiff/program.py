@@ -97,9 +97,11 @@ class Program:
         self._known.setdefault((indices, statement.value), statement)
         return statement
 
-    def named(self, stem: str, value: ir.Expr, loops: Sequence[ir.Index]) -> ir.Read:
-        """A read of a statement that holds this value, whose indices are among `loops`."""
-        free = [index for index in loops if index in value.free]
+    def named(
+        self, stem: str, value: ir.Expr, loops: Sequence[ir.Index], *, repeated: bool = False
+    ) -> ir.Read:
+        """A read of a statement that holds this value. Its indices are among `loops`, or if `repeated` all."""
+        free = [index for index in loops if repeated or index in value.free]
         indices = self.left_side(index.dim for index in free)
         value = renamed(value, dict(zip(free, indices)))
         statement = self._known.get((indices, value))

@@ -18,6 +18,8 @@ from .rules import Pullback, smooth_reads, term_share
 from .shifts import cancels
 from .sums import Summer
 
+_MOST_ADDENDS = 64
+
 
 class Reversal:
     def __init__(self, program: Program, names: Gradient, active: Collection[str]) -> None:
@@ -53,14 +55,23 @@ class Reversal:
                 for read in sorted(reads, key=lambda read: read.tensor in self.names.results):
                     self.shares[read.tensor].append(self._share(statement, gradient, read))
         for name, result in self.names.results.items():
-            self.program.add(result, self.indices[name], plus(self.shares[name]))
+            self.program.add(result, self.indices[name], self._total(name, self.shares[name]))
+
+    def _total(self, name: str, shares: list[ir.Expr]) -> ir.Expr:
+        """Each addend is a level of a sum, so many shares are added in batches."""
+        if len(shares) <= _MOST_ADDENDS:
+            return plus(shares)
+        batches = (plus(shares[at : at + _MOST_ADDENDS]) for at in range(0, len(shares), _MOST_ADDENDS))
+        return self._total(
+            name, [self.program.named(f"d{name}_part", batch, self.indices[name]) for batch in batches]
+        )
 
     def _gradient(self, statement: ir.Statement) -> ir.Expr:
         """The gradient of a statement: a read, or a constant multiple of one."""
         name, shares = statement.name, self.shares[statement.name]
         if seed := self.names.seeds.get(name):
             shares = [replace(read_of(statement), tensor=seed), *shares]
-        total = plus(shares)
+        total = self._total(name, shares)
         product = Product.of(total)
         if isinstance(total, ir.Read) and total.tensor in self.program.invented:
             self.program.better_names.setdefault(total.tensor, self.program.fresh(f"d{name}"))

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from opsmith_codegen.autodiff import with_gradient
 from opsmith_codegen.autodiff.declarations import BANNER
-from opsmith_codegen.spec import Spec, read_spec
+from opsmith_codegen.spec import Spec, limits, read_spec
 from opsmith_codegen.spec.document import Document
 
 
 def load_spec(path: Path) -> Spec:
+    if path.name == "spec.yaml" and derived_from(path.parent):
+        with limits.lifted():
+            return read_spec(Document(path))
     return with_gradient(read_spec(Document(path)))
 
 
@@ -27,7 +30,7 @@ def derived_from(folder: Path) -> str | None:
     derived = (
         origin != folder.name
         and path.is_file()
-        and path.read_bytes().startswith(BANNER.format(origin).encode())
+        and path.read_bytes().startswith(BANNER.format(origin).rstrip().encode())
     )
     return origin if derived else None
 

@@ -102,7 +102,7 @@ class Declarations:
         source, node = parse_expression(text, key)
         value = Checker(self.names, source).number(node, Scope())
         self.work += value.weight
-        if self.work > limits.SPEC_NODES:
+        if limits.exceeds(self.work, limits.SPEC_NODES):
             message = f"the declarations pass the limit of {limits.SPEC_NODES} operations"
             raise source.mistake(node, message, "simplify their expressions")
         if not value.uniform:

@@ -20,8 +20,8 @@ def declare_dims(model: SpecModel) -> dict[str, Dim]:
     """Each dim with its rank. Sizes are still as written."""
     groups = _groups_by_use(model)
     declared = {name: model.dims.get(name, DimModel()) for name in (*groups, *model.dims)}
-    for name in list(declared)[limits.DECLARATIONS :][:1]:
-        message = f"more than {limits.DECLARATIONS} dims"
+    if limits.exceeds(len(declared), limits.DECLARATIONS):
+        name, message = list(declared)[limits.DECLARATIONS], f"more than {limits.DECLARATIONS} dims"
         raise Mistake(message, dim_key(model, name), word=name, fix="split the operator")
     lowered: dict[str, str] = {}
     for name in declared:

@@ -45,9 +45,10 @@ class Document:
         try:
             with self.path.open("rb") as file:
                 raw = file.read(limits.FILE_BYTES + 1)
+                raw += b"" if limits.exceeds(len(raw), limits.FILE_BYTES) else file.read()
         except OSError as error:
             raise SpecError(Diagnostic(self.path, 0, f"cannot be read: {error.strerror}")) from None
-        if len(raw) > limits.FILE_BYTES:
+        if limits.exceeds(len(raw), limits.FILE_BYTES):
             message = f"the file is larger than {limits.FILE_BYTES} bytes"
             raise SpecError(
                 Diagnostic(self.path, 1, message, fix="split the operator, or shorten its examples")
@@ -103,7 +104,7 @@ class Document:
             raise self._fail(
                 mark.line, mark.column, message, "remove the nesting, or an alias inside its anchor"
             )
-        if values > limits.YAML_VALUES or self._characters > limits.FILE_BYTES:
+        if limits.exceeds(values, limits.YAML_VALUES) or limits.exceeds(self._characters, limits.FILE_BYTES):
             message = f"the YAML expands past {limits.YAML_VALUES} values or {limits.FILE_BYTES} characters"
             raise self._fail(mark.line, mark.column, message, "use fewer aliases, or shorter examples")
 

@@ -1,5 +1,9 @@
 """Limits on a spec, far above real use, that keep a refusal quick. `docs/language.md` lists them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 FILE_BYTES = 256 * 1024  # of the file, and of its text after aliases are expanded
 YAML_DEPTH = 32
 YAML_VALUES = 20_000  # after aliases are expanded
@@ -12,3 +16,19 @@ NESTED_LOOPS = 12
 NAME_LENGTH = 64
 RANK = 16
 MISTAKES = 50  # reported for one file
+
+_lifted = ContextVar("lifted", default=False)
+
+
+def exceeds(amount: int, limit: int) -> bool:
+    return amount > limit and not _lifted.get()
+
+
+@contextmanager
+def lifted() -> Iterator[None]:
+    """For reading a derived spec. It is longer than its origin, which has kept to the limits."""
+    token = _lifted.set(True)
+    try:
+        yield
+    finally:
+        _lifted.reset(token)

@@ -144,7 +144,7 @@ def operator_name(given: str | None, path: Path) -> str:
     if (
         re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)
         and not keyword.iskeyword(name)
-        and len(name) <= limits.NAME_LENGTH
+        and not limits.exceeds(len(name), limits.NAME_LENGTH)
     ):
         return name
     origin = " (taken from the file's name)" if given is None else ""

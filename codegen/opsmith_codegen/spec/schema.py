@@ -42,7 +42,7 @@ def _invalid(message: str, word: str = "", fix: str = "", offset: Any = None) ->
 
 def name_problem(name: str, *, dim: bool = False) -> tuple[str, str] | None:
     """What is wrong with the name of a dim, or of anything else, and a fix."""
-    if not name.isidentifier() or len(name) > limits.NAME_LENGTH or name == "__debug__":
+    if not name.isidentifier() or limits.exceeds(len(name), limits.NAME_LENGTH) or name == "__debug__":
         return (
             f"`{name}` is not a valid name",
             f"use up to {limits.NAME_LENGTH} letters, digits and underscores, starting with a letter",
@@ -114,6 +114,12 @@ def or_empty(value: Any) -> Any:
     return value or {}
 
 
+def _few(value: Any) -> Any:
+    if isinstance(value, dict) and limits.exceeds(len(value), limits.DECLARATIONS):
+        raise PydanticCustomError("too_long", "too long")
+    return value
+
+
 def _broadcast(value: Any) -> bool | tuple[str, ...]:
     if isinstance(value, bool):
         return value
@@ -141,6 +147,8 @@ Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
 Values = Annotated[Any, Field(json_schema_extra={"type": ["array", "number", "boolean", "string"]})]
 
 _FEW = Field(max_length=limits.DECLARATIONS)
+# For the mappings that a gradient adds to.
+_FEW_IF_WRITTEN = BeforeValidator(_few), Field(json_schema_extra={"maxProperties": limits.DECLARATIONS})
 
 # Pydantic's kinds of error in a spec's terms: the cause and a fix.
 _WORDING = {
@@ -324,12 +332,12 @@ class SpecModel(_Model):
     params: Annotated[dict[Name, ParamModel], _FEW] = Field(
         {}, description="Arguments that are not tensors, each a type or a mapping. Callers pass them by name."
     )
-    dims: Annotated[dict[DimName, DimModel], _FEW] = Field(
+    dims: Annotated[dict[DimName, DimModel], *_FEW_IF_WRITTEN] = Field(
         {},
         description="What shapes alone do not say: a group's number of axes, or a size that follows from "
         "others.",
     )
-    inputs: Annotated[dict[Name, InputModel], _FEW, BeforeValidator(or_empty)] = Field(
+    inputs: Annotated[dict[Name, InputModel], *_FEW_IF_WRITTEN, BeforeValidator(or_empty)] = Field(
         description="The tensors that a call takes, in order, each a shape such as `N C S...` or a mapping."
     )
     outputs: Annotated[dict[Name, OutputModel], _FEW] = Field(

@@ -46,7 +46,7 @@ def check_compute(compute: Compute, declared: Declarations, document: Document) 
             if len(mistakes.found) >= limits.MISTAKES:
                 mistakes.check()
         work += checker.visits
-        if work > limits.SPEC_NODES:
+        if limits.exceeds(work, limits.SPEC_NODES):
             message = (
                 f"with its helpers inlined, `compute` passes the limit of {limits.SPEC_NODES} operations"
             )

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from . import limits
 from .diagnostics import Key, Mistake
 
+# A string, whose spaces are its own, or a run of them.
+_SPACE = re.compile(r"""('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")|\s+""")
+
 
 @dataclass(frozen=True)
 class Source:
@@ -74,12 +77,16 @@ def _parse(text: str, key: Key) -> tuple[Source, list[ast.stmt]]:
     except (RecursionError, MemoryError):
         raise Mistake(too_deep, key, fix="split it into statements") from None
     for statement in body:
-        level: list[ast.AST] = [statement]
-        for _ in range(limits.EXPRESSION_DEPTH + 2):
-            level = [child for node in level for child in ast.iter_child_nodes(node)]
-        if level:
+        if limits.exceeds(_depth(statement), limits.EXPRESSION_DEPTH + 2):
             raise source.mistake(statement, too_deep, "split it into statements")
     return source, body
+
+
+def _depth(root: ast.AST) -> int:
+    depth, level = 0, [root]
+    while level:
+        depth, level = depth + 1, [child for node in level for child in ast.iter_child_nodes(node)]
+    return depth
 
 
 def parse_compute(text: str) -> Compute:
@@ -88,7 +95,7 @@ def parse_compute(text: str) -> Compute:
 
 
 def parse_expression(text: str, key: Key) -> tuple[Source, ast.expr]:
-    source, body = _parse(" ".join(text.split()), key)
+    source, body = _parse(_SPACE.sub(lambda found: found[1] or " ", text).strip(), key)
     if len(body) != 1 or not isinstance(body[0], ast.Expr):
         fix = "compare with `==`" if "=" in text else "write a number, or an expression of params and dims"
         raise Mistake(f"expected one expression, got `{text}`", key, fix=fix)

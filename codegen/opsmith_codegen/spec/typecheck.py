@@ -95,10 +95,9 @@ class Checker:
     def expression(self, node: ast.expr, scope: Scope) -> ir.Expr:
         self.visits += 1
         self.depth += 1
-        small = self.visits <= limits.EXPRESSION_NODES and self.depth <= limits.EXPRESSION_DEPTH
-        value = self._expression(node, scope) if small else None
+        value = None if _is_too_large(self.visits, self.depth) else self._expression(node, scope)
         self.depth -= 1
-        if value is None or value.weight > limits.EXPRESSION_NODES or value.depth > limits.EXPRESSION_DEPTH:
+        if value is None or _is_too_large(value.weight, value.depth):
             raise self._too_large(node)
         if self.names.constants.overflows(value):
             raise self.fail(node, "this integer does not fit in 64 bits", "write it with floats, as in `2.0`")
@@ -128,9 +127,7 @@ class Checker:
                 return ir.const(-number.value) if isinstance(number, ir.Const) else ir.apply("neg", number)
             case ast.BinOp(left, op, right) if type(op) in _BINARY:
                 return self._arithmetic(_BINARY[type(op)], *self._numbers(node, [left, right], scope))
-            case ast.BoolOp(values=parts) | ast.Compare(comparators=parts) if (
-                len(parts) > limits.EXPRESSION_DEPTH
-            ):
+            case ast.BoolOp(values=parts) | ast.Compare(comparators=parts) if _is_too_large(0, len(parts)):
                 raise self._too_large(node)  # Each part will be a level.
             case ast.BoolOp(op, operands):
                 word = "and" if isinstance(op, ast.And) else "or"
@@ -368,7 +365,7 @@ class Checker:
         for loop in node.generators:
             if not isinstance(loop.target, ast.Name) or loop.is_async:
                 raise self.fail(loop.target, "a `for` takes one name", "write one `for` for each dim")
-            if scope.loops >= limits.NESTED_LOOPS:
+            if limits.exceeds(scope.loops + 1, limits.NESTED_LOOPS):
                 raise self.fail(loop.target, f"more than {limits.NESTED_LOOPS} nested `for`s", "use a group")
             self.claim(loop.target, scope, "index")
             extent = self._dim(loop.iter, scope)
@@ -381,6 +378,12 @@ class Checker:
         kinds = list(REDUCERS[op].folds)
         term = term if term.type in kinds else convert(term, kinds[0])
         return ir.reduction(op, tuple(over), term, tuple(where))
+
+
+def _is_too_large(operations: int, depth: int) -> bool:
+    return limits.exceeds(operations, limits.EXPRESSION_NODES) or limits.exceeds(
+        depth, limits.EXPRESSION_DEPTH
+    )
 
 
 def _conjuncts(test: ir.Expr) -> list[ir.Expr]:

@@ -6,14 +6,14 @@ params:
   ignore_index: {type: int, default: -100, doc: a target that has no loss and no share in the mean}
   label_smoothing: {type: float, default: 0, min: 0, max: 1, doc: share of each target that is spread over all classes}
 inputs:
-  x: N? C S...
-  target: {shape: N? S..., dtype: int, values: [0..C, ignore_index]}
+  x: 'N? C S...'
+  target: {shape: 'N? S...', dtype: int, values: [0..C, ignore_index]}
   weight: {shape: C, default: 1, values: 0..4, doc: of each class}
-  dloss: {shape: N? S..., default: 0}
+  dloss: {shape: 'N? S...', default: 0}
   dsum: {shape: '', default: 0}
   dmean: {shape: '', default: 0}
 outputs:
-  dx: {shape: N? C S..., dtype: like x}
+  dx: {shape: 'N? C S...', dtype: like x}
 layouts:
   channels_last: [x, dx]
 compute: |

@@ -14,7 +14,7 @@ dims:
   R: kernel_size
   P: {size: 'min(H + pad_left + pad_right - dilation * (R - 1) - 1 + ceil_mode * (stride - 1), H + pad_left - 1) // stride + 1', min: 1}
 inputs:
-  x: {shape: N C H..., outside: -inf}
+  x: {shape: N C H..., outside: '-inf'}
   dy: {shape: N C P..., default: 0}
 outputs:
   dx: {shape: N C H..., dtype: like x}

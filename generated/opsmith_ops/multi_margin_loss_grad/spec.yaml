@@ -8,14 +8,14 @@ params:
 dims:
   C: {min: 1}
 inputs:
-  x: N? C
-  target: {shape: N?, dtype: int, values: 0..C}
+  x: 'N? C'
+  target: {shape: 'N?', dtype: int, values: 0..C}
   weight: {shape: C, default: 1, doc: of each class}
-  dloss: {shape: N?, default: 0}
+  dloss: {shape: 'N?', default: 0}
   dsum: {shape: '', default: 0}
   dmean: {shape: '', default: 0}
 outputs:
-  dx: {shape: N? C, dtype: like x}
+  dx: {shape: 'N? C', dtype: like x}
 compute: |
   right[n] = x[n, target[n]]
   loss_part[n] = margin - right[n]

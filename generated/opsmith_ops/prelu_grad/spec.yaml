@@ -5,11 +5,11 @@ backward_of: prelu
 dims:
   W: {min: 1}
 inputs:
-  x: N (W K)? S...
+  x: 'N (W K)? S...'
   weight: W
-  dy: {shape: N (W K)? S..., default: 0}
+  dy: {shape: 'N (W K)? S...', default: 0}
 outputs:
-  dx: {shape: N (W K)? S..., dtype: like x}
+  dx: {shape: 'N (W K)? S...', dtype: like x}
   dweight: {shape: W, dtype: like weight}
 require:
   - {that: W == 1 or K == 1, else: weight must have one element or one for each channel}

@@ -12,8 +12,8 @@ import re
 
 _MARK = "_user"
 
-# Identifiers of ours start with these, and end as those of a stem do: `left_TYPE`, `shift_row0`, `others_state`.
-_OURS = r"(left|right)\d*(_(source|target|from|to|has\d+))?|shift|overhang\d+"
+# Identifiers of ours start with these, and end in a suffix: `left_TYPE`, `shift_row0`, `others_state`.
+_OURS = r"(left|right)\d*(_(source|target|from|to|has\d*))?|shift|overhang\d*"
 _OURS += "|others|first|end|of|narrow|acc_vector_of"
 # And so do these built-ins: `work_group_all`.
 _BUILT_IN = r"((async_)?work_group|sub_group|get_image)\w*"

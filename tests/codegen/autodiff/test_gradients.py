@@ -286,10 +286,3 @@ def test_a_written_operator_may_not_have_a_gradients_name(tmp_path):
         SpecError, match=r"`square_grad` is already the name of the gradient of .*square\.yaml"
     ):
         build(tmp_path, tmp_path / "ops")
-
-
-def test_a_gradient_that_passes_a_limit_is_refused_at_its_key(tmp_path):
-    value = "sin(" * 95 + "x[n + 1]" + ")" * 95
-    (tmp_path / "deep.yaml").write_text(spec(f"y[n] = {value}"))
-    with pytest.raises(SpecError, match=r"deep\.yaml:3: the gradient passes a limit of the language"):
-        load_spec(tmp_path / "deep.yaml")

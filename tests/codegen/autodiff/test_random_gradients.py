@@ -2,6 +2,7 @@
 
 from collections import Counter
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from opsmith.core.dtypes import FLOAT64
 from opsmith.core.sizes import solve
 from opsmith.verify.differences import Differences
 from opsmith.verify.radii import enclose
+from opsmith_codegen.autodiff import cutting, reverse
 from opsmith_codegen.autodiff.derive import varying_inputs
 
 EXAMPLES = 100
@@ -67,3 +69,16 @@ def test_gradients_agree_with_central_differences(pytestconfig, tmp_path, capsys
         capsys.readouterr()  # Only the specs of a failure are shown.
     print(outcomes)
     assert outcomes["pass"] >= count // 2, outcomes
+
+
+@pytest.mark.slow
+def test_gradients_that_are_cut_up_agree_too(pytestconfig, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(cutting, "limits", SimpleNamespace(EXPRESSION_DEPTH=0))
+    monkeypatch.setattr(cutting, "_DEPTH", 3)
+    monkeypatch.setattr(reverse, "_MOST_ADDENDS", 2)
+    count, passed = pytestconfig.getoption("--examples") or 15, 0
+    for number in (number for number in range(count) if number % WITH_KERNELS):
+        (tmp_path / str(number)).mkdir()
+        passed += outcome(number, tmp_path / str(number)) == "pass"
+        capsys.readouterr()
+    assert passed >= count // 3

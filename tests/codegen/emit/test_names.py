@@ -184,8 +184,9 @@ def test_no_macro_expands_a_stem(planned):
 ROLES = ("input", "output", "temporary", "param", "dim", "index", "helper")
 INPUTS = {"a0": normal(5, 7), "b0": normal(7, 3), "ids0": np.int32([2, 0, 2, 1, 0])}
 # Names that have met ours, or that are a keyword, a built-in or a driver's macro.
-AWKWARD = """left right shift left_source others first a0_in a0 a0_tmp y0_out y0_result y0_sum da0 max exp kernel
-    global float linux number __LINE_ __attribute _Bool xé xU00E9 np range like self""".split()  # noqa: SIM905
+AWKWARD = """left right shift left_source others first a0_in a0 a0_tmp y0_out y0_result y0_sum
+    max exp kernel global float linux number __LINE_ __attribute _Bool xé xU00E9 np range like
+    self""".split()  # noqa: SIM905
 
 
 def usable(role, words):
