@@ -11,6 +11,7 @@ from opsmith.core.dtypes import FLOAT64, INT64, SATURATING, Array, DType, satura
 
 from .ball import EXACT_INTEGERS, Ball, chunks
 from .floats import RULES, arithmetic
+from .ties import without_ties
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _LARGEST_INTEGER = 2.0**52  # that a radius in float64 can tell from its neighbours
@@ -28,7 +29,7 @@ def comparison(ufunc: np.ufunc, a: Ball, b: Ball) -> Ball:
         else:
             result[...] = ufunc(gap, radius) != ufunc(gap, -radius)
         result |= np.isinf(radius)
-    return Ball(value, undecided, a.precision)
+    return Ball(value, without_ties(undecided, a.value, b.value), a.precision)
 
 
 def classified(ufunc: np.ufunc, a: Ball) -> Ball:
