@@ -19,6 +19,7 @@ from .differences import Differences, Slope
 from .harness import run_twice
 from .pairs import Pair, Pairs, forward_of
 from .radii import Ball, enclose
+from .radii.ties import ties_hold
 
 _ATTEMPTS_EACH = 10  # calls that are drawn, for each that is wanted
 
@@ -33,6 +34,10 @@ class Outcome:
 
 class Mismatch(Exception):
     """The backward operator is not the derivative."""
+
+
+class _BrokenTie(Exception):
+    """Two values that were taken for one quantity may be equal only at this point."""
 
 
 class DerivativeCheck:
@@ -102,29 +107,57 @@ class DerivativeCheck:
         results = [own for own, name in self.link.results.items() if name in pair.inputs]
         if misfit := next(filter(None, (self.pairs.misfit(pair, result) for result in results)), None):
             raise Mismatch(misfit)
+        try:
+            with ties_hold():
+                return self._compare(pair, results, outcome, tied=True)
+        except _BrokenTie:
+            return self._compare(pair, results, outcome, tied=False)
+
+    def _compare(self, pair: Pair, results: list[str], outcome: Outcome, *, tied: bool) -> bool:
+        """`tied` says that ties are taken to hold, without which a term that a `max` picks seems a kink."""
         near = self._near(pair)
         if near is None or not results or not _decided(near.outputs, self.saved):
             return False
         near.draw_seeds([self.link.seeds[name] for name in pair.seeds], self.rng)
-        values = {**near.inputs, **{name: near.outputs[name].value for name in self.saved}}
-        radii = {**near.radii, **{name: near.outputs[name].radius for name in self.saved}}
-        gradients = self._backward(pair, values, near.seeds, radii, results, FLOAT64)
         sharp = []
-        for result in results:
+        for result, gradient in self._gradients(pair, near, results).items():
             name = self.link.results[result]
-            gradient = _reshaped(gradients[result], pair.inputs[name].shape)
             broken = ~np.isfinite(gradient.value) & (gradient.radius == 0)
             if broken.any() and near.is_finite() and not self.is_derived:
+                if tied:
+                    raise _BrokenTie
                 raise Mismatch(
                     f"{result} is not finite, although {self.forward.name} is\n{self._spec(result)}"
                 )
             slope = near.check(name, gradient, self.rng)
             if slope.differs:
+                if tied and not self._holds_the_ends(pair, near, result, gradient, slope):
+                    raise _BrokenTie
                 raise Mismatch(f"{_explained(result, slope)}\n{self._spec(result)}")
             sharp.append(slope.is_sharp(gradient))
             if sharp[-1] and any(seed.any() for seed in near.seeds.values()):
                 outcome.shown.add(result)
         return all(sharp)
+
+    def _gradients(self, pair: Pair, near: Differences, results: list[str]) -> dict[str, Ball]:
+        """In the shapes of the forward inputs."""
+        values = {**near.inputs, **{name: near.outputs[name].value for name in self.saved}}
+        radii = {**near.radii, **{name: near.outputs[name].radius for name in self.saved}}
+        balls = self._backward(pair, values, near.seeds, radii, results, FLOAT64)
+        return {own: _reshaped(balls[own], pair.inputs[self.link.results[own]].shape) for own in results}
+
+    def _holds_the_ends(
+        self, pair: Pair, near: Differences, result: str, gradient: Ball, slope: Slope
+    ) -> bool:
+        """A tie of two quantities breaks along the segments, and the gradient then leaves its balls."""
+        try:
+            ends = list(near.ends(self.link.results[result], slope.direction))
+        except IndexError:
+            return False
+        balls = (self._gradients(pair, end, [result])[result] for end in ends)
+        with np.errstate(invalid="ignore"):
+            inside = (np.abs(ball.value - gradient.value) <= ball.radius + gradient.radius for ball in balls)
+            return all(each[slope.direction != 0].all() for each in inside)
 
     def _backward(
         self,

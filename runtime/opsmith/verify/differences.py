@@ -8,7 +8,7 @@ sides. The forward reference's radii bound the rounding of the quotient. No tole
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ from .radii import Ball, enclose
 _STEP = 2.0**-26
 # The segments' centres, in steps. A jump spoils one quotient, and a wrong formula all three.
 _CENTRES = (0, -2, 2)
+_REACH = max(_CENTRES) + 1
 # A check shows something if its bound is at most this share of the gradient's length.
 _SHARP = 2.0**-10
 
@@ -56,8 +57,7 @@ class Differences:
         self.sizes = sizes
         self.inputs = inputs
         self.steps = {name: _step(inputs[name]) for name in moving}
-        reach = max(_CENTRES) + 1
-        self.radii = {name: np.full(inputs[name].shape, reach * step) for name, step in self.steps.items()}
+        self.radii = {name: np.full(inputs[name].shape, _REACH * step) for name, step in self.steps.items()}
         self.outputs = self._run(inputs, forward.signature.output_names, self.radii)
         self.seeds: dict[str, Array] = {}
 
@@ -70,6 +70,14 @@ class Differences:
             ball = self.outputs[name]
             normal = np.asarray(rng.standard_normal(ball.value.shape), np.float32)
             self.seeds[name] = np.where(bounded(ball), normal, np.float32(0))
+
+    def ends(self, name: str, direction: Array) -> Iterator[Differences]:
+        """The same at the far ends of the segments along a direction."""
+        for steps in (-_REACH, _REACH):
+            moved = np.asarray(self.inputs[name].astype(FLOAT64) + steps * self.steps[name] * direction)
+            end = Differences(self.forward, self.sizes, {**self.inputs, name: moved}, [])
+            end.seeds = self.seeds
+            yield end
 
     def check(self, name: str, gradient: Ball, rng: np.random.Generator) -> Slope:
         """The slope along a random direction or, if that differs, along as few elements as still differ.
