@@ -1,6 +1,6 @@
 """Cuts up the derived statements that are too deep or too large for what comes after to walk.
 
-The chain rule multiplies a statement's depth, and repeats its parts. A statement within the limits stays whole.
+The chain rule multiplies a statement's depth, and repeats its parts. One within the limits stays whole.
 """
 
 from __future__ import annotations

@@ -77,7 +77,7 @@ def _entry(name: str, value: Any) -> str:
 
 class _Representer(SafeRepresenter):
     def represent_text(self, text: str) -> ScalarNode:
-        """Quotes what is plain only in some places, since an entry leaves the brackets that it is dumped in."""
+        """Quotes what is plain only in some places, since an entry is taken out of its brackets."""
         is_plain = re.fullmatch(r"[\w(][^:#?,\[\]{}]*", text)
         style = '"' if not text.isprintable() else None if is_plain else "'"
         node: ScalarNode = self.represent_scalar("tag:yaml.org,2002:str", text, style)

@@ -100,7 +100,7 @@ class Program:
     def named(
         self, stem: str, value: ir.Expr, loops: Sequence[ir.Index], *, repeated: bool = False
     ) -> ir.Read:
-        """A read of a statement that holds this value. Its indices are among `loops`, or if `repeated` all."""
+        """A read of a statement that holds this value. Its indices are among `loops`: all if `repeated`."""
         free = [index for index in loops if repeated or index in value.free]
         indices = self.left_side(index.dim for index in free)
         value = renamed(value, dict(zip(free, indices)))

@@ -1,4 +1,4 @@
-"""Lets a comparison take two sides of equal value for one quantity, such as a maximum and the term that gave it.
+"""Lets a comparison take two sides of equal value for one quantity, such as a maximum and its term.
 
 Balls do not know that the two move together, and leave such a comparison open. To close it is an assumption,
 which whoever makes it must check before a result counts as wrong. No kernel is judged under it.
