@@ -6,15 +6,21 @@ from pathlib import Path
 
 from opsmith_codegen.autodiff import with_gradient
 from opsmith_codegen.autodiff.declarations import BANNER
-from opsmith_codegen.spec import Spec, limits, read_spec
-from opsmith_codegen.spec.document import Document
+from opsmith_codegen.spec import Spec, SpecError, limits, read_spec
+from opsmith_codegen.spec.document import Document, read_text
+from opsmith_codegen.spec.pasted import explained
 
 
 def load_spec(path: Path) -> Spec:
     if path.name == "spec.yaml" and derived_from(path.parent):
         with limits.lifted():
             return read_spec(Document(path))
-    return with_gradient(read_spec(Document(path)))
+    text = read_text(path)
+    try:
+        spec = read_spec(Document(path, text))
+    except SpecError as error:
+        raise explained(error, path, text) from None
+    return with_gradient(spec)
 
 
 def load_stored(folder: Path) -> Spec:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from . import limits
 
@@ -86,3 +89,21 @@ def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     if close := same or difflib.get_close_matches(word, known, n=1):
         return f"did you mean `{close[0]}`?"
     return otherwise or ("use one of " + ", ".join(known) if known else "")
+
+
+def suggest_function(word: str, helpers: Iterable[str], built_in: Sequence[str]) -> str:
+    """Functions differ by a letter or two, as `sin` and `sinh` do, so only a slip gets a guess."""
+    is_real = hasattr(math, word) or word in np.__all__
+    slipped = [name for name in built_in if word.lower() in _slips(name) and not is_real]
+    otherwise = f"define it first, with `def {word}(...): return ...`"
+    if is_real:
+        otherwise += f"; the language has only {', '.join(sorted({*built_in}))}"
+    return suggest(word, [*helpers, *slipped], otherwise)
+
+
+def _slips(name: str) -> Iterator[str]:
+    """The name, and that with a letter dropped, doubled, or swapped with the next."""
+    yield name
+    for at, letter in enumerate(name):
+        before, after = name[:at], name[at + 1 :]
+        yield from (before + after, before + 2 * letter + after, before + after[:1] + letter + after[1:])

@@ -21,11 +21,30 @@ from .diagnostics import Diagnostic, Key, Mistake, SpecError
 _TAG = "tag:yaml.org,2002:"
 
 
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limits.FILE_BYTES + 1)
+            raw += b"" if limits.exceeds(len(raw), limits.FILE_BYTES) else file.read()
+    except OSError as error:
+        raise SpecError(Diagnostic(path, 0, f"cannot be read: {error.strerror}")) from None
+    if limits.exceeds(len(raw), limits.FILE_BYTES):
+        message = f"the file is larger than {limits.FILE_BYTES} bytes"
+        raise SpecError(Diagnostic(path, 1, message, fix="split the operator, or shorten its examples"))
+    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        return io.StringIO(raw.decode(encoding), newline=None).read()
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        problem = Diagnostic(path, line, "the file is not UTF-8 or UTF-16", fix="save it as UTF-8")
+        raise SpecError(problem) from None
+
+
 class Document:
     def __init__(self, path: Path, text: str | None = None) -> None:
         """With `text`, the file is not read."""
         self.path = path
-        self.text = self._read() if text is None else text
+        self.text = read_text(path) if text is None else text
         self.lines = self.text.split("\n")
         self._yaml = YAML(typ="safe", pure=True)
         self._values: dict[Key, Node] = {}
@@ -41,26 +60,6 @@ class Document:
         line = min(line, len(self.lines) - 1)
         return Diagnostic(self.path, line + 1, message, self.lines[line], column, width, fix)
 
-    def _read(self) -> str:
-        try:
-            with self.path.open("rb") as file:
-                raw = file.read(limits.FILE_BYTES + 1)
-                raw += b"" if limits.exceeds(len(raw), limits.FILE_BYTES) else file.read()
-        except OSError as error:
-            raise SpecError(Diagnostic(self.path, 0, f"cannot be read: {error.strerror}")) from None
-        if limits.exceeds(len(raw), limits.FILE_BYTES):
-            message = f"the file is larger than {limits.FILE_BYTES} bytes"
-            raise SpecError(
-                Diagnostic(self.path, 1, message, fix="split the operator, or shorten its examples")
-            )
-        encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        try:
-            return io.StringIO(raw.decode(encoding), newline=None).read()
-        except UnicodeDecodeError as error:
-            line = raw.count(b"\n", 0, error.start) + 1
-            problem = Diagnostic(self.path, line, "the file is not UTF-8 or UTF-16", fix="save it as UTF-8")
-            raise SpecError(problem) from None
-
     def _compose(self) -> Node:
         try:
             with warnings.catch_warnings():
@@ -75,7 +74,9 @@ class Document:
             mark = getattr(error, "problem_mark", None)
             context = getattr(error, "context", None)
             problem = f"{getattr(error, 'problem', error)}{f' ({context})' if context else ''}"
-            fix = "indent with spaces, not tabs, and quote text that holds `: `, `#`, `?` or brackets"
+            fix = "line up the keys of one level, and quote text that holds `: `, `#`, `?` or brackets"
+            if "'\\t'" in problem:
+                fix = "indent with spaces, not tabs"
             if context and (" flow " in context or "quoted scalar" in context):
                 mark = getattr(error, "context_mark", None) or mark
                 fix = "close this bracket or quote, and quote text inside that holds `,`, `: ` or `?`"

@@ -45,15 +45,21 @@ class Spec:
         return self.signature.name
 
 
+def is_spec(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
 def find_specs(path: Path) -> list[Path]:
     """The spec files in a folder, or the one named."""
     if not path.exists():
         raise SpecError(Diagnostic(path, 0, "no such file or folder"))
     if not path.is_dir():
         return [path]
-    files = sorted(p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
+    files = sorted(filter(is_spec, path.iterdir()))
     if not files:
-        raise SpecError(Diagnostic(path, 0, f"holds no specs ({', '.join(SUFFIXES)})"))
+        hidden = sorted(p for p in path.iterdir() if Path(p.stem).suffix.lower() in SUFFIXES)
+        fix = f"rename {hidden[0].name} to {hidden[0].stem}" if hidden else ""
+        raise SpecError(Diagnostic(path, 0, f"holds no specs ({', '.join(SUFFIXES)})", fix=fix))
     return files
 
 

@@ -18,6 +18,8 @@ from .schema import name_problem
 from .syntax import Compute
 from .typecheck import ARITY, Checker, Helper, Readable, Scope, convert, wrong_count
 
+_NO_RECURRENCE = "assign a new name, or write a running total as `sum(x[j] for j in N if j <= n)`"
+
 
 def check_compute(compute: Compute, declared: Declarations, document: Document) -> tuple[ir.Statement, ...]:
     """The typed statements. The declared names gain what is assigned."""
@@ -124,7 +126,11 @@ def _assignment(
         raise checker.fail(target, f"`{name}` {what}", "assign a new name")
     output = outputs.get(name)
     indices = _left_side(checker, node.targets[0], target, output)
-    value = checker.expression(node.value, Scope({index.name: index for index in indices}))
+    unassigned, names.later[name] = names.later[name], ("is read by its own statement", _NO_RECURRENCE)
+    try:
+        value = checker.expression(node.value, Scope({index.name: index for index in indices}))
+    finally:
+        names.later[name] = unassigned
     if output:
         value = _stored(checker, node.value, name, value, output.type)
     statement = ir.Statement(name, indices, value, checker.source.text(node), name if output else None)

@@ -16,7 +16,7 @@ from opsmith_codegen.ir.text import BINARY, COMPARE
 
 from . import limits
 from .constants import Constants
-from .diagnostics import Mistake, suggest
+from .diagnostics import Mistake, suggest, suggest_function
 from .schema import name_problem
 from .syntax import Source
 
@@ -309,8 +309,8 @@ class Checker:
         return None if helper and caller and helper.position >= caller.position else helper
 
     def unknown_function(self, node: ast.Name) -> Mistake:
-        name, known = node.id, [*self.names.helpers, *ARITY, *REDUCERS]
-        fix = suggest(name, known, f"define it first, with `def {name}(...): return ...`")
+        name = node.id
+        fix = suggest_function(name, self.names.helpers, [*ARITY, *REDUCERS])
         if name in self.names.tensors:
             fix = f"read a tensor with square brackets: `{name}[...]`"
         return self.fail(node, f"unknown function `{name}`", fix)

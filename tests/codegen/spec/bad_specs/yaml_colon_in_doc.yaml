@@ -9,4 +9,4 @@ compute: |
 #> yaml_colon_in_doc.yaml:1: invalid YAML: mapping values are not allowed here
 #>     doc: Note: this copies x.
 #>              ^
-#>   fix: indent with spaces, not tabs, and quote text that holds `: `, `#`, `?` or brackets
+#>   fix: line up the keys of one level, and quote text that holds `: `, `#`, `?` or brackets

@@ -4,4 +4,4 @@ inputs:
 #> yaml_tab.yaml:2: invalid YAML: found character '\t' that cannot start any token (while scanning for the next token)
 #>      x: N
 #>     ^
-#>   fix: indent with spaces, not tabs, and quote text that holds `: `, `#`, `?` or brackets
+#>   fix: indent with spaces, not tabs
