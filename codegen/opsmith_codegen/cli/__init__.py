@@ -8,6 +8,7 @@ from .bench import bench
 from .build import build
 from .devices import devices
 from .export import export
+from .group import Commands
 from .new import new
 from .run import run
 from .schema import schema
@@ -17,6 +18,7 @@ from .verify import verify
 from .warm import warm
 
 app = typer.Typer(
+    cls=Commands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,18 +18,18 @@ from opsmith.core.errors import ArgumentError
 from opsmith.core.model import Param, Signature
 from opsmith.core.problem import Problem, layout_order
 from opsmith.core.sizes import Shape, solve
-from opsmith.execute.call import describe, make_call, sort_arguments
+from opsmith.core.views import dense_steps
+from opsmith.execute.call import describe, make_call, out_by_name, sort_arguments
 from opsmith_codegen.spec.diagnostics import suggest
 
-from .files import load_array
+from .files import Saved, archive_keys, find_array, load_array
 
 LAYOUTS = ("packed", "channels_last", "transposed")
 
 _DTYPES = {dtype.name: dtype for dtype in TOKENS}
 _BOOLS = {"true": True, "false": False, "1": True, "0": False}
 _SKETCH = re.compile(r"(\w+)\[([^\]]*)\]")
-_FILE = re.compile(r"(?P<path>.*\.np[yz])(?:(?<=z):(?P<key>\w+))?", re.DOTALL)
-_LAYOUT = re.compile(r"(.*(?:\]|\.npy|\.npz:\w+)):([\w-]+)", re.DOTALL)
+_FILE_END = re.compile(r"\.np[yz](?=:|\Z)")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,16 @@ def parse(signature: Signature, words: Sequence[str], *, seed: int | None = 0) -
     With no seed, sketches become arrays that are never written, for a caller that needs only their shapes.
     """
     return filled(signature, _read(signature, words, _tensor), seed=seed)
+
+
+def parse_problem(signature: Signature, words: Sequence[str]) -> Problem:
+    """As `problem_of_call`, from dtypes and shapes alone. It takes no memory, and reads no file's data."""
+    values = _read(signature, words, _outline)
+    _check_given(signature, values)
+    out = {name: values.pop(name) for name in signature.output_names if name in values}
+    call = make_call(signature, *sort_arguments(signature, (), values))
+    call.out |= out_by_name(call.wanted, out)
+    return describe(signature, call)
 
 
 def has_shapes(signature: Signature, words: Sequence[str]) -> bool:
@@ -87,11 +98,7 @@ def _read(signature: Signature, words: Sequence[str], tensor: Callable[[str, str
 
 def filled(signature: Signature, values: Mapping[str, Any], *, seed: int | None = 0) -> dict[str, Any]:
     """Keyword arguments, with seeded random data in each sketch. It keeps to the spec's `values`."""
-    for tensor in signature.inputs:
-        if tensor.name not in values and tensor.default is None:
-            raise ArgumentError(
-                f"{tensor.name}: expected DTYPE[SIZES] or FILE.npy of shape [{tensor.shape}], got nothing"
-            )
+    _check_given(signature, values)
     shapes = {name: values[name].shape for name in signature.input_names if name in values}
     sizes = solve(signature, shapes, values)
     arguments = dict(values)
@@ -106,6 +113,14 @@ def filled(signature: Signature, values: Mapping[str, Any], *, seed: int | None 
     return arguments
 
 
+def _check_given(signature: Signature, values: Mapping[str, Any]) -> None:
+    for tensor in signature.inputs:
+        if tensor.name not in values and tensor.default is None:
+            raise ArgumentError(
+                f"{tensor.name}: expected DTYPE[SIZES] or FILE.npy of shape [{tensor.shape}], got nothing"
+            )
+
+
 def problem_of_call(signature: Signature, arguments: Mapping[str, Any]) -> Problem:
     """What a plan for these keyword arguments depends on."""
     return describe(signature, make_call(signature, *sort_arguments(signature, (), arguments)))
@@ -118,17 +133,66 @@ def _dtype(name: str, text: str) -> DType:
 
 
 def _tensor(name: str, text: str) -> Sketch | Array:
-    layout = None
-    if suffixed := _LAYOUT.fullmatch(text):
-        text, layout = suffixed[1], suffixed[2].replace("-", "_")
-    if layout not in (None, *LAYOUTS):
+    if not _FILE_END.search(text):
+        return _sketch(name, text)
+    saved, layout = _saved(name, text)
+    array = load_array(name, saved)
+    if layout is None:
+        return array
+    order = layout_order(layout, array.ndim)
+    return array.transpose(order).copy().transpose(np.argsort(order))
+
+
+def _outline(name: str, text: str) -> Array:
+    """An array with the tensor's dtype, shape and strides. No memory is behind it: read no element."""
+    tensor: Sketch | Saved
+    if _FILE_END.search(text):
+        tensor, layout = _saved(name, text)
+        order = layout_order(layout or "packed", len(tensor.shape))[
+            :: -1 if tensor.fortran and not layout else 1
+        ]
+    else:
+        tensor = _sketch(name, text)
+        order = layout_order(tensor.layout, len(tensor.shape))
+    dtype = tensor.dtype if tensor.dtype.isnative else tensor.dtype.newbyteorder("=")
+    strides = [step * dtype.itemsize for step in dense_steps(tensor.shape, order)]
+    try:
+        return np.lib.stride_tricks.as_strided(np.empty(1, f"V{dtype.itemsize}"), tensor.shape, strides).view(
+            dtype
+        )
+    except (ValueError, OverflowError, TypeError):
+        raise ArgumentError(
+            f"{name}: there can be no tensor of dtype {dtype} and shape {tensor.shape}"
+        ) from None
+
+
+def _saved(name: str, text: str) -> tuple[Saved, str | None]:
+    """Reads `PATH[:KEY][:LAYOUT]`. A path and a key may hold any character, so what exists decides."""
+    ends = [found.end() for found in _FILE_END.finditer(text)]
+    end = next((end for end in ends if os.path.isfile(os.path.expanduser(text[:end]))), ends[0])
+    path, rest = text[:end], text[end + 1 :]
+    if end == len(text):
+        return find_array(name, path), None
+    if path.endswith(".npy"):
+        return find_array(name, path), _layout(name, rest)
+    keys = archive_keys(name, path)
+    key, colon, last = rest.rpartition(":")
+    if rest not in keys and ((colon and key in keys) or last.replace("-", "_") in LAYOUTS):
+        return find_array(name, path, key if colon else None), _layout(name, last)
+    return find_array(name, path, rest), None
+
+
+def _layout(name: str, text: str) -> str:
+    if (layout := text.replace("-", "_")) not in LAYOUTS:
         raise ArgumentError(f"{name}: expected the layout {', '.join(LAYOUTS)} or none, got {layout!r}")
-    if file := _FILE.fullmatch(text):
-        array = load_array(name, file["path"], file["key"])
-        if layout is None:
-            return array
-        order = layout_order(layout, array.ndim)
-        return array.transpose(order).copy().transpose(np.argsort(order))
+    return layout
+
+
+def _sketch(name: str, text: str) -> Sketch:
+    layout = "packed"
+    if "]:" in text:
+        text, _, suffix = text.rpartition(":")
+        layout = _layout(name, suffix)
     found = _SKETCH.fullmatch(text)
     if text.count("[") > text.count("]"):
         raise ArgumentError(f"{name}: expected a closing ] in {text!r}; leave out the spaces, or use quotes")
@@ -140,7 +204,7 @@ def _tensor(name: str, text: str) -> Sketch | Array:
     sizes = _items(found[2])
     if not all(re.fullmatch("[0-9]{1,18}", size) for size in sizes):
         raise ArgumentError(f"{name}: expected sizes such as [8,64], got [{found[2]}]")
-    return Sketch(dtype, tuple(map(int, sizes)), layout or "packed")
+    return Sketch(dtype, tuple(map(int, sizes)), layout)
 
 
 def _allocate(name: str, sketch: Sketch) -> tuple[Array, Array]:

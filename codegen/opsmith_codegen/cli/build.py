@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,9 +18,10 @@ if TYPE_CHECKING:
 
 
 def build(
-    specs: Annotated[Path, typer.Argument(metavar="SPECS", help="A folder of specs, or one spec.")] = Path(
-        "specs"
-    ),
+    specs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="SPECS", help="Specs, or folders of them. Default: specs."),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -40,32 +42,70 @@ def build(
     Examples:
       codegen build specs/ --verify
       codegen build specs/my_op.yaml --out src/my_ops
+      codegen build specs/*_norm.yaml
       codegen build specs/ --check
     """
-    from opsmith_codegen.project.build import output_folder, regenerate
+    given = specs or [Path("specs")]
+    with session(as_json=as_json):
+        reports = [
+            _build(
+                paths,
+                package,
+                prune=len(given) == 1 and given[0].is_dir(),
+                check=check,
+                verify=verify,
+                quiet=as_json,
+            )
+            for package, paths in _by_package(given, out).items()
+        ]
+    ok = all(report["ok"] for report in reports)
+    if as_json:
+        print_json(reports[0] if len(reports) == 1 else {"ok": ok, "builds": reports})
+    raise typer.Exit(0 if ok else CHECK_FAILED)
+
+
+def _by_package(paths: Sequence[Path], out: Path | None) -> dict[Path, list[Path]]:
+    """Passes over what a glob brings along with the specs."""
+    from opsmith_codegen.project.build import output_folder
+    from opsmith_codegen.spec.load import find_specs, is_spec
+
+    def holds_specs(path: Path) -> bool:
+        return any(map(is_spec, path.iterdir())) if path.is_dir() else is_spec(path) or not path.exists()
+
+    wanted = [path for path in paths if holds_specs(path)] or paths
+    packages: dict[Path, list[Path]] = {}
+    for path in paths:
+        if path in wanted:
+            find_specs(path)  # A misspelt path stops the build before any package is written.
+            packages.setdefault(out or output_folder(path), []).append(path)
+        else:
+            warnings.warn(f"{path} is not a spec or a folder of specs, and is left out", stacklevel=1)
+    return packages
+
+
+def _build(
+    paths: Sequence[Path], package: Path, *, prune: bool, check: bool, verify: bool, quiet: bool
+) -> dict[str, Any]:
+    from opsmith_codegen.project.build import regenerate
 
     from .verify import verify_package
 
-    with session(as_json=as_json):
-        package = out or output_folder(specs)
-        names, update = regenerate(specs, package, write=not check, track=track)
-        report: dict[str, Any] = {
-            "ok": not (check and update.changes),
-            "package": package,
-            "operators": names,
-            "changes": update.changes,
-        }
-        if not as_json:
-            _describe(specs, short(package), len(names), update, check=check)
-        if verify and report["ok"]:
-            report["verify"] = verify_package(package, names, quiet=as_json)
-            report["ok"] = report["verify"]["ok"]
-    if as_json:
-        print_json(report)
-    raise typer.Exit(0 if report["ok"] else CHECK_FAILED)
+    names, update = regenerate(paths, package, write=not check, track=track, prune=prune)
+    report: dict[str, Any] = {
+        "ok": not (check and update.changes),
+        "package": package,
+        "operators": names,
+        "changes": update.changes,
+    }
+    if not quiet:
+        _describe(", ".join(map(str, paths)), short(package), len(names), update, check=check)
+    if verify and report["ok"]:
+        report["verify"] = verify_package(package, names, quiet=quiet)
+        report["ok"] = report["verify"]["ok"]
+    return report
 
 
-def _describe(specs: Path, package: Path, built: int, update: Update, *, check: bool) -> None:
+def _describe(specs: str, package: Path, built: int, update: Update, *, check: bool) -> None:
     operators = count(built, "operator")
     if not update.changes:
         say(f"{package} is up to date ({operators})", colour="green")

@@ -154,10 +154,9 @@ def _indented(lines: Sequence[str]) -> str:
 def _plan(op: Operator, words: Sequence[str]) -> Plan:
     from opsmith.backend.devices import current_device
 
-    from .arguments import parse, problem_of_call
+    from .arguments import parse_problem
 
-    problem = problem_of_call(op.signature, parse(op.signature, words, seed=None))
-    return op.current_plan(problem, current_device())
+    return op.current_plan(parse_problem(op.signature, words), current_device())
 
 
 def _print_standalone(

@@ -26,41 +26,47 @@ def _untracked(items: Sequence[Any], description: str) -> Iterable[Any]:
 
 def build(specs: Path, out: Path) -> list[str]:
     """Builds a folder of specs, or one spec, into the package `out`. Returns the operators' names."""
-    return regenerate(specs, out)[0]
+    return regenerate([specs], out, prune=specs.is_dir())[0]
 
 
 def regenerate(
-    specs: Path, out: Path, *, write: bool = True, track: Track = _untracked
+    specs: Sequence[Path], out: Path, *, prune: bool, write: bool = True, track: Track = _untracked
 ) -> tuple[list[str], Update]:
-    """The operators' names, and how the package differed from what their specs give."""
+    """The operators' names, and how the package differed from what their specs give.
+
+    With `prune` these specs are all that the package is to have. Else it keeps its other operators.
+    """
     from opsmith_codegen.emit.package import operator_files
 
-    loaded = load_all(specs, track)
+    loaded = load_all(*specs, track=track)
     files = {
         f"{spec.name}/{name}": text
         for spec in track(loaded, "Generating")
         for name, text in operator_files(spec).items()
     }
     with _file_errors(out):
-        update = _compare(loaded, files, out, whole=specs.is_dir())
+        update = _compare(loaded, files, out, whole=prune)
         if write:
             with locked(out):
                 if Manifest.read(out) != update.before:  # another build came between
-                    update = _compare(loaded, files, out, whole=specs.is_dir())
+                    update = _compare(loaded, files, out, whole=prune)
                 update.apply()
     return [spec.name for spec in loaded], update
 
 
-def load_all(specs: Path, track: Track = _untracked) -> list[Spec]:
+def load_all(*specs: Path, track: Track = _untracked) -> list[Spec]:
     """Every spec, in order of name, with those derived from it and any that its `backward_of` names.
 
     One `SpecError` holds the mistakes of all files.
     """
     loaded: dict[str, Spec] = {}
     problems: list[Diagnostic] = []
-    with _file_errors(specs):
-        paths = find_specs(specs)
-    for path in track(paths, "Reading specs"):
+    paths: dict[Path, Path] = {}
+    for given in specs:
+        with _file_errors(given):
+            for path in find_specs(given):
+                paths.setdefault(_real(path), path)
+    for path in track(list(paths.values()), "Reading specs"):
         try:
             spec = load_spec(path)
         except SpecError as error:
@@ -69,10 +75,11 @@ def load_all(specs: Path, track: Track = _untracked) -> list[Spec]:
         first = loaded.setdefault(spec.name.lower(), spec)
         if first is not spec:
             problems.append(_name_taken(spec, first.name, f"the operator of {first.document.path}"))
-    if not specs.is_dir():
-        for spec in list(loaded.values()):
-            while spec.forward_path and (spec := load_spec(spec.forward_path)).name.lower() not in loaded:
-                loaded[spec.name.lower()] = spec
+    for spec in list(loaded.values()):
+        while spec.forward_path and _real(spec.forward_path) not in paths:
+            paths[_real(spec.forward_path)] = spec.forward_path
+            spec = load_spec(spec.forward_path)
+            loaded.setdefault(spec.name.lower(), spec)
     for spec in list(loaded.values()):
         derived = spec.gradient
         if derived and (other := loaded.setdefault(derived.name.lower(), derived)) is not derived:
@@ -80,6 +87,11 @@ def load_all(specs: Path, track: Track = _untracked) -> list[Spec]:
     if problems:
         raise SpecError(*problems)
     return sorted(loaded.values(), key=lambda spec: spec.name)
+
+
+def _real(path: Path) -> Path:
+    """The same however its folder is spelt. A link to a spec is a spec, with a name of its own."""
+    return path.parent.resolve() / path.name
 
 
 def output_folder(specs: Path) -> Path:
