@@ -8,7 +8,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ruamel.yaml import YAML, SafeRepresenter, ScalarNode
+from ruamel.yaml import YAML, ScalarNode
+from ruamel.yaml.representer import SafeRepresenter
 
 from opsmith.core.model import Gradient, Signature
 
