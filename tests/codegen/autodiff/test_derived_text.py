@@ -81,6 +81,7 @@ def each(count, form, between=", "):
     return between.join(form.format(nth) for nth in range(count))
 
 
+@pytest.mark.slow
 def test_many_outputs_that_read_one_input(half, make_operator):
     op = make_operator(spec([f"y{nth}[n] = {nth} * x[n]" for nth in range(110)], outputs=each(110, "y{}: N")))
     assert_allclose(half(op.gradient)(X, dy3=X, dy70=X, dy109=X), 182 * X, rtol=1e-6)

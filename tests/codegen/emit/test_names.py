@@ -125,7 +125,7 @@ def vocabulary(planned):
     words |= identifiers(re.sub(r"\{\{[^}]*\.name \}\}", "zqxq", text_of(GENERATOR, "stage.cl.j2")))
 
     # The generator makes further stems from a name, and those are distinct as any others are.
-    made = re.compile(r"^_(result|order|prefix|bucket|size|at|axes|inside)(?=_|$)")
+    made = re.compile(r"^_(result|order|rest|prefix|bucket|size|at|axes|inside)(?=_|$)")
     suffixes = {made.sub("", word[found.end() :]) for word in words if (found := PLACEHOLDER.match(word))}
     ours = {word for word in words if not PLACEHOLDER.search(word)}
     suffixes |= {"_start", "_copied", "_batch0", "_phase0"}  # of plans that these calls do not get
@@ -178,7 +178,8 @@ def test_no_macro_expands_a_stem(planned):
     for source in {(s.stage.name, s.choice.schedule, s.choice.target): s.source for s in steps}.values():
         defined = [f"-D{name}=EXPANDED" for name in set(PLACEHOLDER.findall(source))]
         text = subprocess.check_output(["gcc", "-E", *defined, "-"], input=source, text=True)
-        assert not re.findall(r"\w*EXPANDED\w*", text)
+        met = re.findall(r"\w*EXPANDED\w*", text)
+        assert not met, "a macro passes a stem on to another: paste its suffix first"
 
 
 ROLES = ("input", "output", "temporary", "param", "dim", "index", "helper")
