@@ -8,6 +8,7 @@ from opsmith_codegen.spec import Spec
 from .branches import merged
 from .hoist import hoist
 from .inline import inline
+from .moments import with_moments
 from .narrowing import narrowed
 from .separate import Separator
 from .stages import Stage, fuse
@@ -27,4 +28,5 @@ def lower(spec: Spec) -> list[Stage]:
         part for statement in inlined[:first_total] for part in separator.separate(merged(statement))
     ]
     statements = [part for statement in separated for part in hoist(statement, signature, names)]
-    return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]
+    stages = fuse(with_moments(statements, signature, names), signature)
+    return [*stages, *map(summing_stage, inlined[first_total:])]

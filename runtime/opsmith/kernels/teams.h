@@ -27,33 +27,60 @@
     FOR_TALLIES(TALLIES) name##_totals[tally] = \
         BLOCKS == 1 ? name##_tallies[tally] : R##_merge(name##_totals[tally], name##_tallies[tally])
 
-// The moments of a block take two passes. Each field has an array of its own, which CPU compilers vectorise.
-#define MOMENT_ARRAYS(stem) \
-    acc_t stem##counts[TALLIES], stem##means[TALLIES], stem##squares[TALLIES]; \
-    FOR_TALLIES(TALLIES) stem##counts[tally] = stem##means[tally] = stem##squares[tally] = 0
+// For moments, each field has an array of its own, which CPU compilers vectorise.
+#define ZEROED_TALLIES(first, second) \
+    acc_t first[TALLIES], second[TALLIES]; \
+    FOR_TALLIES(TALLIES) first[tally] = second[tally] = 0
+#define OWN_TALLY(tallies) tallies[lane % TALLIES]
 
+#define DEVIATIONS(name) ZEROED_TALLIES(name##_totalsums, name##_totalsquares)
+#define OPEN_DEVIATIONS(name) ZEROED_TALLIES(name##_blocksums, name##_blocksquares)
+#define TALLY_ABOUT(sums, squares, centre, term) \
+    do { \
+        const acc_t deviation = (term) - centre; \
+        OWN_TALLY(sums) += deviation, OWN_TALLY(squares) += deviation * deviation; \
+    } while (0)
+#define CLOSE_DEVIATIONS(name) \
+    FOR_TALLIES(TALLIES) { \
+        name##_totalsums[tally] += name##_blocksums[tally]; \
+        name##_totalsquares[tally] += name##_blocksquares[tally]; \
+    }
+
+// The two passes of the row schedule.
+#define TALLY_OFFSET(name, term) OWN_TALLY(name##_tallies) += OFFSET_OF(name, term)
+#define TALLY_DEVIATION(name, term) TALLY_ABOUT(name##_blocksums, name##_blocksquares, name##_rowcentre, term)
+#define MERGE_DEVIATIONS(name) \
+    deviations_f_t name##_totals[TALLIES], name##_rowsums; \
+    FOR_TALLIES(TALLIES) name##_totals[tally] = (deviations_f_t){name##_totalsums[tally], name##_totalsquares[tally]}; \
+    MERGE_TOTALS(deviations_f, name##_totals, name##_rowsums) \
+    const moments_f_t name##_state = MOMENTS_OF_ROW(name, name##_rowsums)
+
+// A sweep takes one pass over a block, about the mean of the blocks before it.
 // Rows that lie side by side have equal counts, and saying so lets them share registers and reciprocals.
-#define COUNT_IN(stem) stem##counts[ALONG_ROWS ? 0 : tally]
-#define MOMENTS_IN(stem) (moments_f_t){COUNT_IN(stem), stem##means[tally], stem##squares[tally]}
+#define MOMENTS(name) DEVIATIONS(name); ZEROED_TALLIES(name##_totalcounts, name##_totalcentres)
+#define COUNT_IN(counts) counts[ALONG_ROWS ? 0 : tally]
+#define MOMENTS_IN(stem) (moments_f_t){COUNT_IN(stem##counts), stem##centres[tally], stem##sums[tally], stem##squares[tally]}
 
-#define MOMENTS(name) MOMENT_ARRAYS(name##_total)
-#define OPEN_MOMENTS(name) MOMENT_ARRAYS(name##_block)
-#define TALLY_MEAN(name, term) (name##_blockcounts[lane % TALLIES] += 1, name##_blockmeans[lane % TALLIES] += term)
-#define CENTRE(name) FOR_TALLIES(TALLIES) name##_blockmeans[tally] *= share_of(COUNT_IN(name##_block))
-#define TALLY_DEVIATION(name, term) \
-    name##_blocksquares[lane % TALLIES] += square_f((term) - name##_blockmeans[lane % TALLIES])
+// The first block takes a running mean beforehand. No tally gets its first term later than the first one does.
+#define LACKS_CENTRE(name) (name##_totalcounts[0] == 0)
+#define OPEN_GUESS(name) ZEROED_TALLIES(name##_guesscounts, name##_guessmeans)
+#define TALLY_GUESS(name, term) \
+    OWN_TALLY(name##_guessmeans) += ((term) - OWN_TALLY(name##_guessmeans)) * reciprocal_of(++OWN_TALLY(name##_guesscounts))
+#define CLOSE_GUESS(name) \
+    FOR_TALLIES(TALLIES) name##_totalcentres[tally] = \
+        COUNT_IN(name##_totalcounts) == 0 ? finite_part(name##_guessmeans[tally]) : name##_totalcentres[tally]
 
+#define TALLY_MOMENTS(name, term) \
+    do { \
+        OWN_TALLY(name##_totalcounts) += 1; \
+        TALLY_ABOUT(name##_blocksums, name##_blocksquares, OWN_TALLY(name##_totalcentres), term); \
+    } while (0)
 #define CLOSE_MOMENTS(name) \
-    { \
-        const acc_t shared_count = name##_totalcounts[0]; \
-        FOR_TALLIES(TALLIES) { \
-            const acc_t count = ALONG_ROWS ? shared_count : name##_totalcounts[tally]; \
-            const moments_f_t before = {count, name##_totalmeans[tally], name##_totalsquares[tally]}; \
-            const moments_f_t merged = moments_f_merge(before, MOMENTS_IN(name##_block)); \
-            name##_totalcounts[tally] = merged.count; \
-            name##_totalmeans[tally] = merged.mean; \
-            name##_totalsquares[tally] = merged.squares; \
-        } \
+    FOR_TALLIES(TALLIES) { \
+        const moments_f_t centred = moments_f_centred(MOMENTS_IN(name##_total)); \
+        name##_totalcentres[tally] = centred.centre; \
+        name##_totalsums[tally] = centred.sum; \
+        name##_totalsquares[tally] = centred.squares; \
     }
 
 #define MOMENT_TOTALS(name) \
