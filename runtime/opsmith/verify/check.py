@@ -16,10 +16,11 @@ from opsmith.core.sizes import fits
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 
+from .limits import Enclosure, Expected, judged
 from .maps import WrongMap
-from .radii import Ball, Rounding, compare, saturate
-from .report import Element, Finding, Report
-from .slices import enclose_problem
+from .radii import Ball, Rounding
+from .report import Element, Finding, OutOfRange, Report
+from .statements import located, statements_of
 
 KERNEL = "the kernel"
 
@@ -32,10 +33,18 @@ def judge(
     against: Callable[[], Mapping[str, Any]] | None = None,
 ) -> Report:
     """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives."""
-    balls = expect(op, plan.problem, inputs, Rounding(plan.on_tensor_cores))
+    rounding = Rounding(plan.on_tensor_cores)
+    balls = expect(op, plan.problem, inputs, replace(rounding, moments=True))
     findings = tuple(examine(op, name, results[name], ball) for name, ball in balls.items())
     report = Report(op.name, plan.describe(), findings)
-    return report if against is None else with_theirs(report, op, balls, against(), "`against`")
+    if against is None:
+        return report
+    theirs = against()
+    both = with_theirs(report, op, balls, theirs, "`against`")
+    if both.ok or not statements_of(op).moments:
+        return both
+    # An oracle need not be as accurate as our means are.
+    return with_theirs(report, op, expect(op, plan.problem, inputs, rounding), theirs, "`against`")
 
 
 def with_theirs(
@@ -62,9 +71,8 @@ def with_theirs(
 def expect(
     op: Generated, problem: Problem, inputs: Mapping[str, Array], rounding: Rounding
 ) -> dict[str, Ball]:
-    """The reference's value and radius for each output of a call."""
-    balls = enclose_problem(op.reference_function, problem, inputs, rounding)
-    return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
+    """The reference's value and radius for each output of a call. `examine` also accepts the true values."""
+    return Enclosure(op, problem, inputs, rounding).balls()
 
 
 def examine(
@@ -72,9 +80,12 @@ def examine(
 ) -> Finding:
     """Compares one output, or else the tensor that holds `value`."""
     got = np.asarray(got).reshape(ball.value.shape)
-    comparison = compare(got, ball)
+    comparison = judged(got, ball)
     wrong = int(np.count_nonzero(comparison.wrong))
     value = value or next(value for value in op.definition.values.values() if value.output == name)
+    statement = f"{op.folder / 'spec.yaml'}:{value.line}: {value.text}"
+    beyond = _out_of_range(op, got, ball, comparison.untrue, statement) if not wrong else None
+    true = ball.truth.ball if isinstance(ball, Expected) else ball
     return Finding(
         output=name,
         source=source,
@@ -82,12 +93,29 @@ def examine(
         size=got.size,
         wrong=wrong,
         unbounded=int(np.count_nonzero(comparison.unbounded)),
-        informative=int(np.count_nonzero(np.isfinite(ball.value) & ~comparison.unbounded)),
+        informative=int(
+            np.count_nonzero(np.isfinite(true.value) & ~comparison.unbounded & ~comparison.untrue)
+        ),
         used=float(comparison.used),
-        worst=_worst(got, ball, comparison.wrong) if wrong else None,
-        statement=f"{op.folder / 'spec.yaml'}:{value.line}: {value.text}",
+        worst=_worst(got, true, comparison.wrong) if wrong else None,
+        statement=statement,
         where=WrongMap.of(comparison.wrong) if wrong else None,
+        out_of_range=beyond,
     )
+
+
+def _out_of_range(op: Generated, got: Array, ball: Ball, untrue: Array, statement: str) -> OutOfRange | None:
+    """`statement` is that of the output, which takes the blame for a subnormal input."""
+    if not (isinstance(ball, Expected) and untrue.any()):
+        return None
+    truth = ball.truth
+    known = untrue & ~truth.unknown
+    shown = known if known.any() else untrue
+    text, how = truth.blame(got, shown)
+    first = _element(got, truth.ball, int(np.argmax(shown)))
+    first = first if known.any() else replace(first, expected=np.nan)
+    where = located(op, text) if text else statement
+    return OutOfRange(how, ball.precision.dtype.name, where, int(np.count_nonzero(untrue)), first)
 
 
 def _comparable(name: str, got: Array, ball: Ball) -> Array:
@@ -105,6 +133,12 @@ def _worst(got: Array, ball: Ball, wrong: Array) -> Element:
     with np.errstate(all="ignore"):
         excess = np.abs(got.astype(np.float64) - ball.value) - radius
     excess = np.where(wrong, np.nan_to_num(excess, nan=np.inf), -np.inf)
-    index = tuple(map(int, np.unravel_index(np.argmax(excess), got.shape)))
+    return _element(got, ball, int(np.argmax(excess)))
+
+
+def _element(got: Array, ball: Ball, position: int) -> Element:
+    index = tuple(map(int, np.unravel_index(position, got.shape)))
     came = float(got[index]) if got.dtype in FLOATS else got[index].item()
-    return Element(index, came, ball.value[index].item(), float(radius[index]))
+    return Element(
+        index, came, ball.value[index].item(), float(np.broadcast_to(ball.radius, got.shape)[index])
+    )

@@ -7,6 +7,11 @@ Each kind shows faults that the others hide:
 - offset: cancellation, and padding that is counted as data;
 - large, tiny: a narrow intermediate, and constants that ordinary data drowns;
 - special: the rules for NaN, infinities and zeros.
+
+Those are `KINDS`. The `EDGES` are for a suite of our own kernels, whose arithmetic is the spec's:
+
+- huge, minute, scattered: where the spec overflows or underflows although its result does not;
+- level: equal and nearly equal elements, whose deviations from their mean are lost to rounding.
 """
 
 from __future__ import annotations
@@ -23,8 +28,11 @@ from opsmith.core.expressions import evaluate
 from opsmith.core.model import Signature, Tensor
 from opsmith.core.sizes import Shape, Sizes
 
-Data = Literal["centred", "integers", "offset", "special", "large", "tiny"]
-KINDS: tuple[Data, ...] = get_args(Data)
+Data = Literal[
+    "centred", "integers", "offset", "special", "large", "tiny", "huge", "minute", "scattered", "level"
+]
+_ALL: tuple[Data, ...] = get_args(Data)
+KINDS, EDGES = _ALL[:6], _ALL[6:]
 
 _SPECIALS = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0])
 _LARGEST_WHOLE = 3
@@ -40,13 +48,15 @@ def draw_inputs(
     shapes: Mapping[str, Shape] | None = None,
 ) -> dict[str, Array]:
     """An array for each input that `dtypes` names. By default it has the input's shape."""
-    rng = np.random.default_rng([seed, KINDS.index(kind)])
+    rng = np.random.default_rng([seed, _ALL.index(kind)])
     tensors = [tensor for tensor in signature.inputs if tensor.name in dtypes]
     free = [tensor.name for tensor in tensors if tensor.kind == "float" and not tensor.values]
     # If every input were extreme at once, most results would be NaN or unbounded.
     extreme = {name for name in free if rng.random() < 0.4}
     if free and not extreme:
         extreme.add(free[rng.integers(len(free))])
+    if kind in EDGES:
+        extreme.update(free[:1])
     inputs = {}
     for tensor in tensors:
         shape, dtype = shapes[tensor.name] if shapes else sizes.shape(tensor), dtypes[tensor.name]
@@ -54,7 +64,7 @@ def draw_inputs(
             values = _from_spec(rng, tensor, sizes, shape, dtype, whole=kind == "integers")
         elif tensor.kind == "bool" and tensor.broadcast and math.prod(shape) == 1:
             # One flag may switch a whole result off, so its values take turns, within a probe too.
-            values = np.full(shape, (seed + KINDS.index(kind)) % 2 == 0)
+            values = np.full(shape, (seed + _ALL.index(kind)) % 2 == 0)
         elif tensor.kind == "bool":
             values = rng.random(shape) < (rng.choice([0.0, 0.05, 0.95, 1.0]) if kind == "special" else 0.5)
         else:
@@ -83,6 +93,18 @@ def _floats(rng: np.random.Generator, shape: Shape, dtype: DType, kind: Data) ->
             return normal * max(8000.0, math.pow(_limits(dtype).max, 0.25))
         case "tiny":
             return normal / 512
+        case "huge" | "minute":
+            # Either the squares leave the range, or the elements are near its end themselves.
+            end = float(_limits(dtype).max) / 8 if kind == "huge" else float(_limits(dtype).tiny) * 64
+            return np.asarray(np.clip(normal, -4, 4) * end ** rng.choice([0.65, 1]))
+        case "scattered":
+            # Sizes from the whole range, and numbers whose exponentials lie on both sides of its ends.
+            low, high = math.log(_limits(dtype).tiny), math.log(_limits(dtype).max)
+            sizes = np.sign(normal) * np.exp(rng.uniform(low, high - 1, shape))
+            return np.where(rng.random(shape) < 0.5, sizes, high * normal)
+        case "level":
+            steps = np.rint(normal * rng.choice([0, 0.5]))
+            return np.asarray(rng.uniform(1e3, 6e4) * (1 + steps * float(_limits(dtype).eps)))
         case "special":
             specials = rng.choice(_SPECIALS, rng.integers(1, 4))
             share = rng.choice([1.5 / max(normal.size, 1), 0.03, 0.3, 0.97])

@@ -22,6 +22,21 @@ class Element:
 
 
 @dataclass(frozen=True)
+class OutOfRange:
+    """Results that follow the spec, but are not its true values, since it left the range on the way."""
+
+    how: Literal["overflows", "underflows"]
+    dtype: str  # the accumulation type
+    statement: str  # where in the spec, with its file and line
+    count: int
+    first: Element  # `expected` is NaN where float64 does not have the range for it either
+
+    @property
+    def summary(self) -> str:
+        return f"the spec {self.how} in {self.dtype} at {self.statement}"
+
+
+@dataclass(frozen=True)
 class Finding:
     """How one output compares with the reference."""
 
@@ -36,26 +51,36 @@ class Finding:
     worst: Element | None  # of the wrong elements
     statement: str  # where the spec assigns this output, and how
     where: WrongMap | None = None
+    out_of_range: OutOfRange | None = None
 
     @property
     def verdict(self) -> Verdict:
         if self.wrong:
             return "fail"
-        return "inconclusive" if 2 * self.unbounded > self.size else "pass"
+        return "inconclusive" if self.out_of_range or 2 * self.unbounded > self.size else "pass"
 
     def __str__(self) -> str:
         head = f"{self.output} ({self.dtype}) from {self.source}"
         elements = f"{self.size:,} element{'s' * (self.size != 1)}"
-        if self.worst is not None:
-            worst = self.worst
-            where = f"{self.output}[{', '.join(map(str, worst.index))}]" if worst.index else self.output
+        if worst := self.worst:
             return "\n".join(
                 [
                     f"{head}: wrong in {self.wrong:,} of {elements}",
-                    f"  worst     {where}",
+                    f"  worst     {self._place(worst)}",
                     f"  got       {worst.got!r}",
                     f"  expected  {worst.expected!r} +/- {worst.radius:.3g}",
                     f"  spec      {self.statement}",
+                ]
+            )
+        if beyond := self.out_of_range:
+            true = beyond.first.expected
+            return "\n".join(
+                [
+                    f"{head}: the spec {beyond.how} in {beyond.dtype}, in {beyond.count:,} of {elements}",
+                    f"  first     {self._place(beyond.first)}",
+                    f"  got       {beyond.first.got!r}",
+                    f"  true      {'unknown: float64 has too little range too' if true != true else repr(true)}",
+                    f"  spec      {beyond.statement}",
                 ]
             )
         if self.verdict == "inconclusive":
@@ -65,6 +90,9 @@ class Finding:
             )
         unbounded = f", {self.unbounded:,} without a bound" if self.unbounded else ""
         return f"{head}: {elements}{unbounded}, at most {self.used:.0%} of a radius used"
+
+    def _place(self, element: Element) -> str:
+        return f"{self.output}[{', '.join(map(str, element.index))}]" if element.index else self.output
 
 
 @dataclass(frozen=True)
@@ -87,6 +115,11 @@ class Report:
     @property
     def ok(self) -> bool:
         return self.verdict == "pass"
+
+    @property
+    def out_of_range(self) -> tuple[OutOfRange, ...]:
+        """Where the spec's overflow or underflow changed a result. Such a report is never a pass."""
+        return tuple(finding.out_of_range for finding in self.findings if finding.out_of_range)
 
     def __bool__(self) -> bool:
         return self.ok

@@ -13,15 +13,21 @@ from opsmith.core.dtypes import Array
 from opsmith.core.problem import Problem
 from opsmith.core.reference import Reference
 
-from .radii import ORDINARY, Ball, Rounding, enclose
+from .radii import ORDINARY, Ball, Rounding, Watch, enclose
 
 SLICE_ELEMENTS = 1 << 22
 
 
 def enclose_problem(
-    function: Reference, problem: Problem, inputs: Mapping[str, Array], rounding: Rounding = ORDINARY
+    function: Reference,
+    problem: Problem,
+    inputs: Mapping[str, Array],
+    rounding: Rounding = ORDINARY,
+    watch: Watch | None = None,
 ) -> dict[str, Ball]:
-    balls = partial(enclose, function, outputs=problem.outputs, acc=problem.acc, rounding=rounding)
+    balls = partial(
+        enclose, function, outputs=problem.outputs, acc=problem.acc, rounding=rounding, watch=watch
+    )
     signature, sizes, batch = problem.signature, problem.sizes, problem.signature.outermost
     largest = max(math.prod(view.shape) for view in problem.views.values())
     if not (signature.separable and batch and sizes.count(batch) > 1 and largest > SLICE_ELEMENTS):

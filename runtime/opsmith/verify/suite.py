@@ -10,7 +10,7 @@ import os
 import shlex
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from opsmith.plan.schedules import schedules_of
 from . import oclgrind
 from .cases import Case, decode
 from .coverage import Kernels, choose_anchors, with_varying_sizes
+from .data import EDGES
 from .derivative import DerivativeCheck
 from .effort import LEVELS, Effort, level_and_seed
 from .examples import check_example
@@ -98,7 +99,7 @@ class Suite:
         shown: set[str] = set()  # the outputs that some case has verified
         undecided: dict[str, Failure] = {}
         for anchor in self.anchors(part):
-            for case, plan in self.cases(anchor):
+            for case, plan in itertools.chain(self.cases(anchor), self.edge_cases(anchor)):
                 report = case.run(self.op, plan)
                 tally.evidence.count(case, plan.problem, report)
                 if report.verdict == "fail":
@@ -133,6 +134,14 @@ class Suite:
         plan = anchor.plan(self.op, self.device)
         assert plan
         return sweep(self.op, anchor, plan, self.effort)
+
+    def edge_cases(self, anchor: Case) -> Iterator[tuple[Case, Plan]]:
+        """The anchor's own call, on data at the ends of the range and on nearly equal elements."""
+        plan = anchor.plan(self.op, self.device)
+        assert plan
+        # Tensor cores move factors out of a sum, so they do not overflow just where the spec does.
+        if not (self.device.is_simulator or plan.on_tensor_cores):
+            yield from ((replace(anchor, data=data), plan) for data in EDGES)
 
     @cached_property
     def _kernels(self) -> list[Kernels]:

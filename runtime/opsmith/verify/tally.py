@@ -50,6 +50,15 @@ class Sighting:
 
 
 @dataclass
+class Limit:
+    """The cases in which one statement's overflow or underflow changed a result."""
+
+    cases: int
+    example: str  # what was found in the first of them
+    case: str  # that case, as `--replay` takes it
+
+
+@dataclass
 class Evidence:
     """What a page shows of a test, beyond its counts and its message."""
 
@@ -60,12 +69,18 @@ class Evidence:
         default_factory=dict
     )  # cases that someone else's function declined, by reason
     returned: list[str] = field(default_factory=list)  # the outputs that such a function gave
+    limits: dict[str, Limit] = field(default_factory=dict)  # by a sentence that names the statement
 
     def cell(self, dtype: str, layout: str) -> Cell:
         return self.cells.setdefault(dtype, {}).setdefault(layout, Cell())
 
     def count(self, case: Case, problem: Problem, report: Report) -> None:
         verdict = report.verdict
+        if report.out_of_range and verdict != "fail":
+            finding = next(finding for finding in report.findings if finding.out_of_range)
+            first = Limit(0, f"{finding}\n{case.describe(problem)}", case.encode())
+            self.limits.setdefault(report.out_of_range[0].summary, first).cases += 1
+            return
         used = max(finding.used for finding in report.findings) if report.ok else 0
         one = Cell(int(report.ok), int(verdict == "inconclusive"), int(verdict == "fail"), used)
         for dtype in _dtypes(problem):
@@ -93,6 +108,7 @@ class Tally:
     programs: set[str] = field(default_factory=set)  # by the digests of their sources
     failure: str | None = None
     evidence: Evidence = field(default_factory=Evidence)
+    out_of_range: int = 0  # cases that the spec's overflow or underflow kept from passing; see `Limit`
 
     @staticmethod
     def of_replay(case: Case, problem: Problem, report: Report, command: str) -> Tally:
@@ -105,7 +121,8 @@ class Tally:
 
     def count(self, plan: Plan, report: Report) -> None:
         self.passed += report.ok
-        self.inconclusive += not report.ok
+        self.out_of_range += bool(report.out_of_range)
+        self.inconclusive += not (report.ok or report.out_of_range)
         self.programs |= digests(plan)
 
     def properties(self) -> list[tuple[str, object]]:
@@ -114,6 +131,7 @@ class Tally:
             ("passed", self.passed),
             ("inconclusive", self.inconclusive),
             *([("skipped", sum(self.evidence.skips.values()))] if self.evidence.skips else []),
+            ("out_of_range", self.out_of_range),
             ("programs", " ".join(sorted(self.programs))),
             ("evidence", self.evidence.encode()),
         ]

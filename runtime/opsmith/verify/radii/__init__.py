@@ -16,8 +16,9 @@ from .ball import ORDINARY, Ball, Precision, Rounding
 from .comparison import Comparison, compare
 from .decisions import saturate
 from .dispatch import Traced
+from .watch import Watch
 
-__all__ = ["ORDINARY", "Ball", "Comparison", "Rounding", "compare", "enclose", "loaded", "saturate"]
+__all__ = ["ORDINARY", "Ball", "Comparison", "Rounding", "Watch", "compare", "enclose", "loaded", "saturate"]
 
 
 def loaded(array: Array, precision: Precision) -> Any:
@@ -40,12 +41,14 @@ def enclose(
     radii: Mapping[str, Array] | None = None,
     *,
     rounding: Rounding = ORDINARY,
+    watch: Watch | None = None,
 ) -> dict[str, Ball]:
     """For each output, the values that a kernel which computes in `acc` may give before it stores them.
 
     The float inputs that `radii` names stand for all the values within those radii of their own.
     """
-    precision = Precision.of(np.dtype(acc), rounding)
+    precision = Precision.of(np.dtype(acc), rounding, watch)
+    precision.watch.statement = 0
     tensors: dict[str, Any] = {
         name: Traced(precision.loaded(array)) if array.dtype == FLOAT64 else array
         for name, array in widened(signature, sizes, inputs).items()

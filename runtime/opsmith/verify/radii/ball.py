@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import ml_dtypes
@@ -11,19 +11,23 @@ import numpy as np
 
 from opsmith.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 
+from .watch import Watch
+
 CHUNK = 2**14  # elements that are worked on at once, so that temporaries stay in the cache
 EXACT_INTEGERS = 2.0**24
 _TF32_BITS = 11
+_RANGES = {dtype: (float(np.finfo(dtype).tiny), float(np.finfo(dtype).max)) for dtype in (FLOAT32, FLOAT64)}
 
 
 @dataclass(frozen=True)
 class Rounding:
-    """Where a kernel rounds more than ours do on ordinary cores. See docs/radii.md."""
+    """How a kernel's rounding differs from that of a plain one on ordinary cores. See docs/radii.md."""
 
     tensor_cores: bool = False  # contractions truncate as they add
     any_order: bool = False  # sums have no limit on their depth
     tf32: bool = False  # the factors of a contraction in float32 keep 11 bits
     intermediates: DType | None = None  # any value may pass through this 16-bit type
+    moments: bool = False  # a mean comes with its moments wherever ours does, which rounds less
 
 
 ORDINARY = Rounding()
@@ -35,15 +39,26 @@ class Precision:
 
     dtype: DType
     unit: float  # bounds the relative error of one rounding, the reference's own included
-    tiny: float  # what is smaller may be flushed to zero
-    largest: float
     rounding: Rounding = ORDINARY
+    watch: Watch = field(default_factory=Watch, compare=False)
 
     @staticmethod
-    def of(dtype: DType, rounding: Rounding = ORDINARY) -> Precision:
-        info = np.finfo(dtype)
-        unit = float(info.eps) / 2 * (2 if dtype == FLOAT64 else 1) * (1 + 2.0**-10)
-        return Precision(dtype, unit, float(info.tiny), float(info.max), rounding)
+    def of(dtype: DType, rounding: Rounding = ORDINARY, watch: Watch | None = None) -> Precision:
+        unit = float(np.finfo(dtype).eps) / 2 * (2 if dtype == FLOAT64 else 1) * (1 + 2.0**-10)
+        return Precision(np.dtype(dtype), unit, rounding, watch or Watch())
+
+    @property
+    def _range(self) -> DType:
+        return FLOAT64 if self.watch.unlimited else self.dtype
+
+    @property
+    def tiny(self) -> float:
+        """What is smaller may be flushed to zero."""
+        return _RANGES[self._range][0]
+
+    @property
+    def largest(self) -> float:
+        return _RANGES[self._range][1]
 
     def depth(self, count: Any, *, contraction: bool) -> Any:
         """The most roundings that a term goes through in a sum of `count`."""
@@ -82,6 +97,9 @@ class Precision:
         """An input, which is exact unless it is subnormal."""
         for (part,) in chunks([value]):
             if ((np.abs(part) < self.tiny) & (part != 0)).any():
+                if self.watch.unlimited:
+                    break
+                self.watch.note("underflows")
                 flushed = np.where(np.abs(value) < self.tiny, np.abs(value), 0.0)
                 return self.narrowed(Ball(value, flushed, self))
         return self.narrowed(Ball(value, None, self))
@@ -93,7 +111,11 @@ class Precision:
             exact = representable(value) | ~np.isfinite(value)
             if exact.all():
                 return self.narrowed(Ball(value, None, self))
-            overflows = np.isinf(value.astype(self.dtype))
+            overflows = np.isinf(value.astype(self._range))
+        if (overflows & ~exact).any():
+            self.watch.note("overflows")
+        elif ((np.abs(value) < self.tiny) & ~exact).any():
+            self.watch.note("underflows")
         radius = np.where(exact | overflows, 0.0, np.abs(value) * self.unit + self.tiny)
         return self.narrowed(Ball(np.where(overflows, np.copysign(np.inf, value), value), radius, self))
 

@@ -124,6 +124,15 @@ RULES = {
     **dict(_function_rules()),
 }
 _PRODUCTS = (np.multiply, np.square)  # a kernel may fuse these with an addition, and then does not round them
+# Of operands other than zero, these give zero only by underflow.
+_NEVER_ZERO = (
+    *_PRODUCTS,
+    np.divide,
+    np.power,
+    *(each.compute for each in FUNCTIONS.values() if each.power_of),
+)
+# Where the range has no limit, this and its reciprocal stand for the numbers that float64 cannot hold.
+FAR = 2.0**1000
 _WHOLE_QUOTIENTS = 2.0**20  # below this, a floored division finds the right integer
 
 
@@ -143,7 +152,10 @@ def arithmetic(rule: Rule, *balls: Ball) -> Ball:
         operands = list(zip(parts[::2], parts[1::2]))
         value[...] = rule.function(*parts[::2])
         radius[...] = 0 if exact else rule.spread(rule.function, value, *operands)
-        reach = np.abs(value) + radius
+        size = np.abs(value)
+        if size.min() < precision.tiny or np.isnan(size.min()):
+            _underflow(rule, precision, value, size, operands)
+        reach = size + radius
         if rule.ulps:
             radius += _rounding(rule, precision, value, radius, reach, operands)
         limit = precision.largest * (1 - 4 * rule.ulps * precision.unit)
@@ -152,9 +164,30 @@ def arithmetic(rule: Rule, *balls: Ball) -> Ball:
             picked = [(a[odd], r[odd]) for a, r in operands]
             value[odd], radius[odd] = _beyond_range(rule, precision, value[odd], picked, signed_zeros)
         inexact = inexact or bool(radius.any())
-    signed_zeros &= rule.signed_zeros
+    signed_zeros = (signed_zeros and rule.signed_zeros) or (
+        rule.function is np.add and any(map(_unsigns, balls))
+    )
     result = Ball(values, radii if inexact else None, precision, signed_zeros=signed_zeros)
     return precision.narrowed(result) if rule.ulps else result
+
+
+def _unsigns(ball: Ball) -> bool:
+    """Whether it is a constant after whose addition a zero is positive: any but a negative zero."""
+    return ball.exact and ball.signed_zeros and ball.value.size == 1 and repr(ball.value.item()) != "-0.0"
+
+
+def _underflow(rule: Rule, precision: Precision, value: Array, size: Array, operands: list[Operand]) -> None:
+    """Notes results that are too small for the range. Where that has no limit, none becomes zero."""
+    lost = (size < precision.tiny) & (size > 0)
+    if rule.function in _NEVER_ZERO:
+        vanished = size == 0
+        for operand, _ in operands:
+            vanished &= (operand != 0) & np.isfinite(operand)
+        lost |= vanished
+    if rule.ulps and lost.any():
+        precision.watch.note("underflows")
+        if precision.watch.unlimited and rule.function in _NEVER_ZERO:
+            value[lost], size[lost] = np.copysign(1 / FAR, value[lost]), 1 / FAR
 
 
 def _rounding(
@@ -175,6 +208,12 @@ def _rounding(
     return error
 
 
+def _at_pole(rule: Rule, operands: list[Operand]) -> Any:
+    """Where the result may be a true infinity, as that of a division by zero is."""
+    pole = -1 if rule.function is np.log1p else 0
+    return np.any([operand == pole for operand, _ in operands], axis=0)
+
+
 def _beyond_range(
     rule: Rule, precision: Precision, value: Array, operands: list[Operand], signed_zeros: bool
 ) -> tuple[Array, Array]:
@@ -188,7 +227,12 @@ def _beyond_range(
     decided &= ~finite_operands | ~np.isfinite(first)
     for _, radius in operands:
         decided &= np.isfinite(radius)
-    if rule.function in _PRODUCTS:
+    escaped = finite_operands & (np.abs(value) > precision.largest / 2) & ~_at_pole(rule, operands)
+    if escaped.any():
+        precision.watch.note("overflows")
+    if precision.watch.unlimited:
+        first = np.where(escaped, np.copysign(FAR, first), first)
+    elif rule.function in _PRODUCTS:
         decided &= ~finite_operands
     if rule.function is np.power:
         (base, _), (exponent, radius) = operands

@@ -62,6 +62,11 @@ def product(ball: Ball, fold: Fold) -> Ball:
     # In some order, the partial products may grow or shrink this far.
     growth = fold(np.multiply, np.where(np.isinf(size), 1, np.maximum(size + ball.radius, 1)))
     decay = fold(np.multiply, np.clip(size - ball.radius, 0, 1))
+    finite = fold(np.logical_and, np.isfinite(size + ball.radius))
+    if (finite & (2 * growth >= precision.largest)).any():
+        precision.watch.note("overflows")
+    elif (finite & (decay < 2 * precision.tiny) & fold(np.logical_and, size > 0)).any():
+        precision.watch.note("underflows")
     reach = np.abs(value) + spread
     relative = np.expm1(fold(np.add, np.broadcast_to(1.0, size.shape)) * precision.unit)
     radius = spread + reach * relative + np.where(decay < 2 * precision.tiny, 2 * precision.tiny * growth, 0)
@@ -102,6 +107,7 @@ def scatter(ufunc: np.ufunc, total: Ball, positions: Ball, terms: Ball) -> None:
                 np.add.at(part, at, addition)
             elif addition[:1].any():
                 np.add.at(part, at, addition[0])
+        sums.watched(total)
     elif ufunc is np.add:
         np.add.at(total.value, at, terms.value)
         np.add.at(total.radius, at, terms.radius)

@@ -78,8 +78,23 @@ class Sum(Ball):
             rounding *= (inherited > 0) | (reach >= EXACT_INTEGERS) if integers else reach > 0
             np.add(inherited, rounding, out=radius)
             radius[~np.isfinite(value)] = 0
-            radius[~(reach + rounding < precision.largest)] = np.inf  # some order of the terms may overflow
+            radius[~(reach + rounding < _limit(precision))] = np.inf  # some order of the terms may overflow
         return precision.narrowed(Ball(self.value, radii, precision)).radius
+
+
+def _limit(precision: Precision) -> float:
+    """Squares that are summed about a centre beside their mean may come to twice as much."""
+    return precision.largest / (2 if precision.watch.moments else 1)
+
+
+def watched(sums: Sum) -> Sum:
+    """Notes where finite terms come near an end of the range."""
+    precision, magnitude = sums.precision, sums.magnitude
+    if not magnitude.max(initial=0) < _limit(precision) / 2:
+        precision.watch.note("overflows")
+    elif sums.terms.products and ((magnitude < precision.tiny / precision.unit) & (magnitude > 0)).any():
+        precision.watch.note("underflows")
+    return sums
 
 
 def no_terms(shape: Any, precision: Precision) -> Sum:
@@ -110,7 +125,8 @@ def total(ball: Ball, axes: tuple[int, ...]) -> Sum:
     inherited = 0 if ball.exact else ball.radius.sum(axes)
     count = math.prod(ball.value.shape[axis] for axis in axes)
     terms = Terms(_integers(ball))
-    return Sum(ball.value.sum(axes), inherited, _magnitudes(ball).sum(axes), count, terms, ball.precision)
+    magnitude = _magnitudes(ball).sum(axes)
+    return watched(Sum(ball.value.sum(axes), inherited, magnitude, count, terms, ball.precision))
 
 
 def running(ball: Ball) -> Sum:
@@ -118,7 +134,8 @@ def running(ball: Ball) -> Sum:
     inherited = 0 if ball.exact else ball.radius.cumsum(-1)
     count = np.arange(1, ball.value.shape[-1] + 1)
     terms = Terms(_integers(ball))
-    return Sum(ball.value.cumsum(-1), inherited, _magnitudes(ball).cumsum(-1), count, terms, ball.precision)
+    magnitude = _magnitudes(ball).cumsum(-1)
+    return watched(Sum(ball.value.cumsum(-1), inherited, magnitude, count, terms, ball.precision))
 
 
 def continued(sums: Sum, more: Ball) -> Sum:
@@ -126,7 +143,7 @@ def continued(sums: Sum, more: Ball) -> Sum:
     terms = Terms()
     terms.include(sums.terms)
     terms.include(other.terms)
-    return sums.with_parts([a + b for a, b in zip(sums.parts, other.parts)], terms)
+    return watched(sums.with_parts([a + b for a, b in zip(sums.parts, other.parts)], terms))
 
 
 def joined(a: Ball, b: Ball, *, negate: bool) -> Sum | None:
@@ -172,4 +189,4 @@ def contraction(subscripts: str, a: Ball, b: Ball) -> Ball:
     operands, result = subscripts.split("->")
     count = math.prod(n for letter, n in zip(operands, a.value.shape) if letter not in result)
     terms = Terms(_integers(a, b), products=True)
-    return Sum(value, inherited, contract(size_a, size_b), count, terms, a.precision)
+    return watched(Sum(value, inherited, contract(size_a, size_b), count, terms, a.precision))

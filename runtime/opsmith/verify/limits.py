@@ -1,0 +1,159 @@
+"""Tells where the range of the accumulation type, and not its precision, takes a result from its true value.
+
+The radii say what a kernel that follows the spec may give, and that includes NaN after an overflow. So where a
+value has left the range, the reference runs again with the same precision and no limit on the range.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from opsmith.core.dtypes import FLOAT64, Array, DType
+from opsmith.core.problem import Problem
+from opsmith.core.reference import run_reference
+from opsmith.execute.generated import Generated
+
+from .radii import Ball, Rounding, Watch, compare, saturate
+from .radii.floats import FAR
+from .radii.watch import Escape
+from .slices import enclose_problem
+from .statements import statements_of
+
+# What is within this factor of `FAR` or of its reciprocal still stands for a number that float64 cannot hold.
+_NEAR = 2.0**100
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The true values of an output, with the radii of rounding alone."""
+
+    ball: Ball
+    unknown: Array  # where the range of float64 decides the reference's result too
+    # From some results and where they are not true, the statement that explains it, if it is no input.
+    blame: Callable[[Array, Array], tuple[str | None, Escape]]
+
+
+class Expected(Ball):
+    """What a kernel that follows the spec may give, where that may not be the true value."""
+
+    def __init__(self, ball: Ball, truth: Truth) -> None:
+        super().__init__(ball.value, ball.radius, ball.precision)
+        self.truth = truth
+
+
+class Enclosure:
+    """The runs of the reference for one call."""
+
+    def __init__(
+        self, op: Generated, problem: Problem, inputs: Mapping[str, Array], rounding: Rounding
+    ) -> None:
+        self._op, self._problem, self._inputs, self._rounding = op, problem, inputs, rounding
+        self._statements = statements_of(op)
+        self._moments = self._statements.moments if rounding.moments else ()
+
+    def balls(self) -> dict[str, Ball]:
+        limited, unlimited = Watch(self._moments), Watch(self._moments, unlimited_from=0)
+        balls = self._run(limited)
+        if not limited.escapes:
+            return balls
+        problem = self._problem
+        try:
+            true, plain = self._run(unlimited), {}
+            if unlimited.escapes:
+                function, signature = self._op.reference_function, problem.signature
+                plain = run_reference(function, signature, problem.sizes, self._inputs, problem.outputs)
+        except IndexError:  # Only the range keeps some read inside its tensor.
+            return balls
+        expected: dict[str, Ball] = {}
+        for name, ball in balls.items():
+            dtype = problem.views[name].dtype
+            truth, unknown = _settled(true[name], plain.get(name), dtype)
+            expected[name] = Expected(
+                ball, Truth(truth, unknown, partial(self._blame, name, limited.escapes))
+            )
+        return expected
+
+    def _run(self, watch: Watch) -> dict[str, Ball]:
+        problem = self._problem
+        balls = enclose_problem(self._statements.function, problem, self._inputs, self._rounding, watch)
+        return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
+
+    def _blame(
+        self, output: str, escapes: Mapping[int, Escape], got: Array, untrue: Array
+    ) -> tuple[str | None, Escape]:
+        """The first statement whose range, with that of those before it, allows the first such result."""
+        suspects, at = sorted(escapes), np.argmax(untrue)
+        for suspect, following in zip(suspects, suspects[1:]):
+            try:
+                ball = self._run(Watch(self._moments, unlimited_from=following))[output]
+                true = self._run(Watch(self._moments, unlimited_from=suspect))[output]
+            except IndexError:
+                continue
+            if not compare(got, ball).wrong.flat[at] and not _same(ball, true, int(at)):
+                break
+        else:
+            suspect = suspects[-1]
+        return self._statements.texts[suspect - 1] if suspect else None, escapes[suspect]
+
+
+def _same(a: Ball, b: Ball, at: int) -> bool:
+    ends = [[ball.value.flat[at], ball.radius.flat[at]] for ball in (a, b)]
+    return np.array_equal(*np.array(ends, FLOAT64), equal_nan=True)
+
+
+@np.errstate(all="ignore")
+def _settled(true: Ball, plain: Array | None, dtype: DType) -> tuple[Ball, Array]:
+    """The true values as an output can hold them, and where they are unknown.
+
+    `plain` is the result of the float64 reference, if `FAR` has stood in for what that type cannot hold.
+    """
+    value, radius = true.value, true.radius
+    if true.kind == "f":
+        radius = radius + _negligible(true)
+        if plain is not None:
+            value = np.where((np.abs(value) > FAR / _NEAR) & np.isinf(plain), plain, value)
+            radius = np.where(np.isinf(value) & np.isfinite(radius), 0, radius + _NEAR / FAR)
+    ball = Ball(value, radius, true.precision)
+    if plain is None:
+        return ball, np.zeros(value.shape, bool)
+    reference = saturate(Ball(plain, None, true.precision), dtype).value
+    return ball, compare(reference, ball).wrong
+
+
+def _negligible(true: Ball) -> float:
+    """The error of a result that underflows itself, or nearly so and beside much larger ones."""
+    info = np.finfo(true.precision.dtype)
+    largest = np.abs(true.value).max(where=np.isfinite(true.value), initial=0)
+    return float(np.clip(largest * float(info.eps), float(info.tiny), float(info.tiny / info.eps)))
+
+
+@dataclass(frozen=True)
+class Judgement:
+    wrong: Array
+    unbounded: Array
+    untrue: Array  # where the spec allows the result only because of the range
+    used: float
+
+
+def judged(got: Array, ball: Ball) -> Judgement:
+    """Holds results to their true values where the ball has them, and else to what the spec allows."""
+    allowed = compare(got, ball)
+    if not isinstance(ball, Expected):
+        return Judgement(allowed.wrong, allowed.unbounded, np.zeros_like(allowed.wrong), allowed.used)
+    truth = ball.truth
+    true = compare(got, truth.ball)
+    right = ~(true.wrong | true.unbounded)
+    wrong = allowed.wrong & ~right & ~truth.unknown
+    untrue = ~allowed.wrong & (true.wrong | truth.unknown)
+    if ball.kind == "f":  # Where the true value is beyond the range too, any sign of that will do.
+        with np.errstate(over="ignore"):
+            beyond = np.isinf(truth.ball.value.astype(got.dtype)) & np.isfinite(truth.ball.value)
+        untrue &= ~(beyond & ~truth.unknown & ~np.isfinite(got))
+    # Without a bound of its own, a true value can still be among those that the spec allows.
+    vouched = ~(allowed.unbounded | compare(truth.ball.value, ball).wrong)
+    unbounded = np.where(allowed.wrong, ~right, true.unbounded & ~vouched) & ~wrong
+    return Judgement(wrong, unbounded, untrue, allowed.used)

@@ -1,0 +1,29 @@
+"""What a run of a reference knows of the statement that it is in, and what it notes there."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal
+
+Escape = Literal["overflows", "underflows"]
+
+
+@dataclass
+class Watch:
+    """Statements are counted from 1. The inputs are read in statement 0."""
+
+    moments: Collection[int] = ()  # the means that the kernel gets with their moments
+    unlimited_from: float = math.inf  # from this statement on, values keep their precision at any size
+    statement: int = 0
+    escapes: dict[int, Escape] = field(default_factory=dict)  # where finite values left the range
+
+    @property
+    def unlimited(self) -> bool:
+        return self.statement >= self.unlimited_from
+
+    def note(self, escape: Escape) -> None:
+        """An overflow is the more telling of the two."""
+        if self.escapes.get(self.statement) != "overflows":
+            self.escapes[self.statement] = escape

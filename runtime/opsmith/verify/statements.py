@@ -1,0 +1,60 @@
+"""A reference that says which of the spec's statements it is in."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from opsmith.core.reducers import MOMENT_FIELDS
+from opsmith.core.reference import Reference
+from opsmith.execute.generated import Generated
+
+_COMMENT = "    # "  # In the function of a reference, one such line quotes each statement.
+
+
+@dataclass(frozen=True)
+class Statements:
+    function: Reference  # calls `like.enter` with the number of each statement, from 1
+    texts: tuple[str, ...]
+    moments: frozenset[int]  # the means that the kernels get with their moments
+
+
+@functools.lru_cache(64)
+def _announcing(source: str) -> tuple[Reference, tuple[str, ...]]:
+    head, start, body = source.partition("\ndef reference(")
+    lines, texts = body.split("\n"), []
+    for at, line in enumerate(lines):
+        if line.startswith(_COMMENT):
+            texts.append(line.removeprefix(_COMMENT))
+            lines[at] = f"    like.enter({len(texts)})"
+    names: dict[str, Any] = {}
+    exec(compile(head + start + "\n".join(lines), "reference.py", "exec"), names)
+    return names["reference"], tuple(texts)
+
+
+def statements_of(op: Generated) -> Statements:
+    function, texts = _announcing(op.reference_source)
+    # A mean within a larger statement has that statement's text, under a name of its own.
+    means = {
+        value.text
+        for value in op.definition.values.values()
+        if value.state == MOMENT_FIELDS and assigned(value.text) == value.name
+    }
+    return Statements(function, texts, frozenset(n for n, text in enumerate(texts, 1) if text in means))
+
+
+def assigned(text: str) -> str:
+    """The name on the left side of a statement."""
+    return text.partition("=")[0].partition("[")[0].strip()
+
+
+def located(op: Generated, text: str) -> str:
+    """A statement, after its file and line."""
+    path = op.folder / "spec.yaml"
+    lines = [value.line for value in op.definition.values.values() if value.text == text]
+    if not lines:  # The kernels compute it where it is read, so the description does not have it.
+        left = text.partition("=")[0].replace(" ", "") + "="
+        written = path.read_text("utf-8").split("\n")
+        lines = [n for n, line in enumerate(written, 1) if line.replace(" ", "").startswith(left)]
+    return f"{path}:{lines[0]}: {text}" if lines else f"{path}: {text}"
