@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import reduce
 
-from opsmith.core.functions import FUNCTIONS
+from opsmith.core.functions import FUNCTIONS, Function
 from opsmith_codegen import ir
 from opsmith_codegen.ir.formulas import Formulas, is_number
 
 from .algebra import ONE, ZERO, as_float, choose, compare, over, plus, position, size, times
+from .ranges import degree
 
 # Gives a value a statement of its own, with this in its name, and returns a read of it.
 Namer = Callable[[str, ir.Expr], ir.Expr]
@@ -128,7 +130,7 @@ def _shares(node: ir.Apply, g: ir.Expr) -> tuple[ir.Expr, ...]:
     """The gradient of each operand."""
     if function := FUNCTIONS.get(node.op):
         shares = Shares({"g": g, "y": node, **dict(zip(function.arguments, node.args))})
-        return tuple(map(shares.read, function.derivative))
+        return tuple(_unless_flat(function, node.args[0], shares.read(text)) for text in function.derivative)
     if node.op == "neg":
         return (times(-1, g),)
     a, b = node.args
@@ -149,11 +151,28 @@ def _shares(node: ir.Apply, g: ir.Expr) -> tuple[ir.Expr, ...]:
     raise AssertionError(f"no derivative for {node.op}")
 
 
+def _unless_flat(function: Function, x: ir.Expr, share: ir.Expr) -> ir.Expr:
+    """Where the function's slope is zero, that of a steep argument may overflow, and must not multiply it."""
+    low, high = function.sloped
+    if low == -math.inf or degree(x) <= 2:
+        return share
+    flat = compare(">", _call("abs", x), ir.const(high)) if low == -high else compare("<", x, ir.const(low))
+    return choose(flat, ZERO, share)
+
+
 def _power(g: ir.Expr, base: ir.Expr, exponent: ir.Expr) -> ir.Expr:
+    """A negative power is divided by its base last, since a lower power would leave the range sooner."""
+    if exponent.uniform and not isinstance(exponent, ir.Const):
+        falls = compare("<", exponent, ZERO)
+        power = _call("**", base, choose(falls, exponent, _call("-", exponent, ONE)))
+        slope = times(g, exponent, power)
+        return choose(compare("==", exponent, ZERO), ZERO, choose(falls, over(slope, base), slope))
     if not isinstance(exponent, ir.Const):
         lowered = _call("**", base, _call("-", exponent, ONE))
         return choose(compare("==", exponent, ZERO), ZERO, times(g, exponent, lowered))
     n = exponent.value
     if n in (0, 1, 2):
         return times(n, g, *[base] * (n == 2))
+    if n < 0:
+        return over(times(exponent, g, _call("**", base, exponent)), base)
     return times(exponent, g, _call("**", base, ir.const(n - 1)))

@@ -10,12 +10,16 @@ from opsmith_codegen import ir
 
 from .normal import has_a_tensors_shape
 from .program import Program, read_of
+from .ranges import in_range
 
 _WORTH_A_NAME = 4  # operations, in a part that is repeated
 
 
 def tidy(program: Program, forward: Collection[str], results: Collection[str]) -> list[ir.Statement]:
     """The statements that the results need. Those that `forward` names come first."""
+    for name, statement in list(program.statements.items()):
+        if name not in forward:
+            program.statements[name] = replace(statement, value=in_range(statement.value, program))
     statements = _ordered(program, forward, results)
     uses = Counter(read.tensor for statement in statements for read in _all_reads(statement.value))
     for statement in statements:

@@ -45,7 +45,7 @@ def reference(
     t2 = 0.5 * x
     t3 = sigmoid(x)
     t4 = beta * x
-    t5 = np.where(t4 > threshold, x, np.log1p(np.exp(t4)) / beta) if function == "softplus" else t3 if function == "sigmoid" else np.tanh(x)
+    t5 = np.where(t4 > np.minimum(threshold, 40.0), x, np.log1p(np.exp(t4)) / beta) if function == "softplus" else t3 if function == "sigmoid" else np.tanh(x)
     t6 = t2 * (1.0 + np.tanh(np.sqrt(2.0 / 3.141592653589793) * (x + 0.044715 * x * x * x))) if function == "gelu_tanh" else x * t3 if function == "silu" else t5
     t7 = np.where(t, alpha * np.expm1(x), x) if function == "elu" else t2 * (1.0 + erf(x * np.sqrt(0.5), like)) if function == "gelu" else t6
     t8 = np.where(x > 0.0, x, negative_slope * x) if function == "leaky_relu" else np.where(t, 0.0, np.where(x >= max_val, max_val, x)) if function == "clipped_relu" else t7

@@ -18,6 +18,7 @@ layouts:
   channels_last: [x, y]
 gradient: [x]
 compute: |
+  # Past 40, softplus is linear to the last bit of float64, and `exp` would soon overflow.
   def activate(v): return (
       (0 if v <= 0 else v) if function == "relu" else
       (v if v > 0 else negative_slope * v) if function == "leaky_relu" else
@@ -26,7 +27,7 @@ compute: |
       0.5 * v * (1 + erf(v * sqrt(0.5))) if function == "gelu" else
       0.5 * v * (1 + tanh(sqrt(2 / pi) * (v + 0.044715 * v * v * v))) if function == "gelu_tanh" else
       v * sigmoid(v) if function == "silu" else
-      (v if beta * v > threshold else log1p(exp(beta * v)) / beta) if function == "softplus" else
+      (v if beta * v > min(threshold, 40) else log1p(exp(beta * v)) / beta) if function == "softplus" else
       sigmoid(v) if function == "sigmoid" else
       tanh(v))
 

@@ -13,6 +13,7 @@
 // number2_ARG: sqrt(2.0 / 3.141592653589793)
 // function_is_silu_ARG: function == 'silu'
 // function_is_softplus_ARG: function == 'softplus'
+// number3_ARG: min(threshold, 40.0)
 // function_is_sigmoid_ARG: function == 'sigmoid'
 
 #define ARGUMENTS \
@@ -26,7 +27,7 @@ HELPER acc_t y_value(const args_t args, const acc_t x_) {
             : negative_slope_ARG * x_) : function_is_clipped_relu_ARG ? (x_ <= REAL(0.0) ? REAL(0.0) : x_ >= max_val_ARG
             ? max_val_ARG : x_) : function_is_elu_ARG ? (x_ <= REAL(0.0) ? alpha_ARG * expm1(x_) : x_)
             : function_is_gelu_ARG ? REAL(0.5) * x_ * (REAL(1.0) + erf(x_ * number_ARG)) : function_is_gelu_tanh_ARG
-            ? REAL(0.5) * x_ * (REAL(1.0) + tanh(number2_ARG * (x_ + REAL(0.044715) * x_ * x_ * x_)))
-            : function_is_silu_ARG ? x_ * sigmoid_f(x_) : function_is_softplus_ARG ? (beta_ARG * x_ > threshold_ARG ? x_
-            : divided(log1p(exp(beta_ARG * x_)), beta_ARG)) : function_is_sigmoid_ARG ? sigmoid_f(x_) : tanh(x_);
+            ? REAL(0.5) * x_ * (REAL(1.0) + tanh_f(number2_ARG * (x_ + REAL(0.044715) * x_ * x_ * x_)))
+            : function_is_silu_ARG ? x_ * sigmoid_f(x_) : function_is_softplus_ARG ? (beta_ARG * x_ > number3_ARG ? x_
+            : divided(log1p(exp(beta_ARG * x_)), beta_ARG)) : function_is_sigmoid_ARG ? sigmoid_f(x_) : tanh_f(x_);
 }

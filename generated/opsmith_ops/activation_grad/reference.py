@@ -49,23 +49,24 @@ def reference(
         dy = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(S),))
     results: dict[str, Array] = {}
 
-    # dx_part[s] = tanh(sqrt(2 / pi) * (x[s] + 0.044715 * x[s] * x[s] * x[s]))
-    dx_part: Array = np.tanh(np.sqrt(2.0 / 3.141592653589793) * (x + 0.044715 * x * x * x))
+    # dx_part[s] = sqrt(2 / pi) * (x[s] + 0.044715 * x[s] * x[s] * x[s])
+    dx_part: Array = np.sqrt(2.0 / 3.141592653589793) * (x + 0.044715 * x * x * x)
 
-    # dx[s] = ((0 if x[s] <= 0 else dy[s]) if function == "relu" else (dy[s] if x[s] > 0 else negative_slope * dy[s]) if function == "leaky_relu" else (0 if x[s] <= 0 else 0 if x[s] >= max_val else dy[s]) if function == "clipped_relu" else (alpha * dy[s] * exp(x[s]) if x[s] <= 0 else dy[s]) if function == "elu" else dy[s] * (0.5 * (1 + erf(x[s] * sqrt(0.5))) + 0.5641895835477563 * sqrt(0.5) * x[s] * exp(-(x[s] * sqrt(0.5)) ** 2)) if function == "gelu" else dy[s] * (0.5 * (1 + dx_part[s]) + sqrt(2 / pi) * x[s] * (1 - dx_part[s] ** 2) * (0.5 + 0.0670725 * x[s] * x[s])) if function == "gelu_tanh" else dy[s] * sigmoid(x[s]) * (1 + x[s] * (1 - sigmoid(x[s]))) if function == "silu" else (dy[s] if beta * x[s] > threshold else dy[s] * exp(beta * x[s]) / (1 + exp(beta * x[s]))) if function == "softplus" else dy[s] * sigmoid(x[s]) * (1 - sigmoid(x[s])) if function == "sigmoid" else dy[s] * (1 - tanh(x[s]) ** 2))
+    # dx[s] = ((0 if x[s] <= 0 else dy[s]) if function == "relu" else (dy[s] if x[s] > 0 else negative_slope * dy[s]) if function == "leaky_relu" else (0 if x[s] <= 0 else 0 if x[s] >= max_val else dy[s]) if function == "clipped_relu" else (alpha * dy[s] * exp(x[s]) if x[s] <= 0 else dy[s]) if function == "elu" else dy[s] * (0.5 * (1 + erf(x[s] * sqrt(0.5))) + 0.5641895835477563 * sqrt(0.5) * x[s] * exp(-(x[s] * sqrt(0.5)) ** 2)) if function == "gelu" else 0.5 * dy[s] * (1 + tanh(dx_part[s])) + (0 if abs(dx_part[s]) > 20 else sqrt(2 / pi) * (1 - tanh(dx_part[s]) ** 2) * dy[s] * x[s] * (0.5 + 0.0670725 * x[s] * x[s])) if function == "gelu_tanh" else dy[s] * sigmoid(x[s]) * (1 + x[s] * (1 - sigmoid(x[s]))) if function == "silu" else (dy[s] if beta * x[s] > min(threshold, 40) else dy[s] * sigmoid(beta * x[s])) if function == "softplus" else dy[s] * sigmoid(x[s]) * (1 - sigmoid(x[s])) if function == "sigmoid" else dy[s] * (1 - tanh(x[s]) ** 2))
     t = x <= 0.0
     t2 = np.sqrt(0.5)
     t3 = x * t2
-    t4 = 0.5 * (1.0 + dx_part) + np.sqrt(2.0 / 3.141592653589793) * x * (1.0 - dx_part ** 2) * (0.5 + 0.0670725 * x * x)
-    t5 = sigmoid(x)
-    t6 = dy * t5
-    t7 = 1.0 - t5
-    t8 = beta * x
-    t9 = np.exp(t8)
-    t10 = np.where(t8 > threshold, dy, dy * t9 / (1.0 + t9)) if function == "softplus" else t6 * t7 if function == "sigmoid" else dy * (1.0 - np.tanh(x) ** 2)
-    t11 = dy * (0.5 * (1.0 + erf(t3, like)) + 0.5641895835477563 * t2 * x * np.exp(-t3 ** 2)) if function == "gelu" else dy * t4 if function == "gelu_tanh" else t6 * (1.0 + x * t7) if function == "silu" else t10
-    t12 = np.where(t, 0.0, np.where(x >= max_val, 0.0, dy)) if function == "clipped_relu" else np.where(t, alpha * dy * np.exp(x), dy) if function == "elu" else t11
-    dx: Array = np.where(t, 0.0, dy) if function == "relu" else np.where(x > 0.0, dy, negative_slope * dy) if function == "leaky_relu" else t12
+    t4 = np.tanh(dx_part)
+    t5 = np.where(np.abs(dx_part) > 20.0, 0.0, np.sqrt(2.0 / 3.141592653589793) * (1.0 - t4 ** 2) * dy * x * (0.5 + 0.0670725 * x * x))
+    t6 = sigmoid(x)
+    t7 = dy * t6
+    t8 = 1.0 - t6
+    t9 = beta * x
+    t10 = np.where(t9 > np.minimum(threshold, 40.0), dy, dy * sigmoid(t9)) if function == "softplus" else t7 * t8 if function == "sigmoid" else dy * (1.0 - np.tanh(x) ** 2)
+    t11 = 0.5 * dy * (1.0 + t4) + t5 if function == "gelu_tanh" else t7 * (1.0 + x * t8) if function == "silu" else t10
+    t12 = dy * (0.5 * (1.0 + erf(t3, like)) + 0.5641895835477563 * t2 * x * np.exp(-t3 ** 2)) if function == "gelu" else t11
+    t13 = np.where(t, 0.0, np.where(x >= max_val, 0.0, dy)) if function == "clipped_relu" else np.where(t, alpha * dy * np.exp(x), dy) if function == "elu" else t12
+    dx: Array = np.where(t, 0.0, dy) if function == "relu" else np.where(x > 0.0, dy, negative_slope * dy) if function == "leaky_relu" else t13
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

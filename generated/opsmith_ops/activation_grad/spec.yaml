@@ -17,18 +17,19 @@ outputs:
 layouts:
   channels_last: [x, dy, dx]
 compute: |
-  dx_part[s] = tanh(sqrt(2 / pi) * (x[s] + 0.044715 * x[s] * x[s] * x[s]))
+  dx_part[s] = sqrt(2 / pi) * (x[s] + 0.044715 * x[s] * x[s] * x[s])
   dx[s] = ((0 if x[s] <= 0 else dy[s]) if function == "relu" else
       (dy[s] if x[s] > 0 else negative_slope * dy[s]) if function == "leaky_relu" else
       (0 if x[s] <= 0 else 0 if x[s] >= max_val else dy[s]) if function == "clipped_relu" else
       (alpha * dy[s] * exp(x[s]) if x[s] <= 0 else dy[s]) if function == "elu" else
       dy[s] * (0.5 * (1 + erf(x[s] * sqrt(0.5)))
       + 0.5641895835477563 * sqrt(0.5) * x[s] * exp(-(x[s] * sqrt(0.5)) ** 2)) if function == "gelu" else
-      dy[s] * (0.5 * (1 + dx_part[s])
-      + sqrt(2 / pi) * x[s] * (1 - dx_part[s] ** 2) * (0.5 + 0.0670725 * x[s] * x[s]))
+      0.5 * dy[s] * (1 + tanh(dx_part[s]))
+      + (0 if abs(dx_part[s]) > 20 else
+      sqrt(2 / pi) * (1 - tanh(dx_part[s]) ** 2) * dy[s] * x[s] * (0.5 + 0.0670725 * x[s] * x[s]))
       if function == "gelu_tanh" else
       dy[s] * sigmoid(x[s]) * (1 + x[s] * (1 - sigmoid(x[s]))) if function == "silu" else
-      (dy[s] if beta * x[s] > threshold else dy[s] * exp(beta * x[s]) / (1 + exp(beta * x[s])))
+      (dy[s] if beta * x[s] > min(threshold, 40) else dy[s] * sigmoid(beta * x[s]))
       if function == "softplus" else
       dy[s] * sigmoid(x[s]) * (1 - sigmoid(x[s])) if function == "sigmoid" else
       dy[s] * (1 - tanh(x[s]) ** 2))

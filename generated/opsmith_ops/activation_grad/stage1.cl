@@ -14,6 +14,7 @@
 // number3_ARG: sqrt(2.0 / 3.141592653589793)
 // function_is_silu_ARG: function == 'silu'
 // function_is_softplus_ARG: function == 'softplus'
+// number4_ARG: min(threshold, 40.0)
 // function_is_sigmoid_ARG: function == 'sigmoid'
 
 #define ARGUMENTS \
@@ -29,23 +30,25 @@
 //     max_val else dy[s]) if function == "clipped_relu" else (alpha * dy[s] * exp(x[s]) if x[s] <= 0
 //     else dy[s]) if function == "elu" else dy[s] * (0.5 * (1 + erf(x[s] * sqrt(0.5))) +
 //     0.5641895835477563 * sqrt(0.5) * x[s] * exp(-(x[s] * sqrt(0.5)) ** 2)) if function == "gelu"
-//     else dy[s] * (0.5 * (1 + dx_part[s]) + sqrt(2 / pi) * x[s] * (1 - dx_part[s] ** 2) * (0.5 +
-//     0.0670725 * x[s] * x[s])) if function == "gelu_tanh" else dy[s] * sigmoid(x[s]) * (1 + x[s] * (1
-//     - sigmoid(x[s]))) if function == "silu" else (dy[s] if beta * x[s] > threshold else dy[s] *
-//     exp(beta * x[s]) / (1 + exp(beta * x[s]))) if function == "softplus" else dy[s] * sigmoid(x[s])
-//     * (1 - sigmoid(x[s])) if function == "sigmoid" else dy[s] * (1 - tanh(x[s]) ** 2))
+//     else 0.5 * dy[s] * (1 + tanh(dx_part[s])) + (0 if abs(dx_part[s]) > 20 else sqrt(2 / pi) * (1 -
+//     tanh(dx_part[s]) ** 2) * dy[s] * x[s] * (0.5 + 0.0670725 * x[s] * x[s])) if function ==
+//     "gelu_tanh" else dy[s] * sigmoid(x[s]) * (1 + x[s] * (1 - sigmoid(x[s]))) if function == "silu"
+//     else (dy[s] if beta * x[s] > min(threshold, 40) else dy[s] * sigmoid(beta * x[s])) if function
+//     == "softplus" else dy[s] * sigmoid(x[s]) * (1 - sigmoid(x[s])) if function == "sigmoid" else
+//     dy[s] * (1 - tanh(x[s]) ** 2))
 HELPER acc_t dx_value(const args_t args, const acc_t x_, const acc_t dy_) {
-    // dx_part[s] = tanh(sqrt(2 / pi) * (x[s] + 0.044715 * x[s] * x[s] * x[s]))
-    const acc_t dx_part_ = tanh(number3_ARG * (x_ + REAL(0.044715) * x_ * x_ * x_));
+    // dx_part[s] = sqrt(2 / pi) * (x[s] + 0.044715 * x[s] * x[s] * x[s])
+    const acc_t dx_part_ = number3_ARG * (x_ + REAL(0.044715) * x_ * x_ * x_);
     return function_is_relu_ARG ? (x_ <= REAL(0.0) ? REAL(0.0) : dy_) : function_is_leaky_relu_ARG ? (x_ > REAL(0.0)
             ? dy_ : negative_slope_ARG * dy_) : function_is_clipped_relu_ARG ? (x_ <= REAL(0.0) ? REAL(0.0)
             : x_ >= max_val_ARG ? REAL(0.0) : dy_) : function_is_elu_ARG ? (x_ <= REAL(0.0) ? alpha_ARG * dy_ * exp(x_)
             : dy_) : function_is_gelu_ARG
             ? dy_ * (REAL(0.5) * (REAL(1.0) + erf(x_ * number_ARG)) + number2_ARG * x_ * exp(-square_f(x_ * number_ARG)))
             : function_is_gelu_tanh_ARG
-            ? dy_ * (REAL(0.5) * (REAL(1.0) + dx_part_) + number3_ARG * x_ * (REAL(1.0) - square_f(dx_part_)) * (REAL(0.5) + REAL(0.0670725) * x_ * x_))
+            ? REAL(0.5) * dy_ * (REAL(1.0) + tanh_f(dx_part_)) + (abs_f(dx_part_) > REAL(20.0) ? REAL(0.0)
+            : number3_ARG * (REAL(1.0) - square_f(tanh_f(dx_part_))) * dy_ * x_ * (REAL(0.5) + REAL(0.0670725) * x_ * x_))
             : function_is_silu_ARG ? dy_ * sigmoid_f(x_) * (REAL(1.0) + x_ * (REAL(1.0) - sigmoid_f(x_)))
-            : function_is_softplus_ARG ? (beta_ARG * x_ > threshold_ARG ? dy_
-            : dy_ * exp(beta_ARG * x_) / (REAL(1.0) + exp(beta_ARG * x_))) : function_is_sigmoid_ARG
-            ? dy_ * sigmoid_f(x_) * (REAL(1.0) - sigmoid_f(x_)) : dy_ * (REAL(1.0) - square_f(tanh(x_)));
+            : function_is_softplus_ARG ? (beta_ARG * x_ > number4_ARG ? dy_ : dy_ * sigmoid_f(beta_ARG * x_))
+            : function_is_sigmoid_ARG ? dy_ * sigmoid_f(x_) * (REAL(1.0) - sigmoid_f(x_))
+            : dy_ * (REAL(1.0) - square_f(tanh_f(x_)));
 }

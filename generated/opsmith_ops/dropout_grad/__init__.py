@@ -56,15 +56,15 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['S'],
-                    'reads': ['dy', 'mask'],
+                    'reads': ['mask', 'dy'],
                     'output': 'dx',
-                    'text': 'dx[s] = (1 / (1 - p) if p < 1 else 0) * dy[s] * mask[s]',
+                    'text': 'dx[s] = (1 / (1 - p) if p < 1 else 0) * mask[s] * dy[s]',
                     'line': 16,
                 },
             ],
             'buffers': [
-                {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'mask'},
+                {'role': 'input', 'tensor': 'dy'},
                 {'role': 'output', 'tensor': 'dx'},
             ],
             'schedules': {
@@ -78,14 +78,14 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'output', 'tensor': 'dx'},
                     'indices': ['s'],
                 },
-                {'name': 'dy', 'buffer': {'role': 'input', 'tensor': 'dy'}, 'indices': ['s']},
                 {'name': 'mask', 'buffer': {'role': 'input', 'tensor': 'mask'}, 'indices': ['s']},
+                {'name': 'dy', 'buffer': {'role': 'input', 'tensor': 'dy'}, 'indices': ['s']},
             ],
             'scalars': [{'name': 'number', 'kind': 'float', 'text': '1.0 / (1.0 - p) if p < 1.0 else 0.0'}],
         },
     ],
     'in_place': [['dx', 'mask'], ['dx', 'dy']],
-    'digest': '52fa028c3ef2cb13',
+    'digest': '580d370a5bd60490',
 }
 
 

@@ -36,8 +36,8 @@ def reference(
         dy = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(S),))
     results: dict[str, Array] = {}
 
-    # dx[s] = (1 / (1 - p) if p < 1 else 0) * dy[s] * mask[s]
-    dx: Array = (np.divide(1.0, 1.0 - p) if p < 1.0 else 0.0) * dy * np.asarray(mask, np.float64, like=like)
+    # dx[s] = (1 / (1 - p) if p < 1 else 0) * mask[s] * dy[s]
+    dx: Array = (np.divide(1.0, 1.0 - p) if p < 1.0 else 0.0) * np.asarray(mask, np.float64, like=like) * dy
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

@@ -13,4 +13,4 @@ outputs:
 layouts:
   channels_last: [x, mask, dy, dx]
 compute: |
-  dx[s] = (1 / (1 - p) if p < 1 else 0) * dy[s] * mask[s]
+  dx[s] = (1 / (1 - p) if p < 1 else 0) * mask[s] * dy[s]

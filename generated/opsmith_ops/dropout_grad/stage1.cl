@@ -6,14 +6,14 @@
 // number_ARG: 1.0 / (1.0 - p) if p < 1.0 else 0.0
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
     INPUT(mask_in), \
+    INPUT(dy_in), \
     OUTPUT(dx_out), \
     const args_t args
 
 #define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
-// dx[s] = (1 / (1 - p) if p < 1 else 0) * dy[s] * mask[s]
-HELPER acc_t dx_value(const args_t args, const acc_t dy_, const bool mask_) {
-    return number_ARG * dy_ * (acc_t)mask_;
+// dx[s] = (1 / (1 - p) if p < 1 else 0) * mask[s] * dy[s]
+HELPER acc_t dx_value(const args_t args, const bool mask_, const acc_t dy_) {
+    return number_ARG * (acc_t)mask_ * dy_;
 }

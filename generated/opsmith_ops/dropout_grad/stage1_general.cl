@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(GET(dy)), GET(mask));
+    const acc_t dx_ = dx_value(args, GET(mask), dy_OR_DEFAULT(GET(dy)));
     PUT(dx_result, dx_);
 #endif
 }

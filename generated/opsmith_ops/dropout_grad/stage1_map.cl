@@ -5,20 +5,20 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(dy);
     TILE(mask);
+    TILE(dy);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(dy);
         HOLD(mask);
+        HOLD(dy);
 
 #if dx_NEED
         FOR_VECTORS {
-            LOAD(dy);
             LOAD(mask);
+            LOAD(dy);
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(LANE(dy)), LANE(mask));
+                const acc_t dx_ = dx_value(args, LANE(mask), dy_OR_DEFAULT(LANE(dy)));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

@@ -50,7 +50,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'T', 'A', 'I'],
                     'reads': ['dy', 'x'],
                     'output': 'dx',
-                    'text': 'dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0) + (dy[o, a, i] * x[o, 0, a, i] * sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) if t == 1 else 0))',
+                    'text': 'dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0) + (dy[o, a, i] * sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) * x[o, 0, a, i] if t == 1 else 0))',
                     'line': 18,
                 },
             ],
@@ -103,7 +103,7 @@ DEFINITION: dict[str, Any] = {
             'checks': 'sizes',
         },
     ],
-    'digest': '1a0673a42fc1ca86',
+    'digest': 'c91d831ac4821c9c',
 }
 
 

@@ -54,15 +54,15 @@ def reference(
         dy = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), A, size(I)))
     results: dict[str, Array] = {}
 
-    # dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0) + (dy[o, a, i] * x[o, 0, a, i] * sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) if t == 1 else 0))
+    # dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0) + (dy[o, a, i] * sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) * x[o, 0, a, i] if t == 1 else 0))
     test = np.arange(T) == 0
     if A * size(I) * size(O) and np.any(test & np.logical_not(T > 1)):
         raise IndexError("x: an index is out of range")
     test2 = np.arange(T) == 1
+    t = sigmoid(x)
     if A * size(I) * size(O) and np.any(test2 & np.logical_not(T > 0)):
         raise IndexError("x: an index is out of range")
-    t = sigmoid(x)
-    t2 = np.where(test2[:, None, None], (dy * gather(x.transpose(0, 2, 3, 1), 0))[:, None] * t * (1.0 - t), 0.0)
+    t2 = np.where(test2[:, None, None], dy[:, None] * t * (1.0 - t) * gather(x.transpose(0, 2, 3, 1), 0)[:, None], 0.0)
     dx: Array = np.where(test, (dy * sigmoid(gather(x.transpose(0, 2, 3, 1), 1)))[:, :, :, None], 0.0) + t2.transpose(0, 2, 3, 1)
     dx = dx.transpose(0, 3, 1, 2)
     results["dx"] = dx

@@ -16,5 +16,5 @@ layouts:
   channels_last: [x, dy, dx]
 compute: |
   dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0)
-      + (dy[o, a, i] * x[o, 0, a, i] * sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) if t == 1 else
+      + (dy[o, a, i] * sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) * x[o, 0, a, i] if t == 1 else
       0))

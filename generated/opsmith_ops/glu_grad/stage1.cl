@@ -14,8 +14,8 @@
 
 #define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
-// dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0) + (dy[o, a, i] * x[o, 0,
-//     a, i] * sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) if t == 1 else 0))
+// dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0) + (dy[o, a, i] *
+//     sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) * x[o, 0, a, i] if t == 1 else 0))
 HELPER acc_t dx_value(const args_t args, INDEXED(x_in), int *faulted, const long t_, const acc_t dy_, const long o_,
         const long a_, const long i_, const acc_t x_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
@@ -54,7 +54,7 @@ HELPER acc_t dx_value(const args_t args, INDEXED(x_in), int *faulted, const long
             x_at2_ += (index_t)i_axes_[axis4_] * x_in_STEP3(axis4_);
         }
         const acc_t x3_ = x_inside2_ ? READ(x_in, x_at2_) : OUT_OF_RANGE(2);
-        chosen2_ = dy_ * x3_ * sigmoid_f(x_) * (REAL(1.0) - sigmoid_f(x_));
+        chosen2_ = dy_ * sigmoid_f(x_) * (REAL(1.0) - sigmoid_f(x_)) * x3_;
     } else {
         chosen2_ = REAL(0.0);
     }

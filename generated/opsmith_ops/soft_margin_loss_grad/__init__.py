@@ -44,8 +44,8 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['S'],
                     'reads': ['target', 'x', 'dloss', 'dsum', 'dmean'],
                     'output': 'dx',
-                    'text': 'dx[s] = (dloss_total[s] * target[s] * (dx_part[s] / (1 + dx_part[s]) - 1) if -target[s] * x[s] > 0 else -dloss_total[s] * exp(-target[s] * x[s]) * target[s] / (1 + exp(-target[s] * x[s])))',
-                    'line': 17,
+                    'text': 'dx[s] = (dloss_total[s] * (sigmoid(-(-target[s] * x[s])) - 1) * target[s] if -target[s] * x[s] > 0 else -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s])',
+                    'line': 16,
                 },
             ],
             'buffers': [
@@ -85,7 +85,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dx', 'x'], ['dx', 'target'], ['dx', 'dloss']],
-    'digest': 'aa55d780908e031a',
+    'digest': 'f8ec938df6f461b2',
 }
 
 

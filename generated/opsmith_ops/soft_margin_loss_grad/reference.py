@@ -16,6 +16,10 @@ def size(group: Array) -> int:
     return math.prod(map(int, group))
 
 
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
 @np.errstate(all="ignore")
 def reference(
     x: Array,
@@ -48,13 +52,9 @@ def reference(
     # dloss_total[s] = dloss[s] + dsum_total
     dloss_total: Array = dloss + dsum_total
 
-    # dx_part[s] = exp(-(-target[s] * x[s]))
-    dx_part: Array = np.exp(-(-target * x))
-
-    # dx[s] = (dloss_total[s] * target[s] * (dx_part[s] / (1 + dx_part[s]) - 1) if -target[s] * x[s] > 0 else -dloss_total[s] * exp(-target[s] * x[s]) * target[s] / (1 + exp(-target[s] * x[s])))
+    # dx[s] = (dloss_total[s] * (sigmoid(-(-target[s] * x[s])) - 1) * target[s] if -target[s] * x[s] > 0 else -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s])
     t = -target * x
-    t2 = np.exp(t)
-    dx: Array = np.where(t > 0.0, dloss_total * target * (dx_part / (1.0 + dx_part) - 1.0), -dloss_total * t2 * target / (1.0 + t2))
+    dx: Array = np.where(t > 0.0, dloss_total * (sigmoid(-t) - 1.0) * target, -dloss_total * sigmoid(t) * target)
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

@@ -13,7 +13,5 @@ outputs:
 compute: |
   dsum_total = dsum + 1 / size(S) * dmean
   dloss_total[s] = dloss[s] + dsum_total
-  dx_part[s] = exp(-(-target[s] * x[s]))
-  dx[s] = (dloss_total[s] * target[s] * (dx_part[s] / (1 + dx_part[s]) - 1)
-      if -target[s] * x[s] > 0 else
-      -dloss_total[s] * exp(-target[s] * x[s]) * target[s] / (1 + exp(-target[s] * x[s])))
+  dx[s] = (dloss_total[s] * (sigmoid(-(-target[s] * x[s])) - 1) * target[s]
+      if -target[s] * x[s] > 0 else -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s])

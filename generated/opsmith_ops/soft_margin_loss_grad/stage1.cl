@@ -18,16 +18,14 @@
 #define dsum_OR_DEFAULT(element) (dsum_in_GIVEN ? (element) : REAL(0.0))
 #define dmean_OR_DEFAULT(element) (dmean_in_GIVEN ? (element) : REAL(0.0))
 
-// dx[s] = (dloss_total[s] * target[s] * (dx_part[s] / (1 + dx_part[s]) - 1) if -target[s] * x[s] > 0
-//     else -dloss_total[s] * exp(-target[s] * x[s]) * target[s] / (1 + exp(-target[s] * x[s])))
+// dx[s] = (dloss_total[s] * (sigmoid(-(-target[s] * x[s])) - 1) * target[s] if -target[s] * x[s] > 0
+//     else -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s])
 HELPER acc_t dx_value(const args_t args, const acc_t target_, const acc_t x_, const acc_t dloss_, const acc_t dsum_,
         const acc_t dmean_) {
     // dsum_total = dsum + 1 / size(S) * dmean
     const acc_t dsum_total_ = dsum_ + number_ARG * dmean_;
     // dloss_total[s] = dloss[s] + dsum_total
     const acc_t dloss_total_ = dloss_ + dsum_total_;
-    // dx_part[s] = exp(-(-target[s] * x[s]))
-    const acc_t dx_part_ = exp(-(-target_ * x_));
-    return -target_ * x_ > REAL(0.0) ? dloss_total_ * target_ * (dx_part_ / (REAL(1.0) + dx_part_) - REAL(1.0))
-            : -dloss_total_ * exp(-target_ * x_) * target_ / (REAL(1.0) + exp(-target_ * x_));
+    return -target_ * x_ > REAL(0.0) ? dloss_total_ * (sigmoid_f(-(-target_ * x_)) - REAL(1.0)) * target_
+            : -dloss_total_ * sigmoid_f(-target_ * x_) * target_;
 }

@@ -40,15 +40,15 @@ def reference(
     wanted = set(outputs)
     results: dict[str, Array] = {}
 
-    # dgate[s] = dy[s] * x[s] * sigmoid(gate[s]) * (1 + gate[s] * (1 - sigmoid(gate[s])))
+    # dgate[s] = dy[s] * sigmoid(gate[s]) * x[s] * (1 + gate[s] * (1 - sigmoid(gate[s])))
     if wanted & {"dgate"}:
         t = sigmoid(gate)
-        dgate: Array = dy * x * t * (1.0 + gate * (1.0 - t))
+        dgate: Array = dy * t * x * (1.0 + gate * (1.0 - t))
         results["dgate"] = dgate
 
-    # dx[s] = dy[s] * gate[s] * sigmoid(gate[s])
+    # dx[s] = dy[s] * sigmoid(gate[s]) * gate[s]
     if wanted & {"dx"}:
-        dx: Array = dy * gate * sigmoid(gate)
+        dx: Array = dy * sigmoid(gate) * gate
         results["dx"] = dx
 
     return {name: results[name] for name in outputs}

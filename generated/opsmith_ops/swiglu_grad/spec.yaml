@@ -10,5 +10,5 @@ outputs:
   dgate: {shape: S..., dtype: like gate}
   dx: {shape: S..., dtype: like x}
 compute: |
-  dgate[s] = dy[s] * x[s] * sigmoid(gate[s]) * (1 + gate[s] * (1 - sigmoid(gate[s])))
-  dx[s] = dy[s] * gate[s] * sigmoid(gate[s])
+  dgate[s] = dy[s] * sigmoid(gate[s]) * x[s] * (1 + gate[s] * (1 - sigmoid(gate[s])))
+  dx[s] = dy[s] * sigmoid(gate[s]) * gate[s]

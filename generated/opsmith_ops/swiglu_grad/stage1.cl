@@ -6,20 +6,20 @@
 
 #define ARGUMENTS \
     INPUT(dy_in), \
-    INPUT(x_in), \
     INPUT(gate_in), \
+    INPUT(x_in), \
     OUTPUT(dgate_out), \
     OUTPUT(dx_out), \
     const args_t args
 
 #define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
-// dgate[s] = dy[s] * x[s] * sigmoid(gate[s]) * (1 + gate[s] * (1 - sigmoid(gate[s])))
-HELPER acc_t dgate_value(const acc_t dy_, const acc_t x_, const acc_t gate_) {
-    return dy_ * x_ * sigmoid_f(gate_) * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
+// dgate[s] = dy[s] * sigmoid(gate[s]) * x[s] * (1 + gate[s] * (1 - sigmoid(gate[s])))
+HELPER acc_t dgate_value(const acc_t dy_, const acc_t gate_, const acc_t x_) {
+    return dy_ * sigmoid_f(gate_) * x_ * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
 }
 
-// dx[s] = dy[s] * gate[s] * sigmoid(gate[s])
+// dx[s] = dy[s] * sigmoid(gate[s]) * gate[s]
 HELPER acc_t dx_value(const acc_t dy_, const acc_t gate_) {
-    return dy_ * gate_ * sigmoid_f(gate_);
+    return dy_ * sigmoid_f(gate_) * gate_;
 }

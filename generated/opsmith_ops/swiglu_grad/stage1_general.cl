@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dgate_NEED
-    const acc_t dgate_ = dgate_value(dy_OR_DEFAULT(GET(dy)), GET(x), GET(gate));
+    const acc_t dgate_ = dgate_value(dy_OR_DEFAULT(GET(dy)), GET(gate), GET(x));
     PUT(dgate_result, dgate_);
 #endif
 

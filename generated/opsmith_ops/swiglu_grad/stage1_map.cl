@@ -6,22 +6,22 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
     TILE(dy);
-    TILE(x);
     TILE(gate);
+    TILE(x);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
-        HOLD(x);
         HOLD(gate);
+        HOLD(x);
 
 #if dgate_NEED
         FOR_VECTORS {
             LOAD(dy);
-            LOAD(x);
             LOAD(gate);
+            LOAD(x);
             VECTOR(dgate_result);
             FOR_LANES {
-                const acc_t dgate_ = dgate_value(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(gate));
+                const acc_t dgate_ = dgate_value(dy_OR_DEFAULT(LANE(dy)), LANE(gate), LANE(x));
                 SET_LANE(dgate_result, dgate_);
             }
             STORE(dgate_result);

@@ -50,6 +50,9 @@ class Function:
     selects: bool = False  # the result is zero, or one of the arguments but for its sign
     power_of: float = 0  # the base, if it is an exponential
     log_of: float = 0  # the base, if it is a logarithm
+    bounded: bool = False  # the result lies between -1 and 1
+    # Outside these its derivative is zero in float64. They are opposites, or the second is infinite.
+    sloped: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def source(self) -> tuple[str, str]:
@@ -102,6 +105,17 @@ HELPER float round_f(float x) {
 }
 #endif"""
 
+_TANH = """\
+#if NVIDIA
+#define tanh_f tanh
+#else
+// PoCL's stops one ulp short of 1, and a large factor makes much of that.
+HELPER acc_t tanh_f(acc_t x) {
+    const acc_t y = tanh(x);
+    return x > 20 ? 1 : x < -20 ? -1 : y;
+}
+#endif"""
+
 _TABLE = (
     Function("floor", (), Radius("rising")),
     Function("ceil", (), Radius("rising")),
@@ -115,21 +129,45 @@ _TABLE = (
     ),
     Function("sqrt", ("0.5 * g / y",), Radius("rising", 3, signed_zeros=True)),
     Function("rsqrt", ("-0.5 * g * y / x",), formula="1 / sqrt(x)"),
-    Function("exp", ("g * y",), Radius("rising", 3, signed_zeros=True), power_of=math.e),
-    Function("exp2", ("log(2) * g * y",), Radius("rising", 3, signed_zeros=True), power_of=2),
+    Function(
+        "exp", ("g * y",), Radius("rising", 3, signed_zeros=True), power_of=math.e, sloped=(-746.0, math.inf)
+    ),
+    Function(
+        "exp2",
+        ("log(2) * g * y",),
+        Radius("rising", 3, signed_zeros=True),
+        power_of=2,
+        sloped=(-1076.0, math.inf),
+    ),
     Function("expm1", ("g * exp(x)",), Radius("rising", 3)),
     Function("log", ("g / x",), Radius("rising", 3), log_of=math.e),
     Function("log1p", ("g / (1 + x)",), Radius("rising", 2)),
-    Function("sin", ("g * cos(x)",), Radius("wave", 4)),
-    Function("cos", ("-1 * g * sin(x)",), Radius("wave", 4)),
-    Function("tanh", ("g * (1 - y ** 2)",), Radius("rising", 5)),
+    Function("sin", ("g * cos(x)",), Radius("wave", 4), bounded=True),
+    Function("cos", ("-1 * g * sin(x)",), Radius("wave", 4), bounded=True),
+    Function(
+        "tanh",
+        ("g * (1 - y ** 2)",),
+        Radius("rising", 5),
+        opencl={"f": _TANH},
+        bounded=True,
+        sloped=(-20.0, 20.0),
+    ),
     Function(
         "sigmoid",
         ("g * y * (1 - y)",),
         formula="1 / (1 + exp(-x))",
         opencl={"f": "#define sigmoid_f(x) (1 / (1 + exp(-(x))))"},
+        bounded=True,
+        sloped=(-746.0, 746.0),
     ),
-    Function("erf", ("2 / sqrt(pi) * g * exp(-x ** 2)",), Radius("bell", 16), python="math.erf"),
+    Function(
+        "erf",
+        ("2 / sqrt(pi) * g * exp(-x ** 2)",),
+        Radius("bell", 16),
+        python="math.erf",
+        bounded=True,
+        sloped=(-28.0, 28.0),
+    ),
     Function(
         "abs",
         ("0 if x == 0 else g * sign(x)",),
@@ -153,6 +191,7 @@ _TABLE = (
             "i": "HELPER long sign_i(long x) { return (x > 0) - (x < 0); }",
         },
         exported="opsmith_sign({0})",
+        bounded=True,
     ),
     Function("isnan", (), types="test", exported='opsmith_compare({0}, "?", opsmith_real(0))'),
     Function(

@@ -1,11 +1,12 @@
 """Tells where the range of the accumulation type, and not its precision, takes a result from its true value.
 
-The radii say what a kernel that follows the spec may give, and that includes NaN after an overflow. So where a
+The radii say what a kernel that follows the spec may give, which includes NaN after an overflow. So where a
 value has left the range, the reference runs again with the same precision and no limit on the range.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -87,7 +88,7 @@ class Enclosure:
     ) -> tuple[str | None, Escape]:
         """The first statement whose range, with that of those before it, allows the first such result."""
         suspects, at = sorted(escapes), np.argmax(untrue)
-        for suspect, following in zip(suspects, suspects[1:]):
+        for suspect, following in itertools.pairwise(suspects):
             try:
                 ball = self._run(Watch(self._moments, unlimited_from=following))[output]
                 true = self._run(Watch(self._moments, unlimited_from=suspect))[output]
@@ -146,13 +147,17 @@ def judged(got: Array, ball: Ball) -> Judgement:
         return Judgement(allowed.wrong, allowed.unbounded, np.zeros_like(allowed.wrong), allowed.used)
     truth = ball.truth
     true = compare(got, truth.ball)
-    right = ~(true.wrong | true.unbounded)
+    untrue, excused = true.wrong, np.zeros_like(true.wrong)
+    if ball.kind == "f":
+        with np.errstate(all="ignore"):
+            stored, doubled = ((factor * truth.ball.value).astype(got.dtype) for factor in (1, 2))
+        # A radius may reach past the range, but that makes no infinity true.
+        untrue = untrue | (np.isinf(got) & np.isfinite(doubled) & ~true.unbounded)
+        # Where the true value is beyond the range too, any sign of that will do.
+        excused = np.isinf(stored) & np.isfinite(truth.ball.value) & ~np.isfinite(got)
+    right = ~(untrue | true.unbounded)
     wrong = allowed.wrong & ~right & ~truth.unknown
-    untrue = ~allowed.wrong & (true.wrong | truth.unknown)
-    if ball.kind == "f":  # Where the true value is beyond the range too, any sign of that will do.
-        with np.errstate(over="ignore"):
-            beyond = np.isinf(truth.ball.value.astype(got.dtype)) & np.isfinite(truth.ball.value)
-        untrue &= ~(beyond & ~truth.unknown & ~np.isfinite(got))
+    untrue = ~allowed.wrong & ((untrue & ~excused) | truth.unknown)
     # Without a bound of its own, a true value can still be among those that the spec allows.
     vouched = ~(allowed.unbounded | compare(truth.ball.value, ball).wrong)
     unbounded = np.where(allowed.wrong, ~right, true.unbounded & ~vouched) & ~wrong

@@ -73,13 +73,14 @@ class Finding:
                 ]
             )
         if beyond := self.out_of_range:
-            true = beyond.first.expected
+            expected = beyond.first.expected
+            true = repr(expected) if expected == expected else "unknown: it takes more range than float64 has"
             return "\n".join(
                 [
                     f"{head}: the spec {beyond.how} in {beyond.dtype}, in {beyond.count:,} of {elements}",
                     f"  first     {self._place(beyond.first)}",
                     f"  got       {beyond.first.got!r}",
-                    f"  true      {'unknown: float64 has too little range too' if true != true else repr(true)}",
+                    f"  true      {true}",
                     f"  spec      {beyond.statement}",
                 ]
             )
