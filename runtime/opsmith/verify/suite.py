@@ -136,12 +136,15 @@ class Suite:
         return sweep(self.op, anchor, plan, self.effort)
 
     def edge_cases(self, anchor: Case) -> Iterator[tuple[Case, Plan]]:
-        """The anchor's own call, on data at the ends of the range and on nearly equal elements."""
-        plan = anchor.plan(self.op, self.device)
-        assert plan
-        # Tensor cores move factors out of a sum, so they do not overflow just where the spec does.
-        if not (self.device.is_simulator or plan.on_tensor_cores):
-            yield from ((replace(anchor, data=data), plan) for data in EDGES)
+        """The anchor's call with default float params, at the ends of the range and on level data."""
+        defaulted = {p.name for p in self.op.signature.params if p.type == "float" and p.default}
+        knobs = {name: value for name, value in anchor.knobs.items() if name not in defaulted}
+        for case in (replace(anchor, knobs=knobs, like=anchor), anchor):
+            if plan := case.plan(self.op, self.device):
+                # Tensor cores move factors out of a sum, so they do not overflow just where the spec does.
+                if not (self.device.is_simulator or plan.on_tensor_cores):
+                    yield from ((replace(case, data=data), plan) for data in EDGES)
+                return
 
     @cached_property
     def _kernels(self) -> list[Kernels]:

@@ -74,7 +74,7 @@ def test_long_rows(dtype):
 NORMS = {
     "layer_norm": lambda x: {"x": x},
     "add_layer_norm": lambda x: {"x": x, "residual": np.zeros_like(x)},
-    "group_norm": lambda x: {"x": x[:, None], "num_groups": 1},
+    "group_norm": lambda x: {"x": x[:, None], "groups": 1},
     "instance_norm": lambda x: {"x": x[None]},
     "batch_norm": lambda x: {"x": x[None]},
 }
@@ -98,7 +98,7 @@ def test_each_norm_and_its_gradients(name):
     assert op.gradient.verify(**wanted).ok
     if backward := getattr(ops, f"{name}_backward", None):
         saved = {"x": call["x"], "dy": dy, "mean": results.mean, "rstd": results.rstd}
-        dx = backward(**saved, outputs="dx", **({"num_groups": 1} if "num_groups" in call else {}))
+        dx = backward(**saved, outputs="dx", **({"groups": 1} if "groups" in call else {}))
         assert_allclose(dx.reshape(x.shape)[:2], true.dx.reshape(x.shape)[:2], rtol=1e-4, atol=1e-3)
 
 
