@@ -61,7 +61,7 @@ def audit(op: Generated) -> Iterator[tuple[str, str, float, Report]]:
     for label, case in calls(op):
         if not (plan := case.plan(op, current_device())):
             continue
-        ordinary = case.inputs(plan)
+        ordinary = case.inputs(plan.problem)
         for name, array in ordinary.items():
             if array.dtype != FLOAT32:
                 continue
