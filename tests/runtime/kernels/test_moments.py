@@ -103,6 +103,14 @@ def test_each_norm_and_its_gradients(name):
 
 
 @pytest.mark.slow
+def test_equal_terms_that_are_rounded_first():
+    x = constant(7, CONSTANTS[:2])
+    call = {"x": x, "residual": np.full_like(x, 0.3), "outputs": ("y", "mean", "rstd")}
+    assert_array_equal(ops.add_layer_norm(**call).y, 0)
+    assert ops.add_layer_norm.verify(**call).ok
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "compute",
     [

@@ -156,6 +156,8 @@ class Traced(NDArrayOperatorsMixin):
             result = moments.mean(first, balls[1], result)
         elif name == "subtract" and any(isinstance(ball, moments.Centre) for ball in balls):
             result = moments.difference(first, balls[1], result)
+        elif name in ("add", "subtract") and all(ball.exact for ball in balls):
+            result = moments.as_rounded(result)
         return Traced(result)
 
     def __array_function__(

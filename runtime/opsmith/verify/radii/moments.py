@@ -78,3 +78,18 @@ def difference(a: Ball, b: Ball, plain: Ball) -> Ball:
     better = (radius < plain.radius) & (2 * reach < precision.largest)
     value, radius = np.where(better, value, plain.value), np.where(better, radius, plain.radius)
     return Ball(value, radius, precision, signed_zeros=False)
+
+
+def as_rounded(total: Ball) -> Ball:
+    """A sum of two exact numbers on the way to such a mean, which IEEE 754 rounds to one known value.
+
+    Equal terms then stay equal, where a radius would let each of them move on its own.
+    """
+    precision, watch = total.precision, total.precision.watch
+    if total.exact or watch.statement > max(watch.moments, default=-1):
+        return total
+    rounded = total.value.astype(precision.dtype)
+    known = np.isfinite(rounded) & (np.abs(rounded) > np.finfo(precision.dtype).tiny)
+    radius = np.where(known, 0, total.radius)
+    value = np.where(known, rounded, total.value)
+    return Ball(value, radius if radius.any() else None, precision, signed_zeros=total.signed_zeros)
