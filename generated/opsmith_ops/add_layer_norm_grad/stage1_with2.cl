@@ -57,7 +57,7 @@ HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
 
 // var[o] = mean((sum[o, i] - mean[o]) ** 2 for i in I)
 HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return divided(moments_f_squares(mean_state), float_I_size_ARG);
+    return moments_f_squares(mean_state) / float_I_size_ARG;
 }
 
 // rstd[o] = rsqrt(var[o] + eps)

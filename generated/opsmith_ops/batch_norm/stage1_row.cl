@@ -31,7 +31,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             }
             CLOSE_BLOCK(sum_f, mean);
         }
-        MERGE_ROW(sum_f, mean);
+        MERGE_OFFSETS(mean);
         MOVE_CENTRE(mean);
     }
     DEVIATIONS(mean);

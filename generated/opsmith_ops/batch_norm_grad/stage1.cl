@@ -58,7 +58,7 @@ HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
 
 // var[c] = mean((x[n, c, s] - mean[c]) ** 2 for n in N for s in S)
 HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return divided(moments_f_squares(mean_state), number_ARG);
+    return moments_f_squares(mean_state) / number_ARG;
 }
 
 // rstd[c] = rsqrt(var[c] + eps)

@@ -37,7 +37,7 @@ HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
 
 // var[n, g] = mean((x[n, g, k, s] - mean[n, g]) ** 2 for k in K for s in S)
 HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return divided(moments_f_squares(mean_state), number_ARG);
+    return moments_f_squares(mean_state) / number_ARG;
 }
 
 // rstd[n, g] = rsqrt(var[n, g] + eps)

@@ -51,7 +51,7 @@ HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
 
 // var[n, c] = mean((x[n, c, s] - mean[n, c]) ** 2 for s in S)
 HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return divided(moments_f_squares(mean_state), float_S_size_ARG);
+    return moments_f_squares(mean_state) / float_S_size_ARG;
 }
 
 // rstd[n, c] = rsqrt(var[n, c] + eps)

@@ -46,7 +46,7 @@ HELPER acc_t reciprocal_of(acc_t count) { return native_recip(count); }
 HELPER acc_t reciprocal_of(acc_t count) { return 1 / count; }
 #endif
 HELPER acc_t share_of(acc_t count) { return reciprocal_of(count > 0 ? count : 1); }
-HELPER acc_t finite_part(acc_t x) { return fabs(x) < INFINITY ? x : 0; }
+HELPER acc_t finite_part(acc_t x) { return x * 0 == 0 ? x : 0; }
 
 // The sums of some terms' deviations from a centre, and of their squares.
 typedef struct { acc_t sum, squares; } deviations_f_t;
@@ -86,14 +86,14 @@ HELPER acc_t moments_f_rest(moments_f_t state) {
     return finite_part(moments_f_offset(state) - (moments_f_result(state) - state.centre));
 }
 HELPER acc_t moments_f_squares(moments_f_t state) {
-    const acc_t squares = state.squares - state.sum * (state.sum * share_of(state.count));
-    return squares < 0 ? 0 : squares;
+    const acc_t squares = state.squares - state.sum * moments_f_offset(state);
+    return (squares < 0) | (state.count == 0) ? 0 : squares;
 }
 
 // A whole row takes two passes. The first moves the centre from one of the terms to about their mean, by a sum in
 // `name_state`. Its terms are divided beforehand, so that one large centre cannot make it overflow.
 #define FIRST_CENTRE(name, term) acc_t name##_rowcentre = finite_part(term)
-#define OFFSET_OF(name, term) (((term) - name##_rowcentre) * share_of(COLS))
+#define OFFSET_OF(name, term) (((term) - name##_rowcentre) * reciprocal_of(COLS))
 #define MOVE_CENTRE(name) name##_rowcentre += finite_part(name##_state)
 #define MOMENTS_OF_ROW(name, deviations) (moments_f_t){COLS, name##_rowcentre, deviations.sum, deviations.squares}
 

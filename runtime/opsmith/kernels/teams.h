@@ -46,13 +46,18 @@
         name##_totalsquares[tally] += name##_blocksquares[tally]; \
     }
 
-// The two passes of the row schedule.
+// The two passes of the row schedule. Unrolled, their trees would lead a CPU's compiler to vectors of two lanes.
 #define TALLY_OFFSET(name, term) OWN_TALLY(name##_tallies) += OFFSET_OF(name, term)
+#define MERGE_OFFSETS(name) \
+    MERGE_TALLIES(sum_f, name##_totals, UNROLL_STEPS); \
+    acc_t name##_state = name##_totals[0]; \
+    MERGE_MEMBERS(sum_f, name##_state, TEAM, INTERLEAVED, TEAMS)
 #define TALLY_DEVIATION(name, term) TALLY_ABOUT(name##_blocksums, name##_blocksquares, name##_rowcentre, term)
 #define MERGE_DEVIATIONS(name) \
-    deviations_f_t name##_totals[TALLIES], name##_rowsums; \
-    FOR_TALLIES(TALLIES) name##_totals[tally] = (deviations_f_t){name##_totalsums[tally], name##_totalsquares[tally]}; \
-    MERGE_TOTALS(deviations_f, name##_totals, name##_rowsums) \
+    MERGE_TALLIES(sum_f, name##_totalsums, UNROLL_STEPS); \
+    MERGE_TALLIES(sum_f, name##_totalsquares, UNROLL_STEPS); \
+    deviations_f_t name##_rowsums = {name##_totalsums[0], name##_totalsquares[0]}; \
+    MERGE_MEMBERS(deviations_f, name##_rowsums, TEAM, INTERLEAVED, TEAMS) \
     const moments_f_t name##_state = MOMENTS_OF_ROW(name, name##_rowsums)
 
 // A sweep takes one pass over a block, about the mean of the blocks before it.
@@ -129,10 +134,12 @@
     if (interleaved) { MERGE_IN_LOCAL_MEMORY(R, state, size, teams) } else { MERGE_NEIGHBOURS(R, state, size) }
 
 // The state of a row whose vectors lie along it.
+#define MERGE_TALLIES(R, totals, unrolling) \
+    unrolling for (int gap = TALLIES / 2; gap; gap /= 2) \
+        unrolling for (int tally = 0; tally < TALLIES / 2; tally++) if (tally < gap) \
+            totals[tally] = R##_merge(totals[tally], totals[tally + gap])
 #define MERGE_TOTALS(R, totals, state) \
-    UNROLL for (int gap = TALLIES / 2; gap; gap /= 2) \
-        UNROLL for (int tally = 0; tally < TALLIES / 2; tally++) if (tally < gap) \
-            totals[tally] = R##_merge(totals[tally], totals[tally + gap]); \
+    MERGE_TALLIES(R, totals, UNROLL); \
     state = totals[0]; \
     MERGE_MEMBERS(R, state, TEAM, INTERLEAVED, TEAMS)
 

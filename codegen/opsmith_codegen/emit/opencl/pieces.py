@@ -133,7 +133,10 @@ def moments(statement: ir.Statement, symbols: Symbols) -> Piece:
 def from_moments(statement: ir.Statement, moment: ir.Apply, mean: str, symbols: Symbols) -> Piece:
     """A statement that takes one of the moments of that mean."""
     state = f"{symbols.values[mean]}_state"
-    return replace(piece(statement, symbols, {moment: f"moments_f_{moment.op}({state})"}), moments=state)
+    code = f"moments_f_{moment.op}({state})"
+    if statement.value is not moment:  # It is divided by the number of terms.
+        code += f" / {symbols.scalar(statement.value.children[1])}"
+    return replace(piece(statement, symbols, {statement.value: code}), moments=state)
 
 
 def _reduction(
