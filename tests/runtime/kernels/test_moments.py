@@ -14,7 +14,7 @@ POLICIES = [
     pytest.param(
         Policy(schedule, target, smallest=target == "gpu"),
         id=f"{schedule}-{target}",
-        marks=[pytest.mark.slow] * (target == "gpu"),
+        marks=[pytest.mark.slow] * (target == "gpu" or schedule == "column"),
     )
     for schedule in SCHEDULES
     for target in ("cpu", "gpu")

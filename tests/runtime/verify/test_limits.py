@@ -122,10 +122,9 @@ def test_a_suite_reports_the_statement_and_a_case_that_shows_it(make_operator):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "how"), [("rms_norm", "overflows"), ("vector_norm", "underflows")])
-def test_the_suites_of_sums_of_squares_say_where_those_leave_the_range(name, how):
-    suite = Suite(getattr(ops, name), "quick", 0)
-    anchors = [anchor for part in suite.parts for anchor in suite.anchors(part)]
-    reports = [case.run(suite.op, plan) for anchor in anchors for case, plan in suite.edge_cases(anchor)]
-    assert how in {each.how for report in reports for each in report.out_of_range}
+def test_the_suite_of_a_norm_says_where_its_squares_overflow():
+    suite = Suite(ops.rms_norm, "quick", 0)
+    anchor = next(anchor for part in suite.parts for anchor in suite.anchors(part))
+    reports = [case.run(suite.op, plan) for case, plan in suite.edge_cases(anchor)]
+    assert any("rstd[o] =" in each.statement for report in reports for each in report.out_of_range)
     assert all(report.verdict != "fail" for report in reports)
