@@ -92,6 +92,14 @@
     moments_f_t name##_totals[TALLIES]; \
     FOR_TALLIES(TALLIES) name##_totals[tally] = MOMENTS_IN(name##_total)
 
+// All members of a row read its first term for the moments, and in place one of them later overwrites that.
+// Spare teams do not run in such a call.
+#if defined(SPARE_TEAMS_RUN) && !SPARE_TEAMS_RUN
+#define LAST_FENCE (CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#else
+#define LAST_FENCE CLK_LOCAL_MEM_FENCE
+#endif
+
 // Leaves all `size` members with their merged state. They stand `spacing` work-items apart.
 #define MERGE_IN_LOCAL_MEMORY(R, state, size, spacing) \
     if (size > 1) { \
@@ -103,7 +111,7 @@
             barrier(CLK_LOCAL_MEM_FENCE); \
         } \
         state = *(slot - member * spacing); \
-        barrier(CLK_LOCAL_MEM_FENCE); \
+        barrier(LAST_FENCE); \
     }
 
 #if SHUFFLE
