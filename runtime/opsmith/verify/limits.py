@@ -102,8 +102,8 @@ class Enclosure:
 
 
 def _same(a: Ball, b: Ball, at: int) -> bool:
-    ends = [[ball.value.flat[at], ball.radius.flat[at]] for ball in (a, b)]
-    return np.array_equal(*np.array(ends, FLOAT64), equal_nan=True)
+    first, second = ([ball.value.flat[at], ball.radius.flat[at]] for ball in (a, b))
+    return np.array_equal(first, second, equal_nan=True)
 
 
 @np.errstate(all="ignore")
