@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import reduce
 
-from opsmith.core.functions import FUNCTIONS, Function
+from opsmith.core.functions import FUNCTIONS, SELECTING, Function
 from opsmith_codegen import ir
 from opsmith_codegen.ir.formulas import Formulas, is_number
 
@@ -161,12 +161,16 @@ def _unless_flat(function: Function, x: ir.Expr, share: ir.Expr) -> ir.Expr:
 
 
 def _power(g: ir.Expr, base: ir.Expr, exponent: ir.Expr) -> ir.Expr:
-    """A negative power is divided by its base last, since a lower power would leave the range sooner."""
-    if exponent.uniform and not isinstance(exponent, ir.Const):
+    """A negative power is divided by its base last, since a lower power would leave the range sooner.
+
+    Nothing makes up for that after a function such as `abs`, so there a param does not cost the division.
+    """
+    selected = isinstance(base, ir.Apply) and base.op in SELECTING
+    if exponent.uniform and not isinstance(exponent, ir.Const) and not selected:
         falls = compare("<", exponent, ZERO)
         power = _call("**", base, choose(falls, exponent, _call("-", exponent, ONE)))
-        slope = times(g, exponent, power)
-        return choose(compare("==", exponent, ZERO), ZERO, choose(falls, over(slope, base), slope))
+        slope = over(times(g, exponent, power), choose(falls, base, ONE))
+        return choose(compare("==", exponent, ZERO), ZERO, slope)
     if not isinstance(exponent, ir.Const):
         lowered = _call("**", base, _call("-", exponent, ONE))
         return choose(compare("==", exponent, ZERO), ZERO, times(g, exponent, lowered))

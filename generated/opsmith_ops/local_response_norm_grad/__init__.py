@@ -72,8 +72,8 @@ DEFINITION: dict[str, Any] = {
                     'level': 'element',
                     'dims': ['N', 'C', 'S'],
                     'reads': ['dy', 'x', 'y_sum'],
-                    'text': 'dy_sum[n, c, s] = (alpha / R * (dy_sum_part2[n, c, s] / dy_sum_part[n, c, s] if -beta < 0 else dy_sum_part2[n, c, s]) if -beta != 0 else 0)',
-                    'line': 24,
+                    'text': 'dy_sum[n, c, s] = (-beta * alpha / R * dy[n, c, s] * x[n, c, s] * dy_sum_part[n, c, s] ** (-beta if -beta < 0 else -beta - 1) / (dy_sum_part[n, c, s] if -beta < 0 else 1) if -beta != 0 else 0)',
+                    'line': 22,
                 },
             ],
             'buffers': [
@@ -120,15 +120,15 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
                 {'name': 'condition', 'kind': 'bool', 'text': '-beta != 0.0'},
-                {'name': 'number', 'kind': 'float', 'text': 'alpha / float(R)'},
-                {'name': 'condition2', 'kind': 'bool', 'text': '-beta < 0.0'},
-                {'name': 'neg_beta', 'kind': 'float', 'text': '-beta'},
+                {'name': 'number', 'kind': 'float', 'text': '-beta * alpha / float(R)'},
                 {'name': 'k', 'kind': 'float', 'text': 'k'},
+                {'name': 'number2', 'kind': 'float', 'text': 'alpha / float(R)'},
                 {
-                    'name': 'number2',
+                    'name': 'number3',
                     'kind': 'float',
                     'text': '-beta if -beta < 0.0 else -beta - 1.0',
                 },
+                {'name': 'condition2', 'kind': 'bool', 'text': '-beta < 0.0'},
             ],
             'serial': True,
             'magnitudes': ['float(C) + float(R) + float(abs(R // 2))'],
@@ -145,7 +145,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'C', 'S'],
                     'reads': ['dy_sum'],
                     'text': 'dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 and dy_sum[n, c2, s] != 0)',
-                    'line': 27,
+                    'line': 25,
                 },
                 {
                     'name': 'dx',
@@ -156,7 +156,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy', 'y_sum', 'x', 'dx_sum'],
                     'output': 'dx',
                     'text': 'dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** -beta + 2 * x[n, c, s] * dx_sum[n, c, s]',
-                    'line': 29,
+                    'line': 27,
                 },
             ],
             'buffers': [
@@ -217,7 +217,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(C) + (float(R) + float(abs(R // 2)))'],
         },
     ],
-    'digest': '4bab8cdd4c5d1c6f',
+    'digest': '08ea3bbdb64acb96',
 }
 
 

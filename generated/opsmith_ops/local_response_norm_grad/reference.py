@@ -85,13 +85,12 @@ def reference(
     # dy_sum_part[n, c, s] = k + alpha / R * y_sum[n, c, s]
     dy_sum_part: Array = k + np.divide(alpha, 1.0 * R) * y_sum
 
-    # dy_sum_part2[n, c, s] = (-beta * dy[n, c, s] * x[n, c, s] * dy_sum_part[n, c, s] ** (-beta if -beta < 0 else -beta - 1))
+    # dy_sum[n, c, s] = (-beta * alpha / R * dy[n, c, s] * x[n, c, s] * dy_sum_part[n, c, s] ** (-beta if -beta < 0 else -beta - 1) / (dy_sum_part[n, c, s] if -beta < 0 else 1) if -beta != 0 else 0)
     t2 = -beta
-    dy_sum_part2: Array = t2 * dy * x * np.power(dy_sum_part, t2 if t2 < 0.0 else t2 - 1.0)
-
-    # dy_sum[n, c, s] = (alpha / R * (dy_sum_part2[n, c, s] / dy_sum_part[n, c, s] if -beta < 0 else dy_sum_part2[n, c, s]) if -beta != 0 else 0)
-    t3 = -beta
-    dy_sum: Array = np.divide(alpha, 1.0 * R) * (dy_sum_part2 / dy_sum_part if t3 < 0.0 else dy_sum_part2) if t3 != 0.0 else np.broadcast_to(np.asarray(0.0, np.float64, like=like), (N, C, size(S)))
+    t3 = t2 < 0.0
+    t4 = dy_sum_part if t3 else np.broadcast_to(np.asarray(1.0, np.float64, like=like), (N, C, size(S)))
+    t5 = np.divide(t2 * alpha, 1.0 * R) * dy * x * np.power(dy_sum_part, t2 if t3 else t2 - 1.0) / t4
+    dy_sum: Array = t5 if t2 != 0.0 else np.broadcast_to(np.asarray(0.0, np.float64, like=like), (N, C, size(S)))
 
     # dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 and dy_sum[n, c2, s] != 0)
     total2: Array = np.zeros((N, size(S), 1 + C), np.float64, like=like)

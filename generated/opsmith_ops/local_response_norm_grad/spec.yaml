@@ -19,11 +19,9 @@ layouts:
 compute: |
   y_sum[n, c, s] = sum(x[n, c + r - R // 2, s] ** 2 for r in R)
   dy_sum_part[n, c, s] = k + alpha / R * y_sum[n, c, s]
-  dy_sum_part2[n, c, s] = (-beta * dy[n, c, s] * x[n, c, s]
-      * dy_sum_part[n, c, s] ** (-beta if -beta < 0 else -beta - 1))
-  dy_sum[n, c, s] = (alpha / R
-      * (dy_sum_part2[n, c, s] / dy_sum_part[n, c, s] if -beta < 0 else dy_sum_part2[n, c, s])
-      if -beta != 0 else 0)
+  dy_sum[n, c, s] = (-beta * alpha / R * dy[n, c, s] * x[n, c, s]
+      * dy_sum_part[n, c, s] ** (-beta if -beta < 0 else -beta - 1)
+      / (dy_sum_part[n, c, s] if -beta < 0 else 1) if -beta != 0 else 0)
   dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R
       if c == c2 + r - R // 2 and dy_sum[n, c2, s] != 0)
   dx[n, c, s] = dy[n, c, s] * (k + alpha / R * y_sum[n, c, s]) ** -beta + 2 * x[n, c, s] * dx_sum[n, c, s]

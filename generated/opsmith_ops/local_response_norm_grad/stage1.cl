@@ -5,10 +5,10 @@
 // indices: n, c, s
 // integer_ARG: R // 2
 // condition_ARG: -beta != 0.0
-// number_ARG: alpha / float(R)
+// number_ARG: -beta * alpha / float(R)
+// number2_ARG: alpha / float(R)
+// number3_ARG: -beta if -beta < 0.0 else -beta - 1.0
 // condition2_ARG: -beta < 0.0
-// neg_beta_ARG: -beta
-// number2_ARG: -beta if -beta < 0.0 else -beta - 1.0
 
 #define ARGUMENTS \
     INPUT(x_in), \
@@ -41,13 +41,11 @@ HELPER acc_t y_sum_value(const args_t args, INDEXED(x_in), const long n_, const 
     return sum_;
 }
 
-// dy_sum[n, c, s] = (alpha / R * (dy_sum_part2[n, c, s] / dy_sum_part[n, c, s] if -beta < 0 else
-//     dy_sum_part2[n, c, s]) if -beta != 0 else 0)
+// dy_sum[n, c, s] = (-beta * alpha / R * dy[n, c, s] * x[n, c, s] * dy_sum_part[n, c, s] ** (-beta if
+//     -beta < 0 else -beta - 1) / (dy_sum_part[n, c, s] if -beta < 0 else 1) if -beta != 0 else 0)
 HELPER acc_t dy_sum_value(const args_t args, const acc_t dy_, const acc_t x_, const acc_t y_sum_) {
     // dy_sum_part[n, c, s] = k + alpha / R * y_sum[n, c, s]
-    const acc_t dy_sum_part_ = k_ARG + number_ARG * y_sum_;
-    // dy_sum_part2[n, c, s] = (-beta * dy[n, c, s] * x[n, c, s] * dy_sum_part[n, c, s] ** (-beta if -beta
-    //     < 0 else -beta - 1))
-    const acc_t dy_sum_part2_ = neg_beta_ARG * dy_ * x_ * power_f(dy_sum_part_, number2_ARG);
-    return condition_ARG ? number_ARG * (condition2_ARG ? dy_sum_part2_ / dy_sum_part_ : dy_sum_part2_) : REAL(0.0);
+    const acc_t dy_sum_part_ = k_ARG + number2_ARG * y_sum_;
+    return condition_ARG ? number_ARG * dy_ * x_ * power_f(dy_sum_part_, number3_ARG) / (condition2_ARG ? dy_sum_part_
+            : REAL(1.0)) : REAL(0.0);
 }

@@ -87,7 +87,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'I'],
                     'reads': ['dy_once'],
                     'text': 'dy_min[o, i] = dy_once[o, i] if ord != inf and ord == -inf else 0',
-                    'line': 29,
+                    'line': 28,
                 },
                 {
                     'name': 'dy_max',
@@ -97,7 +97,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'I'],
                     'reads': ['dy_once'],
                     'text': 'dy_max[o, i] = dy_once[o, i] if ord == inf else 0',
-                    'line': 31,
+                    'line': 30,
                 },
             ],
             'buffers': [
@@ -184,8 +184,8 @@ DEFINITION: dict[str, Any] = {
                     'level': 'row',
                     'dims': ['O', 'I'],
                     'reads': ['dy_once', 'y_sum'],
-                    'text': 'dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0 if 1 / ord == 0 else dy_sum_part[o, i] / y_sum[o, i] if 1 / ord < 0 else dy_sum_part[o, i]) if ord != inf and ord != -inf else 0)',
-                    'line': 24,
+                    'text': 'dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0 if 1 / ord == 0 else 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord if 1 / ord < 0 else 1 / ord - 1) / (y_sum[o, i] if 1 / ord < 0 else 1)) if ord != inf and ord != -inf else 0)',
+                    'line': 23,
                 },
                 {
                     'name': 'y_min_at',
@@ -196,7 +196,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float', 'int'],
                     'text': 'y_min_at[o, i] = argmin(abs(x[o, a, i]) for a in A)',
-                    'line': 28,
+                    'line': 27,
                 },
                 {
                     'name': 'y_max_at',
@@ -207,7 +207,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float', 'int'],
                     'text': 'y_max_at[o, i] = argmax(abs(x[o, a, i]) for a in A)',
-                    'line': 30,
+                    'line': 29,
                 },
                 {
                     'name': 'dx',
@@ -217,8 +217,8 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'A', 'I'],
                     'reads': ['dy_sum', 'x', 'y_min_at', 'dy_min', 'y_max_at', 'dy_max'],
                     'output': 'dx',
-                    'text': 'dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else (dx_part[o, a, i] / abs(x[o, a, i]) if ord < 0 else dx_part[o, a, i]) * sign(x[o, a, i])) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))',
-                    'line': 32,
+                    'text': 'dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))',
+                    'line': 31,
                 },
             ],
             'buffers': [
@@ -336,15 +336,14 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'condition5', 'kind': 'bool', 'text': 'ord == 0.0 or ord == 1.0'},
                 {'name': 'condition6', 'kind': 'bool', 'text': 'ord > 0.0'},
                 {'name': 'condition7', 'kind': 'bool', 'text': '1.0 / ord == 0.0'},
-                {'name': 'condition8', 'kind': 'bool', 'text': '1.0 / ord < 0.0'},
                 {'name': 'number', 'kind': 'float', 'text': '1.0 / ord'},
                 {
                     'name': 'number2',
                     'kind': 'float',
                     'text': '1.0 / ord if 1.0 / ord < 0.0 else 1.0 / ord - 1.0',
                 },
-                {'name': 'condition9', 'kind': 'bool', 'text': 'ord < 0.0'},
-                {'name': 'number3', 'kind': 'float', 'text': 'ord if ord < 0.0 else ord - 1.0'},
+                {'name': 'condition8', 'kind': 'bool', 'text': '1.0 / ord < 0.0'},
+                {'name': 'number3', 'kind': 'float', 'text': 'ord - 1.0'},
             ],
         },
     ],
@@ -358,7 +357,7 @@ DEFINITION: dict[str, Any] = {
             'unread': {'y_min_at': 'dy_min', 'dy_min': 'dy_min', 'y_max_at': 'dy_max', 'dy_max': 'dy_max'},
         },
     },
-    'digest': 'e6915d6442f97690',
+    'digest': '382133924910a9db',
 }
 
 

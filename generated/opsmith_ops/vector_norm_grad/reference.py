@@ -70,17 +70,12 @@ def reference(
     t2 = t if ord == 1.0 else np.asarray(x != 0.0, np.float64, like=like) if ord == 0.0 else np.power(t, ord)
     y_sum: Array = (x * x if ord == 2.0 else t2).sum(axis=1)
 
-    # dy_sum_part[o, i] = 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord if 1 / ord < 0 else 1 / ord - 1)
+    # dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0 if 1 / ord == 0 else 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord if 1 / ord < 0 else 1 / ord - 1) / (y_sum[o, i] if 1 / ord < 0 else 1)) if ord != inf and ord != -inf else 0)
     t3 = np.divide(1.0, ord)
-    dy_sum_part: Array = t3 * dy_once * np.power(y_sum, t3 if t3 < 0.0 else t3 - 1.0)
-
-    # dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0 if 1 / ord == 0 else dy_sum_part[o, i] / y_sum[o, i] if 1 / ord < 0 else dy_sum_part[o, i]) if ord != inf and ord != -inf else 0)
-    t4 = np.divide(1.0, ord)
-    t5 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(I))) if t4 == 0.0 else dy_sum_part / y_sum if t4 < 0.0 else dy_sum_part
-    dy_sum: Array = (dy_once if ord == 0.0 or ord == 1.0 else np.where((y_sum == 0.0) & (ord > 0.0), 0.0, t5)) if ord != np.inf and ord != -np.inf else np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(I)))
-
-    # dx_part[o, a, i] = ord * dy_sum[o, i] * abs(x[o, a, i]) ** (ord if ord < 0 else ord - 1)
-    dx_part: Array = (ord * dy_sum)[:, None] * np.power(np.abs(x), ord if ord < 0.0 else ord - 1.0)
+    t4 = t3 < 0.0
+    t5 = y_sum if t4 else np.broadcast_to(np.asarray(1.0, np.float64, like=like), (size(O), size(I)))
+    t6 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(I))) if t3 == 0.0 else t3 * dy_once * np.power(y_sum, t3 if t4 else t3 - 1.0) / t5
+    dy_sum: Array = (dy_once if ord == 0.0 or ord == 1.0 else np.where((y_sum == 0.0) & (ord > 0.0), 0.0, t6)) if ord != np.inf and ord != -np.inf else np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(I)))
 
     # y_min_at[o, i] = argmin(abs(x[o, a, i]) for a in A)
     y_min_at: Array = first_extreme(False, np.abs(x).transpose(0, 2, 1), True)[0]
@@ -94,18 +89,18 @@ def reference(
     # dy_max[o, i] = dy_once[o, i] if ord == inf else 0
     dy_max: Array = dy_once if ord == np.inf else np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(I)))
 
-    # dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else (dx_part[o, a, i] / abs(x[o, a, i]) if ord < 0 else dx_part[o, a, i]) * sign(x[o, a, i])) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))
-    t6 = x == 0.0
-    t7 = np.sign(x)
-    t8 = ord == 0.0
-    t9 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), A, size(I))) if t8 else np.where(t6, 0.0, (dx_part / np.abs(x) if ord < 0.0 else dx_part) * t7)
-    t10 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), A, size(I))) if t8 else t9
-    t11 = (2.0 * dy_sum)[:, None] * x if ord == 2.0 else np.where(t6, 0.0, dy_sum[:, None] * t7) if ord == 1.0 else t10
-    t12 = x != 0.0
-    t13 = (np.arange(A) == y_min_at[:, :, None]) & (dy_min != 0.0)[:, :, None] & t12.transpose(0, 2, 1)
-    t14 = np.where((dy_sum != 0.0)[:, None], t11, 0.0) + np.where(t13, (dy_min[:, None] * t7).transpose(0, 2, 1), 0.0).transpose(0, 2, 1)
-    t15 = (np.arange(A) == y_max_at[:, :, None]) & (dy_max != 0.0)[:, :, None] & t12.transpose(0, 2, 1)
-    dx: Array = t14 + np.where(t15, (dy_max[:, None] * t7).transpose(0, 2, 1), 0.0).transpose(0, 2, 1)
+    # dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))
+    t7 = x == 0.0
+    t8 = np.sign(x)
+    t9 = ord == 0.0
+    t10 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), A, size(I))) if t9 else np.where(t7, 0.0, ord * t8 * dy_sum[:, None] * np.power(np.abs(x), ord - 1.0))
+    t11 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), A, size(I))) if t9 else t10
+    t12 = (2.0 * dy_sum)[:, None] * x if ord == 2.0 else np.where(t7, 0.0, dy_sum[:, None] * t8) if ord == 1.0 else t11
+    t13 = x != 0.0
+    t14 = (np.arange(A) == y_min_at[:, :, None]) & (dy_min != 0.0)[:, :, None] & t13.transpose(0, 2, 1)
+    t15 = np.where((dy_sum != 0.0)[:, None], t12, 0.0) + np.where(t14, (dy_min[:, None] * t8).transpose(0, 2, 1), 0.0).transpose(0, 2, 1)
+    t16 = (np.arange(A) == y_max_at[:, :, None]) & (dy_max != 0.0)[:, :, None] & t13.transpose(0, 2, 1)
+    dx: Array = t15 + np.where(t16, (dy_max[:, None] * t8).transpose(0, 2, 1), 0.0).transpose(0, 2, 1)
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

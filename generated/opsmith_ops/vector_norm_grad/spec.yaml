@@ -20,11 +20,10 @@ compute: |
   dy_once[o, i] = sum(dy[o, u, i] for u in U)
   y_sum[o, i] = sum(x[o, a, i] * x[o, a, i] if ord == 2 else abs(x[o, a, i]) if ord == 1 else
       x[o, a, i] != 0 if ord == 0 else abs(x[o, a, i]) ** ord for a in A)
-  dy_sum_part[o, i] = 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord if 1 / ord < 0 else 1 / ord - 1)
   dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else
-      0 if 1 / ord == 0 else dy_sum_part[o, i] / y_sum[o, i] if 1 / ord < 0 else dy_sum_part[o, i])
+      0 if 1 / ord == 0 else 1 / ord * dy_once[o, i]
+      * y_sum[o, i] ** (1 / ord if 1 / ord < 0 else 1 / ord - 1) / (y_sum[o, i] if 1 / ord < 0 else 1))
       if ord != inf and ord != -inf else 0)
-  dx_part[o, a, i] = ord * dy_sum[o, i] * abs(x[o, a, i]) ** (ord if ord < 0 else ord - 1)
   y_min_at[o, i] = argmin(abs(x[o, a, i]) for a in A)
   dy_min[o, i] = dy_once[o, i] if ord != inf and ord == -inf else 0
   y_max_at[o, i] = argmax(abs(x[o, a, i]) for a in A)
@@ -32,8 +31,7 @@ compute: |
   dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else
       (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else
       0 if ord == 0 else 0 if x[o, a, i] == 0 else
-      (dx_part[o, a, i] / abs(x[o, a, i]) if ord < 0 else dx_part[o, a, i]) * sign(x[o, a, i]))
-      if dy_sum[o, i] != 0 else 0)
+      ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] != 0 else 0)
       + (dy_min[o, i] * sign(x[o, a, i])
       if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0)
       + (dy_max[o, i] * sign(x[o, a, i])

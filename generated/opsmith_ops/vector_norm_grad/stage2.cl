@@ -11,11 +11,10 @@
 // condition5_ARG: ord == 0.0 or ord == 1.0
 // condition6_ARG: ord > 0.0
 // condition7_ARG: 1.0 / ord == 0.0
-// condition8_ARG: 1.0 / ord < 0.0
 // number_ARG: 1.0 / ord
 // number2_ARG: 1.0 / ord if 1.0 / ord < 0.0 else 1.0 / ord - 1.0
-// condition9_ARG: ord < 0.0
-// number3_ARG: ord if ord < 0.0 else ord - 1.0
+// condition8_ARG: 1.0 / ord < 0.0
+// number3_ARG: ord - 1.0
 
 #define ARGUMENTS \
     INPUT(x_in), \
@@ -46,14 +45,12 @@ HELPER sum_f_t y_sum_term(const args_t args, const acc_t x_) {
 }
 
 // dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0
-//     if 1 / ord == 0 else dy_sum_part[o, i] / y_sum[o, i] if 1 / ord < 0 else dy_sum_part[o, i]) if
-//     ord != inf and ord != -inf else 0)
+//     if 1 / ord == 0 else 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord if 1 / ord < 0 else 1 /
+//     ord - 1) / (y_sum[o, i] if 1 / ord < 0 else 1)) if ord != inf and ord != -inf else 0)
 HELPER acc_t dy_sum_value(const args_t args, const acc_t dy_once_, const acc_t y_sum_) {
-    // dy_sum_part[o, i] = 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord if 1 / ord < 0 else 1 / ord -
-    //     1)
-    const acc_t dy_sum_part_ = number_ARG * dy_once_ * power_f(y_sum_, number2_ARG);
     return condition4_ARG ? (condition5_ARG ? dy_once_ : y_sum_ == REAL(0.0) && condition6_ARG ? REAL(0.0)
-            : condition7_ARG ? REAL(0.0) : condition8_ARG ? dy_sum_part_ / y_sum_ : dy_sum_part_) : REAL(0.0);
+            : condition7_ARG ? REAL(0.0) : number_ARG * dy_once_ * power_f(y_sum_, number2_ARG) / (condition8_ARG
+            ? y_sum_ : REAL(1.0))) : REAL(0.0);
 }
 
 // y_min_at[o, i] = argmin(abs(x[o, a, i]) for a in A)
@@ -68,17 +65,15 @@ HELPER argmax_f_t y_max_at_term(const acc_t x_, const long a_) {
 
 // dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o,
 //     i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] ==
-//     0 else (dx_part[o, a, i] / abs(x[o, a, i]) if ord < 0 else dx_part[o, a, i]) * sign(x[o, a, i]))
-//     if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and
-//     dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a ==
-//     y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))
+//     0 else ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] !=
+//     0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and
+//     x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o,
+//     i] != 0 and x[o, a, i] != 0 else 0))
 HELPER acc_t dx_value(const args_t args, const acc_t dy_sum_, const acc_t x_, const long a_, const long y_min_at_,
         const acc_t dy_min_, const long y_max_at_, const acc_t dy_max_) {
-    // dx_part[o, a, i] = ord * dy_sum[o, i] * abs(x[o, a, i]) ** (ord if ord < 0 else ord - 1)
-    const acc_t dx_part_ = ord_ARG * dy_sum_ * power_f(abs_f(x_), number3_ARG);
     return (dy_sum_ != REAL(0.0) ? (condition_ARG ? REAL(2.0) * dy_sum_ * x_ : condition2_ARG ? (x_ == REAL(0.0)
             ? REAL(0.0) : dy_sum_ * sign_f(x_)) : condition3_ARG ? REAL(0.0) : condition3_ARG ? REAL(0.0)
-            : x_ == REAL(0.0) ? REAL(0.0) : (condition9_ARG ? dx_part_ / abs_f(x_) : dx_part_) * sign_f(x_))
+            : x_ == REAL(0.0) ? REAL(0.0) : ord_ARG * sign_f(x_) * dy_sum_ * power_f(abs_f(x_), number3_ARG))
             : REAL(0.0)) + ((a_ == y_min_at_ && dy_min_ != REAL(0.0)) && x_ != REAL(0.0) ? dy_min_ * sign_f(x_)
             : REAL(0.0)) + ((a_ == y_max_at_ && dy_max_ != REAL(0.0)) && x_ != REAL(0.0) ? dy_max_ * sign_f(x_)
             : REAL(0.0));
