@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from opsmith.core.dtypes import FLOAT64, Array, DType
+from opsmith.core.dtypes import Array, DType
 from opsmith.core.problem import Problem
 from opsmith.core.reference import run_reference
 from opsmith.execute.generated import Generated
