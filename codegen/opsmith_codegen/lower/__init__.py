@@ -17,7 +17,8 @@ from .summing import summing_stage, sums
 __all__ = ["Stage", "lower"]
 
 
-def lower(spec: Spec) -> list[Stage]:
+def lower(spec: Spec, *, moments: bool = True) -> list[Stage]:
+    """Without `moments`, means and variances keep the arithmetic that the spec gives them."""
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
     totals = list(sums(spec.statements, signature, names))
@@ -28,5 +29,5 @@ def lower(spec: Spec) -> list[Stage]:
         part for statement in inlined[:first_total] for part in separator.separate(merged(statement))
     ]
     statements = [part for statement in separated for part in hoist(statement, signature, names)]
-    stages = fuse(with_moments(statements, signature, names), signature)
+    stages = fuse(with_moments(statements, signature, names) if moments else statements, signature)
     return [*stages, *map(summing_stage, inlined[first_total:])]

@@ -10,7 +10,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     FIRST_CENTRE(mean, COLS > 0 ? mean_sample(GET(x)) : 0);
     {
         START(sum_f, mean);
-        for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, OFFSET_OF(mean, mean_sample(GET(x))));
+        for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, OFFSET_FROM(mean_rowcentre, mean_sample(GET(x))));
         END(sum_f, mean);
         MOVE_CENTRE(mean);
     }

@@ -93,7 +93,7 @@ HELPER acc_t moments_f_squares(moments_f_t state) {
 // A whole row takes two passes. The first moves the centre from one of the terms to about their mean, by a sum in
 // `name_state`. Its terms are divided beforehand, so that one large centre cannot make it overflow.
 #define FIRST_CENTRE(name, term) acc_t name##_rowcentre = finite_part(term)
-#define OFFSET_OF(name, term) (((term) - name##_rowcentre) * reciprocal_of(COLS))
+#define OFFSET_FROM(centre, term) (((term) - centre) * reciprocal_of(COLS))
 #define MOVE_CENTRE(name) name##_rowcentre += finite_part(name##_state)
 #define MOMENTS_OF_ROW(name, deviations) (moments_f_t){COLS, name##_rowcentre, deviations.sum, deviations.squares}
 

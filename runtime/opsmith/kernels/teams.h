@@ -47,7 +47,7 @@
     }
 
 // The two passes of the row schedule. Unrolled, their trees would lead a CPU's compiler to vectors of two lanes.
-#define TALLY_OFFSET(name, term) OWN_TALLY(name##_tallies) += OFFSET_OF(name, term)
+#define TALLY_OFFSET(name, term) OWN_TALLY(name##_tallies) += OFFSET_FROM(name##_rowcentre, term)
 #define MERGE_OFFSETS(name) \
     MERGE_TALLIES(sum_f, name##_totals, UNROLL_STEPS); \
     acc_t name##_state = name##_totals[0]; \
