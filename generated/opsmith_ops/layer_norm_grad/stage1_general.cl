@@ -20,7 +20,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
         for (index_t col = 0; col < COLS; col++) ADD(deviations_f, mean,
                 deviations_f_of(mean_sample(GET(x)) - mean_rowcentre));
         END(deviations_f, mean);
-        mean_rowmoments = MOMENTS_OF_ROW(mean, mean_state);
+        mean_rowmoments = MOMENTS_OF_ROW(mean_rowcentre, mean_state);
     }
     const moments_f_t mean_state = mean_rowmoments;
     const acc_t mean_ = moments_f_result(mean_state);

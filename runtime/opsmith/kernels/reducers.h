@@ -95,7 +95,7 @@ HELPER acc_t moments_f_squares(moments_f_t state) {
 #define FIRST_CENTRE(name, term) acc_t name##_rowcentre = finite_part(term)
 #define OFFSET_FROM(centre, term) (((term) - centre) * reciprocal_of(COLS))
 #define MOVE_CENTRE(name) name##_rowcentre += finite_part(name##_state)
-#define MOMENTS_OF_ROW(name, deviations) (moments_f_t){COLS, name##_rowcentre, deviations.sum, deviations.squares}
+#define MOMENTS_OF_ROW(centre, deviations) (moments_f_t){COLS, centre, deviations.sum, deviations.squares}
 
 // A reduction in one work-item, into `name_state`. Runs of terms are merged pairwise, as a binary counter
 // carries, so that a sum's depth is the length of a run plus a logarithm.

@@ -58,11 +58,13 @@
     MERGE_TALLIES(sum_f, name##_totalsquares, UNROLL_STEPS); \
     deviations_f_t name##_rowsums = {name##_totalsums[0], name##_totalsquares[0]}; \
     MERGE_MEMBERS(deviations_f, name##_rowsums, TEAM, INTERLEAVED, TEAMS) \
-    const moments_f_t name##_state = MOMENTS_OF_ROW(name, name##_rowsums)
+    const moments_f_t name##_state = MOMENTS_OF_ROW(name##_rowcentre, name##_rowsums)
 
 // A sweep takes one pass over a block, about the mean of the blocks before it.
 // Rows that lie side by side have equal counts, and saying so lets them share registers and reciprocals.
-#define MOMENTS(name) DEVIATIONS(name); ZEROED_TALLIES(name##_totalcounts, name##_totalcentres)
+#define MOMENTS(name) \
+    ZEROED_TALLIES(name##_totalsums, name##_totalsquares); \
+    ZEROED_TALLIES(name##_totalcounts, name##_totalcentres)
 #define COUNT_IN(counts) counts[ALONG_ROWS ? 0 : tally]
 #define MOMENTS_IN(stem) (moments_f_t){COUNT_IN(stem##counts), stem##centres[tally], stem##sums[tally], stem##squares[tally]}
 
