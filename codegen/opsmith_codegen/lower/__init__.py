@@ -8,7 +8,6 @@ from opsmith_codegen.spec import Spec
 from .branches import merged
 from .hoist import hoist
 from .inline import inline
-from .moments import with_moments
 from .narrowing import narrowed
 from .separate import Separator
 from .stages import Stage, fuse
@@ -17,8 +16,7 @@ from .summing import summing_stage, sums
 __all__ = ["Stage", "lower"]
 
 
-def lower(spec: Spec, *, moments: bool = True) -> list[Stage]:
-    """Without `moments`, means and variances keep the arithmetic that the spec gives them."""
+def lower(spec: Spec) -> list[Stage]:
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
     totals = list(sums(spec.statements, signature, names))
@@ -29,5 +27,4 @@ def lower(spec: Spec, *, moments: bool = True) -> list[Stage]:
         part for statement in inlined[:first_total] for part in separator.separate(merged(statement))
     ]
     statements = [part for statement in separated for part in hoist(statement, signature, names)]
-    stages = fuse(with_moments(statements, signature, names) if moments else statements, signature)
-    return [*stages, *map(summing_stage, inlined[first_total:])]
+    return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]

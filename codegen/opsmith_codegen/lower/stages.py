@@ -17,9 +17,6 @@ from .separate import ordered
 MAX_STATEMENTS = 16
 LOOK_BACK = 8
 
-# What the reduction of a mean can give besides. See `moments.py`.
-MOMENTS = ("rest", "squares")
-
 
 @dataclass
 class Stage:
@@ -51,20 +48,10 @@ class Stage:
         self.statements.sort(key=lambda member: self.levels[member.name] == "element")
 
 
-def moment_in(statement: ir.Statement) -> tuple[ir.Apply, str] | None:
-    """The one of `MOMENTS` that a statement takes, and the name of its mean."""
-    found = (node for node in ir.find(ir.Apply, statement.value) if node.op in MOMENTS)
-    return next(((node, statement.reads[0]) for node in found), None)
-
-
 def fuse(statements: Iterable[ir.Statement], signature: Signature) -> list[Stage]:
     stages: list[Stage] = []
     produced: dict[str, int] = {}
     for statement in statements:
-        if moment := moment_in(statement):
-            produced[statement.name] = produced[moment[1]]
-            stages[produced[statement.name]].add(statement, "row")
-            continue
         if own := _own_stage(statement, signature):
             produced[statement.name] = len(stages)
             stages.append(own)
@@ -72,7 +59,7 @@ def fuse(statements: Iterable[ir.Statement], signature: Signature) -> list[Stage
         product = contraction.match(statement, signature)
         parallel = not product and is_parallel(statement.value, signature)
         if parallel:
-            statement = with_canonical_indices(statement)
+            statement = _with_canonical_indices(statement)
         serial = statement.value.reduces and not parallel
         earliest = max(0, len(stages) - LOOK_BACK, *(produced.get(name, 0) for name in statement.reads))
         for position in () if product else reversed(range(earliest, len(stages))):
@@ -109,7 +96,7 @@ def _own_stage(statement: ir.Statement, signature: Signature) -> Stage | None:
     return stage
 
 
-def with_canonical_indices(statement: ir.Statement) -> ir.Statement:
+def _with_canonical_indices(statement: ir.Statement) -> ir.Statement:
     """Names each reduced index as a left side would, so that statements over the same dims can meet."""
     reduction = statement.value
     assert isinstance(reduction, ir.Reduce)

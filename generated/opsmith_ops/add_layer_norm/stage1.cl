@@ -11,7 +11,6 @@
     INPUT(residual_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(weight_in), \
     INPUT(bias_in), \
@@ -20,6 +19,7 @@
     OUTPUT(sum_out), \
     OUTPUT(y_out), \
     PARTIALS(mean_partials), \
+    PARTIALS(var_partials), \
     COPY(weight_copy, weight), \
     COPY(bias_copy, bias), \
     const args_t args
@@ -28,20 +28,24 @@
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
 // mean[o] = mean(sum[o, i] for i in I)
-HELPER acc_t mean_sample(const acc_t x_, const acc_t residual_) {
+HELPER sum_f_t mean_term(const acc_t x_, const acc_t residual_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum2_ = x_ + residual_;
-    return sum2_;
-}
-
-// What the rounding of mean leaves.
-HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
-    return moments_f_rest(mean_state);
+    return sum_f_of(sum2_);
 }
 
 // var[o] = mean((sum[o, i] - mean[o]) ** 2 for i in I)
-HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return moments_f_squares(mean_state) / float_I_size_ARG;
+HELPER sum_f_t var_term(const acc_t x_, const acc_t residual_, const acc_t mean_) {
+    // sum[o, i] = x[o, i] + residual[o, i]
+    const acc_t sum2_ = x_ + residual_;
+    return sum_f_of(square_f(sum2_ - mean_));
+}
+
+// A sweep gets that from the moments of these samples, in one pass.
+HELPER acc_t var_sample(const acc_t x_, const acc_t residual_) {
+    // sum[o, i] = x[o, i] + residual[o, i]
+    const acc_t sum2_ = x_ + residual_;
+    return sum2_;
 }
 
 // rstd[o] = rsqrt(var[o] + eps)
@@ -55,11 +59,11 @@ HELPER acc_t sum_value(const acc_t x_, const acc_t residual_) {
 }
 
 // y[o, i] = (sum[o, i] - mean[o]) * rstd[o] * weight[i] + bias[i]
-HELPER acc_t y_value(const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t mean_rest_,
-        const acc_t rstd_, const acc_t weight_, const acc_t bias_) {
+HELPER acc_t y_value(const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t rstd_, const acc_t weight_,
+        const acc_t bias_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum2_ = x_ + residual_;
-    return (sum2_ - mean_ - mean_rest_) * rstd_ * weight_ + bias_;
+    return (sum2_ - mean_) * rstd_ * weight_ + bias_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

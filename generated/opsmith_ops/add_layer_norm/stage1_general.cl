@@ -7,35 +7,19 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if mean_NEED
-    FIRST_CENTRE(mean, COLS > 0 ? mean_sample(GET(x), GET(residual)) : 0);
-    {
-        START(sum_f, mean);
-        for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, OFFSET_FROM(mean_rowcentre, mean_sample(GET(x),
-                GET(residual))));
-        END(sum_f, mean);
-        MOVE_CENTRE(mean);
-    }
-    moments_f_t mean_rowmoments;
-    {
-        START(deviations_f, mean);
-        for (index_t col = 0; col < COLS; col++) ADD(deviations_f, mean, deviations_f_of(mean_sample(GET(x),
-                GET(residual)) - mean_rowcentre));
-        END(deviations_f, mean);
-        mean_rowmoments = MOMENTS_OF_ROW(mean_rowcentre, mean_state);
-    }
-    const moments_f_t mean_state = mean_rowmoments;
-    const acc_t mean_ = moments_f_result(mean_state);
+    START(sum_f, mean);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x), GET(residual)));
+    END(sum_f, mean);
+    const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
     PUT(mean_result, mean_);
     PUT(mean, mean_);
 #endif
 
-#if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_state);
-    PUT(mean_rest, mean_rest_);
-#endif
-
 #if var_NEED
-    const acc_t var_ = var_value(args, mean_state);
+    START(sum_f, var);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), GET(residual), mean_));
+    END(sum_f, var);
+    const acc_t var_ = sum_f_result(var_state) / float_I_size_ARG;
     PUT(var, var_);
 #endif
 
@@ -54,7 +38,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if y_NEED
     for (index_t col = 0; col < COLS; col++) {
-        const acc_t y_ = y_value(GET(x), GET(residual), mean_, mean_rest_, rstd_, weight_OR_DEFAULT(GET(weight)),
+        const acc_t y_ = y_value(GET(x), GET(residual), mean_, rstd_, weight_OR_DEFAULT(GET(weight)),
                 bias_OR_DEFAULT(GET(bias)));
         PUT(y_result, y_);
     }

@@ -15,7 +15,6 @@
     SCRATCH(var_tmp), \
     INPUT(dy_in), \
     INPUT(weight_in), \
-    SCRATCH(mean_rest_tmp), \
     INPUT(drstd_in), \
     SCRATCH(drstd_total_sum_tmp), \
     SCRATCH(drstd_total_tmp), \
@@ -28,6 +27,7 @@
     OUTPUT(dx_out), \
     OUTPUT(dresidual_out), \
     PARTIALS(mean_partials), \
+    PARTIALS(var_partials), \
     PARTIALS(drstd_total_sum_partials), \
     PARTIALS(dmean_total_sum_partials), \
     COPY(weight_copy, weight), \
@@ -40,20 +40,24 @@
 #define dsum_OR_DEFAULT(element) (dsum_in_GIVEN ? (element) : REAL(0.0))
 
 // mean[o] = mean(sum[o, i] for i in I)
-HELPER acc_t mean_sample(const acc_t x_, const acc_t residual_) {
+HELPER sum_f_t mean_term(const acc_t x_, const acc_t residual_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
-    return sum_;
-}
-
-// What the rounding of mean leaves.
-HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
-    return moments_f_rest(mean_state);
+    return sum_f_of(sum_);
 }
 
 // var[o] = mean((sum[o, i] - mean[o]) ** 2 for i in I)
-HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return moments_f_squares(mean_state) / float_I_size_ARG;
+HELPER sum_f_t var_term(const acc_t x_, const acc_t residual_, const acc_t mean_) {
+    // sum[o, i] = x[o, i] + residual[o, i]
+    const acc_t sum_ = x_ + residual_;
+    return sum_f_of(square_f(sum_ - mean_));
+}
+
+// A sweep gets that from the moments of these samples, in one pass.
+HELPER acc_t var_sample(const acc_t x_, const acc_t residual_) {
+    // sum[o, i] = x[o, i] + residual[o, i]
+    const acc_t sum_ = x_ + residual_;
+    return sum_;
 }
 
 // rstd[o] = rsqrt(var[o] + eps)
@@ -63,10 +67,10 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 
 // drstd_total[o] = drstd[o] + sum(dy[o, i] * weight[i] * (sum[o, i] - mean[o]) for i in I)
 HELPER sum_f_t drstd_total_sum_term(const acc_t dy_, const acc_t weight_, const acc_t x_, const acc_t residual_,
-        const acc_t mean_, const acc_t mean_rest_) {
+        const acc_t mean_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
-    return sum_f_of(dy_ * weight_ * (sum_ - mean_ - mean_rest_));
+    return sum_f_of(dy_ * weight_ * (sum_ - mean_));
 }
 
 HELPER acc_t drstd_total_value(const acc_t drstd_, const acc_t drstd_total_sum_) {
@@ -89,25 +93,24 @@ HELPER acc_t dmean_total_value(const acc_t dmean_, const acc_t rstd_, const acc_
 
 // dx[o, i] = dsum_total[o, i]
 HELPER acc_t dx_value(const args_t args, const acc_t dsum_, const acc_t dy_, const acc_t weight_, const acc_t rstd_,
-        const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t mean_rest_,
-        const acc_t dmean_total_) {
+        const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t dmean_total_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
     // dsum_total[o, i] = (dsum[o, i] + dy[o, i] * weight[i] * rstd[o] + 2 / size(I) * dvar[o] * (sum[o, i]
     //     - mean[o]) + 1 / size(I) * dmean_total[o])
-    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
+    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_) + number2_ARG * dmean_total_;
     return dsum_total_;
 }
 
 // dresidual[o, i] = dsum_total[o, i]
 HELPER acc_t dresidual_value(const args_t args, const acc_t dsum_, const acc_t dy_, const acc_t weight_,
         const acc_t rstd_, const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_,
-        const acc_t mean_rest_, const acc_t dmean_total_) {
+        const acc_t dmean_total_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
     // dsum_total[o, i] = (dsum[o, i] + dy[o, i] * weight[i] * rstd[o] + 2 / size(I) * dvar[o] * (sum[o, i]
     //     - mean[o]) + 1 / size(I) * dmean_total[o])
-    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
+    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_) + number2_ARG * dmean_total_;
     return dsum_total_;
 }
 

@@ -15,7 +15,6 @@
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    SCRATCH(mean_rest_tmp), \
     INPUT(dnew_running_var_in), \
     INPUT(drstd_in), \
     INPUT(weight_in), \
@@ -31,6 +30,7 @@
     OUTPUT(dx_out), \
     PARTIALS(dmean_sum_partials), \
     PARTIALS(mean_partials), \
+    PARTIALS(var_partials), \
     PARTIALS(drstd_sum_partials), \
     const args_t args
 
@@ -47,18 +47,18 @@ HELPER sum_f_t dmean_sum_term(const acc_t dy_) {
 }
 
 // mean[c] = mean(x[n, c, s] for n in N for s in S)
-HELPER acc_t mean_sample(const acc_t x_) {
-    return x_;
-}
-
-// What the rounding of mean leaves.
-HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
-    return moments_f_rest(mean_state);
+HELPER sum_f_t mean_term(const acc_t x_) {
+    return sum_f_of(x_);
 }
 
 // var[c] = mean((x[n, c, s] - mean[c]) ** 2 for n in N for s in S)
-HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return moments_f_squares(mean_state) / number_ARG;
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
+    return sum_f_of(square_f(x_ - mean_));
+}
+
+// A sweep gets that from the moments of these samples, in one pass.
+HELPER acc_t var_sample(const acc_t x_) {
+    return x_;
 }
 
 // rstd[c] = rsqrt(var[c] + eps)
@@ -67,8 +67,8 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // drstd_sum[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[c]) for n in N for s in S)
-HELPER sum_f_t drstd_sum_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
-    return sum_f_of(dy_ * (x_ - mean_ - mean_rest_));
+HELPER sum_f_t drstd_sum_term(const acc_t dy_, const acc_t x_, const acc_t mean_) {
+    return sum_f_of(dy_ * (x_ - mean_));
 }
 
 // dvar[c] = ((momentum * (N * size(S)) / (N * size(S) - 1) * dnew_running_var[c] if
@@ -103,6 +103,6 @@ HELPER acc_t dbias_value(const acc_t dmean_sum_) {
 // dx[n, c, s] = (dy[n, c, s] * weight[c] * rstd[c] + 2 / N / size(S) * dvar[c] * (x[n, c, s] -
 //     mean[c]) + 1 / N / size(S) * dmean_total[c])
 HELPER acc_t dx_value(const args_t args, const acc_t dy_, const acc_t weight_, const acc_t rstd_, const acc_t dvar_,
-        const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t dmean_total_) {
-    return dy_ * weight_ * rstd_ + number3_ARG * dvar_ * (x_ - mean_ - mean_rest_) + number4_ARG * dmean_total_;
+        const acc_t x_, const acc_t mean_, const acc_t dmean_total_) {
+    return dy_ * weight_ * rstd_ + number3_ARG * dvar_ * (x_ - mean_) + number4_ARG * dmean_total_;
 }

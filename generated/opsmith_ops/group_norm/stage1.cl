@@ -10,7 +10,6 @@
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(weight_in), \
     INPUT(bias_in), \
@@ -18,6 +17,7 @@
     OUTPUT(rstd_out), \
     OUTPUT(y_out), \
     PARTIALS(mean_partials), \
+    PARTIALS(var_partials), \
     COPY(weight_copy, weight), \
     COPY(bias_copy, bias), \
     const args_t args
@@ -26,18 +26,18 @@
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
 // mean[n, g] = mean(x[n, g, k, s] for k in K for s in S)
-HELPER acc_t mean_sample(const acc_t x_) {
-    return x_;
-}
-
-// What the rounding of mean leaves.
-HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
-    return moments_f_rest(mean_state);
+HELPER sum_f_t mean_term(const acc_t x_) {
+    return sum_f_of(x_);
 }
 
 // var[n, g] = mean((x[n, g, k, s] - mean[n, g]) ** 2 for k in K for s in S)
-HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return moments_f_squares(mean_state) / number_ARG;
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
+    return sum_f_of(square_f(x_ - mean_));
+}
+
+// A sweep gets that from the moments of these samples, in one pass.
+HELPER acc_t var_sample(const acc_t x_) {
+    return x_;
 }
 
 // rstd[n, g] = rsqrt(var[n, g] + eps)
@@ -46,9 +46,8 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // y[n, g, k, s] = (x[n, g, k, s] - mean[n, g]) * rstd[n, g] * weight[g, k] + bias[g, k]
-HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t rstd_, const acc_t weight_,
-        const acc_t bias_) {
-    return (x_ - mean_ - mean_rest_) * rstd_ * weight_ + bias_;
+HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t rstd_, const acc_t weight_, const acc_t bias_) {
+    return (x_ - mean_) * rstd_ * weight_ + bias_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

@@ -14,7 +14,6 @@
     SCRATCH(var_tmp), \
     INPUT(dy_in), \
     INPUT(weight_in), \
-    SCRATCH(mean_rest_tmp), \
     INPUT(drstd_in), \
     SCRATCH(drstd_total_sum_tmp), \
     SCRATCH(drstd_total_tmp), \
@@ -25,6 +24,7 @@
     SCRATCH(dmean_total_tmp), \
     OUTPUT(dx_out), \
     PARTIALS(mean_partials), \
+    PARTIALS(var_partials), \
     PARTIALS(drstd_total_sum_partials), \
     PARTIALS(dmean_total_sum_partials), \
     COPY(weight_copy, weight), \
@@ -36,18 +36,18 @@
 #define dmean_OR_DEFAULT(element) (dmean_in_GIVEN ? (element) : REAL(0.0))
 
 // mean[n, g] = mean(x[n, g, k, s] for k in K for s in S)
-HELPER acc_t mean_sample(const acc_t x_) {
-    return x_;
-}
-
-// What the rounding of mean leaves.
-HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
-    return moments_f_rest(mean_state);
+HELPER sum_f_t mean_term(const acc_t x_) {
+    return sum_f_of(x_);
 }
 
 // var[n, g] = mean((x[n, g, k, s] - mean[n, g]) ** 2 for k in K for s in S)
-HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return moments_f_squares(mean_state) / number_ARG;
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
+    return sum_f_of(square_f(x_ - mean_));
+}
+
+// A sweep gets that from the moments of these samples, in one pass.
+HELPER acc_t var_sample(const acc_t x_) {
+    return x_;
 }
 
 // rstd[n, g] = rsqrt(var[n, g] + eps)
@@ -57,9 +57,8 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 
 // drstd_total[n, g] = (drstd[n, g] + sum(dy[n, g, k, s] * weight[g, k] * (x[n, g, k, s] - mean[n, g])
 //     for k in K for s in S))
-HELPER sum_f_t drstd_total_sum_term(const acc_t dy_, const acc_t weight_, const acc_t x_, const acc_t mean_,
-        const acc_t mean_rest_) {
-    return sum_f_of(dy_ * weight_ * (x_ - mean_ - mean_rest_));
+HELPER sum_f_t drstd_total_sum_term(const acc_t dy_, const acc_t weight_, const acc_t x_, const acc_t mean_) {
+    return sum_f_of(dy_ * weight_ * (x_ - mean_));
 }
 
 HELPER acc_t drstd_total_value(const acc_t drstd_, const acc_t drstd_total_sum_) {
@@ -84,8 +83,8 @@ HELPER acc_t dmean_total_value(const acc_t dmean_, const acc_t rstd_, const acc_
 // dx[n, g, k, s] = (dy[n, g, k, s] * weight[g, k] * rstd[n, g] + 2 / K / size(S) * dvar[n, g] * (x[n,
 //     g, k, s] - mean[n, g]) + 1 / K / size(S) * dmean_total[n, g])
 HELPER acc_t dx_value(const args_t args, const acc_t dy_, const acc_t weight_, const acc_t rstd_, const acc_t dvar_,
-        const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t dmean_total_) {
-    return dy_ * weight_ * rstd_ + number2_ARG * dvar_ * (x_ - mean_ - mean_rest_) + number3_ARG * dmean_total_;
+        const acc_t x_, const acc_t mean_, const acc_t dmean_total_) {
+    return dy_ * weight_ * rstd_ + number2_ARG * dvar_ * (x_ - mean_) + number3_ARG * dmean_total_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

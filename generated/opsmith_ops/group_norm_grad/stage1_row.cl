@@ -20,41 +20,32 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool leader = real && member == 0;
 
 #if mean_NEED
-    FIRST_CENTRE(mean, active ? mean_sample(GET(x)) : 0);
-    {
-        TOTALS(sum_f, mean);
-        FOR_BLOCKS {
-            OPEN_BLOCK(sum_f, mean);
-            FOR_VECTORS {
-                LOAD(x);
-                FOR_LANES TALLY_OFFSET(mean, mean_sample(LANE(x)));
-            }
-            CLOSE_BLOCK(sum_f, mean);
-        }
-        MERGE_OFFSETS(mean);
-        MOVE_CENTRE(mean);
-    }
-    DEVIATIONS(mean);
+    TOTALS(sum_f, mean);
     FOR_BLOCKS {
-        OPEN_DEVIATIONS(mean);
+        OPEN_BLOCK(sum_f, mean);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_DEVIATION(mean, mean_sample(LANE(x)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)));
         }
-        CLOSE_DEVIATIONS(mean);
+        CLOSE_BLOCK(sum_f, mean);
     }
-    MERGE_DEVIATIONS(mean);
-    const acc_t mean_ = moments_f_result(mean_state);
+    MERGE_ROW(sum_f, mean);
+    const acc_t mean_ = sum_f_result(mean_state) / number_ARG;
     if (leader) PUT(mean, mean_);
 #endif
 
-#if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_state);
-    if (leader) PUT(mean_rest, mean_rest_);
-#endif
-
 #if var_NEED
-    const acc_t var_ = var_value(args, mean_state);
+    TOTALS(sum_f, var);
+    FOR_BLOCKS {
+        OPEN_BLOCK(sum_f, var);
+        FOR_VECTORS {
+            LOAD(x);
+            FOR_LANES TALLY(sum_f, var, var_term(LANE(x), mean_));
+        }
+        CLOSE_BLOCK(sum_f, var);
+    }
+    MERGE_ROW(sum_f, var);
+    const acc_t var_ = sum_f_result(var_state) / number_ARG;
     if (leader) PUT(var, var_);
 #endif
 
@@ -72,7 +63,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             LOAD(weight);
             LOAD(x);
             FOR_LANES TALLY(sum_f, drstd_total_sum, drstd_total_sum_term(dy_OR_DEFAULT(LANE(dy)),
-                    weight_OR_DEFAULT(LANE(weight)), LANE(x), mean_, mean_rest_));
+                    weight_OR_DEFAULT(LANE(weight)), LANE(x), mean_));
         }
         CLOSE_BLOCK(sum_f, drstd_total_sum);
     }
@@ -121,7 +112,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         VECTOR(dx_result);
         FOR_LANES {
             const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(LANE(dy)), weight_OR_DEFAULT(LANE(weight)), rstd_, dvar_,
-                    LANE(x), mean_, mean_rest_, dmean_total_);
+                    LANE(x), mean_, dmean_total_);
             SET_LANE(dx_result, dx_);
         }
         STORE(dx_result);

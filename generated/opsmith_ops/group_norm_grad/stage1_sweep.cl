@@ -2,7 +2,7 @@
 // The split and column schedules: rows are cut into parts, and a team of work-items takes each part.
 // In the column schedule, vectors lie along the rows.
 
-#if mean_NEED || dmean_total_sum_NEED
+#if mean_NEED || var_NEED || dmean_total_sum_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -13,7 +13,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(x);
     TILE(dy);
     TILE(weight);
-    MOMENTS(mean);
+    TOTALS(sum_f, mean);
+    MOMENTS(var);
     TOTALS(sum_f, dmean_total_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -22,21 +23,26 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         HOLD(weight);
 
 #if mean_NEED
-        if (LACKS_CENTRE(mean)) {
-            OPEN_GUESS(mean);
-            FOR_VECTORS {
-                LOAD(x);
-                FOR_LANES TALLY_GUESS(mean, mean_sample(LANE(x)));
-            }
-            CLOSE_GUESS(mean);
-        }
-        OPEN_DEVIATIONS(mean);
+        OPEN_BLOCK(sum_f, mean);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_MOMENTS(mean, mean_sample(LANE(x)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)));
         }
-        CLOSE_DEVIATIONS(mean);
-        CLOSE_MOMENTS(mean);
+        CLOSE_BLOCK(sum_f, mean);
+#endif
+
+#if var_NEED
+        OPEN_MOMENTS(var);
+        FOR_VECTORS {
+            LOAD(x);
+            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x)));
+        }
+        CENTRE(var);
+        FOR_VECTORS {
+            LOAD(x);
+            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x)));
+        }
+        CLOSE_MOMENTS(var);
 #endif
 
 #if dmean_total_sum_NEED
@@ -52,8 +58,11 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     }
 
 #if mean_NEED
-    MOMENT_TOTALS(mean);
-    MERGE_PART(moments_f, mean);
+    MERGE_PART(sum_f, mean);
+#endif
+#if var_NEED
+    MOMENT_TOTALS(var);
+    MERGE_PART(moments_f, var);
 #endif
 #if dmean_total_sum_NEED
     MERGE_PART(sum_f, dmean_total_sum);
@@ -62,7 +71,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
 #if mean_NEED
-        STATES(moments_f, mean_partials)[OWN_PARTIAL] = mean_merged[own];
+        STATES(sum_f, mean_partials)[OWN_PARTIAL] = mean_merged[own];
+#endif
+#if var_NEED
+        STATES(moments_f, var_partials)[OWN_PARTIAL] = var_merged[own];
 #endif
 #if dmean_total_sum_NEED
         STATES(sum_f, dmean_total_sum_partials)[OWN_PARTIAL] = dmean_total_sum_merged[own];
@@ -71,25 +83,21 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if mean_NEED
-        const moments_f_t mean_state = mean_merged[own];
-        const acc_t mean_ = moments_f_result(mean_state);
+        const sum_f_t mean_state = mean_merged[own];
+        const acc_t mean_ = sum_f_result(mean_state) / number_ARG;
         PUT(mean, mean_);
+#endif
+
+#if var_NEED
+        const moments_f_t var_state = var_merged[own];
+        const acc_t var_ = moments_f_result(var_state) / number_ARG;
+        PUT(var, var_);
 #endif
 
 #if dmean_total_sum_NEED
         const sum_f_t dmean_total_sum_state = dmean_total_sum_merged[own];
         const acc_t dmean_total_sum_ = sum_f_result(dmean_total_sum_state);
         PUT(dmean_total_sum, dmean_total_sum_);
-#endif
-
-#if mean_rest_NEED
-        const acc_t mean_rest_ = mean_rest_value(mean_state);
-        PUT(mean_rest, mean_rest_);
-#endif
-
-#if var_NEED
-        const acc_t var_ = var_value(args, mean_state);
-        PUT(var, var_);
 #endif
 
 #if rstd_NEED
@@ -107,7 +115,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (mean_NEED || dmean_total_sum_NEED)
+#if FINISHERS && (mean_NEED || var_NEED || dmean_total_sum_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -117,15 +125,27 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if mean_NEED
-    START(moments_f, mean);
+    START(sum_f, mean);
     FOR_PARTIALS {
-        NEXT_PARTIALS(moments_f, mean_partials, PARTIAL_AT);
-        ADD(moments_f, mean, next);
+        NEXT_PARTIALS(sum_f, mean_partials, PARTIAL_AT);
+        ADD(sum_f, mean, next);
     }
-    END(moments_f, mean);
-    MERGE_FINISHERS(moments_f, mean);
-    const acc_t mean_ = moments_f_result(mean_state);
+    END(sum_f, mean);
+    MERGE_FINISHERS(sum_f, mean);
+    const acc_t mean_ = sum_f_result(mean_state) / number_ARG;
     if (leader) PUT(mean, mean_);
+#endif
+
+#if var_NEED
+    START(moments_f, var);
+    FOR_PARTIALS {
+        NEXT_PARTIALS(moments_f, var_partials, PARTIAL_AT);
+        ADD(moments_f, var, next);
+    }
+    END(moments_f, var);
+    MERGE_FINISHERS(moments_f, var);
+    const acc_t var_ = moments_f_result(var_state) / number_ARG;
+    if (leader) PUT(var, var_);
 #endif
 
 #if dmean_total_sum_NEED
@@ -138,16 +158,6 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     MERGE_FINISHERS(sum_f, dmean_total_sum);
     const acc_t dmean_total_sum_ = sum_f_result(dmean_total_sum_state);
     if (leader) PUT(dmean_total_sum, dmean_total_sum_);
-#endif
-
-#if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_state);
-    if (leader) PUT(mean_rest, mean_rest_);
-#endif
-
-#if var_NEED
-    const acc_t var_ = var_value(args, mean_state);
-    if (leader) PUT(var, var_);
 #endif
 
 #if rstd_NEED
@@ -174,7 +184,6 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(weight);
     TILE(x);
     TILE(mean);
-    TILE(mean_rest);
     TOTALS(sum_f, drstd_total_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -182,7 +191,6 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
         HOLD(weight);
         HOLD(x);
         HOLD(mean);
-        HOLD(mean_rest);
 
 #if drstd_total_sum_NEED
         OPEN_BLOCK(sum_f, drstd_total_sum);
@@ -191,9 +199,8 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
             LOAD(weight);
             LOAD(x);
             LOAD(mean);
-            LOAD(mean_rest);
             FOR_LANES TALLY(sum_f, drstd_total_sum, drstd_total_sum_term(dy_OR_DEFAULT(LANE(dy)),
-                    weight_OR_DEFAULT(LANE(weight)), LANE(x), LANE(mean), LANE(mean_rest)));
+                    weight_OR_DEFAULT(LANE(weight)), LANE(x), LANE(mean)));
         }
         CLOSE_BLOCK(sum_f, drstd_total_sum);
 #endif
@@ -278,7 +285,6 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
     TILE(dvar);
     TILE(x);
     TILE(mean);
-    TILE(mean_rest);
     TILE(dmean_total);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -288,7 +294,6 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
         HOLD(dvar);
         HOLD(x);
         HOLD(mean);
-        HOLD(mean_rest);
         HOLD(dmean_total);
 
 #if dx_NEED
@@ -299,12 +304,11 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
             LOAD(dvar);
             LOAD(x);
             LOAD(mean);
-            LOAD(mean_rest);
             LOAD(dmean_total);
             VECTOR(dx_result);
             FOR_LANES {
                 const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(LANE(dy)), weight_OR_DEFAULT(LANE(weight)), LANE(rstd),
-                        LANE(dvar), LANE(x), LANE(mean), LANE(mean_rest), LANE(dmean_total));
+                        LANE(dvar), LANE(x), LANE(mean), LANE(dmean_total));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

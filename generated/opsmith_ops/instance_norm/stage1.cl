@@ -10,7 +10,6 @@
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(weight_in), \
     INPUT(bias_in), \
@@ -18,24 +17,25 @@
     OUTPUT(rstd_out), \
     OUTPUT(y_out), \
     PARTIALS(mean_partials), \
+    PARTIALS(var_partials), \
     const args_t args
 
 #define weight_OR_DEFAULT(element) (weight_in_GIVEN ? (element) : REAL(1.0))
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
 // mean[n, c] = mean(x[n, c, s] for s in S)
-HELPER acc_t mean_sample(const acc_t x_) {
-    return x_;
-}
-
-// What the rounding of mean leaves.
-HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
-    return moments_f_rest(mean_state);
+HELPER sum_f_t mean_term(const acc_t x_) {
+    return sum_f_of(x_);
 }
 
 // var[n, c] = mean((x[n, c, s] - mean[n, c]) ** 2 for s in S)
-HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return moments_f_squares(mean_state) / float_S_size_ARG;
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
+    return sum_f_of(square_f(x_ - mean_));
+}
+
+// A sweep gets that from the moments of these samples, in one pass.
+HELPER acc_t var_sample(const acc_t x_) {
+    return x_;
 }
 
 // rstd[n, c] = rsqrt(var[n, c] + eps)
@@ -44,7 +44,6 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // y[n, c, s] = (x[n, c, s] - mean[n, c]) * rstd[n, c] * weight[c] + bias[c]
-HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t rstd_, const acc_t weight_,
-        const acc_t bias_) {
-    return (x_ - mean_ - mean_rest_) * rstd_ * weight_ + bias_;
+HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t rstd_, const acc_t weight_, const acc_t bias_) {
+    return (x_ - mean_) * rstd_ * weight_ + bias_;
 }

@@ -20,42 +20,33 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool leader = real && member == 0;
 
 #if mean_NEED
-    FIRST_CENTRE(mean, active ? mean_sample(GET(x)) : 0);
-    {
-        TOTALS(sum_f, mean);
-        FOR_BLOCKS {
-            OPEN_BLOCK(sum_f, mean);
-            FOR_VECTORS {
-                LOAD(x);
-                FOR_LANES TALLY_OFFSET(mean, mean_sample(LANE(x)));
-            }
-            CLOSE_BLOCK(sum_f, mean);
-        }
-        MERGE_OFFSETS(mean);
-        MOVE_CENTRE(mean);
-    }
-    DEVIATIONS(mean);
+    TOTALS(sum_f, mean);
     FOR_BLOCKS {
-        OPEN_DEVIATIONS(mean);
+        OPEN_BLOCK(sum_f, mean);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_DEVIATION(mean, mean_sample(LANE(x)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)));
         }
-        CLOSE_DEVIATIONS(mean);
+        CLOSE_BLOCK(sum_f, mean);
     }
-    MERGE_DEVIATIONS(mean);
-    const acc_t mean_ = moments_f_result(mean_state);
+    MERGE_ROW(sum_f, mean);
+    const acc_t mean_ = sum_f_result(mean_state) / float_S_size_ARG;
     if (leader) PUT(mean_result, mean_);
     if (leader) PUT(mean, mean_);
 #endif
 
-#if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_state);
-    if (leader) PUT(mean_rest, mean_rest_);
-#endif
-
 #if var_NEED
-    const acc_t var_ = var_value(args, mean_state);
+    TOTALS(sum_f, var);
+    FOR_BLOCKS {
+        OPEN_BLOCK(sum_f, var);
+        FOR_VECTORS {
+            LOAD(x);
+            FOR_LANES TALLY(sum_f, var, var_term(LANE(x), mean_));
+        }
+        CLOSE_BLOCK(sum_f, var);
+    }
+    MERGE_ROW(sum_f, var);
+    const acc_t var_ = sum_f_result(var_state) / float_S_size_ARG;
     if (leader) PUT(var, var_);
 #endif
 
@@ -72,7 +63,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         LOAD(bias);
         VECTOR(y_result);
         FOR_LANES {
-            const acc_t y_ = y_value(LANE(x), mean_, mean_rest_, rstd_, weight_OR_DEFAULT(LANE(weight)),
+            const acc_t y_ = y_value(LANE(x), mean_, rstd_, weight_OR_DEFAULT(LANE(weight)),
                     bias_OR_DEFAULT(LANE(bias)));
             SET_LANE(y_result, y_);
         }

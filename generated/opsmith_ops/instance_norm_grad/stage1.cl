@@ -13,7 +13,6 @@
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    SCRATCH(mean_rest_tmp), \
     INPUT(drstd_in), \
     INPUT(weight_in), \
     SCRATCH(drstd_sum_tmp), \
@@ -25,6 +24,7 @@
     OUTPUT(dx_out), \
     PARTIALS(dmean_sum_partials), \
     PARTIALS(mean_partials), \
+    PARTIALS(var_partials), \
     PARTIALS(drstd_sum_partials), \
     const args_t args
 
@@ -40,18 +40,18 @@ HELPER sum_f_t dmean_sum_term(const acc_t dy_) {
 }
 
 // mean[n, c] = mean(x[n, c, s] for s in S)
-HELPER acc_t mean_sample(const acc_t x_) {
-    return x_;
-}
-
-// What the rounding of mean leaves.
-HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
-    return moments_f_rest(mean_state);
+HELPER sum_f_t mean_term(const acc_t x_) {
+    return sum_f_of(x_);
 }
 
 // var[n, c] = mean((x[n, c, s] - mean[n, c]) ** 2 for s in S)
-HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return moments_f_squares(mean_state) / float_S_size_ARG;
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
+    return sum_f_of(square_f(x_ - mean_));
+}
+
+// A sweep gets that from the moments of these samples, in one pass.
+HELPER acc_t var_sample(const acc_t x_) {
+    return x_;
 }
 
 // rstd[n, c] = rsqrt(var[n, c] + eps)
@@ -60,8 +60,8 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
-HELPER sum_f_t drstd_sum_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
-    return sum_f_of(dy_ * (x_ - mean_ - mean_rest_));
+HELPER sum_f_t drstd_sum_term(const acc_t dy_, const acc_t x_, const acc_t mean_) {
+    return sum_f_of(dy_ * (x_ - mean_));
 }
 
 // dvar[n, c] = -0.5 * drstd_total[n, c] * rstd[n, c] / (var[n, c] + eps)
@@ -80,6 +80,6 @@ HELPER acc_t dmean_total_value(const acc_t dmean_, const acc_t weight_, const ac
 // dx[n, c, s] = (dy[n, c, s] * weight[c] * rstd[n, c] + 2 / size(S) * dvar[n, c] * (x[n, c, s] -
 //     mean[n, c]) + 1 / size(S) * dmean_total[n, c])
 HELPER acc_t dx_value(const args_t args, const acc_t dy_, const acc_t weight_, const acc_t rstd_, const acc_t dvar_,
-        const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t dmean_total_) {
-    return dy_ * weight_ * rstd_ + number_ARG * dvar_ * (x_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
+        const acc_t x_, const acc_t mean_, const acc_t dmean_total_) {
+    return dy_ * weight_ * rstd_ + number_ARG * dvar_ * (x_ - mean_) + number2_ARG * dmean_total_;
 }

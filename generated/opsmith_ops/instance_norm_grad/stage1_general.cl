@@ -17,33 +17,18 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if mean_NEED
-    FIRST_CENTRE(mean, COLS > 0 ? mean_sample(GET(x)) : 0);
-    {
-        START(sum_f, mean);
-        for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, OFFSET_FROM(mean_rowcentre, mean_sample(GET(x))));
-        END(sum_f, mean);
-        MOVE_CENTRE(mean);
-    }
-    moments_f_t mean_rowmoments;
-    {
-        START(deviations_f, mean);
-        for (index_t col = 0; col < COLS; col++) ADD(deviations_f, mean,
-                deviations_f_of(mean_sample(GET(x)) - mean_rowcentre));
-        END(deviations_f, mean);
-        mean_rowmoments = MOMENTS_OF_ROW(mean_rowcentre, mean_state);
-    }
-    const moments_f_t mean_state = mean_rowmoments;
-    const acc_t mean_ = moments_f_result(mean_state);
+    START(sum_f, mean);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x)));
+    END(sum_f, mean);
+    const acc_t mean_ = sum_f_result(mean_state) / float_S_size_ARG;
     PUT(mean, mean_);
 #endif
 
-#if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_state);
-    PUT(mean_rest, mean_rest_);
-#endif
-
 #if var_NEED
-    const acc_t var_ = var_value(args, mean_state);
+    START(sum_f, var);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), mean_));
+    END(sum_f, var);
+    const acc_t var_ = sum_f_result(var_state) / float_S_size_ARG;
     PUT(var, var_);
 #endif
 
@@ -54,8 +39,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if drstd_sum_NEED
     START(sum_f, drstd_sum);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, drstd_sum, drstd_sum_term(dy_OR_DEFAULT(GET(dy)), GET(x), mean_,
-            mean_rest_));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, drstd_sum, drstd_sum_term(dy_OR_DEFAULT(GET(dy)), GET(x),
+            mean_));
     END(sum_f, drstd_sum);
     const acc_t drstd_sum_ = sum_f_result(drstd_sum_state);
     PUT(drstd_sum, drstd_sum_);
@@ -76,7 +61,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dx_NEED
     for (index_t col = 0; col < COLS; col++) {
         const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(GET(dy)), weight_OR_DEFAULT(GET(weight)), rstd_, dvar_, GET(x),
-                mean_, mean_rest_, dmean_total_);
+                mean_, dmean_total_);
         PUT(dx_result, dx_);
     }
 #endif

@@ -2,7 +2,7 @@
 // The split and column schedules: rows are cut into parts, and a team of work-items takes each part.
 // In the column schedule, vectors lie along the rows.
 
-#if dmean_sum_NEED || mean_NEED
+#if dmean_sum_NEED || mean_NEED || var_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -13,7 +13,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(dy);
     TILE(x);
     TOTALS(sum_f, dmean_sum);
-    MOMENTS(mean);
+    TOTALS(sum_f, mean);
+    MOMENTS(var);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
@@ -31,21 +32,26 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 #if mean_NEED
-        if (LACKS_CENTRE(mean)) {
-            OPEN_GUESS(mean);
-            FOR_VECTORS {
-                LOAD(x);
-                FOR_LANES TALLY_GUESS(mean, mean_sample(LANE(x)));
-            }
-            CLOSE_GUESS(mean);
-        }
-        OPEN_DEVIATIONS(mean);
+        OPEN_BLOCK(sum_f, mean);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_MOMENTS(mean, mean_sample(LANE(x)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)));
         }
-        CLOSE_DEVIATIONS(mean);
-        CLOSE_MOMENTS(mean);
+        CLOSE_BLOCK(sum_f, mean);
+#endif
+
+#if var_NEED
+        OPEN_MOMENTS(var);
+        FOR_VECTORS {
+            LOAD(x);
+            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x)));
+        }
+        CENTRE(var);
+        FOR_VECTORS {
+            LOAD(x);
+            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x)));
+        }
+        CLOSE_MOMENTS(var);
 #endif
     }
 
@@ -53,8 +59,11 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     MERGE_PART(sum_f, dmean_sum);
 #endif
 #if mean_NEED
-    MOMENT_TOTALS(mean);
-    MERGE_PART(moments_f, mean);
+    MERGE_PART(sum_f, mean);
+#endif
+#if var_NEED
+    MOMENT_TOTALS(var);
+    MERGE_PART(moments_f, var);
 #endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
@@ -63,7 +72,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         STATES(sum_f, dmean_sum_partials)[OWN_PARTIAL] = dmean_sum_merged[own];
 #endif
 #if mean_NEED
-        STATES(moments_f, mean_partials)[OWN_PARTIAL] = mean_merged[own];
+        STATES(sum_f, mean_partials)[OWN_PARTIAL] = mean_merged[own];
+#endif
+#if var_NEED
+        STATES(moments_f, var_partials)[OWN_PARTIAL] = var_merged[own];
 #endif
 #else
         // Each row is one part, so it is finished here.
@@ -77,18 +89,14 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 #if mean_NEED
-        const moments_f_t mean_state = mean_merged[own];
-        const acc_t mean_ = moments_f_result(mean_state);
+        const sum_f_t mean_state = mean_merged[own];
+        const acc_t mean_ = sum_f_result(mean_state) / float_S_size_ARG;
         PUT(mean, mean_);
 #endif
 
-#if mean_rest_NEED
-        const acc_t mean_rest_ = mean_rest_value(mean_state);
-        PUT(mean_rest, mean_rest_);
-#endif
-
 #if var_NEED
-        const acc_t var_ = var_value(args, mean_state);
+        const moments_f_t var_state = var_merged[own];
+        const acc_t var_ = moments_f_result(var_state) / float_S_size_ARG;
         PUT(var, var_);
 #endif
 
@@ -108,7 +116,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (dmean_sum_NEED || mean_NEED)
+#if FINISHERS && (dmean_sum_NEED || mean_NEED || var_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -132,24 +140,26 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #endif
 
 #if mean_NEED
-    START(moments_f, mean);
+    START(sum_f, mean);
     FOR_PARTIALS {
-        NEXT_PARTIALS(moments_f, mean_partials, PARTIAL_AT);
-        ADD(moments_f, mean, next);
+        NEXT_PARTIALS(sum_f, mean_partials, PARTIAL_AT);
+        ADD(sum_f, mean, next);
     }
-    END(moments_f, mean);
-    MERGE_FINISHERS(moments_f, mean);
-    const acc_t mean_ = moments_f_result(mean_state);
+    END(sum_f, mean);
+    MERGE_FINISHERS(sum_f, mean);
+    const acc_t mean_ = sum_f_result(mean_state) / float_S_size_ARG;
     if (leader) PUT(mean, mean_);
 #endif
 
-#if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_state);
-    if (leader) PUT(mean_rest, mean_rest_);
-#endif
-
 #if var_NEED
-    const acc_t var_ = var_value(args, mean_state);
+    START(moments_f, var);
+    FOR_PARTIALS {
+        NEXT_PARTIALS(moments_f, var_partials, PARTIAL_AT);
+        ADD(moments_f, var, next);
+    }
+    END(moments_f, var);
+    MERGE_FINISHERS(moments_f, var);
+    const acc_t var_ = moments_f_result(var_state) / float_S_size_ARG;
     if (leader) PUT(var, var_);
 #endif
 
@@ -177,14 +187,12 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(dy);
     TILE(x);
     TILE(mean);
-    TILE(mean_rest);
     TOTALS(sum_f, drstd_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
         HOLD(x);
         HOLD(mean);
-        HOLD(mean_rest);
 
 #if drstd_sum_NEED
         OPEN_BLOCK(sum_f, drstd_sum);
@@ -192,9 +200,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
             LOAD(dy);
             LOAD(x);
             LOAD(mean);
-            LOAD(mean_rest);
-            FOR_LANES TALLY(sum_f, drstd_sum, drstd_sum_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean),
-                    LANE(mean_rest)));
+            FOR_LANES TALLY(sum_f, drstd_sum, drstd_sum_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean)));
         }
         CLOSE_BLOCK(sum_f, drstd_sum);
 #endif
@@ -271,7 +277,6 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
     TILE(dvar);
     TILE(x);
     TILE(mean);
-    TILE(mean_rest);
     TILE(dmean_total);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -281,7 +286,6 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
         HOLD(dvar);
         HOLD(x);
         HOLD(mean);
-        HOLD(mean_rest);
         HOLD(dmean_total);
 
 #if dx_NEED
@@ -292,12 +296,11 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
             LOAD(dvar);
             LOAD(x);
             LOAD(mean);
-            LOAD(mean_rest);
             LOAD(dmean_total);
             VECTOR(dx_result);
             FOR_LANES {
                 const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(LANE(dy)), weight_OR_DEFAULT(LANE(weight)), LANE(rstd),
-                        LANE(dvar), LANE(x), LANE(mean), LANE(mean_rest), LANE(dmean_total));
+                        LANE(dvar), LANE(x), LANE(mean), LANE(dmean_total));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

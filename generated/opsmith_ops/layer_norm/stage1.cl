@@ -10,7 +10,6 @@
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
     SCRATCH(var_tmp), \
-    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(weight_in), \
     INPUT(bias_in), \
@@ -18,6 +17,7 @@
     OUTPUT(rstd_out), \
     OUTPUT(y_out), \
     PARTIALS(mean_partials), \
+    PARTIALS(var_partials), \
     COPY(weight_copy, weight), \
     COPY(bias_copy, bias), \
     const args_t args
@@ -26,18 +26,18 @@
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
 // mean[o] = mean(x[o, i] for i in I)
-HELPER acc_t mean_sample(const acc_t x_) {
-    return x_;
-}
-
-// What the rounding of mean leaves.
-HELPER acc_t mean_rest_value(const moments_f_t mean_state) {
-    return moments_f_rest(mean_state);
+HELPER sum_f_t mean_term(const acc_t x_) {
+    return sum_f_of(x_);
 }
 
 // var[o] = mean((x[o, i] - mean[o]) ** 2 for i in I)
-HELPER acc_t var_value(const args_t args, const moments_f_t mean_state) {
-    return moments_f_squares(mean_state) / float_I_size_ARG;
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
+    return sum_f_of(square_f(x_ - mean_));
+}
+
+// A sweep gets that from the moments of these samples, in one pass.
+HELPER acc_t var_sample(const acc_t x_) {
+    return x_;
 }
 
 // rstd[o] = rsqrt(var[o] + eps)
@@ -46,9 +46,8 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // y[o, i] = (x[o, i] - mean[o]) * rstd[o] * weight[i] + bias[i]
-HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t rstd_, const acc_t weight_,
-        const acc_t bias_) {
-    return (x_ - mean_ - mean_rest_) * rstd_ * weight_ + bias_;
+HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t rstd_, const acc_t weight_, const acc_t bias_) {
+    return (x_ - mean_) * rstd_ * weight_ + bias_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

@@ -2,7 +2,7 @@
 // The split and column schedules: rows are cut into parts, and a team of work-items takes each part.
 // In the column schedule, vectors lie along the rows.
 
-#if mean_NEED
+#if mean_NEED || var_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -11,57 +11,65 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const uint member = MEMBER, team = OWN_TEAM;
     SWEEP_POSITION(group, parts);
     TILE(x);
-    MOMENTS(mean);
+    TOTALS(sum_f, mean);
+    MOMENTS(var);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(x);
 
 #if mean_NEED
-        if (LACKS_CENTRE(mean)) {
-            OPEN_GUESS(mean);
-            FOR_VECTORS {
-                LOAD(x);
-                FOR_LANES TALLY_GUESS(mean, mean_sample(LANE(x)));
-            }
-            CLOSE_GUESS(mean);
-        }
-        OPEN_DEVIATIONS(mean);
+        OPEN_BLOCK(sum_f, mean);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_MOMENTS(mean, mean_sample(LANE(x)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)));
         }
-        CLOSE_DEVIATIONS(mean);
-        CLOSE_MOMENTS(mean);
+        CLOSE_BLOCK(sum_f, mean);
+#endif
+
+#if var_NEED
+        OPEN_MOMENTS(var);
+        FOR_VECTORS {
+            LOAD(x);
+            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x)));
+        }
+        CENTRE(var);
+        FOR_VECTORS {
+            LOAD(x);
+            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x)));
+        }
+        CLOSE_MOMENTS(var);
 #endif
     }
 
 #if mean_NEED
-    MOMENT_TOTALS(mean);
-    MERGE_PART(moments_f, mean);
+    MERGE_PART(sum_f, mean);
+#endif
+#if var_NEED
+    MOMENT_TOTALS(var);
+    MERGE_PART(moments_f, var);
 #endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
 #if mean_NEED
-        STATES(moments_f, mean_partials)[OWN_PARTIAL] = mean_merged[own];
+        STATES(sum_f, mean_partials)[OWN_PARTIAL] = mean_merged[own];
+#endif
+#if var_NEED
+        STATES(moments_f, var_partials)[OWN_PARTIAL] = var_merged[own];
 #endif
 #else
         // Each row is one part, so it is finished here.
 
 #if mean_NEED
-        const moments_f_t mean_state = mean_merged[own];
-        const acc_t mean_ = moments_f_result(mean_state);
+        const sum_f_t mean_state = mean_merged[own];
+        const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
         PUT(mean_result, mean_);
         PUT(mean, mean_);
 #endif
 
-#if mean_rest_NEED
-        const acc_t mean_rest_ = mean_rest_value(mean_state);
-        PUT(mean_rest, mean_rest_);
-#endif
-
 #if var_NEED
-        const acc_t var_ = var_value(args, mean_state);
+        const moments_f_t var_state = var_merged[own];
+        const acc_t var_ = moments_f_result(var_state) / float_I_size_ARG;
         PUT(var, var_);
 #endif
 
@@ -76,7 +84,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (mean_NEED)
+#if FINISHERS && (mean_NEED || var_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -86,25 +94,27 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if mean_NEED
-    START(moments_f, mean);
+    START(sum_f, mean);
     FOR_PARTIALS {
-        NEXT_PARTIALS(moments_f, mean_partials, PARTIAL_AT);
-        ADD(moments_f, mean, next);
+        NEXT_PARTIALS(sum_f, mean_partials, PARTIAL_AT);
+        ADD(sum_f, mean, next);
     }
-    END(moments_f, mean);
-    MERGE_FINISHERS(moments_f, mean);
-    const acc_t mean_ = moments_f_result(mean_state);
+    END(sum_f, mean);
+    MERGE_FINISHERS(sum_f, mean);
+    const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
     if (leader) PUT(mean_result, mean_);
     if (leader) PUT(mean, mean_);
 #endif
 
-#if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_state);
-    if (leader) PUT(mean_rest, mean_rest_);
-#endif
-
 #if var_NEED
-    const acc_t var_ = var_value(args, mean_state);
+    START(moments_f, var);
+    FOR_PARTIALS {
+        NEXT_PARTIALS(moments_f, var_partials, PARTIAL_AT);
+        ADD(moments_f, var, next);
+    }
+    END(moments_f, var);
+    MERGE_FINISHERS(moments_f, var);
+    const acc_t var_ = moments_f_result(var_state) / float_I_size_ARG;
     if (leader) PUT(var, var_);
 #endif
 
@@ -125,7 +135,6 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     SWEEP_POSITION(group, parts);
     TILE(x);
     TILE(mean);
-    TILE(mean_rest);
     TILE(rstd);
     TILE(weight);
     TILE(bias);
@@ -133,7 +142,6 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(x);
         HOLD(mean);
-        HOLD(mean_rest);
         HOLD(rstd);
         HOLD(weight);
         HOLD(bias);
@@ -142,14 +150,13 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
         FOR_VECTORS {
             LOAD(x);
             LOAD(mean);
-            LOAD(mean_rest);
             LOAD(rstd);
             LOAD(weight);
             LOAD(bias);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(LANE(x), LANE(mean), LANE(mean_rest), LANE(rstd),
-                        weight_OR_DEFAULT(LANE(weight)), bias_OR_DEFAULT(LANE(bias)));
+                const acc_t y_ = y_value(LANE(x), LANE(mean), LANE(rstd), weight_OR_DEFAULT(LANE(weight)),
+                        bias_OR_DEFAULT(LANE(bias)));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

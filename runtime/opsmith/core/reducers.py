@@ -131,11 +131,3 @@ _TABLE = (
     Reducer("all", {"bool": Fold(True, "1", "a & b")}, ufunc="minimum"),
 )
 REDUCERS = {reducer.name: reducer for reducer in _TABLE}
-
-# The state of a mean that comes with its moments, which is `moments_f_t` of `reducers.h`.
-MOMENT_FIELDS: tuple[Kind, ...] = ("float",) * 4
-
-
-def rest_text(name: str) -> str:
-    """Stands for the statement of the value that holds the rest of such a mean."""
-    return f"What the rounding of {name} leaves."

@@ -41,61 +41,20 @@ typedef struct { long integer; long value; } pair_i;
 
 // NVIDIA's approximate reciprocal is within one ulp, and its exact one costs a call.
 #if NVIDIA && !DOUBLE
-HELPER acc_t reciprocal_of(acc_t count) { return native_recip(count); }
+HELPER acc_t share_of(acc_t count) { return native_recip(count > 0 ? count : 1); }
 #else
-HELPER acc_t reciprocal_of(acc_t count) { return 1 / count; }
+HELPER acc_t share_of(acc_t count) { return 1 / (count > 0 ? count : 1); }
 #endif
-HELPER acc_t share_of(acc_t count) { return reciprocal_of(count > 0 ? count : 1); }
-HELPER acc_t finite_part(acc_t x) { return x * 0 == 0 ? x : 0; }
 
-// The sums of some terms' deviations from a centre, and of their squares.
-typedef struct { acc_t sum, squares; } deviations_f_t;
-enum { deviations_f_BLOCKED = 1 };
-HELPER deviations_f_t deviations_f_none(void) { return (deviations_f_t){0, 0}; }
-HELPER deviations_f_t deviations_f_of(acc_t deviation) { return (deviations_f_t){deviation, deviation * deviation}; }
-HELPER deviations_f_t deviations_f_merge(deviations_f_t a, deviations_f_t b) {
-    return (deviations_f_t){a.sum + b.sum, a.squares + b.squares};
-}
-
-// The same, with the centre. That is kept near the mean, so errors scale with the terms' spread and not with their
-// size, and equal terms have none. It is always finite: infinities and NaN go into the sums.
-typedef struct { acc_t count, centre, sum, squares; } moments_f_t;
+// Squared deviations from the mean, merged by Chan's rule.
+typedef struct { acc_t count, mean, squares; } moments_f_t;
 enum { moments_f_BLOCKED = 1 };
-HELPER moments_f_t moments_f_none(void) { return (moments_f_t){0, 0, 0, 0}; }
-
-HELPER moments_f_t moments_f_moved(moments_f_t state, acc_t centre) {
-    const acc_t shift = centre - state.centre, sum = state.sum - state.count * shift;
-    return (moments_f_t){state.count, centre, sum, state.squares - shift * (state.sum + sum)};
-}
-
-HELPER moments_f_t moments_f_centred(moments_f_t state) {
-    return moments_f_moved(state, state.centre + finite_part(state.sum * share_of(state.count)));
-}
-
-// About the centre of the larger part, at most half of the squares cancel when the centre then moves.
+HELPER moments_f_t moments_f_none(void) { return (moments_f_t){0, 0, 0}; }
 HELPER moments_f_t moments_f_merge(moments_f_t a, moments_f_t b) {
-    const acc_t centre = a.count >= b.count ? a.centre : b.centre;
-    a = moments_f_moved(a, centre), b = moments_f_moved(b, centre);
-    return moments_f_centred((moments_f_t){a.count + b.count, centre, a.sum + b.sum, a.squares + b.squares});
+    const acc_t count = a.count + b.count, gap = b.mean - a.mean, shift = gap * (b.count * share_of(count));
+    return (moments_f_t){count, a.mean + shift, a.squares + b.squares + gap * a.count * shift};
 }
-
-// The mean, what its rounding leaves, and the sum of squared deviations from it.
-HELPER acc_t moments_f_offset(moments_f_t state) { return state.sum * reciprocal_of(state.count); }
-HELPER acc_t moments_f_result(moments_f_t state) { return state.centre + moments_f_offset(state); }
-HELPER acc_t moments_f_rest(moments_f_t state) {
-    return finite_part(moments_f_offset(state) - (moments_f_result(state) - state.centre));
-}
-HELPER acc_t moments_f_squares(moments_f_t state) {
-    const acc_t squares = state.squares - state.sum * moments_f_offset(state);
-    return (squares < 0) | (state.count == 0) ? 0 : squares;
-}
-
-// A whole row takes two passes. The first moves the centre from one of the terms to about their mean, by a sum in
-// `name_state`. Its terms are divided beforehand, so that one large centre cannot make it overflow.
-#define FIRST_CENTRE(name, term) acc_t name##_rowcentre = finite_part(term)
-#define OFFSET_FROM(centre, term) (((term) - centre) * reciprocal_of(COLS))
-#define MOVE_CENTRE(name) name##_rowcentre += finite_part(name##_state)
-#define MOMENTS_OF_ROW(centre, deviations) (moments_f_t){COLS, centre, deviations.sum, deviations.squares}
+HELPER acc_t moments_f_result(moments_f_t state) { return state.squares; }
 
 // A reduction in one work-item, into `name_state`. Runs of terms are merged pairwise, as a binary counter
 // carries, so that a sum's depth is the length of a run plus a logarithm.

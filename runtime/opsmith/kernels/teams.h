@@ -27,80 +27,38 @@
     FOR_TALLIES(TALLIES) name##_totals[tally] = \
         BLOCKS == 1 ? name##_tallies[tally] : R##_merge(name##_totals[tally], name##_tallies[tally])
 
-// For moments, each field has an array of its own, which CPU compilers vectorise.
-#define ZEROED_TALLIES(first, second) \
-    acc_t first[TALLIES], second[TALLIES]; \
-    FOR_TALLIES(TALLIES) first[tally] = second[tally] = 0
-#define OWN_TALLY(tallies) tallies[lane % TALLIES]
+// The moments of a block take two passes. Each field has an array of its own, which CPU compilers vectorise.
+#define MOMENT_ARRAYS(stem) \
+    acc_t stem##counts[TALLIES], stem##means[TALLIES], stem##squares[TALLIES]; \
+    FOR_TALLIES(TALLIES) stem##counts[tally] = stem##means[tally] = stem##squares[tally] = 0
 
-#define DEVIATIONS(name) ZEROED_TALLIES(name##_totalsums, name##_totalsquares)
-#define OPEN_DEVIATIONS(name) ZEROED_TALLIES(name##_blocksums, name##_blocksquares)
-#define TALLY_ABOUT(sums, squares, centre, term) \
-    do { \
-        const acc_t deviation = (term) - centre; \
-        OWN_TALLY(sums) += deviation, OWN_TALLY(squares) += deviation * deviation; \
-    } while (0)
-#define CLOSE_DEVIATIONS(name) \
-    FOR_TALLIES(TALLIES) { \
-        name##_totalsums[tally] += name##_blocksums[tally]; \
-        name##_totalsquares[tally] += name##_blocksquares[tally]; \
-    }
-
-// The two passes of the row schedule. Unrolled, their trees would lead a CPU's compiler to vectors of two lanes.
-#define TALLY_OFFSET(name, term) OWN_TALLY(name##_tallies) += OFFSET_FROM(name##_rowcentre, term)
-#define MERGE_OFFSETS(name) \
-    MERGE_TALLIES(sum_f, name##_totals, UNROLL_STEPS); \
-    acc_t name##_state = name##_totals[0]; \
-    MERGE_MEMBERS(sum_f, name##_state, TEAM, INTERLEAVED, TEAMS)
-#define TALLY_DEVIATION(name, term) TALLY_ABOUT(name##_blocksums, name##_blocksquares, name##_rowcentre, term)
-#define MERGE_DEVIATIONS(name) \
-    MERGE_TALLIES(sum_f, name##_totalsums, UNROLL_STEPS); \
-    MERGE_TALLIES(sum_f, name##_totalsquares, UNROLL_STEPS); \
-    deviations_f_t name##_rowsums = {name##_totalsums[0], name##_totalsquares[0]}; \
-    MERGE_MEMBERS(deviations_f, name##_rowsums, TEAM, INTERLEAVED, TEAMS) \
-    const moments_f_t name##_state = MOMENTS_OF_ROW(name##_rowcentre, name##_rowsums)
-
-// A sweep takes one pass over a block, about the mean of the blocks before it.
 // Rows that lie side by side have equal counts, and saying so lets them share registers and reciprocals.
-#define MOMENTS(name) \
-    ZEROED_TALLIES(name##_totalsums, name##_totalsquares); \
-    ZEROED_TALLIES(name##_totalcounts, name##_totalcentres)
-#define COUNT_IN(counts) counts[ALONG_ROWS ? 0 : tally]
-#define MOMENTS_IN(stem) (moments_f_t){COUNT_IN(stem##counts), stem##centres[tally], stem##sums[tally], stem##squares[tally]}
+#define COUNT_IN(stem) stem##counts[ALONG_ROWS ? 0 : tally]
+#define MOMENTS_IN(stem) (moments_f_t){COUNT_IN(stem), stem##means[tally], stem##squares[tally]}
 
-// The first block takes a running mean beforehand. No tally gets its first term later than the first one does.
-#define LACKS_CENTRE(name) (name##_totalcounts[0] == 0)
-#define OPEN_GUESS(name) ZEROED_TALLIES(name##_guesscounts, name##_guessmeans)
-#define TALLY_GUESS(name, term) \
-    OWN_TALLY(name##_guessmeans) += ((term) - OWN_TALLY(name##_guessmeans)) * reciprocal_of(++OWN_TALLY(name##_guesscounts))
-#define CLOSE_GUESS(name) \
-    FOR_TALLIES(TALLIES) name##_totalcentres[tally] = \
-        COUNT_IN(name##_totalcounts) == 0 ? finite_part(name##_guessmeans[tally]) : name##_totalcentres[tally]
+#define MOMENTS(name) MOMENT_ARRAYS(name##_total)
+#define OPEN_MOMENTS(name) MOMENT_ARRAYS(name##_block)
+#define TALLY_MEAN(name, term) (name##_blockcounts[lane % TALLIES] += 1, name##_blockmeans[lane % TALLIES] += term)
+#define CENTRE(name) FOR_TALLIES(TALLIES) name##_blockmeans[tally] *= share_of(COUNT_IN(name##_block))
+#define TALLY_DEVIATION(name, term) \
+    name##_blocksquares[lane % TALLIES] += square_f((term) - name##_blockmeans[lane % TALLIES])
 
-#define TALLY_MOMENTS(name, term) \
-    do { \
-        OWN_TALLY(name##_totalcounts) += 1; \
-        TALLY_ABOUT(name##_blocksums, name##_blocksquares, OWN_TALLY(name##_totalcentres), term); \
-    } while (0)
 #define CLOSE_MOMENTS(name) \
-    FOR_TALLIES(TALLIES) { \
-        const moments_f_t centred = moments_f_centred(MOMENTS_IN(name##_total)); \
-        name##_totalcentres[tally] = centred.centre; \
-        name##_totalsums[tally] = centred.sum; \
-        name##_totalsquares[tally] = centred.squares; \
+    { \
+        const acc_t shared_count = name##_totalcounts[0]; \
+        FOR_TALLIES(TALLIES) { \
+            const acc_t count = ALONG_ROWS ? shared_count : name##_totalcounts[tally]; \
+            const moments_f_t before = {count, name##_totalmeans[tally], name##_totalsquares[tally]}; \
+            const moments_f_t merged = moments_f_merge(before, MOMENTS_IN(name##_block)); \
+            name##_totalcounts[tally] = merged.count; \
+            name##_totalmeans[tally] = merged.mean; \
+            name##_totalsquares[tally] = merged.squares; \
+        } \
     }
 
 #define MOMENT_TOTALS(name) \
     moments_f_t name##_totals[TALLIES]; \
     FOR_TALLIES(TALLIES) name##_totals[tally] = MOMENTS_IN(name##_total)
-
-// All members of a row read its first term for the moments, and in place one of them later overwrites that.
-// Spare teams do not run in such a call.
-#if defined(SPARE_TEAMS_RUN) && !SPARE_TEAMS_RUN
-#define LAST_FENCE (CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#else
-#define LAST_FENCE CLK_LOCAL_MEM_FENCE
-#endif
 
 // Leaves all `size` members with their merged state. They stand `spacing` work-items apart.
 #define MERGE_IN_LOCAL_MEMORY(R, state, size, spacing) \
@@ -113,7 +71,7 @@
             barrier(CLK_LOCAL_MEM_FENCE); \
         } \
         state = *(slot - member * spacing); \
-        barrier(LAST_FENCE); \
+        barrier(CLK_LOCAL_MEM_FENCE); \
     }
 
 #if SHUFFLE
@@ -144,12 +102,10 @@
     if (interleaved) { MERGE_IN_LOCAL_MEMORY(R, state, size, teams) } else { MERGE_NEIGHBOURS(R, state, size) }
 
 // The state of a row whose vectors lie along it.
-#define MERGE_TALLIES(R, totals, unrolling) \
-    unrolling for (int gap = TALLIES / 2; gap; gap /= 2) \
-        unrolling for (int tally = 0; tally < TALLIES / 2; tally++) if (tally < gap) \
-            totals[tally] = R##_merge(totals[tally], totals[tally + gap])
 #define MERGE_TOTALS(R, totals, state) \
-    MERGE_TALLIES(R, totals, UNROLL); \
+    UNROLL for (int gap = TALLIES / 2; gap; gap /= 2) \
+        UNROLL for (int tally = 0; tally < TALLIES / 2; tally++) if (tally < gap) \
+            totals[tally] = R##_merge(totals[tally], totals[tally + gap]); \
     state = totals[0]; \
     MERGE_MEMBERS(R, state, TEAM, INTERLEAVED, TEAMS)
 

@@ -20,7 +20,7 @@ from .limits import Enclosure, Expected, judged
 from .maps import WrongMap
 from .radii import Ball, Rounding
 from .report import Element, Finding, OutOfRange, Report
-from .statements import located, statements_of
+from .statements import located
 
 KERNEL = "the kernel"
 
@@ -33,18 +33,10 @@ def judge(
     against: Callable[[], Mapping[str, Any]] | None = None,
 ) -> Report:
     """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives."""
-    rounding = Rounding(plan.on_tensor_cores)
-    balls = expect(op, plan.problem, inputs, replace(rounding, moments=True))
+    balls = expect(op, plan.problem, inputs, Rounding(plan.on_tensor_cores))
     findings = tuple(examine(op, name, results[name], ball) for name, ball in balls.items())
     report = Report(op.name, plan.describe(), findings)
-    if against is None:
-        return report
-    theirs = against()
-    both = with_theirs(report, op, balls, theirs, "`against`")
-    if both.ok or not statements_of(op).moments:
-        return both
-    # An oracle need not be as accurate as our means are.
-    return with_theirs(report, op, expect(op, plan.problem, inputs, rounding), theirs, "`against`")
+    return report if against is None else with_theirs(report, op, balls, against(), "`against`")
 
 
 def with_theirs(

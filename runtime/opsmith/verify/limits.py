@@ -54,10 +54,9 @@ class Enclosure:
     ) -> None:
         self._op, self._problem, self._inputs, self._rounding = op, problem, inputs, rounding
         self._statements = statements_of(op)
-        self._moments = self._statements.moments if rounding.moments else ()
 
     def balls(self) -> dict[str, Ball]:
-        limited, unlimited = Watch(self._moments), Watch(self._moments, unlimited_from=0)
+        limited, unlimited = Watch(), Watch(unlimited_from=0)
         balls = self._run(limited)
         if not limited.escapes:
             return balls
@@ -90,8 +89,8 @@ class Enclosure:
         suspects, at = sorted(escapes), np.argmax(untrue)
         for suspect, following in itertools.pairwise(suspects):
             try:
-                ball = self._run(Watch(self._moments, unlimited_from=following))[output]
-                true = self._run(Watch(self._moments, unlimited_from=suspect))[output]
+                ball = self._run(Watch(unlimited_from=following))[output]
+                true = self._run(Watch(unlimited_from=suspect))[output]
             except IndexError:
                 continue
             if not compare(got, ball).wrong.flat[at] and not _same(ball, true, int(at)):

@@ -6,7 +6,6 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from opsmith.core.reducers import MOMENT_FIELDS
 from opsmith.core.reference import Reference
 from opsmith.execute.generated import Generated
 
@@ -17,11 +16,10 @@ _COMMENT = "    # "  # In the function of a reference, one such line quotes each
 class Statements:
     function: Reference  # calls `like.enter` with the number of each statement, from 1
     texts: tuple[str, ...]
-    moments: frozenset[int]  # the means that the kernels get with their moments
 
 
 @functools.lru_cache(64)
-def _announcing(source: str) -> tuple[Reference, tuple[str, ...]]:
+def _announcing(source: str) -> Statements:
     head, start, body = source.partition("\ndef reference(")
     lines, texts = body.split("\n"), []
     for at, line in enumerate(lines):
@@ -30,23 +28,11 @@ def _announcing(source: str) -> tuple[Reference, tuple[str, ...]]:
             lines[at] = f"    like.enter({len(texts)})"
     names: dict[str, Any] = {}
     exec(compile(head + start + "\n".join(lines), "reference.py", "exec"), names)
-    return names["reference"], tuple(texts)
+    return Statements(names["reference"], tuple(texts))
 
 
 def statements_of(op: Generated) -> Statements:
-    function, texts = _announcing(op.reference_source)
-    # A mean within a larger statement has that statement's text, under a name of its own.
-    means = {
-        value.text
-        for value in op.definition.values.values()
-        if value.state == MOMENT_FIELDS and assigned(value.text) == value.name
-    }
-    return Statements(function, texts, frozenset(n for n, text in enumerate(texts, 1) if text in means))
-
-
-def assigned(text: str) -> str:
-    """The name on the left side of a statement."""
-    return text.partition("=")[0].partition("[")[0].strip()
+    return _announcing(op.reference_source)
 
 
 def located(op: Generated, text: str) -> str:

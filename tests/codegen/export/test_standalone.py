@@ -170,17 +170,11 @@ def test_a_table_is_a_constant_if_it_fits_and_else_a_buffer(monkeypatch):
 
 
 @pytest.mark.parametrize("device", [CPU, H100], ids=["cpu", "h100"])
-def test_a_norm_without_moments_takes_under_120_lines(device):
-    plan = plan_of("rms_norm x=float32[64,1000] weight=float32[1000]", device)
-    assert standalone(plan).source.count("\n") < 120
-
-
-@pytest.mark.parametrize("device", [CPU, H100], ids=["cpu", "h100"])
 @pytest.mark.parametrize("shape", [(4096, 1024), (65536, 768), (8, 64), (64, 1000)], ids=str)
-def test_a_layer_norm_takes_under_200_lines(shape, device):
+def test_a_layer_norm_takes_under_120_lines(shape, device):
     plan = plan_of(LAYER_NORM.format(*shape), device)
     text = standalone(plan).source
-    assert text.count("\n") < 200
+    assert text.count("\n") < 120
     assert max(map(len, text.split("\n"))) <= 110
     assert list(stated(text).buffers) == ["x_in", "weight_in", "bias_in", "y_out", "mean_out", "rstd_out"]
     assert "rsqrt(var_ + eps_value)" in text and "eps_value=1e-05f" in text

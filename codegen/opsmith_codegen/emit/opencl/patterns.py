@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from opsmith.core.model import Contraction, Pattern, Sorting
-from opsmith_codegen.lower.stages import moment_in
-from opsmith_codegen.lower.sweeps import sweeps
+from opsmith_codegen.lower.sweeps import deviation, sweeps
 
-from .pieces import Piece, from_moments, moments, piece
+from .pieces import Piece, moments, piece
 from .symbols import Symbols
 
 
@@ -27,13 +26,7 @@ class StageCode:
 def plain(symbols: Symbols) -> StageCode:
     """A stage of elements, or of rows and their reductions."""
     stage = symbols.stage
-    means = {moment[1] for statement in stage.statements if (moment := moment_in(statement))}
-    pieces = {}
-    for statement in stage.statements:
-        if moment := moment_in(statement):
-            pieces[statement.name] = from_moments(statement, *moment, symbols)
-        else:
-            pieces[statement.name] = (moments if statement.name in means else piece)(statement, symbols)
+    pieces = {statement.name: piece(statement, symbols) for statement in stage.statements}
     values = list(pieces.values())
     context: dict[str, Any] = {"pieces": values, "copies": [] if stage.serial else symbols.declare_copies()}
     if "cross" in stage.levels.values():
@@ -41,8 +34,12 @@ def plain(symbols: Symbols) -> StageCode:
     if not stage.reduces:
         return StageCode("elements", values, values, context)
 
+    # A sweep gets a variance from moments, beside its mean.
+    samples = {s.name: moments(s, term, symbols) for s in stage.statements if (term := deviation(s, stage))}
+    swept = pieces | samples
     context["sweeps"] = [
-        {key: [pieces[s.name] for s in getattr(sweep, key)] for key in ("reductions", "elements", "rows")}
+        {key: [swept[s.name] for s in getattr(sweep, key)] for key in ("reductions", "elements", "rows")}
         for sweep in sweeps(stage)
     ]
-    return StageCode("rows", values, values, context)
+    functions = [each for name in pieces for each in (pieces[name], samples.get(name)) if each]
+    return StageCode("rows", list(swept.values()), functions, context)

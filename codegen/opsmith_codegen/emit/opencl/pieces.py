@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from opsmith.core.model import Access, Buffer, Kind, Level
-from opsmith.core.reducers import MOMENT_FIELDS
 from opsmith_codegen import ir
 
 from . import syntax
@@ -50,7 +49,6 @@ class Piece:
     result: str = ""  # of a reduction, from `<name>_state`
     state: tuple[Kind, ...] = ()
     partials: Buffer | None = None
-    moments: str = ""  # the variable with the state of a mean, if it reads that
 
     def code(self, before: str, after: str = ";") -> str:
         """The lines, with the value (for a reduction, a term's state) between `before` and `after`."""
@@ -79,7 +77,6 @@ class Piece:
         code = "\n".join(line for line in self.lines if not line.lstrip().startswith("//"))
         needed = {"args": "const args_t args"} if self.indexed or "_ARG" in code else {}
         needed |= {buffer.name: f"INDEXED({buffer.name})" for buffer in self.indexed}
-        needed |= {self.moments: f"const moments_f_t {self.moments}"} if self.moments else {}
         return needed | ({"faulted": "int *faulted"} if "OUT_OF_RANGE(" in code else {})
 
 
@@ -122,21 +119,13 @@ def state_piece(statement: ir.Statement, reduction: ir.Reduce, printer: Printer)
     return replace(_piece(statement, printer), reducer=name, state=reduction.state)
 
 
-def moments(statement: ir.Statement, symbols: Symbols) -> Piece:
-    """A mean that comes with its moments. Its code gives the term itself."""
+def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:
+    """A reduction of squared deviations from the mean of `term`. Its code gives the term itself."""
     assert isinstance(statement.value, ir.Reduce)
     printer = Printer(symbols)
-    printer.emit(hole(printer.text(statement.value.term).code))
-    return replace(_reduction(statement, printer, "moments_f", MOMENT_FIELDS, divide=False), role="sample")
-
-
-def from_moments(statement: ir.Statement, moment: ir.Apply, mean: str, symbols: Symbols) -> Piece:
-    """A statement that takes one of the moments of that mean."""
-    state = f"{symbols.values[mean]}_state"
-    code = f"moments_f_{moment.op}({state})"
-    if statement.value is not moment:  # It is divided by the number of terms.
-        code += f" / {symbols.scalar(statement.value.children[1])}"
-    return replace(piece(statement, symbols, {statement.value: code}), moments=state)
+    printer.emit(hole(printer.text(term).code))
+    code = _reduction(statement, printer, "moments_f", ("float",) * 3, statement.value.op == "mean")
+    return replace(code, role="sample")
 
 
 def _reduction(

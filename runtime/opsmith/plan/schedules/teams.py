@@ -6,7 +6,6 @@ from abc import abstractmethod
 from dataclasses import replace
 
 from opsmith.core.model import Buffer
-from opsmith.core.reducers import MOMENT_FIELDS
 from opsmith.core.symbols import typical
 
 from ..grid import Grid, Limits, ceil_div, clip, is_power_of_two, power_of_two
@@ -83,11 +82,7 @@ class TeamReduction(Traversal):
     def shared_bytes(self, nest: Nest, choice: Choice, limits: Limits) -> int:
         slots = choice.group * (choice.lanes if self.layers(nest, choice) > 1 else choice.team > 1)
         slots = max(slots, self._finish_group(nest, choice, limits) * (choice.finishers > 1))
-        # A team that holds a row shares the count and centre of its moments, and merges only their two sums.
-        return slots * max(
-            state_bytes(value, nest.problem.acc) // (1 + (self.holds_rows and value.state == MOMENT_FIELDS))
-            for value in nest.values
-        )
+        return slots * max(state_bytes(value, nest.problem.acc) for value in nest.values)
 
     def block_depth(self, choice: Choice) -> int:
         return choice.steps * choice.lanes // self.tallies(choice) - 1

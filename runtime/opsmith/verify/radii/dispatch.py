@@ -12,7 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.functions import FUNCTIONS
 
-from . import decisions, floats, moments, reductions, sums
+from . import decisions, floats, reductions, sums
 from .ball import Ball
 
 Axis = int | tuple[int, ...]
@@ -95,9 +95,7 @@ class Traced(NDArrayOperatorsMixin):
     def sum(self, axis: Axis) -> Any:
         ball = self.ball
         if ball.kind == "f":
-            total, watch = sums.total(ball, _axes(axis)), ball.precision.watch
-            with_moments = watch.statement in watch.moments
-            return Traced(moments.MomentSum(total, ball, _axes(axis)) if with_moments else total)
+            return Traced(sums.total(ball, _axes(axis)))
         return result_of(Ball(ball.value.sum(axis), ball.radius.sum(axis, np.float64), ball.precision))
 
     def prod(self, axis: Axis) -> Any:
@@ -148,17 +146,9 @@ class Traced(NDArrayOperatorsMixin):
             name, balls = "square", balls[:1]
         if name in ("add", "subtract") and (joined := sums.joined(*balls, negate=name == "subtract")):
             return Traced(joined)
-        first = balls[0]
-        if name == "divide" and isinstance(first, sums.Sum):
-            balls[0] = first.as_dividend()
-        result = floats.arithmetic(floats.RULES[name], *balls)
-        if name == "divide" and isinstance(first, moments.MomentSum):
-            result = moments.mean(first, balls[1], result)
-        elif name == "subtract" and any(isinstance(ball, moments.Centre) for ball in balls):
-            result = moments.difference(first, balls[1], result)
-        elif name in ("add", "subtract") and all(ball.exact for ball in balls):
-            result = moments.as_rounded(result)
-        return Traced(result)
+        if name == "divide" and isinstance(balls[0], sums.Sum):
+            balls[0] = balls[0].as_dividend()
+        return Traced(floats.arithmetic(floats.RULES[name], *balls))
 
     def __array_function__(
         self, function: Any, types: Collection[type], args: tuple[Any, ...], options: Mapping[str, Any]

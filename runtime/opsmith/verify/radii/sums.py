@@ -78,19 +78,14 @@ class Sum(Ball):
             rounding *= (inherited > 0) | (reach >= EXACT_INTEGERS) if integers else reach > 0
             np.add(inherited, rounding, out=radius)
             radius[~np.isfinite(value)] = 0
-            radius[~(reach + rounding < _limit(precision))] = np.inf  # some order of the terms may overflow
+            radius[~(reach + rounding < precision.largest)] = np.inf  # some order of the terms may overflow
         return precision.narrowed(Ball(self.value, radii, precision)).radius
-
-
-def _limit(precision: Precision) -> float:
-    """Squares that are summed about a centre beside their mean may come to twice as much."""
-    return precision.largest / (2 if precision.watch.moments else 1)
 
 
 def watched(sums: Sum) -> Sum:
     """Notes where finite terms come near an end of the range."""
     precision, magnitude = sums.precision, sums.magnitude
-    if not magnitude.max(initial=0) < _limit(precision) / 2:
+    if not magnitude.max(initial=0) < precision.largest / 2:
         precision.watch.note("overflows")
     elif sums.terms.products and ((magnitude < precision.tiny / precision.unit) & (magnitude > 0)).any():
         precision.watch.note("underflows")

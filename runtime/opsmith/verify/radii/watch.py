@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,7 +13,6 @@ Escape = Literal["overflows", "underflows"]
 class Watch:
     """Statements are counted from 1. The inputs are read in statement 0."""
 
-    moments: Collection[int] = ()  # the means that the kernel gets with their moments
     unlimited_from: float = math.inf  # from this statement on, values keep their precision at any size
     statement: int = 0
     escapes: dict[int, Escape] = field(default_factory=dict)  # where finite values left the range

@@ -16,14 +16,11 @@ from opsmith.core.dtypes import FLOAT64, Array, computed
 from opsmith.core.errors import ArgumentError
 from opsmith.core.model import Definition, Value
 from opsmith.core.problem import Problem, View
-from opsmith.core.reducers import rest_text
 from opsmith.core.sizes import Shape
 from opsmith.core.views import reshaped, span
 from opsmith.plan import Plan
 
-from ..radii import Ball, loaded
-from ..radii.dispatch import Traced
-from ..statements import assigned
+from ..radii import loaded
 from . import nodes
 from .nodes import Evaluation, Index, Node
 from .resident import Resident
@@ -86,16 +83,10 @@ class Results:
 
     def _reader(self, name: str) -> Node:
         stored = self.statements[name]
-        has_rest = any(value.text == rest_text(name) for value in self._values.values())
 
         def read(evaluation: Evaluation, index: Index, view: View) -> Any:
             nodes.literally(*index)
-            elements = loaded(self.read(stored, index, view), evaluation.precision)
-            if not has_rest:
-                return elements
-            ball = elements.ball  # The kernels also read what the rounding of this mean left.
-            rest = np.where(np.isfinite(ball.value), 2 * ball.precision.unit * np.abs(ball.value), 0)
-            return Traced(Ball(ball.value, ball.radius + rest, ball.precision))
+            return loaded(self.read(stored, index, view), evaluation.precision)
 
         view = replace(stored.view, dtype=computed(stored.value.kind, FLOAT64))
         return _in_memory(view, self._variables[name].shape, read)
@@ -103,7 +94,7 @@ class Results:
 
 def _is_statement(value: Value, variables: Collection[str]) -> bool:
     """Lowering adds values of its own, and the reference may use their names for something else."""
-    return value.name in variables and assigned(value.text) == value.name
+    return value.name in variables and value.text.partition("=")[0].partition("[")[0].strip() == value.name
 
 
 def repeating(problem: Problem, name: str, blocks: Mapping[str, Any]) -> Node:
