@@ -53,9 +53,11 @@ HELPER long quotient_i(long a, long b) {
 
 HELPER long modulo_i(long a, long b) { return b == 0 ? 0 : (ulong)a - (ulong)quotient_i(a, b) * (ulong)b; }
 
-// The same for positions, which take as many bits as offsets do. None of them is the least short_t.
+// The same for positions, which take as many bits as offsets do.
 HELPER long quotient_s(short_t a, short_t b) { return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0)); }
-HELPER long modulo_s(short_t a, short_t b) { return b == 0 ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0); }
+HELPER long modulo_s(short_t a, short_t b) {
+    return b == 0 || b == -1 ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
+}
 #define SHORT_INSIDE(index, length) ((index_t)(index) < (index_t)(length))
 
 HELPER long power_i(long base, long exponent) {
