@@ -67,9 +67,10 @@ def _print_table(operators: Mapping[str, Totals], *, ours: bool) -> None:
     width = max(map(len, ["operator", *operators]))
     if operators:
         first = "programs" if ours else " skipped"
-        say(f"\n{'operator':{width}}  {first}  cases passed  inconclusive  seconds  result")
+        say(f"\n{'operator':{width}}  {first}  cases passed  inconclusive  out of range  seconds  result")
     for name, totals in operators.items():
         result = "FAILED" if totals.failures else "ok" if totals.passed else "nothing verified"
         number = len(totals.programs) if ours else totals.skips.total()
-        figures = f"{number:8,}  {totals.passed:12,}  {totals.inconclusive:12,}  {totals.seconds:7.1f}"
+        cases = "  ".join(f"{n:12,}" for n in (totals.passed, totals.inconclusive, totals.out_of_range))
+        figures = f"{number:8,}  {cases}  {totals.seconds:7.1f}"
         say(f"{name:{width}}  {figures}  {result}", colour=None if result == "ok" else "red")

@@ -143,7 +143,7 @@ def verify_package(
     from opsmith.backend.opencl import drivers
     from opsmith.verify.effort import level_and_seed
     from opsmith.verify.suite import verify_command
-    from opsmith.verify.tally import skips_text
+    from opsmith.verify.tally import limit_text, skips_text
 
     from .packages import find_operators, load_operator
     from .suites import Results, run_suites
@@ -170,8 +170,15 @@ def verify_package(
                 folder, names, results, function, jobs=jobs or _default_jobs(), shard=shard, junit=junit
             )
     seconds = time.monotonic() - started
+
+    def command(name: str, *words: str) -> str:
+        return theirs.command(*words) if theirs else verify_command(folder / name, *words)
+
     remarks = []
-    for totals in results.operators.values():
+    for name, totals in sorted(results.operators.items()):
+        for sentence, limit in sorted(totals.limits.items()):
+            remarks.append(limit_text(sentence, limit.cases))
+            remarks += [f"  replay: {command(name, '--replay', limit.case)}"] * (len(names) == 1)
         remarks += [*skips_text(totals.skips), *theirs.remarks(totals.returned)] if theirs else []
     if not quiet:
         summarise(results, seconds, remarks, ours=not theirs)
@@ -187,12 +194,8 @@ def verify_package(
             "Suites": suites,
             "Time": f"{seconds:.0f} s",
         }
-        commands = {
-            name: theirs.command(*words, *theirs.options.narrowing())
-            if theirs
-            else verify_command(folder / name, *words)
-            for name in results.operators
-        }
+        words += theirs.options.narrowing() if theirs else []
+        commands = {name: command(name, *words) for name in results.operators}
         save_verification(
             html,
             results.operators,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from opsmith.verify.tally import Cell, Evidence, Sighting
+from opsmith.verify.tally import Cell, Evidence, Limit, Sighting
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Totals:
     cells: dict[tuple[str, str], Cell] = field(default_factory=dict)  # by dtype and layout
     skips: Counter[str] = field(default_factory=Counter)  # as in `Evidence`
     returned: set[str] = field(default_factory=set)
+    limits: dict[str, Limit] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -39,9 +40,15 @@ class Totals:
     def used(self) -> float:
         return max((cell.used for cell in self.cells.values()), default=0)
 
+    @property
+    def out_of_range(self) -> int:
+        return sum(limit.cases for limit in self.limits.values())
+
     def add(self, evidence: Evidence) -> None:
         self.skips.update(evidence.skips)
         self.returned.update(evidence.returned)
+        for sentence, limit in evidence.limits.items():
+            self.limits.setdefault(sentence, replace(limit, cases=0)).cases += limit.cases
         for dtype, by_layout in evidence.cells.items():
             for layout, cell in by_layout.items():
                 self.cells.setdefault((dtype, layout), Cell()).add(cell)
@@ -52,6 +59,8 @@ class Totals:
             "programs": len(self.programs),
             "passed": self.passed,
             "inconclusive": self.inconclusive,
+            "out_of_range": self.out_of_range,
+            "limits": self.limits,
             "skipped": self.skips.total(),
             "skips": dict(self.skips),
             "seconds": self.seconds,

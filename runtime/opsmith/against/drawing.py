@@ -45,6 +45,7 @@ _ROUND = (
     1536,
     3000,
 )  # Some loops go wrong only between the powers.
+_KINDS: tuple[Data, ...] = (*KINDS, "masked")
 # At a tie, a kink or a NaN, a gradient is a matter of custom.
 _SMOOTH: tuple[Data, ...] = ("centred", "offset", "large", "tiny")
 
@@ -77,10 +78,10 @@ class Drawer:
     gradient: bool
 
     def aims(self, rng: Random) -> list[list[Aim]]:
-        """Those for kinds of data, for layouts and for lengths. Any first part of a list is a fair sample."""
+        """For data, data on long axes, layouts and lengths. Lesser tests take the start of each list."""
         signature = self.signature
-        left_out = {"special"} if self.options.finite else set()
-        kinds = [k for k in KINDS if k not in left_out and (k in _SMOOTH or not self.gradient)]
+        left_out = ("special", "masked") if self.options.finite else ()
+        kinds = [kind for kind in (_SMOOTH if self.gradient else _KINDS) if kind not in left_out]
         turns = itertools.cycle([kind for kind in IN_TURN if kind in kinds])
         powers = [1 << n for n in range(self.most.bit_length() - 1)]
         lengths = sorted({power + step for power in powers for step in (-1, 0, 1)} | {*_ROUND})
@@ -88,8 +89,10 @@ class Drawer:
         rng.shuffle(sizes)
         layouts = list(itertools.product(signature.input_names, self.layouts))
         rng.shuffle(layouts)
+        long = [(name, self.most // share + 3) for share in (16, 4) for name in knobs.size_names(signature)]
         return [
-            [Aim(kind) for _ in range(12) for kind in kinds],
+            [Aim(kind) for _ in range(10) for kind in kinds],
+            [Aim(kind, length=size) for size in long[::-1] for kind in kinds],
             [Aim("centred", layout=layout) for layout in layouts],
             [Aim(next(turns), length=size) for size in sizes],
         ]

@@ -7,26 +7,27 @@ import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 
 from opsmith.core.dtypes import FLOAT32
 from opsmith.core.errors import ArgumentError
+from opsmith.core.model import Signature
 from opsmith.operator import Operator
 from opsmith.verify.cases import Case, decode
 from opsmith.verify.effort import level_and_seed
 from opsmith.verify.harness import GUARD_ELEMENTS
 from opsmith.verify.report import Report
 from opsmith.verify.shrink import simpler
-from opsmith.verify.tally import Tally, skips_text
+from opsmith.verify.tally import Tally, limit_text, skips_text
 
 from .drawing import Aim, Drawer, float_types
 from .function import Function
 from .trial import NO_GRAPH, Outcome, trial
 
-_DRAWS = 4  # for an aim, while the function declines them
-_MOST_SHRINKS = 300
+_DRAWS = 4  # of cases for one aim, and of data for one smaller case
+_MOST_SHRINKS = 600
 _MOST_RESTARTS = 6  # while a crash is shrunk
 _UNDECIDED = "No case could verify {}: its error has no bound under this rounding.\n"
 
@@ -95,8 +96,7 @@ class Suite:
                 evidence.sight("As replayed", shrunk.report)
                 tally.failure, evidence.replay = self.explain(shrunk), self.replay_command(shrunk.case)
                 break
-            tally.passed += report.ok
-            tally.inconclusive += not report.ok
+            tally.count(report)
             shown.update(f.output for f in report.findings if f.verdict == "pass" and f.size)
             for finding in report.findings:
                 if finding.verdict != "pass":
@@ -115,6 +115,7 @@ class Suite:
             report, _, explanation = self.replay(replay)
             return report.ok, explanation
         passed = inconclusive = 0
+        limits: Counter[str] = Counter()
         skips: Counter[str] = Counter()
         returned: set[str] = set()
         for test in self.tests:
@@ -123,11 +124,13 @@ class Suite:
                 return False, tally.failure
             passed, inconclusive = passed + tally.passed, inconclusive + tally.inconclusive
             skips.update(tally.evidence.skips)
+            limits.update({sentence: limit.cases for sentence, limit in tally.evidence.limits.items()})
             returned.update(tally.evidence.returned)
         counts = (
             f"{passed:,} cases passed, {inconclusive:,} inconclusive" if passed else "nothing was verified"
         )
         lines = [f"{self.op.name} against {self.function.name}: {counts}", *skips_text(skips)]
+        lines += [limit_text(sentence, cases) for sentence, cases in limits.items()]
         return passed > 0, "\n".join([*lines, *self.remarks(returned)])
 
     def remarks(self, returned: set[str]) -> list[str]:
@@ -223,7 +226,7 @@ class Suite:
         """Keeps to failures of the same sort: a wrong value does not shrink to an exception."""
         function, signature = self.function, self.op.signature
         starts, tried = function.starts, set[str]()
-        candidates = simpler(signature, found.case)
+        candidates = _simpler(signature, found.case)
         while not function.hung and function.starts < starts + _MOST_RESTARTS and len(tried) < _MOST_SHRINKS:
             if (case := next(candidates, None)) is None:
                 break
@@ -232,8 +235,13 @@ class Suite:
             tried.add(case.encode())
             outcome = self._tried(drawer, case)
             if outcome and outcome.report.verdict == "fail" and _sort(outcome) == _sort(found):
-                found, candidates = outcome, simpler(signature, case)
+                found, candidates = outcome, _simpler(signature, case)
         return found
+
+
+def _simpler(signature: Signature, case: Case) -> Iterator[Case]:
+    """A smaller case has other data, which may miss the fault by chance. So each is drawn a few times."""
+    return (replace(each, seed=case.seed + n) for each in simpler(signature, case) for n in range(_DRAWS))
 
 
 def _sort(outcome: Outcome) -> tuple[bool, bool]:

@@ -12,6 +12,8 @@ Those are `KINDS`. The `EDGES` are for a suite of our own kernels, whose arithme
 
 - huge, minute, scattered: where the spec overflows or underflows although its result does not;
 - level: equal and nearly equal elements, whose deviations from their mean are lost to rounding.
+
+`masked` is for someone else's kernel. Its rows start or end with a run of -inf, which may fill a whole block.
 """
 
 from __future__ import annotations
@@ -29,10 +31,20 @@ from opsmith.core.model import Signature, Tensor
 from opsmith.core.sizes import Shape, Sizes
 
 Data = Literal[
-    "centred", "integers", "offset", "special", "large", "tiny", "huge", "minute", "scattered", "level"
+    "centred",
+    "integers",
+    "offset",
+    "special",
+    "large",
+    "tiny",
+    "huge",
+    "minute",
+    "scattered",
+    "level",
+    "masked",
 ]
 _ALL: tuple[Data, ...] = get_args(Data)
-KINDS, EDGES = _ALL[:6], _ALL[6:]
+KINDS, EDGES = _ALL[:6], _ALL[6:10]
 
 _SPECIALS = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0])
 _LARGEST_WHOLE = 3
@@ -102,6 +114,9 @@ def _floats(rng: np.random.Generator, shape: Shape, dtype: DType, kind: Data) ->
             low, high = math.log(_limits(dtype).tiny), math.log(_limits(dtype).max)
             sizes = np.sign(normal) * np.exp(rng.uniform(low, high - 1, shape))
             return np.where(rng.random(shape) < 0.5, sizes, high * normal)
+        case "masked" if normal.ndim and normal.size:
+            rows = np.moveaxis(normal, int(np.argmax(shape)), -1)[..., :: rng.choice([1, 1, -1])]
+            rows[np.arange(max(shape)) < rng.integers(max(shape), size=(*rows.shape[:-1], 1))] = -np.inf
         case "level":
             steps = np.rint(normal * rng.choice([0, 0.5]))
             return np.asarray(rng.uniform(1e3, 6e4) * (1 + steps * float(_limits(dtype).eps)))

@@ -104,7 +104,7 @@ class Suite:
                 tally.evidence.count(case, plan.problem, report)
                 if report.verdict == "fail":
                     return self._failed(tally, Failure(case, plan, report))
-                tally.count(plan, report)
+                tally.count(report, plan)
                 shown.update(f.output for f in report.findings if f.verdict == "pass" and f.size)
                 if not report.ok:
                     passed = {finding.output for finding in report.findings if finding.verdict == "pass"}

@@ -65,9 +65,7 @@ class Evidence:
     cells: dict[str, dict[str, Cell]] = field(default_factory=dict)  # by dtype, and then by layout
     sightings: list[Sighting] = field(default_factory=list)
     replay: str | None = None
-    skips: dict[str, int] = field(
-        default_factory=dict
-    )  # cases that someone else's function declined, by reason
+    skips: dict[str, int] = field(default_factory=dict)  # what someone else's function declined, by reason
     returned: list[str] = field(default_factory=list)  # the outputs that such a function gave
     limits: dict[str, Limit] = field(default_factory=dict)  # by a sentence that names the statement
 
@@ -108,7 +106,6 @@ class Tally:
     programs: set[str] = field(default_factory=set)  # by the digests of their sources
     failure: str | None = None
     evidence: Evidence = field(default_factory=Evidence)
-    out_of_range: int = 0  # cases that the spec's overflow or underflow kept from passing; see `Limit`
 
     @staticmethod
     def of_replay(case: Case, problem: Problem, report: Report, command: str) -> Tally:
@@ -119,11 +116,16 @@ class Tally:
         tally.evidence.sight("As replayed", report)
         return tally
 
-    def count(self, plan: Plan, report: Report) -> None:
+    @property
+    def out_of_range(self) -> int:
+        """The cases that the spec's overflow or underflow kept from passing."""
+        return sum(limit.cases for limit in self.evidence.limits.values())
+
+    def count(self, report: Report, plan: Plan | None = None) -> None:
+        """A case that did not fail. Someone else's function has no plan."""
         self.passed += report.ok
-        self.out_of_range += bool(report.out_of_range)
         self.inconclusive += not (report.ok or report.out_of_range)
-        self.programs |= digests(plan)
+        self.programs |= digests(plan) if plan else set()
 
     def properties(self) -> list[tuple[str, object]]:
         """For pytest's reports."""
@@ -139,6 +141,10 @@ class Tally:
 
 def digests(plan: Plan) -> set[str]:
     return {cache.key(source)[:12] for source in sources(plan)}
+
+
+def limit_text(sentence: str, cases: int) -> str:
+    return f"Not verified in {cases:,} case{'s' * (cases != 1)}: {sentence}"
 
 
 def skips_text(skips: Counter[str]) -> list[str]:

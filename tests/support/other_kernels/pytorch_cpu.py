@@ -227,13 +227,15 @@ ROUND_TO_16_BITS = {
 }  # fmt: skip
 
 # The ends of the names of the tests in which PyTorch really differs. docs/other-kernels.md says how.
-HALF_GRADIENTS = ("gradient-float16", "gradient-bfloat16")
+HALF_GRADIENTS = (
+    "gradient-float16",
+    "gradient-bfloat16",
+    "gradient-mixed-float16",
+    "gradient-mixed-bfloat16",
+)
 DIFFERENCES = {
     "prod": ("float16",),
-    "vector_norm": HALF_GRADIENTS,
-    "binary": HALF_GRADIENTS,
-    "layer_norm": HALF_GRADIENTS,
-    "embedding": HALF_GRADIENTS,
-    "max_pool": HALF_GRADIENTS,
-    "avg_pool": HALF_GRADIENTS,
+    **dict.fromkeys(
+        ["vector_norm", "binary", "layer_norm", "embedding", "max_pool", "avg_pool"], HALF_GRADIENTS
+    ),
 }

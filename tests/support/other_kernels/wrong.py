@@ -37,6 +37,8 @@ def softmax(x, axis, fault=None):
     top = seen.max(None if fault == "one_maximum_for_all_rows" else axis, keepdims=True, initial=-np.inf)
     if fault == "maximum_from_zero":
         top = np.maximum(top, 0)
+    if fault == "masked_first_block" and length > 1024:
+        top = np.where(first(x, axis, 1024).max(axis, keepdims=True) == -np.inf, np.nan, top)
     terms = np.exp(x if fault == "unshifted" else x - top)
     total = (first(terms, axis, 4096) if fault == "at_most_4096_cols" else terms).sum(axis, keepdims=True)
     y = terms / (total + 1e-6 if fault == "guarded_divisor" else total)
@@ -134,7 +136,7 @@ FAULTS = {
     softmax: """
         unshifted ignored_strides wrong_axis padding_of_zeros maximum_of_the_first_block
         one_maximum_for_all_rows maximum_from_zero at_most_4096_cols guarded_divisor in_place
-        half_precision_result""",
+        half_precision_result masked_first_block""",
     layer_norm: """
         lost_eps fixed_eps eps_outside_the_root n_minus_1 one_pass_variance padding_in_the_variance
         squares_in_the_input_type ignored_strides_of_the_weight bias_only_with_a_weight""",
