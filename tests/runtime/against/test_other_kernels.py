@@ -1,10 +1,11 @@
 """The suites raise no false alarm on PyTorch's own functions, and catch plausible wrong ones.
 
-With OPSMITH_SUITE=default these give the figures in docs/other-kernels.md.
+These give the figures in docs/other-kernels.md. OPSMITH_SUITE=default gives the right functions more cases.
 """
 
 import functools
 import os
+import re
 
 import pytest
 
@@ -23,11 +24,18 @@ LEVEL = os.environ.get("OPSMITH_SUITE") or "quick"
 @pytest.mark.parametrize("name", pytorch_cpu.NAMES)
 def test_pytorch_fails_only_where_it_differs(name):
     rounding = ["16-bit"] * (name in pytorch_cpu.ROUND_TO_16_BITS)
-    with Function(f"{pytorch_cpu.__file__}:{name}", Options.of("cpu", rounding=rounding)) as function:
+    options = Options.of("cpu", rounding=rounding, finite=name in pytorch_cpu.FINITE_ONLY)
+    with Function(f"{pytorch_cpu.__file__}:{name}", options) as function:
         suite = Suite(getattr(ops, name), function, LEVEL)
-        differing = pytorch_cpu.DIFFERENCES.get(name, ())
-        tallies = {test: suite.run(test) for test in suite.tests if not test.endswith(differing)}
-    assert "\n".join(f"{test}: {tally.failure}" for test, tally in tallies.items() if tally.failure) == ""
+        alike = [
+            test for test in suite.tests if not re.fullmatch(pytorch_cpu.DIFFERENCES.get(name, ""), test)
+        ]
+        if not alike:
+            assert any(suite.run(test).failure for test in suite.tests)
+            return
+        tallies = {test: suite.run(test) for test in alike}
+    for test, tally in tallies.items():
+        assert not tally.failure, f"{test}: {tally.failure}"
     passed = sum(tally.passed for tally in tallies.values())
     print(f"{name}: {passed} cases passed")
     assert passed > 25

@@ -1,6 +1,6 @@
 """PyTorch's own functions, each under the name and with the arguments of a shipped operator.
 
-They compute in the dtypes that they are given. They decline only the calls that PyTorch refuses.
+They compute in the dtypes that they are given. They decline the calls that PyTorch does not take.
 """
 
 import torch
@@ -185,8 +185,9 @@ def max_pool(x, kernel_size, stride, dilation, pad_left, pad_right, ceil_mode):
     not_empty(x)
     decline(pad_left == pad_right, "unequal pads")
     pool = (F.max_pool1d, F.max_pool2d, F.max_pool3d)[x.ndim - 3]
-    y, indices = pool(x, kernel_size, stride, pad_left, dilation, ceil_mode, True)
-    return y, indices if set(dilation) == {1} else None  # A dilated window may lie wholly in the padding.
+    # For a window that lies wholly in the padding, PyTorch's gradient writes outside its tensor.
+    decline(all(gap == 1 or not pad for gap, pad in zip(dilation, pad_left)), "dilation with padding")
+    return pool(x, kernel_size, stride, pad_left, dilation, ceil_mode, True)
 
 
 def avg_pool(x, kernel_size, stride, pad_left, pad_right, ceil_mode, count_include_pad, divisor_override):
@@ -226,16 +227,17 @@ ROUND_TO_16_BITS = {
     "linear", "cross_entropy", "scaled_dot_product_attention",
 }  # fmt: skip
 
-# The ends of the names of the tests in which PyTorch really differs. docs/other-kernels.md says how.
-HALF_GRADIENTS = (
-    "gradient-float16",
-    "gradient-bfloat16",
-    "gradient-mixed-float16",
-    "gradient-mixed-bfloat16",
-)
+# These differ from their specs in what an infinity gives.
+FINITE_ONLY = {"conv_forward", "group_norm"}
+
+# The names of the tests in which PyTorch really differs, as patterns. docs/other-kernels.md says how.
+HALF_GRADIENTS = "gradient-.*float16"
 DIFFERENCES = {
-    "prod": ("float16",),
-    **dict.fromkeys(
-        ["vector_norm", "binary", "layer_norm", "embedding", "max_pool", "avg_pool"], HALF_GRADIENTS
-    ),
+    **dict.fromkeys(["vector_norm", "binary", "layer_norm", "embedding", "conv_forward"], HALF_GRADIENTS),
+    **dict.fromkeys(["max_pool", "avg_pool"], HALF_GRADIENTS),
+    "prod": ".*float16",
+    "activation": "(gradient-)?float32",
+    "cross_entropy": "float16|gradient-.*",
+    "group_norm": "(gradient-)?float(32|64)",
+    **dict.fromkeys(["batch_norm_inference", "scaled_dot_product_attention"], ".*"),
 }
