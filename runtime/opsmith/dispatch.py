@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .backend.base import Device
 from .core import environment
 from .core.environment import Watch
+from .core.errors import GroupTooLarge
 from .core.problem import Problem
 from .execute import records
 from .execute.call import Call
@@ -78,9 +80,24 @@ class Dispatcher:
         settings = settings or self._settings()
         if settings.records:
             records.note(self._op, problem, self.varied)
-        plan, watch = self._found(problem, device, settings, probes=settings.mode == "first", remember=True)
+        plan, watch = self._fitted(problem, device, settings)
         if may_defer and (plan.recipe or plan.revisions > _REHEARSED_REVISIONS):
             plan = plan.unrehearsed()
+        return plan, watch
+
+    def _fitted(self, problem: Problem, device: Device, settings: _Settings) -> tuple[Plan, Watch]:
+        """A kernel's own limit on its work-groups shows once it is built. The call is then planned anew."""
+        probes = settings.mode == "first"
+        try:
+            plan, watch = self._found(problem, device, settings, probes=probes, remember=True)
+            if not probes and self._verify is verified:
+                plan.compile()
+        except GroupTooLarge as error:
+            rules = policy.current.get()
+            if rules.max_group and rules.max_group <= error.most:
+                raise
+            with policy.forced(replace(rules, max_group=error.most)):
+                return self._fitted(problem, device, settings)
         return plan, watch
 
     def _settings(self) -> _Settings:

@@ -212,7 +212,7 @@ class FakeDriver:
             numbers,
         )
         assert groups > 0 and (y, z, y_items, z_items, shared, extra) == (1, 1, 1, 1, 0, 0)
-        *places, last = (ctypes.c_void_p * kernel.num_args).from_address(block)
+        *places, last = (ctypes.c_void_p * kernel.handle.num_args).from_address(block)
         pointers = [ctypes.c_uint64.from_address(place).value for place in places]
         args = ctypes.string_at(last, size)
         self.launches.append((kernel.function_name, int(stream), pointers))

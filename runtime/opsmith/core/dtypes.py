@@ -78,7 +78,7 @@ _TABLE = (
     _saturating(INT8),
     _saturating(UINT8),
     _saturating(INT16),
-    Element(INT32, "i32", "int", "int", "(long)(bits)", "(int)(value)", named=True),
+    Element(INT32, "i32", "int", "int", "WIDENED_INT(bits)", "(int)(value)", named=True),
     Element(INT64, "i64", "int", "long", "bits", "value", named=True),
     Element(BOOL, "b8", "bool", "uchar", "(bits) != 0", "(uchar)(value)"),
 )

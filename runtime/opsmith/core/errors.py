@@ -13,5 +13,13 @@ class DeviceError(RuntimeError):
     """No device works, or the device cannot do what a call needs."""
 
 
+class GroupTooLarge(DeviceError):
+    """A compiled kernel allows work-groups of only `most` items, fewer than it was planned for."""
+
+    def __init__(self, message: str, most: int = 1) -> None:
+        super().__init__(message)
+        self.most = most
+
+
 class InconclusiveWarning(RuntimeWarning):
     """A result is returned although its verification could neither pass nor fail it."""

@@ -33,12 +33,16 @@
     FOR_QUANTITIES(side) side##_term[nth] = OF_TERM(side, nth, term); \
     GO_TO_TERM(side, 0)
 
+// An element that is not read may lie outside its buffer, where no pointer may point.
+// NVIDIA's compiler makes no use of that rule, so its inner loop is spared the choice.
+#define READ_OFFSET(side) (NVIDIA || (side##_GIVEN && counts && inside) ? offset : 0)
+
 #define GO_TO_TERM(side, later) \
     FOR_OWN(side) { \
         index_t of_term[side##_CHECKS + 1]; \
         FOR_QUANTITIES(side) of_term[nth] = side##_term[nth] + (later) * side##_INNER(nth); \
         LOCATE_ELEMENT(side, side##_places[p], of_term, true); \
-        side##_from[p] = ADDRESS(side, offset), side##_counts[p] = counts, side##_inside[p] = inside; \
+        side##_from[p] = ADDRESS(side, READ_OFFSET(side)), side##_counts[p] = counts, side##_inside[p] = inside; \
     }
 
 // Whether all places pass a side's checks at a term of the run. A CPU then reads them without a branch for each.

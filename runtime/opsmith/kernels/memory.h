@@ -81,7 +81,14 @@ HELPER ushort bfloat_bits(float value) {
     return value != value ? 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
 }
 
+// Mesa's compiler gets a comparison of a constant with `(long)an_int` wrong, so it is shown none.
+#ifdef MESA
+#define WIDENED_INT(bits) ((long)((uint)(bits) ^ 0x80000000u) - 0x80000000L)
+HELPER long saturated_bits(long value, long low, long high) { return min(max(value, low), high); }
+#else
+#define WIDENED_INT(bits) (long)(bits)
 HELPER long saturated_bits(long value, long low, long high) { return value < low ? low : value > high ? high : value; }
+#endif
 
 // How the lanes of an access's vector lie in memory. The planner gives each access a MODE.
 #define UNUSED 0

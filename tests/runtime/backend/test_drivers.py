@@ -22,6 +22,7 @@ def handle(name, platform, type=cl.device_type.CPU, **changes):
         "available": True,
         "compiler_available": True,
         "version": "OpenCL 3.0",
+        "profile": "FULL_PROFILE",
         "driver_version": "9.9",
         "global_mem_size": 8 << 30,
         "extensions": "cl_khr_fp64",
@@ -50,7 +51,7 @@ def machine(tmp_path, monkeypatch):
         log, python = tmp_path / "probed", tmp_path / "python"
         log.touch()
         python.write_text(
-            f'#!/bin/sh\necho "$6" >> "{log}"\nulimit -c 0\n[ "$6" != {aborts} ] || kill -ABRT $$\n'
+            f'#!/bin/sh\necho "$6" >> "{log}"\nulimit -c 0\n[ "$6" != {aborts} ] || kill -ABRT $$\necho 32\n'
         )
         python.chmod(0o755)
         monkeypatch.setattr(sys, "executable", str(python))
@@ -98,6 +99,37 @@ def test_a_runtime_that_aborts_falls_to_the_next_and_only_a_pass_is_cached(machi
     log = machine(POCL_CPU, INTEL_CPU, aborts="Xeon")
     assert drivers.select().name == drivers.select().name == "pthread"
     assert log.read_text().split() == ["Xeon", "pthread", "Xeon"]
+
+
+def test_a_gpu_is_tried_before_it_is_chosen(machine, nodes):
+    log = machine(POCL_CPU, INTEGRATED, DISCRETE, aborts="Radeon")
+    assert drivers.select().name == drivers.select("gpu").name == "Iris"
+    assert log.read_text().split() == ["Radeon", "Iris", "Radeon"]
+    machine(POCL_CPU, DISCRETE, aborts="Radeon")
+    with pytest.warns(RuntimeWarning, match="calls run on the CPU. Radeon .*a test kernel failed"):
+        assert drivers.select().name == "pthread"
+
+
+def test_the_test_kernels_work_group_limit_is_cached_with_its_pass(machine):
+    log = machine(DISCRETE)
+    assert drivers.select().kernel_group == drivers.select().kernel_group == 32
+    assert log.read_text().split() == ["Radeon"]
+
+
+def test_mesas_software_renderer_is_the_last_cpu_runtime(machine, monkeypatch):
+    monkeypatch.setattr(drivers, "_is_pocl_wheel", lambda info: info.is_pocl)
+    machine(handle("llvmpipe", "rusticl"), POCL_CPU)
+    assert [info.name for info in drivers.list_devices()] == ["pthread", "llvmpipe"]
+
+
+def test_the_embedded_profile_needs_64_bit_integers(machine):
+    embedded = {"type": cl.device_type.GPU, "profile": "EMBEDDED_PROFILE"}
+    machine(
+        handle("Vivante", "V", **embedded), handle("Mali", "ARM", **embedded, extensions="cles_khr_int64")
+    )
+    assert drivers.select().name == "Mali"
+    with pytest.raises(DeviceError, match="embedded profile without 64-bit integers"):
+        drivers.select("vivante")
 
 
 def test_devices_marks_the_one_in_use_and_explains_the_rest(machine):

@@ -39,6 +39,14 @@ def test_hoppers_instructions_are_uncovered_once():
     assert b".target sm_90a, " in module and module.count(b".minnctapersm 3\n.reqntid 128") == 1
 
 
+def test_only_large_local_arrays_take_opencls_programs_to_hoppers_target():
+    assert ptx.for_opencl(SWEEPS, "") == SWEEPS
+    for array, large in [(b".b8 s[49152]", False), (b".b8 s[49153]", True), (b".u32 s[57344]", True)]:
+        binary = MAP.replace(b"ret;", b".shared .align 4 " + array + b";\nret;")
+        assert (b".target sm_90a, " in ptx.for_opencl(binary, "")) == large
+    assert ptx.for_opencl(MULTIPLY, TENSOR_SOURCE).count(b".target sm_90a, ") == 1
+
+
 def test_another_target_stays():
     assert b".target sm_80, " in ptx.for_cuda(MAP.replace(b"sm_90", b"sm_80"), "")
 

@@ -80,7 +80,8 @@ def test_large_calls_get_fast_plans_within_a_small_devices_limits(name):
             query = cl.kernel_work_group_info.LOCAL_MEM_SIZE
             assert launch.group_size <= 256
             assert (
-                program.kernel(launch.kernel).get_work_group_info(query, plan.device.queue.device) <= 32 << 10
+                program.kernel(launch.kernel).handle.get_work_group_info(query, plan.device.queue.device)
+                <= 32 << 10
             )
 
 

@@ -17,6 +17,10 @@ HOPPER_MARK = "//@"
 # Left to itself the driver takes deeply nested code for hot, and can spill the real inner loop for its sake.
 _RESIDENT = re.compile(r"^#define RESIDENT_GROUPS (\d+)$", re.MULTILINE)
 
+# Only Hopper's own target takes static arrays of more than this.
+_USUAL_LOCAL_BYTES = 48 << 10
+_LOCAL_ARRAY = re.compile(rb"\.shared\s+\.align\s+\d+\s+\.[a-z](\d+)\s+\S+?\[(\d+)\]")
+
 # OpenCL's launches pass the global offset, the first group and the number of groups in these registers.
 _REGISTERS = {b"0": b"0", b"3": b"0", b"6": b"%nctaid.x"}
 
@@ -47,6 +51,13 @@ def edited(ptx: bytes, changes: list[Edit]) -> bytes:
     return ptx
 
 
+def for_opencl(ptx: bytes, source: str) -> bytes:
+    """The binary that OpenCL's driver launches."""
+    ptx = edited(ptx, edits(source))
+    local_bytes = sum(int(bits) // 8 * int(length) for bits, length in _LOCAL_ARRAY.findall(ptx))
+    return _on_hoppers_target(ptx) if local_bytes > _USUAL_LOCAL_BYTES else ptx
+
+
 def for_cuda(ptx: bytes, source: str) -> bytes:
     """The module that CUDA's driver launches. Left in, OpenCL's registers would give illegal addresses."""
 
@@ -59,5 +70,8 @@ def for_cuda(ptx: bytes, source: str) -> bytes:
         return _REGISTERS[register[1]]
 
     module = re.sub(rb"%envreg(\d+)", replaced, edited(ptx.rstrip(b"\0"), edits(source)))
-    # Only Hopper's own target takes static arrays of more than 48 KB.
-    return re.sub(rb"\.target sm_90\b", b".target sm_90a", module)
+    return _on_hoppers_target(module)
+
+
+def _on_hoppers_target(ptx: bytes) -> bytes:
+    return re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx)

@@ -91,12 +91,12 @@ def borrow(queue: cl.CommandQueue, host: Array) -> Buffer:
     return _borrowed_type()(queue, host)
 
 
-def queue_hand_back(queue: cl.CommandQueue, borrowed: Buffer) -> None:
+def queue_hand_back(queue: cl.CommandQueue, borrowed: Buffer, *, blocking: bool) -> None:
     """OpenCL promises that host memory is up to date only once its buffer has been mapped."""
     import pyopencl as cl
 
-    shape, read = (borrowed.size,), cl.map_flags.READ
-    mapped, _ = cl.enqueue_map_buffer(queue, borrowed, read, 0, shape, np.dtype(np.uint8), is_blocking=False)
+    shape, read, byte = (borrowed.size,), cl.map_flags.READ, np.dtype(np.uint8)
+    mapped, _ = cl.enqueue_map_buffer(queue, borrowed, read, 0, shape, byte, is_blocking=blocking)
     cast(cl.MemoryMap, mapped.base).release(queue)
 
 

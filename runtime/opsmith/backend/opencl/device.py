@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
@@ -16,7 +15,7 @@ from opsmith.core.errors import DeviceError
 from ..base import Buffer
 from ..flags import Arrival, RangeFlags
 from . import buffers, drivers, loader
-from .binaries import Compiler, Program
+from .binaries import Compiler, Kernel, Program
 from .limits import LARGE_BUFFERS, Described
 from .transfers import PinnedTransfers
 
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 MAX_EVENTS = 2048
 
 _INTEL_ALLOW_UNRESTRICTED_SIZE = 1 << 23
+_UNUSED_BYTES = 256
 _ZERO = np.zeros(1, np.uint8)
 
 
@@ -39,22 +39,26 @@ class OpenCLDevice(Described):
         import pyopencl as cl
 
         super().__init__(info)
+        drivers.warn_of_shortcomings(info)
         handle = info.handle
         flags: int = cl.mem_flags.READ_WRITE | _INTEL_ALLOW_UNRESTRICTED_SIZE * (
             LARGE_BUFFERS in self.options
         )
         if info.is_pocl:
-            # Else PoCL compiles each kernel again at its launch, beside the version in the cached binary.
-            os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+            loader.set_up_pocl()
 
         try:
             self.context = queue.context if queue else cl.Context([handle])
             self.queue = queue or cl.CommandQueue(self.context)
+            # In place of a null pointer, on which Mesa's rusticl crashes. No kernel reads or writes it,
+            # and a simulator keeps the null to show that.
+            self._unused = None if self.is_simulator else cl.Buffer(self.context, flags, _UNUSED_BYTES)
         except cl.Error as error:
             raise self._failure("open", error) from error
         self.lock = threading.RLock()
         self.flags = RangeFlags(self)
         self.host_memory = self if self.is_cpu else None
+        self._maps_block = info.is_rusticl  # It refuses to unmap a buffer before the map has run.
 
         idle_bytes = min(self.memory_bytes // 8, 1 << 30) if self.is_cpu else self.memory_bytes // 8
         if self.is_simulator:
@@ -62,7 +66,7 @@ class OpenCLDevice(Described):
             idle_bytes = 0
         self.pool = buffers.Pool(self, self.queue, flags, idle_bytes)
         self.transfers = PinnedTransfers(self.queue) if info.kind == "gpu" else None
-        self._compiler = Compiler(self.queue, self.options, self.identity, use_disk=not self.is_simulator)
+        self._compiler = Compiler(self.context, info, self.options)
 
         self.cl = cl
         self._events: list[cl.Event] = []
@@ -94,7 +98,7 @@ class OpenCLDevice(Described):
         with self.lock:
             try:
                 for buffer in borrowed:
-                    buffers.queue_hand_back(self.queue, buffer)
+                    buffers.queue_hand_back(self.queue, buffer, blocking=self._maps_block)
             except self.cl.Error as error:
                 raise self._failure("return a result", error) from error
             self.wait()
@@ -153,21 +157,16 @@ class OpenCLDevice(Described):
                     raise self._failure("clear an array", error) from error
 
     def launch(
-        self, kernel: cl.Kernel, groups: int, group_size: int, args: Sequence[Buffer | bytes | None]
+        self, kernel: Kernel, groups: int, group_size: int, args: Sequence[Buffer | bytes | None]
     ) -> None:
         loader.refuse_if_forked()
         if not groups:
             return
         with self.lock:
             try:
-                for index, value in enumerate(args):
-                    if type(value) is bytes:
-                        # `set_arg` takes a hundred times as long on bytes: it tries other types first.
-                        kernel._set_arg_buf(index, value)  # type: ignore[attr-defined]
-                    else:
-                        kernel.set_arg(index, value)
+                kernel.bind([self._unused if value is None else value for value in args])
                 event = self.cl.enqueue_nd_range_kernel(
-                    self.queue, kernel, (groups * group_size,), (group_size,)
+                    self.queue, kernel.handle, (groups * group_size,), (group_size,)
                 )
             except self.cl.Error as error:
                 action = f"launch {kernel.function_name} as {groups} groups of {group_size}"

@@ -1,14 +1,15 @@
 """A script that builds and runs one kernel on one device, and exits with 0 if the result is right.
 
-A CPU runtime that lacks a linker, or does not know the processor, can abort its process. So `drivers`
-runs this in a process of its own, as `driver_probe.py PLATFORM_VERSION DEVICE_NAME`.
+It prints the largest work-group that the driver allows this small kernel, and so any kernel.
+
+A CPU runtime that lacks a linker or does not know the processor can abort its process, and a GPU's driver
+can hang. So `drivers` runs this in a process of its own, as `driver_probe.py PLATFORM_VERSION DEVICE_NAME`.
 """
 
 import sys
 
 SOURCE = """
-__kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void roots(__global float *x) {
+__kernel void roots(__global float *x) {
     x[get_global_id(0)] = sqrt(x[get_global_id(0)]);
 }
 """
@@ -37,10 +38,12 @@ def main(platform_version: str, device_name: str) -> None:
     expected = np.arange(16, dtype=np.float32)
     values = expected**2
     buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
-    program.roots(queue, values.shape, (1,), buffer).wait()
+    kernel = cl.Kernel(program, "roots")
+    kernel(queue, values.shape, (1,), buffer).wait()
     cl.enqueue_copy(queue, values, buffer)
     if not np.allclose(values, expected):
         sys.exit("the test kernel gave a wrong result")
+    print(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, devices[0]))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     import pyopencl as cl
 
 PROBE_SECONDS = 120
+_PROBE = Path(__file__).with_name("driver_probe.py")
+
+# Mesa's software renderer ends every loop of a work-item once they have taken this many turns between them.
+LLVMPIPE_TURNS = 65535
 
 _KINDS = ("gpu", "cpu", "accelerator", "simulator")  # In order of preference.
 
@@ -58,6 +62,7 @@ class DeviceInfo:
     float64: bool
     problem: str | None
     handle: cl.Device = dataclasses.field(repr=False)
+    kernel_group: int | None = None  # the largest work-group of the test kernel, once that has run
 
     @property
     def works(self) -> bool:
@@ -68,8 +73,20 @@ class DeviceInfo:
         return self.platform == "Portable Computing Language"
 
     @property
+    def is_rusticl(self) -> bool:
+        return self.platform == "rusticl"
+
+    @property
     def is_nvidia(self) -> bool:
         return self.platform.startswith("NVIDIA")
+
+    @property
+    def limits_kernels(self) -> bool:
+        """Whether the work-group limits that its driver gives for each kernel are binding.
+
+        NVIDIA's compiler fits a kernel to the size that it requires, whatever the driver reports.
+        """
+        return not self.is_nvidia
 
     @property
     def pci_bus(self) -> tuple[int, int]:
@@ -87,7 +104,7 @@ class DeviceInfo:
 
 def list_devices() -> list[DeviceInfo]:
     """Every device, best first, each checked."""
-    return [dataclasses.replace(info, problem=_problem(info)) for info in _candidates()]
+    return [_tried(info) for info in _candidates()]
 
 
 def select(wanted: str = "", among: list[DeviceInfo] | None = None) -> DeviceInfo:
@@ -95,13 +112,12 @@ def select(wanted: str = "", among: list[DeviceInfo] | None = None) -> DeviceInf
     candidates = _candidates() if among is None else among
     matches = _matching(candidates, wanted)
     problems: list[str] = []
-    for info in matches:
-        problem = _problem(info)
-        if problem is None:
+    for info in map(_tried, matches):
+        if info.works:
             if not wanted.strip() and info.kind == "cpu":
                 _warn_of_unused_gpu(tuple(problems))
             return info
-        problems.append(f"  {info.name} ({info.platform}): {problem}")
+        problems.append(f"  {info.name} ({info.platform}): {info.problem}")
 
     if not wanted.strip():
         raise DeviceError("\n".join(["No OpenCL device works.", *problems, install_advice()]))
@@ -186,6 +202,8 @@ def describe(handle: cl.Device) -> DeviceInfo:
         problem = "the driver has no compiler"
     elif re.match(r"OpenCL 1\.[01]\b", handle.version):
         problem = f"it has {handle.version.strip()}, and kernels need OpenCL 1.2"
+    elif _is_embedded(handle) and "cles_khr_int64" not in handle.extensions.split():
+        problem = "it has OpenCL's embedded profile without 64-bit integers, which kernels need"
     return DeviceInfo(
         name=handle.name.strip(),
         platform=platform_name,
@@ -198,11 +216,33 @@ def describe(handle: cl.Device) -> DeviceInfo:
     )
 
 
+def _is_embedded(handle: cl.Device) -> bool:
+    return handle.profile.strip() == "EMBEDDED_PROFILE"
+
+
+def warn_of_shortcomings(info: DeviceInfo) -> None:
+    if "llvmpipe" in info.name:
+        warnings.warn(
+            f"{info.name} stops a work-item's loops after {LLVMPIPE_TURNS:,} turns, so large calls can give "
+            "wrong results. Use it only for tests, and set OPSMITH_DEVICE to choose another device.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+    if _is_embedded(info.handle):
+        warnings.warn(
+            f"{info.name} has OpenCL's embedded profile, which allows larger errors in division, square "
+            "roots and other functions than opsmith's bounds do. A right kernel may fail verification "
+            "there, and results may lie outside the bounds. Set OPSMITH_DEVICE to choose another device.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+
+
 def _rank(info: DeviceInfo) -> tuple[int, ...]:
     """A sort key that puts the best device first."""
     kind = _KINDS.index(info.kind)
     if info.kind == "cpu":
-        return kind, "Intel" not in info.platform, _is_pocl_wheel(info)
+        return kind, info.is_rusticl, "Intel" not in info.platform, _is_pocl_wheel(info)
     if info.kind == "gpu":
         # An integrated GPU can report more memory and compute units than a far faster discrete one.
         integrated = bool(info.handle.host_unified_memory)
@@ -234,25 +274,28 @@ def _matching(candidates: list[DeviceInfo], wanted: str) -> list[DeviceInfo]:
     ]
 
 
-def _problem(info: DeviceInfo) -> str | None:
-    """Why the device does not work. Only a pass is cached, so that a repair takes effect at once."""
-    if info.problem or info.kind != "cpu":
-        return info.problem
+def _tried(info: DeviceInfo) -> DeviceInfo:
+    """With what a test kernel shows. Only a pass is cached, so that a repair takes effect at once."""
+    if info.problem or info.kind == "simulator":
+        return info
     # A pass stands only while the linker does: PoCL aborts without one.
-    key = cache.key(info.identity, sys.prefix, shutil.which("ld") or "")
-    if cache.load("probes", key) is not None:
-        return None
-    problem = _probe(info)
-    if problem is None:
-        cache.store("probes", key, b"works")
-    return problem
+    key = cache.key(info.identity, sys.prefix, shutil.which("ld") or "", _PROBE.read_bytes())
+    printed = cache.load("probes", key)
+    if printed is None:
+        try:
+            printed = _probe(info).encode()
+        except DeviceError as error:
+            return dataclasses.replace(info, problem=str(error))
+        cache.store("probes", key, printed)
+    sizes = re.findall(rb"^\d+\r?$", printed, re.MULTILINE)  # A driver may print lines of its own.
+    return dataclasses.replace(info, kernel_group=int(sizes[-1]) if sizes else None)
 
 
-def _probe(info: DeviceInfo) -> str | None:
-    script = Path(__file__).with_name("driver_probe.py")
+def _probe(info: DeviceInfo) -> str:
+    """What `driver_probe.py` prints. Raises `DeviceError` with the cause if it fails."""
     try:
         result = subprocess.run(
-            [sys.executable, "-P", "-W", "ignore", script, info.handle.platform.version, info.handle.name],
+            [sys.executable, "-P", "-W", "ignore", _PROBE, info.handle.platform.version, info.handle.name],
             env=loader.child_environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -261,16 +304,17 @@ def _probe(info: DeviceInfo) -> str | None:
             timeout=PROBE_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return f"a test kernel did not finish in {PROBE_SECONDS} seconds"
+        raise DeviceError(f"a test kernel did not finish in {PROBE_SECONDS} seconds") from None
     except OSError as error:
-        return f"the process that tests it did not start ({error})"
+        raise DeviceError(f"the process that tests it did not start ({error})") from None
     if result.returncode == 0:
-        return None
+        return result.stdout
     if info.is_pocl and not shutil.which("ld"):
-        return "PoCL needs a linker, and there is no `ld` on PATH"
+        raise DeviceError("PoCL needs a linker, and there is no `ld` on PATH")
     lines = [line.strip() for line in result.stderr.splitlines() if line.strip()]
     causes = [line for line in lines if "error:" in line] or lines[-1:]
-    return "a test kernel failed: " + (causes[0][:300] if causes else f"exit status {result.returncode}")
+    cause = causes[0][:300] if causes else f"exit status {result.returncode}"
+    raise DeviceError(f"a test kernel failed: {cause}")
 
 
 @functools.cache

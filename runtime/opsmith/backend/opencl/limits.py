@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+
 from ..base import Device
+from ..nvidia import local_memory
 from .drivers import DeviceInfo
 
 LARGE_BUFFERS = "-cl-intel-greater-than-4GB-buffer-required"
@@ -23,10 +26,10 @@ class Described(Device):
         self.float64 = info.float64
         self.compute_units: int = handle.max_compute_units
         self.max_group: int = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
+        if info.kernel_group and info.limits_kernels:
+            self.max_group = min(self.max_group, info.kernel_group)
         self.local_bytes: int = handle.local_mem_size
-        self.most_local_bytes = self.local_bytes
-        if self.nvidia_generation == 9:
-            self.most_local_bytes = 224 << 10  # Hopper reports 48 KB, but runs static arrays of this size.
+        self._most_local_bytes = 0
         self.cache_bytes: int = handle.global_mem_cache_size
         self.memory_bytes = info.memory_bytes
         self.max_buffer_bytes: int = handle.max_mem_alloc_size
@@ -38,10 +41,19 @@ class Described(Device):
         if self.is_simulator:
             options.append("-cl-opt-disable")  # Oclgrind can crash on optimised code.
             options.append("-Dalways_inline=unused")  # It cannot run what inlining a returned struct leaves.
+        if info.is_rusticl:
+            options.append("-DMESA")
         if info.kind == "gpu" and info.platform.startswith("Intel") and self.memory_bytes > 4 << 30:
             options.append(LARGE_BUFFERS)
             self.max_buffer_bytes = self.memory_bytes
-        self.options = " ".join(options)
+        # pyopencl adds these to every build, so programs and their verdicts depend on them.
+        self.options = " ".join([*options, *os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split()])
+
+    @property
+    def most_local_bytes(self) -> int:  # type: ignore[override]
+        # Not `cached_property`, whose own lock could deadlock with the device's in Python 3.11.
+        self._most_local_bytes = self._most_local_bytes or local_memory.most_bytes(self)
+        return self._most_local_bytes
 
     def __repr__(self) -> str:
         return f"<Device {self.name} ({self.backend})>"

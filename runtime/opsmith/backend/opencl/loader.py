@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 
 NVIDIA_LIBRARY = "libnvidia-opencl.so.1"
 
+# PoCL reads these whenever it compiles.
+_POCL_SETTINGS = {
+    # Else it compiles each kernel again at its launch, beside the version in the cached binary.
+    "POCL_WORK_GROUP_SPECIALIZATION": "0",
+    # Else PoCL 7 may repeat a load after a barrier instead of keeping its value, and so read a later store.
+    "POCL_PREGION_VALUE_REMAT": "0",
+}
+
 # True in the child of a process that had loaded the drivers. Their threads are gone, so a call would hang.
 forked = False
 
@@ -46,6 +54,16 @@ def devices_by_platform() -> list[list[cl.Device]]:
 def child_environment() -> dict[str, str]:
     """An environment in which a new Python process finds the same packages and drivers as this one."""
     return {**os.environ, **_settings, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
+def set_up_pocl() -> None:
+    for name, value in _POCL_SETTINGS.items():
+        os.environ.setdefault(name, value)
+
+
+def pocl_settings() -> list[str]:
+    """What a program that PoCL compiles depends on."""
+    return [f"{name}={os.environ.get(name)}" for name in _POCL_SETTINGS]
 
 
 def refuse_if_forked() -> None:
