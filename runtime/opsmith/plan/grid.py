@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from opsmith.backend.base import Device
 from opsmith.backend.nvidia.tensor_cores import Instructions
+from opsmith.backend.opencl.drivers import LLVMPIPE_TURNS
 from opsmith.core.dtypes import Array
 from opsmith.core.model import Access, Buffer
 from opsmith.core.symbols import larger, smaller, typical
@@ -20,6 +22,10 @@ Homes = dict[Access, tuple[Buffer, Walk] | None]
 
 # Vectors move as units of this size.
 UNIT_BYTES = 4
+
+# Two waves on each of the four SIMDs of AMD's CDNA are 512 work-items, which share 64 KB of local memory.
+AMD_WAVE = 64
+AMD_ITEM_BYTES = 128
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Limits:
     on_gpu: bool  # whatever the target
     nvidia: int  # the generation of its instructions, or 0 for another make
     intel: bool
+    amd: bool  # whether it is one of AMD's GPUs
+    most_turns: int | None  # of all the loops of one work-item, where the driver then cuts them short
     smallest: bool
     varying: bool  # whether a choice must also serve other lengths
     tensor_cores: Instructions | None = None
@@ -53,6 +61,8 @@ class Limits:
             not modest,
             device.nvidia_generation,
             device.identity.startswith("Intel"),
+            not modest and bool(re.search(r"\b(AMD|Radeon)\b", device.identity)),
+            LLVMPIPE_TURNS if "llvmpipe" in device.identity else None,
             policy.smallest,
             bool(policy.varying),
         )
@@ -61,6 +71,12 @@ class Limits:
     def widest_group(self) -> int:
         """The largest work-group whose size is a power of two."""
         return power_of_two(self.max_group + 1) // 2
+
+    def local_share(self, group: int) -> int:
+        """The local memory that a default plan gives a work-group of this size."""
+        if not self.amd:
+            return self.most_local_bytes
+        return min(self.most_local_bytes, ceil_div(group, AMD_WAVE) * AMD_WAVE * AMD_ITEM_BYTES)
 
     def effort(self, choice: Choice) -> int:
         """How hard the compiler should work. A CPU runs GPU plans only to test them."""

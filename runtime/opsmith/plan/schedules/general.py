@@ -33,7 +33,7 @@ class General(Schedule):
         yield 0, replace(base, teams=min(limits.max_group, 4 if limits.smallest else 128))
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
-        if not fits(nest, choice, limits) or choice.fold != 1:
+        if not fits(nest, choice, limits) or choice.fold != 1 or _loops_too_long(nest, limits):
             return None
         roles = {"row": nest.rows, "col": nest.cols} if nest.stage.reduces else {"row": nest.cols, "col": []}
         result = start(nest, choice, limits, roles)
@@ -47,3 +47,10 @@ class General(Schedule):
     def portable(self, stage: Stage, acc: DType) -> PortableGrid:
         shapes = {"main": (ceiling(ROWS, GROUP), GROUP)}
         return PortableGrid(HEADERS, {"GROUP": GROUP}, shapes, cols_as_rows=not stage.reduces)
+
+
+def _loops_too_long(nest: Nest, limits: Limits) -> bool:
+    """Whether the device needs a row to be split. With its carries, a sum takes three turns for each term."""
+    if not (limits.most_turns and "split" in nest.stage.schedules) or nest.stage.serial:
+        return False
+    return bool(count(nest.rows)) and 3 * len(nest.values) * count(nest.cols) > limits.most_turns

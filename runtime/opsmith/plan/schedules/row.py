@@ -9,19 +9,21 @@ from dataclasses import replace
 
 from opsmith.core.symbols import larger
 
-from ..grid import UNIT_BYTES, Grid, Limits, ceil_div, clip, power_of_two
+from ..grid import Grid, Limits, ceil_div, clip, power_of_two
 from ..nest import Nest, count
 from ..policy import Choice
 from .base import moved
 from .folding import LINE_BYTES, lies_across
 from .teams import TeamReduction, layers_depth, tree_depth
-from .vectors import toggled
+from .vectors import held_bytes, most_steps_on_amd, toggled
 
 # The registers that a work-group may fill with rows.
 HELD_BYTES = 176 << 10
 MOST_STEPS = 32
 # The cols that a work-item in a group of 512 can also sum across the rows. In a group of 256, twice as many.
 CROSSED_COLS = 16
+# The bytes of those cols on AMD's GPUs, in the accumulation type.
+AMD_CROSSED_BYTES = 64
 # The ends of an unaligned row of up to this many cols are dealt out over its team, as `ends.h` says.
 # A longer row keeps partial vectors: on an H100 a row of 50,257 took half as long again without them.
 DEALT_UP_TO = 8192
@@ -97,7 +99,7 @@ class Row(TeamReduction):
             return False
         if choice.stowed:
             plain = choice.hold and not nest.crosses and choice.stowed <= choice.steps
-            nbytes = choice.stowed * _held_bytes(nest, choice) * choice.group
+            nbytes = choice.stowed * held_bytes(nest, choice) * choice.group
             if not plain or nbytes > self._spare_local_bytes(nest, choice, limits):
                 return False
         spare = choice.lead_in if self.end_steps(choice) else -choice.lead_in
@@ -151,7 +153,7 @@ class Row(TeamReduction):
             team //= 2
         if not nest.crosses:
             # Narrow elements take twice their size once they are converted.
-            held = vectors * _held_bytes(nest, choice) * (1 if nest.lead.itemsize >= 4 else 2)
+            held = vectors * held_bytes(nest, choice) * (1 if nest.lead.itemsize >= 4 else 2)
             team = limits.widest_group if held > HELD_BYTES else team
             return replace(choice, team=team, teams=max(1, min(widest, 128) // team))
         crowded = _steps_needed(vectors, team, choice) * choice.lanes > CROSSED_COLS
@@ -163,10 +165,14 @@ class Row(TeamReduction):
         if limits.varying:  # The tiles of a range of lengths are chosen for one less than its end.
             vectors = max(vectors, (count(nest.cols) + choice.peel) // choice.lanes)
         needed = _steps_needed(vectors, choice.team, choice)
+        if limits.amd:  # No step is stowed, since its compiler would keep those in registers too.
+            crossed = max(AMD_CROSSED_BYTES // (nest.problem.acc.itemsize * choice.lanes), 1)
+            most = min(most_steps_on_amd(nest, choice), crossed if nest.crosses else MOST_STEPS)
+            return replace(choice, steps=min(needed, most))
         if nest.crosses:
             most = CROSSED_COLS * (1 + (choice.group <= 256)) // choice.lanes
             return replace(choice, steps=min(needed, most))
-        step_bytes = _held_bytes(nest, choice)
+        step_bytes = held_bytes(nest, choice)
         most = clip(HELD_BYTES // max(choice.group, 512) // step_bytes, 1, MOST_STEPS)
         if needed <= most or choice.interleave:
             return replace(choice, steps=min(needed, most))
@@ -184,17 +190,6 @@ def _holds_side_by_side(nest: Nest, limits: Limits) -> bool:
     many = count(nest.rows) >= 64 * limits.compute_units
     short = nest.lead.itemsize >= 4 or count(nest.cols) <= 512
     return nest.reads_again and nest.loops[-1] in nest.rows and inputs <= 1 and many and short
-
-
-def _held_bytes(nest: Nest, choice: Choice) -> int:
-    """What one step holds of all the tensors that are read whole."""
-    walks = (
-        walk for access, walk in nest.walks.items() if access.buffer and access.buffer.tensor in nest.reads
-    )
-    return (
-        sum(max(choice.lanes * walk.itemsize, UNIT_BYTES) for walk in walks if walk in nest.whole)
-        or UNIT_BYTES
-    )
 
 
 def _steps_needed(vectors: int, team: int, choice: Choice) -> int:

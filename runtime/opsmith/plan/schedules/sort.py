@@ -44,7 +44,7 @@ class Sort(Schedule):
             and (choice.wide or _reach(nest) < 2**31)
             and choice.teams == 1
             and is_power_of_two(choice.team * choice.steps)
-            and 2 * _tile(choice) * (4 if _is_narrow(nest, choice) else 8) <= limits.local_bytes
+            and _local_bytes(nest, choice) <= limits.local_bytes
         )
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
@@ -139,7 +139,8 @@ class Sort(Schedule):
         while True:
             team = min(pieces, 512 if base.literal else 64, limits.widest_group) if on_gpu else 1
             choice = replace(base, lanes=PIECE, team=team, steps=pieces // team)
-            if pieces == 1 or self.is_legal(nest, choice, limits):
+            modest = _local_bytes(nest, choice) <= limits.local_share(team)
+            if pieces == 1 or (modest and self.is_legal(nest, choice, limits)):
                 return choice
             pieces //= 2
 
@@ -155,6 +156,10 @@ def _reach(nest: Nest) -> int:
 
 def _tile(choice: Choice) -> int:
     return choice.team * choice.steps * choice.lanes
+
+
+def _local_bytes(nest: Nest, choice: Choice) -> int:
+    return 2 * _tile(choice) * (4 if _is_narrow(nest, choice) else 8)
 
 
 def _is_narrow(nest: Nest, choice: Choice) -> bool:

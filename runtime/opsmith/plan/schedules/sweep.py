@@ -16,7 +16,7 @@ from ..policy import Choice
 from .base import TEAM_MOVES
 from .folding import best_fold, lies_across, roles
 from .teams import TeamReduction, layers_depth, tree_depth
-from .vectors import narrowest
+from .vectors import most_steps_on_amd, narrowest
 
 _MOVES = (*TEAM_MOVES, ("team", ""), ("fill", ""), ("blocks", ""), ("spread", ""), ("finishers", ""))
 
@@ -65,7 +65,7 @@ class Split(Sweep):
         return None if nest.stage.serial else 3
 
     def gpu_tiles(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
-        choice, group = _with_gpu_blocks(nest, choice, long=False), min(256, limits.widest_group)
+        choice, group = _with_gpu_blocks(nest, choice, limits, long=False), min(256, limits.widest_group)
         needed = power_of_two(ceil_div(self.vector_count(nest, choice), choice.steps))
         team = min(max(needed, 32), group) if choice.literal else group
         return replace(choice, team=team, teams=group // team)
@@ -111,7 +111,10 @@ class Column(Sweep):
         )
 
     def gpu_tiles(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
-        choice, group = _with_gpu_blocks(nest, choice, long=nest.reads_again), min(256, limits.widest_group)
+        choice, group = (
+            _with_gpu_blocks(nest, choice, limits, long=nest.reads_again),
+            min(256, limits.widest_group),
+        )
         if not choice.literal:
             return replace(choice, team=ceil_div(group, 8), teams=8)
         # The widest strip, up to a warp, that leaves few work-items without a row.
@@ -146,11 +149,13 @@ class Column(Sweep):
         prelude.define(STRIPS=prelude.argument("strips", self.extent(nest, prelude.choice)[0]))
 
 
-def _with_gpu_blocks(nest: Nest, choice: Choice, *, long: bool) -> Choice:
+def _with_gpu_blocks(nest: Nest, choice: Choice, limits: Limits, *, long: bool) -> Choice:
     # A sum of one tensor takes few registers, so it can afford long parts in a single wave. Other kernels fit
     # 2, 3, 4 or 6 groups on a compute unit, and 12 makes whole waves of each.
     light = len(nest.whole) == 1
     steps = 8 if long or light or choice.lanes < 4 else 4
+    if limits.amd:
+        steps = min(steps, most_steps_on_amd(nest, choice))
     return replace(
         choice, steps=steps, blocks=32 if light else 16, fill=4 if light or nest.reads_again else 12
     )

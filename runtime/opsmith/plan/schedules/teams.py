@@ -134,7 +134,10 @@ class TeamReduction(Traversal):
     def _finish_group(self, nest: Nest, choice: Choice, limits: Limits) -> int:
         if choice.target == "cpu" or limits.smallest:
             return choice.finishers * (2 if limits.smallest and choice.target == "gpu" else 1)
-        size = max(128, choice.finishers * (8 if self.is_spaced(nest, choice, limits) else 1))
+        # It has the local memory of the other kernels, which on AMD's GPUs would crowd out smaller groups.
+        size = max(
+            256 if limits.amd else 128, choice.finishers * (8 if self.is_spaced(nest, choice, limits) else 1)
+        )
         return max(choice.finishers, min(size, limits.widest_group))
 
 

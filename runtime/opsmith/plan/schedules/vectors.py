@@ -11,6 +11,10 @@ from .base import Schedule
 from .common import fits
 from .folding import roles
 
+# The converted elements that a work-item holds on AMD's GPUs. With its other values it takes up to three
+# times their registers, and two waves on a SIMD leave it 256.
+AMD_HELD_BYTES = 256
+
 
 class Vectorised(Schedule):
     def along_rows(self, choice: Choice) -> bool:
@@ -102,3 +106,20 @@ def toggled(choice: Choice) -> list[Choice]:
     names = [name for name in ("peel", "arrange") if getattr(choice, name)]
     names.append("hold" if choice.target == "gpu" else "looped")
     return [replace(choice, **{name: not getattr(choice, name)}) for name in names]  # type: ignore[arg-type]
+
+
+def held_bytes(nest: Nest, choice: Choice) -> int:
+    """What one step holds of all the tensors that are read whole."""
+    walks = (
+        walk for access, walk in nest.walks.items() if access.buffer and access.buffer.tensor in nest.reads
+    )
+    return (
+        sum(max(choice.lanes * walk.itemsize, UNIT_BYTES) for walk in walks if walk in nest.whole)
+        or UNIT_BYTES
+    )
+
+
+def most_steps_on_amd(nest: Nest, choice: Choice) -> int:
+    """Those that a work-item can hold. Narrow elements take more registers once they are converted."""
+    widening = max(nest.problem.acc.itemsize // nest.lead.itemsize, 1)
+    return max(AMD_HELD_BYTES // (held_bytes(nest, choice) * widening), 1)

@@ -20,7 +20,7 @@ def define(grid: Grid, limits: Limits, operands: Operands) -> None:
     prelude, tiles = grid.prelude, 0
     nest = prelude.nest
     group = 1 if prelude.choice.target == "cpu" else min(limits.widest_group, 4 if limits.smallest else 256)
-    room = limits.local_bytes // nest.problem.acc.itemsize - 64
+    room = min(limits.local_bytes, limits.local_share(group)) // nest.problem.acc.itemsize - 64
     area = next((side**2 for side in (64, 32) if side**2 <= room and not limits.smallest), 16**2)
     for side, indexing in zip(operands.sides, (operands.product.left, operands.product.right)):
         define_for(prelude, side.name, {"COPIED": side.copy is not None})

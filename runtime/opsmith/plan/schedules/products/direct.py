@@ -24,6 +24,7 @@ from .operands import Operands, in_place, nearest, with_batch_as_cols, with_righ
 from .profile import Profile, profile
 
 _UNROLLED_TERMS = 32
+_AMD_UNROLLED_BYTES = 512  # of a work-item's sums, and of the factors that it loads at once
 _CACHE_BYTES = 512 << 10  # of the right operand, that stay near a CPU's core
 
 
@@ -128,13 +129,13 @@ class Direct(ProductSchedule):
             TILE_ROWS=rows, TILE_COLS=cols, BLOCKS=choice.blocks, CHECKS_MOVE=_checks_move(operands)
         )
         (layout.argument if layout.open_depth and (run != 1 or not on_gpu) else layout.size)("RUN", run)
-        prelude.macro(
-            "EACH_TERM", "UNROLL" if on_gpu and choice.literal and not layout.open_depth and run <= 8 else ""
-        )
-        known = choice.literal and choice.parts == 1 and not layout.open_depth
-        prelude.macro(
-            "EACH_RUN", "UNROLL" if known and not product.tabled and product.terms <= _UNROLLED_TERMS else ""
-        )
+        known = choice.literal and not layout.open_depth
+        most = _most_unrolled(nest, choice, limits)
+        # Left to itself, AMD's compiler would unroll more than its registers hold.
+        otherwise = "ROLLED" if limits.amd else ""
+        prelude.macro("EACH_TERM", "UNROLL" if on_gpu and known and run <= min(most, 8) else otherwise)
+        whole = known and choice.parts == 1 and not product.tabled and product.terms <= most
+        prelude.macro("EACH_RUN", "UNROLL" if whole else otherwise)
 
         units = layout.units(rows, cols, down=choice.teams)
         order = list(units)
@@ -157,6 +158,16 @@ class Direct(ProductSchedule):
 def _tile(choice: Choice) -> tuple[int, int]:
     """The rows and cols of results in one unit of the grid."""
     return choice.height * choice.teams * choice.blocks, choice.lanes * choice.steps
+
+
+def _most_unrolled(nest: Nest, choice: Choice, limits: Limits) -> int:
+    """The terms of an unrolled loop. AMD's compiler loads all their factors before it multiplies any."""
+    if not limits.amd:
+        return _UNROLLED_TERMS
+    cols = choice.lanes * choice.steps
+    factors = cols + choice.height * (choice.lanes if choice.batch_as_cols else 1)
+    room = _AMD_UNROLLED_BYTES // nest.problem.acc.itemsize - choice.height * cols
+    return clip(room // factors, 1, _UNROLLED_TERMS)
 
 
 def _turn(profile: Profile, choice: Choice, weights: OwnWeights) -> tuple[float, float]:

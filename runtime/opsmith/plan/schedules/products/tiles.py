@@ -31,6 +31,18 @@ _SHAPES = (
     (8, 8, 1, 4, 128),
     (16, 4, 1, 4, 128),
 )
+# On AMD's GPUs, only groups of 256 have enough local memory for large tiles.
+_AMD_SHAPES = (
+    (32, 8, 1, 16, 168),
+    (16, 16, 1, 8, 128),
+    (32, 8, 1, 8, 128),
+    (8, 32, 1, 8, 128),
+    (16, 16, 1, 4, 96),
+    (4, 64, 1, 4, 96),
+    (8, 16, 1, 4, 96),
+    (16, 8, 1, 4, 96),
+    (8, 8, 1, 4, 96),
+)
 
 
 @dataclass(frozen=True)
@@ -93,13 +105,17 @@ class Tiles(ProductSchedule):
             else:
                 yield 0, replace(base, lanes=lanes, height=4, depth=8, team=4, teams=16, banked=banked)
             return
+        shapes = _AMD_SHAPES if limits.amd else _SHAPES
         for merged in options.merging(nest):
             for variant in _variants(nest, replace(base, lanes=lanes, merged=merged)):
                 found = profile(nest, operands_of(nest, variant), lanes)
-                depths = (16, 8) if found.even_run % 16 else (16,)
-                for (team, teams, steps, height, registers), depth in itertools.product(_SHAPES, depths):
+                depths = (16, 8) if found.even_run % 16 or limits.amd else (16,)
+                for (team, teams, steps, height, registers), depth in itertools.product(shapes, depths):
                     choice = replace(variant, team=team, teams=teams, steps=steps, height=height, depth=depth)
-                    fill = options.most_resident(choice.group, registers, _local_bytes(nest, choice), limits)
+                    local_bytes = _local_bytes(nest, choice)
+                    if limits.amd and local_bytes > limits.local_share(choice.group):
+                        continue
+                    fill = options.most_resident(choice.group, registers, local_bytes, limits)
                     yield from self.timed_splits(found, replace(choice, fill=fill), limits)
 
     def grid(self, nest: Nest, choice: Choice, limits: Limits) -> Grid:
