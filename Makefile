@@ -3,8 +3,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # What `make run` verifies and times. `make run OPS=` takes them all.
 OPS ?= bias_forward conv_backward_data group_norm layer_norm layer_norm_backward
+# Where `make portability` installs other OpenCL stacks, and the operators that it takes. The default is all.
+STACKS ?= .stacks
+PORTABILITY_OPS ?=
 
 .PHONY: run test test-slow test-gpu verify lint check try-install driver
+.PHONY: portability portability-pocl7 portability-rusticl portability-amd
 .NOTPARALLEL:
 
 # Sets everything up, builds the specs, verifies a few operators and prints their speed.
@@ -30,6 +34,16 @@ verify: $(VENV)/.extra-oclgrind driver
 	$(BIN)/codegen verify --deep
 	$(BIN)/codegen verify --oclgrind
 
+# The quick suites on PoCL 7 and on Mesa's rusticl, and each schedule's programs compiled for AMD's GPUs.
+portability: portability-amd portability-rusticl portability-pocl7
+
+portability-pocl7 portability-rusticl: portability-%: $(VENV)/.installed $(STACKS)/%.installed
+	sh scripts/stack.sh run $(STACKS) $* $(BIN)/python scripts/check_stack.py $*
+	sh scripts/stack.sh run $(STACKS) $* $(BIN)/codegen verify --quick $(PORTABILITY_OPS)
+
+portability-amd: $(VENV)/.installed $(STACKS)/amd.installed
+	$(BIN)/python scripts/compile_for_amd.py $(STACKS)/amd $(PORTABILITY_OPS)
+
 lint: $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -53,6 +67,10 @@ $(BIN)/pip:
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(STACKS)/%.installed: scripts/stack.sh
+	sh scripts/stack.sh install $(STACKS) $*
 	@touch $@
 
 $(VENV)/.extra-%: pyproject.toml | $(BIN)/pip
