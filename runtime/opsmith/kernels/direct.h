@@ -65,7 +65,7 @@ DEFINE_PASSES(right)
     acc_vector side##_factors[side##_COUNT]; \
     FOR_OWN(side) { \
         const bool counts = interior || side##_counts[p], inside = interior || side##_inside[p]; \
-        side##_run run = 0; \
+        side##_run run = UNSEEN_ZERO; \
         if (side##_GIVEN && counts && inside) \
             run = *(global const side##_run *)(side##_from[p] + (nth) * SIGNED(side##_INNER(0))); \
         acc_union factors; \

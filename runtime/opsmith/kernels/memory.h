@@ -1,7 +1,18 @@
 // Types, and the conversion of elements between their stored and their computed form.
 // The table of dtypes adds T_bits, T_unpack(bits) and T_pack(value) for each.
 
-#if DOUBLE
+// Mesa's compiler takes a constant zero times NaN to be zero, so it is not told which values are zero.
+#ifdef MESA
+#define UNSEEN_ZERO ((uint)get_global_offset(0))
+#else
+#define UNSEEN_ZERO 0
+#endif
+
+#if defined(MESA) && DOUBLE
+#define REAL(literal) as_double(as_ulong(literal) | UNSEEN_ZERO)
+#elif defined(MESA)
+#define REAL(literal) as_float(as_uint(literal##f) | UNSEEN_ZERO)
+#elif DOUBLE
 #define REAL(literal) literal
 #else
 #define REAL(literal) literal##f

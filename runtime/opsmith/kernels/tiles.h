@@ -27,7 +27,7 @@
 
 #define FETCH_RUN(side) \
     side##_counts[t][p] = counts, side##_inside[t][p] = inside; \
-    side##_runs[t][p] = 0; \
+    side##_runs[t][p] = UNSEEN_ZERO; \
     if (side##_GIVEN && counts && inside) side##_runs[t][p] = LOAD_RUN(side, offset)
 #define FETCH_SLICE(side, turn) EACH_RUN_OF_SLICE(side, turn, FETCH_RUN(side))
 

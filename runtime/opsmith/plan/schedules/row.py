@@ -24,6 +24,7 @@ MOST_STEPS = 32
 CROSSED_COLS = 16
 # The bytes of those cols on AMD's GPUs, in the accumulation type.
 AMD_CROSSED_BYTES = 64
+AMD_CROSSED_STEPS = 8  # Each step also takes an address for each tensor.
 # The ends of an unaligned row of up to this many cols are dealt out over its team, as `ends.h` says.
 # A longer row keeps partial vectors: on an H100 a row of 50,257 took half as long again without them.
 DEALT_UP_TO = 8192
@@ -167,6 +168,7 @@ class Row(TeamReduction):
         needed = _steps_needed(vectors, choice.team, choice)
         if limits.amd:  # No step is stowed, since its compiler would keep those in registers too.
             crossed = max(AMD_CROSSED_BYTES // (nest.problem.acc.itemsize * choice.lanes), 1)
+            crossed = min(crossed, AMD_CROSSED_STEPS)
             most = min(most_steps_on_amd(nest, choice), crossed if nest.crosses else MOST_STEPS)
             return replace(choice, steps=min(needed, most))
         if nest.crosses:

@@ -65,6 +65,8 @@ class Traversal(Vectorised):
             # Intel's compiler vectorises loops only. PoCL does better unrolled, unless it converts elements.
             looped = choice.literal and (limits.intel or nest.lead.itemsize < 4)
             choice = self.cpu_tiles(nest, replace(choice, looped=looped))
+            if limits.most_turns and nest.stage.serial:  # Each element has loops of its own.
+                choice = replace(choice, steps=1, blocks=1)
         choice = self.with_parts(nest, choice, limits)
         return replace(choice, arrange=choice.literal and self._worth_arranging(nest, choice, limits))
 

@@ -103,7 +103,8 @@ class Tiles(ProductSchedule):
                 yield 0, replace(tiny, merged=merged, arrange=arrange, parts=parts, finishers=2)
                 yield 1, tiny
             else:
-                yield 0, replace(base, lanes=lanes, height=4, depth=8, team=4, teams=16, banked=banked)
+                depth = 4 if limits.amd and lanes == 2 else 8  # Doubles take twice the local memory.
+                yield 0, replace(base, lanes=lanes, height=4, depth=depth, team=4, teams=16, banked=banked)
             return
         shapes = _AMD_SHAPES if limits.amd else _SHAPES
         for merged in options.merging(nest):
