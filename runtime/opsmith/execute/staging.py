@@ -77,12 +77,11 @@ class Staged:
         self._borrow = device.host_memory is not None and "gpu" not in targets
         self._aliased = False
         self._borrowed: dict[str, Array] = {}  # the outputs that the kernels write in host memory
+        self._lent: list[tuple[Array, DeviceArray]] = []  # each array that they use there
 
         self.arrays: dict[str, DeviceArray] = {}
         for name, array in call.inputs.items():
-            self.arrays[name] = (
-                array if isinstance(array, DeviceArray) else arrays.upload(device, array, borrow=self._borrow)
-            )
+            self.arrays[name] = array if isinstance(array, DeviceArray) else self._input(array)
         for name in call.wanted:
             target = call.out.get(name)
             if target is None:
@@ -134,6 +133,16 @@ class Staged:
                 results.append(target)
         return results
 
+    def _input(self, host: Array) -> DeviceArray:
+        """OpenCL leaves overlapping buffers in host memory undefined, so only the first is borrowed."""
+        for other, array in self._lent:
+            if np.may_share_memory(host, other):
+                return array if _same_view(host, other) else arrays.upload(self.device, host)
+        array = arrays.upload(self.device, host, borrow=self._borrow)
+        if self._borrow:
+            self._lent.append((host, array))
+        return array
+
     def _fresh(self, name: str, view: View) -> DeviceArray:
         if self.resident or not self._borrow or 0 in view.shape:
             return arrays.empty(self.device, view.shape, view.dtype, view.steps)
@@ -166,7 +175,7 @@ class Staged:
             dense = View.dense(view.shape, view.dtype, memory_order(view.steps))
             return arrays.empty(self.device, dense.shape, dense.dtype, dense.steps)
         self._borrowed[name] = target
-        array = arrays.upload(self.device, target, borrow=True)
+        array = self._input(target)
         self.arrays |= dict.fromkeys(neighbours, array)
         self._aliased |= bool(neighbours)
         return array
