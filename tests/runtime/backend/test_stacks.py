@@ -26,10 +26,8 @@ def open_device(**changes):
     return OpenCLDevice(dataclasses.replace(drivers.select(os.environ.get("OPSMITH_DEVICE", "")), **changes))
 
 
-def test_no_kernel_gets_a_null_pointer():
-    device = current_device()
-    if device.is_simulator:
-        pytest.skip("the simulator keeps them, to show any use")
+def test_no_kernel_gets_a_null_pointer_on_rusticl():
+    device = open_device(platform="rusticl")
     source = "kernel void given(global int *y, global int *absent) { *y = absent != 0; }"
     result = upload(device, np.int32([7]))
     device.launch(device.program(source).kernel("given"), 1, 1, [result.buffer, None])

@@ -50,9 +50,8 @@ class OpenCLDevice(Described):
         try:
             self.context = queue.context if queue else cl.Context([handle])
             self.queue = queue or cl.CommandQueue(self.context)
-            # In place of a null pointer, on which Mesa's rusticl crashes. No kernel reads or writes it,
-            # and a simulator keeps the null to show that.
-            self._unused = None if self.is_simulator else cl.Buffer(self.context, flags, _UNUSED_BYTES)
+            # In place of a null pointer, on which Mesa's rusticl crashes. No kernel reads or writes it.
+            self._unused = cl.Buffer(self.context, flags, _UNUSED_BYTES) if info.is_rusticl else None
         except cl.Error as error:
             raise self._failure("open", error) from error
         self.lock = threading.RLock()
@@ -164,7 +163,9 @@ class OpenCLDevice(Described):
             return
         with self.lock:
             try:
-                kernel.bind([self._unused if value is None else value for value in args])
+                if self._unused is not None:
+                    args = [self._unused if value is None else value for value in args]
+                kernel.bind(args)
                 event = self.cl.enqueue_nd_range_kernel(
                     self.queue, kernel.handle, (groups * group_size,), (group_size,)
                 )
