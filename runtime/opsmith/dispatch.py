@@ -90,7 +90,8 @@ class Dispatcher:
         probes = settings.mode == "first"
         try:
             plan, watch = self._found(problem, device, settings, probes=probes, remember=True)
-            if not probes and self._verify is verified:
+            # A probe builds the kernels anyway, and NVIDIA's have no such limit.
+            if not (probes or device.nvidia_generation) and self._verify is verified:
                 plan.compile()
         except GroupTooLarge as error:
             rules = policy.current.get()

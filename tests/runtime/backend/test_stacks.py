@@ -47,7 +47,8 @@ def narrow_kernels(monkeypatch):
         pytest.skip("its limits for single kernels are not binding")
 
     def install(most):
-        device, sizes, group_sizes, launched = open_device(), [], binaries.group_sizes, OpenCLDevice.launch
+        device = open_device(name="a narrow device")  # It shares no verdicts with the real one.
+        sizes, group_sizes, launched = [], binaries.group_sizes, OpenCLDevice.launch
         monkeypatch.setattr(binaries, "group_sizes", lambda *args: (group_sizes(*args)[0], most))
         monkeypatch.setattr(OpenCLDevice, "launch", lambda *args: (sizes.append(args[3]), launched(*args)))
         return device, sizes

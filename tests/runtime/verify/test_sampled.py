@@ -79,7 +79,7 @@ def test_each_stage_of_the_calls_own_programs_is_checked(make_operator, compiled
 
 def test_a_fault_in_an_early_stage_is_named_with_its_place(tmp_path):
     op = build_operator(LAYERS, tmp_path)
-    edit(op, "stage1.cl", "return tanh(", "return 1.0001f * tanh(")
+    edit(op, "stage1.cl", "return tanh_f(", "return 1.0001f * tanh_f(")
     report = probe.probe(op, plan_of(op, LAYERS_CALL))
     assert report.verdict == "fail" and "hidden[n, h] = tanh" in str(report)
     assert [finding.output for finding in report.findings if finding.wrong] == ["hidden"]
