@@ -33,6 +33,13 @@ INTEGER = {
     "//": lambda a, b: a // b if b else 0,
     "%": lambda a, b: a % b if b else 0,
     "**": lambda a, b: a**b if b >= 0 else a**-b * (abs(a) == 1),
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": lambda a, b: ((a << b) - INT_MIN) % 2**64 + INT_MIN if 0 <= b < 64 else 0,
+    ">>": lambda a, b: a >> (b if 0 <= b < 64 else 64),
+    "relu": lambda a: max(a, 0),
+    "clamp": lambda a, low, high: min(max(a, low), high),
     "neg": operator.neg,
     "abs": abs,
     "sign": lambda a: (a > 0) - (a < 0),
@@ -54,13 +61,60 @@ REAL = {
     "round": np.rint,
     "float": float,
     "erf": math.erf,
+    "erfc": math.erfc,
+    "atan2": math.atan2,
+    "relu": lambda a: 0.0 if a < 0 else a,
+    "clamp": lambda a, low, high: np.minimum(np.maximum(a, low), high),
+    "uniform": lambda seed, position: (philox(position // 4, seed)[position % 4] >> 8) / 2**24,
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "exp2": lambda a: np.power(2.0, a),
     **{name: getattr(np, name) for name in ("abs", "sign", "floor", "ceil", "sqrt", "exp", "expm1")},
-    **{name: getattr(np, name) for name in ("log", "log1p", "sin", "cos", "tanh")},
+    **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh")},
 }
+
+
+def philox(counter, key):
+    """The four words of Philox4x32-10, for a counter and a key of 64 bits each."""
+    words = [*reversed(divmod(counter % 2**64, 2**32)), 0, 0]
+    keys = list(reversed(divmod(key % 2**64, 2**32)))
+    for _ in range(10):
+        (high0, low0), (high1, low1) = (
+            divmod(0xD2511F53 * words[0], 2**32),
+            divmod(0xCD9E8D57 * words[2], 2**32),
+        )
+        words = [high1 ^ words[1] ^ keys[0], low1, high0 ^ words[3] ^ keys[1], low0]
+        keys = [(keys[0] + 0x9E3779B9) % 2**32, (keys[1] + 0xBB67AE85) % 2**32]
+    return words
+
+
+def sigmoid(do, x):
+    return do("/", 1.0, do("+", 1.0, do("exp", -x)))
+
+
+def softplus(do, x):
+    return do("+", do("relu", x), do("log1p", do("exp", -abs(x))))
+
+
+def gelu(do, x):
+    return do("*", 0.5 * do("max", x, -40.0), do("+", 1.0, do("erf", do("*", x, do("float", 0.5**0.5)))))
+
+
+def gelu_tanh(do, x):
+    near = do("clamp", x, -30.0, 30.0)
+    bent = do("+", 1.0, do("*", do("*", do("float", 0.044715), near), near))
+    cubic = do("*", do("*", do("float", math.sqrt(8 / math.pi)), near), bent)
+    return do("*", do("max", x, -30.0), sigmoid(do, cubic))
+
+
 # These round after each step, which `do` takes.
-COMPOSED = {"sigmoid": lambda do, x: do("/", 1.0, do("+", 1.0, do("exp", -x)))}
+COMPOSED = {
+    "sigmoid": sigmoid,
+    "softplus": softplus,
+    "silu": lambda do, x: do("*", do("max", x, -760.0), sigmoid(do, x)),
+    "mish": lambda do, x: do("*", do("max", x, -760.0), do("tanh", softplus(do, x))),
+    "gelu": gelu,
+    "gelu_tanh": gelu_tanh,
+}
 TESTS = {"not": operator.not_, "isnan": math.isnan, "isinf": math.isinf}
 
 
@@ -88,6 +142,7 @@ class Sloppy(Double):
 
     ULPS = {"/": 2.5, "sqrt": 3, "rsqrt": 2, "exp": 3, "expm1": 3, "log": 3, "log1p": 2}  # noqa: RUF012
     ULPS |= {"sin": 4, "cos": 4, "tanh": 5, "erf": 16, "**": 16, "exp2": 3}
+    ULPS |= {"log2": 3, "log10": 3, "tan": 5, "atan2": 6, "erfc": 16}
 
     def __init__(self, rng):
         self.rng = rng

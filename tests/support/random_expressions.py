@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from opsmith.core.functions import FUNCTIONS
-from opsmith.core.reducers import REDUCERS
+from opsmith.core.reducers import COMPOSITES, REDUCERS
 
 MAX_TERMS = 60_000  # of one loop nest, and of one tensor
 RANK_CLASS = {"S": "S", "T": "S", "U": "U"}  # the groups; other dims are single axes
@@ -21,6 +21,7 @@ ARGUMENTS = {
     **{name: "abs({f}) + 0.25" for name, function in FUNCTIONS.items() if function.log_of},
     "rsqrt": "abs({f}) + 0.5",
     "expm1": "-abs({f})",
+    "tan": "sin({f})",
 }
 
 
@@ -40,11 +41,14 @@ FLOAT_FORMS = (
     *("(-{f})", "({f} / (abs({f}) + 1))", "({f} / 3)", "({f} ** 2)", "((abs({f}) + 1) ** -0.75)"),
     *("({f} // 2)", "({f} % -1.5)", "float({i})", "({i} / 4)"),
     *("({f} + {b})", "({f} if {b} else {i})", "min({f}, inf)", "({f} * pi)"),
+    *("uniform({i}, {i})", "normal(7, {i})", "[0.5, -1, 2][{i} % 3]"),
 )
 INT_FORMS = (
     *("({i} + {i})", "({i} - {i})", "({i} * ({i} % 5))", "({i} if {b} else {i})") * 2,
     *("({i} // {i})", "({i} % {i})", "({i} // 3)", "({i} % -4)", "(({i} % 7 - 3) ** ({i} % 4))", "(-{i})"),
     *(*calls("{i}", "number"), "({b} + {b})", "int(min(max({f}, -9), 9))"),
+    *("({i} & {i})", "({i} | {i})", "({i} ^ {i})", "(~({i} + 1))", "({i} << {i} % 4 - 1)", "({i} >> {i})"),
+    "[4, 0, -1, 2][{i} & 3]",
 )
 BOOL_FORMS = (
     *(f"({{{kind}}} {test} {{{kind}}})" for kind in "fi" for test in ("<", "<=", ">", ">=", "==", "!=")),
@@ -62,7 +66,9 @@ REDUCTIONS = {  # by the kind of the result
     kind: [name for name, each in REDUCERS.items() if kind in (["int"] if each.beats else each.folds)]
     for kind in FORMS
 }
-REDUCTIONS["float"] += ["sum", "sum", "mean"]
+REDUCTIONS["float"] += ["sum", "sum", "mean", *COMPOSITES]
+for names in REDUCTIONS.values():
+    names.append("last")
 
 
 @dataclass
@@ -266,6 +272,8 @@ class Expressions:
         """The reduction, with a result that stays moderate."""
         if how == "prod":
             term = f"1 + tanh({term}) / {self.count(dims)}" if kind == "float" else f"1 - 2 * ({term} % 2)"
+        if how == "last":
+            return f"last(({term} {loops}), default={self.pick(*CONSTANTS[kind])})"
         text = f"{how}({term} {loops})"
         return f"min(max({text}, -99), 99)" if kind == "int" and how in ("max", "min") else text
 

@@ -27,7 +27,7 @@ def _derived(spec: Spec) -> Spec:
     frames = sys.getrecursionlimit()
     sys.setrecursionlimit(frames + 40 * limits.EXPRESSION_DEPTH)
     try:
-        text = derive(spec.document.data, spec.signature, spec.statements, spec.declared.names.groups)
+        text = derive(spec)
     finally:
         sys.setrecursionlimit(frames)
     with limits.lifted():

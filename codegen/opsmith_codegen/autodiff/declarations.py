@@ -11,29 +11,39 @@ from typing import Any
 from ruamel.yaml import YAML, ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
-from opsmith.core.model import Gradient, Signature
+from opsmith.core.model import Gradient, Signature, parse_shape
+from opsmith_codegen import ir
+from opsmith_codegen.ir.text import unparse
+from opsmith_codegen.spec import Spec
+from opsmith_codegen.spec.schema import listed
 
 BANNER = "# Derived by opsmith from the spec of {}. Do not edit.\n"
 
 
 def spec_text(
-    data: Mapping[str, Any],
-    forward: Signature,
+    spec: Spec,
+    outsides: Mapping[str, ir.Const | None],
     names: Gradient,
     twins: Mapping[str, str],
     statements: Sequence[str],
 ) -> str:
-    """`data` is the forward spec as it was written."""
+    """Declarations are as the forward spec has them, with what its `compute` has added."""
+    data, forward = spec.document.data, spec.signature
+    added = forward.require[len(set(spec.declared.written.require)) :]
+    require = listed(data.get("require") or []) + [
+        {"that": rule.that, "else": rule.message} for rule in added
+    ]
+    inputs = {name: _input(spec, name, outsides[name]) for name in forward.input_names}
     seeds = {seed: _seed(forward, output) for output, seed in names.seeds.items()}
     sections = {
         "name": names.operator,
         "doc": f"Gradients of {forward.name} with respect to {_listed(list(names.results))}.",
         "backward_of": forward.name,
         "params": data.get("params"),
-        "dims": {**(data.get("dims") or {}), **twins},
-        "inputs": {**data["inputs"], **seeds},
+        "dims": {**(data.get("dims") or {}), **_changed_dims(spec), **twins},
+        "inputs": {**inputs, **seeds},
         "outputs": {result: _result(forward, name) for name, result in names.results.items()},
-        "require": data.get("require"),
+        "require": require if added else data.get("require"),
         "affine": data.get("affine"),
         "layouts": {
             layout: _laid_out(tensors, forward, names) for layout, tensors in forward.layouts.items()
@@ -49,6 +59,31 @@ def spec_text(
             lines.append(_entry(key, value))
     compute = textwrap.indent("\n".join(statements), "  ")
     return BANNER.format(forward.name) + "\n".join([*lines, "compute: |", compute, ""])
+
+
+def _changed_dims(spec: Spec) -> dict[str, dict[str, Any]]:
+    written, declared = spec.declared.written.dim, spec.document.data.get("dims") or {}
+    changed = {}
+    for dim in spec.signature.dims:
+        if dim != written.get(dim.name) or (dim.size and dim.name not in declared):
+            rank = dim.rank or (dim.ranks and "{}..{}".format(*dim.ranks))
+            changed[dim.name] = {
+                k: v for k, v in {"rank": rank, "size": dim.size, "min": dim.min}.items() if v
+            }
+    return changed
+
+
+def _input(spec: Spec, name: str, outside: ir.Const | None) -> Any:
+    written, tensor = spec.document.data["inputs"][name], spec.signature.tensors[name]
+    keys = dict(written) if isinstance(written, dict) else {"shape": written}
+    if parse_shape(str(keys["shape"])) == tensor.axes and outside is spec.declared.readable[name].outside:
+        return written
+    keys |= {
+        "shape": tensor.shape,
+        "outside": outside and unparse(outside),
+        "broadcast": list(tensor.broadcast) or None,
+    }
+    return {key: value for key, value in keys.items() if value is not None}
 
 
 def _listed(words: list[str]) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from opsmith.core.model import Gradient, Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.printer import Printer
+from opsmith_codegen.spec import Spec
 from opsmith_codegen.spec.backward import gradient_names
 from opsmith_codegen.spec.diagnostics import Mistake, Mistakes, suggest
 
@@ -58,6 +58,8 @@ def _check_input(
         raise refuse("is listed twice", "remove one")
     if (kind := forward.tensors[name].kind) != "float":
         raise refuse(f"holds {kind}s, which have no gradient")
+    if forward.tensors[name].widths:
+        raise refuse("holds float8, which is too coarse for a gradient")
     smooth, reached = _varying_with(name, statements), {name}
     for statement in statements:
         if reached.intersection(statement.reads):
@@ -91,19 +93,16 @@ def _steps(value: ir.Expr, smooth: set[str]) -> list[str]:
     return [node.op for node in steps if any(any(smooth_reads(part, smooth)) for part in node.children)]
 
 
-def derive(
-    data: Mapping[str, Any],
-    forward: Signature,
-    statements: Sequence[ir.Statement],
-    groups: Mapping[str, str | None],
-) -> str:
-    """The text of the gradient's spec. `groups` gives for each dim the group that stands for its rank."""
+def derive(spec: Spec) -> str:
+    """The text of the gradient's spec."""
+    forward, statements, groups = spec.signature, spec.statements, spec.declared.names.groups
+    outsides = _outsides(spec)
     names = forward.gradient
     assert names
     own = {*names.seeds.values(), *names.results.values()}
     program = Program(forward, groups, [*forward.tensors, *own, *(each.name for each in statements)])
     active = set(names.results)
-    normalise(_making_way(statements, own, program), program, active)
+    normalise(_making_way(statements, own, program), program, active, outsides)
     recomputed = list(program.statements)
     Reversal(program, names, active).run()
     cut(program)
@@ -111,7 +110,19 @@ def derive(
         _respelt(each, program.better_names) for each in tidy(program, recomputed, names.results.values())
     ]
     printer = Printer({*program.reserved, *(statement.name for statement in derived)})
-    return spec_text(data, forward, names, program.twins, [printer.statement(each) for each in derived])
+    return spec_text(spec, outsides, names, program.twins, [printer.statement(each) for each in derived])
+
+
+def _outsides(spec: Spec) -> dict[str, ir.Const | None]:
+    """The `outside` of each input in the derived spec. All its reads, even callees', must share it."""
+    reads = [read for read in ir.find(ir.Read, *(each.value for each in spec.statements)) if not read.plain]
+    outsides = {}
+    for name in spec.signature.input_names:
+        used = {read.outside for read in reads if read.tensor == name} or {
+            spec.declared.readable[name].outside
+        }
+        outsides[name] = used.pop() if len(used) == 1 else None
+    return outsides
 
 
 def _making_way(statements: Sequence[ir.Statement], own: set[str], program: Program) -> list[ir.Statement]:

@@ -7,7 +7,7 @@ first and passed on once.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from opsmith_codegen import ir
@@ -15,6 +15,8 @@ from opsmith_codegen import ir
 from .algebra import Product, compare, conjuncts, negation, provided, size
 from .program import Indices, Program, renamed
 from .rules import smooth_reads
+
+Outsides = Mapping[str, ir.Const | None]
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,12 @@ class Place:
         return replace(self, guards=(*self.guards, *tests))
 
 
-def normalise(statements: Sequence[ir.Statement], program: Program, active: set[str]) -> None:
+def normalise(
+    statements: Sequence[ir.Statement], program: Program, active: set[str], outsides: Outsides
+) -> None:
     """Adds the statements to the program, and to `active` those that vary smoothly with what is there."""
     for statement in statements:
-        splitter = Splitter(statement, program, active)
+        splitter = Splitter(statement, program, active, outsides)
         value = splitter.whole(Place(statement.indices))
         program.add(statement.name, statement.indices, value)
         splitter.note(statement.name, value)
@@ -43,7 +47,10 @@ def has_a_tensors_shape(node: ir.Expr) -> bool:
 
 
 class Splitter:
-    def __init__(self, statement: ir.Statement, program: Program, active: set[str]) -> None:
+    def __init__(
+        self, statement: ir.Statement, program: Program, active: set[str], outsides: Outsides
+    ) -> None:
+        self.outsides = outsides
         self.name = statement.name
         self.program = program
         self.active = active
@@ -56,11 +63,10 @@ class Splitter:
             self.active.add(name)
 
     def _explicit_padding(self, node: ir.Expr) -> ir.Expr:
-        """A forward output becomes a temporary, and those have no `outside`."""
-        if not isinstance(node, ir.Read) or node.tensor in self.program.forward.input_names:
+        """For a read whose `outside` the derived spec does not declare. A forward output has none there."""
+        if not isinstance(node, ir.Read) or node.outside in (None, self.outsides.get(node.tensor)):
             return node
-        if node.outside is None:
-            return node
+        assert node.outside
         tests = []
         for index, dim, inside in zip(node.indices, node.dims, node.inside):
             length = ir.Extent("int", self.program.groups[dim], dim)

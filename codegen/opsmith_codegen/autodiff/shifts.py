@@ -91,6 +91,8 @@ def _applied(node: ir.Apply, parts: list[Change]) -> Change:
             return _combined("scaled", first, last, 1 if node.op == "*" else -1)
         case "neg":
             return first if first.how == "scaled" else replace(first, amount=-first.amount)
+        case "if" if first == NONE and _tests_infinity(node):
+            return last
         case "if" if first == NONE:
             return _common(node.args[1:], parts[1:])
         case op if op in FUNCTIONS:
@@ -98,6 +100,12 @@ def _applied(node: ir.Apply, parts: list[Change]) -> Change:
         case op if op in ir.COMPARISONS and _common(node.args, parts) != UNKNOWN:
             return NONE
     return UNKNOWN
+
+
+def _tests_infinity(node: ir.Apply) -> bool:
+    """`0 if isinf(top) else top` is `top` wherever a gradient is finite."""
+    test, then, otherwise = node.args
+    return isinstance(then, ir.Const) and test is ir.apply("isinf", otherwise, type="bool")
 
 
 def _called(function: Function, change: Change) -> Change:

@@ -67,7 +67,7 @@ def build(
 def _by_package(paths: Sequence[Path], out: Path | None) -> dict[Path, list[Path]]:
     """Passes over what a glob brings along with the specs."""
     from opsmith_codegen.project.build import output_folder
-    from opsmith_codegen.spec.load import find_specs, is_spec
+    from opsmith_codegen.spec.library import find_specs, is_spec
 
     def holds_specs(path: Path) -> bool:
         return any(map(is_spec, path.iterdir())) if path.is_dir() else is_spec(path) or not path.exists()

@@ -36,6 +36,7 @@ def operator_files(spec: Spec) -> dict[str, str]:
     )
     files["reference.py"] = render_reference(spec, banner)
     files["spec.yaml"] = spec.document.text
+    files |= spec.called
     files[f"test_{spec.name}.py"] = render("test.py.j2", name=spec.name, banner=f"# {banner}")
     return dict(sorted(files.items()))
 

@@ -18,6 +18,11 @@ _OPERATORS = {
     ast.FloorDiv: "q",
     ast.Mod: "%",
     ast.Pow: "p",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.LShift: "l",
+    ast.RShift: "r",
 }
 _ORDERS = {ast.Eq: "=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 

@@ -85,17 +85,15 @@ def _dtypes(signature: Signature, named: Mapping[str, DType], outputs: Sequence[
         check_dtype(name, signature.tensors[name], dtype)
         if name not in (*signature.input_names, *outputs):
             raise ArgumentError(f"{name}: it is not among the outputs, which are {', '.join(outputs)}")
-    floats = [t.name for t in signature.inputs if t.kind == "float"]
+    floats = [t.name for t in signature.inputs if t.kind == "float" and not t.widths]
     usual = next((named[name] for name in floats if name in named), dtypes.FLOAT32)
     acc = dtypes.FLOAT64 if dtypes.FLOAT64 in named.values() else dtypes.FLOAT32
     types: dict[str, DType] = {}
     for tensor in signature.inputs:
-        types[tensor.name] = named.get(
-            tensor.name, usual if tensor.dtype == "float" else dtypes.usual(tensor, acc)
-        )
+        types[tensor.name] = named.get(tensor.name, usual if tensor.any_float else dtypes.usual(tensor, acc))
     for tensor in signature.outputs:
         if tensor.name in outputs:
-            source = tensor.like or (floats[0] if floats and tensor.dtype == "float" else "")
+            source = tensor.like or (floats[0] if floats and tensor.any_float else "")
             types[tensor.name] = named.get(tensor.name, types.get(source, dtypes.usual(tensor, acc)))
     return types
 

@@ -18,6 +18,7 @@ Type = Literal["float", "int", "bool", "choice"]
 E = TypeVar("E", bound="Expr")
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+RANDOM = "uniform"  # the function that draws a number. The host never computes it
 
 
 class _Interned(type):
@@ -50,7 +51,10 @@ class Expr(metaclass=_Interned):
     @cached_property
     def uniform(self) -> bool:
         """Whether it is an expression of params and dims alone."""
-        return not isinstance(self, Index | Read | Reduce) and all(c.uniform for c in self.children)
+        in_kernels = isinstance(self, Index | Read | Reduce) or (
+            isinstance(self, Apply) and self.op == RANDOM
+        )
+        return not in_kernels and all(child.uniform for child in self.children)
 
     @cached_property
     def can_fail(self) -> bool:

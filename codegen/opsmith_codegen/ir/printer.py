@@ -24,9 +24,10 @@ _BREAKS = (
 )
 
 # How tightly each operator binds.
-_LEVELS = {"if": 0, "or": 1, "and": 2, "not": 3, **dict.fromkeys(ir.COMPARISONS, 4), "+": 5, "-": 5}
-_LEVELS |= {"*": 6, "/": 6, "//": 6, "%": 6, "neg": 7, "**": 8}
-_ATOM = 9
+_LEVELS = {"if": 0, "or": 1, "and": 2, "not": 3, **dict.fromkeys(ir.COMPARISONS, 4)}
+_LEVELS |= {"|": 5, "^": 6, "&": 7, "<<": 8, ">>": 8, "+": 9, "-": 9}
+_LEVELS |= {"*": 10, "/": 10, "//": 10, "%": 10, "neg": 11, "**": 12}
+_ATOM = 13
 
 # These give all their operands the widest type among them.
 _UNIFYING = {*BINARY, *COMPARE, "if", *(name for name, each in FUNCTIONS.items() if each.types == "number")}

@@ -7,7 +7,15 @@ import math
 
 from opsmith_codegen import ir
 
+BITWISE: dict[str, type[ast.operator]] = {
+    "&": ast.BitAnd,
+    "|": ast.BitOr,
+    "^": ast.BitXor,
+    "<<": ast.LShift,
+    ">>": ast.RShift,
+}
 BINARY: dict[str, type[ast.operator]] = {
+    **BITWISE,
     "+": ast.Add,
     "-": ast.Sub,
     "*": ast.Mult,

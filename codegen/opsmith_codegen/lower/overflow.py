@@ -21,7 +21,7 @@ def is_small(node: ir.Expr) -> bool:
         or part.type == "float"
         or (isinstance(part, ir.Param) and part.type == "int")
         or (isinstance(part, ir.Const) and part.type == "int" and abs(part.value) > LARGEST_CONSTANT)
-        or (isinstance(part, ir.Apply) and part.op == "**")
+        or (isinstance(part, ir.Apply) and part.op in ("**", "<<"))
         for part in ir.walk(node)
     )
 

@@ -46,7 +46,8 @@ def in_place(stages: Sequence[Stage], signature: Signature) -> Iterator[tuple[st
         if tensor.name not in last:
             continue
         stage, statement = last[tensor.name]
-        if not statement.output or stage.serial or stage.levels[statement.name] != "element":
+        by_element = not stage.serial or (stage.base and stage.base.tensor == tensor.name)
+        if not statement.output or not by_element or stage.levels[statement.name] != "element":
             continue
         reads = ir.find(ir.Read, *(member.value for member in stage.statements))
         own = all(

@@ -6,12 +6,12 @@ places, and each result then walks its own *bucket* of them in their original or
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
+from opsmith_codegen.ir.positions import extent, position, size
 
 from .equations import ONE, ZERO, linear, solve
 from .overflow import difference
@@ -118,25 +118,6 @@ def _place(test: ir.Expr, candidates: frozenset[ir.Index]) -> tuple[ir.Index, ir
             if place.group == (None if is_flat else index.group):
                 return index, place
     return None
-
-
-def extent(index: ir.Index) -> ir.Extent:
-    return ir.Extent("int", index.group, index.dim)
-
-
-def size(indices: Sequence[ir.Index]) -> ir.Expr:
-    """How many values these indices take together."""
-    sizes = [ir.Apply("int", None, "size", (extent(i),)) if i.group else extent(i) for i in indices]
-    return reduce(lambda a, b: ir.apply("*", a, b), sizes) if sizes else ONE
-
-
-def position(values: Sequence[ir.Expr], indices: Sequence[ir.Index]) -> ir.Expr:
-    """The row-major position of these values in the dims of `indices`. A group's may be flat already."""
-    total: ir.Expr = ZERO
-    for value, index in zip(values, indices):
-        flat = ir.Apply("int", None, "flat", (value, extent(index))) if value.group else value
-        total = flat if total is ZERO else ir.apply("+", ir.apply("*", total, size([index])), flat)
-    return total
 
 
 def _inside(index: ir.Index, place: ir.Expr) -> ir.Expr:

@@ -7,15 +7,17 @@ from dataclasses import dataclass, field, replace
 
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
+from opsmith_codegen.ir.positions import extent, size
 
 from . import scans, scatters
 from .scatters import Buckets
+from .updates import base_of
 
 
 def ordered(statement: ir.Statement, signature: Signature) -> ir.Reduce | None:
     """The scan or scatter that the statement's stage is to be built around."""
     for reduction in ir.find(ir.Reduce, statement.value):
-        if _stays(reduction, statement):
+        if _stays(reduction, statement, signature):
             prefix = scans.match(reduction, signature)
             if Buckets.of(reduction) or (prefix and prefix.along(signature)):
                 return reduction
@@ -31,14 +33,25 @@ def _is_lazy(node: ir.Expr) -> bool:
     return isinstance(node, ir.Reduce) or (isinstance(node, ir.Apply) and node.op in ("if", "and", "or"))
 
 
-def _stays(reduction: ir.Reduce, statement: ir.Statement) -> bool:
-    """Whether the rest of the statement is a function of each of the reduction's results."""
+def _stays(reduction: ir.Reduce, statement: ir.Statement, signature: Signature) -> bool:
+    """Whether the rest of the statement is a function of each of the reduction's results.
+
+    That of an update stays even if it is the same along some indices, since to store it would cost them all.
+    """
+    repeats = reduction.free < set(statement.indices) and not reduction.can_fail
     others = (other for other in ir.find(ir.Reduce, statement.value) if other is not reduction)
     return (
-        reduction.free == set(statement.indices)
+        (
+            reduction.free == set(statement.indices)
+            or (repeats and _is_update(reduction, statement, signature))
+        )
         and not any(reduction in ir.walk(other) for other in others)
         and (not reduction.can_fail or reduction in certain(statement.value))
     )
+
+
+def _is_update(reduction: ir.Reduce, statement: ir.Statement, signature: Signature) -> bool:
+    return bool(Buckets.of(reduction) and base_of(statement, reduction, signature))
 
 
 @dataclass
@@ -64,7 +77,7 @@ class Separator:
     def _improved(self, reduction: ir.Reduce, statement: ir.Statement, before: list[ir.Statement]) -> ir.Expr:
         """One step towards the form, or the reduction itself. New statements are added to `before`."""
         # A read that can fail must not be evaluated anywhere new.
-        if reduction.can_fail and not _stays(reduction, statement):
+        if reduction.can_fail and not _stays(reduction, statement, self.signature):
             return reduction
         if not Buckets.of(reduction):
             if scatter := scatters.match(reduction, self.signature):
@@ -112,9 +125,9 @@ class Separator:
         key, indices = scatter.key, [*_in_order(scatter.batch, source), *scatter.tokens]
         if key.can_fail:  # It is not evaluated where there is no result, or no term.
             others = [index for index in (*source.indices, *scatter.reduction.over) if index not in indices]
-            any_terms = ir.apply(">", scatters.size(others), ir.const(0), type="bool")
+            any_terms = ir.apply(">", size(others), ir.const(0), type="bool")
             key = ir.apply("if", any_terms, key, ir.const(-1))
-        extents = (scatters.extent(index) for index in scatter.targets)
+        extents = (extent(index) for index in scatter.targets)
         value = ir.Apply("int", None, "sort", (key, ir.const(len(scatter.batch)), *extents))
         part = _statement("", value, indices, source)
         known = part.value, part.indices

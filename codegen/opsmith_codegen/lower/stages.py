@@ -12,6 +12,7 @@ from . import contraction, scans
 from .contraction import Product
 from .hoist import is_parallel
 from .separate import ordered
+from .updates import base_of
 
 # These bound a kernel's size, and the search for a stage to join.
 MAX_STATEMENTS = 16
@@ -31,6 +32,7 @@ class Stage:
     sums: str | None = None  # an output with `sum_to`, for which each call picks the cols from the rows
     ordered: ir.Reduce | None = None  # the scan or scatter that its one statement is a function of
     order: scans.Order | None = None  # of a scan
+    base: ir.Read | None = None  # what its one statement equals where its scatter has no terms
     sorts: bool = False  # whether its one statement is the key of a scatter
 
     @property
@@ -92,6 +94,8 @@ def _own_stage(statement: ir.Statement, signature: Signature) -> Stage | None:
         statement = replace(statement, value=ir.substitute(statement.value, {stage.ordered: in_step}))
         stage.rows, stage.cols = tuple(index for index in statement.indices if index is not along), (along,)
         stage.ordered, stage.order = in_step, prefix.order
+    else:
+        stage.base = base_of(statement, stage.ordered, signature)
     stage.add(statement, "element")
     return stage
 

@@ -15,7 +15,8 @@ from ruamel.yaml import YAML
 from opsmith_codegen.spec.diagnostics import Diagnostic, Mistake, SpecError
 from opsmith_codegen.spec.document import Document
 from opsmith_codegen.spec.json_schema import json_schema
-from opsmith_codegen.spec.load import SUFFIXES, operator_name
+from opsmith_codegen.spec.library import SUFFIXES
+from opsmith_codegen.spec.load import operator_name
 
 SCHEMA_FILE = ".spec.schema.json"  # hidden, or it would be taken for a spec
 

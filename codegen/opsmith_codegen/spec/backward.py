@@ -11,9 +11,10 @@ from opsmith_codegen.ir.text import unparse
 
 from .declarations import Declarations
 from .diagnostics import Key, Mistake, Mistakes, suggest
+from .namespace import Scope
 from .schema import BackwardModel
 from .syntax import parse_expression
-from .typecheck import Checker, Scope
+from .typecheck import Checker
 
 _KEY: Key = ("backward_of",)
 _TAKES = {"float": ("float", "int"), "bool": ("bool",), "choice": ("choice",)}

@@ -13,10 +13,13 @@ from opsmith_codegen.ir.text import unparse
 from . import limits
 from .diagnostics import Key, Mistake, Mistakes, suggest
 from .dims import check_solvable, declare_dims, rank_classes, twins
+from .literals import with_named_lengths, words_of
+from .namespace import Namespace, Readable, Scope
+from .operators import convert
 from .schema import InputModel, OutputModel, ParamModel, SpecModel, TensorModel
-from .syntax import parse_expression
+from .syntax import parse_expression, spec_call
 from .tensors import every_value, typed_tensor, with_broadcast, with_sum
-from .typecheck import Checker, Namespace, Readable, Scope, convert
+from .typecheck import Checker
 
 _PARAM_TYPES: dict[str, ir.Type] = {"float": "float", "bool": "bool", "choice": "choice"}
 _WIDENS_TO = {"bool": ("bool",), "int": ("bool", "int"), "float": ("bool", "int", "float")}
@@ -24,9 +27,9 @@ _WIDENS_TO = {"bool": ("bool",), "int": ("bool", "int"), "float": ("bool", "int"
 
 class Declarations:
     def __init__(self, model: SpecModel, name: str) -> None:
-        self.model = model
+        self.model = model = with_named_lengths(model)
         self.dims = declare_dims(model)
-        self.names = Namespace(rank_classes(self.dims), twins(self.dims))
+        self.names = Namespace(rank_classes(self.dims), twins(self.dims), words_of(model), dict(self.dims))
         tensors = (*model.inputs, *model.outputs)
         self.names.later = dict.fromkeys(tensors, ("is a tensor", "use only params and dims here"))
         self.readable: dict[str, Readable] = {}
@@ -62,10 +65,22 @@ class Declarations:
         self.signature = Signature(
             name, tuple(inputs), tuple(outputs), tuple(params), tuple(dims), tuple(require), layouts
         )
-        check_solvable(model, self.signature)
+        self.written = self.signature
+        self.names.dims, self.names.require = dict(self.signature.dim), require
+        # A call may give sizes to dims that have none yet.
+        self.may_call = any(spec_call(getattr(node, "value", None)) for node in model.compute.body)
+        if not self.may_call:
+            check_solvable(model, self.signature)
         self.names.later.clear()
         self.names.tensors = {name: self.readable[name] for name in model.inputs}
         self.outputs = {name: self.readable[name] for name in model.outputs}
+
+    def complete(self) -> None:
+        """Takes in the dims and conditions that `compute` has added."""
+        dims, require = tuple(self.names.dims.values()), tuple(dict.fromkeys(self.names.require))
+        self.signature = replace(self.signature, dims=dims, require=require)
+        if self.may_call:
+            check_solvable(self.model, self.signature)
 
     def _check_distinct(self) -> None:
         seen: dict[str, str] = {}
@@ -106,7 +121,9 @@ class Declarations:
             message = f"the declarations pass the limit of {limits.SPEC_NODES} operations"
             raise source.mistake(node, message, "simplify their expressions")
         if not value.uniform:
-            raise source.mistake(node, "a reduction belongs in `compute`", "use `size(...)`")
+            if value.reduces:
+                raise source.mistake(node, "a reduction belongs in `compute`", "use `size(...)`")
+            raise source.mistake(node, "tables and random numbers belong in `compute`", "choose with `if`")
         if value.type not in _WIDENS_TO[type] and not (
             isinstance(value, ir.Const) and type == "bool" and value.value in (0, 1)
         ):
@@ -206,7 +223,7 @@ class Declarations:
             if model.outside is not None
             else None
         )
-        self.readable[name] = Readable(tensor.kind, tensor.dims, outside)
+        self.readable[name] = Readable(tensor.kind, tensor.dims, outside, axes=tensor.axes)
         return tensor
 
     def _output(self, name: str, model: OutputModel) -> Tensor:

@@ -32,6 +32,14 @@ class Mistake(Exception):
         self.message, self.key, self.word, self.fix, self.offset = message, key, word, fix, offset
 
 
+class Refusal(Exception):
+    """A mistake whose place only the caller knows."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
 class Mistakes(Exception):
     """Gathers independent mistakes, so that one run reports them all."""
 

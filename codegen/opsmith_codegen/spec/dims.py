@@ -92,7 +92,8 @@ def dim_key(model: SpecModel, name: str) -> Key:
     """Where a dim is declared, or else first used."""
     if name in model.dims:
         return ("dims", name)
-    return next(key for key, shape in _shapes(model) if any(name in axis.dims for axis in parse_shape(shape)))
+    uses = (key for key, shape in _shapes(model) if any(name in axis.dims for axis in parse_shape(shape)))
+    return next(uses, ("compute",))
 
 
 def _shapes(model: SpecModel) -> list[tuple[Key, str]]:

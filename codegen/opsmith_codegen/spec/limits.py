@@ -15,6 +15,9 @@ SPEC_NODES = 200_000
 NESTED_LOOPS = 12
 NAME_LENGTH = 64
 RANK = 16
+LITERAL_LENGTH = 2**62
+INLINED_STATEMENTS = 2_000  # of all the calls of a spec
+CALL_DEPTH = 8  # of specs that call specs
 MISTAKES = 50  # reported for one file
 
 _lifted = ContextVar("lifted", default=False)

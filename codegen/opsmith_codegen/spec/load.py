@@ -2,65 +2,23 @@
 
 from __future__ import annotations
 
-import importlib.util
 import keyword
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from opsmith.core.model import Signature
-from opsmith_codegen import ir
-
-from . import limits
+from . import library, limits
 from .backward import link
+from .checked import Spec
 from .declarations import Declarations
-from .diagnostics import Diagnostic, Mistake, Mistakes, SpecError, suggest
+from .diagnostics import Mistake, Mistakes, Refusal, SpecError
 from .document import Document
 from .examples import check_examples
-from .schema import SpecModel, validate
+from .library import SHIPPED
+from .schema import validate
 from .statements import check_compute
-
-SUFFIXES = (".yaml", ".yml", ".json")
-SHIPPED = "opsmith_ops"
-
-
-@dataclass(frozen=True)
-class Spec:
-    """A spec that passed every check."""
-
-    document: Document
-    signature: Signature
-    statements: tuple[ir.Statement, ...]
-    doc: str
-    docs: Mapping[str, str]  # of params and tensors
-    declared: Declarations
-    differentiated: tuple[str, ...] = ()  # the inputs under `gradient:`
-    forward_path: Path | None = None  # the spec beside it that `backward_of` names
-    gradient: Spec | None = None  # the spec that was derived from it
-
-    @property
-    def name(self) -> str:
-        return self.signature.name
-
-
-def is_spec(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
-
-
-def find_specs(path: Path) -> list[Path]:
-    """The spec files in a folder, or the one named."""
-    if not path.exists():
-        raise SpecError(Diagnostic(path, 0, "no such file or folder"))
-    if not path.is_dir():
-        return [path]
-    files = sorted(filter(is_spec, path.iterdir()))
-    if not files:
-        hidden = sorted(p for p in path.iterdir() if Path(p.stem).suffix.lower() in SUFFIXES)
-        fix = f"rename {hidden[0].name} to {hidden[0].stem}" if hidden else ""
-        raise SpecError(Diagnostic(path, 0, f"holds no specs ({', '.join(SUFFIXES)})", fix=fix))
-    return files
 
 
 def read_spec(document: Document, origin: Declarations | None = None, name: str | None = None) -> Spec:
@@ -69,9 +27,8 @@ def read_spec(document: Document, origin: Declarations | None = None, name: str 
     `origin` is of the spec that this one was derived from, and `name` stands in for that of the file.
     """
     with located(document):
-        model, declared = _declare(document, name)
-        statements = check_compute(model.compute, declared, document)
-        signature = declared.signature
+        spec = Callees().read(document, name)
+        model, signature = spec.declared.model, spec.signature
         signature = replace(signature, examples=check_examples(model.examples, signature, document))
         forward_path = None
         if model.backward_of:
@@ -79,26 +36,58 @@ def read_spec(document: Document, origin: Declarations | None = None, name: str 
             if origin is None:
                 origin, forward_path, package = _find_forward(model.backward_of.operator, document.path)
             signature = replace(signature, forward=link(model.backward_of, signature, origin, package))
-    docs = {name: param.doc for name, param in model.params.items()}
-    docs |= {name: tensor.doc for name, tensor in (model.inputs | model.outputs).items()}
-    return Spec(
-        document,
-        signature,
-        statements,
-        model.doc.strip(),
-        docs,
-        declared,
-        tuple(model.gradient or ()),
-        forward_path,
-    )
+    return replace(spec, signature=signature, forward_path=forward_path)
 
 
-def _declare(document: Document, name: str | None = None) -> tuple[SpecModel, Declarations]:
+class Callees:
+    """Reads a spec's statements, and each spec that those call, once."""
+
+    def __init__(self) -> None:
+        self._open: dict[Path, str] = {}  # the operators being read, outermost first
+        self._read: dict[Path, Spec] = {}
+
+    def read(self, document: Document, name: str | None) -> Spec:
+        declared, called = _declare(document, name), dict[str, str]()
+        model, depths = declared.model, [0]
+
+        def find(wanted: str) -> Spec:
+            spec, is_shipped = self._callee(wanted, document.path)
+            called[library.kept_as(wanted, is_shipped)] = spec.document.text
+            for file, text in spec.called.items():
+                called[library.kept_as(file.split(".")[1], True) if is_shipped else file] = text
+            depths.append(spec.depth + 1)
+            return spec
+
+        self._open[document.path] = declared.signature.name
+        try:
+            with located(document):
+                statements = check_compute(model.compute, declared, document, find)
+        finally:
+            del self._open[document.path]
+        docs = {name: param.doc for name, param in model.params.items()}
+        docs |= {name: tensor.doc for name, tensor in (model.inputs | model.outputs).items()}
+        head = document, declared.signature, statements, model.doc.strip(), docs, declared
+        return Spec(*head, tuple(model.gradient or ()), called=called, depth=max(depths))
+
+    def _callee(self, name: str, beside: Path) -> tuple[Spec, bool]:
+        is_own = name == list(self._open.values())[-1]
+        path, is_shipped = (beside, False) if is_own else library.callee(name, beside)
+        if path in self._open:
+            circle = [*list(self._open.values())[list(self._open).index(path) :], name]
+            fix = "give this operator another name" if is_own else "write one of them out"
+            raise Refusal(f"these calls go in a circle: {' -> '.join(circle)}", fix)
+        depth = len(self._open) + (self._read[path].depth if path in self._read else 0)
+        if depth > limits.CALL_DEPTH:
+            raise Refusal(f"calls nest deeper than {limits.CALL_DEPTH} specs", "write one of them out")
+        if path not in self._read:
+            self._read[path] = self.read(Document(path), name)
+        return self._read[path], is_shipped
+
+
+def _declare(document: Document, name: str | None = None) -> Declarations:
     with located(document):
         model = validate(document.data)
-        return model, Declarations(
-            model, operator_name(name if model.name is None else model.name, document.path)
-        )
+        return Declarations(model, operator_name(name if model.name is None else model.name, document.path))
 
 
 @contextmanager
@@ -115,34 +104,21 @@ def located(document: Document) -> Iterator[None]:
 
 def _find_forward(name: str, backward: Path) -> tuple[Declarations, Path | None, str | None]:
     """An operator's declarations, its file if beside the backward spec, and its package if it is shipped."""
-    others = [path for path in find_specs(backward.parent) if path.name != backward.name]
-    for path in sorted(others, key=lambda path: path.stem != name):
-        if _name_in(path, name) == name:
-            return _declare(Document(path))[1], path, None
+
+    def declared(path: Path) -> Declarations:
+        document = Document(path)
+        own = _declare(document, name)
+        return Callees().read(document, name).declared if own.may_call else own
+
+    if path := library.in_folder(name, backward):
+        return declared(path), path, None
     built = backward.parent.parent / name / "spec.yaml"
     if backward.name == built.name and name.isidentifier() and built.is_file():
-        return _declare(Document(built), name)[1], None, None
-    package = importlib.util.find_spec(SHIPPED)
-    folders = (package and package.submodule_search_locations) or []
-    shipped = {path.parent.name: path for folder in folders for path in Path(folder).glob("*/spec.yaml")}
-    if name in shipped:
-        return _declare(Document(shipped[name]), name)[1], None, SHIPPED
-    fix = suggest(
-        name, [*(path.stem for path in others), *sorted(shipped)], "put its spec in the same folder"
-    )
-    message = f"`{name}` is not an operator of this folder, nor a shipped one"
-    raise Mistake(message, ("backward_of",), word=name, fix=fix)
-
-
-def _name_in(path: Path, wanted: str) -> object:
-    """The name of a file's operator. A file that cannot hold the wanted one is not parsed."""
+        return declared(built), None, None
     try:
-        if path.stem != wanted and wanted.encode() not in path.read_bytes().replace(b"\0", b""):
-            return None
-        data = Document(path).data
-    except (OSError, SpecError):
-        return path.stem
-    return (isinstance(data, dict) and data.get("name")) or path.stem
+        return declared(library.shipped(name, backward)), None, SHIPPED
+    except Refusal as refusal:
+        raise Mistake(str(refusal), ("backward_of",), word=name, fix=refusal.fix) from None
 
 
 def operator_name(given: str | None, path: Path) -> str:

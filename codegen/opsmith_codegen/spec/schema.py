@@ -65,6 +65,7 @@ def _name(name: str, *, dim: bool = False) -> str:
 
 
 def _shape(text: Any) -> str:
+    text = str(text) if type(text) is int else text
     if not isinstance(text, str):
         raise _invalid("a shape is a string of dims", fix='write it like `N C S...`, or `""` for a scalar')
     if len(re.findall(r"\w+", text)) > limits.SHAPE_DIMS:
@@ -74,10 +75,17 @@ def _shape(text: Any) -> str:
     except ValueError as error:
         fix = "write dims like `N`, `S...`, `(G K)` or `C?`, with spaces between"
         raise _invalid(f"`{error}` is not an axis of a shape", str(error), fix) from None
-    for dim in (dim for axis in axes for dim in axis.dims):
-        if dim.isdigit():
-            raise _invalid(f"a shape holds dims, not the number {dim}", dim, f"declare `dims: {{D: {dim}}}`")
-        _name(dim, dim=True)
+    for dim, is_group in ((dim, axis.group) for axis in axes for dim in axis.dims):
+        if not (dim.isascii() and dim.isdigit()):
+            _name(dim, dim=True)
+        elif is_group:
+            raise _invalid(
+                f"the length {dim} is one axis",
+                dim,
+                f"declare `dims: {{D: {{size: {dim}}}}}`, and write `D...`",
+            )
+        elif len(dim) > 19 or int(dim) >= limits.LITERAL_LENGTH:
+            raise _invalid("this length is past the limit of 2**62", dim, "make it smaller")
     return text
 
 
@@ -231,13 +239,14 @@ class TensorModel(_Model):
 
     shape: Shape = Field(
         description="Dims with spaces between: `N` is an axis, `S...` a group of axes, `(G K)` an axis of "
-        'two factors, and `C?` one that may be absent. `""` is a scalar.',
+        'two factors, and `C?` one that may be absent. A number is an axis of that length. `""` is a scalar.',
         examples=["N C", "N C S...", "N (G K) S...", ""],
     )
     dtype: Annotated[tuple[str, ...], BeforeValidator(listed), Field(min_length=1)] = Field(
         ("float",),
         description="`float` (the default) is any float type, `acc` the accumulation type, and `int` int32 "
-        "or int64. A list allows each of its integer types. An output may be `like INPUT`.",
+        "or int64. A name such as `int8` or `float8_e4m3fn` is that type, and a list allows several."
+        " An output may be `like INPUT`.",
     )
     outside: Expression | None = Field(
         None, description="What a read out of range gives. Without it, such a read is an error."
@@ -269,7 +278,7 @@ class InputModel(TensorModel):
     values: Annotated[tuple[Expression, ...], BeforeValidator(listed)] = Field(
         (),
         description="What verification draws from: a range such as `0..C`, without its upper end, or a list "
-        "of ranges and single values. Required for integers of more than 8 bits.",
+        "of ranges and single values. Required for integers of more than 16 bits.",
         examples=["0..C"],
     )
 

@@ -6,24 +6,29 @@ import ast
 from dataclasses import replace
 
 from opsmith.core.expressions import CONSTANTS
-from opsmith.core.model import Signature
-from opsmith.core.reducers import REDUCERS
 from opsmith_codegen import ir
 
 from . import limits
+from .calls import Calls, Find
 from .declarations import Declarations
 from .diagnostics import Mistake, Mistakes, suggest
 from .document import Document
+from .left_sides import Pieces, left_side
+from .namespace import Helper, Readable, Scope
+from .operators import convert
 from .schema import name_problem
 from .syntax import Compute
-from .typecheck import ARITY, Checker, Helper, Readable, Scope, convert, wrong_count
+from .typecheck import ARITY, REDUCTIONS, Checker
 
 _NO_RECURRENCE = "assign a new name, or write a running total as `sum(x[j] for j in N if j <= n)`"
 
 
-def check_compute(compute: Compute, declared: Declarations, document: Document) -> tuple[ir.Statement, ...]:
-    """The typed statements. The declared names gain what is assigned."""
-    signature, names, outputs = declared.signature, declared.names, declared.outputs
+def check_compute(
+    compute: Compute, declared: Declarations, document: Document, find: Find
+) -> tuple[ir.Statement, ...]:
+    """The typed statements. The declarations gain what is assigned, and the dims that it takes."""
+    names, outputs = declared.names, declared.outputs
+    calls, pieces = Calls(declared, find), Pieces(declared, compute)
     targets = [_target(node) for node in compute.body]
     assigned = {target.id for target in targets if target}
     for name in (assigned | outputs.keys()) - names.tensors.keys() - names.params.keys():
@@ -37,10 +42,12 @@ def check_compute(compute: Compute, declared: Declarations, document: Document) 
         try:
             if isinstance(node, ast.FunctionDef):
                 names.helpers[node.name] = _helper(checker, node)
-            elif statement := _assignment(checker, node, signature, outputs):
+            else:
+                statement = _assignment(checker, node, calls, pieces)
+                added, names.before = [*names.before, *filter(None, [statement])], []
                 line = document.locate(compute.source.mistake(target or node, "")).line
-                statements.append(replace(statement, line=line))
-                work += statement.value.weight
+                statements += [replace(each, line=line) for each in added]
+                work += sum(each.value.weight for each in added)
         except Mistake as mistake:
             if mistake.word not in broken:
                 mistakes.found.append(mistake)
@@ -49,9 +56,7 @@ def check_compute(compute: Compute, declared: Declarations, document: Document) 
                 mistakes.check()
         work += checker.visits
         if limits.exceeds(work, limits.SPEC_NODES):
-            message = (
-                f"with its helpers inlined, `compute` passes the limit of {limits.SPEC_NODES} operations"
-            )
+            message = f"with all inlined, `compute` passes the limit of {limits.SPEC_NODES} operations"
             raise compute.source.mistake(node, message, "split the operator")
     for name in outputs:
         if name not in assigned and len(mistakes.found) < limits.MISTAKES:
@@ -61,7 +66,9 @@ def check_compute(compute: Compute, declared: Declarations, document: Document) 
                 Mistake(f"output `{name}` is never assigned", ("outputs", name), word=name, fix=fix)
             )
     mistakes.check()
-    return tuple(statements)
+    pieces.check_complete()
+    declared.complete()
+    return tuple(calls.tidied(statements))
 
 
 def _target(node: ast.stmt) -> ast.Name | None:
@@ -106,14 +113,12 @@ def _check_helper_names(checker: Checker, helper: str, arguments: tuple[str, ...
                 raise checker.unknown_name(node, Scope(dict.fromkeys(sorted(local), ir.const(0)), helper))
         elif node.id == helper:
             raise checker.fail(node, f"helper `{helper}` is recursive", "a helper may call only earlier ones")
-        elif not any(node.id in known for known in (names.helpers, ARITY, REDUCERS)):
+        elif not any(node.id in known for known in (names.helpers, ARITY, REDUCTIONS, ["range"])):
             raise checker.unknown_function(node)
 
 
-def _assignment(
-    checker: Checker, node: ast.stmt, signature: Signature, outputs: dict[str, Readable]
-) -> ir.Statement | None:
-    names, target = checker.names, _target(node)
+def _assignment(checker: Checker, node: ast.stmt, calls: Calls, pieces: Pieces) -> ir.Statement | None:
+    names, target, declared = checker.names, _target(node), calls.declared
     if not target or not isinstance(node, ast.Assign):
         fix = "write `name[indices] = ...` or `def name(...): return ...`; sum with `sum(... for i in I)`"
         raise checker.fail(node, "a statement assigns one name or defines a helper", fix)
@@ -121,59 +126,30 @@ def _assignment(
     if problem := name_problem(name):
         raise checker.fail(target, *problem)
     if name not in names.later:
-        is_input = any(tensor.name == name for tensor in signature.inputs)
+        is_input = name in declared.signature.input_names
         what = "is a param" if name in names.params else "is an input" if is_input else "is assigned twice"
         raise checker.fail(target, f"`{name}` {what}", "assign a new name")
-    output = outputs.get(name)
-    indices = _left_side(checker, node.targets[0], target, output)
+    output, text = declared.outputs.get(name), checker.source.text(node)
     unassigned, names.later[name] = names.later[name], ("is read by its own statement", _NO_RECURRENCE)
     try:
-        value = checker.expression(node.value, Scope({index.name: index for index in indices}))
+        if called := calls.result(checker, node, target):
+            left, value = called
+        else:
+            left = left_side(checker, node.targets[0], target, output)
+            scope = Scope({index.name: index for index in left if isinstance(index, ir.Index)})
+            value = checker.expression(node.value, scope)
     finally:
         names.later[name] = unassigned
     if output:
         value = _stored(checker, node.value, name, value, output.type)
-    statement = ir.Statement(name, indices, value, checker.source.text(node), name if output else None)
+    whole = pieces.add(checker, node, target, left, value)
+    if whole is None:
+        return None
+    statement = ir.Statement(name, *whole, text, name if output else None)
     formula = statement if value.group or value.type == "choice" else None
-    names.tensors[name] = output or Readable(value.type, statement.dims, formula=formula)
+    names.tensors[name] = output or Readable(statement.value.type, statement.dims, formula=formula)
     del names.later[name]
     return None if formula else statement
-
-
-def _write_index(checker: Checker, dim: str) -> str:
-    index, names = dim.lower(), checker.names
-    taken = index in names.tensors or index in names.later or index in names.params
-    return f"write `{index}`" + ", and rename the tensor or param of that name" * taken
-
-
-def _left_side(
-    checker: Checker, left: ast.expr, target: ast.Name, output: Readable | None
-) -> tuple[ir.Index, ...]:
-    nodes: list[ast.expr] = []
-    if isinstance(left, ast.Subscript):
-        nodes = left.slice.elts if isinstance(left.slice, ast.Tuple) else [left.slice]
-    if output and len(nodes) != len(output.dims):
-        raise wrong_count(checker.source, target, output.dims, len(nodes))
-    names = checker.names
-    dims = {dim.lower(): dim for dim in names.groups}
-    indices: dict[str, ir.Index] = {}
-    for position, node in enumerate(nodes):
-        if not isinstance(node, ast.Name):
-            fix = "state a scatter as an equation: `sum(... if h == ...)`"
-            raise checker.fail(node, "an index on the left side is the lower-case name of a dim", fix)
-        if node.id not in dims:
-            fix = _write_index(checker, output.dims[position]) if output else suggest(node.id, dims)
-            raise checker.fail(node, f"index `{node.id}` is not the lower-case name of a dim", fix)
-        dim = dims[node.id]
-        if node.id in indices:
-            fix = f"declare a second dim of that size, such as `{dim}2: {dim}`"
-            raise checker.fail(node, f"index `{node.id}` stands twice on the left side", fix)
-        if output and not names.same_size(dim, output.dims[position]):
-            message = f"index `{node.id}` stands where `{target.id}` has dim {output.dims[position]}"
-            raise checker.fail(node, message, _write_index(checker, output.dims[position]))
-        checker.claim(node, Scope(), "index")
-        indices[node.id] = ir.Index("int", names.groups[dim], node.id, dim, 0)
-    return tuple(indices.values())
 
 
 def _stored(checker: Checker, node: ast.expr, name: str, value: ir.Expr, type: ir.Type) -> ir.Expr:

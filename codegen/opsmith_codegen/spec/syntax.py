@@ -89,6 +89,16 @@ def _depth(root: ast.AST) -> int:
     return depth
 
 
+def spec_call(node: ast.expr | None) -> tuple[ast.Call, ast.Name] | None:
+    """The call and its name, if a right side is `name(tensor, ...)`, perhaps with `.output`."""
+    match node.value if isinstance(node, ast.Attribute) else node:
+        case ast.Call(ast.Name() as name, [ast.Name(), *_]) | ast.Call(
+            ast.Name() as name, [], [_, *_]
+        ) as call:
+            return call, name
+    return None
+
+
 def parse_compute(text: str) -> Compute:
     source, body = _parse(text, ("compute",))
     return Compute(source, tuple(body))

@@ -26,9 +26,11 @@ def typed_tensor(key: Key, name: str, model: TensorModel, spec: SpecModel) -> Te
         kind: Any = words[0]
         return Tensor(name, shape, kind, like)
     for word in words:
-        if word not in WIDTHS and len(words) > 1:
-            message = f"a list of dtypes holds integer types of a certain width, not `{word}`"
-            raise Mistake(message, (*key, "dtype"), word=word, fix=f"list some of {', '.join(WIDTHS)}")
+        if len(words) > 1 and (word not in WIDTHS or NAMED[word].kind != NAMED[words[0]].kind):
+            kind = NAMED[words[0]].kind if words[0] in WIDTHS else "int"
+            message = f"a list of dtypes holds {kind} types of a certain width, not `{word}`"
+            fix = f"list some of {', '.join(name for name in WIDTHS if NAMED[name].kind == kind)}"
+            raise Mistake(message, (*key, "dtype"), word=word, fix=fix)
         if word not in WIDTHS:
             usual = [*KINDS, *(name for name, element in NAMED.items() if not element.general)]
             fix = (

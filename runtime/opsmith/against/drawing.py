@@ -165,7 +165,7 @@ class Drawer:
         return not ranks or any(len(sizes.shape(tensor)) in ranks for tensor in self.signature.inputs[:1])
 
     def _dtype(self, tensor: Tensor, rng: Random) -> DType:
-        if tensor.kind != "float":
+        if tensor.kind != "float" or tensor.widths:
             options = accepted(tensor)
             return rng.choice([dtype for dtype in options if dtype.name in self.options.dtypes] or options)
         dtype = rng.choice(self.floats)
@@ -206,10 +206,10 @@ class Drawer:
 
 def float_types(signature: Signature, options: Options) -> dict[str, tuple[DType, ...]]:
     """The dtypes of the float inputs in each test, by its name. Mixed ones are 16 bits beside float32."""
-    inputs = [tensor for tensor in signature.inputs if tensor.dtype == "float"]
+    inputs = [tensor for tensor in signature.inputs if tensor.any_float]
     named = [dtype for dtype in FLOATS if dtype.name in options.dtypes]
     every = not named and MIXED not in options.dtypes
-    if not any(tensor.kind == "float" for tensor in signature.inputs):
+    if not any(tensor.kind == "float" and not tensor.widths for tensor in signature.inputs):
         return {"all": (FLOAT32,)}
     found = {dtype.name: (dtype,) for dtype in (FLOATS if every else named)}
     if len(inputs) > 1 and (every or MIXED in options.dtypes):

@@ -119,7 +119,7 @@ def _time(op: Callee, device: Device, example: Example, dtype: DType, layout: st
 
 def _dtype(tensor: Tensor, floats: DType) -> DType:
     acc = dtypes.FLOAT64 if floats == dtypes.FLOAT64 else dtypes.FLOAT32
-    return floats if tensor.dtype == "float" else dtypes.usual(tensor, acc)
+    return floats if tensor.any_float else dtypes.usual(tensor, acc)
 
 
 def value_ranges(tensor: Tensor, sizes: Sizes) -> list[tuple[float, float]]:

@@ -1,4 +1,4 @@
-"""DLPack for any device and for bfloat16. NumPy does the bookkeeping, on relabelled capsules."""
+"""DLPack for any device and dtype. NumPy does the bookkeeping, on relabelled capsules."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import BFLOAT16, Array
+from .dtypes import ELEMENTS, Array
 from .problem import View
 
 # From dlpack.h: kinds of device, and of element.
 CPU, CUDA, OPENCL = 1, 2, 4
 HOST_DEVICES = (CPU, 3, 11, 13)
-_UNSIGNED, _BFLOAT = 1, 4
+_UNSIGNED = 1
+_RELABELLED = {(each.dlpack, 8 * dtype.itemsize): dtype for dtype, each in ELEMENTS.items() if each.dlpack}
 
 # The candidates that NumPy may try before it gives up on an exact answer about overlap.
 _OVERLAP_WORK: Any = 1000
@@ -49,20 +50,20 @@ class _VersionedTensor(ctypes.Structure):
 
 def imported(value: Any, **options: Any) -> Array:
     """An array at the value's address, which keeps its memory alive. Only that of the host may be read."""
-    is_bfloat16 = False
+    dtype = None
 
     def relabelled(**asked: Any) -> Any:
-        nonlocal is_bfloat16
+        nonlocal dtype
         capsule = value.__dlpack__(**asked, **options)
         if tensor := _tensor_in(capsule):
             tensor.device[:] = CPU, 0
-            if (tensor.code, tensor.bits) == (_BFLOAT, 16):
-                tensor.code, is_bfloat16 = _UNSIGNED, True
+            if (dtype := _RELABELLED.get((tensor.code, tensor.bits))) is not None:
+                tensor.code = _UNSIGNED
         return capsule
 
     source: Any = SimpleNamespace(__dlpack__=relabelled, __dlpack_device__=lambda: (CPU, 0))
     array = np.from_dlpack(source)
-    return array.view(BFLOAT16) if is_bfloat16 else array
+    return array if dtype is None else array.view(dtype)
 
 
 def exported(address: int, view: View, owner: object, device: tuple[int, int], max_version: Any) -> Any:
@@ -72,8 +73,7 @@ def exported(address: int, view: View, owner: object, device: tuple[int, int], m
     tensor = _tensor_in(capsule)
     assert tensor
     tensor.device[:] = device
-    if view.dtype == BFLOAT16:
-        tensor.code = _BFLOAT
+    tensor.code = ELEMENTS[view.dtype].dlpack or tensor.code
     return capsule
 
 
@@ -90,13 +90,13 @@ def overlap(a: View, b: View) -> bool:
 
 
 def interface(address: int, view: View) -> dict[str, Any]:
-    """The fields that NumPy's and CUDA's array interfaces share. They have no name for bfloat16."""
+    """The fields that NumPy's and CUDA's array interfaces share. They name only NumPy's own dtypes."""
     itemsize = view.dtype.itemsize
     return {
         "version": 3,
         "shape": view.shape,
         "strides": tuple(step * itemsize for step in view.steps),
-        "typestr": (np.dtype(np.uint16) if view.dtype == BFLOAT16 else view.dtype).str,
+        "typestr": f"<u{itemsize}" if view.dtype in _RELABELLED.values() else view.dtype.str,
         "data": (address + view.offset * itemsize, False),
     }
 

@@ -40,6 +40,17 @@ class Element:
     general: bool = True  # whether a spec that names only its kind takes it
     named: bool = False  # whether a spec may name it
     saturates: bool = False  # whether a value outside its range is stored as the nearer end
+    dlpack: int = 0  # its code in dlpack.h, if NumPy lacks it
+
+    @property
+    def ends(self) -> tuple[float, float] | None:
+        """Those of its range, if it saturates."""
+        if not self.saturates:
+            return None
+        if self.kind == "int":
+            return int(np.iinfo(self.dtype).min), int(np.iinfo(self.dtype).max)
+        largest = float(ml_dtypes.finfo(self.dtype).max)  # type: ignore[no-untyped-call]
+        return -largest, largest
 
     @property
     def narrow(self) -> bool:
@@ -63,6 +74,15 @@ def _saturating(dtype: DType) -> Element:
     )
 
 
+def _float8(name: str, token: str, load: str, dlpack: int) -> Element:
+    dtype: DType = np.dtype(getattr(ml_dtypes, name))
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    store = f"float8_bits(narrowed(value), {info.nmant}, {1 - info.minexp}, {float(info.max)}f)"
+    return Element(
+        dtype, token, "float", "uchar", load, store, general=False, named=True, saturates=True, dlpack=dlpack
+    )
+
+
 _TABLE = (
     Element(FLOAT16, "f16", "float", "ushort", "(acc_t)widened_half(bits)", "half_bits(narrowed(value))"),
     Element(
@@ -72,12 +92,17 @@ _TABLE = (
         "ushort",
         "(acc_t)as_float((uint)(bits) << 16)",
         "bfloat_bits(narrowed(value))",
+        dlpack=4,
     ),
     Element(FLOAT32, "f32", "float", "float", "(acc_t)(bits)", "(float)(value)"),
     Element(FLOAT64, "f64", "float", "double", "bits", "value"),
+    _float8("float8_e4m3fn", "e4m3", "(acc_t)widened_e4m3(bits)", 10),
+    _float8("float8_e5m2", "e5m2", "(acc_t)widened_half((ushort)((bits) << 8))", 12),
     _saturating(INT8),
     _saturating(UINT8),
     _saturating(INT16),
+    _saturating(np.dtype(np.uint16)),
+    _saturating(np.dtype(np.uint32)),
     Element(INT32, "i32", "int", "int", "WIDENED_INT(bits)", "(int)(value)", named=True),
     Element(INT64, "i64", "int", "long", "bits", "value", named=True),
     Element(BOOL, "b8", "bool", "uchar", "(bits) != 0", "(uchar)(value)"),
@@ -91,7 +116,11 @@ _GENERAL = {
     kind: tuple(element.dtype for element in _TABLE if element.general and element.kind == kind)
     for kind in ("float", "int", "bool")
 }
-FLOATS = _GENERAL["float"]
+FLOATS = _GENERAL["float"]  # what `dtype: float` takes
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype in ELEMENTS and ELEMENTS[dtype].kind == "float"
 
 
 def accepted(tensor: Tensor) -> tuple[DType, ...]:
@@ -112,9 +141,8 @@ def usual(tensor: Tensor, acc: DType) -> DType:
 
 def saturated(values: Array, dtype: DType) -> Array:
     """The values, in their own type, as they are once stored in a type that saturates."""
-    if dtype not in SATURATING:
-        return values
-    return np.asarray(np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max))
+    ends = ELEMENTS[dtype].ends if dtype in ELEMENTS else None
+    return np.asarray(np.clip(values, *ends)) if ends else values
 
 
 def computed(kind: str, acc: DType) -> DType:

@@ -69,7 +69,7 @@ def _widths(signature: Signature, arrays: Mapping[str, Array]) -> dict[str, DTyp
 
 def _first_that_holds(tensor: Tensor, options: Sequence[DType], array: Array) -> DType:
     for dtype in options:
-        if np.array_equal(array.astype(dtype), array):
+        if np.array_equal(array.astype(dtype).astype(array.dtype), array, equal_nan=True):
             return dtype
     raise ArgumentError(
         f"{tensor.name}: expected values of {' or '.join(map(str, options))}, "

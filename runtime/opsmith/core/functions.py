@@ -1,11 +1,12 @@
 """The table of the functions that a spec can call. A new function is one more record in `_TABLE`.
 
-`float`, `int`, `size` and `flat` are not here: they belong to the language's types and dims.
+`float`, `int`, `size`, `flat`, `uniform` and `normal` are not here: they have types of their own.
 """
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,8 +20,8 @@ class Radius:
     """How far from the true value a kernel's may lie. See `docs/radii.md`."""
 
     # How the result follows its arguments: no farther than they move ("same"), never falling ("rising"),
-    # monotonic on each side of zero ("corners"), as a sine does ("wave"), or as `erf` does ("bell").
-    spread: Literal["same", "rising", "corners", "wave", "bell"]
+    # monotonic on each side of zero ("corners"), or as `sin`, `erf`, `tan` or `atan2` do (the other four).
+    spread: Literal["same", "rising", "corners", "wave", "bell", "branches", "angle"]
     ulps: float = 0  # as OpenCL 1.2 allows
     signed_zeros: bool = False  # whether the sign of a zero result is defined
 
@@ -92,6 +93,27 @@ def _extreme(name: str, python: str, loses: str, wins: str) -> Function:
     )
 
 
+def _activation(name: str, formula: str, slope: str, body: str, flat: int) -> Function:
+    """Beyond `flat` its slope is 0 or 1 in float64. `c` is `x` within that, and keeps infinities out."""
+    slope = re.sub(r"\bc\b", f"clamp(x, -{flat}, {flat})", slope)
+    formula = re.sub(r"\bc\b", f"clamp(x, -{flat}, {flat})", formula)
+    clamped = f"    const acc_t c = clamp_f(x, -{flat}, {flat});\n" * bool(re.search(r"\bc\b", body))
+    opencl = f"HELPER acc_t {name}_f(acc_t x) {{\n{clamped}    return {body};\n}}"
+    return Function(
+        name, (f"g * ({slope})",), formula=formula, opencl={"f": opencl}, sloped=(-1.0 * flat, math.inf)
+    )
+
+
+def _angle_share(top: str) -> str:
+    """The squares are scaled, so that they stay in range."""
+    most = "max(abs(a), abs(b))"
+    squares = f"(a / {most}) ** 2 + (b / {most}) ** 2"
+    return f"0 if {most} == 0 or isinf({most}) else g * ({top} / {most} / ({squares}) / {most})"
+
+
+# The argument of the sigmoid that `gelu_tanh` is, since 1 + tanh(v) is 2 * sigmoid(2 * v).
+_CUBIC = "sqrt(8 / pi) * c * (1 + 0.044715 * c * c)"
+
 _ROUND = """\
 #if GPU || DOUBLE
 #define round_f rint
@@ -115,6 +137,8 @@ HELPER acc_t tanh_f(acc_t x) {
     return x > 20 ? 1 : x < -20 ? -1 : y;
 }
 #endif"""
+
+_KINDS: tuple[Literal["f", "i", "s"], ...] = ("f", "i", "s")
 
 _TABLE = (
     Function("floor", (), Radius("rising")),
@@ -141,9 +165,20 @@ _TABLE = (
     ),
     Function("expm1", ("g * exp(x)",), Radius("rising", 3)),
     Function("log", ("g / x",), Radius("rising", 3), log_of=math.e),
+    Function("log2", ("g / log(2) / x",), Radius("rising", 3), log_of=2),
+    Function("log10", ("g / log(10) / x",), Radius("rising", 3), log_of=10),
     Function("log1p", ("g / (1 + x)",), Radius("rising", 2)),
     Function("sin", ("g * cos(x)",), Radius("wave", 4), bounded=True),
     Function("cos", ("-1 * g * sin(x)",), Radius("wave", 4), bounded=True),
+    Function("tan", ("g * (1 + y ** 2)",), Radius("branches", 5)),
+    Function(
+        "atan2",
+        (_angle_share("b"), _angle_share("-a")),
+        Radius("angle", 6),
+        arguments=("a", "b"),
+        python="np.arctan2",
+        exported="opsmith_binary({0}, 'a', {1})",
+    ),
     Function(
         "tanh",
         ("g * (1 - y ** 2)",),
@@ -166,6 +201,13 @@ _TABLE = (
         Radius("bell", 16),
         python="math.erf",
         bounded=True,
+        sloped=(-28.0, 28.0),
+    ),
+    Function(
+        "erfc",
+        ("-2 / sqrt(pi) * g * exp(-x ** 2)",),
+        Radius("bell", 16),
+        python="math.erfc",
         sloped=(-28.0, 28.0),
     ),
     Function(
@@ -199,6 +241,58 @@ _TABLE = (
     ),
     _extreme("max", "np.maximum", "<", ">"),
     _extreme("min", "np.minimum", ">", "<"),
+    Function(
+        "relu",
+        ("0 if x <= 0 else g",),
+        types="number",
+        formula="max(x, 0)",
+        opencl={kind: f"#define relu_{kind}(x) max_{kind}(x, 0)" for kind in _KINDS},
+        selects=True,
+    ),
+    Function(
+        "clamp",
+        (
+            "g if low <= x and x <= high else 0",
+            "g if x < low and low < high else 0",
+            "g if x > high or high < low else 0",
+        ),
+        arguments=("x", "low", "high"),
+        types="number",
+        formula="min(max(x, low), high)",
+        opencl={k: f"#define clamp_{k}(x, low, high) min_{k}(max_{k}(x, low), high)" for k in _KINDS},
+        selects=True,
+    ),
+    _activation(
+        "softplus", "relu(x) + log1p(exp(-abs(x)))", "sigmoid(x)", "relu_f(x) + log1p(exp(-fabs(x)))", 746
+    ),
+    _activation(
+        "silu",
+        "max(x, -760) * sigmoid(x)",
+        "sigmoid(x) * (1 + c * (1 - sigmoid(x)))",
+        "max_f(x, -760) * sigmoid_f(x)",
+        760,
+    ),
+    _activation(
+        "mish",
+        "max(x, -760) * tanh(softplus(x))",
+        "tanh(softplus(x)) + c * sigmoid(x) * (1 - tanh(softplus(x)) ** 2)",
+        "max_f(x, -760) * tanh_f(softplus_f(x))",
+        760,
+    ),
+    _activation(
+        "gelu",
+        "0.5 * max(x, -40) * (1 + erf(x * sqrt(0.5)))",
+        "0.5 * (1 + erf(x * sqrt(0.5))) + c * exp(-0.5 * c * c) * sqrt(0.5 / pi)",
+        f"REAL(0.5) * max_f(x, -40) * (1 + erf(x * REAL({math.sqrt(0.5)})))",
+        40,
+    ),
+    _activation(
+        "gelu_tanh",
+        f"max(x, -30) * sigmoid({_CUBIC})",
+        f"sigmoid({_CUBIC}) * (1 + (1 - sigmoid({_CUBIC})) * sqrt(8 / pi) * c * (1 + 0.134145 * c * c))",
+        f"max_f(x, -30) * sigmoid_f(REAL({math.sqrt(8 / math.pi)}) * c * (1 + REAL(0.044715) * c * c))",
+        30,
+    ),
 )
 FUNCTIONS = {function.name: function for function in _TABLE}
 SELECTING = frozenset(function.name for function in _TABLE if function.selects)

@@ -58,6 +58,11 @@ def parse_shape(text: str) -> tuple[Axis, ...]:
     return tuple(axes)
 
 
+def shape_text(axes: Collection[Axis]) -> str:
+    words = (f"({' '.join(axis.dims)})" if axis.dims[1:] else axis.dims[0] for axis in axes)
+    return " ".join(word + "..." * axis.group + "?" * axis.optional for word, axis in zip(words, axes))
+
+
 @dataclass(frozen=True)
 class Param:
     name: str
@@ -86,7 +91,7 @@ class Tensor:
     like: str | None = None
     default: str | None = None
     values: tuple[tuple[str, str | None], ...] = ()  # (low, high) or (value, None)
-    widths: tuple[str, ...] = ()  # the dtypes of an int tensor that names them, the default one first
+    widths: tuple[str, ...] = ()  # the dtypes of a tensor that names them, the default one first
     broadcast: tuple[str, ...] = ()  # the dims in which an input may have length 1
     sum_to: str | None = None  # the broadcast input whose shape an output is summed to
 
@@ -102,6 +107,11 @@ class Tensor:
     @property
     def kind(self) -> Kind:
         return "float" if self.dtype == "acc" else self.dtype
+
+    @property
+    def any_float(self) -> bool:
+        """Whether it is declared as `float`, and so has the width that a call chooses."""
+        return self.dtype == "float" and not self.widths
 
 
 @dataclass(frozen=True)
@@ -327,6 +337,15 @@ class Sorting:
 
 
 @dataclass(frozen=True)
+class Update:
+    """A scatter whose output equals an input wherever no token is sent. The tuples hold the stage's indices."""
+
+    base: str
+    batch: tuple[str, ...]  # for each of whose values there is a separate sort
+    targets: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Stage:
     """Statements that share one loop nest, with the kernels of each schedule that is legal for them."""
 
@@ -348,6 +367,7 @@ class Stage:
     serial: bool = False  # whether its statements have loops within each element
     magnitudes: tuple[str, ...] = ()  # bound the integers that its kernels compute in the width of offsets
     sorting: Sorting | None = None  # of a sort, and of the scatters that read it
+    update: Update | None = None
 
     @cached_property
     def reduces(self) -> bool:

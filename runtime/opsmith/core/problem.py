@@ -109,8 +109,8 @@ def default_view(signature: Signature, sizes: Sizes, views: Mapping[str, View], 
     supplied = {other.name: other for other in signature.inputs if other.name in views}
     if tensor.like in supplied:
         dtype = views[tensor.like].dtype
-    elif tensor.dtype == "float":
-        floats = (views[name].dtype for name, other in supplied.items() if other.kind == "float")
+    elif tensor.any_float:
+        floats = (views[name].dtype for name in supplied if views[name].dtype in dtypes.FLOATS)
         dtype = next(floats, dtypes.FLOAT32)
     else:
         dtype = dtypes.usual(tensor, accumulation_type(views))

@@ -131,3 +131,14 @@ _TABLE = (
     Reducer("all", {"bool": Fold(True, "1", "a & b")}, ufunc="minimum"),
 )
 REDUCERS = {reducer.name: reducer for reducer in _TABLE}
+
+# The type checker writes these out, over floats. Each name's formula may use those before it, and the last is
+# the result.
+COMPOSITES: Mapping[str, Mapping[str, str]] = {
+    "var": {"centre": "mean(x)", "y": "mean((x - centre) ** 2)"},
+    "logsumexp": {
+        "top": "max(x)",
+        "shift": "0 if isinf(top) else top",
+        "y": "shift + log(sum(exp(x - shift)))",
+    },
+}

@@ -16,7 +16,7 @@ from opsmith.backend.base import Buffer, Device
 from opsmith.backend.devices import adopt, current_device
 from opsmith.backend.flags import Faults, raise_first
 from opsmith.core import dlpack, views
-from opsmith.core.dtypes import BFLOAT16, TOKENS, Array, DType
+from opsmith.core.dtypes import ELEMENTS, TOKENS, Array, DType
 from opsmith.core.errors import ArgumentError
 from opsmith.core.problem import View
 from opsmith.core.views import Ints
@@ -142,8 +142,10 @@ class DeviceArray:
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         exchange = self.device.exchange
-        if exchange is None or self.dtype == BFLOAT16:
-            raise AttributeError("only an array that CUDA holds has this interface, and none of bfloat16")
+        if exchange is None or ELEMENTS[self.dtype].dlpack:
+            raise AttributeError(
+                "only an array that CUDA holds has this interface, and none of bfloat16 or float8"
+            )
         raise_first(faults_in(self))
         interface = dlpack.interface(exchange.share(self.buffer), View.of(self)) | {"stream": exchange.stream}
         return interface if self.size else interface | {"data": (0, False)}

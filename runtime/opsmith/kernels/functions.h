@@ -67,6 +67,27 @@ HELPER long power_i(long base, long exponent) {
     return result;
 }
 
+// OpenCL takes a shift modulo 64, where a spec shifts every bit out.
+HELPER long raised_i(long x, long places) { return (ulong)places < 64 ? (long)((ulong)x << places) : 0; }
+HELPER long lowered_i(long x, long places) { return x >> ((ulong)places < 64 ? places : 63); }
+
+// Philox4x32-10, of Salmon, Moraes, Dror and Shaw. Four neighbouring positions differ only in the word that they pick.
+HELPER acc_t drawn_i(long seed, long position) {
+    uint a = (uint)(position >> 2), b = (uint)(position >> 34), c = 0, d = 0;
+    uint key_low = (uint)seed, key_high = (uint)(seed >> 32);
+    _Pragma("unroll") for (int turn = 0; turn < 10; turn++) {
+        const ulong first = (ulong)a * 0xd2511f53u, second = (ulong)c * 0xcd9e8d57u;
+        a = (uint)(second >> 32) ^ b ^ key_low;
+        b = (uint)second;
+        c = (uint)(first >> 32) ^ d ^ key_high;
+        d = (uint)first;
+        key_low += 0x9e3779b9u;
+        key_high += 0xbb67ae85u;
+    }
+    const uint word = position & 2 ? (position & 1 ? d : c) : (position & 1 ? b : a);
+    return (acc_t)(int)(word >> 8) * REAL(0x1p-24);
+}
+
 // A group's value is an array with one entry for each axis. C has no empty arrays, hence the spare entry.
 #define FOR_AXES(axis, rank) UNROLL for (int axis = 0; axis < rank; axis++)
 #define FOR_AXES_INNERMOST_FIRST(rank) UNROLL for (int axis = rank - 1; axis >= 0; axis--)

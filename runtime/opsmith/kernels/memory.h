@@ -92,6 +92,21 @@ HELPER ushort bfloat_bits(float value) {
     return value != value ? 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
 }
 
+HELPER float widened_e4m3(uchar bits) {
+    const uint magnitude = bits & 0x7fu, normal = magnitude == 0x7fu ? 0x7fc00000u : (magnitude << 20) + 0x3c000000u;
+    return as_float((magnitude < 8 ? as_uint((int)magnitude * 0x1p-9f) : normal) | (uint)(bits & 0x80u) << 24);
+}
+
+// Rounds to the nearest even float8, with `fraction` bits after the point. Adding `shifter` does that for a subnormal.
+HELPER uchar float8_bits(float value, uint fraction, uint bias, float largest) {
+    const uint size = as_uint(value) & 0x7fffffffu, magnitude = size < as_uint(largest) ? size : as_uint(largest);
+    const uint dropped = 23 - fraction, shifter = (128 - bias + dropped) << 23;
+    const uint normal = (magnitude - ((127 - bias) << 23) + (1u << (dropped - 1)) - 1 + (magnitude >> dropped & 1)) >> dropped;
+    const uint subnormal = as_uint(as_float(magnitude) + as_float(shifter)) - shifter;
+    const uint finite = magnitude < (128 - bias) << 23 ? subnormal : normal;
+    return (size > 0x7f800000u ? 0x7fu : finite) | (as_uint(value) >> 24 & 0x80u);
+}
+
 // Mesa's compiler gets a comparison of a constant with `(long)an_int` wrong, so it is shown none.
 #ifdef MESA
 #define WIDENED_INT(bits) ((long)((uint)(bits) ^ 0x80000000u) - 0x80000000L)

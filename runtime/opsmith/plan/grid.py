@@ -93,6 +93,13 @@ class Grid:
     workspace: dict[Buffer, int] = field(default_factory=dict)  # bytes
     tables: dict[Buffer, Array] = field(default_factory=dict)
     flops: int = 0
+    optional: dict[Buffer, str] = field(
+        default_factory=dict
+    )  # what only a later stage reads -> its kernel's shape
+    unread: set[Buffer] = field(default_factory=set)  # of its stage's buffers
+    copies: tuple[Buffer, Buffer] | None = (
+        None  # what its first kernel does, which is nothing if they are one
+    )
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -48,6 +48,7 @@ class Step:
     tables: Mapping[Buffer, Array]
     flops: int
     borrowed: Mapping[str, str]  # each value that it reads from the buffer of an input
+    copies: tuple[Buffer, Buffer] | None = None  # the input and the output, if its first kernel only copies
 
     @property
     def schedule(self) -> Schedule:
@@ -103,6 +104,9 @@ class Plan:
         self.policy = policy
         self.checks = {step.stage.checks for step in steps} - {"none"}  # what can lead a read out of range
         self.has_tables = any(step.tables for step in steps)
+        self._copies = {
+            at: step.copies for at, step in enumerate(steps) if step.copies and step.launches[0].groups
+        }
         self._take_arguments()
 
     @property
@@ -279,8 +283,14 @@ class Plan:
                 buffers.append(flag_of(position))
             args = [buffers[slot] for slot in slots]
             args.append(self._arguments[position])
-            for kernel, groups, group_size in kernels:
+            in_place = position in self._copies and self._is_in_place(*self._copies[position], tensors)
+            for kernel, groups, group_size in kernels[1:] if in_place else kernels:
                 device.launch(kernel, groups, group_size, args)
+
+    def _is_in_place(self, source: Buffer, target: Buffer, tensors: Sequence[Memory]) -> bool:
+        views = self.problem.views
+        memory = dict(zip(views, tensors))
+        return views[source.tensor] == views[target.tensor] and memory[source.tensor] == memory[target.tensor]
 
 
 def _uploaded(device: Device, table: Array) -> Memory:

@@ -77,7 +77,15 @@ def _cover(
         if fused := best(fusion, needed):
             rest = needed - {value.name for value in fusion.values}
             grids |= zip(fusion.replaces, (best(first.prelude.nest.stage, rest), fused))
-    return list(filter(None, grids.values()))
+    chosen = list(filter(None, grids.values()))
+    for position, grid in enumerate(chosen):
+        for buffer, shape in grid.optional.items():
+            if all(
+                buffer in later.unread or buffer not in later.prelude.nest.stage.buffers
+                for later in chosen[position + 1 :]
+            ):
+                del grid.workspace[buffer], grid.shapes[shape]
+    return chosen
 
 
 def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bool:
@@ -165,4 +173,5 @@ def _step(grid: Grid, folder: Path) -> Step:
         grid.tables,
         typical(grid.flops),
         nest.borrowed,
+        grid.copies,
     )

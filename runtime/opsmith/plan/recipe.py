@@ -99,7 +99,7 @@ class _Derived(Plan):
         self._traced = traced = recipe.plan
         self._numbers = numbers
         self._arguments = [each[0] for each in numbers]
-        self.checks, self.has_tables = traced.checks, traced.has_tables
+        self.checks, self.has_tables, self._copies = traced.checks, traced.has_tables, traced._copies
         self._sizes_checked = "sizes" not in self.checks
         self.recipe, self.problem, self.device, self.policy = recipe, problem, traced.device, traced.policy
 

@@ -59,6 +59,8 @@ def device_of(inputs: Mapping[str, torch.Tensor]) -> torch.device:
 
 def as_numpy(tensor: torch.Tensor) -> Array:
     """A view of a tensor that is on the CPU, and a copy of any other."""
-    bits = tensor.detach().view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor
-    array: Array = bits.numpy(force=True)
-    return array.view(_FROM_TORCH[tensor.dtype])
+    dtype = _FROM_TORCH[tensor.dtype]
+    if dtypes.ELEMENTS[dtype].dlpack:  # NumPy lacks it.
+        tensor = tensor.detach().view({1: torch.int8, 2: torch.int16}[dtype.itemsize])
+    array: Array = tensor.numpy(force=True)
+    return array.view(dtype)

@@ -61,9 +61,7 @@ class TorchOperator:
         self._lists = tuple(param.name for param in signature.params if param.type == "ints")
         self._keywords = registration.schema.keywords
         multiplies = not signature.forward and any(stage.contraction for stage in operator.definition.stages)
-        self._autocast = tuple(
-            tensor.name for tensor in signature.inputs if multiplies and tensor.dtype == "float"
-        )
+        self._autocast = tuple(tensor.name for tensor in signature.inputs if multiplies and tensor.any_float)
 
     def __repr__(self) -> str:
         return f"<PyTorch operator {self.op}>"

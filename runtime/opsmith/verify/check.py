@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith.core.dtypes import FLOATS, Array
+from opsmith.core.dtypes import Array, is_float
 from opsmith.core.errors import ArgumentError
 from opsmith.core.model import Value
 from opsmith.core.problem import Problem
@@ -112,7 +112,7 @@ def _out_of_range(op: Generated, got: Array, ball: Ball, untrue: Array, statemen
 
 def _comparable(name: str, got: Array, ball: Ball) -> Array:
     """A user's result. A float output keeps its float type, since it was rounded to that."""
-    if got.dtype in FLOATS:
+    if is_float(got.dtype):
         return got if ball.kind == "f" else got.astype(np.float64)
     if got.dtype.kind not in "biu":
         raise ArgumentError(f"against: expected an array of real numbers for {name}, got {got.dtype}")
@@ -130,7 +130,7 @@ def _worst(got: Array, ball: Ball, wrong: Array) -> Element:
 
 def _element(got: Array, ball: Ball, position: int) -> Element:
     index = tuple(map(int, np.unravel_index(position, got.shape)))
-    came = float(got[index]) if got.dtype in FLOATS else got[index].item()
+    came = float(got[index]) if is_float(got.dtype) else got[index].item()
     return Element(
         index, came, ball.value[index].item(), float(np.broadcast_to(ball.radius, got.shape)[index])
     )

@@ -197,7 +197,7 @@ def _draw_dtypes(tensors: list[Tensor], device: Device, rng: Random, whole: bool
     mixed = not whole and rng.random() < 0.4
     dtypes = {}
     for tensor in tensors:
-        if tensor.kind != "float":
+        if tensor.kind != "float" or tensor.widths:
             dtypes[tensor.name] = rng.choice(accepted(tensor))
         elif mixed:
             dtypes[tensor.name] = rng.choice(floats)
@@ -306,7 +306,7 @@ def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:
         if param.type in ("bool", "choice"):
             yield ("param", param.name, sizes.values[param.name]), _NEEDED
 
-    floats = {view.dtype for name, view in views.items() if signature.tensors[name].dtype == "float"}
+    floats = {view.dtype for name, view in views.items() if signature.tensors[name].any_float}
     yield ("dtype", floats.pop().name if len(floats) == 1 else "mixed"), _NEEDED
     for name, view in views.items():
         yield ("dtype", name, view.dtype.name), _USEFUL if view.dtype in FLOATS else _NEEDED

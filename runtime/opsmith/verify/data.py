@@ -25,7 +25,7 @@ from typing import Any, Literal, get_args
 import ml_dtypes
 import numpy as np
 
-from opsmith.core.dtypes import Array, DType
+from opsmith.core.dtypes import Array, DType, saturated
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Signature, Tensor
 from opsmith.core.sizes import Shape, Sizes
@@ -84,6 +84,8 @@ def draw_inputs(
             values = _floats(rng, shape, dtype, own)
             if kind == "special" and own != kind:  # Zeros, for another input's infinities to meet.
                 values = np.where(rng.random(shape) < rng.choice([0.0, 0.5, 0.9]), 0.0, values)
+        if tensor.kind == "float":
+            values = np.where(np.isfinite(values), saturated(values, dtype), values)
         with np.errstate(over="ignore"):
             inputs[tensor.name] = np.asarray(values).astype(dtype)
     return inputs

@@ -158,7 +158,7 @@ def skips_text(skips: Counter[str]) -> list[str]:
 def _dtypes(problem: Problem) -> set[str]:
     """The float type of a case, or that of its first tensor if it has none, and each that saturates."""
     signature, views = problem.signature, problem.views
-    floats = {view.dtype.name for name, view in views.items() if signature.tensors[name].dtype == "float"}
+    floats = {view.dtype.name for name, view in views.items() if signature.tensors[name].any_float}
     main = {MIXED} if len(floats) > 1 else floats or {next(iter(views.values())).dtype.name}
     return main | {view.dtype.name for view in views.values() if view.dtype in SATURATING}
 

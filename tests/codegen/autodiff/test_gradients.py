@@ -2,10 +2,12 @@
 
 import re
 import textwrap
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opsmith_ops
@@ -42,7 +44,8 @@ def grad(half, make_operator):
 
 def in_torch(name):
     """With a factor, so that a step has a gradient too."""
-    function = getattr(torch, {"max": "maximum", "min": "minimum"}.get(name, name))
+    others = {"max": torch.maximum, "min": torch.minimum, "gelu_tanh": partial(F.gelu, approximate="tanh")}
+    function = others.get(name) or getattr(torch, name, None) or getattr(F, name)
     count = len(FUNCTIONS[name].arguments)
     text = f"a * {name}({', '.join(['a', 'b', '2 * b'][:count])})"
     return text, lambda a, b: a * function(*[a, b, 2 * b][:count])

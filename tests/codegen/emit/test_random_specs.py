@@ -11,10 +11,9 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from building import build_operator
-from opsmith.core.reducers import REDUCERS
 from opsmith.plan.policy import forced
 from opsmith_codegen.project.load import load_spec
-from opsmith_codegen.spec.typecheck import ARITY
+from opsmith_codegen.spec.typecheck import ARITY, REDUCTIONS
 from random_specs import random_case
 
 EXAMPLES = 100
@@ -72,6 +71,6 @@ def test_random_specs_are_legal_and_use_the_whole_language(tmp_path):
         (tmp_path / "op.yaml").write_text(text)
         load_spec(tmp_path / "op.yaml")
     called = set(re.findall(r"(\w+)\(", "".join(texts)))
-    assert called >= {*ARITY, *REDUCERS}
+    assert called >= {*ARITY, *REDUCTIONS}
     for form in ("...", "outside:", "default:", "def ", "type: ints", "dtype: int", "dtype: bool", '"('):
         assert any(form in text for text in texts), form

@@ -8,7 +8,7 @@ import pytest
 
 from opsmith_codegen.project.load import load_spec
 from opsmith_codegen.spec import SpecError, find_specs
-from opsmith_codegen.spec.typecheck import ARITY, REDUCERS
+from opsmith_codegen.spec.typecheck import ARITY, REDUCTIONS
 
 SPEC = """\
 doc: Scales x.
@@ -98,7 +98,7 @@ def computing(*lines):
 def test_no_other_function_is_taken_for_a_slip(tmp_path):
     real = {*dir(math), *(name for name in np.__all__ if isinstance(getattr(np, name), np.ufunc))}
     real |= {"exp10", "expit", "logit", "logsigmoid", "hardtanh", "softsign", "sinpi", "mix", "cot", "erfinv"}
-    names = sorted(name for name in real - {*ARITY, *REDUCERS} if name[0] != "_")
+    names = sorted(name for name in real - {*ARITY, *REDUCTIONS} if name[0] != "_")
     for some in (names[at : at + 40] for at in range(0, len(names), 40)):
         message = refusal(
             tmp_path, computing(*(f"t_{name}[n] = {name}(x[n])" for name in some), "y[n] = x[n]")

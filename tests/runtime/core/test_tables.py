@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from arranging import normal
 from building import ROOT
 from interpreter import COMPOSED, REAL, TESTS, Call, Sloppy
-from opsmith.core.dtypes import ELEMENTS, NAMED, TOKENS
+from opsmith.core.dtypes import ELEMENTS, NAMED, TOKENS, saturated
 from opsmith.core.expressions import evaluate
 from opsmith.core.functions import FUNCTIONS
-from opsmith.core.reducers import REDUCERS
+from opsmith.core.reducers import COMPOSITES, REDUCERS
 from opsmith.plan.policy import Policy, forced
 
 TARGETS = ["cpu", "gpu"]
@@ -149,7 +149,9 @@ def test_a_dtype_is_loaded_and_stored(make_operator, element, target):
         x = (np.clip(wide, low, high) if element.saturates else wide).astype(dtype)
     else:
         wide = normal(67) > 0 if kind == "bool" else normal(67).astype(float) / 3
-        x = wide.astype(dtype)
+        if element.saturates:
+            wide = np.concatenate([wide, wide * 1e-4, wide * 1e-2, wide * 1e3, wide * 1e6, [np.inf, -np.inf]])
+        x = saturated(wide, dtype).astype(dtype)
     with forced(Policy(target=target)):
         loaded, stored = op(x, wide, out={"loaded": np.empty_like(wide), "stored": np.empty_like(x)})
     assert_array_equal(loaded, x.astype(wide.dtype))
@@ -159,7 +161,7 @@ def test_a_dtype_is_loaded_and_stored(make_operator, element, target):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("language.md", [*FUNCTIONS, *REDUCERS, *NAMED]),
+        ("language.md", [*FUNCTIONS, *REDUCERS, *COMPOSITES, *NAMED]),
         ("radii.md", [name for name, function in FUNCTIONS.items() if function.types != "test"]),
         ("python.md", [dtype.name for dtype in ELEMENTS]),
         ("cli.md", [dtype.name for dtype in ELEMENTS]),

@@ -55,6 +55,7 @@ def render_stage(
         serial=stage.serial,
         magnitudes=tuple(symbols.magnitudes),
         sorting=code.sorting,
+        update=code.update,
     )
     context = {"stage": described, "banner": banner, "comment": syntax.comment, "copies": [], **code.context}
     context["functions"] = code.functions

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from opsmith_codegen import ir
+from opsmith_codegen.ir.positions import size
 from opsmith_codegen.lower.equations import ONE, Nest, Solution, Stepping, flat_position, stepping
-from opsmith_codegen.lower.scatters import size
 
 from .expressions import ExpressionPrinter
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from opsmith.core.model import MERGES, Buffer, Sorting
+from opsmith.core.model import MERGES, Buffer, Sorting, Update
 from opsmith_codegen import ir
+from opsmith_codegen.ir.positions import position, size
 from opsmith_codegen.lower.equations import solve
-from opsmith_codegen.lower.scatters import Buckets, position, size
+from opsmith_codegen.lower.scatters import Buckets
 
 from .expressions import reducer
 from .loops import loops
@@ -67,9 +69,18 @@ def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) ->
     term = state_piece(statement, reduction, printer)
 
     last = epilogue(statement, reduction, symbols)
-    context = {"bucket": bucket, "term": _with_stem(term, "bucket", symbols), "epilogue": last}
+    context: dict[str, Any] = {
+        "bucket": bucket,
+        "term": _with_stem(term, "bucket", symbols),
+        "epilogue": last,
+    }
     sorting = Sorting(tuple(index.dim for index in tokens), tuple(index.dim for index in targets))
-    return StageCode("scatter", [term], [last], context, sorting=sorting)
+    update = None
+    if base := symbols.stage.base:
+        update = Update(base.tensor, *(tuple(symbols.indices[i] for i in own) for own in (batch, targets)))
+        context["base"] = next(each for each in last.operands if each.name == symbols.read(base).name)
+        context["sorted"] = symbols.source(buckets.sorted.tensor)
+    return StageCode("scatter", [term], [last], context, sorting=sorting, update=update)
 
 
 def _guards(node: ir.Expr, reduction: ir.Reduce) -> Iterator[ir.Expr]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from opsmith.core.model import Contraction, Pattern, Sorting
+from opsmith.core.model import Contraction, Pattern, Sorting, Update
 from opsmith_codegen.lower.sweeps import deviation, sweeps
 
 from .pieces import Piece, moments, piece
@@ -21,6 +21,7 @@ class StageCode:
     context: dict[str, Any]
     contraction: Contraction | None = None
     sorting: Sorting | None = None
+    update: Update | None = None
 
 
 def plain(symbols: Symbols) -> StageCode:

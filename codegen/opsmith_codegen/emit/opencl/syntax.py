@@ -19,10 +19,18 @@ _INFIX = {
     **{op: (op, SUM) for op in "+-"},
     **{op: (op, PRODUCT) for op in "*/"},
 }
+_BITS = ("&", "|", "^")
 _PREFIX = {"neg": "-", "not": "!", "float": "(acc_t)", "int": "(long)"}
 
 # These have a form for each type of operand in `functions.h`. Any other function is the built-in of its name.
-_HELPERS = {"//": "quotient", "%": "modulo", "**": "power"}
+_HELPERS = {
+    "//": "quotient",
+    "%": "modulo",
+    "**": "power",
+    "<<": "raised",
+    ">>": "lowered",
+    ir.RANDOM: "drawn",
+}
 _HELPERS |= {name: name for name, function in FUNCTIONS.items() if function.opencl}
 
 # What costs less on short integers. Compilers narrow the sums and products that lead to these by themselves.
@@ -62,6 +70,8 @@ def operation(node: ir.Apply, args: list[Text]) -> Text:
         # Compilers warn about `a && b || c` and `a < b == c`.
         left = max(strength, COMPARISON) + (strength == COMPARISON)
         return Text(f"{args[0].within(left)} {sign} {args[1].within(max(left, strength + 1))}", strength)
+    if op in _BITS:  # C binds these more loosely than comparisons.
+        return Text(f"({args[0].within(PREFIX)} {op} {args[1].within(PREFIX)})")
     if op == "if":
         test, then, otherwise = args
         return Text(f"{test.within(OR)} ? {then.within(OR)} : {otherwise.code}", CONDITIONAL)

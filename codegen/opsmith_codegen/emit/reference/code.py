@@ -25,18 +25,20 @@ class Level(IntEnum):
     NOT = 2
     COMPARISON = 3
     BIT_OR = 4
-    BIT_AND = 5
-    SUM = 6
-    PRODUCT = 7
-    SIGN = 8
-    POWER = 9
-    ATOM = 10
+    BIT_XOR = 5
+    BIT_AND = 6
+    SUM = 7
+    PRODUCT = 8
+    SIGN = 9
+    POWER = 10
+    ATOM = 11
 
 
 _LEVELS = {
     **dict.fromkeys(("and", "or"), Level.LOGIC),
     **dict.fromkeys(ir.COMPARISONS, Level.COMPARISON),
     "|": Level.BIT_OR,
+    "^": Level.BIT_XOR,
     "&": Level.BIT_AND,
     **dict.fromkeys("+-", Level.SUM),
     **dict.fromkeys(("*", "/", "//", "%"), Level.PRODUCT),

@@ -113,8 +113,12 @@ def _operation(node: ir.Apply, args: list[Code]) -> Code:
         safe = op != "**" and (joint_axes(*args) or (isinstance(last, ir.Const) and last.value != 0))
         return infix(op, *args) if safe else call(_PARTIAL[op], *args)
     match op:
-        case "+" | "-" | "*":
+        case "+" | "-" | "*" | "&" | "|" | "^":
             return infix(op, *args)
+        case "<<" | ">>":
+            return call("np.left_shift" if op == "<<" else "np.right_shift", *args)
+        case ir.RANDOM:
+            return call("uniform", *args, Code("like"))
         case "saturated_difference":
             return call(op, *args)
         case "neg":

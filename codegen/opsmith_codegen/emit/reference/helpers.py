@@ -138,3 +138,22 @@ def int_power(base: Array, exponent: Array) -> Array:
 def saturated_difference(a: Array, b: Array) -> Array:
     """`a - b`, or the end of int64 that it lies beyond."""
     return np.minimum(np.maximum(a, np.maximum(b, 0) + -(2**63)), np.minimum(b, 0) + (2**63 - 1)) - b
+
+
+def uniform(seed: Array, position: Array, like: Any) -> Array:
+    """The top 24 bits of a word of Philox4x32-10, as a fraction. Products wrap around in int64."""
+    mask = 2**32 - 1
+    a, b, c, d = (position >> 2) & mask, (position >> 34) & mask, 0, 0
+    low, high = seed & mask, (seed >> 32) & mask
+    for _ in range(10):
+        first, second = np.multiply(a, 0xD2511F53), np.multiply(c, 0xCD9E8D57)
+        a, b, c, d = (
+            ((second >> 32) & mask) ^ b ^ low,
+            second & mask,
+            ((first >> 32) & mask) ^ d ^ high,
+            first & mask,
+        )
+        low, high = (low + 0x9E3779B9) & mask, (high + 0xBB67AE85) & mask
+    odd = (position & 1) == 1
+    word = np.where((position & 2) == 2, np.where(odd, d, c), np.where(odd, b, a))
+    return np.asarray(word >> 8, np.float64, like=like) * 2.0**-24

@@ -27,7 +27,13 @@ def is_small(node: ir.Expr) -> bool:
     """Whether no data, number param or large constant goes into an integer."""
     for part in ir.walk(node):
         match part:
-            case ir.Read() | ir.Reduce() | ir.Param(type="int") | ir.Expr(type="float") | ir.Apply(op="**"):
+            case (
+                ir.Read()
+                | ir.Reduce()
+                | ir.Param(type="int")
+                | ir.Expr(type="float")
+                | ir.Apply(op="**" | "<<")
+            ):
                 return False
             case ir.Const(type="int", value=value) if abs(value) > _SMALL:
                 return False

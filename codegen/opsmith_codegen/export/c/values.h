@@ -57,7 +57,8 @@ static inline opsmith_value opsmith_from(const opsmith_value *a, const opsmith_v
     return result;
 }
 
-// Besides + - * / and %, these are 'q' for //, 'p' for **, '<' for min and '>' for max.
+// Besides + - * / % & | and ^, these are 'q' for //, 'p' for **, 'l' for <<, 'r' for >>, '<' for min, '>' for max and
+// 'a' for atan2.
 static inline int64_t opsmith_on_ints(char op, int64_t a, int64_t b) {
     const uint64_t x = (uint64_t)a, y = (uint64_t)b;
     uint64_t power = 1, factor = x;
@@ -65,6 +66,11 @@ static inline int64_t opsmith_on_ints(char op, int64_t a, int64_t b) {
     case '+': return (int64_t)(x + y);
     case '-': return (int64_t)(x - y);
     case '*': return (int64_t)(x * y);
+    case '&': return a & b;
+    case '|': return a | b;
+    case '^': return a ^ b;
+    case 'l': return y < 64 ? (int64_t)(x << y) : 0;
+    case 'r': return a < 0 ? ~(~a >> (y < 64 ? y : 63)) : a >> (y < 64 ? y : 63);
     case '<': return a < b ? a : b;
     case '>': return a > b ? a : b;
     case 'q': return b == 0 || b == -1 ? (int64_t)(x * y) : a / b - (a % b != 0 && (a < 0) != (b < 0));
@@ -85,6 +91,7 @@ static inline double opsmith_on_reals(char op, double a, double b) {
     case '<': return a < b || a != a ? a : b;
     case '>': return a > b || a != a ? a : b;
     case 'p': return pow(a, b);
+    case 'a': return atan2(a, b);
     default: {
         const double rest = fmod(a, b);
         const int short_by_one = rest != 0 && (rest < 0) != (b < 0);

@@ -15,10 +15,11 @@ from .scan import Scan
 from .scatter import Scatter
 from .sort import Sort
 from .sweep import Column, Split
+from .update import Update
 
 __all__ = ["SCHEDULES", "Schedule", "schedules_of"]
 
-_ALL = (Map, Row, Split, Column, Tiles, Direct, TensorCores, Scan, Sort, Scatter, General)
+_ALL = (Map, Row, Split, Column, Tiles, Direct, TensorCores, Scan, Sort, Scatter, Update, General)
 SCHEDULES: dict[str, Schedule] = {kind.name: kind() for kind in _ALL}
 
 

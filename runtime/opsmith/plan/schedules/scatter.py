@@ -29,8 +29,11 @@ class Scatter(Vectorised):
     def rows_of_group(self, choice: Choice) -> int:
         return choice.teams * choice.lanes
 
+    def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
+        return 1
+
     def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
-        """No other schedule takes its stages, so the smallest tiles follow, which are always legal."""
+        """No other schedule takes all its stages, so the smallest tiles follow, which are always legal."""
         yield 0, self._choose(nest, base, limits)
         yield 1, self._choose(nest, base, replace(limits, smallest=True))
 

@@ -79,7 +79,13 @@ class Sort(Schedule):
             Buffer("scratch", value.name): 8 * rows * cols * (2 if merges else 1),
             Buffer("starts", value.name): 4 * rows * (buckets + 1),
         }
-        return Grid(prelude, (*HEADERS, "sorts.h"), shapes, workspace)
+        return Grid(
+            prelude,
+            (*HEADERS, "sorts.h"),
+            shapes,
+            workspace,
+            optional={Buffer("starts", value.name): "finish"},
+        )
 
     def edges(self, choice: Choice) -> set[int]:
         return {choice.lanes, choice.lanes * choice.team, _tile(choice)}

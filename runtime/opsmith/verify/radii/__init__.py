@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith.core.dtypes import FLOAT64, FLOATS, INT64, Array, DType, computed
+from opsmith.core.dtypes import FLOAT64, INT64, Array, DType, computed, is_float
 from opsmith.core.model import Signature
 from opsmith.core.reference import Reference, arguments, summed, widened
 from opsmith.core.sizes import Sizes
@@ -23,7 +23,7 @@ __all__ = ["ORDINARY", "Ball", "Comparison", "Rounding", "Watch", "compare", "en
 
 def loaded(array: Array, precision: Precision) -> Any:
     """Stored elements as a reference takes them."""
-    if array.dtype not in FLOATS:
+    if not is_float(array.dtype):
         return array if array.dtype.kind == "b" else array.astype(INT64)
     with np.errstate(invalid="ignore"):  # a signalling NaN
         ball = precision.loaded(array.astype(FLOAT64))

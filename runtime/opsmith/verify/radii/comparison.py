@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import ml_dtypes
 import numpy as np
 
-from opsmith.core.dtypes import FLOAT32, FLOAT64, Array, DType
+from opsmith.core.dtypes import FLOAT32, FLOAT64, Array, DType, saturated
 
 from .ball import CHUNK, Ball
 
@@ -58,8 +58,9 @@ def _floats(stored: Array, value: Array, radius: Array, acc: DType) -> tuple[Arr
 
 
 def _rounded(bound: Array, dtype: DType, outwards: float) -> Array:
-    """A bound in the stored type. A 16-bit one may be reached through float32, and so be rounded twice."""
-    if dtype.itemsize == 2:
+    """A bound in the stored type. A narrow one may be reached through float32, and so be rounded twice."""
+    if dtype.itemsize <= 2:
+        bound = saturated(bound, dtype)
         single = bound.astype(FLOAT32)
         inwards = single < bound if outwards > 0 else single > bound
         bound = np.nextafter(single, FLOAT32.type(outwards), out=single, where=inwards)

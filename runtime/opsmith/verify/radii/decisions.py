@@ -53,7 +53,9 @@ def integer(ufunc: np.ufunc, *balls: Ball) -> Ball:
     def pick(array: Array) -> Array:
         return np.broadcast_to(array, value.shape)[moved].astype(FLOAT64)
 
-    rule = RULES[ufunc.__name__]
+    rule = RULES.get(ufunc.__name__)
+    if rule is None:  # It works on bits, and a neighbouring integer may differ in any of them.
+        return Ball(value, np.where(moved, np.inf, 0.0), balls[0].precision)
     operands = [(pick(ball.value), pick(ball.radius)) for ball in balls]
     spread = rule.spread(rule.function, rule.function(*(centre for centre, _ in operands)), *operands)
     radius = np.zeros(value.shape)
@@ -73,7 +75,7 @@ def saturate(ball: Ball, dtype: DType) -> Ball:
         return ball
     value = saturated(ball.value, dtype)
     low, high = (saturated(bound, dtype) for bound in ball.bounds())
-    radius = np.where(np.isinf(ball.radius), np.inf, np.maximum(high - value, value - low))
+    radius = np.where(np.isinf(ball.radius), np.inf, np.nan_to_num(np.maximum(high - value, value - low)))
     return Ball(value, radius, ball.precision)
 
 

@@ -92,12 +92,26 @@ def _bell(function: Function, result: Array, a: Operand) -> Any:
     return a[1] * (2 / math.sqrt(math.pi)) * np.exp(-np.square(np.maximum(np.abs(a[0]) - a[1], 0)))
 
 
+def _branches(function: Function, result: Array, a: Operand) -> Any:
+    """For a function that rises between poles, which lie pi apart."""
+    above, below = function(a[0] + a[1]) - result, result - function(a[0] - a[1])
+    return np.where((a[1] < 1) & (above >= 0) & (below >= 0), np.maximum(above, below), np.inf)
+
+
+def _angle(function: Function, result: Array, a: Operand, b: Operand) -> Any:
+    """It jumps where `a` changes its sign and `b` is not positive."""
+    jumps = (np.abs(a[0]) <= a[1]) & (b[0] <= b[1]) & (a[1] + b[1] * (b[0] >= -b[1]) > 0)
+    return np.where(jumps, 2 * math.pi + 0 * (a[1] + b[1]), _corners(function, result, a, b))
+
+
 _SPREADS: dict[str, Function] = {
     "same": _same,
     "rising": _rising,
     "corners": _corners,
     "wave": _wave,
     "bell": _bell,
+    "branches": _branches,
+    "angle": _angle,
 }
 
 
@@ -138,6 +152,8 @@ _WHOLE_QUOTIENTS = 2.0**20  # below this, a floored division finds the right int
 
 def arithmetic(rule: Rule, *balls: Ball) -> Ball:
     precision = balls[0].precision
+    if rule.spread is _angle:
+        balls = tuple(map(_with_either_zero, balls))
     exact = all(ball.exact for ball in balls)
     signed_zeros = all(ball.signed_zeros for ball in balls)
     if exact and not rule.ulps:
@@ -169,6 +185,13 @@ def arithmetic(rule: Rule, *balls: Ball) -> Ball:
     )
     result = Ball(values, radii if inexact else None, precision, signed_zeros=signed_zeros)
     return precision.narrowed(result) if rule.ulps else result
+
+
+def _with_either_zero(ball: Ball) -> Ball:
+    """A zero whose sign is not known reaches to both sides."""
+    if ball.signed_zeros:
+        return ball
+    return Ball(ball.value, ball.radius + ball.precision.tiny * (ball.value == 0), ball.precision)
 
 
 def _unsigns(ball: Ball) -> bool:
