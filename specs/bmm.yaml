@@ -1,13 +1,13 @@
 doc: |
-  The product of each pair of matrices in two batches.
+  The product of each pair of matrices in two batches, which broadcast against each other.
 
   Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
   round worse.
 dims:
   B: {rank: 0..4}
 inputs:
-  x: B... N M
-  mat2: B... M P
+  x: {shape: B... N M, broadcast: B}
+  mat2: {shape: B... M P, broadcast: B}
 outputs:
   y: B... N P
 layouts:

@@ -12,6 +12,8 @@ if _typing.TYPE_CHECKING:
     from .adamw import operator as adamw
     from .add_layer_norm import operator as add_layer_norm
     from .add_layer_norm_grad import operator as add_layer_norm_grad
+    from .add_rms_norm import operator as add_rms_norm
+    from .add_rms_norm_grad import operator as add_rms_norm_grad
     from .argmax import operator as argmax
     from .argmin import operator as argmin
     from .avg_pool import operator as avg_pool
@@ -29,16 +31,21 @@ if _typing.TYPE_CHECKING:
     from .binary_grad import operator as binary_grad
     from .bmm import operator as bmm
     from .bmm_grad import operator as bmm_grad
+    from .cache_update import operator as cache_update
     from .cat import operator as cat
     from .cat_grad import operator as cat_grad
     from .conv_backward_data import operator as conv_backward_data
     from .conv_backward_weights import operator as conv_backward_weights
+    from .conv_batch_norm_relu import operator as conv_batch_norm_relu
+    from .conv_batch_norm_relu_grad import operator as conv_batch_norm_relu_grad
     from .conv_forward import operator as conv_forward
     from .conv_forward_grad import operator as conv_forward_grad
     from .conv_transpose import operator as conv_transpose
     from .conv_transpose_grad import operator as conv_transpose_grad
     from .cross_entropy import operator as cross_entropy
     from .cross_entropy_grad import operator as cross_entropy_grad
+    from .ctc_loss import operator as ctc_loss
+    from .ctc_loss_grad import operator as ctc_loss_grad
     from .cumsum import operator as cumsum
     from .cumsum_grad import operator as cumsum_grad
     from .dequantize import operator as dequantize
@@ -48,11 +55,21 @@ if _typing.TYPE_CHECKING:
     from .embedding import operator as embedding
     from .embedding_backward import operator as embedding_backward
     from .embedding_grad import operator as embedding_grad
+    from .gated_feed_forward import operator as gated_feed_forward
+    from .gated_feed_forward_grad import operator as gated_feed_forward_grad
+    from .gather import operator as gather
+    from .gather_grad import operator as gather_grad
     from .glu import operator as glu
     from .glu_grad import operator as glu_grad
+    from .grid_sample import operator as grid_sample
+    from .grid_sample_grad import operator as grid_sample_grad
     from .group_norm import operator as group_norm
     from .group_norm_backward import operator as group_norm_backward
     from .group_norm_grad import operator as group_norm_grad
+    from .gru import operator as gru
+    from .gru_grad import operator as gru_grad
+    from .index_add import operator as index_add
+    from .index_add_grad import operator as index_add_grad
     from .instance_norm import operator as instance_norm
     from .instance_norm_grad import operator as instance_norm_grad
     from .kthvalue import operator as kthvalue
@@ -61,12 +78,18 @@ if _typing.TYPE_CHECKING:
     from .layer_norm_backward import operator as layer_norm_backward
     from .layer_norm_grad import operator as layer_norm_grad
     from .linear import operator as linear
+    from .linear_float8 import operator as linear_float8
     from .linear_grad import operator as linear_grad
+    from .linear_int4 import operator as linear_int4
+    from .linear_int4_grad import operator as linear_int4_grad
+    from .linear_int8 import operator as linear_int8
     from .local_response_norm import operator as local_response_norm
     from .local_response_norm_grad import operator as local_response_norm_grad
     from .log_softmax import operator as log_softmax
     from .log_softmax_backward import operator as log_softmax_backward
     from .log_softmax_grad import operator as log_softmax_grad
+    from .lstm import operator as lstm
+    from .lstm_grad import operator as lstm_grad
     from .max import operator as max
     from .max_grad import operator as max_grad
     from .max_pool import operator as max_pool
@@ -86,21 +109,35 @@ if _typing.TYPE_CHECKING:
     from .quantize import operator as quantize
     from .rms_norm import operator as rms_norm
     from .rms_norm_grad import operator as rms_norm_grad
+    from .rnn import operator as rnn
+    from .rnn_grad import operator as rnn_grad
     from .rotary_embedding import operator as rotary_embedding
     from .rotary_embedding_grad import operator as rotary_embedding_grad
     from .scaled_dot_product_attention import operator as scaled_dot_product_attention
     from .scaled_dot_product_attention_grad import operator as scaled_dot_product_attention_grad
+    from .seeded_dropout import operator as seeded_dropout
+    from .seeded_dropout_grad import operator as seeded_dropout_grad
+    from .selective_scan import operator as selective_scan
+    from .selective_scan_grad import operator as selective_scan_grad
     from .soft_margin_loss import operator as soft_margin_loss
     from .soft_margin_loss_grad import operator as soft_margin_loss_grad
     from .softmax import operator as softmax
     from .softmax_backward import operator as softmax_backward
     from .softmax_grad import operator as softmax_grad
+    from .sort import operator as sort
+    from .sort_grad import operator as sort_grad
     from .sum import operator as sum
     from .sum_grad import operator as sum_grad
     from .swiglu import operator as swiglu
     from .swiglu_grad import operator as swiglu_grad
+    from .top_k_sampling import operator as top_k_sampling
+    from .top_p_sampling import operator as top_p_sampling
+    from .topk import operator as topk
+    from .topk_grad import operator as topk_grad
     from .upsample_bilinear import operator as upsample_bilinear
     from .upsample_bilinear_grad import operator as upsample_bilinear_grad
+    from .upsample_nearest import operator as upsample_nearest
+    from .upsample_nearest_grad import operator as upsample_nearest_grad
     from .vector_norm import operator as vector_norm
     from .vector_norm_grad import operator as vector_norm_grad
 
@@ -111,6 +148,8 @@ __all__ = [
     "adamw",
     "add_layer_norm",
     "add_layer_norm_grad",
+    "add_rms_norm",
+    "add_rms_norm_grad",
     "argmax",
     "argmin",
     "avg_pool",
@@ -128,16 +167,21 @@ __all__ = [
     "binary_grad",
     "bmm",
     "bmm_grad",
+    "cache_update",
     "cat",
     "cat_grad",
     "conv_backward_data",
     "conv_backward_weights",
+    "conv_batch_norm_relu",
+    "conv_batch_norm_relu_grad",
     "conv_forward",
     "conv_forward_grad",
     "conv_transpose",
     "conv_transpose_grad",
     "cross_entropy",
     "cross_entropy_grad",
+    "ctc_loss",
+    "ctc_loss_grad",
     "cumsum",
     "cumsum_grad",
     "dequantize",
@@ -147,11 +191,21 @@ __all__ = [
     "embedding",
     "embedding_backward",
     "embedding_grad",
+    "gated_feed_forward",
+    "gated_feed_forward_grad",
+    "gather",
+    "gather_grad",
     "glu",
     "glu_grad",
+    "grid_sample",
+    "grid_sample_grad",
     "group_norm",
     "group_norm_backward",
     "group_norm_grad",
+    "gru",
+    "gru_grad",
+    "index_add",
+    "index_add_grad",
     "instance_norm",
     "instance_norm_grad",
     "kthvalue",
@@ -160,12 +214,18 @@ __all__ = [
     "layer_norm_backward",
     "layer_norm_grad",
     "linear",
+    "linear_float8",
     "linear_grad",
+    "linear_int4",
+    "linear_int4_grad",
+    "linear_int8",
     "local_response_norm",
     "local_response_norm_grad",
     "log_softmax",
     "log_softmax_backward",
     "log_softmax_grad",
+    "lstm",
+    "lstm_grad",
     "max",
     "max_grad",
     "max_pool",
@@ -185,21 +245,35 @@ __all__ = [
     "quantize",
     "rms_norm",
     "rms_norm_grad",
+    "rnn",
+    "rnn_grad",
     "rotary_embedding",
     "rotary_embedding_grad",
     "scaled_dot_product_attention",
     "scaled_dot_product_attention_grad",
+    "seeded_dropout",
+    "seeded_dropout_grad",
+    "selective_scan",
+    "selective_scan_grad",
     "soft_margin_loss",
     "soft_margin_loss_grad",
     "softmax",
     "softmax_backward",
     "softmax_grad",
+    "sort",
+    "sort_grad",
     "sum",
     "sum_grad",
     "swiglu",
     "swiglu_grad",
+    "top_k_sampling",
+    "top_p_sampling",
+    "topk",
+    "topk_grad",
     "upsample_bilinear",
     "upsample_bilinear_grad",
+    "upsample_nearest",
+    "upsample_nearest_grad",
     "vector_norm",
     "vector_norm_grad",
 ]

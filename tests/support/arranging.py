@@ -3,6 +3,8 @@
 import ml_dtypes
 import numpy as np
 
+from opsmith.core import dtypes
+
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = (np.dtype(np.float16), BFLOAT16, np.dtype(np.float32), np.dtype(np.float64))
 
@@ -14,7 +16,11 @@ def is_float(array):
 def _blank(shape, like):
     """Memory whose contents would show in a result that used them."""
     filler = (
-        np.nan if is_float(like) else True if like.dtype == bool else min(1 << 20, np.iinfo(like.dtype).max)
+        np.nan
+        if dtypes.is_float(like.dtype)
+        else True
+        if like.dtype == bool
+        else min(1 << 20, np.iinfo(like.dtype).max)
     )
     return np.full(shape, filler, like.dtype)
 

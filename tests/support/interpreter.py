@@ -193,11 +193,27 @@ class Interpreter:
     def tensor(self, name):
         if name not in self.tensors:
             statement = self.statements[name]
+            if statement.step:
+                self.recur(
+                    [s for s in self.statements.values() if s.step and s.step.loop == statement.step.loop]
+                )
+                return self.tensors[name]
             for read in statement.reads:
                 self.tensor(read)
             loops = self.loops(statement.indices, {})
             self.tensors[name] = {place: self.held(statement.value, at) for place, at in loops}
         return self.tensors[name]
+
+    def recur(self, loop):
+        self.tensors |= {statement.name: {} for statement in loop}
+        for read in (read for statement in loop for read in statement.reads):
+            self.tensor(read)
+        steps = self.values_of(loop[0].indices[loop[0].step.slot].dim)
+        for step, statement in itertools.product(steps[:: -1 if loop[0].step.reverse else 1], loop):
+            for place, at in self.loops(statement.indices, {}):
+                if place[statement.step.slot] == step:
+                    self.tensors[statement.name][place] = self.held(statement.value, at)
+        self.tensors |= {each.name: dict(sorted(self.tensors[each.name].items())) for each in loop}
 
     def held(self, node, at):
         """A value as a kernel holds it. The host computes expressions of params and dims in float64."""
@@ -267,6 +283,11 @@ class Interpreter:
         return self.held(node.outside, at)
 
     def reduce(self, node, outer):
+        if node.rank:
+            terms = [self.held(node.term, at) for _, at in self.loops(node.over, outer)]
+            rank, reverse = (self.value(part, outer) for part in node.rank)
+            keys = [(term != term, term if term == term else 0) for term in terms]
+            return sorted(range(len(terms)), key=keys.__getitem__, reverse=bool(reverse))[rank]
         passing = {
             position: self.held(node.term, at)
             for position, (_, at) in enumerate(self.loops(node.over, outer))

@@ -68,7 +68,8 @@ REDUCTIONS = {  # by the kind of the result
 }
 REDUCTIONS["float"] += ["sum", "sum", "mean", *COMPOSITES]
 for names in REDUCTIONS.values():
-    names.append("last")
+    names += ["last", "sort"]
+REDUCTIONS["int"].append("argsort")
 
 
 @dataclass
@@ -272,6 +273,11 @@ class Expressions:
         """The reduction, with a result that stays moderate."""
         if how == "prod":
             term = f"1 + tanh({term}) / {self.count(dims)}" if kind == "float" else f"1 - 2 * ({term} % 2)"
+        if how.endswith("sort"):
+            terms = f"sum(1 {loops})"
+            rank = self.pick("0", f"{terms} // 2")
+            ranked = f"{how}(({term} {loops}), reverse={self.pick(False, self.param('bool'))})[{rank}]"
+            return f"({ranked} if {terms} > 0 else {self.pick(*CONSTANTS[kind])})"
         if how == "last":
             return f"last(({term} {loops}), default={self.pick(*CONSTANTS[kind])})"
         text = f"{how}({term} {loops})"

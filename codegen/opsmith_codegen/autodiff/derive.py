@@ -8,10 +8,12 @@ from dataclasses import replace
 from opsmith.core.model import Gradient, Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.printer import Printer
+from opsmith_codegen.ir.recurrences import grouped, in_order, needed
 from opsmith_codegen.spec import Spec
 from opsmith_codegen.spec.backward import gradient_names
 from opsmith_codegen.spec.diagnostics import Mistake, Mistakes, suggest
 
+from .carries import cut_open, shifts_for
 from .cutting import cut
 from .declarations import spec_text
 from .normal import normalise
@@ -60,11 +62,8 @@ def _check_input(
         raise refuse(f"holds {kind}s, which have no gradient")
     if forward.tensors[name].widths:
         raise refuse("holds float8, which is too coarse for a gradient")
-    smooth, reached = _varying_with(name, statements), {name}
-    for statement in statements:
-        if reached.intersection(statement.reads):
-            reached.add(statement.name)
-    if reached.isdisjoint(outputs):
+    smooth = _varying_with(name, statements)
+    if name not in needed(statements, outputs):
         raise refuse("has no gradient: no float output depends on it")
     if smooth.isdisjoint(outputs):
         line, step = next((s.line, op) for s in statements for op in _steps(s.value, smooth))
@@ -74,9 +73,9 @@ def _check_input(
 def _varying_with(name: str, statements: Sequence[ir.Statement]) -> set[str]:
     """An input, and the statements that vary smoothly with it."""
     smooth = {name}
-    for statement in statements:
-        if any(smooth_reads(statement.value, smooth)):
-            smooth.add(statement.name)
+    for group in grouped(statements):
+        while found := [s.name for s in group if s.name not in smooth and any(smooth_reads(s.value, smooth))]:
+            smooth.update(found)
     return smooth
 
 
@@ -101,16 +100,19 @@ def derive(spec: Spec) -> str:
     assert names
     own = {*names.seeds.values(), *names.results.values()}
     program = Program(forward, groups, [*forward.tensors, *own, *(each.name for each in statements)])
-    active = set(names.results)
-    normalise(_making_way(statements, own, program), program, active, outsides)
+    opened, carries = cut_open(_making_way(statements, own, program), program)
+    smooth = [carry for carry in carries if carry.earlier.kind == "float"]
+    active = {*names.results, *(carry.earlier.name for carry in smooth)}
+    normalise(opened, program, active, outsides)
     recomputed = list(program.statements)
-    Reversal(program, names, active).run()
+    Reversal(program, names, active, smooth).run()
     cut(program)
-    derived = [
-        _respelt(each, program.better_names) for each in tidy(program, recomputed, names.results.values())
-    ]
+    shifts = shifts_for(carries, program, names.results.values())
+    results = dict.fromkeys([*names.results.values(), *(name for shift in shifts for name in shift.reads)])
+    tidied = in_order([*shifts, *tidy(program, recomputed, results)])
+    derived = [_respelt(each, program.better_names) for each in tidied]
     printer = Printer({*program.reserved, *(statement.name for statement in derived)})
-    return spec_text(spec, outsides, names, program.twins, [printer.statement(each) for each in derived])
+    return spec_text(spec, outsides, names, program.twins, [printer.group(each) for each in grouped(derived)])
 
 
 def _outsides(spec: Spec) -> dict[str, ir.Const | None]:

@@ -6,13 +6,14 @@ where it is not zero, so that no NaN leaks from a value that nothing used.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from opsmith.core.model import Gradient
 from opsmith_codegen import ir
 
 from .algebra import ZERO, Product, compare, conditions_of, conjuncts, is_finite_constant, plus, provided
+from .carries import Carry
 from .program import Indices, Program, loop_index, read_of, renamed
 from .rules import Pullback, smooth_reads, term_share
 from .shifts import cancels
@@ -22,19 +23,28 @@ _MOST_ADDENDS = 64
 
 
 class Reversal:
-    def __init__(self, program: Program, names: Gradient, active: Collection[str]) -> None:
+    def __init__(
+        self, program: Program, names: Gradient, active: Collection[str], carries: Sequence[Carry]
+    ) -> None:
         """`active` holds the tensors that vary smoothly with the differentiated inputs."""
         self.program = program
         self.names = names
         self.forward = list(program.statements.values())
-        temporaries = (name for name in active if name in program.statements and name not in names.seeds)
-        self.active = set(active) - {name for name in temporaries if cancels(name, program, names.seeds)}
+        ends = {*names.seeds, *(carry.state for carry in carries)}
+        temporaries = (name for name in active if name in program.statements and name not in ends)
+        self.active = set(active) - {name for name in temporaries if cancels(name, program, ends)}
         self.sparse = {names.seeds[output] for output in self._side_outputs()}
+        self.sparse |= {carry.later.name for carry in carries}
         self.indices = {statement.name: statement.indices for statement in self.forward}
         self.indices |= {
             name: program.left_side(program.forward.tensors[name].dims) for name in names.results
         }
         self.shares: dict[str, list[ir.Expr]] = {name: [] for name in self.active}
+        self.results = dict(names.results)
+        for carry in carries:
+            self.indices[carry.earlier.name] = carry.earlier.indices
+            self.results[carry.earlier.name] = carry.gradient
+            self.shares.get(carry.state, []).append(read_of(carry.later))
 
     def _side_outputs(self) -> set[str]:
         """The outputs whose gradients are often left out: all but a largest one that no other follows."""
@@ -54,7 +64,7 @@ class Reversal:
                 reads = smooth_reads(statement.value, self.active)
                 for read in sorted(reads, key=lambda read: read.tensor in self.names.results):
                     self.shares[read.tensor].append(self._share(statement, gradient, read))
-        for name, result in self.names.results.items():
+        for name, result in self.results.items():
             self.program.add(result, self.indices[name], self._total(name, self.shares[name]))
 
     def _total(self, name: str, shares: list[ir.Expr]) -> ir.Expr:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from opsmith.core import cache, model
+from opsmith_codegen.ir.recurrences import clock
 from opsmith_codegen.lower import Stage, lower, safety
 from opsmith_codegen.lower.batches import is_separable
 from opsmith_codegen.lower.fusions import fusions
@@ -67,7 +68,8 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
         shared.update(name for statement in stage.statements for name in statement.reads)
     lent = {name for shortcut in spared.values() for name in shortcut.copies}
     in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
-    signature = replace(spec.signature, nests=loop_nests(spec), separable=is_separable(spec))
+    clocks = tuple(clock(statement).dim for statement in spec.statements if statement.step)
+    signature = replace(spec.signature, nests=loop_nests(spec), clocks=clocks, separable=is_separable(spec))
     digest = cache.key(*(statement.text for statement in spec.statements))[:16]
     return model.Definition(
         model.FORMAT, signature, tuple(described), in_place, tuple(fused), spared, digest

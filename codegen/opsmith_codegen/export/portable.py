@@ -74,6 +74,8 @@ def needed_values(definition: Definition, outputs: Collection[str]) -> frozenset
     """All that some call might need for these outputs."""
     needed = set(definition.writers(outputs, summed_outputs(definition.signature)))
     for value in reversed(definition.values.values()):
+        if not needed.isdisjoint(cycle := definition.cycles.get(value.name, ())):
+            needed.update(cycle)
         if value.name in needed:
             needed.update(value.reads)
     return frozenset(needed & definition.values.keys())
@@ -118,7 +120,7 @@ def _touched(
     """The tensors and temporaries that a stage reads or writes."""
     values = op.definition.values
     own = needed & {value.name for value in stage.values}
-    reads = {read for name in own for read in values[name].reads} - own
+    reads = {read for name in own for read in values[name].reads} - (set() if stage.recurrence else own)
     exports = own & {read for name in needed - own for read in values[name].reads}
     writes = {
         values[name].output for name in own & op.definition.writers(types, summed_outputs(op.signature))

@@ -12,13 +12,15 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 
 from opsmith.core.model import Kind
-from opsmith.core.reducers import REDUCERS, Fold, Reducer
+from opsmith.core.reducers import RANKING, REDUCERS, Fold, Reducer
 
 Type = Literal["float", "int", "bool", "choice"]
 E = TypeVar("E", bound="Expr")
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-RANDOM = "uniform"  # the function that draws a number. The host never computes it
+# The host computes neither of these.
+RANDOM = "uniform"
+SORT_KEY = "sort_key"  # of a term and whether the order is descending: an integer with that order, unsigned
 
 
 class _Interned(type):
@@ -52,7 +54,7 @@ class Expr(metaclass=_Interned):
     def uniform(self) -> bool:
         """Whether it is an expression of params and dims alone."""
         in_kernels = isinstance(self, Index | Read | Reduce) or (
-            isinstance(self, Apply) and self.op == RANDOM
+            isinstance(self, Apply) and self.op in (RANDOM, SORT_KEY)
         )
         return not in_kernels and all(child.uniform for child in self.children)
 
@@ -157,7 +159,12 @@ class Reduce(Expr):
 
     @property
     def reducer(self) -> Reducer:
-        return REDUCERS[self.op]
+        return RANKING if self.op == RANKING.name else REDUCERS[self.op]
+
+    @property
+    def rank(self) -> tuple[Expr, ...]:
+        """Of an `argsort`: the rank that it gives, and whether it is descending. Else empty."""
+        return self.where[0].children if self.op == RANKING.name else ()
 
     @property
     def term_kind(self) -> Kind:
@@ -193,6 +200,15 @@ class Inlined(Expr):
 
 
 @dataclass(frozen=True)
+class Step:
+    """The place of a statement in a recurrence."""
+
+    slot: int  # of the loop's index, among the statement's
+    reverse: bool
+    loop: str = ""  # the first of the statements that depend on each other
+
+
+@dataclass(frozen=True)
 class Statement:
     name: str
     indices: tuple[Index, ...]
@@ -200,6 +216,7 @@ class Statement:
     text: str  # as the spec has it
     output: str | None = None
     line: int = 0  # where it starts in the spec file, from 1
+    step: Step | None = None
 
     @property
     def kind(self) -> Kind:
@@ -226,6 +243,11 @@ def apply(op: str, *args: Expr, type: Type | None = None) -> Apply:
 
 def reduction(op: str, over: tuple[Index, ...], term: Expr, where: tuple[Expr, ...]) -> Reduce:
     return Reduce("int" if REDUCERS[op].beats else term.type, None, op, over, term, where)
+
+
+def ranking(over: tuple[Index, ...], term: Expr, rank: Expr, reverse: Expr) -> Reduce:
+    """It is always a whole statement, whose last indices run over the ranks as `over` does over the terms."""
+    return Reduce("int", None, RANKING.name, over, term, (Apply("bool", None, "rank", (rank, reverse)),))
 
 
 def walk(*roots: Expr, enter: Callable[[Expr], bool] = lambda node: True) -> Iterator[Expr]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
 
 from opsmith.core.functions import FUNCTIONS
 from opsmith_codegen import ir
 
+from .recurrences import clock
 from .text import BINARY, COMPARE, unparse
 
 WIDTH = 106
@@ -40,8 +42,18 @@ class Printer:
         """`taken` holds the names that no loop may have, and that hide constants."""
         self.taken = taken
 
-    def statement(self, statement: ir.Statement) -> str:
-        names = {index: index.name for index in statement.indices}
+    def group(self, statements: Sequence[ir.Statement]) -> str:
+        """A statement, or a loop of them."""
+        first = statements[0]
+        if not first.step:
+            return self.statement(first)
+        index = clock(first)
+        head = f"for {index.name} in {f'reversed({index.dim})' if first.step.reverse else index.dim}:"
+        body = "\n".join(self.statement(each, {clock(each): index.name}) for each in statements)
+        return f"{head}\n{textwrap.indent(body, _INDENT)}"
+
+    def statement(self, statement: ir.Statement, renamed: Names | None = None) -> str:
+        names = {index: (renamed or {}).get(index, index.name) for index in statement.indices}
         target = statement.name + (f"[{', '.join(names.values())}]" if names else "")
         value, level = self._text(statement.value, names)
         if len(f"{target} = {value}") > WIDTH:
@@ -101,6 +113,9 @@ class Printer:
         spare = ir.Names([*self.taken, *outer.values()])
         names = {**outer, **{index: spare.fresh(index.dim.lower()) for index in node.over}}
         words = [self._within(0, node.term, names), *(f"for {names[i]} in {i.dim}" for i in node.over)]
+        if node.rank:
+            rank, reverse = (self._within(0, part, outer) for part in node.rank)
+            return f"{node.op}(({' '.join(words)}), reverse={reverse})[{rank}]"
         if node.where:
             words.append(
                 "if " + " and ".join(self._within(_LEVELS["and"], test, names) for test in node.where)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from opsmith_codegen import ir
+from opsmith_codegen.ir.recurrences import grouped, in_order
 from opsmith_codegen.spec import Spec
 
 from .branches import merged
 from .hoist import hoist
 from .inline import inline
 from .narrowing import narrowed
+from .ranks import with_sorts
+from .recurrences import lightened
 from .separate import Separator
 from .stages import Stage, fuse
 from .summing import summing_stage, sums
@@ -20,11 +23,13 @@ def lower(spec: Spec) -> list[Stage]:
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
     totals = list(sums(spec.statements, signature, names))
-    inlined = narrowed(inline([*spec.statements, *totals]), signature)
+    inlined = narrowed(in_order(inline([*with_sorts(spec.statements, names), *totals])), signature)
     first_total = len(inlined) - len(totals)
-    separator = Separator(signature, names)
-    separated = [
-        part for statement in inlined[:first_total] for part in separator.separate(merged(statement))
+    separator, separated = Separator(signature, names), list[ir.Statement]()
+    for group in grouped(inlined[:first_total]):
+        plain, loop = lightened(group, names) if group[0].step else (group, [])
+        separated += [*(part for statement in plain for part in separator.separate(merged(statement))), *loop]
+    statements = [
+        part for each in separated for part in ([each] if each.step else hoist(each, signature, names))
     ]
-    statements = [part for statement in separated for part in hoist(statement, signature, names)]
     return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]

@@ -38,7 +38,7 @@ def _common(test: ir.Expr, a: ir.Expr, b: ir.Expr) -> ir.Expr | None:
     if not (a.can_fail or b.can_fail):
         return ir.apply("if", test, a, b) if a.group == b.group else None
     match a, b:
-        case ir.Read(), ir.Read() if a.tensor == b.tensor:
+        case ir.Read(), ir.Read() if a.tensor == b.tensor and a.outside is b.outside:
             inside = tuple(p and q and i is j for p, q, i, j in zip(a.inside, b.inside, a.indices, b.indices))
             form: ir.Expr = replace(a, inside=inside)
         case ir.Apply(), ir.Apply() if (a.op, a.type, len(a.args)) == (b.op, b.type, len(b.args)):

@@ -10,6 +10,7 @@ from opsmith_codegen import ir
 
 from . import contraction
 from .equations import solve
+from .ranks import is_sort
 from .separate import certain, ordered
 
 
@@ -34,7 +35,7 @@ def hoist(statement: ir.Statement, signature: Signature, names: ir.Names) -> Ite
 
 
 def _movable(statement: ir.Statement, signature: Signature) -> Iterator[ir.Reduce]:
-    if contraction.match(statement, signature):
+    if not is_sort(statement.value) and contraction.match(statement, signature):
         return
     indices = set(statement.indices)
     evaluated, kept = certain(statement.value), ordered(statement, signature)

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from opsmith_codegen import ir
+from opsmith_codegen.ir.recurrences import carried, needed
+
+from .ranks import is_sort
 
 # Past these a statement is stored, which bounds the size of the code.
 MAX_WEIGHT = 300
@@ -25,13 +28,14 @@ def inline(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
         return node
 
     broadcast = {name for each in statements for name in _broadcast(each.value, len(each.indices))}
-    result = []
+    states, result = carried(statements), []
     for written in statements:
         statement = replace(written, value=ir.rewrite(written.value, expand))
-        is_cheap = _is_cheap(statement, stored, statement.name in broadcast)
+        is_cheap = statement.name not in states and _is_cheap(statement, stored, statement.name in broadcast)
         (cheap if is_cheap else stored)[statement.name] = statement
         result.append(statement)
-    return _needed(result)
+    wanted = needed(result, (statement.name for statement in result if statement.output))
+    return [statement for statement in result if statement.name in wanted]
 
 
 def _broadcast(node: ir.Expr, loops: int) -> Iterator[str]:
@@ -44,18 +48,14 @@ def _broadcast(node: ir.Expr, loops: int) -> Iterator[str]:
 
 def _is_cheap(statement: ir.Statement, stored: dict[str, ir.Statement], is_broadcast: bool) -> bool:
     value = statement.value
-    if value.reduces or value.can_fail or value.weight > MAX_WEIGHT or value.depth > MAX_DEPTH:
+    if (
+        value.reduces
+        or value.can_fail
+        or is_sort(value)
+        or value.weight > MAX_WEIGHT
+        or value.depth > MAX_DEPTH
+    ):
         return False
     # What follows from a reduction alone is computed once for each row, not for each element.
     follows = any(set(stored[name].dims) == set(statement.dims) for name in statement.reads if name in stored)
     return not (follows and is_broadcast)
-
-
-def _needed(statements: list[ir.Statement]) -> list[ir.Statement]:
-    read: set[str] = set()
-    kept = []
-    for statement in reversed(statements):
-        if statement.output or statement.name in read:
-            read.update(statement.reads)
-            kept.append(statement)
-    return kept[::-1]

@@ -10,6 +10,7 @@ from opsmith_codegen import ir
 from opsmith_codegen.ir.positions import extent, size
 
 from . import scans, scatters
+from .ranks import is_sort
 from .scatters import Buckets
 from .updates import base_of
 
@@ -39,6 +40,8 @@ def _stays(reduction: ir.Reduce, statement: ir.Statement, signature: Signature) 
     That of an update stays even if it is the same along some indices, since to store it would cost them all.
     """
     repeats = reduction.free < set(statement.indices) and not reduction.can_fail
+    if is_sort(statement.value) and len(statement.value.children) == 2:  # It sorts the results.
+        return False
     others = (other for other in ir.find(ir.Reduce, statement.value) if other is not reduction)
     return (
         (

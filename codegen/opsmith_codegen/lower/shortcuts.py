@@ -26,7 +26,8 @@ def shortcuts(stages: Sequence[Stage], signature: Signature) -> dict[str, Shortc
     facts, found = Facts(signature), {}
     read = {name for stage in stages for statement in stage.statements for name in statement.reads}
     sorts = [stage.statements[0].name for stage in stages if stage.sorts]
-    failing: set[str] = set()  # These always run, since the reference reports their reads out of range.
+    # These always run: the statements of loops, and those whose reads out of range the reference reports.
+    failing = {statement.name for stage in stages for statement in stage.statements if statement.step}
     for stage in stages:
         for statement in stage.statements:
             name, value, level = statement.name, statement.value, stage.levels[statement.name]

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from opsmith.core.model import Level, Signature
 from opsmith_codegen import ir
+from opsmith_codegen.ir.recurrences import grouped
 
 from . import contraction, scans
 from .contraction import Product
 from .hoist import is_parallel
+from .ranks import few_ranks, is_sort
+from .recurrences import with_batch
 from .separate import ordered
 from .updates import base_of
 
@@ -33,11 +36,17 @@ class Stage:
     ordered: ir.Reduce | None = None  # the scan or scatter that its one statement is a function of
     order: scans.Order | None = None  # of a scan
     base: ir.Read | None = None  # what its one statement equals where its scatter has no terms
-    sorts: bool = False  # whether its one statement is the key of a scatter
+    sorts: bool = False  # whether its one statement is the key of a sort
+    few: tuple[ir.Expr, ir.Expr] | None = None  # the first of that sort's ranks that is read, and how many
 
     @property
     def reduces(self) -> bool:
         return "reduction" in self.levels.values()
+
+    @property
+    def recurs(self) -> bool:
+        """Whether its statements are a loop. They then have indices beside its own."""
+        return any(statement.step for statement in self.statements)
 
     @property
     def indices(self) -> tuple[ir.Index, ...]:
@@ -50,11 +59,18 @@ class Stage:
         self.statements.sort(key=lambda member: self.levels[member.name] == "element")
 
 
-def fuse(statements: Iterable[ir.Statement], signature: Signature) -> list[Stage]:
+def fuse(statements: Sequence[ir.Statement], signature: Signature) -> list[Stage]:
     stages: list[Stage] = []
     produced: dict[str, int] = {}
-    for statement in statements:
+    for statement, *others in grouped(statements):
+        if statement.step:
+            batch, loop = with_batch([statement, *others])
+            produced |= dict.fromkeys((member.name for member in loop), len(stages))
+            stages.append(Stage((), batch, loop, {member.name: "element" for member in loop}, serial=True))
+            continue
         if own := _own_stage(statement, signature):
+            if own.sorts and len(statement.value.children) == 2:
+                own.few = few_ranks(statement, statements)
             produced[statement.name] = len(stages)
             stages.append(own)
             continue
@@ -83,8 +99,8 @@ def fuse(statements: Iterable[ir.Statement], signature: Signature) -> list[Stage
 def _own_stage(statement: ir.Statement, signature: Signature) -> Stage | None:
     """The stage of a scan, a sort or a scatter."""
     stage = Stage((), statement.indices, serial=True, ordered=ordered(statement, signature))
-    if isinstance(statement.value, ir.Apply) and statement.value.op == "sort":
-        stage.sorts, batch = True, statement.value.args[1]
+    if is_sort(statement.value):
+        stage.sorts, batch = True, statement.value.children[1]
         assert isinstance(batch, ir.Const)
         stage.rows, stage.cols = statement.indices[: batch.value], statement.indices[batch.value :]
     elif not stage.ordered:
@@ -116,7 +132,13 @@ def _with_canonical_indices(statement: ir.Statement) -> ir.Statement:
 
 def _join_serial(stage: Stage, statement: ir.Statement) -> bool:
     """Adds a statement of the same elements that reads the stage's values, or walks the same tensor."""
-    if stage.product or stage.ordered or stage.sorts or len(stage.statements) >= MAX_STATEMENTS:
+    if (
+        stage.product
+        or stage.ordered
+        or stage.sorts
+        or stage.recurs
+        or len(stage.statements) >= MAX_STATEMENTS
+    ):
         return False
     members = {member.name: member for member in stage.statements}
     reads = ir.find(ir.Read, statement.value)

@@ -21,7 +21,7 @@ def sums(statements: Sequence[ir.Statement], signature: Signature, names: ir.Nam
             kind, indices = statement.kind, statement.indices
             term = ir.Read(kind, None, statement.name, statement.dims, indices, (True,) * len(indices), None)
             total = ir.Reduce(kind, None, "sum", (), term, ())
-            yield replace(statement, name=names.fresh(f"{statement.name}_summed"), value=total)
+            yield replace(statement, name=names.fresh(f"{statement.name}_summed"), value=total, step=None)
 
 
 def summing_stage(statement: ir.Statement) -> Stage:

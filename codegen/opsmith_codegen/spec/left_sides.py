@@ -12,7 +12,7 @@ from opsmith_codegen.ir.positions import flattened
 
 from .declarations import Declarations
 from .diagnostics import Mistake, suggest
-from .namespace import Readable, Scope
+from .namespace import Readable, Scope, is_literal
 from .operators import chosen, convert, literal_position, widest, wrong_count
 from .syntax import Compute
 from .typecheck import Checker
@@ -28,17 +28,20 @@ def index_nodes(left: ast.expr) -> list[ast.expr]:
 
 def _write_index(checker: Checker, dim: str) -> str:
     index, names = dim.lower(), checker.names
-    if index.startswith("len") and names.length(dim) is not None:
+    if is_literal(dim):
         return "write a position, such as `0`, and give each position a statement"
     taken = index in names.tensors or index in names.later or index in names.params
     return f"write `{index}`" + ", and rename the tensor or param of that name" * taken
 
 
-def left_side(checker: Checker, left: ast.expr, target: ast.Name, output: Readable | None) -> Left:
+def left_side(
+    checker: Checker, left: ast.expr, target: ast.Name, output: Readable | None, clock: ir.Index | None = None
+) -> Left:
+    """`clock` is the index of the loop that it stands in."""
     nodes, names = index_nodes(left), checker.names
     if output and len(nodes) != len(output.dims):
         raise wrong_count(checker.source, target, output.dims, len(nodes))
-    dims = {dim.lower(): dim for dim in names.groups}
+    dims = {dim.lower(): dim for dim in names.groups} | ({clock.name: clock.dim} if clock else {})
     found: list[ir.Index | int] = []
     for position, node in enumerate(nodes):
         if (literal := literal_position(node)) is not None:
@@ -78,9 +81,9 @@ def _check_literal(checker: Checker, node: ast.expr, literal: int, tensor: str, 
 class Pieces:
     def __init__(self, declared: Declarations, compute: Compute) -> None:
         self._declared, self._names, self._source = declared, declared.names, compute.source
-        self._open: dict[str, tuple[ast.Name, Left]] = {}  # each unfinished tensor's first piece
+        self.open: dict[str, tuple[ast.Name, Left]] = {}  # each unfinished tensor's first piece
         self._lengths: dict[tuple[str, int], int] = {}  # a temporary's, from its highest position
-        for node in compute.body:
+        for node in compute.assignments:
             match node:
                 case ast.Assign([ast.Subscript(ast.Name(name)) as left]):
                     for slot, at in enumerate(map(literal_position, index_nodes(left))):
@@ -92,7 +95,7 @@ class Pieces:
         """The indices and the value of the whole tensor, once this statement completes it."""
         name, names = target.id, self._names
         indices = tuple(index for index in left if isinstance(index, ir.Index))
-        _, first = self._open.get(name, (target, left))
+        _, first = self.open.get(name, (target, left))
         if _pattern(first) != _pattern(left):
             message = f"the statements of `{name}` differ in more than their literal positions"
             raise checker.fail(target, message, "give them the same indices")
@@ -111,28 +114,30 @@ class Pieces:
             pieces[key] = names.state(
                 stem, indices, value, checker.source.text(node).partition("=")[2].strip()
             )
-            self._open.setdefault(name, (target, left))
+            self.open.setdefault(name, (target, left))
             names.later[name] = ("is read before all its positions are assigned", "read one that is")
             if len(pieces) < math.prod(lengths.values()):
                 return None
-            del self._open[name]
+            del self.open[name]
             in_order = sorted(pieces, key=lambda each: [at or 0 for at in each])
             values = [names.read(pieces[each], indices) for each in in_order]
-        output = self._declared.outputs.get(name)
-        whole = names.left_side(
-            each.dim
-            if isinstance(each, ir.Index)
-            else output.dims[slot]
-            if output
-            else names.literal_dim(lengths[slot])
-            for slot, each in enumerate(left)
-        )
+        whole = names.left_side(self.dims(name, left))
         type = widest(*(each.type for each in values))
         value = chosen(flattened([whole[slot] for slot in lengths]), [convert(each, type) for each in values])
         return whole, ir.substitute(value, {a: b for a, b in zip(left, whole) if isinstance(a, ir.Index)})
 
+    def dims(self, name: str, left: Left) -> tuple[str, ...]:
+        output = self._declared.outputs.get(name)
+
+        def of_literal(slot: int) -> str:
+            return output.dims[slot] if output else self._names.literal_dim(self._lengths[name, slot])
+
+        return tuple(
+            each.dim if isinstance(each, ir.Index) else of_literal(slot) for slot, each in enumerate(left)
+        )
+
     def check_complete(self) -> None:
-        for name, (target, left) in self._open.items():
+        for name, (target, left) in self.open.items():
             raise self._missing(name, target, left)
 
     def _lengths_of(self, name: str, left: Left) -> dict[int, int]:

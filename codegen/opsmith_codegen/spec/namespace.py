@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from opsmith.core.expressions import names_in
 from opsmith.core.model import Axis, Dim, Requirement
@@ -14,6 +16,11 @@ from opsmith_codegen.ir.text import unparse
 
 from . import limits
 from .constants import Constants
+
+
+def is_literal(dim: str) -> bool:
+    """Whether a dim has the kind of name that a literal length gets, which no spec need mention."""
+    return bool(re.fullmatch(r"Len\d+(_\d+)?", dim))
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ class Namespace:
     constants: Constants = field(default_factory=Constants)
     serials: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     _stated: dict[tuple[tuple[ir.Index, ...], ir.Expr], str] = field(default_factory=dict)
+    _sorted: dict[str, ir.Index] = field(default_factory=dict)
     _counts: dict[str, int] = field(default_factory=dict)
 
     def same_size(self, a: str, b: str) -> bool:
@@ -126,6 +134,12 @@ class Namespace:
         """The variable of a new `for`."""
         return ir.Index("int", self.groups[dim], name or dim.lower(), dim, next(self.serials))
 
+    def sorted_loop(self, dim: str) -> ir.Index:
+        """As `loop`, but the same for each sort, so that equal sorts are one statement."""
+        if dim not in self._sorted:
+            self._sorted[dim] = self.loop(dim)
+        return self._sorted[dim]
+
     def left_side(self, dims: Iterable[str]) -> tuple[ir.Index, ...]:
         """An index for each dim. One that repeats gets a twin."""
         chosen: list[str] = []
@@ -144,6 +158,22 @@ class Namespace:
             isinstance(i, ir.Index) and self.same_size(i.dim, dim) for i, dim in zip(at, tensor.dims)
         )
         return ir.Read(tensor.type, None, name, tensor.dims, at, inside, tensor.outside)
+
+    def saved(self) -> tuple[Any, ...]:
+        """What a second check of the same statements must start from."""
+        pieces = {name: dict(own) for name, own in self.pieces.items()}
+        return (
+            dict(self.tensors),
+            dict(self.later),
+            pieces,
+            dict(self._stated),
+            set(self.words),
+            dict(self._counts),
+        )
+
+    def restore(self, saved: tuple[Any, ...]) -> None:
+        self.tensors, self.later, self.pieces, self._stated, self.words, self._counts = saved
+        self.words.update(dim.lower() for dim in self.dims)
 
     def state(self, stem: str, indices: tuple[ir.Index, ...], value: ir.Expr, text: str) -> str:
         """The name of a temporary that holds this value, ahead of the statement being checked.

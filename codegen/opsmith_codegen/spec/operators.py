@@ -13,7 +13,7 @@ from opsmith_codegen.ir.text import BINARY, BITWISE, COMPARE
 
 from . import limits
 from .diagnostics import Mistake, suggest
-from .namespace import Namespace, Scope
+from .namespace import Namespace, Scope, is_literal
 from .syntax import Source
 
 _BINARY = {node: op for op, node in BINARY.items()}
@@ -60,6 +60,9 @@ class Operators(ABC):
     @abstractmethod
     def call(self, node: ast.Call, function: ast.Name, scope: Scope) -> ir.Expr: ...
 
+    @abstractmethod
+    def ranked(self, call: ast.Call, function: ast.Name, rank: ast.expr, scope: Scope) -> ir.Expr: ...
+
     def expression(self, node: ast.expr, scope: Scope) -> ir.Expr:
         self.visits += 1
         self.depth += 1
@@ -86,12 +89,15 @@ class Operators(ABC):
                 return self.name(node, scope)
             case ast.Subscript(ast.Name() as tensor, index):
                 return self._read(tensor, index.elts if isinstance(index, ast.Tuple) else [index], scope)
+            case ast.Subscript(ast.Call(ast.Name("sort" | "argsort") as function) as call, rank):
+                return self.ranked(call, function, rank, scope)
             case ast.Subscript(ast.List() | ast.Tuple() as table, index):
                 return self._table(table, index, scope)
             case ast.UnaryOp(ast.Invert(), operand):
                 return self._inverted(node, operand, scope)
             case ast.BinOp(left, op, right) if _BINARY.get(type(op)) in BITWISE:
-                return ir.apply(_BINARY[type(op)], *self.integers(node, [left, right], scope))
+                fix = "write `**` for a power" if isinstance(op, ast.BitXor) else "wrap it in `int(...)`"
+                return ir.apply(_BINARY[type(op)], *self.integers(node, [left, right], scope, fix))
             case ast.UnaryOp(ast.Not(), operand):
                 return ir.apply("not", self.condition(operand, scope))
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
@@ -153,12 +159,14 @@ class Operators(ABC):
         type = widest(least, *(value.type for value in values))
         return [convert(value, type) for value in values]
 
-    def integers(self, node: ast.AST, operands: list[ast.expr], scope: Scope) -> list[ir.Expr]:
+    def integers(
+        self, node: ast.AST, operands: list[ast.expr], scope: Scope, fix: str = "wrap it in `int(...)`"
+    ) -> list[ir.Expr]:
         values = [self.number(operand, scope) for operand in operands]
         for operand, value in zip(operands, values):
             if value.type == "float":
                 message = f"`{self.source.word(operand)}` is a float, where an integer must stand"
-                raise self.fail(operand, message, "wrap it in `int(...)`")
+                raise self.fail(operand, message, fix)
         return self.unify(node, values, "int")
 
     def _inverted(self, node: ast.expr, operand: ast.expr, scope: Scope) -> ir.Expr:
@@ -306,6 +314,7 @@ def _is_too_large(operations: int, depth: int) -> bool:
 
 
 def wrong_count(source: Source, node: ast.Name, dims: tuple[str, ...], count: int) -> Mistake:
-    right = f"{node.id}[{', '.join(dim.lower() for dim in dims)}]" if dims else node.id
+    indices = ("0" if is_literal(dim) else dim.lower() for dim in dims)
+    right = f"{node.id}[{', '.join(indices)}]" if dims else node.id
     message = f"`{node.id}` takes {len(dims)} {'index' if len(dims) == 1 else 'indices'}, got {count}"
     return source.mistake(node, message, f"write `{right}`")

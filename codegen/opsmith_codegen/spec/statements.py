@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from opsmith.core.expressions import CONSTANTS
 from opsmith_codegen import ir
+from opsmith_codegen.ir.recurrences import in_order
 
 from . import limits
 from .calls import Calls, Find
@@ -14,13 +15,14 @@ from .declarations import Declarations
 from .diagnostics import Mistake, Mistakes, suggest
 from .document import Document
 from .left_sides import Pieces, left_side
+from .loops import Loop
 from .namespace import Helper, Readable, Scope
 from .operators import convert
 from .schema import name_problem
-from .syntax import Compute
+from .syntax import Compute, target_of
 from .typecheck import ARITY, REDUCTIONS, Checker
 
-_NO_RECURRENCE = "assign a new name, or write a running total as `sum(x[j] for j in N if j <= n)`"
+_NO_RECURRENCE = "assign a new name, or state a recurrence under `for t in T:`"
 
 
 def check_compute(
@@ -28,34 +30,23 @@ def check_compute(
 ) -> tuple[ir.Statement, ...]:
     """The typed statements. The declarations gain what is assigned, and the dims that it takes."""
     names, outputs = declared.names, declared.outputs
-    calls, pieces = Calls(declared, find), Pieces(declared, compute)
-    targets = [_target(node) for node in compute.body]
-    assigned = {target.id for target in targets if target}
+    assigned = {target.id for target in map(target_of, compute.assignments) if target}
     for name in (assigned | outputs.keys()) - names.tensors.keys() - names.params.keys():
         names.later[name] = ("is read before it is assigned", "assign it in an earlier statement")
-    mistakes = Mistakes()
+    body, mistakes = _Body(compute, declared, document, find), Mistakes()
     statements: list[ir.Statement] = []
     broken: set[str] = set()  # names whose own statement is wrong: a use of one is no new mistake
-    work = 0
-    for node, target in zip(compute.body, targets):
-        checker = Checker(names, compute.source)
+    for node in compute.body:
         try:
-            if isinstance(node, ast.FunctionDef):
-                names.helpers[node.name] = _helper(checker, node)
-            else:
-                statement = _assignment(checker, node, calls, pieces)
-                added, names.before = [*names.before, *filter(None, [statement])], []
-                line = document.locate(compute.source.mistake(target or node, "")).line
-                statements += [replace(each, line=line) for each in added]
-                work += sum(each.value.weight for each in added)
+            statements += body.check(node)
         except Mistake as mistake:
             if mistake.word not in broken:
                 mistakes.found.append(mistake)
-            broken.add(target.id if target else getattr(node, "name", "?"))
+            targets = map(target_of, node.body if isinstance(node, ast.For) else [node])
+            broken.update(target.id if target else getattr(node, "name", "?") for target in targets)
             if len(mistakes.found) >= limits.MISTAKES:
                 mistakes.check()
-        work += checker.visits
-        if limits.exceeds(work, limits.SPEC_NODES):
+        if limits.exceeds(body.work, limits.SPEC_NODES):
             message = f"with all inlined, `compute` passes the limit of {limits.SPEC_NODES} operations"
             raise compute.source.mistake(node, message, "split the operator")
     for name in outputs:
@@ -66,18 +57,50 @@ def check_compute(
                 Mistake(f"output `{name}` is never assigned", ("outputs", name), word=name, fix=fix)
             )
     mistakes.check()
-    pieces.check_complete()
+    body.pieces.check_complete()
     declared.complete()
-    return tuple(calls.tidied(statements))
+    return tuple(in_order(body.calls.tidied(statements)))
 
 
-def _target(node: ast.stmt) -> ast.Name | None:
-    match node:
-        case ast.Assign([ast.Name() as name]) | ast.Assign([ast.Subscript(ast.Name() as name)]):
-            return name
-        case ast.AugAssign(ast.Name() as name) | ast.AugAssign(ast.Subscript(ast.Name() as name)):
-            return name
-    return None
+class _Body:
+    def __init__(self, compute: Compute, declared: Declarations, document: Document, find: Find) -> None:
+        self._source, self._declared, self._document = compute.source, declared, document
+        self._names = declared.names
+        self.calls, self.pieces = Calls(declared, find), Pieces(declared, compute)
+        self.work = 0
+
+    def check(self, node: ast.stmt) -> list[ir.Statement]:
+        checker = Checker(self._names, self._source)
+        if isinstance(node, ast.FunctionDef):
+            self._names.helpers[node.name] = _helper(checker, node)
+            return []
+        return self._loop(Loop(checker, node)) if isinstance(node, ast.For) else self._statements(node)
+
+    def _loop(self, loop: Loop) -> list[ir.Statement]:
+        """A temporary that is read ahead of its statement is taken for an int, until it turns out a float."""
+        while True:
+            saved, open_pieces = self._names.saved(), dict(self.pieces.open)
+            loop.declare(self._declared.outputs, self.pieces)
+            for node in loop.body:
+                loop.add(node, self._statements(node, loop))
+                if limits.exceeds(self.work, limits.SPEC_NODES):
+                    return []
+            if not loop.widen():
+                return loop.finish()
+            self._names.restore(saved)
+            self.pieces.open = open_pieces
+
+    def _statements(self, node: ast.stmt, loop: Loop | None = None) -> list[ir.Statement]:
+        """That of an assignment, after those that it needs."""
+        checker, names = Checker(self._names, self._source), self._names
+        try:
+            statement = _assignment(checker, node, self.calls, self.pieces, loop)
+        finally:
+            self.work += checker.visits
+        added, names.before = [*names.before, *filter(None, [statement])], []
+        self.work += sum(each.value.weight for each in added)
+        line = self._document.locate(self._source.mistake(target_of(node) or node, "")).line
+        return [replace(each, line=line) for each in added]
 
 
 def _helper(checker: Checker, node: ast.FunctionDef) -> Helper:
@@ -117,8 +140,10 @@ def _check_helper_names(checker: Checker, helper: str, arguments: tuple[str, ...
             raise checker.unknown_function(node)
 
 
-def _assignment(checker: Checker, node: ast.stmt, calls: Calls, pieces: Pieces) -> ir.Statement | None:
-    names, target, declared = checker.names, _target(node), calls.declared
+def _assignment(
+    checker: Checker, node: ast.stmt, calls: Calls, pieces: Pieces, loop: Loop | None
+) -> ir.Statement | None:
+    names, target, declared = checker.names, target_of(node), calls.declared
     if not target or not isinstance(node, ast.Assign):
         fix = "write `name[indices] = ...` or `def name(...): return ...`; sum with `sum(... for i in I)`"
         raise checker.fail(node, "a statement assigns one name or defines a helper", fix)
@@ -132,16 +157,18 @@ def _assignment(checker: Checker, node: ast.stmt, calls: Calls, pieces: Pieces) 
     output, text = declared.outputs.get(name), checker.source.text(node)
     unassigned, names.later[name] = names.later[name], ("is read by its own statement", _NO_RECURRENCE)
     try:
-        if called := calls.result(checker, node, target):
+        if called := calls.result(checker, node, target, in_loop=bool(loop)):
             left, value = called
         else:
-            left = left_side(checker, node.targets[0], target, output)
+            left = left_side(checker, node.targets[0], target, output, loop.index if loop else None)
             scope = Scope({index.name: index for index in left if isinstance(index, ir.Index)})
             value = checker.expression(node.value, scope)
     finally:
         names.later[name] = unassigned
     if output:
         value = _stored(checker, node.value, name, value, output.type)
+    elif loop and value.type == "bool" and not value.group:
+        value = convert(value, "int")
     whole = pieces.add(checker, node, target, left, value)
     if whole is None:
         return None

@@ -57,6 +57,20 @@ class Compute:
     source: Source
     body: tuple[ast.stmt, ...]
 
+    @property
+    def assignments(self) -> list[ast.stmt]:
+        """Its statements, with those of a loop in place of the loop."""
+        return [each for node in self.body for each in (node.body if isinstance(node, ast.For) else [node])]
+
+
+def target_of(node: ast.stmt) -> ast.Name | None:
+    match node:
+        case ast.Assign([ast.Name() as name]) | ast.Assign([ast.Subscript(ast.Name() as name)]):
+            return name
+        case ast.AugAssign(ast.Name() as name) | ast.AugAssign(ast.Subscript(ast.Name() as name)):
+            return name
+    return None
+
 
 def _parse(text: str, key: Key) -> tuple[Source, list[ast.stmt]]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -77,7 +91,7 @@ def _parse(text: str, key: Key) -> tuple[Source, list[ast.stmt]]:
     except (RecursionError, MemoryError):
         raise Mistake(too_deep, key, fix="split it into statements") from None
     for statement in body:
-        if limits.exceeds(_depth(statement), limits.EXPRESSION_DEPTH + 2):
+        if limits.exceeds(_depth(statement), limits.EXPRESSION_DEPTH + 2 + isinstance(statement, ast.For)):
             raise source.mistake(statement, too_deep, "split it into statements")
     return source, body
 

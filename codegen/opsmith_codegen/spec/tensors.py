@@ -13,6 +13,7 @@ from .schema import InputModel, SpecModel, TensorModel
 
 KINDS = ("float", "acc", "int", "bool")
 WIDTHS = tuple(NAMED)
+_WORDS = {"int": "integer", "float": "float8"}
 
 
 def typed_tensor(key: Key, name: str, model: TensorModel, spec: SpecModel) -> Tensor:
@@ -28,7 +29,7 @@ def typed_tensor(key: Key, name: str, model: TensorModel, spec: SpecModel) -> Te
     for word in words:
         if len(words) > 1 and (word not in WIDTHS or NAMED[word].kind != NAMED[words[0]].kind):
             kind = NAMED[words[0]].kind if words[0] in WIDTHS else "int"
-            message = f"a list of dtypes holds {kind} types of a certain width, not `{word}`"
+            message = f"a list of dtypes holds {_WORDS[kind]} types of a certain width, not `{word}`"
             fix = f"list some of {', '.join(name for name in WIDTHS if NAMED[name].kind == kind)}"
             raise Mistake(message, (*key, "dtype"), word=word, fix=fix)
         if word not in WIDTHS:

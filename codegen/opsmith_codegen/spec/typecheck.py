@@ -17,7 +17,7 @@ from .schema import name_problem
 
 ARITY = {name: len(function.arguments) for name, function in FUNCTIONS.items()}
 ARITY |= {"float": 1, "int": 1, "size": 1, "flat": 2, ir.RANDOM: 2, "normal": 2}
-REDUCTIONS = (*REDUCERS, *COMPOSITES, "last")
+REDUCTIONS = (*REDUCERS, *COMPOSITES, "last", "sort", "argsort")
 
 
 class Checker(Operators):
@@ -32,6 +32,8 @@ class Checker(Operators):
             )
         if name == "last" and not helper:
             return self._last(node, function, scope)
+        if name in ("sort", "argsort") and not helper and not self.takes_whole(node):
+            raise self.fail(function, f"`{name}` needs a rank", f"write `{name}(... for m in M)[k]`")
         if node.keywords:
             if not helper and self.takes_whole(node):
                 raise self._misplaced(node, function)
@@ -129,7 +131,7 @@ class Checker(Operators):
         if name in names.tensors or name in names.later:
             raise self.fail(node, f"{what} `{name}` has the name of a tensor", "rename one of them")
 
-    def _loop_extent(self, node: ast.expr, scope: Scope) -> ir.Extent:
+    def loop_extent(self, node: ast.expr, scope: Scope) -> ir.Extent:
         match node:
             case ast.Call(ast.Name("range"), [end], []) if (length := literal_position(end)) is not None:
                 if length >= limits.LITERAL_LENGTH:
@@ -145,7 +147,7 @@ class Checker(Operators):
             if limits.exceeds(scope.loops + 1, limits.NESTED_LOOPS):
                 raise self.fail(loop.target, f"more than {limits.NESTED_LOOPS} nested `for`s", "use a group")
             self.claim(loop.target, scope, "index")
-            over.append(self.names.loop(self._loop_extent(loop.iter, scope).dim, loop.target.id))
+            over.append(self.names.loop(self.loop_extent(loop.iter, scope).dim, loop.target.id))
             scope = replace(scope, local={**scope.local, loop.target.id: over[-1]}, loops=scope.loops + 1)
             where += [part for test in loop.ifs for part in conjuncts(self.condition(test, scope))]
         term = self.number(node.elt, scope)
@@ -162,6 +164,26 @@ class Checker(Operators):
         kinds = list(REDUCERS[op].folds)
         term = terms.term if terms.term.type in kinds else convert(terms.term, kinds[0])
         return ir.reduction(op, terms.over, term, terms.where)
+
+    def ranked(self, call: ast.Call, function: ast.Name, rank: ast.expr, scope: Scope) -> ir.Expr:
+        name = function.id
+        match call.args, call.keywords:
+            case [ast.GeneratorExp() as generator], [] | [ast.keyword("reverse")] if not self._helper(
+                name, scope
+            ):
+                terms = self._terms(name, generator, scope)
+            case _:
+                fix = f"write `{name}((... for m in M), reverse=True)[k]`"
+                raise self.fail(function, f"`{name}` takes a generator, and perhaps `reverse`", fix)
+        reverse = self.condition(call.keywords[0].value, scope) if call.keywords else ir.const(False)
+        if not reverse.uniform:
+            raise self.fail(
+                call.keywords[0].value, "`reverse` depends on an index or a tensor", "use only params"
+            )
+        position = composites.position_of_rank(
+            terms, self.index(rank, composites.flat_dim(terms, self.names), scope), reverse, self.names
+        )
+        return position if name == "argsort" else composites.term_at(terms, position)
 
     def _last(self, node: ast.Call, function: ast.Name, scope: Scope) -> ir.Expr:
         match node.args, node.keywords:

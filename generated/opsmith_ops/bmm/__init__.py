@@ -14,7 +14,10 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'bmm',
-        'inputs': [{'name': 'x', 'shape': 'B... N M'}, {'name': 'mat2', 'shape': 'B... M P'}],
+        'inputs': [
+            {'name': 'x', 'shape': 'B... N M', 'broadcast': ['B']},
+            {'name': 'mat2', 'shape': 'B... M P', 'broadcast': ['B']},
+        ],
         'outputs': [{'name': 'y', 'shape': 'B... N P'}],
         'dims': [{'name': 'B', 'ranks': [0, 4]}, {'name': 'N'}, {'name': 'M'}, {'name': 'P'}],
         'layouts': {'transposed': ['mat2']},
@@ -26,7 +29,6 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['B', 'M', 'N', 'P']],
-        'separable': True,
         'gradient': {'operator': 'bmm_grad', 'results': {'x': 'dx', 'mat2': 'dmat2'}, 'seeds': {'y': 'dy'}},
     },
     'stages': [
@@ -116,14 +118,14 @@ DEFINITION: dict[str, Any] = {
 
 
 class _Operator(Operator):
-    """The product of each pair of matrices in two batches.
+    """The product of each pair of matrices in two batches, which broadcast against each other.
 
     Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
     round worse.
 
     Inputs:
-        x: [B... N M], float
-        mat2: [B... M P], float
+        x: [B... N M], float, may broadcast in B
+        mat2: [B... M P], float, may broadcast in B
 
     Outputs:
         y: [B... N P], float

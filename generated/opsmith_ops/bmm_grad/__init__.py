@@ -15,13 +15,13 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'bmm_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'B... N M'},
-            {'name': 'mat2', 'shape': 'B... M P'},
+            {'name': 'x', 'shape': 'B... N M', 'broadcast': ['B']},
+            {'name': 'mat2', 'shape': 'B... M P', 'broadcast': ['B']},
             {'name': 'dy', 'shape': 'B... N P', 'default': '0.0'},
         ],
         'outputs': [
-            {'name': 'dx', 'shape': 'B... N M', 'like': 'x'},
-            {'name': 'dmat2', 'shape': 'B... M P', 'like': 'mat2'},
+            {'name': 'dx', 'shape': 'B... N M', 'like': 'x', 'sum_to': 'x'},
+            {'name': 'dmat2', 'shape': 'B... M P', 'like': 'mat2', 'sum_to': 'mat2'},
         ],
         'dims': [{'name': 'B', 'ranks': [0, 4]}, {'name': 'N'}, {'name': 'M'}, {'name': 'P'}],
         'layouts': {'transposed': ['mat2', 'dmat2']},
@@ -33,7 +33,6 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'nests': [['B', 'M', 'N', 'P']],
-        'separable': True,
         'forward': {
             'operator': 'bmm',
             'results': {'dx': 'x', 'dmat2': 'mat2'},
@@ -62,6 +61,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'mat2'},
                 {'role': 'output', 'tensor': 'dx'},
+                {'role': 'scratch', 'tensor': 'dx'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -90,6 +90,11 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'dx_result',
                     'buffer': {'role': 'output', 'tensor': 'dx'},
+                    'indices': ['b', 'n', 'm'],
+                },
+                {
+                    'name': 'dx',
+                    'buffer': {'role': 'scratch', 'tensor': 'dx'},
                     'indices': ['b', 'n', 'm'],
                 },
                 {'name': 'b', 'buffer': None, 'indices': ['b']},
@@ -142,6 +147,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dmat2'},
+                {'role': 'scratch', 'tensor': 'dmat2'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -170,6 +176,11 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'dmat2_result',
                     'buffer': {'role': 'output', 'tensor': 'dmat2'},
+                    'indices': ['b', 'm', 'p'],
+                },
+                {
+                    'name': 'dmat2',
+                    'buffer': {'role': 'scratch', 'tensor': 'dmat2'},
                     'indices': ['b', 'm', 'p'],
                 },
                 {'name': 'b', 'buffer': None, 'indices': ['b']},
@@ -202,6 +213,104 @@ DEFINITION: dict[str, Any] = {
             },
             'serial': True,
         },
+        {
+            'name': 'stage3',
+            'pattern': 'rows',
+            'values': [
+                {
+                    'name': 'dx_summed',
+                    'symbol': 'dx_summed',
+                    'kind': 'float',
+                    'level': 'reduction',
+                    'dims': ['B', 'N', 'M'],
+                    'reads': ['dx'],
+                    'output': 'dx',
+                    'state': ['float'],
+                    'text': 'dx[b, n, m] = sum(dy[b, n, p] * mat2[b, m, p] for p in P)',
+                    'line': 17,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'dx'},
+                {'role': 'output', 'tensor': 'dx'},
+                {'role': 'partials', 'tensor': 'dx_summed'},
+            ],
+            'schedules': {
+                'row': [{'name': 'rows', 'shape': 'main', 'values': ['dx_summed']}],
+                'split': [
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dx_summed']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dx_summed']},
+                ],
+                'column': [
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dx_summed']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dx_summed']},
+                ],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx_summed']}],
+            },
+            'rows': {'b': 'B', 'n': 'N', 'm': 'M'},
+            'accesses': [
+                {
+                    'name': 'dx_result',
+                    'buffer': {'role': 'output', 'tensor': 'dx'},
+                    'indices': ['b', 'n', 'm'],
+                },
+                {
+                    'name': 'dx',
+                    'buffer': {'role': 'scratch', 'tensor': 'dx'},
+                    'indices': ['b', 'n', 'm'],
+                },
+            ],
+            'sums': 'dx',
+        },
+        {
+            'name': 'stage4',
+            'pattern': 'rows',
+            'values': [
+                {
+                    'name': 'dmat2_summed',
+                    'symbol': 'dmat2_summed',
+                    'kind': 'float',
+                    'level': 'reduction',
+                    'dims': ['B', 'M', 'P'],
+                    'reads': ['dmat2'],
+                    'output': 'dmat2',
+                    'state': ['float'],
+                    'text': 'dmat2[b, m, p] = sum(dy[b, n, p] * x[b, n, m] for n in N)',
+                    'line': 18,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'dmat2'},
+                {'role': 'output', 'tensor': 'dmat2'},
+                {'role': 'partials', 'tensor': 'dmat2_summed'},
+            ],
+            'schedules': {
+                'row': [{'name': 'rows', 'shape': 'main', 'values': ['dmat2_summed']}],
+                'split': [
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dmat2_summed']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dmat2_summed']},
+                ],
+                'column': [
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dmat2_summed']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dmat2_summed']},
+                ],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dmat2_summed']}],
+            },
+            'rows': {'b': 'B', 'm': 'M', 'p': 'P'},
+            'accesses': [
+                {
+                    'name': 'dmat2_result',
+                    'buffer': {'role': 'output', 'tensor': 'dmat2'},
+                    'indices': ['b', 'm', 'p'],
+                },
+                {
+                    'name': 'dmat2',
+                    'buffer': {'role': 'scratch', 'tensor': 'dmat2'},
+                    'indices': ['b', 'm', 'p'],
+                },
+            ],
+            'sums': 'dmat2',
+        },
     ],
     'digest': '825689cd040ee626',
 }
@@ -217,13 +326,13 @@ class _Operator(Operator):
     """Gradients of bmm with respect to x and mat2.
 
     Inputs:
-        x: [B... N M], float
-        mat2: [B... M P], float
+        x: [B... N M], float, may broadcast in B
+        mat2: [B... M P], float, may broadcast in B
         dy: [B... N P], float, 0.0 if left out
 
     Outputs:
-        dx: [B... N M], like x
-        dmat2: [B... M P], like mat2
+        dx: [B... N M], like x, summed to the shape of x
+        dmat2: [B... M P], like mat2, summed to the shape of mat2
     """
 
     if TYPE_CHECKING:

@@ -5,12 +5,12 @@ backward_of: bmm
 dims:
   B: {rank: 0..4}
 inputs:
-  x: B... N M
-  mat2: B... M P
+  x: {shape: B... N M, broadcast: B}
+  mat2: {shape: B... M P, broadcast: B}
   dy: {shape: B... N P, default: 0}
 outputs:
-  dx: {shape: B... N M, dtype: like x}
-  dmat2: {shape: B... M P, dtype: like mat2}
+  dx: {shape: B... N M, dtype: like x, sum_to: x}
+  dmat2: {shape: B... M P, dtype: like mat2, sum_to: mat2}
 layouts:
   transposed: [mat2, dmat2]
 compute: |

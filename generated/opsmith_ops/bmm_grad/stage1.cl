@@ -8,6 +8,7 @@
     INPUT(dy_in), \
     INPUT(mat2_in), \
     OUTPUT(dx_out), \
+    SCRATCH(dx_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \

@@ -8,6 +8,7 @@
     INPUT(dy_in), \
     INPUT(x_in), \
     OUTPUT(dmat2_out), \
+    SCRATCH(dmat2_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \

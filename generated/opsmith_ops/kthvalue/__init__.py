@@ -36,115 +36,98 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[5, 1, 5, 9], [NaN, 3, Infinity, 2]]'},
                 'outputs': {'values': '[5, Infinity]', 'indices': '[2, 2]'},
                 'params': {'k': '3'},
-                'line': 30,
+                'line': 24,
             },
         ],
-        'nests': [['A', 'A', 'I', 'O'], ['A', 'I', 'O', 'U']],
+        'nests': [['A', 'A', 'I', 'O']],
         'separable': True,
         'gradient': {'operator': 'kthvalue_grad', 'results': {'x': 'dx'}, 'seeds': {'values': 'dvalues'}},
     },
     'stages': [
         {
             'name': 'stage1',
-            'pattern': 'rows',
+            'pattern': 'sort',
             'values': [
                 {
-                    'name': 'rank',
-                    'symbol': 'rank',
+                    'name': 'ranks_entries',
+                    'symbol': 'ranks_entries',
                     'kind': 'int',
-                    'level': 'reduction',
-                    'dims': ['O', 'A', 'I'],
+                    'level': 'element',
+                    'dims': ['O', 'I', 'A'],
                     'reads': ['x'],
-                    'state': ['int'],
-                    'text': 'rank[o, a, i] = sum(before(x[o, j, i], x[o, a, i], j < a) for j in A)',
-                    'line': 26,
+                    'text': 'ranks = the position of each rank',
+                    'line': 21,
                 },
             ],
-            'buffers': [
-                {'role': 'input', 'tensor': 'x'},
-                {'role': 'scratch', 'tensor': 'rank'},
-                {'role': 'partials', 'tensor': 'rank'},
-                {'role': 'copy', 'tensor': 'x2'},
-            ],
+            'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'ranks_entries'}],
             'schedules': {
-                'row': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['rank']},
-                    {'name': 'rows', 'shape': 'main', 'values': ['rank']},
+                'sort': [
+                    {'name': 'tiles', 'shape': 'main', 'values': ['ranks_entries']},
+                    {'name': 'merge1', 'shape': 'merge1', 'values': ['ranks_entries']},
+                    {'name': 'merge2', 'shape': 'merge2', 'values': ['ranks_entries']},
+                    {'name': 'merge3', 'shape': 'merge3', 'values': ['ranks_entries']},
+                    {'name': 'merge4', 'shape': 'merge4', 'values': ['ranks_entries']},
+                    {'name': 'tokens', 'shape': 'finish', 'values': ['ranks_entries']},
                 ],
-                'split': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['rank']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['rank']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['rank']},
-                ],
-                'column': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['rank']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['rank']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['rank']},
-                ],
-                'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['rank']},
-                    {'name': 'general', 'shape': 'main', 'values': ['rank']},
-                ],
+                'select': [{'name': 'select_ranks', 'shape': 'main', 'values': ['ranks_entries']}],
             },
-            'rows': {'o': 'O', 'a': 'A', 'i': 'I'},
-            'cols': {'a2': 'A'},
+            'rows': {'o': 'O', 'i': 'I'},
+            'cols': {'a': 'A'},
             'accesses': [
                 {
-                    'name': 'rank',
-                    'buffer': {'role': 'scratch', 'tensor': 'rank'},
-                    'indices': ['o', 'a', 'i'],
+                    'name': 'ranks_entries',
+                    'buffer': {'role': 'scratch', 'tensor': 'ranks_entries'},
+                    'indices': ['o', 'i', 'a'],
                 },
-                {'name': 'a2', 'buffer': None, 'indices': ['a2']},
-                {'name': 'a', 'buffer': None, 'indices': ['a']},
                 {
                     'name': 'x',
                     'buffer': {'role': 'input', 'tensor': 'x'},
                     'indices': ['o', 'a', 'i'],
                 },
-                {
-                    'name': 'x2',
-                    'buffer': {'role': 'input', 'tensor': 'x'},
-                    'indices': ['o', 'a2', 'i'],
-                },
             ],
+            'scalars': [{'name': 'integer', 'kind': 'int', 'text': 'k - 1'}],
+            'serial': True,
+            'sorting': {'tokens': ['A'], 'targets': [], 'by': 'float', 'few': '1'},
         },
         {
             'name': 'stage2',
-            'pattern': 'rows',
+            'pattern': 'elements',
             'values': [
                 {
                     'name': 'indices',
                     'symbol': 'indices',
                     'kind': 'int',
-                    'level': 'reduction',
+                    'level': 'element',
                     'dims': ['O', 'U', 'I'],
-                    'reads': ['rank'],
+                    'reads': ['ranks_entries'],
                     'output': 'indices',
-                    'state': ['int', 'int'],
-                    'text': 'indices[o, u, i] = argmax(rank[o, a, i] == k - 1 for a in A)',
-                    'line': 27,
+                    'text': 'indices[o, u, i] = argsort(x[o, a, i] for a in A)[k - 1]',
+                    'line': 21,
+                },
+                {
+                    'name': 'values',
+                    'symbol': 'values',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['O', 'U', 'I'],
+                    'reads': ['x', 'ranks_entries'],
+                    'output': 'values',
+                    'text': 'values[o, u, i] = sort(x[o, a, i] for a in A)[k - 1]',
+                    'line': 22,
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'rank'},
+                {'role': 'scratch', 'tensor': 'ranks_entries'},
+                {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'indices'},
-                {'role': 'scratch', 'tensor': 'indices'},
-                {'role': 'partials', 'tensor': 'indices'},
+                {'role': 'output', 'tensor': 'values'},
+                {'role': 'fault'},
             ],
             'schedules': {
-                'row': [{'name': 'rows', 'shape': 'main', 'values': ['indices']}],
-                'split': [
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['indices']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['indices']},
-                ],
-                'column': [
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['indices']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['indices']},
-                ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['indices']}],
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['indices', 'values']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['indices', 'values']}],
             },
-            'rows': {'o': 'O', 'u': 'U', 'i': 'I'},
-            'cols': {'a': 'A'},
+            'cols': {'o': 'O', 'u': 'U', 'i': 'I'},
             'accesses': [
                 {
                     'name': 'indices_result',
@@ -152,71 +135,25 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['o', 'u', 'i'],
                 },
                 {
-                    'name': 'indices',
-                    'buffer': {'role': 'scratch', 'tensor': 'indices'},
-                    'indices': ['o', 'u', 'i'],
-                },
-                {
-                    'name': 'rank',
-                    'buffer': {'role': 'scratch', 'tensor': 'rank'},
-                    'indices': ['o', 'a', 'i'],
-                },
-                {'name': 'a', 'buffer': None, 'indices': ['a']},
-            ],
-            'scalars': [{'name': 'integer', 'kind': 'int', 'text': 'k - 1'}],
-        },
-        {
-            'name': 'stage3',
-            'pattern': 'elements',
-            'values': [
-                {
-                    'name': 'values',
-                    'symbol': 'values',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['O', 'U', 'I'],
-                    'reads': ['x', 'indices'],
-                    'output': 'values',
-                    'text': 'values[o, u, i] = x[o, indices[o, u, i], i]',
-                    'line': 28,
-                },
-            ],
-            'buffers': [
-                {'role': 'input', 'tensor': 'x'},
-                {'role': 'scratch', 'tensor': 'indices'},
-                {'role': 'output', 'tensor': 'values'},
-                {'role': 'fault'},
-            ],
-            'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['values']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['values']}],
-            },
-            'cols': {'o': 'O', 'u': 'U', 'i': 'I'},
-            'accesses': [
-                {
                     'name': 'values_result',
                     'buffer': {'role': 'output', 'tensor': 'values'},
                     'indices': ['o', 'u', 'i'],
                 },
                 {'name': 'o', 'buffer': None, 'indices': ['o']},
-                {
-                    'name': 'indices',
-                    'buffer': {'role': 'scratch', 'tensor': 'indices'},
-                    'indices': ['o', 'u', 'i'],
-                },
                 {'name': 'i', 'buffer': None, 'indices': ['i']},
             ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}],
+            'indexed': [{'role': 'scratch', 'tensor': 'ranks_entries'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['O', 'I'],
             'scalars': [
                 {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
-                {'name': 'A', 'kind': 'int', 'text': 'A'},
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
+                {'name': 'integer', 'kind': 'int', 'text': 'k - 1'},
+                {'name': 'A', 'kind': 'int', 'text': 'A'},
             ],
-            'checks': 'data',
+            'checks': 'sizes',
         },
     ],
-    'digest': 'c5f36c227c35c47e',
+    'digest': 'a29f3228f84a61c6',
 }
 
 if TYPE_CHECKING:
@@ -228,8 +165,6 @@ if TYPE_CHECKING:
 
 class _Operator(Operator):
     """The k-th smallest value along an axis, and its position. NaN sorts last, and equal values keep their order.
-
-    Cost: every pair along the axis is compared, A\xb2 for each row, where selection takes A.
 
     Unlike PyTorch: the position among equal values is that of a stable sort. PyTorch's is unspecified.
 

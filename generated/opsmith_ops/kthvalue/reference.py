@@ -2,9 +2,8 @@
 # mypy: disable-error-code="attr-defined"
 """The NumPy reference of `kthvalue`."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,37 +26,11 @@ def gather(tensor: Array, *positions: Array) -> Array:
     return tensor[(..., *inside)]
 
 
-def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) -> Iterator[tuple[slice, ...]]:
-    """Cuts loops into blocks in which no array is much larger than the result.
-
-    An array is given by its size for one term, and by the positions of the loops that it spans.
-    """
-    steps = [max(length, 1) for length in loops]
-    for each, spanned in arrays:
-        while math.prod(steps[loop] for loop in spanned) > max(max(result, 2**20) // max(each, 1), 1):
-            longest = max(spanned, key=steps.__getitem__)
-            steps[longest] = (steps[longest] + 1) // 2
-    cuts = ([slice(at, min(at + step, n)) for at in range(0, n, step)] for n, step in zip(loops, steps))
-    return itertools.product(*cuts)
-
-
-def first_extreme(largest: bool, terms: Array, kept: Array, start: int = 0, before: Any = None) -> Any:
-    """The position along the last axis of the first NaN, else of the first extreme, and its value.
-
-    Only `kept` terms count; with none the position is -1. `before` is the result for the terms up to `start`.
-    """
-    low, high = (-np.inf, np.inf) if terms.dtype.kind == "f" else (-(2**63), 2**63 - 1)
-    worst = low if largest else high
-    if terms.shape[-1] == 0:
-        return np.full(terms.shape[:-1], -1), worst
-    terms, kept = np.where(kept, terms, worst), np.broadcast_to(kept, terms.shape)
-    value, at = (terms.max(-1), terms.argmax(-1)) if largest else (terms.min(-1), terms.argmin(-1))
-    at = np.where(kept.any(-1), start + np.where(value == worst, kept.argmax(-1), at), -1)
-    if before is None:
-        return at, value
-    better = (value > before[1] if largest else value < before[1]) | (np.isnan(value) & ~np.isnan(before[1]))
-    extreme = np.maximum if largest else np.minimum
-    return np.where(better | (before[0] < 0), at, before[0]), extreme(value, before[1])
+def ranks(terms: Array, descending: bool) -> Array:
+    """The position of each rank along the last axis. NaN is the largest, and equal terms keep their order."""
+    if not descending:
+        return np.argsort(terms, kind="stable")
+    return (terms.shape[-1] - 1 - np.argsort(terms[..., ::-1], kind="stable"))[..., ::-1]
 
 
 @np.errstate(all="ignore")
@@ -85,26 +58,26 @@ def reference(
     wanted = set(outputs)
     results: dict[str, Array] = {}
 
-    # rank[o, a, i] = sum(before(x[o, j, i], x[o, a, i], j < a) for j in A)
-    total: Array = np.zeros((size(O), A, size(I)), np.int64, like=like)
-    for (j,) in blocks([A], A * size(I) * size(O), (A * size(I) * size(O), [0])):
-        t = np.isnan(x[:, j])
-        t2 = np.isnan(x)
-        t3 = (x[:, :, :, None] < x[:, j].transpose(0, 2, 1)[:, None]) | (t[:, :, :, None] & (~t2).transpose(0, 2, 1)[:, None]).transpose(0, 3, 2, 1)
-        t4 = (x[:, j][:, :, :, None] < x.transpose(0, 2, 1)[:, None]) | (t2[:, :, :, None] & (~t).transpose(0, 2, 1)[:, None]).transpose(0, 3, 2, 1)
-        t5 = np.where((np.arange(j.start, j.stop)[:, None] < np.arange(A)).T[:, None], ~t3, t4.transpose(0, 3, 2, 1))
-        total += (1 * t5).sum(axis=3)
-    rank: Array = total
+    # ranks = the position of each rank
+    ranks_: Array = ranks(x.transpose(0, 2, 1), False)
 
-    # indices[o, u, i] = argmax(rank[o, a, i] == k - 1 for a in A)
-    indices: Array = np.broadcast_to(first_extreme(True, (1 * (rank == k - 1)).transpose(0, 2, 1), True)[0][:, None], (size(O), size(U), size(I)))
-    results["indices"] = indices
+    # indices[o, u, i] = argsort(x[o, a, i] for a in A)[k - 1]
+    if wanted & {"indices"}:
+        t = k - 1
+        if size(I) * size(O) * size(U) and np.any(np.logical_not(t >= 0 and t < A)):
+            raise IndexError("ranks: an index is out of range")
+        indices: Array = np.broadcast_to(gather(ranks_, t)[:, None], (size(O), size(U), size(I)))
+        results["indices"] = indices
 
-    # values[o, u, i] = x[o, indices[o, u, i], i]
+    # values[o, u, i] = sort(x[o, a, i] for a in A)[k - 1]
     if wanted & {"values"}:
-        if np.any(~((indices >= 0) & (indices < A))):
-            raise IndexError("x: an index is out of range")
-        values: Array = gather(x, np.arange(size(O))[:, None, None], indices, np.arange(size(I)))
+        t2 = k - 1
+        if size(I) * size(O) * size(U) and np.any(np.logical_not(t2 >= 0 and t2 < A)):
+            raise IndexError("ranks: an index is out of range")
+        t3 = gather(ranks_, t2)
+        test = t3 >= 0
+        values: Array = np.where(test & (t3 < A), gather(x, np.arange(size(O))[:, None], t3, np.arange(size(I))), 0.0)
+        values = np.broadcast_to(values[:, None], (size(O), size(U), size(I)))
         results["values"] = values
 
     return {name: results[name] for name in outputs}

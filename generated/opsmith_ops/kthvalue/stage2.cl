@@ -2,18 +2,64 @@
 // The statements of stage2. The files named stage2_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: o, u, i
-// col: a
+// indices: o, u, i
 // integer_ARG: k - 1
 
 #define ARGUMENTS \
-    SCRATCH(rank_tmp), \
+    SCRATCH(ranks_entries_tmp), \
+    INPUT(x_in), \
     OUTPUT(indices_out), \
-    SCRATCH(indices_tmp), \
-    PARTIALS(indices_partials), \
+    OUTPUT(values_out), \
+    FAULT(fault), \
     const args_t args
 
-// indices[o, u, i] = argmax(rank[o, a, i] == k - 1 for a in A)
-HELPER argmax_i_t indices_term(const args_t args, const long rank_, const long a_) {
-    return argmax_i_of((long)(rank_ == integer_ARG), a_);
+// indices[o, u, i] = argsort(x[o, a, i] for a in A)[k - 1]
+HELPER long indices_value(const args_t args, INDEXED(ranks_entries_tmp), int *faulted, const long o_, const long i_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+    index_t ranks_entries_at_ = ranks_entries_tmp_BASE;
+    bool ranks_entries_inside_ = true;
+    FOR_AXES(axis_, O_RANK) {
+        ranks_entries_at_ += (index_t)o_axes_[axis_] * ranks_entries_tmp_STEP0(axis_);
+    }
+    FOR_AXES(axis2_, I_RANK) {
+        ranks_entries_at_ += (index_t)i_axes_[axis2_] * ranks_entries_tmp_STEP1(axis2_);
+    }
+    const long a_ = integer_ARG;
+    ranks_entries_inside_ &= INSIDE(a_, A_ARG);
+    ranks_entries_at_ += (index_t)a_ * ranks_entries_tmp_STEP2(0);
+    const long ranks_entries_ = ranks_entries_inside_ ? READ(ranks_entries_tmp, ranks_entries_at_) : OUT_OF_RANGE(1);
+    return (ranks_entries_ & 4294967295L);
+}
+
+// values[o, u, i] = sort(x[o, a, i] for a in A)[k - 1]
+HELPER acc_t values_value(const args_t args, INDEXED(x_in), INDEXED(ranks_entries_tmp), int *faulted, const long o_,
+        const long i_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+    index_t x_at_ = x_in_BASE;
+    bool x_inside_ = true;
+    FOR_AXES(axis_, O_RANK) {
+        x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
+    }
+    index_t ranks_entries_at_ = ranks_entries_tmp_BASE;
+    bool ranks_entries_inside_ = true;
+    FOR_AXES(axis2_, O_RANK) {
+        ranks_entries_at_ += (index_t)o_axes_[axis2_] * ranks_entries_tmp_STEP0(axis2_);
+    }
+    FOR_AXES(axis3_, I_RANK) {
+        ranks_entries_at_ += (index_t)i_axes_[axis3_] * ranks_entries_tmp_STEP1(axis3_);
+    }
+    const long a_ = integer_ARG;
+    ranks_entries_inside_ &= INSIDE(a_, A_ARG);
+    ranks_entries_at_ += (index_t)a_ * ranks_entries_tmp_STEP2(0);
+    const long ranks_entries_ = ranks_entries_inside_ ? READ(ranks_entries_tmp, ranks_entries_at_) : OUT_OF_RANGE(1);
+    const long a2_ = (ranks_entries_ & 4294967295L);
+    x_inside_ &= INSIDE(a2_, A_ARG);
+    x_at_ += (index_t)a2_ * x_in_STEP1(0);
+    FOR_AXES(axis4_, I_RANK) {
+        x_at_ += (index_t)i_axes_[axis4_] * x_in_STEP2(axis4_);
+    }
+    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+    return x_;
 }

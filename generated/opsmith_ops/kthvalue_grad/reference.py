@@ -17,12 +17,14 @@ def size(group: Array) -> int:
     return math.prod(map(int, group))
 
 
-def scatter(combine: np.ufunc, total: Array, position: Array, terms: Array) -> None:
-    """Combines each term into `total`, at its position along the last axis. Other axes lead in both."""
-    rows = total.shape[:-1]
-    starts = np.arange(math.prod(rows)).reshape(rows + (1,) * (terms.ndim - len(rows))) * total.shape[-1]
-    targets = np.broadcast_to(starts + position, terms.shape)
-    combine.at(total.reshape(-1), targets.reshape(-1), terms.reshape(-1))
+def gather(tensor: Array, *positions: Array) -> Array:
+    """Reads the last axes at these positions. One that is out of range reads something arbitrary."""
+    whole = tensor.ndim - len(positions)
+    if 0 in tensor.shape[whole:]:
+        shape = tensor.shape[:whole] + np.broadcast_shapes(*map(np.shape, positions))
+        return np.full(shape, 0, tensor.dtype, like=tensor)
+    inside = (np.minimum(np.maximum(at, 0), n - 1) for at, n in zip(positions, tensor.shape[whole:]))
+    return tensor[(..., *inside)]
 
 
 def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) -> Iterator[tuple[slice, ...]]:
@@ -39,23 +41,11 @@ def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) ->
     return itertools.product(*cuts)
 
 
-def first_extreme(largest: bool, terms: Array, kept: Array, start: int = 0, before: Any = None) -> Any:
-    """The position along the last axis of the first NaN, else of the first extreme, and its value.
-
-    Only `kept` terms count; with none the position is -1. `before` is the result for the terms up to `start`.
-    """
-    low, high = (-np.inf, np.inf) if terms.dtype.kind == "f" else (-(2**63), 2**63 - 1)
-    worst = low if largest else high
-    if terms.shape[-1] == 0:
-        return np.full(terms.shape[:-1], -1), worst
-    terms, kept = np.where(kept, terms, worst), np.broadcast_to(kept, terms.shape)
-    value, at = (terms.max(-1), terms.argmax(-1)) if largest else (terms.min(-1), terms.argmin(-1))
-    at = np.where(kept.any(-1), start + np.where(value == worst, kept.argmax(-1), at), -1)
-    if before is None:
-        return at, value
-    better = (value > before[1] if largest else value < before[1]) | (np.isnan(value) & ~np.isnan(before[1]))
-    extreme = np.maximum if largest else np.minimum
-    return np.where(better | (before[0] < 0), at, before[0]), extreme(value, before[1])
+def ranks(terms: Array, descending: bool) -> Array:
+    """The position of each rank along the last axis. NaN is the largest, and equal terms keep their order."""
+    if not descending:
+        return np.argsort(terms, kind="stable")
+    return (terms.shape[-1] - 1 - np.argsort(terms[..., ::-1], kind="stable"))[..., ::-1]
 
 
 @np.errstate(all="ignore")
@@ -85,25 +75,20 @@ def reference(
         dvalues = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(U), size(I)))
     results: dict[str, Array] = {}
 
-    # rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a, i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i])) for a2 in A)
-    total: Array = np.zeros((size(O), A, size(I)), np.int64, like=like)
-    for (a2,) in blocks([A], A * size(I) * size(O), (A * size(I) * size(O), [0])):
-        t = np.isnan(x[:, a2])
-        t2 = np.isnan(x)
-        t3 = (x[:, :, :, None] < x[:, a2].transpose(0, 2, 1)[:, None]) | (t[:, :, :, None] & (~t2).transpose(0, 2, 1)[:, None]).transpose(0, 3, 2, 1)
-        t4 = (x[:, a2][:, :, :, None] < x.transpose(0, 2, 1)[:, None]) | (t2[:, :, :, None] & (~t).transpose(0, 2, 1)[:, None]).transpose(0, 3, 2, 1)
-        t5 = np.where((np.arange(a2.start, a2.stop)[:, None] < np.arange(A)).T[:, None], ~t3, t4.transpose(0, 3, 2, 1))
-        total += (1 * t5).sum(axis=3)
-    rank: Array = total
+    # ranks_2 = the position of each rank
+    ranks_2: Array = ranks(x.transpose(0, 2, 1), False)
 
-    # indices[o, u, i] = argmax(int(rank[o, a, i] == k - 1) for a in A)
-    indices: Array = np.broadcast_to(first_extreme(True, (1 * (rank == k - 1)).transpose(0, 2, 1), True)[0][:, None], (size(O), size(U), size(I)))
+    # ranks[o, i, a] = argsort((x[o, a2, i] for a2 in A), reverse=False)[a]
+    ranks_: Array = ranks_2
 
-    # dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == indices[o, u, i])
-    total2: Array = np.zeros((size(O), size(I), 1 + A), np.float64, like=like)
-    slot = np.where((indices >= 0) & (indices < A), indices + 1, 0)
-    scatter(np.add, total2, slot.transpose(0, 2, 1), dvalues.transpose(0, 2, 1))
-    dx: Array = total2[..., 1:].transpose(0, 2, 1)
+    # dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == ranks[o, i, k - 1])
+    total: Array = np.zeros((size(O), A, size(I)), np.float64, like=like)
+    for (u,) in blocks([size(U)], A * size(I) * size(O), (A * size(I) * size(O), [0])):
+        t = k - 1
+        if A * size(I) * size(O) * (u.stop - u.start) and np.any(np.logical_not(t >= 0 and t < A)):
+            raise IndexError("ranks: an index is out of range")
+        total += np.where((np.arange(A) == gather(ranks_, t)[:, :, None])[:, :, :, None], dvalues[:, u].transpose(0, 2, 1)[:, :, None], 0.0).sum(axis=3).transpose(0, 2, 1)
+    dx: Array = total
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

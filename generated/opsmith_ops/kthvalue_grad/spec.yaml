@@ -10,14 +10,12 @@ dims:
   O: {rank: axis}
   U: {rank: keepdim, size: 1}
 inputs:
-  x: O... A I...
+  x: {shape: O... A I..., outside: '0.0'}
   dvalues: {shape: O... U... I..., default: 0}
 outputs:
   dx: {shape: O... A I..., dtype: like x}
 require:
   - {that: k <= A, else: k must be at most the length of the axis}
 compute: |
-  rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a, i]))
-      if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i])) for a2 in A)
-  indices[o, u, i] = argmax(int(rank[o, a, i] == k - 1) for a in A)
-  dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == indices[o, u, i])
+  ranks[o, i, a] = argsort((x[o, a2, i] for a2 in A), reverse=False)[a]
+  dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == ranks[o, i, k - 1])

@@ -2,30 +2,15 @@
 // The statements of stage1. The files named stage1_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: o, a, i
-// col: a2
+// row: o, i
+// col: a
 
 #define ARGUMENTS \
     INPUT(x_in), \
-    SCRATCH(rank_tmp), \
-    PARTIALS(rank_partials), \
-    COPY(x2_copy, x2), \
+    SCRATCH(ranks_2_entries_tmp), \
     const args_t args
 
-// rank[o, a, i] = sum(int(not (x[o, a, i] < x[o, a2, i] or isnan(x[o, a2, i]) and not isnan(x[o, a,
-//     i])) if a2 < a else x[o, a2, i] < x[o, a, i] or isnan(x[o, a, i]) and not isnan(x[o, a2, i]))
-//     for a2 in A)
-HELPER sum_i_t rank_term(const long a2_, const long a_, const acc_t x_, const acc_t x2_) {
-    return sum_i_of((long)((short_t)a2_ < (short_t)a_ ? !(x_ < x2_ || (isnan(x2_) && !isnan(x_)))
-            : x2_ < x_ || (isnan(x_) && !isnan(x2_))));
+// ranks_2 = the position of each rank
+HELPER long ranks_2_entries_key(const acc_t x_) {
+    return ordered_f(x_, false);
 }
-
-// Copies reused inputs into the order of the loops, where they lie in another.
-#if ARRANGES
-KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
-    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
-#if x2_ARRANGED
-    if (nth < x2_COPIED) x2_copy[nth] = x_in[x2_SOURCE(nth)];
-#endif
-}
-#endif

@@ -2,17 +2,14 @@
 // The statements of stage2. The files named stage2_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: o, u, i
-// col: a
-// integer_ARG: k - 1
+// indices: o, i, a
 
 #define ARGUMENTS \
-    SCRATCH(rank_tmp), \
-    SCRATCH(indices_tmp), \
-    PARTIALS(indices_partials), \
+    SCRATCH(ranks_2_entries_tmp), \
+    SCRATCH(ranks_tmp), \
     const args_t args
 
-// indices[o, u, i] = argmax(int(rank[o, a, i] == k - 1) for a in A)
-HELPER argmax_i_t indices_term(const args_t args, const long rank_, const long a_) {
-    return argmax_i_of((long)(rank_ == integer_ARG), a_);
+// ranks[o, i, a] = argsort((x[o, a2, i] for a2 in A), reverse=False)[a]
+HELPER long ranks_value(const long ranks_2_entries_) {
+    return (ranks_2_entries_ & 4294967295L);
 }

@@ -2,16 +2,50 @@
 // The statements of stage3. The files named stage3_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: o, i
+// row: o, a, i
 // col: u
+// integer_ARG: k - 1
 
 #define ARGUMENTS \
-    SCRATCH(indices_tmp), \
-    SCRATCH(dx_order_tmp), \
-    STARTS(dx_order_starts), \
+    SCRATCH(ranks_tmp), \
+    INPUT(dvalues_in), \
+    OUTPUT(dx_out), \
+    FAULT(fault), \
+    PARTIALS(dx_partials), \
+    COPY(dvalues_copy, dvalues), \
     const args_t args
 
-// dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == indices[o, u, i])
-HELPER long dx_order_key(const args_t args, const long indices_) {
-    return indices_ >= 0L && indices_ < A_ARG ? indices_ : -1L;
+#define dvalues_OR_DEFAULT(element) (dvalues_in_GIVEN ? (element) : REAL(0.0))
+
+// dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == ranks[o, i, k - 1])
+HELPER sum_f_t dx_term(const args_t args, INDEXED(ranks_tmp), int *faulted, const long a_, const long o_, const long i_,
+        const acc_t dvalues_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+    index_t ranks_at_ = ranks_tmp_BASE;
+    bool ranks_inside_ = true;
+    FOR_AXES(axis_, O_RANK) {
+        ranks_at_ += (index_t)o_axes_[axis_] * ranks_tmp_STEP0(axis_);
+    }
+    FOR_AXES(axis2_, I_RANK) {
+        ranks_at_ += (index_t)i_axes_[axis2_] * ranks_tmp_STEP1(axis2_);
+    }
+    const long a2_ = integer_ARG;
+    ranks_inside_ &= INSIDE(a2_, A_ARG);
+    ranks_at_ += (index_t)a2_ * ranks_tmp_STEP2(0);
+    const long ranks_ = ranks_inside_ ? READ(ranks_tmp, ranks_at_) : OUT_OF_RANGE(1);
+    if (a_ == ranks_) {
+        return sum_f_of(dvalues_);
+    }
+    return sum_f_none();
 }
+
+// Copies reused inputs into the order of the loops, where they lie in another.
+#if ARRANGES
+KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
+    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
+#if dvalues_ARRANGED
+    if (nth < dvalues_COPIED) dvalues_copy[nth] = dvalues_in[dvalues_SOURCE(nth)];
+#endif
+}
+#endif

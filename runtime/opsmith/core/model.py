@@ -24,7 +24,7 @@ FORMAT = 3
 
 Kind = Literal["float", "int", "bool"]
 # The kind of loop nest that a stage is. In `crossing`, sums across the rows join the reductions along them.
-Pattern = Literal["elements", "rows", "crossing", "product", "scan", "sort", "scatter"]
+Pattern = Literal["elements", "rows", "crossing", "product", "scan", "sort", "scatter", "recurrence"]
 Level = Literal["reduction", "cross", "row", "element"]
 Role = Literal["input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "fault"]
 
@@ -165,6 +165,7 @@ class Signature:
     layouts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     examples: tuple[Example, ...] = ()
     nests: tuple[tuple[str, ...], ...] = ()  # the dims of each loop nest that no tensor has the shape of
+    clocks: tuple[str, ...] = ()  # the dim that each statement of a recurrence steps through
     separable: bool = False  # whether each slice of the outermost dim can be computed alone
     gradient: Gradient | None = None
     forward: Forward | None = None
@@ -330,19 +331,31 @@ class Contraction:
 
 @dataclass(frozen=True)
 class Sorting:
-    """The dims of a scatter's tokens, and those of the places that they are sent to."""
+    """The dims of the tokens that are sorted, and for a scatter those of the places that they are sent to."""
 
     tokens: tuple[str, ...]
     targets: tuple[str, ...]
+    by: Kind | None = None  # the kind of the terms that order the tokens, where no places do
+    few: str | None = None  # how many ranks are read, if those are the first ones or a single one
 
 
 @dataclass(frozen=True)
 class Update:
-    """A scatter whose output equals an input wherever no token is sent. The tuples hold the stage's indices."""
+    """A scatter whose output equals an input wherever no token is sent. The tuples name indices."""
 
     base: str
     batch: tuple[str, ...]  # for each of whose values there is a separate sort
     targets: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """A loop whose stage has the indices that its steps do not mix. Its statements may have more."""
+
+    widths: tuple[
+        str, ...
+    ] = ()  # how many elements each statement has beside those; none if no step mixes any
+    states: tuple[str, ...] = ()  # the values that later steps read from memory
 
 
 @dataclass(frozen=True)
@@ -368,6 +381,7 @@ class Stage:
     magnitudes: tuple[str, ...] = ()  # bound the integers that its kernels compute in the width of offsets
     sorting: Sorting | None = None  # of a sort, and of the scatters that read it
     update: Update | None = None
+    recurrence: Recurrence | None = None
 
     @cached_property
     def reduces(self) -> bool:
@@ -409,6 +423,12 @@ class Definition:
     @cached_property
     def values(self) -> dict[str, Value]:
         return {value.name: value for stage in self.stages for value in stage.values}
+
+    @cached_property
+    def cycles(self) -> dict[str, frozenset[str]]:
+        """For each value of a recurrence, all of them. None can be computed alone."""
+        loops = (frozenset(value.name for value in stage.values) for stage in self.stages if stage.recurrence)
+        return {name: loop for loop in loops for name in loop}
 
     def writers(self, outputs: Collection[str], summed: Collection[str] = ()) -> frozenset[str]:
         """The values that are stored in these outputs, where a call sums those in `summed`."""

@@ -132,6 +132,9 @@ _TABLE = (
 )
 REDUCERS = {reducer.name: reducer for reducer in _TABLE}
 
+# Gives the position of the term of each rank. Its statement has its own stage, and so it needs no fold.
+RANKING = Reducer("argsort", {})
+
 # The type checker writes these out, over floats. Each name's formula may use those before it, and the last is
 # the result.
 COMPOSITES: Mapping[str, Mapping[str, str]] = {

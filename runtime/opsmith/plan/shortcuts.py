@@ -27,6 +27,8 @@ def work_of(definition: Definition, problem: Problem) -> Work:
     writers = definition.writers(problem.outputs, problem.summed)
     read, needed, borrowed = set(writers), set(), {}
     for value in reversed(definition.values.values()):
+        if not read.isdisjoint(cycle := definition.cycles.get(value.name, ())):
+            read.update(cycle)
         if value.name not in read:
             continue
         shortcut = definition.shortcuts.get(value.name, Shortcut())

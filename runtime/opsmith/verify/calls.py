@@ -6,13 +6,16 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from opsmith.backend.base import Buffer
 from opsmith.core.errors import InconclusiveWarning, VerificationError
 from opsmith.execute.generated import Generated
 from opsmith.execute.staging import Staged, on_host
 from opsmith.plan import Plan
 
 from .check import judge
+from .harness import with_scratch
 from .report import Report
+from .states import left_by, state_names
 
 
 def check_call(op: Generated, plan: Plan, staged: Staged, oracle: Callable[[], Any] | None = None) -> Report:
@@ -20,10 +23,17 @@ def check_call(op: Generated, plan: Plan, staged: Staged, oracle: Callable[[], A
     call = staged.call
     inputs, arrays = on_host(call.inputs, staged.problem), staged.stand_ins(call.out)
     with staged.device.lock:
-        plan.run(arrays)
+        allocated: list[Buffer] = []
+
+        def allocate(nbytes: int) -> Buffer:
+            allocated.append(plan.device.allocate(nbytes))
+            return allocated[-1]
+
+        (with_scratch(plan, allocate) if state_names(plan) else plan).run(arrays)
         results = on_host({name: arrays[name] for name in call.wanted}, staged.problem)
+        states = left_by(plan, allocated)
     against = None if oracle is None else lambda: _named(op, call.wanted, oracle())
-    return judge(op, plan, inputs, results, against)
+    return judge(op, plan, inputs, results, against, states)
 
 
 def enforce(report: Report) -> None:

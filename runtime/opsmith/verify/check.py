@@ -16,7 +16,7 @@ from opsmith.core.sizes import fits
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 
-from .limits import Enclosure, Expected, judged
+from .limits import STATE, Enclosure, Expected, judged
 from .maps import WrongMap
 from .radii import Ball, Rounding
 from .report import Element, Finding, OutOfRange, Report
@@ -31,12 +31,25 @@ def judge(
     inputs: Mapping[str, Array],
     results: Mapping[str, Array],
     against: Callable[[], Mapping[str, Any]] | None = None,
+    states: Mapping[str, Array] | None = None,
 ) -> Report:
-    """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives."""
-    balls = expect(op, plan.problem, inputs, Rounding(plan.on_tensor_cores))
-    findings = tuple(examine(op, name, results[name], ball) for name, ball in balls.items())
-    report = Report(op.name, plan.describe(), findings)
-    return report if against is None else with_theirs(report, op, balls, against(), "`against`")
+    """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives.
+
+    `states` are those that its recurrences went through.
+    """
+    problem, rounding, states = plan.problem, Rounding(plan.on_tensor_cores), states or {}
+    balls = Enclosure(op, problem, inputs, rounding, states).balls()
+    findings = [examine(op, name, results[name], balls[name]) for name in problem.outputs]
+    values = op.definition.values
+    findings += [
+        examine(op, name + STATE, got, balls[name + STATE], value=values[name])
+        for name, got in states.items()
+    ]
+    report = Report(op.name, plan.describe(), tuple(findings))
+    if against is None:
+        return report
+    theirs = expect(op, problem, inputs, rounding) if states else balls
+    return with_theirs(report, op, theirs, against(), "`against`")
 
 
 def with_theirs(
@@ -64,7 +77,7 @@ def expect(
     op: Generated, problem: Problem, inputs: Mapping[str, Array], rounding: Rounding
 ) -> dict[str, Ball]:
     """The reference's value and radius for each output of a call. `examine` also accepts the true values."""
-    return Enclosure(op, problem, inputs, rounding).balls()
+    return Enclosure(op, problem, inputs, rounding, {}).balls()
 
 
 def examine(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ from opsmith.plan import Plan
 from .check import judge
 from .layouts import image_of, window
 from .report import Report
+from .states import left_by
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
@@ -39,6 +40,7 @@ class Run:
     inputs: dict[str, Array]  # as the kernels saw them: elements that share memory have one value
     results: dict[str, Array] | IndexError
     faults: tuple[str, ...]
+    states: dict[str, Array] = field(default_factory=dict)  # of its recurrences
 
 
 class _Lender:
@@ -87,7 +89,7 @@ def trial(op: Generated, plan: Plan, data: Mapping[str, Array], in_place: Mappin
     if isinstance(run.results, IndexError):
         return replace(empty, faults=_unless_reference_raises(op, plan, run), notes=(str(run.results),))
     try:
-        report = judge(op, plan, run.inputs, run.results)
+        report = judge(op, plan, run.inputs, run.results, states=run.states)
     except IndexError as error:
         return replace(empty, faults=("only the reference met an index out of range",), notes=(str(error),))
     return replace(report, faults=run.faults)
@@ -108,7 +110,7 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
     images = [_images(plan, data, in_place, poison) for poison in POISONS]
     inputs = {name: window(images[0][name], views[name]).copy() for name in data}
     try:
-        after, overruns = zip(*(_launch(plan, *each, in_place) for each in zip(images, POISONS)))
+        after, overruns, states = zip(*(_launch(plan, *each, in_place) for each in zip(images, POISONS)))
     except IndexError as error:
         return Run(inputs, error, ())
 
@@ -128,7 +130,7 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
             what = stray_write(name in results or name in in_place.values())
             position = changed[0] // views[name].dtype.itemsize - views[name].offset
             faults.append(f"{name}: {what}, first at element {position} from its start")
-    return Run(inputs, results, tuple(faults))
+    return Run(inputs, results, tuple(faults), states[0])
 
 
 def _images(
@@ -143,8 +145,8 @@ def _images(
 
 def _launch(
     plan: Plan, images: Mapping[str, Array], poison: int, in_place: Mapping[str, str]
-) -> tuple[dict[str, Array], bool]:
-    """The bytes of each buffer after a run, and whether it wrote past the end of a scratch buffer."""
+) -> tuple[dict[str, Array], bool, dict[str, Array]]:
+    """The bytes of each buffer after a run, whether it wrote past a scratch buffer's end, and its states."""
     device = plan.device
     scratch: list[tuple[Buffer, int]] = []
 
@@ -168,7 +170,8 @@ def _launch(
         after = {name: np.empty_like(image) for name, image in images.items()}
         for name, image in after.items():
             device.download(image, buffers[name])
-        return after, any(overran(device, buffer, nbytes, poison) for buffer, nbytes in scratch)
+        overrun = any(overran(device, buffer, nbytes, poison) for buffer, nbytes in scratch)
+        return after, overrun, left_by(plan, [buffer for buffer, _ in scratch])
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ value has left the range, the reference runs again with the same precision and n
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +27,8 @@ from .statements import statements_of
 
 # What is within this factor of `FAR` or of its reciprocal still stands for a number that float64 cannot hold.
 _NEAR = 2.0**100
+
+STATE = " (as a state)"
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,17 @@ class Enclosure:
     """The runs of the reference for one call."""
 
     def __init__(
-        self, op: Generated, problem: Problem, inputs: Mapping[str, Array], rounding: Rounding
+        self,
+        op: Generated,
+        problem: Problem,
+        inputs: Mapping[str, Array],
+        rounding: Rounding,
+        states: Mapping[str, Array],
     ) -> None:
+        """Each of the kernel's `states` gets a ball too, under its name and `STATE`."""
+        self._states = states
+        self._dtypes = {name: view.dtype for name, view in problem.views.items()}
+        self._dtypes |= {name + STATE: state.dtype for name, state in states.items()}
         self._op, self._problem, self._inputs, self._rounding = op, problem, inputs, rounding
         self._statements = statements_of(op)
 
@@ -70,17 +82,20 @@ class Enclosure:
             return balls
         expected: dict[str, Ball] = {}
         for name, ball in balls.items():
-            dtype = problem.views[name].dtype
-            truth, unknown = _settled(true[name], plain.get(name), dtype)
+            truth, unknown = _settled(true[name], plain.get(name), self._dtypes[name])
             expected[name] = Expected(
                 ball, Truth(truth, unknown, partial(self._blame, name, limited.escapes))
             )
         return expected
 
     def _run(self, watch: Watch) -> dict[str, Ball]:
-        problem = self._problem
+        problem, watch.states = self._problem, self._states
         balls = enclose_problem(self._statements.function, problem, self._inputs, self._rounding, watch)
-        return {name: saturate(ball, problem.views[name].dtype) for name, ball in balls.items()}
+        for name, ball in watch.steps.items():
+            balls[name + STATE] = ball
+            if name in balls and name not in problem.summed:
+                balls[name] = ball.arranged(operator.methodcaller("reshape", balls[name].value.shape))
+        return {name: saturate(ball, self._dtypes[name]) for name, ball in balls.items()}
 
     def _blame(
         self, output: str, escapes: Mapping[int, Escape], got: Array, untrue: Array

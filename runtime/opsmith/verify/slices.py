@@ -30,7 +30,8 @@ def enclose_problem(
     )
     signature, sizes, batch = problem.signature, problem.sizes, problem.signature.outermost
     largest = max(math.prod(view.shape) for view in problem.views.values())
-    if not (signature.separable and batch and sizes.count(batch) > 1 and largest > SLICE_ELEMENTS):
+    separable = signature.separable and not (watch and watch.states)
+    if not (separable and batch and sizes.count(batch) > 1 and largest > SLICE_ELEMENTS):
         return balls(signature, sizes, inputs)
 
     length, *inner = sizes.extents(batch)

@@ -9,6 +9,8 @@ from typing import Any
 from opsmith.core.reference import Reference
 from opsmith.execute.generated import Generated
 
+from .states import store_step
+
 _COMMENT = "    # "  # In the function of a reference, one such line quotes each statement.
 
 
@@ -28,6 +30,7 @@ def _announcing(source: str) -> Statements:
             lines[at] = f"    like.enter({len(texts)})"
     names: dict[str, Any] = {}
     exec(compile(head + start + "\n".join(lines), "reference.py", "exec"), names)
+    names["store_step"] = store_step
     return Statements(names["reference"], tuple(texts))
 
 

@@ -5,11 +5,15 @@ from oracles import (
     batch_norms,
     bias,
     convolutions,
+    indexing,
     layer_norms,
+    layers,
     movement,
+    ordering,
     pooling,
     products,
     reductions,
+    sequences,
     training,
 )
 
@@ -24,5 +28,9 @@ FAMILIES = (
     reductions,
     training,
     movement,
+    indexing,
+    ordering,
+    sequences,
+    layers,
 )
 ORACLES = {name: oracle for family in FAMILIES for name, oracle in family.ORACLES.items()}

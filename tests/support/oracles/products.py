@@ -69,6 +69,7 @@ ORACLES = {
         calls={
             "no batch axis": matrices(n=5, m=19, p=11),
             "two batch axes": matrices(2, 3, n=5, m=4, p=1),
+            "batches that broadcast": Call({"x": (2, 1, 5, 4), "mat2": (3, 4, 6)}),
             "no matrices": matrices(0, n=2, m=3, p=4),
             "no terms": matrices(2, n=2, m=0, p=4),
         },

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from arranging import arranged, is_float
+from opsmith.core.dtypes import is_float as is_any_float
 
 SPATIAL = [(3, 5), (3, 5, 19), (2, 5, 3, 7), (2, 3, 2, 3, 5), (2, 3, 2, 3, 2, 3)]
 
@@ -58,7 +59,7 @@ class Oracle:
 
 def as_tensors(inputs):
     return {
-        name: torch.from_numpy(np.array(x, np.float64 if is_float(x) else x.dtype, order="C"))
+        name: torch.from_numpy(np.array(x, np.float64 if is_any_float(x.dtype) else x.dtype, order="C"))
         for name, x in inputs.items()
     }
 

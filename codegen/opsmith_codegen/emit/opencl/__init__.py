@@ -13,7 +13,7 @@ from opsmith_codegen import ir
 from opsmith_codegen.lower import Stage, safety
 
 from ..rendering import render
-from . import ordered, patterns, products, syntax
+from . import ordered, patterns, products, recurrences, syntax
 from .pieces import Piece
 from .symbols import Symbols
 
@@ -32,14 +32,16 @@ def render_stage(
     `optional` holds those that a call may read without computing them.
     """
     symbols = Symbols(stage, signature, shared, optional)
-    if stage.product:
+    if stage.recurs:
+        code = recurrences.stage_code(symbols)
+    elif stage.product:
         code = products.stage_code(stage.statements[0], stage.product, symbols)
     else:
         code = ordered.stage_code(symbols) or patterns.plain(symbols)
     described = model.Stage(
         name,
         code.pattern,
-        tuple(map(_describe_value, stage.statements, code.values)),
+        tuple(_describe_value(*pair, code.held) for pair in zip(stage.statements, code.values)),
         tuple(symbols.buffers),
         {},
         {symbols.indices[index]: index.dim for index in stage.rows},
@@ -56,6 +58,7 @@ def render_stage(
         magnitudes=tuple(symbols.magnitudes),
         sorting=code.sorting,
         update=code.update,
+        recurrence=code.recurrence,
     )
     context = {"stage": described, "banner": banner, "comment": syntax.comment, "copies": [], **code.context}
     context["functions"] = code.functions
@@ -91,14 +94,14 @@ def _in_order(files: Sequence[_File]) -> tuple[Kernel, ...]:
     return (*(k for file in files for k in file.early), *(k for file in files for k in file.late))
 
 
-def _describe_value(statement: ir.Statement, code: Piece) -> model.Value:
+def _describe_value(statement: ir.Statement, code: Piece, held: Collection[str]) -> model.Value:
     return model.Value(
         statement.name,
         code.name,
         statement.kind,
         code.level,
         statement.dims,
-        statement.reads,
+        tuple(name for name in statement.reads if name not in held),
         statement.output,
         code.state,
         statement.text,

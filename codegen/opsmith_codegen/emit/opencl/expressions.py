@@ -232,10 +232,10 @@ class ExpressionPrinter(ABC):
                 self.emit(f"{chosen} = {self.text(side, axis).code};")
         return Text(chosen)
 
-    def _computed_read(self, read: ir.Read) -> Text:
+    def offset(self, buffer: Buffer, read: ir.Read) -> tuple[str, str]:
+        """The variables that hold an element's offset, and whether it is in range if that is in doubt."""
         symbols = self.symbols
-        buffer = symbols.source(read.tensor)
-        symbols.indexed[buffer] = self.indexed[buffer] = None
+        symbols.indexed[buffer] = symbols.buffers[buffer] = self.indexed[buffer] = None
         at, inside = self.fresh(f"{read.tensor}_at"), self.fresh(f"{read.tensor}_inside")
         self.emit(f"index_t {at} = {buffer.name}_BASE;")
         if not read.plain:
@@ -251,6 +251,12 @@ class ExpressionPrinter(ABC):
                     self.emit(f"{inside} &= {test}({name}, {self.text(extent, axis).code});")
                     coordinate = name
                 self.emit(f"{at} += (index_t){coordinate} * {buffer.name}_STEP{slot}({axis});")
+        return at, inside
+
+    def _computed_read(self, read: ir.Read) -> Text:
+        symbols = self.symbols
+        buffer = symbols.source(read.tensor)
+        at, inside = self.offset(buffer, read)
         value = Text(f"READ({buffer.name}, {at})")
         if default := symbols.default(read.tensor):
             value = Text(

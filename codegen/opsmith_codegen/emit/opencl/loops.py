@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from opsmith_codegen import ir
@@ -100,3 +100,14 @@ def _solutions(printer: ExpressionPrinter, solution: Solution) -> Iterator[None]
         printer.emit(f"NEXT_SOLUTION({roots}, {rank});")
         printer.take_axes(index, roots)
         yield
+
+
+def take_positions(printer: ExpressionPrinter, indices: Sequence[ir.Index], type: str, flat: str) -> None:
+    """Gives indices their values at a row-major position, which is of this C type."""
+    for nth, index in enumerate(indices):
+        code = flat
+        if inner := indices[nth + 1 :]:
+            code += f" / ({type}){printer.symbols.scalar(size(inner))}"
+        if nth:
+            code += f" % ({type}){printer.symbols.scalar(size([index]))}"
+        printer.take_flat(index, printer.define(index, index.name, code).code)

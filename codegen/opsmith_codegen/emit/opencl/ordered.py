@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from opsmith.core.model import MERGES, Buffer, Sorting, Update
+from opsmith.core.model import MERGES, Buffer, Kind, Sorting, Update
 from opsmith_codegen import ir
 from opsmith_codegen.ir.positions import position, size
+from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower.equations import solve
 from opsmith_codegen.lower.scatters import Buckets
 
 from .expressions import reducer
-from .loops import loops
+from .loops import loops, take_positions
 from .patterns import StageCode
 from .pieces import Piece, epilogue, hole, piece, state_piece, term_piece
 from .printer import Printer
@@ -64,7 +65,7 @@ def _scatter(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) ->
     bucket = state_piece(statement, reduction, printer)
 
     printer = Printer(symbols)
-    _take_tokens(printer, tokens, f"TOKEN({symbols.source(buckets.sorted.tensor).name})")
+    take_positions(printer, tokens, "uint", f"TOKEN({symbols.source(buckets.sorted.tensor).name})")
     _print_token(printer, reduction, rest)
     term = state_piece(statement, reduction, printer)
 
@@ -95,16 +96,6 @@ def _guards(node: ir.Expr, reduction: ir.Reduce) -> Iterator[ir.Expr]:
     yield from _guards(users[0], reduction)
 
 
-def _take_tokens(printer: Printer, tokens: list[ir.Index], flat: str) -> None:
-    for nth, index in enumerate(tokens):
-        code = flat
-        if inner := tokens[nth + 1 :]:
-            code += f" / (uint){printer.symbols.scalar(size(inner))}"
-        if nth:
-            code += f" % (uint){printer.symbols.scalar(size([index]))}"
-        printer.take_flat(index, printer.define(index, index.name, code).code)
-
-
 def _print_token(printer: Printer, reduction: ir.Reduce, rest: ir.Reduce) -> None:
     """The state of one token's terms. `rest` has the loops and conditions that remain for it."""
     name = reducer(reduction)
@@ -122,10 +113,16 @@ def _print_token(printer: Printer, reduction: ir.Reduce, rest: ir.Reduce) -> Non
 
 def _sort(statement: ir.Statement, symbols: Symbols) -> StageCode:
     key, _, *extents = statement.value.children
-    entries, starts = Buffer("scratch", statement.name), Buffer("starts", statement.name)
-    symbols.buffers |= {entries: None, starts: None}
+    entries, starts = Buffer("scratch", statement.name), Buffer("starts", statement.name) if extents else None
+    symbols.buffers |= dict.fromkeys(filter(None, (entries, starts)))
     code = replace(piece(replace(statement, value=key), symbols), role="key", type="long")
     targets = tuple(extent.dim for extent in extents if isinstance(extent, ir.Extent))
     sorting = Sorting(tuple(index.dim for index in symbols.stage.cols), targets)
-    context = {"key": code, "sorted": entries, "starts": starts, "merges": MERGES}
+    context: dict[str, Any] = {"key": code, "sorted": entries, "starts": starts, "merges": MERGES}
+    if not extents:
+        sorting = replace(sorting, by=cast(Kind, key.children[0].type))
+    if symbols.stage.few:
+        first, count = symbols.stage.few
+        sorting = replace(sorting, few=unparse(count))
+        context["first"] = Printer(symbols).text(first).code
     return StageCode("sort", [code], [code], context, sorting=sorting)

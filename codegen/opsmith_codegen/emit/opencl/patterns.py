@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from opsmith.core.model import Contraction, Pattern, Sorting, Update
+from opsmith.core.model import Contraction, Pattern, Recurrence, Sorting, Update
 from opsmith_codegen.lower.sweeps import deviation, sweeps
 
 from .pieces import Piece, moments, piece
@@ -22,6 +22,8 @@ class StageCode:
     contraction: Contraction | None = None
     sorting: Sorting | None = None
     update: Update | None = None
+    recurrence: Recurrence | None = None
+    held: tuple[str, ...] = ()  # the values that it reads from variables, and not from memory
 
 
 def plain(symbols: Symbols) -> StageCode:

@@ -91,7 +91,7 @@ def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str
     printer = Printer(symbols, bound)
     if not (level in ("reduction", "cross") and isinstance(value, ir.Reduce)):
         printer.emit(hole(printer.text(value).code))
-        return _piece(statement, printer)
+        return piece_of(statement, printer)
     counted = value.op == "mean" and not value.where  # the number of terms is known beforehand
     value = replace(value, op="sum") if counted else value
     name = reducer(value)
@@ -116,7 +116,7 @@ def term_piece(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) 
 def state_piece(statement: ir.Statement, reduction: ir.Reduce, printer: Printer) -> Piece:
     """The printer's lines, which work on a reduction within the statement and have one `hole`."""
     name = reducer(reduction)
-    return replace(_piece(statement, printer), reducer=name, state=reduction.state)
+    return replace(piece_of(statement, printer), reducer=name, state=reduction.state)
 
 
 def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:
@@ -140,11 +140,12 @@ def _reduction(
         result += f" / {symbols.scalar(terms)}"
     partials = Buffer("partials", statement.name)
     symbols.buffers[partials] = None
-    code = _piece(statement, printer)
+    code = piece_of(statement, printer)
     return replace(code, role="term", reducer=name, result=result, state=state, partials=partials)
 
 
-def _piece(statement: ir.Statement, printer: Printer) -> Piece:
+def piece_of(statement: ir.Statement, printer: Printer) -> Piece:
+    """The printer's lines, which have one `hole`."""
     symbols = printer.symbols
     operands = []
     for access, type in printer.accesses.items():

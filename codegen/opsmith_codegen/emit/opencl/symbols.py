@@ -40,7 +40,9 @@ class Symbols:
         self._known: dict[tuple[Buffer, tuple[ir.Expr, ...]], Access] = {}
         self._inputs = {tensor.name: tensor for tensor in signature.inputs}
 
-        self.indices = {index: self.names.fresh(stem(index.name)) for index in stage.indices}
+        self.indices: dict[ir.Expr, str] = {
+            index: self.names.fresh(stem(index.name)) for index in stage.indices
+        }
         self.values = {
             s.name: self._declare(Buffer("scratch", s.name), s.indices).name for s in stage.statements
         }
@@ -51,17 +53,20 @@ class Symbols:
             self.buffers[self.source(read.tensor)] = None
 
         self.stores: dict[str, list[Access]] = {}
+        self.targets: dict[str, list[Buffer]] = {}
         read_here = {read.tensor for read in reads}
         for statement in stage.statements:
             targets = [Buffer("output", statement.output)] if statement.output else []
             if statement.name in shared or statement.name in read_here:
                 targets.append(Buffer("scratch", statement.name))
-            self.stores[statement.name] = [self.use(self._declare(b, statement.indices)) for b in targets]
+            self.targets[statement.name] = targets
+            direct = [] if stage.recurs else targets  # A loop works out its own offsets.
+            self.stores[statement.name] = [self.use(self._declare(b, statement.indices)) for b in direct]
 
     def _declare(self, buffer: Buffer, indices: tuple[ir.Expr, ...]) -> Access:
         if (buffer, indices) not in self._known:
             name = self.names.fresh(stem(buffer.tensor + "_result" * (buffer.role == "output")))
-            names = tuple(self.indices[index] for index in indices if isinstance(index, ir.Index))
+            names = tuple(self.indices[index] for index in indices if index in self.indices)
             self._known[buffer, indices] = Access(name, buffer, names)
         return self._known[buffer, indices]
 

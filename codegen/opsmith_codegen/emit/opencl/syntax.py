@@ -23,14 +23,8 @@ _BITS = ("&", "|", "^")
 _PREFIX = {"neg": "-", "not": "!", "float": "(acc_t)", "int": "(long)"}
 
 # These have a form for each type of operand in `functions.h`. Any other function is the built-in of its name.
-_HELPERS = {
-    "//": "quotient",
-    "%": "modulo",
-    "**": "power",
-    "<<": "raised",
-    ">>": "lowered",
-    ir.RANDOM: "drawn",
-}
+_HELPERS = {"//": "quotient", "%": "modulo", "**": "power", "<<": "raised", ">>": "lowered"}
+_HELPERS |= {ir.RANDOM: "drawn", ir.SORT_KEY: "ordered"}
 _HELPERS |= {name: name for name, function in FUNCTIONS.items() if function.opencl}
 
 # What costs less on short integers. Compilers narrow the sums and products that lead to these by themselves.

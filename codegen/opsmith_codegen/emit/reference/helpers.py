@@ -157,3 +157,19 @@ def uniform(seed: Array, position: Array, like: Any) -> Array:
     odd = (position & 1) == 1
     word = np.where((position & 2) == 2, np.where(odd, d, c), np.where(odd, b, a))
     return np.asarray(word >> 8, np.float64, like=like) * 2.0**-24
+
+
+def ranks(terms: Array, descending: bool) -> Array:
+    """The position of each rank along the last axis. NaN is the largest, and equal terms keep their order."""
+    if not descending:
+        return np.argsort(terms, kind="stable")
+    return (terms.shape[-1] - 1 - np.argsort(terms[..., ::-1], kind="stable"))[..., ::-1]
+
+
+def each_step(count: int, backwards: bool) -> Iterator[slice]:
+    return (slice(at, at + 1) for at in range(count)[:: -1 if backwards else 1])
+
+
+def store_step(name: str, tensor: Array, axis: int, step: slice, value: Array) -> None:
+    """Fills one step of a recurrence's tensor. The verifier finds a kernel's own states by `name`."""
+    tensor[(*[slice(None)] * axis, step)] = value

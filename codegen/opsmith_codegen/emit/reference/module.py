@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 
 from opsmith.core.expressions import evaluate
 from opsmith_codegen import ir
+from opsmith_codegen.ir.recurrences import clock, grouped, needed
 from opsmith_codegen.spec import Spec
 
 from .code import Code, literal, tuple_of
 from .expressions import real, stored
 from .functions import function_helpers
+from .reductions import DTYPES
 from .scope import Function, Scope
 
 _PARAM_TYPES = {"float": "float", "bool": "bool", "choice": "str", "ints": "Array"}
@@ -66,29 +69,42 @@ def _comment(text: str) -> str:
 
 def _write_statements(spec: Spec, function: Function) -> None:
     outputs = [tensor.name for tensor in spec.signature.outputs]
-    needed_by: dict[str, set[str]] = {name: {name} for name in outputs}
-    for statement in reversed(spec.statements):
-        for name in statement.reads:
-            needed_by.setdefault(name, set()).update(needed_by.get(statement.name, ()))
+    needs = {output: needed(spec.statements, [output]) for output in outputs}
+    groups = [
+        (group, [name for name in outputs if group[0].name in needs[name]])
+        for group in grouped(spec.statements)
+    ]
 
     lines = function.lines
-    conditional = any(0 < len(needed_by.get(s.name, ())) < len(outputs) for s in spec.statements)
+    conditional = any(0 < len(users) < len(outputs) for _, users in groups)
     lines += ["    wanted = set(outputs)"] * conditional + ["    results: dict[str, Array] = {}"]
-    for statement in spec.statements:
-        if users := needed_by.get(statement.name):
-            lines += ["", f"    {_comment(statement.text)}"]
-            if len(users) < len(outputs):
-                names = ", ".join(literal(name).text for name in outputs if name in users)
-                lines.append(f"    if wanted & {{{names}}}:")
-            _write_statement(statement, Scope(function, 1 + (len(users) < len(outputs)), statement.indices))
+    for group, users in groups:
+        if not users:
+            continue
+        lines += ["", f"    {_comment(group[0].text)}"]
+        if len(users) < len(outputs):
+            lines.append(f"    if wanted & {{{', '.join(literal(name).text for name in users)}}}:")
+        scope = Scope(function, 1 + (len(users) < len(outputs)), group[0].indices)
+        if group[0].step:
+            _write_loop(group, scope)
+        else:
+            _write_statement(group[0], scope)
+        for statement in group:
+            if statement.output:
+                scope.write(
+                    f"results[{literal(statement.output).text}] = {function.spelling[statement.name]}"
+                )
     lines += ["", "    return {name: results[name] for name in outputs}"]
 
 
+def _code_of(statement: ir.Statement, scope: Scope) -> Code:
+    scope.function.shared.clear()
+    scope.function.share(statement.value)
+    return stored(statement.value, scope, whole=True)
+
+
 def _write_statement(statement: ir.Statement, scope: Scope) -> None:
-    function = scope.function
-    function.shared.clear()
-    function.share(statement.value)
-    code, name = stored(statement.value, scope, whole=True), function.spelling[statement.name]
+    code, name = _code_of(statement, scope), scope.function.spelling[statement.name]
     spread = scope.spread(code, statement.indices)
     # Given untyped arrays, a type checker takes `np.where` to return a tuple, which has no `transpose`.
     if code.text.startswith("np.where(") and spread != code:
@@ -96,8 +112,26 @@ def _write_statement(statement: ir.Statement, scope: Scope) -> None:
         scope.write(f"{name} = {scope.spread(Code(name, code.axes), statement.indices).text}")
     else:
         scope.write(f"{name}: Array = {spread.text}")
-    if statement.output:
-        scope.write(f"results[{literal(statement.output).text}] = {name}")
+
+
+def _write_loop(loop: Sequence[ir.Statement], scope: Scope) -> None:
+    """Each step is a slice of length 1, which the statements fill in turn."""
+    function, index = scope.function, clock(loop[0])
+    for statement in loop:
+        start = f"{scope.shape(statement.indices)}, 0, {DTYPES[statement.kind]}"
+        scope.write(f"{function.spelling[statement.name]}: Array = np.full({start}, like=like)")
+    step = function.names.fresh(index.name)
+    scope.write(
+        f"for {step} in each_step({scope.length(index)}, {bool(loop[0].step and loop[0].step.reverse)}):"
+    )
+    for statement in loop:
+        assert statement.step
+        inner = Scope(function, scope.indent + 1, statement.indices, {clock(statement): step})
+        if statement is not loop[0]:
+            inner.write(_comment(statement.text))
+        code = inner.spread(inner.variable(_code_of(statement, inner)), statement.indices)
+        place = f"{function.spelling[statement.name]}, {statement.step.slot}, {step}"
+        inner.write(f"store_step({literal(statement.name).text}, {place}, {code.text})")
 
 
 def _preamble(spec: Spec, function: Function) -> list[str]:

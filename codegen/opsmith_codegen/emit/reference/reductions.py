@@ -17,7 +17,7 @@ from .scope import Scope
 Printer = Callable[[ir.Expr, Scope], Code]
 Pair = tuple[Operand, Operand]
 
-_DTYPES = {"float": "np.float64", "int": "np.int64", "bool": "np.bool_"}
+DTYPES = {"float": "np.float64", "int": "np.int64", "bool": "np.bool_"}
 
 
 def _identity(node: ir.Reduce) -> Code:
@@ -44,6 +44,8 @@ class Reducer:
     stored: Printer
 
     def reduce(self, node: ir.Reduce, scope: Scope) -> Code:
+        if node.rank:
+            return self._ranks(node, scope)
         if formula := node.reducer.formula:
             return self.value(Formulas({}, node).read(formula), scope)
         if other := simpler(node, scope.function.signature):
@@ -74,6 +76,17 @@ class Reducer:
         else:
             inner.write(f"{total.text} = {call(_ufunc(node), total, part).text}")
         return total
+
+    def _ranks(self, node: ir.Reduce, scope: Scope) -> Code:
+        rank, reverse = node.rank
+        own = tuple(index for index in scope.loops if index in rank.free)
+        rows = tuple(index for index in scope.loops if index in node.term.free)
+        inner = replace(scope, loops=(*rows, *node.over), known=scope.known.new_child())
+        terms = inner.spread(self.stored(node.term, inner), inner.loops)
+        if own[1:]:
+            terms = terms.then(f".reshape({tuple_of([*map(scope.length, rows), scope.volume(own)])})", ())
+        code = Code(f"ranks({terms.text}, {self.value(reverse, scope).text})", (*rows, *own))
+        return code.then(f".reshape({scope.shape(code.axes)})", code.axes) if own[1:] else code
 
     def _hoist(self, node: ir.Reduce, scope: Scope) -> None:
         """Computes ahead of the loops the inner reductions that do not depend on them."""
@@ -174,7 +187,7 @@ class Reducer:
             shape = tuple_of([*map(scope.length, kept), f"1 + {scope.volume(nest.targets)}"])
         start = f"np.zeros({shape}" if node.op == "sum" else f"np.full({shape}, {_identity(node).text}"
         name = scope.function.names.fresh("total")
-        scope.write(f"{name}: Array = {start}, {_DTYPES[node.type]}, like=like)")
+        scope.write(f"{name}: Array = {start}, {DTYPES[node.type]}, like=like)")
         return Code(name, kept)
 
     def _scatter(self, node: ir.Reduce, nest: Nest, total: Code, part: Code, scope: Scope) -> Code:

@@ -16,7 +16,7 @@ from ..checked import Spec
 from ..declarations import Declarations
 from ..diagnostics import Refusal, suggest
 from ..left_sides import Left, index_nodes, left_side
-from ..namespace import Readable
+from ..namespace import Readable, is_literal
 from ..operators import convert
 from ..syntax import spec_call
 from ..typecheck import ARITY, REDUCTIONS, Checker
@@ -37,7 +37,9 @@ class Calls:
         self._agreement = Agreement(declared.names, declared.signature.params)
         self._frames: dict[str, Frame] = {}  # equal calls share their statements
 
-    def result(self, checker: Checker, node: ast.Assign, target: ast.Name) -> tuple[Left, ir.Expr] | None:
+    def result(
+        self, checker: Checker, node: ast.Assign, target: ast.Name, *, in_loop: bool
+    ) -> tuple[Left, ir.Expr] | None:
         """The left side and the value of a statement, if it calls a spec."""
         call, name = spec_call(node.value) or (None, None)
         if not call or not name or name.id in self._names.helpers:
@@ -50,6 +52,10 @@ class Calls:
         key, callee = ast.dump(call), None
         try:
             callee = self._find(name.id)
+            if in_loop:
+                raise Refusal(
+                    "a spec takes whole tensors, so it cannot be called in a loop", "write its step out"
+                )
             output = self._output(checker, node.value, name, callee)
             if key not in self._frames:
                 self._frames[key] = Frame(
@@ -95,10 +101,9 @@ class Calls:
         widths = self._widths(frame, output, words, len(nodes))
         if len(widths) != len(flat_kinds) or (not output and sum(widths) != len(nodes)):
             raise self._misfit(frame, result, target, len(flat_kinds))
-        for index, kind in zip(
-            nodes, (kind for kind, width in zip(flat_kinds, widths) for _ in range(width))
-        ):
-            self._declare(checker, index, kind)
+        each_kind = (kind for kind, width in zip(flat_kinds, widths) for _ in range(width))
+        for slot, (index, kind) in enumerate(zip(nodes, each_kind)):
+            self._declare(index, kind, output.dims[slot] if output else None)
         left = left_side(checker, node.targets[0], target, output)
         own_dims = iter(self._dim_at(left, slot, output) for slot in range(len(left)))
         ours = [tuple(next(own_dims) for _ in range(width)) for width in widths]
@@ -142,8 +147,8 @@ class Calls:
         ones = [1 for word in words for _ in frame.kinds(word.dims[0])]
         return ones if len(ones) == count else [n for word in words for n in frame.widths(word)]
 
-    def _declare(self, checker: Checker, index: ast.expr, kind: str | None) -> None:
-        """An index whose dim stands in no shape declares it."""
+    def _declare(self, index: ast.expr, kind: str | None, stands_for: str | None) -> None:
+        """An index whose dim stands in no shape declares it. In an output it stands for a literal length."""
         names = self._names
         if isinstance(index, ast.Name) and index.id not in {dim.lower() for dim in names.dims}:
             words = (
@@ -153,8 +158,10 @@ class Calls:
                 if isinstance(node, ast.Name)
             )
             dim = next((w for w in words if w.lower() == index.id and w[0].isupper()), index.id.capitalize())
-            if dim.lower() == index.id and dim[0].isupper():
+            if dim.lower() == index.id and dim[0].isupper() and (not stands_for or is_literal(stands_for)):
                 names.add_dim(dim, kind)
+                if stands_for:
+                    names.set_size(dim, names.extent(stands_for))
 
     def _dim_at(self, left: Left, slot: int, output: Readable | None) -> str:
         index = left[slot]

@@ -10,10 +10,11 @@ from opsmith.core.model import Axis, Param, Tensor
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import TRUE, applied, every, joined
 from opsmith_codegen.ir.positions import ONE, ZERO
+from opsmith_codegen.ir.recurrences import grouped, needed
 
 from ..checked import Spec
 from ..diagnostics import Refusal
-from ..namespace import Scope
+from ..namespace import Readable, Scope
 from ..operators import convert
 from ..syntax import parse_expression
 from ..typecheck import Checker
@@ -129,15 +130,23 @@ class Frame(Rebinding):
 
     def temporary(self, name: str) -> str:
         """The caller's name for one of the callee's statements, which is inlined with all that it needs."""
-        needed = {name}
-        for statement in reversed(self.callee.statements):
-            if statement.name in needed:
-                needed.update(statement.reads)
-        for old in self.callee.statements:
-            if old.name in needed and old.name not in self.temporaries:
-                new, stem = self.statement(old), f"{self.signature.name.lower()}_{old.name}"
-                text = f"{self.signature.name}'s {old.text}"
-                self.temporaries[old.name] = self.names.state(stem, new.indices, new.value, text)
+        wanted, names, callee = needed(self.callee.statements, [name]), self.names, self.signature.name
+        for group in grouped(self.callee.statements):
+            if group[0].name not in wanted or group[0].name in self.temporaries:
+                continue
+            for old in group if group[0].step else ():  # They read each other, and so need their names first.
+                own = self.temporaries[old.name] = names.fresh(f"{callee.lower()}_{old.name}")
+                dims = names.left_side(dim for each in old.dims for part in self.parts(each) for dim in part)
+                names.tensors[own] = Readable(old.value.type, tuple(index.dim for index in dims))
+            for old in group:
+                new, text = self.statement(old), f"{callee}'s {old.text}"
+                if new.step:
+                    own = self.temporaries[old.name]
+                    names.before.append(replace(new, name=own, text=f"{own} = {text}", output=None))
+                else:
+                    self.temporaries[old.name] = names.state(
+                        f"{callee.lower()}_{old.name}", new.indices, new.value, text
+                    )
         return self.temporaries[name]
 
     def read(self, node: ir.Read) -> ir.Expr:

@@ -9,7 +9,9 @@ from dataclasses import replace
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import TRUE, applied, every, joined, product
 from opsmith_codegen.ir.positions import ZERO, flattened
+from opsmith_codegen.ir.recurrences import clock
 
+from ..diagnostics import Refusal
 from ..namespace import Namespace
 from ..typecheck import conjuncts
 from .factors import divided
@@ -49,7 +51,16 @@ class Rebinding(ABC):
         new = iter(indices)
         self._loops = {i: [tuple(next(new) for _ in part) for part in self.parts(i.dim)] for i in old.indices}
         self._done = {}
-        return replace(old, indices=indices, value=self.single(old.value))
+        step = old.step
+        if step:
+            (own,) = self._loops[clock(old)]
+            if len(own) != 1:
+                raise Refusal(
+                    f"the steps of a loop run over one dim, and {clock(old).dim} is none here",
+                    "give that axis a dim of its own",
+                )
+            step = replace(step, slot=indices.index(own[0]))
+        return replace(old, indices=indices, value=self.single(old.value), step=step)
 
     def single(self, node: ir.Expr) -> ir.Expr:
         return self.values(node)[0]
@@ -129,6 +140,8 @@ class Rebinding(ABC):
             if index not in self._loops:
                 self._loops[index] = [tuple(map(self.names.loop, part)) for part in self.parts(index.dim)]
         over = tuple(new for index in node.over for part in self._loops[index] for new in part)
+        if node.rank:
+            return ir.ranking(over, self.single(node.term), *map(self.single, node.rank)) if over else ZERO
         over = over or (self.names.loop(self.names.literal_dim(1)),)
         where = tuple(
             part for test in node.where for part in conjuncts(self.single(test)) if part is not TRUE

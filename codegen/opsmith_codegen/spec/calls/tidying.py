@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from opsmith.core.model import Signature, Tensor, shape_text
 from opsmith_codegen import ir
+from opsmith_codegen.ir.recurrences import clock
 
 from ..declarations import Declarations
 from ..diagnostics import Mistake
@@ -22,9 +23,10 @@ def with_factors(
 ) -> list[ir.Statement]:
     """Replaces each dim that a callee splits by its factors, so that the callee's reads have bare indices."""
     names, splits = declared.names, dict[str, Part]()
+    clocks = {clock(statement).dim for statement in statements if statement.step}
     for dim, part in factors.items():
         twins = {other: part for other in names.dims if names.same_size(other, dim)}
-        taken = {*splits, *(factor for own in splits.values() for factor in own)}
+        taken = {*clocks, *splits, *(factor for own in splits.values() for factor in own)}
         if taken.isdisjoint(twins) and splits.keys().isdisjoint(part) and twins.keys().isdisjoint(part):
             splits |= twins if _split_shapes(declared, twins, part) else {}
     return [*map(_Splitting(names, splits).statement, statements)] if splits else list(statements)
@@ -111,7 +113,12 @@ def without_copies(statements: Sequence[ir.Statement], inlined: Collection[str])
         if heir := heirs.get(statement.name):
             value = ir.substitute(value, dict(zip(statement.indices, heir.indices)))
             kept.append(
-                replace(heir, value=value, text=f"{heir.text}, which is{statement.text.partition('=')[2]}")
+                replace(
+                    heir,
+                    value=value,
+                    step=statement.step,
+                    text=f"{heir.text}, which is{statement.text.partition('=')[2]}",
+                )
             )
         elif all(statement is not heir for heir in heirs.values()):
             kept.append(replace(statement, value=value))

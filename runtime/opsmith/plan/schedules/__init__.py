@@ -13,13 +13,30 @@ from .products.tiles import Tiles
 from .row import Row
 from .scan import Scan
 from .scatter import Scatter
+from .select import Select
 from .sort import Sort
+from .steps import Steps
 from .sweep import Column, Split
 from .update import Update
 
 __all__ = ["SCHEDULES", "Schedule", "schedules_of"]
 
-_ALL = (Map, Row, Split, Column, Tiles, Direct, TensorCores, Scan, Sort, Scatter, Update, General)
+_ALL = (
+    Map,
+    Row,
+    Split,
+    Column,
+    Tiles,
+    Direct,
+    TensorCores,
+    Scan,
+    Sort,
+    Select,
+    Scatter,
+    Update,
+    Steps,
+    General,
+)
 SCHEDULES: dict[str, Schedule] = {kind.name: kind() for kind in _ALL}
 
 

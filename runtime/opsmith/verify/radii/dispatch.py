@@ -32,6 +32,8 @@ def _axes(axis: Axis) -> tuple[int, ...]:
 class Traced(NDArrayOperatorsMixin):
     """A ball with the part of NumPy's interface that references use."""
 
+    _largest = 2.0**-16  # of the steps that it has been given, or else too small to matter
+
     def __init__(self, ball: Ball) -> None:
         self.ball = ball
 
@@ -81,6 +83,15 @@ class Traced(NDArrayOperatorsMixin):
             return Traced(self.ball.arranged(lambda array: array[key]))
         assert keys[0] is ..., "references gather along the last axes"
         return result_of(decisions.gathered(self.ball, [self.lift(part) for part in keys[1:]]))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """One step of a recurrence. A radius that has grown to near the values' size bounds nothing."""
+        ball = self.lift(value)
+        radius = ball.radius
+        if ball.kind == "f" and not ball.exact:
+            self._largest = np.abs(ball.value).max(where=np.isfinite(ball.value), initial=self._largest)
+            radius = np.where(radius > self._largest / 8, np.inf, radius)
+        self.ball.value[key], self.ball.radius[key] = ball.value, radius
 
     def __bool__(self) -> bool:
         """Whether it is true for every kernel."""
@@ -172,6 +183,8 @@ class Traced(NDArrayOperatorsMixin):
                 return self.any(**options)
             case "all", (_,):
                 return self.all(**options)
+            case "argsort", (_,):
+                return result_of(reductions.ranked(self.ball))
             case "where", (test, a, b):
                 return self._where(self.lift(test), *self._unified(a, b))
             case "einsum", (subscripts, a, b):

@@ -52,6 +52,32 @@ def first_extreme(ball: Ball, *, largest: bool) -> Ball:
     return Ball(position, distance.max(-1, where=possible, initial=0), ball.precision)
 
 
+def ranked(ball: Ball) -> Ball:
+    """A stable `argsort` along the last axis. A rank is open if rounding could move a term across it."""
+    order = np.argsort(ball.value, kind="stable")
+    if ball.exact:
+        return Ball(order, None, ball.precision)
+    low, high, radius = (
+        np.take_along_axis(np.broadcast_to(part, order.shape), order, -1)
+        for part in (*ball.bounds(), ball.radius)
+    )
+    moves = radius > 0
+    is_open = (
+        _overtaken(low, high, moves)
+        | _overtaken(-high[..., ::-1], -low[..., ::-1], moves[..., ::-1])[..., ::-1]
+    )
+    is_open |= np.isinf(radius).any(-1, keepdims=True)
+    return Ball(order, np.where(is_open, np.inf, 0.0), ball.precision)
+
+
+def _overtaken(low: Array, high: Array, moves: Array) -> Array:
+    """Whether an earlier term may reach each one. Two exact terms that tie keep their order."""
+    of_all, of_moving = (np.fmax.accumulate(each, axis=-1) for each in (high, np.where(moves, high, np.nan)))
+    found = np.zeros(low.shape, bool)
+    found[..., 1:] = np.where(moves[..., 1:], of_all[..., :-1], of_moving[..., :-1]) >= low[..., 1:]
+    return found
+
+
 def product(ball: Ball, fold: Fold) -> Ball:
     precision, value = ball.precision, np.asarray(fold(np.multiply, ball.value))
     size = np.abs(ball.value.astype(FLOAT64))

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
+
+from opsmith.core.dtypes import Array
 
 Escape = Literal["overflows", "underflows"]
 
@@ -16,6 +19,8 @@ class Watch:
     unlimited_from: float = math.inf  # from this statement on, values keep their precision at any size
     statement: int = 0
     escapes: dict[int, Escape] = field(default_factory=dict)  # where finite values left the range
+    states: Mapping[str, Array] = field(default_factory=dict)  # what a kernel's recurrences have held
+    steps: dict[str, Any] = field(default_factory=dict)  # the ball of each, from the kernel's steps before it
 
     @property
     def unlimited(self) -> bool:

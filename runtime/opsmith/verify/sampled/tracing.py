@@ -96,6 +96,9 @@ class Lazy(NDArrayOperatorsMixin):
         keys[at : at + 1] = [slice(None)] * (self.ndim - sum(isinstance(part, slice) for part in keys))
         return Lazy(nodes.sliced(self.node, keys))
 
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise OutOfReach  # An element of a recurrence follows from all the steps before it.
+
     def __bool__(self) -> bool:
         raise OutOfReach
 

@@ -1,0 +1,72 @@
+"""The `select` schedule, for one rank of a sort or its first few. `selections.h` explains it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from opsmith.core.expressions import evaluate
+from opsmith.core.model import Buffer, Stage
+
+from ..grid import Grid, Limits, ceil_div, is_power_of_two, power_of_two
+from ..nest import Nest, count
+from ..policy import Choice
+from .base import Schedule
+from .common import HEADERS, fits
+from .sort import PIECE, tile_bytes, tile_prelude, tile_size
+
+
+class Select(Schedule):
+    name = "select"
+    patterns = ("sort",)
+    templates = ("select",)
+    moves = (("team", "steps"), ("team", ""), ("steps", ""))
+
+    def serves(self, stage: Stage) -> bool:
+        return bool(stage.sorting and stage.sorting.few)
+
+    def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
+        return 0 if 4 * _few(nest) <= count(nest.cols) else None
+
+    def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
+        """The tile has room for twice the ranks, so that a few digits are enough."""
+        on_gpu, lanes = limits.target == "gpu", 3 if limits.smallest else PIECE
+        pieces = power_of_two(ceil_div(2 * _few(nest), lanes))
+        if limits.smallest:
+            team = 2 if on_gpu else 1
+        else:
+            team = (
+                min(256 if base.literal and count(nest.cols) >= 4096 else 64, limits.widest_group)
+                if on_gpu
+                else 1
+            )
+        steps = max(pieces // team, 1 if on_gpu or limits.smallest else 8)
+        yield 0, replace(base, lanes=lanes, team=team, steps=steps)
+
+    def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
+        rows, cols, few = count(nest.rows), count(nest.cols), _few(nest)
+        digit_bits = 3 if limits.smallest else 11 if choice.literal and cols >= 4096 else 8
+        local_bytes = tile_bytes(nest, choice) + 4 * (2**digit_bits + choice.group + 4)
+        if not (
+            fits(nest, choice, limits)
+            and choice.teams == 1
+            and is_power_of_two(choice.team * choice.steps)
+            and few <= tile_size(choice)
+            and 0 < cols < 2**32 - 1
+            and local_bytes <= limits.local_bytes
+            and not (limits.most_turns and 8 * cols > limits.most_turns * choice.group)
+        ):
+            return None
+        prelude = tile_prelude(nest, choice, limits)
+        prelude.define(TILE_BITS=32, DIGIT_BITS=digit_bits, FEW=f"(long){prelude.argument('few', few)}")
+        workspace = {Buffer("scratch", nest.values[0].name): 8 * rows * cols}
+        return Grid(prelude, (*HEADERS, "sorts.h", "selections.h"), {"main": (rows, choice.group)}, workspace)
+
+    def edges(self, choice: Choice) -> set[int]:
+        return {choice.team, tile_size(choice)}
+
+
+def _few(nest: Nest) -> int:
+    assert nest.stage.sorting and nest.stage.sorting.few
+    few: int = evaluate(nest.stage.sorting.few, nest.problem.sizes.values)
+    return few

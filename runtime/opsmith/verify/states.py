@@ -1,0 +1,51 @@
+"""Holds each step of a recurrence to the reference's step from the kernel's own states.
+
+Where a step mixes elements, radii would else grow by a factor with each step, and soon allow anything.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opsmith.backend.base import Buffer
+from opsmith.core.dtypes import Array, computed
+from opsmith.plan import Plan
+
+from .radii import Ball, loaded
+
+
+def state_names(plan: Plan) -> list[str]:
+    return [name for step in plan.steps if step.stage.recurrence for name in step.stage.recurrence.states]
+
+
+def left_by(plan: Plan, allocated: Sequence[Buffer]) -> dict[str, Array]:
+    """The states of a run, given the buffers that it has allocated."""
+    problem, wanted, states = plan.problem, state_names(plan), {}
+    values = {value.name: value for step in plan.steps for value in step.stage.values}
+    workspace = [buffer for step in plan.steps for buffer in step.workspace]
+    for buffer, memory in zip(reversed(workspace), reversed(allocated)):
+        if buffer.role == "scratch" and buffer.tensor in wanted:
+            value = values[buffer.tensor]
+            state = np.empty(
+                [problem.sizes.count(dim) for dim in value.dims], computed(value.kind, problem.acc)
+            )
+            if state.size:
+                plan.device.download(state.reshape(-1).view(np.uint8), memory)
+                states[value.name] = state
+    return states
+
+
+def store_step(name: str, tensor: Any, axis: int, step: slice, value: Any) -> None:
+    """Stands in for the helper of that name in a reference."""
+    key, precision = (*[slice(None)] * axis, step), tensor.ball.precision
+    watch = precision.watch
+    if name in watch.states:
+        if name not in watch.steps:
+            watch.steps[name] = Ball(np.zeros_like(tensor.ball.value), np.zeros(tensor.shape), precision)
+        expected = tensor.lift(value)
+        watch.steps[name].value[key], watch.steps[name].radius[key] = expected.value, expected.radius
+        value = loaded(watch.states[name][key], precision)
+    tensor[key] = value
