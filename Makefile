@@ -17,7 +17,7 @@ run: driver
 	$(BIN)/codegen verify --quick $(OPS)
 	$(BIN)/codegen bench $(OPS)
 
-# The tests of the generator and runtime, and the suites of a few operators that have every schedule.
+# The tests of the generator and runtime, and the suites of a few operators.
 test: $(VENV)/.extra-test driver
 	$(BIN)/pytest -n auto -m 'not slow' $(PYTEST_ARGS)
 

@@ -15,7 +15,7 @@ FULL_SUITES = {
     "prelu_backward",
 }
 
-# Between them these have every schedule. The other operators' suites are marked as slow.
+# Between them these have the schedules of most operators. The other operators' suites are marked as slow.
 FAST_SUITES = {"bias_forward", "bmm", "cumsum", "embedding_grad", "layer_norm"}
 
 

@@ -135,7 +135,7 @@ def shapes(spec: Spec) -> Iterator[str]:
 
 def shape(tensor: Tensor) -> str:
     words = [f"`{tensor.shape}`" if tensor.shape else "scalar"]
-    words += [" or ".join(tensor.widths) or tensor.kind] * (tensor.kind != "float")
+    words += [" or ".join(tensor.widths) or tensor.kind] * (tensor.kind != "float" or bool(tensor.widths))
     return " ".join(words + ["(broadcasts)"] * bool(tensor.broadcast))
 
 

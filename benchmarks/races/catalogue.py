@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,37 +12,18 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from harness.cases import F16, F32, LAST, PACKED, Case, Input, Op, Peer, batch, by
-from opsmith.core.dtypes import TOKENS, Array, DType
+from harness.cases import F16, F32, LAST, PACKED, Case, Input, Op
+from opsmith.core.dtypes import TOKENS, Array
+from races import layers, sequences
+from races.calls import BOOL, I8, I64, Maker, call
 
 aten = torch.ops.aten
-
-I64, I8, BOOL = np.dtype(np.int64), np.dtype(np.int8), np.dtype(np.bool_)
 
 # The families that are also raced against torch.compile.
 COMPILED = ("Normalisation", "Activation")
 # The family that counts towards no mean.
 FURTHER = "Further shapes"
 SPECS = Path(__file__).parents[2] / "specs"
-
-
-def call(
-    op: str,
-    inputs: Mapping[str, Input],
-    peer: Peer,
-    outputs: str = "y",  # those that the peer also computes
-    params: Mapping[str, Any] = {},
-    variant: str = "",  # tells a further call of an operator from its first
-    **others: Any,
-) -> Case:
-    """A case that `cases` completes. Its shapes are those of the first input and of the large others."""
-    first, *rest = inputs.values()
-    words = [", ".join(dict.fromkeys(by(x.shape) for x in [first, *(x for x in rest if len(x.shape) > 1)]))]
-    words += ["channels-last"] * (first.layout == LAST)
-    words += [f"{key}={value}" for key, value in params.items() if key != "size"]
-    name, ours = op + " {}" + f", {variant}" * bool(variant), Op(op, params, tuple(outputs.split()))
-    # Some of PyTorch's kernels lose several digits in 16 bits, so the expected results come from float32.
-    return Case(name, F32, inputs, ours, [peer], precisions=[F32], shapes=" ".join(words), **others)
 
 
 @dataclass(frozen=True)
@@ -52,24 +33,6 @@ class PoolIndices(Input):
     def block(self, seed: int) -> Array:
         plane = np.random.default_rng(seed).standard_normal((1, 2 * self.shape[2], 2 * self.shape[3]))
         return F.max_pool2d(torch.from_numpy(plane), 3, 2, 1, return_indices=True)[1].numpy().ravel()
-
-
-@dataclass(frozen=True)
-class Maker:
-    dtype: DType
-    scale: float
-
-    def __call__(self, *shape: int, between: tuple[float, float] | None = None, **others: Any) -> Input:
-        return Input(shape, **{"dtype": self.dtype, **others}, ranges=(between,) if between else ())
-
-    def batch(self, size: int) -> int:
-        return batch(size, self.scale, least=2)
-
-    def saved(self, *shape: int) -> dict[str, Input]:
-        return {
-            "mean": self(*shape, between=(-0.1, 0.1), dtype=F32),
-            "rstd": self(*shape, between=(0.5, 2), dtype=F32),
-        }
 
 
 def cases(scale: float) -> Iterator[Case]:
@@ -294,9 +257,6 @@ def _reductions(t: Maker) -> Iterator[Case]:
     yield call("argmin", x, lambda x: x.argmin(-1), "indices")
     yield call("vector_norm", x, lambda x: torch.linalg.vector_norm(x, dim=-1))
     yield call("cumsum", x, lambda x: x.cumsum(-1))
-    # PyTorch does not say which of equal elements it picks, so the indices are not compared.
-    rows = {"x": t(t.batch(4096), 1024)}
-    yield call("kthvalue", rows, lambda x: x.kthvalue(100).values, "values indices", {"k": 100}, costly=True)
 
 
 def _training(t: Maker) -> Iterator[Case]:
@@ -397,5 +357,9 @@ _FAMILIES = {
     "Reduction": _reductions,
     "Loss, optimiser": _training,
     "Data movement": _movement,
+    "Indexed": layers.indexed,
+    "Quantised, fused": layers.composed,
+    "Recurrent": sequences.recurrent,
+    "Order, random": sequences.ordered,
     FURTHER: _further,
 }

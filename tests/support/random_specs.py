@@ -140,6 +140,37 @@ class Statements(Expressions):
             value = f"{value} if {self.leaf('bool', scope_of(kept))} else {self.leaf(kind, scope_of(kept))}"
         self.assign(kind, kept, value)
 
+    def recurrence(self):
+        """A loop of one or two statements, whose steps may mix the elements of one dim."""
+        singles = [dim for dim in self.sizes if dim not in RANK_CLASS and self.count([dim]) <= 17]
+        clock = self.some_dims(1, among=singles)
+        others = self.some_dims(
+            self.pick(0, 1, 2), clock * 2, [dim for dim in self.sizes if dim not in clock]
+        )
+        if not clock:
+            return self.free()
+        dims, reverse = self.shuffled(clock + others), self.chance(40)
+        scope, t = scope_of(dims), clock[0].lower()
+        names = [f"y{next(self.serials)}" for _ in range(self.pick(1, 2))]
+
+        def earlier(mixed=None):
+            lag = self.pick(1, 1, 2)
+            at = f"{t} {'+' if reverse else '-'} {lag}"
+            indices = [at if dim in clock else "other" if dim == mixed else dim.lower() for dim in dims]
+            read = subscript(self.pick(*names), indices)
+            return f"({read} if 0 <= {at} < {clock[0]} else {self.leaf('float', scope)})"
+
+        lines = []
+        for name in names:
+            mixed = others and self.count(dims + others[:1]) <= MAX_TERMS and self.chance(40)
+            state = f"mean({earlier(others[0])} for other in {others[0]})" if mixed else earlier()
+            value = f"{self.pick('tanh', 'sin', '0.5 * ')}({state}) + {self.expression('float', scope, 1)}"
+            lines.append(f"    {subscript(name, [dim.lower() for dim in dims])} = {value}")
+        self.lines += [f"for {t} in {f'reversed({clock[0]})' if reverse else clock[0]}:", *lines]
+        self.tensors += [
+            Tensor(name, "float", tuple(dims), self.pick("output", "temporary")) for name in names
+        ]
+
     def contraction(self):
         """A matrix product or, with a window, a convolution or its transpose."""
         window = self.pick((), (), ("S", "T", "S"), ("T", "S", "T"), ("S", "S", "T"), ("B", "C", "B"))
@@ -258,7 +289,7 @@ class Writer(Statements):
 
     def case(self):
         for _ in range(self.pick(1, 1, 2, 3)):
-            self.pick(self.free, self.normalisation, self.contraction, self.ordered)()
+            self.pick(*[self.free, self.normalisation, self.contraction, self.ordered] * 2, self.recurrence)()
         self.tensors[-1].role = "output"
         usual = Input(
             (),

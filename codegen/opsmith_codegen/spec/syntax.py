@@ -60,7 +60,11 @@ class Compute:
     @property
     def assignments(self) -> list[ast.stmt]:
         """Its statements, with those of a loop in place of the loop."""
-        return [each for node in self.body for each in (node.body if isinstance(node, ast.For) else [node])]
+        return [each for node in self.body for each in _unrolled(node)]
+
+
+def _unrolled(node: ast.stmt) -> list[ast.stmt]:
+    return [each for inner in node.body for each in _unrolled(inner)] if isinstance(node, ast.For) else [node]
 
 
 def target_of(node: ast.stmt) -> ast.Name | None:

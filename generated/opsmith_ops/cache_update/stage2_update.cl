@@ -12,16 +12,16 @@ KERNEL(GROUP) void copy(ARGUMENTS) {
 KERNEL(GROUP) void update(ARGUMENTS) {
     UPDATE_POSITION(TOKENS);
     OPEN_RUN(new_cache_order_tmp);
-    bool has_terms = false;
+    bool walks = false;
     {
         const long b_ = GET_INDEX(b);
         const long s_ = GET_INDEX(s);
-        has_terms = HAS_TERMS(new_cache_order_starts, b_, T_ARG, s_, S_ARG);
+        walks = HAS_TERMS(new_cache_order_starts, b_, T_ARG, s_, S_ARG);
     }
     // new_cache[b, h, s, d] = last((rows[b, h, t, d] for t in T if s == positions[b, t]), default=cache[b,
     //     h, s, d])
     START(max_i, new_cache_bucket);
-    if (has_terms) FOR_RUN(new_cache_order_tmp) {
+    if (walks) FOR_RUN(new_cache_order_tmp) {
         const long t_ = TOKEN(new_cache_order_tmp);
         ADD(max_i, new_cache_bucket, max_i_of(t_));
     }

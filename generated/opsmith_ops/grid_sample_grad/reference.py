@@ -49,6 +49,11 @@ def masked_einsum(subscripts: str, a: Array, b: Array, kept: Array) -> Array:
     return total
 
 
+def regrouped(total: Array, *factors: Array) -> Array:
+    """A sum of products whose factors the spec multiplies in another order, which only the verifier minds."""
+    return total
+
+
 def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) -> Iterator[tuple[slice, ...]]:
     """Cuts loops into blocks in which no array is much larger than the result.
 
@@ -189,12 +194,13 @@ def reference(
         total: Array = np.zeros((N, C, 1 + H * W), np.float64, like=like)
         for p, q, len2, len22 in blocks([P, Q, Len2, Len2], C * N * H * W, (N, [0, 1, 2, 3]), (C * N, [0, 1, 2, 3])):
             t31 = (mode == "bilinear") | (np.arange(len2.start, len2.stop)[:, None] + np.arange(len22.start, len22.stop) == 0)
-            t32 = np.where(np.arange(len2.start, len2.stop) == 1, y_part[:, p, q][:, :, :, None], y_part2[:, p, q][:, :, :, None])
-            t33 = np.where(np.arange(len22.start, len22.stop) == 1, y_part3[:, p, q][:, :, :, None], y_part4[:, p, q][:, :, :, None])
+            t32 = dy[:, :, p, q]
+            t33 = np.where(np.arange(len2.start, len2.stop) == 1, y_part[:, p, q][:, :, :, None], y_part2[:, p, q][:, :, :, None])
+            t34 = np.where(np.arange(len22.start, len22.stop) == 1, y_part3[:, p, q][:, :, :, None], y_part4[:, p, q][:, :, :, None])
             h = truncate(np.floor(row[:, p, q]))[:, :, :, None] + np.arange(len2.start, len2.stop)
             w = truncate(np.floor(col[:, p, q]))[:, :, :, None] + np.arange(len22.start, len22.stop)
             slot = np.where(((h >= 0) & (h < H))[:, :, :, :, None] & ((w >= 0) & (w < W))[:, :, :, None], (h * W)[:, :, :, :, None] + w[:, :, :, None] + 1, 0)
-            scatter(np.add, total, slot[:, None], np.where(t31, np.einsum("ncpq,npqla->ncpqla", dy[:, :, p, q], t32[:, :, :, :, None] * t33[:, :, :, None], optimize=True), 0.0))
+            scatter(np.add, total, slot[:, None], np.where(t31, regrouped(np.einsum("ncpq,npqla->ncpqla", t32, t33[:, :, :, :, None] * t34[:, :, :, None], optimize=True), t32, t33, t34), 0.0))
         dx: Array = total[..., 1:].reshape((N, C, H, W))
         results["dx"] = dx
 
@@ -202,24 +208,26 @@ def reference(
     if wanted & {"dgrid"}:
         total2: Array = np.zeros((N, P, Q), np.float64, like=like)
         for c, len23, len222 in blocks([C, Len2, Len2], N * P * Q, (N * P * Q, [0, 1, 2])):
-            t34 = (mode == "bilinear") | (np.arange(len23.start, len23.stop)[:, None] + np.arange(len222.start, len222.stop) == 0)
-            t35 = truncate(np.floor(row))[:, :, :, None] + np.arange(len23.start, len23.stop)
-            t36 = truncate(np.floor(col))[:, :, :, None] + np.arange(len222.start, len222.stop)
-            t37 = np.where(((t35 >= 0) & (t35 < H))[:, :, :, :, None] & ((t36 >= 0) & (t36 < W))[:, :, :, None], gather(x[:, c].transpose(1, 0, 2, 3), np.arange(N)[:, None, None, None, None], t35[:, :, :, :, None], t36[:, :, :, None]), 0.0)
-            t38 = np.where(np.arange(len23.start, len23.stop) == 1, y_part[:, :, :, None], y_part2[:, :, :, None])
-            total2 += masked_einsum("cnpqla,ncpqla->npq", t37, np.broadcast_to((dy[:, c][:, :, :, :, None] * t38[:, None])[:, :, :, :, :, None], (N, c.stop - c.start, P, Q, len23.stop - len23.start, len222.stop - len222.start)), t34 & (np.arange(len222.start, len222.stop) == 1))
+            t35 = (mode == "bilinear") | (np.arange(len23.start, len23.stop)[:, None] + np.arange(len222.start, len222.stop) == 0)
+            t36 = dy[:, c]
+            t37 = truncate(np.floor(row))[:, :, :, None] + np.arange(len23.start, len23.stop)
+            t38 = truncate(np.floor(col))[:, :, :, None] + np.arange(len222.start, len222.stop)
+            t39 = np.where(((t37 >= 0) & (t37 < H))[:, :, :, :, None] & ((t38 >= 0) & (t38 < W))[:, :, :, None], gather(x[:, c].transpose(1, 0, 2, 3), np.arange(N)[:, None, None, None, None], t37[:, :, :, :, None], t38[:, :, :, None]), 0.0)
+            t40 = np.where(np.arange(len23.start, len23.stop) == 1, y_part[:, :, :, None], y_part2[:, :, :, None])
+            total2 += regrouped(masked_einsum("cnpqla,ncpqla->npq", t39, np.broadcast_to((t36[:, :, :, :, None] * t40[:, None])[:, :, :, :, :, None], (N, c.stop - c.start, P, Q, len23.stop - len23.start, len222.stop - len222.start)), t35 & (np.arange(len222.start, len222.stop) == 1)), t36, t39, t40)
         dy_part3: Array = total2
 
     # dy_part4[n, p, q] = sum(dy[n, c, p, q] * x[n, c, int(floor(row[n, p, q])) + len2, int(floor(col[n, p, q])) + len22] * (y_part[n, p, q] if len2 == 1 else y_part2[n, p, q]) for c in C for len2 in Len2 for len22 in Len2 if (mode == "bilinear" or len2 + len22 == 0) and len22 != 1)
     if wanted & {"dgrid"}:
         total3: Array = np.zeros((N, P, Q), np.float64, like=like)
         for c2, len24, len223 in blocks([C, Len2, Len2], N * P * Q, (N * P * Q, [0, 1, 2])):
-            t39 = (mode == "bilinear") | (np.arange(len24.start, len24.stop)[:, None] + np.arange(len223.start, len223.stop) == 0)
-            t40 = truncate(np.floor(row))[:, :, :, None] + np.arange(len24.start, len24.stop)
-            t41 = truncate(np.floor(col))[:, :, :, None] + np.arange(len223.start, len223.stop)
-            t42 = np.where(((t40 >= 0) & (t40 < H))[:, :, :, :, None] & ((t41 >= 0) & (t41 < W))[:, :, :, None], gather(x[:, c2].transpose(1, 0, 2, 3), np.arange(N)[:, None, None, None, None], t40[:, :, :, :, None], t41[:, :, :, None]), 0.0)
-            t43 = np.where(np.arange(len24.start, len24.stop) == 1, y_part[:, :, :, None], y_part2[:, :, :, None])
-            total3 += masked_einsum("cnpqla,ncpqla->npq", t42, np.broadcast_to((dy[:, c2][:, :, :, :, None] * t43[:, None])[:, :, :, :, :, None], (N, c2.stop - c2.start, P, Q, len24.stop - len24.start, len223.stop - len223.start)), t39 & (np.arange(len223.start, len223.stop) != 1))
+            t41 = (mode == "bilinear") | (np.arange(len24.start, len24.stop)[:, None] + np.arange(len223.start, len223.stop) == 0)
+            t42 = dy[:, c2]
+            t43 = truncate(np.floor(row))[:, :, :, None] + np.arange(len24.start, len24.stop)
+            t44 = truncate(np.floor(col))[:, :, :, None] + np.arange(len223.start, len223.stop)
+            t45 = np.where(((t43 >= 0) & (t43 < H))[:, :, :, :, None] & ((t44 >= 0) & (t44 < W))[:, :, :, None], gather(x[:, c2].transpose(1, 0, 2, 3), np.arange(N)[:, None, None, None, None], t43[:, :, :, :, None], t44[:, :, :, None]), 0.0)
+            t46 = np.where(np.arange(len24.start, len24.stop) == 1, y_part[:, :, :, None], y_part2[:, :, :, None])
+            total3 += regrouped(masked_einsum("cnpqla,ncpqla->npq", t45, np.broadcast_to((t42[:, :, :, :, None] * t46[:, None])[:, :, :, :, :, None], (N, c2.stop - c2.start, P, Q, len24.stop - len24.start, len223.stop - len223.start)), t41 & (np.arange(len223.start, len223.stop) != 1)), t42, t45, t46)
         dy_part4: Array = total3
 
     # dcol[n, p, q] = dy_part3[n, p, q] - dy_part4[n, p, q]
@@ -228,8 +236,8 @@ def reference(
 
     # dgrid_part[n, p, q, len2] = ((grid[n, p, q, len2] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, len2] + 1) * W - 1) / 2)
     if wanted & {"dgrid"}:
-        t44 = grid + 1.0
-        dgrid_part: Array = t44 / 2.0 * (1.0 * (W - 1)) if align_corners else (t44 * (1.0 * W) - 1.0) / 2.0
+        t47 = grid + 1.0
+        dgrid_part: Array = t47 / 2.0 * (1.0 * (W - 1)) if align_corners else (t47 * (1.0 * W) - 1.0) / 2.0
 
     # dgrid_part2[n, p, q] = (W - 1) / 2 * dcol[n, p, q] if align_corners else W / 2 * dcol[n, p, q]
     if wanted & {"dgrid"}:
@@ -239,24 +247,26 @@ def reference(
     if wanted & {"dgrid"}:
         total4: Array = np.zeros((N, P, Q), np.float64, like=like)
         for c3, len25, len224 in blocks([C, Len2, Len2], N * P * Q, (N * P * Q, [0, 1, 2])):
-            t45 = (mode == "bilinear") | (np.arange(len25.start, len25.stop)[:, None] + np.arange(len224.start, len224.stop) == 0)
-            t46 = truncate(np.floor(row))[:, :, :, None] + np.arange(len25.start, len25.stop)
-            t47 = truncate(np.floor(col))[:, :, :, None] + np.arange(len224.start, len224.stop)
-            t48 = np.where(((t46 >= 0) & (t46 < H))[:, :, :, :, None] & ((t47 >= 0) & (t47 < W))[:, :, :, None], gather(x[:, c3].transpose(1, 0, 2, 3), np.arange(N)[:, None, None, None, None], t46[:, :, :, :, None], t47[:, :, :, None]), 0.0)
-            t49 = np.where(np.arange(len224.start, len224.stop) == 1, y_part3[:, :, :, None], y_part4[:, :, :, None])
-            total4 += masked_einsum("cnpqla,ncpqal->npq", t48, np.broadcast_to((dy[:, c3][:, :, :, :, None] * t49[:, None])[:, :, :, :, :, None], (N, c3.stop - c3.start, P, Q, len224.stop - len224.start, len25.stop - len25.start)), t45 & (np.arange(len25.start, len25.stop) == 1)[:, None])
+            t48 = (mode == "bilinear") | (np.arange(len25.start, len25.stop)[:, None] + np.arange(len224.start, len224.stop) == 0)
+            t49 = dy[:, c3]
+            t50 = truncate(np.floor(row))[:, :, :, None] + np.arange(len25.start, len25.stop)
+            t51 = truncate(np.floor(col))[:, :, :, None] + np.arange(len224.start, len224.stop)
+            t52 = np.where(((t50 >= 0) & (t50 < H))[:, :, :, :, None] & ((t51 >= 0) & (t51 < W))[:, :, :, None], gather(x[:, c3].transpose(1, 0, 2, 3), np.arange(N)[:, None, None, None, None], t50[:, :, :, :, None], t51[:, :, :, None]), 0.0)
+            t53 = np.where(np.arange(len224.start, len224.stop) == 1, y_part3[:, :, :, None], y_part4[:, :, :, None])
+            total4 += regrouped(masked_einsum("cnpqla,ncpqal->npq", t52, np.broadcast_to((t49[:, :, :, :, None] * t53[:, None])[:, :, :, :, :, None], (N, c3.stop - c3.start, P, Q, len224.stop - len224.start, len25.stop - len25.start)), t48 & (np.arange(len25.start, len25.stop) == 1)[:, None]), t49, t52, t53)
         dy_part: Array = total4
 
     # dy_part2[n, p, q] = sum(dy[n, c, p, q] * x[n, c, int(floor(row[n, p, q])) + len2, int(floor(col[n, p, q])) + len22] * (y_part3[n, p, q] if len22 == 1 else y_part4[n, p, q]) for c in C for len2 in Len2 for len22 in Len2 if (mode == "bilinear" or len2 + len22 == 0) and len2 != 1)
     if wanted & {"dgrid"}:
         total5: Array = np.zeros((N, P, Q), np.float64, like=like)
         for c4, len26, len225 in blocks([C, Len2, Len2], N * P * Q, (N * P * Q, [0, 1, 2])):
-            t50 = (mode == "bilinear") | (np.arange(len26.start, len26.stop)[:, None] + np.arange(len225.start, len225.stop) == 0)
-            t51 = truncate(np.floor(row))[:, :, :, None] + np.arange(len26.start, len26.stop)
-            t52 = truncate(np.floor(col))[:, :, :, None] + np.arange(len225.start, len225.stop)
-            t53 = np.where(((t51 >= 0) & (t51 < H))[:, :, :, :, None] & ((t52 >= 0) & (t52 < W))[:, :, :, None], gather(x[:, c4].transpose(1, 0, 2, 3), np.arange(N)[:, None, None, None, None], t51[:, :, :, :, None], t52[:, :, :, None]), 0.0)
-            t54 = np.where(np.arange(len225.start, len225.stop) == 1, y_part3[:, :, :, None], y_part4[:, :, :, None])
-            total5 += masked_einsum("cnpqla,ncpqal->npq", t53, np.broadcast_to((dy[:, c4][:, :, :, :, None] * t54[:, None])[:, :, :, :, :, None], (N, c4.stop - c4.start, P, Q, len225.stop - len225.start, len26.stop - len26.start)), t50 & (np.arange(len26.start, len26.stop) != 1)[:, None])
+            t54 = (mode == "bilinear") | (np.arange(len26.start, len26.stop)[:, None] + np.arange(len225.start, len225.stop) == 0)
+            t55 = dy[:, c4]
+            t56 = truncate(np.floor(row))[:, :, :, None] + np.arange(len26.start, len26.stop)
+            t57 = truncate(np.floor(col))[:, :, :, None] + np.arange(len225.start, len225.stop)
+            t58 = np.where(((t56 >= 0) & (t56 < H))[:, :, :, :, None] & ((t57 >= 0) & (t57 < W))[:, :, :, None], gather(x[:, c4].transpose(1, 0, 2, 3), np.arange(N)[:, None, None, None, None], t56[:, :, :, :, None], t57[:, :, :, None]), 0.0)
+            t59 = np.where(np.arange(len225.start, len225.stop) == 1, y_part3[:, :, :, None], y_part4[:, :, :, None])
+            total5 += regrouped(masked_einsum("cnpqla,ncpqal->npq", t58, np.broadcast_to((t55[:, :, :, :, None] * t59[:, None])[:, :, :, :, :, None], (N, c4.stop - c4.start, P, Q, len225.stop - len225.start, len26.stop - len26.start)), t54 & (np.arange(len26.start, len26.stop) != 1)[:, None]), t55, t58, t59)
         dy_part2: Array = total5
 
     # drow[n, p, q] = dy_part[n, p, q] - dy_part2[n, p, q]
@@ -265,8 +275,8 @@ def reference(
 
     # dgrid_part3[n, p, q, len2] = ((grid[n, p, q, len2] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, len2] + 1) * H - 1) / 2)
     if wanted & {"dgrid"}:
-        t55 = grid + 1.0
-        dgrid_part3: Array = t55 / 2.0 * (1.0 * (H - 1)) if align_corners else (t55 * (1.0 * H) - 1.0) / 2.0
+        t60 = grid + 1.0
+        dgrid_part3: Array = t60 / 2.0 * (1.0 * (H - 1)) if align_corners else (t60 * (1.0 * H) - 1.0) / 2.0
 
     # dgrid_part4[n, p, q] = (H - 1) / 2 * drow[n, p, q] if align_corners else H / 2 * drow[n, p, q]
     if wanted & {"dgrid"}:
@@ -274,15 +284,15 @@ def reference(
 
     # dgrid[n, p, q, len2] = ((((0 if max(dgrid_part[n, p, q, len2], 0) >= W - 1 else 0 if dgrid_part[n, p, q, len2] <= 0 else dgrid_part2[n, p, q]) if padding_mode == "border" else 0 if max(dgrid_part[n, p, q, len2], -2) >= W + 1 else 0 if dgrid_part[n, p, q, len2] <= -2 else dgrid_part2[n, p, q]) if len2 == 0 and dcol[n, p, q] != 0 and mode != "nearest" else 0) + (((0 if max(dgrid_part3[n, p, q, len2], 0) >= H - 1 else 0 if dgrid_part3[n, p, q, len2] <= 0 else dgrid_part4[n, p, q]) if padding_mode == "border" else 0 if max(dgrid_part3[n, p, q, len2], -2) >= H + 1 else 0 if dgrid_part3[n, p, q, len2] <= -2 else dgrid_part4[n, p, q]) if len2 == 1 and drow[n, p, q] != 0 and mode != "nearest" else 0))
     if wanted & {"dgrid"}:
-        t56 = mode != "nearest"
-        t57 = padding_mode == "border"
-        t58 = np.where(np.maximum(dgrid_part, 0.0) >= 1.0 * (W - 1), 0.0, np.where(dgrid_part <= 0.0, 0.0, dgrid_part2[:, :, :, None]))
-        t59 = np.where(np.maximum(dgrid_part, -2.0) >= 1.0 * (W + 1), 0.0, np.where(dgrid_part <= -2.0, 0.0, dgrid_part2[:, :, :, None]))
-        t60 = np.where((np.arange(Len2) == 0) & (dcol != 0.0)[:, :, :, None] & t56, t58 if t57 else t59, 0.0)
-        t61 = np.where(np.maximum(dgrid_part3, 0.0) >= 1.0 * (H - 1), 0.0, np.where(dgrid_part3 <= 0.0, 0.0, dgrid_part4[:, :, :, None]))
-        t62 = np.where(np.maximum(dgrid_part3, -2.0) >= 1.0 * (H + 1), 0.0, np.where(dgrid_part3 <= -2.0, 0.0, dgrid_part4[:, :, :, None]))
-        t63 = np.where((np.arange(Len2) == 1) & (drow != 0.0)[:, :, :, None] & t56, t61 if t57 else t62, 0.0)
-        dgrid: Array = t60 + t63
+        t61 = mode != "nearest"
+        t62 = padding_mode == "border"
+        t63 = np.where(np.maximum(dgrid_part, 0.0) >= 1.0 * (W - 1), 0.0, np.where(dgrid_part <= 0.0, 0.0, dgrid_part2[:, :, :, None]))
+        t64 = np.where(np.maximum(dgrid_part, -2.0) >= 1.0 * (W + 1), 0.0, np.where(dgrid_part <= -2.0, 0.0, dgrid_part2[:, :, :, None]))
+        t65 = np.where((np.arange(Len2) == 0) & (dcol != 0.0)[:, :, :, None] & t61, t63 if t62 else t64, 0.0)
+        t66 = np.where(np.maximum(dgrid_part3, 0.0) >= 1.0 * (H - 1), 0.0, np.where(dgrid_part3 <= 0.0, 0.0, dgrid_part4[:, :, :, None]))
+        t67 = np.where(np.maximum(dgrid_part3, -2.0) >= 1.0 * (H + 1), 0.0, np.where(dgrid_part3 <= -2.0, 0.0, dgrid_part4[:, :, :, None]))
+        t68 = np.where((np.arange(Len2) == 1) & (drow != 0.0)[:, :, :, None] & t61, t66 if t62 else t67, 0.0)
+        dgrid: Array = t65 + t68
         results["dgrid"] = dgrid
 
     return {name: results[name] for name in outputs}

@@ -12,14 +12,14 @@ KERNEL(GROUP) void copy(ARGUMENTS) {
 KERNEL(GROUP) void update(ARGUMENTS) {
     UPDATE_POSITION(TOKENS);
     OPEN_RUN(y_order_tmp);
-    bool has_terms = false;
+    bool walks = false;
     {
         const long a_ = GET_INDEX(a);
-        has_terms = HAS_TERMS(y_order_starts, 0L, K_ARG, a_, A_ARG);
+        walks = HAS_TERMS(y_order_starts, 0L, K_ARG, a_, A_ARG);
     }
     // y[o, a, i] = x[o, a, i] + sum(alpha * source[o, k, i] for k in K if a == index[k])
     START(sum_f, y_bucket);
-    if (has_terms) FOR_RUN(y_order_tmp) {
+    if (walks) FOR_RUN(y_order_tmp) {
         const long o_ = GET_INDEX(o);
         const long i_ = GET_INDEX(i);
         UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);

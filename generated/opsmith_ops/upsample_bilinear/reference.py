@@ -40,6 +40,11 @@ def gather(tensor: Array, *positions: Array) -> Array:
     return tensor[(..., *inside)]
 
 
+def regrouped(total: Array, *factors: Array) -> Array:
+    """A sum of products whose factors the spec multiplies in another order, which only the verifier minds."""
+    return total
+
+
 def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) -> Iterator[tuple[slice, ...]]:
     """Cuts loops into blocks in which no array is much larger than the result.
 
@@ -81,14 +86,15 @@ def reference(
     # y[n, c, p] = sum(share(p, t) * x[n, c, min(source(p) // unit() + t, H - 1)] for t in T)
     total: Array = np.zeros((N, C, size(P)), np.float64, like=like)
     for (t,) in blocks([size(T)], C * N * size(P), (C * N * size(P), [0]), (size(P), [0])):
-        t2 = np.maximum(P - 1, 1) if align_corners else 2 * P
-        t3 = H - 1
-        t4 = coordinates(P) * t3 if align_corners else np.maximum((2 * coordinates(P) + 1) * H - P, 0)
-        t5 = np.minimum((t4 // t2)[:, None] + coordinates(T)[t], t3)
-        if C * N and np.any(~(np.all(t5 >= 0, axis=-1) & np.all(t5 < H, axis=-1))):
+        t2 = H - 1
+        t3 = coordinates(P) * t2 if align_corners else np.maximum((2 * coordinates(P) + 1) * H - P, 0)
+        t4 = np.maximum(P - 1, 1) if align_corners else 2 * P
+        t5 = np.asarray(np.abs((t3 % t4)[:, None] - (1 - coordinates(T)[t]) * t4).prod(axis=-1), np.float64, like=like)
+        t6 = np.minimum((t3 // t4)[:, None] + coordinates(T)[t], t2)
+        if C * N and np.any(~(np.all(t6 >= 0, axis=-1) & np.all(t6 < H, axis=-1))):
             raise IndexError("x: an index is out of range")
-        t6 = np.asarray(np.abs((t4 % t2)[:, None] - (1 - coordinates(T)[t]) * t2).prod(axis=-1), np.float64, like=like)
-        total += np.einsum("ncpt,pt->ncp", np.divide(1.0, 1.0 * t2.prod(axis=-1)) * gather(x, flat(t5, H)), t6, optimize=True)
+        t7 = gather(x, flat(t6, H))
+        total += regrouped(np.einsum("ncpt,pt->ncp", np.divide(1.0, 1.0 * t4.prod(axis=-1)) * t7, t5, optimize=True), t5, np.divide(1.0, 1.0 * t4.prod(axis=-1)), t7)
     y: Array = total
     results["y"] = y
 

@@ -26,10 +26,14 @@ class Effort:
         launches = (launch for step in plan.steps for launch in step.launches)
         return all(launch.groups * launch.group_size <= self.work_items for launch in launches)
 
+    def with_loops(self) -> Effort:
+        """For recurrences, whose reference takes as long for a step as another does for a call."""
+        return replace(self, shapes=self.shapes // 6, differences=self.differences // 4)
+
     def simulated(self) -> Effort:
         """For a simulator, which is a thousand times slower."""
         return replace(
-            self, shapes=self.shapes // 8, anchor_cost=1 << 8, shape_cost=1 << 8, work_items=1 << 9
+            self, shapes=max(self.shapes // 8, 1), anchor_cost=1 << 8, shape_cost=1 << 8, work_items=1 << 9
         )
 
 

@@ -19,8 +19,8 @@ Slot = tuple[str, int | None]  # one integer among the knobs: a name and, in a g
 
 # A step of a loop nest costs the reference about this share of what an element of a tensor does.
 _LOOP_SHARE = 1 / 32
-# A statement of a recurrence costs it about as much at each step as so many elements do.
-_STEP_COST = 32
+# A step of a recurrence's statement counts as so many elements. Every call may take the first few.
+_STEP_COST, _FREE_STEPS = 1024, 3
 
 
 def knobs_of(signature: Signature, sizes: Sizes) -> dict[str, Any]:
@@ -151,5 +151,5 @@ def cost(signature: Signature, sizes: Sizes) -> float:
     """About how long the reference takes, in elements."""
     elements = max(sizes.count(*tensor.dims) for tensor in signature.tensors.values())
     steps = [math.prod(sizes.count(dim) or 1 for dim in nest) for nest in signature.nests]
-    turns = sum(sizes.count(dim) for dim in signature.clocks)
+    turns = sum(max(sizes.count(dim) - _FREE_STEPS, 0) for dim in signature.clocks)
     return max(elements, _LOOP_SHARE * max(steps, default=0), _STEP_COST * turns)

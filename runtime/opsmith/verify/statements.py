@@ -9,6 +9,8 @@ from typing import Any
 from opsmith.core.reference import Reference
 from opsmith.execute.generated import Generated
 
+from .radii import sums
+from .radii.dispatch import Traced
 from .states import store_step
 
 _COMMENT = "    # "  # In the function of a reference, one such line quotes each statement.
@@ -18,6 +20,12 @@ _COMMENT = "    # "  # In the function of a reference, one such line quotes each
 class Statements:
     function: Reference  # calls `like.enter` with the number of each statement, from 1
     texts: tuple[str, ...]
+
+
+def _regrouped(total: Any, *factors: Any) -> Any:
+    if not isinstance(total, Traced):
+        return total
+    return Traced(sums.regrouped(total.ball, [total.lift(factor) for factor in factors]))
 
 
 @functools.lru_cache(64)
@@ -30,7 +38,7 @@ def _announcing(source: str) -> Statements:
             lines[at] = f"    like.enter({len(texts)})"
     names: dict[str, Any] = {}
     exec(compile(head + start + "\n".join(lines), "reference.py", "exec"), names)
-    names["store_step"] = store_step
+    names |= {"store_step": store_step, "regrouped": _regrouped}
     return Statements(names["reference"], tuple(texts))
 
 

@@ -85,7 +85,11 @@ class Suite:
 
     @cached_property
     def effort(self) -> Effort:
-        return LEVELS[self.level].simulated() if self.device.is_simulator else LEVELS[self.level]
+        return self._level.simulated() if self.device.is_simulator else self._level
+
+    @property
+    def _level(self) -> Effort:
+        return LEVELS[self.level].with_loops() if self.op.signature.clocks else LEVELS[self.level]
 
     def run(self, part: Part) -> Tally:
         """Stops at the first failure, which it shrinks."""
@@ -167,7 +171,7 @@ class Suite:
                 failure=f"The forward operator of {self.op.name} is missing ({error}). Build it too."
             )
         try:
-            outcome = check.run(LEVELS[self.level].differences, self.device if check.saved else None)
+            outcome = check.run(self._level.differences, self.device if check.saved else None)
         except DeviceError as error:
             return Tally(failure=str(error))
         return Tally(passed=outcome.passed, inconclusive=outcome.inconclusive, failure=outcome.failure)

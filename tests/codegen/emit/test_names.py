@@ -50,7 +50,8 @@ inputs:
   $b: {shape: $M, default: 1}
   $a: {shape: $C, default: 1}
   $i: {shape: $N, dtype: int, values: 0..$C}
-outputs: {$conv: $N $M $P..., $norm: $N $C, $cross: $C, $scan: $N $C, $sent: $C, $pool: $N $C $P...}
+outputs: {$conv: $N $M $P..., $norm: $N $C, $cross: $C, $scan: $N $C, $sent: $C, $pool: $N $C $P...,
+          $added: $N $C, $least: $N, $walk: $N $C, $mixed: $N $C}
 compute: |
   $conv[$n, $m, $p] = $b[$m] + sum($x[$n, $c, $p * $g + $k] * $w[$m, $c, $k] for $c in $C for $k in $K)
   $mean[$n] = mean($u[$n, $c] for $c in $C)
@@ -60,6 +61,11 @@ compute: |
   $scan[$n, $c] = sum($u[$n, $j] for $j in $C if $j <= $c)
   $sent[$c] = sum($u[$n, $j] for $n in $N for $j in $C if $i[$n] == $c)
   $pool[$n, $c, $p] = $u[$n, $i[$n]] * sum($x[$n, $c, $s] for $s in $S for $k in $K if $s == $p + $k)
+  $added[$n, $c] = $u[$n, $c] + sum($var[$j] for $j in $N if $i[$j] == $c)
+  $least[$n] = sort($u[$n, $j] for $j in $C)[0]
+  for $c in $C:
+      $walk[$n, $c] = $a[$c] + ($walk[$n, $c - 1] if $c > 0 else 0)
+      $mixed[$n, $c] = sum($mixed[$j, $c - 1] for $j in $N if $c > 0) + $u[$n, $c]
 """)
 # Stands for any name in the identifiers that are made from one.
 PLACEHOLDER = re.compile(r"[Zz]q[a-z]+q\d*")
@@ -125,11 +131,13 @@ def vocabulary(planned):
     words |= identifiers(re.sub(r"\{\{[^}]*\.name \}\}", "zqxq", text_of(GENERATOR, "stage.cl.j2")))
 
     # The generator makes further stems from a name, and those are distinct as any others are.
-    made = re.compile(r"^_(result|order|rest|prefix|bucket|size|at|axes|inside)(?=_|$)")
+    made = re.compile(r"^_(result|order|rest|prefix|bucket|size|at\d*|axes|inside|now|back\d)(?=_|$)")
     suffixes = {made.sub("", word[found.end() :]) for word in words if (found := PLACEHOLDER.match(word))}
     ours = {word for word in words if not PLACEHOLDER.search(word)}
     suffixes |= {"_start", "_copied", "_batch0", "_phase0"}  # of plans that these calls do not get
-    drawn = re.compile(r"(sum_of_terms|token_terms|integer|axis\d*|sum)(_.*)?")
+    drawn = re.compile(
+        r"(sum_of_terms|token_terms|integer|axis\d*|sum|chosen\d*|ranks_entries|condition\d*)(_.*)?"
+    )
     return suffixes - {""}, {word for word in ours if not drawn.fullmatch(word)}
 
 

@@ -72,5 +72,15 @@ def test_random_specs_are_legal_and_use_the_whole_language(tmp_path):
         load_spec(tmp_path / "op.yaml")
     called = set(re.findall(r"(\w+)\(", "".join(texts)))
     assert called >= {*ARITY, *REDUCTIONS}
-    for form in ("...", "outside:", "default:", "def ", "type: ints", "dtype: int", "dtype: bool", '"('):
+    for form in (
+        "...",
+        "outside:",
+        "default:",
+        "def ",
+        "type: ints",
+        "dtype: int",
+        "dtype: bool",
+        '"(',
+        "reversed(",
+    ):
         assert any(form in text for text in texts), form

@@ -85,7 +85,7 @@ TEXTS = [
     *(
         f"{name}({', '.join(arguments[:count])})"
         for name, count in ARITY.items()
-        if name not in ("flat", "size")
+        if name not in ("flat", "size", "uniform", "normal")
         for arguments in ("axy", "xya", "yab", ["G", "b", "y"])
         if arguments[0] != "G" or name not in FUNCTIONS or FUNCTIONS[name].types != "test"
     ),
@@ -103,6 +103,7 @@ TEXTS = [
     ),
     "max(G, 4) // b - min(G, 4) % b",
     "max(x, nan)",
+    *(f"a {op} {right}" for op in ["&", "|", "^", "<<", ">>"] for right in ["a", "b", "64", "G"]),
     "size(G) + size(E) + size(G - 1) + flat(G - 1, G)",
     "int(ceil(G / b)) * -a",
     "int(inf) + int(nan)",

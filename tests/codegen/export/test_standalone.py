@@ -64,6 +64,10 @@ CALLS = [
     ("scan", "gpu", "cumsum x=bfloat16[301,6] axis=0"),
     ("sort", "cpu", "embedding_backward dy=float32[301,19] indices=int64[301] num_weights=23"),
     ("scatter", "gpu", "embedding_backward dy=float16[99,8] indices=int32[99] num_weights=5 padding_idx=1"),
+    ("select", "gpu", "topk x=float32[3,700] k=4"),
+    ("sort", "gpu", "sort x=float64[3,70]"),
+    ("update", "cpu", "cache_update cache=float16[2,3,9,8] rows=float16[2,3,2,8] positions=int64[2,2]"),
+    ("steps", "gpu", "rnn x=float32[4,3,5] weight_ih=float32[6,5] weight_hh=float32[6,6]"),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from random import Random
 
 import numpy as np
 import pytest
@@ -13,13 +14,17 @@ from typer.testing import CliRunner
 import opsmith_ops as ops
 from arranging import normal
 from building import import_package
-from interpreter import Call
+from interpreter import Call, small_call
 from opsmith import ArgumentError
+from opsmith.core.reference import run_reference
+from opsmith.core.sizes import solve
 from opsmith_codegen.cli import app
+from opsmith_codegen.emit.reference import render_reference
 from opsmith_codegen.lower import lower
 from opsmith_codegen.project.build import build
 from opsmith_codegen.project.load import load_spec, load_stored
 from opsmith_codegen.spec import SpecError, limits
+from random_expressions import subscript
 
 BLOCK = """
     inputs: {x: N C H W, w: K C R S, gain: K}
@@ -310,3 +315,37 @@ def test_circles_and_limits(tmp_path):
     write(tmp_path, **{f"s{nth + 1}": calling(f"s{nth}", 40) for nth in range(6)})
     with pytest.raises(SpecError, match="passes the limit of 2000 inlined statements"):
         load_spec(tmp_path / "s6.yaml")
+
+
+def passing_on(call):
+    """A spec with the declarations of a random one, which only calls that."""
+    signature, names = call.spec.signature, [*call.inputs, *call.spec.signature.param_names]
+    arguments = ", ".join(f"{name}={name}" for name in names)
+    lines = [
+        f"  {subscript(tensor.name, [dim.lower() for dim in tensor.dims])} = inner({arguments}).{tensor.name}"
+        for tensor in signature.outputs
+    ]
+    return "\n".join([call.text.partition("compute: |")[0] + "compute: |", *lines])
+
+
+@pytest.mark.slow
+def test_a_random_spec_gives_the_same_when_it_is_called(tmp_path):
+    compared = 0
+    for seed in range(150):
+        call = small_call(Random(seed))
+        if not any(call.spec.signature.tensors[name].dims for name in list(call.inputs)[:1]):
+            continue
+        spec = load_spec(write(tmp_path, outer=passing_on(call), inner=call.text))
+        names = {}
+        exec(render_reference(spec, "A test."), names)
+        sizes = solve(spec.signature, {name: x.shape for name, x in call.inputs.items()}, call.arguments)
+        try:
+            expected = call.reference()
+        except IndexError:
+            continue
+        for name, got in run_reference(
+            names["reference"], spec.signature, sizes, call.inputs, call.outputs
+        ).items():
+            assert_allclose(got, expected[name], rtol=1e-9, atol=1e-12, err_msg=f"{seed}:\n{call.text}")
+        compared += 1
+    assert compared > 80

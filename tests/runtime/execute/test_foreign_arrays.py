@@ -188,3 +188,13 @@ def test_pyopencl_arrays_that_are_refused(cl, queue):
     }.items():
         with pytest.raises(ArgumentError, match=message):
             bias_forward(**{"x": x, "bias": BIAS, **arguments})
+
+
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
+def test_float8_comes_through_dlpack_and_does_not_set_the_result(make_operator, name):
+    op = make_operator(
+        f"inputs: {{x: {{shape: N, dtype: {name}}}, z: N}}\noutputs: {{y: N}}\ncompute: y[n] = x[n] * z[n]"
+    )
+    every = torch.arange(256, dtype=torch.uint8).view(getattr(torch, name))
+    y = np.asarray(op(every, np.ones(256, np.float16)))
+    np.testing.assert_array_equal(y, every.half().numpy(), strict=True)

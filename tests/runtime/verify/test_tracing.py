@@ -45,15 +45,16 @@ def assert_same(got, whole, index, text):
 
 def test_random_specs(request):
     compared = 0
-    for seed in range(request.config.getoption("--examples") or 60):
+    for seed in range(request.config.getoption("--examples") or 100):
         rng = Random(seed)
         call = small_call(rng)
         call = Call(call.text, call.arguments)
         try:
             balls, results = call.balls(), call.interpreted(Sloppy(rng))
-        except IndexError:
+            outputs = outputs_of(call)
+        except (IndexError, nodes.OutOfReach):  # A sort or a recurrence has no single elements.
             continue
-        for name, node in outputs_of(call).items():
+        for name, node in outputs.items():
             if 0 in node.shape:
                 continue
             index = np.ix_(*(rng.sample(range(length), rng.randint(1, length)) for length in node.shape))

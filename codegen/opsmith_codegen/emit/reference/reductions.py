@@ -155,7 +155,11 @@ class Reducer:
         if pair:
             masks = [test for test in tests if set(test.axes) & set(nest.folded)]
             tests = [test for test in tests if test not in masks]
+            factors = [] if _keeps_order(nest.term, pair) else ir.factors(nest.term)
+            written = [self._named(factor, passed).text for factor in factors]
             terms = _einsum(*self._sides(pair, passed), masks, nest.folded, scope)
+            if written:
+                terms = Code(f"regrouped({terms.text}, {', '.join(written)})", terms.axes)
         else:
             terms = self.stored(nest.term, passed)
             if node.op == "sum" and not nest.folded and _may_be_a_sum(nest.term, scope):
@@ -173,6 +177,10 @@ class Reducer:
         if node.type == "bool":
             return Code(f"np.{node.op}({terms.text}, {arguments})", rest)
         return terms.then(f".{node.op}({arguments})", rest)
+
+    def _named(self, factor: ir.Expr, scope: Scope) -> Code:
+        code = self.value(factor, scope)
+        return code if factor.uniform else scope.remember(factor, code)
 
     def _sides(self, pair: Pair, scope: Scope) -> tuple[Code, Code]:
         left, right = (
@@ -257,6 +265,12 @@ class Reducer:
         start = f"{inner.blocks[node.over[0]]}.start"
         inner.write(f"{best} = first_extreme({arguments}, {start}, {best} if {start} else None)")
         return Code(f"{best}[0]", kept)
+
+
+def _keeps_order(term: ir.Expr, pair: Pair) -> bool:
+    """Whether the sides are what the spec's last multiplication takes."""
+    halves = {frozenset(ir.factors(half)) for half in ir.bare(term).children}
+    return halves == {frozenset(ir.factors(side.value)) for side in pair}
 
 
 def _einsum(left: Code, right: Code, masks: list[Code], summed: Axes, scope: Scope) -> Code:

@@ -185,3 +185,18 @@ def contraction(subscripts: str, a: Ball, b: Ball) -> Ball:
     count = math.prod(n for letter, n in zip(operands, a.value.shape) if letter not in result)
     terms = Terms(_integers(a, b), products=True)
     return watched(Sum(value, inherited, contract(size_a, size_b), count, terms, a.precision))
+
+
+def regrouped(total: Ball, factors: list[Ball]) -> Ball:
+    """Allows for a product of some of the factors that leaves the range, where the whole one does not."""
+    precision, sizes = total.precision, [np.abs(factor.value.astype(np.float64)) for factor in factors]
+    if not isinstance(total, Sum) or precision.watch.unlimited:
+        return total
+    growth = math.prod(float(size.max(where=np.isfinite(size), initial=1)) for size in sizes)
+    decay = math.prod(float(size.min(where=size > 0, initial=1)) for size in sizes)
+    overflows = 2 * growth >= precision.largest
+    if not overflows and decay >= 2 * precision.tiny:
+        return total
+    precision.watch.note("overflows" if overflows else "underflows")
+    lost = np.inf if overflows else total.count * (precision.tiny * growth)
+    return total.with_parts([total.value, total.inherited + lost, total.magnitude, total.count], total.terms)

@@ -8,4 +8,4 @@ compute: |
 #> dtype_list_of_floats.yaml:2: a list of dtypes holds integer types of a certain width, not `float`
 #>       x: {shape: N, dtype: [int8, float]}
 #>                                   ^^^^^
-#>   fix: list some of int8, uint8, int16, int32, int64
+#>   fix: list some of int8, uint8, int16, uint16, uint32, int32, int64

@@ -8,4 +8,4 @@ compute: |
 #> dtype_width.yaml:2: `float32` is not a dtype of a spec
 #>       x: {shape: N, dtype: float32}
 #>                            ^^^^^^^
-#>   fix: write float, acc, int, bool, int8, uint8, int16 or, for an output, `like INPUT`; each call chooses the width of a float
+#>   fix: write float, acc, int, bool, float8_e4m3fn, float8_e5m2, int8, uint8, int16, uint16, uint32 or, for an output, `like INPUT`; each call chooses the width of a float

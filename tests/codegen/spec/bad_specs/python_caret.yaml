@@ -5,7 +5,7 @@ outputs:
 compute: |
   y[n] = x[n] ^ 2
 
-#> python_caret.yaml:6: `x[n] ^ 2` is not part of the spec language
+#> python_caret.yaml:6: `x[n]` is a float, where an integer must stand
 #>       y[n] = x[n] ^ 2
-#>              ^^^^^^^^
-#>   fix: the operators are + - * / // % **, `and` and `or`
+#>              ^^^^
+#>   fix: write `**` for a power
