@@ -27,7 +27,9 @@ class Place:
     guards: tuple[ir.Expr, ...] = ()
 
     def under(self, *tests: ir.Expr) -> Place:
-        return replace(self, guards=(*self.guards, *tests))
+        """The rank that a sort gives stands among its conditions, but every term is evaluated."""
+        guards = (test for test in tests if not (isinstance(test, ir.Apply) and test.op == "rank"))
+        return replace(self, guards=(*self.guards, *guards))
 
 
 def normalise(
