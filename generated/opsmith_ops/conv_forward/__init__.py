@@ -54,13 +54,13 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 2, 3, 4, 5]]]', 'w': '[[[1, 10, 100]]]'},
                 'outputs': {'y': '[[[210, 432, 54]]]'},
                 'params': {'stride': '2', 'pad_left': '1'},
-                'line': 38,
+                'line': 40,
             },
             {
                 'inputs': {'x': '[[[1, 2, 3], [4, 5, 6]]]', 'w': '[[[1, -1]], [[1, 1]]]', 'bias': '[1, 10]'},
                 'outputs': {'y': '[[[0], [20]]]'},
                 'params': {'dilation': '2', 'groups': '2', 'activation': '"relu"'},
-                'line': 41,
+                'line': 43,
             },
         ],
         'nests': [['C', 'G', 'K', 'N', 'P', 'R']],
@@ -85,7 +85,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['bias', 'x', 'w'],
                     'output': 'y',
                     'text': 'y[n, g, k, p] = activate(bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))',
-                    'line': 34,
+                    'line': 36,
                 },
             ],
             'buffers': [
@@ -189,6 +189,8 @@ class _Operator(Operator):
 
     Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
     round worse.
+
+    Unlike PyTorch: the zeros of the padding are multiplied too, so an infinite weight gives NaN there.
 
     Inputs:
         x: [N (G C) H...], float

@@ -3,6 +3,8 @@ doc: |
 
   Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
   round worse.
+
+  Unlike PyTorch: the zeros of the padding are multiplied too, so an infinite weight gives NaN there.
 params:
   stride: {type: ints, per: H, default: 1, min: 1, doc: step between windows}
   dilation: {type: ints, per: H, default: 1, min: 1, doc: step between the taps of a window}

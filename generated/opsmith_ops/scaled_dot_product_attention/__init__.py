@@ -353,7 +353,7 @@ class _Operator(Operator):
     keeps none, and skips half of a causal call.
 
     Unlike PyTorch: a float mask is passed as `attn_bias`, the masks and `is_causal` may be combined, heads may
-    always be grouped, and there is no dropout.
+    always be grouped, there is no dropout, and a NaN that a mask hides stays hidden.
 
     Inputs:
         query: [B... (G K) L E], float

@@ -5,7 +5,7 @@ doc: |
   keeps none, and skips half of a causal call.
 
   Unlike PyTorch: a float mask is passed as `attn_bias`, the masks and `is_causal` may be combined, heads may
-  always be grouped, and there is no dropout.
+  always be grouped, there is no dropout, and a NaN that a mask hides stays hidden.
 params:
   is_causal: {type: bool, default: false, doc: query l sees only the keys up to l}
   scale: {type: float, default: rsqrt(E), doc: factor of the dot products}
