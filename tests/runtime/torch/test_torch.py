@@ -114,6 +114,13 @@ def test_the_default_compiler(tmp_path, monkeypatch):
     assert_same_with_gradients(compiled(*inputs), functional.layer_norm(inputs[0], (8,), *inputs[1:]), inputs)
 
 
+def as_tensor(array):
+    """PyTorch takes no float8 from NumPy."""
+    if array.dtype.name.startswith("float8"):
+        return torch.tensor(array.view("uint8")).view(getattr(torch, array.dtype.name))
+    return torch.tensor(array)
+
+
 @pytest.mark.parametrize("name", ORACLES)
 def test_shapes_are_inferred_with_the_batch_left_open(name):
     op, call = getattr(opsmith_ops, name), ORACLES[name].typical
@@ -125,7 +132,7 @@ def test_shapes_are_inferred_with_the_batch_left_open(name):
 
     # Else a batch that happens to equal a fixed size would be fixed with it.
     with fx_config.patch(use_duck_shape=False):
-        traced = make_fx(function, tracing_mode="symbolic")({k: torch.tensor(x) for k, x in arrays.items()})
+        traced = make_fx(function, tracing_mode="symbolic")({k: as_tensor(x) for k, x in arrays.items()})
     first, *_, last = traced.graph.nodes
     batch = first.meta["val"].shape[0]
     assert isinstance(batch, torch.SymInt) and not batch.node.expr.is_number
