@@ -73,6 +73,7 @@ class Declarations:
             check_solvable(model, self.signature)
         self.names.later.clear()
         self.names.tensors = {name: self.readable[name] for name in model.inputs}
+        self.names.outsides = {name: self.readable[name].outside for name in model.outputs}
         self.outputs = {name: self.readable[name] for name in model.outputs}
 
     def complete(self) -> None:

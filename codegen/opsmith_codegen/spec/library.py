@@ -31,6 +31,10 @@ def find_specs(path: Path) -> list[Path]:
     return files
 
 
+class NotFound(Refusal):
+    """No spec has the name."""
+
+
 class Found(NamedTuple):
     path: Path
     shipped: bool
@@ -48,7 +52,7 @@ def shipped(name: str, beside: Path) -> Path:
     if name not in paths:
         others = (path.stem for path in find_specs(beside.parent) if path.name != beside.name)
         fix = suggest(name, [*others, *sorted(paths)], "put its spec in the same folder")
-        raise Refusal(f"`{name}` is not an operator of this folder, nor a shipped one", fix)
+        raise NotFound(f"`{name}` is not an operator of this folder, nor a shipped one", fix)
     return paths[name]
 
 

@@ -64,6 +64,7 @@ class Namespace:
     later: dict[str, tuple[str, str]] = field(default_factory=dict)  # not usable here -> why not, and a fix
     # The temporary that holds each position of a tensor that is assigned piece by piece.
     pieces: dict[str, dict[tuple[int | None, ...], str]] = field(default_factory=dict)
+    outsides: dict[str, ir.Const | None] = field(default_factory=dict)  # of each output
     before: list[ir.Statement] = field(default_factory=list)  # that the statement being checked needs
     constants: Constants = field(default_factory=Constants)
     serials: Iterator[int] = field(default_factory=lambda: itertools.count(1))

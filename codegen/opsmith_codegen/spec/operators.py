@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 from opsmith.core.expressions import CONSTANTS
@@ -238,7 +239,12 @@ class Operators(ABC):
             raise self.fail(node, f"`{name}` is not a tensor, and takes no indices", "remove the brackets")
         literals = tuple(map(literal_position, index_nodes))
         if piece := self.names.pieces.get(name, {}).get(literals):
-            name, index_nodes = piece, [each for each in index_nodes if literal_position(each) is None]
+            others = zip(
+                (each for each in index_nodes if literal_position(each) is None),
+                self.names.tensors[piece].dims,
+            )
+            read = self.names.read(piece, [self.index(index, dim, scope) for index, dim in others])
+            return replace(read, outside=self.names.outsides.get(name))
         if name not in self.names.tensors:
             raise self.unknown_name(node, scope)
         tensor = self.names.tensors[name]

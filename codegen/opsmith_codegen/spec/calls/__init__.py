@@ -16,6 +16,7 @@ from ..checked import Spec
 from ..declarations import Declarations
 from ..diagnostics import Refusal, suggest
 from ..left_sides import Left, index_nodes, left_side
+from ..library import NotFound
 from ..namespace import Readable, is_literal
 from ..operators import convert
 from ..syntax import spec_call
@@ -49,7 +50,7 @@ class Calls:
         is_tensor = isinstance(first, ast.Name) and first.id in self._names.tensors
         if not (checker.takes_whole(call) or (is_tensor and not built_in)):
             return None
-        key, callee = ast.dump(call), None
+        key = ast.dump(call)
         try:
             callee = self._find(name.id)
             if in_loop:
@@ -63,11 +64,7 @@ class Calls:
                 )
             return self._assigned(checker, node, target, self._frames[key], output)
         except Refusal as refusal:
-            if (
-                callee is None
-                and "circle" not in str(refusal)
-                and (built_in or not checker.takes_whole(call))
-            ):
+            if isinstance(refusal, NotFound) and (built_in or not checker.takes_whole(call)):
                 return None  # It is a function, and gets the message of one.
             raise checker.fail(name, str(refusal), refusal.fix) from None
 
