@@ -104,7 +104,7 @@ static inline double opsmith_on_reals(char op, double a, double b) {
 static inline opsmith_value opsmith_binary(opsmith_value a, char op, opsmith_value b) {
     opsmith_value result = opsmith_from(&a, &b);
     result.rank = a.rank > b.rank ? a.rank : b.rank;
-    result.is_real = a.is_real || b.is_real || op == '/';
+    result.is_real = a.is_real || b.is_real || op == '/' || op == 'a';
     for (int axis = 0; axis < opsmith_width(&result); axis++) {
         if (result.is_real) {
             result.real[axis] = opsmith_on_reals(op, opsmith_real_at(&a, axis), opsmith_real_at(&b, axis));
