@@ -29,13 +29,14 @@ from opsmith_ops import softmax
 y = softmax(np.ones((2, 4), np.float32), axis=1)
 ```
 
-`opsmith_ops` has these {count} operators, and {gradients} [gradients](gradients.md) that are derived from
-them. Each has PyTorch's meaning, and the tests compare the two. Some arguments differ:
+`opsmith_ops` has these {count} operators, and {derived} [gradients](gradients.md) and
+[overloads](overloads.md) that are derived from them. Each has PyTorch's meaning,
+and the tests compare the two. Some arguments differ:
 
 | In PyTorch | Here |
 |---|---|
 | `input` | `x` |
-| `dim` | `axis` |
+| `dim` | `axis`. In a reduction, `axis=()` means all axes, and the default is the last one |
 | `padding` | `pad_left`. `pad_right` is the same, unless it is given |
 | A loss's `reduction` | One output for each form. Ask for those you need with `outputs` |
 
@@ -51,7 +52,7 @@ NOTES = {
     ),
     "Unlike PyTorch:": (
         "Differences from PyTorch",
-        "- Tensors of values are floats.\n"
+        "- Tensors of values are floats, unless an overload takes integers.\n"
         "- A scalar has no axis.\n"
         "- The derived gradient of a `max` or `min` reduction goes wholly to the first extreme.\n\n"
         "The other differences belong to single operators:",
@@ -63,7 +64,7 @@ def page() -> str:
     written = {path.stem for path in find_specs(ROOT / "specs")}
     specs = {spec.name: spec for spec in load_all(ROOT / "specs")}
     shipped = [specs[name] for name in sorted(written)]
-    lines = [HEAD.format(count=len(shipped), gradients=len(specs) - len(shipped))]
+    lines = [HEAD.format(count=len(shipped), derived=len(specs) - len(shipped))]
     lines += table(("Operator", "Computes", "Cost", "`NAME_grad` gives"), [summary(spec) for spec in shipped])
     for label, (title, introduction) in NOTES.items():
         lines += ["", f"## {title}", "", introduction, "", *notes(shipped, label)]
@@ -116,10 +117,13 @@ def call(spec: Spec) -> Iterator[str]:
     yield f"[Spec](../specs/{spec.name}.yaml). " + "; ".join(shapes(spec))
     documented = [name for name in (*signature.tensors, *signature.param_names) if spec.docs.get(name)]
     options = {param.name: ", ".join(f"`{option}`" for option in param.options) for param in signature.params}
-    if documented:
+    if documented or spec.overloads:
         yield ""
     for name in documented:
         yield f"- `{name}`: " + "; ".join(filter(None, (options.get(name), spec.docs[name])))
+    for overload in spec.overloads:
+        own = [with_default(p) for p in overload.signature.params if p.name not in signature.param_names]
+        yield " ".join([f"- Overload `{overload.name}`:", overload.doc, *(f"It takes `{p}`." for p in own)])
 
 
 def with_default(param: Param) -> str:

@@ -3,6 +3,8 @@ doc: |
 
   Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
   the size of the input.
+
+  Unlike PyTorch: without a batch axis, a 2-D or 3-D call must give `kernel_size` one integer for each axis.
 params:
   kernel_size: {type: ints, per: H, min: 1, doc: size of a window}
   stride: {type: ints, per: H, default: kernel_size, min: 1, doc: step between windows}
@@ -20,9 +22,9 @@ dims:
 require:
   - {that: 2 * pad_left <= R and 2 * pad_right <= R, else: padding must be at most half of kernel_size}
 inputs:
-  x: {shape: N C H..., outside: 0}
+  x: {shape: N? C H..., outside: 0}
 outputs:
-  y: N C P...
+  y: N? C P...
 layouts:
   channels_last: [x, y]
 gradient: [x]

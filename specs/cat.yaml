@@ -18,3 +18,14 @@ examples:
   - inputs: {x: [[1], [2]], other: [[3, 4], [5, 6]]}
     params: {axis: 1}
     outputs: {y: [[1, 3, 4], [2, 5, 6]]}
+overloads:
+  int:
+    doc: Joins two tensors of integers.
+    inputs:
+      x: {dtype: [int64, int32, int16, int8, uint8], values: -1000..1000}
+      other: {dtype: [int64, int32, int16, int8, uint8], values: -1000..1000}
+    outputs:
+      y: {dtype: like x other}
+    examples:
+      - inputs: {x: [16777217], other: [2, 3]}
+        outputs: {y: [16777217, 2, 3]}

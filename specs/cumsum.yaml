@@ -15,3 +15,13 @@ compute: |
 examples:
   - inputs: {x: [[1, 2, 3], [10, inf, 30]]}
     outputs: {y: [[1, 3, 6], [10, inf, inf]]}
+overloads:
+  int:
+    doc: The running sum of integers, in int64.
+    inputs:
+      x: {dtype: [int64, int32, int16, int8, uint8], values: -1000..1000}
+    outputs:
+      y: {dtype: int}
+    examples:
+      - inputs: {x: [16777216, 1, -4]}
+        outputs: {y: [16777216, 16777217, 16777213]}

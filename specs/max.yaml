@@ -1,16 +1,16 @@
-doc: The largest value along an axis, and where it first occurs. NaN wins over any number.
+doc: The largest value along some axes, and where it first occurs. NaN wins over any number.
 params:
-  axis: {type: axis, of: x, default: -1, doc: the axis that is reduced}
-  keepdim: {type: bool, default: false, doc: keep that axis with length 1}
+  axis: {type: axis, of: x, default: -1, doc: 'the axis that is reduced, or a list of them; an empty list means all'}
+  keepdim: {type: bool, default: false, doc: keep those axes with length 1}
 dims:
   O: {rank: axis}
-  A: {min: 1}
-  U: {rank: keepdim, size: 1}
+  A: {at: axis, min: 1}
+  U: {at: axis, rank: keepdim, size: 1}
 inputs:
-  x: O... A I...
+  x: O... A... I...
 outputs:
   values: O... U... I...
-  indices: {shape: O... U... I..., dtype: int}
+  indices: {shape: O... U... I..., dtype: int, doc: row-major in the reduced axes}
 gradient: [x]
 compute: |
   values[o, u, i] = max(x[o, a, i] for a in A)
@@ -18,3 +18,13 @@ compute: |
 examples:
   - inputs: {x: [[1, 7, 7, 1], [inf, -inf, nan, nan]]}
     outputs: {values: [7, nan], indices: [1, 2]}
+overloads:
+  int:
+    doc: The largest of some integers, and where it first occurs.
+    inputs:
+      x: {dtype: [int64, int32, int16, int8, uint8], values: -1000..1000}
+    outputs:
+      values: {dtype: like x}
+    examples:
+      - inputs: {x: [16777216, 16777217, 3]}
+        outputs: {values: 16777217, indices: 1}

@@ -1,12 +1,13 @@
-doc: The mean along an axis.
+doc: The mean along some axes.
 params:
-  axis: {type: axis, of: x, default: -1, doc: the axis that is reduced}
-  keepdim: {type: bool, default: false, doc: keep that axis with length 1}
+  axis: {type: axis, of: x, default: -1, doc: 'the axis that is reduced, or a list of them; an empty list means all'}
+  keepdim: {type: bool, default: false, doc: keep those axes with length 1}
 dims:
   O: {rank: axis}
-  U: {rank: keepdim, size: 1}
+  A: {at: axis}
+  U: {at: axis, rank: keepdim, size: 1}
 inputs:
-  x: O... A I...
+  x: O... A... I...
 outputs:
   y: O... U... I...
 gradient: [x]

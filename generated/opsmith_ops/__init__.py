@@ -15,7 +15,9 @@ if _typing.TYPE_CHECKING:
     from .add_rms_norm import operator as add_rms_norm
     from .add_rms_norm_grad import operator as add_rms_norm_grad
     from .argmax import operator as argmax
+    from .argmax_int import operator as argmax_int
     from .argmin import operator as argmin
+    from .argmin_int import operator as argmin_int
     from .avg_pool import operator as avg_pool
     from .avg_pool_backward import operator as avg_pool_backward
     from .avg_pool_grad import operator as avg_pool_grad
@@ -28,12 +30,19 @@ if _typing.TYPE_CHECKING:
     from .bias_forward import operator as bias_forward
     from .bias_forward_grad import operator as bias_forward_grad
     from .binary import operator as binary
+    from .binary_float_int import operator as binary_float_int
+    from .binary_float_int_grad import operator as binary_float_int_grad
     from .binary_grad import operator as binary_grad
+    from .binary_int import operator as binary_int
+    from .binary_int_float import operator as binary_int_float
+    from .binary_int_float_grad import operator as binary_int_float_grad
+    from .binary_ratio import operator as binary_ratio
     from .bmm import operator as bmm
     from .bmm_grad import operator as bmm_grad
     from .cache_update import operator as cache_update
     from .cat import operator as cat
     from .cat_grad import operator as cat_grad
+    from .cat_int import operator as cat_int
     from .conv_backward_data import operator as conv_backward_data
     from .conv_backward_weights import operator as conv_backward_weights
     from .conv_batch_norm_relu import operator as conv_batch_norm_relu
@@ -44,10 +53,13 @@ if _typing.TYPE_CHECKING:
     from .conv_transpose_grad import operator as conv_transpose_grad
     from .cross_entropy import operator as cross_entropy
     from .cross_entropy_grad import operator as cross_entropy_grad
+    from .cross_entropy_soft import operator as cross_entropy_soft
+    from .cross_entropy_soft_grad import operator as cross_entropy_soft_grad
     from .ctc_loss import operator as ctc_loss
     from .ctc_loss_grad import operator as ctc_loss_grad
     from .cumsum import operator as cumsum
     from .cumsum_grad import operator as cumsum_grad
+    from .cumsum_int import operator as cumsum_int
     from .dequantize import operator as dequantize
     from .dequantize_grad import operator as dequantize_grad
     from .dropout import operator as dropout
@@ -92,6 +104,7 @@ if _typing.TYPE_CHECKING:
     from .lstm_grad import operator as lstm_grad
     from .max import operator as max
     from .max_grad import operator as max_grad
+    from .max_int import operator as max_int
     from .max_pool import operator as max_pool
     from .max_pool_backward import operator as max_pool_backward
     from .max_pool_grad import operator as max_pool_grad
@@ -99,6 +112,7 @@ if _typing.TYPE_CHECKING:
     from .mean_grad import operator as mean_grad
     from .min import operator as min
     from .min_grad import operator as min_grad
+    from .min_int import operator as min_int
     from .multi_margin_loss import operator as multi_margin_loss
     from .multi_margin_loss_grad import operator as multi_margin_loss_grad
     from .prelu import operator as prelu
@@ -106,6 +120,7 @@ if _typing.TYPE_CHECKING:
     from .prelu_grad import operator as prelu_grad
     from .prod import operator as prod
     from .prod_grad import operator as prod_grad
+    from .prod_int import operator as prod_int
     from .quantize import operator as quantize
     from .rms_norm import operator as rms_norm
     from .rms_norm_grad import operator as rms_norm_grad
@@ -128,6 +143,7 @@ if _typing.TYPE_CHECKING:
     from .sort_grad import operator as sort_grad
     from .sum import operator as sum
     from .sum_grad import operator as sum_grad
+    from .sum_int import operator as sum_int
     from .swiglu import operator as swiglu
     from .swiglu_grad import operator as swiglu_grad
     from .top_k_sampling import operator as top_k_sampling
@@ -136,8 +152,12 @@ if _typing.TYPE_CHECKING:
     from .topk_grad import operator as topk_grad
     from .upsample_bilinear import operator as upsample_bilinear
     from .upsample_bilinear_grad import operator as upsample_bilinear_grad
+    from .upsample_bilinear_scaled import operator as upsample_bilinear_scaled
+    from .upsample_bilinear_scaled_grad import operator as upsample_bilinear_scaled_grad
     from .upsample_nearest import operator as upsample_nearest
     from .upsample_nearest_grad import operator as upsample_nearest_grad
+    from .upsample_nearest_scaled import operator as upsample_nearest_scaled
+    from .upsample_nearest_scaled_grad import operator as upsample_nearest_scaled_grad
     from .vector_norm import operator as vector_norm
     from .vector_norm_grad import operator as vector_norm_grad
 
@@ -151,7 +171,9 @@ __all__ = [
     "add_rms_norm",
     "add_rms_norm_grad",
     "argmax",
+    "argmax_int",
     "argmin",
+    "argmin_int",
     "avg_pool",
     "avg_pool_backward",
     "avg_pool_grad",
@@ -164,12 +186,19 @@ __all__ = [
     "bias_forward",
     "bias_forward_grad",
     "binary",
+    "binary_float_int",
+    "binary_float_int_grad",
     "binary_grad",
+    "binary_int",
+    "binary_int_float",
+    "binary_int_float_grad",
+    "binary_ratio",
     "bmm",
     "bmm_grad",
     "cache_update",
     "cat",
     "cat_grad",
+    "cat_int",
     "conv_backward_data",
     "conv_backward_weights",
     "conv_batch_norm_relu",
@@ -180,10 +209,13 @@ __all__ = [
     "conv_transpose_grad",
     "cross_entropy",
     "cross_entropy_grad",
+    "cross_entropy_soft",
+    "cross_entropy_soft_grad",
     "ctc_loss",
     "ctc_loss_grad",
     "cumsum",
     "cumsum_grad",
+    "cumsum_int",
     "dequantize",
     "dequantize_grad",
     "dropout",
@@ -228,6 +260,7 @@ __all__ = [
     "lstm_grad",
     "max",
     "max_grad",
+    "max_int",
     "max_pool",
     "max_pool_backward",
     "max_pool_grad",
@@ -235,6 +268,7 @@ __all__ = [
     "mean_grad",
     "min",
     "min_grad",
+    "min_int",
     "multi_margin_loss",
     "multi_margin_loss_grad",
     "prelu",
@@ -242,6 +276,7 @@ __all__ = [
     "prelu_grad",
     "prod",
     "prod_grad",
+    "prod_int",
     "quantize",
     "rms_norm",
     "rms_norm_grad",
@@ -264,6 +299,7 @@ __all__ = [
     "sort_grad",
     "sum",
     "sum_grad",
+    "sum_int",
     "swiglu",
     "swiglu_grad",
     "top_k_sampling",
@@ -272,8 +308,12 @@ __all__ = [
     "topk_grad",
     "upsample_bilinear",
     "upsample_bilinear_grad",
+    "upsample_bilinear_scaled",
+    "upsample_bilinear_scaled_grad",
     "upsample_nearest",
     "upsample_nearest_grad",
+    "upsample_nearest_scaled",
+    "upsample_nearest_scaled_grad",
     "vector_norm",
     "vector_norm_grad",
 ]

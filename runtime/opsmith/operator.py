@@ -10,16 +10,19 @@ from typing import Any
 from .backend.base import Device
 from .core import dtypes, environment
 from .core.errors import ArgumentError
+from .core.overloads import Overloads
 from .core.problem import Problem
 from .core.reference import run_reference
 from .dispatch import Dispatcher
 from .execute.arrays import DeviceArray, faults_in, note_write
 from .execute.call import Call, describe, given_names, make_call, own_keyword, sort_arguments
 from .execute.generated import Generated
+from .execute.host_arrays import dtype_name
 from .execute.memo import Memo, call_key
 from .execute.prepared import Prepared
 from .execute.staging import Staged, on_host
 from .plan import Plan, policy
+from .plan.marks import size_names
 from .tune import tuner
 from .tune.result import Tuning
 from .verify.calls import check_call, enforce
@@ -46,6 +49,9 @@ class Operator(Generated):
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """The NumPy half, in float64. It needs no device, and leaves `out` alone."""
+        op, kwargs = self.overload_for(args, kwargs)
+        if op is not self:
+            return op.reference(*args, **kwargs)
         call = self._sorted(args, kwargs)
         problem = describe(self.signature, call)
         inputs = on_host(call.inputs, problem)
@@ -60,6 +66,9 @@ class Operator(Generated):
         With `against=function`, both are also held to what that function returns for the same arguments.
         """
         oracle = kwargs.pop(self.signature.against, None)
+        op, kwargs = self.overload_for(args, kwargs)
+        if op is not self:
+            return op.verify(*args, **kwargs, **{op.signature.against: oracle})
         if oracle is not None and not callable(oracle):
             raise ArgumentError(f"{self.signature.against}: expected a function, got {type(oracle).__name__}")
         call = self._sorted(args, kwargs)
@@ -77,19 +86,25 @@ class Operator(Generated):
         budget = kwargs.pop(own_keyword(self.signature, "budget"), tuner.BUDGET_SECONDS)
         progress = kwargs.pop(own_keyword(self.signature, "progress"), None)
         tuner.check_options(budget, progress)
-        call = self._sorted(args, kwargs)
-        staged = Staged(self.definition, call, describe(self.signature, call), policy.DEFAULT)
-        return tuner.tune(self, staged, float(budget), progress)
+        op, kwargs = self.overload_for(args, kwargs)
+        call = op._sorted(args, kwargs)
+        staged = Staged(op.definition, call, describe(op.signature, call), policy.DEFAULT)
+        return tuner.tune(op, staged, float(budget), progress)
 
     def vary(self, /, *dims: str, multiple_of: int = 1) -> Operator:
         """Declares dims whose lengths change, so that the first call builds programs for other lengths too.
 
-        `"H"` names all the axes of a group, and `"H[0]"` one. The gradient follows. Returns the operator.
+        `"H"` names all the axes of a group, and `"H[0]"` one. The gradient and the overloads follow.
+        Returns the operator.
         """
         if self._dispatcher.vary(dims, multiple_of):
             self._prepared = Memo()
             if self.gradient:
                 self.gradient.vary(*dims, multiple_of=multiple_of)
+            for overload in self.overloads:
+                known = size_names(overload.definition)
+                if shared := [dim for dim in dims if dim.partition("[")[0] in known]:
+                    overload.vary(*shared, multiple_of=multiple_of)
         return self
 
     @property
@@ -105,7 +120,9 @@ class Operator(Generated):
             parameter(name, parameter.POSITIONAL_OR_KEYWORD, default=None)
             for name in self.signature.input_names
         ]
-        keywords = [*self.signature.param_names, "outputs", "out"]
+        params = (name for op in (self, *self.overloads) for name in op.signature.param_names)
+        keywords = [name for name in dict.fromkeys(params) if name not in self.signature.tensors]
+        keywords += ["outputs", "out"]
         return inspect.Signature(
             inputs + [parameter(name, parameter.KEYWORD_ONLY, default=None) for name in keywords]
         )
@@ -115,6 +132,22 @@ class Operator(Generated):
         """The operator that the spec's `gradient:` generates."""
         derived = self.signature.gradient
         return self.sibling(derived.operator) if derived else None
+
+    @cached_property
+    def overloads(self) -> tuple[Operator, ...]:
+        """The operators that the spec's `overloads:` generates."""
+        return tuple(map(self.sibling, self.signature.overloads))
+
+    @cached_property
+    def _family(self) -> Overloads:
+        return Overloads([op.signature for op in (self, *self.overloads)])
+
+    def overload_for(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Operator, dict[str, Any]]:
+        """The operator that takes a call, and the keywords to give it."""
+        if not self.signature.overloads:
+            return self, kwargs
+        number, given = self._family.choose(args, kwargs, dtype_name)
+        return (self, *self.overloads)[number], given
 
     def current_plan(self, problem: Problem, device: Device) -> Plan:
         """The plan that a call would use now: forced, tuned, for lengths that vary, or the default."""
@@ -135,8 +168,11 @@ class Operator(Generated):
     def _sorted(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
         return make_call(self.signature, *sort_arguments(self.signature, args, kwargs))
 
-    def _call(self, args: Sequence[Any], kwargs: Mapping[str, Any], key: Hashable) -> Any:
+    def _call(self, args: Sequence[Any], kwargs: dict[str, Any], key: Hashable) -> Any:
         """The whole way from arguments to results. A call on device arrays leaves a short one behind."""
+        op, kwargs = self.overload_for(args, kwargs)
+        if op is not self:
+            return op(*args, **kwargs)
         call = self._sorted(args, kwargs)
         if call.foreign or call.foreign_out:
             return self._call_foreign(call)

@@ -66,10 +66,9 @@ def _changed_dims(spec: Spec) -> dict[str, dict[str, Any]]:
     changed = {}
     for dim in spec.signature.dims:
         if dim != written.get(dim.name) or (dim.size and dim.name not in declared):
-            rank = dim.rank or (dim.ranks and "{}..{}".format(*dim.ranks))
-            changed[dim.name] = {
-                k: v for k, v in {"rank": rank, "size": dim.size, "min": dim.min}.items() if v
-            }
+            rank = dim.rank or (dim.ranks and not dim.at and "{}..{}".format(*dim.ranks))
+            keys = {"rank": rank, "at": dim.at, "size": dim.size, "min": dim.min}
+            changed[dim.name] = {key: value for key, value in keys.items() if value}
     return changed
 
 

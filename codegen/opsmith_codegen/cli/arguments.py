@@ -20,6 +20,7 @@ from opsmith.core.problem import Problem, layout_order
 from opsmith.core.sizes import Shape, solve
 from opsmith.core.views import dense_steps
 from opsmith.execute.call import describe, make_call, out_by_name, sort_arguments
+from opsmith.operator import Operator
 from opsmith_codegen.spec.diagnostics import suggest
 
 from .files import Saved, archive_keys, find_array, load_array
@@ -57,6 +58,20 @@ def parse_problem(signature: Signature, words: Sequence[str]) -> Problem:
     call = make_call(signature, *sort_arguments(signature, (), values))
     call.out |= out_by_name(call.wanted, out)
     return describe(signature, call)
+
+
+def overload_for(op: Operator, words: Sequence[str]) -> Operator:
+    """The operator, or the overload of it that takes these words."""
+    if not op.overloads:
+        return op
+    inputs = {name for each in (op, *op.overloads) for name in each.signature.input_names}
+    given: dict[str, Any] = {}
+    for name, _, text in (word.partition("=") for word in words):
+        if name in inputs:
+            given[name] = np.empty(0, _DTYPES[text]) if text in _DTYPES else _outline(name, text)
+        elif name not in op.signature.output_names:
+            given[name] = text
+    return op.overload_for((), given)[0]
 
 
 def has_shapes(signature: Signature, words: Sequence[str]) -> bool:
@@ -232,7 +247,7 @@ def _param(param: Param, text: str) -> Any:
                 return float(text)
             case "bool":
                 return _BOOLS[text.lower()]
-            case "ints" if re.search(r"[,\[(]", text):
+            case "ints" | "axis" if re.search(r"[,\[(]", text) and (param.type == "ints" or param.several):
                 return tuple(map(int, _items(text)))
             case "int" | "axis" | "ints":
                 return int(text)

@@ -147,8 +147,9 @@ def bench(
 def _given_call(op: Operator, words: Sequence[str]) -> _Job:
     from opsmith.bench.measure import measure_call
 
-    from .arguments import parse, problem_of_call
+    from .arguments import overload_for, parse, problem_of_call
 
+    op = overload_for(op, words)
     call = parse(op.signature, words)
     problem_of_call(op.signature, call)  # A mistake in the words is bad input, not a failed job.
     return _Job(op.name, "", functools.partial(measure_call, op, call), call)

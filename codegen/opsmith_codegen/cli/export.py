@@ -51,7 +51,7 @@ def export(
     from .packages import find_operator
 
     with session(device, as_json=as_json):
-        op, words = find_operator(package, operator), arguments or []
+        op, words = find_operator(package, operator, arguments), arguments or []
         name = default_name(op.name) if name is None else name
         check_name(name)
         path = out / f"{name}.h"

@@ -74,9 +74,12 @@ def _lines(spec: Path) -> list[str]:
     return spec.read_text("utf-8-sig", errors="replace").splitlines()
 
 
-def find_operator(given: Path | None, name: str) -> Operator:
+def find_operator(given: Path | None, name: str, words: Sequence[str] | None = None) -> Operator:
+    """With the words of a call, it may be an overload."""
+    from .arguments import overload_for
+
     package, _ = find_operators(given, [name])
-    return load_operator(package, name)
+    return overload_for(load_operator(package, name), words or ())
 
 
 def select_operators(package: Path, wanted: Sequence[str]) -> list[str]:

@@ -72,7 +72,7 @@ def _run_operator(
     from .files import check_target, save_arrays
     from .packages import find_operator
 
-    op = find_operator(package, name)
+    op = find_operator(package, name, words)
     call = parse(op.signature, words, seed=seed)
     outputs = problem_of_call(op.signature, call).outputs
     if out:

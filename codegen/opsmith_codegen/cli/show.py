@@ -52,7 +52,7 @@ def show(
         if operator is None:
             _list_operators(package, as_json=as_json)
             return
-        op = find_operator(package, operator)
+        op = find_operator(package, operator, arguments)
         report = _operator_data(op)
         if arguments:
             report["plan"] = _plan_data(op, arguments)
@@ -173,7 +173,7 @@ def _print_standalone(
             f"as in `codegen show {operator or 'my_op'} 'x=float32[8,64]' --standalone`"
         )
     with environment({"OPSMITH_BACKEND": "opencl"}):  # The text and its options are for that compiler.
-        found = standalone(_plan(find_operator(package, operator), words))
+        found = standalone(_plan(find_operator(package, operator, words), words))
     if as_json:
         print_json({"ok": True, **vars(found)})
     else:

@@ -37,7 +37,7 @@ def tune(
     from .packages import find_operator
 
     with session(device, as_json=as_json):
-        op = find_operator(package, operator)
+        op = find_operator(package, operator, arguments)
         call = parse(op.signature, arguments) if arguments else _usual_call(op)
         call[own_keyword(op.signature, "budget")] = budget
         call[own_keyword(op.signature, "progress")] = lambda trial: say(str(trial), err=True)

@@ -58,7 +58,7 @@ def warm(
 
     with session(device, as_json=as_json):
         if arguments or (what.isidentifier() and not Path(what).is_file()):
-            op = find_operator(package, what)
+            op = find_operator(package, what, arguments)
             calls = [partial(op, **parse(op.signature, arguments or (), seed=None))]
         elif package:
             raise ArgumentError(

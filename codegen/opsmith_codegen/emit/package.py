@@ -33,7 +33,7 @@ def operator_files(spec: Spec) -> dict[str, str]:
         doc=docstring(spec),
         definition=_literal(model.dump(definition)),
         fields=spec.signature.output_names if len(spec.signature.outputs) > 1 else (),
-        **arguments(spec.signature),
+        **arguments(spec),
     )
     files["reference.py"] = render_reference(spec, banner)
     files["spec.yaml"] = spec.document.text

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
-from opsmith.core.model import Param, Signature, Tensor
+from opsmith.core.model import Param, Tensor
+from opsmith.core.overloads import may_be_a_number
 from opsmith.execute.call import own_keyword
 from opsmith_codegen.spec import Spec
 
 _TYPES = {"float": "float", "int": "int", "bool": "bool", "axis": "int", "ints": "int | Sequence[int]"}
 
 
-def arguments(signature: Signature) -> dict[str, Any]:
+def arguments(spec: Spec) -> dict[str, Any]:
     """What the template needs to declare the operator's methods to editors and type checkers."""
-    taken = {*signature.tensors, *(param.name for param in signature.params)}
+    signature, params = spec.signature, _all_params(spec)
+    taken = {*signature.tensors, *(param.name for param in params)}
     this = "self"
     while this in taken:
         this += "_"
@@ -21,10 +24,11 @@ def arguments(signature: Signature) -> dict[str, Any]:
     optional = False
     for tensor in signature.inputs:
         optional |= tensor.default is not None
-        declared.append(f"{tensor.name}: Tensor" + (" = ..." if optional else ""))
+        type = "Tensor | float" if tensor.broadcast and may_be_a_number(tensor) else "Tensor"
+        declared.append(f"{tensor.name}: {type}" + (" = ..." if optional else ""))
         if tensor.default is not None:
-            declared[-1] = f"{tensor.name}: Tensor | None = None"
-    declared += ["*", *map(_declaration, signature.params)]
+            declared[-1] = f"{tensor.name}: {type} | None = None"
+    declared += ["*", *map(_declaration, params)]
     declared += [
         "outputs: str | Sequence[str] | None = None",
         "out: Tensor | Mapping[str, Tensor] | None = None",
@@ -34,12 +38,26 @@ def arguments(signature: Signature) -> dict[str, Any]:
         "against": signature.against,
         "budget": own_keyword(signature, "budget"),
         "progress": own_keyword(signature, "progress"),
-        "literals": any(param.type == "choice" for param in signature.params),
+        "literals": any(param.type == "choice" for param in params),
     }
 
 
+def _all_params(spec: Spec) -> list[Param]:
+    """With those of its overloads. One that some of them lack is optional."""
+    signatures = [each.signature for each in (spec, *spec.overloads)]
+    params: dict[str, Param] = {}
+    for param in (param for each in signatures for param in each.params):
+        is_shared = all(param.name in each.param_names for each in signatures)
+        known = params.get(param.name, param if is_shared else replace(param, default="None"))
+        params[param.name] = replace(known, options=tuple(dict.fromkeys(known.options + param.options)))
+    return [param for name, param in params.items() if name not in spec.signature.tensors]
+
+
 def _declaration(param: Param) -> str:
-    type = _TYPES.get(param.type) or f"Literal[{', '.join(map(repr, param.options))}]"
+    type = (
+        _TYPES.get("ints" if param.several else param.type)
+        or f"Literal[{', '.join(map(repr, param.options))}]"
+    )
     return f"{param.name}: {type}" + ("" if param.default is None else " | None = ...")
 
 
@@ -57,6 +75,8 @@ def docstring(spec: Spec) -> str:
         for name, summary in entries:
             doc = " ".join((spec.docs.get(name) or "").split())
             lines.append(f"    {name}: {summary}" + (f"; {doc}" if doc else ""))
+    lines += ["", "Overloads:"] if spec.overloads else []
+    lines += [f"    {each.name}: {each.doc.partition(chr(10))[0]}" for each in spec.overloads]
     escaped = ("".join(map(_escaped, line.rstrip())) for line in lines)
     return "\n".join(f"    {line}".rstrip() for line in escaped).lstrip()
 
@@ -68,7 +88,11 @@ def _escaped(character: str) -> str:
 
 
 def _tensor(tensor: Tensor) -> str:
-    notes = [f"like {tensor.like}" if tensor.like else " or ".join(tensor.widths) or tensor.dtype]
+    notes = [
+        " ".join(["like", tensor.like, *tensor.also_like])
+        if tensor.like
+        else " or ".join(tensor.widths) or tensor.dtype
+    ]
     if tensor.broadcast:
         some = set(tensor.broadcast) != set(tensor.dims)
         notes.append("may broadcast" + f" in {' and '.join(tensor.broadcast)}" * some)
@@ -81,7 +105,7 @@ def _tensor(tensor: Tensor) -> str:
 
 def _param(param: Param) -> str:
     kind = {
-        "axis": f"an axis of {param.of}",
+        "axis": f"an axis of {param.of}" + ", or several" * param.several,
         "ints": f"an int for each axis of {param.of}",
         "choice": " or ".join(map(repr, param.options)),
     }.get(param.type, param.type)

@@ -96,7 +96,10 @@ def _dtypes(signature: Signature, named: Mapping[str, DType], outputs: Sequence[
     for tensor in signature.outputs:
         if tensor.name in outputs:
             source = tensor.like or (floats[0] if floats and tensor.any_float else "")
-            types[tensor.name] = named.get(tensor.name, types.get(source, dtypes.usual(tensor, acc)))
+            alike = [types[name] for name in (source, *tensor.also_like) if name in types]
+            types[tensor.name] = named.get(
+                tensor.name, dtypes.widest(tensor, alike or [dtypes.usual(tensor, acc)])
+            )
     return types
 
 

@@ -21,7 +21,7 @@ def is_separable(spec: Spec) -> bool:
 def _leads(batch: str, tensor: Tensor) -> bool:
     if tensor.dims.count(batch) != 1 or tensor.broadcast or tensor.sum_to:
         return False
-    return tensor.axes[0].dims == (batch,) and not tensor.axes[0].optional
+    return tensor.axes[0].dims == (batch,)
 
 
 def _keeps_apart(batch: str, statement: ir.Statement) -> bool:

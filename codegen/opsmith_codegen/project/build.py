@@ -81,9 +81,10 @@ def load_all(*specs: Path, track: Track = _untracked) -> list[Spec]:
             spec = load_spec(spec.forward_path)
             loaded.setdefault(spec.name.lower(), spec)
     for spec in list(loaded.values()):
-        derived = spec.gradient
-        if derived and (other := loaded.setdefault(derived.name.lower(), derived)) is not derived:
-            problems.append(_name_taken(other, derived.name, f"the gradient of {spec.document.path}"))
+        for derived in spec.derived:
+            if (other := loaded.setdefault(derived.name.lower(), derived)) is not derived:
+                what = "the gradient" if derived is spec.gradient else "an overload"
+                problems.append(_name_taken(other, derived.name, f"{what} of {spec.document.path}"))
     if problems:
         raise SpecError(*problems)
     return sorted(loaded.values(), key=lambda spec: spec.name)

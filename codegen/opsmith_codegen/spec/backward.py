@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import keyword
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from opsmith.core.expressions import names_in
 from opsmith.core.model import Forward, Param, Signature, Tensor
@@ -76,7 +77,7 @@ def _known(name: str, known: Collection[str], key: Key, what: str) -> None:
 class Linker:
     def __init__(self, mapping: Mapping[str, str | None], declared: Declarations) -> None:
         self.mapping = mapping
-        self.names = declared.names
+        self.names = replace(declared.names, several=[])  # Such a param may be passed on.
         self.forward = declared.signature
         gradients = gradient_names(self.forward)
         self.of_inputs = {own: name for name, own in gradients.items() if name in self.forward.input_names}

@@ -28,7 +28,14 @@ class Spec:
     )  # the specs that it calls, as a package keeps them
     depth: int = 0  # of its calls
     gradient: Spec | None = None  # the spec that was derived from it
+    overloads: tuple[Spec, ...] = ()
 
     @property
     def name(self) -> str:
         return self.signature.name
+
+    @property
+    def derived(self) -> list[Spec]:
+        """Its gradient, its overloads and theirs."""
+        own = [self.gradient] if self.gradient else []
+        return own + [spec for overload in self.overloads for spec in (overload, *overload.derived)]

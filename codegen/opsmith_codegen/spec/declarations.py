@@ -18,7 +18,7 @@ from .namespace import Namespace, Readable, Scope
 from .operators import convert
 from .schema import InputModel, OutputModel, ParamModel, SpecModel, TensorModel
 from .syntax import parse_expression, spec_call
-from .tensors import every_value, typed_tensor, with_broadcast, with_sum
+from .tensors import every_value, typed_tensor, with_broadcast, with_place, with_sum
 from .typecheck import Checker
 
 _PARAM_TYPES: dict[str, ir.Type] = {"float": "float", "bool": "bool", "choice": "choice"}
@@ -157,7 +157,9 @@ class Declarations:
             self.names.options[name] = options
             del self.names.later[name]
         of = model.of[0] if model.type == "axis" and model.of else model.per
-        return Param(name, model.type, default, model.min, model.max, of, options)
+        several = any(dim.at == name for dim in self.dims.values())
+        self.names.several += [name] * several
+        return Param(name, model.type, default, model.min, model.max, of, options, several)
 
     def _check_param_keys(self, key: Key, model: ParamModel) -> None:
         needed = {"axis": "of", "choice": "of", "ints": "per"}.get(model.type)
@@ -229,11 +231,12 @@ class Declarations:
 
     def _output(self, name: str, model: OutputModel) -> Tensor:
         key: Key = ("outputs", name)
-        return with_sum(key, self._tensor(key, name, model), model.sum_to, self.model)
+        tensor = with_sum(key, self._tensor(key, name, model), model.sum_to, self.model)
+        return with_place(key, tensor, self.dims)
 
     def _input(self, name: str, model: InputModel) -> Tensor:
         key: Key = ("inputs", name)
-        tensor = with_broadcast(key, self._tensor(key, name, model), model)
+        tensor = with_place(key, with_broadcast(key, self._tensor(key, name, model), model), self.dims)
         texts = [text for text in (model.default, self.affine.get(name)) if text is not None]
         defaults = {unparse(self._constant(text, (*key, "default"), tensor.kind)) for text in texts}
         if len(defaults) > 1:

@@ -30,11 +30,10 @@ def declare_dims(model: SpecModel) -> dict[str, Dim]:
             raise Mistake(message, dim_key(model, name), word=name, fix="rename one of them")
     follows = {name: _axis_by_axis(model, name, dim.size) for name, dim in declared.items() if dim.size}
     for name, dim in declared.items():
-        if dim.rank is not None and not groups.setdefault(name, True):
-            fix = f"write `{name}...` in shapes, or remove `rank`"
-            raise Mistake(
-                f"{name} has a rank, but shapes use it as one axis", ("dims", name, "rank"), fix=fix
-            )
+        key = "at" if dim.at else "rank"
+        if (dim.at or dim.rank is not None) and not groups.setdefault(name, True):
+            fix = f"write `{name}...` in shapes, or remove `{key}`"
+            raise Mistake(f"{name} has a rank, but shapes use it as one axis", ("dims", name, key), fix=fix)
         if dim.rank in declared:
             groups.setdefault(dim.rank, True)
     for _ in follows:
@@ -44,14 +43,15 @@ def declare_dims(model: SpecModel) -> dict[str, Dim]:
 
     dims = {}
     for name, dim in declared.items():
-        ranks, rank = _rank(model, name, dim.rank, groups) if groups.get(name) else (None, None)
-        dims[name] = Dim(name, ranks, rank, dim.size, dim.min)
+        text = _rank_at(model, name, dim) if dim.at else dim.rank
+        ranks, rank = _rank(model, name, text, groups) if groups.get(name) else (None, None)
+        dims[name] = Dim(name, ranks, rank, dim.size, dim.min, dim.at)
     for name in dims:
         leader(dims, name)
     for name, others in follows.items():
         # A size that is computed axis by axis gives a group the rank of its operands.
         operands = [other for other in others if groups.get(other) and leader(dims, other) != name]
-        if groups.get(name) and declared[name].rank is None and operands:
+        if groups.get(name) and declared[name].rank is None and not declared[name].at and operands:
             dims[name] = Dim(name, DEFAULT_RANKS, operands[0], dims[name].size, dims[name].min)
     return dims
 
@@ -73,7 +73,9 @@ def rank_classes(dims: dict[str, Dim]) -> dict[str, str | None]:
     for name, dim in dims.items():
         head = dims[leader(dims, name)]
         fixed = head.ranks if head.ranks and head.ranks[0] == head.ranks[1] else None
-        classes[name] = first.setdefault(head.rank or fixed or head.name, head.name) if dim.ranks else None
+        classes[name] = (
+            first.setdefault((head.rank or fixed or head.name, head.at), head.name) if dim.ranks else None
+        )
     return classes
 
 
@@ -127,6 +129,18 @@ def _axis_by_axis(model: SpecModel, name: str, size: str) -> list[str]:
         return [word for child in ast.iter_child_nodes(node) for word in visit(child)]
 
     return visit(parse_expression(size, ("dims", name, "size"))[1])
+
+
+def _rank_at(model: SpecModel, name: str, dim: DimModel) -> str:
+    """How many axes a group has at each of those that its param names."""
+    axes = [param for param, spec in model.params.items() if spec.type == "axis"]
+    if dim.at not in axes:
+        fix = suggest(dim.at or "", axes, "declare a param of type `axis`")
+        raise Mistake(f"`{dim.at}` is not an axis param", ("dims", name, "at"), word=dim.at or "", fix=fix)
+    if dim.rank is not None and (dim.rank not in model.params or model.params[dim.rank].type != "bool"):
+        message = f"{name} has one axis at each of `{dim.at}`, so its rank can only be a bool param"
+        raise Mistake(message, ("dims", name, "rank"), word=dim.rank, fix="remove `rank`")
+    return dim.rank or "1"
 
 
 def _rank(

@@ -18,7 +18,7 @@ from . import limits
 from .constants import INT64
 from .diagnostics import Diagnostic, Key, Mistake, SpecError
 
-_TAG = "tag:yaml.org,2002:"
+TAG = "tag:yaml.org,2002:"
 
 
 def read_text(path: Path) -> str:
@@ -41,8 +41,8 @@ def read_text(path: Path) -> str:
 
 
 class Document:
-    def __init__(self, path: Path, text: str | None = None) -> None:
-        """With `text`, the file is not read."""
+    def __init__(self, path: Path, text: str | None = None, root: Node | None = None) -> None:
+        """With `text`, the file is not read. With `root`, the text only gives the places of those nodes."""
         self.path = path
         self.text = read_text(path) if text is None else text
         self.lines = self.text.split("\n")
@@ -51,7 +51,8 @@ class Document:
         self._keys: dict[Key, Node] = {}
         self._blocks: dict[Key, list[str]] = {}
         self._visits = self._characters = 0
-        self.data = self._plain(self._compose(), ())
+        self.root = root or self._compose()
+        self.data = self._plain(self.root, ())
 
     def _fail(self, line: int, column: int, message: str, fix: str = "", width: int = 1) -> SpecError:
         return SpecError(self._diagnostic(line, column, message, fix, width))
@@ -115,7 +116,7 @@ class Document:
         line, column = node.start_mark.line, node.start_mark.column
         self._characters += len(self.written(key))
         self._check_limits(node.start_mark, len(key), self._visits)
-        tag = str(node.tag).removeprefix(_TAG)
+        tag = str(node.tag).removeprefix(TAG)
         if isinstance(node, SequenceNode) and tag == "seq":
             return [self._plain(item, (*key, position)) for position, item in enumerate(node.value)]
         if isinstance(node, MappingNode) and tag == "map":
@@ -149,7 +150,7 @@ class Document:
                 raise self._fail(mark.line, mark.column, f"repeated key `{name}`", fix, len(name))
             self._keys[(*key, name)] = name_node
             value = self._plain(value_node, (*key, name))
-            if name_node.tag != _TAG + "merge":
+            if name_node.tag != TAG + "merge":
                 own[name] = value
                 continue
             for part in reversed(value) if isinstance(value, list) else [value]:

@@ -79,5 +79,5 @@ def _dtypes(model: type[TensorModel]) -> list[Schema]:
     """These are not in the model, since `tensors` imports it."""
     one = {"type": "string", "enum": [*tensors.KINDS, *tensors.WIDTHS]}
     several = {"type": "array", "items": {"enum": list(tensors.WIDTHS)}, "minItems": 1}
-    like = [{"type": "string", "pattern": r"^like +\S+$"}] if model is OutputModel else []
+    like = [{"type": "string", "pattern": r"^like( +\S+)+$"}] if model is OutputModel else []
     return [one, several, *like, _NULL]

@@ -8,6 +8,7 @@ FILE_BYTES = 256 * 1024  # of the file, and of its text after aliases are expand
 YAML_DEPTH = 32
 YAML_VALUES = 20_000  # after aliases are expanded
 DECLARATIONS = 200  # of params, dims, inputs, outputs, requirements and examples, each
+OVERLOADS = 8
 SHAPE_DIMS = 32
 EXPRESSION_DEPTH = 100
 EXPRESSION_NODES = 20_000  # of one statement, after helpers are inlined

@@ -61,6 +61,7 @@ class Namespace:
     options: dict[str, tuple[str, ...]] = field(default_factory=dict)
     tensors: dict[str, Readable] = field(default_factory=dict)
     helpers: dict[str, Helper] = field(default_factory=dict)
+    several: list[str] = field(default_factory=list)  # the params that may name several axes
     later: dict[str, tuple[str, str]] = field(default_factory=dict)  # not usable here -> why not, and a fix
     # The temporary that holds each position of a tensor that is assigned piece by piece.
     pieces: dict[str, dict[tuple[int | None, ...], str]] = field(default_factory=dict)

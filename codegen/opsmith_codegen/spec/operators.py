@@ -208,6 +208,8 @@ class Operators(ABC):
         name, names = node.id, self.names
         if name in scope.local:
             return scope.local[name]
+        if name in names.several:
+            raise self.fail(node, f"`{name}` may name several axes, so it is no number", "use the dims at it")
         if name in names.params:
             return names.params[name]
         if name in names.groups and name not in names.later:

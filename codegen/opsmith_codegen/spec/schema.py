@@ -124,7 +124,7 @@ def or_empty(value: Any) -> Any:
 
 def _few(value: Any) -> Any:
     if isinstance(value, dict) and limits.exceeds(len(value), limits.DECLARATIONS):
-        raise PydanticCustomError("too_long", "too long")
+        raise PydanticCustomError("too_long", "too long", {"max_length": limits.DECLARATIONS})
     return value
 
 
@@ -163,7 +163,7 @@ _WORDING = {
     "dict_type": ("must be a mapping", "write `name: value` on each line"),
     "string_type": ("must be text", "put it in quotes"),
     "too_short": ("is empty", "name at least one"),
-    "too_long": (f"has more than {limits.DECLARATIONS} entries", "split the operator"),
+    "too_long": ("has more than {max_length} entries", "split the operator"),
 }
 
 
@@ -231,6 +231,10 @@ class DimModel(_Model):
     size: Expression | None = Field(
         default=None, description="Its length: an integer expression of params and dims."
     )
+    at: Mention | None = Field(
+        default=None,
+        description="An `axis` param, which may then name several axes. The group has one axis at each.",
+    )
     min: int = Field(default=0, ge=0, lt=2**62, strict=True, description="Its least length. Default: 0.")
 
 
@@ -246,7 +250,7 @@ class TensorModel(_Model):
         ("float",),
         description="`float` (the default) is any float type, `acc` the accumulation type, and `int` int32 "
         "or int64. A name such as `int8` or `float8_e4m3fn` is that type, and a list allows several."
-        " An output may be `like INPUT`.",
+        " An output may be `like INPUT`, or like the widest of several integer inputs.",
     )
     outside: Expression | None = Field(
         None, description="What a read out of range gives. Without it, such a read is an error."
@@ -330,6 +334,25 @@ class BackwardModel(_Model):
     __pydantic_extra__: dict[str, Annotated[Expression | None, _OWN]]
 
 
+_Changed = Literal[
+    "doc",
+    "params",
+    "dims",
+    "inputs",
+    "outputs",
+    "require",
+    "affine",
+    "layouts",
+    "gradient",
+    "compute",
+    "examples",
+]
+_CHANGE = Field(description="This key of the overload. Params, dims and tensors are merged with the spec's.")
+Overload = Annotated[
+    dict[_Changed, Annotated[Any, _CHANGE]], Field(description="What this overload changes.")
+]
+
+
 class SpecModel(_Model):
     """One operator, from which `codegen build` makes kernels, a reference and a suite."""
 
@@ -381,6 +404,12 @@ class SpecModel(_Model):
         description="Calls whose results you found some other way. The suite holds kernels and reference to "
         "them.",
     )
+    overloads: dict[Name, Overload] = Field(
+        {},
+        max_length=limits.OVERLOADS,
+        description="Variants that take the calls whose dtypes, params or choices this spec does not. The "
+        "build makes the operator `<name>_<key>` of each.",
+    )
 
 
 def validate(data: Any) -> SpecModel:
@@ -410,4 +439,4 @@ def _mistake(details: Any) -> Mistake:
         return Mistake(f"unknown {what} `{word}`", key, word=word, fix=suggest(word, known))
     otherwise = (details["msg"].removeprefix("Input "), "change its value")
     cause, fix = _WORDING.get(details["type"], otherwise)
-    return Mistake(f"`{where}` {cause}", key, fix=fix)
+    return Mistake(f"`{where}` {cause.replace('{max_length}', str(context.get('max_length')))}", key, fix=fix)

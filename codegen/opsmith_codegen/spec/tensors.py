@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from opsmith.core.dtypes import NAMED, narrow_bits
-from opsmith.core.model import Tensor
+from opsmith.core.model import Dim, Tensor
 
 from .diagnostics import Key, Mistake, suggest
 from .schema import InputModel, SpecModel, TensorModel
 
 KINDS = ("float", "acc", "int", "bool")
 WIDTHS = tuple(NAMED)
+_INTEGERS = {"int", *(name for name, element in NAMED.items() if element.kind == "int")}
 _WORDS = {"int": "integer", "float": "float8"}
 
 
 def typed_tensor(key: Key, name: str, model: TensorModel, spec: SpecModel) -> Tensor:
-    words, like = model.dtype, None
+    words, like, others = model.dtype, None, list[str]()
     if len(words) == 1 and words[0].startswith("like ") and key[0] == "outputs":
-        like = words[0].removeprefix("like ").strip()
-        _check_input(like, spec, (*key, "dtype"))
+        like, *others = words[0].split()[1:] or [""]
+        for source in (like, *others):
+            _check_input(source, spec, (*key, "dtype"))
+            if others and not set(spec.inputs[source].dtype) <= _INTEGERS:
+                message = f"`like` with several inputs needs integers, but `{source}` holds none"
+                raise Mistake(message, (*key, "dtype"), word=source, fix="name one input")
         words = spec.inputs[like].dtype
     shape = " ".join(model.shape.split())
     if len(words) == 1 and words[0] in KINDS:
         kind: Any = words[0]
-        return Tensor(name, shape, kind, like)
+        return Tensor(name, shape, kind, like, also_like=tuple(others))
     for word in words:
         if len(words) > 1 and (word not in WIDTHS or NAMED[word].kind != NAMED[words[0]].kind):
             kind = NAMED[words[0]].kind if words[0] in WIDTHS else "int"
@@ -39,7 +45,26 @@ def typed_tensor(key: Key, name: str, model: TensorModel, spec: SpecModel) -> Te
                 "each call chooses the width of a float"
             )
             raise Mistake(f"`{word}` is not a dtype of a spec", (*key, "dtype"), word=word, fix=fix)
-    return Tensor(name, shape, NAMED[words[0]].kind, like, widths=tuple(dict.fromkeys(words)))
+    widths = tuple(dict.fromkeys(words))
+    return Tensor(name, shape, NAMED[words[0]].kind, like, widths=widths, also_like=tuple(others))
+
+
+def with_place(key: Key, tensor: Tensor, dims: Mapping[str, Dim]) -> Tensor:
+    """Notes its group that has `at`."""
+    for position, axis in enumerate(tensor.axes):
+        if param := dims[axis.dims[0]].at:
+            group = axis.dims[0]
+            if position != 1 or dims[tensor.dims[0]].rank != param:
+                message = (
+                    f"{group} lies at `{param}`, so it must follow just the group of the axes before that"
+                )
+                fix = f"write `O... {group}...`, and declare `O: {{rank: {param}}}`"
+                raise Mistake(message, (*key, "shape"), word=group, fix=fix)
+            if tensor.broadcast or any(word.optional for word in tensor.axes):
+                message = f"{group} lies at `{param}`, so `{tensor.name}` must have all its axes"
+                raise Mistake(message, key, fix="remove `broadcast` and `?`")
+            tensor = replace(tensor, at=(group, param))
+    return tensor
 
 
 def every_value(tensor: Tensor) -> list[str]:

@@ -14,17 +14,17 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'argmax',
-        'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
-        'outputs': [{'name': 'indices', 'shape': 'O... U... I...', 'dtype': 'int'}],
+        'inputs': [{'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']}],
+        'outputs': [{'name': 'indices', 'shape': 'O... U... I...', 'dtype': 'int', 'at': ['U', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A', 'min': 1},
+            {'name': 'A', 'ranks': [1, 1], 'min': 1, 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
         'examples': [
             {
@@ -35,6 +35,7 @@ DEFINITION: dict[str, Any] = {
         ],
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
+        'overloads': ['argmax_int'],
     },
     'stages': [
         {
@@ -102,17 +103,20 @@ DEFINITION: dict[str, Any] = {
 
 
 class _Operator(Operator):
-    """Where the largest value along an axis first occurs. NaN wins over any number.
+    """Where the largest value along some axes first occurs. NaN wins over any number.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
-        indices: [O... U... I...], int
+        indices: [O... U... I...], int; row-major in the reduced axes
+
+    Overloads:
+        argmax_int: Where the largest of some integers first occurs.
     """
 
     if TYPE_CHECKING:
@@ -121,7 +125,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -131,7 +135,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -141,7 +145,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -152,7 +156,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

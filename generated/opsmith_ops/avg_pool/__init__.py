@@ -14,8 +14,8 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'avg_pool',
-        'inputs': [{'name': 'x', 'shape': 'N C H...'}],
-        'outputs': [{'name': 'y', 'shape': 'N C P...'}],
+        'inputs': [{'name': 'x', 'shape': 'N? C H...'}],
+        'outputs': [{'name': 'y', 'shape': 'N? C P...'}],
         'params': [
             {'name': 'kernel_size', 'type': 'ints', 'min': 1, 'of': 'H'},
             {'name': 'stride', 'type': 'ints', 'default': 'kernel_size', 'min': 1, 'of': 'H'},
@@ -50,7 +50,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[3, 6, 9, 12]]]'},
                 'outputs': {'y': '[[[3, 9, 6]]]'},
                 'params': {'kernel_size': '3', 'stride': '2', 'pad_left': '1', 'ceil_mode': 'true'},
-                'line': 39,
+                'line': 41,
             },
             {
                 'inputs': {'x': '[[[3, 6, 9, 12]]]'},
@@ -62,7 +62,7 @@ DEFINITION: dict[str, Any] = {
                     'ceil_mode': 'true',
                     'count_include_pad': 'false',
                 },
-                'line': 42,
+                'line': 44,
             },
         ],
         'nests': [['C', 'N', 'P', 'R']],
@@ -83,7 +83,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'output': 'y',
                     'text': 'y[n, c, p] = sum(x[n, c, start(p) + r] for r in R) / divisor(p)',
-                    'line': 36,
+                    'line': 38,
                 },
             ],
             'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'output', 'tensor': 'y'}],
@@ -134,8 +134,10 @@ class _Operator(Operator):
     Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
     the size of the input.
 
+    Unlike PyTorch: without a batch axis, a 2-D or 3-D call must give `kernel_size` one integer for each axis.
+
     Inputs:
-        x: [N C H...], float
+        x: [N? C H...], float
 
     Params:
         kernel_size: an int for each axis of H; size of a window
@@ -147,7 +149,7 @@ class _Operator(Operator):
         divisor_override: int, default 0; the divisor of every window; 0 for none
 
     Outputs:
-        y: [N C P...], float
+        y: [N? C P...], float
     """
 
     if TYPE_CHECKING:

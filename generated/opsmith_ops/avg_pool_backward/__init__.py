@@ -14,8 +14,8 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'avg_pool_backward',
-        'inputs': [{'name': 'dy', 'shape': 'N C P...'}],
-        'outputs': [{'name': 'dx', 'shape': 'N C H...'}],
+        'inputs': [{'name': 'dy', 'shape': 'N? C P...'}],
+        'outputs': [{'name': 'dx', 'shape': 'N? C H...'}],
         'params': [
             {'name': 'size', 'type': 'ints', 'min': 1, 'of': 'H'},
             {'name': 'kernel_size', 'type': 'ints', 'min': 1, 'of': 'H'},
@@ -163,7 +163,7 @@ class _Operator(Operator):
     the size of the input.
 
     Inputs:
-        dy: [N C P...], float
+        dy: [N? C P...], float
 
     Params:
         size: an int for each axis of H; spatial size of dx
@@ -176,7 +176,7 @@ class _Operator(Operator):
         divisor_override: int, default 0; the divisor of every window; 0 for none
 
     Outputs:
-        dx: [N C H...], float
+        dx: [N? C H...], float
     """
 
     if TYPE_CHECKING:

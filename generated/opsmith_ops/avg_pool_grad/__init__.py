@@ -15,10 +15,10 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'avg_pool_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'N C H...'},
-            {'name': 'dy', 'shape': 'N C P...', 'default': '0.0'},
+            {'name': 'x', 'shape': 'N? C H...'},
+            {'name': 'dy', 'shape': 'N? C P...', 'default': '0.0'},
         ],
-        'outputs': [{'name': 'dx', 'shape': 'N C H...', 'like': 'x'}],
+        'outputs': [{'name': 'dx', 'shape': 'N? C H...', 'like': 'x'}],
         'params': [
             {'name': 'kernel_size', 'type': 'ints', 'min': 1, 'of': 'H'},
             {'name': 'stride', 'type': 'ints', 'default': 'kernel_size', 'min': 1, 'of': 'H'},
@@ -53,7 +53,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[3, 6, 9, 12]]]'},
                 'outputs': {},
                 'params': {'kernel_size': '3', 'stride': '2', 'pad_left': '1', 'ceil_mode': 'true'},
-                'line': 39,
+                'line': 41,
             },
             {
                 'inputs': {'x': '[[[3, 6, 9, 12]]]'},
@@ -65,7 +65,7 @@ DEFINITION: dict[str, Any] = {
                     'ceil_mode': 'true',
                     'count_include_pad': 'false',
                 },
-                'line': 42,
+                'line': 44,
             },
         ],
         'nests': [['C', 'H', 'N', 'R']],
@@ -168,8 +168,8 @@ class _Operator(Operator):
     """Gradients of avg_pool with respect to x.
 
     Inputs:
-        x: [N C H...], float
-        dy: [N C P...], float, 0.0 if left out
+        x: [N? C H...], float
+        dy: [N? C P...], float, 0.0 if left out
 
     Params:
         kernel_size: an int for each axis of H; size of a window
@@ -181,7 +181,7 @@ class _Operator(Operator):
         divisor_override: int, default 0; the divisor of every window; 0 for none
 
     Outputs:
-        dx: [N C H...], like x
+        dx: [N? C H...], like x
     """
 
     if TYPE_CHECKING:

@@ -35,7 +35,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[10], [20]]', 'other': '[1, 2, 3]'},
                 'outputs': {'y': '[[8, 6, 4], [18, 16, 14]]'},
                 'params': {'function': '"sub"', 'alpha': '2'},
-                'line': 29,
+                'line': 32,
             },
         ],
         'gradient': {
@@ -43,6 +43,7 @@ DEFINITION: dict[str, Any] = {
             'results': {'x': 'dx', 'other': 'dother'},
             'seeds': {'y': 'dy'},
         },
+        'overloads': ['binary_int', 'binary_ratio', 'binary_int_float', 'binary_float_int'],
     },
     'stages': [
         {
@@ -58,7 +59,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'other'],
                     'output': 'y',
                     'text': 'y[s] = combine(x[s], other[s])',
-                    'line': 27,
+                    'line': 30,
                 },
             ],
             'buffers': [
@@ -103,6 +104,8 @@ DEFINITION: dict[str, Any] = {
 class _Operator(Operator):
     """An operation between the elements of two tensors, which broadcast against each other.
 
+    Unlike PyTorch: a result of 8 or 16 bits saturates, and does not wrap around.
+
     Inputs:
         x: [S...], float, may broadcast
         other: [S...], float, may broadcast
@@ -113,14 +116,20 @@ class _Operator(Operator):
 
     Outputs:
         y: [S...], float
+
+    Overloads:
+        binary_int: An operation between integers, whose result is one.
+        binary_ratio: The quotient of integers, as a float.
+        binary_int_float: An operation between integers and floats.
+        binary_float_int: An operation between floats and integers.
     """
 
     if TYPE_CHECKING:
 
         def __call__(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
             alpha: float | None = ...,
@@ -130,8 +139,8 @@ class _Operator(Operator):
 
         def reference(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
             alpha: float | None = ...,
@@ -141,8 +150,8 @@ class _Operator(Operator):
 
         def verify(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
             alpha: float | None = ...,
@@ -153,8 +162,8 @@ class _Operator(Operator):
 
         def tune(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
             alpha: float | None = ...,

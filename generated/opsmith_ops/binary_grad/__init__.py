@@ -39,7 +39,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[10], [20]]', 'other': '[1, 2, 3]'},
                 'outputs': {},
                 'params': {'function': '"sub"', 'alpha': '2'},
-                'line': 29,
+                'line': 32,
             },
         ],
         'forward': {
@@ -277,8 +277,8 @@ class _Operator(Operator):
         @overload
         def __call__(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             dy: Tensor | None = None,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
@@ -290,8 +290,8 @@ class _Operator(Operator):
         @overload
         def __call__(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             dy: Tensor | None = None,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
@@ -305,8 +305,8 @@ class _Operator(Operator):
         @overload
         def reference(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             dy: Tensor | None = None,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
@@ -318,8 +318,8 @@ class _Operator(Operator):
         @overload
         def reference(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             dy: Tensor | None = None,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
@@ -332,8 +332,8 @@ class _Operator(Operator):
 
         def verify(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             dy: Tensor | None = None,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,
@@ -345,8 +345,8 @@ class _Operator(Operator):
 
         def tune(
             self,
-            x: Tensor,
-            other: Tensor,
+            x: Tensor | float,
+            other: Tensor | float,
             dy: Tensor | None = None,
             *,
             function: Literal['add', 'sub', 'mul', 'div', 'pow', 'maximum', 'minimum'] | None = ...,

@@ -35,6 +35,7 @@ DEFINITION: dict[str, Any] = {
         ],
         'separable': True,
         'gradient': {'operator': 'cat_grad', 'results': {'x': 'dx', 'other': 'dother'}, 'seeds': {'y': 'dy'}},
+        'overloads': ['cat_int'],
     },
     'stages': [
         {
@@ -102,6 +103,9 @@ class _Operator(Operator):
 
     Outputs:
         y: [O... C I...], float
+
+    Overloads:
+        cat_int: Joins two tensors of integers.
     """
 
     if TYPE_CHECKING:

@@ -14,8 +14,8 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'conv_backward_data',
-        'inputs': [{'name': 'dy', 'shape': 'N (G K) P...'}, {'name': 'w', 'shape': '(G K) C R...'}],
-        'outputs': [{'name': 'dx', 'shape': 'N (G C) H...'}],
+        'inputs': [{'name': 'dy', 'shape': 'N? (G K) P...'}, {'name': 'w', 'shape': '(G K) C R...'}],
+        'outputs': [{'name': 'dx', 'shape': 'N? (G C) H...'}],
         'params': [
             {'name': 'size', 'type': 'ints', 'min': 0, 'of': 'H'},
             {'name': 'stride', 'type': 'ints', 'default': '1', 'min': 1, 'of': 'H'},
@@ -258,7 +258,7 @@ class _Operator(Operator):
     round worse.
 
     Inputs:
-        dy: [N (G K) P...], float
+        dy: [N? (G K) P...], float
         w: [(G K) C R...], float
 
     Params:
@@ -276,7 +276,7 @@ class _Operator(Operator):
         dx_scale: float, default 1.0; factor of dx if dx_op is scale
 
     Outputs:
-        dx: [N (G C) H...], float
+        dx: [N? (G C) H...], float
     """
 
     if TYPE_CHECKING:

@@ -14,7 +14,7 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'conv_backward_weights',
-        'inputs': [{'name': 'dy', 'shape': 'N (G K) P...'}, {'name': 'x', 'shape': 'N (G C) H...'}],
+        'inputs': [{'name': 'dy', 'shape': 'N? (G K) P...'}, {'name': 'x', 'shape': 'N? (G C) H...'}],
         'outputs': [{'name': 'dw', 'shape': '(G K) C R...'}],
         'params': [
             {'name': 'size', 'type': 'ints', 'min': 1, 'of': 'R'},
@@ -170,8 +170,8 @@ class _Operator(Operator):
     round worse.
 
     Inputs:
-        dy: [N (G K) P...], float
-        x: [N (G C) H...], float
+        dy: [N? (G K) P...], float
+        x: [N? (G C) H...], float
 
     Params:
         size: an int for each axis of R; spatial size of dw

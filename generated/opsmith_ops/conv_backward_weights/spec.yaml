@@ -17,8 +17,8 @@ dims:
   R: {rank: H, size: size}
   P: {rank: H, size: (H + pad_left + pad_right - dilation * (R - 1) - 1) // stride + 1}
 inputs:
-  dy: N (G K) P...
-  x: {shape: N (G C) H..., outside: 0}
+  dy: N? (G K) P...
+  x: {shape: N? (G C) H..., outside: 0}
 outputs:
   dw: (G K) C R...
 layouts:

@@ -15,11 +15,11 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'conv_forward',
         'inputs': [
-            {'name': 'x', 'shape': 'N (G C) H...'},
+            {'name': 'x', 'shape': 'N? (G C) H...'},
             {'name': 'w', 'shape': '(G K) C R...'},
             {'name': 'bias', 'shape': '(G K)', 'default': '0.0'},
         ],
-        'outputs': [{'name': 'y', 'shape': 'N (G K) P...'}],
+        'outputs': [{'name': 'y', 'shape': 'N? (G K) P...'}],
         'params': [
             {'name': 'stride', 'type': 'ints', 'default': '1', 'min': 1, 'of': 'H'},
             {'name': 'dilation', 'type': 'ints', 'default': '1', 'min': 1, 'of': 'H'},
@@ -193,7 +193,7 @@ class _Operator(Operator):
     Unlike PyTorch: the zeros of the padding are multiplied too, so an infinite weight gives NaN there.
 
     Inputs:
-        x: [N (G C) H...], float
+        x: [N? (G C) H...], float
         w: [(G K) C R...], float
         bias: [(G K)], float, 0.0 if left out
 
@@ -207,7 +207,7 @@ class _Operator(Operator):
         negative_slope: float, default 0.01; slope of leaky_relu below zero
 
     Outputs:
-        y: [N (G K) P...], float
+        y: [N? (G K) P...], float
     """
 
     if TYPE_CHECKING:

@@ -19,11 +19,11 @@ dims:
   H: {rank: R}
   P: {rank: R, size: (H + pad_left + pad_right - dilation * (R - 1) - 1) // stride + 1}
 inputs:
-  x: {shape: N (G C) H..., outside: 0}
+  x: {shape: N? (G C) H..., outside: 0}
   w: (G K) C R...
   bias: {shape: (G K), default: 0}
 outputs:
-  y: N (G K) P...
+  y: N? (G K) P...
 layouts:
   channels_last: [x, w, y]
 gradient: [x, w, bias]

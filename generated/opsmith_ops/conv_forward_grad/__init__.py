@@ -15,13 +15,13 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'conv_forward_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'N (G C) H...'},
+            {'name': 'x', 'shape': 'N? (G C) H...'},
             {'name': 'w', 'shape': '(G K) C R...'},
             {'name': 'bias', 'shape': '(G K)', 'default': '0.0'},
-            {'name': 'dy', 'shape': 'N (G K) P...', 'default': '0.0'},
+            {'name': 'dy', 'shape': 'N? (G K) P...', 'default': '0.0'},
         ],
         'outputs': [
-            {'name': 'dx', 'shape': 'N (G C) H...', 'like': 'x'},
+            {'name': 'dx', 'shape': 'N? (G C) H...', 'like': 'x'},
             {'name': 'dw', 'shape': '(G K) C R...', 'like': 'w'},
             {'name': 'dbias', 'shape': '(G K)', 'like': 'bias'},
         ],
@@ -526,10 +526,10 @@ class _Operator(Operator):
     """Gradients of conv_forward with respect to x, w and bias.
 
     Inputs:
-        x: [N (G C) H...], float
+        x: [N? (G C) H...], float
         w: [(G K) C R...], float
         bias: [(G K)], float, 0.0 if left out
-        dy: [N (G K) P...], float, 0.0 if left out
+        dy: [N? (G K) P...], float, 0.0 if left out
 
     Params:
         stride: an int for each axis of H, default 1; step between windows
@@ -541,7 +541,7 @@ class _Operator(Operator):
         negative_slope: float, default 0.01; slope of leaky_relu below zero
 
     Outputs:
-        dx: [N (G C) H...], like x
+        dx: [N? (G C) H...], like x
         dw: [(G K) C R...], like w
         dbias: [(G K)], like bias
     """

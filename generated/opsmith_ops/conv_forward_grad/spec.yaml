@@ -16,12 +16,12 @@ dims:
   H: {rank: R}
   P: {rank: R, size: (H + pad_left + pad_right - dilation * (R - 1) - 1) // stride + 1}
 inputs:
-  x: {shape: N (G C) H..., outside: 0}
+  x: {shape: 'N? (G C) H...', outside: 0}
   w: (G K) C R...
   bias: {shape: (G K), default: 0}
-  dy: {shape: N (G K) P..., default: 0}
+  dy: {shape: 'N? (G K) P...', default: 0}
 outputs:
-  dx: {shape: N (G C) H..., dtype: like x}
+  dx: {shape: 'N? (G C) H...', dtype: like x}
   dw: {shape: (G K) C R..., dtype: like w}
   dbias: {shape: (G K), dtype: like bias}
 layouts:

@@ -15,11 +15,11 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'conv_transpose',
         'inputs': [
-            {'name': 'x', 'shape': 'N (G C) H...'},
+            {'name': 'x', 'shape': 'N? (G C) H...'},
             {'name': 'w', 'shape': '(G C) K R...'},
             {'name': 'bias', 'shape': '(G K)', 'default': '0.0'},
         ],
-        'outputs': [{'name': 'y', 'shape': 'N (G K) P...'}],
+        'outputs': [{'name': 'y', 'shape': 'N? (G K) P...'}],
         'params': [
             {'name': 'stride', 'type': 'ints', 'default': '1', 'min': 1, 'of': 'H'},
             {'name': 'dilation', 'type': 'ints', 'default': '1', 'min': 1, 'of': 'H'},
@@ -203,7 +203,7 @@ class _Operator(Operator):
     round worse.
 
     Inputs:
-        x: [N (G C) H...], float
+        x: [N? (G C) H...], float
         w: [(G C) K R...], float
         bias: [(G K)], float, 0.0 if left out
 
@@ -216,7 +216,7 @@ class _Operator(Operator):
         groups: int, default 1; number of independent groups of channels
 
     Outputs:
-        y: [N (G K) P...], float
+        y: [N? (G K) P...], float
     """
 
     if TYPE_CHECKING:

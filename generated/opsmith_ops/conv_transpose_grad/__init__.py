@@ -15,13 +15,13 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'conv_transpose_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'N (G C) H...'},
+            {'name': 'x', 'shape': 'N? (G C) H...'},
             {'name': 'w', 'shape': '(G C) K R...'},
             {'name': 'bias', 'shape': '(G K)', 'default': '0.0'},
-            {'name': 'dy', 'shape': 'N (G K) P...', 'default': '0.0'},
+            {'name': 'dy', 'shape': 'N? (G K) P...', 'default': '0.0'},
         ],
         'outputs': [
-            {'name': 'dx', 'shape': 'N (G C) H...', 'like': 'x'},
+            {'name': 'dx', 'shape': 'N? (G C) H...', 'like': 'x'},
             {'name': 'dw', 'shape': '(G C) K R...', 'like': 'w'},
             {'name': 'dbias', 'shape': '(G K)', 'like': 'bias'},
         ],
@@ -340,10 +340,10 @@ class _Operator(Operator):
     """Gradients of conv_transpose with respect to x, w and bias.
 
     Inputs:
-        x: [N (G C) H...], float
+        x: [N? (G C) H...], float
         w: [(G C) K R...], float
         bias: [(G K)], float, 0.0 if left out
-        dy: [N (G K) P...], float, 0.0 if left out
+        dy: [N? (G K) P...], float, 0.0 if left out
 
     Params:
         stride: an int for each axis of H, default 1; step between the windows in y
@@ -354,7 +354,7 @@ class _Operator(Operator):
         groups: int, default 1; number of independent groups of channels
 
     Outputs:
-        dx: [N (G C) H...], like x
+        dx: [N? (G C) H...], like x
         dw: [(G C) K R...], like w
         dbias: [(G K)], like bias
     """

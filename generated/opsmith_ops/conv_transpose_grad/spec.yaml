@@ -15,12 +15,12 @@ dims:
   H: {rank: R, min: 1}
   P: {rank: R, size: (H - 1) * stride + dilation * (R - 1) + 1 - pad_left - pad_right + output_padding}
 inputs:
-  x: N (G C) H...
+  x: 'N? (G C) H...'
   w: (G C) K R...
   bias: {shape: (G K), default: 0}
-  dy: {shape: N (G K) P..., default: 0}
+  dy: {shape: 'N? (G K) P...', default: 0}
 outputs:
-  dx: {shape: N (G C) H..., dtype: like x}
+  dx: {shape: 'N? (G C) H...', dtype: like x}
   dw: {shape: (G C) K R..., dtype: like w}
   dbias: {shape: (G K), dtype: like bias}
 require:

@@ -43,7 +43,7 @@ DEFINITION: dict[str, Any] = {
                     'weight': '[1, 3]',
                 },
                 'outputs': {'loss': '[2.079442, 0, 0]', 'sum': '2.079442', 'mean': '0.519860'},
-                'line': 31,
+                'line': 28,
             },
         ],
         'gradient': {
@@ -51,6 +51,7 @@ DEFINITION: dict[str, Any] = {
             'results': {'x': 'dx'},
             'seeds': {'loss': 'dloss', 'sum': 'dsum', 'mean': 'dmean'},
         },
+        'overloads': ['cross_entropy_soft'],
     },
     'stages': [
         {
@@ -66,7 +67,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'top[n, s] = max(x[n, c, s] for c in C)',
-                    'line': 20,
+                    'line': 17,
                 },
                 {
                     'name': 'log_total_sum',
@@ -77,7 +78,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'top'],
                     'state': ['float'],
                     'text': 'log_total[n, s] = log(sum(exp(x[n, c, s] - top[n, s]) for c in C))',
-                    'line': 21,
+                    'line': 18,
                 },
                 {
                     'name': 'log_total',
@@ -87,7 +88,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'S'],
                     'reads': ['log_total_sum'],
                     'text': 'log_total[n, s] = log(sum(exp(x[n, c, s] - top[n, s]) for c in C))',
-                    'line': 21,
+                    'line': 18,
                 },
                 {
                     'name': 'spread',
@@ -98,7 +99,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['weight', 'top', 'x', 'log_total'],
                     'state': ['float'],
                     'text': 'spread[n, s] = sum(cost(n, c, s) for c in C if label_smoothing > 0)',
-                    'line': 24,
+                    'line': 21,
                 },
             ],
             'buffers': [
@@ -201,7 +202,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['target', 'weight', 'top', 'x', 'log_total', 'spread'],
                     'output': 'loss',
                     'text': 'loss[n, s] = (0 if target[n, s] == ignore_index else (1 - label_smoothing) * cost(n, target[n, s], s) + label_smoothing / C * spread[n, s])',
-                    'line': 25,
+                    'line': 22,
                 },
             ],
             'buffers': [
@@ -278,7 +279,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'sum',
                     'state': ['float'],
                     'text': 'sum = sum(loss[n, s] for n in N for s in S)',
-                    'line': 27,
+                    'line': 24,
                 },
                 {
                     'name': 'mean_sum',
@@ -288,7 +289,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['target', 'weight'],
                     'state': ['float'],
                     'text': 'mean = sum / sum(weight[target[n, s]] for n in N for s in S if target[n, s] != ignore_index)',
-                    'line': 28,
+                    'line': 25,
                 },
                 {
                     'name': 'mean',
@@ -298,7 +299,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['sum', 'mean_sum'],
                     'output': 'mean',
                     'text': 'mean = sum / sum(weight[target[n, s]] for n in N for s in S if target[n, s] != ignore_index)',
-                    'line': 28,
+                    'line': 25,
                 },
             ],
             'buffers': [
@@ -364,8 +365,6 @@ if TYPE_CHECKING:
 class _Operator(Operator):
     """The cross entropy between logits, with classes on axis 1, and the indices of the right classes.
 
-    Unlike PyTorch: targets are indices, never probabilities.
-
     Inputs:
         x: [N? C S...], float
         target: [N? S...], int
@@ -379,6 +378,9 @@ class _Operator(Operator):
         loss: [N? S...], float
         sum: [], float
         mean: [], float; the sum over the total weight of the targets
+
+    Overloads:
+        cross_entropy_soft: The cross entropy between logits and a probability for each class.
     """
 
     if TYPE_CHECKING:

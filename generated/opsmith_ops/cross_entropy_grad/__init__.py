@@ -42,7 +42,7 @@ DEFINITION: dict[str, Any] = {
                     'weight': '[1, 3]',
                 },
                 'outputs': {},
-                'line': 31,
+                'line': 28,
             },
         ],
         'forward': {

@@ -32,6 +32,7 @@ DEFINITION: dict[str, Any] = {
         ],
         'separable': True,
         'gradient': {'operator': 'cumsum_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
+        'overloads': ['cumsum_int'],
     },
     'stages': [
         {
@@ -94,6 +95,9 @@ class _Operator(Operator):
 
     Outputs:
         y: [O... A I...], float
+
+    Overloads:
+        cumsum_int: The running sum of integers, in int64.
     """
 
     if TYPE_CHECKING:

@@ -115,8 +115,8 @@ class _Operator(Operator):
         def __call__(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -125,8 +125,8 @@ class _Operator(Operator):
         def reference(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -135,8 +135,8 @@ class _Operator(Operator):
         def verify(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -146,8 +146,8 @@ class _Operator(Operator):
         def tune(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

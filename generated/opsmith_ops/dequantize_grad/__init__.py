@@ -170,8 +170,8 @@ class _Operator(Operator):
         def __call__(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             dy: Tensor | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
@@ -181,8 +181,8 @@ class _Operator(Operator):
         def reference(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             dy: Tensor | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
@@ -192,8 +192,8 @@ class _Operator(Operator):
         def verify(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             dy: Tensor | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
@@ -204,8 +204,8 @@ class _Operator(Operator):
         def tune(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             dy: Tensor | None = None,
             *,
             outputs: str | Sequence[str] | None = None,

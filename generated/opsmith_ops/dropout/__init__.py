@@ -101,7 +101,7 @@ class _Operator(Operator):
         def __call__(
             self,
             x: Tensor,
-            mask: Tensor,
+            mask: Tensor | float,
             *,
             p: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -111,7 +111,7 @@ class _Operator(Operator):
         def reference(
             self,
             x: Tensor,
-            mask: Tensor,
+            mask: Tensor | float,
             *,
             p: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -121,7 +121,7 @@ class _Operator(Operator):
         def verify(
             self,
             x: Tensor,
-            mask: Tensor,
+            mask: Tensor | float,
             *,
             p: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -132,7 +132,7 @@ class _Operator(Operator):
         def tune(
             self,
             x: Tensor,
-            mask: Tensor,
+            mask: Tensor | float,
             *,
             p: float | None = ...,
             outputs: str | Sequence[str] | None = None,

@@ -109,7 +109,7 @@ class _Operator(Operator):
         def __call__(
             self,
             x: Tensor,
-            mask: Tensor,
+            mask: Tensor | float,
             dy: Tensor | None = None,
             *,
             p: float | None = ...,
@@ -120,7 +120,7 @@ class _Operator(Operator):
         def reference(
             self,
             x: Tensor,
-            mask: Tensor,
+            mask: Tensor | float,
             dy: Tensor | None = None,
             *,
             p: float | None = ...,
@@ -131,7 +131,7 @@ class _Operator(Operator):
         def verify(
             self,
             x: Tensor,
-            mask: Tensor,
+            mask: Tensor | float,
             dy: Tensor | None = None,
             *,
             p: float | None = ...,
@@ -143,7 +143,7 @@ class _Operator(Operator):
         def tune(
             self,
             x: Tensor,
-            mask: Tensor,
+            mask: Tensor | float,
             dy: Tensor | None = None,
             *,
             p: float | None = ...,

@@ -16,6 +16,20 @@ def size(group: Array) -> int:
     return math.prod(map(int, group))
 
 
+def coordinates(group: Array) -> Array:
+    """The values of a group's index in row-major order, one to a row."""
+    return np.indices(tuple(group), np.int64).reshape(len(group), size(group)).T
+
+
+def strides(group: Array) -> Array:
+    return np.array([size(group[axis + 1 :]) for axis in range(len(group))], np.int64)
+
+
+def flat(index: Array, group: Array) -> Array:
+    """The row-major position in a group of the coordinates along the last axis."""
+    return (index * strides(group)).sum(axis=-1)
+
+
 def first_extreme(largest: bool, terms: Array, kept: Array, start: int = 0, before: Any = None) -> Any:
     """The position along the last axis of the first NaN, else of the first extreme, and its value.
 
@@ -42,7 +56,7 @@ def reference(
     axis: int,
     keepdim: bool,
     O: Array,
-    A: int,
+    A: Array,
     I: Array,
     U: Array,
     *,
@@ -55,6 +69,7 @@ def reference(
     `ints` param holds one integer for each axis. `like` is an array of the type to compute with.
     """
     O = np.array(O, np.int64)
+    A = np.array(A, np.int64)
     I = np.array(I, np.int64)
     U = np.array(U, np.int64)
     if dvalues is None:
@@ -67,8 +82,8 @@ def reference(
     # values_once_at[o, i] = argmax(x[o, a, i] for a in A)
     values_once_at: Array = first_extreme(True, x.transpose(0, 2, 1), True)[0]
 
-    # dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0
-    dx: Array = np.where(np.arange(A) == values_once_at[:, :, None], dvalues_once[:, :, None], 0.0)
+    # dx[o, a, i] = dvalues_once[o, i] if flat(a, A) == values_once_at[o, i] else 0
+    dx: Array = np.where(flat(coordinates(A), A) == values_once_at[:, :, None], dvalues_once[:, :, None], 0.0)
     dx = dx.transpose(0, 2, 1)
     results["dx"] = dx
 

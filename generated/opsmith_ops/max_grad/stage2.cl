@@ -21,7 +21,7 @@ HELPER argmax_f_t values_once_at_term(const acc_t x_, const long a_) {
     return argmax_f_of(x_, a_);
 }
 
-// dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0
+// dx[o, a, i] = dvalues_once[o, i] if flat(a, A) == values_once_at[o, i] else 0
 HELPER acc_t dx_value(const long a_, const long values_once_at_, const acc_t dvalues_once_) {
     return a_ == values_once_at_ ? dvalues_once_ : REAL(0.0);
 }

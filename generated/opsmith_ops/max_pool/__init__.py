@@ -14,10 +14,10 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'max_pool',
-        'inputs': [{'name': 'x', 'shape': 'N C H...'}],
+        'inputs': [{'name': 'x', 'shape': 'N? C H...'}],
         'outputs': [
-            {'name': 'y', 'shape': 'N C P...'},
-            {'name': 'indices', 'shape': 'N C P...', 'dtype': 'int'},
+            {'name': 'y', 'shape': 'N? C P...'},
+            {'name': 'indices', 'shape': 'N? C P...', 'dtype': 'int'},
         ],
         'params': [
             {'name': 'kernel_size', 'type': 'ints', 'min': 1, 'of': 'H'},
@@ -52,13 +52,13 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 5, 2, 2, 4]]]'},
                 'outputs': {'y': '[[[5, 2, 4]]]', 'indices': '[[[1, 2, 4]]]'},
                 'params': {'kernel_size': '2', 'ceil_mode': 'true'},
-                'line': 40,
+                'line': 42,
             },
             {
                 'inputs': {'x': '[[[1, NaN, NaN, NaN, -Infinity, -Infinity]]]'},
                 'outputs': {'y': '[[[NaN, NaN, -Infinity]]]', 'indices': '[[[1, 3, 4]]]'},
                 'params': {'kernel_size': '2'},
-                'line': 43,
+                'line': 45,
             },
         ],
         'nests': [['C', 'N', 'P', 'R']],
@@ -79,7 +79,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'output': 'y',
                     'text': 'y[n, c, p] = max(x[n, c, at(p, r)] for r in R if inside(p, r))',
-                    'line': 33,
+                    'line': 35,
                 },
                 {
                     'name': 'best',
@@ -89,7 +89,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'C', 'P'],
                     'reads': ['x'],
                     'text': 'best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))',
-                    'line': 34,
+                    'line': 36,
                 },
                 {
                     'name': 'indices',
@@ -100,7 +100,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['y', 'x', 'best'],
                     'output': 'indices',
                     'text': 'indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))',
-                    'line': 35,
+                    'line': 37,
                 },
             ],
             'buffers': [
@@ -174,8 +174,10 @@ class _Operator(Operator):
     Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
     the size of the input.
 
+    Unlike PyTorch: without a batch axis, a 2-D or 3-D call must give `kernel_size` one integer for each axis.
+
     Inputs:
-        x: [N C H...], float
+        x: [N? C H...], float
 
     Params:
         kernel_size: an int for each axis of H; size of a window
@@ -186,8 +188,8 @@ class _Operator(Operator):
         ceil_mode: bool, default False; keep a last window that overhangs, unless it starts past x
 
     Outputs:
-        y: [N C P...], float
-        indices: [N C P...], int; row-major in the channel: of the last NaN, else of the first maximum
+        y: [N? C P...], float
+        indices: [N? C P...], int; row-major in the channel: of the last NaN, else of the first maximum
     """
 
     if TYPE_CHECKING:

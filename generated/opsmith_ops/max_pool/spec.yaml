@@ -3,6 +3,8 @@ doc: |
 
   Cost: each window is walked in full. Where windows overlap much, a running sum or maximum would cost only
   the size of the input.
+
+  Unlike PyTorch: without a batch axis, a 2-D or 3-D call must give `kernel_size` one integer for each axis.
 params:
   kernel_size: {type: ints, per: H, min: 1, doc: size of a window}
   stride: {type: ints, per: H, default: kernel_size, min: 1, doc: step between windows}
@@ -19,10 +21,10 @@ dims:
 require:
   - {that: 2 * pad_left <= R and 2 * pad_right <= R, else: padding must be at most half of kernel_size}
 inputs:
-  x: {shape: N C H..., outside: -inf}
+  x: {shape: N? C H..., outside: -inf}
 outputs:
-  y: N C P...
-  indices: {shape: N C P..., dtype: int, doc: 'row-major in the channel: of the last NaN, else of the first maximum'}
+  y: N? C P...
+  indices: {shape: N? C P..., dtype: int, doc: 'row-major in the channel: of the last NaN, else of the first maximum'}
 layouts:
   channels_last: [x, y, indices]
 gradient: [x]

@@ -15,10 +15,15 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'max_pool_backward',
         'inputs': [
-            {'name': 'dy', 'shape': 'N C P...'},
-            {'name': 'indices', 'shape': 'N C P...', 'dtype': 'int', 'values': [['0', 'size(H)']]},
+            {'name': 'dy', 'shape': 'N? C P...'},
+            {
+                'name': 'indices',
+                'shape': 'N? C P...',
+                'dtype': 'int',
+                'values': [['0', 'size(H)']],
+            },
         ],
-        'outputs': [{'name': 'dx', 'shape': 'N C H...'}],
+        'outputs': [{'name': 'dx', 'shape': 'N? C H...'}],
         'params': [
             {'name': 'size', 'type': 'ints', 'min': 1, 'of': 'H'},
             {'name': 'kernel_size', 'type': 'ints', 'min': 1, 'of': 'H'},
@@ -160,8 +165,8 @@ class _Operator(Operator):
     Cost: each element visits every window that holds it, where a scatter with atomics visits each window once.
 
     Inputs:
-        dy: [N C P...], float
-        indices: [N C P...], int; one outside its own window is ignored
+        dy: [N? C P...], float
+        indices: [N? C P...], int; one outside its own window is ignored
 
     Params:
         size: an int for each axis of H; spatial size of dx
@@ -173,7 +178,7 @@ class _Operator(Operator):
         ceil_mode: bool, default False; keep a last window that overhangs, unless it starts past x
 
     Outputs:
-        dx: [N C H...], float
+        dx: [N? C H...], float
     """
 
     if TYPE_CHECKING:

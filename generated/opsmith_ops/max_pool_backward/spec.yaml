@@ -19,10 +19,10 @@ dims:
 require:
   - {that: 2 * pad_left <= R and 2 * pad_right <= R, else: padding must be at most half of kernel_size}
 inputs:
-  dy: N C P...
-  indices: {shape: N C P..., dtype: int, values: 0..size(H), doc: one outside its own window is ignored}
+  dy: N? C P...
+  indices: {shape: N? C P..., dtype: int, values: 0..size(H), doc: one outside its own window is ignored}
 outputs:
-  dx: N C H...
+  dx: N? C H...
 layouts:
   channels_last: [dy, indices, dx]
 backward_of: {operator: max_pool, size: H}

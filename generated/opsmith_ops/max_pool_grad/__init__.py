@@ -15,10 +15,10 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'max_pool_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'N C H...'},
-            {'name': 'dy', 'shape': 'N C P...', 'default': '0.0'},
+            {'name': 'x', 'shape': 'N? C H...'},
+            {'name': 'dy', 'shape': 'N? C P...', 'default': '0.0'},
         ],
-        'outputs': [{'name': 'dx', 'shape': 'N C H...', 'like': 'x'}],
+        'outputs': [{'name': 'dx', 'shape': 'N? C H...', 'like': 'x'}],
         'params': [
             {'name': 'kernel_size', 'type': 'ints', 'min': 1, 'of': 'H'},
             {'name': 'stride', 'type': 'ints', 'default': 'kernel_size', 'min': 1, 'of': 'H'},
@@ -52,13 +52,13 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 5, 2, 2, 4]]]'},
                 'outputs': {},
                 'params': {'kernel_size': '2', 'ceil_mode': 'true'},
-                'line': 40,
+                'line': 42,
             },
             {
                 'inputs': {'x': '[[[1, NaN, NaN, NaN, -Infinity, -Infinity]]]'},
                 'outputs': {},
                 'params': {'kernel_size': '2'},
-                'line': 43,
+                'line': 45,
             },
         ],
         'nests': [['C', 'H', 'N', 'R'], ['C', 'N', 'P', 'R']],
@@ -212,8 +212,8 @@ class _Operator(Operator):
     """Gradients of max_pool with respect to x.
 
     Inputs:
-        x: [N C H...], float
-        dy: [N C P...], float, 0.0 if left out
+        x: [N? C H...], float
+        dy: [N? C P...], float, 0.0 if left out
 
     Params:
         kernel_size: an int for each axis of H; size of a window
@@ -224,7 +224,7 @@ class _Operator(Operator):
         ceil_mode: bool, default False; keep a last window that overhangs, unless it starts past x
 
     Outputs:
-        dx: [N C H...], like x
+        dx: [N? C H...], like x
     """
 
     if TYPE_CHECKING:

@@ -14,10 +14,10 @@ dims:
   R: kernel_size
   P: {size: 'min(H + pad_left + pad_right - dilation * (R - 1) - 1 + ceil_mode * (stride - 1), H + pad_left - 1) // stride + 1', min: 1}
 inputs:
-  x: {shape: N C H..., outside: '-inf'}
-  dy: {shape: N C P..., default: 0}
+  x: {shape: 'N? C H...', outside: '-inf'}
+  dy: {shape: 'N? C P...', default: 0}
 outputs:
-  dx: {shape: N C H..., dtype: like x}
+  dx: {shape: 'N? C H...', dtype: like x}
 require:
   - {that: 2 * pad_left <= R and 2 * pad_right <= R, else: padding must be at most half of kernel_size}
 layouts:

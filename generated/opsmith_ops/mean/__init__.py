@@ -14,23 +14,23 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'mean',
-        'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
-        'outputs': [{'name': 'y', 'shape': 'O... U... I...'}],
+        'inputs': [{'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']}],
+        'outputs': [{'name': 'y', 'shape': 'O... U... I...', 'at': ['U', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A'},
+            {'name': 'A', 'ranks': [1, 1], 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
         'examples': [
             {
                 'inputs': {'x': '[[1, 2, 6], [10, 20, 30]]'},
                 'outputs': {'y': '[3, 20]'},
-                'line': 16,
+                'line': 17,
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
@@ -52,7 +52,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'y',
                     'state': ['float'],
                     'text': 'y[o, u, i] = mean(x[o, a, i] for a in A)',
-                    'line': 14,
+                    'line': 15,
                 },
             ],
             'buffers': [
@@ -95,7 +95,7 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['o', 'a', 'i'],
                 },
             ],
-            'scalars': [{'name': 'float_A', 'kind': 'float', 'text': 'float(A)'}],
+            'scalars': [{'name': 'float_A_size', 'kind': 'float', 'text': 'float(size(A))'}],
         },
     ],
     'digest': '082191d3646b3a33',
@@ -103,14 +103,14 @@ DEFINITION: dict[str, Any] = {
 
 
 class _Operator(Operator):
-    """The mean along an axis.
+    """The mean along some axes.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
         y: [O... U... I...], float
@@ -122,7 +122,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -132,7 +132,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -142,7 +142,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -153,7 +153,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

@@ -21,7 +21,7 @@ def reference(
     axis: int,
     keepdim: bool,
     O: Array,
-    A: int,
+    A: Array,
     I: Array,
     U: Array,
     *,
@@ -34,12 +34,13 @@ def reference(
     `ints` param holds one integer for each axis. `like` is an array of the type to compute with.
     """
     O = np.array(O, np.int64)
+    A = np.array(A, np.int64)
     I = np.array(I, np.int64)
     U = np.array(U, np.int64)
     results: dict[str, Array] = {}
 
     # y[o, u, i] = mean(x[o, a, i] for a in A)
-    y: Array = np.broadcast_to((x.sum(axis=1) / A)[:, None], (size(O), size(U), size(I)))
+    y: Array = np.broadcast_to((x.sum(axis=1) / size(A))[:, None], (size(O), size(U), size(I)))
     results["y"] = y
 
     return {name: results[name] for name in outputs}

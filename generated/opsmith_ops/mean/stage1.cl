@@ -4,7 +4,7 @@
 //
 // row: o, u, i
 // col: a
-// float_A_ARG: float(A)
+// float_A_size_ARG: float(size(A))
 
 #define ARGUMENTS \
     INPUT(x_in), \

@@ -10,7 +10,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     START(sum_f, y);
     for (index_t col = 0; col < COLS; col++) ADD(sum_f, y, y_term(GET(x)));
     END(sum_f, y);
-    const acc_t y_ = sum_f_result(y_state) / float_A_ARG;
+    const acc_t y_ = sum_f_result(y_state) / float_A_size_ARG;
     PUT(y_result, y_);
 #endif
 }

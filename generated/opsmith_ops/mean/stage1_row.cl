@@ -26,7 +26,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         CLOSE_BLOCK(sum_f, y);
     }
     MERGE_ROW(sum_f, y);
-    const acc_t y_ = sum_f_result(y_state) / float_A_ARG;
+    const acc_t y_ = sum_f_result(y_state) / float_A_size_ARG;
     if (leader) PUT(y_result, y_);
 #endif
 }

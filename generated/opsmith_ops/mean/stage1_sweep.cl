@@ -40,7 +40,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 
 #if y_NEED
         const sum_f_t y_state = y_merged[own];
-        const acc_t y_ = sum_f_result(y_state) / float_A_ARG;
+        const acc_t y_ = sum_f_result(y_state) / float_A_size_ARG;
         PUT(y_result, y_);
 #endif
 #endif
@@ -66,7 +66,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     }
     END(sum_f, y);
     MERGE_FINISHERS(sum_f, y);
-    const acc_t y_ = sum_f_result(y_state) / float_A_ARG;
+    const acc_t y_ = sum_f_result(y_state) / float_A_size_ARG;
     if (leader) PUT(y_result, y_);
 #endif
 }

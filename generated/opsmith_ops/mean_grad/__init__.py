@@ -15,21 +15,21 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'mean_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'O... A I...'},
-            {'name': 'dy', 'shape': 'O... U... I...', 'default': '0.0'},
+            {'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']},
+            {'name': 'dy', 'shape': 'O... U... I...', 'default': '0.0', 'at': ['U', 'axis']},
         ],
-        'outputs': [{'name': 'dx', 'shape': 'O... A I...', 'like': 'x'}],
+        'outputs': [{'name': 'dx', 'shape': 'O... A... I...', 'like': 'x', 'at': ['A', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A'},
+            {'name': 'A', 'ranks': [1, 1], 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
-        'examples': [{'inputs': {'x': '[[1, 2, 6], [10, 20, 30]]'}, 'outputs': {}, 'line': 16}],
+        'examples': [{'inputs': {'x': '[[1, 2, 6], [10, 20, 30]]'}, 'outputs': {}, 'line': 17}],
         'nests': [['I', 'O']],
         'separable': True,
         'forward': {
@@ -54,7 +54,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy'],
                     'state': ['float'],
                     'text': 'dy_once[o, i] = sum(dy[o, u, i] for u in U)',
-                    'line': 17,
+                    'line': 18,
                 },
             ],
             'buffers': [
@@ -101,8 +101,8 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'A', 'I'],
                     'reads': ['dy_once'],
                     'output': 'dx',
-                    'text': 'dx[o, a, i] = 1 / A * dy_once[o, i]',
-                    'line': 18,
+                    'text': 'dx[o, a, i] = 1 / size(A) * dy_once[o, i]',
+                    'line': 19,
                 },
             ],
             'buffers': [{'role': 'scratch', 'tensor': 'dy_once'}, {'role': 'output', 'tensor': 'dx'}],
@@ -123,11 +123,11 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['o', 'i'],
                 },
             ],
-            'scalars': [{'name': 'number', 'kind': 'float', 'text': '1.0 / float(A)'}],
+            'scalars': [{'name': 'number', 'kind': 'float', 'text': '1.0 / float(size(A))'}],
         },
     ],
     'shortcuts': {'dy_once': {'zero': 'dy'}, 'dx': {'unread': {'dy_once': 'dy_once'}}},
-    'digest': '0bf61c8509e76cc5',
+    'digest': 'f392c4a9a381e1ee',
 }
 
 
@@ -135,15 +135,15 @@ class _Operator(Operator):
     """Gradients of mean with respect to x.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
         dy: [O... U... I...], float, 0.0 if left out
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
-        dx: [O... A I...], like x
+        dx: [O... A... I...], like x
     """
 
     if TYPE_CHECKING:
@@ -153,7 +153,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -164,7 +164,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -175,7 +175,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -187,7 +187,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

@@ -22,7 +22,7 @@ def reference(
     axis: int,
     keepdim: bool,
     O: Array,
-    A: int,
+    A: Array,
     I: Array,
     U: Array,
     *,
@@ -35,6 +35,7 @@ def reference(
     `ints` param holds one integer for each axis. `like` is an array of the type to compute with.
     """
     O = np.array(O, np.int64)
+    A = np.array(A, np.int64)
     I = np.array(I, np.int64)
     U = np.array(U, np.int64)
     if dy is None:
@@ -44,8 +45,8 @@ def reference(
     # dy_once[o, i] = sum(dy[o, u, i] for u in U)
     dy_once: Array = dy.sum(axis=1)
 
-    # dx[o, a, i] = 1 / A * dy_once[o, i]
-    dx: Array = np.broadcast_to((np.divide(1.0, 1.0 * A) * dy_once)[:, None], (size(O), A, size(I)))
+    # dx[o, a, i] = 1 / size(A) * dy_once[o, i]
+    dx: Array = np.broadcast_to((np.divide(1.0, 1.0 * size(A)) * dy_once)[:, None], (size(O), size(A), size(I)))
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

@@ -3,7 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: o, a, i
-// number_ARG: 1.0 / float(A)
+// number_ARG: 1.0 / float(size(A))
 
 #define ARGUMENTS \
     SCRATCH(dy_once_tmp), \
@@ -12,7 +12,7 @@
 
 #define dy_once_OR_DEFAULT(element) (dy_once_tmp_GIVEN ? (element) : REAL(0.0))
 
-// dx[o, a, i] = 1 / A * dy_once[o, i]
+// dx[o, a, i] = 1 / size(A) * dy_once[o, i]
 HELPER acc_t dx_value(const args_t args, const acc_t dy_once_) {
     return number_ARG * dy_once_;
 }

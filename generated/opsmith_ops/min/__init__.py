@@ -14,20 +14,20 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'min',
-        'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
+        'inputs': [{'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']}],
         'outputs': [
-            {'name': 'values', 'shape': 'O... U... I...'},
-            {'name': 'indices', 'shape': 'O... U... I...', 'dtype': 'int'},
+            {'name': 'values', 'shape': 'O... U... I...', 'at': ['U', 'axis']},
+            {'name': 'indices', 'shape': 'O... U... I...', 'dtype': 'int', 'at': ['U', 'axis']},
         ],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A', 'min': 1},
+            {'name': 'A', 'ranks': [1, 1], 'min': 1, 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
         'examples': [
             {
@@ -39,6 +39,7 @@ DEFINITION: dict[str, Any] = {
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
         'gradient': {'operator': 'min_grad', 'results': {'x': 'dx'}, 'seeds': {'values': 'dvalues'}},
+        'overloads': ['min_int'],
     },
     'stages': [
         {
@@ -131,18 +132,21 @@ if TYPE_CHECKING:
 
 
 class _Operator(Operator):
-    """The smallest value along an axis, and where it first occurs. NaN wins over any number.
+    """The smallest value along some axes, and where it first occurs. NaN wins over any number.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
         values: [O... U... I...], float
-        indices: [O... U... I...], int
+        indices: [O... U... I...], int; row-major in the reduced axes
+
+    Overloads:
+        min_int: The smallest of some integers, and where it first occurs.
     """
 
     if TYPE_CHECKING:
@@ -152,7 +156,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -163,7 +167,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: Literal['values', 'indices'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -176,7 +180,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -187,7 +191,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: Literal['values', 'indices'] | Sequence[str] | None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -199,7 +203,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -210,7 +214,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

@@ -40,7 +40,7 @@ def reference(
     axis: int,
     keepdim: bool,
     O: Array,
-    A: int,
+    A: Array,
     I: Array,
     U: Array,
     *,

@@ -15,19 +15,19 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'min_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'O... A I...'},
-            {'name': 'dvalues', 'shape': 'O... U... I...', 'default': '0.0'},
+            {'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']},
+            {'name': 'dvalues', 'shape': 'O... U... I...', 'default': '0.0', 'at': ['U', 'axis']},
         ],
-        'outputs': [{'name': 'dx', 'shape': 'O... A I...', 'like': 'x'}],
+        'outputs': [{'name': 'dx', 'shape': 'O... A... I...', 'like': 'x', 'at': ['A', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A', 'min': 1},
+            {'name': 'A', 'ranks': [1, 1], 'min': 1, 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
         'examples': [
             {
@@ -118,7 +118,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'A', 'I'],
                     'reads': ['values_once_at', 'dvalues_once'],
                     'output': 'dx',
-                    'text': 'dx[o, a, i] = dvalues_once[o, i] if a == values_once_at[o, i] else 0',
+                    'text': 'dx[o, a, i] = dvalues_once[o, i] if flat(a, A) == values_once_at[o, i] else 0',
                     'line': 20,
                 },
             ],
@@ -174,7 +174,7 @@ DEFINITION: dict[str, Any] = {
         'dvalues_once': {'zero': 'dvalues'},
         'dx': {'unread': {'values_once_at': 'dvalues_once', 'dvalues_once': 'dvalues_once'}},
     },
-    'digest': 'c67760fb71b703ab',
+    'digest': '59c3441cfbc3451f',
 }
 
 
@@ -182,15 +182,15 @@ class _Operator(Operator):
     """Gradients of min with respect to x.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
         dvalues: [O... U... I...], float, 0.0 if left out
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
-        dx: [O... A I...], like x
+        dx: [O... A... I...], like x
     """
 
     if TYPE_CHECKING:
@@ -200,7 +200,7 @@ class _Operator(Operator):
             x: Tensor,
             dvalues: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -211,7 +211,7 @@ class _Operator(Operator):
             x: Tensor,
             dvalues: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -222,7 +222,7 @@ class _Operator(Operator):
             x: Tensor,
             dvalues: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -234,7 +234,7 @@ class _Operator(Operator):
             x: Tensor,
             dvalues: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

@@ -14,22 +14,23 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'prod',
-        'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
-        'outputs': [{'name': 'y', 'shape': 'O... U... I...'}],
+        'inputs': [{'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']}],
+        'outputs': [{'name': 'y', 'shape': 'O... U... I...', 'at': ['U', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A'},
+            {'name': 'A', 'ranks': [1, 1], 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
-        'examples': [{'inputs': {'x': '[[2, -3, 4], [5, 0, 7]]'}, 'outputs': {'y': '[-24, 0]'}, 'line': 16}],
+        'examples': [{'inputs': {'x': '[[2, -3, 4], [5, 0, 7]]'}, 'outputs': {'y': '[-24, 0]'}, 'line': 17}],
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
         'gradient': {'operator': 'prod_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
+        'overloads': ['prod_int'],
     },
     'stages': [
         {
@@ -46,7 +47,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'y',
                     'state': ['float'],
                     'text': 'y[o, u, i] = prod(x[o, a, i] for a in A)',
-                    'line': 14,
+                    'line': 15,
                 },
             ],
             'buffers': [
@@ -96,17 +97,20 @@ DEFINITION: dict[str, Any] = {
 
 
 class _Operator(Operator):
-    """The product along an axis.
+    """The product along some axes.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
         y: [O... U... I...], float
+
+    Overloads:
+        prod_int: The product of integers, in int64.
     """
 
     if TYPE_CHECKING:
@@ -115,7 +119,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -125,7 +129,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -135,7 +139,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -146,7 +150,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

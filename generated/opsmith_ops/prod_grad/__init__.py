@@ -15,21 +15,21 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'prod_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'O... A I...'},
-            {'name': 'dy', 'shape': 'O... U... I...', 'default': '0.0'},
+            {'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']},
+            {'name': 'dy', 'shape': 'O... U... I...', 'default': '0.0', 'at': ['U', 'axis']},
         ],
-        'outputs': [{'name': 'dx', 'shape': 'O... A I...', 'like': 'x'}],
+        'outputs': [{'name': 'dx', 'shape': 'O... A... I...', 'like': 'x', 'at': ['A', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A'},
+            {'name': 'A', 'ranks': [1, 1], 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
-        'examples': [{'inputs': {'x': '[[2, -3, 4], [5, 0, 7]]'}, 'outputs': {}, 'line': 16}],
+        'examples': [{'inputs': {'x': '[[2, -3, 4], [5, 0, 7]]'}, 'outputs': {}, 'line': 17}],
         'nests': [['I', 'O']],
         'separable': True,
         'forward': {
@@ -54,7 +54,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy'],
                     'state': ['float'],
                     'text': 'dy_once[o, i] = sum(dy[o, u, i] for u in U)',
-                    'line': 17,
+                    'line': 18,
                 },
             ],
             'buffers': [
@@ -102,7 +102,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['int'],
                     'text': 'y_once_zeros[o, i] = sum(int(x[o, a, i] == 0) for a in A)',
-                    'line': 18,
+                    'line': 19,
                 },
                 {
                     'name': 'y_once_rest',
@@ -113,7 +113,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'y_once_rest[o, i] = prod(x[o, a, i] if x[o, a, i] != 0 else 1 for a in A)',
-                    'line': 19,
+                    'line': 20,
                 },
                 {
                     'name': 'dx',
@@ -124,7 +124,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['y_once_zeros', 'x', 'dy_once', 'y_once_rest'],
                     'output': 'dx',
                     'text': 'dx[o, a, i] = (dy_once[o, i] * y_once_rest[o, i] / (x[o, a, i] if x[o, a, i] != 0 else 1) if y_once_zeros[o, i] == int(x[o, a, i] == 0) else 0)',
-                    'line': 20,
+                    'line': 21,
                 },
             ],
             'buffers': [
@@ -211,15 +211,15 @@ class _Operator(Operator):
     """Gradients of prod with respect to x.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
         dy: [O... U... I...], float, 0.0 if left out
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
-        dx: [O... A I...], like x
+        dx: [O... A... I...], like x
     """
 
     if TYPE_CHECKING:
@@ -229,7 +229,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -240,7 +240,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -251,7 +251,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -263,7 +263,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

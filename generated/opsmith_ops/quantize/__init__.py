@@ -120,8 +120,8 @@ class _Operator(Operator):
         def __call__(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -130,8 +130,8 @@ class _Operator(Operator):
         def reference(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -140,8 +140,8 @@ class _Operator(Operator):
         def verify(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -151,8 +151,8 @@ class _Operator(Operator):
         def tune(
             self,
             x: Tensor,
-            scale: Tensor,
-            zero_point: Tensor | None = None,
+            scale: Tensor | float,
+            zero_point: Tensor | float | None = None,
             *,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

@@ -14,29 +14,36 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'sum',
-        'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
-        'outputs': [{'name': 'y', 'shape': 'O... U... I...'}],
+        'inputs': [{'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']}],
+        'outputs': [{'name': 'y', 'shape': 'O... U... I...', 'at': ['U', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A'},
+            {'name': 'A', 'ranks': [1, 1], 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
         'examples': [
             {
                 'inputs': {'x': '[[1, 2, 3], [10, 20, 30]]'},
                 'outputs': {'y': '[[11, 22, 33]]'},
                 'params': {'axis': '0', 'keepdim': 'true'},
-                'line': 16,
+                'line': 17,
+            },
+            {
+                'inputs': {'x': '[[[1, 2], [3, 4]], [[10, 20], [30, 40]]]'},
+                'outputs': {'y': '[33, 77]'},
+                'params': {'axis': '[0, 2]'},
+                'line': 20,
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
         'separable': True,
         'gradient': {'operator': 'sum_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
+        'overloads': ['sum_int'],
     },
     'stages': [
         {
@@ -53,7 +60,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'y',
                     'state': ['float'],
                     'text': 'y[o, u, i] = sum(x[o, a, i] for a in A)',
-                    'line': 14,
+                    'line': 15,
                 },
             ],
             'buffers': [
@@ -103,17 +110,20 @@ DEFINITION: dict[str, Any] = {
 
 
 class _Operator(Operator):
-    """The sum along an axis.
+    """The sum along some axes.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
         y: [O... U... I...], float
+
+    Overloads:
+        sum_int: The sum of integers, in int64.
     """
 
     if TYPE_CHECKING:
@@ -122,7 +132,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -132,7 +142,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -142,7 +152,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -153,7 +163,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

@@ -15,26 +15,32 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'sum_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'O... A I...'},
-            {'name': 'dy', 'shape': 'O... U... I...', 'default': '0.0'},
+            {'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']},
+            {'name': 'dy', 'shape': 'O... U... I...', 'default': '0.0', 'at': ['U', 'axis']},
         ],
-        'outputs': [{'name': 'dx', 'shape': 'O... A I...', 'like': 'x'}],
+        'outputs': [{'name': 'dx', 'shape': 'O... A... I...', 'like': 'x', 'at': ['A', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A'},
+            {'name': 'A', 'ranks': [1, 1], 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
         'examples': [
             {
                 'inputs': {'x': '[[1, 2, 3], [10, 20, 30]]'},
                 'outputs': {},
                 'params': {'axis': '0', 'keepdim': 'true'},
-                'line': 16,
+                'line': 17,
+            },
+            {
+                'inputs': {'x': '[[[1, 2], [3, 4]], [[10, 20], [30, 40]]]'},
+                'outputs': {},
+                'params': {'axis': '[0, 2]'},
+                'line': 20,
             },
         ],
         'nests': [['I', 'O']],
@@ -61,7 +67,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy'],
                     'state': ['float'],
                     'text': 'dy_once[o, i] = sum(dy[o, u, i] for u in U)',
-                    'line': 17,
+                    'line': 18,
                 },
             ],
             'buffers': [
@@ -109,7 +115,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy_once'],
                     'output': 'dx',
                     'text': 'dx[o, a, i] = dy_once[o, i]',
-                    'line': 18,
+                    'line': 19,
                 },
             ],
             'buffers': [{'role': 'scratch', 'tensor': 'dy_once'}, {'role': 'output', 'tensor': 'dx'}],
@@ -141,15 +147,15 @@ class _Operator(Operator):
     """Gradients of sum with respect to x.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
         dy: [O... U... I...], float, 0.0 if left out
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
 
     Outputs:
-        dx: [O... A I...], like x
+        dx: [O... A... I...], like x
     """
 
     if TYPE_CHECKING:
@@ -159,7 +165,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -170,7 +176,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -181,7 +187,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -193,7 +199,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

@@ -22,7 +22,7 @@ def reference(
     axis: int,
     keepdim: bool,
     O: Array,
-    A: int,
+    A: Array,
     I: Array,
     U: Array,
     *,
@@ -35,6 +35,7 @@ def reference(
     `ints` param holds one integer for each axis. `like` is an array of the type to compute with.
     """
     O = np.array(O, np.int64)
+    A = np.array(A, np.int64)
     I = np.array(I, np.int64)
     U = np.array(U, np.int64)
     if dy is None:
@@ -45,7 +46,7 @@ def reference(
     dy_once: Array = dy.sum(axis=1)
 
     # dx[o, a, i] = dy_once[o, i]
-    dx: Array = np.broadcast_to(dy_once[:, None], (size(O), A, size(I)))
+    dx: Array = np.broadcast_to(dy_once[:, None], (size(O), size(A), size(I)))
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

@@ -45,6 +45,7 @@ DEFINITION: dict[str, Any] = {
         'nests': [['C', 'N', 'P', 'T']],
         'separable': True,
         'gradient': {'operator': 'upsample_bilinear_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
+        'overloads': ['upsample_bilinear_scaled'],
     },
     'stages': [
         {
@@ -125,7 +126,7 @@ DEFINITION: dict[str, Any] = {
 class _Operator(Operator):
     """Resizes images by bilinear interpolation. With one or three spatial axes it is linear or trilinear.
 
-    Unlike PyTorch: it takes a size, and no scale factor.
+    Unlike PyTorch: one scale factor serves all axes. For the positions it is rounded to a multiple of 1/90,000.
 
     Inputs:
         x: [N C H...], float
@@ -136,6 +137,9 @@ class _Operator(Operator):
 
     Outputs:
         y: [N C P...], float
+
+    Overloads:
+        upsample_bilinear_scaled: Resizes by a factor.
     """
 
     if TYPE_CHECKING:
@@ -144,8 +148,9 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            size: int | Sequence[int],
+            size: int | Sequence[int] | None = ...,
             align_corners: bool | None = ...,
+            scale_factor: float | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
@@ -154,8 +159,9 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            size: int | Sequence[int],
+            size: int | Sequence[int] | None = ...,
             align_corners: bool | None = ...,
+            scale_factor: float | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
@@ -164,8 +170,9 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            size: int | Sequence[int],
+            size: int | Sequence[int] | None = ...,
             align_corners: bool | None = ...,
+            scale_factor: float | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             against: Callable[..., Any] | None = None,
@@ -175,8 +182,9 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            size: int | Sequence[int],
+            size: int | Sequence[int] | None = ...,
             align_corners: bool | None = ...,
+            scale_factor: float | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             budget: float = ...,

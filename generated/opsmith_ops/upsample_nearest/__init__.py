@@ -34,6 +34,7 @@ DEFINITION: dict[str, Any] = {
         ],
         'separable': True,
         'gradient': {'operator': 'upsample_nearest_grad', 'results': {'x': 'dx'}, 'seeds': {'y': 'dy'}},
+        'overloads': ['upsample_nearest_scaled'],
     },
     'stages': [
         {
@@ -89,7 +90,7 @@ DEFINITION: dict[str, Any] = {
 class _Operator(Operator):
     """Resizes 1-D, 2-D or 3-D images by repeating or dropping pixels.
 
-    Unlike PyTorch: it takes a size, and no scale factor.
+    Unlike PyTorch: one scale factor serves all axes. For the positions it is rounded to a multiple of 1/90,000.
 
     Inputs:
         x: [N C H...], float
@@ -99,6 +100,9 @@ class _Operator(Operator):
 
     Outputs:
         y: [N C P...], float
+
+    Overloads:
+        upsample_nearest_scaled: Resizes by a factor.
     """
 
     if TYPE_CHECKING:
@@ -107,7 +111,8 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            size: int | Sequence[int],
+            size: int | Sequence[int] | None = ...,
+            scale_factor: float | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
@@ -116,7 +121,8 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            size: int | Sequence[int],
+            size: int | Sequence[int] | None = ...,
+            scale_factor: float | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
@@ -125,7 +131,8 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            size: int | Sequence[int],
+            size: int | Sequence[int] | None = ...,
+            scale_factor: float | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             against: Callable[..., Any] | None = None,
@@ -135,7 +142,8 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            size: int | Sequence[int],
+            size: int | Sequence[int] | None = ...,
+            scale_factor: float | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             budget: float = ...,

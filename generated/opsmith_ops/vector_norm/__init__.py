@@ -14,18 +14,18 @@ DEFINITION: dict[str, Any] = {
     'format': 3,
     'signature': {
         'name': 'vector_norm',
-        'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
-        'outputs': [{'name': 'y', 'shape': 'O... U... I...'}],
+        'inputs': [{'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']}],
+        'outputs': [{'name': 'y', 'shape': 'O... U... I...', 'at': ['U', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
             {'name': 'ord', 'type': 'float', 'default': '2.0'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A'},
+            {'name': 'A', 'ranks': [1, 1], 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
         'require': [
             {
@@ -34,30 +34,30 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'examples': [
-            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {'y': '5'}, 'line': 24},
+            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {'y': '5'}, 'line': 25},
             {
                 'inputs': {'x': '[3, 0, -4]'},
                 'outputs': {'y': '7'},
                 'params': {'ord': '1'},
-                'line': 25,
+                'line': 26,
             },
             {
                 'inputs': {'x': '[3, 0, -4]'},
                 'outputs': {'y': '2'},
                 'params': {'ord': '0'},
-                'line': 26,
+                'line': 27,
             },
             {
                 'inputs': {'x': '[3, 1, -4]'},
                 'outputs': {'y': '4'},
                 'params': {'ord': 'Infinity'},
-                'line': 27,
+                'line': 28,
             },
             {
                 'inputs': {'x': '[3, 1, -4]'},
                 'outputs': {'y': '1'},
                 'params': {'ord': '-Infinity'},
-                'line': 28,
+                'line': 29,
             },
         ],
         'nests': [['A', 'I', 'O', 'U']],
@@ -78,7 +78,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if ord == -inf else root(sum(power(x[o, a, i]) for a in A)))',
-                    'line': 20,
+                    'line': 21,
                 },
                 {
                     'name': 'y_min',
@@ -89,7 +89,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if ord == -inf else root(sum(power(x[o, a, i]) for a in A)))',
-                    'line': 20,
+                    'line': 21,
                 },
                 {
                     'name': 'y_max',
@@ -100,7 +100,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if ord == -inf else root(sum(power(x[o, a, i]) for a in A)))',
-                    'line': 20,
+                    'line': 21,
                 },
             ],
             'buffers': [
@@ -168,7 +168,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['y_max', 'y_min', 'y_sum'],
                     'output': 'y',
                     'text': 'y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if ord == -inf else root(sum(power(x[o, a, i]) for a in A)))',
-                    'line': 20,
+                    'line': 21,
                 },
             ],
             'buffers': [
@@ -218,14 +218,14 @@ DEFINITION: dict[str, Any] = {
 
 
 class _Operator(Operator):
-    """The norm of any order along an axis.
+    """The norm of any order along some axes.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
         ord: float, default 2.0; inf and -inf give the extreme magnitudes, and 0 counts what is not zero
 
     Outputs:
@@ -238,7 +238,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             ord: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -249,7 +249,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             ord: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -260,7 +260,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             ord: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -272,7 +272,7 @@ class _Operator(Operator):
             self,
             x: Tensor,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             ord: float | None = ...,
             outputs: str | Sequence[str] | None = None,

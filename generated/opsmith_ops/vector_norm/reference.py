@@ -23,7 +23,7 @@ def reference(
     keepdim: bool,
     ord: float,
     O: Array,
-    A: int,
+    A: Array,
     I: Array,
     U: Array,
     *,

@@ -1,13 +1,14 @@
-doc: The norm of any order along an axis.
+doc: The norm of any order along some axes.
 params:
-  axis: {type: axis, of: x, default: -1, doc: the axis that is reduced}
-  keepdim: {type: bool, default: false, doc: keep that axis with length 1}
+  axis: {type: axis, of: x, default: -1, doc: 'the axis that is reduced, or a list of them; an empty list means all'}
+  keepdim: {type: bool, default: false, doc: keep those axes with length 1}
   ord: {type: float, default: 2, doc: 'inf and -inf give the extreme magnitudes, and 0 counts what is not zero'}
 dims:
   O: {rank: axis}
-  U: {rank: keepdim, size: 1}
+  A: {at: axis}
+  U: {at: axis, rank: keepdim, size: 1}
 inputs:
-  x: O... A I...
+  x: O... A... I...
 outputs:
   y: O... U... I...
 require:

@@ -15,20 +15,20 @@ DEFINITION: dict[str, Any] = {
     'signature': {
         'name': 'vector_norm_grad',
         'inputs': [
-            {'name': 'x', 'shape': 'O... A I...'},
-            {'name': 'dy', 'shape': 'O... U... I...', 'default': '0.0'},
+            {'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']},
+            {'name': 'dy', 'shape': 'O... U... I...', 'default': '0.0', 'at': ['U', 'axis']},
         ],
-        'outputs': [{'name': 'dx', 'shape': 'O... A I...', 'like': 'x'}],
+        'outputs': [{'name': 'dx', 'shape': 'O... A... I...', 'like': 'x', 'at': ['A', 'axis']}],
         'params': [
-            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x'},
+            {'name': 'axis', 'type': 'axis', 'default': '-1', 'of': 'x', 'several': True},
             {'name': 'keepdim', 'type': 'bool', 'default': 'False'},
             {'name': 'ord', 'type': 'float', 'default': '2.0'},
         ],
         'dims': [
             {'name': 'O', 'ranks': [0, 16], 'rank': 'axis'},
-            {'name': 'A'},
+            {'name': 'A', 'ranks': [1, 1], 'at': 'axis'},
             {'name': 'I', 'ranks': [0, 6]},
-            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1'},
+            {'name': 'U', 'ranks': [0, 16], 'rank': 'keepdim', 'size': '1', 'at': 'axis'},
         ],
         'require': [
             {
@@ -37,20 +37,20 @@ DEFINITION: dict[str, Any] = {
             },
         ],
         'examples': [
-            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'line': 24},
-            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'params': {'ord': '1'}, 'line': 25},
-            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'params': {'ord': '0'}, 'line': 26},
+            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'line': 25},
+            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'params': {'ord': '1'}, 'line': 26},
+            {'inputs': {'x': '[3, 0, -4]'}, 'outputs': {}, 'params': {'ord': '0'}, 'line': 27},
             {
                 'inputs': {'x': '[3, 1, -4]'},
                 'outputs': {},
                 'params': {'ord': 'Infinity'},
-                'line': 27,
+                'line': 28,
             },
             {
                 'inputs': {'x': '[3, 1, -4]'},
                 'outputs': {},
                 'params': {'ord': '-Infinity'},
-                'line': 28,
+                'line': 29,
             },
         ],
         'nests': [['I', 'O']],
@@ -77,7 +77,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['dy'],
                     'state': ['float'],
                     'text': 'dy_once[o, i] = sum(dy[o, u, i] for u in U)',
-                    'line': 20,
+                    'line': 21,
                 },
                 {
                     'name': 'dy_min',
@@ -87,7 +87,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'I'],
                     'reads': ['dy_once'],
                     'text': 'dy_min[o, i] = dy_once[o, i] if ord != inf and ord == -inf else 0',
-                    'line': 28,
+                    'line': 29,
                 },
                 {
                     'name': 'dy_max',
@@ -97,7 +97,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'I'],
                     'reads': ['dy_once'],
                     'text': 'dy_max[o, i] = dy_once[o, i] if ord == inf else 0',
-                    'line': 30,
+                    'line': 31,
                 },
             ],
             'buffers': [
@@ -175,7 +175,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float'],
                     'text': 'y_sum[o, i] = sum(x[o, a, i] * x[o, a, i] if ord == 2 else abs(x[o, a, i]) if ord == 1 else x[o, a, i] != 0 if ord == 0 else abs(x[o, a, i]) ** ord for a in A)',
-                    'line': 21,
+                    'line': 22,
                 },
                 {
                     'name': 'dy_sum',
@@ -185,7 +185,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'I'],
                     'reads': ['dy_once', 'y_sum'],
                     'text': 'dy_sum[o, i] = ((dy_once[o, i] if ord == 0 or ord == 1 else 0 if y_sum[o, i] == 0 and ord > 0 else 0 if 1 / ord == 0 else 1 / ord * dy_once[o, i] * y_sum[o, i] ** (1 / ord if 1 / ord < 0 else 1 / ord - 1) / (y_sum[o, i] if 1 / ord < 0 else 1)) if ord != inf and ord != -inf else 0)',
-                    'line': 23,
+                    'line': 24,
                 },
                 {
                     'name': 'y_min_at',
@@ -196,7 +196,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float', 'int'],
                     'text': 'y_min_at[o, i] = argmin(abs(x[o, a, i]) for a in A)',
-                    'line': 27,
+                    'line': 28,
                 },
                 {
                     'name': 'y_max_at',
@@ -207,7 +207,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x'],
                     'state': ['float', 'int'],
                     'text': 'y_max_at[o, i] = argmax(abs(x[o, a, i]) for a in A)',
-                    'line': 29,
+                    'line': 30,
                 },
                 {
                     'name': 'dx',
@@ -217,8 +217,8 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['O', 'A', 'I'],
                     'reads': ['dy_sum', 'x', 'y_min_at', 'dy_min', 'y_max_at', 'dy_max'],
                     'output': 'dx',
-                    'text': 'dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))',
-                    'line': 31,
+                    'text': 'dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if flat(a, A) == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if flat(a, A) == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))',
+                    'line': 32,
                 },
             ],
             'buffers': [
@@ -357,7 +357,7 @@ DEFINITION: dict[str, Any] = {
             'unread': {'y_min_at': 'dy_min', 'dy_min': 'dy_min', 'y_max_at': 'dy_max', 'dy_max': 'dy_max'},
         },
     },
-    'digest': '382133924910a9db',
+    'digest': '94689ad874f89173',
 }
 
 
@@ -365,16 +365,16 @@ class _Operator(Operator):
     """Gradients of vector_norm with respect to x.
 
     Inputs:
-        x: [O... A I...], float
+        x: [O... A... I...], float
         dy: [O... U... I...], float, 0.0 if left out
 
     Params:
-        axis: an axis of x, default -1; the axis that is reduced
-        keepdim: bool, default False; keep that axis with length 1
+        axis: an axis of x, or several, default -1; the axis that is reduced, or a list of them; an empty list means all
+        keepdim: bool, default False; keep those axes with length 1
         ord: float, default 2.0; inf and -inf give the extreme magnitudes, and 0 counts what is not zero
 
     Outputs:
-        dx: [O... A I...], like x
+        dx: [O... A... I...], like x
     """
 
     if TYPE_CHECKING:
@@ -384,7 +384,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             ord: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -396,7 +396,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             ord: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -408,7 +408,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             ord: float | None = ...,
             outputs: str | Sequence[str] | None = None,
@@ -421,7 +421,7 @@ class _Operator(Operator):
             x: Tensor,
             dy: Tensor | None = None,
             *,
-            axis: int | None = ...,
+            axis: int | Sequence[int] | None = ...,
             keepdim: bool | None = ...,
             ord: float | None = ...,
             outputs: str | Sequence[str] | None = None,

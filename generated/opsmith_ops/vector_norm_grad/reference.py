@@ -16,6 +16,20 @@ def size(group: Array) -> int:
     return math.prod(map(int, group))
 
 
+def coordinates(group: Array) -> Array:
+    """The values of a group's index in row-major order, one to a row."""
+    return np.indices(tuple(group), np.int64).reshape(len(group), size(group)).T
+
+
+def strides(group: Array) -> Array:
+    return np.array([size(group[axis + 1 :]) for axis in range(len(group))], np.int64)
+
+
+def flat(index: Array, group: Array) -> Array:
+    """The row-major position in a group of the coordinates along the last axis."""
+    return (index * strides(group)).sum(axis=-1)
+
+
 def first_extreme(largest: bool, terms: Array, kept: Array, start: int = 0, before: Any = None) -> Any:
     """The position along the last axis of the first NaN, else of the first extreme, and its value.
 
@@ -43,7 +57,7 @@ def reference(
     keepdim: bool,
     ord: float,
     O: Array,
-    A: int,
+    A: Array,
     I: Array,
     U: Array,
     *,
@@ -56,6 +70,7 @@ def reference(
     `ints` param holds one integer for each axis. `like` is an array of the type to compute with.
     """
     O = np.array(O, np.int64)
+    A = np.array(A, np.int64)
     I = np.array(I, np.int64)
     U = np.array(U, np.int64)
     if dy is None:
@@ -89,18 +104,18 @@ def reference(
     # dy_max[o, i] = dy_once[o, i] if ord == inf else 0
     dy_max: Array = dy_once if ord == np.inf else np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(I)))
 
-    # dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))
+    # dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o, i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] == 0 else ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] != 0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if flat(a, A) == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if flat(a, A) == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))
     t7 = x == 0.0
     t8 = np.sign(x)
     t9 = ord == 0.0
-    t10 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), A, size(I))) if t9 else np.where(t7, 0.0, ord * t8 * dy_sum[:, None] * np.power(np.abs(x), ord - 1.0))
-    t11 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), A, size(I))) if t9 else t10
+    t10 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(A), size(I))) if t9 else np.where(t7, 0.0, ord * t8 * dy_sum[:, None] * np.power(np.abs(x), ord - 1.0))
+    t11 = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (size(O), size(A), size(I))) if t9 else t10
     t12 = (2.0 * dy_sum)[:, None] * x if ord == 2.0 else np.where(t7, 0.0, dy_sum[:, None] * t8) if ord == 1.0 else t11
-    t13 = x != 0.0
-    t14 = (np.arange(A) == y_min_at[:, :, None]) & (dy_min != 0.0)[:, :, None] & t13.transpose(0, 2, 1)
-    t15 = np.where((dy_sum != 0.0)[:, None], t12, 0.0) + np.where(t14, (dy_min[:, None] * t8).transpose(0, 2, 1), 0.0).transpose(0, 2, 1)
-    t16 = (np.arange(A) == y_max_at[:, :, None]) & (dy_max != 0.0)[:, :, None] & t13.transpose(0, 2, 1)
-    dx: Array = t15 + np.where(t16, (dy_max[:, None] * t8).transpose(0, 2, 1), 0.0).transpose(0, 2, 1)
+    t13 = flat(coordinates(A), A)
+    t14 = x != 0.0
+    t15 = np.where((t13 == y_min_at[:, :, None]) & (dy_min != 0.0)[:, :, None] & t14.transpose(0, 2, 1), (dy_min[:, None] * t8).transpose(0, 2, 1), 0.0)
+    t16 = np.where((t13 == y_max_at[:, :, None]) & (dy_max != 0.0)[:, :, None] & t14.transpose(0, 2, 1), (dy_max[:, None] * t8).transpose(0, 2, 1), 0.0)
+    dx: Array = np.where((dy_sum != 0.0)[:, None], t12, 0.0) + t15.transpose(0, 2, 1) + t16.transpose(0, 2, 1)
     results["dx"] = dx
 
     return {name: results[name] for name in outputs}

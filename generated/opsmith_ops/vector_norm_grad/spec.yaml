@@ -3,17 +3,18 @@ name: vector_norm_grad
 doc: Gradients of vector_norm with respect to x.
 backward_of: vector_norm
 params:
-  axis: {type: axis, of: x, default: -1, doc: the axis that is reduced}
-  keepdim: {type: bool, default: false, doc: keep that axis with length 1}
+  axis: {type: axis, of: x, default: -1, doc: 'the axis that is reduced, or a list of them; an empty list means all'}
+  keepdim: {type: bool, default: false, doc: keep those axes with length 1}
   ord: {type: float, default: 2, doc: 'inf and -inf give the extreme magnitudes, and 0 counts what is not zero'}
 dims:
   O: {rank: axis}
-  U: {rank: keepdim, size: 1}
+  A: {at: axis}
+  U: {at: axis, rank: keepdim, size: 1}
 inputs:
-  x: O... A I...
+  x: O... A... I...
   dy: {shape: O... U... I..., default: 0}
 outputs:
-  dx: {shape: O... A I..., dtype: like x}
+  dx: {shape: O... A... I..., dtype: like x}
 require:
   - {that: A > 0 or 0 <= ord < inf, else: a norm of this order needs at least one element}
 compute: |
@@ -33,6 +34,6 @@ compute: |
       0 if ord == 0 else 0 if x[o, a, i] == 0 else
       ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] != 0 else 0)
       + (dy_min[o, i] * sign(x[o, a, i])
-      if a == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0)
+      if flat(a, A) == y_min_at[o, i] and dy_min[o, i] != 0 and x[o, a, i] != 0 else 0)
       + (dy_max[o, i] * sign(x[o, a, i])
-      if a == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))
+      if flat(a, A) == y_max_at[o, i] and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))

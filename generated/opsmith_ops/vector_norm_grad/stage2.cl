@@ -66,9 +66,9 @@ HELPER argmax_f_t y_max_at_term(const acc_t x_, const long a_) {
 // dx[o, a, i] = (((2 * dy_sum[o, i] * x[o, a, i] if ord == 2 else (0 if x[o, a, i] == 0 else dy_sum[o,
 //     i] * sign(x[o, a, i])) if ord == 1 else 0 if ord == 0 else 0 if ord == 0 else 0 if x[o, a, i] ==
 //     0 else ord * sign(x[o, a, i]) * dy_sum[o, i] * abs(x[o, a, i]) ** (ord - 1)) if dy_sum[o, i] !=
-//     0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if a == y_min_at[o, i] and dy_min[o, i] != 0 and
-//     x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if a == y_max_at[o, i] and dy_max[o,
-//     i] != 0 and x[o, a, i] != 0 else 0))
+//     0 else 0) + (dy_min[o, i] * sign(x[o, a, i]) if flat(a, A) == y_min_at[o, i] and dy_min[o, i] !=
+//     0 and x[o, a, i] != 0 else 0) + (dy_max[o, i] * sign(x[o, a, i]) if flat(a, A) == y_max_at[o, i]
+//     and dy_max[o, i] != 0 and x[o, a, i] != 0 else 0))
 HELPER acc_t dx_value(const args_t args, const acc_t dy_sum_, const acc_t x_, const long a_, const long y_min_at_,
         const acc_t dy_min_, const long y_max_at_, const acc_t dy_max_) {
     return (dy_sum_ != REAL(0.0) ? (condition_ARG ? REAL(2.0) * dy_sum_ * x_ : condition2_ARG ? (x_ == REAL(0.0)

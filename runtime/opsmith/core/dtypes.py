@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -137,6 +138,12 @@ def narrow_bits(tensor: Tensor) -> int:
 def usual(tensor: Tensor, acc: DType) -> DType:
     """The dtype of a tensor where no other decides it."""
     return accepted(tensor)[0] if tensor.widths else computed(tensor.kind, acc)
+
+
+def widest(tensor: Tensor, options: Sequence[DType]) -> DType:
+    """The narrowest dtype that an output may have and that holds all of these, or else its usual one."""
+    common: DType = np.result_type(*options) if options[1:] else options[0]
+    return common if common in accepted(tensor) else usual(tensor, FLOAT32)
 
 
 def saturated(values: Array, dtype: DType) -> Array:

@@ -72,6 +72,7 @@ class Param:
     max: int | float | None = None
     of: str | None = None  # the tensor of an axis, or the group of an `ints`
     options: tuple[str, ...] = ()
+    several: bool = False  # whether an `axis` may name several. Its value is then a sorted tuple
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Dim:
     rank: str | None = None  # the param or group that decides the rank
     size: str | None = None
     min: int = 0
+    at: str | None = None  # the `axis` param at whose axes a group lies. `ranks` and `rank` count for each
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Tensor:
     widths: tuple[str, ...] = ()  # the dtypes of a tensor that names them, the default one first
     broadcast: tuple[str, ...] = ()  # the dims in which an input may have length 1
     sum_to: str | None = None  # the broadcast input whose shape an output is summed to
+    also_like: tuple[str, ...] = ()  # further inputs, whose integers its dtype must hold too
+    at: tuple[str, str] | None = None  # its group that lies at the axes of a param, and that param
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
@@ -169,6 +173,7 @@ class Signature:
     separable: bool = False  # whether each slice of the outermost dim can be computed alone
     gradient: Gradient | None = None
     forward: Forward | None = None
+    overloads: tuple[str, ...] = ()  # the operators of its package that take the calls which it does not
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:

@@ -108,7 +108,8 @@ def default_view(signature: Signature, sizes: Sizes, views: Mapping[str, View], 
     tensor = signature.tensors[output]
     supplied = {other.name: other for other in signature.inputs if other.name in views}
     if tensor.like in supplied:
-        dtype = views[tensor.like].dtype
+        alike = [views[name] for name in (tensor.like, *tensor.also_like) if name in supplied]
+        dtype = dtypes.widest(tensor, [view.dtype for view in alike if view.shape] or [alike[0].dtype])
     elif tensor.any_float:
         floats = (views[name].dtype for name in supplied if views[name].dtype in dtypes.FLOATS)
         dtype = next(floats, dtypes.FLOAT32)

@@ -25,6 +25,8 @@ def widened(signature: Signature, sizes: Sizes, inputs: Mapping[str, Array]) -> 
             if tensor.broadcast:
                 full = sizes.full_shape(tensor)
                 wide = np.broadcast_to(wide.reshape(aligned(sizes.shape(tensor), len(full), 1)), full)
+            if order := sizes.order(tensor):
+                wide = wide.reshape(sizes.full_shape(tensor)).transpose(order)
             arrays[tensor.name] = wide.reshape([sizes.count(dim) for dim in tensor.dims])
     return arrays
 
@@ -36,7 +38,10 @@ def arguments(signature: Signature, sizes: Sizes, tensors: Mapping[str, Any]) ->
 
 
 def summed(tensor: Tensor, sizes: Sizes, result: Any) -> Any:
-    """A reference's result for an output, summed over the axes that its `sum_to` calls for."""
+    """A reference's result for an output, in the caller's order of axes, and summed as its `sum_to` says."""
+    if order := sizes.order(tensor):
+        full = sizes.full_shape(tensor)
+        return result.reshape([full[axis] for axis in order]).transpose(*np.argsort(order).tolist())
     axes = tuple(axis for axis, stretched in enumerate(sizes.stretched_axes(tensor)) if stretched)
     with np.errstate(all="ignore"):
         return result.reshape(sizes.full_shape(tensor)).sum(axes) if axes else result

@@ -45,7 +45,17 @@ class Sizes:
                 axes += [(size,) for size in self.values[axis.dims[0]]]
             elif not (axis.optional and axis.dims in self.lacking):
                 axes.append(tuple(self.values[dim] for dim in axis.dims))
-        return axes
+        order = self.order(tensor)
+        return [axes[order.index(axis)] for axis in range(len(axes))] if order else axes
+
+    def order(self, tensor: Tensor) -> list[int] | None:
+        """Which of the tensor's axes each declared one is, if a param has moved some."""
+        named = tensor.at and self.values[tensor.at[0]] and self.values[tensor.at[1]]
+        if not isinstance(named, tuple) or not named or named[-1] - named[0] < len(named):
+            return None
+        present = [axis for axis in tensor.axes if not (axis.optional and axis.dims in self.lacking)]
+        rank = sum(len(self.extents(axis.dims[0])) for axis in present)
+        return _gathered(named, rank)
 
     def full_shape(self, tensor: Tensor) -> Shape:
         """The shape that the spec declares, which statements see."""
@@ -66,6 +76,11 @@ class Sizes:
         """For each axis of the full shape, whether the spec lets it broadcast."""
         present = [axis for axis in tensor.axes if not (axis.optional and axis.dims in self.lacking)]
         return [axis.dims[0] in tensor.broadcast for axis in present for _ in self.extents(axis.dims[0])]
+
+
+def _gathered(named: Shape, rank: int) -> list[int]:
+    """All axes, with the named ones right behind the first of them."""
+    return [*range(named[0]), *named, *(axis for axis in range(named[0], rank) if axis not in named)]
 
 
 def fits(shape: Shape, expected: Shape) -> bool:
@@ -99,9 +114,11 @@ def solve(
         # An input with extra axes of length 1 fits only after the others have fixed its dims.
         plain_first = sorted(tensors, key=lambda tensor: shapes[tensor.name].count(1))
         one_last = ([t for t in tensors if t is not last] + [last] for last in tensors[:-1])
-        for order in (plain_first, *one_last):
+        # And a tensor that may lack an axis cannot tell its groups' ranks, where a param can.
+        attempts = [(order, False) for order in (plain_first, *one_last)] + [(tensors, True)]
+        for order, params_first in attempts:
             try:
-                return solver(signature, shapes, given).run(order)
+                return solver(signature, shapes, given).run(order, params_first=params_first)
             except ArgumentError:
                 continue
         raise
@@ -112,7 +129,7 @@ def _describe(param: Param) -> str:
         "float": "a number",
         "int": "an integer",
         "bool": "True or False",
-        "axis": f"an axis of {param.of}",
+        "axis": f"an axis of {param.of}" + ", or a list of them" * param.several,
         "ints": f"an integer, or one for each axis of {param.of}",
         "choice": "one of " + ", ".join(map(repr, param.options)),
     }[param.type]
@@ -124,6 +141,25 @@ def _integer(value: Any) -> int:
     return operator.index(value)
 
 
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _named_axes(param: Param, value: int | Shape, rank: int) -> int | Shape:
+    """Counted from the front. An empty list names them all."""
+    given = value or range(rank) if isinstance(value, tuple) else (value,)
+    if not given or not all(-rank <= axis < rank for axis in given):
+        raise ArgumentError(f"{param.name}: expected an axis of {param.of}, which has {rank}, got {value}")
+    axes = sorted(axis % rank for axis in given)
+    if len(set(axes)) < len(axes):
+        raise ArgumentError(f"{param.name}: expected each axis once, got {value}")
+    return tuple(axes) if axes[1:] else axes[0]
+
+
+def listed_axes(value: int | Shape) -> Shape:
+    return value if isinstance(value, tuple) else (value,)
+
+
 def _convert(param: Param, value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -131,7 +167,7 @@ def _convert(param: Param, value: Any) -> Any:
         match param.type:
             case "float" if isinstance(value, numbers.Real) and not isinstance(value, bool):
                 return float(value)
-            case "ints" if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+            case "ints" | "axis" if _is_list(value) and (param.type == "ints" or param.several):
                 return tuple(map(_integer, value))
             case "int" | "axis" | "ints":
                 return _integer(value)
@@ -167,7 +203,7 @@ class Solver:
             return tuple(value)
         return applied(float, value) if isinstance(_convert(param, typical(value)), float) else value
 
-    def run(self, tensors: Sequence[Tensor]) -> Sizes:
+    def run(self, tensors: Sequence[Tensor], *, params_first: bool = False) -> Sizes:
         signature = self.signature
         rules: list[tuple[Any, Any]] = [(self._param, param) for param in signature.params]
         rules += [(self._rank_of_param, d) for d in signature.dims if d.rank and d.rank not in signature.dim]
@@ -175,7 +211,8 @@ class Solver:
         rules += [(self._tensor, tensor) for tensor in tensors if not tensor.broadcast]
         broadcast = [tensor for tensor in tensors if tensor.broadcast]
         rules += [(self._stretch, tensor) for tensor in broadcast]
-        rules += [(self._rank_of_ints, param) for param in signature.params if param.type == "ints"]
+        listed = [(self._rank_of_ints, param) for param in signature.params if param.type == "ints"]
+        rules = listed + rules if params_first else rules + listed
         while rules:
             known = len(self.values) + len(self.ranks)
             for position, (rule, subject) in enumerate(rules):
@@ -212,12 +249,13 @@ class Solver:
         return ", ".join(one(name) for name in dict.fromkeys(names) if name in self.values)
 
     def _rank(self, group: str) -> int:
-        return self.ranks[self.signature.leader(group)]
+        leader = self.signature.dim[self.signature.leader(group)]
+        return self.ranks[leader.name] * (len(listed_axes(self.values[leader.at])) if leader.at else 1)
 
     def _rank_limits(self, group: str) -> tuple[int, int]:
         leader = self.signature.leader(group)
         if leader in self.ranks:
-            return self.ranks[leader], self.ranks[leader]
+            return self._rank(leader), self._rank(leader)
         return self.signature.dim[leader].ranks or (1, 1)
 
     def _set_rank(self, group: str, rank: int, argument: str) -> None:
@@ -228,7 +266,7 @@ class Solver:
 
     def _rank_of_param(self, dim: Dim) -> None:
         assert dim.rank
-        self._set_rank(dim.name, int(self.values[dim.rank]), dim.rank)
+        self._set_rank(dim.name, int(listed_axes(self.values[dim.rank])[0]), dim.rank)
 
     def _rank_of_ints(self, param: Param) -> None:
         assert param.of
@@ -248,10 +286,7 @@ class Solver:
             if len(value) != rank:
                 raise ArgumentError(f"{name}: expected an integer or {rank} of them, got {value}")
         if param.type == "axis":
-            rank = len(self.shapes[param.of or ""])
-            if not -rank <= value < rank:
-                raise ArgumentError(f"{name}: expected an axis of {param.of}, which has {rank}, got {value}")
-            value %= rank
+            value = _named_axes(param, value, len(self.shapes[param.of or ""]))
         for item in value if isinstance(value, tuple) else (value,):
             if param.min is not None and not item >= param.min:
                 raise ArgumentError(f"{name}: expected at least {param.min}, got {value}")
@@ -303,7 +338,7 @@ class Solver:
                 raise self._mismatch(tensor, f" = {Sizes(self.values, ones).shape(tensor)}")
             return
         lacking = self._tensor_ranks(tensor, optional)
-        lengths = iter(shape)
+        lengths = iter(self._as_declared(tensor))
         waiting = False
         for axis in tensor.axes:
             if axis.optional:
@@ -314,6 +349,15 @@ class Solver:
                 waiting |= not self._factors(tensor, axis, 1 if axis in lacking else next(lengths))
         if waiting:
             raise KeyError(tensor.name)
+
+    def _as_declared(self, tensor: Tensor) -> Shape:
+        """An input's lengths, with those at the axes of a param side by side."""
+        shape = self.shapes[tensor.name]
+        if not tensor.at or self._rank(tensor.at[0]) < 2:
+            return shape
+        if self.values[tensor.at[1]][-1] >= len(shape):
+            raise self._mismatch(tensor)
+        return tuple(shape[axis] for axis in _gathered(self.values[tensor.at[1]], len(shape)))
 
     def _tensor_ranks(self, tensor: Tensor, optional: list[Axis]) -> list[Axis]:
         """Solves the rank of the tensor's one open group, and returns the optional axes that it lacks."""

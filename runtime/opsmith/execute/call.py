@@ -20,6 +20,7 @@ from opsmith.core.dtypes import Array, DType
 from opsmith.core.errors import ArgumentError
 from opsmith.core.expressions import names_in
 from opsmith.core.model import Definition, Signature, Tensor
+from opsmith.core.overloads import takes_integers_as_floats
 from opsmith.core.problem import Problem, View, default_view
 from opsmith.core.sizes import fits, solve
 from opsmith.plan.marks import size_names
@@ -114,8 +115,10 @@ def make_call(
 ) -> Call:
     given = {}
     for tensor in signature.inputs:
-        if inputs.get(tensor.name) is not None:
-            given[tensor.name] = inputs[tensor.name]
+        if (value := inputs.get(tensor.name)) is not None:
+            given[tensor.name] = (
+                float(value) if type(value) is int and takes_integers_as_floats(tensor) else value
+            )
         elif tensor.default is None:
             raise ArgumentError(f"{tensor.name}: expected an array of shape [{tensor.shape}], got nothing")
     wanted = signature.output_names if outputs is None else wanted_outputs(signature, outputs)

@@ -32,6 +32,15 @@ def readable(label: str, value: Any) -> Array:
         raise ArgumentError(f"{label}: expected an array, got {type(value).__name__} ({error})") from None
 
 
+def dtype_name(value: Any) -> str:
+    """Of any library's array, in any memory. It is empty for what is no array."""
+    try:
+        dtype = value.dtype if hasattr(value, "dtype") else readable("", value).dtype
+    except ArgumentError:
+        return ""
+    return getattr(dtype, "name", None) or str(dtype).rpartition(".")[2]
+
+
 def writable(name: str, value: Any) -> Array:
     """A view of the memory of an `out`. Never a copy, since the results would then be lost."""
     try:

@@ -162,11 +162,9 @@ class Nest:
     def _by_index(self, tensor: Tensor, steps: Sequence[int]) -> tuple[Ints, ...]:
         """Turns a step for each axis of a tensor's full shape into one for each axis of each index."""
         sizes = self.problem.sizes
-        by_factor = iter(
-            step * inner
-            for step, factors in zip(steps, sizes.factors(tensor))
-            for inner in dense_steps(factors)
-        )
+        factors = sizes.factors(tensor)
+        order = sizes.order(tensor) or range(len(factors))
+        by_factor = iter(steps[axis] * inner for axis in order for inner in dense_steps(factors[axis]))
         return tuple(
             tuple(
                 0 if axis.optional and axis.dims in sizes.lacking else next(by_factor)

@@ -47,7 +47,9 @@ class Schema:
             trailing = all(later.default for later in signature.inputs[position:])
             words.append(f"Tensor{optional} {self.keywords[tensor.name]}{'=None' if trailing else ''}")
         words.append("*")
-        words += [f"{_TYPES[param.type]}? {self.keywords[param.name]}=None" for param in signature.params]
+        for param in signature.params:
+            kind = "int[1]" if param.several else _TYPES[param.type]
+            words.append(f"{kind}? {self.keywords[param.name]}=None")
         results = ", ".join("Tensor" for _ in signature.outputs)
         results = results if len(signature.outputs) == 1 else f"({results})"
         return f"({', '.join(words)}, str? outputs=None) -> {results}"

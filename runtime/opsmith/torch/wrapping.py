@@ -11,12 +11,14 @@ import torch
 from opsmith.backend import cuda as cuda_backend
 from opsmith.core import environment
 from opsmith.core.errors import ArgumentError
+from opsmith.core.overloads import Overloads, may_be_a_number
 from opsmith.execute.call import out_by_name, outputs_type
 from opsmith.execute.memo import Memo
 from opsmith.operator import Operator
 
 from . import cuda
 from .autograd import Backward, Launched
+from .numbers import dtype_name, numbers_as_tensors
 from .registration import Registration
 
 # A call's form, the order of its tensors for that if it is another, and the type of its results.
@@ -58,7 +60,10 @@ class TorchOperator:
         self._inputs = signature.input_names
         self._required = tuple(tensor.name for tensor in signature.inputs if tensor.default is None)
         self._outputs = signature.output_names
-        self._lists = tuple(param.name for param in signature.params if param.type == "ints")
+        self._lists = tuple(param.name for param in signature.params if param.type == "ints" or param.several)
+        self._numbers = {t.name: t.kind for t in signature.inputs if may_be_a_number(t)}
+        self._overloads = tuple(map(wrap, operator.overloads))
+        self._family = Overloads([op.signature for op in (operator, *operator.overloads)])
         self._keywords = registration.schema.keywords
         multiplies = not signature.forward and any(stage.contraction for stage in operator.definition.stages)
         self._autocast = tuple(tensor.name for tensor in signature.inputs if multiplies and tensor.any_float)
@@ -81,6 +86,8 @@ class TorchOperator:
             result = self._launch(args, kwargs)
             if result is not None:
                 return result
+        if (detour := self._detour(args, kwargs)) is not None:
+            return detour[0](*detour[1], **detour[2])
         inputs, params, wanted, out, single = self._sorted(args, kwargs)
         if out:
             _refuse_gradients([*inputs, *out.values()])
@@ -108,7 +115,7 @@ class TorchOperator:
             shared = environment.variables(), *parts
             launcher, way = None, self._ways.get(shared)
             if way is None:
-                if cuda_backend.why_not():
+                if cuda_backend.why_not() or self._detour(args, kwargs):
                     return None
                 way = self._ways.put(shared, self._way(args, kwargs))
         else:
@@ -140,6 +147,20 @@ class TorchOperator:
         order = [written.index(name) for name in (*inputs, *out)]
         form = cuda.Form(self._operator, inputs, params, wanted, out)
         return form, None if order == sorted(order) else order, None if single else outputs_type(wanted)
+
+    def _detour(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[TorchOperator, Sequence[Any], dict[str, Any]] | None:
+        """The call to make in place of one that is for an overload, or has numbers for tensors."""
+        if self._overloads:
+            number, given = self._family.choose(args, kwargs, dtype_name)
+            if number or len(given) < len(kwargs):
+                return (self, *self._overloads)[number], args, given
+        made = numbers_as_tensors({**dict(zip(self._inputs, args)), **kwargs}, self._inputs, self._numbers)
+        if not made:
+            return None
+        args = (*[made.get(name, x) for name, x in zip(self._inputs, args)], *args[len(self._inputs) :])
+        return self, args, {name: made.get(name, x) for name, x in kwargs.items()}
 
     def _cast(self, name: str, value: Any) -> Any:
         """As autocast does for PyTorch's own products."""

@@ -297,6 +297,8 @@ def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:
         if dim.ranks and signature.leader(dim.name) == dim.name:
             yield ("rank", dim.name, len(sizes.extents(dim.name))), _NEEDED
     yield ("lacking", *sorted(sizes.lacking)), _NEEDED
+    if any(map(sizes.order, signature.inputs)):
+        yield ("axes apart",), _NEEDED
     for name in sizes.stretches:
         stretched = sizes.stretched_axes(signature.tensors[name])
         yield ("broadcast", name, any(stretched)), _NEEDED

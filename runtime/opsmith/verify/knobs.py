@@ -12,7 +12,7 @@ from typing import Any
 from opsmith.core.errors import ArgumentError
 from opsmith.core.expressions import evaluate, names_in
 from opsmith.core.model import Signature, Stage
-from opsmith.core.sizes import Sizes, solve
+from opsmith.core.sizes import Sizes, listed_axes, solve
 
 Knobs = Mapping[str, Any]
 Slot = tuple[str, int | None]  # one integer among the knobs: a name and, in a group, an axis
@@ -102,8 +102,9 @@ def _derive(signature: Signature, values: dict[str, Any]) -> None:
 
 def _rank(signature: Signature, group: str, values: Knobs) -> int:
     leader = signature.dim[signature.leader(group)]
-    if leader.rank:
-        return int(values[leader.rank])
+    repeats = len(listed_axes(values[leader.at])) if leader.at else 1
+    if leader.rank or leader.at:
+        return int(listed_axes(values[leader.rank])[0] if leader.rank else 1) * repeats
     groups = [(dim.name, dim.name) for dim in signature.dims if dim.ranks]
     groups += [(param.name, param.of or "") for param in signature.params if param.type == "ints"]
     for name, of in groups:

@@ -184,16 +184,30 @@ def _draw_stretches(signature: Signature, rng: Random, values: Knobs, lacking: L
     return stretches
 
 
+def _draw_axes(signature: Signature, rng: Random, param: Param, ranked: dict[str, int]) -> tuple[int, ...]:
+    """The axis that `ranked` has, and at times more of those behind it."""
+    words = signature.tensors[param.of or ""].axes
+    rank = sum(ranked[signature.leader(axis.dims[0])] if axis.group else 1 for axis in words)
+    first, more = ranked[param.name], rng.choice((0, 0, 1, 2))
+    return first, *sorted(rng.sample(range(first + 1, rank + more), more))
+
+
 def _draw_knobs(signature: Signature, rng: Random, ranked: dict[str, int], lacking: Lacking) -> Knobs:
     if lacking:  # Only a tensor whose groups have their fewest axes lacks any.
         free = [dim for dim in signature.dims if dim.ranks and not dim.rank]
         ranked = ranked | {dim.name: dim.ranks[0] for dim in free if dim.ranks}
+    named = {
+        param.name: _draw_axes(signature, rng, param, ranked) for param in signature.params if param.several
+    }
+    ranked = ranked | {dim.name: ranked[dim.name] * len(named[dim.at]) for dim in signature.dims if dim.at}
     values: dict[str, Any] = {}
     for dim in signature.dims:
         if not dim.size:
             values[dim.name] = (1,) * ranked[signature.leader(dim.name)] if dim.ranks else 1
     for param in signature.params:
-        if param.name in ranked:
+        if named.get(param.name, ())[1:]:
+            values[param.name] = named[param.name]
+        elif param.name in ranked:
             values[param.name] = bool(ranked[param.name]) if param.type == "bool" else ranked[param.name]
         elif param.type == "ints":
             values[param.name] = (1,) * ranked[signature.leader(param.of or "")]

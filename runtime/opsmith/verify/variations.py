@@ -38,6 +38,7 @@ _NUMBER = re.compile(r"(?<![\w.])\d+\.?\d*(?:e[-+]?\d+)?")
 # Tensors move by multiples of the first of these that keeps the programs, which may assume an alignment.
 _UNITS = (1, 8, 64)
 _ALIGNED = 16
+_MOST_GROWTH = 16  # of a call, by a float that decides a size
 _MOST_MISSES = 4  # for a param that is planned with, since planning takes milliseconds
 
 
@@ -204,6 +205,8 @@ class Variations:
                 return None
             if all(sizes.values[name] == problem.sizes.values[name] for name in signature.dim):
                 return plan.with_params(replace(problem, sizes=sizes))
+            if knobs.cost(signature, sizes) > _MOST_GROWTH * knobs.cost(signature, problem.sizes):
+                return None
         other = self._resizer.at(values)
         return other if other and self._fits(other) else None
 

@@ -96,7 +96,9 @@ def test_every_shipped_spec_has_an_example():
 
 
 def test_the_specs_on_the_language_pages_work(make_operator):
-    pages = (SPECS.parent / "docs" / name for name in ("language.md", "calls.md", "recurrences.md"))
+    pages = (
+        SPECS.parent / "docs" / name for name in ("language.md", "calls.md", "overloads.md", "recurrences.md")
+    )
     page = "".join(path.read_text("utf-8") for path in pages)
     texts = re.findall(r"```yaml\n(name:.*?)```", page, re.DOTALL)
     operators = {op.name: op for op in map(make_operator, texts)}

@@ -72,6 +72,14 @@ def test_tensors_are_used_where_they_lie_on_the_current_stream(fake):
         ) - {0}
 
 
+def test_overloads_and_numbers_are_launched_directly_too(fake):
+    binary, whole = wrap(opsmith_ops.binary), torch.arange(5)
+    for number in range(3):
+        torch.testing.assert_close(binary(whole, number), whole + number)
+        torch.testing.assert_close(binary(whole / 2, number), whole / 2 + number)
+    assert [stream for _, stream, _ in fake.launches[-4:]] == [STREAM] * 4
+
+
 def test_scratch_comes_from_pytorch(fake):
     x = torch.randn(3, 500)
     with forced(Policy("split", smallest=True)):

@@ -109,12 +109,13 @@ static inline opsmith_status opsmith_solve_param(opsmith_call *call, int nth) {
 }
 
 // Where nothing else decides a group's rank, the number of integers in a param does.
-static inline opsmith_status opsmith_rank_from_param(opsmith_call *call, const opsmith_param *param) {
+static inline opsmith_status opsmith_rank_from_param(opsmith_call *call, const opsmith_param *param, int fewest) {
     opsmith_value value;
     if (param->type != 'g' || opsmith_rank(call, param->of) >= 0) return OPSMITH_OK;
     value = opsmith_given(call, param);
     if (!value.known && param->fallback >= 0) value = opsmith_evaluate(call, param->fallback);
-    return value.known && value.rank >= 0 ? opsmith_set_rank(call, param->of, value.rank, param->name) : OPSMITH_OK;
+    if (!value.known || value.rank < fewest) return OPSMITH_OK;
+    return opsmith_set_rank(call, param->of, value.rank, param->name);
 }
 
 // Whether a dim may have this size. If so it then has it.

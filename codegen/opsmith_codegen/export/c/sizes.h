@@ -170,17 +170,27 @@ static inline opsmith_status opsmith_common_lengths(opsmith_call *call, const op
     return source < 0 || opsmith_solve_word(call, wanted, lengths) ? OPSMITH_OK : opsmith_mismatch(call, source);
 }
 
+// Whether the tensor's rank fits more than one rank of a group, since it may lack an axis.
+static inline int opsmith_is_ambiguous(const opsmith_call *call, int tensor) {
+    const opsmith_ranks ranks = opsmith_ranks_of(call, tensor);
+    return ranks.optional && ranks.uses;
+}
+
 // One round of the rules. The later ones decide only what the earlier ones cannot.
 static inline opsmith_status opsmith_apply_rules(opsmith_call *call) {
     const opsmith_operator *op = call->op;
     const int before = call->progress;
     for (int nth = 0; nth < op->param_count; nth++) OPSMITH_TRY(opsmith_solve_param(call, nth));
     for (int nth = 0; nth < op->dim_count; nth++) OPSMITH_TRY(opsmith_solve_dim(call, nth));
-    for (int nth = 0; nth < op->tensor_count && call->progress == before; nth++)
-        if (call->operands[nth].given && op->tensors[nth].role != 'o' && !opsmith_broadcasts(call, nth))
-            OPSMITH_TRY(opsmith_solve_tensor(call, nth));
-    for (int nth = 0; nth < op->param_count && call->progress == before; nth++)
-        OPSMITH_TRY(opsmith_rank_from_param(call, &op->params[nth]));
+    for (int ambiguous = 0; ambiguous < 2; ambiguous++) {
+        for (int nth = 0; nth < op->tensor_count && call->progress == before; nth++)
+            if (call->operands[nth].given && op->tensors[nth].role != 'o' && !opsmith_broadcasts(call, nth) &&
+                opsmith_is_ambiguous(call, nth) == ambiguous)
+                OPSMITH_TRY(opsmith_solve_tensor(call, nth));
+        // One integer may be meant for every axis, so it says less than an ambiguous tensor does.
+        for (int nth = 0; nth < op->param_count && call->progress == before; nth++)
+            OPSMITH_TRY(opsmith_rank_from_param(call, &op->params[nth], ambiguous ? 0 : 2));
+    }
     for (int nth = 0; nth < op->dim_count && call->progress == before; nth++)
         if (op->dims[nth].leader == nth && call->ranks[nth] < 0) opsmith_common_rank(call, nth);
     for (int products = 0; products < 2; products++)

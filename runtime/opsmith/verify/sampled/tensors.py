@@ -51,7 +51,8 @@ class Results:
         for name in sorted(definition.writers(problem.outputs, problem.summed)):
             value, output = self._values[name], self._values[name].output or ""
             self.outputs[output] = Stored(value, resident.buffers[output], problem.views[output])
-            if problem.views[output].dtype == computed(value.kind, problem.acc):
+            is_moved = problem.sizes.order(problem.signature.tensors[output])
+            if problem.views[output].dtype == computed(value.kind, problem.acc) and not is_moved:
                 kept.append(self.outputs[output])
         for buffer, nbytes, memory in resident.workspace:
             if buffer.role == "scratch":
@@ -108,6 +109,8 @@ def repeating(problem: Problem, name: str, blocks: Mapping[str, Any]) -> Node:
         places = _places(view, index) % evaluation.period
         return nodes.moved(blocks[name], lambda block: block[places])
 
+    if order := sizes.order(tensor):
+        full, steps = (tuple(each[axis] for axis in order) for each in (full, steps))
     whole = View(full, steps, span(view.shape, view.steps)[0], computed(tensor.kind, FLOAT64))
     return _in_memory(whole, tuple(sizes.count(dim) for dim in tensor.dims), read)
 

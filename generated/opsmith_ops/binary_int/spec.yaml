@@ -1,0 +1,26 @@
+# Derived by opsmith from the spec of binary. Do not edit.
+name: binary_int
+doc: An operation between integers, whose result is one.
+params:
+  function: {type: choice, of: [add, sub, mul, pow, maximum, minimum], default: add, doc: maximum and minimum pass NaN on}
+  alpha: {type: int, default: 1, doc: factor of other in add and sub}
+inputs:
+  x: {shape: S..., broadcast: true, dtype: [int64, int32, int16, int8, uint8], values: -9..10}
+  other: {shape: S..., broadcast: true, dtype: [int64, int32, int16, int8, uint8], values: -9..10}
+outputs:
+  y: {shape: S..., dtype: like x other}
+layouts:
+  channels_last: [x, other, y]
+compute: |
+  def combine(a, b): return (
+      a + alpha * b if function == "add" else
+      a - alpha * b if function == "sub" else
+      a * b if function == "mul" else
+      a ** b if function == "pow" else
+      max(a, b) if function == "maximum" else
+      min(a, b))
+
+  y[s] = combine(x[s], other[s])
+examples:
+- inputs: {x: [16777216, 5], other: 1}
+  outputs: {y: [16777217, 6]}
