@@ -7,6 +7,7 @@ from opsmith_codegen.ir.recurrences import grouped, in_order
 from opsmith_codegen.spec import Spec
 
 from .branches import merged
+from .centres import with_rests
 from .hoist import hoist
 from .inline import inline
 from .narrowing import narrowed
@@ -19,7 +20,8 @@ from .summing import summing_stage, sums
 __all__ = ["Stage", "lower"]
 
 
-def lower(spec: Spec) -> list[Stage]:
+def lower(spec: Spec, *, centres: bool = True) -> list[Stage]:
+    """Without `centres`, means keep the arithmetic that the spec gives them."""
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
     totals = list(sums(spec.statements, signature, names))
@@ -32,4 +34,5 @@ def lower(spec: Spec) -> list[Stage]:
     statements = [
         part for each in separated for part in ([each] if each.step else hoist(each, signature, names))
     ]
+    statements = with_rests(statements, signature, names) if centres else statements
     return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]

@@ -21,6 +21,9 @@ from .updates import base_of
 MAX_STATEMENTS = 16
 LOOK_BACK = 8
 
+# The operation that gives what the rounding of a mean leaves. See `centres.py`.
+REST = "rest"
+
 
 @dataclass
 class Stage:
@@ -49,6 +52,11 @@ class Stage:
         return any(statement.step for statement in self.statements)
 
     @property
+    def centred(self) -> set[str]:
+        """The means that it sums about a centre."""
+        return {mean for statement in self.statements if (mean := rest_of(statement))}
+
+    @property
     def indices(self) -> tuple[ir.Index, ...]:
         return self.rows + self.cols
 
@@ -57,6 +65,13 @@ class Stage:
         self.levels[statement.name] = level
         self.statements.append(statement)
         self.statements.sort(key=lambda member: self.levels[member.name] == "element")
+
+
+def rest_of(statement: ir.Statement) -> str | None:
+    """The name of the mean whose rest it is."""
+    return (
+        statement.reads[0] if isinstance(statement.value, ir.Apply) and statement.value.op == REST else None
+    )
 
 
 def fuse(statements: Sequence[ir.Statement], signature: Signature) -> list[Stage]:
@@ -68,6 +83,10 @@ def fuse(statements: Sequence[ir.Statement], signature: Signature) -> list[Stage
             produced |= dict.fromkeys((member.name for member in loop), len(stages))
             stages.append(Stage((), batch, loop, {member.name: "element" for member in loop}, serial=True))
             continue
+        if mean := rest_of(statement):
+            produced[statement.name] = produced[mean]
+            stages[produced[mean]].add(statement, "row")
+            continue
         if own := _own_stage(statement, signature):
             if own.sorts and len(statement.value.children) == 2:
                 own.few = few_ranks(statement, statements)
@@ -77,7 +96,7 @@ def fuse(statements: Sequence[ir.Statement], signature: Signature) -> list[Stage
         product = contraction.match(statement, signature)
         parallel = not product and is_parallel(statement.value, signature)
         if parallel:
-            statement = _with_canonical_indices(statement)
+            statement = with_canonical_indices(statement)
         serial = statement.value.reduces and not parallel
         earliest = max(0, len(stages) - LOOK_BACK, *(produced.get(name, 0) for name in statement.reads))
         for position in () if product else reversed(range(earliest, len(stages))):
@@ -116,7 +135,7 @@ def _own_stage(statement: ir.Statement, signature: Signature) -> Stage | None:
     return stage
 
 
-def _with_canonical_indices(statement: ir.Statement) -> ir.Statement:
+def with_canonical_indices(statement: ir.Statement) -> ir.Statement:
     """Names each reduced index as a left side would, so that statements over the same dims can meet."""
     reduction = statement.value
     assert isinstance(reduction, ir.Reduce)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from opsmith_codegen import ir
 
-from .stages import Stage
+from .stages import Stage, rest_of
 
 
 @dataclass
@@ -16,8 +16,8 @@ class Sweep:
     rows: list[ir.Statement] = field(default_factory=list)  # computed once the reductions are finished
 
 
-def deviation(statement: ir.Statement, stage: Stage) -> ir.Expr | None:
-    """`e`, if the statement reduces `(e - mean(e)) ** 2`. Moments give that without waiting for the mean."""
+def deviation(statement: ir.Statement, stage: Stage) -> ir.Statement | None:
+    """The mean, if the statement reduces `(e - mean(e)) ** 2`. Moments give that without waiting for it."""
     reduction = statement.value
     if not isinstance(reduction, ir.Reduce) or reduction.op not in ("sum", "mean") or reduction.where:
         return None
@@ -29,12 +29,10 @@ def deviation(statement: ir.Statement, stage: Stage) -> ir.Expr | None:
         case _:
             return None
     match base:
-        case ir.Apply(op="-", args=(term, ir.Read(tensor=name))):
-            for member in stage.statements:
-                mean = member.value
-                is_mean = isinstance(mean, ir.Reduce) and mean.op == "mean" and not mean.where
-                if member.name == name and is_mean and _unnamed(mean.children[-1]) is term:
-                    return mean.children[-1]
+        case ir.Apply(op="-", args=(ir.Apply(op="-", args=(term, ir.Read(tensor=name))), ir.Read() as rest)):
+            members = {member.name: member for member in stage.statements}
+            if rest.tensor in members and rest_of(members[rest.tensor]) == name:
+                return members[name] if _unnamed(members[name].value.children[-1]) is term else None
     return None
 
 
@@ -47,8 +45,10 @@ def sweeps(stage: Stage) -> list[Sweep]:
     ready: dict[str, int] = {}  # the first sweep that can read each value
     for statement in stage.statements:
         level = stage.levels[statement.name]
-        source = (level == "reduction" and deviation(statement, stage)) or statement.value
-        first = max((ready.get(read.tensor, 0) for read in ir.find(ir.Read, source)), default=0)
+        source = (level == "reduction" and deviation(statement, stage)) or statement
+        first = max((ready.get(name, 0) for name in source.reads), default=0)
+        if level == "element":  # It may overwrite the terms that a centre is taken from.
+            first = max([first, *(ready[mean] for mean in stage.centred)])
         if level == "row":
             result[first - 1].rows.append(statement)
             ready[statement.name] = first

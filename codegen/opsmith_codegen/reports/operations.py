@@ -26,7 +26,7 @@ def operations(op: Operator, found: Measurement) -> int:
     needed = work_of(op.definition, problem).needed
     spec = load_spec(op.folder / "spec.yaml")
     total = found.flops
-    for stage in lower(spec):
+    for stage in lower(spec, centres=False):
         if stage.product and found.flops:
             continue
         for statement in stage.statements:

@@ -10,6 +10,7 @@
     INPUT(x_in), \
     INPUT(residual_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(var_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(weight_in), \
@@ -34,11 +35,15 @@ HELPER sum_f_t mean_term(const acc_t x_, const acc_t residual_) {
     return sum_f_of(sum2_);
 }
 
+HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_offset) {
+    return REST_OF(mean_, mean_centre, mean_offset);
+}
+
 // var[o] = mean((sum[o, i] - mean[o]) ** 2 for i in I)
-HELPER sum_f_t var_term(const acc_t x_, const acc_t residual_, const acc_t mean_) {
+HELPER sum_f_t var_term(const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t mean_rest_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum2_ = x_ + residual_;
-    return sum_f_of(square_f(sum2_ - mean_));
+    return sum_f_of(square_f(sum2_ - mean_ - mean_rest_));
 }
 
 // A sweep gets that from the moments of these samples, in one pass.
@@ -59,11 +64,11 @@ HELPER acc_t sum_value(const acc_t x_, const acc_t residual_) {
 }
 
 // y[o, i] = (sum[o, i] - mean[o]) * rstd[o] * weight[i] + bias[i]
-HELPER acc_t y_value(const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t rstd_, const acc_t weight_,
-        const acc_t bias_) {
+HELPER acc_t y_value(const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t mean_rest_,
+        const acc_t rstd_, const acc_t weight_, const acc_t bias_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum2_ = x_ + residual_;
-    return (sum2_ - mean_) * rstd_ * weight_ + bias_;
+    return (sum2_ - mean_ - mean_rest_) * rstd_ * weight_ + bias_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

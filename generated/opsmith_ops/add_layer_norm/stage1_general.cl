@@ -7,17 +7,24 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if mean_NEED
+    FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x),
+            GET_LAST(residual)));
     START(sum_f, mean);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x), GET(residual)));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x), GET(residual)) - mean_centre);
     END(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
     PUT(mean_result, mean_);
     PUT(mean, mean_);
 #endif
 
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    PUT(mean_rest, mean_rest_);
+#endif
+
 #if var_NEED
     START(sum_f, var);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), GET(residual), mean_));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), GET(residual), mean_, mean_rest_));
     END(sum_f, var);
     const acc_t var_ = sum_f_result(var_state) / float_I_size_ARG;
     PUT(var, var_);
@@ -38,7 +45,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if y_NEED
     for (index_t col = 0; col < COLS; col++) {
-        const acc_t y_ = y_value(GET(x), GET(residual), mean_, rstd_, weight_OR_DEFAULT(GET(weight)),
+        const acc_t y_ = y_value(GET(x), GET(residual), mean_, mean_rest_, rstd_, weight_OR_DEFAULT(GET(weight)),
                 bias_OR_DEFAULT(GET(bias)));
         PUT(y_result, y_);
     }

@@ -13,6 +13,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(x);
     TILE(residual);
     TOTALS(sum_f, mean);
+#if mean_NEED
+    LANE_CENTRES(mean, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x), GET_LAST(residual)));
+#endif
     MOMENTS(var);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -24,7 +27,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         FOR_VECTORS {
             LOAD(x);
             LOAD(residual);
-            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x), LANE(residual)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x), LANE(residual)) - LANE_CENTRE(mean));
         }
         CLOSE_BLOCK(sum_f, mean);
 #endif
@@ -34,13 +37,13 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         FOR_VECTORS {
             LOAD(x);
             LOAD(residual);
-            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x), LANE(residual)));
+            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x), LANE(residual)) - LANE_CENTRE(mean));
         }
         CENTRE(var);
         FOR_VECTORS {
             LOAD(x);
             LOAD(residual);
-            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x), LANE(residual)));
+            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x), LANE(residual)) - LANE_CENTRE(mean));
         }
         CLOSE_MOMENTS(var);
 #endif
@@ -66,8 +69,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if mean_NEED
+        FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x),
+                GET_LAST(residual)));
         const sum_f_t mean_state = mean_merged[own];
-        const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+        const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
         PUT(mean_result, mean_);
         PUT(mean, mean_);
 #endif
@@ -76,6 +81,11 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         const moments_f_t var_state = var_merged[own];
         const acc_t var_ = moments_f_result(var_state) / float_I_size_ARG;
         PUT(var, var_);
+#endif
+
+#if mean_rest_NEED
+        const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+        PUT(mean_rest, mean_rest_);
 #endif
 
 #if rstd_NEED
@@ -99,6 +109,8 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if mean_NEED
+    FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x),
+            GET_LAST(residual)));
     START(sum_f, mean);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_f, mean_partials, PARTIAL_AT);
@@ -106,7 +118,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     }
     END(sum_f, mean);
     MERGE_FINISHERS(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
     if (leader) PUT(mean_result, mean_);
     if (leader) PUT(mean, mean_);
 #endif
@@ -121,6 +133,11 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     MERGE_FINISHERS(moments_f, var);
     const acc_t var_ = moments_f_result(var_state) / float_I_size_ARG;
     if (leader) PUT(var, var_);
+#endif
+
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    if (leader) PUT(mean_rest, mean_rest_);
 #endif
 
 #if rstd_NEED
@@ -141,6 +158,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(x);
     TILE(residual);
     TILE(mean);
+    TILE(mean_rest);
     TILE(rstd);
     TILE(weight);
     TILE(bias);
@@ -149,6 +167,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
         HOLD(x);
         HOLD(residual);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(rstd);
         HOLD(weight);
         HOLD(bias);
@@ -171,12 +190,13 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
             LOAD(x);
             LOAD(residual);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(rstd);
             LOAD(weight);
             LOAD(bias);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(LANE(x), LANE(residual), LANE(mean), LANE(rstd),
+                const acc_t y_ = y_value(LANE(x), LANE(residual), LANE(mean), LANE(mean_rest), LANE(rstd),
                         weight_OR_DEFAULT(LANE(weight)), bias_OR_DEFAULT(LANE(bias)));
                 SET_LANE(y_result, y_);
             }

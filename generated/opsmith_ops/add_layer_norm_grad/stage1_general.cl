@@ -7,16 +7,23 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if mean_NEED
+    FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x),
+            GET_LAST(residual)));
     START(sum_f, mean);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x), GET(residual)));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x), GET(residual)) - mean_centre);
     END(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
     PUT(mean, mean_);
+#endif
+
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    PUT(mean_rest, mean_rest_);
 #endif
 
 #if var_NEED
     START(sum_f, var);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), GET(residual), mean_));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), GET(residual), mean_, mean_rest_));
     END(sum_f, var);
     const acc_t var_ = sum_f_result(var_state) / float_I_size_ARG;
     PUT(var, var_);
@@ -30,7 +37,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if drstd_total_sum_NEED
     START(sum_f, drstd_total_sum);
     for (index_t col = 0; col < COLS; col++) ADD(sum_f, drstd_total_sum, drstd_total_sum_term(dy_OR_DEFAULT(GET(dy)),
-            weight_OR_DEFAULT(GET(weight)), GET(x), GET(residual), mean_));
+            weight_OR_DEFAULT(GET(weight)), GET(x), GET(residual), mean_, mean_rest_));
     END(sum_f, drstd_total_sum);
     const acc_t drstd_total_sum_ = sum_f_result(drstd_total_sum_state);
     PUT(drstd_total_sum, drstd_total_sum_);
@@ -63,7 +70,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dx_NEED
     for (index_t col = 0; col < COLS; col++) {
         const acc_t dx_ = dx_value(args, dsum_OR_DEFAULT(GET(dsum)), dy_OR_DEFAULT(GET(dy)),
-                weight_OR_DEFAULT(GET(weight)), rstd_, dvar_, GET(x), GET(residual), mean_, dmean_total_);
+                weight_OR_DEFAULT(GET(weight)), rstd_, dvar_, GET(x), GET(residual), mean_, mean_rest_, dmean_total_);
         PUT(dx_result, dx_);
     }
 #endif
@@ -71,7 +78,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dresidual_NEED
     for (index_t col = 0; col < COLS; col++) {
         const acc_t dresidual_ = dresidual_value(args, dsum_OR_DEFAULT(GET(dsum)), dy_OR_DEFAULT(GET(dy)),
-                weight_OR_DEFAULT(GET(weight)), rstd_, dvar_, GET(x), GET(residual), mean_, dmean_total_);
+                weight_OR_DEFAULT(GET(weight)), rstd_, dvar_, GET(x), GET(residual), mean_, mean_rest_, dmean_total_);
         PUT(dresidual_result, dresidual_);
     }
 #endif

@@ -15,6 +15,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(dy);
     TILE(weight);
     TOTALS(sum_f, mean);
+#if mean_NEED
+    LANE_CENTRES(mean, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x), GET_LAST(residual)));
+#endif
     MOMENTS(var);
     TOTALS(sum_f, dmean_total_sum);
 
@@ -29,7 +32,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         FOR_VECTORS {
             LOAD(x);
             LOAD(residual);
-            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x), LANE(residual)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x), LANE(residual)) - LANE_CENTRE(mean));
         }
         CLOSE_BLOCK(sum_f, mean);
 #endif
@@ -39,13 +42,13 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         FOR_VECTORS {
             LOAD(x);
             LOAD(residual);
-            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x), LANE(residual)));
+            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x), LANE(residual)) - LANE_CENTRE(mean));
         }
         CENTRE(var);
         FOR_VECTORS {
             LOAD(x);
             LOAD(residual);
-            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x), LANE(residual)));
+            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x), LANE(residual)) - LANE_CENTRE(mean));
         }
         CLOSE_MOMENTS(var);
 #endif
@@ -88,8 +91,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if mean_NEED
+        FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x),
+                GET_LAST(residual)));
         const sum_f_t mean_state = mean_merged[own];
-        const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+        const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
         PUT(mean, mean_);
 #endif
 
@@ -103,6 +108,11 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         const sum_f_t dmean_total_sum_state = dmean_total_sum_merged[own];
         const acc_t dmean_total_sum_ = sum_f_result(dmean_total_sum_state);
         PUT(dmean_total_sum, dmean_total_sum_);
+#endif
+
+#if mean_rest_NEED
+        const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+        PUT(mean_rest, mean_rest_);
 #endif
 
 #if rstd_NEED
@@ -130,6 +140,8 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if mean_NEED
+    FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x),
+            GET_LAST(residual)));
     START(sum_f, mean);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_f, mean_partials, PARTIAL_AT);
@@ -137,7 +149,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     }
     END(sum_f, mean);
     MERGE_FINISHERS(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
     if (leader) PUT(mean, mean_);
 #endif
 
@@ -165,6 +177,11 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     if (leader) PUT(dmean_total_sum, dmean_total_sum_);
 #endif
 
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    if (leader) PUT(mean_rest, mean_rest_);
+#endif
+
 #if rstd_NEED
     const acc_t rstd_ = rstd_value(args, var_);
     if (leader) PUT(rstd, rstd_);
@@ -190,6 +207,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(x);
     TILE(residual);
     TILE(mean);
+    TILE(mean_rest);
     TOTALS(sum_f, drstd_total_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -198,6 +216,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
         HOLD(x);
         HOLD(residual);
         HOLD(mean);
+        HOLD(mean_rest);
 
 #if drstd_total_sum_NEED
         OPEN_BLOCK(sum_f, drstd_total_sum);
@@ -207,8 +226,9 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
             LOAD(x);
             LOAD(residual);
             LOAD(mean);
+            LOAD(mean_rest);
             FOR_LANES TALLY(sum_f, drstd_total_sum, drstd_total_sum_term(dy_OR_DEFAULT(LANE(dy)),
-                    weight_OR_DEFAULT(LANE(weight)), LANE(x), LANE(residual), LANE(mean)));
+                    weight_OR_DEFAULT(LANE(weight)), LANE(x), LANE(residual), LANE(mean), LANE(mean_rest)));
         }
         CLOSE_BLOCK(sum_f, drstd_total_sum);
 #endif
@@ -295,6 +315,7 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
     TILE(x);
     TILE(residual);
     TILE(mean);
+    TILE(mean_rest);
     TILE(dmean_total);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -306,6 +327,7 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
         HOLD(x);
         HOLD(residual);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(dmean_total);
 
 #if dx_NEED
@@ -318,12 +340,13 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
             LOAD(x);
             LOAD(residual);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(dmean_total);
             VECTOR(dx_result);
             FOR_LANES {
                 const acc_t dx_ = dx_value(args, dsum_OR_DEFAULT(LANE(dsum)), dy_OR_DEFAULT(LANE(dy)),
                         weight_OR_DEFAULT(LANE(weight)), LANE(rstd), LANE(dvar), LANE(x), LANE(residual), LANE(mean),
-                        LANE(dmean_total));
+                        LANE(mean_rest), LANE(dmean_total));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);
@@ -340,12 +363,13 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
             LOAD(x);
             LOAD(residual);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(dmean_total);
             VECTOR(dresidual_result);
             FOR_LANES {
                 const acc_t dresidual_ = dresidual_value(args, dsum_OR_DEFAULT(LANE(dsum)), dy_OR_DEFAULT(LANE(dy)),
                         weight_OR_DEFAULT(LANE(weight)), LANE(rstd), LANE(dvar), LANE(x), LANE(residual), LANE(mean),
-                        LANE(dmean_total));
+                        LANE(mean_rest), LANE(dmean_total));
                 SET_LANE(dresidual_result, dresidual_);
             }
             STORE(dresidual_result);

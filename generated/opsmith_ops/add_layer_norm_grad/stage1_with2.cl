@@ -12,6 +12,7 @@
     INPUT(x_in), \
     INPUT(residual_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(var_tmp), \
     INPUT(dy_in), \
     INPUT(weight_in), \
@@ -50,11 +51,15 @@ HELPER sum_f_t mean_term(const acc_t x_, const acc_t residual_) {
     return sum_f_of(sum_);
 }
 
+HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_offset) {
+    return REST_OF(mean_, mean_centre, mean_offset);
+}
+
 // var[o] = mean((sum[o, i] - mean[o]) ** 2 for i in I)
-HELPER sum_f_t var_term(const acc_t x_, const acc_t residual_, const acc_t mean_) {
+HELPER sum_f_t var_term(const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t mean_rest_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
-    return sum_f_of(square_f(sum_ - mean_));
+    return sum_f_of(square_f(sum_ - mean_ - mean_rest_));
 }
 
 // rstd[o] = rsqrt(var[o] + eps)
@@ -64,10 +69,10 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 
 // drstd_total[o] = drstd[o] + sum(dy[o, i] * weight[i] * (sum[o, i] - mean[o]) for i in I)
 HELPER sum_f_t drstd_total_sum_term(const acc_t dy_, const acc_t weight_, const acc_t x_, const acc_t residual_,
-        const acc_t mean_) {
+        const acc_t mean_, const acc_t mean_rest_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
-    return sum_f_of(dy_ * weight_ * (sum_ - mean_));
+    return sum_f_of(dy_ * weight_ * (sum_ - mean_ - mean_rest_));
 }
 
 HELPER acc_t drstd_total_value(const acc_t drstd_, const acc_t drstd_total_sum_) {
@@ -90,10 +95,10 @@ HELPER acc_t dmean_total_value(const acc_t dmean_, const acc_t rstd_, const acc_
 
 // dweight[i] = sum(dy[o, i] * (sum[o, i] - mean[o]) * rstd[o] for o in O)
 HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t residual_, const acc_t mean_,
-        const acc_t rstd_) {
+        const acc_t mean_rest_, const acc_t rstd_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
-    return sum_f_of(dy_ * (sum_ - mean_) * rstd_);
+    return sum_f_of(dy_ * (sum_ - mean_ - mean_rest_) * rstd_);
 }
 
 // dbias[i] = sum(dy[o, i] for o in O)
@@ -103,24 +108,25 @@ HELPER sum_f_t dbias_term(const acc_t dy_) {
 
 // dx[o, i] = dsum_total[o, i]
 HELPER acc_t dx_value(const args_t args, const acc_t dsum_, const acc_t dy_, const acc_t weight_, const acc_t rstd_,
-        const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t dmean_total_) {
+        const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t mean_rest_,
+        const acc_t dmean_total_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
     // dsum_total[o, i] = (dsum[o, i] + dy[o, i] * weight[i] * rstd[o] + 2 / size(I) * dvar[o] * (sum[o, i]
     //     - mean[o]) + 1 / size(I) * dmean_total[o])
-    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_) + number2_ARG * dmean_total_;
+    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
     return dsum_total_;
 }
 
 // dresidual[o, i] = dsum_total[o, i]
 HELPER acc_t dresidual_value(const args_t args, const acc_t dsum_, const acc_t dy_, const acc_t weight_,
         const acc_t rstd_, const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_,
-        const acc_t dmean_total_) {
+        const acc_t mean_rest_, const acc_t dmean_total_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
     // dsum_total[o, i] = (dsum[o, i] + dy[o, i] * weight[i] * rstd[o] + 2 / size(I) * dvar[o] * (sum[o, i]
     //     - mean[o]) + 1 / size(I) * dmean_total[o])
-    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_) + number2_ARG * dmean_total_;
+    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
     return dsum_total_;
 }
 

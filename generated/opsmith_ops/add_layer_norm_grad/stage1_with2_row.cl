@@ -43,19 +43,27 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         const bool leader = real && member == 0;
 
 #if mean_NEED
+        FIND_CENTRE(mean, active && COLS > 0, mean_term(GET_FIRST(x), GET_FIRST(residual)), mean_term(GET_LAST(x),
+                GET_LAST(residual)));
+        if (IN_PLACE && TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE);
         TOTALS(sum_f, mean);
         FOR_BLOCKS {
             OPEN_BLOCK(sum_f, mean);
             FOR_VECTORS {
                 LOAD(x);
                 LOAD(residual);
-                FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x), LANE(residual)));
+                FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x), LANE(residual)) - mean_centre);
             }
             CLOSE_BLOCK(sum_f, mean);
         }
         MERGE_ROW(sum_f, mean);
-        const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+        const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
         if (leader) PUT(mean, mean_);
+#endif
+
+#if mean_rest_NEED
+        const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+        if (leader) PUT(mean_rest, mean_rest_);
 #endif
 
 #if var_NEED
@@ -65,7 +73,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             FOR_VECTORS {
                 LOAD(x);
                 LOAD(residual);
-                FOR_LANES TALLY(sum_f, var, var_term(LANE(x), LANE(residual), mean_));
+                FOR_LANES TALLY(sum_f, var, var_term(LANE(x), LANE(residual), mean_, mean_rest_));
             }
             CLOSE_BLOCK(sum_f, var);
         }
@@ -89,7 +97,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
                 LOAD(x);
                 LOAD(residual);
                 FOR_LANES TALLY(sum_f, drstd_total_sum, drstd_total_sum_term(dy_OR_DEFAULT(LANE(dy)),
-                        weight_OR_DEFAULT(LANE(weight)), LANE(x), LANE(residual), mean_));
+                        weight_OR_DEFAULT(LANE(weight)), LANE(x), LANE(residual), mean_, mean_rest_));
             }
             CLOSE_BLOCK(sum_f, drstd_total_sum);
         }
@@ -136,7 +144,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             LOAD(x);
             LOAD(residual);
             FOR_LANES CROSS_TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(residual), mean_,
-                    rstd_));
+                    mean_rest_, rstd_));
         }
 #endif
 
@@ -157,7 +165,8 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             VECTOR(dx_result);
             FOR_LANES {
                 const acc_t dx_ = dx_value(args, dsum_OR_DEFAULT(LANE(dsum)), dy_OR_DEFAULT(LANE(dy)),
-                        weight_OR_DEFAULT(LANE(weight)), rstd_, dvar_, LANE(x), LANE(residual), mean_, dmean_total_);
+                        weight_OR_DEFAULT(LANE(weight)), rstd_, dvar_, LANE(x), LANE(residual), mean_, mean_rest_,
+                        dmean_total_);
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);
@@ -174,7 +183,8 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             VECTOR(dresidual_result);
             FOR_LANES {
                 const acc_t dresidual_ = dresidual_value(args, dsum_OR_DEFAULT(LANE(dsum)), dy_OR_DEFAULT(LANE(dy)),
-                        weight_OR_DEFAULT(LANE(weight)), rstd_, dvar_, LANE(x), LANE(residual), mean_, dmean_total_);
+                        weight_OR_DEFAULT(LANE(weight)), rstd_, dvar_, LANE(x), LANE(residual), mean_, mean_rest_,
+                        dmean_total_);
                 SET_LANE(dresidual_result, dresidual_);
             }
             STORE(dresidual_result);

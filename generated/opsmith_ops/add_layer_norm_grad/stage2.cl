@@ -10,6 +10,7 @@
     INPUT(x_in), \
     INPUT(residual_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     OUTPUT(dweight_out), \
     OUTPUT(dbias_out), \
@@ -21,10 +22,10 @@
 
 // dweight[i] = sum(dy[o, i] * (sum[o, i] - mean[o]) * rstd[o] for o in O)
 HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t residual_, const acc_t mean_,
-        const acc_t rstd_) {
+        const acc_t mean_rest_, const acc_t rstd_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
-    return sum_f_of(dy_ * (sum_ - mean_) * rstd_);
+    return sum_f_of(dy_ * (sum_ - mean_ - mean_rest_) * rstd_);
 }
 
 // dbias[i] = sum(dy[o, i] for o in O)

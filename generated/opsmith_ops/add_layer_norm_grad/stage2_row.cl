@@ -13,12 +13,14 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     TILE(x);
     TILE(residual);
     TILE(mean);
+    TILE(mean_rest);
     TILE(rstd);
     FOR_BLOCKS {
         HOLD(dy);
         HOLD(x);
         HOLD(residual);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(rstd);
     }
     const bool leader = real && member == 0;
@@ -32,9 +34,10 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             LOAD(x);
             LOAD(residual);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(rstd);
             FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(residual), LANE(mean),
-                    LANE(rstd)));
+                    LANE(mean_rest), LANE(rstd)));
         }
         CLOSE_BLOCK(sum_f, dweight);
     }

@@ -14,6 +14,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(x);
     TILE(residual);
     TILE(mean);
+    TILE(mean_rest);
     TILE(rstd);
     TOTALS(sum_f, dweight);
     TOTALS(sum_f, dbias);
@@ -23,6 +24,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         HOLD(x);
         HOLD(residual);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(rstd);
 
 #if dweight_NEED
@@ -32,9 +34,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
             LOAD(x);
             LOAD(residual);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(rstd);
             FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(residual), LANE(mean),
-                    LANE(rstd)));
+                    LANE(mean_rest), LANE(rstd)));
         }
         CLOSE_BLOCK(sum_f, dweight);
 #endif

@@ -12,6 +12,7 @@
     INPUT(x_in), \
     INPUT(residual_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(dsum_in), \
     INPUT(weight_in), \
@@ -31,10 +32,10 @@
 
 // dweight[i] = sum(dy[o, i] * (sum[o, i] - mean[o]) * rstd[o] for o in O)
 HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t residual_, const acc_t mean_,
-        const acc_t rstd_) {
+        const acc_t mean_rest_, const acc_t rstd_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
-    return sum_f_of(dy_ * (sum_ - mean_) * rstd_);
+    return sum_f_of(dy_ * (sum_ - mean_ - mean_rest_) * rstd_);
 }
 
 // dbias[i] = sum(dy[o, i] for o in O)
@@ -44,23 +45,24 @@ HELPER sum_f_t dbias_term(const acc_t dy_) {
 
 // dx[o, i] = dsum_total[o, i]
 HELPER acc_t dx_value(const args_t args, const acc_t dsum_, const acc_t dy_, const acc_t weight_, const acc_t rstd_,
-        const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t dmean_total_) {
+        const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_, const acc_t mean_rest_,
+        const acc_t dmean_total_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
     // dsum_total[o, i] = (dsum[o, i] + dy[o, i] * weight[i] * rstd[o] + 2 / size(I) * dvar[o] * (sum[o, i]
     //     - mean[o]) + 1 / size(I) * dmean_total[o])
-    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_) + number2_ARG * dmean_total_;
+    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
     return dsum_total_;
 }
 
 // dresidual[o, i] = dsum_total[o, i]
 HELPER acc_t dresidual_value(const args_t args, const acc_t dsum_, const acc_t dy_, const acc_t weight_,
         const acc_t rstd_, const acc_t dvar_, const acc_t x_, const acc_t residual_, const acc_t mean_,
-        const acc_t dmean_total_) {
+        const acc_t mean_rest_, const acc_t dmean_total_) {
     // sum[o, i] = x[o, i] + residual[o, i]
     const acc_t sum_ = x_ + residual_;
     // dsum_total[o, i] = (dsum[o, i] + dy[o, i] * weight[i] * rstd[o] + 2 / size(I) * dvar[o] * (sum[o, i]
     //     - mean[o]) + 1 / size(I) * dmean_total[o])
-    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_) + number2_ARG * dmean_total_;
+    const acc_t dsum_total_ = dsum_ + dy_ * weight_ * rstd_ + number_ARG * dvar_ * (sum_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
     return dsum_total_;
 }

@@ -13,6 +13,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     TILE(x);
     TILE(residual);
     TILE(mean);
+    TILE(mean_rest);
     TILE(rstd);
     TILE(dsum);
     TILE(weight);
@@ -23,6 +24,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         HOLD(x);
         HOLD(residual);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(rstd);
         HOLD(dsum);
         HOLD(weight);
@@ -40,9 +42,10 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             LOAD(x);
             LOAD(residual);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(rstd);
             FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(residual), LANE(mean),
-                    LANE(rstd)));
+                    LANE(mean_rest), LANE(rstd)));
         }
         CLOSE_BLOCK(sum_f, dweight);
     }
@@ -76,12 +79,13 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         LOAD(x);
         LOAD(residual);
         LOAD(mean);
+        LOAD(mean_rest);
         LOAD(dmean_total);
         VECTOR(dx_result);
         FOR_LANES {
             const acc_t dx_ = dx_value(args, dsum_OR_DEFAULT(LANE(dsum)), dy_OR_DEFAULT(LANE(dy)),
                     weight_OR_DEFAULT(LANE(weight)), LANE(rstd), LANE(dvar), LANE(x), LANE(residual), LANE(mean),
-                    LANE(dmean_total));
+                    LANE(mean_rest), LANE(dmean_total));
             SET_LANE(dx_result, dx_);
         }
         STORE(dx_result);
@@ -98,12 +102,13 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         LOAD(x);
         LOAD(residual);
         LOAD(mean);
+        LOAD(mean_rest);
         LOAD(dmean_total);
         VECTOR(dresidual_result);
         FOR_LANES {
             const acc_t dresidual_ = dresidual_value(args, dsum_OR_DEFAULT(LANE(dsum)), dy_OR_DEFAULT(LANE(dy)),
                     weight_OR_DEFAULT(LANE(weight)), LANE(rstd), LANE(dvar), LANE(x), LANE(residual), LANE(mean),
-                    LANE(dmean_total));
+                    LANE(mean_rest), LANE(dmean_total));
             SET_LANE(dresidual_result, dresidual_);
         }
         STORE(dresidual_result);

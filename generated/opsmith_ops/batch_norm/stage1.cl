@@ -12,6 +12,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(var_tmp), \
     INPUT(running_mean_in), \
     INPUT(running_var_in), \
@@ -37,9 +38,13 @@ HELPER sum_f_t mean_term(const acc_t x_) {
     return sum_f_of(x_);
 }
 
+HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_offset) {
+    return REST_OF(mean_, mean_centre, mean_offset);
+}
+
 // var[c] = mean((x[n, c, s] - mean[c]) ** 2 for n in N for s in S)
-HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
-    return sum_f_of(square_f(x_ - mean_));
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
+    return sum_f_of(square_f(x_ - mean_ - mean_rest_));
 }
 
 // A sweep gets that from the moments of these samples, in one pass.
@@ -63,6 +68,7 @@ HELPER acc_t new_running_var_value(const args_t args, const acc_t running_var_, 
 }
 
 // y[n, c, s] = (x[n, c, s] - mean[c]) * rstd[c] * weight[c] + bias[c]
-HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t rstd_, const acc_t weight_, const acc_t bias_) {
-    return (x_ - mean_) * rstd_ * weight_ + bias_;
+HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t rstd_, const acc_t weight_,
+        const acc_t bias_) {
+    return (x_ - mean_ - mean_rest_) * rstd_ * weight_ + bias_;
 }

@@ -7,17 +7,23 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if mean_NEED
+    FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
     START(sum_f, mean);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x)));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x)) - mean_centre);
     END(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / number_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / number_ARG, mean_ = mean_centre + mean_offset;
     PUT(mean_result, mean_);
     PUT(mean, mean_);
 #endif
 
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    PUT(mean_rest, mean_rest_);
+#endif
+
 #if var_NEED
     START(sum_f, var);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), mean_));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), mean_, mean_rest_));
     END(sum_f, var);
     const acc_t var_ = sum_f_result(var_state) / number_ARG;
     PUT(var, var_);
@@ -41,7 +47,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if y_NEED
     for (index_t col = 0; col < COLS; col++) {
-        const acc_t y_ = y_value(GET(x), mean_, rstd_, weight_OR_DEFAULT(GET(weight)), bias_OR_DEFAULT(GET(bias)));
+        const acc_t y_ = y_value(GET(x), mean_, mean_rest_, rstd_, weight_OR_DEFAULT(GET(weight)),
+                bias_OR_DEFAULT(GET(bias)));
         PUT(y_result, y_);
     }
 #endif

@@ -12,6 +12,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SWEEP_POSITION(group, parts);
     TILE(x);
     TOTALS(sum_f, mean);
+#if mean_NEED
+    LANE_CENTRES(mean, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
+#endif
     MOMENTS(var);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -21,7 +24,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         OPEN_BLOCK(sum_f, mean);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)) - LANE_CENTRE(mean));
         }
         CLOSE_BLOCK(sum_f, mean);
 #endif
@@ -30,12 +33,12 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         OPEN_MOMENTS(var);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x)));
+            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x)) - LANE_CENTRE(mean));
         }
         CENTRE(var);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x)));
+            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x)) - LANE_CENTRE(mean));
         }
         CLOSE_MOMENTS(var);
 #endif
@@ -61,8 +64,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         // Each row is one part, so it is finished here.
 
 #if mean_NEED
+        FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
         const sum_f_t mean_state = mean_merged[own];
-        const acc_t mean_ = sum_f_result(mean_state) / number_ARG;
+        const acc_t mean_offset = sum_f_result(mean_state) / number_ARG, mean_ = mean_centre + mean_offset;
         PUT(mean_result, mean_);
         PUT(mean, mean_);
 #endif
@@ -71,6 +75,11 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         const moments_f_t var_state = var_merged[own];
         const acc_t var_ = moments_f_result(var_state) / number_ARG;
         PUT(var, var_);
+#endif
+
+#if mean_rest_NEED
+        const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+        PUT(mean_rest, mean_rest_);
 #endif
 
 #if rstd_NEED
@@ -104,6 +113,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t row = ROW_OF(result), col = 0;
 
 #if mean_NEED
+    FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
     START(sum_f, mean);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_f, mean_partials, PARTIAL_AT);
@@ -111,7 +121,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     }
     END(sum_f, mean);
     MERGE_FINISHERS(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / number_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / number_ARG, mean_ = mean_centre + mean_offset;
     if (leader) PUT(mean_result, mean_);
     if (leader) PUT(mean, mean_);
 #endif
@@ -126,6 +136,11 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     MERGE_FINISHERS(moments_f, var);
     const acc_t var_ = moments_f_result(var_state) / number_ARG;
     if (leader) PUT(var, var_);
+#endif
+
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    if (leader) PUT(mean_rest, mean_rest_);
 #endif
 
 #if rstd_NEED
@@ -155,6 +170,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     SWEEP_POSITION(group, parts);
     TILE(x);
     TILE(mean);
+    TILE(mean_rest);
     TILE(rstd);
     TILE(weight);
     TILE(bias);
@@ -162,6 +178,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(x);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(rstd);
         HOLD(weight);
         HOLD(bias);
@@ -170,13 +187,14 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
         FOR_VECTORS {
             LOAD(x);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(rstd);
             LOAD(weight);
             LOAD(bias);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(LANE(x), LANE(mean), LANE(rstd), weight_OR_DEFAULT(LANE(weight)),
-                        bias_OR_DEFAULT(LANE(bias)));
+                const acc_t y_ = y_value(LANE(x), LANE(mean), LANE(mean_rest), LANE(rstd),
+                        weight_OR_DEFAULT(LANE(weight)), bias_OR_DEFAULT(LANE(bias)));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

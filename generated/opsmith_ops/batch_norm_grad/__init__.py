@@ -105,12 +105,22 @@ DEFINITION: dict[str, Any] = {
                     'line': 30,
                 },
                 {
+                    'name': 'mean_rest',
+                    'symbol': 'mean_rest',
+                    'kind': 'float',
+                    'level': 'row',
+                    'dims': ['C'],
+                    'reads': ['mean'],
+                    'text': 'What the rounding of mean leaves.',
+                    'line': 30,
+                },
+                {
                     'name': 'var',
                     'symbol': 'var',
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['C'],
-                    'reads': ['x', 'mean'],
+                    'reads': ['x', 'mean', 'mean_rest'],
                     'state': ['float', 'float', 'float'],
                     'text': 'var[c] = mean((x[n, c, s] - mean[c]) ** 2 for n in N for s in S)',
                     'line': 31,
@@ -131,7 +141,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['C'],
-                    'reads': ['dy', 'x', 'mean'],
+                    'reads': ['dy', 'x', 'mean', 'mean_rest'],
                     'state': ['float'],
                     'text': 'drstd_sum[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[c]) for n in N for s in S)',
                     'line': 33,
@@ -184,7 +194,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'C', 'S'],
-                    'reads': ['dy', 'weight', 'rstd', 'dvar', 'x', 'mean', 'dmean_total'],
+                    'reads': ['dy', 'weight', 'rstd', 'dvar', 'x', 'mean', 'mean_rest', 'dmean_total'],
                     'output': 'dx',
                     'text': 'dx[n, c, s] = (dy[n, c, s] * weight[c] * rstd[c] + 2 / N / size(S) * dvar[c] * (x[n, c, s] - mean[c]) + 1 / N / size(S) * dmean_total[c])',
                     'line': 40,
@@ -194,6 +204,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'scratch', 'tensor': 'mean'},
+                {'role': 'scratch', 'tensor': 'mean_rest'},
                 {'role': 'scratch', 'tensor': 'var'},
                 {'role': 'input', 'tensor': 'dnew_running_var'},
                 {'role': 'input', 'tensor': 'drstd'},
@@ -221,6 +232,7 @@ DEFINITION: dict[str, Any] = {
                         'values': [
                             'dmean_sum',
                             'mean',
+                            'mean_rest',
                             'var',
                             'rstd',
                             'drstd_sum',
@@ -237,7 +249,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['dmean_sum', 'mean', 'var', 'rstd', 'dmean_total', 'dbias'],
+                        'values': ['dmean_sum', 'mean', 'mean_rest', 'var', 'rstd', 'dmean_total', 'dbias'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_sum']},
                     {
@@ -252,7 +264,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['dmean_sum', 'mean', 'var', 'rstd', 'dmean_total', 'dbias'],
+                        'values': ['dmean_sum', 'mean', 'mean_rest', 'var', 'rstd', 'dmean_total', 'dbias'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_sum']},
                     {
@@ -269,6 +281,7 @@ DEFINITION: dict[str, Any] = {
                         'values': [
                             'dmean_sum',
                             'mean',
+                            'mean_rest',
                             'var',
                             'rstd',
                             'drstd_sum',
@@ -292,6 +305,11 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'mean',
                     'buffer': {'role': 'scratch', 'tensor': 'mean'},
+                    'indices': ['c'],
+                },
+                {
+                    'name': 'mean_rest',
+                    'buffer': {'role': 'scratch', 'tensor': 'mean_rest'},
                     'indices': ['c'],
                 },
                 {'name': 'var', 'buffer': {'role': 'scratch', 'tensor': 'var'}, 'indices': ['c']},

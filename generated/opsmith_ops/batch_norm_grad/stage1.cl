@@ -14,6 +14,7 @@
     INPUT(dy_in), \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(var_tmp), \
     INPUT(dnew_running_var_in), \
     INPUT(drstd_in), \
@@ -51,9 +52,13 @@ HELPER sum_f_t mean_term(const acc_t x_) {
     return sum_f_of(x_);
 }
 
+HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_offset) {
+    return REST_OF(mean_, mean_centre, mean_offset);
+}
+
 // var[c] = mean((x[n, c, s] - mean[c]) ** 2 for n in N for s in S)
-HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
-    return sum_f_of(square_f(x_ - mean_));
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
+    return sum_f_of(square_f(x_ - mean_ - mean_rest_));
 }
 
 // A sweep gets that from the moments of these samples, in one pass.
@@ -67,8 +72,8 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // drstd_sum[c] = sum(dy[n, c, s] * (x[n, c, s] - mean[c]) for n in N for s in S)
-HELPER sum_f_t drstd_sum_term(const acc_t dy_, const acc_t x_, const acc_t mean_) {
-    return sum_f_of(dy_ * (x_ - mean_));
+HELPER sum_f_t drstd_sum_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
+    return sum_f_of(dy_ * (x_ - mean_ - mean_rest_));
 }
 
 // dvar[c] = ((momentum * (N * size(S)) / (N * size(S) - 1) * dnew_running_var[c] if
@@ -103,6 +108,6 @@ HELPER acc_t dbias_value(const acc_t dmean_sum_) {
 // dx[n, c, s] = (dy[n, c, s] * weight[c] * rstd[c] + 2 / N / size(S) * dvar[c] * (x[n, c, s] -
 //     mean[c]) + 1 / N / size(S) * dmean_total[c])
 HELPER acc_t dx_value(const args_t args, const acc_t dy_, const acc_t weight_, const acc_t rstd_, const acc_t dvar_,
-        const acc_t x_, const acc_t mean_, const acc_t dmean_total_) {
-    return dy_ * weight_ * rstd_ + number3_ARG * dvar_ * (x_ - mean_) + number4_ARG * dmean_total_;
+        const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t dmean_total_) {
+    return dy_ * weight_ * rstd_ + number3_ARG * dvar_ * (x_ - mean_ - mean_rest_) + number4_ARG * dmean_total_;
 }

@@ -15,16 +15,22 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if mean_NEED
+    FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
     START(sum_f, mean);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x)));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x)) - mean_centre);
     END(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / number_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / number_ARG, mean_ = mean_centre + mean_offset;
     PUT(mean, mean_);
+#endif
+
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    PUT(mean_rest, mean_rest_);
 #endif
 
 #if var_NEED
     START(sum_f, var);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), mean_));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, var, var_term(GET(x), mean_, mean_rest_));
     END(sum_f, var);
     const acc_t var_ = sum_f_result(var_state) / number_ARG;
     PUT(var, var_);
@@ -37,8 +43,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if drstd_sum_NEED
     START(sum_f, drstd_sum);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, drstd_sum, drstd_sum_term(dy_OR_DEFAULT(GET(dy)), GET(x),
-            mean_));
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, drstd_sum, drstd_sum_term(dy_OR_DEFAULT(GET(dy)), GET(x), mean_,
+            mean_rest_));
     END(sum_f, drstd_sum);
     const acc_t drstd_sum_ = sum_f_result(drstd_sum_state);
     PUT(drstd_sum, drstd_sum_);
@@ -69,7 +75,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dx_NEED
     for (index_t col = 0; col < COLS; col++) {
         const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(GET(dy)), weight_OR_DEFAULT(GET(weight)), rstd_, dvar_, GET(x),
-                mean_, dmean_total_);
+                mean_, mean_rest_, dmean_total_);
         PUT(dx_result, dx_);
     }
 #endif

@@ -75,12 +75,22 @@ DEFINITION: dict[str, Any] = {
                     'line': 25,
                 },
                 {
+                    'name': 'mean_rest',
+                    'symbol': 'mean_rest',
+                    'kind': 'float',
+                    'level': 'row',
+                    'dims': ['N', 'G'],
+                    'reads': ['mean'],
+                    'text': 'What the rounding of mean leaves.',
+                    'line': 25,
+                },
+                {
                     'name': 'var',
                     'symbol': 'var',
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['N', 'G'],
-                    'reads': ['x', 'mean'],
+                    'reads': ['x', 'mean', 'mean_rest'],
                     'state': ['float', 'float', 'float'],
                     'text': 'var[n, g] = mean((x[n, g, k, s] - mean[n, g]) ** 2 for k in K for s in S)',
                     'line': 26,
@@ -101,7 +111,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['N', 'G'],
-                    'reads': ['dy', 'weight', 'x', 'mean'],
+                    'reads': ['dy', 'weight', 'x', 'mean', 'mean_rest'],
                     'state': ['float'],
                     'text': 'drstd_total[n, g] = (drstd[n, g] + sum(dy[n, g, k, s] * weight[g, k] * (x[n, g, k, s] - mean[n, g]) for k in K for s in S))',
                     'line': 28,
@@ -153,7 +163,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'G', 'K', 'S'],
-                    'reads': ['dy', 'weight', 'rstd', 'dvar', 'x', 'mean', 'dmean_total'],
+                    'reads': ['dy', 'weight', 'rstd', 'dvar', 'x', 'mean', 'mean_rest', 'dmean_total'],
                     'output': 'dx',
                     'text': 'dx[n, g, k, s] = (dy[n, g, k, s] * weight[g, k] * rstd[n, g] + 2 / K / size(S) * dvar[n, g] * (x[n, g, k, s] - mean[n, g]) + 1 / K / size(S) * dmean_total[n, g])',
                     'line': 32,
@@ -162,6 +172,7 @@ DEFINITION: dict[str, Any] = {
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'scratch', 'tensor': 'mean'},
+                {'role': 'scratch', 'tensor': 'mean_rest'},
                 {'role': 'scratch', 'tensor': 'var'},
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'weight'},
@@ -187,6 +198,7 @@ DEFINITION: dict[str, Any] = {
                         'shape': 'arrange',
                         'values': [
                             'mean',
+                            'mean_rest',
                             'var',
                             'rstd',
                             'drstd_total_sum',
@@ -202,6 +214,7 @@ DEFINITION: dict[str, Any] = {
                         'shape': 'main',
                         'values': [
                             'mean',
+                            'mean_rest',
                             'var',
                             'rstd',
                             'drstd_total_sum',
@@ -219,6 +232,7 @@ DEFINITION: dict[str, Any] = {
                         'shape': 'arrange',
                         'values': [
                             'mean',
+                            'mean_rest',
                             'var',
                             'rstd',
                             'drstd_total_sum',
@@ -237,7 +251,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['mean', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
+                        'values': ['mean', 'mean_rest', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_total_sum']},
                     {
@@ -253,6 +267,7 @@ DEFINITION: dict[str, Any] = {
                         'shape': 'arrange',
                         'values': [
                             'mean',
+                            'mean_rest',
                             'var',
                             'rstd',
                             'drstd_total_sum',
@@ -271,7 +286,7 @@ DEFINITION: dict[str, Any] = {
                     {
                         'name': 'finish1',
                         'shape': 'finish',
-                        'values': ['mean', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
+                        'values': ['mean', 'mean_rest', 'var', 'rstd', 'dmean_total_sum', 'dmean_total'],
                     },
                     {'name': 'sweep2', 'shape': 'main', 'values': ['drstd_total_sum']},
                     {
@@ -287,6 +302,7 @@ DEFINITION: dict[str, Any] = {
                         'shape': 'arrange',
                         'values': [
                             'mean',
+                            'mean_rest',
                             'var',
                             'rstd',
                             'drstd_total_sum',
@@ -302,6 +318,7 @@ DEFINITION: dict[str, Any] = {
                         'shape': 'main',
                         'values': [
                             'mean',
+                            'mean_rest',
                             'var',
                             'rstd',
                             'drstd_total_sum',
@@ -320,6 +337,11 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'mean',
                     'buffer': {'role': 'scratch', 'tensor': 'mean'},
+                    'indices': ['n', 'g'],
+                },
+                {
+                    'name': 'mean_rest',
+                    'buffer': {'role': 'scratch', 'tensor': 'mean_rest'},
                     'indices': ['n', 'g'],
                 },
                 {
@@ -405,7 +427,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['G', 'K'],
-                    'reads': ['dy', 'x', 'mean', 'rstd'],
+                    'reads': ['dy', 'x', 'mean', 'mean_rest', 'rstd'],
                     'output': 'dweight',
                     'state': ['float'],
                     'text': 'dweight[g, k] = sum(dy[n, g, k, s] * (x[n, g, k, s] - mean[n, g]) * rstd[n, g] for n in N for s in S)',
@@ -428,6 +450,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'scratch', 'tensor': 'mean'},
+                {'role': 'scratch', 'tensor': 'mean_rest'},
                 {'role': 'scratch', 'tensor': 'rstd'},
                 {'role': 'output', 'tensor': 'dweight'},
                 {'role': 'output', 'tensor': 'dbias'},
@@ -472,6 +495,11 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'mean',
                     'buffer': {'role': 'scratch', 'tensor': 'mean'},
+                    'indices': ['n', 'g'],
+                },
+                {
+                    'name': 'mean_rest',
+                    'buffer': {'role': 'scratch', 'tensor': 'mean_rest'},
                     'indices': ['n', 'g'],
                 },
                 {

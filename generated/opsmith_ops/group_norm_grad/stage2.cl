@@ -9,6 +9,7 @@
     INPUT(dy_in), \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     OUTPUT(dweight_out), \
     OUTPUT(dbias_out), \
@@ -20,8 +21,9 @@
 
 // dweight[g, k] = sum(dy[n, g, k, s] * (x[n, g, k, s] - mean[n, g]) * rstd[n, g] for n in N for s in
 //     S)
-HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t rstd_) {
-    return sum_f_of(dy_ * (x_ - mean_) * rstd_);
+HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t mean_rest_,
+        const acc_t rstd_) {
+    return sum_f_of(dy_ * (x_ - mean_ - mean_rest_) * rstd_);
 }
 
 // dbias[g, k] = sum(dy[n, g, k, s] for n in N for s in S)

@@ -13,6 +13,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(dy);
     TILE(x);
     TILE(mean);
+    TILE(mean_rest);
     TILE(rstd);
     TOTALS(sum_f, dweight);
     TOTALS(sum_f, dbias);
@@ -21,6 +22,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         HOLD(dy);
         HOLD(x);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(rstd);
 
 #if dweight_NEED
@@ -29,8 +31,10 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
             LOAD(dy);
             LOAD(x);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(rstd);
-            FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean), LANE(rstd)));
+            FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean), LANE(mean_rest),
+                    LANE(rstd)));
         }
         CLOSE_BLOCK(sum_f, dweight);
 #endif

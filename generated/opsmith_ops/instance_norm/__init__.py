@@ -66,12 +66,22 @@ DEFINITION: dict[str, Any] = {
                     'line': 24,
                 },
                 {
+                    'name': 'mean_rest',
+                    'symbol': 'mean_rest',
+                    'kind': 'float',
+                    'level': 'row',
+                    'dims': ['N', 'C'],
+                    'reads': ['mean'],
+                    'text': 'What the rounding of mean leaves.',
+                    'line': 24,
+                },
+                {
                     'name': 'var',
                     'symbol': 'var',
                     'kind': 'float',
                     'level': 'reduction',
                     'dims': ['N', 'C'],
-                    'reads': ['x', 'mean'],
+                    'reads': ['x', 'mean', 'mean_rest'],
                     'state': ['float', 'float', 'float'],
                     'text': 'var[n, c] = mean((x[n, c, s] - mean[n, c]) ** 2 for s in S)',
                     'line': 25,
@@ -93,7 +103,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'C', 'S'],
-                    'reads': ['x', 'mean', 'rstd', 'weight', 'bias'],
+                    'reads': ['x', 'mean', 'mean_rest', 'rstd', 'weight', 'bias'],
                     'output': 'y',
                     'text': 'y[n, c, s] = (x[n, c, s] - mean[n, c]) * rstd[n, c] * weight[c] + bias[c]',
                     'line': 27,
@@ -102,6 +112,7 @@ DEFINITION: dict[str, Any] = {
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'scratch', 'tensor': 'mean'},
+                {'role': 'scratch', 'tensor': 'mean_rest'},
                 {'role': 'scratch', 'tensor': 'var'},
                 {'role': 'scratch', 'tensor': 'rstd'},
                 {'role': 'input', 'tensor': 'weight'},
@@ -113,18 +124,38 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'partials', 'tensor': 'var'},
             ],
             'schedules': {
-                'row': [{'name': 'rows', 'shape': 'main', 'values': ['mean', 'var', 'rstd', 'y']}],
+                'row': [
+                    {
+                        'name': 'rows',
+                        'shape': 'main',
+                        'values': ['mean', 'mean_rest', 'var', 'rstd', 'y'],
+                    },
+                ],
                 'split': [
                     {'name': 'sweep1', 'shape': 'main', 'values': ['mean', 'var']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var', 'rstd']},
+                    {
+                        'name': 'finish1',
+                        'shape': 'finish',
+                        'values': ['mean', 'mean_rest', 'var', 'rstd'],
+                    },
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['y']},
                 ],
                 'column': [
                     {'name': 'sweep1', 'shape': 'main', 'values': ['mean', 'var']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['mean', 'var', 'rstd']},
+                    {
+                        'name': 'finish1',
+                        'shape': 'finish',
+                        'values': ['mean', 'mean_rest', 'var', 'rstd'],
+                    },
                     {'name': 'sweep2', 'shape': 'elements', 'values': ['y']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['mean', 'var', 'rstd', 'y']}],
+                'general': [
+                    {
+                        'name': 'general',
+                        'shape': 'main',
+                        'values': ['mean', 'mean_rest', 'var', 'rstd', 'y'],
+                    },
+                ],
             },
             'rows': {'n': 'N', 'c': 'C'},
             'cols': {'s': 'S'},
@@ -137,6 +168,11 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'mean',
                     'buffer': {'role': 'scratch', 'tensor': 'mean'},
+                    'indices': ['n', 'c'],
+                },
+                {
+                    'name': 'mean_rest',
+                    'buffer': {'role': 'scratch', 'tensor': 'mean_rest'},
                     'indices': ['n', 'c'],
                 },
                 {

@@ -12,6 +12,7 @@
     INPUT(dy_in), \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(var_tmp), \
     INPUT(drstd_in), \
     INPUT(weight_in), \
@@ -44,9 +45,13 @@ HELPER sum_f_t mean_term(const acc_t x_) {
     return sum_f_of(x_);
 }
 
+HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_offset) {
+    return REST_OF(mean_, mean_centre, mean_offset);
+}
+
 // var[n, c] = mean((x[n, c, s] - mean[n, c]) ** 2 for s in S)
-HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
-    return sum_f_of(square_f(x_ - mean_));
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
+    return sum_f_of(square_f(x_ - mean_ - mean_rest_));
 }
 
 // A sweep gets that from the moments of these samples, in one pass.
@@ -60,8 +65,8 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // drstd_sum[n, c] = sum(dy[n, c, s] * (x[n, c, s] - mean[n, c]) for s in S)
-HELPER sum_f_t drstd_sum_term(const acc_t dy_, const acc_t x_, const acc_t mean_) {
-    return sum_f_of(dy_ * (x_ - mean_));
+HELPER sum_f_t drstd_sum_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
+    return sum_f_of(dy_ * (x_ - mean_ - mean_rest_));
 }
 
 // dvar[n, c] = -0.5 * drstd_total[n, c] * rstd[n, c] / (var[n, c] + eps)
@@ -80,6 +85,6 @@ HELPER acc_t dmean_total_value(const acc_t dmean_, const acc_t weight_, const ac
 // dx[n, c, s] = (dy[n, c, s] * weight[c] * rstd[n, c] + 2 / size(S) * dvar[n, c] * (x[n, c, s] -
 //     mean[n, c]) + 1 / size(S) * dmean_total[n, c])
 HELPER acc_t dx_value(const args_t args, const acc_t dy_, const acc_t weight_, const acc_t rstd_, const acc_t dvar_,
-        const acc_t x_, const acc_t mean_, const acc_t dmean_total_) {
-    return dy_ * weight_ * rstd_ + number_ARG * dvar_ * (x_ - mean_) + number2_ARG * dmean_total_;
+        const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t dmean_total_) {
+    return dy_ * weight_ * rstd_ + number_ARG * dvar_ * (x_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
 }

@@ -14,6 +14,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     TILE(x);
     TOTALS(sum_f, dmean_sum);
     TOTALS(sum_f, mean);
+#if mean_NEED
+    LANE_CENTRES(mean, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
+#endif
     MOMENTS(var);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -35,7 +38,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         OPEN_BLOCK(sum_f, mean);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)) - LANE_CENTRE(mean));
         }
         CLOSE_BLOCK(sum_f, mean);
 #endif
@@ -44,12 +47,12 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         OPEN_MOMENTS(var);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x)));
+            FOR_LANES TALLY_MEAN(var, var_sample(LANE(x)) - LANE_CENTRE(mean));
         }
         CENTRE(var);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x)));
+            FOR_LANES TALLY_DEVIATION(var, var_sample(LANE(x)) - LANE_CENTRE(mean));
         }
         CLOSE_MOMENTS(var);
 #endif
@@ -89,8 +92,9 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 #if mean_NEED
+        FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
         const sum_f_t mean_state = mean_merged[own];
-        const acc_t mean_ = sum_f_result(mean_state) / float_S_size_ARG;
+        const acc_t mean_offset = sum_f_result(mean_state) / float_S_size_ARG, mean_ = mean_centre + mean_offset;
         PUT(mean, mean_);
 #endif
 
@@ -98,6 +102,11 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         const moments_f_t var_state = var_merged[own];
         const acc_t var_ = moments_f_result(var_state) / float_S_size_ARG;
         PUT(var, var_);
+#endif
+
+#if mean_rest_NEED
+        const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+        PUT(mean_rest, mean_rest_);
 #endif
 
 #if rstd_NEED
@@ -140,6 +149,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #endif
 
 #if mean_NEED
+    FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
     START(sum_f, mean);
     FOR_PARTIALS {
         NEXT_PARTIALS(sum_f, mean_partials, PARTIAL_AT);
@@ -147,7 +157,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     }
     END(sum_f, mean);
     MERGE_FINISHERS(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / float_S_size_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / float_S_size_ARG, mean_ = mean_centre + mean_offset;
     if (leader) PUT(mean, mean_);
 #endif
 
@@ -161,6 +171,11 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     MERGE_FINISHERS(moments_f, var);
     const acc_t var_ = moments_f_result(var_state) / float_S_size_ARG;
     if (leader) PUT(var, var_);
+#endif
+
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    if (leader) PUT(mean_rest, mean_rest_);
 #endif
 
 #if rstd_NEED
@@ -187,12 +202,14 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
     TILE(dy);
     TILE(x);
     TILE(mean);
+    TILE(mean_rest);
     TOTALS(sum_f, drstd_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
         HOLD(x);
         HOLD(mean);
+        HOLD(mean_rest);
 
 #if drstd_sum_NEED
         OPEN_BLOCK(sum_f, drstd_sum);
@@ -200,7 +217,9 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
             LOAD(dy);
             LOAD(x);
             LOAD(mean);
-            FOR_LANES TALLY(sum_f, drstd_sum, drstd_sum_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean)));
+            LOAD(mean_rest);
+            FOR_LANES TALLY(sum_f, drstd_sum, drstd_sum_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean),
+                    LANE(mean_rest)));
         }
         CLOSE_BLOCK(sum_f, drstd_sum);
 #endif
@@ -277,6 +296,7 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
     TILE(dvar);
     TILE(x);
     TILE(mean);
+    TILE(mean_rest);
     TILE(dmean_total);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -286,6 +306,7 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
         HOLD(dvar);
         HOLD(x);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(dmean_total);
 
 #if dx_NEED
@@ -296,11 +317,12 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
             LOAD(dvar);
             LOAD(x);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(dmean_total);
             VECTOR(dx_result);
             FOR_LANES {
                 const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(LANE(dy)), weight_OR_DEFAULT(LANE(weight)), LANE(rstd),
-                        LANE(dvar), LANE(x), LANE(mean), LANE(dmean_total));
+                        LANE(dvar), LANE(x), LANE(mean), LANE(mean_rest), LANE(dmean_total));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

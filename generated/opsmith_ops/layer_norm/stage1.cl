@@ -9,6 +9,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(var_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(weight_in), \
@@ -30,9 +31,13 @@ HELPER sum_f_t mean_term(const acc_t x_) {
     return sum_f_of(x_);
 }
 
+HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_offset) {
+    return REST_OF(mean_, mean_centre, mean_offset);
+}
+
 // var[o] = mean((x[o, i] - mean[o]) ** 2 for i in I)
-HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
-    return sum_f_of(square_f(x_ - mean_));
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
+    return sum_f_of(square_f(x_ - mean_ - mean_rest_));
 }
 
 // A sweep gets that from the moments of these samples, in one pass.
@@ -46,8 +51,9 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // y[o, i] = (x[o, i] - mean[o]) * rstd[o] * weight[i] + bias[i]
-HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t rstd_, const acc_t weight_, const acc_t bias_) {
-    return (x_ - mean_) * rstd_ * weight_ + bias_;
+HELPER acc_t y_value(const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t rstd_, const acc_t weight_,
+        const acc_t bias_) {
+    return (x_ - mean_ - mean_rest_) * rstd_ * weight_ + bias_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

@@ -20,19 +20,26 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool leader = real && member == 0;
 
 #if mean_NEED
+    FIND_CENTRE(mean, active && COLS > 0, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
+    if (IN_PLACE && TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE);
     TOTALS(sum_f, mean);
     FOR_BLOCKS {
         OPEN_BLOCK(sum_f, mean);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)));
+            FOR_LANES TALLY(sum_f, mean, mean_term(LANE(x)) - mean_centre);
         }
         CLOSE_BLOCK(sum_f, mean);
     }
     MERGE_ROW(sum_f, mean);
-    const acc_t mean_ = sum_f_result(mean_state) / float_I_size_ARG;
+    const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
     if (leader) PUT(mean_result, mean_);
     if (leader) PUT(mean, mean_);
+#endif
+
+#if mean_rest_NEED
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    if (leader) PUT(mean_rest, mean_rest_);
 #endif
 
 #if var_NEED
@@ -41,7 +48,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         OPEN_BLOCK(sum_f, var);
         FOR_VECTORS {
             LOAD(x);
-            FOR_LANES TALLY(sum_f, var, var_term(LANE(x), mean_));
+            FOR_LANES TALLY(sum_f, var, var_term(LANE(x), mean_, mean_rest_));
         }
         CLOSE_BLOCK(sum_f, var);
     }
@@ -63,7 +70,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         LOAD(bias);
         VECTOR(y_result);
         FOR_LANES {
-            const acc_t y_ = y_value(LANE(x), mean_, rstd_, weight_OR_DEFAULT(LANE(weight)),
+            const acc_t y_ = y_value(LANE(x), mean_, mean_rest_, rstd_, weight_OR_DEFAULT(LANE(weight)),
                     bias_OR_DEFAULT(LANE(bias)));
             SET_LANE(y_result, y_);
         }

@@ -11,6 +11,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(var_tmp), \
     INPUT(dy_in), \
     INPUT(weight_in), \
@@ -40,9 +41,13 @@ HELPER sum_f_t mean_term(const acc_t x_) {
     return sum_f_of(x_);
 }
 
+HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_offset) {
+    return REST_OF(mean_, mean_centre, mean_offset);
+}
+
 // var[o] = mean((x[o, i] - mean[o]) ** 2 for i in I)
-HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_) {
-    return sum_f_of(square_f(x_ - mean_));
+HELPER sum_f_t var_term(const acc_t x_, const acc_t mean_, const acc_t mean_rest_) {
+    return sum_f_of(square_f(x_ - mean_ - mean_rest_));
 }
 
 // A sweep gets that from the moments of these samples, in one pass.
@@ -56,8 +61,9 @@ HELPER acc_t rstd_value(const args_t args, const acc_t var_) {
 }
 
 // drstd_total[o] = drstd[o] + sum(dy[o, i] * weight[i] * (x[o, i] - mean[o]) for i in I)
-HELPER sum_f_t drstd_total_sum_term(const acc_t dy_, const acc_t weight_, const acc_t x_, const acc_t mean_) {
-    return sum_f_of(dy_ * weight_ * (x_ - mean_));
+HELPER sum_f_t drstd_total_sum_term(const acc_t dy_, const acc_t weight_, const acc_t x_, const acc_t mean_,
+        const acc_t mean_rest_) {
+    return sum_f_of(dy_ * weight_ * (x_ - mean_ - mean_rest_));
 }
 
 HELPER acc_t drstd_total_value(const acc_t drstd_, const acc_t drstd_total_sum_) {
@@ -81,8 +87,8 @@ HELPER acc_t dmean_total_value(const acc_t dmean_, const acc_t rstd_, const acc_
 // dx[o, i] = (dy[o, i] * weight[i] * rstd[o] + 2 / size(I) * dvar[o] * (x[o, i] - mean[o]) + 1 /
 //     size(I) * dmean_total[o])
 HELPER acc_t dx_value(const args_t args, const acc_t dy_, const acc_t weight_, const acc_t rstd_, const acc_t dvar_,
-        const acc_t x_, const acc_t mean_, const acc_t dmean_total_) {
-    return dy_ * weight_ * rstd_ + number_ARG * dvar_ * (x_ - mean_) + number2_ARG * dmean_total_;
+        const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t dmean_total_) {
+    return dy_ * weight_ * rstd_ + number_ARG * dvar_ * (x_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

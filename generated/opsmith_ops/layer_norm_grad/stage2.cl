@@ -9,6 +9,7 @@
     INPUT(dy_in), \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     OUTPUT(dweight_out), \
     OUTPUT(dbias_out), \
@@ -19,8 +20,9 @@
 #define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
 // dweight[i] = sum(dy[o, i] * (x[o, i] - mean[o]) * rstd[o] for o in O)
-HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t rstd_) {
-    return sum_f_of(dy_ * (x_ - mean_) * rstd_);
+HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t mean_rest_,
+        const acc_t rstd_) {
+    return sum_f_of(dy_ * (x_ - mean_ - mean_rest_) * rstd_);
 }
 
 // dbias[i] = sum(dy[o, i] for o in O)

@@ -9,7 +9,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #if dweight_NEED
     START(sum_f, dweight);
     for (index_t col = 0; col < COLS; col++) ADD(sum_f, dweight, dweight_term(dy_OR_DEFAULT(GET(dy)), GET(x), GET(mean),
-            GET(rstd)));
+            GET(mean_rest), GET(rstd)));
     END(sum_f, dweight);
     const acc_t dweight_ = sum_f_result(dweight_state);
     PUT(dweight_result, dweight_);

@@ -12,11 +12,13 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     TILE(dy);
     TILE(x);
     TILE(mean);
+    TILE(mean_rest);
     TILE(rstd);
     FOR_BLOCKS {
         HOLD(dy);
         HOLD(x);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(rstd);
     }
     const bool leader = real && member == 0;
@@ -29,8 +31,10 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             LOAD(dy);
             LOAD(x);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(rstd);
-            FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean), LANE(rstd)));
+            FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean), LANE(mean_rest),
+                    LANE(rstd)));
         }
         CLOSE_BLOCK(sum_f, dweight);
     }

@@ -11,6 +11,7 @@
     INPUT(dy_in), \
     INPUT(x_in), \
     SCRATCH(mean_tmp), \
+    SCRATCH(mean_rest_tmp), \
     SCRATCH(rstd_tmp), \
     INPUT(weight_in), \
     SCRATCH(dvar_tmp), \
@@ -26,8 +27,9 @@
 #define weight_OR_DEFAULT(element) (weight_in_GIVEN ? (element) : REAL(1.0))
 
 // dweight[i] = sum(dy[o, i] * (x[o, i] - mean[o]) * rstd[o] for o in O)
-HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t rstd_) {
-    return sum_f_of(dy_ * (x_ - mean_) * rstd_);
+HELPER sum_f_t dweight_term(const acc_t dy_, const acc_t x_, const acc_t mean_, const acc_t mean_rest_,
+        const acc_t rstd_) {
+    return sum_f_of(dy_ * (x_ - mean_ - mean_rest_) * rstd_);
 }
 
 // dbias[i] = sum(dy[o, i] for o in O)
@@ -38,6 +40,6 @@ HELPER sum_f_t dbias_term(const acc_t dy_) {
 // dx[o, i] = (dy[o, i] * weight[i] * rstd[o] + 2 / size(I) * dvar[o] * (x[o, i] - mean[o]) + 1 /
 //     size(I) * dmean_total[o])
 HELPER acc_t dx_value(const args_t args, const acc_t dy_, const acc_t weight_, const acc_t rstd_, const acc_t dvar_,
-        const acc_t x_, const acc_t mean_, const acc_t dmean_total_) {
-    return dy_ * weight_ * rstd_ + number_ARG * dvar_ * (x_ - mean_) + number2_ARG * dmean_total_;
+        const acc_t x_, const acc_t mean_, const acc_t mean_rest_, const acc_t dmean_total_) {
+    return dy_ * weight_ * rstd_ + number_ARG * dvar_ * (x_ - mean_ - mean_rest_) + number2_ARG * dmean_total_;
 }

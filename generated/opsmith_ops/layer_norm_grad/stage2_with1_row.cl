@@ -12,6 +12,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     TILE(dy);
     TILE(x);
     TILE(mean);
+    TILE(mean_rest);
     TILE(rstd);
     TILE(weight);
     TILE(dvar);
@@ -20,6 +21,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         HOLD(dy);
         HOLD(x);
         HOLD(mean);
+        HOLD(mean_rest);
         HOLD(rstd);
         HOLD(weight);
         HOLD(dvar);
@@ -35,8 +37,10 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             LOAD(dy);
             LOAD(x);
             LOAD(mean);
+            LOAD(mean_rest);
             LOAD(rstd);
-            FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean), LANE(rstd)));
+            FOR_LANES TALLY(sum_f, dweight, dweight_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(mean), LANE(mean_rest),
+                    LANE(rstd)));
         }
         CLOSE_BLOCK(sum_f, dweight);
     }
@@ -68,11 +72,12 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         LOAD(dvar);
         LOAD(x);
         LOAD(mean);
+        LOAD(mean_rest);
         LOAD(dmean_total);
         VECTOR(dx_result);
         FOR_LANES {
             const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(LANE(dy)), weight_OR_DEFAULT(LANE(weight)), LANE(rstd),
-                    LANE(dvar), LANE(x), LANE(mean), LANE(dmean_total));
+                    LANE(dvar), LANE(x), LANE(mean), LANE(mean_rest), LANE(dmean_total));
             SET_LANE(dx_result, dx_);
         }
         STORE(dx_result);

@@ -288,6 +288,11 @@ class Value:
     line: int = 0  # in the spec file
 
 
+def rest_text(name: str) -> str:
+    """Stands for the statement of the value that holds the rest of a centred mean."""
+    return f"What the rounding of {name} leaves."
+
+
 @dataclass(frozen=True)
 class Kernel:
     name: str
@@ -387,6 +392,12 @@ class Stage:
     sorting: Sorting | None = None  # of a sort, and of the scatters that read it
     update: Update | None = None
     recurrence: Recurrence | None = None
+
+    @cached_property
+    def centred(self) -> tuple[Value, ...]:
+        """The means that it sums about a centre."""
+        texts = {value.text for value in self.values}
+        return tuple(v for v in self.values if v.level == "reduction" and rest_text(v.name) in texts)
 
     @cached_property
     def reduces(self) -> bool:

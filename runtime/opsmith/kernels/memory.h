@@ -132,6 +132,16 @@ HELPER long saturated_bits(long value, long low, long high) { return value < low
         if (access##_MODE != UNUSED) access##_BUFFER[access##_AT(row, col)] = JOIN(access##_TYPE, _pack)(value); \
     } while (0)
 
+// The first and the last element of the row. Where cols are folded into the rows, those lie in other rows.
+#ifndef FIRST_ROW
+#define FIRST_ROW(row) row
+#define LAST_ROW(row) row
+#endif
+#define GET_FIRST(access) JOIN(access##_TYPE, _unpack)(access##_BUFFER[access##_AT(FIRST_ROW(row), 0)])
+#define GET_LAST(access) JOIN(access##_TYPE, _unpack)(access##_BUFFER[access##_AT(LAST_ROW(row), COLS - 1)])
+#define GET_FIRST_INDEX(access) ((long)access##_AT(FIRST_ROW(row), 0))
+#define GET_LAST_INDEX(access) ((long)access##_AT(LAST_ROW(row), COLS - 1))
+
 // One element at a computed offset, of a buffer that a statement's function takes.
 #define INDEXED(buffer) global const JOIN(buffer##_TYPE, _bits) *buffer
 #define READ(buffer, at) JOIN(buffer##_TYPE, _unpack)(buffer[at])

@@ -27,6 +27,17 @@
     FOR_TALLIES(TALLIES) name##_totals[tally] = \
         BLOCKS == 1 ? name##_tallies[tally] : R##_merge(name##_totals[tally], name##_tallies[tally])
 
+// In a sweep, each lane may have a row of its own, and so a centre.
+#define LANE_CENTRES(name, first, last) \
+    acc_t name##_centres[ALONG_ROWS ? LANES : 1]; \
+    const index_t name##_row = row; \
+    FOR_TALLIES((ALONG_ROWS ? LANES : 1)) { \
+        const index_t row = name##_row + tally; \
+        FIND_CENTRE(name, active && row < ROWS && COLS > 0, first, last); \
+        name##_centres[tally] = name##_centre; \
+    }
+#define LANE_CENTRE(name) name##_centres[ALONG_ROWS ? lane : 0]
+
 // The moments of a block take two passes. Each field has an array of its own, which CPU compilers vectorise.
 #define MOMENT_ARRAYS(stem) \
     acc_t stem##counts[TALLIES], stem##means[TALLIES], stem##squares[TALLIES]; \

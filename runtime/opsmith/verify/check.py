@@ -38,7 +38,8 @@ def judge(
     `states` are those that its recurrences went through.
     """
     problem, rounding, states = plan.problem, Rounding(plan.on_tensor_cores), states or {}
-    balls = Enclosure(op, problem, inputs, rounding, states).balls()
+    centres = any(stage.centred for stage in op.definition.stages)
+    balls = Enclosure(op, problem, inputs, replace(rounding, centres=centres), states).balls()
     findings = [examine(op, name, results[name], balls[name]) for name in problem.outputs]
     values = op.definition.values
     findings += [
@@ -48,8 +49,13 @@ def judge(
     report = Report(op.name, plan.describe(), tuple(findings))
     if against is None:
         return report
-    theirs = expect(op, problem, inputs, rounding) if states else balls
-    return with_theirs(report, op, theirs, against(), "`against`")
+    theirs = against()
+    if not states:
+        both = with_theirs(report, op, balls, theirs, "`against`")
+        if both.ok or not centres:
+            return both
+    # An oracle has its own states, and may have a plain mean.
+    return with_theirs(report, op, expect(op, problem, inputs, rounding), theirs, "`against`")
 
 
 def with_theirs(

@@ -23,7 +23,7 @@ from .radii import Ball, Rounding, Watch, compare, saturate
 from .radii.floats import FAR
 from .radii.watch import Escape
 from .slices import enclose_problem
-from .statements import statements_of
+from .statements import centred_means, statements_of
 
 # What is within this factor of `FAR` or of its reciprocal still stands for a number that float64 cannot hold.
 _NEAR = 2.0**100
@@ -66,9 +66,10 @@ class Enclosure:
         self._dtypes |= {name + STATE: state.dtype for name, state in states.items()}
         self._op, self._problem, self._inputs, self._rounding = op, problem, inputs, rounding
         self._statements = statements_of(op)
+        self._watch = partial(Watch, centred_means(op) if rounding.centres else ())
 
     def balls(self) -> dict[str, Ball]:
-        limited, unlimited = Watch(), Watch(unlimited_from=0)
+        limited, unlimited = self._watch(), self._watch(unlimited_from=0)
         balls = self._run(limited)
         if not limited.escapes:
             return balls
@@ -104,8 +105,8 @@ class Enclosure:
         suspects, at = sorted(escapes), np.argmax(untrue)
         for suspect, following in itertools.pairwise(suspects):
             try:
-                ball = self._run(Watch(unlimited_from=following))[output]
-                true = self._run(Watch(unlimited_from=suspect))[output]
+                ball = self._run(self._watch(unlimited_from=following))[output]
+                true = self._run(self._watch(unlimited_from=suspect))[output]
             except IndexError:
                 continue
             if not compare(got, ball).wrong.flat[at] and not _same(ball, true, int(at)):

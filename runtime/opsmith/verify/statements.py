@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,19 @@ def _announcing(source: str) -> Statements:
 
 def statements_of(op: Generated) -> Statements:
     return _announcing(op.reference_source)
+
+
+def centred_means(op: Generated) -> frozenset[int]:
+    """The statements that are a centred mean, and have no other reduction."""
+    reductions = Counter(v.text for v in op.definition.values.values() if v.level == "reduction")
+    means = (mean for stage in op.definition.stages for mean in stage.centred)
+    texts = {mean.text for mean in means if assigned(mean.text) == mean.name and reductions[mean.text] == 1}
+    return frozenset(number for number, text in enumerate(statements_of(op).texts, 1) if text in texts)
+
+
+def assigned(text: str) -> str:
+    """The name on the left side of a statement. A part that lowering takes out keeps the whole text."""
+    return text.partition("=")[0].partition("[")[0].strip()
 
 
 def located(op: Generated, text: str) -> str:

@@ -166,9 +166,9 @@ def test_a_crash_or_a_hang_fails_its_case(affine, end, message):
 
 def test_any_order_of_a_long_sum_passes():
     def one_by_one(x, axis, keepdim):
-        return np.cumsum(np.insert(x, 0, 0, axis), axis, np.float32).take([-1] if keepdim else -1, axis)
+        return np.cumsum(x, dtype=np.float32)[-1]
 
-    case = {"knobs": {"O": [], "A": 60000, "I": [], "axis": 0, "keepdim": False}, "data": "offset"}
+    case = {"knobs": {"O": [], "A": [60000], "I": [], "axis": [0], "keepdim": False}, "data": "offset"}
     case["tensors"] = dict.fromkeys("xy", ("f32", "packed"))
     x = np.full(60000, 100.1, np.float32)
     assert not ops.sum.verify(x, against=lambda x: one_by_one(x, 0, False))

@@ -9,7 +9,7 @@ from typing import Any
 from opsmith.core.model import Contraction, Pattern, Recurrence, Sorting, Update
 from opsmith_codegen.lower.sweeps import deviation, sweeps
 
-from .pieces import Piece, moments, piece
+from .pieces import Piece, centred_piece, moments
 from .symbols import Symbols
 
 
@@ -29,7 +29,7 @@ class StageCode:
 def plain(symbols: Symbols) -> StageCode:
     """A stage of elements, or of rows and their reductions."""
     stage = symbols.stage
-    pieces = {statement.name: piece(statement, symbols) for statement in stage.statements}
+    pieces = {statement.name: centred_piece(statement, symbols) for statement in stage.statements}
     values = list(pieces.values())
     context: dict[str, Any] = {"pieces": values, "copies": [] if stage.serial else symbols.declare_copies()}
     if "cross" in stage.levels.values():
@@ -38,7 +38,7 @@ def plain(symbols: Symbols) -> StageCode:
         return StageCode("elements", values, values, context)
 
     # A sweep gets a variance from moments, beside its mean.
-    samples = {s.name: moments(s, term, symbols) for s in stage.statements if (term := deviation(s, stage))}
+    samples = {s.name: moments(s, mean, symbols) for s in stage.statements if (mean := deviation(s, stage))}
     swept = pieces | samples
     context["sweeps"] = [
         {key: [swept[s.name] for s in getattr(sweep, key)] for key in ("reductions", "elements", "rows")}

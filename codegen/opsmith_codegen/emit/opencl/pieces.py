@@ -8,6 +8,7 @@ from functools import reduce
 
 from opsmith.core.model import Access, Buffer, Kind, Level
 from opsmith_codegen import ir
+from opsmith_codegen.lower.stages import rest_of
 
 from . import syntax
 from .expressions import reducer
@@ -27,7 +28,7 @@ class Operand:
     default: str | None
 
     def read(self, macro: str) -> str:
-        """`macro` is GET for one element, or LANE in a vector."""
+        """`macro` is GET for one element, GET_FIRST or GET_LAST for a row's ends, or LANE in a vector."""
         element = f"{macro}{'' if self.buffer else '_INDEX'}({self.name})"
         return f"{self.name}_OR_DEFAULT({element})" if self.default else element
 
@@ -49,6 +50,7 @@ class Piece:
     result: str = ""  # of a reduction, from `<name>_state`
     state: tuple[Kind, ...] = ()
     partials: Buffer | None = None
+    centre: str = ""  # the mean whose centre its terms are taken about, or whose rest it is
 
     def code(self, before: str, after: str = ";") -> str:
         """The lines, with the value (for a reduction, a term's state) between `before` and `after`."""
@@ -76,6 +78,9 @@ class Piece:
         """What it needs of its kernel's own variables, each with its declaration."""
         code = "\n".join(line for line in self.lines if not line.lstrip().startswith("//"))
         needed = {"args": "const args_t args"} if self.indexed or "_ARG" in code else {}
+        if self.centre and not self.reducer:
+            parts = (f"{self.centre}_{part}" for part in ("", "centre", "offset"))
+            needed |= {name: f"const acc_t {name}" for name in parts}
         needed |= {buffer.name: f"INDEXED({buffer.name})" for buffer in self.indexed}
         return needed | ({"faulted": "int *faulted"} if "OUT_OF_RANGE(" in code else {})
 
@@ -100,6 +105,17 @@ def piece(statement: ir.Statement, symbols: Symbols, bound: Mapping[ir.Expr, str
     return _reduction(statement, printer, name, value.state, counted)
 
 
+def centred_piece(statement: ir.Statement, symbols: Symbols) -> Piece:
+    """As `piece`, in a stage that may have centred means."""
+    if mean := rest_of(statement):
+        name = symbols.values[mean]
+        code = f"REST_OF({name}_, {name}_centre, {name}_offset)"
+        quote = next(syntax.comment(each.text) for each in symbols.stage.statements if each.name == mean)
+        return replace(piece(statement, symbols, {statement.value: code}), centre=name, comment=quote)
+    plain = piece(statement, symbols)
+    return replace(plain, centre=plain.name) if statement.name in symbols.stage.centred else plain
+
+
 def epilogue(statement: ir.Statement, reduction: ir.Reduce, symbols: Symbols) -> Piece:
     """The statement, given the result of a reduction within it."""
     return replace(piece(statement, symbols, {reduction: "total"}), total=syntax.TYPES[reduction.type])
@@ -119,13 +135,13 @@ def state_piece(statement: ir.Statement, reduction: ir.Reduce, printer: Printer)
     return replace(piece_of(statement, printer), reducer=name, state=reduction.state)
 
 
-def moments(statement: ir.Statement, term: ir.Expr, symbols: Symbols) -> Piece:
-    """A reduction of squared deviations from the mean of `term`. Its code gives the term itself."""
+def moments(statement: ir.Statement, mean: ir.Statement, symbols: Symbols) -> Piece:
+    """A reduction of squared deviations from a mean. Its code gives the term of that mean."""
     assert isinstance(statement.value, ir.Reduce)
     printer = Printer(symbols)
-    printer.emit(hole(printer.text(term).code))
+    printer.emit(hole(printer.text(mean.value.children[-1]).code))
     code = _reduction(statement, printer, "moments_f", ("float",) * 3, statement.value.op == "mean")
-    return replace(code, role="sample")
+    return replace(code, role="sample", centre=symbols.values[mean.name])
 
 
 def _reduction(

@@ -113,7 +113,7 @@ class Row(TeamReduction):
         self.define_teams(result, limits)
         # A team without a row repeats the first one where that is harmless, which spares the others a test.
         harmless = not nest.problem.aliased and nest.stage.checks == "none"
-        prelude.define(BLOCKS=choice.blocks, SPARE_TEAMS_RUN=harmless)
+        prelude.define(BLOCKS=choice.blocks, SPARE_TEAMS_RUN=harmless, IN_PLACE=bool(nest.problem.aliased))
         if self.end_steps(choice):
             result.headers += ("ends.h",)
             prelude.define(END_STEPS=self.end_steps(choice))

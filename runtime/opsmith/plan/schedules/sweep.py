@@ -146,6 +146,13 @@ class Column(Sweep):
         folded = [loop for loop in rows if loop not in nest.rows]
         prelude.offset("ROW_OF(result)", prelude.terms("place", {"result": nest.rows}, places.__getitem__))
         prelude.offset("FOLD_AT(folded)", prelude.terms("place", {"folded": folded}, places.__getitem__))
+        if folded and nest.stage.centred:
+            unfolded = prelude.terms(
+                "unfolded", {"row": rows}, lambda loop: places[loop] * (loop not in folded)
+            )
+            last = prelude.size("last_folded", sum(places[loop] * (loop.length - 1) for loop in folded))
+            prelude.offset("FIRST_ROW(row)", unfolded)
+            prelude.offset("LAST_ROW(row)", [*unfolded, last])
         prelude.define(STRIPS=prelude.argument("strips", self.extent(nest, prelude.choice)[0]))
 
 

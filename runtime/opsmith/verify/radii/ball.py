@@ -21,12 +21,13 @@ _RANGES = {dtype: (float(np.finfo(dtype).tiny), float(np.finfo(dtype).max)) for 
 
 @dataclass(frozen=True)
 class Rounding:
-    """Where a kernel rounds more than ours do on ordinary cores. See docs/radii.md."""
+    """How a kernel's rounding differs from that of a plain one on ordinary cores. See docs/radii.md."""
 
     tensor_cores: bool = False  # contractions truncate as they add
     any_order: bool = False  # sums have no limit on their depth
     tf32: bool = False  # the factors of a contraction in float32 keep 11 bits
     intermediates: DType | None = None  # any value may pass through this 16-bit type
+    centres: bool = False  # a mean may be summed about a centre, as some of ours are
 
 
 ORDINARY = Rounding()

@@ -12,7 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.functions import FUNCTIONS
 
-from . import decisions, floats, reductions, sums
+from . import centres, decisions, floats, reductions, sums
 from .ball import Ball
 
 Axis = int | tuple[int, ...]
@@ -106,7 +106,10 @@ class Traced(NDArrayOperatorsMixin):
     def sum(self, axis: Axis) -> Any:
         ball = self.ball
         if ball.kind == "f":
-            return Traced(sums.total(ball, _axes(axis)))
+            total = sums.total(ball, _axes(axis))
+            return Traced(
+                centres.Samples(total, ball, _axes(axis)) if ball.precision.rounding.centres else total
+            )
         return result_of(Ball(ball.value.sum(axis), ball.radius.sum(axis, np.float64), ball.precision))
 
     def prod(self, axis: Axis) -> Any:
@@ -157,9 +160,17 @@ class Traced(NDArrayOperatorsMixin):
             name, balls = "square", balls[:1]
         if name in ("add", "subtract") and (joined := sums.joined(*balls, negate=name == "subtract")):
             return Traced(joined)
-        if name == "divide" and isinstance(balls[0], sums.Sum):
-            balls[0] = balls[0].as_dividend()
-        return Traced(floats.arithmetic(floats.RULES[name], *balls))
+        first = balls[0]
+        if name == "divide" and isinstance(first, sums.Sum):
+            balls[0] = first.as_dividend()
+        result = floats.arithmetic(floats.RULES[name], *balls)
+        if name == "divide" and isinstance(first, centres.Samples):
+            result = centres.mean(first, balls[1], result)
+        elif name == "subtract" and any(isinstance(ball, centres.Centred) for ball in balls):
+            result = centres.difference(first, balls[1], result)
+        elif name in ("add", "subtract") and all(ball.exact for ball in balls):
+            result = centres.as_rounded(result)
+        return Traced(result)
 
     def __array_function__(
         self, function: Any, types: Collection[type], args: tuple[Any, ...], options: Mapping[str, Any]

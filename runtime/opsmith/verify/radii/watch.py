@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ Escape = Literal["overflows", "underflows"]
 class Watch:
     """Statements are counted from 1. The inputs are read in statement 0."""
 
+    centred: Collection[int] = ()  # the statements that are known to be a centred mean
     unlimited_from: float = math.inf  # from this statement on, values keep their precision at any size
     statement: int = 0
     escapes: dict[int, Escape] = field(default_factory=dict)  # where finite values left the range

@@ -14,13 +14,15 @@ from opsmith.backend.base import Buffer
 from opsmith.core.broadcasts import aligned
 from opsmith.core.dtypes import FLOAT64, Array, computed
 from opsmith.core.errors import ArgumentError
-from opsmith.core.model import Definition, Value
+from opsmith.core.model import Definition, Value, rest_text
 from opsmith.core.problem import Problem, View
 from opsmith.core.sizes import Shape
 from opsmith.core.views import reshaped, span
 from opsmith.plan import Plan
 
-from ..radii import loaded
+from ..radii import Ball, loaded
+from ..radii.dispatch import Traced
+from ..statements import assigned
 from . import nodes
 from .nodes import Evaluation, Index, Node
 from .resident import Resident
@@ -84,10 +86,16 @@ class Results:
 
     def _reader(self, name: str) -> Node:
         stored = self.statements[name]
+        has_rest = any(value.text == rest_text(name) for value in self._values.values())
 
         def read(evaluation: Evaluation, index: Index, view: View) -> Any:
             nodes.literally(*index)
-            return loaded(self.read(stored, index, view), evaluation.precision)
+            elements = loaded(self.read(stored, index, view), evaluation.precision)
+            if not has_rest:
+                return elements
+            ball = elements.ball  # The kernels also read what the rounding of this mean left.
+            rest = np.where(np.isfinite(ball.value), 3 * ball.precision.unit * np.abs(ball.value), 0)
+            return Traced(Ball(ball.value, ball.radius + rest, ball.precision))
 
         view = replace(stored.view, dtype=computed(stored.value.kind, FLOAT64))
         return _in_memory(view, self._variables[name].shape, read)
@@ -95,7 +103,7 @@ class Results:
 
 def _is_statement(value: Value, variables: Collection[str]) -> bool:
     """Lowering adds values of its own, and the reference may use their names for something else."""
-    return value.name in variables and value.text.partition("=")[0].partition("[")[0].strip() == value.name
+    return value.name in variables and assigned(value.text) == value.name
 
 
 def repeating(problem: Problem, name: str, blocks: Mapping[str, Any]) -> Node:

@@ -40,10 +40,10 @@ from .tree import (
     Var,
     Word,
 )
-from .types import BOOL, INT, LONG, SIZE, UINT, ULONG, Aligned, Array, Integer, Pointer, Record, Type, Vector
+from .types import BOOL, INT, LONG, SIZE, UINT, ULONG, Aligned, Array, Pointer, Record, Type, Vector
 
 WIDTH = 110
-_SHARED_WIDTH = 90  # of a line with several declarations
+_SHARED_WIDTH = 104  # of a line with several declarations
 
 _STYLE = {
     "BasedOnStyle": "LLVM",
@@ -157,7 +157,9 @@ class Printer:
         return "\n".join(["{", *self._lines(block), "}"])
 
     def _body(self, block: Block) -> str:
-        return "\n".join(["", *self._lines(block)]) if _is_nest(block) else self._braced(block)
+        """A lone test without an `else` has braces of its own, if it needs any."""
+        is_test = len(block) == 1 and isinstance(block[0], If) and not block[0].otherwise
+        return "\n".join(["", *self._lines(block)]) if is_test or _is_nest(block) else self._braced(block)
 
     def _statement(self, statement: Statement) -> str:
         match statement:
@@ -303,8 +305,7 @@ def _can_share(first: Statement | None, second: Declare) -> bool:
     """Whether two declarations can be written as one."""
     return (
         isinstance(first, Declare)
-        and isinstance(second.var.type, Integer)
-        and first.var not in second.variables
+        and not isinstance(second.var.type, Array | Pointer | Record)
         and (first.var.declared, first.var.qualifiers) == (second.var.declared, second.var.qualifiers)
     )
 

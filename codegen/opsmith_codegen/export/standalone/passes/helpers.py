@@ -48,7 +48,7 @@ def drop_uncalled(functions: list[Function]) -> list[Function]:
 
 
 def inline_trivial(functions: list[Function], quotes: Collection[str]) -> list[Function]:
-    """Inlines each helper that is one short expression, and uses no parameter twice."""
+    """Inlines each helper that is one short expression, where that repeats no more than a variable."""
     counts = Counter(call.name for call in calls_in(functions))
     helpers: dict[str, Function] = {}
     bodies: dict[str, Expr] = {}
@@ -57,7 +57,7 @@ def inline_trivial(functions: list[Function], quotes: Collection[str]) -> list[F
     def inline(node: Node) -> Node:
         if not (isinstance(node, Call) and (helper := helpers.get(node.name))):
             return node
-        if node.name not in bodies or not all(map(_can_stand_for, node.args, helper.params)):
+        if node.name not in bodies or not _can_inline(node, helper, bodies[node.name], counts[node.name]):
             return node if node.acts == acting[node.name] else replace(node, acts=acting[node.name])
         comments = [helper.comment, *(each.lines for each in helper.body if isinstance(each, Comment))]
         moved.extend(
@@ -93,22 +93,27 @@ def _is_head(part: Node) -> bool:
 def _sole_expression(helper: Function) -> Expr | None:
     match [each for each in helper.body if not isinstance(each, Comment)]:
         case [Return(Expr(pure=True) as body)] if body.type == helper.returns:
-            once = body
+            pass
         case [Evaluate(Assign(target, value) as body)] if target.pure and value.pure:
-            once = value if _updates(value, target) else body
+            pass
         case _:
             return None
-    simple = not body.written and all(uses(once, param) <= 1 for param in helper.params)
-    return body if simple else None
+    return None if body.written else body
+
+
+def _can_inline(call: Call, helper: Function, body: Expr, calls: int) -> bool:
+    once = body.value if isinstance(body, Assign) and _updates(body.value, body.target) else body
+    return all(
+        arg.pure
+        and not isinstance(param.type, Array)
+        and (uses(once, param) <= 1 or (isinstance(arg, Var) and calls == 1))
+        for arg, param in zip(call.args, helper.params)
+    )
 
 
 def _updates(value: Expr, place: Expr) -> bool:
     """Whether an assignment of this value is one like `place += ...`."""
     return place in value.children[:1]
-
-
-def _can_stand_for(arg: Expr, param: Var) -> bool:
-    return arg.pure and not isinstance(param.type, Array)
 
 
 def _passed(arg: Expr, param: Var) -> Expr:
