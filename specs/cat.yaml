@@ -1,4 +1,9 @@
-doc: Joins two tensors along an axis.
+doc: |
+  Joins tensors along an axis. It takes any number of them, or a list.
+
+  Cost: n tensors are joined in pairs, so each is copied about log2(n) times.
+
+  Unlike PyTorch: a list of one tensor gives that tensor, and no copy.
 params:
   axis: {type: axis, of: x, default: 0, doc: the one axis on which their lengths may differ}
 dims:
@@ -11,6 +16,7 @@ outputs:
   y: O... C I...
 layouts:
   channels_last: [x, other, y]
+associative: true
 gradient: [x, other]
 compute: |
   y[o, c, i] = x[o, c, i] if c < A else other[o, c - A, i]
@@ -20,7 +26,7 @@ examples:
     outputs: {y: [[1, 3, 4], [2, 5, 6]]}
 overloads:
   int:
-    doc: Joins two tensors of integers.
+    doc: Joins tensors of integers.
     inputs:
       x: {dtype: [int64, int32, int16, int8, uint8], values: -1000..1000}
       other: {dtype: [int64, int32, int16, int8, uint8], values: -1000..1000}

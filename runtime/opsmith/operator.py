@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from .backend.base import Device
-from .core import dtypes, environment
+from .core import chains, dtypes, environment
 from .core.errors import ArgumentError
 from .core.overloads import Overloads
 from .core.problem import Problem
@@ -49,6 +49,8 @@ class Operator(Generated):
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """The NumPy half, in float64. It needs no device, and leaves `out` alone."""
+        if tensors := self._operands(args, kwargs):
+            return chains.joined(self.reference, tensors, kwargs)
         op, kwargs = self.overload_for(args, kwargs)
         if op is not self:
             return op.reference(*args, **kwargs)
@@ -66,6 +68,8 @@ class Operator(Generated):
         With `against=function`, both are also held to what that function returns for the same arguments.
         """
         oracle = kwargs.pop(self.signature.against, None)
+        if tensors := self._operands(args, kwargs):
+            return self._verify_chain(tensors, args, kwargs, oracle)
         op, kwargs = self.overload_for(args, kwargs)
         if op is not self:
             return op.verify(*args, **kwargs, **{op.signature.against: oracle})
@@ -165,11 +169,34 @@ class Operator(Generated):
     ) -> Any:
         return self(**inputs, **params, outputs=outputs, out=out)
 
+    def _operands(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
+        return chains.operands(self.signature.input_names, args, kwargs) if self.signature.associative else ()
+
+    def _verify_chain(
+        self, tensors: Sequence[Any], args: Sequence[Any], kwargs: dict[str, Any], oracle: Any
+    ) -> Report:
+        """The report of the first pair that does not pass, else of the last. The oracle gets `args`."""
+        if len(tensors) == 1:
+            raise ArgumentError(f"{self.name}: a list of one tensor runs no kernel, so has nothing to verify")
+        reports = []
+
+        def join(*pair: Any, **params: Any) -> Any:
+            reports.append(self.verify(*pair, **params))
+            return self.reference(*pair, **params)
+
+        against = (lambda *_, **params: oracle(*args, **params)) if callable(oracle) else oracle
+        last = self.verify(
+            *chains.halves(join, tensors, kwargs), **kwargs, **{self.signature.against: against}
+        )
+        return next((report for report in reports if not report.ok), last)
+
     def _sorted(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
         return make_call(self.signature, *sort_arguments(self.signature, args, kwargs))
 
     def _call(self, args: Sequence[Any], kwargs: dict[str, Any], key: Hashable) -> Any:
         """The whole way from arguments to results. A call on device arrays leaves a short one behind."""
+        if tensors := self._operands(args, kwargs):
+            return chains.joined(self, tensors, kwargs)
         op, kwargs = self.overload_for(args, kwargs)
         if op is not self:
             return op(*args, **kwargs)

@@ -80,6 +80,10 @@ CALLS = {
     "argmin of integers": call("argmin", lambda x: x.argmin(-1), BIG),
     "cumsum of integers": call("cumsum", lambda x: x.cumsum(-1), INT32),
     "cat of two widths": call("cat", lambda *both: torch.cat(both), INT32, BIG),
+    "cat of five": call(
+        "cat", lambda *each: torch.cat(each, 1), *[normal(2, n) for n in range(1, 6)], axis=1
+    ),
+    "cat of three widths": call("cat", lambda *each: torch.cat(each), INT32, INT8[None], BIG),
     "integers": call("binary", lambda a, b: a.sub(b, alpha=3), BIG, INT8, function="sub", alpha=3),
     "powers of integers": call("binary", torch.pow, INT32, INT8, function="pow"),
     "a quotient of integers": call("binary", torch.div, INT32, INT8, function="div"),
@@ -142,6 +146,38 @@ def test_the_kernels_their_dtypes_and_gradients(name, peer, inputs, params):
 def test_wrong_axes(axis, message):
     with pytest.raises(ArgumentError, match=message):
         opsmith_ops.sum.reference(CUBE, axis=axis)
+
+
+def test_a_list_of_tensors():
+    cat, parts = opsmith_ops.cat, [normal(n, 2) for n in (1, 3, 0, 2)]
+    whole, out = np.concatenate(parts), np.zeros((6, 2), np.float32)
+    cat(parts, out=out)
+    np.testing.assert_array_equal(out, whole)
+    assert cat(parts[:1]) is parts[0]
+    assert cat.verify(parts, against=np.concatenate).ok
+    assert not cat.verify(parts, against=lambda parts: np.concatenate(parts[::-1])).ok
+    wrapped = wrap(cat)
+    compiled = torch.compile(lambda *each: wrapped(each), fullgraph=True, backend="aot_eager")
+    np.testing.assert_array_equal(compiled(*tensors(parts)), whole)
+
+
+@pytest.mark.parametrize(
+    ("args", "keywords", "message"),
+    [
+        (([],), {}, "expected at least one tensor"),
+        (([X],), {"out": X}, "out: needs at least two tensors"),
+        ((X, X, 1), {}, "params go by name"),
+        ((X, X, CUBE), {}, "other: "),
+    ],
+)
+def test_wrong_lists(args, keywords, message):
+    with pytest.raises(ArgumentError, match=message):
+        opsmith_ops.cat.reference(*args, **keywords)
+
+
+def test_the_registered_operator_takes_a_bare_axis():
+    summed = wrap(opsmith_ops.sum).op(torch.tensor(CUBE), axis=1)
+    torch.testing.assert_close(summed, torch.tensor(CUBE).sum(1))
 
 
 def test_axes_that_differ_only_in_their_places_share_no_plan():

@@ -17,9 +17,7 @@ def arguments(spec: Spec) -> dict[str, Any]:
     """What the template needs to declare the operator's methods to editors and type checkers."""
     signature, params = spec.signature, _all_params(spec)
     taken = {*signature.tensors, *(param.name for param in params)}
-    this = "self"
-    while this in taken:
-        this += "_"
+    this, more = _free("self", taken), _free("more", taken)
     declared = [this]
     optional = False
     for tensor in signature.inputs:
@@ -28,7 +26,10 @@ def arguments(spec: Spec) -> dict[str, Any]:
         declared.append(f"{tensor.name}: {type}" + (" = ..." if optional else ""))
         if tensor.default is not None:
             declared[-1] = f"{tensor.name}: {type} | None = None"
-    declared += ["*", *map(_declaration, params)]
+    if signature.associative:
+        first, second = signature.input_names
+        declared[1:] = [f"{first}: Tensor | Sequence[Tensor]", f"{second}: Tensor = ..."]
+    declared += [f"*{more}: Tensor" if signature.associative else "*", *map(_declaration, params)]
     declared += [
         "outputs: str | Sequence[str] | None = None",
         "out: Tensor | Mapping[str, Tensor] | None = None",
@@ -40,6 +41,10 @@ def arguments(spec: Spec) -> dict[str, Any]:
         "progress": own_keyword(signature, "progress"),
         "literals": any(param.type == "choice" for param in params),
     }
+
+
+def _free(name: str, taken: set[str]) -> str:
+    return _free(name + "_", taken) if name in taken else name
 
 
 def _all_params(spec: Spec) -> list[Param]:

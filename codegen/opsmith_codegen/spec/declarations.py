@@ -59,12 +59,15 @@ class Declarations:
                 require.append(Requirement(unparse(that), rule.message))
         with mistakes.gather():
             self._check_layouts()
+        if model.associative and (len(model.inputs), len(model.outputs)) != (2, 1):
+            with mistakes.gather():
+                message = "an associative operator has two inputs and one output"
+                raise Mistake(message, ("associative",), fix="remove `associative`")
         mistakes.check()
 
         layouts = {str(layout): tensors for layout, tensors in model.layouts.items()}
-        self.signature = Signature(
-            name, tuple(inputs), tuple(outputs), tuple(params), tuple(dims), tuple(require), layouts
-        )
+        declared = tuple(inputs), tuple(outputs), tuple(params), tuple(dims), tuple(require)
+        self.signature = Signature(name, *declared, layouts, associative=model.associative)
         self.written = self.signature
         self.names.dims, self.names.require = dict(self.signature.dim), require
         # A call may give sizes to dims that have none yet.

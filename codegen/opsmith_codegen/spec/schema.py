@@ -18,6 +18,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    StrictBool,
     ValidationError,
     WithJsonSchema,
     field_validator,
@@ -403,6 +404,11 @@ class SpecModel(_Model):
         (),
         description="Calls whose results you found some other way. The suite holds kernels and reference to "
         "them.",
+    )
+    associative: StrictBool = Field(
+        False,
+        description="Lets a call of an operator of two inputs have any number of tensors, or a list of them. "
+        "They are taken in pairs.",
     )
     overloads: dict[Name, Overload] = Field(
         {},

@@ -30,12 +30,13 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[1], [2]]', 'other': '[[3, 4], [5, 6]]'},
                 'outputs': {'y': '[[1, 3, 4], [2, 5, 6]]'},
                 'params': {'axis': '1'},
-                'line': 18,
+                'line': 24,
             },
         ],
         'separable': True,
         'gradient': {'operator': 'cat_grad', 'results': {'x': 'dx', 'other': 'dother'}, 'seeds': {'y': 'dy'}},
         'overloads': ['cat_int'],
+        'associative': True,
     },
     'stages': [
         {
@@ -51,7 +52,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'other'],
                     'output': 'y',
                     'text': 'y[o, c, i] = x[o, c, i] if c < A else other[o, c - A, i]',
-                    'line': 16,
+                    'line': 22,
                 },
             ],
             'buffers': [
@@ -92,7 +93,11 @@ DEFINITION: dict[str, Any] = {
 
 
 class _Operator(Operator):
-    """Joins two tensors along an axis.
+    """Joins tensors along an axis. It takes any number of them, or a list.
+
+    Cost: n tensors are joined in pairs, so each is copied about log2(n) times.
+
+    Unlike PyTorch: a list of one tensor gives that tensor, and no copy.
 
     Inputs:
         x: [O... A I...], float
@@ -105,16 +110,16 @@ class _Operator(Operator):
         y: [O... C I...], float
 
     Overloads:
-        cat_int: Joins two tensors of integers.
+        cat_int: Joins tensors of integers.
     """
 
     if TYPE_CHECKING:
 
         def __call__(
             self,
-            x: Tensor,
-            other: Tensor,
-            *,
+            x: Tensor | Sequence[Tensor],
+            other: Tensor = ...,
+            *more: Tensor,
             axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -122,9 +127,9 @@ class _Operator(Operator):
 
         def reference(
             self,
-            x: Tensor,
-            other: Tensor,
-            *,
+            x: Tensor | Sequence[Tensor],
+            other: Tensor = ...,
+            *more: Tensor,
             axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -132,9 +137,9 @@ class _Operator(Operator):
 
         def verify(
             self,
-            x: Tensor,
-            other: Tensor,
-            *,
+            x: Tensor | Sequence[Tensor],
+            other: Tensor = ...,
+            *more: Tensor,
             axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -143,9 +148,9 @@ class _Operator(Operator):
 
         def tune(
             self,
-            x: Tensor,
-            other: Tensor,
-            *,
+            x: Tensor | Sequence[Tensor],
+            other: Tensor = ...,
+            *more: Tensor,
             axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

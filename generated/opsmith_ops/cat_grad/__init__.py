@@ -37,7 +37,7 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[1], [2]]', 'other': '[[3, 4], [5, 6]]'},
                 'outputs': {},
                 'params': {'axis': '1'},
-                'line': 18,
+                'line': 24,
             },
         ],
         'separable': True,

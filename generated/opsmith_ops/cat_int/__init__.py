@@ -53,10 +53,11 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[16777217]', 'other': '[2, 3]'},
                 'outputs': {'y': '[16777217, 2, 3]'},
-                'line': 19,
+                'line': 20,
             },
         ],
         'separable': True,
+        'associative': True,
     },
     'stages': [
         {
@@ -72,7 +73,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'other'],
                     'output': 'y',
                     'text': 'y[o, c, i] = x[o, c, i] if c < A else other[o, c - A, i]',
-                    'line': 17,
+                    'line': 18,
                 },
             ],
             'buffers': [
@@ -113,7 +114,7 @@ DEFINITION: dict[str, Any] = {
 
 
 class _Operator(Operator):
-    """Joins two tensors of integers.
+    """Joins tensors of integers.
 
     Inputs:
         x: [O... A I...], int64 or int32 or int16 or int8 or uint8
@@ -130,9 +131,9 @@ class _Operator(Operator):
 
         def __call__(
             self,
-            x: Tensor,
-            other: Tensor,
-            *,
+            x: Tensor | Sequence[Tensor],
+            other: Tensor = ...,
+            *more: Tensor,
             axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -140,9 +141,9 @@ class _Operator(Operator):
 
         def reference(
             self,
-            x: Tensor,
-            other: Tensor,
-            *,
+            x: Tensor | Sequence[Tensor],
+            other: Tensor = ...,
+            *more: Tensor,
             axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -150,9 +151,9 @@ class _Operator(Operator):
 
         def verify(
             self,
-            x: Tensor,
-            other: Tensor,
-            *,
+            x: Tensor | Sequence[Tensor],
+            other: Tensor = ...,
+            *more: Tensor,
             axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
@@ -161,9 +162,9 @@ class _Operator(Operator):
 
         def tune(
             self,
-            x: Tensor,
-            other: Tensor,
-            *,
+            x: Tensor | Sequence[Tensor],
+            other: Tensor = ...,
+            *more: Tensor,
             axis: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,

@@ -1,6 +1,6 @@
 # Derived by opsmith from the spec of cat. Do not edit.
 name: cat_int
-doc: Joins two tensors of integers.
+doc: Joins tensors of integers.
 params:
   axis: {type: axis, of: x, default: 0, doc: the one axis on which their lengths may differ}
 dims:
@@ -13,6 +13,7 @@ outputs:
   y: {shape: O... C I..., dtype: like x other}
 layouts:
   channels_last: [x, other, y]
+associative: true
 compute: |
   y[o, c, i] = x[o, c, i] if c < A else other[o, c - A, i]
 examples:

@@ -3,6 +3,8 @@ doc: |
 
   Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
   round worse.
+
+  Unlike PyTorch: the weight has two axes, and the bias has one element for each output and does not broadcast.
 inputs:
   x: N... I
   weight: O I

@@ -26,7 +26,7 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1, 2, 3]]', 'weight': '[[1, 0, -1], [1, 10, 100]]', 'bias': '[5, 1000]'},
                 'outputs': {'y': '[[3, 1321]]'},
-                'line': 18,
+                'line': 20,
             },
         ],
         'nests': [['I', 'N', 'O']],
@@ -51,7 +51,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['bias', 'x', 'weight'],
                     'output': 'y',
                     'text': 'y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)',
-                    'line': 16,
+                    'line': 18,
                 },
             ],
             'buffers': [
@@ -127,6 +127,8 @@ class _Operator(Operator):
 
     Cost: the direct sum of products. Winograd's, FFT and Strassen's algorithms need fewer multiplications, and
     round worse.
+
+    Unlike PyTorch: the weight has two axes, and the bias has one element for each output and does not broadcast.
 
     Inputs:
         x: [N... I], float

@@ -31,7 +31,7 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1, 2, 3]]', 'weight': '[[1, 0, -1], [1, 10, 100]]', 'bias': '[5, 1000]'},
                 'outputs': {},
-                'line': 18,
+                'line': 20,
             },
         ],
         'nests': [['I', 'N', 'O']],

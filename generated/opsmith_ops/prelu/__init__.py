@@ -28,7 +28,7 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[[-1, 5], [-3, 4]]]', 'weight': '[0.5, 2]'},
                 'outputs': {'y': '[[[-0.5, 5], [-6, 4]]]'},
-                'line': 17,
+                'line': 20,
             },
         ],
         'separable': True,
@@ -52,7 +52,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['x', 'weight'],
                     'output': 'y',
                     'text': 'y[n, w, k, s] = x[n, w, k, s] if x[n, w, k, s] > 0 else weight[w] * x[n, w, k, s]',
-                    'line': 15,
+                    'line': 18,
                 },
             ],
             'buffers': [
@@ -91,6 +91,8 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """ReLU with a learnt slope below zero, shared by all channels or one for each.
+
+    Unlike PyTorch: neither x nor the weight may be a scalar.
 
     Inputs:
         x: [N (W K)? S...], float

@@ -1,4 +1,7 @@
-doc: ReLU with a learnt slope below zero, shared by all channels or one for each.
+doc: |
+  ReLU with a learnt slope below zero, shared by all channels or one for each.
+
+  Unlike PyTorch: neither x nor the weight may be a scalar.
 dims:
   W: {min: 1}
 inputs:

@@ -35,7 +35,7 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[[-1, 5], [-3, 4]]]', 'weight': '[0.5, 2]'},
                 'outputs': {},
-                'line': 17,
+                'line': 20,
             },
         ],
         'forward': {

@@ -174,6 +174,7 @@ class Signature:
     gradient: Gradient | None = None
     forward: Forward | None = None
     overloads: tuple[str, ...] = ()  # the operators of its package that take the calls which it does not
+    associative: bool = False  # whether a call may have any number of tensors for its two inputs
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from opsmith.backend import cuda as cuda_backend
-from opsmith.core import environment
+from opsmith.core import chains, environment
 from opsmith.core.errors import ArgumentError
 from opsmith.core.overloads import Overloads, may_be_a_number
 from opsmith.execute.call import out_by_name, outputs_type
@@ -59,6 +59,7 @@ class TorchOperator:
         self._name = operator.name
         self._inputs = signature.input_names
         self._required = tuple(tensor.name for tensor in signature.inputs if tensor.default is None)
+        self._associative = signature.associative
         self._outputs = signature.output_names
         self._lists = tuple(param.name for param in signature.params if param.type == "ints" or param.several)
         self._numbers = {t.name: t.kind for t in signature.inputs if may_be_a_number(t)}
@@ -82,6 +83,8 @@ class TorchOperator:
                 tuple(self._cast(name, x) for name, x in zip(self._inputs, args)) + args[len(self._inputs) :]
             )
             kwargs = {name: self._cast(name, value) for name, value in kwargs.items()}
+        if self._associative and (tensors := chains.operands(self._inputs, args, kwargs)):
+            return chains.joined(self, tensors, kwargs)
         if not torch.compiler.is_compiling() and not _is_watched():
             result = self._launch(args, kwargs)
             if result is not None:
