@@ -16,8 +16,9 @@ from opsmith.backend.base import Device
 from opsmith.core.dtypes import TOKENS
 from opsmith.core.errors import VerificationError
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import symbol
+from opsmith.core.model import Signature, symbol
 from opsmith.core.problem import Problem
+from opsmith.core.sizes import Sizes
 from opsmith.operator import Operator
 from opsmith.plan import Choice, Plan, Policy
 from opsmith.plan.nest import Loop, Nest, count
@@ -70,6 +71,11 @@ def _outcome(verdict: str) -> str:
     return "disagrees with its reference" if verdict == "fail" else "could not be verified"
 
 
+def names_several_axes(signature: Signature, sizes: Sizes) -> bool:
+    """A header for any shape has one integer for an `axis`."""
+    return any(param.several and isinstance(sizes.values[param.name], tuple) for param in signature.params)
+
+
 def _trials(op: Operator, export: Export, device: Device) -> Iterator[tuple[Case, Plan]]:
     rng, programs = Random(0), set[tuple[str, ...]]()
     for number in range(20 * CASES):
@@ -83,6 +89,8 @@ def _trials(op: Operator, export: Export, device: Device) -> Iterator[tuple[Case
         case = replace(case, tensors=tensors, in_place=in_place, data=rng.choice(("centred", "integers")))
         problem = case.problem(op.signature, guard_elements(device))
         if not (problem and problem.outputs) or any(len(v.shape) > MAX_RANK for v in problem.views.values()):
+            continue
+        if names_several_axes(op.signature, problem.sizes):
             continue
         tried = as_plan(op, export, problem, device)
         sources = tuple(step.source for step in tried.steps) if tried else ()

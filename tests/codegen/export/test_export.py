@@ -179,6 +179,13 @@ def test_any_shape_takes_ranks_strides_and_optional_tensors(tmp_path):
     run_and_check(tmp_path, {op.name: calls}, "c++")
 
 
+@pytest.mark.slow
+def test_any_shape_reduces_one_axis_of_an_operator_that_takes_several(tmp_path):
+    assert "for any shape" in export(tmp_path, "sum")
+    call = Checked(tmp_path, opsmith_ops.sum, {"x": normal(3, 4, 5), "y": blank(3, 5)}, {"axis": 1})
+    run_and_check(tmp_path, {"sum": [call]})
+
+
 def test_any_shape_with_sorts_scans_and_sums_of_broadcasts(tmp_path):
     build_package(MIXED, tmp_path, "mixed")
     op = import_package(tmp_path / "ops").mixed

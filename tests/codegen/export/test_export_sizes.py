@@ -14,6 +14,7 @@ from opsmith.core.sizes import solve
 from opsmith.verify import knobs
 from opsmith.verify.sampling import draw_sizes
 from opsmith_codegen.export import export_any_shape, formulas, header
+from opsmith_codegen.export.checks import names_several_axes
 from opsmith_codegen.export.records import MAX_RANK
 from opsmith_codegen.export.syntax import field_names
 from opsmith_codegen.spec.typecheck import ARITY
@@ -32,6 +33,8 @@ def draw_calls(signature, rng):
         inputs = [tensor for tensor in signature.inputs if tensor.default is None or rng.random() < 0.5]
         sizes = knobs.realise(signature, values, lacking, [tensor.name for tensor in inputs])
         if sizes is None or any(len(sizes.full_shape(t)) > MAX_RANK for t in signature.tensors.values()):
+            continue
+        if names_several_axes(signature, sizes):
             continue
         shapes = {tensor.name: sizes.shape(tensor) for tensor in inputs}
         params = {

@@ -51,6 +51,8 @@ static inline opsmith_status opsmith_shape_output(opsmith_call *call, int tensor
 static inline opsmith_status opsmith_lay_out(opsmith_call *call, int tensor) {
     const opsmith_tensor *view = &call->operands[tensor].view, *stretch = opsmith_stretch(call, tensor);
     const int rank = opsmith_full_rank(call, tensor), is_output = call->op->tensors[tensor].role == 'o';
+    // An input with all its axes has them in their places: (1, 8) is not (8, 1).
+    const int is_exact = !stretch && !is_output && view->rank == rank && !opsmith_ranks_of(call, tensor).optional;
     int position = 0, next = 0;
     for (int axis = 0; stretch && axis < stretch->rank - rank; axis++)
         if (stretch->shape[axis] != 1) return opsmith_mismatch(call, tensor);
@@ -60,6 +62,7 @@ static inline opsmith_status opsmith_lay_out(opsmith_call *call, int tensor) {
             opsmith_length(call, word, axis, &full);
             own = stretch ? opsmith_aligned(stretch, rank, position) : full;
             if (own != full && (own != 1 || !(word->broadcast || is_output))) return opsmith_mismatch(call, tensor);
+            if (is_exact && view->shape[position] != own) return opsmith_mismatch(call, tensor);
             if (own != 1) {
                 while (next < view->rank && view->shape[next] == 1) next++;
                 if (next == view->rank || view->shape[next] != own) return opsmith_mismatch(call, tensor);
