@@ -12,9 +12,7 @@ from building import build_operator
 def pytest_addoption(parser):
     group = parser.getgroup("opsmith tests")
     group.addoption("--large", action="store_true", help="also run the tests that need tens of GB of memory")
-    group.addoption(
-        "--exhaustive", action="store_true", help="also compare every kernel with PyTorch in full"
-    )
+    group.addoption("--exhaustive", action="store_true", help="also run the cases that CI takes a share of")
     group.addoption("--gpu", action="store_true", help="also run the tests that need an NVIDIA GPU")
     group.addoption("--examples", type=int, metavar="N", help="how many random specs to draw")
     group.addoption("--spec-seed", type=int, default=0, metavar="N", help="the seed of the random specs")

@@ -25,6 +25,7 @@ from opsmith_codegen.cli.arguments import parse, problem_of_call
 from opsmith_codegen.emit.opencl.syntax import comment
 from opsmith_codegen.export.standalone import program, standalone
 from random_specs import random_case
+from sampling import one_in
 
 pytestmark = pytest.mark.usefixtures("through_opencl")
 
@@ -250,7 +251,7 @@ def check_run(plan, inputs, in_place):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", opsmith_ops.__all__)
+@pytest.mark.parametrize("name", one_in(7, opsmith_ops.__all__))
 def test_drawn_calls_give_their_bits(name):
     op, device, rng = getattr(opsmith_ops, name), current_device(), Random(name)
     schedules = list(dict.fromkeys(each for stage in op.definition.stages for each in stage.schedules))
@@ -265,7 +266,7 @@ def test_drawn_calls_give_their_bits(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", one_in(3, range(30)))
 def test_random_specs_give_their_bits(seed, make_operator):
     case = random_case(Random(seed))
     op, call = make_operator(case.spec), case.arguments()
@@ -276,7 +277,7 @@ def test_random_specs_give_their_bits(seed, make_operator):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", opsmith_ops.__all__)
+@pytest.mark.parametrize("name", one_in(7, opsmith_ops.__all__, 3))
 def test_an_h100s_plans_are_valid_opencl(name):
     plan = Random(name).choice(list(RECORDER["plans"](getattr(opsmith_ops, name), H100)))
     check_syntax(standalone(plan).source)

@@ -230,10 +230,8 @@ def test_its_kernels_and_its_gradients_pass(make_operator, name):
     op = make_operator(f"gradient: [{first}]\n" * smooth + textwrap.dedent(text))
     assert op.verify(**arguments).verdict == "pass"
     if smooth:
-        dy, step = (
-            normal(*np.shape(expected())),
-            np.random.default_rng(5).normal(size=arguments[first].shape) * 1e-6,
-        )
+        rng = np.random.default_rng(5)
+        dy, step = rng.normal(size=np.shape(expected())), rng.normal(size=arguments[first].shape) * 1e-6
         assert op.gradient.verify(**arguments, dy=dy).verdict == "pass"
         above, below = (op.reference(**arguments | {first: arguments[first] + own}) for own in (step, -step))
         slope = (op.gradient.reference(**arguments, dy=dy) * step).sum()

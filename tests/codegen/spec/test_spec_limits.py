@@ -55,7 +55,7 @@ TOO_MUCH = {
     ),
     "many large statements": (
         computing(*doubling_helpers(10), *(f"t{i}[n] = f10(x[n])" for i in range(500)), "y[n] = x[n]"),
-        "helpers inlined",
+        "with all inlined",
     ),
     "many conditions": (COPY + f"require: [{'N > 0, ' * 1000}]", "entries"),
     "conditions that double": (

@@ -1,6 +1,7 @@
 """The suites raise no false alarm on PyTorch's own functions, and catch plausible wrong ones.
 
-These give the figures in docs/other-kernels.md. OPSMITH_SUITE=default gives the right functions more cases.
+With `--exhaustive` these give the figures in docs/other-kernels.md. OPSMITH_SUITE=default gives the right
+functions more cases.
 """
 
 import functools
@@ -15,13 +16,14 @@ from opsmith.against.function import Function
 from opsmith.against.options import Options
 from opsmith.against.suite import Suite
 from other_kernels import pytorch_cpu, wrong
+from sampling import one_in
 
 pytestmark = pytest.mark.slow
 
 LEVEL = os.environ.get("OPSMITH_SUITE") or "quick"
 
 
-@pytest.mark.parametrize("name", pytorch_cpu.NAMES)
+@pytest.mark.parametrize("name", one_in(4, pytorch_cpu.NAMES))
 def test_pytorch_fails_only_where_it_differs(name):
     rounding = ["16-bit"] * (name in pytorch_cpu.ROUND_TO_16_BITS)
     options = Options.of("cpu", rounding=rounding, finite=name in pytorch_cpu.FINITE_ONLY)

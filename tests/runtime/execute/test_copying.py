@@ -57,7 +57,8 @@ PAIRS = [
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
 def test_conversions_within_range_are_numpys(source, target):
-    values = np.array([[0, 0.4, 1, 1.5], [2.75, 77.3, 100.001, 127]]).astype(source).T
+    top = 112 if "float8" in source.name else 127  # Those would round 127 up, past int8.
+    values = np.array([[0, 0.4, 1, 1.5], [2.75, 77.3, 100.001, top]]).astype(source).T
     converted = to_device(values).astype(target)
     assert_array_equal(converted, values.astype(np.float64).astype(target), strict=True)
     assert converted.numpy().flags.f_contiguous

@@ -22,6 +22,15 @@ def not_empty(*tensors):
     decline(all(each.numel() for each in tensors), "an empty tensor")
 
 
+def along_one(reduce, x, axis, keepdim):
+    """For a reduction that takes a single axis."""
+    if not isinstance(axis, tuple):
+        return reduce(x, axis, keepdim)
+    results = reduce(x.movedim(axis, tuple(range(-len(axis), 0))).flatten(-len(axis)), -1)
+    shape = [1 if at in axis else n for at, n in enumerate(x.shape) if keepdim or at not in axis]
+    return tuple(each.reshape(shape) for each in (results if isinstance(results, tuple) else [results]))
+
+
 def softmax(x, axis):
     return x.softmax(axis)
 
@@ -39,23 +48,23 @@ def mean(x, axis, keepdim):
 
 
 def prod(x, axis, keepdim):
-    return x.prod(axis, keepdim)
+    return along_one(torch.prod, x, axis, keepdim)
 
 
 def max(x, axis, keepdim):
-    return x.max(axis, keepdim)
+    return along_one(torch.max, x, axis, keepdim)
 
 
 def min(x, axis, keepdim):
-    return x.min(axis, keepdim)
+    return along_one(torch.min, x, axis, keepdim)
 
 
 def argmax(x, axis, keepdim):
-    return x.argmax(axis, keepdim)
+    return along_one(torch.argmax, x, axis, keepdim)
 
 
 def argmin(x, axis, keepdim):
-    return x.argmin(axis, keepdim)
+    return along_one(torch.argmin, x, axis, keepdim)
 
 
 def cumsum(x, axis):
@@ -68,7 +77,9 @@ def kthvalue(x, axis, keepdim, k):
 
 
 def vector_norm(x, axis, keepdim, ord):
-    decline(ord > 0 or x.shape[axis], "an empty axis")
+    decline(
+        ord > 0 or all(x.shape[at] for at in (axis if isinstance(axis, tuple) else [axis])), "an empty axis"
+    )
     return torch.linalg.vector_norm(x, ord, axis, keepdim)
 
 
@@ -176,15 +187,15 @@ def conv_forward(x, w, bias, stride, dilation, pad_left, pad_right, groups, acti
     not_empty(x, w)
     decline(activation == "identity", "an activation")
     decline(pad_left == pad_right, "unequal pads")
-    windows = zip(x.shape[2:], w.shape[2:], pad_left, dilation)
+    windows = zip(x.shape[2 - w.ndim :], w.shape[2:], pad_left, dilation)
     decline(all(n + 2 * pad > gap * (taps - 1) for n, taps, pad, gap in windows), "an empty result")
-    return (F.conv1d, F.conv2d, F.conv3d)[x.ndim - 3](x, w, bias, stride, pad_left, dilation, groups)
+    return (F.conv1d, F.conv2d, F.conv3d)[w.ndim - 3](x, w, bias, stride, pad_left, dilation, groups)
 
 
 def max_pool(x, kernel_size, stride, dilation, pad_left, pad_right, ceil_mode):
     not_empty(x)
     decline(pad_left == pad_right, "unequal pads")
-    pool = (F.max_pool1d, F.max_pool2d, F.max_pool3d)[x.ndim - 3]
+    pool = (F.max_pool1d, F.max_pool2d, F.max_pool3d)[len(kernel_size) - 1]
     # For a window that lies wholly in the padding, PyTorch's gradient writes outside its tensor.
     decline(all(gap == 1 or not pad for gap, pad in zip(dilation, pad_left)), "dilation with padding")
     return pool(x, kernel_size, stride, pad_left, dilation, ceil_mode, True)

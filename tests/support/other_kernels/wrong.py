@@ -1,5 +1,6 @@
 """Plausible wrong versions of shipped operators. Each is a right version with one fault switched on."""
 
+import functools
 import math
 
 import numpy as np
@@ -70,6 +71,25 @@ def layer_norm(x, weight, bias, axis, eps, fault=None):
     return y
 
 
+def over_several_axes(reduce):
+    """Lets a reduction along one axis take a tuple of them, which it sees as one."""
+
+    @functools.wraps(reduce)
+    def reduction(x, axis, keepdim, fault=None):
+        if not isinstance(axis, tuple):
+            return reduce(x, axis, keepdim, fault)
+        kept = [n for at, n in enumerate(x.shape) if at not in axis]
+        shape = [1 if at in axis else n for at, n in enumerate(x.shape)] if keepdim else kept
+        rows = np.moveaxis(x, axis, range(-len(axis), 0)).reshape(
+            *kept, math.prod(x.shape[at] for at in axis)
+        )
+        results = reduce(rows, len(kept), False, fault)
+        return tuple(each.reshape(shape) for each in (results if isinstance(results, tuple) else [results]))
+
+    return reduction
+
+
+@over_several_axes
 def sum(x, axis, keepdim, fault=None):
     length = x.shape[axis]
     if fault == "accumulator_in_the_input_type" and length:
@@ -82,6 +102,7 @@ def sum(x, axis, keepdim, fault=None):
     return terms.sum(axis, keepdims=keepdim).astype(wide(x).dtype)
 
 
+@over_several_axes
 def max(x, axis, keepdim, fault=None):
     x = wide(x)
     indices = x.argmax(axis, keepdims=keepdim)
