@@ -49,8 +49,9 @@ def test_copies_stay_on_the_device(monkeypatch):
     assert_array_equal(cache[:, 2:8], X.astype("float16"))
 
 
+MARKS = {2: [], 5: [pytest.mark.slow], 7: [pytest.mark.slow]}
 PAIRS = [
-    pytest.param(a, b, marks=[] if n % 9 == 2 else [pytest.mark.slow], id=f"{a}-{b}")
+    pytest.param(a, b, marks=MARKS.get(n % 9, [pytest.mark.exhaustive]), id=f"{a}-{b}")
     for n, (a, b) in enumerate(itertools.permutations(TOKENS, 2))
 ]
 

@@ -189,6 +189,9 @@ def conv_forward(x, w, bias, stride, dilation, pad_left, pad_right, groups, acti
     decline(pad_left == pad_right, "unequal pads")
     windows = zip(x.shape[2 - w.ndim :], w.shape[2:], pad_left, dilation)
     decline(all(n + 2 * pad > gap * (taps - 1) for n, taps, pad, gap in windows), "an empty result")
+    # PyTorch can crash where a window lies wholly in the padding.
+    spans = zip(w.shape[2:], pad_left, dilation)
+    decline(all(pad <= gap * (taps - 1) for taps, pad, gap in spans), "a window in the padding")
     return (F.conv1d, F.conv2d, F.conv3d)[w.ndim - 3](x, w, bias, stride, pad_left, dilation, groups)
 
 
