@@ -47,8 +47,8 @@ HELPER sum_f_t mean_term(const acc_t x_, const acc_t residual_) {
     return sum_f_of(sum_);
 }
 
-HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_offset) {
-    return REST_OF(mean_, mean_centre, mean_offset);
+HELPER acc_t mean_rest_value(const acc_t mean_, const acc_t mean_centre, const acc_t mean_excess) {
+    return REST_OF(mean_, mean_centre, mean_excess);
 }
 
 // var[o] = mean((sum[o, i] - mean[o]) ** 2 for i in I)

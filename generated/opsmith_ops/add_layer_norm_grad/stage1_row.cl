@@ -38,12 +38,12 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         CLOSE_BLOCK(sum_f, mean);
     }
     MERGE_ROW(sum_f, mean);
-    const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
+    const acc_t mean_excess = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_excess;
     if (leader) PUT(mean, mean_);
 #endif
 
 #if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_excess);
     if (leader) PUT(mean_rest, mean_rest_);
 #endif
 

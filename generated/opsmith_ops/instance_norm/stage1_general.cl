@@ -11,13 +11,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     START(sum_f, mean);
     for (index_t col = 0; col < COLS; col++) ADD(sum_f, mean, mean_term(GET(x)) - mean_centre);
     END(sum_f, mean);
-    const acc_t mean_offset = sum_f_result(mean_state) / float_S_size_ARG, mean_ = mean_centre + mean_offset;
+    const acc_t mean_excess = sum_f_result(mean_state) / float_S_size_ARG, mean_ = mean_centre + mean_excess;
     PUT(mean_result, mean_);
     PUT(mean, mean_);
 #endif
 
 #if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_excess);
     PUT(mean_rest, mean_rest_);
 #endif
 

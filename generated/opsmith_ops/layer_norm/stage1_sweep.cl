@@ -66,7 +66,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #if mean_NEED
         FIND_CENTRE(mean, COLS > 0, mean_term(GET_FIRST(x)), mean_term(GET_LAST(x)));
         const sum_f_t mean_state = mean_merged[own];
-        const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
+        const acc_t mean_excess = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_excess;
         PUT(mean_result, mean_);
         PUT(mean, mean_);
 #endif
@@ -78,7 +78,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 #if mean_rest_NEED
-        const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+        const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_excess);
         PUT(mean_rest, mean_rest_);
 #endif
 
@@ -111,7 +111,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     }
     END(sum_f, mean);
     MERGE_FINISHERS(sum_f, mean);
-    const acc_t mean_offset = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_offset;
+    const acc_t mean_excess = sum_f_result(mean_state) / float_I_size_ARG, mean_ = mean_centre + mean_excess;
     if (leader) PUT(mean_result, mean_);
     if (leader) PUT(mean, mean_);
 #endif
@@ -129,7 +129,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #endif
 
 #if mean_rest_NEED
-    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_offset);
+    const acc_t mean_rest_ = mean_rest_value(mean_, mean_centre, mean_excess);
     if (leader) PUT(mean_rest, mean_rest_);
 #endif
 

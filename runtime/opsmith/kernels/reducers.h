@@ -47,12 +47,13 @@ HELPER acc_t share_of(acc_t count) { return 1 / (count > 0 ? count : 1); }
 #endif
 
 // A row whose ends are nearly equal may be nearly constant, so its mean is summed about its first term.
-#define FIND_CENTRE(name, exists, first, last) \
-    const acc_t name##_first = (exists) ? first : 0, name##_gap = (exists) ? fabs(name##_first - last) : 0; \
-    const acc_t name##_centre = name##_gap * 1024 < fabs(name##_first) ? name##_first : 0
+#define FIND_CENTRE(name, exists, one, other) CENTRE_BETWEEN(name##_, exists, one, other)
+#define CENTRE_BETWEEN(stem, exists, one, other) \
+    const acc_t stem##first = (exists) ? one : 0, stem##gap = (exists) ? fabs(stem##first - other) : 0; \
+    const acc_t stem##centre = stem##gap * 1024 < fabs(stem##first) ? stem##first : 0
 
-// What the rounding of `mean = centre + offset` leaves.
-#define REST_OF(mean, centre, offset) (isfinite(mean) ? centre - mean + offset : 0)
+// What the rounding of `mean = centre + excess` leaves.
+#define REST_OF(mean, centre, excess) (isfinite(mean) ? centre - mean + excess : 0)
 
 // Squared deviations from the mean, merged by Chan's rule.
 typedef struct { acc_t count, mean, squares; } moments_f_t;

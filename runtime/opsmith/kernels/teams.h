@@ -33,7 +33,7 @@
     const index_t name##_row = row; \
     FOR_TALLIES((ALONG_ROWS ? LANES : 1)) { \
         const index_t row = name##_row + tally; \
-        FIND_CENTRE(name, active && row < ROWS && COLS > 0, first, last); \
+        CENTRE_BETWEEN(name##_, active && row < ROWS && COLS > 0, first, last); \
         name##_centres[tally] = name##_centre; \
     }
 #define LANE_CENTRE(name) name##_centres[ALONG_ROWS ? lane : 0]

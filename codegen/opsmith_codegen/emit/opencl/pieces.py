@@ -79,7 +79,7 @@ class Piece:
         code = "\n".join(line for line in self.lines if not line.lstrip().startswith("//"))
         needed = {"args": "const args_t args"} if self.indexed or "_ARG" in code else {}
         if self.centre and not self.reducer:
-            parts = (f"{self.centre}_{part}" for part in ("", "centre", "offset"))
+            parts = (f"{self.centre}_{part}" for part in ("", "centre", "excess"))
             needed |= {name: f"const acc_t {name}" for name in parts}
         needed |= {buffer.name: f"INDEXED({buffer.name})" for buffer in self.indexed}
         return needed | ({"faulted": "int *faulted"} if "OUT_OF_RANGE(" in code else {})
@@ -109,7 +109,7 @@ def centred_piece(statement: ir.Statement, symbols: Symbols) -> Piece:
     """As `piece`, in a stage that may have centred means."""
     if mean := rest_of(statement):
         name = symbols.values[mean]
-        code = f"REST_OF({name}_, {name}_centre, {name}_offset)"
+        code = f"REST_OF({name}_, {name}_centre, {name}_excess)"
         quote = next(syntax.comment(each.text) for each in symbols.stage.statements if each.name == mean)
         return replace(piece(statement, symbols, {statement.value: code}), centre=name, comment=quote)
     plain = piece(statement, symbols)
