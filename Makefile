@@ -21,7 +21,8 @@ run: driver
 test: $(VENV)/.extra-test driver
 	$(BIN)/pytest -n auto -m 'not slow' $(PYTEST_ARGS)
 
-# The rest: every other operator's suite, the catalogue's kernels against PyTorch, and random specs.
+# The other operators' suites, the catalogue's kernels against PyTorch, and random specs.
+# PYTEST_ARGS=--exhaustive adds the cases that CI takes only a share of.
 test-slow: $(VENV)/.extra-test driver
 	$(BIN)/pytest -n auto -m slow $(PYTEST_ARGS)
 

@@ -16,7 +16,10 @@ FULL_SUITES = {
 }
 
 # Between them these have the schedules of most operators. The other operators' suites are marked as slow.
-FAST_SUITES = {"bias_forward", "bmm", "cumsum", "embedding_grad", "layer_norm"}
+FAST_SUITES = {"bias_forward", "bmm", "cumsum", "embedding_grad", "softmax"}
+
+# These suites are long, and that of `lstm_grad` has their patterns. They run with --exhaustive.
+EXHAUSTIVE_SUITES = {"gru_grad", "rnn_grad"}
 
 
 def operator_of(path):
@@ -36,3 +39,5 @@ def pytest_make_collect_report(collector):
 def pytest_itemcollected(item):
     if operator_of(item.path) not in (None, *FAST_SUITES):
         item.add_marker(pytest.mark.slow)
+    if operator_of(item.path) in EXHAUSTIVE_SUITES:
+        item.add_marker(pytest.mark.exhaustive)

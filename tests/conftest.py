@@ -21,7 +21,6 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: needs tens of GB of memory, and runs only with --large")
-    config.addinivalue_line("markers", "exhaustive: builds many programs, and runs only with --exhaustive")
     config.addinivalue_line(
         "markers", "gpu: needs an NVIDIA GPU and PyTorch for it, and runs only with --gpu"
     )

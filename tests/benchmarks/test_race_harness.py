@@ -35,6 +35,7 @@ def test_a_wrong_peer_is_reported(race, capsys):
     assert "  held out " in printed and "4 cases, 1 failed" in printed
 
 
+@pytest.mark.slow
 def test_the_baseline_runs_its_own_checkout(race, tmp_path, capsys):
     """Its operator subtracts the bias."""
     other = tmp_path / "other"

@@ -70,6 +70,7 @@ def test_a_pass_with_skips_in_each_report():
     assert "TF32 matrix products" in page and "&lt;b&gt;too many" in page
 
 
+@pytest.mark.slow
 def test_a_failure_and_its_replay():
     output = verify("short", *QUICK, "--dtype", "float32", status=1).stdout
     assert "y (float32) from `short`: wrong in 1 of 65 elements" in output

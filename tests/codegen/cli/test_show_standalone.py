@@ -34,6 +34,7 @@ def show(*words, status=0):
     return result
 
 
+@pytest.mark.slow
 def test_json_holds_the_text_and_what_its_comment_says():
     words = ["cross_entropy", "x=float32[8,50]", "target=int64[8]"]
     text, data = show(*words).stdout, json.loads(show(*words, "--json").stdout)

@@ -186,6 +186,7 @@ def test_any_shape_reduces_one_axis_of_an_operator_that_takes_several(tmp_path):
     run_and_check(tmp_path, {"sum": [call]})
 
 
+@pytest.mark.slow
 def test_any_shape_with_sorts_scans_and_sums_of_broadcasts(tmp_path):
     build_package(MIXED, tmp_path, "mixed")
     op = import_package(tmp_path / "ops").mixed
@@ -338,6 +339,7 @@ def test_bad_arguments_write_nothing(tmp_path, words, message):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("mine.h", "int mine;")]
 
 
+@pytest.mark.slow
 def test_the_manual_runs(tmp_path):
     text = (ROOT / "docs" / "c.md").read_text("utf-8")
     for line in re.findall(r"^codegen export (.*) --out include/$", text, re.MULTILINE):

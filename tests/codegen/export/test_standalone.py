@@ -151,6 +151,7 @@ def test_views_keep_their_strides_and_offsets(target):
     assert "float32[7, 67], strides [-300, 1], offset 1803," in text
 
 
+@pytest.mark.slow
 def test_offsets_of_64_bits():
     with forced(Policy(target="cpu", smallest=True)):
         plan, _ = check_bits(*call_of("log_softmax x=float32[9,37]:transposed"))
@@ -165,6 +166,7 @@ def test_the_flag_tells_of_an_index_out_of_range():
     assert f"must be zeroed. An index out of range sets it to {code} for weight" in text
 
 
+@pytest.mark.slow
 def test_a_table_is_a_constant_if_it_fits_and_else_a_buffer(monkeypatch):
     text = standalone(plan_of(TRANSPOSED, CPU)).source
     assert "constant uint stage1_taps[" in text and "taps" not in stated(text).buffers
@@ -251,7 +253,7 @@ def check_run(plan, inputs, in_place):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", one_in(7, opsmith_ops.__all__))
+@pytest.mark.parametrize("name", one_in(12, opsmith_ops.__all__))
 def test_drawn_calls_give_their_bits(name):
     op, device, rng = getattr(opsmith_ops, name), current_device(), Random(name)
     schedules = list(dict.fromkeys(each for stage in op.definition.stages for each in stage.schedules))
@@ -277,7 +279,7 @@ def test_random_specs_give_their_bits(seed, make_operator):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", one_in(7, opsmith_ops.__all__, 3))
+@pytest.mark.parametrize("name", one_in(12, opsmith_ops.__all__, 3))
 def test_an_h100s_plans_are_valid_opencl(name):
     plan = Random(name).choice(list(RECORDER["plans"](getattr(opsmith_ops, name), H100)))
     check_syntax(standalone(plan).source)

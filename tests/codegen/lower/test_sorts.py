@@ -52,6 +52,7 @@ def no_probe(monkeypatch):
     monkeypatch.setenv("OPSMITH_VERIFY", "off")
 
 
+@pytest.mark.slow
 def test_the_order_is_stable_with_nan_as_the_largest(half, make_operator):
     op = make_operator(ALL % "float")
     for length in (1, 30, 5000):
@@ -79,6 +80,7 @@ def test_each_width_of_key_in_each_kind_of_plan(make_operator, dtype, target, sm
             check(lambda op: op, op, data(dtype, length), down=target == "cpu")
 
 
+@pytest.mark.slow
 def test_a_filter_leaves_terms_out_and_the_gradient_goes_to_the_picked_term(half, make_operator):
     op = make_operator("""
         params: {rank: int}

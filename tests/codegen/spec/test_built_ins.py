@@ -118,6 +118,7 @@ def test_a_table_is_read_and_checked(half, make_operator):
             half(op)(x, np.array([0, bad, 0]))
 
 
+@pytest.mark.slow
 def test_literal_lengths(half, make_operator):
     op = make_operator("""
         inputs: {x: N 2, turn: 2 2}
@@ -166,6 +167,7 @@ def test_random_numbers_are_those_of_philox(run, seed):
     )
 
 
+@pytest.mark.slow
 def test_last(half, make_operator):
     op = make_operator("""
         inputs: {x: N, rows: T, place: {shape: T, dtype: int, values: 0..N}, image: S...}

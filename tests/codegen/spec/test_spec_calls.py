@@ -56,6 +56,7 @@ def write(folder, **specs):
     return folder / f"{next(iter(specs))}.yaml"
 
 
+@pytest.mark.slow
 def test_a_block_and_its_gradient_are_pytorchs(half, make_operator):
     op = make_operator(BLOCK)
     arrays, dy = [normal(2, 3, 5, 4), normal(6, 3, 3, 2), normal(6)], normal(2, 6, 5, 5)

@@ -72,6 +72,7 @@ def test_the_host_computes_a_function_as_the_interpreter_does(name):
 
 
 @pytest.mark.parametrize(("target", "dtype"), [("cpu", np.float32), ("gpu", np.float32), ("gpu", np.float64)])
+@pytest.mark.slow
 def test_both_halves_compute_each_function(make_operator, target, dtype):
     values = [("float", called(name, "x[n]", "z[n]", "2")) for name in FUNCTIONS]
     values += [("float", f"x[n] + {called(name, 'p', '0.5', '2')}") for name in FUNCTIONS]

@@ -224,6 +224,7 @@ def assert_right(op, *args, **kwargs):
 
 
 @PLACES
+@pytest.mark.slow
 def test_decoding_from_a_cache(place, planned):
     op = fresh(ops.scaled_dot_product_attention)
     query, keys, values = (

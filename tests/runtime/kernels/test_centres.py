@@ -62,6 +62,7 @@ def test_each_schedule(policy):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.slow
 def test_equal_ends_that_are_far_from_the_other_terms(policy):
     x = np.random.default_rng(0).standard_normal((12, 61), F32) / 1000
     x[:, 0] = np.geomspace(0.1, 1e4, 12)

@@ -26,6 +26,7 @@ def sources(plan):
     return [step.source for step in plan.steps]
 
 
+@pytest.mark.slow
 def test_derived_plans_equal_those_planned_from_the_start():
     device, compared = current_device(), set()
     for name in ops.__all__:

@@ -46,6 +46,7 @@ def test_every_schedule_is_clean():
     )
 
 
+@pytest.mark.slow
 def test_a_race_and_a_stray_read_fail_although_the_values_are_right(tmp_path):
     shutil.copytree(SHIPPED, tmp_path / "ops")
     faults = {

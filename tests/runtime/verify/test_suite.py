@@ -150,6 +150,7 @@ def test_a_suite_that_can_show_nothing_fails(make_operator):
     assert "No call was found" in suite.run(suite.parts[0]).failure
 
 
+@pytest.mark.slow
 def test_a_small_error_fails_the_suite_and_its_shrunk_case_replays(tmp_path):
     # Neither name could be imported as it stands.
     package = package_of(tmp_path, DOUBLED, name="copy", folder="my ops")
