@@ -19,8 +19,7 @@ layouts:
 gradient: [x, grid]
 compute: |
   def scaled(v, length): return (v + 1) / 2 * (length - 1) if align_corners else ((v + 1) * length - 1) / 2
-  def within(v, low, high): return min(max(v, low), high)
-  def padded(v, length): return within(v, 0, length - 1) if padding_mode == "border" else within(v, -2, length + 1)
+  def padded(v, length): return clamp(v, 0, length - 1) if padding_mode == "border" else clamp(v, -2, length + 1)
   def place(v, length): return round(padded(v, length)) if mode == "nearest" else padded(v, length)
   def share(v, i): return v - floor(v) if i == 1 else 1 - (v - floor(v))
 

@@ -51,7 +51,7 @@ DEFINITION: dict[str, Any] = {
                     'grid': '[[[[0, 0], [0.25, -0.25], [0.75, 0.25]]]]',
                 },
                 'outputs': {'y': '[[[[6, 5, 7.5]]]]'},
-                'line': 34,
+                'line': 33,
             },
         ],
         'nests': [['C', 'Len2', 'Len2', 'N', 'P', 'Q'], ['N', 'P', 'Q']],
@@ -75,7 +75,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'P', 'Q'],
                     'reads': ['grid'],
                     'text': 'row[n, p, q] = place(scaled(grid[n, p, q, 1], H), H)',
-                    'line': 27,
+                    'line': 26,
                 },
                 {
                     'name': 'col',
@@ -85,7 +85,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'P', 'Q'],
                     'reads': ['grid'],
                     'text': 'col[n, p, q] = place(scaled(grid[n, p, q, 0], W), W)',
-                    'line': 28,
+                    'line': 27,
                 },
             ],
             'buffers': [
@@ -146,7 +146,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['row', 'col', 'x'],
                     'output': 'y',
                     'text': 'y[n, c, p, q] = sum(share(row[n, p, q], i) * share(col[n, p, q], j) * x[n, c, int(floor(row[n, p, q])) + i, int(floor(col[n, p, q])) + j] for i in range(2) for j in range(2) if mode == "bilinear" or i + j == 0)',
-                    'line': 29,
+                    'line': 28,
                 },
             ],
             'buffers': [

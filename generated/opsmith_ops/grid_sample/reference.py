@@ -61,6 +61,10 @@ def truncate(x: Array) -> Array:
     return np.where(x >= 2.0**63, 2**63 - 1, np.where(np.isnan(x), 0.0, fitting).astype(np.int64))
 
 
+def clamp(x: Array, low: Array, high: Array) -> Array:
+    return np.minimum(np.maximum(x, low), high)
+
+
 @np.errstate(all="ignore")
 def reference(
     x: Array,
@@ -104,7 +108,7 @@ def reference(
         raise IndexError("grid: an index is out of range")
     t6 = gather(grid, 1) + 1.0
     t7 = t5 / 2.0 * t2 if align_corners else (t6 * (1.0 * H) - 1.0) / 2.0
-    t8 = np.minimum(np.maximum(t4, 0.0), t2) if test2 else np.minimum(np.maximum(t7, -2.0), 1.0 * (H + 1))
+    t8 = clamp(t4, 0.0, t2) if test2 else clamp(t7, -2.0, 1.0 * (H + 1))
     test3 = padding_mode == "border"
     if N * P * Q and np.any(np.logical_not(test) & test3 & align_corners & np.logical_not(Len2 > 1)):
         raise IndexError("grid: an index is out of range")
@@ -120,7 +124,7 @@ def reference(
         raise IndexError("grid: an index is out of range")
     t13 = gather(grid, 1) + 1.0
     t14 = t12 / 2.0 * t2 if align_corners else (t13 * (1.0 * H) - 1.0) / 2.0
-    t15 = np.minimum(np.maximum(t11, 0.0), t2) if test3 else np.minimum(np.maximum(t14, -2.0), 1.0 * (H + 1))
+    t15 = clamp(t11, 0.0, t2) if test3 else clamp(t14, -2.0, 1.0 * (H + 1))
     row: Array = np.rint(t8) if test else t15
 
     # col[n, p, q] = place(scaled(grid[n, p, q, 0], W), W)
@@ -141,7 +145,7 @@ def reference(
         raise IndexError("grid: an index is out of range")
     t21 = gather(grid, 0) + 1.0
     t22 = t20 / 2.0 * t17 if align_corners else (t21 * (1.0 * W) - 1.0) / 2.0
-    t23 = np.minimum(np.maximum(t19, 0.0), t17) if test5 else np.minimum(np.maximum(t22, -2.0), 1.0 * (W + 1))
+    t23 = clamp(t19, 0.0, t17) if test5 else clamp(t22, -2.0, 1.0 * (W + 1))
     test6 = padding_mode == "border"
     if N * P * Q and np.any(np.logical_not(test4) & test6 & align_corners & np.logical_not(Len2 > 0)):
         raise IndexError("grid: an index is out of range")
@@ -157,7 +161,7 @@ def reference(
         raise IndexError("grid: an index is out of range")
     t28 = gather(grid, 0) + 1.0
     t29 = t27 / 2.0 * t17 if align_corners else (t28 * (1.0 * W) - 1.0) / 2.0
-    t30 = np.minimum(np.maximum(t26, 0.0), t17) if test6 else np.minimum(np.maximum(t29, -2.0), 1.0 * (W + 1))
+    t30 = clamp(t26, 0.0, t17) if test6 else clamp(t29, -2.0, 1.0 * (W + 1))
     col: Array = np.rint(t23) if test4 else t30
 
     # y[n, c, p, q] = sum(share(row[n, p, q], i) * share(col[n, p, q], j) * x[n, c, int(floor(row[n, p, q])) + i, int(floor(col[n, p, q])) + j] for i in range(2) for j in range(2) if mode == "bilinear" or i + j == 0)

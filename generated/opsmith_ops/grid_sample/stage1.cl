@@ -49,7 +49,7 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid2_ = grid_inside2_ ? READ(grid_in, grid_at2_) : OUT_OF_RANGE(1);
                 chosen3_ = divided((grid2_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen2_ = min_f(max_f(chosen3_, REAL(0.0)), number_ARG);
+            chosen2_ = clamp_f(chosen3_, REAL(0.0), number_ARG);
         } else {
             acc_t chosen4_;
             if (align_corners_ARG) {
@@ -75,7 +75,7 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid4_ = grid_inside4_ ? READ(grid_in, grid_at4_) : OUT_OF_RANGE(1);
                 chosen4_ = divided((grid4_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen2_ = min_f(max_f(chosen4_, REAL(-2.0)), number2_ARG);
+            chosen2_ = clamp_f(chosen4_, REAL(-2.0), number2_ARG);
         }
         chosen_ = round_f(chosen2_);
     } else {
@@ -105,7 +105,7 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid6_ = grid_inside6_ ? READ(grid_in, grid_at6_) : OUT_OF_RANGE(1);
                 chosen6_ = divided((grid6_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen5_ = min_f(max_f(chosen6_, REAL(0.0)), number_ARG);
+            chosen5_ = clamp_f(chosen6_, REAL(0.0), number_ARG);
         } else {
             acc_t chosen7_;
             if (align_corners_ARG) {
@@ -131,7 +131,7 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid8_ = grid_inside8_ ? READ(grid_in, grid_at8_) : OUT_OF_RANGE(1);
                 chosen7_ = divided((grid8_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen5_ = min_f(max_f(chosen7_, REAL(-2.0)), number2_ARG);
+            chosen5_ = clamp_f(chosen7_, REAL(-2.0), number2_ARG);
         }
         chosen_ = chosen5_;
     }
@@ -168,7 +168,7 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid2_ = grid_inside2_ ? READ(grid_in, grid_at2_) : OUT_OF_RANGE(1);
                 chosen3_ = divided((grid2_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen2_ = min_f(max_f(chosen3_, REAL(0.0)), number3_ARG);
+            chosen2_ = clamp_f(chosen3_, REAL(0.0), number3_ARG);
         } else {
             acc_t chosen4_;
             if (align_corners_ARG) {
@@ -194,7 +194,7 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid4_ = grid_inside4_ ? READ(grid_in, grid_at4_) : OUT_OF_RANGE(1);
                 chosen4_ = divided((grid4_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen2_ = min_f(max_f(chosen4_, REAL(-2.0)), number4_ARG);
+            chosen2_ = clamp_f(chosen4_, REAL(-2.0), number4_ARG);
         }
         chosen_ = round_f(chosen2_);
     } else {
@@ -224,7 +224,7 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid6_ = grid_inside6_ ? READ(grid_in, grid_at6_) : OUT_OF_RANGE(1);
                 chosen6_ = divided((grid6_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen5_ = min_f(max_f(chosen6_, REAL(0.0)), number3_ARG);
+            chosen5_ = clamp_f(chosen6_, REAL(0.0), number3_ARG);
         } else {
             acc_t chosen7_;
             if (align_corners_ARG) {
@@ -250,7 +250,7 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid8_ = grid_inside8_ ? READ(grid_in, grid_at8_) : OUT_OF_RANGE(1);
                 chosen7_ = divided((grid8_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen5_ = min_f(max_f(chosen7_, REAL(-2.0)), number4_ARG);
+            chosen5_ = clamp_f(chosen7_, REAL(-2.0), number4_ARG);
         }
         chosen_ = chosen5_;
     }

@@ -55,7 +55,7 @@ DEFINITION: dict[str, Any] = {
                     'grid': '[[[[0, 0], [0.25, -0.25], [0.75, 0.25]]]]',
                 },
                 'outputs': {},
-                'line': 34,
+                'line': 33,
             },
         ],
         'nests': [
@@ -85,7 +85,7 @@ DEFINITION: dict[str, Any] = {
                     'level': 'element',
                     'dims': ['N', 'P', 'Q'],
                     'reads': ['grid'],
-                    'text': 'row[n, p, q] = (round(min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0), H - 1) if padding_mode == "border" else min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2), H + 1)) if mode == "nearest" else min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0), H - 1) if padding_mode == "border" else min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2), H + 1))',
+                    'text': 'row[n, p, q] = (round(clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0, H - 1) if padding_mode == "border" else clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2, H + 1)) if mode == "nearest" else clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0, H - 1) if padding_mode == "border" else clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2, H + 1))',
                     'line': 23,
                 },
                 {
@@ -95,7 +95,7 @@ DEFINITION: dict[str, Any] = {
                     'level': 'element',
                     'dims': ['N', 'P', 'Q'],
                     'reads': ['grid'],
-                    'text': 'col[n, p, q] = (round(min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0), W - 1) if padding_mode == "border" else min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2), W + 1)) if mode == "nearest" else min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0), W - 1) if padding_mode == "border" else min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2), W + 1))',
+                    'text': 'col[n, p, q] = (round(clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0, W - 1) if padding_mode == "border" else clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2, W + 1)) if mode == "nearest" else clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0, W - 1) if padding_mode == "border" else clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2, W + 1))',
                     'line': 31,
                 },
             ],
@@ -655,7 +655,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'P', 'Q', 'Len2'],
                     'reads': ['dcol', 'grid', 'dgrid_part2', 'drow', 'dgrid_part4'],
                     'output': 'dgrid',
-                    'text': 'dgrid[n, p, q, len2] = ((((0 if max(dgrid_part[n, p, q, len2], 0) >= W - 1 else 0 if dgrid_part[n, p, q, len2] <= 0 else dgrid_part2[n, p, q]) if padding_mode == "border" else 0 if max(dgrid_part[n, p, q, len2], -2) >= W + 1 else 0 if dgrid_part[n, p, q, len2] <= -2 else dgrid_part2[n, p, q]) if len2 == 0 and dcol[n, p, q] != 0 and mode != "nearest" else 0) + (((0 if max(dgrid_part3[n, p, q, len2], 0) >= H - 1 else 0 if dgrid_part3[n, p, q, len2] <= 0 else dgrid_part4[n, p, q]) if padding_mode == "border" else 0 if max(dgrid_part3[n, p, q, len2], -2) >= H + 1 else 0 if dgrid_part3[n, p, q, len2] <= -2 else dgrid_part4[n, p, q]) if len2 == 1 and drow[n, p, q] != 0 and mode != "nearest" else 0))',
+                    'text': 'dgrid[n, p, q, len2] = ((((dgrid_part2[n, p, q] if 0 <= dgrid_part[n, p, q, len2] and dgrid_part[n, p, q, len2] <= W - 1 else 0) if padding_mode == "border" else dgrid_part2[n, p, q] if -2 <= dgrid_part[n, p, q, len2] and dgrid_part[n, p, q, len2] <= W + 1 else 0) if len2 == 0 and dcol[n, p, q] != 0 and mode != "nearest" else 0) + (((dgrid_part4[n, p, q] if 0 <= dgrid_part3[n, p, q, len2] and dgrid_part3[n, p, q, len2] <= H - 1 else 0) if padding_mode == "border" else dgrid_part4[n, p, q] if -2 <= dgrid_part3[n, p, q, len2] and dgrid_part3[n, p, q, len2] <= H + 1 else 0) if len2 == 1 and drow[n, p, q] != 0 and mode != "nearest" else 0))',
                     'line': 72,
                 },
             ],
@@ -723,7 +723,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'in_place': [['dgrid', 'grid']],
-    'digest': 'b8268c35ff4a5683',
+    'digest': '7ef893b8c9dc5b9e',
 }
 
 if TYPE_CHECKING:

@@ -74,6 +74,10 @@ def truncate(x: Array) -> Array:
     return np.where(x >= 2.0**63, 2**63 - 1, np.where(np.isnan(x), 0.0, fitting).astype(np.int64))
 
 
+def clamp(x: Array, low: Array, high: Array) -> Array:
+    return np.minimum(np.maximum(x, low), high)
+
+
 @np.errstate(all="ignore")
 def reference(
     x: Array,
@@ -103,7 +107,7 @@ def reference(
     wanted = set(outputs)
     results: dict[str, Array] = {}
 
-    # row[n, p, q] = (round(min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0), H - 1) if padding_mode == "border" else min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2), H + 1)) if mode == "nearest" else min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0), H - 1) if padding_mode == "border" else min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2), H + 1))
+    # row[n, p, q] = (round(clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0, H - 1) if padding_mode == "border" else clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2, H + 1)) if mode == "nearest" else clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0, H - 1) if padding_mode == "border" else clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2, H + 1))
     test = mode == "nearest"
     test2 = padding_mode == "border"
     if N * P * Q and np.any(test & test2 & align_corners & np.logical_not(Len2 > 1)):
@@ -121,7 +125,7 @@ def reference(
         raise IndexError("grid: an index is out of range")
     t6 = gather(grid, 1) + 1.0
     t7 = t5 / 2.0 * t2 if align_corners else (t6 * (1.0 * H) - 1.0) / 2.0
-    t8 = np.minimum(np.maximum(t4, 0.0), t2) if test2 else np.minimum(np.maximum(t7, -2.0), 1.0 * (H + 1))
+    t8 = clamp(t4, 0.0, t2) if test2 else clamp(t7, -2.0, 1.0 * (H + 1))
     test3 = padding_mode == "border"
     if N * P * Q and np.any(np.logical_not(test) & test3 & align_corners & np.logical_not(Len2 > 1)):
         raise IndexError("grid: an index is out of range")
@@ -137,10 +141,10 @@ def reference(
         raise IndexError("grid: an index is out of range")
     t13 = gather(grid, 1) + 1.0
     t14 = t12 / 2.0 * t2 if align_corners else (t13 * (1.0 * H) - 1.0) / 2.0
-    t15 = np.minimum(np.maximum(t11, 0.0), t2) if test3 else np.minimum(np.maximum(t14, -2.0), 1.0 * (H + 1))
+    t15 = clamp(t11, 0.0, t2) if test3 else clamp(t14, -2.0, 1.0 * (H + 1))
     row: Array = np.rint(t8) if test else t15
 
-    # col[n, p, q] = (round(min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0), W - 1) if padding_mode == "border" else min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2), W + 1)) if mode == "nearest" else min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0), W - 1) if padding_mode == "border" else min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2), W + 1))
+    # col[n, p, q] = (round(clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0, W - 1) if padding_mode == "border" else clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2, W + 1)) if mode == "nearest" else clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0, W - 1) if padding_mode == "border" else clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2, W + 1))
     test4 = mode == "nearest"
     test5 = padding_mode == "border"
     if N * P * Q and np.any(test4 & test5 & align_corners & np.logical_not(Len2 > 0)):
@@ -158,7 +162,7 @@ def reference(
         raise IndexError("grid: an index is out of range")
     t21 = gather(grid, 0) + 1.0
     t22 = t20 / 2.0 * t17 if align_corners else (t21 * (1.0 * W) - 1.0) / 2.0
-    t23 = np.minimum(np.maximum(t19, 0.0), t17) if test5 else np.minimum(np.maximum(t22, -2.0), 1.0 * (W + 1))
+    t23 = clamp(t19, 0.0, t17) if test5 else clamp(t22, -2.0, 1.0 * (W + 1))
     test6 = padding_mode == "border"
     if N * P * Q and np.any(np.logical_not(test4) & test6 & align_corners & np.logical_not(Len2 > 0)):
         raise IndexError("grid: an index is out of range")
@@ -174,7 +178,7 @@ def reference(
         raise IndexError("grid: an index is out of range")
     t28 = gather(grid, 0) + 1.0
     t29 = t27 / 2.0 * t17 if align_corners else (t28 * (1.0 * W) - 1.0) / 2.0
-    t30 = np.minimum(np.maximum(t26, 0.0), t17) if test6 else np.minimum(np.maximum(t29, -2.0), 1.0 * (W + 1))
+    t30 = clamp(t26, 0.0, t17) if test6 else clamp(t29, -2.0, 1.0 * (W + 1))
     col: Array = np.rint(t23) if test4 else t30
 
     # y_part[n, p, q] = row[n, p, q] - floor(row[n, p, q])
@@ -282,15 +286,15 @@ def reference(
     if wanted & {"dgrid"}:
         dgrid_part4: Array = 1.0 * (H - 1) / 2.0 * drow if align_corners else 1.0 * H / 2.0 * drow
 
-    # dgrid[n, p, q, len2] = ((((0 if max(dgrid_part[n, p, q, len2], 0) >= W - 1 else 0 if dgrid_part[n, p, q, len2] <= 0 else dgrid_part2[n, p, q]) if padding_mode == "border" else 0 if max(dgrid_part[n, p, q, len2], -2) >= W + 1 else 0 if dgrid_part[n, p, q, len2] <= -2 else dgrid_part2[n, p, q]) if len2 == 0 and dcol[n, p, q] != 0 and mode != "nearest" else 0) + (((0 if max(dgrid_part3[n, p, q, len2], 0) >= H - 1 else 0 if dgrid_part3[n, p, q, len2] <= 0 else dgrid_part4[n, p, q]) if padding_mode == "border" else 0 if max(dgrid_part3[n, p, q, len2], -2) >= H + 1 else 0 if dgrid_part3[n, p, q, len2] <= -2 else dgrid_part4[n, p, q]) if len2 == 1 and drow[n, p, q] != 0 and mode != "nearest" else 0))
+    # dgrid[n, p, q, len2] = ((((dgrid_part2[n, p, q] if 0 <= dgrid_part[n, p, q, len2] and dgrid_part[n, p, q, len2] <= W - 1 else 0) if padding_mode == "border" else dgrid_part2[n, p, q] if -2 <= dgrid_part[n, p, q, len2] and dgrid_part[n, p, q, len2] <= W + 1 else 0) if len2 == 0 and dcol[n, p, q] != 0 and mode != "nearest" else 0) + (((dgrid_part4[n, p, q] if 0 <= dgrid_part3[n, p, q, len2] and dgrid_part3[n, p, q, len2] <= H - 1 else 0) if padding_mode == "border" else dgrid_part4[n, p, q] if -2 <= dgrid_part3[n, p, q, len2] and dgrid_part3[n, p, q, len2] <= H + 1 else 0) if len2 == 1 and drow[n, p, q] != 0 and mode != "nearest" else 0))
     if wanted & {"dgrid"}:
         t61 = mode != "nearest"
         t62 = padding_mode == "border"
-        t63 = np.where(np.maximum(dgrid_part, 0.0) >= 1.0 * (W - 1), 0.0, np.where(dgrid_part <= 0.0, 0.0, dgrid_part2[:, :, :, None]))
-        t64 = np.where(np.maximum(dgrid_part, -2.0) >= 1.0 * (W + 1), 0.0, np.where(dgrid_part <= -2.0, 0.0, dgrid_part2[:, :, :, None]))
+        t63 = np.where((dgrid_part >= 0.0) & (dgrid_part <= 1.0 * (W - 1)), dgrid_part2[:, :, :, None], 0.0)
+        t64 = np.where((dgrid_part >= -2.0) & (dgrid_part <= 1.0 * (W + 1)), dgrid_part2[:, :, :, None], 0.0)
         t65 = np.where((np.arange(Len2) == 0) & (dcol != 0.0)[:, :, :, None] & t61, t63 if t62 else t64, 0.0)
-        t66 = np.where(np.maximum(dgrid_part3, 0.0) >= 1.0 * (H - 1), 0.0, np.where(dgrid_part3 <= 0.0, 0.0, dgrid_part4[:, :, :, None]))
-        t67 = np.where(np.maximum(dgrid_part3, -2.0) >= 1.0 * (H + 1), 0.0, np.where(dgrid_part3 <= -2.0, 0.0, dgrid_part4[:, :, :, None]))
+        t66 = np.where((dgrid_part3 >= 0.0) & (dgrid_part3 <= 1.0 * (H - 1)), dgrid_part4[:, :, :, None], 0.0)
+        t67 = np.where((dgrid_part3 >= -2.0) & (dgrid_part3 <= 1.0 * (H + 1)), dgrid_part4[:, :, :, None], 0.0)
         t68 = np.where((np.arange(Len2) == 1) & (drow != 0.0)[:, :, :, None] & t61, t66 if t62 else t67, 0.0)
         dgrid: Array = t65 + t68
         results["dgrid"] = dgrid

@@ -20,22 +20,22 @@ outputs:
 layouts:
   channels_last: [x, dy, dx]
 compute: |
-  row[n, p, q] = (round(min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
-      ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0), H - 1) if padding_mode == "border" else
-      min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
-      ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2), H + 1)) if mode == "nearest" else
-      min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
-      ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0), H - 1) if padding_mode == "border" else
-      min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
-      ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2), H + 1))
-  col[n, p, q] = (round(min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
-      ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0), W - 1) if padding_mode == "border" else
-      min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
-      ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2), W + 1)) if mode == "nearest" else
-      min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
-      ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0), W - 1) if padding_mode == "border" else
-      min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
-      ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2), W + 1))
+  row[n, p, q] = (round(clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
+      ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0, H - 1) if padding_mode == "border" else
+      clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
+      ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2, H + 1)) if mode == "nearest" else
+      clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
+      ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0, H - 1) if padding_mode == "border" else
+      clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
+      ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2, H + 1))
+  col[n, p, q] = (round(clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
+      ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0, W - 1) if padding_mode == "border" else
+      clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
+      ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2, W + 1)) if mode == "nearest" else
+      clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
+      ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0, W - 1) if padding_mode == "border" else
+      clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
+      ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2, W + 1))
   y_part[n, p, q] = row[n, p, q] - floor(row[n, p, q])
   y_part2[n, p, q] = 1 - (row[n, p, q] - floor(row[n, p, q]))
   y_part3[n, p, q] = col[n, p, q] - floor(col[n, p, q])
@@ -69,11 +69,12 @@ compute: |
   dgrid_part3[n, p, q, len2] = ((grid[n, p, q, len2] + 1) / 2 * (H - 1) if align_corners else
       ((grid[n, p, q, len2] + 1) * H - 1) / 2)
   dgrid_part4[n, p, q] = (H - 1) / 2 * drow[n, p, q] if align_corners else H / 2 * drow[n, p, q]
-  dgrid[n, p, q, len2] = ((((0 if max(dgrid_part[n, p, q, len2], 0) >= W - 1 else
-      0 if dgrid_part[n, p, q, len2] <= 0 else dgrid_part2[n, p, q]) if padding_mode == "border" else
-      0 if max(dgrid_part[n, p, q, len2], -2) >= W + 1 else 0 if dgrid_part[n, p, q, len2] <= -2 else
-      dgrid_part2[n, p, q]) if len2 == 0 and dcol[n, p, q] != 0 and mode != "nearest" else 0)
-      + (((0 if max(dgrid_part3[n, p, q, len2], 0) >= H - 1 else 0 if dgrid_part3[n, p, q, len2] <= 0 else
-      dgrid_part4[n, p, q]) if padding_mode == "border" else
-      0 if max(dgrid_part3[n, p, q, len2], -2) >= H + 1 else 0 if dgrid_part3[n, p, q, len2] <= -2 else
-      dgrid_part4[n, p, q]) if len2 == 1 and drow[n, p, q] != 0 and mode != "nearest" else 0))
+  dgrid[n, p, q, len2] = ((((dgrid_part2[n, p, q]
+      if 0 <= dgrid_part[n, p, q, len2] and dgrid_part[n, p, q, len2] <= W - 1 else 0)
+      if padding_mode == "border" else
+      dgrid_part2[n, p, q] if -2 <= dgrid_part[n, p, q, len2] and dgrid_part[n, p, q, len2] <= W + 1 else 0)
+      if len2 == 0 and dcol[n, p, q] != 0 and mode != "nearest" else 0)
+      + (((dgrid_part4[n, p, q] if 0 <= dgrid_part3[n, p, q, len2]
+      and dgrid_part3[n, p, q, len2] <= H - 1 else 0) if padding_mode == "border" else
+      dgrid_part4[n, p, q] if -2 <= dgrid_part3[n, p, q, len2] and dgrid_part3[n, p, q, len2] <= H + 1 else
+      0) if len2 == 1 and drow[n, p, q] != 0 and mode != "nearest" else 0))

@@ -19,13 +19,12 @@
     FAULT(fault), \
     const args_t args
 
-// row[n, p, q] = (round(min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n,
-//     p, q, 1] + 1) * H - 1) / 2, 0), H - 1) if padding_mode == "border" else min(max((grid[n, p, q,
-//     1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2), H + 1))
-//     if mode == "nearest" else min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else
-//     ((grid[n, p, q, 1] + 1) * H - 1) / 2, 0), H - 1) if padding_mode == "border" else
-//     min(max((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H -
-//     1) / 2, -2), H + 1))
+// row[n, p, q] = (round(clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p,
+//     q, 1] + 1) * H - 1) / 2, 0, H - 1) if padding_mode == "border" else clamp((grid[n, p, q, 1] + 1)
+//     / 2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2, H + 1)) if mode ==
+//     "nearest" else clamp((grid[n, p, q, 1] + 1) / 2 * (H - 1) if align_corners else ((grid[n, p, q,
+//     1] + 1) * H - 1) / 2, 0, H - 1) if padding_mode == "border" else clamp((grid[n, p, q, 1] + 1) /
+//     2 * (H - 1) if align_corners else ((grid[n, p, q, 1] + 1) * H - 1) / 2, -2, H + 1))
 HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const long n_, const long p_, const long q_) {
     acc_t chosen_;
     if (mode_is_nearest_ARG) {
@@ -55,7 +54,7 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid2_ = grid_inside2_ ? READ(grid_in, grid_at2_) : OUT_OF_RANGE(1);
                 chosen3_ = divided((grid2_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen2_ = min_f(max_f(chosen3_, REAL(0.0)), number_ARG);
+            chosen2_ = clamp_f(chosen3_, REAL(0.0), number_ARG);
         } else {
             acc_t chosen4_;
             if (align_corners_ARG) {
@@ -81,7 +80,7 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid4_ = grid_inside4_ ? READ(grid_in, grid_at4_) : OUT_OF_RANGE(1);
                 chosen4_ = divided((grid4_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen2_ = min_f(max_f(chosen4_, REAL(-2.0)), number2_ARG);
+            chosen2_ = clamp_f(chosen4_, REAL(-2.0), number2_ARG);
         }
         chosen_ = round_f(chosen2_);
     } else {
@@ -111,7 +110,7 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid6_ = grid_inside6_ ? READ(grid_in, grid_at6_) : OUT_OF_RANGE(1);
                 chosen6_ = divided((grid6_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen5_ = min_f(max_f(chosen6_, REAL(0.0)), number_ARG);
+            chosen5_ = clamp_f(chosen6_, REAL(0.0), number_ARG);
         } else {
             acc_t chosen7_;
             if (align_corners_ARG) {
@@ -137,20 +136,19 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid8_ = grid_inside8_ ? READ(grid_in, grid_at8_) : OUT_OF_RANGE(1);
                 chosen7_ = divided((grid8_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen5_ = min_f(max_f(chosen7_, REAL(-2.0)), number2_ARG);
+            chosen5_ = clamp_f(chosen7_, REAL(-2.0), number2_ARG);
         }
         chosen_ = chosen5_;
     }
     return chosen_;
 }
 
-// col[n, p, q] = (round(min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n,
-//     p, q, 0] + 1) * W - 1) / 2, 0), W - 1) if padding_mode == "border" else min(max((grid[n, p, q,
-//     0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2), W + 1))
-//     if mode == "nearest" else min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else
-//     ((grid[n, p, q, 0] + 1) * W - 1) / 2, 0), W - 1) if padding_mode == "border" else
-//     min(max((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W -
-//     1) / 2, -2), W + 1))
+// col[n, p, q] = (round(clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p,
+//     q, 0] + 1) * W - 1) / 2, 0, W - 1) if padding_mode == "border" else clamp((grid[n, p, q, 0] + 1)
+//     / 2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2, W + 1)) if mode ==
+//     "nearest" else clamp((grid[n, p, q, 0] + 1) / 2 * (W - 1) if align_corners else ((grid[n, p, q,
+//     0] + 1) * W - 1) / 2, 0, W - 1) if padding_mode == "border" else clamp((grid[n, p, q, 0] + 1) /
+//     2 * (W - 1) if align_corners else ((grid[n, p, q, 0] + 1) * W - 1) / 2, -2, W + 1))
 HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const long n_, const long p_, const long q_) {
     acc_t chosen_;
     if (mode_is_nearest_ARG) {
@@ -180,7 +178,7 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid2_ = grid_inside2_ ? READ(grid_in, grid_at2_) : OUT_OF_RANGE(1);
                 chosen3_ = divided((grid2_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen2_ = min_f(max_f(chosen3_, REAL(0.0)), number3_ARG);
+            chosen2_ = clamp_f(chosen3_, REAL(0.0), number3_ARG);
         } else {
             acc_t chosen4_;
             if (align_corners_ARG) {
@@ -206,7 +204,7 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid4_ = grid_inside4_ ? READ(grid_in, grid_at4_) : OUT_OF_RANGE(1);
                 chosen4_ = divided((grid4_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen2_ = min_f(max_f(chosen4_, REAL(-2.0)), number4_ARG);
+            chosen2_ = clamp_f(chosen4_, REAL(-2.0), number4_ARG);
         }
         chosen_ = round_f(chosen2_);
     } else {
@@ -236,7 +234,7 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid6_ = grid_inside6_ ? READ(grid_in, grid_at6_) : OUT_OF_RANGE(1);
                 chosen6_ = divided((grid6_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen5_ = min_f(max_f(chosen6_, REAL(0.0)), number3_ARG);
+            chosen5_ = clamp_f(chosen6_, REAL(0.0), number3_ARG);
         } else {
             acc_t chosen7_;
             if (align_corners_ARG) {
@@ -262,7 +260,7 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
                 const acc_t grid8_ = grid_inside8_ ? READ(grid_in, grid_at8_) : OUT_OF_RANGE(1);
                 chosen7_ = divided((grid8_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
-            chosen5_ = min_f(max_f(chosen7_, REAL(-2.0)), number4_ARG);
+            chosen5_ = clamp_f(chosen7_, REAL(-2.0), number4_ARG);
         }
         chosen_ = chosen5_;
     }

@@ -21,14 +21,13 @@
     OUTPUT(dgrid_out), \
     const args_t args
 
-// dgrid[n, p, q, len2] = ((((0 if max(dgrid_part[n, p, q, len2], 0) >= W - 1 else 0 if dgrid_part[n,
-//     p, q, len2] <= 0 else dgrid_part2[n, p, q]) if padding_mode == "border" else 0 if
-//     max(dgrid_part[n, p, q, len2], -2) >= W + 1 else 0 if dgrid_part[n, p, q, len2] <= -2 else
-//     dgrid_part2[n, p, q]) if len2 == 0 and dcol[n, p, q] != 0 and mode != "nearest" else 0) + (((0
-//     if max(dgrid_part3[n, p, q, len2], 0) >= H - 1 else 0 if dgrid_part3[n, p, q, len2] <= 0 else
-//     dgrid_part4[n, p, q]) if padding_mode == "border" else 0 if max(dgrid_part3[n, p, q, len2], -2)
-//     >= H + 1 else 0 if dgrid_part3[n, p, q, len2] <= -2 else dgrid_part4[n, p, q]) if len2 == 1 and
-//     drow[n, p, q] != 0 and mode != "nearest" else 0))
+// dgrid[n, p, q, len2] = ((((dgrid_part2[n, p, q] if 0 <= dgrid_part[n, p, q, len2] and dgrid_part[n,
+//     p, q, len2] <= W - 1 else 0) if padding_mode == "border" else dgrid_part2[n, p, q] if -2 <=
+//     dgrid_part[n, p, q, len2] and dgrid_part[n, p, q, len2] <= W + 1 else 0) if len2 == 0 and
+//     dcol[n, p, q] != 0 and mode != "nearest" else 0) + (((dgrid_part4[n, p, q] if 0 <=
+//     dgrid_part3[n, p, q, len2] and dgrid_part3[n, p, q, len2] <= H - 1 else 0) if padding_mode ==
+//     "border" else dgrid_part4[n, p, q] if -2 <= dgrid_part3[n, p, q, len2] and dgrid_part3[n, p, q,
+//     len2] <= H + 1 else 0) if len2 == 1 and drow[n, p, q] != 0 and mode != "nearest" else 0))
 HELPER acc_t dgrid_value(const args_t args, const long len2_, const acc_t dcol_, const acc_t grid_,
         const acc_t dgrid_part2_, const acc_t drow_, const acc_t dgrid_part4_) {
     // dgrid_part[n, p, q, len2] = ((grid[n, p, q, len2] + 1) / 2 * (W - 1) if align_corners else ((grid[n,
@@ -40,11 +39,10 @@ HELPER acc_t dgrid_value(const args_t args, const long len2_, const acc_t dcol_,
     const acc_t dgrid_part3_ = align_corners_ARG ? divided(grid_ + REAL(1.0), REAL(2.0)) * number3_ARG
             : divided((grid_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
     return (((short_t)len2_ == (short_t)0L && dcol_ != REAL(0.0)) && condition_ARG ? (padding_mode_is_border_ARG
-            ? (max_f(dgrid_part_, REAL(0.0)) >= number_ARG ? REAL(0.0) : dgrid_part_ <= REAL(0.0) ? REAL(0.0)
-            : dgrid_part2_) : max_f(dgrid_part_, REAL(-2.0)) >= number2_ARG ? REAL(0.0) : dgrid_part_ <= REAL(-2.0)
-            ? REAL(0.0) : dgrid_part2_)
+            ? (REAL(0.0) <= dgrid_part_ && dgrid_part_ <= number_ARG ? dgrid_part2_ : REAL(0.0))
+            : REAL(-2.0) <= dgrid_part_ && dgrid_part_ <= number2_ARG ? dgrid_part2_ : REAL(0.0))
             : REAL(0.0)) + (((short_t)len2_ == (short_t)1L && drow_ != REAL(0.0)) && condition_ARG
-            ? (padding_mode_is_border_ARG ? (max_f(dgrid_part3_, REAL(0.0)) >= number3_ARG ? REAL(0.0)
-            : dgrid_part3_ <= REAL(0.0) ? REAL(0.0) : dgrid_part4_) : max_f(dgrid_part3_, REAL(-2.0)) >= number4_ARG
-            ? REAL(0.0) : dgrid_part3_ <= REAL(-2.0) ? REAL(0.0) : dgrid_part4_) : REAL(0.0));
+            ? (padding_mode_is_border_ARG ? (REAL(0.0) <= dgrid_part3_ && dgrid_part3_ <= number3_ARG ? dgrid_part4_
+            : REAL(0.0)) : REAL(-2.0) <= dgrid_part3_ && dgrid_part3_ <= number4_ARG ? dgrid_part4_ : REAL(0.0))
+            : REAL(0.0));
 }

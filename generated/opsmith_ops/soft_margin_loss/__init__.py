@@ -25,7 +25,7 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[0, 200]', 'target': '[1, -1]'},
                 'outputs': {'loss': '[0.693147, 200]', 'sum': '200.6931', 'mean': '100.3466'},
-                'line': 21,
+                'line': 19,
             },
         ],
         'gradient': {
@@ -48,7 +48,7 @@ DEFINITION: dict[str, Any] = {
                     'output': 'sum',
                     'state': ['float'],
                     'text': 'sum = sum(loss[s] for s in S)',
-                    'line': 17,
+                    'line': 15,
                 },
                 {
                     'name': 'mean',
@@ -58,7 +58,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['sum'],
                     'output': 'mean',
                     'text': 'mean = sum / size(S)',
-                    'line': 18,
+                    'line': 16,
                 },
                 {
                     'name': 'loss',
@@ -69,7 +69,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['target', 'x'],
                     'output': 'loss',
                     'text': 'loss[s] = softplus(-target[s] * x[s])',
-                    'line': 16,
+                    'line': 14,
                 },
             ],
             'buffers': [

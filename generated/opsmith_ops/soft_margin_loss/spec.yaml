@@ -11,8 +11,6 @@ outputs:
   mean: ""
 gradient: [x]
 compute: |
-  def softplus(v): return v + log1p(exp(-v)) if v > 0 else log1p(exp(v))
-
   loss[s] = softplus(-target[s] * x[s])
   sum = sum(loss[s] for s in S)
   mean = sum / size(S)

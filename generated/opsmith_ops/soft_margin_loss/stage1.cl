@@ -18,8 +18,7 @@
 // sum = sum(loss[s] for s in S)
 HELPER sum_f_t sum_term(const acc_t target_, const acc_t x_) {
     // loss[s] = softplus(-target[s] * x[s])
-    const acc_t loss2_ = -target_ * x_ > REAL(0.0) ? -target_ * x_ + log1p(exp(-(-target_ * x_)))
-            : log1p(exp(-target_ * x_));
+    const acc_t loss2_ = softplus_f(-target_ * x_);
     return sum_f_of(loss2_);
 }
 
@@ -30,5 +29,5 @@ HELPER acc_t mean_value(const args_t args, const acc_t sum_) {
 
 // loss[s] = softplus(-target[s] * x[s])
 HELPER acc_t loss_value(const acc_t target_, const acc_t x_) {
-    return -target_ * x_ > REAL(0.0) ? -target_ * x_ + log1p(exp(-(-target_ * x_))) : log1p(exp(-target_ * x_));
+    return softplus_f(-target_ * x_);
 }

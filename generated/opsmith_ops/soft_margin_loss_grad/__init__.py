@@ -23,7 +23,7 @@ DEFINITION: dict[str, Any] = {
         ],
         'outputs': [{'name': 'dx', 'shape': 'S...', 'like': 'x'}],
         'dims': [{'name': 'S', 'ranks': [0, 6]}],
-        'examples': [{'inputs': {'x': '[0, 200]', 'target': '[1, -1]'}, 'outputs': {}, 'line': 21}],
+        'examples': [{'inputs': {'x': '[0, 200]', 'target': '[1, -1]'}, 'outputs': {}, 'line': 19}],
         'forward': {
             'operator': 'soft_margin_loss',
             'results': {'dx': 'x'},
@@ -42,18 +42,18 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['S'],
-                    'reads': ['target', 'x', 'dloss', 'dsum', 'dmean'],
+                    'reads': ['dloss', 'dsum', 'dmean', 'target', 'x'],
                     'output': 'dx',
-                    'text': 'dx[s] = (dloss_total[s] * (sigmoid(-(-target[s] * x[s])) - 1) * target[s] if -target[s] * x[s] > 0 else -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s])',
+                    'text': 'dx[s] = -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s]',
                     'line': 16,
                 },
             ],
             'buffers': [
-                {'role': 'input', 'tensor': 'target'},
-                {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'dloss'},
                 {'role': 'input', 'tensor': 'dsum'},
                 {'role': 'input', 'tensor': 'dmean'},
+                {'role': 'input', 'tensor': 'target'},
+                {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dx'},
             ],
             'schedules': {
@@ -68,24 +68,24 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['s'],
                 },
                 {
-                    'name': 'target',
-                    'buffer': {'role': 'input', 'tensor': 'target'},
-                    'indices': ['s'],
-                },
-                {'name': 'x', 'buffer': {'role': 'input', 'tensor': 'x'}, 'indices': ['s']},
-                {
                     'name': 'dloss',
                     'buffer': {'role': 'input', 'tensor': 'dloss'},
                     'indices': ['s'],
                 },
                 {'name': 'dsum', 'buffer': {'role': 'input', 'tensor': 'dsum'}},
                 {'name': 'dmean', 'buffer': {'role': 'input', 'tensor': 'dmean'}},
+                {
+                    'name': 'target',
+                    'buffer': {'role': 'input', 'tensor': 'target'},
+                    'indices': ['s'],
+                },
+                {'name': 'x', 'buffer': {'role': 'input', 'tensor': 'x'}, 'indices': ['s']},
             ],
             'scalars': [{'name': 'number', 'kind': 'float', 'text': '1.0 / float(size(S))'}],
         },
     ],
     'in_place': [['dx', 'x'], ['dx', 'target'], ['dx', 'dloss']],
-    'digest': 'f8ec938df6f461b2',
+    'digest': '84f144114672b56f',
 }
 
 

@@ -13,5 +13,4 @@ outputs:
 compute: |
   dsum_total = dsum + 1 / size(S) * dmean
   dloss_total[s] = dloss[s] + dsum_total
-  dx[s] = (dloss_total[s] * (sigmoid(-(-target[s] * x[s])) - 1) * target[s]
-      if -target[s] * x[s] > 0 else -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s])
+  dx[s] = -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s]

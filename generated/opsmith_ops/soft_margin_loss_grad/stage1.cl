@@ -6,11 +6,11 @@
 // number_ARG: 1.0 / float(size(S))
 
 #define ARGUMENTS \
-    INPUT(target_in), \
-    INPUT(x_in), \
     INPUT(dloss_in), \
     INPUT(dsum_in), \
     INPUT(dmean_in), \
+    INPUT(target_in), \
+    INPUT(x_in), \
     OUTPUT(dx_out), \
     const args_t args
 
@@ -18,14 +18,12 @@
 #define dsum_OR_DEFAULT(element) (dsum_in_GIVEN ? (element) : REAL(0.0))
 #define dmean_OR_DEFAULT(element) (dmean_in_GIVEN ? (element) : REAL(0.0))
 
-// dx[s] = (dloss_total[s] * (sigmoid(-(-target[s] * x[s])) - 1) * target[s] if -target[s] * x[s] > 0
-//     else -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s])
-HELPER acc_t dx_value(const args_t args, const acc_t target_, const acc_t x_, const acc_t dloss_, const acc_t dsum_,
-        const acc_t dmean_) {
+// dx[s] = -dloss_total[s] * sigmoid(-target[s] * x[s]) * target[s]
+HELPER acc_t dx_value(const args_t args, const acc_t dloss_, const acc_t dsum_, const acc_t dmean_, const acc_t target_,
+        const acc_t x_) {
     // dsum_total = dsum + 1 / size(S) * dmean
     const acc_t dsum_total_ = dsum_ + number_ARG * dmean_;
     // dloss_total[s] = dloss[s] + dsum_total
     const acc_t dloss_total_ = dloss_ + dsum_total_;
-    return -target_ * x_ > REAL(0.0) ? dloss_total_ * (sigmoid_f(-(-target_ * x_)) - REAL(1.0)) * target_
-            : -dloss_total_ * sigmoid_f(-target_ * x_) * target_;
+    return -dloss_total_ * sigmoid_f(-target_ * x_) * target_;
 }

@@ -7,8 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, GET(target), GET(x), dloss_OR_DEFAULT(GET(dloss)), dsum_OR_DEFAULT(GET(dsum)),
-            dmean_OR_DEFAULT(GET(dmean)));
+    const acc_t dx_ = dx_value(args, dloss_OR_DEFAULT(GET(dloss)), dsum_OR_DEFAULT(GET(dsum)),
+            dmean_OR_DEFAULT(GET(dmean)), GET(target), GET(x));
     PUT(dx_result, dx_);
 #endif
 }

@@ -5,30 +5,30 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(target);
-    TILE(x);
     TILE(dloss);
     TILE(dsum);
     TILE(dmean);
+    TILE(target);
+    TILE(x);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(target);
-        HOLD(x);
         HOLD(dloss);
         HOLD(dsum);
         HOLD(dmean);
+        HOLD(target);
+        HOLD(x);
 
 #if dx_NEED
         FOR_VECTORS {
-            LOAD(target);
-            LOAD(x);
             LOAD(dloss);
             LOAD(dsum);
             LOAD(dmean);
+            LOAD(target);
+            LOAD(x);
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_ = dx_value(args, LANE(target), LANE(x), dloss_OR_DEFAULT(LANE(dloss)),
-                        dsum_OR_DEFAULT(LANE(dsum)), dmean_OR_DEFAULT(LANE(dmean)));
+                const acc_t dx_ = dx_value(args, dloss_OR_DEFAULT(LANE(dloss)), dsum_OR_DEFAULT(LANE(dsum)),
+                        dmean_OR_DEFAULT(LANE(dmean)), LANE(target), LANE(x));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);
