@@ -14,6 +14,6 @@
 #define offset_OR_DEFAULT(element) (offset_in_GIVEN ? (element) : 0L)
 
 // y[s] = x[s] * (1 / (1 - p) if uniform(seed, offset + flat(s, S)) >= p else 0)
-HELPER acc_t y_value(const args_t args, const acc_t x_, const long offset_, const long s_) {
-    return x_ * (drawn_i(seed_ARG, offset_ + s_) >= p_ARG ? number_ARG : REAL(0.0));
+HELPER acc_t y_value(const args_t args, draw_t *last_draw, const acc_t x_, const long offset_, const long s_) {
+    return x_ * (drawn_i(last_draw, seed_ARG, offset_ + s_) >= p_ARG ? number_ARG : REAL(0.0));
 }

@@ -2,12 +2,13 @@
 // The general schedule: one work-item for each element, at any strides.
 
 KERNEL(GROUP) void general(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     const index_t row = (index_t)get_group_id(0) * GROUP + get_local_id(0);
     const index_t col = 0;
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, GET(x), offset_OR_DEFAULT(GET(offset)), GET_INDEX(s));
+    const acc_t y_ = y_value(args, last_draw, GET(x), offset_OR_DEFAULT(GET(offset)), GET_INDEX(s));
     PUT(y_result, y_);
 #endif
 }

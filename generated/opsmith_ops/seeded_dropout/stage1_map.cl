@@ -2,6 +2,7 @@
 // The map schedule: goes through the output in memory order, a vector at a time.
 
 KERNEL(GROUP) void map(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     const bool active = true;
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
@@ -18,7 +19,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(offset);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(args, LANE(x), offset_OR_DEFAULT(LANE(offset)), LANE_INDEX(s));
+                const acc_t y_ = y_value(args, last_draw, LANE(x), offset_OR_DEFAULT(LANE(offset)), LANE_INDEX(s));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

@@ -15,6 +15,6 @@
 #define offset_OR_DEFAULT(element) (offset_in_GIVEN ? (element) : 0L)
 
 // dx[s] = dy[s] * (1 / (1 - p) if uniform(seed, offset + flat(s, S)) >= p else 0)
-HELPER acc_t dx_value(const args_t args, const acc_t dy_, const long offset_, const long s_) {
-    return dy_ * (drawn_i(seed_ARG, offset_ + s_) >= p_ARG ? number_ARG : REAL(0.0));
+HELPER acc_t dx_value(const args_t args, draw_t *last_draw, const acc_t dy_, const long offset_, const long s_) {
+    return dy_ * (drawn_i(last_draw, seed_ARG, offset_ + s_) >= p_ARG ? number_ARG : REAL(0.0));
 }

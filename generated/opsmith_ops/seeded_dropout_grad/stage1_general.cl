@@ -2,12 +2,13 @@
 // The general schedule: one work-item for each element, at any strides.
 
 KERNEL(GROUP) void general(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     const index_t row = (index_t)get_group_id(0) * GROUP + get_local_id(0);
     const index_t col = 0;
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(GET(dy)), offset_OR_DEFAULT(GET(offset)), GET_INDEX(s));
+    const acc_t dx_ = dx_value(args, last_draw, dy_OR_DEFAULT(GET(dy)), offset_OR_DEFAULT(GET(offset)), GET_INDEX(s));
     PUT(dx_result, dx_);
 #endif
 }

@@ -23,8 +23,9 @@ HELPER sum_f_t drawn_sum_term(const acc_t weight_) {
     return sum_f_of(weight_);
 }
 
-HELPER acc_t drawn_value(const args_t args, const long offset_, const long n_, const acc_t drawn_sum_) {
-    return drawn_i(seed_ARG, offset_ + n_) * drawn_sum_;
+HELPER acc_t drawn_value(const args_t args, draw_t *last_draw, const long offset_, const long n_,
+        const acc_t drawn_sum_) {
+    return drawn_i(last_draw, seed_ARG, offset_ + n_) * drawn_sum_;
 }
 
 // token[n] = best[n, sum(r > 0 and weight[n, r] > 0 and before[n, r] <= drawn[n] for r in R)]

@@ -2,6 +2,7 @@
 // The row schedule: a team of work-items takes each row, and holds it in registers between passes.
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     SHARED_MEMORY;
     const uint member = MEMBER, team = OWN_TEAM;
     const bool full = false;
@@ -33,7 +34,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 #endif
 
 #if drawn_NEED
-    const acc_t drawn_ = drawn_value(args, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
+    const acc_t drawn_ = drawn_value(args, last_draw, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
     if (leader) PUT(drawn, drawn_);
 #endif
 

@@ -4,6 +4,7 @@
 
 #if drawn_sum_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
     const bool reducing = true;
@@ -45,7 +46,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 #if drawn_NEED
-        const acc_t drawn_ = drawn_value(args, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
+        const acc_t drawn_ = drawn_value(args, last_draw, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
         PUT(drawn, drawn_);
 #endif
 #endif
@@ -56,6 +57,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 // Merges the partial results, in a fixed order.
 #if FINISHERS && (drawn_sum_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
     const index_t unit = (index_t)get_group_id(0) * FINISH_TEAMS + FINISH_TEAM;
@@ -76,7 +78,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #endif
 
 #if drawn_NEED
-    const acc_t drawn_ = drawn_value(args, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
+    const acc_t drawn_ = drawn_value(args, last_draw, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
     if (leader) PUT(drawn, drawn_);
 #endif
 }

@@ -34,8 +34,9 @@ HELPER sum_f_t drawn_sum_term(const args_t args, const long v_, const acc_t weig
     return sum_f_none();
 }
 
-HELPER acc_t drawn_value(const args_t args, const long offset_, const long n_, const acc_t drawn_sum_) {
-    return drawn_i(seed_ARG, offset_ + n_) * drawn_sum_;
+HELPER acc_t drawn_value(const args_t args, draw_t *last_draw, const long offset_, const long n_,
+        const acc_t drawn_sum_) {
+    return drawn_i(last_draw, seed_ARG, offset_ + n_) * drawn_sum_;
 }
 
 // token[n] = best[n, sum(v > 0 and kept(n, v) and before[n, v] <= drawn[n] for v in V)]

@@ -2,6 +2,7 @@
 // The general schedule: one work-item for each row, at any strides.
 
 KERNEL(GROUP) void general(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     const index_t row = (index_t)get_group_id(0) * GROUP + get_local_id(0);
     const index_t col = 0;
     if (row >= ROWS) return;
@@ -24,7 +25,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if drawn_NEED
-    const acc_t drawn_ = drawn_value(args, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
+    const acc_t drawn_ = drawn_value(args, last_draw, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
     PUT(drawn, drawn_);
 #endif
 

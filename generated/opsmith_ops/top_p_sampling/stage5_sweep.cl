@@ -74,6 +74,7 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 
 #if drawn_sum_NEED
 KERNEL(GROUP) void sweep2(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
     const bool reducing = true;
@@ -122,7 +123,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
 #endif
 
 #if drawn_NEED
-        const acc_t drawn_ = drawn_value(args, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
+        const acc_t drawn_ = drawn_value(args, last_draw, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
         PUT(drawn, drawn_);
 #endif
 #endif
@@ -133,6 +134,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
 // Merges the partial results, in a fixed order.
 #if FINISHERS && (drawn_sum_NEED)
 KERNEL(FINISH_GROUP) void finish2(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
     const index_t unit = (index_t)get_group_id(0) * FINISH_TEAMS + FINISH_TEAM;
@@ -153,7 +155,7 @@ KERNEL(FINISH_GROUP) void finish2(ARGUMENTS) {
 #endif
 
 #if drawn_NEED
-    const acc_t drawn_ = drawn_value(args, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
+    const acc_t drawn_ = drawn_value(args, last_draw, offset_OR_DEFAULT(GET(offset)), GET_INDEX(n), drawn_sum_);
     if (leader) PUT(drawn, drawn_);
 #endif
 }

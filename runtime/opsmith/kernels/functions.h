@@ -71,19 +71,29 @@ HELPER long power_i(long base, long exponent) {
 HELPER long raised_i(long x, long places) { return (ulong)places < 64 ? (long)((ulong)x << places) : 0; }
 HELPER long lowered_i(long x, long places) { return x >> ((ulong)places < 64 ? places : 63); }
 
-// Philox4x32-10, of Salmon, Moraes, Dror and Shaw. Four neighbouring positions differ only in the word that they pick.
-HELPER acc_t drawn_i(long seed, long position) {
-    uint a = (uint)(position >> 2), b = (uint)(position >> 34), c = 0, d = 0;
+// Four neighbouring positions take their words from one block, so a work-item keeps its last. No counter is LONG_MIN.
+typedef struct { long seed, counter; uint a, b, c, d; } draw_t;
+#define KEEP_LAST_DRAW draw_t last_draw[1] = {{0, LONG_MIN, 0, 0, 0, 0}}
+
+// Philox4x32-10, of Salmon, Moraes, Dror and Shaw.
+HELPER draw_t philox(long seed, long counter) {
+    draw_t block = {seed, counter, (uint)counter, (uint)(counter >> 32), 0, 0};
     uint key_low = (uint)seed, key_high = (uint)(seed >> 32);
     _Pragma("unroll") for (int turn = 0; turn < 10; turn++) {
-        const ulong first = (ulong)a * 0xd2511f53u, second = (ulong)c * 0xcd9e8d57u;
-        a = (uint)(second >> 32) ^ b ^ key_low;
-        b = (uint)second;
-        c = (uint)(first >> 32) ^ d ^ key_high;
-        d = (uint)first;
+        const ulong first = (ulong)block.a * 0xd2511f53u, second = (ulong)block.c * 0xcd9e8d57u;
+        block.a = (uint)(second >> 32) ^ block.b ^ key_low;
+        block.b = (uint)second;
+        block.c = (uint)(first >> 32) ^ block.d ^ key_high;
+        block.d = (uint)first;
         key_low += 0x9e3779b9u;
         key_high += 0xbb67ae85u;
     }
+    return block;
+}
+
+HELPER acc_t drawn_i(draw_t *last, long seed, long position) {
+    if (last->counter != position >> 2 || last->seed != seed) *last = philox(seed, position >> 2);
+    const uint a = last->a, b = last->b, c = last->c, d = last->d;
     const uint word = position & 2 ? (position & 1 ? d : c) : (position & 1 ? b : a);
     return (acc_t)(int)(word >> 8) * REAL(0x1p-24);
 }

@@ -82,6 +82,7 @@ class Piece:
             parts = (f"{self.centre}_{part}" for part in ("", "centre", "excess"))
             needed |= {name: f"const acc_t {name}" for name in parts}
         needed |= {buffer.name: f"INDEXED({buffer.name})" for buffer in self.indexed}
+        needed |= {"last_draw": "draw_t *last_draw"} if "drawn_i(last_draw," in code else {}
         return needed | ({"faulted": "int *faulted"} if "OUT_OF_RANGE(" in code else {})
 
 

@@ -24,7 +24,7 @@ _PREFIX = {"neg": "-", "not": "!", "float": "(acc_t)", "int": "(long)"}
 
 # These have a form for each type of operand in `functions.h`. Any other function is the built-in of its name.
 _HELPERS = {"//": "quotient", "%": "modulo", "**": "power", "<<": "raised", ">>": "lowered"}
-_HELPERS |= {ir.RANDOM: "drawn", ir.SORT_KEY: "ordered"}
+_HELPERS |= {ir.SORT_KEY: "ordered"}
 _HELPERS |= {name: name for name, function in FUNCTIONS.items() if function.opencl}
 
 # What costs less on short integers. Compilers narrow the sums and products that lead to these by themselves.
@@ -75,6 +75,8 @@ def operation(node: ir.Apply, args: list[Text]) -> Text:
         return Text(_PREFIX[op] + args[0].within(ATOM), PREFIX)
     if op == "**" and isinstance(node.args[1], ir.Const) and node.args[1].value == 2:
         return call(f"square_{SUFFIXES[operand]}", args[0])
+    if op == ir.RANDOM:
+        return call("drawn_i", Text("last_draw"), *args)
     if op in _HELPERS:
         return call(f"{_HELPERS[op]}_{SUFFIXES[operand]}", *args)
     return call(op, *args)
