@@ -95,6 +95,8 @@ if _typing.TYPE_CHECKING:
     from .linear_int4 import operator as linear_int4
     from .linear_int4_grad import operator as linear_int4_grad
     from .linear_int8 import operator as linear_int8
+    from .linear_recurrence import operator as linear_recurrence
+    from .linear_recurrence_grad import operator as linear_recurrence_grad
     from .local_response_norm import operator as local_response_norm
     from .local_response_norm_grad import operator as local_response_norm_grad
     from .log_softmax import operator as log_softmax
@@ -251,6 +253,8 @@ __all__ = [
     "linear_int4",
     "linear_int4_grad",
     "linear_int8",
+    "linear_recurrence",
+    "linear_recurrence_grad",
     "local_response_norm",
     "local_response_norm_grad",
     "log_softmax",

@@ -214,16 +214,16 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'label'},
             ],
             'scalars': [
+                {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'Len3', 'kind': 'int', 'text': 'Len3'},
-                {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
             ],
             'checks': 'data',
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(L) + float(Len3)'],
-            'recurrence': {'widths': ['L', 'L'], 'states': ['alpha']},
+            'recurrence': {'clock': 'T', 'widths': ['L', 'L'], 'states': ['alpha']},
         },
         {
             'name': 'stage4',

@@ -6,7 +6,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     STEPS_POSITION;
     const long n_ = GET_INDEX(n);
     const long input_lengths_ = input_lengths_OR_DEFAULT(GET(input_lengths));
-    FOR_STEPS(T_ARG) {
+    for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
         // reached[t, n, l] = logsumexp(before(t, n, l - j) for j in range(3) if j <= longest[n, l])

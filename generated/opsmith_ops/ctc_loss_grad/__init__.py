@@ -306,8 +306,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'label'},
             ],
             'scalars': [
-                {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'Len3', 'kind': 'int', 'text': 'Len3'},
                 {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                 {'name': 'integer', 'kind': 'int', 'text': 'L * Len3'},
@@ -316,7 +316,11 @@ DEFINITION: dict[str, Any] = {
             'checks': 'sizes',
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(L) + float(Len3)'],
-            'recurrence': {'widths': ['L', 'L', 'L', 'L * Len3', 'L * Len3', 'L', 'L'], 'states': ['alpha']},
+            'recurrence': {
+                'clock': 'T',
+                'widths': ['L', 'L', 'L', 'L * Len3', 'L * Len3', 'L', 'L'],
+                'states': ['alpha'],
+            },
         },
         {
             'name': 'stage4',
@@ -1070,8 +1074,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'dalpha_before_sum3'},
             ],
             'scalars': [
-                {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'S', 'kind': 'int', 'text': 'S'},
                 {'name': 'Len3', 'kind': 'int', 'text': 'Len3'},
@@ -1083,6 +1087,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(abs(T - 1))', 'float(L) + float(Len3)'],
             'recurrence': {
+                'clock': 'T',
                 'widths': ['L', 'L', 'L', 'L', 'L * Len3', 'L', 'L', 'L', 'L'],
                 'states': ['dalpha_before'],
             },

@@ -11,7 +11,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     const long loss_max2_at_ = GET(loss_max2_at);
     const acc_t dloss_max2_ = GET(dloss_max2);
     const long input_lengths_ = input_lengths_OR_DEFAULT(GET(input_lengths));
-    FOR_STEPS(T_ARG) {
+    for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = T_ARG - 1 - turn;
 
         // dalpha_later[t, n, l] = dalpha_before[t + 1, n, l] if t + 1 < T else 0

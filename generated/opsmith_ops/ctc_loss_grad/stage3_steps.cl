@@ -6,7 +6,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     STEPS_POSITION;
     const long n_ = GET_INDEX(n);
     const long input_lengths_ = input_lengths_OR_DEFAULT(GET(input_lengths));
-    FOR_STEPS(T_ARG) {
+    for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
         // alpha_before[t, n, l] = alpha[t - 1, n, l] if t >= 1 else 0

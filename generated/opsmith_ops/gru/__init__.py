@@ -216,10 +216,10 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'new'},
             ],
             'scalars': [
+                {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
-                {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
@@ -230,7 +230,7 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(1))',
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
             ],
-            'recurrence': {'widths': ['G * H', 'H', 'H'], 'states': ['hidden']},
+            'recurrence': {'clock': 'T', 'widths': ['G * H', 'H', 'H'], 'states': ['hidden']},
         },
         {
             'name': 'stage3',

@@ -270,8 +270,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'hidden_part'},
             ],
             'scalars': [
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
@@ -284,7 +284,7 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(1))',
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
             ],
-            'recurrence': {'widths': ['H', 'G * H', 'H', 'H', 'H'], 'states': ['hidden']},
+            'recurrence': {'clock': 'T', 'widths': ['H', 'G * H', 'H', 'H', 'H'], 'states': ['hidden']},
         },
         {
             'name': 'stage3',
@@ -476,8 +476,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'drecalled_part'},
             ],
             'scalars': [
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
@@ -491,7 +491,11 @@ DEFINITION: dict[str, Any] = {
                 'float(abs(T - 1))',
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
             ],
-            'recurrence': {'widths': ['H', 'H', 'H', 'G * H', 'H', 'K', 'H'], 'states': ['dhidden_before']},
+            'recurrence': {
+                'clock': 'T',
+                'widths': ['H', 'H', 'H', 'G * H', 'H', 'K', 'H'],
+                'states': ['dhidden_before'],
+            },
         },
         {
             'name': 'stage5',

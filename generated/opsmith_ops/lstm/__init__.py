@@ -225,11 +225,11 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'c0'},
             ],
             'scalars': [
+                {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'T - 1'},
-                {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
             ],
@@ -239,7 +239,7 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
                 'float(T) + float(abs(1))',
             ],
-            'recurrence': {'widths': ['G * H', 'H', 'H'], 'states': ['cell', 'hidden']},
+            'recurrence': {'clock': 'T', 'widths': ['G * H', 'H', 'H'], 'states': ['cell', 'hidden']},
         },
         {
             'name': 'stage3',

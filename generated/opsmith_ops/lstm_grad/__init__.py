@@ -338,8 +338,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'cell_part'},
             ],
             'scalars': [
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'T - 1'},
@@ -352,7 +352,11 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(1))',
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
             ],
-            'recurrence': {'widths': ['H', 'H', 'G * H', 'H', 'H', 'H'], 'states': ['cell', 'hidden']},
+            'recurrence': {
+                'clock': 'T',
+                'widths': ['H', 'H', 'G * H', 'H', 'H', 'H'],
+                'states': ['cell', 'hidden'],
+            },
         },
         {
             'name': 'stage4',
@@ -570,8 +574,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'dcell_part'},
             ],
             'scalars': [
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
@@ -582,6 +586,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(abs(T - 1))'],
             'recurrence': {
+                'clock': 'T',
                 'widths': ['H', 'H', 'H', 'H', 'G * H', 'K', 'H', 'H', 'H'],
                 'states': ['dcell_before', 'dhidden_before'],
             },

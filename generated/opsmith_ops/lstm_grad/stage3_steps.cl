@@ -6,7 +6,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     STEPS_POSITION;
     const long n_ = GET_INDEX(n);
     const long lengths_ = lengths_OR_DEFAULT(GET(lengths));
-    FOR_STEPS(T_ARG) {
+    for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
         // hidden_before[t, n, h] = hidden[t - 1, n, h] if t >= 1 else 0

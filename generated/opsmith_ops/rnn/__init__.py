@@ -213,10 +213,10 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'total'},
             ],
             'scalars': [
+                {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
-                {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'nonlinearity_is_tanh', 'kind': 'bool', 'text': "nonlinearity == 'tanh'"},
             ],
@@ -226,7 +226,7 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
                 'float(T) + float(abs(1))',
             ],
-            'recurrence': {'widths': ['H', 'H'], 'states': ['hidden']},
+            'recurrence': {'clock': 'T', 'widths': ['H', 'H'], 'states': ['hidden']},
         },
         {
             'name': 'stage3',

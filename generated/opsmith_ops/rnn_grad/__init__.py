@@ -290,8 +290,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'total'},
             ],
             'scalars': [
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
@@ -303,7 +303,7 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(1))',
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
             ],
-            'recurrence': {'widths': ['H', 'H', 'H'], 'states': ['hidden']},
+            'recurrence': {'clock': 'T', 'widths': ['H', 'H', 'H'], 'states': ['hidden']},
         },
         {
             'name': 'stage4',
@@ -445,8 +445,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'dtotal_part'},
             ],
             'scalars': [
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'nonlinearity_is_tanh', 'kind': 'bool', 'text': "nonlinearity == 'tanh'"},
@@ -455,7 +455,7 @@ DEFINITION: dict[str, Any] = {
             'checks': 'sizes',
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(abs(T - 1))'],
-            'recurrence': {'widths': ['H', 'H', 'K', 'H'], 'states': ['dhidden_before']},
+            'recurrence': {'clock': 'T', 'widths': ['H', 'H', 'K', 'H'], 'states': ['dhidden_before']},
         },
         {
             'name': 'stage6',

@@ -96,15 +96,15 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [
                 {'role': 'input', 'tensor': 'delta'},
-                {'role': 'scratch', 'tensor': 'h'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'b'},
+                {'role': 'scratch', 'tensor': 'h'},
             ],
             'scalars': [{'name': 'T', 'kind': 'int', 'text': 'T'}],
             'checks': 'sizes',
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))'],
-            'recurrence': {},
+            'recurrence': {'clock': 'T', 'queues': ['float', 'float', 'float']},
         },
         {
             'name': 'stage2',

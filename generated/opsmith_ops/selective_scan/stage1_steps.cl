@@ -6,42 +6,22 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     STEPS_POSITION;
     const long n_ = GET_INDEX(n);
     const long d_ = GET_INDEX(d);
-    const acc_t a_ = GET(a);
     const long s_ = GET_INDEX(s);
     const acc_t h0_ = h0_OR_DEFAULT(GET(h0));
+    const acc_t a_ = GET(a);
+    QUEUE(acc_t, feed_);
+    QUEUE(acc_t, feed2_);
+    QUEUE(acc_t, h_queue_);
     acc_t h_now_ = 0, h_back1_ = 0;
-    FOR_STEPS(T_ARG) {
-        const long t_ = turn;
-
-        // h[n, t, d, s] = (exp(delta[n, t, d] * a[d, s]) * (h[n, t - 1, d, s] if t > 0 else h0[n, d, s]) +
-        //     delta[n, t, d] * x[n, t, d] * b[n, t, s])
-        {
+    FOR_ROUNDS(T_ARG) {
+        FOR_LOADS(T_ARG) {
+            const long t_ = LOADED_TURN(T_ARG);
             index_t delta_at_ = delta_in_BASE;
             delta_at_ += (index_t)n_ * delta_in_STEP0(0);
             delta_at_ += (index_t)t_ * delta_in_STEP1(0);
             delta_at_ += (index_t)d_ * delta_in_STEP2(0);
             const acc_t delta_ = READ(delta_in, delta_at_);
-            acc_t chosen_;
-            if ((short_t)t_ > (short_t)0L) {
-                acc_t chosen2_;
-                if ((short_t)t_ >= (short_t)1L) {
-                    chosen2_ = h_back1_;
-                } else {
-                    index_t h_at_ = h_tmp_BASE;
-                    bool h_inside_ = true;
-                    h_at_ += (index_t)n_ * h_tmp_STEP0(0);
-                    const long t2_ = t_ - 1L;
-                    h_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    h_at_ += (index_t)t2_ * h_tmp_STEP1(0);
-                    h_at_ += (index_t)d_ * h_tmp_STEP2(0);
-                    h_at_ += (index_t)s_ * h_tmp_STEP3(0);
-                    const acc_t h2_ = h_inside_ ? READ(h_tmp, h_at_) : OUT_OF_RANGE(3);
-                    chosen2_ = h2_;
-                }
-                chosen_ = chosen2_;
-            } else {
-                chosen_ = h0_;
-            }
+            QUEUED(feed_) = exp(delta_ * a_);
             index_t x_at_ = x_in_BASE;
             x_at_ += (index_t)n_ * x_in_STEP0(0);
             x_at_ += (index_t)t_ * x_in_STEP1(0);
@@ -52,16 +32,50 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             b_at_ += (index_t)t_ * b_in_STEP1(0);
             b_at_ += (index_t)s_ * b_in_STEP2(0);
             const acc_t b_ = READ(b_in, b_at_);
-            h_now_ = exp(delta_ * a_) * chosen_ + delta_ * x_ * b_;
-            index_t h_at2_ = h_tmp_BASE;
-            h_at2_ += (index_t)n_ * h_tmp_STEP0(0);
-            h_at2_ += (index_t)t_ * h_tmp_STEP1(0);
-            h_at2_ += (index_t)d_ * h_tmp_STEP2(0);
-            h_at2_ += (index_t)s_ * h_tmp_STEP3(0);
-            WRITE(h_tmp, h_at2_, h_now_);
+            QUEUED(feed2_) = delta_ * x_ * b_;
         }
-        h_back1_ = h_now_;
-        KEEP_IN_STEP;
+        FOR_TURNS(T_ARG) {
+            const long t_ = RUN_TURN;
+
+            // h[n, t, d, s] = (exp(delta[n, t, d] * a[d, s]) * (h[n, t - 1, d, s] if t > 0 else h0[n, d, s]) +
+            //     delta[n, t, d] * x[n, t, d] * b[n, t, s])
+            {
+                acc_t chosen_;
+                if ((short_t)t_ > (short_t)0L) {
+                    acc_t chosen2_;
+                    if ((short_t)t_ >= (short_t)1L) {
+                        chosen2_ = h_back1_;
+                    } else {
+                        index_t h_at_ = h_tmp_BASE;
+                        bool h_inside_ = true;
+                        h_at_ += (index_t)n_ * h_tmp_STEP0(0);
+                        const long t2_ = t_ - 1L;
+                        h_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                        h_at_ += (index_t)t2_ * h_tmp_STEP1(0);
+                        h_at_ += (index_t)d_ * h_tmp_STEP2(0);
+                        h_at_ += (index_t)s_ * h_tmp_STEP3(0);
+                        const acc_t h2_ = h_inside_ ? READ(h_tmp, h_at_) : OUT_OF_RANGE(3);
+                        chosen2_ = h2_;
+                    }
+                    chosen_ = chosen2_;
+                } else {
+                    chosen_ = h0_;
+                }
+                h_now_ = QUEUED(feed_) * chosen_ + QUEUED(feed2_);
+                QUEUED(h_queue_) = h_now_;
+            }
+            h_back1_ = h_now_;
+        }
+        FOR_STORES(T_ARG) {
+            const long t_ = STORED_TURN;
+            index_t h_at_ = h_tmp_BASE;
+            h_at_ += (index_t)n_ * h_tmp_STEP0(0);
+            h_at_ += (index_t)t_ * h_tmp_STEP1(0);
+            h_at_ += (index_t)d_ * h_tmp_STEP2(0);
+            h_at_ += (index_t)s_ * h_tmp_STEP3(0);
+            WRITE(h_tmp, h_at_, QUEUED(h_queue_));
+        }
+        END_ROUND;
     }
     REPORT_FAULT;
 }

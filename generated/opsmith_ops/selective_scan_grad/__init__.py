@@ -106,8 +106,8 @@ DEFINITION: dict[str, Any] = {
             'accesses': [
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'd', 'buffer': None, 'indices': ['d']},
-                {'name': 's', 'buffer': None, 'indices': ['s']},
                 {'name': 'a', 'buffer': {'role': 'input', 'tensor': 'a'}, 'indices': ['d', 's']},
+                {'name': 's', 'buffer': None, 'indices': ['s']},
                 {
                     'name': 'h0',
                     'buffer': {'role': 'input', 'tensor': 'h0'},
@@ -115,17 +115,17 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'indexed': [
-                {'role': 'scratch', 'tensor': 'h'},
-                {'role': 'scratch', 'tensor': 'h_before'},
                 {'role': 'input', 'tensor': 'delta'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'b'},
+                {'role': 'scratch', 'tensor': 'h'},
+                {'role': 'scratch', 'tensor': 'h_before'},
             ],
             'scalars': [{'name': 'T', 'kind': 'int', 'text': 'T'}],
             'checks': 'sizes',
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))'],
-            'recurrence': {},
+            'recurrence': {'clock': 'T', 'queues': ['float', 'float', 'float', 'float']},
         },
         {
             'name': 'stage2',
@@ -167,19 +167,19 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'd', 'buffer': None, 'indices': ['d']},
                 {'name': 's', 'buffer': None, 'indices': ['s']},
+                {'name': 'a', 'buffer': {'role': 'input', 'tensor': 'a'}, 'indices': ['d', 's']},
                 {
                     'name': 'dh_n',
                     'buffer': {'role': 'input', 'tensor': 'dh_n'},
                     'indices': ['n', 'd', 's'],
                 },
-                {'name': 'a', 'buffer': {'role': 'input', 'tensor': 'a'}, 'indices': ['d', 's']},
             ],
             'indexed': [
-                {'role': 'scratch', 'tensor': 'dh_before'},
-                {'role': 'scratch', 'tensor': 'dh_later'},
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'c'},
                 {'role': 'input', 'tensor': 'delta'},
+                {'role': 'scratch', 'tensor': 'dh_before'},
+                {'role': 'scratch', 'tensor': 'dh_later'},
             ],
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
@@ -188,7 +188,7 @@ DEFINITION: dict[str, Any] = {
             'checks': 'sizes',
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(abs(T - 1))'],
-            'recurrence': {},
+            'recurrence': {'clock': 'T', 'queues': ['float', 'float', 'float', 'float']},
         },
         {
             'name': 'stage3',

@@ -9,46 +9,15 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     const long s_ = GET_INDEX(s);
     const acc_t dh_n_ = dh_n_OR_DEFAULT(GET(dh_n));
     const acc_t a_ = GET(a);
+    QUEUE(acc_t, feed_);
+    QUEUE(acc_t, feed2_);
+    QUEUE(acc_t, dh_later_queue_);
+    QUEUE(acc_t, dh_before_queue_);
     acc_t dh_later_now_ = 0;
     acc_t dh_before_now_ = 0, dh_before_back1_ = 0;
-    FOR_STEPS(T_ARG) {
-        const long t_ = T_ARG - 1 - turn;
-
-        // dh_later[n, t, d, s] = dh_before[n, t + 1, d, s] if t + 1 < T else 0
-        {
-            acc_t chosen_;
-            if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                acc_t chosen2_;
-                if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                    chosen2_ = dh_before_back1_;
-                } else {
-                    index_t dh_before_at_ = dh_before_tmp_BASE;
-                    bool dh_before_inside_ = true;
-                    dh_before_at_ += (index_t)n_ * dh_before_tmp_STEP0(0);
-                    const long t2_ = t_ + 1L;
-                    dh_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    dh_before_at_ += (index_t)t2_ * dh_before_tmp_STEP1(0);
-                    dh_before_at_ += (index_t)d_ * dh_before_tmp_STEP2(0);
-                    dh_before_at_ += (index_t)s_ * dh_before_tmp_STEP3(0);
-                    const acc_t dh_before2_ = dh_before_inside_ ? READ(dh_before_tmp, dh_before_at_) : OUT_OF_RANGE(1);
-                    chosen2_ = dh_before2_;
-                }
-                chosen_ = chosen2_;
-            } else {
-                chosen_ = REAL(0.0);
-            }
-            dh_later_now_ = chosen_;
-            index_t dh_later_at_ = dh_later_tmp_BASE;
-            dh_later_at_ += (index_t)n_ * dh_later_tmp_STEP0(0);
-            dh_later_at_ += (index_t)t_ * dh_later_tmp_STEP1(0);
-            dh_later_at_ += (index_t)d_ * dh_later_tmp_STEP2(0);
-            dh_later_at_ += (index_t)s_ * dh_later_tmp_STEP3(0);
-            WRITE(dh_later_tmp, dh_later_at_, dh_later_now_);
-        }
-
-        // dh_before[n, t, d, s] = (dh[n, t, d, s] * exp(delta[n, t, d] * a[d, s]) if dh[n, t, d, s] != 0 and t
-        //     > 0 else 0)
-        {
+    FOR_ROUNDS(T_ARG) {
+        FOR_LOADS(T_ARG) {
+            const long t_ = T_ARG - 1 - LOADED_TURN(T_ARG);
             index_t dy_at_ = dy_in_BASE;
             dy_at_ += (index_t)n_ * dy_in_STEP0(0);
             dy_at_ += (index_t)t_ * dy_in_STEP1(0);
@@ -59,25 +28,73 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             c_at_ += (index_t)t_ * c_in_STEP1(0);
             c_at_ += (index_t)s_ * c_in_STEP2(0);
             const acc_t c_ = READ(c_in, c_at_);
-            // dh[n, t, d, s] = (dh_later[n, t, d, s] + (dh_n[n, d, s] if t == T - 1 else 0) + (dy[n, t, d] * c[n,
-            //     t, s] if dy[n, t, d] != 0 else 0))
-            const acc_t dh_ = dh_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
-                    : REAL(0.0)) + (dy_ != REAL(0.0) ? dy_ * c_ : REAL(0.0));
+            QUEUED(feed_) = dy_ != REAL(0.0) ? dy_ * c_ : REAL(0.0);
             index_t delta_at_ = delta_in_BASE;
             delta_at_ += (index_t)n_ * delta_in_STEP0(0);
             delta_at_ += (index_t)t_ * delta_in_STEP1(0);
             delta_at_ += (index_t)d_ * delta_in_STEP2(0);
             const acc_t delta_ = READ(delta_in, delta_at_);
-            dh_before_now_ = dh_ != REAL(0.0) && (short_t)t_ > (short_t)0L ? dh_ * exp(delta_ * a_) : REAL(0.0);
+            QUEUED(feed2_) = exp(delta_ * a_);
+        }
+        FOR_TURNS(T_ARG) {
+            const long t_ = T_ARG - 1 - RUN_TURN;
+
+            // dh_later[n, t, d, s] = dh_before[n, t + 1, d, s] if t + 1 < T else 0
+            {
+                acc_t chosen_;
+                if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
+                    acc_t chosen2_;
+                    if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
+                        chosen2_ = dh_before_back1_;
+                    } else {
+                        index_t dh_before_at_ = dh_before_tmp_BASE;
+                        bool dh_before_inside_ = true;
+                        dh_before_at_ += (index_t)n_ * dh_before_tmp_STEP0(0);
+                        const long t2_ = t_ + 1L;
+                        dh_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                        dh_before_at_ += (index_t)t2_ * dh_before_tmp_STEP1(0);
+                        dh_before_at_ += (index_t)d_ * dh_before_tmp_STEP2(0);
+                        dh_before_at_ += (index_t)s_ * dh_before_tmp_STEP3(0);
+                        const acc_t dh_before2_ = dh_before_inside_ ? READ(dh_before_tmp, dh_before_at_)
+                                : OUT_OF_RANGE(1);
+                        chosen2_ = dh_before2_;
+                    }
+                    chosen_ = chosen2_;
+                } else {
+                    chosen_ = REAL(0.0);
+                }
+                dh_later_now_ = chosen_;
+                QUEUED(dh_later_queue_) = dh_later_now_;
+            }
+
+            // dh_before[n, t, d, s] = (dh[n, t, d, s] * exp(delta[n, t, d] * a[d, s]) if dh[n, t, d, s] != 0 and t
+            //     > 0 else 0)
+            {
+                // dh[n, t, d, s] = (dh_later[n, t, d, s] + (dh_n[n, d, s] if t == T - 1 else 0) + (dy[n, t, d] * c[n,
+                //     t, s] if dy[n, t, d] != 0 else 0))
+                const acc_t dh_ = dh_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
+                        : REAL(0.0)) + QUEUED(feed_);
+                dh_before_now_ = dh_ != REAL(0.0) && (short_t)t_ > (short_t)0L ? dh_ * QUEUED(feed2_) : REAL(0.0);
+                QUEUED(dh_before_queue_) = dh_before_now_;
+            }
+            dh_before_back1_ = dh_before_now_;
+        }
+        FOR_STORES(T_ARG) {
+            const long t_ = T_ARG - 1 - STORED_TURN;
+            index_t dh_later_at_ = dh_later_tmp_BASE;
+            dh_later_at_ += (index_t)n_ * dh_later_tmp_STEP0(0);
+            dh_later_at_ += (index_t)t_ * dh_later_tmp_STEP1(0);
+            dh_later_at_ += (index_t)d_ * dh_later_tmp_STEP2(0);
+            dh_later_at_ += (index_t)s_ * dh_later_tmp_STEP3(0);
+            WRITE(dh_later_tmp, dh_later_at_, QUEUED(dh_later_queue_));
             index_t dh_before_at_ = dh_before_tmp_BASE;
             dh_before_at_ += (index_t)n_ * dh_before_tmp_STEP0(0);
             dh_before_at_ += (index_t)t_ * dh_before_tmp_STEP1(0);
             dh_before_at_ += (index_t)d_ * dh_before_tmp_STEP2(0);
             dh_before_at_ += (index_t)s_ * dh_before_tmp_STEP3(0);
-            WRITE(dh_before_tmp, dh_before_at_, dh_before_now_);
+            WRITE(dh_before_tmp, dh_before_at_, QUEUED(dh_before_queue_));
         }
-        dh_before_back1_ = dh_before_now_;
-        KEEP_IN_STEP;
+        END_ROUND;
     }
     REPORT_FAULT;
 }

@@ -363,10 +363,10 @@ class Update:
 class Recurrence:
     """A loop whose stage has the indices that its steps do not mix. Its statements may have more."""
 
-    widths: tuple[
-        str, ...
-    ] = ()  # how many elements each statement has beside those; none if no step mixes any
+    clock: str  # the dim that it steps through
+    widths: tuple[str, ...] = ()  # the elements of each statement beside those; none if no step mixes any
     states: tuple[str, ...] = ()  # the values that later steps read from memory
+    queues: tuple[Kind, ...] = ()  # if no step mixes any: what each step takes from memory, and gives to it
 
 
 @dataclass(frozen=True)

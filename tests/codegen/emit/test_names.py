@@ -131,12 +131,12 @@ def vocabulary(planned):
     words |= identifiers(re.sub(r"\{\{[^}]*\.name \}\}", "zqxq", text_of(GENERATOR, "stage.cl.j2")))
 
     # The generator makes further stems from a name, and those are distinct as any others are.
-    made = re.compile(r"^_(result|order|rest|prefix|bucket|size|at\d*|axes|inside|now|back\d)(?=_|$)")
+    made = re.compile(r"^_(result|order|rest|prefix|bucket|size|at\d*|axes|inside|now|back\d|queue)(?=_|$)")
     suffixes = {made.sub("", word[found.end() :]) for word in words if (found := PLACEHOLDER.match(word))}
     ours = {word for word in words if not PLACEHOLDER.search(word)}
     suffixes |= {"_start", "_copied", "_batch0", "_phase0"}  # of plans that these calls do not get
     drawn = re.compile(
-        r"(sum_of_terms|token_terms|integer|axis\d*|sum|chosen\d*|ranks_entries|condition\d*)(_.*)?"
+        r"(sum_of_terms|token_terms|integer|axis\d*|sum|chosen\d*|feed\d*|ranks_entries|condition\d*)(_.*)?"
     )
     return suffixes - {""}, {word for word in ours if not drawn.fullmatch(word)}
 

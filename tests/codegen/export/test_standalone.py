@@ -68,6 +68,7 @@ CALLS = [
     ("select", "gpu", "topk x=float32[3,700] k=4"),
     ("sort", "gpu", "sort x=float64[3,70]"),
     ("update", "cpu", "cache_update cache=float16[2,3,9,8] rows=float16[2,3,2,8] positions=int64[2,2]"),
+    ("steps", "gpu", "linear_recurrence x=float32[2,200,5] decay=float16[2,200,5]"),
     ("steps", "gpu", "rnn x=float32[4,3,5] weight_ih=float32[6,5] weight_hh=float32[6,6]"),
 ]
 

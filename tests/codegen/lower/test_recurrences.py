@@ -100,12 +100,12 @@ def test_a_state_that_nothing_else_reads_takes_no_memory(make_operator):
     for half in (op, op.reference):
         assert_array_equal(half(x), [1, 1, 2, 8, 10, 18])
     assert not op.definition.stages[0].recurrence.states
-    assert not op.current_plan(*planned(op, x)).scratch_bytes
+    assert not op.current_plan(*planned(op, x=x, y=x)).scratch_bytes
 
 
-def planned(op, x):
-    views = {"x": View.of(x), "y": View.of(x)}
-    return Problem(op.signature, solve(op.signature, {"x": x.shape}, {}), views), current_device()
+def planned(op, **arrays):
+    sizes = solve(op.signature, {each.name: arrays[each.name].shape for each in op.signature.inputs}, {})
+    return Problem(op.signature, sizes, {name: View.of(x) for name, x in arrays.items()}), current_device()
 
 
 def test_a_read_before_the_first_step_is_out_of_range(half, make_operator):
@@ -139,6 +139,38 @@ def test_the_plans_of_a_gpu(make_operator, smallest):
     with forced(Policy(target="gpu", smallest=smallest)):
         assert make_operator(MIXING).verify(*mixing_inputs(9, 70)).verdict == "pass"
         assert make_operator(LINEAR).verify(normal(3, 9, 33), normal(3, 9, 33)).verdict == "pass"
+
+
+@pytest.mark.parametrize("along_memory", [False, True])
+def test_helpers_carry_a_long_loop_across_its_rounds(make_operator, along_memory):
+    op, shape = make_operator(LINEAR), (3, 421, 5)
+    x, decay = normal(*shape).round(), np.sign(normal(*shape)[::-1])
+    if along_memory:
+        x, decay = (np.ascontiguousarray(each.swapaxes(1, 2)).swapaxes(1, 2) for each in (x, decay))
+    with forced(Policy(target="gpu")):
+        (step,) = op.current_plan(*planned(op, x=x, decay=decay, h=x)).steps
+        assert step.choice.team > 1 and step.choice.interleave != along_memory
+        assert_array_equal(op(x, decay), linear(torch.tensor(x), torch.tensor(decay))[0])
+
+
+@pytest.mark.parametrize("policy", [Policy(), Policy(target="gpu", smallest=True)], ids=["alone", "helped"])
+def test_a_read_that_runs_ahead_keeps_its_guard(make_operator, policy):
+    op = make_operator("""
+        inputs: {at: {shape: T, dtype: int, values: 0..1}, table: V}
+        dims: {V: {min: 1}}
+        outputs: {y: {shape: T, outside: 0}}
+        compute: |
+          for t in T:
+              y[t] = ((y[t - 1] + table[at[t]] if at[t] >= 0 else y[t - 1])
+                      + (table[at[t] + 2] if y[t - 1] == 0 else 0))
+    """)
+    assert op.definition.stages[0].recurrence.queues == ("bool", "float", "int", "float")
+    table = np.float32([1, 10, 100])
+    with forced(policy):
+        assert op(np.array([0, -9, 1, 2, -1, 2]), table).tolist() == [101, 101, 111, 211, 211, 311]
+        for at in ([0, 0, 0, 0, 3], [1]):
+            with pytest.raises(IndexError, match="table"):
+                op(np.array(at), table)
 
 
 def test_a_loop_can_be_called_and_hold_literal_positions(tmp_path):

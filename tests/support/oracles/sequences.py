@@ -86,6 +86,18 @@ def scanned(batch, steps, width, state):
     return Call(shapes | {"h0": (batch, width, state)}, draws={"delta": uniform(0, 1), "a": uniform(-2, 0)})
 
 
+def linear_recurrence(x, decay, h0=0):
+    states = [h0]
+    for t in range(x.shape[1]):
+        states.append(decay[:, t] * states[-1] + x[:, t])
+    return {"h": torch.stack(states[1:], 1)}
+
+
+def decayed(batch, steps, width):
+    shapes = {"x": (batch, steps, width), "decay": (batch, steps, width), "h0": (batch, width)}
+    return Call(shapes, draws={"decay": uniform(-1, 1)})
+
+
 ORACLES = {
     "rnn": recurrent("rnn", relu={"nonlinearity": "relu"}),
     "lstm": recurrent("lstm"),
@@ -101,6 +113,13 @@ ORACLES = {
             "the last class as blank": aligned(6, 2, 4, 2).but(blank=3, draws={"targets": integers(0, 3)}),
             "int32": aligned(5, 1, 3, 2).but(draws={"targets": exactly(np.int32([[1, 2]]))}),
         },
+    ),
+    "linear_recurrence": Oracle(
+        linear_recurrence,
+        typical=decayed(2, 5, 7),
+        sizeable=decayed(7, 200, 33),
+        batched=("x", "decay", "h0", "h"),
+        calls={"no state": decayed(2, 5, 7).but(without=["h0"]), "one step": decayed(1, 1, 3)},
     ),
     "selective_scan": Oracle(
         selective_scan,

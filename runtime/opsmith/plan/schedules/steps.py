@@ -1,4 +1,7 @@
-"""The `steps` schedule, which runs all the steps of a recurrence in one launch. `steps.h` explains it."""
+"""The `steps` schedule, which runs all the steps of a recurrence in one launch. `steps.h` explains it.
+
+Where steps mix no elements, a `team` of more than one has helpers, and each of those loads `steps` at once.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from dataclasses import replace
 
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Buffer, Stage
+from opsmith.core.model import Buffer, Recurrence, Stage
 
 from ..grid import Grid, Limits, ceil_div, clip, define_accesses, power_of_two
 from ..nest import Nest, count
@@ -16,34 +19,49 @@ from ..portable import GROUP, ROWS, PortableGrid, ceiling
 from .base import Schedule
 from .common import HEADERS, fits, start
 
+# With this many rows for each compute unit, their own loads keep the memory busy.
+ENOUGH_ROWS = 256
+LEAST_HELPED_STEPS = 32
+MOST_STEPS = 16
+# What default plans spend on queues: in the registers of a work-item, and in the local memory of a group.
+PRIVATE_BYTES, LOCAL_BYTES = 128, 32 << 10
+WARP = 32
+
 
 class Steps(Schedule):
     name = "steps"
     patterns = ("recurrence",)
     templates = ("steps",)
-    moves = (("team", "teams"), ("team", ""), ("teams", ""))
+    moves = (("team", "teams"), ("team", ""), ("teams", ""), ("steps", ""))
 
     def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
         on_gpu, group = limits.target == "gpu", min(4 if limits.smallest else 64, limits.widest_group)
-        if not _widths(nest.stage):
-            yield 0, replace(base, teams=group)
+        widths = _loop(nest.stage).widths
+        if not widths:
+            if on_gpu and (helped := _with_helpers(nest, base, limits)):
+                yield 0, helped
+            yield 1, _alone(nest, replace(base, teams=group), limits)
         elif not on_gpu:
             yield 0, base
         elif limits.smallest:
             yield 0, replace(base, team=min(2, group), teams=max(group // 2, 1))
         else:
-            widest = max(evaluate(text, nest.problem.sizes.values) for text in _widths(nest.stage))
+            widest = max(evaluate(text, nest.problem.sizes.values) for text in widths)
             team = clip(power_of_two(widest), 1, min(512, limits.widest_group)) if base.literal else group
             yield 0, replace(base, team=team, teams=max(group // team, 1))
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
-        mixes = bool(_widths(nest.stage))
-        if not fits(nest, choice, limits) or choice.fold != 1 or (choice.team > 1 and not mixes):
+        mixes = bool(_loop(nest.stage).widths)
+        if not fits(nest, choice, limits) or choice.fold != 1 or choice.steps > (1 if mixes else MOST_STEPS):
+            return None
+        if not mixes and choice.team > 1 and _local_bytes(nest, choice) > limits.local_bytes:
             return None
         roles = {"row": nest.cols, "col": []}
         result = start(nest, choice, limits, roles)
         define_accesses(result.prelude, roles)
-        result.prelude.define(TEAM=choice.team, MIXES=mixes)
+        result.prelude.define(TEAM=choice.team, TEAMS=choice.teams, MIXES=mixes)
+        if not mixes:
+            result.prelude.define(HELPERS=_helpers(choice), STEPS=choice.steps, INTERLEAVED=choice.interleave)
         result.headers = (*HEADERS, "steps.h")
         for buffer in (Buffer("scratch", value.name) for value in nest.values):
             if buffer in nest.layouts:
@@ -52,15 +70,66 @@ class Steps(Schedule):
         return result
 
     def edges(self, choice: Choice) -> set[int]:
-        return {choice.team, choice.teams}
+        return {choice.team, choice.teams, _helpers(choice) * choice.steps}
 
     def portable(self, stage: Stage, acc: DType) -> PortableGrid:
-        team = GROUP if _widths(stage) else 1
-        constants = {"GROUP": GROUP, "TEAM": team, "MIXES": int(team > 1)}
+        team = GROUP if _loop(stage).widths else 1
+        constants = {"GROUP": GROUP, "TEAM": team, "TEAMS": GROUP // team, "MIXES": int(team > 1)}
         shapes = {"main": (ceiling(ROWS, GROUP // team), GROUP)}
-        return PortableGrid((*HEADERS, "steps.h"), constants, shapes, cols_as_rows=True)
+        return PortableGrid(
+            (*HEADERS, "steps.h"), constants | {"HELPERS": 1, "STEPS": 4}, shapes, cols_as_rows=True
+        )
 
 
-def _widths(stage: Stage) -> tuple[str, ...]:
+def _loop(stage: Stage) -> Recurrence:
     assert stage.recurrence
-    return stage.recurrence.widths
+    return stage.recurrence
+
+
+def _alone(nest: Nest, base: Choice, limits: Limits) -> Choice:
+    """A CPU streams memory better in wide groups, if each core still gets one."""
+    if limits.smallest:
+        return replace(base, steps=2)
+    if limits.target == "cpu" and base.literal and count(nest.cols) >= ENOUGH_ROWS * limits.compute_units:
+        base = replace(base, teams=min(ENOUGH_ROWS, limits.widest_group))
+    return replace(base, steps=clip(PRIVATE_BYTES // _step_bytes(nest), 1, 8))
+
+
+def _with_helpers(nest: Nest, base: Choice, limits: Limits) -> Choice | None:
+    """For long loops with too few rows to keep the memory busy by themselves."""
+    rows, base = count(nest.cols), replace(base, interleave=not _steps_are_neighbours(nest))
+    if limits.smallest:
+        return replace(base, team=3, teams=2, steps=2)
+    is_short = nest.problem.sizes.count(_loop(nest.stage).clock) < LEAST_HELPED_STEPS
+    if is_short or rows >= ENOUGH_ROWS * limits.compute_units:
+        return None
+    teams = 8
+    if base.literal:
+        teams = clip(power_of_two(rows // (2 * limits.compute_units)), min(teams, power_of_two(rows)), WARP)
+    helpers = min(256, limits.widest_group // 2)
+    choice = replace(base, team=max((WARP + helpers) // teams, 2), teams=teams)
+    budget = min(LOCAL_BYTES, limits.local_bytes, limits.local_share(helpers))
+    return replace(choice, steps=clip(budget // _local_bytes(nest, choice), 1, 8))
+
+
+def _steps_are_neighbours(nest: Nest) -> bool:
+    """Whether they are so in the memory of the loop's largest tensor."""
+    buffer, layout = max(nest.layouts.items(), key=lambda entry: entry[1].end)
+    owner = nest.problem.signature.tensors.get(buffer.tensor) or nest.definition.values[buffer.tensor]
+    clock = _loop(nest.stage).clock
+    return any(dim == clock and steps in ((1,), (-1,)) for dim, steps in zip(owner.dims, layout.steps))
+
+
+def _helpers(choice: Choice) -> int:
+    """Of one row. If there is room, they leave a whole warp to the work-items that run the steps."""
+    spared = ceil_div(WARP, choice.teams)
+    return max(choice.team - (spared if choice.team > spared else 1), 1)
+
+
+def _step_bytes(nest: Nest) -> int:
+    sizes = {"float": nest.problem.acc.itemsize, "int": 8, "bool": 4}
+    return max(sum(sizes[kind] for kind in _loop(nest.stage).queues), 1)
+
+
+def _local_bytes(nest: Nest, choice: Choice) -> int:
+    return 2 * _helpers(choice) * choice.steps * (choice.teams + (not choice.interleave)) * _step_bytes(nest)
