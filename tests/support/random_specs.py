@@ -165,11 +165,29 @@ class Statements(Expressions):
             mixed = others and self.count(dims + others[:1]) <= MAX_TERMS and self.chance(40)
             state = f"mean({earlier(others[0])} for other in {others[0]})" if mixed else earlier()
             value = f"{self.pick('tanh', 'sin', '0.5 * ')}({state}) + {self.expression('float', scope, 1)}"
+            if self.chance(40):
+                test = self.pick(f"{earlier()} > 0.3", self.expression("bool", scope, 1))
+                value = f"{value} if {test} else {self.pick(earlier(), '0.5')} * {self.leaf('float', scope)}"
             lines.append(f"    {subscript(name, [dim.lower() for dim in dims])} = {value}")
         self.lines += [f"for {t} in {f'reversed({clock[0]})' if reverse else clock[0]}:", *lines]
         self.tensors += [
             Tensor(name, "float", tuple(dims), self.pick("output", "temporary")) for name in names
         ]
+
+    def positions(self):
+        """A temporary with an axis of a literal length, and a statement that reads it."""
+        dims, length, name = self.some_dims(self.pick(1, 2, 0)), self.pick(2, 3, 1), f"y{next(self.serials)}"
+        scope, slot = scope_of(dims), self.rng.randrange(len(dims) + 1)
+
+        def at(position):
+            indices = [dim.lower() for dim in dims]
+            return subscript(name, [*indices[:slot], str(position), *indices[slot:]])
+
+        for position in range(length):
+            earlier = f" - {at(self.rng.randrange(position))}" if position and self.chance(50) else ""
+            self.lines.append(f"{at(position)} = {self.expression('float', scope, 1)}{earlier}")
+        picked = at(f"{self.leaf('int', scope)} % {length}")
+        self.assign("float", dims, f"{picked} + sum({at('nth')} * (nth + 1) for nth in range({length}))")
 
     def contraction(self):
         """A matrix product or, with a window, a convolution or its transpose."""
@@ -289,7 +307,8 @@ class Writer(Statements):
 
     def case(self):
         for _ in range(self.pick(1, 1, 2, 3)):
-            self.pick(*[self.free, self.normalisation, self.contraction, self.ordered] * 2, self.recurrence)()
+            common = [self.free, self.normalisation, self.contraction, self.ordered]
+            self.pick(*common * 2, self.recurrence, self.positions)()
         self.tensors[-1].role = "output"
         usual = Input(
             (),

@@ -82,5 +82,6 @@ def test_random_specs_are_legal_and_use_the_whole_language(tmp_path):
         "dtype: bool",
         '"(',
         "reversed(",
+        "in range(",
     ):
         assert any(form in text for text in texts), form
