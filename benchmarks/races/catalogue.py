@@ -43,9 +43,9 @@ def cases(scale: float) -> Iterator[Case]:
         means = ["The catalogue", *["Normalisation and activation"] * compiled, family] * (family != FURTHER)
         for pair in zip(*(calls(Maker(dtype, scale)) for dtype in (F16, F32))):
             for case, dtype in zip(pair, (F16, F32)):
-                missing.discard(case.ours.name)
-                name = case.name.format(TOKENS[dtype])
-                yield replace(case, name=name, dtype=dtype, compiled=compiled, table=family, means=means)
+                missing.discard(case.name.split()[0])
+                name, own = case.name.format(TOKENS[dtype]), [*means, *(case.means or ())]
+                yield replace(case, name=name, dtype=dtype, compiled=compiled, table=family, means=own)
     for op in sorted(missing):
         yield Case(f"{op}, which has no call to race", F32, {}, Op(op), [], table="Missing")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,10 +10,13 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from harness.cases import Case, by
+import opsmith_ops
+from harness.cases import Case, Op, Peer, Shape, by
+from opsmith.torch import wrap
 from races.calls import I64, Maker, call
 
-# Steps, batch and width; then steps, batch, classes and labels; then rows and their length.
+# Steps, batch and width; then steps, batch, classes and labels; then batch, steps and width; then rows
+# and their length.
 LAYERS = ((100, 64, 512), (35, 20, 650), (256, 32, 256), (50, 128, 1024), (512, 8, 128), (128, 1, 512))
 ALIGNMENTS = (
     (150, 64, 29, 40),
@@ -23,15 +26,22 @@ ALIGNMENTS = (
     (200, 8, 5000, 30),
     (32, 512, 37, 12),
 )
+SEQUENCES = (
+    (8, 4096, 1536),
+    (1, 16384, 2048),
+    (4, 8192, 2560),
+    (32, 4096, 1024),
+    (2, 32768, 1024),
+    (1, 65536, 4096),
+)
 ROWS = ((4096, 1024), (64, 32000), (1, 128256), (65536, 64), (512, 8192), (16, 1 << 20))
 
 
 def _layer(name: str, x: Any, *weights: Any) -> Any:
     start = x.new_zeros(1, x.shape[1], weights[1].shape[1])
     function = getattr(torch, "rnn_tanh" if name == "rnn" else name)
-    return function(
-        x, [start, start] if name == "lstm" else start, weights, True, 1, 0.0, False, False, False
-    )[0]
+    states = [start, start] if name == "lstm" else start
+    return function(x, states, weights, True, 1, 0.0, x.requires_grad, False, False)[0]
 
 
 def _scan(x: Any, delta: Any, a: Any, b: Any, c: Any) -> Any:
@@ -48,21 +58,70 @@ def _ctc(log_probs: Any, targets: Any) -> Any:
     return F.ctc_loss(log_probs.float(), targets, *lengths, reduction="none").to(log_probs.dtype)
 
 
+def _doubling(x: Any, decay: Any) -> Any:
+    """A linear recurrence in log2(T) passes, which is far quicker in PyTorch than a loop."""
+    for by_steps in (1 << power for power in range((x.shape[1] - 1).bit_length())):
+        x = x + decay * F.pad(x[:, :-by_steps], (0, 0, by_steps, 0))
+        decay = decay * F.pad(decay[:, :-by_steps], (0, 0, by_steps, 0))
+    return x
+
+
+def _trained(forward: Peer, *inputs: Any) -> tuple[Any, ...]:
+    """The result, and then the gradient of half its squares for each float input."""
+    leaves = [each.detach().requires_grad_(each.is_floating_point()) for each in inputs]
+    with torch.enable_grad():
+        result = forward(*leaves)
+    wanted = [each for each in leaves if each.requires_grad]
+    return result, *torch.autograd.grad(result, wanted, result.detach())
+
+
+def _with_gradient(case: Case, peer: Peer, compared: int) -> Case:
+    """Both sides go through autograd. Only their first results are compared."""
+    op = case.ours
+    assert isinstance(op, Op) and op.outputs
+    ours = partial(wrap(getattr(opsmith_ops, op.name)), outputs=op.outputs[0])
+    return replace(
+        case,
+        name=case.name + ", with its gradient",
+        ours=partial(_trained, ours),
+        peers=[lambda *inputs: _trained(peer, *inputs)[:compared]],
+        means=[f"{op.name} with its gradient"],
+        read_whole=False,
+    )
+
+
+def _one_of(op: str, shapes: Sequence[Shape], shape: Shape) -> dict[str, Any]:
+    """The keywords of a call that counts towards its operator's own mean. Every third shape is held out."""
+    return {"variant": by(shape), "means": [op], "held_out": shapes.index(shape) % 3 == 2}
+
+
 def recurrent(t: Maker) -> Iterator[Case]:
     for name, gates, shapes in (("rnn", 1, LAYERS[:1]), ("lstm", 4, LAYERS), ("gru", 3, LAYERS)):
-        for steps, batch, width in shapes:
+        for shape in shapes:
+            steps, batch, width = shape
             small = (-(width**-0.5), width**-0.5)
             weight, bias = t(gates * width, width, between=small), t(gates * width, between=small)
             inputs = {"x": t(t.batch(steps), batch, width), "weight_ih": weight, "weight_hh": weight}
             inputs |= {"bias_ih": bias, "bias_hh": bias}
-            yield call(name, inputs, partial(_layer, name), variant=by((steps, batch, width)), costly=True)
-    for steps, batch, classes, labels in ALIGNMENTS:
-        log_probs = t(steps, t.batch(batch), classes, between=(-6, -1))
+            case = call(name, inputs, partial(_layer, name), costly=True, **_one_of(name, shapes, shape))
+            yield from (case, _with_gradient(case, case.peers[0], 6))
+    for shape in ALIGNMENTS:
+        steps, batch, classes, labels = shape
         inputs = {
-            "log_probs": log_probs,
+            "log_probs": t(steps, t.batch(batch), classes, between=(-6, -1)),
             "targets": t(t.batch(batch), labels, between=(1, classes), dtype=I64),
         }
-        yield call("ctc_loss", inputs, _ctc, "loss", variant=by((steps, batch, classes)), read_whole=False)
+        case = call(
+            "ctc_loss", inputs, _ctc, "loss", read_whole=False, **_one_of("ctc_loss", ALIGNMENTS, shape)
+        )
+        yield from (case, _with_gradient(case, _ctc, 1))  # PyTorch's gradient has another term.
+    for shape in SEQUENCES:
+        x = t(*shape[:2], t.batch(shape[2]))
+        inputs, own = (
+            {"x": x, "decay": replace(x, ranges=((0.5, 1),))},
+            _one_of("linear_recurrence", SEQUENCES, shape),
+        )
+        yield call("linear_recurrence", inputs, _doubling, "h", **own)
     wide, narrow = t(t.batch(8), 512, 1536), t(t.batch(8), 512, 16)
     inputs = {"x": wide, "delta": replace(wide, ranges=((0, 0.1),)), "a": t(1536, 16, between=(-4, -1))}
     yield call("selective_scan", inputs | {"b": narrow, "c": narrow}, _scan, costly=True)
@@ -84,14 +143,15 @@ def ordered(t: Maker) -> Iterator[Case]:
 
     Its random numbers are others than ours, so the params of those calls leave nothing to chance.
     """
-    for rows, length in ROWS:
-        x, variant = {"x": t(t.batch(rows), length)}, by((rows, length))
-        both = partial(call, inputs=x, outputs="values indices", variant=variant)
-        yield both("sort", peer=lambda x: x.sort(stable=True).values)
-        yield both("topk", peer=lambda x: x.topk(50).values, params={"k": 50})
-        yield both("kthvalue", peer=lambda x: x.kthvalue(x.shape[1] // 2).values, params={"k": length // 2})
-        params = {"p": 1e-30, "seed": 1}
-        yield call("seeded_dropout", x, lambda x: F.dropout(x, 1e-30), params=params, variant=variant)
+    for shape in ROWS:
+        x, both = {"x": t(t.batch(shape[0]), shape[1])}, "values indices"
+        for op, peer, outputs, params in (
+            ("sort", lambda x: x.sort(stable=True).values, both, {}),
+            ("topk", lambda x: x.topk(50).values, both, {"k": 50}),
+            ("kthvalue", lambda x: x.kthvalue(x.shape[1] // 2).values, both, {"k": shape[1] // 2}),
+            ("seeded_dropout", lambda x: F.dropout(x, 1e-30), "y", {"p": 1e-30, "seed": 1}),
+        ):
+            yield call(op, x, peer, outputs, params, **_one_of(op, ROWS, shape))
     logits = {"logits": t(t.batch(64), 32000)}
     yield call("top_p_sampling", logits, _nucleus, "token", {"p": 0})
     yield call("top_k_sampling", logits, _likeliest, "token", {"k": 1})
