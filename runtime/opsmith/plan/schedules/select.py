@@ -30,8 +30,7 @@ class Select(Schedule):
 
     def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
         """The tile has room for twice the ranks, so that a few digits are enough."""
-        on_gpu, lanes = limits.target == "gpu", 3 if limits.smallest else PIECE
-        pieces = power_of_two(ceil_div(2 * _few(nest), lanes))
+        on_gpu = limits.target == "gpu"
         if limits.smallest:
             team = 2 if on_gpu else 1
         else:
@@ -40,30 +39,43 @@ class Select(Schedule):
                 if on_gpu
                 else 1
             )
-        steps = max(pieces // team, 1 if on_gpu or limits.smallest else 8)
-        yield 0, replace(base, lanes=lanes, team=team, steps=steps)
+        for lanes in range(3 if limits.smallest else PIECE, 0, -2):
+            pieces = power_of_two(ceil_div(2 * _few(nest), lanes))
+            steps = max(pieces // team, 1 if on_gpu or limits.smallest else 8)
+            choice = replace(base, lanes=lanes, team=team, steps=steps)
+            if _local_bytes(nest, choice, limits) <= limits.local_share(team):
+                yield 0, choice
+                return
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
         rows, cols, few = count(nest.rows), count(nest.cols), _few(nest)
-        digit_bits = 3 if limits.smallest else 11 if choice.literal and cols >= 4096 else 8
-        local_bytes = tile_bytes(nest, choice) + 4 * (2**digit_bits + choice.group + 4)
         if not (
             fits(nest, choice, limits)
             and choice.teams == 1
             and is_power_of_two(choice.team * choice.steps)
             and few <= tile_size(choice)
             and 0 < cols < 2**32 - 1
-            and local_bytes <= limits.local_bytes
+            and _local_bytes(nest, choice, limits) <= limits.local_bytes
             and not (limits.most_turns and 8 * cols > limits.most_turns * choice.group)
         ):
             return None
         prelude = tile_prelude(nest, choice, limits)
-        prelude.define(TILE_BITS=32, DIGIT_BITS=digit_bits, FEW=f"(long){prelude.argument('few', few)}")
+        prelude.define(TILE_BITS=32, DIGIT_BITS=_digit_bits(nest, choice, limits))
+        prelude.define(FEW=f"(long){prelude.argument('few', few)}")
         workspace = {Buffer("scratch", nest.values[0].name): 8 * rows * cols}
         return Grid(prelude, (*HEADERS, "sorts.h", "selections.h"), {"main": (rows, choice.group)}, workspace)
 
     def edges(self, choice: Choice) -> set[int]:
         return {choice.team, tile_size(choice)}
+
+
+def _digit_bits(nest: Nest, choice: Choice, limits: Limits) -> int:
+    return 3 if limits.smallest else 11 if choice.literal and count(nest.cols) >= 4096 else 8
+
+
+def _local_bytes(nest: Nest, choice: Choice, limits: Limits) -> int:
+    digits: int = 2 ** _digit_bits(nest, choice, limits)
+    return tile_bytes(nest, choice) + 4 * (digits + choice.group + 4)
 
 
 def _few(nest: Nest) -> int:
