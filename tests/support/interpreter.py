@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from opsmith.core.expressions import evaluate
 from opsmith.core.reference import run_reference
 from opsmith.core.sizes import solve
-from opsmith.verify.radii import enclose
+from opsmith.verify.radii import compare, enclose
 from opsmith_codegen import ir
 from opsmith_codegen.emit.reference import render_reference
 from opsmith_codegen.project.load import load_spec
@@ -360,6 +361,26 @@ class Call:
             values = list(interpreter.tensor(name).values())
             results[name] = np.array(values, tensor.kind).reshape(self.sizes.shape(tensor))
         return results
+
+
+def outcome(call, rng):
+    """Holds the reference to the interpreter, and a float32 run of the interpreter to its radii."""
+    try:
+        expected = call.interpreted()
+    except IndexError:
+        with pytest.raises(IndexError):
+            call.reference()
+        return "out of range"
+    results, double, single = call.reference(), call.balls("float64"), call.balls("float32")
+    sloppy = call.interpreted(Sloppy(rng))
+    for name, value in expected.items():
+        assert results[name].dtype == value.dtype
+        # Rounding in float64 decides only a few elements, such as those of `x == mean(x)`.
+        clear = double[name].radius < 1e-9
+        np.testing.assert_allclose(results[name][clear], value[clear], 1e-9, 1e-9, err_msg=call.text)
+        assert not compare(value, double[name]).wrong.any(), call.text
+        assert not compare(sloppy[name], single[name]).wrong.any(), call.text
+    return "agrees"
 
 
 def small_call(rng):

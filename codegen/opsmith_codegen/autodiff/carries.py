@@ -15,7 +15,7 @@ from opsmith_codegen.ir.positions import extent
 from opsmith_codegen.ir.recurrences import clock, lag, needed
 
 from .algebra import ZERO, compare
-from .program import Program, read_of
+from .program import Program
 
 _ZEROS = {"float": ZERO, "int": ir.const(0), "bool": ir.const(False)}
 
@@ -85,5 +85,5 @@ def _shifted(source: ir.Statement, name: str, steps: int, otherwise: ir.Expr) ->
     index, by = clock(source), ir.const(steps)
     at = ir.apply("+" if source.step.reverse else "-", index, by)
     exists = compare("<", at, extent(index)) if source.step.reverse else compare(">=", index, by)
-    value = ir.apply("if", exists, ir.substitute(read_of(source), {index: at}), otherwise)
+    value = ir.apply("if", exists, ir.substitute(source.read(), {index: at}), otherwise)
     return ir.Statement(name, source.indices, value, "", step=source.step)

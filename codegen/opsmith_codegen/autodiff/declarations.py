@@ -25,6 +25,7 @@ def spec_text(
     outsides: Mapping[str, ir.Const | None],
     names: Gradient,
     twins: Mapping[str, str],
+    narrow: Sequence[str],
     statements: Sequence[str],
 ) -> str:
     """Declarations are as the forward spec has them, with what its `compute` has added."""
@@ -57,6 +58,7 @@ def spec_text(
             lines += [f"{key}:", *(f"  - {_flow([item])}" for item in value)]
         elif value:
             lines.append(_entry(key, value))
+    lines += [_entry("narrow", list(narrow))] * bool(narrow)
     compute = textwrap.indent("\n".join(statements), "  ")
     return BANNER.format(forward.name) + "\n".join([*lines, "compute: |", compute, ""])
 

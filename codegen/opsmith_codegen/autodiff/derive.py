@@ -100,19 +100,25 @@ def derive(spec: Spec) -> str:
     assert names
     own = {*names.seeds.values(), *names.results.values()}
     program = Program(forward, groups, [*forward.tensors, *own, *(each.name for each in statements)])
-    opened, carries = cut_open(_making_way(statements, own, program), program)
+    moved = _making_way(statements, own, program)
+    opened, carries = cut_open(moved, program)
     smooth = [carry for carry in carries if carry.earlier.kind == "float"]
     active = {*names.results, *(carry.earlier.name for carry in smooth)}
     normalise(opened, program, active, outsides)
     recomputed = list(program.statements)
-    Reversal(program, names, active, smooth).run()
+    reversal = Reversal(program, names, active, smooth)
+    reversal.run()
     cut(program)
     shifts = shifts_for(carries, program, names.results.values())
     results = dict.fromkeys([*names.results.values(), *(name for shift in shifts for name in shift.reads)])
     tidied = in_order([*shifts, *tidy(program, recomputed, results)])
     derived = [_respelt(each, program.better_names) for each in tidied]
     printer = Printer({*program.reserved, *(statement.name for statement in derived)})
-    return spec_text(spec, outsides, names, program.twins, [printer.group(each) for each in grouped(derived)])
+    rounded = {new.name for old, new in zip(statements, moved) if old.name in forward.narrow}
+    rounded |= {adjoint for name, adjoint in reversal.adjoints.items() if name in rounded}
+    narrow = [new.name for old, new in zip(tidied, derived) if old.name in rounded - results.keys()]
+    texts = [printer.group(each) for each in grouped(derived)]
+    return spec_text(spec, outsides, names, program.twins, narrow, texts)
 
 
 def _outsides(spec: Spec) -> dict[str, ir.Const | None]:

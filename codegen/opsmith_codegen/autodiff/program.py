@@ -47,12 +47,6 @@ def _renamed_reduction(node: ir.Reduce, mapping: Mapping[ir.Index, ir.Expr]) -> 
     return replace(node, over=tuple(loops.values())).rebuilt(children)
 
 
-def read_of(statement: ir.Statement, indices: Sequence[ir.Expr] | None = None) -> ir.Read:
-    """A read of a statement by bare indices, by default its own."""
-    at = statement.indices if indices is None else tuple(indices)
-    return ir.Read(statement.value.type, None, statement.name, statement.dims, at, (True,) * len(at), None)
-
-
 class Program:
     def __init__(self, forward: Signature, groups: Mapping[str, str | None], values: Iterable[str]) -> None:
         """`values` holds every name that stands for a tensor or a temporary."""
@@ -108,7 +102,7 @@ class Program:
         if statement is None:
             statement = self.add(self.fresh(stem), indices, value)
             self.invented.add(statement.name)
-        return read_of(statement, free)
+        return statement.read(free)
 
     def partial_sums(self, loops: Indices, term: ir.Expr) -> Iterator[tuple[ir.Reduce, ir.Read]]:
         """Each statement that sums over some of these loops, in the indices of `term`, and its read."""
@@ -121,7 +115,7 @@ class Program:
             mapping = {index: by_dim[index.dim] for index in own if index.dim in by_dim}
             if len(set(mapping.values())) == len(own) and {mapping[i] for i in node.over} < set(loops):
                 over = tuple(mapping[index] for index in node.over)
-                read = read_of(statement, [mapping[index] for index in statement.indices])
+                read = statement.read([mapping[index] for index in statement.indices])
                 yield replace(node, over=over, term=renamed(node.term, mapping)), read
 
     def definition(self, read: ir.Read) -> ir.Expr | None:

@@ -14,7 +14,7 @@ from opsmith_codegen import ir
 
 from .algebra import ZERO, Product, compare, conditions_of, conjuncts, is_finite_constant, plus, provided
 from .carries import Carry
-from .program import Indices, Program, loop_index, read_of, renamed
+from .program import Indices, Program, loop_index, renamed
 from .rules import Pullback, smooth_reads, term_share
 from .shifts import cancels
 from .sums import Summer
@@ -41,10 +41,11 @@ class Reversal:
         }
         self.shares: dict[str, list[ir.Expr]] = {name: [] for name in self.active}
         self.results = dict(names.results)
+        self.adjoints: dict[str, str] = {}  # each statement -> the one that holds its gradient, if any
         for carry in carries:
             self.indices[carry.earlier.name] = carry.earlier.indices
             self.results[carry.earlier.name] = carry.gradient
-            self.shares.get(carry.state, []).append(read_of(carry.later))
+            self.shares.get(carry.state, []).append(carry.later.read())
 
     def _side_outputs(self) -> set[str]:
         """The outputs whose gradients are often left out: all but a largest one that no other follows."""
@@ -80,11 +81,12 @@ class Reversal:
         """The gradient of a statement: a read, or a constant multiple of one."""
         name, shares = statement.name, self.shares[statement.name]
         if seed := self.names.seeds.get(name):
-            shares = [replace(read_of(statement), tensor=seed), *shares]
+            shares = [replace(statement.read(), tensor=seed), *shares]
         total = self._total(name, shares)
         product = Product.of(total)
         if isinstance(total, ir.Read) and total.tensor in self.program.invented:
             self.program.better_names.setdefault(total.tensor, self.program.fresh(f"d{name}"))
+            self.adjoints[name] = total.tensor
         if total is ZERO or (
             len(product.factors) == 1 and _is_bare_read(product.factors[0]) and product.above
         ):
@@ -92,9 +94,10 @@ class Reversal:
         own = self.program.add(
             self.program.fresh(f"d{name}{'_total' * bool(seed)}"), statement.indices, total
         )
+        self.adjoints[name] = own.name
         if self._is_sparse(total):
             self.sparse.add(own.name)
-        return read_of(own)
+        return own.read()
 
     def _is_sparse(self, node: ir.Expr) -> bool:
         match node:
@@ -125,7 +128,7 @@ class Reversal:
         term = Pullback(own, lambda arrived: provided(late, arrived))(body, incoming)
         known: dict[ir.Expr, ir.Expr] = {}
         if isinstance(statement.value, ir.Apply) and not body.can_fail:
-            known[body] = renamed(read_of(statement), mapping)
+            known[body] = renamed(statement.read(), mapping)
         if not late:
             known[own] = replace(own, indices=kept, inside=(True,) * len(kept))
             tests = [*equations, *(ir.substitute(test, known) for test in tests)]
@@ -150,7 +153,7 @@ class Reversal:
         def named(role: str, value: ir.Expr) -> ir.Expr:
             return self.program.named(f"{statement.name}_{role}", value, statement.indices)
 
-        tests, share = term_share(node, read_of(statement), gradient, named)
+        tests, share = term_share(node, statement.read(), gradient, named)
         where = tuple(part for test in (*node.where, *tests) for part in conjuncts(test))
         return (*statement.indices, *node.over), where, node.term, share
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from opsmith_codegen import ir
 
 from .normal import has_a_tensors_shape
-from .program import Program, read_of
+from .program import Program
 from .ranges import in_range
 
 _WORTH_A_NAME = 4  # operations, in a part that is repeated
@@ -93,4 +93,4 @@ def _name_repeats(statement: ir.Statement, program: Program) -> ir.Statement:
         return done[node]
 
     value = visit(statement.value)
-    return statement if value is read_of(statement) else replace(statement, value=value)
+    return statement if value is statement.read() else replace(statement, value=value)

@@ -14,6 +14,7 @@ from opsmith_codegen.lower.batches import is_separable
 from opsmith_codegen.lower.fusions import fusions
 from opsmith_codegen.lower.loops import loop_nests
 from opsmith_codegen.lower.shortcuts import shortcuts
+from opsmith_codegen.lower.storage import narrow_values
 from opsmith_codegen.spec import Spec
 
 from .opencl import render_stage
@@ -48,25 +49,27 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
     unread = {name for shortcut in spared.values() for name in shortcut.unread}
     values = [statement for stage in stages for statement in stage.statements]
     optional = {statement.name: statement.kind for statement in values if statement.name in unread}
+    narrow = narrow_values(stages, spec.signature)
     files: dict[str, str] = {}
     shared: set[str] = set()  # what the stages after this one read
 
     def rendered(name: str, stage: Stage, *replaces: str) -> model.Stage:
         description, sources = render_stage(name, stage, spec.signature, shared, optional, banner, replaces)
         files.update(sources)
-        return description
+        values = tuple(replace(value, narrow=narrow.get(value.name)) for value in description.values)
+        return replace(description, values=values)
 
     described: list[model.Stage] = []
     fused: list[model.Stage] = []
     for number, stage in reversed(list(enumerate(stages, 1))):
         described.insert(0, rendered(f"stage{number}", stage))
-        before, own = f"stage{number - 1}", f"stage{number}"
-        for name, fusion in zip((before, own), fusions(stages[number - 2], stage) if number > 1 else ()):
-            fused.append(
-                rendered(f"{name}_with{number if name == before else number - 1}", fusion, before, own)
-            )
+        for host, other, fusion in fusions(stages, number - 1):
+            replaces = (f"stage{position + 1}" for position in sorted((host, other)))
+            fused.append(rendered(f"stage{host + 1}_with{other + 1}", fusion, *replaces))
         shared.update(name for statement in stage.statements for name in statement.reads)
+    # These inputs may be read later than the stages say.
     lent = {name for shortcut in spared.values() for name in shortcut.copies}
+    lent |= {name for fusion in fused if fusion.inlines for name in fusion.values[0].reads}
     in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
     clocks = tuple(clock(statement).dim for statement in spec.statements if statement.step)
     signature = replace(spec.signature, nests=loop_nests(spec), clocks=clocks, separable=is_separable(spec))

@@ -6,7 +6,7 @@ Nodes are interned, so equal expressions are the same object and shared ones are
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
@@ -230,6 +230,11 @@ class Statement:
     def reads(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(read.tensor for read in find(Read, self.value)))
 
+    def read(self, indices: Sequence[Expr] | None = None) -> Read:
+        """A read of it by bare indices, by default its own."""
+        at = self.indices if indices is None else tuple(indices)
+        return Read(self.value.type, None, self.name, self.dims, at, (True,) * len(at), None)
+
 
 def const(value: Any) -> Const:
     types: dict[type, Type] = {bool: "bool", int: "int", float: "float", str: "choice"}
@@ -300,12 +305,20 @@ def bare(node: Expr) -> Expr:
     return bare(node.value) if isinstance(node, Inlined) else node
 
 
-def factors(node: Expr) -> list[Expr]:
-    """The operands of a chain of multiplications."""
-    inner = bare(node)
+def factors(node: Expr, whole: Collection[str] = ()) -> list[Expr]:
+    """The operands of a chain of multiplications. A temporary that `whole` names is not taken apart."""
+    inner = node
+    while isinstance(inner, Inlined) and inner.name not in whole:
+        inner = inner.value
     if isinstance(inner, Apply) and inner.op == "*":
-        return [factor for arg in inner.args for factor in factors(arg)]
+        return [factor for arg in inner.args for factor in factors(arg, whole)]
     return [node]
+
+
+def is_zero(node: Expr | None) -> bool:
+    while isinstance(node, Inlined) or (isinstance(node, Apply) and node.op == "float"):
+        (node,) = node.children
+    return isinstance(node, Const) and node.value == 0
 
 
 class Names:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from opsmith_codegen import ir
+from opsmith_codegen.ir.products import in_product_form
 from opsmith_codegen.ir.recurrences import grouped, in_order
 from opsmith_codegen.spec import Spec
 
 from .branches import merged
 from .centres import with_rests
+from .factoring import Factoring
 from .hoist import hoist
 from .inline import inline
 from .narrowing import narrowed
 from .ranks import with_sorts
 from .recurrences import lightened
 from .separate import Separator
+from .sharing import shared
 from .stages import Stage, fuse
 from .summing import summing_stage, sums
 
@@ -25,14 +28,17 @@ def lower(spec: Spec, *, centres: bool = True) -> list[Stage]:
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
     totals = list(sums(spec.statements, signature, names))
-    inlined = narrowed(in_order(inline([*with_sorts(spec.statements, names), *totals])), signature)
+    written = with_sorts(in_product_form(spec.statements, signature.narrow), names)
+    inlined = in_order(inline([*written, *totals]))
+    if (once := shared(inlined, signature.narrow, names)) != inlined:
+        inlined = in_order(inline(once))
+    inlined = narrowed(inlined, signature)
     first_total = len(inlined) - len(totals)
     separator, separated = Separator(signature, names), list[ir.Statement]()
     for group in grouped(inlined[:first_total]):
         plain, loop = lightened(group, names) if group[0].step else (group, [])
         separated += [*(part for statement in plain for part in separator.separate(merged(statement))), *loop]
-    statements = [
-        part for each in separated for part in ([each] if each.step else hoist(each, signature, names))
-    ]
+    factoring = Factoring(signature, names)
+    statements = [part for each in separated for part in ([each] if each.step else hoist(each, factoring))]
     statements = with_rests(statements, signature, names) if centres else statements
     return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]

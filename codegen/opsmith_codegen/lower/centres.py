@@ -34,7 +34,7 @@ def with_rests(
     for written in statements:
         value = ir.rewrite(written.value, partial(_subtract_rest, rests)) if rests else written.value
         result.append(replace(written, value=value))
-        rest = ir.apply(REST, _read(written)) if written.name in means else _rest(value, rests)
+        rest = ir.apply(REST, written.read()) if written.name in means else _rest(value, rests)
         if rest and not written.step:
             rests[written.name] = name = names.fresh(f"{written.name}_rest")
             result.append(replace(written, name=name, value=rest, text=rest_text(written.name), output=None))
@@ -48,17 +48,12 @@ def _is_shared(statement: ir.Statement, signature: Signature) -> bool:
     return not (contraction.match(statement, signature) or ordered(statement, signature))
 
 
-def _read(statement: ir.Statement) -> ir.Read:
-    inside = (True,) * len(statement.indices)
-    return ir.Read("float", None, statement.name, statement.dims, statement.indices, inside, None)
-
-
 def _deviates(statement: ir.Statement, mean: ir.Statement) -> bool:
     """Whether it has a difference between the mean and the mean's own term, either way round."""
     own = mean.value
     if not (isinstance(own, ir.Reduce) and own.op == "mean" and mean.name in statement.reads) or own.where:
         return False
-    sides = {ir.rewrite(own.term, ir.bare), _read(mean)}
+    sides = {ir.rewrite(own.term, ir.bare), mean.read()}
     differences = ir.find(ir.Apply, ir.rewrite(statement.value, ir.bare))
     return any(node.op == "-" and set(node.args) == sides for node in differences)
 

@@ -15,6 +15,13 @@ from .magnitudes import magnitude, unsigned_params
 ZERO, ONE, MINUS_ONE = ir.const(0), ir.const(1), ir.const(-1)
 
 
+@dataclass(frozen=True, eq=False)
+class Factored(ir.Reduce):
+    """A sum of products in which an operand is zero wherever a condition other than an equation fails."""
+
+    solved: tuple[ir.Index, ...]  # what its equations were solved for before its operands were stored
+
+
 @dataclass(frozen=True)
 class Linear:
     """`constant + sum(factor * index)`. The constant and the factors hold none of those indices."""
@@ -109,9 +116,10 @@ def solve(reduction: ir.Reduce, signature: Signature) -> Nest:
     solved: list[Solution] = []
     where: list[ir.Expr] = []
     used: set[ir.Index] = set()  # an index that an earlier equation has is set before that one is solved
+    candidates = reduction.solved if isinstance(reduction, Factored) else reduction.over
     for test in reduction.where:
         safe = not any(condition.can_fail for condition in (*where, test))
-        open_indices = [index for index in reduction.over if index in test.free and index not in used]
+        open_indices = [index for index in candidates if index in test.free and index not in used]
         options = [found for index in open_indices if safe and (found := _solved_for(test, index, signature))]
         if options:
             solved.append(max(reversed(options), key=lambda o: _promise(o.index, reduction, signature)))

@@ -1,16 +1,58 @@
-"""Alternatives to two stages that reduce the same elements in crossing directions, with fewer passes."""
+"""Alternatives to two stages that take fewer passes over memory. The runtime decides by the sizes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from opsmith_codegen import ir
 
-from .stages import Stage
+from .equations import Factored
+from .stages import Stage, with_canonical_indices
 
 
-def fusions(first: Stage, second: Stage) -> Iterator[Stage]:
-    """Stages that can take over from `first` and `second`, best first. The runtime decides by the sizes."""
+def fusions(stages: Sequence[Stage], position: int) -> Iterator[tuple[int, int, Stage]]:
+    """Those that run at this position, best first.
+
+    Each comes after the positions of the stage whose loops it has, and of the other one that it replaces.
+    """
+    stage = stages[position]
+    if stage.product:
+        yield from _with_operand(stages, position)
+    elif position:
+        pairs = (position - 1, position), (position, position - 1)
+        yield from ((*pair, fusion) for pair, fusion in zip(pairs, _crossing(stages[position - 1], stage)))
+
+
+def _with_operand(stages: Sequence[Stage], position: int) -> Iterator[tuple[int, int, Stage]]:
+    """For few rows: a plain sum, which computes each element of the right operand where it is used."""
+    stage = stages[position]
+    assert stage.product
+    (total, *epilogue), read = stage.statements, stage.product.right.read
+    if not isinstance(total.value, Factored) or total.value.solved:
+        return
+    members = [(at, member) for at, other in enumerate(stages) for member in other.statements]
+    readers = Counter(name for _, member in members for name in member.reads)
+    for at, part in members:
+        if part.name == read.tensor and readers[part.name] == 1 and not (part.output or stages[at].serial):
+            if stages[at].levels[part.name] != "element":
+                return
+            value = ir.substitute(part.value, dict(zip(part.indices, read.indices)))
+            term = ir.substitute(total.value.term, {read: value})
+            plain = ir.reduction("sum", total.value.over, term, total.value.where)
+            total = with_canonical_indices(replace(total, value=plain))
+            assert isinstance(total.value, ir.Reduce)
+            fusion = Stage(total.indices, total.value.over, inlines=part.name)
+            fusion.add(total, "reduction")
+            for statement in epilogue:
+                fusion.add(statement, "row")
+            yield position, at, fusion
+            return
+
+
+def _crossing(first: Stage, second: Stage) -> Iterator[Stage]:
+    """For stages that reduce the same elements in crossing directions."""
     crossing = set(first.rows) == set(second.cols) and set(first.cols) == set(second.rows)
     if second.sums or not (crossing and first.reduces and set(second.levels.values()) == {"reduction"}):
         return

@@ -7,11 +7,13 @@ from dataclasses import replace
 
 from opsmith.core.model import Signature
 from opsmith_codegen import ir
+from opsmith_codegen.ir.products import is_product
 
 from . import contraction
 from .equations import solve
+from .factoring import Factoring
 from .ranks import is_sort
-from .separate import certain, ordered
+from .separate import can_move, ordered
 
 
 def is_parallel(node: ir.Expr, signature: Signature) -> bool:
@@ -22,27 +24,30 @@ def is_parallel(node: ir.Expr, signature: Signature) -> bool:
     return walks and not solve(node, signature).solved
 
 
-def hoist(statement: ir.Statement, signature: Signature, names: ir.Names) -> Iterator[ir.Statement]:
-    """The statement, after those that its reductions move into."""
-    while reduction := next(_movable(statement, signature), None):
+def hoist(statement: ir.Statement, factoring: Factoring) -> Iterator[ir.Statement]:
+    """The statement, after those that its reductions and the parts of its product move into."""
+    while reduction := next(_movable(statement, factoring.signature), None):
         indices = tuple(index for index in statement.indices if index in reduction.free)
-        name = names.fresh(f"{statement.name}_{reduction.op}")
+        name = factoring.names.fresh(f"{statement.name}_{reduction.op}")
         part = replace(statement, name=name, indices=indices, value=reduction, output=None)
-        yield from hoist(part, signature, names)
-        read = ir.Read(reduction.type, None, name, part.dims, indices, (True,) * len(indices), None)
-        statement = replace(statement, value=ir.substitute(statement.value, {reduction: read}))
+        yield from hoist(part, factoring)
+        statement = replace(statement, value=ir.substitute(statement.value, {reduction: part.read()}))
+    *parts, statement = factoring.factored(statement)
+    for part in parts:
+        yield from hoist(part, factoring)
     yield statement
 
 
 def _movable(statement: ir.Statement, signature: Signature) -> Iterator[ir.Reduce]:
     if not is_sort(statement.value) and contraction.match(statement, signature):
         return
-    indices = set(statement.indices)
-    evaluated, kept = certain(statement.value), ordered(statement, signature)
+    kept = ordered(statement, signature)
     for reduction in reversed(ir.find(ir.Reduce, statement.value)):
-        if reduction in (statement.value, kept) or not reduction.free <= indices:
+        if reduction is kept or not can_move(reduction, statement):
             continue
-        # A read that can fail must not be evaluated anywhere new.
-        safe = not reduction.can_fail or (reduction in evaluated and reduction.free == indices)
-        if safe and (reduction.free < indices or is_parallel(reduction, signature)):
+        repeats = reduction.free < set(statement.indices)
+        if reduction is statement.value:
+            if repeats and is_product(reduction):
+                yield reduction
+        elif repeats or is_parallel(reduction, signature) or is_product(reduction):
             yield reduction

@@ -53,7 +53,7 @@ def split(node: ir.Expr, value: ir.Expr, signature: Signature) -> Split:
         for position, (inner, other) in enumerate((node.args, node.args[::-1])):
             if other.uniform and (node.op == "*" or (node.op == "/" and position == 0)):
                 return _scaled(visit(inner), node.op, other)
-            if node.op in SELECTING and is_zero(other):
+            if node.op in SELECTING and ir.is_zero(other):
                 return _within(node, visit(inner), position)
             if node.op == "+" and (absent := _absent_zero(other, signature)):
                 found = visit(inner)
@@ -61,12 +61,6 @@ def split(node: ir.Expr, value: ir.Expr, signature: Signature) -> Split:
         return None
 
     return visit(node)
-
-
-def is_zero(node: ir.Expr | None) -> bool:
-    while isinstance(node, ir.Inlined) or (isinstance(node, ir.Apply) and node.op == "float"):
-        (node,) = node.children
-    return isinstance(node, ir.Const) and node.value == 0
 
 
 def _is_switch(test: ir.Expr, signature: Signature) -> bool:

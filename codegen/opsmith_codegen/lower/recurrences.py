@@ -8,7 +8,7 @@ from dataclasses import replace
 from opsmith_codegen import ir
 from opsmith_codegen.ir.recurrences import clock, shared_index
 
-from .separate import certain
+from .separate import can_move
 
 
 def lightened(loop: Sequence[ir.Statement], names: ir.Names) -> tuple[list[ir.Statement], list[ir.Statement]]:
@@ -22,21 +22,16 @@ def lightened(loop: Sequence[ir.Statement], names: ir.Names) -> tuple[list[ir.St
             before.append(
                 replace(statement, name=name, indices=indices, value=reduction, output=None, step=None)
             )
-            inside = (True,) * len(indices)
-            moved[reduction] = ir.Read(reduction.type, None, name, before[-1].dims, indices, inside, None)
+            moved[reduction] = before[-1].read()
         result.append(replace(statement, value=ir.substitute(statement.value, moved)))
     return before, result
 
 
 def _invariant(statement: ir.Statement, members: set[str]) -> Iterator[ir.Reduce]:
-    indices, evaluated = set(statement.indices), certain(statement.value)
-
     def moves(node: ir.Expr) -> bool:
-        if not isinstance(node, ir.Reduce) or not node.free <= indices:
+        if not (isinstance(node, ir.Reduce) and can_move(node, statement)):
             return False
-        # A read that can fail must not be evaluated anywhere new.
-        safe = not node.can_fail or (node in evaluated and node.free == indices)
-        return safe and members.isdisjoint(read.tensor for read in ir.find(ir.Read, node))
+        return members.isdisjoint(read.tensor for read in ir.find(ir.Read, node))
 
     for node in ir.walk(statement.value, enter=lambda node: not moves(node)):
         if isinstance(node, ir.Reduce) and moves(node):

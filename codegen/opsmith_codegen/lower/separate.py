@@ -30,6 +30,14 @@ def certain(value: ir.Expr) -> set[ir.Expr]:
     return set(ir.walk(value, enter=lambda node: not _is_lazy(node)))
 
 
+def can_move(node: ir.Expr, statement: ir.Statement) -> bool:
+    """Whether a part may get a statement. A read that can fail must not be evaluated anywhere new."""
+    indices = set(statement.indices)
+    if not node.can_fail:
+        return node.free <= indices
+    return node.free == indices and node in certain(statement.value)
+
+
 def _is_lazy(node: ir.Expr) -> bool:
     return isinstance(node, ir.Reduce) or (isinstance(node, ir.Apply) and node.op in ("if", "and", "or"))
 
@@ -94,24 +102,24 @@ class Separator:
                 return self._looked_up(prefix, statement, before)
             for inner in ir.find(ir.Reduce, *prefix.reduction.children):
                 if not inner.can_fail and inner.free <= {*reduction.free, prefix.index}:
-                    read = self._stored(inner, _in_order(inner.free, statement), statement, before)
+                    read = self._stored(inner, in_statement_order(inner.free, statement), statement, before)
                     return ir.substitute(reduction, {inner: read})
         if reduction is ordered(statement, self.signature):
             return reduction
-        return self._stored(reduction, _in_order(reduction.free, statement), statement, before)
+        return self._stored(reduction, in_statement_order(reduction.free, statement), statement, before)
 
     def _stored(
         self, value: ir.Reduce, indices: Sequence[ir.Index], source: ir.Statement, before: list[ir.Statement]
     ) -> ir.Read:
         name = self.names.fresh(f"{source.name}_{value.op}")
-        before.append(_statement(name, value, indices, source))
+        before.append(own_statement(name, value, indices, source))
         return _read(name, value.type, indices)
 
     def _looked_up(self, prefix: scans.Prefix, source: ir.Statement, before: list[ir.Statement]) -> ir.Read:
         """Scans the terms, and reads the prefix that the bound selects."""
         end = replace(prefix.index, name=self.names.fresh("end"))
         moved = prefix.order.bound.free - prefix.reduction.free
-        indices = _in_order(prefix.reduction.free | moved, source)
+        indices = in_statement_order(prefix.reduction.free | moved, source)
         slot = min(indices.index(index) for index in moved)
         indices = [index for index in indices if index not in moved]
         indices.insert(slot, end)
@@ -125,14 +133,14 @@ class Separator:
 
         Its value is `sort(key, the number of indices of the batch, the extent of each target)`.
         """
-        key, indices = scatter.key, [*_in_order(scatter.batch, source), *scatter.tokens]
+        key, indices = scatter.key, [*in_statement_order(scatter.batch, source), *scatter.tokens]
         if key.can_fail:  # It is not evaluated where there is no result, or no term.
             others = [index for index in (*source.indices, *scatter.reduction.over) if index not in indices]
             any_terms = ir.apply(">", size(others), ir.const(0), type="bool")
             key = ir.apply("if", any_terms, key, ir.const(-1))
         extents = (extent(index) for index in scatter.targets)
         value = ir.Apply("int", None, "sort", (key, ir.const(len(scatter.batch)), *extents))
-        part = _statement("", value, indices, source)
+        part = own_statement("", value, indices, source)
         known = part.value, part.indices
         if known not in self._sorts:
             self._sorts[known] = self.names.fresh(f"{source.name}_order")
@@ -141,13 +149,15 @@ class Separator:
         return replace(scatter.reduction, where=(buckets.condition, *scatter.reduction.where))
 
 
-def _in_order(indices: Collection[ir.Index], statement: ir.Statement) -> list[ir.Index]:
+def in_statement_order(indices: Collection[ir.Index], statement: ir.Statement) -> list[ir.Index]:
     """As the statement has them, with those of its reductions last."""
     inner = sorted(set(indices) - set(statement.indices), key=lambda index: (index.serial, index.name))
     return [index for index in statement.indices if index in indices] + inner
 
 
-def _statement(name: str, value: ir.Expr, indices: Sequence[ir.Index], source: ir.Statement) -> ir.Statement:
+def own_statement(
+    name: str, value: ir.Expr, indices: Sequence[ir.Index], source: ir.Statement
+) -> ir.Statement:
     """Names the indices as a left side would."""
     renamed: dict[ir.Index, ir.Index] = {}
     for index in indices:

@@ -1,6 +1,7 @@
-"""Works out which values a call can do without, from its `bool` and `choice` params and the inputs it omits.
+"""Works out which values a call can do without, from its params and the inputs that it omits.
 
-The results are conditions for the runtime to evaluate. In them an input's name means that it was left out,
+The results are conditions for the runtime to evaluate. They may test `bool` and `choice` params, and whether a
+float param is some constant. In them an input's name means that it was left out,
 and a value's that it is zero. A value that is not computed reads as zero.
 """
 
@@ -33,8 +34,9 @@ def shortcuts(stages: Sequence[Stage], signature: Signature) -> dict[str, Shortc
             name, value, level = statement.name, statement.value, stage.levels[statement.name]
             if value.can_fail or failing.intersection(statement.reads):
                 failing.add(name)
-            # A row's value is computed by the kernel that finishes its reductions.
-            kept = {*signature.input_names, *failing, *sorts, *(stage.levels if level == "row" else ())}
+            # A row's value is computed by the kernel that finishes its reductions, and so is an epilogue.
+            beside = stage.levels if level == "row" or stage.product else ()
+            kept = {*signature.input_names, *failing, *sorts, *beside}
             unread = {other: facts.unread(value, other) for other in statement.reads if other not in kept}
             may_skip = name in read and name not in failing and name not in signature.param_names
             in_registers = any(name in member.reads for member in stage.statements)
@@ -85,6 +87,11 @@ class Facts:
         return condition if bool(value) == outcome else NEVER
 
     def _by_switches(self, test: ir.Expr, outcome: bool) -> Condition:
+        match test:
+            case ir.Apply(op="==" | "!=" as op, args=(ir.Param(type="float") as param, value)):
+                if not (ir.find(ir.Param, value) or ir.find(ir.Extent, value)):
+                    equal = Variable(f"({unparse(ir.Apply('bool', None, '==', (param, value)))})")
+                    return either([{equal: frozenset([outcome == (op == "==")])}])
         names = [param.name for param in ir.find(ir.Param, test)]
         if ir.find(ir.Extent, test) or not self._switches.keys() >= set(names):
             return NEVER

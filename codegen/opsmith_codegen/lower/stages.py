@@ -40,6 +40,7 @@ class Stage:
     order: scans.Order | None = None  # of a scan
     base: ir.Read | None = None  # what its one statement equals where its scatter has no terms
     sorts: bool = False  # whether its one statement is the key of a sort
+    inlines: str | None = None  # of a fusion: the statement that it computes where that is read
     few: tuple[ir.Expr, ir.Expr] | None = None  # the first of that sort's ranks that is read, and how many
 
     @property
@@ -150,14 +151,13 @@ def with_canonical_indices(statement: ir.Statement) -> ir.Statement:
 
 
 def _join_serial(stage: Stage, statement: ir.Statement) -> bool:
-    """Adds a statement of the same elements that reads the stage's values, or walks the same tensor."""
-    if (
-        stage.product
-        or stage.ordered
-        or stage.sorts
-        or stage.recurs
-        or len(stage.statements) >= MAX_STATEMENTS
-    ):
+    """Adds a statement of the same elements that reads the stage's values, or walks the same tensor.
+
+    After a contraction it is a further part of the epilogue.
+    """
+    if stage.ordered or stage.sorts or stage.recurs or len(stage.statements) >= MAX_STATEMENTS:
+        return False
+    if stage.product and (statement.value.reduces or statement.value.can_fail):
         return False
     members = {member.name: member for member in stage.statements}
     reads = ir.find(ir.Read, statement.value)

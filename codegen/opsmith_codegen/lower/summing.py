@@ -18,9 +18,7 @@ from .stages import Stage
 def sums(statements: Sequence[ir.Statement], signature: Signature, names: ir.Names) -> Iterator[ir.Statement]:
     for statement in statements:
         if statement.output and signature.tensors[statement.output].sum_to:
-            kind, indices = statement.kind, statement.indices
-            term = ir.Read(kind, None, statement.name, statement.dims, indices, (True,) * len(indices), None)
-            total = ir.Reduce(kind, None, "sum", (), term, ())
+            total = ir.Reduce(statement.kind, None, "sum", (), statement.read(), ())
             yield replace(statement, name=names.fresh(f"{statement.name}_summed"), value=total, step=None)
 
 

@@ -345,6 +345,7 @@ _Changed = Literal[
     "affine",
     "layouts",
     "gradient",
+    "narrow",
     "compute",
     "examples",
 ]
@@ -392,6 +393,11 @@ class SpecModel(_Model):
         (),
         min_length=1,
         description="The inputs to differentiate. The build then also makes the operator `<name>_grad`.",
+    )
+    narrow: Annotated[tuple[Name, ...], BeforeValidator(listed)] = Field(
+        (),
+        description="Temporaries that kernels may round to the dtype of a `float` output, so that they can "
+        "be stored in 16 bits and go to tensor cores.",
     )
     backward_of: BackwardModel | None = Field(
         None, description="The operator whose derivative this one computes. The suite holds it to that."

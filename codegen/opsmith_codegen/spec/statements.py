@@ -17,6 +17,7 @@ from .document import Document
 from .left_sides import Pieces, left_side
 from .loops import Loop
 from .namespace import Helper, Readable, Scope
+from .narrow import check_narrow
 from .operators import convert
 from .schema import name_problem
 from .syntax import Compute, target_of
@@ -59,7 +60,11 @@ def check_compute(
     mistakes.check()
     body.pieces.check_complete()
     declared.complete()
-    return tuple(in_order(body.calls.tidied(statements)))
+    checked = tuple(in_order(body.calls.tidied(statements)))
+    narrow = {*check_narrow(declared, statements), *body.calls.narrow}
+    rounded = (each.name for each in checked if each.name in narrow and not (each.step or each.output))
+    declared.signature = replace(declared.signature, narrow=tuple(rounded))
+    return checked
 
 
 class _Body:

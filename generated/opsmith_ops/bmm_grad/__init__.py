@@ -194,17 +194,17 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
             ],
             'contraction': {
-                'left': {'role': 'input', 'tensor': 'dy'},
+                'left': {'role': 'input', 'tensor': 'x'},
                 'left_indices': [
                     {'constant': '0', 'factors': {'b': '1'}},
                     {'constant': '0', 'factors': {'n': '1'}},
-                    {'constant': '0', 'factors': {'p': '1'}},
+                    {'constant': '0', 'factors': {'m': '1'}},
                 ],
-                'right': {'role': 'input', 'tensor': 'x'},
-                'right_indices': ['b', 'n', 'm'],
+                'right': {'role': 'input', 'tensor': 'dy'},
+                'right_indices': ['b', 'n', 'p'],
                 'summed': {'n': 'N'},
                 'batch': ['b'],
-                'columns': ['m'],
+                'columns': ['p'],
                 'prologues': [
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},

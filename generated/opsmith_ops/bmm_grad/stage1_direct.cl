@@ -6,7 +6,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     if (unit >= UNITS) return;
     LOCATE_UNIT(unit);
     const index_t down = DOWN_OF(unit), runs = terms / RUN;
-    LOCATE_OWN(right, start + p * WIDTH, COLS);
+    LOCATE_OWN(right, start + p * COL_STEP, COLS);
     acc_union results[BLOCKS * HEIGHT][STEPS];
 
     // Sums are banked after each stretch of terms. That bounds their depth, and the blocks share the stretch in cache.
@@ -29,8 +29,8 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
                     GO_TO_TERM(right, term);
                     const index_t first = term;
                     if (IS_INTERIOR(term)) do ADD_PRODUCTS(term - first,
-                            true); while (++term < RUN && IS_INTERIOR(term));
-                    else do ADD_PRODUCTS(term - first, false); while (++term < RUN && !CHECKS_MOVE);
+                            true); while ((term += TERM_STRIDE) < RUN && IS_INTERIOR(term));
+                    else do ADD_PRODUCTS(term - first, false); while ((term += TERM_STRIDE) < RUN && !CHECKS_MOVE);
                 }
 #endif
             }

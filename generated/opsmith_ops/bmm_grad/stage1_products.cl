@@ -21,9 +21,11 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     VECTOR(dx_result);
     VECTOR(dx);
     FOR_LANES {
+#if dx_NEED
         const acc_t dx_ = dx_value(totals->lanes[lane]);
         SET_LANE(dx_result, dx_);
         SET_LANE(dx, dx_);
+#endif
     }
     STORE(dx_result);
     STORE(dx);

@@ -3,15 +3,15 @@
 
 #define PASSED dy_in, x_in, dmat2_out, dmat2_tmp, left_packed, right_packed, partials, taps, args
 
-// What an element of dy_in gives to a product.
-HELPER acc_t left_factor(const args_t args, const JOIN(dy_in_TYPE, _bits) bits, const bool inside) {
-    const acc_t element = dy_in_GIVEN ? JOIN(dy_in_TYPE, _unpack)(bits) : REAL(0.0);
+// What an element of x_in gives to a product.
+HELPER acc_t left_factor(const args_t args, const JOIN(x_in_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = JOIN(x_in_TYPE, _unpack)(bits);
     return element;
 }
 
-// What an element of x_in gives to a product.
-HELPER acc_t right_factor(const args_t args, const JOIN(x_in_TYPE, _bits) bits, const bool inside) {
-    const acc_t element = JOIN(x_in_TYPE, _unpack)(bits);
+// What an element of dy_in gives to a product.
+HELPER acc_t right_factor(const args_t args, const JOIN(dy_in_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = dy_in_GIVEN ? JOIN(dy_in_TYPE, _unpack)(bits) : REAL(0.0);
     return element;
 }
 
@@ -21,9 +21,11 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     VECTOR(dmat2_result);
     VECTOR(dmat2);
     FOR_LANES {
+#if dmat2_NEED
         const acc_t dmat2_ = dmat2_value(totals->lanes[lane]);
         SET_LANE(dmat2_result, dmat2_);
         SET_LANE(dmat2, dmat2_);
+#endif
     }
     STORE(dmat2_result);
     STORE(dmat2);

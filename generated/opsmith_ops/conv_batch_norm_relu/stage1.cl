@@ -10,11 +10,19 @@
     INPUT(x_in), \
     INPUT(w_in), \
     SCRATCH(convolved_tmp), \
+    INPUT(running_mean_in), \
+    INPUT(running_var_in), \
+    INPUT(weight_in), \
+    INPUT(bias_in), \
+    OUTPUT(y_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
+
+#define weight_OR_DEFAULT(element) (weight_in_GIVEN ? (element) : REAL(1.0))
+#define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
 // convolved[n, k, p] = conv_forward(x, w, stride=stride, dilation=dilation, pad_left=pad_left,
 //     pad_right=pad_right, groups=groups), which is conv_forward's y[n, g, k, p] = activate(bias[g, k]
@@ -55,4 +63,14 @@ HELPER acc_t convolved_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), cons
 
 HELPER acc_t convolved_value(const acc_t total) {
     return total;
+}
+
+// y[n, k, p] = relu(normal[n, k, p])
+HELPER acc_t y_value(const args_t args, const acc_t convolved_, const acc_t running_mean_, const acc_t running_var_,
+        const acc_t weight_, const acc_t bias_) {
+    // normal[n, k, p] = batch_norm_inference(convolved, running_mean, running_var, weight, bias, eps=eps),
+    //     which is batch_norm_inference's y[n, c, s] = (x[n, c, s] - running_mean[c]) *
+    //     rsqrt(running_var[c] + eps) * weight[c] + bias[c]
+    const acc_t normal_ = (convolved_ - running_mean_) * rsqrt(running_var_ + eps_ARG) * weight_ + bias_;
+    return relu_f(normal_);
 }

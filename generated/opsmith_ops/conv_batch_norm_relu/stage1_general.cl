@@ -11,4 +11,10 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             GET_INDEX(p), GET_INDEX(conv_forward_k)));
     PUT(convolved, convolved_);
 #endif
+
+#if y_NEED
+    const acc_t y_ = y_value(args, convolved_, GET(running_mean), GET(running_var), weight_OR_DEFAULT(GET(weight)),
+            bias_OR_DEFAULT(GET(bias)));
+    PUT(y_result, y_);
+#endif
 }

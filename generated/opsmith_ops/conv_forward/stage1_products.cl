@@ -21,8 +21,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     FETCH(bias);
     VECTOR(y_result);
     FOR_LANES {
+#if y_NEED
         const acc_t y_ = y_value(args, totals->lanes[lane], bias_OR_DEFAULT(LANE(bias)));
         SET_LANE(y_result, y_);
+#endif
     }
     STORE(y_result);
 }

@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dx_result);
     FOR_LANES {
+#if dx_NEED
         const acc_t dx_ = dx_value(totals->lanes[lane]);
         SET_LANE(dx_result, dx_);
+#endif
     }
     STORE(dx_result);
 }

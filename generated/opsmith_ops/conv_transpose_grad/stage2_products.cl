@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dw_result);
     FOR_LANES {
+#if dw_NEED
         const acc_t dw_ = dw_value(totals->lanes[lane]);
         SET_LANE(dw_result, dw_);
+#endif
     }
     STORE(dw_result);
 }

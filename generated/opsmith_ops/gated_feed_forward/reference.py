@@ -9,6 +9,11 @@ import numpy as np
 Array = Any
 
 
+def regrouped(total: Array, *factors: Array) -> Array:
+    """A sum of products whose factors may be multiplied in any order, which only the verifier minds."""
+    return total
+
+
 def sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
@@ -40,11 +45,9 @@ def reference(
     # up[n, f] = linear(x, up_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
     up: Array = np.einsum("nd,fd->nf", x, up_weight, optimize=True)
 
-    # hidden[n, f] = swiglu(gate, up), which is swiglu's y[s] = gate[s] * sigmoid(gate[s]) * x[s]
-    hidden: Array = gate * sigmoid(gate) * up
-
     # y[n, e] = linear(hidden, down_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
-    y: Array = np.einsum("nf,ef->ne", hidden, down_weight, optimize=True)
+    t = sigmoid(gate)
+    y: Array = regrouped(np.einsum("nf,ef->ne", gate * t * up, down_weight, optimize=True), gate, t, up, down_weight)
     results["y"] = y
 
     return {name: results[name] for name in outputs}

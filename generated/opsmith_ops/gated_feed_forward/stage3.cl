@@ -2,15 +2,42 @@
 // The statements of stage3. The files named stage3_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, f
+// indices: n, e
 
 #define ARGUMENTS \
-    SCRATCH(gate_tmp), \
-    SCRATCH(up_tmp), \
-    SCRATCH(hidden_tmp), \
+    SCRATCH(hidden_stored_tmp), \
+    INPUT(down_weight_in), \
+    OUTPUT(y_out), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-// hidden[n, f] = swiglu(gate, up), which is swiglu's y[s] = gate[s] * sigmoid(gate[s]) * x[s]
-HELPER acc_t hidden_value(const acc_t gate_, const acc_t up_) {
-    return gate_ * sigmoid_f(gate_) * up_;
+// y[n, e] = linear(hidden, down_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o,
+//     i] for i in I)
+HELPER acc_t y_sum(const args_t args, INDEXED(hidden_stored_tmp), INDEXED(down_weight_in), const long n_,
+        const long e_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long f_ = 0; f_ < F_ARG; f_++) {
+        index_t hidden_stored_at_ = hidden_stored_tmp_BASE;
+        FOR_AXES(axis_, N_RANK) {
+            hidden_stored_at_ += (index_t)n_axes_[axis_] * hidden_stored_tmp_STEP0(axis_);
+        }
+        hidden_stored_at_ += (index_t)f_ * hidden_stored_tmp_STEP1(0);
+        const acc_t hidden_stored_ = READ(hidden_stored_tmp, hidden_stored_at_);
+        index_t down_weight_at_ = down_weight_in_BASE;
+        down_weight_at_ += (index_t)e_ * down_weight_in_STEP0(0);
+        down_weight_at_ += (index_t)f_ * down_weight_in_STEP1(0);
+        const acc_t down_weight_ = READ(down_weight_in, down_weight_at_);
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(hidden_stored_ * down_weight_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}
+
+HELPER acc_t y_value(const acc_t total) {
+    return total;
 }

@@ -6,8 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if hidden_NEED
-    const acc_t hidden_ = hidden_value(GET(gate), GET(up));
-    PUT(hidden, hidden_);
+#if y_NEED
+    const acc_t y_ = y_value(y_sum(args, hidden_stored_tmp, down_weight_in, GET_INDEX(n), GET_INDEX(e)));
+    PUT(y_result, y_);
 #endif
 }

@@ -149,11 +149,23 @@ DEFINITION: dict[str, Any] = {
                     'text': 'up[n, f] = sum(x[n, d] * up_weight[f, d] for d in D)',
                     'line': 18,
                 },
+                {
+                    'name': 'hidden_stored',
+                    'symbol': 'hidden_stored',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'F'],
+                    'reads': ['gate', 'up'],
+                    'text': 'hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]',
+                    'line': 29,
+                },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'up_weight'},
+                {'role': 'scratch', 'tensor': 'gate'},
                 {'role': 'scratch', 'tensor': 'up'},
+                {'role': 'scratch', 'tensor': 'hidden_stored'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -161,21 +173,21 @@ DEFINITION: dict[str, Any] = {
             ],
             'schedules': {
                 'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden_stored']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden_stored']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden_stored']},
                 ],
                 'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden_stored']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden_stored']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden_stored']},
                 ],
                 'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden_stored']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden_stored']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden_stored']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['up']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['up', 'hidden_stored']}],
             },
             'cols': {'n': 'N', 'f': 'F'},
             'accesses': [
@@ -184,8 +196,18 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'up'},
                     'indices': ['n', 'f'],
                 },
+                {
+                    'name': 'hidden_stored',
+                    'buffer': {'role': 'scratch', 'tensor': 'hidden_stored'},
+                    'indices': ['n', 'f'],
+                },
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'f', 'buffer': None, 'indices': ['f']},
+                {
+                    'name': 'gate',
+                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
+                    'indices': ['n', 'f'],
+                },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'up_weight'}],
             'groups': ['N'],
@@ -207,55 +229,11 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
-                'plain_result': 'True',
             },
             'serial': True,
         },
         {
             'name': 'stage3',
-            'pattern': 'elements',
-            'values': [
-                {
-                    'name': 'hidden',
-                    'symbol': 'hidden',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['N', 'F'],
-                    'reads': ['gate', 'up'],
-                    'text': 'hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]',
-                    'line': 19,
-                },
-            ],
-            'buffers': [
-                {'role': 'scratch', 'tensor': 'gate'},
-                {'role': 'scratch', 'tensor': 'up'},
-                {'role': 'scratch', 'tensor': 'hidden'},
-            ],
-            'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['hidden']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['hidden']}],
-            },
-            'cols': {'n': 'N', 'f': 'F'},
-            'accesses': [
-                {
-                    'name': 'hidden',
-                    'buffer': {'role': 'scratch', 'tensor': 'hidden'},
-                    'indices': ['n', 'f'],
-                },
-                {
-                    'name': 'gate',
-                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
-                    'indices': ['n', 'f'],
-                },
-                {
-                    'name': 'up',
-                    'buffer': {'role': 'scratch', 'tensor': 'up'},
-                    'indices': ['n', 'f'],
-                },
-            ],
-        },
-        {
-            'name': 'stage4',
             'pattern': 'product',
             'values': [
                 {
@@ -268,11 +246,35 @@ DEFINITION: dict[str, Any] = {
                     'text': 'dhidden[n, f] = sum(dy[n, e] * down_weight[e, f] for e in E)',
                     'line': 20,
                 },
+                {
+                    'name': 'dup_stored',
+                    'symbol': 'dup_stored',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'F'],
+                    'reads': ['dhidden', 'gate'],
+                    'text': 'dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]',
+                    'line': 22,
+                },
+                {
+                    'name': 'dgate_stored',
+                    'symbol': 'dgate_stored',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'F'],
+                    'reads': ['dhidden', 'gate', 'up'],
+                    'text': 'dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 - sigmoid(gate[n, f]))))',
+                    'line': 25,
+                },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'down_weight'},
                 {'role': 'scratch', 'tensor': 'dhidden'},
+                {'role': 'scratch', 'tensor': 'gate'},
+                {'role': 'scratch', 'tensor': 'up'},
+                {'role': 'scratch', 'tensor': 'dup_stored'},
+                {'role': 'scratch', 'tensor': 'dgate_stored'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -280,21 +282,63 @@ DEFINITION: dict[str, Any] = {
             ],
             'schedules': {
                 'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['dhidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['dhidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['dhidden']},
+                    {
+                        'name': 'repack',
+                        'shape': 'repack',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
+                    {
+                        'name': 'multiply',
+                        'shape': 'main',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
+                    {
+                        'name': 'finish',
+                        'shape': 'finish',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
                 ],
                 'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['dhidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['dhidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['dhidden']},
+                    {
+                        'name': 'repack',
+                        'shape': 'repack',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
+                    {
+                        'name': 'multiply',
+                        'shape': 'main',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
+                    {
+                        'name': 'finish',
+                        'shape': 'finish',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
                 ],
                 'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['dhidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['dhidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['dhidden']},
+                    {
+                        'name': 'repack',
+                        'shape': 'repack',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
+                    {
+                        'name': 'multiply',
+                        'shape': 'main',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
+                    {
+                        'name': 'finish',
+                        'shape': 'finish',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dhidden']}],
+                'general': [
+                    {
+                        'name': 'general',
+                        'shape': 'main',
+                        'values': ['dhidden', 'dup_stored', 'dgate_stored'],
+                    },
+                ],
             },
             'cols': {'n': 'N', 'f': 'F'},
             'accesses': [
@@ -303,8 +347,28 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'dhidden'},
                     'indices': ['n', 'f'],
                 },
+                {
+                    'name': 'dup_stored',
+                    'buffer': {'role': 'scratch', 'tensor': 'dup_stored'},
+                    'indices': ['n', 'f'],
+                },
+                {
+                    'name': 'dgate_stored',
+                    'buffer': {'role': 'scratch', 'tensor': 'dgate_stored'},
+                    'indices': ['n', 'f'],
+                },
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'f', 'buffer': None, 'indices': ['f']},
+                {
+                    'name': 'gate',
+                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
+                    'indices': ['n', 'f'],
+                },
+                {
+                    'name': 'up',
+                    'buffer': {'role': 'scratch', 'tensor': 'up'},
+                    'indices': ['n', 'f'],
+                },
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'down_weight'}],
             'groups': ['N'],
@@ -326,77 +390,11 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
-                'plain_result': 'True',
             },
             'serial': True,
         },
         {
-            'name': 'stage5',
-            'pattern': 'elements',
-            'values': [
-                {
-                    'name': 'dup',
-                    'symbol': 'dup',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['N', 'F'],
-                    'reads': ['dhidden', 'gate'],
-                    'text': 'dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]',
-                    'line': 21,
-                },
-                {
-                    'name': 'dgate',
-                    'symbol': 'dgate',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['N', 'F'],
-                    'reads': ['dhidden', 'gate', 'up'],
-                    'text': 'dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 - sigmoid(gate[n, f]))))',
-                    'line': 23,
-                },
-            ],
-            'buffers': [
-                {'role': 'scratch', 'tensor': 'dhidden'},
-                {'role': 'scratch', 'tensor': 'gate'},
-                {'role': 'scratch', 'tensor': 'up'},
-                {'role': 'scratch', 'tensor': 'dup'},
-                {'role': 'scratch', 'tensor': 'dgate'},
-            ],
-            'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dup', 'dgate']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dup', 'dgate']}],
-            },
-            'cols': {'n': 'N', 'f': 'F'},
-            'accesses': [
-                {
-                    'name': 'dup',
-                    'buffer': {'role': 'scratch', 'tensor': 'dup'},
-                    'indices': ['n', 'f'],
-                },
-                {
-                    'name': 'dgate',
-                    'buffer': {'role': 'scratch', 'tensor': 'dgate'},
-                    'indices': ['n', 'f'],
-                },
-                {
-                    'name': 'dhidden',
-                    'buffer': {'role': 'scratch', 'tensor': 'dhidden'},
-                    'indices': ['n', 'f'],
-                },
-                {
-                    'name': 'gate',
-                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
-                    'indices': ['n', 'f'],
-                },
-                {
-                    'name': 'up',
-                    'buffer': {'role': 'scratch', 'tensor': 'up'},
-                    'indices': ['n', 'f'],
-                },
-            ],
-        },
-        {
-            'name': 'stage6',
+            'name': 'stage4',
             'pattern': 'product',
             'values': [
                 {
@@ -405,13 +403,13 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'D'],
-                    'reads': ['dup', 'up_weight'],
+                    'reads': ['dup_stored', 'up_weight'],
                     'text': 'dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)',
                     'line': 22,
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'dup'},
+                {'role': 'scratch', 'tensor': 'dup_stored'},
                 {'role': 'input', 'tensor': 'up_weight'},
                 {'role': 'scratch', 'tensor': 'dx_sum'},
                 {'role': 'packed', 'tensor': 'left'},
@@ -447,14 +445,17 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'd', 'buffer': None, 'indices': ['d']},
             ],
-            'indexed': [{'role': 'scratch', 'tensor': 'dup'}, {'role': 'input', 'tensor': 'up_weight'}],
+            'indexed': [
+                {'role': 'scratch', 'tensor': 'dup_stored'},
+                {'role': 'input', 'tensor': 'up_weight'},
+            ],
             'groups': ['N'],
             'scalars': [
                 {'name': 'F', 'kind': 'int', 'text': 'F'},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
-                'left': {'role': 'scratch', 'tensor': 'dup'},
+                'left': {'role': 'scratch', 'tensor': 'dup_stored'},
                 'left_indices': [
                     {'constant': '0', 'factors': {'n': '1'}},
                     {'constant': '0', 'factors': {'f': '1'}},
@@ -472,7 +473,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
         {
-            'name': 'stage7',
+            'name': 'stage5',
             'pattern': 'product',
             'values': [
                 {
@@ -481,76 +482,10 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'D'],
-                    'reads': ['dgate', 'gate_weight'],
+                    'reads': ['dgate_stored', 'gate_weight'],
                     'text': 'dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)',
                     'line': 25,
                 },
-            ],
-            'buffers': [
-                {'role': 'scratch', 'tensor': 'dgate'},
-                {'role': 'input', 'tensor': 'gate_weight'},
-                {'role': 'scratch', 'tensor': 'dx_sum2'},
-                {'role': 'packed', 'tensor': 'left'},
-                {'role': 'packed', 'tensor': 'right'},
-                {'role': 'partials'},
-                {'role': 'taps'},
-            ],
-            'schedules': {
-                'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2']},
-                ],
-                'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2']},
-                ],
-                'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2']},
-                ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx_sum2']}],
-            },
-            'cols': {'n': 'N', 'd': 'D'},
-            'accesses': [
-                {
-                    'name': 'dx_sum2',
-                    'buffer': {'role': 'scratch', 'tensor': 'dx_sum2'},
-                    'indices': ['n', 'd'],
-                },
-                {'name': 'n', 'buffer': None, 'indices': ['n']},
-                {'name': 'd', 'buffer': None, 'indices': ['d']},
-            ],
-            'indexed': [{'role': 'scratch', 'tensor': 'dgate'}, {'role': 'input', 'tensor': 'gate_weight'}],
-            'groups': ['N'],
-            'scalars': [
-                {'name': 'F', 'kind': 'int', 'text': 'F'},
-                {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
-            ],
-            'contraction': {
-                'left': {'role': 'scratch', 'tensor': 'dgate'},
-                'left_indices': [
-                    {'constant': '0', 'factors': {'n': '1'}},
-                    {'constant': '0', 'factors': {'f': '1'}},
-                ],
-                'right': {'role': 'input', 'tensor': 'gate_weight'},
-                'right_indices': ['f', 'd'],
-                'summed': {'f': 'F'},
-                'columns': ['d'],
-                'prologues': [
-                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
-                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
-                ],
-                'plain_result': 'True',
-            },
-            'serial': True,
-        },
-        {
-            'name': 'stage8',
-            'pattern': 'elements',
-            'values': [
                 {
                     'name': 'dx',
                     'symbol': 'dx',
@@ -564,35 +499,82 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'buffers': [
+                {'role': 'scratch', 'tensor': 'dgate_stored'},
+                {'role': 'input', 'tensor': 'gate_weight'},
                 {'role': 'scratch', 'tensor': 'dx_sum'},
                 {'role': 'scratch', 'tensor': 'dx_sum2'},
                 {'role': 'output', 'tensor': 'dx'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
+                {'role': 'taps'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+                'contraction': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
+                ],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx_sum2', 'dx']}],
             },
             'cols': {'n': 'N', 'd': 'D'},
             'accesses': [
-                {
-                    'name': 'dx_result',
-                    'buffer': {'role': 'output', 'tensor': 'dx'},
-                    'indices': ['n', 'd'],
-                },
-                {
-                    'name': 'dx_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'dx_sum'},
-                    'indices': ['n', 'd'],
-                },
                 {
                     'name': 'dx_sum2',
                     'buffer': {'role': 'scratch', 'tensor': 'dx_sum2'},
                     'indices': ['n', 'd'],
                 },
+                {
+                    'name': 'dx_result',
+                    'buffer': {'role': 'output', 'tensor': 'dx'},
+                    'indices': ['n', 'd'],
+                },
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
+                {'name': 'd', 'buffer': None, 'indices': ['d']},
+                {
+                    'name': 'dx_sum',
+                    'buffer': {'role': 'scratch', 'tensor': 'dx_sum'},
+                    'indices': ['n', 'd'],
+                },
             ],
+            'indexed': [
+                {'role': 'scratch', 'tensor': 'dgate_stored'},
+                {'role': 'input', 'tensor': 'gate_weight'},
+            ],
+            'groups': ['N'],
+            'scalars': [
+                {'name': 'F', 'kind': 'int', 'text': 'F'},
+                {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
+            ],
+            'contraction': {
+                'left': {'role': 'scratch', 'tensor': 'dgate_stored'},
+                'left_indices': [
+                    {'constant': '0', 'factors': {'n': '1'}},
+                    {'constant': '0', 'factors': {'f': '1'}},
+                ],
+                'right': {'role': 'input', 'tensor': 'gate_weight'},
+                'right_indices': ['f', 'd'],
+                'summed': {'f': 'F'},
+                'columns': ['d'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+            },
+            'serial': True,
         },
         {
-            'name': 'stage9',
+            'name': 'stage6',
             'pattern': 'product',
             'values': [
                 {
@@ -601,14 +583,14 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['F', 'D'],
-                    'reads': ['dgate', 'x'],
+                    'reads': ['dgate_stored', 'x'],
                     'output': 'dgate_weight',
                     'text': 'dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)',
                     'line': 27,
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'dgate'},
+                {'role': 'scratch', 'tensor': 'dgate_stored'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dgate_weight'},
                 {'role': 'packed', 'tensor': 'left'},
@@ -644,14 +626,14 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'f', 'buffer': None, 'indices': ['f']},
                 {'name': 'd', 'buffer': None, 'indices': ['d']},
             ],
-            'indexed': [{'role': 'scratch', 'tensor': 'dgate'}, {'role': 'input', 'tensor': 'x'}],
+            'indexed': [{'role': 'scratch', 'tensor': 'dgate_stored'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['N'],
             'scalars': [
                 {'name': 'N_size', 'kind': 'int', 'text': 'size(N)'},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
-                'left': {'role': 'scratch', 'tensor': 'dgate'},
+                'left': {'role': 'scratch', 'tensor': 'dgate_stored'},
                 'left_indices': [
                     {'constant': '0', 'factors': {'n': '1'}},
                     {'constant': '0', 'factors': {'f': '1'}},
@@ -669,7 +651,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
         {
-            'name': 'stage10',
+            'name': 'stage7',
             'pattern': 'product',
             'values': [
                 {
@@ -678,14 +660,14 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['F', 'D'],
-                    'reads': ['dup', 'x'],
+                    'reads': ['dup_stored', 'x'],
                     'output': 'dup_weight',
                     'text': 'dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)',
                     'line': 28,
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'dup'},
+                {'role': 'scratch', 'tensor': 'dup_stored'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'output', 'tensor': 'dup_weight'},
                 {'role': 'packed', 'tensor': 'left'},
@@ -721,14 +703,14 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'f', 'buffer': None, 'indices': ['f']},
                 {'name': 'd', 'buffer': None, 'indices': ['d']},
             ],
-            'indexed': [{'role': 'scratch', 'tensor': 'dup'}, {'role': 'input', 'tensor': 'x'}],
+            'indexed': [{'role': 'scratch', 'tensor': 'dup_stored'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['N'],
             'scalars': [
                 {'name': 'N_size', 'kind': 'int', 'text': 'size(N)'},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
-                'left': {'role': 'scratch', 'tensor': 'dup'},
+                'left': {'role': 'scratch', 'tensor': 'dup_stored'},
                 'left_indices': [
                     {'constant': '0', 'factors': {'n': '1'}},
                     {'constant': '0', 'factors': {'f': '1'}},
@@ -746,7 +728,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
         {
-            'name': 'stage11',
+            'name': 'stage8',
             'pattern': 'product',
             'values': [
                 {
@@ -755,7 +737,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['E', 'F'],
-                    'reads': ['dy', 'hidden'],
+                    'reads': ['dy', 'hidden_stored'],
                     'output': 'ddown_weight',
                     'text': 'ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)',
                     'line': 29,
@@ -763,7 +745,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'dy'},
-                {'role': 'scratch', 'tensor': 'hidden'},
+                {'role': 'scratch', 'tensor': 'hidden_stored'},
                 {'role': 'output', 'tensor': 'ddown_weight'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
@@ -798,7 +780,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'e', 'buffer': None, 'indices': ['e']},
                 {'name': 'f', 'buffer': None, 'indices': ['f']},
             ],
-            'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'hidden'}],
+            'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'hidden_stored'}],
             'groups': ['N'],
             'scalars': [
                 {'name': 'N_size', 'kind': 'int', 'text': 'size(N)'},
@@ -810,7 +792,7 @@ DEFINITION: dict[str, Any] = {
                     {'constant': '0', 'factors': {'n': '1'}},
                     {'constant': '0', 'factors': {'e': '1'}},
                 ],
-                'right': {'role': 'scratch', 'tensor': 'hidden'},
+                'right': {'role': 'scratch', 'tensor': 'hidden_stored'},
                 'right_indices': ['n', 'f'],
                 'summed': {'n': 'N'},
                 'columns': ['f'],

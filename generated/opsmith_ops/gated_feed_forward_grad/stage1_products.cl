@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(gate);
     FOR_LANES {
+#if gate_NEED
         const acc_t gate_ = gate_value(totals->lanes[lane]);
         SET_LANE(gate, gate_);
+#endif
     }
     STORE(gate);
 }

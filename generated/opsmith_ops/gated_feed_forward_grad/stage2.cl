@@ -7,7 +7,9 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     INPUT(up_weight_in), \
+    SCRATCH(gate_tmp), \
     SCRATCH(up_tmp), \
+    SCRATCH(hidden_stored_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
@@ -38,4 +40,11 @@ HELPER acc_t up_sum(const args_t args, INDEXED(x_in), INDEXED(up_weight_in), con
 
 HELPER acc_t up_value(const acc_t total) {
     return total;
+}
+
+// hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]
+HELPER acc_t hidden_stored_value(const acc_t gate_, const acc_t up_) {
+    // hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]
+    const acc_t hidden_ = gate_ * sigmoid_f(gate_) * up_;
+    return hidden_;
 }

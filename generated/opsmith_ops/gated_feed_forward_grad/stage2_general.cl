@@ -10,4 +10,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const acc_t up_ = up_value(up_sum(args, x_in, up_weight_in, GET_INDEX(n), GET_INDEX(f)));
     PUT(up, up_);
 #endif
+
+#if hidden_stored_NEED
+    const acc_t hidden_stored_ = hidden_stored_value(GET(gate), up_);
+    PUT(hidden_stored, hidden_stored_);
+#endif
 }

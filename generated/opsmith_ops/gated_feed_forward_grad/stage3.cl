@@ -5,12 +5,57 @@
 // indices: n, f
 
 #define ARGUMENTS \
+    INPUT(dy_in), \
+    INPUT(down_weight_in), \
+    SCRATCH(dhidden_tmp), \
     SCRATCH(gate_tmp), \
     SCRATCH(up_tmp), \
-    SCRATCH(hidden_tmp), \
+    SCRATCH(dup_stored_tmp), \
+    SCRATCH(dgate_stored_tmp), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-// hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]
-HELPER acc_t hidden_value(const acc_t gate_, const acc_t up_) {
-    return gate_ * sigmoid_f(gate_) * up_;
+// dhidden[n, f] = sum(dy[n, e] * down_weight[e, f] for e in E)
+HELPER acc_t dhidden_sum(const args_t args, INDEXED(dy_in), INDEXED(down_weight_in), const long n_, const long f_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long e_ = 0; e_ < E_ARG; e_++) {
+        index_t dy_at_ = dy_in_BASE;
+        FOR_AXES(axis_, N_RANK) {
+            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+        }
+        dy_at_ += (index_t)e_ * dy_in_STEP1(0);
+        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+        index_t down_weight_at_ = down_weight_in_BASE;
+        down_weight_at_ += (index_t)e_ * down_weight_in_STEP0(0);
+        down_weight_at_ += (index_t)f_ * down_weight_in_STEP1(0);
+        const acc_t down_weight_ = READ(down_weight_in, down_weight_at_);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * down_weight_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}
+
+HELPER acc_t dhidden_value(const acc_t total) {
+    return total;
+}
+
+// dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]
+HELPER acc_t dup_stored_value(const acc_t dhidden_, const acc_t gate_) {
+    // dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]
+    const acc_t dup_ = dhidden_ * sigmoid_f(gate_) * gate_;
+    return dup_;
+}
+
+// dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 -
+//     sigmoid(gate[n, f]))))
+HELPER acc_t dgate_stored_value(const acc_t dhidden_, const acc_t gate_, const acc_t up_) {
+    // dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 -
+    //     sigmoid(gate[n, f]))))
+    const acc_t dgate_ = dhidden_ * sigmoid_f(gate_) * up_ * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
+    return dgate_;
 }

@@ -6,8 +6,18 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if hidden_NEED
-    const acc_t hidden_ = hidden_value(GET(gate), GET(up));
-    PUT(hidden, hidden_);
+#if dhidden_NEED
+    const acc_t dhidden_ = dhidden_value(dhidden_sum(args, dy_in, down_weight_in, GET_INDEX(n), GET_INDEX(f)));
+    PUT(dhidden, dhidden_);
+#endif
+
+#if dup_stored_NEED
+    const acc_t dup_stored_ = dup_stored_value(dhidden_, GET(gate));
+    PUT(dup_stored, dup_stored_);
+#endif
+
+#if dgate_stored_NEED
+    const acc_t dgate_stored_ = dgate_stored_value(dhidden_, GET(gate), GET(up));
+    PUT(dgate_stored, dgate_stored_);
 #endif
 }

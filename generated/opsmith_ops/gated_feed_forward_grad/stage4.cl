@@ -2,40 +2,41 @@
 // The statements of stage4. The files named stage4_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, f
+// indices: n, d
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    INPUT(down_weight_in), \
-    SCRATCH(dhidden_tmp), \
+    SCRATCH(dup_stored_tmp), \
+    INPUT(up_weight_in), \
+    SCRATCH(dx_sum_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dhidden[n, f] = sum(dy[n, e] * down_weight[e, f] for e in E)
-HELPER acc_t dhidden_sum(const args_t args, INDEXED(dy_in), INDEXED(down_weight_in), const long n_, const long f_) {
+// dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)
+HELPER acc_t dx_sum_sum(const args_t args, INDEXED(dup_stored_tmp), INDEXED(up_weight_in), const long n_,
+        const long d_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
     START(sum_f, sum_of_terms);
-    for (long e_ = 0; e_ < E_ARG; e_++) {
-        index_t dy_at_ = dy_in_BASE;
+    for (long f_ = 0; f_ < F_ARG; f_++) {
+        index_t dup_stored_at_ = dup_stored_tmp_BASE;
         FOR_AXES(axis_, N_RANK) {
-            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+            dup_stored_at_ += (index_t)n_axes_[axis_] * dup_stored_tmp_STEP0(axis_);
         }
-        dy_at_ += (index_t)e_ * dy_in_STEP1(0);
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t down_weight_at_ = down_weight_in_BASE;
-        down_weight_at_ += (index_t)e_ * down_weight_in_STEP0(0);
-        down_weight_at_ += (index_t)f_ * down_weight_in_STEP1(0);
-        const acc_t down_weight_ = READ(down_weight_in, down_weight_at_);
-        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * down_weight_));
+        dup_stored_at_ += (index_t)f_ * dup_stored_tmp_STEP1(0);
+        const acc_t dup_stored_ = READ(dup_stored_tmp, dup_stored_at_);
+        index_t up_weight_at_ = up_weight_in_BASE;
+        up_weight_at_ += (index_t)f_ * up_weight_in_STEP0(0);
+        up_weight_at_ += (index_t)d_ * up_weight_in_STEP1(0);
+        const acc_t up_weight_ = READ(up_weight_in, up_weight_at_);
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dup_stored_ * up_weight_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
 }
 
-HELPER acc_t dhidden_value(const acc_t total) {
+HELPER acc_t dx_sum_value(const acc_t total) {
     return total;
 }

@@ -6,8 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dhidden_NEED
-    const acc_t dhidden_ = dhidden_value(dhidden_sum(args, dy_in, down_weight_in, GET_INDEX(n), GET_INDEX(f)));
-    PUT(dhidden, dhidden_);
+#if dx_sum_NEED
+    const acc_t dx_sum_ = dx_sum_value(dx_sum_sum(args, dup_stored_tmp, up_weight_in, GET_INDEX(n), GET_INDEX(d)));
+    PUT(dx_sum, dx_sum_);
 #endif
 }

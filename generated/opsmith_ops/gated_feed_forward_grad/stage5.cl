@@ -2,23 +2,48 @@
 // The statements of stage5. The files named stage5_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, f
+// indices: n, d
 
 #define ARGUMENTS \
-    SCRATCH(dhidden_tmp), \
-    SCRATCH(gate_tmp), \
-    SCRATCH(up_tmp), \
-    SCRATCH(dup_tmp), \
-    SCRATCH(dgate_tmp), \
+    SCRATCH(dgate_stored_tmp), \
+    INPUT(gate_weight_in), \
+    SCRATCH(dx_sum_tmp), \
+    SCRATCH(dx_sum2_tmp), \
+    OUTPUT(dx_out), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-// dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]
-HELPER acc_t dup_value(const acc_t dhidden_, const acc_t gate_) {
-    return dhidden_ * sigmoid_f(gate_) * gate_;
+// dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)
+HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_stored_tmp), INDEXED(gate_weight_in), const long n_,
+        const long d_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long f_ = 0; f_ < F_ARG; f_++) {
+        index_t dgate_stored_at_ = dgate_stored_tmp_BASE;
+        FOR_AXES(axis_, N_RANK) {
+            dgate_stored_at_ += (index_t)n_axes_[axis_] * dgate_stored_tmp_STEP0(axis_);
+        }
+        dgate_stored_at_ += (index_t)f_ * dgate_stored_tmp_STEP1(0);
+        const acc_t dgate_stored_ = READ(dgate_stored_tmp, dgate_stored_at_);
+        index_t gate_weight_at_ = gate_weight_in_BASE;
+        gate_weight_at_ += (index_t)f_ * gate_weight_in_STEP0(0);
+        gate_weight_at_ += (index_t)d_ * gate_weight_in_STEP1(0);
+        const acc_t gate_weight_ = READ(gate_weight_in, gate_weight_at_);
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dgate_stored_ * gate_weight_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }
 
-// dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 -
-//     sigmoid(gate[n, f]))))
-HELPER acc_t dgate_value(const acc_t dhidden_, const acc_t gate_, const acc_t up_) {
-    return dhidden_ * sigmoid_f(gate_) * up_ * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
+HELPER acc_t dx_sum2_value(const acc_t total) {
+    return total;
+}
+
+// dx[n, d] = dx_sum[n, d] + dx_sum2[n, d]
+HELPER acc_t dx_value(const acc_t dx_sum_, const acc_t dx_sum2_) {
+    return dx_sum_ + dx_sum2_;
 }

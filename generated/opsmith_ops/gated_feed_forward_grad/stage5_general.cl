@@ -6,13 +6,14 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dup_NEED
-    const acc_t dup_ = dup_value(GET(dhidden), GET(gate));
-    PUT(dup, dup_);
+#if dx_sum2_NEED
+    const acc_t dx_sum2_ = dx_sum2_value(dx_sum2_sum(args, dgate_stored_tmp, gate_weight_in, GET_INDEX(n),
+            GET_INDEX(d)));
+    PUT(dx_sum2, dx_sum2_);
 #endif
 
-#if dgate_NEED
-    const acc_t dgate_ = dgate_value(GET(dhidden), GET(gate), GET(up));
-    PUT(dgate, dgate_);
+#if dx_NEED
+    const acc_t dx_ = dx_value(GET(dx_sum), dx_sum2_);
+    PUT(dx_result, dx_);
 #endif
 }

@@ -2,40 +2,44 @@
 // The statements of stage6. The files named stage6_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, d
+// indices: f, d
+// N_size_ARG: size(N)
 
 #define ARGUMENTS \
-    SCRATCH(dup_tmp), \
-    INPUT(up_weight_in), \
-    SCRATCH(dx_sum_tmp), \
+    SCRATCH(dgate_stored_tmp), \
+    INPUT(x_in), \
+    OUTPUT(dgate_weight_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)
-HELPER acc_t dx_sum_sum(const args_t args, INDEXED(dup_tmp), INDEXED(up_weight_in), const long n_, const long d_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+// dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)
+HELPER acc_t dgate_weight_sum(const args_t args, INDEXED(dgate_stored_tmp), INDEXED(x_in), const long f_,
+        const long d_) {
     START(sum_f, sum_of_terms);
-    for (long f_ = 0; f_ < F_ARG; f_++) {
-        index_t dup_at_ = dup_tmp_BASE;
+    for (long n_ = 0; n_ < N_size_ARG; n_++) {
+        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        index_t dgate_stored_at_ = dgate_stored_tmp_BASE;
         FOR_AXES(axis_, N_RANK) {
-            dup_at_ += (index_t)n_axes_[axis_] * dup_tmp_STEP0(axis_);
+            dgate_stored_at_ += (index_t)n_axes_[axis_] * dgate_stored_tmp_STEP0(axis_);
         }
-        dup_at_ += (index_t)f_ * dup_tmp_STEP1(0);
-        const acc_t dup_ = READ(dup_tmp, dup_at_);
-        index_t up_weight_at_ = up_weight_in_BASE;
-        up_weight_at_ += (index_t)f_ * up_weight_in_STEP0(0);
-        up_weight_at_ += (index_t)d_ * up_weight_in_STEP1(0);
-        const acc_t up_weight_ = READ(up_weight_in, up_weight_at_);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dup_ * up_weight_));
+        dgate_stored_at_ += (index_t)f_ * dgate_stored_tmp_STEP1(0);
+        const acc_t dgate_stored_ = READ(dgate_stored_tmp, dgate_stored_at_);
+        index_t x_at_ = x_in_BASE;
+        FOR_AXES(axis2_, N_RANK) {
+            x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
+        }
+        x_at_ += (index_t)d_ * x_in_STEP1(0);
+        const acc_t x_ = READ(x_in, x_at_);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dgate_stored_ * x_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
 }
 
-HELPER acc_t dx_sum_value(const acc_t total) {
+HELPER acc_t dgate_weight_value(const acc_t total) {
     return total;
 }

@@ -6,8 +6,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_sum_NEED
-    const acc_t dx_sum_ = dx_sum_value(dx_sum_sum(args, dup_tmp, up_weight_in, GET_INDEX(n), GET_INDEX(d)));
-    PUT(dx_sum, dx_sum_);
+#if dgate_weight_NEED
+    const acc_t dgate_weight_ = dgate_weight_value(dgate_weight_sum(args, dgate_stored_tmp, x_in, GET_INDEX(f),
+            GET_INDEX(d)));
+    PUT(dgate_weight_result, dgate_weight_);
 #endif
 }

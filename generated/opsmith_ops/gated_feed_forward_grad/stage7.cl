@@ -2,40 +2,43 @@
 // The statements of stage7. The files named stage7_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, d
+// indices: f, d
+// N_size_ARG: size(N)
 
 #define ARGUMENTS \
-    SCRATCH(dgate_tmp), \
-    INPUT(gate_weight_in), \
-    SCRATCH(dx_sum2_tmp), \
+    SCRATCH(dup_stored_tmp), \
+    INPUT(x_in), \
+    OUTPUT(dup_weight_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)
-HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_weight_in), const long n_, const long d_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+// dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)
+HELPER acc_t dup_weight_sum(const args_t args, INDEXED(dup_stored_tmp), INDEXED(x_in), const long f_, const long d_) {
     START(sum_f, sum_of_terms);
-    for (long f_ = 0; f_ < F_ARG; f_++) {
-        index_t dgate_at_ = dgate_tmp_BASE;
+    for (long n_ = 0; n_ < N_size_ARG; n_++) {
+        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        index_t dup_stored_at_ = dup_stored_tmp_BASE;
         FOR_AXES(axis_, N_RANK) {
-            dgate_at_ += (index_t)n_axes_[axis_] * dgate_tmp_STEP0(axis_);
+            dup_stored_at_ += (index_t)n_axes_[axis_] * dup_stored_tmp_STEP0(axis_);
         }
-        dgate_at_ += (index_t)f_ * dgate_tmp_STEP1(0);
-        const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
-        index_t gate_weight_at_ = gate_weight_in_BASE;
-        gate_weight_at_ += (index_t)f_ * gate_weight_in_STEP0(0);
-        gate_weight_at_ += (index_t)d_ * gate_weight_in_STEP1(0);
-        const acc_t gate_weight_ = READ(gate_weight_in, gate_weight_at_);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dgate_ * gate_weight_));
+        dup_stored_at_ += (index_t)f_ * dup_stored_tmp_STEP1(0);
+        const acc_t dup_stored_ = READ(dup_stored_tmp, dup_stored_at_);
+        index_t x_at_ = x_in_BASE;
+        FOR_AXES(axis2_, N_RANK) {
+            x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
+        }
+        x_at_ += (index_t)d_ * x_in_STEP1(0);
+        const acc_t x_ = READ(x_in, x_at_);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dup_stored_ * x_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
 }
 
-HELPER acc_t dx_sum2_value(const acc_t total) {
+HELPER acc_t dup_weight_value(const acc_t total) {
     return total;
 }

@@ -6,8 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_sum2_NEED
-    const acc_t dx_sum2_ = dx_sum2_value(dx_sum2_sum(args, dgate_tmp, gate_weight_in, GET_INDEX(n), GET_INDEX(d)));
-    PUT(dx_sum2, dx_sum2_);
+#if dup_weight_NEED
+    const acc_t dup_weight_ = dup_weight_value(dup_weight_sum(args, dup_stored_tmp, x_in, GET_INDEX(f), GET_INDEX(d)));
+    PUT(dup_weight_result, dup_weight_);
 #endif
 }

@@ -2,15 +2,44 @@
 // The statements of stage8. The files named stage8_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, d
+// indices: e, f
+// N_size_ARG: size(N)
 
 #define ARGUMENTS \
-    SCRATCH(dx_sum_tmp), \
-    SCRATCH(dx_sum2_tmp), \
-    OUTPUT(dx_out), \
+    INPUT(dy_in), \
+    SCRATCH(hidden_stored_tmp), \
+    OUTPUT(ddown_weight_out), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-// dx[n, d] = dx_sum[n, d] + dx_sum2[n, d]
-HELPER acc_t dx_value(const acc_t dx_sum_, const acc_t dx_sum2_) {
-    return dx_sum_ + dx_sum2_;
+// ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)
+HELPER acc_t ddown_weight_sum(const args_t args, INDEXED(dy_in), INDEXED(hidden_stored_tmp), const long e_,
+        const long f_) {
+    START(sum_f, sum_of_terms);
+    for (long n_ = 0; n_ < N_size_ARG; n_++) {
+        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        index_t dy_at_ = dy_in_BASE;
+        FOR_AXES(axis_, N_RANK) {
+            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+        }
+        dy_at_ += (index_t)e_ * dy_in_STEP1(0);
+        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+        index_t hidden_stored_at_ = hidden_stored_tmp_BASE;
+        FOR_AXES(axis2_, N_RANK) {
+            hidden_stored_at_ += (index_t)n_axes_[axis2_] * hidden_stored_tmp_STEP0(axis2_);
+        }
+        hidden_stored_at_ += (index_t)f_ * hidden_stored_tmp_STEP1(0);
+        const acc_t hidden_stored_ = READ(hidden_stored_tmp, hidden_stored_at_);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * hidden_stored_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}
+
+HELPER acc_t ddown_weight_value(const acc_t total) {
+    return total;
 }

@@ -6,8 +6,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_NEED
-    const acc_t dx_ = dx_value(GET(dx_sum), GET(dx_sum2));
-    PUT(dx_result, dx_);
+#if ddown_weight_NEED
+    const acc_t ddown_weight_ = ddown_weight_value(ddown_weight_sum(args, dy_in, hidden_stored_tmp, GET_INDEX(e),
+            GET_INDEX(f)));
+    PUT(ddown_weight_result, ddown_weight_);
 #endif
 }

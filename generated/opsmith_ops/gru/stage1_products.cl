@@ -21,8 +21,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     FETCH(bias_ih);
     VECTOR(given);
     FOR_LANES {
+#if given_NEED
         const acc_t given_ = given_value(totals->lanes[lane], bias_ih_OR_DEFAULT(LANE(bias_ih)));
         SET_LANE(given, given_);
+#endif
     }
     STORE(given);
 }

@@ -740,61 +740,42 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage8',
-            'pattern': 'rows',
+            'pattern': 'elements',
             'values': [
                 {
-                    'name': 'dweight_hh',
-                    'symbol': 'dweight_hh',
+                    'name': 'recalled_part_stored',
+                    'symbol': 'recalled_part_stored',
                     'kind': 'float',
-                    'level': 'reduction',
-                    'dims': ['G', 'H', 'K'],
-                    'reads': ['drecalled', 'hidden_before', 'h0'],
-                    'output': 'dweight_hh',
-                    'state': ['float'],
-                    'text': 'dweight_hh[g, h, k] = sum(drecalled[t, n, g, h] * recalled_part[t, n, k] for t in T for n in N)',
+                    'level': 'element',
+                    'dims': ['T', 'N', 'K'],
+                    'reads': ['hidden_before', 'h0'],
+                    'text': 'recalled_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]',
                     'line': 88,
+                    'narrow': ['hidden_before', 'h0'],
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'drecalled'},
                 {'role': 'scratch', 'tensor': 'hidden_before'},
                 {'role': 'input', 'tensor': 'h0'},
-                {'role': 'output', 'tensor': 'dweight_hh'},
-                {'role': 'partials', 'tensor': 'dweight_hh'},
+                {'role': 'scratch', 'tensor': 'recalled_part_stored'},
                 {'role': 'copy', 'tensor': 'h0'},
             ],
             'schedules': {
-                'row': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'rows', 'shape': 'main', 'values': ['dweight_hh']},
-                ],
-                'split': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
-                ],
-                'column': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                'map': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['recalled_part_stored']},
+                    {'name': 'map', 'shape': 'main', 'values': ['recalled_part_stored']},
                 ],
                 'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'general', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['recalled_part_stored']},
+                    {'name': 'general', 'shape': 'main', 'values': ['recalled_part_stored']},
                 ],
             },
-            'rows': {'g': 'G', 'h': 'H', 'k': 'K'},
-            'cols': {'t': 'T', 'n': 'N'},
+            'cols': {'t': 'T', 'n': 'N', 'k': 'K'},
             'accesses': [
                 {
-                    'name': 'dweight_hh_result',
-                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
-                    'indices': ['g', 'h', 'k'],
-                },
-                {
-                    'name': 'drecalled',
-                    'buffer': {'role': 'scratch', 'tensor': 'drecalled'},
-                    'indices': ['t', 'n', 'g', 'h'],
+                    'name': 'recalled_part_stored',
+                    'buffer': {'role': 'scratch', 'tensor': 'recalled_part_stored'},
+                    'indices': ['t', 'n', 'k'],
                 },
                 {'name': 't', 'buffer': None, 'indices': ['t']},
                 {
@@ -807,6 +788,89 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage9',
+            'pattern': 'product',
+            'values': [
+                {
+                    'name': 'dweight_hh',
+                    'symbol': 'dweight_hh',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['G', 'H', 'K'],
+                    'reads': ['drecalled', 'recalled_part_stored'],
+                    'output': 'dweight_hh',
+                    'text': 'dweight_hh[g, h, k] = sum(drecalled[t, n, g, h] * recalled_part[t, n, k] for t in T for n in N)',
+                    'line': 88,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'drecalled'},
+                {'role': 'scratch', 'tensor': 'recalled_part_stored'},
+                {'role': 'output', 'tensor': 'dweight_hh'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
+                {'role': 'taps'},
+            ],
+            'schedules': {
+                'contraction': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dweight_hh']}],
+            },
+            'cols': {'g': 'G', 'h': 'H', 'k': 'K'},
+            'accesses': [
+                {
+                    'name': 'dweight_hh_result',
+                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
+                    'indices': ['g', 'h', 'k'],
+                },
+                {'name': 'g', 'buffer': None, 'indices': ['g']},
+                {'name': 'h', 'buffer': None, 'indices': ['h']},
+                {'name': 'k', 'buffer': None, 'indices': ['k']},
+            ],
+            'indexed': [
+                {'role': 'scratch', 'tensor': 'drecalled'},
+                {'role': 'scratch', 'tensor': 'recalled_part_stored'},
+            ],
+            'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'N', 'kind': 'int', 'text': 'N'},
+            ],
+            'contraction': {
+                'left': {'role': 'scratch', 'tensor': 'drecalled'},
+                'left_indices': [
+                    {'constant': '0', 'factors': {'t': '1'}},
+                    {'constant': '0', 'factors': {'n': '1'}},
+                    {'constant': '0', 'factors': {'g': '1'}},
+                    {'constant': '0', 'factors': {'h': '1'}},
+                ],
+                'right': {'role': 'scratch', 'tensor': 'recalled_part_stored'},
+                'right_indices': ['t', 'n', 'k'],
+                'summed': {'t': 'T', 'n': 'N'},
+                'columns': ['k'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
+            },
+            'serial': True,
+        },
+        {
+            'name': 'stage10',
             'pattern': 'rows',
             'values': [
                 {
@@ -880,7 +944,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
         {
-            'name': 'stage10',
+            'name': 'stage11',
             'pattern': 'rows',
             'values': [
                 {
@@ -976,6 +1040,73 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['t', 'n', 'h'],
                 },
             ],
+        },
+    ],
+    'fusions': [
+        {
+            'name': 'stage9_with8',
+            'pattern': 'rows',
+            'values': [
+                {
+                    'name': 'dweight_hh',
+                    'symbol': 'dweight_hh',
+                    'kind': 'float',
+                    'level': 'reduction',
+                    'dims': ['G', 'H', 'K'],
+                    'reads': ['drecalled', 'hidden_before', 'h0'],
+                    'output': 'dweight_hh',
+                    'state': ['float'],
+                    'text': 'dweight_hh[g, h, k] = sum(drecalled[t, n, g, h] * recalled_part[t, n, k] for t in T for n in N)',
+                    'line': 88,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'drecalled'},
+                {'role': 'scratch', 'tensor': 'hidden_before'},
+                {'role': 'input', 'tensor': 'h0'},
+                {'role': 'output', 'tensor': 'dweight_hh'},
+                {'role': 'partials', 'tensor': 'dweight_hh'},
+                {'role': 'copy', 'tensor': 'h0'},
+            ],
+            'schedules': {
+                'row': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'rows', 'shape': 'main', 'values': ['dweight_hh']},
+                ],
+                'split': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'column': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+            },
+            'rows': {'g': 'G', 'h': 'H', 'k': 'K'},
+            'cols': {'t': 'T', 'n': 'N'},
+            'accesses': [
+                {
+                    'name': 'dweight_hh_result',
+                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
+                    'indices': ['g', 'h', 'k'],
+                },
+                {
+                    'name': 'drecalled',
+                    'buffer': {'role': 'scratch', 'tensor': 'drecalled'},
+                    'indices': ['t', 'n', 'g', 'h'],
+                },
+                {'name': 't', 'buffer': None, 'indices': ['t']},
+                {
+                    'name': 'hidden_before',
+                    'buffer': {'role': 'scratch', 'tensor': 'hidden_before'},
+                    'indices': ['t', 'n', 'k'],
+                },
+                {'name': 'h0', 'buffer': {'role': 'input', 'tensor': 'h0'}, 'indices': ['n', 'k']},
+            ],
+            'replaces': ['stage8', 'stage9'],
+            'inlines': 'recalled_part_stored',
         },
     ],
     'shortcuts': {'dhidden_sum': {'zero': 'dy'}, 'dhidden': {'unread': {'dhidden_sum': 'dhidden_sum'}}},

@@ -31,7 +31,7 @@ def scatter(combine: np.ufunc, total: Array, position: Array, terms: Array) -> N
 
 
 def regrouped(total: Array, *factors: Array) -> Array:
-    """A sum of products whose factors the spec multiplies in another order, which only the verifier minds."""
+    """A sum of products whose factors may be multiplied in any order, which only the verifier minds."""
     return total
 
 

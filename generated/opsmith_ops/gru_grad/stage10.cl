@@ -2,36 +2,24 @@
 // The statements of stage10. The files named stage10_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: n, h
-// col: t
+// row: g, h
+// col: t, n
 
 #define ARGUMENTS \
-    SCRATCH(dhidden_part_tmp), \
-    SCRATCH(drecalled_part_tmp), \
-    SCRATCH(dh0_sum_tmp), \
-    SCRATCH(dh0_sum2_tmp), \
-    OUTPUT(dh0_out), \
-    PARTIALS(dh0_sum_partials), \
-    PARTIALS(dh0_sum2_partials), \
+    SCRATCH(dgiven_tmp), \
+    SCRATCH(drecalled_tmp), \
+    OUTPUT(dbias_ih_out), \
+    OUTPUT(dbias_hh_out), \
+    PARTIALS(dbias_ih_partials), \
+    PARTIALS(dbias_hh_partials), \
     const args_t args
 
-// dh0_sum[n, h] = sum(dhidden_part[t, n, h] for t in T if t <= 0)
-HELPER sum_f_t dh0_sum_term(const long t_, const acc_t dhidden_part_) {
-    if ((short_t)t_ <= (short_t)0L) {
-        return sum_f_of(dhidden_part_);
-    }
-    return sum_f_none();
+// dbias_ih[g, h] = sum(dgiven[t, n, g, h] for t in T for n in N)
+HELPER sum_f_t dbias_ih_term(const acc_t dgiven_) {
+    return sum_f_of(dgiven_);
 }
 
-// dh0_sum2[n, h] = sum(drecalled_part[t, n, h] for t in T if t <= 0)
-HELPER sum_f_t dh0_sum2_term(const long t_, const acc_t drecalled_part_) {
-    if ((short_t)t_ <= (short_t)0L) {
-        return sum_f_of(drecalled_part_);
-    }
-    return sum_f_none();
-}
-
-// dh0[n, h] = dh0_sum[n, h] + dh0_sum2[n, h]
-HELPER acc_t dh0_value(const acc_t dh0_sum_, const acc_t dh0_sum2_) {
-    return dh0_sum_ + dh0_sum2_;
+// dbias_hh[g, h] = sum(drecalled[t, n, g, h] for t in T for n in N)
+HELPER sum_f_t dbias_hh_term(const acc_t drecalled_) {
+    return sum_f_of(drecalled_);
 }

@@ -6,24 +6,19 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dh0_sum_NEED
-    START(sum_f, dh0_sum);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dh0_sum, dh0_sum_term(GET_INDEX(t), GET(dhidden_part)));
-    END(sum_f, dh0_sum);
-    const acc_t dh0_sum_ = sum_f_result(dh0_sum_state);
-    PUT(dh0_sum, dh0_sum_);
+#if dbias_ih_NEED
+    START(sum_f, dbias_ih);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dbias_ih, dbias_ih_term(GET(dgiven)));
+    END(sum_f, dbias_ih);
+    const acc_t dbias_ih_ = sum_f_result(dbias_ih_state);
+    PUT(dbias_ih_result, dbias_ih_);
 #endif
 
-#if dh0_sum2_NEED
-    START(sum_f, dh0_sum2);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dh0_sum2, dh0_sum2_term(GET_INDEX(t), GET(drecalled_part)));
-    END(sum_f, dh0_sum2);
-    const acc_t dh0_sum2_ = sum_f_result(dh0_sum2_state);
-    PUT(dh0_sum2, dh0_sum2_);
-#endif
-
-#if dh0_NEED
-    const acc_t dh0_ = dh0_value(dh0_sum_, dh0_sum2_);
-    PUT(dh0_result, dh0_);
+#if dbias_hh_NEED
+    START(sum_f, dbias_hh);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dbias_hh, dbias_hh_term(GET(drecalled)));
+    END(sum_f, dbias_hh);
+    const acc_t dbias_hh_ = sum_f_result(dbias_hh_state);
+    PUT(dbias_hh_result, dbias_hh_);
 #endif
 }

@@ -9,46 +9,41 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
-    TILE(dhidden_part);
-    TILE(drecalled_part);
+    TILE(dgiven);
+    TILE(drecalled);
     FOR_BLOCKS {
-        HOLD(dhidden_part);
-        HOLD(drecalled_part);
+        HOLD(dgiven);
+        HOLD(drecalled);
     }
     const bool leader = real && member == 0;
 
-#if dh0_sum_NEED
-    TOTALS(sum_f, dh0_sum);
+#if dbias_ih_NEED
+    TOTALS(sum_f, dbias_ih);
     FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, dh0_sum);
+        OPEN_BLOCK(sum_f, dbias_ih);
         FOR_VECTORS {
-            LOAD(dhidden_part);
-            FOR_LANES TALLY(sum_f, dh0_sum, dh0_sum_term(LANE_INDEX(t), LANE(dhidden_part)));
+            LOAD(dgiven);
+            FOR_LANES TALLY(sum_f, dbias_ih, dbias_ih_term(LANE(dgiven)));
         }
-        CLOSE_BLOCK(sum_f, dh0_sum);
+        CLOSE_BLOCK(sum_f, dbias_ih);
     }
-    MERGE_ROW(sum_f, dh0_sum);
-    const acc_t dh0_sum_ = sum_f_result(dh0_sum_state);
-    if (leader) PUT(dh0_sum, dh0_sum_);
+    MERGE_ROW(sum_f, dbias_ih);
+    const acc_t dbias_ih_ = sum_f_result(dbias_ih_state);
+    if (leader) PUT(dbias_ih_result, dbias_ih_);
 #endif
 
-#if dh0_sum2_NEED
-    TOTALS(sum_f, dh0_sum2);
+#if dbias_hh_NEED
+    TOTALS(sum_f, dbias_hh);
     FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, dh0_sum2);
+        OPEN_BLOCK(sum_f, dbias_hh);
         FOR_VECTORS {
-            LOAD(drecalled_part);
-            FOR_LANES TALLY(sum_f, dh0_sum2, dh0_sum2_term(LANE_INDEX(t), LANE(drecalled_part)));
+            LOAD(drecalled);
+            FOR_LANES TALLY(sum_f, dbias_hh, dbias_hh_term(LANE(drecalled)));
         }
-        CLOSE_BLOCK(sum_f, dh0_sum2);
+        CLOSE_BLOCK(sum_f, dbias_hh);
     }
-    MERGE_ROW(sum_f, dh0_sum2);
-    const acc_t dh0_sum2_ = sum_f_result(dh0_sum2_state);
-    if (leader) PUT(dh0_sum2, dh0_sum2_);
-#endif
-
-#if dh0_NEED
-    const acc_t dh0_ = dh0_value(dh0_sum_, dh0_sum2_);
-    if (leader) PUT(dh0_result, dh0_);
+    MERGE_ROW(sum_f, dbias_hh);
+    const acc_t dbias_hh_ = sum_f_result(dbias_hh_state);
+    if (leader) PUT(dbias_hh_result, dbias_hh_);
 #endif
 }

@@ -2,7 +2,7 @@
 // The split and column schedules: rows are cut into parts, and a team of work-items takes each part.
 // In the column schedule, vectors lie along the rows.
 
-#if dh0_sum_NEED || dh0_sum2_NEED
+#if dbias_ih_NEED || dbias_hh_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -10,67 +10,62 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const index_t group = GROUP_OF_SWEEP(1);
     const uint member = MEMBER, team = OWN_TEAM;
     SWEEP_POSITION(group, parts);
-    TILE(dhidden_part);
-    TILE(drecalled_part);
-    TOTALS(sum_f, dh0_sum);
-    TOTALS(sum_f, dh0_sum2);
+    TILE(dgiven);
+    TILE(drecalled);
+    TOTALS(sum_f, dbias_ih);
+    TOTALS(sum_f, dbias_hh);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(dhidden_part);
-        HOLD(drecalled_part);
+        HOLD(dgiven);
+        HOLD(drecalled);
 
-#if dh0_sum_NEED
-        OPEN_BLOCK(sum_f, dh0_sum);
+#if dbias_ih_NEED
+        OPEN_BLOCK(sum_f, dbias_ih);
         FOR_VECTORS {
-            LOAD(dhidden_part);
-            FOR_LANES TALLY(sum_f, dh0_sum, dh0_sum_term(LANE_INDEX(t), LANE(dhidden_part)));
+            LOAD(dgiven);
+            FOR_LANES TALLY(sum_f, dbias_ih, dbias_ih_term(LANE(dgiven)));
         }
-        CLOSE_BLOCK(sum_f, dh0_sum);
+        CLOSE_BLOCK(sum_f, dbias_ih);
 #endif
 
-#if dh0_sum2_NEED
-        OPEN_BLOCK(sum_f, dh0_sum2);
+#if dbias_hh_NEED
+        OPEN_BLOCK(sum_f, dbias_hh);
         FOR_VECTORS {
-            LOAD(drecalled_part);
-            FOR_LANES TALLY(sum_f, dh0_sum2, dh0_sum2_term(LANE_INDEX(t), LANE(drecalled_part)));
+            LOAD(drecalled);
+            FOR_LANES TALLY(sum_f, dbias_hh, dbias_hh_term(LANE(drecalled)));
         }
-        CLOSE_BLOCK(sum_f, dh0_sum2);
+        CLOSE_BLOCK(sum_f, dbias_hh);
 #endif
     }
 
-#if dh0_sum_NEED
-    MERGE_PART(sum_f, dh0_sum);
+#if dbias_ih_NEED
+    MERGE_PART(sum_f, dbias_ih);
 #endif
-#if dh0_sum2_NEED
-    MERGE_PART(sum_f, dh0_sum2);
+#if dbias_hh_NEED
+    MERGE_PART(sum_f, dbias_hh);
 #endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
-#if dh0_sum_NEED
-        STATES(sum_f, dh0_sum_partials)[OWN_PARTIAL] = dh0_sum_merged[own];
+#if dbias_ih_NEED
+        STATES(sum_f, dbias_ih_partials)[OWN_PARTIAL] = dbias_ih_merged[own];
 #endif
-#if dh0_sum2_NEED
-        STATES(sum_f, dh0_sum2_partials)[OWN_PARTIAL] = dh0_sum2_merged[own];
+#if dbias_hh_NEED
+        STATES(sum_f, dbias_hh_partials)[OWN_PARTIAL] = dbias_hh_merged[own];
 #endif
 #else
         // Each row is one part, so it is finished here.
 
-#if dh0_sum_NEED
-        const sum_f_t dh0_sum_state = dh0_sum_merged[own];
-        const acc_t dh0_sum_ = sum_f_result(dh0_sum_state);
-        PUT(dh0_sum, dh0_sum_);
+#if dbias_ih_NEED
+        const sum_f_t dbias_ih_state = dbias_ih_merged[own];
+        const acc_t dbias_ih_ = sum_f_result(dbias_ih_state);
+        PUT(dbias_ih_result, dbias_ih_);
 #endif
 
-#if dh0_sum2_NEED
-        const sum_f_t dh0_sum2_state = dh0_sum2_merged[own];
-        const acc_t dh0_sum2_ = sum_f_result(dh0_sum2_state);
-        PUT(dh0_sum2, dh0_sum2_);
-#endif
-
-#if dh0_NEED
-        const acc_t dh0_ = dh0_value(dh0_sum_, dh0_sum2_);
-        PUT(dh0_result, dh0_);
+#if dbias_hh_NEED
+        const sum_f_t dbias_hh_state = dbias_hh_merged[own];
+        const acc_t dbias_hh_ = sum_f_result(dbias_hh_state);
+        PUT(dbias_hh_result, dbias_hh_);
 #endif
 #endif
     }
@@ -78,7 +73,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (dh0_sum_NEED || dh0_sum2_NEED)
+#if FINISHERS && (dbias_ih_NEED || dbias_hh_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -87,33 +82,28 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t result = unit < RESULT_COUNT ? unit : 0;
     const index_t row = ROW_OF(result), col = 0;
 
-#if dh0_sum_NEED
-    START(sum_f, dh0_sum);
+#if dbias_ih_NEED
+    START(sum_f, dbias_ih);
     FOR_PARTIALS {
-        NEXT_PARTIALS(sum_f, dh0_sum_partials, PARTIAL_AT);
-        ADD(sum_f, dh0_sum, next);
+        NEXT_PARTIALS(sum_f, dbias_ih_partials, PARTIAL_AT);
+        ADD(sum_f, dbias_ih, next);
     }
-    END(sum_f, dh0_sum);
-    MERGE_FINISHERS(sum_f, dh0_sum);
-    const acc_t dh0_sum_ = sum_f_result(dh0_sum_state);
-    if (leader) PUT(dh0_sum, dh0_sum_);
+    END(sum_f, dbias_ih);
+    MERGE_FINISHERS(sum_f, dbias_ih);
+    const acc_t dbias_ih_ = sum_f_result(dbias_ih_state);
+    if (leader) PUT(dbias_ih_result, dbias_ih_);
 #endif
 
-#if dh0_sum2_NEED
-    START(sum_f, dh0_sum2);
+#if dbias_hh_NEED
+    START(sum_f, dbias_hh);
     FOR_PARTIALS {
-        NEXT_PARTIALS(sum_f, dh0_sum2_partials, PARTIAL_AT);
-        ADD(sum_f, dh0_sum2, next);
+        NEXT_PARTIALS(sum_f, dbias_hh_partials, PARTIAL_AT);
+        ADD(sum_f, dbias_hh, next);
     }
-    END(sum_f, dh0_sum2);
-    MERGE_FINISHERS(sum_f, dh0_sum2);
-    const acc_t dh0_sum2_ = sum_f_result(dh0_sum2_state);
-    if (leader) PUT(dh0_sum2, dh0_sum2_);
-#endif
-
-#if dh0_NEED
-    const acc_t dh0_ = dh0_value(dh0_sum_, dh0_sum2_);
-    if (leader) PUT(dh0_result, dh0_);
+    END(sum_f, dbias_hh);
+    MERGE_FINISHERS(sum_f, dbias_hh);
+    const acc_t dbias_hh_ = sum_f_result(dbias_hh_state);
+    if (leader) PUT(dbias_hh_result, dbias_hh_);
 #endif
 }
 #endif

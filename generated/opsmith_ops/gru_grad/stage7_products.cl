@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dweight_ih_result);
     FOR_LANES {
+#if dweight_ih_NEED
         const acc_t dweight_ih_ = dweight_ih_value(totals->lanes[lane]);
         SET_LANE(dweight_ih_result, dweight_ih_);
+#endif
     }
     STORE(dweight_ih_result);
 }

@@ -2,25 +2,22 @@
 // The statements of stage8. The files named stage8_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: g, h, k
-// col: t, n
+// indices: t, n, k
 
 #define ARGUMENTS \
-    SCRATCH(drecalled_tmp), \
     SCRATCH(hidden_before_tmp), \
     INPUT(h0_in), \
-    OUTPUT(dweight_hh_out), \
-    PARTIALS(dweight_hh_partials), \
+    SCRATCH(recalled_part_stored_tmp), \
     COPY(h0_copy, h0), \
     const args_t args
 
 #define h0_OR_DEFAULT(element) (h0_in_GIVEN ? (element) : REAL(0.0))
 
-// dweight_hh[g, h, k] = sum(drecalled[t, n, g, h] * recalled_part[t, n, k] for t in T for n in N)
-HELPER sum_f_t dweight_hh_term(const acc_t drecalled_, const long t_, const acc_t hidden_before_, const acc_t h0_) {
+// recalled_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
+HELPER acc_t recalled_part_stored_value(const long t_, const acc_t hidden_before_, const acc_t h0_) {
     // recalled_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
     const acc_t recalled_part_ = (short_t)t_ > (short_t)0L ? hidden_before_ : h0_;
-    return sum_f_of(drecalled_ * recalled_part_);
+    return recalled_part_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

@@ -2,24 +2,44 @@
 // The statements of stage9. The files named stage9_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: g, h
-// col: t, n
+// indices: g, h, k
+// integer_ARG: T * N
 
 #define ARGUMENTS \
-    SCRATCH(dgiven_tmp), \
     SCRATCH(drecalled_tmp), \
-    OUTPUT(dbias_ih_out), \
-    OUTPUT(dbias_hh_out), \
-    PARTIALS(dbias_ih_partials), \
-    PARTIALS(dbias_hh_partials), \
+    SCRATCH(recalled_part_stored_tmp), \
+    OUTPUT(dweight_hh_out), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-// dbias_ih[g, h] = sum(dgiven[t, n, g, h] for t in T for n in N)
-HELPER sum_f_t dbias_ih_term(const acc_t dgiven_) {
-    return sum_f_of(dgiven_);
+// dweight_hh[g, h, k] = sum(drecalled[t, n, g, h] * recalled_part[t, n, k] for t in T for n in N)
+HELPER acc_t dweight_hh_sum(const args_t args, INDEXED(drecalled_tmp), INDEXED(recalled_part_stored_tmp), const long g_,
+        const long h_, const long k_) {
+    START(sum_f, sum_of_terms);
+    for (long t_ = 0; t_ < T_ARG; t_++) {
+        for (long n_ = 0; n_ < N_ARG; n_++) {
+            index_t drecalled_at_ = drecalled_tmp_BASE;
+            drecalled_at_ += (index_t)t_ * drecalled_tmp_STEP0(0);
+            drecalled_at_ += (index_t)n_ * drecalled_tmp_STEP1(0);
+            drecalled_at_ += (index_t)g_ * drecalled_tmp_STEP2(0);
+            drecalled_at_ += (index_t)h_ * drecalled_tmp_STEP3(0);
+            const acc_t drecalled_ = READ(drecalled_tmp, drecalled_at_);
+            index_t recalled_part_stored_at_ = recalled_part_stored_tmp_BASE;
+            recalled_part_stored_at_ += (index_t)t_ * recalled_part_stored_tmp_STEP0(0);
+            recalled_part_stored_at_ += (index_t)n_ * recalled_part_stored_tmp_STEP1(0);
+            recalled_part_stored_at_ += (index_t)k_ * recalled_part_stored_tmp_STEP2(0);
+            const acc_t recalled_part_stored_ = READ(recalled_part_stored_tmp, recalled_part_stored_at_);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(drecalled_ * recalled_part_stored_));
+        }
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }
 
-// dbias_hh[g, h] = sum(drecalled[t, n, g, h] for t in T for n in N)
-HELPER sum_f_t dbias_hh_term(const acc_t drecalled_) {
-    return sum_f_of(drecalled_);
+HELPER acc_t dweight_hh_value(const acc_t total) {
+    return total;
 }

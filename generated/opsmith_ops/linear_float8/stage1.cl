@@ -2,45 +2,14 @@
 // The statements of stage1. The files named stage1_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, o
+// indices: n, i
 
 #define ARGUMENTS \
     INPUT(x_in), \
-    INPUT(weight_in), \
-    INPUT(x_scale_in), \
-    INPUT(weight_scale_in), \
-    INPUT(bias_in), \
-    OUTPUT(y_out), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    SCRATCH(y_sum_left_tmp), \
     const args_t args
 
-#define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
-
 // y[n, o] = sum(x[n, i] * weight[o, i] for i in I) * x_scale[n] * weight_scale[o] + bias[o]
-HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const long n_, const long o_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
-    START(sum_f, sum_of_terms);
-    for (long i_ = 0; i_ < I_ARG; i_++) {
-        index_t x_at_ = x_in_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
-        }
-        x_at_ += (index_t)i_ * x_in_STEP1(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        index_t weight_at_ = weight_in_BASE;
-        weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-        weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-        const acc_t weight_ = READ(weight_in, weight_at_);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x_ * weight_));
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
-}
-
-HELPER acc_t y_value(const acc_t total, const acc_t x_scale_, const acc_t weight_scale_, const acc_t bias_) {
-    return total * x_scale_ * weight_scale_ + bias_;
+HELPER acc_t y_sum_left_value(const acc_t x_) {
+    return x_;
 }

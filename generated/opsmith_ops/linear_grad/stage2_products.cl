@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dweight_result);
     FOR_LANES {
+#if dweight_NEED
         const acc_t dweight_ = dweight_value(totals->lanes[lane]);
         SET_LANE(dweight_result, dweight_);
+#endif
     }
     STORE(dweight_result);
 }

@@ -60,6 +60,166 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
+            'pattern': 'elements',
+            'values': [
+                {
+                    'name': 'y_sum_right',
+                    'symbol': 'y_sum_right',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['O', 'G', 'K', 'Len2'],
+                    'reads': ['weight', 'zero_point', 'scale'],
+                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in range(2))',
+                    'line': 17,
+                },
+            ],
+            'buffers': [
+                {'role': 'input', 'tensor': 'weight'},
+                {'role': 'input', 'tensor': 'zero_point'},
+                {'role': 'input', 'tensor': 'scale'},
+                {'role': 'scratch', 'tensor': 'y_sum_right'},
+                {'role': 'copy', 'tensor': 'weight'},
+                {'role': 'copy', 'tensor': 'zero_point'},
+                {'role': 'copy', 'tensor': 'scale'},
+            ],
+            'schedules': {
+                'map': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y_sum_right']},
+                    {'name': 'map', 'shape': 'main', 'values': ['y_sum_right']},
+                ],
+                'general': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y_sum_right']},
+                    {'name': 'general', 'shape': 'main', 'values': ['y_sum_right']},
+                ],
+            },
+            'cols': {'o': 'O', 'g': 'G', 'k': 'K', 'len2': 'Len2'},
+            'accesses': [
+                {
+                    'name': 'y_sum_right',
+                    'buffer': {'role': 'scratch', 'tensor': 'y_sum_right'},
+                    'indices': ['o', 'g', 'k', 'len2'],
+                },
+                {
+                    'name': 'weight',
+                    'buffer': {'role': 'input', 'tensor': 'weight'},
+                    'indices': ['o', 'g', 'k'],
+                },
+                {'name': 'len2', 'buffer': None, 'indices': ['len2']},
+                {
+                    'name': 'zero_point',
+                    'buffer': {'role': 'input', 'tensor': 'zero_point'},
+                    'indices': ['o', 'g'],
+                },
+                {
+                    'name': 'scale',
+                    'buffer': {'role': 'input', 'tensor': 'scale'},
+                    'indices': ['o', 'g'],
+                },
+            ],
+        },
+        {
+            'name': 'stage2',
+            'pattern': 'product',
+            'values': [
+                {
+                    'name': 'y_sum',
+                    'symbol': 'y_sum',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'O'],
+                    'reads': ['x', 'y_sum_right'],
+                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in range(2))',
+                    'line': 17,
+                },
+                {
+                    'name': 'y',
+                    'symbol': 'y',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'O'],
+                    'reads': ['bias', 'y_sum'],
+                    'output': 'y',
+                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in range(2))',
+                    'line': 17,
+                },
+            ],
+            'buffers': [
+                {'role': 'input', 'tensor': 'x'},
+                {'role': 'scratch', 'tensor': 'y_sum_right'},
+                {'role': 'input', 'tensor': 'bias'},
+                {'role': 'scratch', 'tensor': 'y_sum'},
+                {'role': 'output', 'tensor': 'y'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
+                {'role': 'taps'},
+            ],
+            'schedules': {
+                'contraction': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
+                ],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y_sum', 'y']}],
+            },
+            'cols': {'n': 'N', 'o': 'O'},
+            'accesses': [
+                {
+                    'name': 'y_sum',
+                    'buffer': {'role': 'scratch', 'tensor': 'y_sum'},
+                    'indices': ['n', 'o'],
+                },
+                {
+                    'name': 'y_result',
+                    'buffer': {'role': 'output', 'tensor': 'y'},
+                    'indices': ['n', 'o'],
+                },
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
+                {'name': 'o', 'buffer': None, 'indices': ['o']},
+                {'name': 'bias', 'buffer': {'role': 'input', 'tensor': 'bias'}, 'indices': ['o']},
+            ],
+            'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'y_sum_right'}],
+            'groups': ['N'],
+            'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'G * K * Len2'},
+                {'name': 'G', 'kind': 'int', 'text': 'G'},
+                {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'Len2', 'kind': 'int', 'text': 'Len2'},
+                {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
+            ],
+            'contraction': {
+                'left': {'role': 'input', 'tensor': 'x'},
+                'left_indices': [
+                    {'constant': '0', 'factors': {'n': '1'}},
+                    {'constant': '0', 'factors': {'g': '1'}},
+                    {'constant': '0', 'factors': {'k': '1'}},
+                    {'constant': '0', 'factors': {'j': '1'}},
+                ],
+                'right': {'role': 'scratch', 'tensor': 'y_sum_right'},
+                'right_indices': ['o', 'g', 'k', 'j'],
+                'summed': {'g': 'G', 'k': 'K', 'j': 'Len2'},
+                'columns': ['o'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+            },
+            'serial': True,
+        },
+    ],
+    'fusions': [
+        {
+            'name': 'stage2_with1',
             'pattern': 'rows',
             'values': [
                 {
@@ -114,10 +274,6 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'sweep1', 'shape': 'main', 'values': ['y_sum']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['y_sum', 'y']},
                 ],
-                'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y_sum', 'y']},
-                    {'name': 'general', 'shape': 'main', 'values': ['y_sum', 'y']},
-                ],
             },
             'rows': {'n': 'N', 'o': 'O'},
             'cols': {'g': 'G', 'k': 'K', 'len2': 'Len2'},
@@ -155,6 +311,8 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'bias', 'buffer': {'role': 'input', 'tensor': 'bias'}, 'indices': ['o']},
             ],
+            'replaces': ['stage1', 'stage2'],
+            'inlines': 'y_sum_right',
         },
     ],
     'digest': '198c926dc475a9be',

@@ -2,45 +2,30 @@
 // The statements of stage1. The files named stage1_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: n, o
-// col: g, k, len2
+// indices: o, g, k, len2
 
 #define ARGUMENTS \
-    INPUT(x_in), \
     INPUT(weight_in), \
     INPUT(zero_point_in), \
     INPUT(scale_in), \
-    INPUT(bias_in), \
-    SCRATCH(y_sum_tmp), \
-    OUTPUT(y_out), \
-    PARTIALS(y_sum_partials), \
-    COPY(x_copy, x), \
+    SCRATCH(y_sum_right_tmp), \
     COPY(weight_copy, weight), \
     COPY(zero_point_copy, zero_point), \
     COPY(scale_copy, scale), \
     const args_t args
 
 #define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
-#define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
 // y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in
 //     range(2))
-HELPER sum_f_t y_sum_term(const acc_t x_, const long weight_, const long len2_, const long zero_point_,
-        const acc_t scale_) {
-    return sum_f_of(x_ * ((acc_t)((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_) * scale_));
-}
-
-HELPER acc_t y_value(const acc_t bias_, const acc_t y_sum_) {
-    return bias_ + y_sum_;
+HELPER acc_t y_sum_right_value(const long weight_, const long len2_, const long zero_point_, const acc_t scale_) {
+    return float_of_int32((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_) * scale_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.
 #if ARRANGES
 KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
     const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
-#if x_ARRANGED
-    if (nth < x_COPIED) x_copy[nth] = x_in[x_SOURCE(nth)];
-#endif
 #if weight_ARRANGED
     if (nth < weight_COPIED) weight_copy[nth] = weight_in[weight_SOURCE(nth)];
 #endif

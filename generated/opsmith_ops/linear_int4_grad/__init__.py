@@ -71,62 +71,45 @@ DEFINITION: dict[str, Any] = {
     'stages': [
         {
             'name': 'stage1',
-            'pattern': 'rows',
+            'pattern': 'elements',
             'values': [
                 {
-                    'name': 'dx',
-                    'symbol': 'dx',
+                    'name': 'dx_right',
+                    'symbol': 'dx_right',
                     'kind': 'float',
-                    'level': 'reduction',
-                    'dims': ['N', 'G', 'K', 'Len2'],
-                    'reads': ['dy', 'weight', 'zero_point', 'scale'],
-                    'output': 'dx',
-                    'state': ['float'],
+                    'level': 'element',
+                    'dims': ['O', 'G', 'K', 'Len2'],
+                    'reads': ['weight', 'zero_point', 'scale'],
                     'text': 'dx[n, g, k, len2] = sum(dy[n, o] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o, g]) * scale[o, g] for o in O)',
                     'line': 19,
                 },
             ],
             'buffers': [
-                {'role': 'input', 'tensor': 'dy'},
                 {'role': 'input', 'tensor': 'weight'},
                 {'role': 'input', 'tensor': 'zero_point'},
                 {'role': 'input', 'tensor': 'scale'},
-                {'role': 'output', 'tensor': 'dx'},
-                {'role': 'partials', 'tensor': 'dx'},
-                {'role': 'copy', 'tensor': 'dy'},
+                {'role': 'scratch', 'tensor': 'dx_right'},
                 {'role': 'copy', 'tensor': 'weight'},
                 {'role': 'copy', 'tensor': 'zero_point'},
                 {'role': 'copy', 'tensor': 'scale'},
             ],
             'schedules': {
-                'row': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
-                    {'name': 'rows', 'shape': 'main', 'values': ['dx']},
-                ],
-                'split': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dx']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dx']},
-                ],
-                'column': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dx']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dx']},
+                'map': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx_right']},
+                    {'name': 'map', 'shape': 'main', 'values': ['dx_right']},
                 ],
                 'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
-                    {'name': 'general', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx_right']},
+                    {'name': 'general', 'shape': 'main', 'values': ['dx_right']},
                 ],
             },
-            'rows': {'n': 'N', 'g': 'G', 'k': 'K', 'len2': 'Len2'},
-            'cols': {'o': 'O'},
+            'cols': {'o': 'O', 'g': 'G', 'k': 'K', 'len2': 'Len2'},
             'accesses': [
                 {
-                    'name': 'dx_result',
-                    'buffer': {'role': 'output', 'tensor': 'dx'},
-                    'indices': ['n', 'g', 'k', 'len2'],
+                    'name': 'dx_right',
+                    'buffer': {'role': 'scratch', 'tensor': 'dx_right'},
+                    'indices': ['o', 'g', 'k', 'len2'],
                 },
-                {'name': 'dy', 'buffer': {'role': 'input', 'tensor': 'dy'}, 'indices': ['n', 'o']},
                 {
                     'name': 'weight',
                     'buffer': {'role': 'input', 'tensor': 'weight'},
@@ -147,6 +130,85 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'product',
+            'values': [
+                {
+                    'name': 'dx',
+                    'symbol': 'dx',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'G', 'K', 'Len2'],
+                    'reads': ['dy', 'dx_right'],
+                    'output': 'dx',
+                    'text': 'dx[n, g, k, len2] = sum(dy[n, o] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o, g]) * scale[o, g] for o in O)',
+                    'line': 19,
+                },
+            ],
+            'buffers': [
+                {'role': 'input', 'tensor': 'dy'},
+                {'role': 'scratch', 'tensor': 'dx_right'},
+                {'role': 'output', 'tensor': 'dx'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
+                {'role': 'taps'},
+            ],
+            'schedules': {
+                'contraction': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+            },
+            'cols': {'n': 'N', 'g': 'G', 'k': 'K', 'len2': 'Len2'},
+            'accesses': [
+                {
+                    'name': 'dx_result',
+                    'buffer': {'role': 'output', 'tensor': 'dx'},
+                    'indices': ['n', 'g', 'k', 'len2'],
+                },
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
+                {'name': 'g', 'buffer': None, 'indices': ['g']},
+                {'name': 'k', 'buffer': None, 'indices': ['k']},
+                {'name': 'len2', 'buffer': None, 'indices': ['len2']},
+            ],
+            'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'dx_right'}],
+            'groups': ['N'],
+            'scalars': [
+                {'name': 'O', 'kind': 'int', 'text': 'O'},
+                {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
+            ],
+            'contraction': {
+                'left': {'role': 'input', 'tensor': 'dy'},
+                'left_indices': [
+                    {'constant': '0', 'factors': {'n': '1'}},
+                    {'constant': '0', 'factors': {'o': '1'}},
+                ],
+                'right': {'role': 'scratch', 'tensor': 'dx_right'},
+                'right_indices': ['o', 'g', 'k', 'len2'],
+                'summed': {'o': 'O'},
+                'columns': ['g', 'k', 'len2'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
+            },
+            'serial': True,
+        },
+        {
+            'name': 'stage3',
             'pattern': 'rows',
             'values': [
                 {
@@ -221,7 +283,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
         {
-            'name': 'stage3',
+            'name': 'stage4',
             'pattern': 'rows',
             'values': [
                 {
@@ -264,6 +326,82 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'dy', 'buffer': {'role': 'input', 'tensor': 'dy'}, 'indices': ['n', 'o']},
             ],
+        },
+    ],
+    'fusions': [
+        {
+            'name': 'stage2_with1',
+            'pattern': 'rows',
+            'values': [
+                {
+                    'name': 'dx',
+                    'symbol': 'dx',
+                    'kind': 'float',
+                    'level': 'reduction',
+                    'dims': ['N', 'G', 'K', 'Len2'],
+                    'reads': ['dy', 'weight', 'zero_point', 'scale'],
+                    'output': 'dx',
+                    'state': ['float'],
+                    'text': 'dx[n, g, k, len2] = sum(dy[n, o] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o, g]) * scale[o, g] for o in O)',
+                    'line': 19,
+                },
+            ],
+            'buffers': [
+                {'role': 'input', 'tensor': 'dy'},
+                {'role': 'input', 'tensor': 'weight'},
+                {'role': 'input', 'tensor': 'zero_point'},
+                {'role': 'input', 'tensor': 'scale'},
+                {'role': 'output', 'tensor': 'dx'},
+                {'role': 'partials', 'tensor': 'dx'},
+                {'role': 'copy', 'tensor': 'dy'},
+                {'role': 'copy', 'tensor': 'weight'},
+                {'role': 'copy', 'tensor': 'zero_point'},
+                {'role': 'copy', 'tensor': 'scale'},
+            ],
+            'schedules': {
+                'row': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
+                    {'name': 'rows', 'shape': 'main', 'values': ['dx']},
+                ],
+                'split': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'column': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dx']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dx']},
+                ],
+            },
+            'rows': {'n': 'N', 'g': 'G', 'k': 'K', 'len2': 'Len2'},
+            'cols': {'o': 'O'},
+            'accesses': [
+                {
+                    'name': 'dx_result',
+                    'buffer': {'role': 'output', 'tensor': 'dx'},
+                    'indices': ['n', 'g', 'k', 'len2'],
+                },
+                {'name': 'dy', 'buffer': {'role': 'input', 'tensor': 'dy'}, 'indices': ['n', 'o']},
+                {
+                    'name': 'weight',
+                    'buffer': {'role': 'input', 'tensor': 'weight'},
+                    'indices': ['o', 'g', 'k'],
+                },
+                {'name': 'len2', 'buffer': None, 'indices': ['len2']},
+                {
+                    'name': 'zero_point',
+                    'buffer': {'role': 'input', 'tensor': 'zero_point'},
+                    'indices': ['o', 'g'],
+                },
+                {
+                    'name': 'scale',
+                    'buffer': {'role': 'input', 'tensor': 'scale'},
+                    'indices': ['o', 'g'],
+                },
+            ],
+            'replaces': ['stage1', 'stage2'],
+            'inlines': 'dx_right',
         },
     ],
     'digest': '775bba95d3b6e7e3',

@@ -17,7 +17,7 @@ def size(group: Array) -> int:
 
 
 def regrouped(total: Array, *factors: Array) -> Array:
-    """A sum of products whose factors the spec multiplies in another order, which only the verifier minds."""
+    """A sum of products whose factors may be multiplied in any order, which only the verifier minds."""
     return total
 
 

@@ -2,39 +2,30 @@
 // The statements of stage1. The files named stage1_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: n, g, k, len2
-// col: o
+// indices: o, g, k, len2
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
     INPUT(weight_in), \
     INPUT(zero_point_in), \
     INPUT(scale_in), \
-    OUTPUT(dx_out), \
-    PARTIALS(dx_partials), \
-    COPY(dy_copy, dy), \
+    SCRATCH(dx_right_tmp), \
     COPY(weight_copy, weight), \
     COPY(zero_point_copy, zero_point), \
     COPY(scale_copy, scale), \
     const args_t args
 
-#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 #define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
 
 // dx[n, g, k, len2] = sum(dy[n, o] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o, g]) *
 //     scale[o, g] for o in O)
-HELPER sum_f_t dx_term(const acc_t dy_, const long weight_, const long len2_, const long zero_point_,
-        const acc_t scale_) {
-    return sum_f_of(dy_ * (acc_t)((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_) * scale_);
+HELPER acc_t dx_right_value(const long weight_, const long len2_, const long zero_point_, const acc_t scale_) {
+    return float_of_int32((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_) * scale_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.
 #if ARRANGES
 KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
     const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
-#if dy_ARRANGED
-    if (nth < dy_COPIED) dy_copy[nth] = dy_in[dy_SOURCE(nth)];
-#endif
 #if weight_ARRANGED
     if (nth < weight_COPIED) weight_copy[nth] = weight_in[weight_SOURCE(nth)];
 #endif

@@ -2,18 +2,43 @@
 // The statements of stage3. The files named stage3_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: o
-// col: n
+// row: o, g
+// col: n, k, len2
 
 #define ARGUMENTS \
     INPUT(dy_in), \
-    OUTPUT(dbias_out), \
-    PARTIALS(dbias_partials), \
+    INPUT(x_in), \
+    INPUT(weight_in), \
+    INPUT(zero_point_in), \
+    OUTPUT(dscale_out), \
+    PARTIALS(dscale_partials), \
+    COPY(dy_copy, dy), \
+    COPY(x_copy, x), \
+    COPY(weight_copy, weight), \
     const args_t args
 
 #define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
+#define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
 
-// dbias[o] = sum(dy[n, o] for n in N)
-HELPER sum_f_t dbias_term(const acc_t dy_) {
-    return sum_f_of(dy_);
+// dscale[o, g] = sum(dy[n, o] * x[n, g, k, len2] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o,
+//     g]) for n in N for k in K for len2 in Len2)
+HELPER sum_f_t dscale_term(const acc_t dy_, const acc_t x_, const long weight_, const long len2_,
+        const long zero_point_) {
+    return sum_f_of(dy_ * x_ * float_of_int32((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_));
 }
+
+// Copies reused inputs into the order of the loops, where they lie in another.
+#if ARRANGES
+KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
+    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
+#if dy_ARRANGED
+    if (nth < dy_COPIED) dy_copy[nth] = dy_in[dy_SOURCE(nth)];
+#endif
+#if x_ARRANGED
+    if (nth < x_COPIED) x_copy[nth] = x_in[x_SOURCE(nth)];
+#endif
+#if weight_ARRANGED
+    if (nth < weight_COPIED) weight_copy[nth] = weight_in[weight_SOURCE(nth)];
+#endif
+}
+#endif

@@ -6,11 +6,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dbias_NEED
-    START(sum_f, dbias);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dbias, dbias_term(dy_OR_DEFAULT(GET(dy))));
-    END(sum_f, dbias);
-    const acc_t dbias_ = sum_f_result(dbias_state);
-    PUT(dbias_result, dbias_);
+#if dscale_NEED
+    START(sum_f, dscale);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dscale, dscale_term(dy_OR_DEFAULT(GET(dy)), GET(x), GET(weight),
+            GET_INDEX(len2), zero_point_OR_DEFAULT(GET(zero_point))));
+    END(sum_f, dscale);
+    const acc_t dscale_ = sum_f_result(dscale_state);
+    PUT(dscale_result, dscale_);
 #endif
 }

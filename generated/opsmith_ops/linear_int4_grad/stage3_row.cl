@@ -10,23 +10,33 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
     TILE(dy);
+    TILE(x);
+    TILE(weight);
+    TILE(zero_point);
     FOR_BLOCKS {
         HOLD(dy);
+        HOLD(x);
+        HOLD(weight);
+        HOLD(zero_point);
     }
     const bool leader = real && member == 0;
 
-#if dbias_NEED
-    TOTALS(sum_f, dbias);
+#if dscale_NEED
+    TOTALS(sum_f, dscale);
     FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, dbias);
+        OPEN_BLOCK(sum_f, dscale);
         FOR_VECTORS {
             LOAD(dy);
-            FOR_LANES TALLY(sum_f, dbias, dbias_term(dy_OR_DEFAULT(LANE(dy))));
+            LOAD(x);
+            LOAD(weight);
+            LOAD(zero_point);
+            FOR_LANES TALLY(sum_f, dscale, dscale_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(weight), LANE_INDEX(len2),
+                    zero_point_OR_DEFAULT(LANE(zero_point))));
         }
-        CLOSE_BLOCK(sum_f, dbias);
+        CLOSE_BLOCK(sum_f, dscale);
     }
-    MERGE_ROW(sum_f, dbias);
-    const acc_t dbias_ = sum_f_result(dbias_state);
-    if (leader) PUT(dbias_result, dbias_);
+    MERGE_ROW(sum_f, dscale);
+    const acc_t dscale_ = sum_f_result(dscale_state);
+    if (leader) PUT(dscale_result, dscale_);
 #endif
 }

@@ -2,7 +2,7 @@
 // The split and column schedules: rows are cut into parts, and a team of work-items takes each part.
 // In the column schedule, vectors lie along the rows.
 
-#if dbias_NEED
+#if dscale_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -11,37 +11,47 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const uint member = MEMBER, team = OWN_TEAM;
     SWEEP_POSITION(group, parts);
     TILE(dy);
-    TOTALS(sum_f, dbias);
+    TILE(x);
+    TILE(weight);
+    TILE(zero_point);
+    TOTALS(sum_f, dscale);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(dy);
+        HOLD(x);
+        HOLD(weight);
+        HOLD(zero_point);
 
-#if dbias_NEED
-        OPEN_BLOCK(sum_f, dbias);
+#if dscale_NEED
+        OPEN_BLOCK(sum_f, dscale);
         FOR_VECTORS {
             LOAD(dy);
-            FOR_LANES TALLY(sum_f, dbias, dbias_term(dy_OR_DEFAULT(LANE(dy))));
+            LOAD(x);
+            LOAD(weight);
+            LOAD(zero_point);
+            FOR_LANES TALLY(sum_f, dscale, dscale_term(dy_OR_DEFAULT(LANE(dy)), LANE(x), LANE(weight), LANE_INDEX(len2),
+                    zero_point_OR_DEFAULT(LANE(zero_point))));
         }
-        CLOSE_BLOCK(sum_f, dbias);
+        CLOSE_BLOCK(sum_f, dscale);
 #endif
     }
 
-#if dbias_NEED
-    MERGE_PART(sum_f, dbias);
+#if dscale_NEED
+    MERGE_PART(sum_f, dscale);
 #endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
-#if dbias_NEED
-        STATES(sum_f, dbias_partials)[OWN_PARTIAL] = dbias_merged[own];
+#if dscale_NEED
+        STATES(sum_f, dscale_partials)[OWN_PARTIAL] = dscale_merged[own];
 #endif
 #else
         // Each row is one part, so it is finished here.
 
-#if dbias_NEED
-        const sum_f_t dbias_state = dbias_merged[own];
-        const acc_t dbias_ = sum_f_result(dbias_state);
-        PUT(dbias_result, dbias_);
+#if dscale_NEED
+        const sum_f_t dscale_state = dscale_merged[own];
+        const acc_t dscale_ = sum_f_result(dscale_state);
+        PUT(dscale_result, dscale_);
 #endif
 #endif
     }
@@ -49,7 +59,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (dbias_NEED)
+#if FINISHERS && (dscale_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -58,16 +68,16 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t result = unit < RESULT_COUNT ? unit : 0;
     const index_t row = ROW_OF(result), col = 0;
 
-#if dbias_NEED
-    START(sum_f, dbias);
+#if dscale_NEED
+    START(sum_f, dscale);
     FOR_PARTIALS {
-        NEXT_PARTIALS(sum_f, dbias_partials, PARTIAL_AT);
-        ADD(sum_f, dbias, next);
+        NEXT_PARTIALS(sum_f, dscale_partials, PARTIAL_AT);
+        ADD(sum_f, dscale, next);
     }
-    END(sum_f, dbias);
-    MERGE_FINISHERS(sum_f, dbias);
-    const acc_t dbias_ = sum_f_result(dbias_state);
-    if (leader) PUT(dbias_result, dbias_);
+    END(sum_f, dscale);
+    MERGE_FINISHERS(sum_f, dscale);
+    const acc_t dscale_ = sum_f_result(dscale_state);
+    if (leader) PUT(dscale_result, dscale_);
 #endif
 }
 #endif

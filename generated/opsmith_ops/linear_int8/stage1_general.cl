@@ -6,9 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if y_NEED
-    const acc_t y_ = y_value(y_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(o)), GET(x_scale), GET(weight_scale),
-            bias_OR_DEFAULT(GET(bias)));
-    PUT(y_result, y_);
+#if y_sum_left_NEED
+    const acc_t y_sum_left_ = y_sum_left_value(GET(x));
+    PUT(y_sum_left, y_sum_left_);
 #endif
 }

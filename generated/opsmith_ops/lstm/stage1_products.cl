@@ -22,9 +22,11 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     FETCH(bias_hh);
     VECTOR(given);
     FOR_LANES {
+#if given_NEED
         const acc_t given_ = given_value(totals->lanes[lane], bias_ih_OR_DEFAULT(LANE(bias_ih)),
                 bias_hh_OR_DEFAULT(LANE(bias_hh)));
         SET_LANE(given, given_);
+#endif
     }
     STORE(given);
 }

@@ -110,11 +110,24 @@ DEFINITION: dict[str, Any] = {
                     'text': 'given_sum[t, n, g, h] = sum(x[t, n, i] * weight_ih[g, h, i] for i in I)',
                     'line': 33,
                 },
+                {
+                    'name': 'given',
+                    'symbol': 'given',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['T', 'N', 'G', 'H'],
+                    'reads': ['bias_ih', 'bias_hh', 'given_sum'],
+                    'text': 'given[t, n, g, h] = given_part[g, h] + given_sum[t, n, g, h]',
+                    'line': 34,
+                },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'weight_ih'},
+                {'role': 'input', 'tensor': 'bias_ih'},
+                {'role': 'input', 'tensor': 'bias_hh'},
                 {'role': 'scratch', 'tensor': 'given_sum'},
+                {'role': 'scratch', 'tensor': 'given'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -122,21 +135,21 @@ DEFINITION: dict[str, Any] = {
             ],
             'schedules': {
                 'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
                 'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
                 'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['given_sum']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['given_sum', 'given']}],
             },
             'cols': {'t': 'T', 'n': 'N', 'g': 'G', 'h': 'H'},
             'accesses': [
@@ -145,10 +158,25 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'given_sum'},
                     'indices': ['t', 'n', 'g', 'h'],
                 },
+                {
+                    'name': 'given',
+                    'buffer': {'role': 'scratch', 'tensor': 'given'},
+                    'indices': ['t', 'n', 'g', 'h'],
+                },
                 {'name': 't', 'buffer': None, 'indices': ['t']},
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'g', 'buffer': None, 'indices': ['g']},
                 {'name': 'h', 'buffer': None, 'indices': ['h']},
+                {
+                    'name': 'bias_ih',
+                    'buffer': {'role': 'input', 'tensor': 'bias_ih'},
+                    'indices': ['g', 'h'],
+                },
+                {
+                    'name': 'bias_hh',
+                    'buffer': {'role': 'input', 'tensor': 'bias_hh'},
+                    'indices': ['g', 'h'],
+                },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight_ih'}],
             'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
@@ -167,69 +195,11 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
-                'plain_result': 'True',
             },
             'serial': True,
         },
         {
             'name': 'stage2',
-            'pattern': 'elements',
-            'values': [
-                {
-                    'name': 'given',
-                    'symbol': 'given',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['T', 'N', 'G', 'H'],
-                    'reads': ['bias_ih', 'bias_hh', 'given_sum'],
-                    'text': 'given[t, n, g, h] = given_part[g, h] + given_sum[t, n, g, h]',
-                    'line': 34,
-                },
-            ],
-            'buffers': [
-                {'role': 'input', 'tensor': 'bias_ih'},
-                {'role': 'input', 'tensor': 'bias_hh'},
-                {'role': 'scratch', 'tensor': 'given_sum'},
-                {'role': 'scratch', 'tensor': 'given'},
-                {'role': 'copy', 'tensor': 'bias_ih'},
-                {'role': 'copy', 'tensor': 'bias_hh'},
-            ],
-            'schedules': {
-                'map': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['given']},
-                    {'name': 'map', 'shape': 'main', 'values': ['given']},
-                ],
-                'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['given']},
-                    {'name': 'general', 'shape': 'main', 'values': ['given']},
-                ],
-            },
-            'cols': {'t': 'T', 'n': 'N', 'g': 'G', 'h': 'H'},
-            'accesses': [
-                {
-                    'name': 'given',
-                    'buffer': {'role': 'scratch', 'tensor': 'given'},
-                    'indices': ['t', 'n', 'g', 'h'],
-                },
-                {
-                    'name': 'bias_ih',
-                    'buffer': {'role': 'input', 'tensor': 'bias_ih'},
-                    'indices': ['g', 'h'],
-                },
-                {
-                    'name': 'bias_hh',
-                    'buffer': {'role': 'input', 'tensor': 'bias_hh'},
-                    'indices': ['g', 'h'],
-                },
-                {
-                    'name': 'given_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'given_sum'},
-                    'indices': ['t', 'n', 'g', 'h'],
-                },
-            ],
-        },
-        {
-            'name': 'stage3',
             'pattern': 'recurrence',
             'values': [
                 {
@@ -359,7 +329,7 @@ DEFINITION: dict[str, Any] = {
             },
         },
         {
-            'name': 'stage4',
+            'name': 'stage3',
             'pattern': 'elements',
             'values': [
                 {
@@ -413,7 +383,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
-            'name': 'stage5',
+            'name': 'stage4',
             'pattern': 'recurrence',
             'values': [
                 {
@@ -592,7 +562,7 @@ DEFINITION: dict[str, Any] = {
             },
         },
         {
-            'name': 'stage6',
+            'name': 'stage5',
             'pattern': 'elements',
             'values': [
                 {
@@ -638,7 +608,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
-            'name': 'stage7',
+            'name': 'stage6',
             'pattern': 'product',
             'values': [
                 {
@@ -718,7 +688,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
         {
-            'name': 'stage8',
+            'name': 'stage7',
             'pattern': 'product',
             'values': [
                 {
@@ -798,62 +768,43 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
         {
-            'name': 'stage9',
-            'pattern': 'rows',
+            'name': 'stage8',
+            'pattern': 'elements',
             'values': [
                 {
-                    'name': 'dweight_hh',
-                    'symbol': 'dweight_hh',
+                    'name': 'gate_part_stored',
+                    'symbol': 'gate_part_stored',
                     'kind': 'float',
-                    'level': 'reduction',
-                    'dims': ['G', 'H', 'K'],
-                    'reads': ['dgate', 'hidden_before', 'h0'],
-                    'output': 'dweight_hh',
-                    'state': ['float'],
-                    'text': 'dweight_hh[g, h, k] = sum(dgate[t, n, g, h] * gate_part[t, n, k] for t in T for n in N)',
+                    'level': 'element',
+                    'dims': ['T', 'N', 'K'],
+                    'reads': ['hidden_before', 'h0'],
+                    'text': 'gate_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]',
                     'line': 76,
+                    'narrow': ['hidden_before', 'h0'],
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'dgate'},
                 {'role': 'scratch', 'tensor': 'hidden_before'},
                 {'role': 'input', 'tensor': 'h0'},
-                {'role': 'output', 'tensor': 'dweight_hh'},
-                {'role': 'partials', 'tensor': 'dweight_hh'},
+                {'role': 'scratch', 'tensor': 'gate_part_stored'},
                 {'role': 'copy', 'tensor': 'h0'},
             ],
             'schedules': {
-                'row': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'rows', 'shape': 'main', 'values': ['dweight_hh']},
-                ],
-                'split': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
-                ],
-                'column': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                'map': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['gate_part_stored']},
+                    {'name': 'map', 'shape': 'main', 'values': ['gate_part_stored']},
                 ],
                 'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'general', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['gate_part_stored']},
+                    {'name': 'general', 'shape': 'main', 'values': ['gate_part_stored']},
                 ],
             },
-            'rows': {'g': 'G', 'h': 'H', 'k': 'K'},
-            'cols': {'t': 'T', 'n': 'N'},
+            'cols': {'t': 'T', 'n': 'N', 'k': 'K'},
             'accesses': [
                 {
-                    'name': 'dweight_hh_result',
-                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
-                    'indices': ['g', 'h', 'k'],
-                },
-                {
-                    'name': 'dgate',
-                    'buffer': {'role': 'scratch', 'tensor': 'dgate'},
-                    'indices': ['t', 'n', 'g', 'h'],
+                    'name': 'gate_part_stored',
+                    'buffer': {'role': 'scratch', 'tensor': 'gate_part_stored'},
+                    'indices': ['t', 'n', 'k'],
                 },
                 {'name': 't', 'buffer': None, 'indices': ['t']},
                 {
@@ -863,6 +814,89 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'h0', 'buffer': {'role': 'input', 'tensor': 'h0'}, 'indices': ['n', 'k']},
             ],
+        },
+        {
+            'name': 'stage9',
+            'pattern': 'product',
+            'values': [
+                {
+                    'name': 'dweight_hh',
+                    'symbol': 'dweight_hh',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['G', 'H', 'K'],
+                    'reads': ['dgate', 'gate_part_stored'],
+                    'output': 'dweight_hh',
+                    'text': 'dweight_hh[g, h, k] = sum(dgate[t, n, g, h] * gate_part[t, n, k] for t in T for n in N)',
+                    'line': 76,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'dgate'},
+                {'role': 'scratch', 'tensor': 'gate_part_stored'},
+                {'role': 'output', 'tensor': 'dweight_hh'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
+                {'role': 'taps'},
+            ],
+            'schedules': {
+                'contraction': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dweight_hh']}],
+            },
+            'cols': {'g': 'G', 'h': 'H', 'k': 'K'},
+            'accesses': [
+                {
+                    'name': 'dweight_hh_result',
+                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
+                    'indices': ['g', 'h', 'k'],
+                },
+                {'name': 'g', 'buffer': None, 'indices': ['g']},
+                {'name': 'h', 'buffer': None, 'indices': ['h']},
+                {'name': 'k', 'buffer': None, 'indices': ['k']},
+            ],
+            'indexed': [
+                {'role': 'scratch', 'tensor': 'dgate'},
+                {'role': 'scratch', 'tensor': 'gate_part_stored'},
+            ],
+            'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'N', 'kind': 'int', 'text': 'N'},
+            ],
+            'contraction': {
+                'left': {'role': 'scratch', 'tensor': 'dgate'},
+                'left_indices': [
+                    {'constant': '0', 'factors': {'t': '1'}},
+                    {'constant': '0', 'factors': {'n': '1'}},
+                    {'constant': '0', 'factors': {'g': '1'}},
+                    {'constant': '0', 'factors': {'h': '1'}},
+                ],
+                'right': {'role': 'scratch', 'tensor': 'gate_part_stored'},
+                'right_indices': ['t', 'n', 'k'],
+                'summed': {'t': 'T', 'n': 'N'},
+                'columns': ['k'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
+            },
+            'serial': True,
         },
         {
             'name': 'stage10',
@@ -1110,6 +1144,73 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
             ],
+        },
+    ],
+    'fusions': [
+        {
+            'name': 'stage9_with8',
+            'pattern': 'rows',
+            'values': [
+                {
+                    'name': 'dweight_hh',
+                    'symbol': 'dweight_hh',
+                    'kind': 'float',
+                    'level': 'reduction',
+                    'dims': ['G', 'H', 'K'],
+                    'reads': ['dgate', 'hidden_before', 'h0'],
+                    'output': 'dweight_hh',
+                    'state': ['float'],
+                    'text': 'dweight_hh[g, h, k] = sum(dgate[t, n, g, h] * gate_part[t, n, k] for t in T for n in N)',
+                    'line': 76,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'dgate'},
+                {'role': 'scratch', 'tensor': 'hidden_before'},
+                {'role': 'input', 'tensor': 'h0'},
+                {'role': 'output', 'tensor': 'dweight_hh'},
+                {'role': 'partials', 'tensor': 'dweight_hh'},
+                {'role': 'copy', 'tensor': 'h0'},
+            ],
+            'schedules': {
+                'row': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'rows', 'shape': 'main', 'values': ['dweight_hh']},
+                ],
+                'split': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'column': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+            },
+            'rows': {'g': 'G', 'h': 'H', 'k': 'K'},
+            'cols': {'t': 'T', 'n': 'N'},
+            'accesses': [
+                {
+                    'name': 'dweight_hh_result',
+                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
+                    'indices': ['g', 'h', 'k'],
+                },
+                {
+                    'name': 'dgate',
+                    'buffer': {'role': 'scratch', 'tensor': 'dgate'},
+                    'indices': ['t', 'n', 'g', 'h'],
+                },
+                {'name': 't', 'buffer': None, 'indices': ['t']},
+                {
+                    'name': 'hidden_before',
+                    'buffer': {'role': 'scratch', 'tensor': 'hidden_before'},
+                    'indices': ['t', 'n', 'k'],
+                },
+                {'name': 'h0', 'buffer': {'role': 'input', 'tensor': 'h0'}, 'indices': ['n', 'k']},
+            ],
+            'replaces': ['stage8', 'stage9'],
+            'inlines': 'gate_part_stored',
         },
     ],
     'shortcuts': {'dhidden_sum': {'zero': 'dy'}, 'dhidden': {'unread': {'dhidden_sum': 'dhidden_sum'}}},

@@ -7,12 +7,18 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     INPUT(weight_ih_in), \
+    INPUT(bias_ih_in), \
+    INPUT(bias_hh_in), \
     SCRATCH(given_sum_tmp), \
+    SCRATCH(given_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
+
+#define bias_ih_OR_DEFAULT(element) (bias_ih_in_GIVEN ? (element) : REAL(0.0))
+#define bias_hh_OR_DEFAULT(element) (bias_hh_in_GIVEN ? (element) : REAL(0.0))
 
 // given_sum[t, n, g, h] = sum(x[t, n, i] * weight_ih[g, h, i] for i in I)
 HELPER acc_t given_sum_sum(const args_t args, INDEXED(x_in), INDEXED(weight_ih_in), const long t_, const long n_,
@@ -38,4 +44,11 @@ HELPER acc_t given_sum_sum(const args_t args, INDEXED(x_in), INDEXED(weight_ih_i
 
 HELPER acc_t given_sum_value(const acc_t total) {
     return total;
+}
+
+// given[t, n, g, h] = given_part[g, h] + given_sum[t, n, g, h]
+HELPER acc_t given_value(const acc_t bias_ih_, const acc_t bias_hh_, const acc_t given_sum_) {
+    // given_part[g, h] = bias_ih[g, h] + bias_hh[g, h]
+    const acc_t given_part_ = bias_ih_ + bias_hh_;
+    return given_part_ + given_sum_;
 }

@@ -2,36 +2,24 @@
 // The statements of stage2. The files named stage2_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: t, n, g, h
+// indices: n
+// integer_ARG: G * H
+// integer2_ARG: int(reverse)
+// integer3_ARG: T - 1
 
 #define ARGUMENTS \
-    INPUT(bias_ih_in), \
-    INPUT(bias_hh_in), \
-    SCRATCH(given_sum_tmp), \
+    SCRATCH(hidden_tmp), \
+    SCRATCH(cell_tmp), \
     SCRATCH(given_tmp), \
-    COPY(bias_ih_copy, bias_ih), \
-    COPY(bias_hh_copy, bias_hh), \
+    SCRATCH(hidden_before_tmp), \
+    INPUT(h0_in), \
+    INPUT(weight_hh_in), \
+    SCRATCH(cell_before_tmp), \
+    INPUT(c0_in), \
+    INPUT(lengths_in), \
+    SCRATCH(gate_tmp), \
+    SCRATCH(cell_part_tmp), \
+    FAULT(fault), \
     const args_t args
 
-#define bias_ih_OR_DEFAULT(element) (bias_ih_in_GIVEN ? (element) : REAL(0.0))
-#define bias_hh_OR_DEFAULT(element) (bias_hh_in_GIVEN ? (element) : REAL(0.0))
-
-// given[t, n, g, h] = given_part[g, h] + given_sum[t, n, g, h]
-HELPER acc_t given_value(const acc_t bias_ih_, const acc_t bias_hh_, const acc_t given_sum_) {
-    // given_part[g, h] = bias_ih[g, h] + bias_hh[g, h]
-    const acc_t given_part_ = bias_ih_ + bias_hh_;
-    return given_part_ + given_sum_;
-}
-
-// Copies reused inputs into the order of the loops, where they lie in another.
-#if ARRANGES
-KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
-    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
-#if bias_ih_ARRANGED
-    if (nth < bias_ih_COPIED) bias_ih_copy[nth] = bias_ih_in[bias_ih_SOURCE(nth)];
-#endif
-#if bias_hh_ARRANGED
-    if (nth < bias_hh_COPIED) bias_hh_copy[nth] = bias_hh_in[bias_hh_SOURCE(nth)];
-#endif
-}
-#endif
+#define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

@@ -2,24 +2,38 @@
 // The statements of stage3. The files named stage3_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n
-// integer_ARG: G * H
-// integer2_ARG: int(reverse)
-// integer3_ARG: T - 1
+// indices: t, n, h
+// integer_ARG: 1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
+// integer2_ARG: 1 + int(reverse) * -2
+// integer3_ARG: int(reverse) * (T - 1)
 
 #define ARGUMENTS \
-    SCRATCH(hidden_tmp), \
-    SCRATCH(cell_tmp), \
-    SCRATCH(given_tmp), \
-    SCRATCH(hidden_before_tmp), \
-    INPUT(h0_in), \
-    INPUT(weight_hh_in), \
-    SCRATCH(cell_before_tmp), \
-    INPUT(c0_in), \
     INPUT(lengths_in), \
-    SCRATCH(gate_tmp), \
-    SCRATCH(cell_part_tmp), \
-    FAULT(fault), \
+    INPUT(dy_in), \
+    SCRATCH(dhidden_sum_tmp), \
     const args_t args
 
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)
+
+// dhidden_sum[t, n, h] = sum(dy[t2, n, h] for t2 in T if t == t2 + int(reverse) * (T - 1 - 2 * t2) and
+//     t2 < lengths[n])
+HELPER acc_t dhidden_sum_value(const args_t args, INDEXED(dy_in), const long t_, const long lengths_, const long n_,
+        const long h_) {
+    START(sum_f, sum_of_terms);
+    EQUATION(t2_axes_, 1);
+    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
+    FOR_SOLUTIONS(t2_axes_) {
+        NEXT_SOLUTION(t2_axes_, 1);
+        if (t2_axes_[0] < lengths_) {
+            index_t dy_at_ = dy_in_BASE;
+            dy_at_ += (index_t)t2_axes_[0] * dy_in_STEP0(0);
+            dy_at_ += (index_t)n_ * dy_in_STEP1(0);
+            dy_at_ += (index_t)h_ * dy_in_STEP2(0);
+            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_));
+        }
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}

@@ -2,30 +2,34 @@
 // The statements of stage5. The files named stage5_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n
-// integer_ARG: T - 1
-// integer2_ARG: int(reverse)
-// integer3_ARG: G * H
+// indices: t, n, g, h
+// integer_ARG: 1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
+// integer2_ARG: 1 + int(reverse) * -2
+// integer3_ARG: int(reverse) * (T - 1)
 
 #define ARGUMENTS \
-    SCRATCH(dhidden_before_tmp), \
-    SCRATCH(dcell_before_tmp), \
-    SCRATCH(dhidden_later_tmp), \
-    INPUT(dh_n_in), \
-    SCRATCH(dhidden_sum_tmp), \
-    SCRATCH(dcell_later_tmp), \
-    INPUT(dc_n_in), \
-    SCRATCH(dhidden_tmp), \
-    INPUT(lengths_in), \
-    SCRATCH(gate_tmp), \
-    SCRATCH(cell_tmp), \
-    SCRATCH(dcell_tmp), \
-    SCRATCH(cell_part_tmp), \
     SCRATCH(dgate_tmp), \
-    INPUT(weight_hh_in), \
-    SCRATCH(dgate_part_tmp), \
-    SCRATCH(dcell_part_tmp), \
-    FAULT(fault), \
+    SCRATCH(dgiven_tmp), \
     const args_t args
 
-#define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)
+// dgiven[t, n, g, h] = sum(dgate[t2, n, g, h] for t2 in T if t == t2 + int(reverse) * (T - 1 - 2 *
+//     t2))
+HELPER acc_t dgiven_value(const args_t args, INDEXED(dgate_tmp), const long t_, const long n_, const long g_,
+        const long h_) {
+    START(sum_f, sum_of_terms);
+    EQUATION(t2_axes_, 1);
+    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
+    FOR_SOLUTIONS(t2_axes_) {
+        NEXT_SOLUTION(t2_axes_, 1);
+        index_t dgate_at_ = dgate_tmp_BASE;
+        dgate_at_ += (index_t)t2_axes_[0] * dgate_tmp_STEP0(0);
+        dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
+        dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
+        dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
+        const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
+        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgate_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}

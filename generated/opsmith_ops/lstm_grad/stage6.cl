@@ -2,34 +2,44 @@
 // The statements of stage6. The files named stage6_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: t, n, g, h
-// integer_ARG: 1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
-// integer2_ARG: 1 + int(reverse) * -2
-// integer3_ARG: int(reverse) * (T - 1)
+// indices: t, n, i
+// integer_ARG: G * H
 
 #define ARGUMENTS \
-    SCRATCH(dgate_tmp), \
     SCRATCH(dgiven_tmp), \
+    INPUT(weight_ih_in), \
+    OUTPUT(dx_out), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-// dgiven[t, n, g, h] = sum(dgate[t2, n, g, h] for t2 in T if t == t2 + int(reverse) * (T - 1 - 2 *
-//     t2))
-HELPER acc_t dgiven_value(const args_t args, INDEXED(dgate_tmp), const long t_, const long n_, const long g_,
-        const long h_) {
+// dx[t, n, i] = sum(dgiven[t, n, g, h] * weight_ih[g, h, i] for g in G for h in H)
+HELPER acc_t dx_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(weight_ih_in), const long t_, const long n_,
+        const long i_) {
     START(sum_f, sum_of_terms);
-    EQUATION(t2_axes_, 1);
-    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
-    FOR_SOLUTIONS(t2_axes_) {
-        NEXT_SOLUTION(t2_axes_, 1);
-        index_t dgate_at_ = dgate_tmp_BASE;
-        dgate_at_ += (index_t)t2_axes_[0] * dgate_tmp_STEP0(0);
-        dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
-        dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
-        dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
-        const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
-        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgate_));
+    for (long g_ = 0; g_ < G_ARG; g_++) {
+        for (long h_ = 0; h_ < H_ARG; h_++) {
+            index_t dgiven_at_ = dgiven_tmp_BASE;
+            dgiven_at_ += (index_t)t_ * dgiven_tmp_STEP0(0);
+            dgiven_at_ += (index_t)n_ * dgiven_tmp_STEP1(0);
+            dgiven_at_ += (index_t)g_ * dgiven_tmp_STEP2(0);
+            dgiven_at_ += (index_t)h_ * dgiven_tmp_STEP3(0);
+            const acc_t dgiven_ = READ(dgiven_tmp, dgiven_at_);
+            index_t weight_ih_at_ = weight_ih_in_BASE;
+            weight_ih_at_ += (index_t)g_ * weight_ih_in_STEP0(0);
+            weight_ih_at_ += (index_t)h_ * weight_ih_in_STEP1(0);
+            weight_ih_at_ += (index_t)i_ * weight_ih_in_STEP2(0);
+            const acc_t weight_ih_ = READ(weight_ih_in, weight_ih_at_);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgiven_ * weight_ih_));
+        }
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
+}
+
+HELPER acc_t dx_value(const acc_t total) {
+    return total;
 }

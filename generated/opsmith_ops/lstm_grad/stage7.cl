@@ -2,37 +2,37 @@
 // The statements of stage7. The files named stage7_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: t, n, i
-// integer_ARG: G * H
+// indices: g, h, i
+// integer_ARG: T * N
 
 #define ARGUMENTS \
     SCRATCH(dgiven_tmp), \
-    INPUT(weight_ih_in), \
-    OUTPUT(dx_out), \
+    INPUT(x_in), \
+    OUTPUT(dweight_ih_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dx[t, n, i] = sum(dgiven[t, n, g, h] * weight_ih[g, h, i] for g in G for h in H)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(weight_ih_in), const long t_, const long n_,
+// dweight_ih[g, h, i] = sum(dgiven[t, n, g, h] * x[t, n, i] for t in T for n in N)
+HELPER acc_t dweight_ih_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(x_in), const long g_, const long h_,
         const long i_) {
     START(sum_f, sum_of_terms);
-    for (long g_ = 0; g_ < G_ARG; g_++) {
-        for (long h_ = 0; h_ < H_ARG; h_++) {
+    for (long t_ = 0; t_ < T_ARG; t_++) {
+        for (long n_ = 0; n_ < N_ARG; n_++) {
             index_t dgiven_at_ = dgiven_tmp_BASE;
             dgiven_at_ += (index_t)t_ * dgiven_tmp_STEP0(0);
             dgiven_at_ += (index_t)n_ * dgiven_tmp_STEP1(0);
             dgiven_at_ += (index_t)g_ * dgiven_tmp_STEP2(0);
             dgiven_at_ += (index_t)h_ * dgiven_tmp_STEP3(0);
             const acc_t dgiven_ = READ(dgiven_tmp, dgiven_at_);
-            index_t weight_ih_at_ = weight_ih_in_BASE;
-            weight_ih_at_ += (index_t)g_ * weight_ih_in_STEP0(0);
-            weight_ih_at_ += (index_t)h_ * weight_ih_in_STEP1(0);
-            weight_ih_at_ += (index_t)i_ * weight_ih_in_STEP2(0);
-            const acc_t weight_ih_ = READ(weight_ih_in, weight_ih_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgiven_ * weight_ih_));
+            index_t x_at_ = x_in_BASE;
+            x_at_ += (index_t)t_ * x_in_STEP0(0);
+            x_at_ += (index_t)n_ * x_in_STEP1(0);
+            x_at_ += (index_t)i_ * x_in_STEP2(0);
+            const acc_t x_ = READ(x_in, x_at_);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgiven_ * x_));
         }
     }
     END(sum_f, sum_of_terms);
@@ -40,6 +40,6 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(weight_ih_in
     return sum_;
 }
 
-HELPER acc_t dx_value(const acc_t total) {
+HELPER acc_t dweight_ih_value(const acc_t total) {
     return total;
 }

@@ -2,33 +2,44 @@
 // The statements of stage9. The files named stage9_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: g, h, k
-// col: t, n
+// indices: g, h, k
+// integer_ARG: T * N
 
 #define ARGUMENTS \
     SCRATCH(dgate_tmp), \
-    SCRATCH(hidden_before_tmp), \
-    INPUT(h0_in), \
+    SCRATCH(gate_part_stored_tmp), \
     OUTPUT(dweight_hh_out), \
-    PARTIALS(dweight_hh_partials), \
-    COPY(h0_copy, h0), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-#define h0_OR_DEFAULT(element) (h0_in_GIVEN ? (element) : REAL(0.0))
-
 // dweight_hh[g, h, k] = sum(dgate[t, n, g, h] * gate_part[t, n, k] for t in T for n in N)
-HELPER sum_f_t dweight_hh_term(const acc_t dgate_, const long t_, const acc_t hidden_before_, const acc_t h0_) {
-    // gate_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
-    const acc_t gate_part_ = (short_t)t_ > (short_t)0L ? hidden_before_ : h0_;
-    return sum_f_of(dgate_ * gate_part_);
+HELPER acc_t dweight_hh_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_part_stored_tmp), const long g_,
+        const long h_, const long k_) {
+    START(sum_f, sum_of_terms);
+    for (long t_ = 0; t_ < T_ARG; t_++) {
+        for (long n_ = 0; n_ < N_ARG; n_++) {
+            index_t dgate_at_ = dgate_tmp_BASE;
+            dgate_at_ += (index_t)t_ * dgate_tmp_STEP0(0);
+            dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
+            dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
+            dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
+            const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
+            index_t gate_part_stored_at_ = gate_part_stored_tmp_BASE;
+            gate_part_stored_at_ += (index_t)t_ * gate_part_stored_tmp_STEP0(0);
+            gate_part_stored_at_ += (index_t)n_ * gate_part_stored_tmp_STEP1(0);
+            gate_part_stored_at_ += (index_t)k_ * gate_part_stored_tmp_STEP2(0);
+            const acc_t gate_part_stored_ = READ(gate_part_stored_tmp, gate_part_stored_at_);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgate_ * gate_part_stored_));
+        }
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }
 
-// Copies reused inputs into the order of the loops, where they lie in another.
-#if ARRANGES
-KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
-    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
-#if h0_ARRANGED
-    if (nth < h0_COPIED) h0_copy[nth] = h0_in[h0_SOURCE(nth)];
-#endif
+HELPER acc_t dweight_hh_value(const acc_t total) {
+    return total;
 }
-#endif

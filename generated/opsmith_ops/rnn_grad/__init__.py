@@ -109,11 +109,24 @@ DEFINITION: dict[str, Any] = {
                     'text': 'given_sum[t, n, h] = sum(x[t, n, i] * weight_ih[h, i] for i in I)',
                     'line': 30,
                 },
+                {
+                    'name': 'given',
+                    'symbol': 'given',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['T', 'N', 'H'],
+                    'reads': ['bias_ih', 'bias_hh', 'given_sum'],
+                    'text': 'given[t, n, h] = given_part[h] + given_sum[t, n, h]',
+                    'line': 31,
+                },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'weight_ih'},
+                {'role': 'input', 'tensor': 'bias_ih'},
+                {'role': 'input', 'tensor': 'bias_hh'},
                 {'role': 'scratch', 'tensor': 'given_sum'},
+                {'role': 'scratch', 'tensor': 'given'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -121,21 +134,21 @@ DEFINITION: dict[str, Any] = {
             ],
             'schedules': {
                 'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
                 'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
                 'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['given_sum']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['given_sum', 'given']}],
             },
             'cols': {'t': 'T', 'n': 'N', 'h': 'H'},
             'accesses': [
@@ -144,9 +157,24 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'given_sum'},
                     'indices': ['t', 'n', 'h'],
                 },
+                {
+                    'name': 'given',
+                    'buffer': {'role': 'scratch', 'tensor': 'given'},
+                    'indices': ['t', 'n', 'h'],
+                },
                 {'name': 't', 'buffer': None, 'indices': ['t']},
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'h', 'buffer': None, 'indices': ['h']},
+                {
+                    'name': 'bias_ih',
+                    'buffer': {'role': 'input', 'tensor': 'bias_ih'},
+                    'indices': ['h'],
+                },
+                {
+                    'name': 'bias_hh',
+                    'buffer': {'role': 'input', 'tensor': 'bias_hh'},
+                    'indices': ['h'],
+                },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight_ih'}],
             'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
@@ -165,61 +193,11 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
-                'plain_result': 'True',
             },
             'serial': True,
         },
         {
             'name': 'stage2',
-            'pattern': 'elements',
-            'values': [
-                {
-                    'name': 'given',
-                    'symbol': 'given',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['T', 'N', 'H'],
-                    'reads': ['bias_ih', 'bias_hh', 'given_sum'],
-                    'text': 'given[t, n, h] = given_part[h] + given_sum[t, n, h]',
-                    'line': 31,
-                },
-            ],
-            'buffers': [
-                {'role': 'input', 'tensor': 'bias_ih'},
-                {'role': 'input', 'tensor': 'bias_hh'},
-                {'role': 'scratch', 'tensor': 'given_sum'},
-                {'role': 'scratch', 'tensor': 'given'},
-            ],
-            'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['given']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['given']}],
-            },
-            'cols': {'t': 'T', 'n': 'N', 'h': 'H'},
-            'accesses': [
-                {
-                    'name': 'given',
-                    'buffer': {'role': 'scratch', 'tensor': 'given'},
-                    'indices': ['t', 'n', 'h'],
-                },
-                {
-                    'name': 'bias_ih',
-                    'buffer': {'role': 'input', 'tensor': 'bias_ih'},
-                    'indices': ['h'],
-                },
-                {
-                    'name': 'bias_hh',
-                    'buffer': {'role': 'input', 'tensor': 'bias_hh'},
-                    'indices': ['h'],
-                },
-                {
-                    'name': 'given_sum',
-                    'buffer': {'role': 'scratch', 'tensor': 'given_sum'},
-                    'indices': ['t', 'n', 'h'],
-                },
-            ],
-        },
-        {
-            'name': 'stage3',
             'pattern': 'recurrence',
             'values': [
                 {
@@ -306,7 +284,7 @@ DEFINITION: dict[str, Any] = {
             'recurrence': {'clock': 'T', 'widths': ['H', 'H', 'H'], 'states': ['hidden']},
         },
         {
-            'name': 'stage4',
+            'name': 'stage3',
             'pattern': 'elements',
             'values': [
                 {
@@ -360,7 +338,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
-            'name': 'stage5',
+            'name': 'stage4',
             'pattern': 'recurrence',
             'values': [
                 {
@@ -458,7 +436,7 @@ DEFINITION: dict[str, Any] = {
             'recurrence': {'clock': 'T', 'widths': ['H', 'H', 'K', 'H'], 'states': ['dhidden_before']},
         },
         {
-            'name': 'stage6',
+            'name': 'stage5',
             'pattern': 'elements',
             'values': [
                 {
@@ -503,7 +481,7 @@ DEFINITION: dict[str, Any] = {
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
-            'name': 'stage7',
+            'name': 'stage6',
             'pattern': 'product',
             'values': [
                 {
@@ -578,7 +556,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
         {
-            'name': 'stage8',
+            'name': 'stage7',
             'pattern': 'product',
             'values': [
                 {
@@ -656,62 +634,43 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
         {
-            'name': 'stage9',
-            'pattern': 'rows',
+            'name': 'stage8',
+            'pattern': 'elements',
             'values': [
                 {
-                    'name': 'dweight_hh',
-                    'symbol': 'dweight_hh',
+                    'name': 'total_part_stored',
+                    'symbol': 'total_part_stored',
                     'kind': 'float',
-                    'level': 'reduction',
-                    'dims': ['H', 'K'],
-                    'reads': ['dtotal', 'hidden_before', 'h0'],
-                    'output': 'dweight_hh',
-                    'state': ['float'],
-                    'text': 'dweight_hh[h, k] = sum(dtotal[t, n, h] * total_part[t, n, k] for t in T for n in N)',
+                    'level': 'element',
+                    'dims': ['T', 'N', 'K'],
+                    'reads': ['hidden_before', 'h0'],
+                    'text': 'total_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]',
                     'line': 54,
+                    'narrow': ['hidden_before', 'h0'],
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'dtotal'},
                 {'role': 'scratch', 'tensor': 'hidden_before'},
                 {'role': 'input', 'tensor': 'h0'},
-                {'role': 'output', 'tensor': 'dweight_hh'},
-                {'role': 'partials', 'tensor': 'dweight_hh'},
+                {'role': 'scratch', 'tensor': 'total_part_stored'},
                 {'role': 'copy', 'tensor': 'h0'},
             ],
             'schedules': {
-                'row': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'rows', 'shape': 'main', 'values': ['dweight_hh']},
-                ],
-                'split': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
-                ],
-                'column': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
-                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                'map': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['total_part_stored']},
+                    {'name': 'map', 'shape': 'main', 'values': ['total_part_stored']},
                 ],
                 'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
-                    {'name': 'general', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['total_part_stored']},
+                    {'name': 'general', 'shape': 'main', 'values': ['total_part_stored']},
                 ],
             },
-            'rows': {'h': 'H', 'k': 'K'},
-            'cols': {'t': 'T', 'n': 'N'},
+            'cols': {'t': 'T', 'n': 'N', 'k': 'K'},
             'accesses': [
                 {
-                    'name': 'dweight_hh_result',
-                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
-                    'indices': ['h', 'k'],
-                },
-                {
-                    'name': 'dtotal',
-                    'buffer': {'role': 'scratch', 'tensor': 'dtotal'},
-                    'indices': ['t', 'n', 'h'],
+                    'name': 'total_part_stored',
+                    'buffer': {'role': 'scratch', 'tensor': 'total_part_stored'},
+                    'indices': ['t', 'n', 'k'],
                 },
                 {'name': 't', 'buffer': None, 'indices': ['t']},
                 {
@@ -721,6 +680,87 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'h0', 'buffer': {'role': 'input', 'tensor': 'h0'}, 'indices': ['n', 'k']},
             ],
+        },
+        {
+            'name': 'stage9',
+            'pattern': 'product',
+            'values': [
+                {
+                    'name': 'dweight_hh',
+                    'symbol': 'dweight_hh',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['H', 'K'],
+                    'reads': ['dtotal', 'total_part_stored'],
+                    'output': 'dweight_hh',
+                    'text': 'dweight_hh[h, k] = sum(dtotal[t, n, h] * total_part[t, n, k] for t in T for n in N)',
+                    'line': 54,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'dtotal'},
+                {'role': 'scratch', 'tensor': 'total_part_stored'},
+                {'role': 'output', 'tensor': 'dweight_hh'},
+                {'role': 'packed', 'tensor': 'left'},
+                {'role': 'packed', 'tensor': 'right'},
+                {'role': 'partials'},
+                {'role': 'taps'},
+            ],
+            'schedules': {
+                'contraction': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'direct': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dweight_hh']}],
+            },
+            'cols': {'h': 'H', 'k': 'K'},
+            'accesses': [
+                {
+                    'name': 'dweight_hh_result',
+                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
+                    'indices': ['h', 'k'],
+                },
+                {'name': 'h', 'buffer': None, 'indices': ['h']},
+                {'name': 'k', 'buffer': None, 'indices': ['k']},
+            ],
+            'indexed': [
+                {'role': 'scratch', 'tensor': 'dtotal'},
+                {'role': 'scratch', 'tensor': 'total_part_stored'},
+            ],
+            'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'T', 'kind': 'int', 'text': 'T'},
+                {'name': 'N', 'kind': 'int', 'text': 'N'},
+            ],
+            'contraction': {
+                'left': {'role': 'scratch', 'tensor': 'dtotal'},
+                'left_indices': [
+                    {'constant': '0', 'factors': {'t': '1'}},
+                    {'constant': '0', 'factors': {'n': '1'}},
+                    {'constant': '0', 'factors': {'h': '1'}},
+                ],
+                'right': {'role': 'scratch', 'tensor': 'total_part_stored'},
+                'right_indices': ['t', 'n', 'k'],
+                'summed': {'t': 'T', 'n': 'N'},
+                'columns': ['k'],
+                'prologues': [
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                    {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                ],
+                'plain_result': 'True',
+            },
+            'serial': True,
         },
         {
             'name': 'stage10',
@@ -944,6 +984,73 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['t', 'n', 'h'],
                 },
             ],
+        },
+    ],
+    'fusions': [
+        {
+            'name': 'stage9_with8',
+            'pattern': 'rows',
+            'values': [
+                {
+                    'name': 'dweight_hh',
+                    'symbol': 'dweight_hh',
+                    'kind': 'float',
+                    'level': 'reduction',
+                    'dims': ['H', 'K'],
+                    'reads': ['dtotal', 'hidden_before', 'h0'],
+                    'output': 'dweight_hh',
+                    'state': ['float'],
+                    'text': 'dweight_hh[h, k] = sum(dtotal[t, n, h] * total_part[t, n, k] for t in T for n in N)',
+                    'line': 54,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'dtotal'},
+                {'role': 'scratch', 'tensor': 'hidden_before'},
+                {'role': 'input', 'tensor': 'h0'},
+                {'role': 'output', 'tensor': 'dweight_hh'},
+                {'role': 'partials', 'tensor': 'dweight_hh'},
+                {'role': 'copy', 'tensor': 'h0'},
+            ],
+            'schedules': {
+                'row': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'rows', 'shape': 'main', 'values': ['dweight_hh']},
+                ],
+                'split': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'column': [
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['dweight_hh']},
+                    {'name': 'sweep1', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish1', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+            },
+            'rows': {'h': 'H', 'k': 'K'},
+            'cols': {'t': 'T', 'n': 'N'},
+            'accesses': [
+                {
+                    'name': 'dweight_hh_result',
+                    'buffer': {'role': 'output', 'tensor': 'dweight_hh'},
+                    'indices': ['h', 'k'],
+                },
+                {
+                    'name': 'dtotal',
+                    'buffer': {'role': 'scratch', 'tensor': 'dtotal'},
+                    'indices': ['t', 'n', 'h'],
+                },
+                {'name': 't', 'buffer': None, 'indices': ['t']},
+                {
+                    'name': 'hidden_before',
+                    'buffer': {'role': 'scratch', 'tensor': 'hidden_before'},
+                    'indices': ['t', 'n', 'k'],
+                },
+                {'name': 'h0', 'buffer': {'role': 'input', 'tensor': 'h0'}, 'indices': ['n', 'k']},
+            ],
+            'replaces': ['stage8', 'stage9'],
+            'inlines': 'total_part_stored',
         },
     ],
     'shortcuts': {

@@ -11,4 +11,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
             GET_INDEX(h)));
     PUT(given_sum, given_sum_);
 #endif
+
+#if given_NEED
+    const acc_t given_ = given_value(bias_ih_OR_DEFAULT(GET(bias_ih)), bias_hh_OR_DEFAULT(GET(bias_hh)), given_sum_);
+    PUT(given, given_);
+#endif
 }

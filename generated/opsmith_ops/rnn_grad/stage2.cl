@@ -2,21 +2,20 @@
 // The statements of stage2. The files named stage2_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: t, n, h
+// indices: n
+// integer_ARG: int(reverse)
+// integer2_ARG: T - 1
+// nonlinearity_is_tanh_ARG: nonlinearity == 'tanh'
 
 #define ARGUMENTS \
-    INPUT(bias_ih_in), \
-    INPUT(bias_hh_in), \
-    SCRATCH(given_sum_tmp), \
+    SCRATCH(hidden_tmp), \
     SCRATCH(given_tmp), \
+    SCRATCH(hidden_before_tmp), \
+    INPUT(h0_in), \
+    INPUT(weight_hh_in), \
+    INPUT(lengths_in), \
+    SCRATCH(total_tmp), \
+    FAULT(fault), \
     const args_t args
 
-#define bias_ih_OR_DEFAULT(element) (bias_ih_in_GIVEN ? (element) : REAL(0.0))
-#define bias_hh_OR_DEFAULT(element) (bias_hh_in_GIVEN ? (element) : REAL(0.0))
-
-// given[t, n, h] = given_part[h] + given_sum[t, n, h]
-HELPER acc_t given_value(const acc_t bias_ih_, const acc_t bias_hh_, const acc_t given_sum_) {
-    // given_part[h] = bias_ih[h] + bias_hh[h]
-    const acc_t given_part_ = bias_ih_ + bias_hh_;
-    return given_part_ + given_sum_;
-}
+#define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

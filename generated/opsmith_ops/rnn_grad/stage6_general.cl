@@ -6,8 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dgiven_NEED
-    const acc_t dgiven_ = dgiven_value(args, dtotal_tmp, GET_INDEX(t), GET_INDEX(n), GET_INDEX(h));
-    PUT(dgiven, dgiven_);
+#if dx_NEED
+    const acc_t dx_ = dx_value(dx_sum(args, dgiven_tmp, weight_ih_in, GET_INDEX(t), GET_INDEX(n), GET_INDEX(i)));
+    PUT(dx_result, dx_);
 #endif
 }

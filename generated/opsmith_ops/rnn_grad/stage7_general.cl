@@ -6,8 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_NEED
-    const acc_t dx_ = dx_value(dx_sum(args, dgiven_tmp, weight_ih_in, GET_INDEX(t), GET_INDEX(n), GET_INDEX(i)));
-    PUT(dx_result, dx_);
+#if dweight_ih_NEED
+    const acc_t dweight_ih_ = dweight_ih_value(dweight_ih_sum(args, dgiven_tmp, x_in, GET_INDEX(h), GET_INDEX(i)));
+    PUT(dweight_ih_result, dweight_ih_);
 #endif
 }

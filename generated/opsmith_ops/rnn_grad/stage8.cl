@@ -2,42 +2,30 @@
 // The statements of stage8. The files named stage8_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: h, i
-// integer_ARG: T * N
+// indices: t, n, k
 
 #define ARGUMENTS \
-    SCRATCH(dgiven_tmp), \
-    INPUT(x_in), \
-    OUTPUT(dweight_ih_out), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    SCRATCH(hidden_before_tmp), \
+    INPUT(h0_in), \
+    SCRATCH(total_part_stored_tmp), \
+    COPY(h0_copy, h0), \
     const args_t args
 
-// dweight_ih[h, i] = sum(dgiven[t, n, h] * x[t, n, i] for t in T for n in N)
-HELPER acc_t dweight_ih_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(x_in), const long h_, const long i_) {
-    START(sum_f, sum_of_terms);
-    for (long t_ = 0; t_ < T_ARG; t_++) {
-        for (long n_ = 0; n_ < N_ARG; n_++) {
-            index_t dgiven_at_ = dgiven_tmp_BASE;
-            dgiven_at_ += (index_t)t_ * dgiven_tmp_STEP0(0);
-            dgiven_at_ += (index_t)n_ * dgiven_tmp_STEP1(0);
-            dgiven_at_ += (index_t)h_ * dgiven_tmp_STEP2(0);
-            const acc_t dgiven_ = READ(dgiven_tmp, dgiven_at_);
-            index_t x_at_ = x_in_BASE;
-            x_at_ += (index_t)t_ * x_in_STEP0(0);
-            x_at_ += (index_t)n_ * x_in_STEP1(0);
-            x_at_ += (index_t)i_ * x_in_STEP2(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgiven_ * x_));
-        }
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
+#define h0_OR_DEFAULT(element) (h0_in_GIVEN ? (element) : REAL(0.0))
+
+// total_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
+HELPER acc_t total_part_stored_value(const long t_, const acc_t hidden_before_, const acc_t h0_) {
+    // total_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
+    const acc_t total_part_ = (short_t)t_ > (short_t)0L ? hidden_before_ : h0_;
+    return total_part_;
 }
 
-HELPER acc_t dweight_ih_value(const acc_t total) {
-    return total;
+// Copies reused inputs into the order of the loops, where they lie in another.
+#if ARRANGES
+KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
+    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
+#if h0_ARRANGED
+    if (nth < h0_COPIED) h0_copy[nth] = h0_in[h0_SOURCE(nth)];
+#endif
 }
+#endif

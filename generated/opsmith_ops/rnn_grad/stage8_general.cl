@@ -6,8 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dweight_ih_NEED
-    const acc_t dweight_ih_ = dweight_ih_value(dweight_ih_sum(args, dgiven_tmp, x_in, GET_INDEX(h), GET_INDEX(i)));
-    PUT(dweight_ih_result, dweight_ih_);
+#if total_part_stored_NEED
+    const acc_t total_part_stored_ = total_part_stored_value(GET_INDEX(t), GET(hidden_before), h0_OR_DEFAULT(GET(h0)));
+    PUT(total_part_stored, total_part_stored_);
 #endif
 }

@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dot);
     FOR_LANES {
+#if dot_NEED
         const acc_t dot_ = dot_value(totals->lanes[lane]);
         SET_LANE(dot, dot_);
+#endif
     }
     STORE(dot);
 }

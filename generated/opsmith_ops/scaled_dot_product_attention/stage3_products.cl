@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(y_result);
     FOR_LANES {
+#if y_NEED
         const acc_t y_ = y_value(totals->lanes[lane]);
         SET_LANE(y_result, y_);
+#endif
     }
     STORE(y_result);
 }

@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dshare);
     FOR_LANES {
+#if dshare_NEED
         const acc_t dshare_ = dshare_value(totals->lanes[lane]);
         SET_LANE(dshare, dshare_);
+#endif
     }
     STORE(dshare);
 }

@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dquery_result);
     FOR_LANES {
+#if dquery_NEED
         const acc_t dquery_ = dquery_value(totals->lanes[lane]);
         SET_LANE(dquery_result, dquery_);
+#endif
     }
     STORE(dquery_result);
 }

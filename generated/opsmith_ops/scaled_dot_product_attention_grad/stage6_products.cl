@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dkey_result);
     FOR_LANES {
+#if dkey_NEED
         const acc_t dkey_ = dkey_value(totals->lanes[lane]);
         SET_LANE(dkey_result, dkey_);
+#endif
     }
     STORE(dkey_result);
 }

@@ -3,15 +3,15 @@
 
 #define PASSED dy_in, share_tmp, dvalue_out, left_packed, right_packed, partials, taps, args
 
-// What an element of dy_in gives to a product.
-HELPER acc_t left_factor(const args_t args, const JOIN(dy_in_TYPE, _bits) bits, const bool inside) {
-    const acc_t element = dy_in_GIVEN ? JOIN(dy_in_TYPE, _unpack)(bits) : REAL(0.0);
+// What an element of share_tmp gives to a product.
+HELPER acc_t left_factor(const args_t args, const JOIN(share_tmp_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = JOIN(share_tmp_TYPE, _unpack)(bits);
     return element;
 }
 
-// What an element of share_tmp gives to a product.
-HELPER acc_t right_factor(const args_t args, const JOIN(share_tmp_TYPE, _bits) bits, const bool inside) {
-    const acc_t element = JOIN(share_tmp_TYPE, _unpack)(bits);
+// What an element of dy_in gives to a product.
+HELPER acc_t right_factor(const args_t args, const JOIN(dy_in_TYPE, _bits) bits, const bool inside) {
+    const acc_t element = dy_in_GIVEN ? JOIN(dy_in_TYPE, _unpack)(bits) : REAL(0.0);
     return element;
 }
 
@@ -20,8 +20,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
     const bool whole = true;
     VECTOR(dvalue_result);
     FOR_LANES {
+#if dvalue_NEED
         const acc_t dvalue_ = dvalue_value(totals->lanes[lane]);
         SET_LANE(dvalue_result, dvalue_);
+#endif
     }
     STORE(dvalue_result);
 }

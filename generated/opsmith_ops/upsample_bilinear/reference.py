@@ -41,7 +41,7 @@ def gather(tensor: Array, *positions: Array) -> Array:
 
 
 def regrouped(total: Array, *factors: Array) -> Array:
-    """A sum of products whose factors the spec multiplies in another order, which only the verifier minds."""
+    """A sum of products whose factors may be multiplied in any order, which only the verifier minds."""
     return total
 
 

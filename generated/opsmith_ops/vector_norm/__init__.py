@@ -213,6 +213,15 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
+    'shortcuts': {
+        'y': {
+            'unread': {
+                'y_max': 'not (ord == 1e309)',
+                'y_min': '(ord == 1e309) or not (ord == -1e309)',
+                'y_sum': '(ord == 1e309) or (ord == -1e309)',
+            },
+        },
+    },
     'digest': '13896428257fe07f',
 }
 

@@ -12,6 +12,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     END(sum_f, y_sum);
     const acc_t y_sum_ = sum_f_result(y_sum_state);
     PUT(y_sum, y_sum_);
+#else
+    const acc_t y_sum_ = 0;
 #endif
 
 #if y_min_NEED
@@ -20,6 +22,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     END(min_f, y_min);
     const acc_t y_min_ = min_f_result(y_min_state);
     PUT(y_min, y_min_);
+#else
+    const acc_t y_min_ = 0;
 #endif
 
 #if y_max_NEED
@@ -28,5 +32,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     END(max_f, y_max);
     const acc_t y_max_ = max_f_result(y_max_state);
     PUT(y_max, y_max_);
+#else
+    const acc_t y_max_ = 0;
 #endif
 }

@@ -28,6 +28,8 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     MERGE_ROW(sum_f, y_sum);
     const acc_t y_sum_ = sum_f_result(y_sum_state);
     if (leader) PUT(y_sum, y_sum_);
+#else
+    const acc_t y_sum_ = 0;
 #endif
 
 #if y_min_NEED
@@ -43,6 +45,8 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     MERGE_ROW(min_f, y_min);
     const acc_t y_min_ = min_f_result(y_min_state);
     if (leader) PUT(y_min, y_min_);
+#else
+    const acc_t y_min_ = 0;
 #endif
 
 #if y_max_NEED
@@ -58,5 +62,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     MERGE_ROW(max_f, y_max);
     const acc_t y_max_ = max_f_result(y_max_state);
     if (leader) PUT(y_max, y_max_);
+#else
+    const acc_t y_max_ = 0;
 #endif
 }

@@ -25,6 +25,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
             FOR_LANES TALLY(sum_f, y_sum, y_sum_term(args, LANE(x)));
         }
         CLOSE_BLOCK(sum_f, y_sum);
+#else
+        const acc_t y_sum_ = 0;
 #endif
 
 #if y_min_NEED
@@ -34,6 +36,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
             FOR_LANES TALLY(min_f, y_min, y_min_term(LANE(x)));
         }
         CLOSE_BLOCK(min_f, y_min);
+#else
+        const acc_t y_min_ = 0;
 #endif
 
 #if y_max_NEED
@@ -43,6 +47,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
             FOR_LANES TALLY(max_f, y_max, y_max_term(LANE(x)));
         }
         CLOSE_BLOCK(max_f, y_max);
+#else
+        const acc_t y_max_ = 0;
 #endif
     }
 
@@ -74,18 +80,24 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         const sum_f_t y_sum_state = y_sum_merged[own];
         const acc_t y_sum_ = sum_f_result(y_sum_state);
         PUT(y_sum, y_sum_);
+#else
+        const acc_t y_sum_ = 0;
 #endif
 
 #if y_min_NEED
         const min_f_t y_min_state = y_min_merged[own];
         const acc_t y_min_ = min_f_result(y_min_state);
         PUT(y_min, y_min_);
+#else
+        const acc_t y_min_ = 0;
 #endif
 
 #if y_max_NEED
         const max_f_t y_max_state = y_max_merged[own];
         const acc_t y_max_ = max_f_result(y_max_state);
         PUT(y_max, y_max_);
+#else
+        const acc_t y_max_ = 0;
 #endif
 #endif
     }
@@ -112,6 +124,8 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     MERGE_FINISHERS(sum_f, y_sum);
     const acc_t y_sum_ = sum_f_result(y_sum_state);
     if (leader) PUT(y_sum, y_sum_);
+#else
+    const acc_t y_sum_ = 0;
 #endif
 
 #if y_min_NEED
@@ -124,6 +138,8 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     MERGE_FINISHERS(min_f, y_min);
     const acc_t y_min_ = min_f_result(y_min_state);
     if (leader) PUT(y_min, y_min_);
+#else
+    const acc_t y_min_ = 0;
 #endif
 
 #if y_max_NEED
@@ -136,6 +152,8 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     MERGE_FINISHERS(max_f, y_max);
     const acc_t y_max_ = max_f_result(y_max_state);
     if (leader) PUT(y_max, y_max_);
+#else
+    const acc_t y_max_ = 0;
 #endif
 }
 #endif

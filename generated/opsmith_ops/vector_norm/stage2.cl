@@ -16,6 +16,10 @@
     OUTPUT(y_out), \
     const args_t args
 
+#define y_max_OR_DEFAULT(element) (y_max_tmp_GIVEN ? (element) : REAL(0.0))
+#define y_min_OR_DEFAULT(element) (y_min_tmp_GIVEN ? (element) : REAL(0.0))
+#define y_sum_OR_DEFAULT(element) (y_sum_tmp_GIVEN ? (element) : REAL(0.0))
+
 // y[o, u, i] = (max(abs(x[o, a, i]) for a in A) if ord == inf else min(abs(x[o, a, i]) for a in A) if
 //     ord == -inf else root(sum(power(x[o, a, i]) for a in A)))
 HELPER acc_t y_value(const args_t args, const acc_t y_max_, const acc_t y_min_, const acc_t y_sum_) {

@@ -7,7 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, GET(y_max), GET(y_min), GET(y_sum));
+    const acc_t y_ = y_value(args, y_max_OR_DEFAULT(GET(y_max)), y_min_OR_DEFAULT(GET(y_min)),
+            y_sum_OR_DEFAULT(GET(y_sum)));
     PUT(y_result, y_);
 #endif
 }

@@ -21,7 +21,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(y_sum);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(args, LANE(y_max), LANE(y_min), LANE(y_sum));
+                const acc_t y_ = y_value(args, y_max_OR_DEFAULT(LANE(y_max)), y_min_OR_DEFAULT(LANE(y_min)),
+                        y_sum_OR_DEFAULT(LANE(y_sum)));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

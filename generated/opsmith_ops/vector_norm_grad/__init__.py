@@ -350,11 +350,20 @@ DEFINITION: dict[str, Any] = {
     'in_place': [['dx', 'x']],
     'shortcuts': {
         'dy_once': {'zero': 'dy'},
-        'dy_min': {'zero': 'dy_once'},
-        'dy_max': {'zero': 'dy_once'},
-        'dy_sum': {'unread': {'dy_once': 'dy_once'}},
+        'dy_min': {'zero': '(ord == 1e309) or not (ord == -1e309) or dy_once'},
+        'dy_max': {'zero': 'not (ord == 1e309) or dy_once'},
+        'dy_sum': {
+            'unread': {'dy_once': '(ord == 1e309) or (ord == -1e309) or dy_once'},
+            'zero': '(ord == 1e309) or (ord == -1e309) or dy_once and (ord == 0.0) or dy_once and (ord == 1.0)',
+        },
         'dx': {
-            'unread': {'y_min_at': 'dy_min', 'dy_min': 'dy_min', 'y_max_at': 'dy_max', 'dy_max': 'dy_max'},
+            'unread': {
+                'dy_sum': 'dy_sum or not (ord == 2.0) and not (ord == 1.0) and (ord == 0.0)',
+                'y_min_at': 'dy_min',
+                'dy_min': 'dy_min',
+                'y_max_at': 'dy_max',
+                'dy_max': 'dy_max',
+            },
         },
     },
     'digest': '94689ad874f89173',

@@ -32,6 +32,7 @@
     const args_t args
 
 #define dy_once_OR_DEFAULT(element) (dy_once_tmp_GIVEN ? (element) : REAL(0.0))
+#define dy_sum_OR_DEFAULT(element) (dy_sum_tmp_GIVEN ? (element) : REAL(0.0))
 #define y_min_at_OR_DEFAULT(element) (y_min_at_tmp_GIVEN ? (element) : 0L)
 #define dy_min_OR_DEFAULT(element) (dy_min_tmp_GIVEN ? (element) : REAL(0.0))
 #define y_max_at_OR_DEFAULT(element) (y_max_at_tmp_GIVEN ? (element) : 0L)

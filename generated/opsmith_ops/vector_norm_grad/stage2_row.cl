@@ -37,6 +37,8 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
 #if dy_sum_NEED
     const acc_t dy_sum_ = dy_sum_value(args, dy_once_OR_DEFAULT(GET(dy_once)), y_sum_);
     if (leader) PUT(dy_sum, dy_sum_);
+#else
+    const acc_t dy_sum_ = 0;
 #endif
 
 #if y_min_at_NEED

@@ -99,6 +99,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #if dy_sum_NEED
         const acc_t dy_sum_ = dy_sum_value(args, dy_once_OR_DEFAULT(GET(dy_once)), y_sum_);
         PUT(dy_sum, dy_sum_);
+#else
+        const acc_t dy_sum_ = 0;
 #endif
 #endif
     }
@@ -158,6 +160,8 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
 #if dy_sum_NEED
     const acc_t dy_sum_ = dy_sum_value(args, dy_once_OR_DEFAULT(GET(dy_once)), y_sum_);
     if (leader) PUT(dy_sum, dy_sum_);
+#else
+    const acc_t dy_sum_ = 0;
 #endif
 }
 #endif
@@ -194,7 +198,7 @@ KERNEL(GROUP) void sweep2(ARGUMENTS) {
             LOAD(dy_max);
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_ = dx_value(args, LANE(dy_sum), LANE(x), LANE_INDEX(a),
+                const acc_t dx_ = dx_value(args, dy_sum_OR_DEFAULT(LANE(dy_sum)), LANE(x), LANE_INDEX(a),
                         y_min_at_OR_DEFAULT(LANE(y_min_at)), dy_min_OR_DEFAULT(LANE(dy_min)),
                         y_max_at_OR_DEFAULT(LANE(y_max_at)), dy_max_OR_DEFAULT(LANE(dy_max)));
                 SET_LANE(dx_result, dx_);

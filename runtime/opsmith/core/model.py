@@ -175,6 +175,7 @@ class Signature:
     forward: Forward | None = None
     overloads: tuple[str, ...] = ()  # the operators of its package that take the calls which it does not
     associative: bool = False  # whether a call may have any number of tensors for its two inputs
+    narrow: tuple[str, ...] = ()  # the temporaries that kernels may round to 16 bits
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
@@ -287,6 +288,8 @@ class Value:
     state: tuple[Kind, ...] = ()  # the fields of a reduction's partial result
     text: str = ""  # the statement
     line: int = 0  # in the spec file
+    # If it may be stored in 16 bits: the tensors that must have that type. With none, it is the call's.
+    narrow: tuple[str, ...] | None = None
 
 
 def rest_text(name: str) -> str:
@@ -338,6 +341,8 @@ class Contraction:
     padded: bool = False  # whether the left operand has a value outside its bounds
     prologues: tuple[Prologue, Prologue] = (Prologue(), Prologue())
     plain_result: str = "False"  # whether the result is the sum; an input's name says whether it is given
+    masked: bool = False  # whether the sum has conditions, for which an operand holds zeros
+    scaled: bool = False  # whether the sum has factors that multiply only its result
 
 
 @dataclass(frozen=True)
@@ -387,6 +392,7 @@ class Stage:
     checks: Literal["none", "data", "sizes"] = "none"  # what decides whether a read is out of range
     contraction: Contraction | None = None
     replaces: tuple[str, ...] = ()  # the stages that a fusion takes its values from
+    inlines: str | None = None  # of a fusion: the first stage's value that it computes where that is read
     sums: str | None = None  # an output with `sum_to`: the loops that a call sums it over become the cols
     serial: bool = False  # whether its statements have loops within each element
     magnitudes: tuple[str, ...] = ()  # bound the integers that its kernels compute in the width of offsets
@@ -417,7 +423,7 @@ class Stage:
 class Shortcut:
     """When a call can spare some of a value's work. A value that is read but not computed reads as zero.
 
-    Each condition is of `bool` and `choice` params, of inputs (left out) and of earlier values (zero).
+    Each condition is of params, of inputs (left out) and of earlier values (zero).
     """
 
     unread: Mapping[str, str] = field(

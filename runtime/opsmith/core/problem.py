@@ -12,7 +12,7 @@ import numpy as np
 
 from . import dtypes
 from .dtypes import Array, DType
-from .model import Signature
+from .model import Signature, Value
 from .sizes import Sizes
 from .views import Ints, dense_steps, span
 
@@ -73,6 +73,26 @@ class Problem:
     @cached_property
     def acc(self) -> DType:
         return accumulation_type(self.views)
+
+    @cached_property
+    def narrow(self) -> DType | None:
+        """The 16-bit type to which kernels may round a `narrow` temporary: that of the first float output."""
+        tensors = (*self.signature.outputs, *self.signature.inputs)
+        floats = (self.views[t.name].dtype for t in tensors if t.any_float and t.name in self.views)
+        dtype = next(floats, self.acc)
+        return dtype if dtype.itemsize == 2 and self.acc == dtypes.FLOAT32 else None
+
+    def stored_type(self, name: str, values: Mapping[str, Value]) -> DType:
+        """That of an input, or of the scratch memory that holds one of these values."""
+        if name not in values:
+            return self.views[name].dtype if name in self.views else self.acc
+        value = values[name]
+        if value.narrow is not None and self.acc == dtypes.FLOAT32:
+            sources = {self.stored_type(source, values) for source in value.narrow}
+            first, *others = {dtype for dtype in sources if dtype.itemsize > 1} or [self.narrow or self.acc]
+            if first.itemsize == 2 and not others:
+                return first
+        return dtypes.computed(value.kind, self.acc)
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:

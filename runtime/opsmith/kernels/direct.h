@@ -1,7 +1,11 @@
 // The direct schedule. A work-item takes BLOCKS blocks of HEIGHT rows by STEPS vectors of WIDTH cols, and its rows
 // lie TEAMS apart. The terms come in runs of RUN, which move both sides by constant steps. On a GPU the terms of a
 // run also share their checks.
+//
+// With VECTORS_OF_TERMS, a vector holds WIDTH terms of one result, and a block has STEPS cols.
 
+#define COL_STEP (VECTORS_OF_TERMS ? 1 : WIDTH)
+#define TERM_STRIDE (VECTORS_OF_TERMS ? WIDTH : 1)
 #define FOR_ROWS UNROLL for (int i = 0; i < HEIGHT; i++)
 #define FOR_COL_VECTORS UNROLL for (int j = 0; j < STEPS; j++)
 #define FOR_BLOCK FOR_ROWS FOR_COL_VECTORS
@@ -82,7 +86,16 @@ DEFINE_PASSES(right)
 typedef acc_vector acc_vector_of_left __attribute__((aligned(left_ALIGNMENT)));
 typedef acc_vector acc_vector_of_right __attribute__((aligned(right_ALIGNMENT)));
 
+#if VECTORS_OF_TERMS
+HELPER acc_t sum_of_lanes(acc_union sums) {
+    UNROLL for (int apart = WIDTH / 2; apart; apart /= 2)
+        UNROLL for (int lane = 0; lane < apart; lane++) sums.lanes[lane] += sums.lanes[lane + apart];
+    return sums.lanes[0];
+}
+#define RESULT(down, across) sum_of_lanes(results[down][across])
+#else
 #define RESULT(down, across) results[down][(across) / WIDTH].lanes[(across) % WIDTH]
+#endif
 #define FOR_RESULT_VECTORS(how) \
     how for (int i = 0; i < BLOCKS * HEIGHT; i += ALONG_ROWS ? LANES : 1) \
         how for (int j = 0; j < TILE_COLS; j += ALONG_ROWS ? 1 : LANES)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from opsmith.core import dtypes
 from opsmith.core.broadcasts import aligned
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
@@ -143,9 +142,8 @@ class Nest:
             extents = [sizes.extents(dim) for dim in value.dims]
             steps = iter(dense_steps(sum(extents, ())))
             by_index = tuple(tuple(next(steps) for _ in lengths) for lengths in extents)
-            return Layout(
-                dtypes.computed(value.kind, self.problem.acc), 0, by_index, sizes.count(*value.dims)
-            )
+            dtype = self.problem.stored_type(name, self.definition.values)
+            return Layout(dtype, 0, by_index, sizes.count(*value.dims))
         if name not in (self.writes if buffer.role == "output" else self.reads):
             return None
         name = self.borrowed.get(name, name)

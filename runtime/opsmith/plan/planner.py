@@ -18,7 +18,7 @@ from opsmith.core.problem import Problem
 from opsmith.core.symbols import typical
 
 from .grid import Grid, Limits
-from .nest import Nest
+from .nest import Nest, count
 from .plan import Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
@@ -29,6 +29,8 @@ from .source import assemble, read_files
 
 # From this many elements in one tensor, or 16 times as many products, compiling the sizes in pays.
 LITERAL_FROM = 1 << 18
+# Up to this many rows, computing an operand for each costs less than storing it.
+FEW_ROWS = 4
 
 
 def make_plan(definition: Definition, folder: Path, problem: Problem, device: Device, policy: Policy) -> Plan:
@@ -75,7 +77,7 @@ def _cover(
         if not (first and second and _wants(fusion, first.prelude, second.prelude, policy)):
             continue
         if fused := best(fusion, needed):
-            rest = needed - {value.name for value in fusion.values}
+            rest = needed - {fusion.inlines, *(value.name for value in fusion.values)}
             grids |= zip(fusion.replaces, (best(first.prelude.nest.stage, rest), fused))
     chosen = list(filter(None, grids.values()))
     for position, grid in enumerate(chosen):
@@ -91,14 +93,24 @@ def _cover(
 def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bool:
     if first.nest.stage.replaces or second.nest.stage.replaces:
         return False
-    if not {value.name for value in first.nest.values} & {value.name for value in fusion.values}:
+    if {fusion.inlines, *(value.name for value in fusion.values)}.isdisjoint(
+        v.name for v in first.nest.values
+    ):
         return False
     if policy.choices:
         return fusion.name in dict(policy.choices)
+    if fusion.inlines:
+        return _has_few_rows(second.nest) if policy.schedule is None else policy.schedule in fusion.schedules
     # Rows in registers are read once wherever their elements are made, so then only one pass is a gain.
     one_pass = any(value.level == "cross" for value in fusion.values)
     schedule = SCHEDULES[first.choice.schedule]
     return schedule.holds_rows if one_pass else schedule.sweeps
+
+
+def _has_few_rows(nest: Nest) -> bool:
+    assert nest.stage.contraction
+    on_right = (*nest.stage.contraction.batch, *nest.stage.contraction.columns)
+    return bool(typical(count([loop for loop in nest.loops if loop.index not in on_right])) <= FEW_ROWS)
 
 
 def _grids(nest: Nest, laid_out: Nest, limits: Limits, policy: Policy) -> Iterator[Grid]:

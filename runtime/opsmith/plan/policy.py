@@ -46,6 +46,7 @@ class Choice:
     banked: bool = False  # whether those are set aside now and then, which bounds their depth
     merged: bool = False  # whether the phases of a strided transpose count as cols
     batch_as_cols: bool = False  # whether vectors run along the indices that both operands have
+    along_terms: bool = False  # whether they run along the terms, so that no operand is repacked
     arrange_left: bool = False  # whether the left operand is repacked; `arrange` is for the right one
     warpgroups: bool = False  # whether tensor cores get instructions for 128 work-items, and not for 32
 

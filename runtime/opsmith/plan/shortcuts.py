@@ -18,7 +18,7 @@ class Work:
 
 def work_of(definition: Definition, problem: Problem) -> Work:
     signature = problem.signature
-    facts = {name: problem.sizes.values[name] for name in signature.switches}
+    facts = {name: problem.sizes.values[name] for name in signature.param_names}
     facts |= {name: name not in problem.views for name in signature.input_names}
     for name, shortcut in definition.shortcuts.items():
         if shortcut.zero:

@@ -25,6 +25,7 @@ def enclose_problem(
     rounding: Rounding = ORDINARY,
     watch: Watch | None = None,
 ) -> dict[str, Ball]:
+    rounding = replace(rounding, narrow=problem.narrow)
     balls = partial(
         enclose, function, outputs=problem.outputs, acc=problem.acc, rounding=rounding, watch=watch
     )

@@ -152,7 +152,7 @@ class Suite:
 
     @cached_property
     def _kernels(self) -> list[Kernels]:
-        schedules = schedules_of(*self.op.definition.stages)
+        schedules = schedules_of(*self.op.definition.stages, *self.op.definition.fusions)
         targets: tuple[Target | None, ...] = ("cpu", "gpu")
         if len(schedules) * len(targets) > LEVELS[self.level].programs:
             targets = (None,)

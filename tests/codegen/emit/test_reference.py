@@ -9,8 +9,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from interpreter import Call, Sloppy, small_call, spec_of
-from opsmith.verify.radii import compare
+from interpreter import Call, outcome, small_call, spec_of
 from opsmith_codegen.emit.reference import render_reference
 
 HEAD = """
@@ -96,26 +95,6 @@ def data(rng, special=False, m=3, n=5, k=2):
         places = rng.random(array.shape) < 0.15
         array[places] = rng.choice([np.nan, np.inf, -np.inf, 0, 1], places.sum())
     return arrays | {"ids": rng.integers(0, max(m, 1), n), "mask": rng.random((m, n)) < 0.6}
-
-
-def outcome(call, rng):
-    """Holds the reference to the interpreter, and a float32 run of the interpreter to its radii."""
-    try:
-        expected = call.interpreted()
-    except IndexError:
-        with pytest.raises(IndexError):
-            call.reference()
-        return "out of range"
-    results, double, single = call.reference(), call.balls("float64"), call.balls("float32")
-    sloppy = call.interpreted(Sloppy(rng))
-    for name, value in expected.items():
-        assert results[name].dtype == value.dtype
-        # Rounding in float64 decides only a few elements, such as those of `x == mean(x)`.
-        clear = double[name].radius < 1e-9
-        np.testing.assert_allclose(results[name][clear], value[clear], 1e-9, 1e-9, err_msg=call.text)
-        assert not compare(value, double[name]).wrong.any(), call.text
-        assert not compare(sloppy[name], single[name]).wrong.any(), call.text
-    return "agrees"
 
 
 @pytest.mark.parametrize(("shape", "dtype", "compute"), FORMS, ids=[form[2] for form in FORMS])

@@ -35,7 +35,7 @@ def render_stage(
     if stage.recurs:
         code = recurrences.stage_code(symbols)
     elif stage.product:
-        code = products.stage_code(stage.statements[0], stage.product, symbols)
+        code = products.stage_code(stage.product, symbols)
     else:
         code = ordered.stage_code(symbols) or patterns.plain(symbols)
     described = model.Stage(
@@ -53,6 +53,7 @@ def render_stage(
         safety.checks(stage),
         code.contraction,
         replaces,
+        inlines=stage.inlines,
         sums=stage.sums,
         serial=stage.serial,
         magnitudes=tuple(symbols.magnitudes),

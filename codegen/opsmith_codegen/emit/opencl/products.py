@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from opsmith.core import model
 from opsmith.core.model import Buffer
 from opsmith_codegen import ir
+from opsmith_codegen.ir import folding
 from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower import prologues
 from opsmith_codegen.lower.contraction import Operand, Product
 from opsmith_codegen.lower.equations import Linear
 
-from . import syntax
 from .expressions import certain_reductions
 from .patterns import StageCode
 from .pieces import Piece, epilogue, piece
@@ -24,7 +24,6 @@ class OperandCode:
     whole: Piece  # the factor that an `element` gives
     core: Piece  # the same without what can move out of the sum
     buffer: str
-    type: str
     default: str | None
     outside: str | None
 
@@ -36,17 +35,23 @@ class ProductCode:
     scale: str | None  # what the cores lack
     epilogue: Piece  # the statement, given the sum as `total`
     sum: Piece
+    outer: Piece | None  # the sum, given as `total` that of the two operands alone
 
 
-def stage_code(statement: ir.Statement, product: Product, symbols: Symbols) -> StageCode:
+def stage_code(product: Product, symbols: Symbols) -> StageCode:
+    statement, *later = symbols.stage.statements
     found = _code(statement, product, symbols)
-    functions = [found.sum, found.epilogue]
+    functions = [found.sum, *filter(None, [found.outer]), found.epilogue]
     # Where only some branches take a sum that can read out of range, the others must not.
     lazy = product.reduction.can_fail and product.reduction not in certain_reductions(statement.value)
     if lazy:
         functions.append(replace(piece(statement, symbols), role="checked"))
-    context = {"product": found, "pieces": functions[-1:]}
-    return StageCode("product", [found.epilogue], functions, context, _describe(statement, product, symbols))
+    followers = [piece(each, symbols) for each in later]
+    values = [found.epilogue, *followers]
+    context = {"product": found, "pieces": [functions[-1], *followers], "epilogue": values}
+    return StageCode(
+        "product", values, functions + followers, context, _describe(statement, product, symbols)
+    )
 
 
 def _code(statement: ir.Statement, product: Product, symbols: Symbols) -> ProductCode:
@@ -62,7 +67,6 @@ def _code(statement: ir.Statement, product: Product, symbols: Symbols) -> Produc
                 of(operand.value, {read: "element"}),
                 of(split.core, {read: "element"}),
                 symbols.source(read.tensor).name,
-                syntax.TYPES[read.type],
                 symbols.constant(default).code if default else None,
                 symbols.constant(read.outside).code if read.outside and not read.plain else None,
             )
@@ -72,9 +76,14 @@ def _code(statement: ir.Statement, product: Product, symbols: Symbols) -> Produc
     symbols.buffers |= dict.fromkeys(own)
     total = replace(of(product.reduction, {}), role="sum")
     left, right = operands
-    return ProductCode(
-        left, right, " * ".join(factors) or None, epilogue(statement, product.reduction, symbols), total
-    )
+    outer = None
+    if product.outer:
+        scaled = replace(
+            statement, value=folding.product([product.reduction, folding.product(product.outer)])
+        )
+        outer = replace(epilogue(scaled, product.reduction, symbols), role="scaled")
+    last = epilogue(statement, product.reduction, symbols)
+    return ProductCode(left, right, " * ".join(factors) or None, last, total, outer)
 
 
 def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> model.Contraction:
@@ -87,14 +96,15 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
 
     first, second = (
         model.Prologue(
-            unparse(split.exact if operand.read.type == "float" else prologues.FALSE),
+            unparse(split.exact),
             unparse(split.bare),
             unparse(split.unscaled),
-            prologues.is_zero(operand.read.outside),
+            ir.is_zero(operand.read.outside),
         )
         for operand, split in _splits(product, symbols)
     )
     left, right = product.left.read, product.right.read
+    plain = prologues.split(statement.value, product.reduction, symbols.signature).identity
     return model.Contraction(
         symbols.source(left.tensor),
         tuple(map(affine, product.left_indices)),
@@ -106,7 +116,9 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
         {names[index]: affine(equation) for index, equation in product.equations.items()},
         padded=left.outside is not None,
         prologues=(first, second),
-        plain_result=unparse(prologues.split(statement.value, product.reduction, symbols.signature).identity),
+        plain_result=unparse(prologues.FALSE if product.outer or symbols.stage.statements[1:] else plain),
+        masked=product.masked,
+        scaled=bool(product.outer),
     )
 
 

@@ -75,8 +75,13 @@ def masked_einsum(subscripts: str, a: Array, b: Array, kept: Array) -> Array:
 
 
 def regrouped(total: Array, *factors: Array) -> Array:
-    """A sum of products whose factors the spec multiplies in another order, which only the verifier minds."""
+    """A sum of products whose factors may be multiplied in any order, which only the verifier minds."""
     return total
+
+
+def narrowed(value: Array, like: Any) -> Array:
+    """A temporary that kernels may round to 16 bits, which only the verifier minds."""
+    return like.narrowed(value) if hasattr(like, "narrowed") else value
 
 
 def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) -> Iterator[tuple[slice, ...]]:

@@ -10,6 +10,7 @@ from importlib import resources
 
 from opsmith.core.expressions import evaluate
 from opsmith_codegen import ir
+from opsmith_codegen.ir.products import in_product_form
 from opsmith_codegen.ir.recurrences import clock, grouped, needed
 from opsmith_codegen.spec import Spec
 
@@ -69,10 +70,10 @@ def _comment(text: str) -> str:
 
 def _write_statements(spec: Spec, function: Function) -> None:
     outputs = [tensor.name for tensor in spec.signature.outputs]
-    needs = {output: needed(spec.statements, [output]) for output in outputs}
+    statements = in_product_form(spec.statements, spec.signature.narrow)
+    needs = {output: needed(statements, [output]) for output in outputs}
     groups = [
-        (group, [name for name in outputs if group[0].name in needs[name]])
-        for group in grouped(spec.statements)
+        (group, [name for name in outputs if group[0].name in needs[name]]) for group in grouped(statements)
     ]
 
     lines = function.lines
@@ -112,6 +113,8 @@ def _write_statement(statement: ir.Statement, scope: Scope) -> None:
         scope.write(f"{name} = {scope.spread(Code(name, code.axes), statement.indices).text}")
     else:
         scope.write(f"{name}: Array = {spread.text}")
+    if statement.name in scope.function.signature.narrow:
+        scope.write(f"{name} = narrowed({name}, like)")
 
 
 def _write_loop(loop: Sequence[ir.Statement], scope: Scope) -> None:

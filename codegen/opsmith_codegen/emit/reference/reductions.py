@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from opsmith_codegen import ir
 from opsmith_codegen.ir.formulas import Formulas
+from opsmith_codegen.ir.products import is_product
 
 from .code import LONGEST, Axes, Code, call, conjunction, infix, joint_axes, literal, tuple_of
 from .nests import Nest, Operand, in_order, inside, operands, position, solved
@@ -155,8 +156,9 @@ class Reducer:
         if pair:
             masks = [test for test in tests if set(test.axes) & set(nest.folded)]
             tests = [test for test in tests if test not in masks]
-            factors = [] if _keeps_order(nest.term, pair) else ir.factors(nest.term)
-            written = [self._named(factor, passed).text for factor in factors]
+            factors = ir.factors(nest.term)
+            moves = len(factors) > 2 and (is_product(node) or not _keeps_order(nest.term, pair))
+            written = [self._named(factor, passed).text for factor in factors if moves]
             terms = _einsum(*self._sides(pair, passed), masks, nest.folded, scope)
             if written:
                 terms = Code(f"regrouped({terms.text}, {', '.join(written)})", terms.axes)

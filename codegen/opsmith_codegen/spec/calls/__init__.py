@@ -68,6 +68,12 @@ class Calls:
                 return None  # It is a function, and gets the message of one.
             raise checker.fail(name, str(refusal), refusal.fix) from None
 
+    @property
+    def narrow(self) -> set[str]:
+        """The inlined statements that their own specs list under `narrow`."""
+        frames = self._frames.values()
+        return {own for f in frames for name, own in f.temporaries.items() if name in f.signature.narrow}
+
     def tidied(self, statements: Sequence[ir.Statement]) -> Sequence[ir.Statement]:
         if not self._frames:
             return statements

@@ -28,6 +28,7 @@ class Rounding:
     tf32: bool = False  # the factors of a contraction in float32 keep 11 bits
     intermediates: DType | None = None  # any value may pass through this 16-bit type
     centres: bool = False  # a mean may be summed about a centre, as some of ours are
+    narrow: DType | None = None  # the temporaries that a spec lists may pass through this 16-bit type
 
 
 ORDINARY = Rounding()
@@ -75,19 +76,24 @@ class Precision:
         return _widened(ball, kept, 2.0 ** (1 - _TF32_BITS), self.tiny, self.largest)
 
     def narrowed(self, ball: Ball) -> Ball:
-        """A value that the kernel may hold in 16 bits before it goes on."""
-        narrow = self.rounding.intermediates
+        """Any value, which some kernels hold in 16 bits before they go on."""
+        return self.through(self.rounding.intermediates, ball)
+
+    def through(self, narrow: DType | None, ball: Ball) -> Ball:
+        """A value that may be rounded to this type."""
         if narrow is None or ball.kind != "f":
             return ball
         info = ml_dtypes.finfo(narrow)  # type: ignore[no-untyped-call]
         with np.errstate(all="ignore"):
             kept = ball.value.astype(narrow).astype(FLOAT64) == ball.value
+        if self.rounding.tensor_cores:  # They lose less than a rounding on a subnormal.
+            kept &= (np.abs(ball.value) >= float(info.tiny)) | (ball.value == 0)
         least = max(float(info.smallest_subnormal), self.tiny)
         return _widened(ball, kept, float(info.eps) / 2 + self.unit, least, float(info.max))
 
     def misaligned(self, value: Array) -> Array | None:
         """What 16 other terms can lose where tensor cores align a subnormal as the least normal number."""
-        if not (self.rounding.tensor_cores and value.dtype == FLOAT16):
+        if not (self.rounding.tensor_cores and value.dtype in (FLOAT16, ml_dtypes.float8_e5m2)):
             return None
         least = float(np.finfo(FLOAT16).tiny)
         subnormal = (np.abs(value) < least) & (value != 0)

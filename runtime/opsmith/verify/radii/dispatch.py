@@ -47,6 +47,11 @@ class Traced(NDArrayOperatorsMixin):
         """A reference may say which statement it goes on to."""
         self.ball.precision.watch.statement = statement
 
+    def narrowed(self, value: Any) -> Any:
+        """A reference says which temporaries a kernel may round."""
+        precision = self.ball.precision
+        return Traced(precision.through(precision.rounding.narrow, self.lift(value)))
+
     def _unified(self, *operands: Any) -> list[Ball]:
         balls = [self.lift(operand) for operand in operands]
         widest = max((ball.kind for ball in balls), key="bif".index)

@@ -63,7 +63,7 @@ class Sampler:
 
     def _judge(self, plan: Plan, resident: Resident, kind: Data, report: Report) -> Report:
         problem = plan.problem
-        precision = Precision.of(problem.acc, Rounding(plan.on_tensor_cores))
+        precision = Precision.of(problem.acc, Rounding(plan.on_tensor_cores, narrow=problem.narrow))
         blocks: dict[str, Any] = {}  # They are drawn once the trace has shown which period to take.
         inputs = {name: repeating(problem, name, blocks) for name in problem.inputs}
         try:

@@ -36,7 +36,7 @@ class Stored:
 
 
 class Results:
-    """Where a run leaves its outputs, and those of the spec's statements that it keeps without rounding.
+    """Where a run leaves its outputs, and those of the spec's statements that later stages read.
 
     `variables` are the arrays of the traced reference.
     """
@@ -60,7 +60,7 @@ class Results:
             if buffer.role == "scratch":
                 value = self._values[buffer.tensor]
                 shape = tuple(length for dim in value.dims for length in problem.sizes.extents(dim))
-                view = View.dense(shape, computed(value.kind, problem.acc))
+                view = View.dense(shape, problem.stored_type(value.name, self._values))
                 if view.nbytes == nbytes:
                     kept.append(Stored(value, memory, view))
         self.statements = {each.value.name: each for each in kept if _is_statement(each.value, variables)}

@@ -85,6 +85,9 @@ class Lazy(NDArrayOperatorsMixin):
     def astype(self, dtype: Any) -> Lazy:
         return _elementwise(lambda value: value.astype(dtype), self)
 
+    def narrowed(self, value: Any) -> Lazy:
+        return Lazy(nodes.elementwise(lambda own, like: like.narrowed(own), FLOAT64, _node(value), like=True))
+
     sum, prod, max, min = map(_reduction, ["sum", "prod", "max", "min"])
     any, all, argmax, argmin = map(_reduction, ["any", "all", "argmax", "argmin"])
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
-from opsmith.core.symbols import applied, is_symbol, smaller, typical
+from opsmith.core.symbols import applied, is_symbol, larger, smaller, typical
 
 from ...grid import Grid, Limits, ceil_div, clip, power_of_two
 from ...nest import Nest
@@ -24,6 +24,7 @@ from .operands import Operands, in_place, nearest, with_batch_as_cols, with_righ
 from .profile import Profile, profile
 
 _UNROLLED_TERMS = 32
+_FEW_PLACES = 64
 _AMD_UNROLLED_BYTES = 512  # of a work-item's sums, and of the factors that it loads at once
 _CACHE_BYTES = 512 << 10  # of the right operand, that stay near a CPU's core
 
@@ -79,6 +80,8 @@ class Direct(ProductSchedule):
             tiny = replace(base, height=2, team=1 + on_gpu, teams=1 + on_gpu, blocks=2 - on_gpu)
             tested = replace(tiny, parts=parts, finishers=2, interleave=on_gpu and parts > 1 and arrange)
             yield 0, replace(tested, batch_as_cols=True, lanes=2, arrange=True)
+            if not arrange:
+                yield 0.5, replace(tested, along_terms=True, lanes=2, steps=2)
             yield 1, replace(tested, merged=merged, arrange=arrange, lanes=1 + arrange, steps=2)
             yield 2, tiny
         elif not base.literal:
@@ -112,14 +115,17 @@ class Direct(ProductSchedule):
         run = _run_length(operands, choice)
         if not sums.is_shallow(product.terms, replace(choice, depth=run)):
             raise Unsuitable
-        vectors = [right, left] if choice.batch_as_cols else [right]
-        if any(operands.grain(side, "col", width, aligned=on_gpu) < width for side in vectors):
+        vectors = [right, left] if choice.batch_as_cols or choice.along_terms else [right]
+        along = "k" if choice.along_terms else "col"
+        if any(operands.grain(side, along, width, aligned=on_gpu) < width for side in vectors):
+            raise Unsuitable
+        if choice.along_terms and (on_gpu or choice.batch_as_cols or choice.interleave):
             raise Unsuitable
         if (choice.batch_as_cols and choice.steps > 1) or (not on_gpu and choice.group > 1):
             raise Unsuitable
 
         layout = Frame(nest, choice, limits, operands)
-        layout.define_side(left, width if choice.batch_as_cols else 1)
+        layout.define_side(left, width if len(vectors) > 1 else 1)
         layout.define_side(right, width)
         rows, cols = _tile(choice)
         along_rows = results.lie_along_rows(nest, product) and choice.teams == 1
@@ -128,6 +134,7 @@ class Direct(ProductSchedule):
         prelude.define(
             TILE_ROWS=rows, TILE_COLS=cols, BLOCKS=choice.blocks, CHECKS_MOVE=_checks_move(operands)
         )
+        prelude.define(VECTORS_OF_TERMS=choice.along_terms)
         (layout.argument if layout.open_depth and (run != 1 or not on_gpu) else layout.size)("RUN", run)
         known = choice.literal and not layout.open_depth
         most = _most_unrolled(nest, choice, limits)
@@ -157,7 +164,9 @@ class Direct(ProductSchedule):
 
 def _tile(choice: Choice) -> tuple[int, int]:
     """The rows and cols of results in one unit of the grid."""
-    return choice.height * choice.teams * choice.blocks, choice.lanes * choice.steps
+    return choice.height * choice.teams * choice.blocks, choice.steps * (
+        1 if choice.along_terms else choice.lanes
+    )
 
 
 def _most_unrolled(nest: Nest, choice: Choice, limits: Limits) -> int:
@@ -207,6 +216,17 @@ def _vectors_along_batch(nest: Nest, base: Choice, most: int) -> Iterator[Choice
         yield replace(base, batch_as_cols=True, lanes=lanes, arrange=arrange)
 
 
+def _vectors_along_terms(nest: Nest, base: Choice, most: int, registers: int) -> Iterator[Choice]:
+    """With few rows or cols, a copy of the other side would cost more than the products."""
+    operands = in_place(nest)
+    rows, cols = (typical(operands.product.count(role)) for role in ("row", "col"))
+    lanes = min(operands.grain(side, "k", most, aligned=False) for side in operands.sides)
+    if lanes > 1 and min(rows, cols) <= _FEW_PLACES:
+        height = ceil_div(rows, ceil_div(rows, registers // 4))
+        steps, blocks = min(4, cols), clip(ceil_div(rows, height), 1, 8)
+        yield replace(base, along_terms=True, lanes=lanes, steps=steps, height=height, blocks=blocks)
+
+
 def _on_gpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
     group = min(128, limits.widest_group)
     itemsize = in_place(nest).left.dtype.itemsize
@@ -241,6 +261,7 @@ def _on_cpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
             blocks = clip(ceil_div(rows, height), 1, 48 // height)
             choice = replace(base, merged=merged, lanes=lanes, steps=steps, height=height, blocks=blocks)
             yield replace(choice, arrange=cols > 1)
+    yield from _vectors_along_terms(nest, base, widest, registers)
     yield replace(base, height=4)
 
 
@@ -259,7 +280,8 @@ def _run_length(operands: Operands, choice: Choice) -> int:
         return 1
     length = even_run(loops, [form for side in operands.sides for form in side.forms])
     most = smaller(sums.MAX_DEPTH // 4, ceil_div(operands.product.terms, choice.parts**2))
-    return cast(int, applied(_largest_divisor, length, most))
+    unit = choice.lanes if choice.along_terms else 1
+    return unit * cast(int, applied(_largest_divisor, length // unit, larger(most // unit, 1)))
 
 
 def _largest_divisor(number: int, most: int) -> int:

@@ -102,6 +102,7 @@ def on_cpu(profile: Profile, choice: Choice, tiling: Tiling, limits: Limits) -> 
     """In cycles. A core multiplies one vector in each, and a block takes some to load and to store."""
     terms = sum(profile.terms) / len(profile.terms) / choice.parts
     each_term = max(choice.height * choice.steps, 1.5 * (choice.height + choice.steps), 8)
+    each_term /= choice.lanes if choice.along_terms else 1
     block = terms * each_term + choice.height * choice.steps * choice.lanes / profile.result_lanes
     tiles = ceil_div(profile.rows, choice.height) * ceil_div(profile.cols, tiling.cols) * profile.batches
     threads = min(tiling.groups(profile) * choice.parts, limits.compute_units)

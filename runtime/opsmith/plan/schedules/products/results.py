@@ -9,6 +9,7 @@ from opsmith.core.symbols import common_factor
 
 from ...grid import ceil_div, clip, define_accesses, power_of_two
 from ...nest import Nest, runs
+from ..common import find_homes
 from .analysis import Product
 from .frame import Frame
 from .macros import vector_type
@@ -28,24 +29,27 @@ def are_narrow(nest: Nest, parts: int) -> bool:
     return plain and parts == 1 and not nest.exports and nest.target.itemsize == 2
 
 
-def define(frame: Frame, rows: int, cols: int, *, along_rows: bool) -> int:
-    """Given the rows and cols that a vector may span, returns its lanes."""
+def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool = False) -> int:
+    """Given the rows and cols that a vector may span, returns its lanes.
+
+    `scaled` says that the schedule itself moves a factor out of the sums.
+    """
     nest, choice, prelude, product = frame.nest, frame.choice, frame.prelude, frame.product
     roles = {role: product.roles[role] for role in ("batch", "phase", "row", "col")}
     along = "row" if along_rows else "col"
     lanes = _lanes(frame, along, rows if along_rows else cols)
     prelude.define(LANES=lanes, ALONG_ROWS=along_rows, RAGGED=False)
     prelude.macro("TOTALS", vector_type(nest.problem.acc, lanes))
-    define_accesses(prelude, roles, along, lanes=lanes)
+    define_accesses(prelude, roles, along, homes=find_homes(frame.grid), lanes=lanes)
 
     tests = ["(row) < ROWS", "(col) < COLS"]
     for number, check in enumerate(product.overhang):
         terms = prelude.terms(f"overhang{number}", roles, check.form.step)
         tests.append(f"{' + '.join(terms)} < {prelude.size(f'end{number}', check.length)}")
     prelude.macro("RESULT_EXISTS(row, col)", f"({' && '.join(tests)})")
-    prelude.define(GUESSES=bool(product.left.excluding or product.right.excluding))
-    for name in nest.exports:
-        frame.grid.workspace[Buffer("scratch", name)] = nest.layouts[Buffer("scratch", name)].nbytes
+    assert nest.stage.contraction
+    excludes = product.left.excluding or product.right.excluding or nest.stage.contraction.masked
+    prelude.define(GUESSES=bool(excludes), SCALED=scaled or nest.stage.contraction.scaled)
     if choice.parts > 1:
         _define_finish(frame, lanes)
     return lanes

@@ -144,14 +144,14 @@ class TensorCores(ProductSchedule):
             grain = operands.widest(side, 8)
             layout.define_loader(side, places, grain, BLOCK // grain)
         along_rows, narrow = results.lie_along_rows(nest, product), results.are_narrow(nest, choice.parts)
-        results.define(layout, pass_rows, cols, along_rows=along_rows)
+        scaled = not all(holds(nest, prologue.unscaled) for prologue in prologues)
+        results.define(layout, pass_rows, cols, along_rows=along_rows, scaled=scaled)
         prelude = layout.prelude
         prelude.define(TENSOR_CORES=True, TILE_ROWS=rows, TILE_DEPTH=BLOCK, EVEN=layout.is_even(BLOCK))
         prelude.define(
             PASS_ROWS=pass_rows, PITCH_PADDING=4 if along_rows and not narrow else 8, NARROW=narrow
         )
         prelude.define(STAGES=choice.stages, STAGE_BYTES=stage_bytes, SHARED_BYTES=local_bytes)
-        prelude.define(SCALED=not all(holds(nest, prologue.unscaled) for prologue in prologues))
         native = limits.tensor_cores in (("wgmma",) if choice.warpgroups else ("mma", "wgmma"))
         prelude.define(
             **tensor_cores.macros(cols, operands.left.dtype, warpgroups=choice.warpgroups, native=native)
