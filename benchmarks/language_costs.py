@@ -6,20 +6,17 @@ The exit status is 1 if a ratio is above its limit.
 from __future__ import annotations
 
 import argparse
-import importlib
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import opsmith
 import opsmith_ops as ops
+from harness.operators import find
 from harness.queues import Queue, time_sides
-from opsmith_codegen.project.build import build
 
 Call = Callable[[], object]
 Pair = tuple[str, float, Call, Call]  # a title, the limit of the second's time over the first's, and the two
@@ -27,26 +24,6 @@ Pair = tuple[str, float, Call, Call]  # a title, the limit of the second's time 
 # What counts as the same time.
 SAME = 1.1
 
-SPECS = {
-    "called": """
-inputs: {x: N C H W, w: K C R S, gain: K}
-outputs: {y: N K P Q}
-compute: |
-  a[n, k, p, q] = conv_forward(x, w, pad_left=1)
-  b[n, k, p, q] = group_norm(a, gain, groups=8).y
-  y[n, k, p, q] = silu(b[n, k, p, q])
-""",
-    "pasted": """
-dims: {G: 8, P: H + 3 - R, Q: W + 3 - S}
-inputs: {x: {shape: N C H W, outside: 0}, w: (G K) C R S, gain: (G K)}
-outputs: {y: N (G K) P Q}
-compute: |
-  a[n, g, k, p, q] = sum(x[n, c, p + r - 1, q + s - 1] * w[g, k, c, r, s] for c in C for r in R for s in S)
-  centre[n, g] = mean(a[n, g, k, p, q] for k in K for p in P for q in Q)
-  spread[n, g] = mean((a[n, g, k, p, q] - centre[n, g]) ** 2 for k in K for p in P for q in Q)
-  y[n, g, k, p, q] = silu((a[n, g, k, p, q] - centre[n, g]) * rsqrt(spread[n, g] + 1e-5) * gain[g, k])
-""",
-}
 # Batch, channels and the side of the image.
 IMAGES = ((64, 64, 56), (128, 128, 28), (64, 256, 14), (8, 320, 64), (16, 640, 32), (2, 128, 256))
 # Batch, heads, length and new rows.
@@ -68,16 +45,12 @@ def resident(op: Callable[..., Any], *arrays: np.ndarray) -> Call:
     return partial(op, *map(opsmith.to_device, arrays))
 
 
-def calls(scaled: Callable[[int], int], folder: Path) -> Iterator[Pair]:
-    for name, text in SPECS.items():
-        (folder / f"{name}.yaml").write_text(text, "utf-8")
-    build(folder, folder / "block_ops")
-    sys.path.insert(0, str(folder))
-    built = importlib.import_module("block_ops")
+def calls(scaled: Callable[[int], int]) -> Iterator[Pair]:
+    pasted, called = find("pasted", "calls"), find("called", "calls")
     for batch, channels, side in IMAGES:
         arrays = drawn(scaled(batch), channels, side, side), drawn(channels, channels, 3, 3), drawn(channels)
         title = f"calls against pasted statements, {arrays[0].shape}"
-        yield title, SAME, resident(built.pasted, *arrays), resident(built.called, *arrays)
+        yield title, SAME, resident(pasted, *arrays), resident(called, *arrays)
 
 
 def caches(scaled: Callable[[int], int]) -> Iterator[Pair]:
@@ -121,13 +94,12 @@ def main() -> None:
         return max(round(batch * scale), 1)
 
     print("   first µs   second µs   ratio")
-    with tempfile.TemporaryDirectory() as folder:
-        for pairs in (caches(scaled), calls(scaled, Path(folder)), steps(scaled)):
-            for title, limit, *sides in pairs:
-                queues = [Queue([side], opsmith.synchronize) for side in sides]
-                first, second = (timing.seconds * 1e6 for timing in time_sides(queues, 1, 0.2))
-                missed |= second > limit * first
-                print(f"{first:11.1f} {second:11.1f} {second / first:7.2f}  {title}", flush=True)
+    for pairs in (caches(scaled), calls(scaled), steps(scaled)):
+        for title, limit, *sides in pairs:
+            queues = [Queue([side], opsmith.synchronize) for side in sides]
+            first, second = (timing.seconds * 1e6 for timing in time_sides(queues, 1, 0.2))
+            missed |= second > limit * first
+            print(f"{first:11.1f} {second:11.1f} {second / first:7.2f}  {title}", flush=True)
     sys.exit(missed)
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import importlib
 import itertools
 import json
 import os
@@ -19,7 +18,8 @@ from pathlib import Path
 
 from harness import selection
 from harness.cases import Case, Op
-from opsmith import Operator, Trial
+from harness.operators import find
+from opsmith import Trial
 from opsmith.backend.devices import current_device
 from opsmith.bench import data
 from opsmith.core.problem import Problem
@@ -50,14 +50,10 @@ def parse() -> tuple[argparse.Namespace, list[Case]]:
     return options, cases
 
 
-def operator(name: str) -> Operator:
-    return getattr(importlib.import_module("opsmith_ops"), name)
-
-
-def screen(job: tuple[int, Problem, Policy]) -> str:
+def screen(job: tuple[int, str, Problem, Policy]) -> str:
     """A worker's task. It leaves the programs in the disk cache."""
-    _, problem, policy = job
-    op = operator(problem.signature.name)
+    _, specs, problem, policy = job
+    op = find(problem.signature.name, specs)
     return fault_of(op, op.plan(problem, current_device(), policy))
 
 
@@ -66,7 +62,7 @@ class Contest:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.op = operator(case.ours.name)
+        self.op = find(case.ours.name, case.ours.specs)
         self.default = self.op.plan(self.staged().problem, current_device())
         self.search: Search | None = None
         self.trials: list[Trial] = []
@@ -104,10 +100,13 @@ def play_round(contests: list[Contest], workers: Workers, batch: int, deadline: 
     batches = ([(contest, each) for each in contest.propose(batch)] for contest in contests)
     # The cases take turns, so that a round that is cut short is fair to all.
     entrants = list(filter(None, itertools.chain(*itertools.zip_longest(*batches))))
-    jobs = [(number, each.plan.problem, each.plan.same_choices) for number, (_, each) in enumerate(entrants)]
+    jobs = [
+        (number, contest.case.ours.specs, each.plan.problem, each.plan.same_choices)
+        for number, (contest, each) in enumerate(entrants)
+    ]
     outcomes = list(workers.map(screen, jobs, SECONDS_FOR_A_CANDIDATE, deadline))
     passed: dict[Contest, list[Candidate]] = {}
-    for (number, _, _), outcome in outcomes:
+    for (number, *_), outcome in outcomes:
         contest, candidate = entrants[number]
         if fault := outcome.message if isinstance(outcome, Failure) else outcome:
             contest.trials.append(Trial(candidate.plan.describe(), fault=fault))

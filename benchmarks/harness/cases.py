@@ -42,11 +42,12 @@ class Input:
 
 @dataclass(frozen=True)
 class Op:
-    """An operator of `opsmith_ops`, called on device arrays."""
+    """An operator, called on device arrays."""
 
     name: str
     params: Mapping[str, Any] = field(default_factory=dict)
     outputs: tuple[str, ...] | None = None
+    specs: str = ""  # the folder in benchmarks/specs/ that has its spec; without one it is of `opsmith_ops`
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Case:
         if not isinstance(op := self.ours, Op):
             return None
         outputs = {"outputs": op.outputs} if op.outputs else {}
-        return side.Call(op.name, self.tensors(), {**op.params, **outputs})
+        return side.Call(op.name, self.tensors(), {**op.params, **outputs}, op.specs)
 
     def disagreement(self, differences: Sequence[tuple[float, bool]]) -> str:
         """Empty if all agree. Each output has its difference, and whether it is of integers."""

@@ -6,7 +6,6 @@ So it uses only opsmith's public names, and imports none until `start` has chose
 from __future__ import annotations
 
 import functools
-import importlib
 import math
 import sys
 import warnings
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .operators import find
 from .queues import Queue, Timing
 
 FOLDERS = ("codegen", "runtime", "generated")
@@ -45,10 +45,11 @@ class Call(NamedTuple):
     op: str
     inputs: Mapping[str, Tensor]
     keywords: Mapping[str, Any]
+    specs: str
 
     @property
     def operator(self) -> Any:
-        return getattr(importlib.import_module("opsmith_ops"), self.op)
+        return find(self.op, self.specs)
 
 
 def start(checkout: Path) -> None:

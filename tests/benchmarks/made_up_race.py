@@ -19,3 +19,14 @@ def cases(scale):
     rough = [lambda x, bias: x + bias + (x.itemsize == 4)]
     yield Case("wrong in float32", F32, INPUTS, ours, rough, precisions=[F32, F64])
     yield Case("on tensors", F32, INPUTS, wrapped, [lambda x, bias: x + bias])
+
+
+def own_specs(scale):
+    import torch.nn.functional as F
+
+    def peer(x, w, gain):
+        return F.silu(F.group_norm(F.conv2d(x, w, padding=1), 8, gain))
+
+    inputs = {"x": Input((2, 3, 4, 4), F32), "w": Input((8, 3, 3, 3), F32), "gain": Input((8,), F32)}
+    yield Case("built", F32, inputs, Op("called", specs="calls"), [peer])
+    yield Case("absent", F32, inputs, Op("conv_forward", specs="calls"), [peer])

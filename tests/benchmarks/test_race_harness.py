@@ -36,6 +36,15 @@ def test_a_wrong_peer_is_reported(race, capsys):
 
 
 @pytest.mark.slow
+def test_workers_build_the_specs_of_a_race(race, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setitem(races.SETS, "made-up", "made_up_race:own_specs")
+    _, rows = race("-j", "1")
+    assert not rows["built"]["error"] and rows["built"]["difference"] < 1e-4
+    assert "has no attribute 'conv_forward'" in rows["absent"]["error"]
+
+
+@pytest.mark.slow
 def test_the_baseline_runs_its_own_checkout(race, tmp_path, capsys):
     """Its operator subtracts the bias."""
     other = tmp_path / "other"
