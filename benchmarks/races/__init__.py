@@ -8,7 +8,13 @@ SETS = {
     "weights": "races.products:backward_weights",
     "bmm": "races.products:matrices",
     "catalogue": "races.catalogue:cases",
+    "kernelbench1": "races.kernelbench.level1:cases",
+    "kernelbench2": "races.kernelbench.level2:cases",
 }
 
 # The options whose defaults change when one of these sets is named.
-DEFAULTS = {"catalogue": {"compile": True, "ms": 15, "plans": False}}
+DEFAULTS = {
+    "catalogue": {"compile": True, "ms": 15, "plans": False},
+    # A worker holds up to 15 GB of the device's memory.
+    **{f"kernelbench{level}": {"compile": True, "j": 4} for level in (1, 2)},
+}

@@ -1,0 +1,1 @@
+"""Problems of KernelBench (github.com/ScalingIntelligence/KernelBench), which gives their steps and sizes."""
