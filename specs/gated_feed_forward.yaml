@@ -1,4 +1,7 @@
-doc: The feed-forward layer of Llama. It multiplies one projection by the SiLU of another, and projects back.
+doc: |
+  The feed-forward layer of Llama. It multiplies one projection by the SiLU of another, and projects back.
+
+  In a 16-bit call the two projections and their product may be rounded to that type, as PyTorch's layers do.
 inputs:
   x: N... D
   gate_weight: F D
@@ -7,6 +10,7 @@ inputs:
 outputs:
   y: N... E
 gradient: [x, gate_weight, up_weight, down_weight]
+narrow: [gate, up, hidden]
 compute: |
   gate[n, f] = linear(x, gate_weight)
   up[n, f] = linear(x, up_weight)

@@ -213,11 +213,25 @@ class Statements(Expressions):
         else:
             reads = [plain(left, inner), plain(right, inner)]
         wrappers = ("{}", "{}", "{}", "max({}, 0)", "({} * 0.5)", "({} + 1)")
-        product = " * ".join(self.pick(*wrappers).format(read) for read in self.shuffled(reads))
+        factors = [self.pick(*wrappers, "tanh({})", "-{}").format(read) for read in reads]
+
+        def some_indices():
+            """Those of one side, of the terms or of the result."""
+            dims = self.pick([*rows, *batch, *summed], [*columns, *batch, *summed], summed, kept)
+            return Scope({name: dim for name, dim in inner.indices.items() if dim in dims})
+
+        factors += [f"({self.expression('float', some_indices(), 1)})" for _ in range(self.pick(0, 0, 1, 2))]
+        product = " * ".join(self.shuffled(factors))
+        if self.chance(15):
+            product += f" / (1 + abs({self.leaf('float', some_indices())}))"
+        if self.chance(20):
+            loops += f" if {self.leaf('bool', some_indices())}"
         value = f"sum({product} {loops})"
         if self.chance(40):
             value = self.pick(*wrappers).format(f"({value} + {self.leaf('float', outer)})")
-        self.assign("float", self.shuffled(kept) if self.chance(25) else kept, value)
+        result = self.assign("float", self.shuffled(kept) if self.chance(25) else kept, value)
+        if self.chance(30):
+            self.assign("float", kept, f"{plain(result, outer)} * ({self.expression('float', outer, 1)})")
         self.schedules += [None, "contraction", "direct", "tensor"]
 
 
@@ -305,10 +319,10 @@ class Writer(Statements):
         limit = self.sizes[tensor.indexes][0] + self.chance(5) if tensor.indexes else 0
         return Input(tuple(shape), dtype, layout, data, limit)
 
-    def case(self):
+    def case(self, only=None):
         for _ in range(self.pick(1, 1, 2, 3)):
-            common = [self.free, self.normalisation, self.contraction, self.ordered]
-            self.pick(*common * 2, self.recurrence, self.positions)()
+            common = ["free", "normalisation", "contraction", "ordered"]
+            getattr(self, only or self.pick(*common * 2, "recurrence", "positions"))()
         self.tensors[-1].role = "output"
         usual = Input(
             (),
@@ -328,12 +342,16 @@ class Writer(Statements):
                 solved.update(() if optional else tensor.dims)
         dims = list(self.declare_dims(solved))
         outputs = [tensor.name for tensor in self.tensors if tensor.role == "output"]
+        narrow = [
+            t.name for t in self.tensors if (t.role, t.kind) == ("temporary", "float") and self.chance(30)
+        ]
         lines = [
             *section("params", [f"  {name}: {text}" for name, (text, _) in self.params.items()]),
             *section("dims", dims),
             *section("inputs", sections["input"]),
             *section("outputs", sections["output"]),
             f"layouts: {{channels_last: [{', '.join([*inputs, *outputs])}]}}",
+            f"narrow: [{', '.join(narrow)}]",
             "compute: |",
             *(f"  {line}" for line in self.helpers + self.lines),
         ]
@@ -353,6 +371,10 @@ def section(title, lines):
 
 
 def random_case(rng):
+    return Writer(rng, random_sizes(rng)).case()
+
+
+def random_sizes(rng):
     def length(options):
         return 0 if rng.randrange(60) == 59 else rng.choice(options)
 
@@ -360,4 +382,4 @@ def random_case(rng):
     sizes |= {dim: sizes[twin] for dim, twin in TWINS.items()}
     ranks = {leader: rng.choice((1, 2, 2, 0, 3)) for leader in dict.fromkeys(RANK_CLASS.values())}
     sizes |= {dim: [length(GROUP_LENGTHS) for _ in range(ranks[of])] for dim, of in RANK_CLASS.items()}
-    return Writer(rng, sizes).case()
+    return sizes

@@ -15,6 +15,7 @@ from .terminal import count, print_json, say, short, track
 
 if TYPE_CHECKING:
     from opsmith_codegen.project.writer import Update
+    from opsmith_codegen.spec import Spec
 
 
 def build(
@@ -90,7 +91,9 @@ def _build(
 
     from .verify import verify_package
 
-    names, update = regenerate(paths, package, write=not check, track=track, prune=prune)
+    specs, update = regenerate(paths, package, write=not check, track=track, prune=prune)
+    names = [spec.name for spec in specs]
+    _warn_of_waste(specs)
     report: dict[str, Any] = {
         "ok": not (check and update.changes),
         "package": package,
@@ -103,6 +106,19 @@ def _build(
         report["verify"] = verify_package(package, names, quiet=quiet)
         report["ok"] = report["verify"]["ok"]
     return report
+
+
+def _warn_of_waste(specs: Sequence[Spec]) -> None:
+    """A derived spec has the waste of the one that it comes from, where it can be cured."""
+    from opsmith_codegen.lower import lower
+    from opsmith_codegen.reports.cliffs import cliffs
+
+    derived = {each.name for spec in specs for each in spec.derived}
+    for spec in specs:
+        for cliff in () if spec.name in derived else cliffs(lower(spec), spec.signature):
+            if cliff.wasteful:
+                place = f"{spec.document.path}:{cliff.line}"
+                warnings.warn(f"{place}: {cliff}\n  fix: {cliff.cure}", stacklevel=1)
 
 
 def _describe(specs: str, package: Path, built: int, update: Update, *, check: bool) -> None:

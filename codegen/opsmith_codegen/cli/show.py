@@ -18,6 +18,7 @@ from .terminal import count, print_json, say
 if TYPE_CHECKING:
     from opsmith.operator import Operator
     from opsmith.plan import Plan
+    from opsmith.plan.plan import Step
 
 
 def show(
@@ -138,6 +139,8 @@ def _print_operator(report: dict[str, Any]) -> None:
         remark = ", more than the size of any input or output" * stage["superlinear"]
         say(f"\n{stage['name']} (schedules: {', '.join(stage['schedules'])}) costs {stage['cost']}{remark}")
         say(_indented(stage["statements"]))
+        for cliff in stage["cliffs"]:
+            say(f"  Line {cliff.line}. {cliff}\n    fix: {cliff.cure}", colour="yellow")
     if len(report["stages"]) > 1:
         say(f"\nAll stages cost {report['cost']}")
     if report["gradient"]:
@@ -188,6 +191,7 @@ def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
             "stage": step.stage.name,
             "schedule": step.choice.schedule,
             "choice": str(step.choice),
+            "slow": _slowness(plan, step),
             "launches": step.launches,
             "arguments": {name: value.item() for name, value in step.arguments.items()},
             "file": step.files[-1].path,
@@ -206,6 +210,23 @@ def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def _slowness(plan: Plan, step: Step) -> str | None:
+    """What this call's own sizes or dtypes cost a contraction."""
+    contraction, problem = step.stage.contraction, plan.problem
+    if not contraction or step.schedule.on_tensor_cores or any(0 in v.shape for v in problem.views.values()):
+        return None
+    if not step.schedule.shares_rows:
+        return (
+            "It gets no tiles: at these sizes a position may be out of range. Give its tensor an `outside`."
+        )
+    operands = [side.tensor for side in (contraction.left, contraction.right)]
+    given = {name: problem.views[name].dtype for name in operands if name in problem.inputs}
+    if len(set(given.values())) > 1 and problem.narrow:
+        types = " and ".join(f"{name} is {dtype}" for name, dtype in given.items())
+        return f"It loses the tensor cores: {types}. Pass both in one 16-bit type."
+    return None
+
+
 def _print_plan(plan: dict[str, Any]) -> None:
     say(f"\n{'Tuned plan' if plan['tuned'] else 'Plan'} on {plan['device']}:", colour="green")
     lines = [
@@ -215,6 +236,7 @@ def _print_plan(plan: dict[str, Any]) -> None:
     lines += [_settings(plan[key]) for key in ("dims", "params") if plan[key]]
     for step in plan["steps"]:
         lines.append(f"{step['stage']}: {step['choice']}")
+        lines += [f"    {step['slow']}"] * bool(step["slow"])
         for launch in step["launches"]:
             lines.append(f"    {launch.kernel}: {count(launch.groups, 'work-group')} of {launch.group_size}")
     lines += [f"scratch memory: {plan['scratch_bytes']:,} bytes", f"compiler options: {plan['options']}"]

@@ -38,7 +38,7 @@ def in_product_form(statements: Sequence[ir.Statement], narrow: Collection[str])
         value = statement.value
         if value.reduces:
             statement = replace(statement, value=ir.rewrite(value, known.product_form))
-        elif value.type == "float" and not (value.can_fail or statement.step or statement.name in narrow):
+        if value.type == "float" and not (value.can_fail or statement.step or statement.name in narrow):
             known.add(statement)
         result.append(statement)
     return result
@@ -67,7 +67,9 @@ class _Temporaries:
 
     def add(self, statement: ir.Statement) -> None:
         value = self._factored(statement.value)
-        if value.weight <= _MOST_OPERATIONS:
+        # A reduction is stated again only where the temporary would be larger than each of its factors.
+        spans = len(widest(factor.free for factor in ir.factors(value))) > 1
+        if value.weight <= _MOST_OPERATIONS and (spans or not value.reduces):
             self._statements[statement.name] = replace(statement, value=value)
 
     def product_form(self, node: ir.Expr) -> ir.Expr:

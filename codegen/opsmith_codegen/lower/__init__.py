@@ -11,7 +11,7 @@ from .branches import merged
 from .centres import with_rests
 from .factoring import Factoring
 from .hoist import hoist
-from .inline import inline
+from .inline import absorbed, inline
 from .narrowing import narrowed
 from .ranks import with_sorts
 from .recurrences import lightened
@@ -32,7 +32,7 @@ def lower(spec: Spec, *, centres: bool = True) -> list[Stage]:
     inlined = in_order(inline([*written, *totals]))
     if (once := shared(inlined, signature.narrow, names)) != inlined:
         inlined = in_order(inline(once))
-    inlined = narrowed(inlined, signature)
+    inlined = narrowed(absorbed(inlined, signature), signature)
     first_total = len(inlined) - len(totals)
     separator, separated = Separator(signature, names), list[ir.Statement]()
     for group in grouped(inlined[:first_total]):

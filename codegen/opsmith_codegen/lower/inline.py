@@ -1,14 +1,18 @@
-"""Computes cheap statements where they are read, so that they need no memory."""
+"""Computes statements where they are read, so that they need no memory and a name changes no schedule."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from opsmith.core.model import Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.recurrences import carried, needed
 
+from . import scans, scatters
 from .ranks import is_sort
+from .separate import certain
 
 # Past these a statement is stored, which bounds the size of the code.
 MAX_WEIGHT = 300
@@ -36,6 +40,49 @@ def inline(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
         result.append(statement)
     wanted = needed(result, (statement.name for statement in result if statement.output))
     return [statement for statement in result if statement.name in wanted]
+
+
+def absorbed(statements: Sequence[ir.Statement], signature: Signature) -> list[ir.Statement]:
+    """Puts a statement into its only reader, if that has the same elements and takes each once."""
+    readers = Counter(name for statement in statements for name in statement.reads)
+    result: dict[str, ir.Statement] = {}
+    for written in statements:
+        statement = written
+        for read in ir.walk(written.value, enter=lambda node: not isinstance(node, ir.Reduce)):
+            if not (isinstance(read, ir.Read) and read.tensor in result and readers[read.tensor] == 1):
+                continue
+            source = result[read.tensor]
+            if _may_move(source, signature) and _takes_once(statement, read, source):
+                value = ir.substitute(source.value, dict(zip(source.indices, read.indices)))
+                inlined = ir.Inlined(read.type, None, source.name, source.text, value)
+                statement = replace(statement, value=ir.substitute(statement.value, {read: inlined}))
+                del result[source.name]
+        result[statement.name] = statement
+    return list(result.values())
+
+
+def _may_move(statement: ir.Statement, signature: Signature) -> bool:
+    """Whether its reader could not join its stage: it is a scan, a scatter, or elements among reductions."""
+    value = ir.bare(statement.value)
+    if statement.output or statement.step or statement.name in signature.narrow or is_sort(value):
+        return False
+    if not value.reduces:
+        return value.can_fail
+    return any(
+        each.free < set(statement.indices) or scans.match(each, signature) or scatters.match(each, signature)
+        for each in ir.find(ir.Reduce, value)
+    )
+
+
+def _takes_once(reader: ir.Statement, read: ir.Read, source: ir.Statement) -> bool:
+    reads = [each for each in ir.find(ir.Read, reader.value) if each.tensor == read.tensor]
+    in_sums = any(read in ir.walk(each) for each in ir.find(ir.Reduce, reader.value))
+    same = read.plain and len(read.indices) == len(reader.indices) and read.free == set(reader.indices)
+    if reader.step or is_sort(reader.value) or reads[1:] or in_sums or not same:
+        return False
+    value = source.value
+    fits = reader.value.weight + value.weight <= MAX_WEIGHT and reader.value.depth + value.depth <= MAX_DEPTH
+    return fits and (not value.can_fail or read in certain(reader.value))
 
 
 def _broadcast(node: ir.Expr, loops: int) -> Iterator[str]:

@@ -11,6 +11,7 @@ from opsmith_codegen.ir.recurrences import grouped
 
 from . import contraction, scans
 from .contraction import Product
+from .facts import Facts
 from .hoist import is_parallel
 from .ranks import few_ranks, is_sort
 from .recurrences import with_batch
@@ -103,7 +104,11 @@ def fuse(statements: Sequence[ir.Statement], signature: Signature) -> list[Stage
         for position in () if product else reversed(range(earliest, len(stages))):
             stage = stages[position]
             join, fits = (_join_serial, not parallel) if stage.serial else (_join, not serial)
-            if fits and join(stage, statement):
+            if (
+                fits
+                and (not stage.product or _follows(stage, statement, signature))
+                and join(stage, statement)
+            ):
                 break
         else:
             position = len(stages)
@@ -150,14 +155,16 @@ def with_canonical_indices(statement: ir.Statement) -> ir.Statement:
     return replace(statement, value=replace(body, over=tuple(renamed.values())))
 
 
-def _join_serial(stage: Stage, statement: ir.Statement) -> bool:
-    """Adds a statement of the same elements that reads the stage's values, or walks the same tensor.
+def _follows(stage: Stage, statement: ir.Statement, signature: Signature) -> bool:
+    """Whether it can join a contraction's epilogue. No call that needs it can then spare the product."""
+    value, facts = statement.value, Facts(signature)
+    needs = any(name in stage.levels and not facts.unread(value, name) for name in statement.reads)
+    return needs and not (value.reduces or value.can_fail)
 
-    After a contraction it is a further part of the epilogue.
-    """
+
+def _join_serial(stage: Stage, statement: ir.Statement) -> bool:
+    """Adds a statement of the same elements that reads the stage's values, or walks the same tensor."""
     if stage.ordered or stage.sorts or stage.recurs or len(stage.statements) >= MAX_STATEMENTS:
-        return False
-    if stage.product and (statement.value.reduces or statement.value.can_fail):
         return False
     members = {member.name: member for member in stage.statements}
     reads = ir.find(ir.Read, statement.value)

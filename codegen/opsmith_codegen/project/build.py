@@ -26,13 +26,13 @@ def _untracked(items: Sequence[Any], description: str) -> Iterable[Any]:
 
 def build(specs: Path, out: Path) -> list[str]:
     """Builds a folder of specs, or one spec, into the package `out`. Returns the operators' names."""
-    return regenerate([specs], out, prune=specs.is_dir())[0]
+    return [spec.name for spec in regenerate([specs], out, prune=specs.is_dir())[0]]
 
 
 def regenerate(
     specs: Sequence[Path], out: Path, *, prune: bool, write: bool = True, track: Track = _untracked
-) -> tuple[list[str], Update]:
-    """The operators' names, and how the package differed from what their specs give.
+) -> tuple[list[Spec], Update]:
+    """The operators, and how the package differed from what their specs give.
 
     With `prune` these specs are all that the package is to have. Else it keeps its other operators.
     """
@@ -51,7 +51,7 @@ def regenerate(
                 if Manifest.read(out) != update.before:  # another build came between
                     update = _compare(loaded, files, out, whole=prune)
                 update.apply()
-    return [spec.name for spec in loaded], update
+    return loaded, update
 
 
 def load_all(*specs: Path, track: Track = _untracked) -> list[Spec]:

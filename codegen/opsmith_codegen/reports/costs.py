@@ -12,6 +12,8 @@ from opsmith_codegen.lower import Stage, lower
 from opsmith_codegen.lower.loops import stage_nests
 from opsmith_codegen.spec import Spec
 
+from .cliffs import Cliff, cliffs
+
 __all__ = ["StageCost", "stage_costs", "total_cost"]
 
 Term = tuple[str, ...]
@@ -25,6 +27,7 @@ class StageCost:
     schedules: tuple[str, ...]  # those that the planner picks from
     terms: tuple[Term, ...]  # the work is the sum of these products of dims
     superlinear: bool  # whether some term is larger than every input and output
+    cliffs: tuple[Cliff, ...]
 
     @property
     def cost(self) -> str:
@@ -33,8 +36,9 @@ class StageCost:
 
 
 def stage_costs(spec: Spec) -> list[StageCost]:
-    stages = enumerate(lower(spec), 1)
-    return [_stage_cost(f"stage{number}", stage, spec.signature) for number, stage in stages]
+    stages = lower(spec)
+    found = cliffs(stages, spec.signature)
+    return [_stage_cost(f"stage{at}", stage, spec.signature, found) for at, stage in enumerate(stages, 1)]
 
 
 def total_cost(stages: Iterable[StageCost]) -> str:
@@ -42,7 +46,7 @@ def total_cost(stages: Iterable[StageCost]) -> str:
     return _formula(_largest(term for stage in stages for term in stage.terms))
 
 
-def _stage_cost(name: str, stage: Stage, signature: Signature) -> StageCost:
+def _stage_cost(name: str, stage: Stage, signature: Signature, found: Iterable[Cliff]) -> StageCost:
     values = tuple(statement.name for statement in stage.statements)
     described, _ = render_stage(name, stage, signature, shared=values, optional={}, banner="")
     terms = _largest(stage_nests(stage, signature))
@@ -54,6 +58,7 @@ def _stage_cost(name: str, stage: Stage, signature: Signature) -> StageCost:
         tuple(described.schedules),
         terms,
         any(not any(_sizes(term, signature) <= shape for shape in shapes) for term in terms),
+        tuple(cliff for cliff in found if cliff.stage == name),
     )
 
 

@@ -10,22 +10,11 @@
     INPUT(x_in), \
     INPUT(w_in), \
     SCRATCH(convolved_tmp), \
-    INPUT(running_mean_in), \
-    INPUT(running_var_in), \
-    INPUT(weight_in), \
-    INPUT(bias_in), \
-    INPUT(dy_in), \
-    SCRATCH(dconvolved_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
-
-#define convolved_OR_DEFAULT(element) (convolved_tmp_GIVEN ? (element) : REAL(0.0))
-#define weight_OR_DEFAULT(element) (weight_in_GIVEN ? (element) : REAL(1.0))
-#define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
-#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
 // convolved[n, conv_forward_g, conv_forward_k, p] = sum(x[n, conv_forward_g, d, p * stride + r *
 //     dilation - pad_left] * w[conv_forward_g, conv_forward_k, d, r] for d in D for r in R)
@@ -65,20 +54,4 @@ HELPER acc_t convolved_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), cons
 
 HELPER acc_t convolved_value(const acc_t total) {
     return total;
-}
-
-// dconvolved[n, conv_forward_g, conv_forward_k, p] = (dnormal[n, conv_forward_g, conv_forward_k, p] *
-//     weight[conv_forward_g, conv_forward_k] * rsqrt(running_var[conv_forward_g, conv_forward_k] +
-//     eps) if dnormal[n, conv_forward_g, conv_forward_k, p] != 0 else 0)
-HELPER acc_t dconvolved_value(const args_t args, const acc_t convolved_, const acc_t running_mean_,
-        const acc_t running_var_, const acc_t weight_, const acc_t bias_, const acc_t dy_) {
-    // normal[n, conv_forward_g, conv_forward_k, p] = ((convolved[n, conv_forward_g, conv_forward_k, p] -
-    //     running_mean[conv_forward_g, conv_forward_k]) * rsqrt(running_var[conv_forward_g,
-    //     conv_forward_k] + eps) * weight[conv_forward_g, conv_forward_k] + bias[conv_forward_g,
-    //     conv_forward_k])
-    const acc_t normal_ = (convolved_ - running_mean_) * rsqrt(running_var_ + eps_ARG) * weight_ + bias_;
-    // dnormal[n, conv_forward_g, conv_forward_k, p] = (0 if normal[n, conv_forward_g, conv_forward_k, p]
-    //     <= 0 else dy[n, conv_forward_g, conv_forward_k, p])
-    const acc_t dnormal_ = normal_ <= REAL(0.0) ? REAL(0.0) : dy_;
-    return dnormal_ != REAL(0.0) ? dnormal_ * weight_ * rsqrt(running_var_ + eps_ARG) : REAL(0.0);
 }

@@ -13,12 +13,4 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #else
     const acc_t convolved_ = 0;
 #endif
-
-#if dconvolved_NEED
-    const acc_t dconvolved_ = dconvolved_value(args, convolved_, GET(running_mean), GET(running_var),
-            weight_OR_DEFAULT(GET(weight)), bias_OR_DEFAULT(GET(bias)), dy_OR_DEFAULT(GET(dy)));
-    PUT(dconvolved, dconvolved_);
-#else
-    const acc_t dconvolved_ = 0;
-#endif
 }

@@ -2,73 +2,82 @@
 // The statements of stage2. The files named stage2_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, conv_forward_g, d, h
-// integer_ARG: Conv_forward_K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))
-// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
-// integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
-// integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
+// row: conv_forward_g, conv_forward_k
+// col: n, p
 
 #define ARGUMENTS \
+    SCRATCH(convolved_tmp), \
+    INPUT(running_mean_in), \
+    INPUT(running_var_in), \
+    INPUT(weight_in), \
+    INPUT(bias_in), \
+    INPUT(dy_in), \
+    SCRATCH(dweight_sum_tmp), \
+    OUTPUT(dweight_out), \
+    OUTPUT(dbias_out), \
     SCRATCH(dconvolved_tmp), \
-    INPUT(w_in), \
-    OUTPUT(dx_out), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    PARTIALS(dweight_sum_partials), \
+    PARTIALS(dbias_partials), \
     const args_t args
 
-// dx[n, conv_forward_g, d, h] = sum(dconvolved[n, conv_forward_g, conv_forward_k, p] *
-//     w[conv_forward_g, conv_forward_k, d, r] for conv_forward_k in Conv_forward_K for p in P for r in
-//     R if h == p * stride + r * dilation - pad_left)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(w_in), const long h_, const long n_,
-        const long conv_forward_g_, const long d_) {
-    UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG, h_ALIGNMENT);
-    START(sum_f, sum_of_terms);
-    for (long conv_forward_k_ = 0; conv_forward_k_ < Conv_forward_K_ARG; conv_forward_k_++) {
-        for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
-            UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
-            bool r_inside_ = true;
-            FOR_AXES(axis_, H_RANK) {
-                r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
-                        integer4_ARG(axis_), r_axes_[axis_]);
-                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
-            }
-            if (r_inside_) {
-                EQUATION(p_axes_, H_RANK);
-                FOR_AXES(axis2_, H_RANK) {
-                    SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_),
-                            h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
-                            P_ARG(axis2_));
-                }
-                FOR_SOLUTIONS(p_axes_) {
-                    NEXT_SOLUTION(p_axes_, H_RANK);
-                    index_t dconvolved_at_ = dconvolved_tmp_BASE;
-                    dconvolved_at_ += (index_t)n_ * dconvolved_tmp_STEP0(0);
-                    dconvolved_at_ += (index_t)conv_forward_g_ * dconvolved_tmp_STEP1(0);
-                    dconvolved_at_ += (index_t)conv_forward_k_ * dconvolved_tmp_STEP2(0);
-                    FOR_AXES(axis3_, H_RANK) {
-                        dconvolved_at_ += (index_t)p_axes_[axis3_] * dconvolved_tmp_STEP3(axis3_);
-                    }
-                    const acc_t dconvolved_ = dconvolved_tmp_GIVEN ? READ(dconvolved_tmp, dconvolved_at_) : REAL(0.0);
-                    index_t w_at_ = w_in_BASE;
-                    w_at_ += (index_t)conv_forward_g_ * w_in_STEP0(0);
-                    w_at_ += (index_t)conv_forward_k_ * w_in_STEP1(0);
-                    w_at_ += (index_t)d_ * w_in_STEP2(0);
-                    FOR_AXES(axis4_, H_RANK) {
-                        w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
-                    }
-                    const acc_t w_ = READ(w_in, w_at_);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dconvolved_ * w_));
-                }
-            }
-        }
+#define convolved_OR_DEFAULT(element) (convolved_tmp_GIVEN ? (element) : REAL(0.0))
+#define weight_OR_DEFAULT(element) (weight_in_GIVEN ? (element) : REAL(1.0))
+#define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
+#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
+
+// dweight_sum[conv_forward_g, conv_forward_k] = sum(dnormal[n, conv_forward_g, conv_forward_k, p] *
+//     (convolved[n, conv_forward_g, conv_forward_k, p] - running_mean[conv_forward_g, conv_forward_k])
+//     for n in N for p in P if dnormal[n, conv_forward_g, conv_forward_k, p] != 0)
+HELPER sum_f_t dweight_sum_term(const args_t args, const acc_t convolved_, const acc_t running_mean_,
+        const acc_t running_var_, const acc_t weight_, const acc_t bias_, const acc_t dy_) {
+    // normal[n, conv_forward_g, conv_forward_k, p] = ((convolved[n, conv_forward_g, conv_forward_k, p] -
+    //     running_mean[conv_forward_g, conv_forward_k]) * rsqrt(running_var[conv_forward_g,
+    //     conv_forward_k] + eps) * weight[conv_forward_g, conv_forward_k] + bias[conv_forward_g,
+    //     conv_forward_k])
+    const acc_t normal_ = (convolved_ - running_mean_) * rsqrt(running_var_ + eps_ARG) * weight_ + bias_;
+    // dnormal[n, conv_forward_g, conv_forward_k, p] = (0 if normal[n, conv_forward_g, conv_forward_k, p]
+    //     <= 0 else dy[n, conv_forward_g, conv_forward_k, p])
+    const acc_t dnormal_ = normal_ <= REAL(0.0) ? REAL(0.0) : dy_;
+    if (dnormal_ != REAL(0.0)) {
+        return sum_f_of(dnormal_ * (convolved_ - running_mean_));
     }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
+    return sum_f_none();
 }
 
-HELPER acc_t dx_value(const acc_t total) {
-    return total;
+// dweight[conv_forward_g, conv_forward_k] = (rsqrt(running_var[conv_forward_g, conv_forward_k] + eps)
+//     * dweight_sum[conv_forward_g, conv_forward_k] if dweight_sum[conv_forward_g, conv_forward_k] !=
+//     0 else 0)
+HELPER acc_t dweight_value(const args_t args, const acc_t dweight_sum_, const acc_t running_var_) {
+    return dweight_sum_ != REAL(0.0) ? rsqrt(running_var_ + eps_ARG) * dweight_sum_ : REAL(0.0);
+}
+
+// dbias[conv_forward_g, conv_forward_k] = sum(dnormal[n, conv_forward_g, conv_forward_k, p] for n in N
+//     for p in P)
+HELPER sum_f_t dbias_term(const args_t args, const acc_t convolved_, const acc_t running_mean_,
+        const acc_t running_var_, const acc_t weight_, const acc_t bias_, const acc_t dy_) {
+    // normal[n, conv_forward_g, conv_forward_k, p] = ((convolved[n, conv_forward_g, conv_forward_k, p] -
+    //     running_mean[conv_forward_g, conv_forward_k]) * rsqrt(running_var[conv_forward_g,
+    //     conv_forward_k] + eps) * weight[conv_forward_g, conv_forward_k] + bias[conv_forward_g,
+    //     conv_forward_k])
+    const acc_t normal_ = (convolved_ - running_mean_) * rsqrt(running_var_ + eps_ARG) * weight_ + bias_;
+    // dnormal[n, conv_forward_g, conv_forward_k, p] = (0 if normal[n, conv_forward_g, conv_forward_k, p]
+    //     <= 0 else dy[n, conv_forward_g, conv_forward_k, p])
+    const acc_t dnormal_ = normal_ <= REAL(0.0) ? REAL(0.0) : dy_;
+    return sum_f_of(dnormal_);
+}
+
+// dconvolved[n, conv_forward_g, conv_forward_k, p] = (dnormal[n, conv_forward_g, conv_forward_k, p] *
+//     weight[conv_forward_g, conv_forward_k] * rsqrt(running_var[conv_forward_g, conv_forward_k] +
+//     eps) if dnormal[n, conv_forward_g, conv_forward_k, p] != 0 else 0)
+HELPER acc_t dconvolved_value(const args_t args, const acc_t convolved_, const acc_t running_mean_,
+        const acc_t running_var_, const acc_t weight_, const acc_t bias_, const acc_t dy_) {
+    // normal[n, conv_forward_g, conv_forward_k, p] = ((convolved[n, conv_forward_g, conv_forward_k, p] -
+    //     running_mean[conv_forward_g, conv_forward_k]) * rsqrt(running_var[conv_forward_g,
+    //     conv_forward_k] + eps) * weight[conv_forward_g, conv_forward_k] + bias[conv_forward_g,
+    //     conv_forward_k])
+    const acc_t normal_ = (convolved_ - running_mean_) * rsqrt(running_var_ + eps_ARG) * weight_ + bias_;
+    // dnormal[n, conv_forward_g, conv_forward_k, p] = (0 if normal[n, conv_forward_g, conv_forward_k, p]
+    //     <= 0 else dy[n, conv_forward_g, conv_forward_k, p])
+    const acc_t dnormal_ = normal_ <= REAL(0.0) ? REAL(0.0) : dy_;
+    return dnormal_ != REAL(0.0) ? dnormal_ * weight_ * rsqrt(running_var_ + eps_ARG) : REAL(0.0);
 }

@@ -6,9 +6,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dw_NEED
-    const acc_t dw_ = dw_value(dw_sum(args, dconvolved_tmp, x_in, GET_INDEX(conv_forward_g), GET_INDEX(conv_forward_k),
-            GET_INDEX(d), GET_INDEX(r)));
-    PUT(dw_result, dw_);
+#if dx_NEED
+    const acc_t dx_ = dx_value(dx_sum(args, dconvolved_tmp, w_in, GET_INDEX(h), GET_INDEX(n), GET_INDEX(conv_forward_g),
+            GET_INDEX(d)));
+    PUT(dx_result, dx_);
 #endif
 }

@@ -2,65 +2,56 @@
 // The statements of stage4. The files named stage4_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: conv_forward_g, conv_forward_k
-// col: n, p
+// indices: conv_forward_g, conv_forward_k, d, r
+// integer_ARG: N * size(P)
+// P_size_ARG: size(P)
 
 #define ARGUMENTS \
-    SCRATCH(convolved_tmp), \
-    INPUT(running_mean_in), \
-    INPUT(running_var_in), \
-    INPUT(weight_in), \
-    INPUT(bias_in), \
-    INPUT(dy_in), \
-    SCRATCH(dweight_sum_tmp), \
-    OUTPUT(dweight_out), \
-    OUTPUT(dbias_out), \
-    PARTIALS(dweight_sum_partials), \
-    PARTIALS(dbias_partials), \
+    SCRATCH(dconvolved_tmp), \
+    INPUT(x_in), \
+    OUTPUT(dw_out), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-#define convolved_OR_DEFAULT(element) (convolved_tmp_GIVEN ? (element) : REAL(0.0))
-#define weight_OR_DEFAULT(element) (weight_in_GIVEN ? (element) : REAL(1.0))
-#define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
-#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
-
-// dweight_sum[conv_forward_g, conv_forward_k] = sum(dnormal[n, conv_forward_g, conv_forward_k, p] *
-//     (convolved[n, conv_forward_g, conv_forward_k, p] - running_mean[conv_forward_g, conv_forward_k])
-//     for n in N for p in P if dnormal[n, conv_forward_g, conv_forward_k, p] != 0)
-HELPER sum_f_t dweight_sum_term(const args_t args, const acc_t convolved_, const acc_t running_mean_,
-        const acc_t running_var_, const acc_t weight_, const acc_t bias_, const acc_t dy_) {
-    // normal[n, conv_forward_g, conv_forward_k, p] = ((convolved[n, conv_forward_g, conv_forward_k, p] -
-    //     running_mean[conv_forward_g, conv_forward_k]) * rsqrt(running_var[conv_forward_g,
-    //     conv_forward_k] + eps) * weight[conv_forward_g, conv_forward_k] + bias[conv_forward_g,
-    //     conv_forward_k])
-    const acc_t normal_ = (convolved_ - running_mean_) * rsqrt(running_var_ + eps_ARG) * weight_ + bias_;
-    // dnormal[n, conv_forward_g, conv_forward_k, p] = (0 if normal[n, conv_forward_g, conv_forward_k, p]
-    //     <= 0 else dy[n, conv_forward_g, conv_forward_k, p])
-    const acc_t dnormal_ = normal_ <= REAL(0.0) ? REAL(0.0) : dy_;
-    if (dnormal_ != REAL(0.0)) {
-        return sum_f_of(dnormal_ * (convolved_ - running_mean_));
+// dw[conv_forward_g, conv_forward_k, d, r] = sum(dconvolved[n, conv_forward_g, conv_forward_k, p] *
+//     x[n, conv_forward_g, d, p * stride + r * dilation - pad_left] for n in N for p in P)
+HELPER acc_t dw_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(x_in), const long conv_forward_g_,
+        const long conv_forward_k_, const long d_, const long r_) {
+    UNFLATTEN_LANE(r_axes_, r_, H_RANK, R_ARG, r_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long n_ = 0; n_ < N_ARG; n_++) {
+        for (long p_ = 0; p_ < P_size_ARG; p_++) {
+            UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
+            index_t dconvolved_at_ = dconvolved_tmp_BASE;
+            dconvolved_at_ += (index_t)n_ * dconvolved_tmp_STEP0(0);
+            dconvolved_at_ += (index_t)conv_forward_g_ * dconvolved_tmp_STEP1(0);
+            dconvolved_at_ += (index_t)conv_forward_k_ * dconvolved_tmp_STEP2(0);
+            FOR_AXES(axis_, H_RANK) {
+                dconvolved_at_ += (index_t)p_axes_[axis_] * dconvolved_tmp_STEP3(axis_);
+            }
+            const acc_t dconvolved_ = dconvolved_tmp_GIVEN ? READ(dconvolved_tmp, dconvolved_at_) : REAL(0.0);
+            index_t x_at_ = x_in_BASE;
+            bool x_inside_ = true;
+            x_at_ += (index_t)n_ * x_in_STEP0(0);
+            x_at_ += (index_t)conv_forward_g_ * x_in_STEP1(0);
+            x_at_ += (index_t)d_ * x_in_STEP2(0);
+            FOR_AXES(axis2_, H_RANK) {
+                const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
+                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
+                x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
+            }
+            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dconvolved_ * x_));
+        }
     }
-    return sum_f_none();
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }
 
-// dweight[conv_forward_g, conv_forward_k] = (rsqrt(running_var[conv_forward_g, conv_forward_k] + eps)
-//     * dweight_sum[conv_forward_g, conv_forward_k] if dweight_sum[conv_forward_g, conv_forward_k] !=
-//     0 else 0)
-HELPER acc_t dweight_value(const args_t args, const acc_t dweight_sum_, const acc_t running_var_) {
-    return dweight_sum_ != REAL(0.0) ? rsqrt(running_var_ + eps_ARG) * dweight_sum_ : REAL(0.0);
-}
-
-// dbias[conv_forward_g, conv_forward_k] = sum(dnormal[n, conv_forward_g, conv_forward_k, p] for n in N
-//     for p in P)
-HELPER sum_f_t dbias_term(const args_t args, const acc_t convolved_, const acc_t running_mean_,
-        const acc_t running_var_, const acc_t weight_, const acc_t bias_, const acc_t dy_) {
-    // normal[n, conv_forward_g, conv_forward_k, p] = ((convolved[n, conv_forward_g, conv_forward_k, p] -
-    //     running_mean[conv_forward_g, conv_forward_k]) * rsqrt(running_var[conv_forward_g,
-    //     conv_forward_k] + eps) * weight[conv_forward_g, conv_forward_k] + bias[conv_forward_g,
-    //     conv_forward_k])
-    const acc_t normal_ = (convolved_ - running_mean_) * rsqrt(running_var_ + eps_ARG) * weight_ + bias_;
-    // dnormal[n, conv_forward_g, conv_forward_k, p] = (0 if normal[n, conv_forward_g, conv_forward_k, p]
-    //     <= 0 else dy[n, conv_forward_g, conv_forward_k, p])
-    const acc_t dnormal_ = normal_ <= REAL(0.0) ? REAL(0.0) : dy_;
-    return sum_f_of(dnormal_);
+HELPER acc_t dw_value(const acc_t total) {
+    return total;
 }

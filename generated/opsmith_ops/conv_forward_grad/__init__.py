@@ -100,24 +100,12 @@ DEFINITION: dict[str, Any] = {
                     'text': 'y_part[n, g, k, p] = (bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))',
                     'line': 30,
                 },
-                {
-                    'name': 'dy_part',
-                    'symbol': 'dy_part',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['N', 'G', 'K', 'P'],
-                    'reads': ['y_part', 'dy'],
-                    'text': 'dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu" else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])',
-                    'line': 32,
-                },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'bias'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'w'},
                 {'role': 'scratch', 'tensor': 'y_part'},
-                {'role': 'input', 'tensor': 'dy'},
-                {'role': 'scratch', 'tensor': 'dy_part'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -125,32 +113,27 @@ DEFINITION: dict[str, Any] = {
             ],
             'schedules': {
                 'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part', 'dy_part']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part', 'dy_part']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part', 'dy_part']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
                 ],
                 'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part', 'dy_part']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part', 'dy_part']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part', 'dy_part']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
                 ],
                 'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part', 'dy_part']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part', 'dy_part']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part', 'dy_part']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['y_part', 'dy_part']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y_part']}],
             },
             'cols': {'n': 'N', 'g': 'G', 'k': 'K', 'p': 'P'},
             'accesses': [
                 {
                     'name': 'y_part',
                     'buffer': {'role': 'scratch', 'tensor': 'y_part'},
-                    'indices': ['n', 'g', 'k', 'p'],
-                },
-                {
-                    'name': 'dy_part',
-                    'buffer': {'role': 'scratch', 'tensor': 'dy_part'},
                     'indices': ['n', 'g', 'k', 'p'],
                 },
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
@@ -161,11 +144,6 @@ DEFINITION: dict[str, Any] = {
                     'name': 'bias',
                     'buffer': {'role': 'input', 'tensor': 'bias'},
                     'indices': ['g', 'k'],
-                },
-                {
-                    'name': 'dy',
-                    'buffer': {'role': 'input', 'tensor': 'dy'},
-                    'indices': ['n', 'g', 'k', 'p'],
                 },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
@@ -180,14 +158,6 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
                 {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
-                {'name': 'activation_is_relu', 'kind': 'bool', 'text': "activation == 'relu'"},
-                {
-                    'name': 'activation_is_leaky_relu',
-                    'kind': 'bool',
-                    'text': "activation == 'leaky_relu'",
-                },
-                {'name': 'negative_slope', 'kind': 'float', 'text': 'negative_slope'},
-                {'name': 'activation_is_silu', 'kind': 'bool', 'text': "activation == 'silu'"},
             ],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'x'},
@@ -207,6 +177,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True', 'zero_outside': True},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
+                'plain_result': 'not bias',
             },
             'serial': True,
             'magnitudes': [
@@ -215,6 +186,59 @@ DEFINITION: dict[str, Any] = {
         },
         {
             'name': 'stage2',
+            'pattern': 'elements',
+            'values': [
+                {
+                    'name': 'dy_part',
+                    'symbol': 'dy_part',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'G', 'K', 'P'],
+                    'reads': ['y_part', 'dy'],
+                    'text': 'dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu" else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])',
+                    'line': 32,
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'y_part'},
+                {'role': 'input', 'tensor': 'dy'},
+                {'role': 'scratch', 'tensor': 'dy_part'},
+            ],
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dy_part']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['dy_part']}],
+            },
+            'cols': {'n': 'N', 'g': 'G', 'k': 'K', 'p': 'P'},
+            'accesses': [
+                {
+                    'name': 'dy_part',
+                    'buffer': {'role': 'scratch', 'tensor': 'dy_part'},
+                    'indices': ['n', 'g', 'k', 'p'],
+                },
+                {
+                    'name': 'y_part',
+                    'buffer': {'role': 'scratch', 'tensor': 'y_part'},
+                    'indices': ['n', 'g', 'k', 'p'],
+                },
+                {
+                    'name': 'dy',
+                    'buffer': {'role': 'input', 'tensor': 'dy'},
+                    'indices': ['n', 'g', 'k', 'p'],
+                },
+            ],
+            'scalars': [
+                {'name': 'activation_is_relu', 'kind': 'bool', 'text': "activation == 'relu'"},
+                {
+                    'name': 'activation_is_leaky_relu',
+                    'kind': 'bool',
+                    'text': "activation == 'leaky_relu'",
+                },
+                {'name': 'negative_slope', 'kind': 'float', 'text': 'negative_slope'},
+                {'name': 'activation_is_silu', 'kind': 'bool', 'text': "activation == 'silu'"},
+            ],
+        },
+        {
+            'name': 'stage3',
             'pattern': 'product',
             'values': [
                 {
@@ -333,7 +357,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
         {
-            'name': 'stage3',
+            'name': 'stage4',
             'pattern': 'product',
             'values': [
                 {
@@ -426,7 +450,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
         {
-            'name': 'stage4',
+            'name': 'stage5',
             'pattern': 'rows',
             'values': [
                 {
@@ -477,6 +501,9 @@ DEFINITION: dict[str, Any] = {
     ],
     'shortcuts': {
         'dy_part': {
+            'unread': {
+                'y_part': "activation == 'identity' or dy and activation != 'leaky_relu' and activation != 'silu'",
+            },
             'copies': {'dy': "activation == 'identity'"},
             'zero': "dy and activation != 'leaky_relu' and activation != 'silu'",
         },

@@ -5,17 +5,12 @@
 // indices: n, g, k, p
 // integer_ARG: C * size(R)
 // R_size_ARG: size(R)
-// activation_is_relu_ARG: activation == 'relu'
-// activation_is_leaky_relu_ARG: activation == 'leaky_relu'
-// activation_is_silu_ARG: activation == 'silu'
 
 #define ARGUMENTS \
     INPUT(bias_in), \
     INPUT(x_in), \
     INPUT(w_in), \
     SCRATCH(y_part_tmp), \
-    INPUT(dy_in), \
-    SCRATCH(dy_part_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
@@ -23,7 +18,6 @@
     const args_t args
 
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
-#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
 // y_part[n, g, k, p] = (bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c,
 //     r] for c in C for r in R))
@@ -63,14 +57,4 @@ HELPER acc_t y_part_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const l
 
 HELPER acc_t y_part_value(const acc_t total, const acc_t bias_) {
     return bias_ + total;
-}
-
-// dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu"
-//     else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if
-//     activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g,
-//     k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])
-HELPER acc_t dy_part_value(const args_t args, const acc_t y_part_, const acc_t dy_) {
-    return activation_is_relu_ARG ? (y_part_ <= REAL(0.0) ? REAL(0.0) : dy_) : activation_is_leaky_relu_ARG
-            ? (y_part_ > REAL(0.0) ? dy_ : negative_slope_ARG * dy_) : activation_is_silu_ARG
-            ? dy_ * sigmoid_f(y_part_) * (REAL(1.0) + y_part_ * (REAL(1.0) - sigmoid_f(y_part_))) : dy_;
 }

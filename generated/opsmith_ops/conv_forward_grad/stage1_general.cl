@@ -10,12 +10,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const acc_t y_part_ = y_part_value(y_part_sum(args, x_in, w_in, GET_INDEX(n), GET_INDEX(g), GET_INDEX(p),
             GET_INDEX(k)), bias_OR_DEFAULT(GET(bias)));
     PUT(y_part, y_part_);
-#endif
-
-#if dy_part_NEED
-    const acc_t dy_part_ = dy_part_value(args, y_part_, dy_OR_DEFAULT(GET(dy)));
-    PUT(dy_part, dy_part_);
 #else
-    const acc_t dy_part_ = 0;
+    const acc_t y_part_ = 0;
 #endif
 }

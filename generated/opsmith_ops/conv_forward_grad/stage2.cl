@@ -2,72 +2,26 @@
 // The statements of stage2. The files named stage2_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, g, c, h
-// integer_ARG: K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))
-// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
-// integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
-// integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
+// indices: n, g, k, p
+// activation_is_relu_ARG: activation == 'relu'
+// activation_is_leaky_relu_ARG: activation == 'leaky_relu'
+// activation_is_silu_ARG: activation == 'silu'
 
 #define ARGUMENTS \
+    SCRATCH(y_part_tmp), \
+    INPUT(dy_in), \
     SCRATCH(dy_part_tmp), \
-    INPUT(w_in), \
-    OUTPUT(dx_out), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
     const args_t args
 
-// dx[n, g, c, h] = sum(dy_part[n, g, k, p] * w[g, k, c, r] for k in K for p in P for r in R if h == p
-//     * stride + r * dilation - pad_left)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dy_part_tmp), INDEXED(w_in), const long h_, const long n_, const long g_,
-        const long c_) {
-    UNFLATTEN_LANE(h_axes_, h_, R_RANK, H_ARG, h_ALIGNMENT);
-    START(sum_f, sum_of_terms);
-    for (long k_ = 0; k_ < K_ARG; k_++) {
-        for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
-            UNFLATTEN(r_axes_, nth_, R_RANK, integer3_ARG);
-            bool r_inside_ = true;
-            FOR_AXES(axis_, R_RANK) {
-                r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
-                        integer4_ARG(axis_), r_axes_[axis_]);
-                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
-            }
-            if (r_inside_) {
-                EQUATION(p_axes_, R_RANK);
-                FOR_AXES(axis2_, R_RANK) {
-                    SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_),
-                            h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
-                            P_ARG(axis2_));
-                }
-                FOR_SOLUTIONS(p_axes_) {
-                    NEXT_SOLUTION(p_axes_, R_RANK);
-                    index_t dy_part_at_ = dy_part_tmp_BASE;
-                    dy_part_at_ += (index_t)n_ * dy_part_tmp_STEP0(0);
-                    dy_part_at_ += (index_t)g_ * dy_part_tmp_STEP1(0);
-                    dy_part_at_ += (index_t)k_ * dy_part_tmp_STEP2(0);
-                    FOR_AXES(axis3_, R_RANK) {
-                        dy_part_at_ += (index_t)p_axes_[axis3_] * dy_part_tmp_STEP3(axis3_);
-                    }
-                    const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
-                    index_t w_at_ = w_in_BASE;
-                    w_at_ += (index_t)g_ * w_in_STEP0(0);
-                    w_at_ += (index_t)k_ * w_in_STEP1(0);
-                    w_at_ += (index_t)c_ * w_in_STEP2(0);
-                    FOR_AXES(axis4_, R_RANK) {
-                        w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
-                    }
-                    const acc_t w_ = READ(w_in, w_at_);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_part_ * w_));
-                }
-            }
-        }
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
-}
+#define y_part_OR_DEFAULT(element) (y_part_tmp_GIVEN ? (element) : REAL(0.0))
+#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
-HELPER acc_t dx_value(const acc_t total) {
-    return total;
+// dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu"
+//     else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if
+//     activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g,
+//     k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])
+HELPER acc_t dy_part_value(const args_t args, const acc_t y_part_, const acc_t dy_) {
+    return activation_is_relu_ARG ? (y_part_ <= REAL(0.0) ? REAL(0.0) : dy_) : activation_is_leaky_relu_ARG
+            ? (y_part_ > REAL(0.0) ? dy_ : negative_slope_ARG * dy_) : activation_is_silu_ARG
+            ? dy_ * sigmoid_f(y_part_) * (REAL(1.0) + y_part_ * (REAL(1.0) - sigmoid_f(y_part_))) : dy_;
 }

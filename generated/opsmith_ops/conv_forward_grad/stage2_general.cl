@@ -6,8 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_NEED
-    const acc_t dx_ = dx_value(dx_sum(args, dy_part_tmp, w_in, GET_INDEX(h), GET_INDEX(n), GET_INDEX(g), GET_INDEX(c)));
-    PUT(dx_result, dx_);
+#if dy_part_NEED
+    const acc_t dy_part_ = dy_part_value(args, y_part_OR_DEFAULT(GET(y_part)), dy_OR_DEFAULT(GET(dy)));
+    PUT(dy_part, dy_part_);
 #endif
 }

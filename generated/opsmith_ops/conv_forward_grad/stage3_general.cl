@@ -6,8 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dw_NEED
-    const acc_t dw_ = dw_value(dw_sum(args, dy_part_tmp, x_in, GET_INDEX(g), GET_INDEX(k), GET_INDEX(c), GET_INDEX(r)));
-    PUT(dw_result, dw_);
+#if dx_NEED
+    const acc_t dx_ = dx_value(dx_sum(args, dy_part_tmp, w_in, GET_INDEX(h), GET_INDEX(n), GET_INDEX(g), GET_INDEX(c)));
+    PUT(dx_result, dx_);
 #endif
 }

@@ -2,18 +2,56 @@
 // The statements of stage4. The files named stage4_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: g, k
-// col: n, p
+// indices: g, k, c, r
+// integer_ARG: N * size(P)
+// P_size_ARG: size(P)
 
 #define ARGUMENTS \
     SCRATCH(dy_part_tmp), \
-    OUTPUT(dbias_out), \
-    PARTIALS(dbias_partials), \
+    INPUT(x_in), \
+    OUTPUT(dw_out), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-#define dy_part_OR_DEFAULT(element) (dy_part_tmp_GIVEN ? (element) : REAL(0.0))
+// dw[g, k, c, r] = sum(dy_part[n, g, k, p] * x[n, g, c, p * stride + r * dilation - pad_left] for n in
+//     N for p in P)
+HELPER acc_t dw_sum(const args_t args, INDEXED(dy_part_tmp), INDEXED(x_in), const long g_, const long k_, const long c_,
+        const long r_) {
+    UNFLATTEN_LANE(r_axes_, r_, R_RANK, R_ARG, r_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long n_ = 0; n_ < N_ARG; n_++) {
+        for (long p_ = 0; p_ < P_size_ARG; p_++) {
+            UNFLATTEN(p_axes_, p_, R_RANK, P_ARG);
+            index_t dy_part_at_ = dy_part_tmp_BASE;
+            dy_part_at_ += (index_t)n_ * dy_part_tmp_STEP0(0);
+            dy_part_at_ += (index_t)g_ * dy_part_tmp_STEP1(0);
+            dy_part_at_ += (index_t)k_ * dy_part_tmp_STEP2(0);
+            FOR_AXES(axis_, R_RANK) {
+                dy_part_at_ += (index_t)p_axes_[axis_] * dy_part_tmp_STEP3(axis_);
+            }
+            const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
+            index_t x_at_ = x_in_BASE;
+            bool x_inside_ = true;
+            x_at_ += (index_t)n_ * x_in_STEP0(0);
+            x_at_ += (index_t)g_ * x_in_STEP1(0);
+            x_at_ += (index_t)c_ * x_in_STEP2(0);
+            FOR_AXES(axis2_, R_RANK) {
+                const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
+                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
+                x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
+            }
+            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_part_ * x_));
+        }
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}
 
-// dbias[g, k] = sum(dy_part[n, g, k, p] for n in N for p in P)
-HELPER sum_f_t dbias_term(const acc_t dy_part_) {
-    return sum_f_of(dy_part_);
+HELPER acc_t dw_value(const acc_t total) {
+    return total;
 }

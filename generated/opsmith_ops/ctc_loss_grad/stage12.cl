@@ -7,11 +7,11 @@
 
 #define ARGUMENTS \
     SCRATCH(label_tmp), \
-    SCRATCH(dlog_probs_sum_order_tmp), \
-    STARTS(dlog_probs_sum_order_starts), \
+    SCRATCH(dlog_probs_order_tmp), \
+    STARTS(dlog_probs_order_starts), \
     const args_t args
 
-// dlog_probs_sum[t, n, c] = sum(dalpha[t, n, l] for l in L if c == label[n, l])
-HELPER long dlog_probs_sum_order_key(const args_t args, const long label_) {
+// dlog_probs[t, n, c] = dlog_probs_sum[t, n, c] if t < input_lengths[n] else 0
+HELPER long dlog_probs_order_key(const args_t args, const long label_) {
     return label_ >= 0L && label_ < C_ARG ? label_ : -1L;
 }

@@ -5,27 +5,27 @@ KERNEL(GROUP) void tiles(ARGUMENTS) {
     OPEN_TILE;
     FOR_TILE {
         const index_t col = start + nth;
-        SET_KEY(dlog_probs_sum_order_key(args, GET(label)));
+        SET_KEY(dlog_probs_order_key(args, GET(label)));
     }
-    SORT_TILE(dlog_probs_sum_order_tmp);
+    SORT_TILE(dlog_probs_order_tmp);
 }
 
 KERNEL(ENTRY_GROUP) void merge1(ARGUMENTS) {
-    MERGE_RUNS(dlog_probs_sum_order_tmp, 1);
+    MERGE_RUNS(dlog_probs_order_tmp, 1);
 }
 
 KERNEL(ENTRY_GROUP) void merge2(ARGUMENTS) {
-    MERGE_RUNS(dlog_probs_sum_order_tmp, 2);
+    MERGE_RUNS(dlog_probs_order_tmp, 2);
 }
 
 KERNEL(ENTRY_GROUP) void merge3(ARGUMENTS) {
-    MERGE_RUNS(dlog_probs_sum_order_tmp, 3);
+    MERGE_RUNS(dlog_probs_order_tmp, 3);
 }
 
 KERNEL(ENTRY_GROUP) void merge4(ARGUMENTS) {
-    MERGE_RUNS(dlog_probs_sum_order_tmp, 4);
+    MERGE_RUNS(dlog_probs_order_tmp, 4);
 }
 
 KERNEL(ENTRY_GROUP) void starts(ARGUMENTS) {
-    FIND_STARTS(dlog_probs_sum_order_tmp, dlog_probs_sum_order_starts);
+    FIND_STARTS(dlog_probs_order_tmp, dlog_probs_order_starts);
 }

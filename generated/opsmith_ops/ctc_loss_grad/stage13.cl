@@ -5,13 +5,18 @@
 // indices: t, n, c
 
 #define ARGUMENTS \
-    SCRATCH(dlog_probs_sum_order_tmp), \
+    INPUT(input_lengths_in), \
+    SCRATCH(dlog_probs_order_tmp), \
     SCRATCH(dalpha_tmp), \
-    SCRATCH(dlog_probs_sum_tmp), \
-    STARTS(dlog_probs_sum_order_starts), \
+    OUTPUT(dlog_probs_out), \
+    STARTS(dlog_probs_order_starts), \
     const args_t args
 
-// dlog_probs_sum[t, n, c] = sum(dalpha[t, n, l] for l in L if c == label[n, l])
-HELPER acc_t dlog_probs_sum_value(const acc_t total) {
-    return total;
+#define input_lengths_OR_DEFAULT(element) (input_lengths_in_GIVEN ? (element) : 4611686018427387904L)
+
+// dlog_probs[t, n, c] = dlog_probs_sum[t, n, c] if t < input_lengths[n] else 0
+HELPER acc_t dlog_probs_value(const acc_t total, const long t_, const long input_lengths_) {
+    // dlog_probs_sum[t, n, c] = sum(dalpha[t, n, l] for l in L if c == label[n, l])
+    const acc_t dlog_probs_sum_ = total;
+    return t_ < input_lengths_ ? dlog_probs_sum_ : REAL(0.0);
 }

@@ -3,14 +3,20 @@
 
 KERNEL(GROUP) void buckets(ARGUMENTS) {
     SCATTER_POSITION;
+    TILE(input_lengths);
     for (int block = 0; block < BLOCKS; block++) {
-        // dlog_probs_sum[t, n, c] = sum(dalpha[t, n, l] for l in L if c == label[n, l])
-        OPEN_BUCKETS(sum_f, dlog_probs_sum_bucket);
+        // dlog_probs[t, n, c] = dlog_probs_sum[t, n, c] if t < input_lengths[n] else 0
+        OPEN_BUCKETS(sum_f, dlog_probs_bucket);
         FOR_VECTORS {
+            LOAD(input_lengths);
             FOR_LANES {
+                const long t_ = LANE_INDEX(t);
+                const long input_lengths_ = input_lengths_OR_DEFAULT(LANE(input_lengths));
                 const long n_ = LANE_INDEX(n);
                 const long c_ = LANE_INDEX(c);
-                FIND_BUCKET(dlog_probs_sum_order_starts, n_, L_ARG, c_, C_ARG);
+                if (t_ < input_lengths_) {
+                    FIND_BUCKET(dlog_probs_order_starts, n_, L_ARG, c_, C_ARG);
+                }
             }
         }
         FOR_TURNS {
@@ -18,25 +24,27 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                 FOR_LANES FOR_TOKENS_OF_TURN if (HAS_TOKEN) {
                     const long t_ = LANE_INDEX(t);
                     const long n_ = LANE_INDEX(n);
-                    const long l_ = TOKEN(dlog_probs_sum_order_tmp);
+                    const long l_ = TOKEN(dlog_probs_order_tmp);
                     index_t dalpha_at_ = dalpha_tmp_BASE;
                     dalpha_at_ += (index_t)t_ * dalpha_tmp_STEP0(0);
                     dalpha_at_ += (index_t)n_ * dalpha_tmp_STEP1(0);
                     dalpha_at_ += (index_t)l_ * dalpha_tmp_STEP2(0);
                     const acc_t dalpha_ = READ(dalpha_tmp, dalpha_at_);
-                    ADD_TOKEN(sum_f, dlog_probs_sum_bucket, sum_f_of(dalpha_));
+                    ADD_TOKEN(sum_f, dlog_probs_bucket, sum_f_of(dalpha_));
                 }
             }
-            END_TURN(sum_f, dlog_probs_sum_bucket);
+            END_TURN(sum_f, dlog_probs_bucket);
         }
-        CLOSE_BUCKETS(sum_f, dlog_probs_sum_bucket);
+        CLOSE_BUCKETS(sum_f, dlog_probs_bucket);
         if (member == 0) FOR_VECTORS {
-            VECTOR(dlog_probs_sum);
+            LOAD(input_lengths);
+            VECTOR(dlog_probs_result);
             FOR_LANES {
-                const acc_t dlog_probs_sum_ = dlog_probs_sum_value(BUCKET_RESULT(sum_f, dlog_probs_sum_bucket));
-                SET_LANE(dlog_probs_sum, dlog_probs_sum_);
+                const acc_t dlog_probs_ = dlog_probs_value(BUCKET_RESULT(sum_f, dlog_probs_bucket), LANE_INDEX(t),
+                        input_lengths_OR_DEFAULT(LANE(input_lengths)));
+                SET_LANE(dlog_probs_result, dlog_probs_);
             }
-            STORE(dlog_probs_sum);
+            STORE(dlog_probs_result);
         }
     }
 }

@@ -31,7 +31,7 @@ DEFINITION: dict[str, Any] = {
                     'down_weight': '[[7, 0.5]]',
                 },
                 'outputs': {'y': '[[150]]'},
-                'line': 17,
+                'line': 21,
             },
         ],
         'nests': [['D', 'F', 'N'], ['E', 'F', 'N'], ['F', 'N']],
@@ -46,6 +46,7 @@ DEFINITION: dict[str, Any] = {
             },
             'seeds': {'y': 'dy'},
         },
+        'narrow': ['gate', 'up', 'hidden'],
     },
     'stages': [
         {
@@ -60,7 +61,8 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'F'],
                     'reads': ['x', 'gate_weight'],
                     'text': "gate[n, f] = linear(x, gate_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)",
-                    'line': 11,
+                    'line': 15,
+                    'narrow': [],
                 },
             ],
             'buffers': [
@@ -136,17 +138,19 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'F'],
                     'reads': ['x', 'up_weight'],
                     'text': "up[n, f] = linear(x, up_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)",
-                    'line': 12,
+                    'line': 16,
+                    'narrow': [],
                 },
                 {
-                    'name': 'hidden_stored',
-                    'symbol': 'hidden_stored',
+                    'name': 'hidden',
+                    'symbol': 'hidden',
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'F'],
                     'reads': ['gate', 'up'],
                     'text': "hidden[n, f] = swiglu(gate, up), which is swiglu's y[s] = gate[s] * sigmoid(gate[s]) * x[s]",
-                    'line': 14,
+                    'line': 17,
+                    'narrow': [],
                 },
             ],
             'buffers': [
@@ -154,7 +158,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'up_weight'},
                 {'role': 'scratch', 'tensor': 'gate'},
                 {'role': 'scratch', 'tensor': 'up'},
-                {'role': 'scratch', 'tensor': 'hidden_stored'},
+                {'role': 'scratch', 'tensor': 'hidden'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -162,21 +166,21 @@ DEFINITION: dict[str, Any] = {
             ],
             'schedules': {
                 'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden_stored']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden_stored']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden_stored']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
                 ],
                 'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden_stored']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden_stored']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden_stored']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
                 ],
                 'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden_stored']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden_stored']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden_stored']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['up', 'hidden_stored']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['up', 'hidden']}],
             },
             'cols': {'n': 'N', 'f': 'F'},
             'accesses': [
@@ -186,8 +190,8 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['n', 'f'],
                 },
                 {
-                    'name': 'hidden_stored',
-                    'buffer': {'role': 'scratch', 'tensor': 'hidden_stored'},
+                    'name': 'hidden',
+                    'buffer': {'role': 'scratch', 'tensor': 'hidden'},
                     'indices': ['n', 'f'],
                 },
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
@@ -231,14 +235,14 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'E'],
-                    'reads': ['hidden_stored', 'down_weight'],
+                    'reads': ['hidden', 'down_weight'],
                     'output': 'y',
                     'text': "y[n, e] = linear(hidden, down_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)",
-                    'line': 14,
+                    'line': 18,
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'hidden_stored'},
+                {'role': 'scratch', 'tensor': 'hidden'},
                 {'role': 'input', 'tensor': 'down_weight'},
                 {'role': 'output', 'tensor': 'y'},
                 {'role': 'packed', 'tensor': 'left'},
@@ -274,17 +278,14 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'e', 'buffer': None, 'indices': ['e']},
             ],
-            'indexed': [
-                {'role': 'scratch', 'tensor': 'hidden_stored'},
-                {'role': 'input', 'tensor': 'down_weight'},
-            ],
+            'indexed': [{'role': 'scratch', 'tensor': 'hidden'}, {'role': 'input', 'tensor': 'down_weight'}],
             'groups': ['N'],
             'scalars': [
                 {'name': 'F', 'kind': 'int', 'text': 'F'},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
-                'left': {'role': 'scratch', 'tensor': 'hidden_stored'},
+                'left': {'role': 'scratch', 'tensor': 'hidden'},
                 'left_indices': [
                     {'constant': '0', 'factors': {'n': '1'}},
                     {'constant': '0', 'factors': {'f': '1'}},
@@ -308,6 +309,8 @@ DEFINITION: dict[str, Any] = {
 
 class _Operator(Operator):
     """The feed-forward layer of Llama. It multiplies one projection by the SiLU of another, and projects back.
+
+    In a 16-bit call the two projections and their product may be rounded to that type, as PyTorch's layers do.
 
     Inputs:
         x: [N... D], float

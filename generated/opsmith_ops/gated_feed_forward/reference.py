@@ -9,9 +9,9 @@ import numpy as np
 Array = Any
 
 
-def regrouped(total: Array, *factors: Array) -> Array:
-    """A sum of products whose factors may be multiplied in any order, which only the verifier minds."""
-    return total
+def narrowed(value: Array, like: Any) -> Array:
+    """A temporary that kernels may round to 16 bits, which only the verifier minds."""
+    return like.narrowed(value) if hasattr(like, "narrowed") else value
 
 
 def sigmoid(x: Array) -> Array:
@@ -41,13 +41,18 @@ def reference(
 
     # gate[n, f] = linear(x, gate_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
     gate: Array = np.einsum("nd,fd->nf", x, gate_weight, optimize=True)
+    gate = narrowed(gate, like)
 
     # up[n, f] = linear(x, up_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
     up: Array = np.einsum("nd,fd->nf", x, up_weight, optimize=True)
+    up = narrowed(up, like)
+
+    # hidden[n, f] = swiglu(gate, up), which is swiglu's y[s] = gate[s] * sigmoid(gate[s]) * x[s]
+    hidden: Array = gate * sigmoid(gate) * up
+    hidden = narrowed(hidden, like)
 
     # y[n, e] = linear(hidden, down_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
-    t = sigmoid(gate)
-    y: Array = regrouped(np.einsum("nf,ef->ne", gate * t * up, down_weight, optimize=True), gate, t, up, down_weight)
+    y: Array = np.einsum("nf,ef->ne", hidden, down_weight, optimize=True)
     results["y"] = y
 
     return {name: results[name] for name in outputs}

@@ -11,8 +11,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     PUT(up, up_);
 #endif
 
-#if hidden_stored_NEED
-    const acc_t hidden_stored_ = hidden_stored_value(GET(gate), up_);
-    PUT(hidden_stored, hidden_stored_);
+#if hidden_NEED
+    const acc_t hidden_ = hidden_value(GET(gate), up_);
+    PUT(hidden, hidden_);
 #endif
 }

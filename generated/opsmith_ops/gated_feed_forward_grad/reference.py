@@ -15,9 +15,9 @@ def size(group: Array) -> int:
     return math.prod(map(int, group))
 
 
-def regrouped(total: Array, *factors: Array) -> Array:
-    """A sum of products whose factors may be multiplied in any order, which only the verifier minds."""
-    return total
+def narrowed(value: Array, like: Any) -> Array:
+    """A temporary that kernels may round to 16 bits, which only the verifier minds."""
+    return like.narrowed(value) if hasattr(like, "narrowed") else value
 
 
 def sigmoid(x: Array) -> Array:
@@ -52,25 +52,41 @@ def reference(
 
     # gate[n, f] = sum(x[n, d] * gate_weight[f, d] for d in D)
     gate: Array = np.einsum("nd,fd->nf", x, gate_weight, optimize=True)
+    gate = narrowed(gate, like)
 
     # up[n, f] = sum(x[n, d] * up_weight[f, d] for d in D)
     if wanted & {"dx", "dgate_weight", "ddown_weight"}:
         up: Array = np.einsum("nd,fd->nf", x, up_weight, optimize=True)
+        up = narrowed(up, like)
+
+    # hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]
+    if wanted & {"ddown_weight"}:
+        hidden: Array = gate * sigmoid(gate) * up
+        hidden = narrowed(hidden, like)
 
     # dhidden[n, f] = sum(dy[n, e] * down_weight[e, f] for e in E)
     if wanted & {"dx", "dgate_weight", "dup_weight"}:
         dhidden: Array = np.einsum("ne,ef->nf", dy, down_weight, optimize=True)
+        dhidden = narrowed(dhidden, like)
+
+    # dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]
+    if wanted & {"dx", "dup_weight"}:
+        dup: Array = dhidden * sigmoid(gate) * gate
+        dup = narrowed(dup, like)
 
     # dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)
     if wanted & {"dx"}:
+        dx_sum: Array = np.einsum("nf,fd->nd", dup, up_weight, optimize=True)
+
+    # dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 - sigmoid(gate[n, f]))))
+    if wanted & {"dx", "dgate_weight"}:
         t = sigmoid(gate)
-        dx_sum: Array = regrouped(np.einsum("nf,fd->nd", dhidden * t * gate, up_weight, optimize=True), dhidden, t, gate, up_weight)
+        dgate: Array = dhidden * t * up * (1.0 + gate * (1.0 - t))
+        dgate = narrowed(dgate, like)
 
     # dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)
     if wanted & {"dx"}:
-        t2 = sigmoid(gate)
-        t3 = 1.0 + gate * (1.0 - t2)
-        dx_sum2: Array = regrouped(np.einsum("nf,fd->nd", dhidden * t2 * up * t3, gate_weight, optimize=True), dhidden, t2, up, t3, gate_weight)
+        dx_sum2: Array = np.einsum("nf,fd->nd", dgate, gate_weight, optimize=True)
 
     # dx[n, d] = dx_sum[n, d] + dx_sum2[n, d]
     if wanted & {"dx"}:
@@ -79,21 +95,17 @@ def reference(
 
     # dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)
     if wanted & {"dgate_weight"}:
-        t4 = sigmoid(gate)
-        t5 = 1.0 + gate * (1.0 - t4)
-        dgate_weight: Array = regrouped(np.einsum("nf,nd->fd", dhidden * t4 * up * t5, x, optimize=True), dhidden, t4, up, t5, x)
+        dgate_weight: Array = np.einsum("nf,nd->fd", dgate, x, optimize=True)
         results["dgate_weight"] = dgate_weight
 
     # dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)
     if wanted & {"dup_weight"}:
-        t6 = sigmoid(gate)
-        dup_weight: Array = regrouped(np.einsum("nf,nd->fd", dhidden * t6 * gate, x, optimize=True), dhidden, t6, gate, x)
+        dup_weight: Array = np.einsum("nf,nd->fd", dup, x, optimize=True)
         results["dup_weight"] = dup_weight
 
     # ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)
     if wanted & {"ddown_weight"}:
-        t7 = sigmoid(gate)
-        ddown_weight: Array = regrouped(np.einsum("ne,nf->ef", dy, gate * t7 * up, optimize=True), dy, gate, t7, up)
+        ddown_weight: Array = np.einsum("ne,nf->ef", dy, hidden, optimize=True)
         results["ddown_weight"] = ddown_weight
 
     return {name: results[name] for name in outputs}

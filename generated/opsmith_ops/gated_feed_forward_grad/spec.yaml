@@ -13,6 +13,7 @@ outputs:
   dgate_weight: {shape: F D, dtype: like gate_weight}
   dup_weight: {shape: F D, dtype: like up_weight}
   ddown_weight: {shape: E F, dtype: like down_weight}
+narrow: [gate, up, hidden, dhidden, dup, dgate]
 compute: |
   gate[n, f] = sum(x[n, d] * gate_weight[f, d] for d in D)
   up[n, f] = sum(x[n, d] * up_weight[f, d] for d in D)

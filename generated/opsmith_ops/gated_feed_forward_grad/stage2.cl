@@ -9,7 +9,7 @@
     INPUT(up_weight_in), \
     SCRATCH(gate_tmp), \
     SCRATCH(up_tmp), \
-    SCRATCH(hidden_stored_tmp), \
+    SCRATCH(hidden_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
@@ -43,8 +43,6 @@ HELPER acc_t up_value(const acc_t total) {
 }
 
 // hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]
-HELPER acc_t hidden_stored_value(const acc_t gate_, const acc_t up_) {
-    // hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]
-    const acc_t hidden_ = gate_ * sigmoid_f(gate_) * up_;
-    return hidden_;
+HELPER acc_t hidden_value(const acc_t gate_, const acc_t up_) {
+    return gate_ * sigmoid_f(gate_) * up_;
 }

@@ -10,8 +10,8 @@
     SCRATCH(dhidden_tmp), \
     SCRATCH(gate_tmp), \
     SCRATCH(up_tmp), \
-    SCRATCH(dup_stored_tmp), \
-    SCRATCH(dgate_stored_tmp), \
+    SCRATCH(dup_tmp), \
+    SCRATCH(dgate_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
@@ -45,17 +45,12 @@ HELPER acc_t dhidden_value(const acc_t total) {
 }
 
 // dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]
-HELPER acc_t dup_stored_value(const acc_t dhidden_, const acc_t gate_) {
-    // dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]
-    const acc_t dup_ = dhidden_ * sigmoid_f(gate_) * gate_;
-    return dup_;
+HELPER acc_t dup_value(const acc_t dhidden_, const acc_t gate_) {
+    return dhidden_ * sigmoid_f(gate_) * gate_;
 }
 
 // dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 -
 //     sigmoid(gate[n, f]))))
-HELPER acc_t dgate_stored_value(const acc_t dhidden_, const acc_t gate_, const acc_t up_) {
-    // dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 -
-    //     sigmoid(gate[n, f]))))
-    const acc_t dgate_ = dhidden_ * sigmoid_f(gate_) * up_ * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
-    return dgate_;
+HELPER acc_t dgate_value(const acc_t dhidden_, const acc_t gate_, const acc_t up_) {
+    return dhidden_ * sigmoid_f(gate_) * up_ * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
 }

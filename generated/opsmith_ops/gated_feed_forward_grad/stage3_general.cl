@@ -11,13 +11,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     PUT(dhidden, dhidden_);
 #endif
 
-#if dup_stored_NEED
-    const acc_t dup_stored_ = dup_stored_value(dhidden_, GET(gate));
-    PUT(dup_stored, dup_stored_);
+#if dup_NEED
+    const acc_t dup_ = dup_value(dhidden_, GET(gate));
+    PUT(dup, dup_);
 #endif
 
-#if dgate_stored_NEED
-    const acc_t dgate_stored_ = dgate_stored_value(dhidden_, GET(gate), GET(up));
-    PUT(dgate_stored, dgate_stored_);
+#if dgate_NEED
+    const acc_t dgate_ = dgate_value(dhidden_, GET(gate), GET(up));
+    PUT(dgate, dgate_);
 #endif
 }

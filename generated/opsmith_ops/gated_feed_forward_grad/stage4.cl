@@ -5,7 +5,7 @@
 // indices: n, d
 
 #define ARGUMENTS \
-    SCRATCH(dup_stored_tmp), \
+    SCRATCH(dup_tmp), \
     INPUT(up_weight_in), \
     SCRATCH(dx_sum_tmp), \
     PACKED(left_packed), \
@@ -15,22 +15,21 @@
     const args_t args
 
 // dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)
-HELPER acc_t dx_sum_sum(const args_t args, INDEXED(dup_stored_tmp), INDEXED(up_weight_in), const long n_,
-        const long d_) {
+HELPER acc_t dx_sum_sum(const args_t args, INDEXED(dup_tmp), INDEXED(up_weight_in), const long n_, const long d_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
     START(sum_f, sum_of_terms);
     for (long f_ = 0; f_ < F_ARG; f_++) {
-        index_t dup_stored_at_ = dup_stored_tmp_BASE;
+        index_t dup_at_ = dup_tmp_BASE;
         FOR_AXES(axis_, N_RANK) {
-            dup_stored_at_ += (index_t)n_axes_[axis_] * dup_stored_tmp_STEP0(axis_);
+            dup_at_ += (index_t)n_axes_[axis_] * dup_tmp_STEP0(axis_);
         }
-        dup_stored_at_ += (index_t)f_ * dup_stored_tmp_STEP1(0);
-        const acc_t dup_stored_ = READ(dup_stored_tmp, dup_stored_at_);
+        dup_at_ += (index_t)f_ * dup_tmp_STEP1(0);
+        const acc_t dup_ = READ(dup_tmp, dup_at_);
         index_t up_weight_at_ = up_weight_in_BASE;
         up_weight_at_ += (index_t)f_ * up_weight_in_STEP0(0);
         up_weight_at_ += (index_t)d_ * up_weight_in_STEP1(0);
         const acc_t up_weight_ = READ(up_weight_in, up_weight_at_);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dup_stored_ * up_weight_));
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dup_ * up_weight_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

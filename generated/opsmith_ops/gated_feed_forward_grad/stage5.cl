@@ -5,7 +5,7 @@
 // indices: n, d
 
 #define ARGUMENTS \
-    SCRATCH(dgate_stored_tmp), \
+    SCRATCH(dgate_tmp), \
     INPUT(gate_weight_in), \
     SCRATCH(dx_sum_tmp), \
     SCRATCH(dx_sum2_tmp), \
@@ -17,22 +17,21 @@
     const args_t args
 
 // dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)
-HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_stored_tmp), INDEXED(gate_weight_in), const long n_,
-        const long d_) {
+HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_weight_in), const long n_, const long d_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
     START(sum_f, sum_of_terms);
     for (long f_ = 0; f_ < F_ARG; f_++) {
-        index_t dgate_stored_at_ = dgate_stored_tmp_BASE;
+        index_t dgate_at_ = dgate_tmp_BASE;
         FOR_AXES(axis_, N_RANK) {
-            dgate_stored_at_ += (index_t)n_axes_[axis_] * dgate_stored_tmp_STEP0(axis_);
+            dgate_at_ += (index_t)n_axes_[axis_] * dgate_tmp_STEP0(axis_);
         }
-        dgate_stored_at_ += (index_t)f_ * dgate_stored_tmp_STEP1(0);
-        const acc_t dgate_stored_ = READ(dgate_stored_tmp, dgate_stored_at_);
+        dgate_at_ += (index_t)f_ * dgate_tmp_STEP1(0);
+        const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
         index_t gate_weight_at_ = gate_weight_in_BASE;
         gate_weight_at_ += (index_t)f_ * gate_weight_in_STEP0(0);
         gate_weight_at_ += (index_t)d_ * gate_weight_in_STEP1(0);
         const acc_t gate_weight_ = READ(gate_weight_in, gate_weight_at_);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dgate_stored_ * gate_weight_));
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dgate_ * gate_weight_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

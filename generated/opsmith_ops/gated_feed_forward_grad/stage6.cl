@@ -6,7 +6,7 @@
 // N_size_ARG: size(N)
 
 #define ARGUMENTS \
-    SCRATCH(dgate_stored_tmp), \
+    SCRATCH(dgate_tmp), \
     INPUT(x_in), \
     OUTPUT(dgate_weight_out), \
     PACKED(left_packed), \
@@ -16,24 +16,23 @@
     const args_t args
 
 // dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)
-HELPER acc_t dgate_weight_sum(const args_t args, INDEXED(dgate_stored_tmp), INDEXED(x_in), const long f_,
-        const long d_) {
+HELPER acc_t dgate_weight_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(x_in), const long f_, const long d_) {
     START(sum_f, sum_of_terms);
     for (long n_ = 0; n_ < N_size_ARG; n_++) {
         UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
-        index_t dgate_stored_at_ = dgate_stored_tmp_BASE;
+        index_t dgate_at_ = dgate_tmp_BASE;
         FOR_AXES(axis_, N_RANK) {
-            dgate_stored_at_ += (index_t)n_axes_[axis_] * dgate_stored_tmp_STEP0(axis_);
+            dgate_at_ += (index_t)n_axes_[axis_] * dgate_tmp_STEP0(axis_);
         }
-        dgate_stored_at_ += (index_t)f_ * dgate_stored_tmp_STEP1(0);
-        const acc_t dgate_stored_ = READ(dgate_stored_tmp, dgate_stored_at_);
+        dgate_at_ += (index_t)f_ * dgate_tmp_STEP1(0);
+        const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
         index_t x_at_ = x_in_BASE;
         FOR_AXES(axis2_, N_RANK) {
             x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
         }
         x_at_ += (index_t)d_ * x_in_STEP1(0);
         const acc_t x_ = READ(x_in, x_at_);
-        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dgate_stored_ * x_));
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dgate_ * x_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -6,7 +6,7 @@
 // N_size_ARG: size(N)
 
 #define ARGUMENTS \
-    SCRATCH(dup_stored_tmp), \
+    SCRATCH(dup_tmp), \
     INPUT(x_in), \
     OUTPUT(dup_weight_out), \
     PACKED(left_packed), \
@@ -16,23 +16,23 @@
     const args_t args
 
 // dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)
-HELPER acc_t dup_weight_sum(const args_t args, INDEXED(dup_stored_tmp), INDEXED(x_in), const long f_, const long d_) {
+HELPER acc_t dup_weight_sum(const args_t args, INDEXED(dup_tmp), INDEXED(x_in), const long f_, const long d_) {
     START(sum_f, sum_of_terms);
     for (long n_ = 0; n_ < N_size_ARG; n_++) {
         UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
-        index_t dup_stored_at_ = dup_stored_tmp_BASE;
+        index_t dup_at_ = dup_tmp_BASE;
         FOR_AXES(axis_, N_RANK) {
-            dup_stored_at_ += (index_t)n_axes_[axis_] * dup_stored_tmp_STEP0(axis_);
+            dup_at_ += (index_t)n_axes_[axis_] * dup_tmp_STEP0(axis_);
         }
-        dup_stored_at_ += (index_t)f_ * dup_stored_tmp_STEP1(0);
-        const acc_t dup_stored_ = READ(dup_stored_tmp, dup_stored_at_);
+        dup_at_ += (index_t)f_ * dup_tmp_STEP1(0);
+        const acc_t dup_ = READ(dup_tmp, dup_at_);
         index_t x_at_ = x_in_BASE;
         FOR_AXES(axis2_, N_RANK) {
             x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
         }
         x_at_ += (index_t)d_ * x_in_STEP1(0);
         const acc_t x_ = READ(x_in, x_at_);
-        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dup_stored_ * x_));
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dup_ * x_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,7 +7,7 @@
 
 #define ARGUMENTS \
     INPUT(dy_in), \
-    SCRATCH(hidden_stored_tmp), \
+    SCRATCH(hidden_tmp), \
     OUTPUT(ddown_weight_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
@@ -16,8 +16,7 @@
     const args_t args
 
 // ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)
-HELPER acc_t ddown_weight_sum(const args_t args, INDEXED(dy_in), INDEXED(hidden_stored_tmp), const long e_,
-        const long f_) {
+HELPER acc_t ddown_weight_sum(const args_t args, INDEXED(dy_in), INDEXED(hidden_tmp), const long e_, const long f_) {
     START(sum_f, sum_of_terms);
     for (long n_ = 0; n_ < N_size_ARG; n_++) {
         UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
@@ -27,13 +26,13 @@ HELPER acc_t ddown_weight_sum(const args_t args, INDEXED(dy_in), INDEXED(hidden_
         }
         dy_at_ += (index_t)e_ * dy_in_STEP1(0);
         const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t hidden_stored_at_ = hidden_stored_tmp_BASE;
+        index_t hidden_at_ = hidden_tmp_BASE;
         FOR_AXES(axis2_, N_RANK) {
-            hidden_stored_at_ += (index_t)n_axes_[axis2_] * hidden_stored_tmp_STEP0(axis2_);
+            hidden_at_ += (index_t)n_axes_[axis2_] * hidden_tmp_STEP0(axis2_);
         }
-        hidden_stored_at_ += (index_t)f_ * hidden_stored_tmp_STEP1(0);
-        const acc_t hidden_stored_ = READ(hidden_stored_tmp, hidden_stored_at_);
-        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * hidden_stored_));
+        hidden_at_ += (index_t)f_ * hidden_tmp_STEP1(0);
+        const acc_t hidden_ = READ(hidden_tmp, hidden_at_);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * hidden_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -46,16 +46,17 @@ DEFINITION: dict[str, Any] = {
             {
                 'inputs': {'x': '[[1, 10, 100, 1000]]', 'weight': '[[9, 248]]', 'scale': '[[1, 0.5]]'},
                 'outputs': {'y': '[[3421]]'},
-                'line': 20,
+                'line': 23,
             },
         ],
-        'nests': [['G', 'K', 'Len2', 'N', 'O']],
+        'nests': [['G', 'K', 'Len2', 'N', 'O'], ['G', 'K', 'Len2', 'O']],
         'separable': True,
         'gradient': {
             'operator': 'linear_int4_grad',
             'results': {'x': 'dx', 'scale': 'dscale', 'bias': 'dbias'},
             'seeds': {'y': 'dy'},
         },
+        'narrow': ['unpacked'],
     },
     'stages': [
         {
@@ -63,48 +64,49 @@ DEFINITION: dict[str, Any] = {
             'pattern': 'elements',
             'values': [
                 {
-                    'name': 'y_sum_right',
-                    'symbol': 'y_sum_right',
+                    'name': 'unpacked_stored',
+                    'symbol': 'unpacked_stored',
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['O', 'G', 'K', 'Len2'],
                     'reads': ['weight', 'zero_point', 'scale'],
-                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in range(2))',
-                    'line': 17,
+                    'text': 'unpacked[o, g, k, 1] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]',
+                    'line': 20,
+                    'narrow': [],
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'weight'},
                 {'role': 'input', 'tensor': 'zero_point'},
                 {'role': 'input', 'tensor': 'scale'},
-                {'role': 'scratch', 'tensor': 'y_sum_right'},
+                {'role': 'scratch', 'tensor': 'unpacked_stored'},
                 {'role': 'copy', 'tensor': 'weight'},
                 {'role': 'copy', 'tensor': 'zero_point'},
                 {'role': 'copy', 'tensor': 'scale'},
             ],
             'schedules': {
                 'map': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y_sum_right']},
-                    {'name': 'map', 'shape': 'main', 'values': ['y_sum_right']},
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['unpacked_stored']},
+                    {'name': 'map', 'shape': 'main', 'values': ['unpacked_stored']},
                 ],
                 'general': [
-                    {'name': 'arrange', 'shape': 'arrange', 'values': ['y_sum_right']},
-                    {'name': 'general', 'shape': 'main', 'values': ['y_sum_right']},
+                    {'name': 'arrange', 'shape': 'arrange', 'values': ['unpacked_stored']},
+                    {'name': 'general', 'shape': 'main', 'values': ['unpacked_stored']},
                 ],
             },
             'cols': {'o': 'O', 'g': 'G', 'k': 'K', 'len2': 'Len2'},
             'accesses': [
                 {
-                    'name': 'y_sum_right',
-                    'buffer': {'role': 'scratch', 'tensor': 'y_sum_right'},
+                    'name': 'unpacked_stored',
+                    'buffer': {'role': 'scratch', 'tensor': 'unpacked_stored'},
                     'indices': ['o', 'g', 'k', 'len2'],
                 },
+                {'name': 'len2', 'buffer': None, 'indices': ['len2']},
                 {
                     'name': 'weight',
                     'buffer': {'role': 'input', 'tensor': 'weight'},
                     'indices': ['o', 'g', 'k'],
                 },
-                {'name': 'len2', 'buffer': None, 'indices': ['len2']},
                 {
                     'name': 'zero_point',
                     'buffer': {'role': 'input', 'tensor': 'zero_point'},
@@ -127,9 +129,9 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'O'],
-                    'reads': ['x', 'y_sum_right'],
-                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in range(2))',
-                    'line': 17,
+                    'reads': ['x', 'unpacked_stored'],
+                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked[o, g, k, j] for g in G for k in K for j in range(2))',
+                    'line': 20,
                 },
                 {
                     'name': 'y',
@@ -139,13 +141,13 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'O'],
                     'reads': ['bias', 'y_sum'],
                     'output': 'y',
-                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in range(2))',
-                    'line': 17,
+                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked[o, g, k, j] for g in G for k in K for j in range(2))',
+                    'line': 20,
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
-                {'role': 'scratch', 'tensor': 'y_sum_right'},
+                {'role': 'scratch', 'tensor': 'unpacked_stored'},
                 {'role': 'input', 'tensor': 'bias'},
                 {'role': 'scratch', 'tensor': 'y_sum'},
                 {'role': 'output', 'tensor': 'y'},
@@ -188,7 +190,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'o', 'buffer': None, 'indices': ['o']},
                 {'name': 'bias', 'buffer': {'role': 'input', 'tensor': 'bias'}, 'indices': ['o']},
             ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'y_sum_right'}],
+            'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'unpacked_stored'}],
             'groups': ['N'],
             'scalars': [
                 {'name': 'integer', 'kind': 'int', 'text': 'G * K * Len2'},
@@ -205,7 +207,7 @@ DEFINITION: dict[str, Any] = {
                     {'constant': '0', 'factors': {'k': '1'}},
                     {'constant': '0', 'factors': {'j': '1'}},
                 ],
-                'right': {'role': 'scratch', 'tensor': 'y_sum_right'},
+                'right': {'role': 'scratch', 'tensor': 'unpacked_stored'},
                 'right_indices': ['o', 'g', 'k', 'j'],
                 'summed': {'g': 'G', 'k': 'K', 'j': 'Len2'},
                 'columns': ['o'],
@@ -230,8 +232,8 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'O'],
                     'reads': ['x', 'weight', 'zero_point', 'scale'],
                     'state': ['float'],
-                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in range(2))',
-                    'line': 17,
+                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked[o, g, k, j] for g in G for k in K for j in range(2))',
+                    'line': 20,
                 },
                 {
                     'name': 'y',
@@ -241,8 +243,8 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['N', 'O'],
                     'reads': ['bias', 'y_sum'],
                     'output': 'y',
-                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in range(2))',
-                    'line': 17,
+                    'text': 'y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked[o, g, k, j] for g in G for k in K for j in range(2))',
+                    'line': 20,
                 },
             ],
             'buffers': [
@@ -293,12 +295,12 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'input', 'tensor': 'x'},
                     'indices': ['n', 'g', 'k', 'len2'],
                 },
+                {'name': 'len2', 'buffer': None, 'indices': ['len2']},
                 {
                     'name': 'weight',
                     'buffer': {'role': 'input', 'tensor': 'weight'},
                     'indices': ['o', 'g', 'k'],
                 },
-                {'name': 'len2', 'buffer': None, 'indices': ['len2']},
                 {
                     'name': 'zero_point',
                     'buffer': {'role': 'input', 'tensor': 'zero_point'},
@@ -312,17 +314,19 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'bias', 'buffer': {'role': 'input', 'tensor': 'bias'}, 'indices': ['o']},
             ],
             'replaces': ['stage1', 'stage2'],
-            'inlines': 'y_sum_right',
+            'inlines': 'unpacked_stored',
         },
     ],
-    'digest': '198c926dc475a9be',
+    'digest': 'e24e8b95937f3b61',
 }
 
 
 class _Operator(Operator):
     """Multiplies x by a transposed weight of 4-bit integers, with a scale and a zero point for each group of inputs.
 
-    Cost: the weight is unpacked for each term, so many rows of x are far slower than in `linear`.
+    In a 16-bit call the unpacked weight may be rounded to that type.
+
+    Cost: with more than four rows of x, the weight is unpacked into memory first.
 
     Inputs:
         x: [N... (G K Len2)], float

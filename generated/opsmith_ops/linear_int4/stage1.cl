@@ -8,7 +8,7 @@
     INPUT(weight_in), \
     INPUT(zero_point_in), \
     INPUT(scale_in), \
-    SCRATCH(y_sum_right_tmp), \
+    SCRATCH(unpacked_stored_tmp), \
     COPY(weight_copy, weight), \
     COPY(zero_point_copy, zero_point), \
     COPY(scale_copy, scale), \
@@ -16,10 +16,15 @@
 
 #define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
 
-// y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in
-//     range(2))
-HELPER acc_t y_sum_right_value(const long weight_, const long len2_, const long zero_point_, const acc_t scale_) {
-    return float_of_int32((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_) * scale_;
+// unpacked[o, g, k, 1] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+HELPER acc_t unpacked_stored_value(const long len2_, const long weight_, const long zero_point_, const acc_t scale_) {
+    // unpacked_0 = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
+    // unpacked_1 = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
+    // unpacked[o, g, k, 1] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_ = (short_t)len2_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
+    return unpacked_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

@@ -6,9 +6,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if y_sum_right_NEED
-    const acc_t y_sum_right_ = y_sum_right_value(GET(weight), GET_INDEX(len2), zero_point_OR_DEFAULT(GET(zero_point)),
-            GET(scale));
-    PUT(y_sum_right, y_sum_right_);
+#if unpacked_stored_NEED
+    const acc_t unpacked_stored_ = unpacked_stored_value(GET_INDEX(len2), GET(weight),
+            zero_point_OR_DEFAULT(GET(zero_point)), GET(scale));
+    PUT(unpacked_stored, unpacked_stored_);
 #endif
 }

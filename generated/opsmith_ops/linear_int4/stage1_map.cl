@@ -14,18 +14,18 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         HOLD(zero_point);
         HOLD(scale);
 
-#if y_sum_right_NEED
+#if unpacked_stored_NEED
         FOR_VECTORS {
             LOAD(weight);
             LOAD(zero_point);
             LOAD(scale);
-            VECTOR(y_sum_right);
+            VECTOR(unpacked_stored);
             FOR_LANES {
-                const acc_t y_sum_right_ = y_sum_right_value(LANE(weight), LANE_INDEX(len2),
+                const acc_t unpacked_stored_ = unpacked_stored_value(LANE_INDEX(len2), LANE(weight),
                         zero_point_OR_DEFAULT(LANE(zero_point)), LANE(scale));
-                SET_LANE(y_sum_right, y_sum_right_);
+                SET_LANE(unpacked_stored, unpacked_stored_);
             }
-            STORE(y_sum_right);
+            STORE(unpacked_stored);
         }
 #endif
     }

@@ -7,7 +7,7 @@
 
 #define ARGUMENTS \
     INPUT(x_in), \
-    SCRATCH(y_sum_right_tmp), \
+    SCRATCH(unpacked_stored_tmp), \
     INPUT(bias_in), \
     SCRATCH(y_sum_tmp), \
     OUTPUT(y_out), \
@@ -19,9 +19,9 @@
 
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
-// y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in
+// y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked[o, g, k, j] for g in G for k in K for j in
 //     range(2))
-HELPER acc_t y_sum_sum(const args_t args, INDEXED(x_in), INDEXED(y_sum_right_tmp), const long n_, const long o_) {
+HELPER acc_t y_sum_sum(const args_t args, INDEXED(x_in), INDEXED(unpacked_stored_tmp), const long n_, const long o_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
     START(sum_f, sum_of_terms);
     for (long g_ = 0; g_ < G_ARG; g_++) {
@@ -35,13 +35,13 @@ HELPER acc_t y_sum_sum(const args_t args, INDEXED(x_in), INDEXED(y_sum_right_tmp
                 x_at_ += (index_t)k_ * x_in_STEP2(0);
                 x_at_ += (index_t)j_ * x_in_STEP3(0);
                 const acc_t x_ = READ(x_in, x_at_);
-                index_t y_sum_right_at_ = y_sum_right_tmp_BASE;
-                y_sum_right_at_ += (index_t)o_ * y_sum_right_tmp_STEP0(0);
-                y_sum_right_at_ += (index_t)g_ * y_sum_right_tmp_STEP1(0);
-                y_sum_right_at_ += (index_t)k_ * y_sum_right_tmp_STEP2(0);
-                y_sum_right_at_ += (index_t)j_ * y_sum_right_tmp_STEP3(0);
-                const acc_t y_sum_right_ = READ(y_sum_right_tmp, y_sum_right_at_);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(x_ * y_sum_right_));
+                index_t unpacked_stored_at_ = unpacked_stored_tmp_BASE;
+                unpacked_stored_at_ += (index_t)o_ * unpacked_stored_tmp_STEP0(0);
+                unpacked_stored_at_ += (index_t)g_ * unpacked_stored_tmp_STEP1(0);
+                unpacked_stored_at_ += (index_t)k_ * unpacked_stored_tmp_STEP2(0);
+                unpacked_stored_at_ += (index_t)j_ * unpacked_stored_tmp_STEP3(0);
+                const acc_t unpacked_stored_ = READ(unpacked_stored_tmp, unpacked_stored_at_);
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(x_ * unpacked_stored_));
             }
         }
     }

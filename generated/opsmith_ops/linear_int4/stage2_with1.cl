@@ -23,11 +23,17 @@
 #define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
-// y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked(o, g, k, j) for g in G for k in K for j in
+// y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked[o, g, k, j] for g in G for k in K for j in
 //     range(2))
-HELPER sum_f_t y_sum_term(const acc_t x_, const long weight_, const long len2_, const long zero_point_,
+HELPER sum_f_t y_sum_term(const acc_t x_, const long len2_, const long weight_, const long zero_point_,
         const acc_t scale_) {
-    return sum_f_of(x_ * (float_of_int32((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_) * scale_));
+    // unpacked_0 = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
+    // unpacked_1 = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
+    // unpacked[o, g, k, 1] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_ = (short_t)len2_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
+    return sum_f_of(x_ * unpacked_);
 }
 
 HELPER acc_t y_value(const acc_t bias_, const acc_t y_sum_) {

@@ -29,7 +29,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
             LOAD(weight);
             LOAD(zero_point);
             LOAD(scale);
-            FOR_LANES TALLY(sum_f, y_sum, y_sum_term(LANE(x), LANE(weight), LANE_INDEX(len2),
+            FOR_LANES TALLY(sum_f, y_sum, y_sum_term(LANE(x), LANE_INDEX(len2), LANE(weight),
                     zero_point_OR_DEFAULT(LANE(zero_point)), LANE(scale)));
         }
         CLOSE_BLOCK(sum_f, y_sum);

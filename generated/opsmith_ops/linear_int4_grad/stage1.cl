@@ -8,7 +8,7 @@
     INPUT(weight_in), \
     INPUT(zero_point_in), \
     INPUT(scale_in), \
-    SCRATCH(dx_right_tmp), \
+    SCRATCH(unpacked_stored_tmp), \
     COPY(weight_copy, weight), \
     COPY(zero_point_copy, zero_point), \
     COPY(scale_copy, scale), \
@@ -16,10 +16,15 @@
 
 #define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
 
-// dx[n, g, k, len2] = sum(dy[n, o] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o, g]) *
-//     scale[o, g] for o in O)
-HELPER acc_t dx_right_value(const long weight_, const long len2_, const long zero_point_, const acc_t scale_) {
-    return float_of_int32((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_) * scale_;
+// unpacked[o, g, k, len2] = unpacked_0[o, g, k] if len2 < 1 else unpacked_1[o, g, k]
+HELPER acc_t unpacked_stored_value(const long len2_, const long weight_, const long zero_point_, const acc_t scale_) {
+    // unpacked_0[o, g, k] = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
+    // unpacked_1[o, g, k] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
+    // unpacked[o, g, k, len2] = unpacked_0[o, g, k] if len2 < 1 else unpacked_1[o, g, k]
+    const acc_t unpacked_ = (short_t)len2_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
+    return unpacked_;
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

@@ -6,9 +6,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_right_NEED
-    const acc_t dx_right_ = dx_right_value(GET(weight), GET_INDEX(len2), zero_point_OR_DEFAULT(GET(zero_point)),
-            GET(scale));
-    PUT(dx_right, dx_right_);
+#if unpacked_stored_NEED
+    const acc_t unpacked_stored_ = unpacked_stored_value(GET_INDEX(len2), GET(weight),
+            zero_point_OR_DEFAULT(GET(zero_point)), GET(scale));
+    PUT(unpacked_stored, unpacked_stored_);
 #endif
 }

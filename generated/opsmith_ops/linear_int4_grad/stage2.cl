@@ -6,7 +6,7 @@
 
 #define ARGUMENTS \
     INPUT(dy_in), \
-    SCRATCH(dx_right_tmp), \
+    SCRATCH(unpacked_stored_tmp), \
     OUTPUT(dx_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
@@ -14,9 +14,8 @@
     TAPS(taps), \
     const args_t args
 
-// dx[n, g, k, len2] = sum(dy[n, o] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o, g]) *
-//     scale[o, g] for o in O)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(dx_right_tmp), const long n_, const long g_,
+// dx[n, g, k, len2] = sum(dy[n, o] * unpacked[o, g, k, len2] for o in O)
+HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(unpacked_stored_tmp), const long n_, const long g_,
         const long k_, const long len2_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
     START(sum_f, sum_of_terms);
@@ -27,13 +26,13 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(dx_right_tmp), co
         }
         dy_at_ += (index_t)o_ * dy_in_STEP1(0);
         const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t dx_right_at_ = dx_right_tmp_BASE;
-        dx_right_at_ += (index_t)o_ * dx_right_tmp_STEP0(0);
-        dx_right_at_ += (index_t)g_ * dx_right_tmp_STEP1(0);
-        dx_right_at_ += (index_t)k_ * dx_right_tmp_STEP2(0);
-        dx_right_at_ += (index_t)len2_ * dx_right_tmp_STEP3(0);
-        const acc_t dx_right_ = READ(dx_right_tmp, dx_right_at_);
-        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * dx_right_));
+        index_t unpacked_stored_at_ = unpacked_stored_tmp_BASE;
+        unpacked_stored_at_ += (index_t)o_ * unpacked_stored_tmp_STEP0(0);
+        unpacked_stored_at_ += (index_t)g_ * unpacked_stored_tmp_STEP1(0);
+        unpacked_stored_at_ += (index_t)k_ * unpacked_stored_tmp_STEP2(0);
+        unpacked_stored_at_ += (index_t)len2_ * unpacked_stored_tmp_STEP3(0);
+        const acc_t unpacked_stored_ = READ(unpacked_stored_tmp, unpacked_stored_at_);
+        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * unpacked_stored_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -21,11 +21,16 @@
 #define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 #define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
 
-// dx[n, g, k, len2] = sum(dy[n, o] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o, g]) *
-//     scale[o, g] for o in O)
-HELPER sum_f_t dx_term(const acc_t dy_, const long weight_, const long len2_, const long zero_point_,
+// dx[n, g, k, len2] = sum(dy[n, o] * unpacked[o, g, k, len2] for o in O)
+HELPER sum_f_t dx_term(const acc_t dy_, const long len2_, const long weight_, const long zero_point_,
         const acc_t scale_) {
-    return sum_f_of(dy_ * (float_of_int32((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_) * scale_));
+    // unpacked_0[o, g, k] = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
+    // unpacked_1[o, g, k] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+    const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
+    // unpacked[o, g, k, len2] = unpacked_0[o, g, k] if len2 < 1 else unpacked_1[o, g, k]
+    const acc_t unpacked_ = (short_t)len2_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
+    return sum_f_of(dy_ * unpacked_);
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

@@ -2,43 +2,46 @@
 // The statements of stage3. The files named stage3_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: o, g
-// col: n, k, len2
+// indices: o, g, k, len2
+// N_size_ARG: size(N)
 
 #define ARGUMENTS \
     INPUT(dy_in), \
     INPUT(x_in), \
-    INPUT(weight_in), \
-    INPUT(zero_point_in), \
-    OUTPUT(dscale_out), \
-    PARTIALS(dscale_partials), \
-    COPY(dy_copy, dy), \
-    COPY(x_copy, x), \
-    COPY(weight_copy, weight), \
+    SCRATCH(dunpacked_tmp), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
-#define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
-
-// dscale[o, g] = sum(dy[n, o] * x[n, g, k, len2] * ((weight[o, g, k] >> 4 * len2 & 15) - zero_point[o,
-//     g]) for n in N for k in K for len2 in Len2)
-HELPER sum_f_t dscale_term(const acc_t dy_, const acc_t x_, const long weight_, const long len2_,
-        const long zero_point_) {
-    return sum_f_of(dy_ * x_ * float_of_int32((lowered_i(weight_, 4L * len2_) & 15L) - zero_point_));
+// dunpacked[o, g, k, len2] = sum(dy[n, o] * x[n, g, k, len2] for n in N)
+HELPER acc_t dunpacked_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long o_, const long g_,
+        const long k_, const long len2_) {
+    START(sum_f, sum_of_terms);
+    for (long n_ = 0; n_ < N_size_ARG; n_++) {
+        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
+        index_t dy_at_ = dy_in_BASE;
+        FOR_AXES(axis_, N_RANK) {
+            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+        }
+        dy_at_ += (index_t)o_ * dy_in_STEP1(0);
+        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+        index_t x_at_ = x_in_BASE;
+        FOR_AXES(axis2_, N_RANK) {
+            x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
+        }
+        x_at_ += (index_t)g_ * x_in_STEP1(0);
+        x_at_ += (index_t)k_ * x_in_STEP2(0);
+        x_at_ += (index_t)len2_ * x_in_STEP3(0);
+        const acc_t x_ = READ(x_in, x_at_);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }
 
-// Copies reused inputs into the order of the loops, where they lie in another.
-#if ARRANGES
-KERNEL(ARRANGE_GROUP) void arrange(ARGUMENTS) {
-    const index_t nth = (index_t)get_group_id(0) * ARRANGE_GROUP + get_local_id(0);
-#if dy_ARRANGED
-    if (nth < dy_COPIED) dy_copy[nth] = dy_in[dy_SOURCE(nth)];
-#endif
-#if x_ARRANGED
-    if (nth < x_COPIED) x_copy[nth] = x_in[x_SOURCE(nth)];
-#endif
-#if weight_ARRANGED
-    if (nth < weight_COPIED) weight_copy[nth] = weight_in[weight_SOURCE(nth)];
-#endif
+HELPER acc_t dunpacked_value(const acc_t total) {
+    return total;
 }
-#endif

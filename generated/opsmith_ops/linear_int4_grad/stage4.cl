@@ -2,18 +2,29 @@
 // The statements of stage4. The files named stage4_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: o
-// col: n
+// row: o, g, k
+// col: len2
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    OUTPUT(dbias_out), \
-    PARTIALS(dbias_partials), \
+    SCRATCH(dunpacked_tmp), \
+    SCRATCH(dunpacked_1_tmp), \
+    SCRATCH(dunpacked_0_tmp), \
+    PARTIALS(dunpacked_1_partials), \
+    PARTIALS(dunpacked_0_partials), \
     const args_t args
 
-#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
+// dunpacked_1[o, g, k] = sum(dunpacked[o, g, k, len2] for len2 in Len2 if len2 >= 1)
+HELPER sum_f_t dunpacked_1_term(const long len2_, const acc_t dunpacked_) {
+    if ((short_t)len2_ >= (short_t)1L) {
+        return sum_f_of(dunpacked_);
+    }
+    return sum_f_none();
+}
 
-// dbias[o] = sum(dy[n, o] for n in N)
-HELPER sum_f_t dbias_term(const acc_t dy_) {
-    return sum_f_of(dy_);
+// dunpacked_0[o, g, k] = sum(dunpacked[o, g, k, len2] for len2 in Len2 if len2 < 1)
+HELPER sum_f_t dunpacked_0_term(const long len2_, const acc_t dunpacked_) {
+    if ((short_t)len2_ < (short_t)1L) {
+        return sum_f_of(dunpacked_);
+    }
+    return sum_f_none();
 }

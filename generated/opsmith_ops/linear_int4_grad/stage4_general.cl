@@ -6,11 +6,19 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dbias_NEED
-    START(sum_f, dbias);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dbias, dbias_term(dy_OR_DEFAULT(GET(dy))));
-    END(sum_f, dbias);
-    const acc_t dbias_ = sum_f_result(dbias_state);
-    PUT(dbias_result, dbias_);
+#if dunpacked_1_NEED
+    START(sum_f, dunpacked_1);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dunpacked_1, dunpacked_1_term(GET_INDEX(len2), GET(dunpacked)));
+    END(sum_f, dunpacked_1);
+    const acc_t dunpacked_1_ = sum_f_result(dunpacked_1_state);
+    PUT(dunpacked_1, dunpacked_1_);
+#endif
+
+#if dunpacked_0_NEED
+    START(sum_f, dunpacked_0);
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dunpacked_0, dunpacked_0_term(GET_INDEX(len2), GET(dunpacked)));
+    END(sum_f, dunpacked_0);
+    const acc_t dunpacked_0_ = sum_f_result(dunpacked_0_state);
+    PUT(dunpacked_0, dunpacked_0_);
 #endif
 }

@@ -9,24 +9,39 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
-    TILE(dy);
+    TILE(dunpacked);
     FOR_BLOCKS {
-        HOLD(dy);
+        HOLD(dunpacked);
     }
     const bool leader = real && member == 0;
 
-#if dbias_NEED
-    TOTALS(sum_f, dbias);
+#if dunpacked_1_NEED
+    TOTALS(sum_f, dunpacked_1);
     FOR_BLOCKS {
-        OPEN_BLOCK(sum_f, dbias);
+        OPEN_BLOCK(sum_f, dunpacked_1);
         FOR_VECTORS {
-            LOAD(dy);
-            FOR_LANES TALLY(sum_f, dbias, dbias_term(dy_OR_DEFAULT(LANE(dy))));
+            LOAD(dunpacked);
+            FOR_LANES TALLY(sum_f, dunpacked_1, dunpacked_1_term(LANE_INDEX(len2), LANE(dunpacked)));
         }
-        CLOSE_BLOCK(sum_f, dbias);
+        CLOSE_BLOCK(sum_f, dunpacked_1);
     }
-    MERGE_ROW(sum_f, dbias);
-    const acc_t dbias_ = sum_f_result(dbias_state);
-    if (leader) PUT(dbias_result, dbias_);
+    MERGE_ROW(sum_f, dunpacked_1);
+    const acc_t dunpacked_1_ = sum_f_result(dunpacked_1_state);
+    if (leader) PUT(dunpacked_1, dunpacked_1_);
+#endif
+
+#if dunpacked_0_NEED
+    TOTALS(sum_f, dunpacked_0);
+    FOR_BLOCKS {
+        OPEN_BLOCK(sum_f, dunpacked_0);
+        FOR_VECTORS {
+            LOAD(dunpacked);
+            FOR_LANES TALLY(sum_f, dunpacked_0, dunpacked_0_term(LANE_INDEX(len2), LANE(dunpacked)));
+        }
+        CLOSE_BLOCK(sum_f, dunpacked_0);
+    }
+    MERGE_ROW(sum_f, dunpacked_0);
+    const acc_t dunpacked_0_ = sum_f_result(dunpacked_0_state);
+    if (leader) PUT(dunpacked_0, dunpacked_0_);
 #endif
 }

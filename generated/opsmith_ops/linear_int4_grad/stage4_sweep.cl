@@ -2,7 +2,7 @@
 // The split and column schedules: rows are cut into parts, and a team of work-items takes each part.
 // In the column schedule, vectors lie along the rows.
 
-#if dbias_NEED
+#if dunpacked_1_NEED || dunpacked_0_NEED
 KERNEL(GROUP) void sweep1(ARGUMENTS) {
     SHARED_MEMORY;
     const index_t parts = PARTS, blocks = PART_BLOCKS;
@@ -10,38 +10,60 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
     const index_t group = GROUP_OF_SWEEP(1);
     const uint member = MEMBER, team = OWN_TEAM;
     SWEEP_POSITION(group, parts);
-    TILE(dy);
-    TOTALS(sum_f, dbias);
+    TILE(dunpacked);
+    TOTALS(sum_f, dunpacked_1);
+    TOTALS(sum_f, dunpacked_0);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(dy);
+        HOLD(dunpacked);
 
-#if dbias_NEED
-        OPEN_BLOCK(sum_f, dbias);
+#if dunpacked_1_NEED
+        OPEN_BLOCK(sum_f, dunpacked_1);
         FOR_VECTORS {
-            LOAD(dy);
-            FOR_LANES TALLY(sum_f, dbias, dbias_term(dy_OR_DEFAULT(LANE(dy))));
+            LOAD(dunpacked);
+            FOR_LANES TALLY(sum_f, dunpacked_1, dunpacked_1_term(LANE_INDEX(len2), LANE(dunpacked)));
         }
-        CLOSE_BLOCK(sum_f, dbias);
+        CLOSE_BLOCK(sum_f, dunpacked_1);
+#endif
+
+#if dunpacked_0_NEED
+        OPEN_BLOCK(sum_f, dunpacked_0);
+        FOR_VECTORS {
+            LOAD(dunpacked);
+            FOR_LANES TALLY(sum_f, dunpacked_0, dunpacked_0_term(LANE_INDEX(len2), LANE(dunpacked)));
+        }
+        CLOSE_BLOCK(sum_f, dunpacked_0);
 #endif
     }
 
-#if dbias_NEED
-    MERGE_PART(sum_f, dbias);
+#if dunpacked_1_NEED
+    MERGE_PART(sum_f, dunpacked_1);
+#endif
+#if dunpacked_0_NEED
+    MERGE_PART(sum_f, dunpacked_0);
 #endif
     FOR_MERGED_ROWS {
         const index_t row = MERGED_ROW, col = 0;
 #if FINISHERS
-#if dbias_NEED
-        STATES(sum_f, dbias_partials)[OWN_PARTIAL] = dbias_merged[own];
+#if dunpacked_1_NEED
+        STATES(sum_f, dunpacked_1_partials)[OWN_PARTIAL] = dunpacked_1_merged[own];
+#endif
+#if dunpacked_0_NEED
+        STATES(sum_f, dunpacked_0_partials)[OWN_PARTIAL] = dunpacked_0_merged[own];
 #endif
 #else
         // Each row is one part, so it is finished here.
 
-#if dbias_NEED
-        const sum_f_t dbias_state = dbias_merged[own];
-        const acc_t dbias_ = sum_f_result(dbias_state);
-        PUT(dbias_result, dbias_);
+#if dunpacked_1_NEED
+        const sum_f_t dunpacked_1_state = dunpacked_1_merged[own];
+        const acc_t dunpacked_1_ = sum_f_result(dunpacked_1_state);
+        PUT(dunpacked_1, dunpacked_1_);
+#endif
+
+#if dunpacked_0_NEED
+        const sum_f_t dunpacked_0_state = dunpacked_0_merged[own];
+        const acc_t dunpacked_0_ = sum_f_result(dunpacked_0_state);
+        PUT(dunpacked_0, dunpacked_0_);
 #endif
 #endif
     }
@@ -49,7 +71,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
 #endif
 
 // Merges the partial results, in a fixed order.
-#if FINISHERS && (dbias_NEED)
+#if FINISHERS && (dunpacked_1_NEED || dunpacked_0_NEED)
 KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     SHARED_MEMORY;
     const uint member = FINISH_MEMBER;
@@ -58,16 +80,28 @@ KERNEL(FINISH_GROUP) void finish1(ARGUMENTS) {
     const index_t result = unit < RESULT_COUNT ? unit : 0;
     const index_t row = ROW_OF(result), col = 0;
 
-#if dbias_NEED
-    START(sum_f, dbias);
+#if dunpacked_1_NEED
+    START(sum_f, dunpacked_1);
     FOR_PARTIALS {
-        NEXT_PARTIALS(sum_f, dbias_partials, PARTIAL_AT);
-        ADD(sum_f, dbias, next);
+        NEXT_PARTIALS(sum_f, dunpacked_1_partials, PARTIAL_AT);
+        ADD(sum_f, dunpacked_1, next);
     }
-    END(sum_f, dbias);
-    MERGE_FINISHERS(sum_f, dbias);
-    const acc_t dbias_ = sum_f_result(dbias_state);
-    if (leader) PUT(dbias_result, dbias_);
+    END(sum_f, dunpacked_1);
+    MERGE_FINISHERS(sum_f, dunpacked_1);
+    const acc_t dunpacked_1_ = sum_f_result(dunpacked_1_state);
+    if (leader) PUT(dunpacked_1, dunpacked_1_);
+#endif
+
+#if dunpacked_0_NEED
+    START(sum_f, dunpacked_0);
+    FOR_PARTIALS {
+        NEXT_PARTIALS(sum_f, dunpacked_0_partials, PARTIAL_AT);
+        ADD(sum_f, dunpacked_0, next);
+    }
+    END(sum_f, dunpacked_0);
+    MERGE_FINISHERS(sum_f, dunpacked_0);
+    const acc_t dunpacked_0_ = sum_f_result(dunpacked_0_state);
+    if (leader) PUT(dunpacked_0, dunpacked_0_);
 #endif
 }
 #endif

@@ -54,55 +54,12 @@ DEFINITION: dict[str, Any] = {
             'pattern': 'elements',
             'values': [
                 {
-                    'name': 'right',
-                    'symbol': 'right_user',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['N'],
-                    'reads': ['x', 'target'],
-                    'text': 'right[n] = x[n, target[n]]',
-                    'line': 20,
-                },
-            ],
-            'buffers': [
-                {'role': 'input', 'tensor': 'x'},
-                {'role': 'input', 'tensor': 'target'},
-                {'role': 'scratch', 'tensor': 'right'},
-                {'role': 'fault'},
-            ],
-            'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['right']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['right']}],
-            },
-            'cols': {'n': 'N'},
-            'accesses': [
-                {
-                    'name': 'right_user',
-                    'buffer': {'role': 'scratch', 'tensor': 'right'},
-                    'indices': ['n'],
-                },
-                {'name': 'n', 'buffer': None, 'indices': ['n']},
-                {
-                    'name': 'target',
-                    'buffer': {'role': 'input', 'tensor': 'target'},
-                    'indices': ['n'],
-                },
-            ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}],
-            'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C'}],
-            'checks': 'data',
-        },
-        {
-            'name': 'stage2',
-            'pattern': 'elements',
-            'values': [
-                {
                     'name': 'loss_part',
                     'symbol': 'loss_part',
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N'],
-                    'reads': ['right'],
+                    'reads': ['x', 'target'],
                     'text': 'loss_part[n] = margin - right[n]',
                     'line': 21,
                 },
@@ -118,12 +75,12 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'right'},
+                {'role': 'input', 'tensor': 'x'},
+                {'role': 'input', 'tensor': 'target'},
                 {'role': 'input', 'tensor': 'dloss'},
                 {'role': 'input', 'tensor': 'dsum'},
                 {'role': 'input', 'tensor': 'dmean'},
                 {'role': 'input', 'tensor': 'weight'},
-                {'role': 'input', 'tensor': 'target'},
                 {'role': 'scratch', 'tensor': 'loss_part'},
                 {'role': 'scratch', 'tensor': 'dloss_sum'},
                 {'role': 'fault'},
@@ -144,9 +101,10 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'dloss_sum'},
                     'indices': ['n'],
                 },
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {
-                    'name': 'right_user',
-                    'buffer': {'role': 'scratch', 'tensor': 'right'},
+                    'name': 'target',
+                    'buffer': {'role': 'input', 'tensor': 'target'},
                     'indices': ['n'],
                 },
                 {
@@ -156,23 +114,18 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'dsum', 'buffer': {'role': 'input', 'tensor': 'dsum'}},
                 {'name': 'dmean', 'buffer': {'role': 'input', 'tensor': 'dmean'}},
-                {
-                    'name': 'target',
-                    'buffer': {'role': 'input', 'tensor': 'target'},
-                    'indices': ['n'],
-                },
             ],
-            'indexed': [{'role': 'input', 'tensor': 'weight'}],
+            'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
             'scalars': [
                 {'name': 'margin', 'kind': 'float', 'text': 'margin'},
+                {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'number', 'kind': 'float', 'text': '1.0 / float(C)'},
                 {'name': 'number2', 'kind': 'float', 'text': '1.0 / float(N)'},
-                {'name': 'C', 'kind': 'int', 'text': 'C'},
             ],
             'checks': 'data',
         },
         {
-            'name': 'stage3',
+            'name': 'stage2',
             'pattern': 'rows',
             'values': [
                 {

@@ -3,16 +3,27 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n
+// number_ARG: 1.0 / float(C)
+// number2_ARG: 1.0 / float(N)
 
 #define ARGUMENTS \
     INPUT(x_in), \
     INPUT(target_in), \
-    SCRATCH(right_user_tmp), \
+    INPUT(dloss_in), \
+    INPUT(dsum_in), \
+    INPUT(dmean_in), \
+    INPUT(weight_in), \
+    SCRATCH(loss_part_tmp), \
+    SCRATCH(dloss_sum_tmp), \
     FAULT(fault), \
     const args_t args
 
-// right[n] = x[n, target[n]]
-HELPER acc_t right_user_value(const args_t args, INDEXED(x_in), int *faulted, const long n_, const long target_) {
+#define dloss_OR_DEFAULT(element) (dloss_in_GIVEN ? (element) : REAL(0.0))
+#define dsum_OR_DEFAULT(element) (dsum_in_GIVEN ? (element) : REAL(0.0))
+#define dmean_OR_DEFAULT(element) (dmean_in_GIVEN ? (element) : REAL(0.0))
+
+// loss_part[n] = margin - right[n]
+HELPER acc_t loss_part_value(const args_t args, INDEXED(x_in), int *faulted, const long n_, const long target_) {
     index_t x_at_ = x_in_BASE;
     bool x_inside_ = true;
     x_at_ += (index_t)n_ * x_in_STEP0(0);
@@ -20,5 +31,24 @@ HELPER acc_t right_user_value(const args_t args, INDEXED(x_in), int *faulted, co
     x_inside_ &= INSIDE(c_, C_ARG);
     x_at_ += (index_t)c_ * x_in_STEP1(0);
     const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
-    return x_;
+    // right[n] = x[n, target[n]]
+    const acc_t right_user_ = x_;
+    return margin_ARG - right_user_;
+}
+
+// dloss_sum[n] = 1 / C * dloss_total[n] * weight[target[n]]
+HELPER acc_t dloss_sum_value(const args_t args, INDEXED(weight_in), int *faulted, const acc_t dloss_, const acc_t dsum_,
+        const acc_t dmean_, const long target_) {
+    // dsum_total = dsum + 1 / N * dmean
+    const acc_t dsum_total_ = dsum_ + number2_ARG * dmean_;
+    // dloss_total[n] = dloss[n] + dsum_total
+    const acc_t dloss_total_ = dloss_ + dsum_total_;
+    index_t weight_at_ = weight_in_BASE;
+    bool weight_inside_ = true;
+    const long c_ = target_;
+    weight_inside_ &= INSIDE(c_, C_ARG);
+    weight_at_ += (index_t)c_ * weight_in_STEP0(0);
+    const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0))
+            : OUT_OF_RANGE(6);
+    return number_ARG * dloss_total_ * weight_;
 }

@@ -7,9 +7,15 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if right_user_NEED
-    const acc_t right_user_ = right_user_value(args, x_in, faulted, GET_INDEX(n), GET(target));
-    PUT(right_user, right_user_);
+#if loss_part_NEED
+    const acc_t loss_part_ = loss_part_value(args, x_in, faulted, GET_INDEX(n), GET(target));
+    PUT(loss_part, loss_part_);
+#endif
+
+#if dloss_sum_NEED
+    const acc_t dloss_sum_ = dloss_sum_value(args, weight_in, faulted, dloss_OR_DEFAULT(GET(dloss)),
+            dsum_OR_DEFAULT(GET(dsum)), dmean_OR_DEFAULT(GET(dmean)), GET(target));
+    PUT(dloss_sum, dloss_sum_);
 #endif
     REPORT_FAULT;
 }

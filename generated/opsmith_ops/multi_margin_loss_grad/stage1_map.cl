@@ -7,19 +7,41 @@ KERNEL(GROUP) void map(ARGUMENTS) {
     const index_t row = 0;
     const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
     TILE(target);
+    TILE(dloss);
+    TILE(dsum);
+    TILE(dmean);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
         HOLD(target);
+        HOLD(dloss);
+        HOLD(dsum);
+        HOLD(dmean);
 
-#if right_user_NEED
+#if loss_part_NEED
         FOR_VECTORS {
             LOAD(target);
-            VECTOR(right_user);
+            VECTOR(loss_part);
             FOR_LANES {
-                const acc_t right_user_ = right_user_value(args, x_in, faulted, LANE_INDEX(n), LANE(target));
-                SET_LANE(right_user, right_user_);
+                const acc_t loss_part_ = loss_part_value(args, x_in, faulted, LANE_INDEX(n), LANE(target));
+                SET_LANE(loss_part, loss_part_);
             }
-            STORE(right_user);
+            STORE(loss_part);
+        }
+#endif
+
+#if dloss_sum_NEED
+        FOR_VECTORS {
+            LOAD(dloss);
+            LOAD(dsum);
+            LOAD(dmean);
+            LOAD(target);
+            VECTOR(dloss_sum);
+            FOR_LANES {
+                const acc_t dloss_sum_ = dloss_sum_value(args, weight_in, faulted, dloss_OR_DEFAULT(LANE(dloss)),
+                        dsum_OR_DEFAULT(LANE(dsum)), dmean_OR_DEFAULT(LANE(dmean)), LANE(target));
+                SET_LANE(dloss_sum, dloss_sum_);
+            }
+            STORE(dloss_sum);
         }
 #endif
     }

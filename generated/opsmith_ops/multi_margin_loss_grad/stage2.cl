@@ -2,44 +2,40 @@
 // The statements of stage2. The files named stage2_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n
-// number_ARG: 1.0 / float(C)
-// number2_ARG: 1.0 / float(N)
+// row: n
+// col: c
+// condition_ARG: p == 1
 
 #define ARGUMENTS \
-    SCRATCH(right_user_tmp), \
-    INPUT(dloss_in), \
-    INPUT(dsum_in), \
-    INPUT(dmean_in), \
-    INPUT(weight_in), \
     INPUT(target_in), \
     SCRATCH(loss_part_tmp), \
+    INPUT(x_in), \
     SCRATCH(dloss_sum_tmp), \
-    FAULT(fault), \
+    SCRATCH(dloss_part_tmp), \
+    OUTPUT(dx_out), \
+    PARTIALS(dloss_part_partials), \
     const args_t args
 
-#define dloss_OR_DEFAULT(element) (dloss_in_GIVEN ? (element) : REAL(0.0))
-#define dsum_OR_DEFAULT(element) (dsum_in_GIVEN ? (element) : REAL(0.0))
-#define dmean_OR_DEFAULT(element) (dmean_in_GIVEN ? (element) : REAL(0.0))
-
-// loss_part[n] = margin - right[n]
-HELPER acc_t loss_part_value(const args_t args, const acc_t right_user_) {
-    return margin_ARG - right_user_;
+// dloss_part[n] = sum(dloss_part2[n, c] for c in C)
+HELPER sum_f_t dloss_part_term(const args_t args, const long c_, const long target_, const acc_t loss_part_,
+        const acc_t x_, const acc_t dloss_sum_) {
+    // loss_part2[n, c] = loss_part[n] + x[n, c]
+    const acc_t loss_part2_ = loss_part_ + x_;
+    // dloss_part2[n, c] = ((dloss_sum[n] if p == 1 else 2 * dloss_sum[n] * loss_part2[n, c]) if c !=
+    //     target[n] and loss_part2[n, c] > 0 else 0)
+    const acc_t dloss_part2_ = c_ != target_ && loss_part2_ > REAL(0.0) ? (condition_ARG ? dloss_sum_
+            : REAL(2.0) * dloss_sum_ * loss_part2_) : REAL(0.0);
+    return sum_f_of(dloss_part2_);
 }
 
-// dloss_sum[n] = 1 / C * dloss_total[n] * weight[target[n]]
-HELPER acc_t dloss_sum_value(const args_t args, INDEXED(weight_in), int *faulted, const acc_t dloss_, const acc_t dsum_,
-        const acc_t dmean_, const long target_) {
-    // dsum_total = dsum + 1 / N * dmean
-    const acc_t dsum_total_ = dsum_ + number2_ARG * dmean_;
-    // dloss_total[n] = dloss[n] + dsum_total
-    const acc_t dloss_total_ = dloss_ + dsum_total_;
-    index_t weight_at_ = weight_in_BASE;
-    bool weight_inside_ = true;
-    const long c_ = target_;
-    weight_inside_ &= INSIDE(c_, C_ARG);
-    weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-    const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0))
-            : OUT_OF_RANGE(5);
-    return number_ARG * dloss_total_ * weight_;
+// dx[n, c] = dloss_part2[n, c] + (-dloss_part[n] if c == target[n] else 0)
+HELPER acc_t dx_value(const args_t args, const long c_, const long target_, const acc_t loss_part_, const acc_t x_,
+        const acc_t dloss_sum_, const acc_t dloss_part_) {
+    // loss_part2[n, c] = loss_part[n] + x[n, c]
+    const acc_t loss_part2_ = loss_part_ + x_;
+    // dloss_part2[n, c] = ((dloss_sum[n] if p == 1 else 2 * dloss_sum[n] * loss_part2[n, c]) if c !=
+    //     target[n] and loss_part2[n, c] > 0 else 0)
+    const acc_t dloss_part2_ = c_ != target_ && loss_part2_ > REAL(0.0) ? (condition_ARG ? dloss_sum_
+            : REAL(2.0) * dloss_sum_ * loss_part2_) : REAL(0.0);
+    return dloss_part2_ + (c_ == target_ ? -dloss_part_ : REAL(0.0));
 }

@@ -7,15 +7,13 @@
 // integer2_ARG: max(P - 1, 1) if align_corners else 2 * P
 
 #define ARGUMENTS \
-    SCRATCH(dx_sum_order_tmp), \
-    STARTS(dx_sum_order_starts), \
+    SCRATCH(dx_order_tmp), \
+    STARTS(dx_order_starts), \
     const args_t args
 
-// dx_sum[n, c, h] = sum(dy[n, c, p] * size(abs((p * (H - 1) if align_corners else max((2 * p + 1) * H
-//     - P, 0)) % (max(P - 1, 1) if align_corners else 2 * P) - (1 - t) * (max(P - 1, 1) if
-//     align_corners else 2 * P))) for p in P for t in T if h == min((p * (H - 1) if align_corners else
-//     max((2 * p + 1) * H - P, 0)) // (max(P - 1, 1) if align_corners else 2 * P) + t, H - 1))
-HELPER long dx_sum_order_key(const args_t args, const long p_, const long t_) {
+// dx[n, c, h] = (1 / size(max(P - 1, 1) if align_corners else 2 * P) * dx_sum[n, c, h] if dx_sum[n, c,
+//     h] != 0 else 0)
+HELPER long dx_order_key(const args_t args, const long p_, const long t_) {
     UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
     UNFLATTEN_LANE(t_axes_, t_, H_RANK, T_ARG, t_ALIGNMENT);
     bool holds_ = true;

@@ -8,18 +8,22 @@
 // T_size_ARG: size(T)
 // integer2_ARG: H - 1
 // integer3_ARG: max(P - 1, 1) if align_corners else 2 * P
+// number_ARG: 1.0 / float(size(max(P - 1, 1) if align_corners else 2 * P))
 
 #define ARGUMENTS \
-    SCRATCH(dx_sum_order_tmp), \
+    SCRATCH(dx_order_tmp), \
     INPUT(dy_in), \
-    SCRATCH(dx_sum_tmp), \
-    STARTS(dx_sum_order_starts), \
+    OUTPUT(dx_out), \
+    STARTS(dx_order_starts), \
     const args_t args
 
-// dx_sum[n, c, h] = sum(dy[n, c, p] * size(abs((p * (H - 1) if align_corners else max((2 * p + 1) * H
-//     - P, 0)) % (max(P - 1, 1) if align_corners else 2 * P) - (1 - t) * (max(P - 1, 1) if
-//     align_corners else 2 * P))) for p in P for t in T if h == min((p * (H - 1) if align_corners else
-//     max((2 * p + 1) * H - P, 0)) // (max(P - 1, 1) if align_corners else 2 * P) + t, H - 1))
-HELPER acc_t dx_sum_value(const acc_t total) {
-    return total;
+// dx[n, c, h] = (1 / size(max(P - 1, 1) if align_corners else 2 * P) * dx_sum[n, c, h] if dx_sum[n, c,
+//     h] != 0 else 0)
+HELPER acc_t dx_value(const args_t args, const acc_t total) {
+    // dx_sum[n, c, h] = sum(dy[n, c, p] * size(abs((p * (H - 1) if align_corners else max((2 * p + 1) * H
+    //     - P, 0)) % (max(P - 1, 1) if align_corners else 2 * P) - (1 - t) * (max(P - 1, 1) if
+    //     align_corners else 2 * P))) for p in P for t in T if h == min((p * (H - 1) if align_corners else
+    //     max((2 * p + 1) * H - P, 0)) // (max(P - 1, 1) if align_corners else 2 * P) + t, H - 1))
+    const acc_t dx_sum_ = total;
+    return dx_sum_ != REAL(0.0) ? number_ARG * dx_sum_ : REAL(0.0);
 }

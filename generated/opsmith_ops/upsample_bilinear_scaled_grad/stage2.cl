@@ -11,24 +11,30 @@
 // integer4_ARG: int(round(scale_factor * float(1 if scale_factor == floor(scale_factor) else 90000)))
 // integer5_ARG: max(P - 1, 1) if align_corners else T * int(round(scale_factor * float(1 if
 //     scale_factor == floor(scale_factor) else 90000)))
+// number_ARG: 1.0 / float(size(max(P - 1, 1) if align_corners else T * int(round(scale_factor *
+//     float(1 if scale_factor == floor(scale_factor) else 90000)))))
 
 #define ARGUMENTS \
-    SCRATCH(dx_sum_order_tmp), \
+    SCRATCH(dx_order_tmp), \
     INPUT(dy_in), \
-    SCRATCH(dx_sum_tmp), \
-    STARTS(dx_sum_order_starts), \
+    OUTPUT(dx_out), \
+    STARTS(dx_order_starts), \
     const args_t args
 
-// dx_sum[n, c, h] = sum(dy[n, c, p] * size(abs((p * (H - 1) if align_corners else max((2 * p + 1) * (1
-//     if scale_factor == floor(scale_factor) else 90000) - int(round(scale_factor * (1 if scale_factor
-//     == floor(scale_factor) else 90000))), 0)) % (max(P - 1, 1) if align_corners else T *
-//     int(round(scale_factor * (1 if scale_factor == floor(scale_factor) else 90000)))) - (1 - t) *
-//     (max(P - 1, 1) if align_corners else T * int(round(scale_factor * (1 if scale_factor ==
-//     floor(scale_factor) else 90000)))))) for p in P for t in T if h == min((p * (H - 1) if
-//     align_corners else max((2 * p + 1) * (1 if scale_factor == floor(scale_factor) else 90000) -
-//     int(round(scale_factor * (1 if scale_factor == floor(scale_factor) else 90000))), 0)) // (max(P
-//     - 1, 1) if align_corners else T * int(round(scale_factor * (1 if scale_factor ==
-//     floor(scale_factor) else 90000)))) + t, H - 1))
-HELPER acc_t dx_sum_value(const acc_t total) {
-    return total;
+// dx[n, c, h] = (1 / size(max(P - 1, 1) if align_corners else T * int(round(scale_factor * (1 if
+//     scale_factor == floor(scale_factor) else 90000)))) * dx_sum[n, c, h] if dx_sum[n, c, h] != 0
+//     else 0)
+HELPER acc_t dx_value(const args_t args, const acc_t total) {
+    // dx_sum[n, c, h] = sum(dy[n, c, p] * size(abs((p * (H - 1) if align_corners else max((2 * p + 1) * (1
+    //     if scale_factor == floor(scale_factor) else 90000) - int(round(scale_factor * (1 if scale_factor
+    //     == floor(scale_factor) else 90000))), 0)) % (max(P - 1, 1) if align_corners else T *
+    //     int(round(scale_factor * (1 if scale_factor == floor(scale_factor) else 90000)))) - (1 - t) *
+    //     (max(P - 1, 1) if align_corners else T * int(round(scale_factor * (1 if scale_factor ==
+    //     floor(scale_factor) else 90000)))))) for p in P for t in T if h == min((p * (H - 1) if
+    //     align_corners else max((2 * p + 1) * (1 if scale_factor == floor(scale_factor) else 90000) -
+    //     int(round(scale_factor * (1 if scale_factor == floor(scale_factor) else 90000))), 0)) // (max(P
+    //     - 1, 1) if align_corners else T * int(round(scale_factor * (1 if scale_factor ==
+    //     floor(scale_factor) else 90000)))) + t, H - 1))
+    const acc_t dx_sum_ = total;
+    return dx_sum_ != REAL(0.0) ? number_ARG * dx_sum_ : REAL(0.0);
 }

@@ -4,21 +4,14 @@
 KERNEL(GROUP) void buckets(ARGUMENTS) {
     SCATTER_POSITION;
     for (int block = 0; block < BLOCKS; block++) {
-        // dx_sum[n, c, h] = sum(dy[n, c, p] * size(abs((p * (H - 1) if align_corners else max((2 * p + 1) * (1
-        //     if scale_factor == floor(scale_factor) else 90000) - int(round(scale_factor * (1 if scale_factor
-        //     == floor(scale_factor) else 90000))), 0)) % (max(P - 1, 1) if align_corners else T *
-        //     int(round(scale_factor * (1 if scale_factor == floor(scale_factor) else 90000)))) - (1 - t) *
-        //     (max(P - 1, 1) if align_corners else T * int(round(scale_factor * (1 if scale_factor ==
-        //     floor(scale_factor) else 90000)))))) for p in P for t in T if h == min((p * (H - 1) if
-        //     align_corners else max((2 * p + 1) * (1 if scale_factor == floor(scale_factor) else 90000) -
-        //     int(round(scale_factor * (1 if scale_factor == floor(scale_factor) else 90000))), 0)) // (max(P
-        //     - 1, 1) if align_corners else T * int(round(scale_factor * (1 if scale_factor ==
-        //     floor(scale_factor) else 90000)))) + t, H - 1))
-        OPEN_BUCKETS(sum_f, dx_sum_bucket);
+        // dx[n, c, h] = (1 / size(max(P - 1, 1) if align_corners else T * int(round(scale_factor * (1 if
+        //     scale_factor == floor(scale_factor) else 90000)))) * dx_sum[n, c, h] if dx_sum[n, c, h] != 0
+        //     else 0)
+        OPEN_BUCKETS(sum_f, dx_bucket);
         FOR_VECTORS {
             FOR_LANES {
                 const long h_ = LANE_INDEX(h);
-                FIND_BUCKET(dx_sum_order_starts, 0L, integer_ARG, h_, H_size_ARG);
+                FIND_BUCKET(dx_order_starts, 0L, integer_ARG, h_, H_size_ARG);
             }
         }
         FOR_TURNS {
@@ -26,9 +19,9 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                 FOR_LANES FOR_TOKENS_OF_TURN if (HAS_TOKEN) {
                     const long n_ = LANE_INDEX(n);
                     const long c_ = LANE_INDEX(c);
-                    const long p_ = TOKEN(dx_sum_order_tmp) / (uint)T_size_ARG;
+                    const long p_ = TOKEN(dx_order_tmp) / (uint)T_size_ARG;
                     UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
-                    const long t_ = TOKEN(dx_sum_order_tmp) % (uint)T_size_ARG;
+                    const long t_ = TOKEN(dx_order_tmp) % (uint)T_size_ARG;
                     UNFLATTEN(t_axes_, t_, H_RANK, T_ARG);
                     index_t dy_at_ = dy_in_BASE;
                     dy_at_ += (index_t)n_ * dy_in_STEP0(0);
@@ -43,19 +36,19 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                                 : max_i((2L * p_axes_[axis2_] + 1L) * integer3_ARG - integer4_ARG, 0L),
                                 integer5_ARG(axis2_)) - (1L - t_axes_[axis2_]) * integer5_ARG(axis2_));
                     }
-                    ADD_TOKEN(sum_f, dx_sum_bucket, sum_f_of(dy_ * (acc_t)size_));
+                    ADD_TOKEN(sum_f, dx_bucket, sum_f_of(dy_ * (acc_t)size_));
                 }
             }
-            END_TURN(sum_f, dx_sum_bucket);
+            END_TURN(sum_f, dx_bucket);
         }
-        CLOSE_BUCKETS(sum_f, dx_sum_bucket);
+        CLOSE_BUCKETS(sum_f, dx_bucket);
         if (member == 0) FOR_VECTORS {
-            VECTOR(dx_sum);
+            VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_sum_ = dx_sum_value(BUCKET_RESULT(sum_f, dx_sum_bucket));
-                SET_LANE(dx_sum, dx_sum_);
+                const acc_t dx_ = dx_value(args, BUCKET_RESULT(sum_f, dx_bucket));
+                SET_LANE(dx_result, dx_);
             }
-            STORE(dx_sum);
+            STORE(dx_result);
         }
     }
 }

@@ -1,15 +1,21 @@
 """Sums of products whose operands are computed, gathered, masked or unpacked."""
 
 import re
+import textwrap
 from random import Random
 
+import ml_dtypes
 import numpy as np
 import pytest
 
+import opsmith_ops
 from interpreter import Call, outcome, spec_of
 from opsmith.backend.devices import current_device
 from opsmith.execute.call import describe, make_call, sort_arguments
-from opsmith.plan.policy import Policy, forced
+from opsmith.plan.policy import DEFAULT, Policy, forced
+from opsmith.verify import probe
+from opsmith_codegen import ir
+from opsmith_codegen.lower import lower
 
 SIZES = {"N": 5, "I": 8, "O": 6, "V": 4, "H": 9, "R": 3, "P": 7, "J": 2}
 INPUTS = {
@@ -55,7 +61,7 @@ def window(term, tests=""):
     return WINDOW.format(term, tests and f" if {tests}")
 
 
-# Each has its stages: e for elements, r for rows, and P for a product. `*` marks one that tensor cores can take.
+# Each has its stages: e for elements, r for rows, P for a product, and P* for one on tensor cores.
 FORMS = {
     "a gate": ("eP", linear("silu(g[n, i]) * x[n, i] * w[o, i]")),
     "a heavy function of one read": ("eP", linear("tanh(x[n, i]) * w[o, i]")),
@@ -63,7 +69,7 @@ FORMS = {
     "a scale of the terms": ("eP", linear("x[n, i] * w[o, i] * by_term[i]")),
     "scales of the results": ("P*", linear("x[n, i] * by_row[n] * w[o, i] * by_col[o] / by_result[n, o]")),
     "a sign and a divisor": ("eP", linear("-(x[n, i] * w[o, i]) / g[n, i]")),
-    "both sides computed": (
+    "a sum on one side": (
         "eP",
         linear("(x[n, i] + g[n, i]) * (w[o, i] - u[o, i])").replace("u[o, i]", "1"),
     ),
@@ -72,7 +78,7 @@ FORMS = {
     "gathered weights": ("eP*", linear("x[n, i] * table[picks[o], i]")),
     "a named gather": ("eP*", "e[n, i] = table[ids[n], i]\n" + linear("e[n, i] * w[o, i]")),
     "a table of levels": ("eP*", linear("x[n, i] * levels[codes[o, i]]")),
-    "a table of constants": ("eP", linear("x[n, i] * [-1, -0.3, 0.3, 1][codes[o, i] & 3]")),
+    "a table of constants": ("eeP", linear("x[n, i] * [-1, -0.3, 0.3, 1][codes[o, i] & 3]")),
     "a zero point": ("eP*", linear("x[n, i] * ((bytes[o, i] - zero[o]) * by_col[o])")),
     "unpacked bits": ("eP*", linear("x[n, i] * ((bytes[o, i] >> 4 * (i % 2) & 15) - 8)")),
     "a function of the indices": ("eP", linear("x[n, i] * cos(pi * (i + 0.5) * o / I)")),
@@ -120,7 +126,7 @@ FORMS = {
         "z[o, n] = 1 + sum(w[o, j] * x[n, j] for j in I)\ny[n, o] = dot(n, o) * sigmoid(dot(n, o))",
     ),
     "one part twice": (
-        "eP-P",
+        "ePP",
         "h[n, i] = silu(x[n, i])\nz[o, n] = sum(h[n, i] * u[o, i] for i in I)\n"
         + linear("h[n, i] * w[o, i]"),
     ),
@@ -179,7 +185,7 @@ def test_a_sum_that_splits_is_a_contraction(stages, compute, make_operator):
     plan = planned(make_operator(text), data(text, np.float16), TENSOR_CORES)
     letters = {"product": "P", "rows": "r", "elements": "e"}
     found = "".join(letters[s.stage.pattern] + "*" * s.schedule.on_tensor_cores for s in plan.steps)
-    assert found == stages.replace("-", "")
+    assert found == stages
 
 
 @ALL
@@ -189,9 +195,19 @@ def test_the_reference_agrees_with_the_interpreter(stages, compute):
         assert outcome(Call(text, data(text, special=special)), Random(0)) == "agrees"
 
 
-@ALL
-@pytest.mark.parametrize("schedule", ["direct", "tensor", "contraction", "general", "row"])
-def test_kernels_agree_with_the_reference(stages, compute, schedule, make_operator):
+def forms_on_schedules():
+    """CI takes each form on one schedule."""
+    schedules = ["direct", "tensor", "row", "contraction", "direct", "general"]
+    for number, (name, (_, compute)) in enumerate(FORMS.items()):
+        own = "tensor" if "narrow" in name else schedules[number % len(schedules)]
+        for schedule in dict.fromkeys(schedules):
+            marks = [pytest.mark.exhaustive] * (schedule != own)
+            yield pytest.param(compute, schedule, marks=marks, id=f"{name}, {schedule}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("compute", "schedule"), list(forms_on_schedules()))
+def test_kernels_agree_with_the_reference(compute, schedule, make_operator):
     text = spec_text(compute)
     op, on_gpu = make_operator(text), schedule in ("tensor", "contraction")
     dtype = np.float16 if schedule == "tensor" else np.float32
@@ -200,3 +216,101 @@ def test_kernels_agree_with_the_reference(stages, compute, schedule, make_operat
         assert report.ok, report
         assert (report := op.verify(**data(text, dtype, special=True))).verdict != "fail", report
         assert (report := op.verify(**data(text, dtype, N=3, I=7))).ok, report
+
+
+def stages_run(op, arrays, policy=DEFAULT):
+    return [step.stage.name for step in planned(op, arrays, policy).steps]
+
+
+@pytest.mark.parametrize(
+    "form", ["a zero point", "gathered weights", "narrow weights", "a filter on each side"]
+)
+def test_few_rows_compute_the_weights_where_they_are_used(form, make_operator):
+    text = spec_text(FORMS[form][1])
+    op = make_operator(text)
+    few, many = (data(text, N=rows, I=40, O=30) for rows in (2, 9))
+    assert len(stages_run(op, few)) == len(stages_run(op, many)) - 1
+    assert "with" in stages_run(op, few)[-1] and op.verify(**few).ok
+
+
+@pytest.mark.parametrize("form", ["gathered rows", "gathered weights"])
+def test_a_stored_part_reads_out_of_range_only_where_the_spec_does(form, make_operator):
+    text = spec_text(FORMS[form][1])
+    op, arrays = make_operator(text), data(text)
+    (positions,) = {"ids", "picks"} & arrays.keys()
+    arrays[positions][0] = 99
+    with pytest.raises(IndexError, match="table"):
+        op(**arrays)
+    other = "w" if positions == "ids" else "x"
+    assert op(**arrays | {other: arrays[other][:0]}).size == 0
+
+
+def test_a_factor_that_leaves_the_sum_keeps_the_specs_results_at_the_ends_of_the_range(make_operator):
+    op = make_operator(spec_text(linear("x[n, i] * (w[o, i] * by_col[o])")))
+    x, w = np.float32([[1e30, 1e30]] * 5), np.float32([[1e30, 1e30], [1, -2], [1, 2]])
+    y = op(x, w, np.float32([1e-30, np.inf, np.inf]))
+    np.testing.assert_allclose(y[0], [2e30, np.nan, np.inf], rtol=1e-6)
+
+
+def test_a_term_that_a_filter_drops_hides_its_nan(make_operator):
+    op = make_operator(spec_text(FORMS["a filter"][1]))
+    seen = np.array([[True, False]] * 5)
+    y = op(np.float32([[2, np.nan]] * 5), np.float32([[3, np.inf], [4, np.nan]]), seen)
+    assert y.tolist() == [[6, 8]] * 5
+
+
+NARROW = spec_text(FORMS["a narrow gate"][1], "gradient: [x, g, w]")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "itemsize"), [(np.float16, 2), (ml_dtypes.bfloat16, 2), (np.float32, 4), (np.float64, 8)]
+)
+def test_a_narrow_temporary_has_the_dtype_of_the_output(dtype, itemsize, make_operator):
+    op, arrays = make_operator(NARROW), data(NARROW, dtype)
+    part, _ = planned(op, arrays, DEFAULT).steps
+    assert list(part.workspace.values()) == [SIZES["N"] * SIZES["I"] * itemsize]
+    assert op.verify(**arrays).ok
+
+
+def test_only_a_narrow_temporary_may_be_rounded(make_operator):
+    arrays = data(NARROW, np.float16, N=40, O=40)
+    narrow, plain = make_operator(NARROW), make_operator(NARROW.replace("narrow: narrow", ""))
+    assert plain.verify(**arrays).ok
+    assert plain.verify(**arrays, against=lambda **_: narrow(**arrays)).verdict == "fail"
+    assert narrow.verify(**arrays, against=lambda **_: plain(**arrays)).ok
+
+
+def test_narrow_passes_through_calls_to_the_gradient():
+    op = opsmith_ops.gated_feed_forward.gradient
+    assert set(op.signature.narrow) == {"gate", "up", "hidden", "dgate", "dup", "dhidden"}
+    arrays = {tensor.name: np.ones((16, 16), np.float16) for tensor in op.signature.inputs}
+    assert all(step.schedule.on_tensor_cores for step in planned(op, arrays, TENSOR_CORES).steps)
+    caller = "inputs: {x: N D, w: D D}\noutputs: {y: N D}\ncompute: y[n, d] = gated_feed_forward(x, w, w, w)"
+    assert len(spec_of(caller).signature.narrow) >= 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["a narrow chain", "a zero point", "statements that follow"])
+def test_a_large_call_passes_the_probe(form, make_operator, monkeypatch):
+    monkeypatch.delenv("OPSMITH_VERIFY")
+    text = spec_text(FORMS[form][1])
+    op, arrays = make_operator(text), data(text, np.float16, N=64, I=640, O=512, J=320)
+    assert op.verify(**arrays).ok
+    op(**arrays)
+    assert "stood in" not in probe.stored_verdict(op, planned(op, arrays, DEFAULT))
+
+
+def test_what_is_stated_twice_is_computed_once():
+    text = """
+    inputs: {x: N I, w: O I, b: O}
+    outputs: {y: N, z: N O}
+    compute: |
+      first[n, o] = linear(x, w, b)
+      second[n, o] = b[o] + sum(w[o, j] * x[n, j] for j in I)
+      top[n] = max(first[n, o] for o in O)
+      y[n] = top[n] * max(second[n, o] for o in O)
+      z[n, o] = sum(x[n, i] * w[o, i] for i in I) - top[n]
+    """
+    stages = lower(spec_of(textwrap.dedent(text)))
+    values = [statement.value for stage in stages for statement in stage.statements]
+    assert sorted(each.op for each in ir.find(ir.Reduce, *values)) == ["max", "sum"]

@@ -85,6 +85,18 @@ CASES = {
         [whole(70, 44, dtype=F32), whole(68, 44, dtype=F32), whole(68, dtype=F32)],
         {},
     ),
+    "vectors along the terms, for few rows": (
+        ops.linear,
+        direct("cpu", lanes=8, steps=3, height=2, blocks=2, along_terms=True),
+        [whole(5, 2072), whole(7, 2072, dtype=F32), whole(7)],
+        {},
+    ),
+    "vectors along the channels of a padded window": (
+        ops.conv_forward,
+        direct("cpu", lanes=4, steps=2, height=3, parts=2, along_terms=True),
+        [last(whole(1, 12, 4, 5, dtype=F32)), last(whole(5, 12, 3, 3, dtype=F32))],
+        {"pad_left": 1},
+    ),
     "vectors along the groups": (
         ops.conv_backward_data,
         direct("gpu", team=32, lanes=8, height=4, batch_as_cols=True, arrange=True),

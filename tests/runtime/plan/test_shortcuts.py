@@ -96,3 +96,14 @@ def test_a_read_out_of_range_is_reported_from_an_unused_statement(run):
 def test_the_gradient_of_a_plain_convolution_does_not_convolve_again():
     arguments = {"x": normal(2, 3, 6, 5), "w": normal(4, 3, 3, 2), "dy": normal(2, 4, 4, 4)}
     assert computed(opsmith_ops.conv_forward_grad, **arguments) == {"dx", "dw", "dbias"}
+
+
+@pytest.mark.parametrize(
+    ("order", "wanted"), [(2, "y_sum"), (np.inf, "y_max"), (-np.inf, "y_min"), (3, "y_sum")]
+)
+def test_a_float_param_that_is_compared_with_a_constant_spares_the_other_branches(order, wanted):
+    x, op = normal(5, 9), opsmith_ops.vector_norm
+    assert computed(op, x=x, ord=order) == {wanted, "y"}
+    np.testing.assert_allclose(op(x, ord=order), np.linalg.norm(x, order, axis=-1), rtol=1e-5)
+    reductions = computed(op.gradient, x=x, dy=normal(5), ord=order) & {"y_sum", "y_max_at", "y_min_at"}
+    assert [name.removesuffix("_at") for name in reductions] == [wanted]

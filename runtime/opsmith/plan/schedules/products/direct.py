@@ -24,7 +24,6 @@ from .operands import Operands, in_place, nearest, with_batch_as_cols, with_righ
 from .profile import Profile, profile
 
 _UNROLLED_TERMS = 32
-_FEW_PLACES = 64
 _AMD_UNROLLED_BYTES = 512  # of a work-item's sums, and of the factors that it loads at once
 _CACHE_BYTES = 512 << 10  # of the right operand, that stay near a CPU's core
 
@@ -221,9 +220,10 @@ def _vectors_along_terms(nest: Nest, base: Choice, most: int, registers: int) ->
     operands = in_place(nest)
     rows, cols = (typical(operands.product.count(role)) for role in ("row", "col"))
     lanes = min(operands.grain(side, "k", most, aligned=False) for side in operands.sides)
-    if lanes > 1 and min(rows, cols) <= _FEW_PLACES:
-        height = ceil_div(rows, ceil_div(rows, registers // 4))
-        steps, blocks = min(4, cols), clip(ceil_div(rows, height), 1, 8)
+    if lanes > 1:
+        # Beside the sums, the registers hold a vector for each col and one more.
+        height = ceil_div(rows, ceil_div(rows, 6 if registers > 12 else 4))
+        steps, blocks = min(4 if registers > 12 or height < 3 else 3, cols), min(ceil_div(rows, height), 16)
         yield replace(base, along_terms=True, lanes=lanes, steps=steps, height=height, blocks=blocks)
 
 

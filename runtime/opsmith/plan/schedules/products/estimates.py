@@ -16,6 +16,10 @@ from .profile import Profile, Reading
 
 # Scratch past the size of the call's tensors is taken only where it halves the time.
 _EXCESS_PENALTY = 2
+# On a CPU: how much longer vectors along the terms take, and a byte of a copy that the cache does not hold.
+_ALONG_TERMS = 1.8
+_UNCACHED_COPY = 4
+_CPU_CACHE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -102,11 +106,10 @@ def on_cpu(profile: Profile, choice: Choice, tiling: Tiling, limits: Limits) -> 
     """In cycles. A core multiplies one vector in each, and a block takes some to load and to store."""
     terms = sum(profile.terms) / len(profile.terms) / choice.parts
     each_term = max(choice.height * choice.steps, 1.5 * (choice.height + choice.steps), 8)
-    each_term /= choice.lanes if choice.along_terms else 1
+    each_term *= _ALONG_TERMS / choice.lanes if choice.along_terms else 1
     block = terms * each_term + choice.height * choice.steps * choice.lanes / profile.result_lanes
     tiles = ceil_div(profile.rows, choice.height) * ceil_div(profile.cols, tiling.cols) * profile.batches
     threads = min(tiling.groups(profile) * choice.parts, limits.compute_units)
     partial_bytes = profile.result_bytes * choice.parts * (choice.parts > 1)
-    return (
-        tiles * len(profile.terms) * choice.parts * block + profile.copied_bytes + partial_bytes
-    ) / threads
+    copying = profile.copied_bytes * (_UNCACHED_COPY if profile.copied_bytes > _CPU_CACHE_BYTES else 1)
+    return (tiles * len(profile.terms) * choice.parts * block + copying + partial_bytes) / threads
