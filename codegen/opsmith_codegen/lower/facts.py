@@ -54,7 +54,10 @@ class Facts:
         match test:
             case ir.Apply(op="==" | "!=" as op, args=(ir.Param(type="float") as param, value)):
                 if not any(isinstance(node, ir.Param | ir.Extent) for node in ir.walk(value)):
-                    equal = Variable(f"({unparse(ir.Apply('bool', None, '==', (param, value)))})")
+                    number = float(evaluate(unparse(value), {}))
+                    if math.isnan(number):
+                        return NEVER
+                    equal = Variable(f"({param.name} == {unparse(ir.const(number))})")
                     return either([{equal: frozenset([outcome == (op == "==")])}])
         names = [param.name for param in ir.find(ir.Param, test)]
         if ir.find(ir.Extent, test) or not self._switches.keys() >= set(names):

@@ -419,6 +419,9 @@ class Stage:
         return f"{self.name}_{template}.cl" if template else f"{self.name}.cl"
 
 
+_FLOAT_TEST = re.compile(r"\((\w+) == ([-+.\de]+)\)")
+
+
 @dataclass(frozen=True)
 class Shortcut:
     """When a call can spare some of a value's work. A value that is read but not computed reads as zero.
@@ -452,6 +455,17 @@ class Definition:
         """For each value of a recurrence, all of them. None can be computed alone."""
         loops = (frozenset(value.name for value in stage.values) for stage in self.stages if stage.recurrence)
         return {name: loop for loop in loops for name in loop}
+
+    @cached_property
+    def special_values(self) -> tuple[tuple[str, float], ...]:
+        """Each float param and value that decides a shortcut."""
+        texts = (
+            text
+            for each in self.shortcuts.values()
+            for text in (*each.unread.values(), *each.copies.values(), each.zero or "")
+        )
+        tests = dict.fromkeys(test for text in texts for test in _FLOAT_TEST.findall(text))
+        return tuple((name, float(number)) for name, number in tests)
 
     def writers(self, outputs: Collection[str], summed: Collection[str] = ()) -> frozenset[str]:
         """The values that are stored in these outputs, where a call sums those in `summed`."""

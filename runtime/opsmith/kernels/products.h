@@ -146,6 +146,9 @@ DECLARE_RUN(right, right_TYPE);
 
 // A term that does not count was multiplied as a zero, which gives NaN with an infinite factor. A factor that was
 // moved out of the sum can also make or hide an overflow. Such sums are done again, term by term.
+#ifndef SCALED
+#define SCALED 0
+#endif
 #define REDOES (GUESSES || SCALED)
 
 HELPER bool is_suspect(const totals_t *totals) {

@@ -32,8 +32,7 @@ def loose_params(definition: Definition) -> frozenset[str]:
         for affine in (*stage.contraction.left_indices, *stage.contraction.equations.values())
         for text in (affine.constant, *affine.factors.values())
     ]
-    for shortcut in definition.shortcuts.values():
-        texts += [*shortcut.unread.values(), *shortcut.copies.values(), shortcut.zero or "0"]
+    texts += [name for name, _ in definition.special_values]
     return frozenset(numbers - signature.shaping - {name for text in texts for name in names_in(text)})
 
 

@@ -182,6 +182,8 @@ def draw_case(
             tensors[output] = tensors[source] = (tensors[source][0], layouts[output])
             in_place[output] = source
     values, lacking = drawn
+    if (special := op.definition.special_values) and rng.random() < 0.7:
+        values = {**values, **dict([rng.choice(special)])}
     literal, smallest = rng.random() < (0.15 if whole else 0.5), rng.random() < 0.5
     case = Case(
         values, tensors, lacking, in_place, literal=literal, smallest=smallest, seed=rng.randrange(1000)

@@ -147,7 +147,8 @@ class Variations:
             if "parts" not in step.arguments or (nth, "parts", "changed") in self._features(plan):
                 continue
             choice = step.choice
-            others = [replace(choice, fill=fill) for fill in (choice.fill // 2, 8 * choice.fill) if fill]
+            fills = (choice.fill // 2, 8 * choice.fill, 2 * step.launches[0].groups)
+            others = [replace(choice, fill=fill) for fill in fills if fill]
             if choice.parts > 1:
                 others = [replace(choice, parts=choice.parts - 1 if choice.parts > 2 else 3)]
             for other in others:

@@ -49,7 +49,9 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
     prelude.macro("RESULT_EXISTS(row, col)", f"({' && '.join(tests)})")
     assert nest.stage.contraction
     excludes = product.left.excluding or product.right.excluding or nest.stage.contraction.masked
-    prelude.define(GUESSES=bool(excludes), SCALED=scaled or nest.stage.contraction.scaled)
+    prelude.define(GUESSES=bool(excludes))
+    if scaled or nest.stage.contraction.scaled:
+        prelude.define(SCALED=True)
     if choice.parts > 1:
         _define_finish(frame, lanes)
     return lanes
