@@ -7,6 +7,7 @@ SETS = {
     "forward": "races.products:forward",
     "weights": "races.products:backward_weights",
     "bmm": "races.products:matrices",
+    "linear": "races.products:linear_layers",
     "catalogue": "races.catalogue:cases",
     "kernelbench1": "races.kernelbench.level1:cases",
     "kernelbench2": "races.kernelbench.level2:cases",

@@ -1,4 +1,4 @@
-"""Convolutions in three directions, and a batched matrix product.
+"""Convolutions in three directions, a batched matrix product, and the linear layers of language models.
 
 torch.compile hands these to the same libraries as eager mode does, so it is not raced. Peers import PyTorch
 when they are called, so `--no-peers` does without it.
@@ -54,6 +54,20 @@ def matrices(scale: float) -> Iterator[Case]:
         name, inputs = title("bmm", replace(x, layout=layout), mat2.shape, {}), {"x": x, "mat2": mat2}
         others = _common("bmm", dtype, layout, held_out)
         yield Case(name, dtype, inputs, Op("bmm"), [lambda x, mat2: x.bmm(mat2)], **others)
+
+
+def linear_layers(scale: float) -> Iterator[Case]:
+    """Only the rows of a prompt follow the scale."""
+    for (outputs, summed, held_out), rows, dtype in itertools.product(_WEIGHTS, _ROWS, [F32, F16, BF16]):
+        x = Input((batch(rows, scale) if rows > 32 else rows, summed), dtype)
+        inputs, name = (
+            {"x": x, "weight": Input((outputs, summed), dtype)},
+            title("linear", x, (outputs, summed), {}),
+        )
+        others = _common(f"linear, {_ROWS[rows]}", dtype, PACKED, held_out)
+        yield Case(
+            name, dtype, inputs, Op("linear"), [lambda x, weight: _aten("linear")(x, weight)], **others
+        )
 
 
 def _convolutions(set: str, op: str, dtypes: list[DType], scale: float) -> Iterator[Case]:
@@ -160,6 +174,20 @@ _LAYERS = [
     Layer((1, 256, 56, 56), 256, 3),
     Layer((1, 512, 14, 14), 512, 3, held_out=True),
 ]
+
+# The weights of SmolLM2-135M, Qwen2.5-1.5B and Llama 3 8B, and whether each is held out.
+_WEIGHTS = [
+    (1536, 576, False),
+    (576, 1536, True),
+    (49152, 576, False),
+    (8960, 1536, False),
+    (1536, 8960, True),
+    (1024, 4096, False),
+    (4096, 4096, False),
+    (14336, 4096, True),
+    (4096, 14336, False),
+]
+_ROWS = {1: "one row", 8: "a few rows", 32: "a few rows", 2048: "many rows"}
 
 # The batch, rows, summed length and cols, and whether it is held out. "Last" has a transposed second matrix.
 _MATRICES = [

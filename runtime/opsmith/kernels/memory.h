@@ -70,12 +70,16 @@ HELPER ushort half_bits(float value) {
 #else
 // CPU compilers vectorise these, but leave vload_half and vstore_half as calls.
 
+#if defined(__clang__) && defined(__F16C__)
+HELPER float widened_half(ushort bits) { return __builtin_load_halff((private const half *)&bits); }
+#else
 HELPER float widened_half(ushort bits) {
     const uint magnitude = (bits & 0x7fffu) << 13;
     const uint normal = magnitude + (magnitude >= 0x0f800000u ? 0x70000000u : 0x38000000u);
     const uint subnormal = as_uint(as_float(magnitude + 0x38800000u) - 0x1p-14f);
     return as_float((magnitude < 0x00800000u ? subnormal : normal) | (bits & 0x8000u) << 16);
 }
+#endif
 
 HELPER ushort half_bits(float value) {
     const uint magnitude = as_uint(value) & 0x7fffffffu;

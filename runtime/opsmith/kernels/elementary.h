@@ -1,0 +1,108 @@
+// Elementary functions of float32 for CPUs, whose drivers call their own for one lane at a time.
+//
+// These have no branch, table or call, so a compiler makes vector instructions of them. Each polynomial is a minimax
+// fit. docs/radii.md has their errors, which are within those that OpenCL allows.
+
+#if !GPU && !DOUBLE && !defined(MESA)
+HELPER float cpu_fabs(float x) { return as_float(as_uint(x) & 0x7fffffffu); }
+HELPER float with_sign_of(float x, float magnitude) { return as_float(as_uint(magnitude) | (as_uint(x) & 0x80000000u)); }
+HELPER float two_to_the(int n) { return as_float((uint)(n + 127) << 23); }
+
+// A sum with ROUNDING_SHIFT has no bits for a fraction, and holds the integer in its low ones.
+#define ROUNDING_SHIFT 0x1.8p23f
+HELPER int shifted_integer(float shifted) { return (int)(as_uint(shifted) - 0x4b400000u); }
+
+// Of a number within log(2) / 2 of zero.
+HELPER float small_expm1(float r) {
+    const float tail = (((0.0013882514f * r + 0.008366558f) * r + 0.0416672f) * r + 0.16666543f) * r + 0.49999997f;
+    return r + r * r * tail;
+}
+
+// The first constant is short, so its product is exact.
+HELPER float less_log2_times(float x, float n) { return x - n * 0.693359375f + n * 2.12194440e-4f; }
+
+// In two steps, since neither the largest power nor the least is a normal number.
+HELPER float times_two_to_the(float x, int n) { return x * two_to_the(n >> 1) * two_to_the(n - (n >> 1)); }
+
+// Where the result is zero it is not computed: an underflow takes some CPUs a hundred cycles.
+HELPER float cpu_exp(float x) {
+    const float within = x < -104 ? 0 : x > 89 ? 89 : x, shifted = within * 1.442695f + ROUNDING_SHIFT;
+    const float y = 1 + small_expm1(less_log2_times(within, shifted - ROUNDING_SHIFT));
+    return x < -104 ? 0 : times_two_to_the(y, shifted_integer(shifted));
+}
+
+HELPER float cpu_exp2(float x) {
+    const float within = x < -151 ? 0 : x > 129 ? 129 : x, shifted = within + ROUNDING_SHIFT;
+    const float y = 1 + small_expm1((within - (shifted - ROUNDING_SHIFT)) * 0.6931472f);
+    return x < -151 ? 0 : times_two_to_the(y, shifted_integer(shifted));
+}
+
+HELPER float cpu_expm1(float x) {
+    const float within = x < -20 ? -20 : x > 89 ? 89 : x, shifted = within * 1.442695f + ROUNDING_SHIFT;
+    const float small = small_expm1(less_log2_times(within, shifted - ROUNDING_SHIFT));
+    const float half_power = two_to_the(shifted_integer(shifted) - 1);
+    return cpu_fabs(x) < 0x1p-24f ? x : 2 * (half_power * small + (half_power - 0.5f));
+}
+
+HELPER float cpu_tanh(float x) {
+    const float magnitude = cpu_fabs(x), grown = cpu_expm1(magnitude > 10 ? 20 : 2 * magnitude);
+    return with_sign_of(x, grown / (grown + 2));
+}
+
+// The logarithm of x, plus a small correction. x is 2 ** n * (1 + f), with 1 + f within a factor of sqrt(2) of 1.
+HELPER float corrected_log(float x, float correction) {
+    const bool subnormal = x < 0x1p-126f;
+    const uint bits = as_uint(subnormal ? x * 0x1p23f : x) - 0x3f3504f3u;
+    const float n = (float)(((int)bits >> 23) - (subnormal ? 23 : 0));
+    const float f = as_float((bits & 0x007fffffu) + 0x3f3504f3u) - 1, square = f * f;
+    const float high = ((-0.07634493f * f + 0.12761575f) * f - 0.13160183f) * f + 0.14201759f;
+    const float tail = (((high * f - 0.16623357f) * f + 0.20001227f) * f - 0.2500082f) * f + 0.3333333f;
+    const float y = f + (square * (f * tail - 0.5f) + (correction - n * 2.12194440e-4f)) + n * 0.693359375f;
+    const float special = as_float(x == 0 ? 0xff800000u : x > 0 ? 0x7f800000u : 0x7fc00000u);
+    return ((x > 0) & (x <= 0x1.fffffep127f)) ? y : special;
+}
+
+HELPER float cpu_log(float x) { return corrected_log(x, 0); }
+
+HELPER float cpu_log1p(float x) {
+    const float sum = 1 + x;
+    return sum == 1 ? x : corrected_log(sum, (x - (sum - 1)) / sum);
+}
+
+// Up to 1 it is an odd polynomial, and from there on the logarithm of its complement is one.
+HELPER float cpu_erf(float x) {
+    const float magnitude = cpu_fabs(x), a = magnitude > 4 ? 4 : magnitude, s = a * a;
+    const float high = ((7.853861e-5f * s - 8.0101937e-4f) * s + 0.0051883277f) * s - 0.026853813f;
+    const float near = a * (((high * s + 0.112835854f) * s - 0.37612626f) * s + 1.1283791f);
+    const float steep = ((1.8637926e-4f * a - 0.002947659f) * a + 0.021838067f) * a - 0.10310676f;
+    const float far = 1 - cpu_exp(((steep * a - 0.63814485f) * a - 1.1270891f) * a - 3.415223e-4f);
+    return with_sign_of(x, a < 1 ? near : far);
+}
+
+#undef fabs
+#undef exp
+#undef exp2
+#undef expm1
+#undef tanh
+#undef log
+#undef log1p
+#undef erf
+#define fabs cpu_fabs
+#define exp cpu_exp
+#define exp2 cpu_exp2
+#define expm1 cpu_expm1
+#define tanh cpu_tanh
+#define log cpu_log
+#define log1p cpu_log1p
+#define erf cpu_erf
+
+// Each is one instruction, where the driver's is a call.
+#if defined(__clang__) && defined(__SSE4_1__)
+#undef sqrt
+#undef floor
+#undef ceil
+#define sqrt __builtin_sqrtf
+#define floor __builtin_floorf
+#define ceil __builtin_ceilf
+#endif
+#endif

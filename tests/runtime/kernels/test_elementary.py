@@ -1,0 +1,53 @@
+"""The elementary functions that a CPU gets, against PyTorch's in float64."""
+
+import numpy as np
+import pytest
+import torch
+
+from opsmith.backend.devices import current_device
+from opsmith.core.functions import FUNCTIONS
+
+# The most ulps that docs/radii.md states.
+ERRORS = {"exp": 1.5, "exp2": 1.5, "expm1": 2, "log": 1.5, "log1p": 1.5, "tanh": 3, "erf": 3}
+SPECIAL = np.float32(
+    [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-45, -1e-45, 88.72, 88.73, -103.9, 128, -149, 20]
+)
+PART = 1 << 22
+
+
+def worst_error(op, name, x):
+    got = torch.from_numpy(op(x)).double()
+    true = getattr(torch, name)(torch.from_numpy(x).double())
+    rounded = true.float()
+    unit = (rounded.abs().view(torch.int32) & 0x7F800000).view(torch.float32).double().clamp(min=2.0**-126)
+    errors = (got - true).abs_() / unit * 2**23
+    same = (got == rounded) | (got.isnan() & true.isnan())
+    return errors.nan_to_num_(np.inf).masked_fill_(same, 0).max().item()
+
+
+@pytest.mark.parametrize("stride", [4099, pytest.param(1, marks=[pytest.mark.slow, pytest.mark.exhaustive])])
+@pytest.mark.parametrize("name", ERRORS)
+def test_the_error_over_the_whole_range(name, stride, make_operator):
+    if not current_device().is_cpu:
+        pytest.skip("other devices use their own functions")
+    op = make_operator(f"{{inputs: {{x: N}}, outputs: {{y: N}}, compute: 'y[n] = {name}(x[n])'}}")
+    starts = range(0, 2**32, PART * stride)
+    parts = (np.arange(start, min(start + PART * stride, 2**32), stride, np.uint32) for start in starts)
+    worst = max(worst_error(op, name, part.view(np.float32)) for part in parts)
+    assert max(worst, worst_error(op, name, SPECIAL)) <= ERRORS[name] <= FUNCTIONS[name].radius.ulps
+
+
+def test_exact_values_stay_exact(run):
+    text = """
+    inputs: {x: N}
+    outputs: {power: N, bent: N, spread: N}
+    compute: |
+      power[n] = exp2(x[n]) * exp(0 * x[n]) + log(1 + 0 * x[n])
+      bent[n] = tanh(x[n])
+      spread[n] = erf(x[n])
+    """
+    x = np.float32([-126, -20, -0.0, 0, 20, 127])
+    power, bent, spread = run(text, x)
+    assert power.tolist() == (2.0 ** x.astype(float)).tolist()
+    assert bent.tolist() == spread.tolist() == [-1, -1, 0, 0, 1, 1]
+    assert np.signbit(bent).tolist() == np.signbit(x).tolist()
