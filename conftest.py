@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from sampling import EXHAUSTIVE_SUITES
+
 # These get their default suites, and any other operator its quick one. OPSMITH_SUITE overrides both.
 FULL_SUITES = {
     "bias_backward",
@@ -17,9 +19,6 @@ FULL_SUITES = {
 
 # Between them these have the schedules of most operators. The other operators' suites are marked as slow.
 FAST_SUITES = {"bias_forward", "bmm", "cumsum", "embedding_grad", "softmax"}
-
-# These suites are long, and that of `lstm_grad` has their patterns. They run with --exhaustive.
-EXHAUSTIVE_SUITES = {"gru_grad", "rnn_grad"}
 
 
 def operator_of(path):

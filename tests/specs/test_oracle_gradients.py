@@ -12,6 +12,7 @@ import opsmith_ops
 from arranging import assert_matches, by_name, is_float, normal
 from oracles import ORACLES
 from oracles.records import as_tensors
+from sampling import EXHAUSTIVE_SUITES
 
 DIFFERENTIABLE = [name for name in ORACLES if getattr(opsmith_ops, name).signature.gradient]
 CALLS = [(name, title) for name in DIFFERENTIABLE for title in ORACLES[name].calls]
@@ -62,8 +63,12 @@ def test_reference(name, title):
     check(name, ORACLES[name].calls[title], "reference")
 
 
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def in_ci_if_its_suite_is_not(name):
+    mark = pytest.mark.slow if f"{name}_grad" in EXHAUSTIVE_SUITES else pytest.mark.exhaustive
+    return pytest.param(name, marks=mark)
+
+
+@pytest.mark.parametrize("name", [in_ci_if_its_suite_is_not(name) for name in DIFFERENTIABLE])
 def test_typical_kernel(name):
     check(name, ORACLES[name].typical, "kernel")
 

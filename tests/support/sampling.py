@@ -2,6 +2,21 @@
 
 import pytest
 
+# These suites are long, and others have their patterns, so they run with --exhaustive. CI holds these
+# operators' kernels to PyTorch on one call instead.
+EXHAUSTIVE_SUITES = {
+    "conv_batch_norm_relu_grad",
+    "ctc_loss_grad",
+    "gated_feed_forward_grad",
+    "grid_sample_grad",
+    "gru",
+    "gru_grad",
+    "linear_float8",
+    "linear_int4_grad",
+    "rnn_grad",
+    "selective_scan_grad",
+}
+
 
 def one_in(every, values, start=0):
     return [

@@ -77,7 +77,8 @@ def _cover(
         if not (first and second and _wants(fusion, first.prelude, second.prelude, policy)):
             continue
         if fused := best(fusion, needed):
-            rest = needed - {fusion.inlines, *(value.name for value in fusion.values)}
+            taken = {fusion.inlines, *(value.name for value in fusion.values)}
+            rest = frozenset(value.name for value in first.prelude.nest.values) - taken
             grids |= zip(fusion.replaces, (best(first.prelude.nest.stage, rest), fused))
     chosen = list(filter(None, grids.values()))
     for position, grid in enumerate(chosen):

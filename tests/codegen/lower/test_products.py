@@ -233,6 +233,14 @@ def test_few_rows_compute_the_weights_where_they_are_used(form, make_operator):
     assert "with" in stages_run(op, few)[-1] and op.verify(**few).ok
 
 
+def test_few_rows_store_neither_of_two_computed_weights(make_operator):
+    sums = (f"sum(x[n, i] * tanh({name}[o, i]) for i in I)" for name in "wu")
+    text = spec_text("y[n, o] = {} * {}".format(*sums))
+    op, few = make_operator(text), data(text, N=1)
+    assert [step.stage.pattern for step in planned(op, few, DEFAULT).steps] == ["rows", "rows"]
+    assert op.verify(**few).ok
+
+
 @pytest.mark.parametrize("form", ["gathered rows", "gathered weights"])
 def test_a_stored_part_reads_out_of_range_only_where_the_spec_does(form, make_operator):
     text = spec_text(FORMS[form][1])

@@ -324,7 +324,7 @@ def passing_on(call):
         f"  {subscript(tensor.name, [dim.lower() for dim in tensor.dims])} = inner({arguments}).{tensor.name}"
         for tensor in signature.outputs
     ]
-    return "\n".join([call.text.partition("compute: |")[0] + "compute: |", *lines])
+    return "\n".join([call.text.partition("narrow: ")[0] + "compute: |", *lines])
 
 
 @pytest.mark.slow
