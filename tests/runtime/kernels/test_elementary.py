@@ -12,7 +12,7 @@ ERRORS = {"exp": 1.5, "exp2": 1.5, "expm1": 2, "log": 1.5, "log1p": 1.5, "tanh":
 SPECIAL = np.float32(
     [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-45, -1e-45, 88.72, 88.73, -103.9, 128, -149, 20]
 )
-PART = 1 << 22
+PART = 1 << 18
 
 
 def worst_error(op, name, x):
