@@ -93,6 +93,13 @@ def test_a_contraction(package, schedule):
     assert y.tolist() == [[1, 2, 13, 20, 30, 0, 0], [4, 5, 46, 50, 60, 0, 0]]
 
 
+def test_a_large_contraction_whose_terms_are_neighbours(package):
+    rng = np.random.default_rng(0)
+    x = rng.integers(-3, 4, (2, 512)).astype("float32").T
+    w = rng.integers(-3, 4, (256, 2, 512)).astype("float32").transpose(2, 0, 1)
+    assert_array_equal(package.spread(x, w), package.spread.reference(x, w))
+
+
 @pytest.mark.parametrize("target", ["cpu", "gpu"])
 @pytest.mark.parametrize("version", range(2, FORMAT + 1))
 def test_a_scan_a_scatter_and_their_gradient(version, target):

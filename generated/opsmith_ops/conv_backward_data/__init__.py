@@ -239,6 +239,7 @@ DEFINITION: dict[str, Any] = {
                     },
                 ],
                 'plain_result': "(False if dx_op == 'relu' else True) and (True if dx_op == 'relu' else False if dx_op == 'scale' else True)",
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

@@ -214,6 +214,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True', 'zero_outside': True},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

@@ -197,6 +197,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [
@@ -474,6 +475,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [
@@ -573,6 +575,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

@@ -173,6 +173,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': "False if activation == 'relu' else False if activation == 'leaky_relu' else False if activation == 'silu' else not bias",
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

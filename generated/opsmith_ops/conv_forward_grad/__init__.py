@@ -178,6 +178,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'not bias',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [
@@ -349,6 +350,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [
@@ -443,6 +445,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

@@ -184,6 +184,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'not bias',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

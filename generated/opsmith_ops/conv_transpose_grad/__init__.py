@@ -171,6 +171,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [
@@ -269,6 +270,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

@@ -145,6 +145,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'not bias_ih',
+                'vectors_of_terms': True,
             },
             'serial': True,
         },

@@ -212,6 +212,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
+                'vectors_of_terms': True,
             },
             'serial': True,
         },

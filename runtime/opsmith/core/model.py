@@ -343,6 +343,7 @@ class Contraction:
     plain_result: str = "False"  # whether the result is the sum; an input's name says whether it is given
     masked: bool = False  # whether the sum has conditions, for which an operand holds zeros
     scaled: bool = False  # whether the sum has factors that multiply only its result
+    vectors_of_terms: bool = False  # whether its direct kernel has them; an earlier package's does not
 
 
 @dataclass(frozen=True)
