@@ -133,12 +133,6 @@ def negation(test: ir.Expr) -> ir.Expr:
     return ir.apply("not", test)
 
 
-def conjuncts(test: ir.Expr) -> list[ir.Expr]:
-    if isinstance(test, ir.Apply) and test.op == "and":
-        return [part for arg in test.args for part in conjuncts(arg)]
-    return [test]
-
-
 def choose(test: ir.Expr, then: ir.Expr, otherwise: ir.Expr) -> ir.Expr:
     if then is otherwise:
         return then
@@ -159,7 +153,7 @@ def conditions_of(node: ir.Expr) -> tuple[list[ir.Expr], ir.Expr]:
     if isinstance(node, ir.Apply) and node.op == "if" and ZERO in node.args[1:]:
         test, then, otherwise = node.args
         more, value = conditions_of(then if otherwise is ZERO else otherwise)
-        return [*conjuncts(test if otherwise is ZERO else negation(test)), *more], value
+        return [*ir.conjuncts(test if otherwise is ZERO else negation(test)), *more], value
     return [], node
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from opsmith_codegen import ir
 
-from .algebra import Product, compare, conjuncts, negation, provided, size
+from .algebra import Product, compare, negation, provided, size
 from .program import Indices, Program, renamed
 from .rules import smooth_reads
 
@@ -94,7 +94,7 @@ class Splitter:
             test = self._part(node.args[0], node.free, place)
             holds = (negation(test),) if node.op == "or" else (test, negation(test))
             sides = (
-                self._part(side, node.free, place.under(*conjuncts(guard)))
+                self._part(side, node.free, place.under(*ir.conjuncts(guard)))
                 for side, guard in zip(node.args[1:], holds)
             )
             return node.rebuilt((test, *sides))

@@ -12,7 +12,7 @@ from dataclasses import replace
 from opsmith.core.model import Gradient
 from opsmith_codegen import ir
 
-from .algebra import ZERO, Product, compare, conditions_of, conjuncts, is_finite_constant, plus, provided
+from .algebra import ZERO, Product, compare, conditions_of, is_finite_constant, plus, provided
 from .carries import Carry
 from .program import Indices, Program, loop_index, renamed
 from .rules import Pullback, smooth_reads, term_share
@@ -154,7 +154,7 @@ class Reversal:
             return self.program.named(f"{statement.name}_{role}", value, statement.indices)
 
         tests, share = term_share(node, statement.read(), gradient, named)
-        where = tuple(part for test in (*node.where, *tests) for part in conjuncts(test))
+        where = tuple(part for test in (*node.where, *tests) for part in ir.conjuncts(test))
         return (*statement.indices, *node.over), where, node.term, share
 
 

@@ -315,6 +315,13 @@ def factors(node: Expr, whole: Collection[str] = ()) -> list[Expr]:
     return [node]
 
 
+def conjuncts(test: Expr) -> list[Expr]:
+    """The operands of a chain of `and`."""
+    if isinstance(test, Apply) and test.op == "and":
+        return [part for arg in test.args for part in conjuncts(arg)]
+    return [test]
+
+
 def is_zero(node: Expr | None) -> bool:
     while isinstance(node, Inlined) or (isinstance(node, Apply) and node.op == "float"):
         (node,) = node.children

@@ -48,17 +48,10 @@ def guarded(node: ir.Expr) -> tuple[tuple[ir.Expr, ...], ir.Expr] | None:
     """The conditions and the value of a conditional that is otherwise zero."""
     match ir.bare(node):
         case ir.Apply(op="if", args=(test, value, other)) if ir.is_zero(other):
-            return _conjuncts(test), value
+            return tuple(ir.conjuncts(ir.bare(test))), value
         case ir.Apply(op="if", args=(test, other, value)) if ir.is_zero(other):
             return (ir.apply("not", test),), value
     return None
-
-
-def _conjuncts(test: ir.Expr) -> tuple[ir.Expr, ...]:
-    inner = ir.bare(test)
-    if isinstance(inner, ir.Apply) and inner.op == "and":
-        return tuple(part for side in inner.args for part in _conjuncts(side))
-    return (test,)
 
 
 class _Temporaries:

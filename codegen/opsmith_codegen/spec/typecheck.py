@@ -149,7 +149,7 @@ class Checker(Operators):
             self.claim(loop.target, scope, "index")
             over.append(self.names.loop(self.loop_extent(loop.iter, scope).dim, loop.target.id))
             scope = replace(scope, local={**scope.local, loop.target.id: over[-1]}, loops=scope.loops + 1)
-            where += [part for test in loop.ifs for part in conjuncts(self.condition(test, scope))]
+            where += [part for test in loop.ifs for part in ir.conjuncts(self.condition(test, scope))]
         term = self.number(node.elt, scope)
         if term.group:
             raise self.fail(node.elt, f"a term of `{op}` is a group", "make it one value with `flat(...)`")
@@ -196,9 +196,3 @@ class Checker(Operators):
             raise self.fail(given, "the default of `last` is a group", "make it one value with `flat(...)`")
         term, default = self.unify(node, [terms.term, default], "bool")
         return composites.last(terms._replace(term=term), default, self.names)
-
-
-def conjuncts(test: ir.Expr) -> list[ir.Expr]:
-    if isinstance(test, ir.Apply) and test.op == "and":
-        return [part for arg in test.args for part in conjuncts(arg)]
-    return [test]

@@ -28,9 +28,14 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
                     GO_TO_TERM(left, term);
                     GO_TO_TERM(right, term);
                     const index_t first = term;
-                    if (IS_INTERIOR(term)) do ADD_PRODUCTS(term - first,
-                            true); while ((term += TERM_STRIDE) < RUN && IS_INTERIOR(term));
-                    else do ADD_PRODUCTS(term - first, false); while ((term += TERM_STRIDE) < RUN && !CHECKS_MOVE);
+                    if (IS_INTERIOR(term)) do {
+                        ADD_PRODUCTS(term - first, true);
+                        term += TERM_STRIDE;
+                    } while (term < RUN && IS_INTERIOR(term));
+                    else do {
+                        ADD_PRODUCTS(term - first, false);
+                        term += TERM_STRIDE;
+                    } while (term < RUN && !CHECKS_MOVE);
                 }
 #endif
             }

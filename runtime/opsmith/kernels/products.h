@@ -153,10 +153,7 @@ DECLARE_RUN(right, right_TYPE);
 
 HELPER bool is_suspect(const totals_t *totals) {
     bool found = false;
-    FOR_ALL_LANES {
-        const acc_t total = totals->lanes[lane];
-        found |= SCALED ? !((total < INFINITY) & (total > -INFINITY)) : total != total;
-    }
+    FOR_ALL_LANES found |= SCALED ? !(fabs(totals->lanes[lane]) < INFINITY) : totals->lanes[lane] != totals->lanes[lane];
     return found;
 }
 

@@ -13,7 +13,6 @@ from opsmith_codegen.ir.recurrences import clock
 
 from ..diagnostics import Refusal
 from ..namespace import Namespace
-from ..typecheck import conjuncts
 from .factors import divided
 
 # The factors of one axis, of which one of length 1 may have none. Or else a whole group.
@@ -144,7 +143,7 @@ class Rebinding(ABC):
             return ir.ranking(over, self.single(node.term), *map(self.single, node.rank)) if over else ZERO
         over = over or (self.names.loop(self.names.literal_dim(1)),)
         where = tuple(
-            part for test in node.where for part in conjuncts(self.single(test)) if part is not TRUE
+            part for test in node.where for part in ir.conjuncts(self.single(test)) if part is not TRUE
         )
         term = self.single(node.term)
         return (

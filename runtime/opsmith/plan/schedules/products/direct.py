@@ -165,9 +165,8 @@ class Direct(ProductSchedule):
 
 def _tile(choice: Choice) -> tuple[int, int]:
     """The rows and cols of results in one unit of the grid."""
-    return choice.height * choice.teams * choice.blocks, choice.steps * (
-        1 if choice.along_terms else choice.lanes
-    )
+    cols = choice.steps if choice.along_terms else choice.steps * choice.lanes
+    return choice.height * choice.teams * choice.blocks, cols
 
 
 def _most_unrolled(nest: Nest, choice: Choice, limits: Limits) -> int:
