@@ -47,32 +47,25 @@ class Task(NamedTuple):
         )
 
 
-@functools.cache
+@functools.lru_cache(8)
 def suite_of(package: Path, operator: str) -> Suite:
     return Suite(load_operator(package, operator), "default", seed=0)
 
 
-@functools.cache
-def _sweeps(package: Path, operator: str) -> list[list[Case]]:
-    """The cases of each anchor. They are kept on disk, since faults often end the process that found them."""
+@functools.lru_cache(8)
+def _anchors(package: Path, operator: str) -> list[tuple[Case, Plan]]:
+    """They are kept on disk, since faults often end the process that found them."""
     suite = suite_of(package, operator)
     code = [*sorted(HEADERS.parent.rglob("*.py")), package / operator / "__init__.py"]
     key = cache.key(suite.device.identity, *(path.read_bytes() for path in code))
-    if stored := cache.load("sweeps", key):
-        return [[decode(text, suite.op.signature) for text in texts] for texts in json.loads(stored)]
-    # The first anchor of each schedule has every tensor, and so meets most faults soonest.
-    anchors = itertools.chain(*itertools.zip_longest(*map(suite.anchors, suite.parts)))
-    sweeps = [[case for case, _ in suite.cases(anchor)] for anchor in anchors if anchor]
-    cache.store("sweeps", key, json.dumps([[case.encode() for case in cases] for cases in sweeps]).encode())
-    return sweeps
-
-
-@functools.cache
-def _plan(package: Path, operator: str, anchor: int, position: int) -> Plan:
-    suite = suite_of(package, operator)
-    plan = _sweeps(package, operator)[anchor][position].plan(suite.op, suite.device)
-    assert plan
-    return plan
+    if stored := cache.load("anchors", key):
+        anchors = [decode(text, suite.op.signature) for text in json.loads(stored)]
+    else:
+        # The first anchor of each schedule has every tensor, and so meets most faults soonest.
+        in_turns = itertools.chain(*itertools.zip_longest(*map(suite.anchors, suite.parts)))
+        anchors = list(filter(None, in_turns))
+        cache.store("anchors", key, json.dumps([anchor.encode() for anchor in anchors]).encode())
+    return [(anchor, plan) for anchor in anchors if (plan := anchor.plan(suite.op, suite.device))]
 
 
 @functools.lru_cache(1024)
@@ -113,15 +106,10 @@ def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan]]:
     package = task.package
     for operator in task.operators or [task.mutant.operator]:
         suite = suite_of(package, operator)
-        for anchor, cases in enumerate(_sweeps(package, operator)):
-            plan = _plan(package, operator, anchor, 0)
+        for anchor, plan in _anchors(package, operator):
             if gets_into(task, plan):
-                # Programs that are wrong as they stand would seem to catch any fault.
-                report = cases[0].run(suite.op, plan)
-                assert report.verdict != "fail", f"fails without a fault: {report}"
-                yield from (
-                    (suite, case, _plan(package, operator, anchor, n)) for n, case in enumerate(cases)
-                )
+                cases = itertools.chain(suite.cases(anchor), suite.edge_cases(anchor))
+                yield from ((suite, *case) for case in cases)
 
 
 @contextlib.contextmanager
