@@ -31,6 +31,9 @@ class Place:
         guards = (test for test in tests if not (isinstance(test, ir.Apply) and test.op == "rank"))
         return replace(self, guards=(*self.guards, *guards))
 
+    def encloses(self, other: Place) -> bool:
+        return set(self.loops) <= set(other.loops) and set(self.guards) <= set(other.guards)
+
 
 def normalise(
     statements: Sequence[ir.Statement], program: Program, active: set[str], outsides: Outsides
@@ -59,6 +62,7 @@ class Splitter:
         padded = ir.rewrite(statement.value, self._explicit_padding)
         self.root = renamed(padded, {index: index for index in statement.indices})
         self.uses = Counter(child for node in ir.walk(self.root) for child in node.children)
+        self._made: dict[ir.Expr, dict[Place, ir.Expr]] = {}
 
     def note(self, name: str, value: ir.Expr) -> None:
         if any(smooth_reads(value, self.active)):
@@ -101,9 +105,9 @@ class Splitter:
         return node.rebuilt(tuple(self._part(child, node.free, place) for child in node.children))
 
     def _part(self, node: ir.Expr, around: frozenset[ir.Index], place: Place) -> ir.Expr:
+        if isinstance(node, ir.Reduce):
+            return self._stated(node, place)
         value = self.split(node, place)
-        if isinstance(value, ir.Reduce):
-            return self._hoisted(value, place)
         if not isinstance(value, ir.Apply) or value.can_fail or value.group or not has_a_tensors_shape(value):
             return value
         reads = list(smooth_reads(value, self.active))
@@ -113,7 +117,14 @@ class Splitter:
             return self._named(f"{self.name}_part", value, place)
         return value
 
-    def _reduction(self, node: ir.Reduce, place: Place) -> ir.Expr:
+    def _stated(self, node: ir.Reduce, place: Place) -> ir.Expr:
+        """A statement also serves within more loops and conditions than it was made under."""
+        made = self._made.setdefault(renamed(node, {index: index for index in node.free}), {})
+        if (wider := next((each for each in made if each.encloses(place)), None)) is None:
+            made[wider := place] = self._hoisted(self._reduction(node, place), place)
+        return made[wider]
+
+    def _reduction(self, node: ir.Reduce, place: Place) -> ir.Reduce:
         is_extreme = node.reducer.picks and node.type == "float"
         if is_extreme and len(node.over) > 1:
             node = _nested(node)

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'conv_backward_data',
         'inputs': [{'name': 'dy', 'shape': 'N? (G K) P...'}, {'name': 'w', 'shape': '(G K) C R...'}],
@@ -239,7 +239,6 @@ DEFINITION: dict[str, Any] = {
                     },
                 ],
                 'plain_result': "(False if dx_op == 'relu' else True) and (True if dx_op == 'relu' else False if dx_op == 'scale' else True)",
-                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'conv_batch_norm_relu_grad',
         'inputs': [
@@ -197,7 +197,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [
@@ -475,7 +474,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [
@@ -575,7 +573,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'conv_transpose_grad',
         'inputs': [
@@ -171,7 +171,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [
@@ -270,7 +269,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
             'magnitudes': [

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'ctc_loss',
         'inputs': [
@@ -182,7 +182,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['T', 'N', 'L'],
-                    'reads': ['input_lengths', 'reached', 'log_probs', 'label', 'alpha'],
+                    'reads': ['input_lengths', 'log_probs', 'label', 'alpha'],
                     'text': 'alpha[t, n, l] = reached[t, n, l] + log_probs[t, n, label[n, l]] if t < input_lengths[n] else before(t, n, l)',
                     'line': 30,
                 },
@@ -199,31 +199,31 @@ DEFINITION: dict[str, Any] = {
             'schedules': {'steps': [{'name': 'steps', 'shape': 'main', 'values': ['reached', 'alpha']}]},
             'cols': {'n': 'N'},
             'accesses': [
-                {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {
                     'name': 'input_lengths',
                     'buffer': {'role': 'input', 'tensor': 'input_lengths'},
                     'indices': ['n'],
                 },
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
             ],
             'indexed': [
+                {'role': 'input', 'tensor': 'log_probs'},
+                {'role': 'scratch', 'tensor': 'label'},
                 {'role': 'scratch', 'tensor': 'longest'},
                 {'role': 'scratch', 'tensor': 'alpha'},
                 {'role': 'scratch', 'tensor': 'reached'},
-                {'role': 'input', 'tensor': 'log_probs'},
-                {'role': 'scratch', 'tensor': 'label'},
             ],
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'L', 'kind': 'int', 'text': 'L'},
-                {'name': 'Len3', 'kind': 'int', 'text': 'Len3'},
-                {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
+                {'name': 'Len3', 'kind': 'int', 'text': 'Len3'},
+                {'name': 'L', 'kind': 'int', 'text': 'L'},
+                {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
             ],
             'checks': 'data',
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(L) + float(Len3)'],
-            'recurrence': {'clock': 'T', 'widths': ['L', 'L'], 'states': ['alpha']},
+            'recurrence': {'clock': 'T', 'widths': ['L'], 'states': ['alpha']},
         },
         {
             'name': 'stage4',

@@ -4,108 +4,41 @@
 KERNEL(GROUP) void steps(ARGUMENTS) {
     int faulted[1] = {0};
     STEPS_POSITION;
-    const long n_ = GET_INDEX(n);
     const long input_lengths_ = input_lengths_OR_DEFAULT(GET(input_lengths));
+    const long n_ = GET_INDEX(n);
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
-        // reached[t, n, l] = logsumexp(before(t, n, l - j) for j in range(3) if j <= longest[n, l])
-        {
-            FOR_ELEMENTS(L_ARG) {
-                const long l_ = nth;
-                START(max_f, max_of_terms);
-                for (long j_ = 0; j_ < Len3_ARG; j_++) {
-                    index_t longest_at_ = longest_tmp_BASE;
-                    longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
-                    longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
-                    const long longest_ = READ(longest_tmp, longest_at_);
-                    if (j_ <= longest_) {
-                        acc_t chosen_;
-                        if ((short_t)t_ > (short_t)0L) {
-                            index_t alpha_at_ = alpha_tmp_BASE;
-                            bool alpha_inside_ = true;
-                            const long t2_ = t_ - 1L;
-                            alpha_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                            alpha_at_ += (index_t)t2_ * alpha_tmp_STEP0(0);
-                            alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                            const long l2_ = l_ - j_;
-                            alpha_inside_ &= SHORT_INSIDE(l2_, L_ARG);
-                            alpha_at_ += (index_t)l2_ * alpha_tmp_STEP2(0);
-                            const acc_t alpha2_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
-                            chosen_ = alpha2_;
-                        } else {
-                            chosen_ = (short_t)(l_ - j_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
-                        }
-                        ADD(max_f, max_of_terms, max_f_of(chosen_));
-                    }
-                }
-                END(max_f, max_of_terms);
-                const acc_t max_ = max_f_result(max_of_terms_state);
-                START(sum_f, sum_of_terms);
-                for (long j2_ = 0; j2_ < Len3_ARG; j2_++) {
-                    index_t longest_at2_ = longest_tmp_BASE;
-                    longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
-                    longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
-                    const long longest2_ = READ(longest_tmp, longest_at2_);
-                    if (j2_ <= longest2_) {
-                        acc_t chosen2_;
-                        if ((short_t)t_ > (short_t)0L) {
-                            index_t alpha_at2_ = alpha_tmp_BASE;
-                            bool alpha_inside2_ = true;
-                            const long t3_ = t_ - 1L;
-                            alpha_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-                            alpha_at2_ += (index_t)t3_ * alpha_tmp_STEP0(0);
-                            alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                            const long l3_ = l_ - j2_;
-                            alpha_inside2_ &= SHORT_INSIDE(l3_, L_ARG);
-                            alpha_at2_ += (index_t)l3_ * alpha_tmp_STEP2(0);
-                            const acc_t alpha3_ = alpha_inside2_ ? READ(alpha_tmp, alpha_at2_) : OUT_OF_RANGE(2);
-                            chosen2_ = alpha3_;
-                        } else {
-                            chosen2_ = (short_t)(l_ - j2_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
-                        }
-                        ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, sum_f_of(exp(chosen2_ - (isinf(max_) ? REAL(0.0)
-                                : max_))));
-                    }
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t reached2_ = (isinf(max_) ? REAL(0.0) : max_) + log(sum_);
-                index_t reached_at_ = reached_tmp_BASE;
-                reached_at_ += (index_t)t_ * reached_tmp_STEP0(0);
-                reached_at_ += (index_t)n_ * reached_tmp_STEP1(0);
-                reached_at_ += (index_t)l_ * reached_tmp_STEP2(0);
-                WRITE(reached_tmp, reached_at_, reached2_);
-            }
-        }
         WAIT_FOR_TEAM;
-
-        // alpha[t, n, l] = reached[t, n, l] + log_probs[t, n, label[n, l]] if t < input_lengths[n] else
-        //     before(t, n, l)
-        {
-            FOR_ELEMENTS(L_ARG) {
-                const long l_ = nth;
-                acc_t chosen_;
-                if (t_ < input_lengths_) {
-                    index_t reached_at_ = reached_tmp_BASE;
-                    reached_at_ += (index_t)t_ * reached_tmp_STEP0(0);
-                    reached_at_ += (index_t)n_ * reached_tmp_STEP1(0);
-                    reached_at_ += (index_t)l_ * reached_tmp_STEP2(0);
-                    const acc_t reached2_ = READ(reached_tmp, reached_at_);
-                    index_t log_probs_at_ = log_probs_in_BASE;
-                    bool log_probs_inside_ = true;
-                    log_probs_at_ += (index_t)t_ * log_probs_in_STEP0(0);
-                    log_probs_at_ += (index_t)n_ * log_probs_in_STEP1(0);
-                    index_t label_at_ = label_tmp_BASE;
-                    label_at_ += (index_t)n_ * label_tmp_STEP0(0);
-                    label_at_ += (index_t)l_ * label_tmp_STEP1(0);
-                    const long label_ = READ(label_tmp, label_at_);
-                    const long c_ = label_;
-                    log_probs_inside_ &= INSIDE(c_, C_ARG);
-                    log_probs_at_ += (index_t)c_ * log_probs_in_STEP2(0);
-                    const acc_t log_probs_ = log_probs_inside_ ? READ(log_probs_in, log_probs_at_) : OUT_OF_RANGE(5);
-                    chosen_ = reached2_ + log_probs_;
-                } else {
+        FOR_ELEMENTS(L_ARG) {
+            const long l_ = nth;
+            acc_t chosen_;
+            if (t_ < input_lengths_) {
+                index_t log_probs_at_ = log_probs_in_BASE;
+                bool log_probs_inside_ = true;
+                log_probs_at_ += (index_t)t_ * log_probs_in_STEP0(0);
+                log_probs_at_ += (index_t)n_ * log_probs_in_STEP1(0);
+                index_t label_at_ = label_tmp_BASE;
+                label_at_ += (index_t)n_ * label_tmp_STEP0(0);
+                label_at_ += (index_t)l_ * label_tmp_STEP1(0);
+                const long label_ = READ(label_tmp, label_at_);
+                const long c_ = label_;
+                log_probs_inside_ &= INSIDE(c_, C_ARG);
+                log_probs_at_ += (index_t)c_ * log_probs_in_STEP2(0);
+                const acc_t log_probs_ = log_probs_inside_ ? READ(log_probs_in, log_probs_at_) : OUT_OF_RANGE(5);
+                chosen_ = log_probs_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            const acc_t feed_ = chosen_;
+            // reached[t, n, l] = logsumexp(before(t, n, l - j) for j in range(3) if j <= longest[n, l])
+            START(max_f, max_of_terms);
+            for (long j_ = 0; j_ < Len3_ARG; j_++) {
+                index_t longest_at_ = longest_tmp_BASE;
+                longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
+                longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
+                const long longest_ = READ(longest_tmp, longest_at_);
+                if (j_ <= longest_) {
                     acc_t chosen2_;
                     if ((short_t)t_ > (short_t)0L) {
                         index_t alpha_at_ = alpha_tmp_BASE;
@@ -114,23 +47,83 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                         alpha_inside_ &= SHORT_INSIDE(t2_, T_ARG);
                         alpha_at_ += (index_t)t2_ * alpha_tmp_STEP0(0);
                         alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                        alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
+                        const long l2_ = l_ - j_;
+                        alpha_inside_ &= SHORT_INSIDE(l2_, L_ARG);
+                        alpha_at_ += (index_t)l2_ * alpha_tmp_STEP2(0);
                         const acc_t alpha2_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
                         chosen2_ = alpha2_;
                     } else {
-                        chosen2_ = (short_t)l_ == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+                        chosen2_ = (short_t)(l_ - j_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
                     }
-                    chosen_ = chosen2_;
+                    ADD(max_f, max_of_terms, max_f_of(chosen2_));
                 }
-                const acc_t alpha3_ = chosen_;
-                index_t alpha_at2_ = alpha_tmp_BASE;
-                alpha_at2_ += (index_t)t_ * alpha_tmp_STEP0(0);
-                alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                alpha_at2_ += (index_t)l_ * alpha_tmp_STEP2(0);
-                WRITE(alpha_tmp, alpha_at2_, alpha3_);
             }
+            END(max_f, max_of_terms);
+            const acc_t max_ = max_f_result(max_of_terms_state);
+            START(sum_f, sum_of_terms);
+            for (long j2_ = 0; j2_ < Len3_ARG; j2_++) {
+                index_t longest_at2_ = longest_tmp_BASE;
+                longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
+                longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
+                const long longest2_ = READ(longest_tmp, longest_at2_);
+                if (j2_ <= longest2_) {
+                    acc_t chosen3_;
+                    if ((short_t)t_ > (short_t)0L) {
+                        index_t alpha_at2_ = alpha_tmp_BASE;
+                        bool alpha_inside2_ = true;
+                        const long t3_ = t_ - 1L;
+                        alpha_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
+                        alpha_at2_ += (index_t)t3_ * alpha_tmp_STEP0(0);
+                        alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
+                        const long l3_ = l_ - j2_;
+                        alpha_inside2_ &= SHORT_INSIDE(l3_, L_ARG);
+                        alpha_at2_ += (index_t)l3_ * alpha_tmp_STEP2(0);
+                        const acc_t alpha3_ = alpha_inside2_ ? READ(alpha_tmp, alpha_at2_) : OUT_OF_RANGE(2);
+                        chosen3_ = alpha3_;
+                    } else {
+                        chosen3_ = (short_t)(l_ - j2_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+                    }
+                    ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, sum_f_of(exp(chosen3_ - (isinf(max_) ? REAL(0.0)
+                            : max_))));
+                }
+            }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t reached_now_ = (isinf(max_) ? REAL(0.0) : max_) + log(sum_);
+            // alpha[t, n, l] = reached[t, n, l] + log_probs[t, n, label[n, l]] if t < input_lengths[n] else
+            //     before(t, n, l)
+            acc_t chosen4_;
+            if (t_ < input_lengths_) {
+                chosen4_ = reached_now_ + feed_;
+            } else {
+                acc_t chosen5_;
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t alpha_at3_ = alpha_tmp_BASE;
+                    bool alpha_inside3_ = true;
+                    const long t4_ = t_ - 1L;
+                    alpha_inside3_ &= SHORT_INSIDE(t4_, T_ARG);
+                    alpha_at3_ += (index_t)t4_ * alpha_tmp_STEP0(0);
+                    alpha_at3_ += (index_t)n_ * alpha_tmp_STEP1(0);
+                    alpha_at3_ += (index_t)l_ * alpha_tmp_STEP2(0);
+                    const acc_t alpha4_ = alpha_inside3_ ? READ(alpha_tmp, alpha_at3_) : OUT_OF_RANGE(2);
+                    chosen5_ = alpha4_;
+                } else {
+                    chosen5_ = (short_t)l_ == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+                }
+                chosen4_ = chosen5_;
+            }
+            const acc_t alpha_now_ = chosen4_;
+            index_t reached_at_ = reached_tmp_BASE;
+            reached_at_ += (index_t)t_ * reached_tmp_STEP0(0);
+            reached_at_ += (index_t)n_ * reached_tmp_STEP1(0);
+            reached_at_ += (index_t)l_ * reached_tmp_STEP2(0);
+            WRITE(reached_tmp, reached_at_, reached_now_);
+            index_t alpha_at4_ = alpha_tmp_BASE;
+            alpha_at4_ += (index_t)t_ * alpha_tmp_STEP0(0);
+            alpha_at4_ += (index_t)n_ * alpha_tmp_STEP1(0);
+            alpha_at4_ += (index_t)l_ * alpha_tmp_STEP2(0);
+            WRITE(alpha_tmp, alpha_at4_, alpha_now_);
         }
-        WAIT_FOR_TEAM;
     }
     REPORT_FAULT;
 }

@@ -44,25 +44,6 @@ def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) ->
     return itertools.product(*cuts)
 
 
-def first_extreme(largest: bool, terms: Array, kept: Array, start: int = 0, before: Any = None) -> Any:
-    """The position along the last axis of the first NaN, else of the first extreme, and its value.
-
-    Only `kept` terms count; with none the position is -1. `before` is the result for the terms up to `start`.
-    """
-    low, high = (-np.inf, np.inf) if terms.dtype.kind == "f" else (-(2**63), 2**63 - 1)
-    worst = low if largest else high
-    if terms.shape[-1] == 0:
-        return np.full(terms.shape[:-1], -1), worst
-    terms, kept = np.where(kept, terms, worst), np.broadcast_to(kept, terms.shape)
-    value, at = (terms.max(-1), terms.argmax(-1)) if largest else (terms.min(-1), terms.argmin(-1))
-    at = np.where(kept.any(-1), start + np.where(value == worst, kept.argmax(-1), at), -1)
-    if before is None:
-        return at, value
-    better = (value > before[1] if largest else value < before[1]) | (np.isnan(value) & ~np.isnan(before[1]))
-    extreme = np.maximum if largest else np.minimum
-    return np.where(better | (before[0] < 0), at, before[0]), extreme(value, before[1])
-
-
 def each_step(count: int, backwards: bool) -> Iterator[slice]:
     return (slice(at, at + 1) for at in range(count)[:: -1 if backwards else 1])
 
@@ -124,9 +105,7 @@ def reference(
     # alpha_before[t, n, l] = alpha[t - 1, n, l] if t >= 1 else 0
     alpha_before: Array = np.full((T, N, L), 0, np.float64, like=like)
     reached_max: Array = np.full((T, N, L), 0, np.float64, like=like)
-    reached_max2: Array = np.full((T, N, L), 0, np.float64, like=like)
-    reached_max3: Array = np.full((T, N, L, Len3), 0, np.float64, like=like)
-    reached_max4: Array = np.full((T, N, L, Len3), 0, np.float64, like=like)
+    reached_part: Array = np.full((T, N, L), 0, np.float64, like=like)
     reached_sum: Array = np.full((T, N, L), 0, np.float64, like=like)
     reached: Array = np.full((T, N, L), 0, np.float64, like=like)
     alpha: Array = np.full((T, N, L), 0, np.float64, like=like)
@@ -148,183 +127,53 @@ def reference(
             t7 = np.where(t6 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
             total = np.maximum(total, np.where(test4, np.where(test5[:, None, None, None], gather(alpha_before[t3], t6), t7), -np.inf).max(axis=3, initial=-np.inf))
         store_step("reached_max", reached_max, 0, t3, total)
-        # reached_max2[t, n, l] = max(alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf for len3 in Len3 if not isinf(reached_max[t, n, l]) and len3 <= longest[n, l])
-        total2: Array = np.full((t3.stop - t3.start, N, L), -np.inf, np.float64, like=like)
+        # reached_part[t, n, l] = 0 if isinf(reached_max[t, n, l]) else reached_max[t, n, l]
+        t8 = np.where(np.isinf(reached_max[t3]), 0.0, reached_max[t3])
+        store_step("reached_part", reached_part, 0, t3, t8)
+        # reached_sum[t, n, l] = sum(exp((alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf) - reached_part[t, n, l]) for len3 in Len3 if len3 <= longest[n, l])
+        total2: Array = np.zeros((t3.stop - t3.start, N, L), np.float64, like=like)
         for (len32,) in blocks([Len3], L * N * (t3.stop - t3.start), (L * N * (t3.stop - t3.start), [0])):
-            test6 = ~np.isinf(reached_max[t3])
-            test7 = np.arange(len32.start, len32.stop) <= longest[:, :, None]
-            test8 = np.arange(t3.start, t3.stop) > 0
-            t8 = np.arange(L)[:, None] - np.arange(len32.start, len32.stop)
-            if np.any(test6[:, :, :, None] & test7 & test8[:, None, None, None] & ~((t8 >= 0) & (t8 < L))):
+            test6 = np.arange(len32.start, len32.stop) <= longest[:, :, None]
+            test7 = np.arange(t3.start, t3.stop) > 0
+            t9 = np.arange(L)[:, None] - np.arange(len32.start, len32.stop)
+            if np.any(test6[:, :, :, None] & test7 & (~((t9 >= 0) & (t9 < L)))[:, :, None]):
                 raise IndexError("alpha_before: an index is out of range")
-            t9 = np.where(t8 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-            total2 = np.maximum(total2, np.where(test6[:, :, :, None] & test7, np.where(test8[:, None, None, None], gather(alpha_before[t3], t8), t9), -np.inf).max(axis=3, initial=-np.inf))
-        store_step("reached_max2", reached_max2, 0, t3, total2)
-        # reached_max3[t, n, l, len3] = max(alpha_before[t, n, l - len32] if t > 0 else 0 if l - len32 == 0 else -inf for len32 in Len3 if len3 <= longest[n, l] and len32 <= longest[n, l])
-        total3: Array = np.full((t3.stop - t3.start, N, L, Len3), -np.inf, np.float64, like=like)
-        for (len322,) in blocks([Len3], L * Len3 * N * (t3.stop - t3.start), (L * Len3 * N * (t3.stop - t3.start), [0])):
-            test9 = np.arange(Len3) <= longest[:, :, None]
-            test10 = np.arange(len322.start, len322.stop) <= longest[:, :, None]
-            test11 = np.arange(t3.start, t3.stop) > 0
-            t10 = np.arange(L)[:, None] - np.arange(len322.start, len322.stop)
-            if np.any((test9[:, :, :, None] & test10[:, :, None])[:, :, :, :, None] & test11 & (~((t10 >= 0) & (t10 < L)))[:, None, :, None]):
-                raise IndexError("alpha_before: an index is out of range")
-            t11 = np.where(t10 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-            total3 = np.maximum(total3, np.where((test9[:, :, :, None] & test10[:, :, None])[:, :, :, :, None], np.where(test11[:, None, None, None], gather(alpha_before[t3], t10), t11).transpose(1, 2, 3, 0)[:, :, None], -np.inf).max(axis=3, initial=-np.inf).transpose(3, 0, 1, 2))
-        store_step("reached_max3", reached_max3, 0, t3, total3)
-        # reached_max4[t, n, l, len3] = max(alpha_before[t, n, l - len32] if t > 0 else 0 if l - len32 == 0 else -inf for len32 in Len3 if len3 <= longest[n, l] and not isinf(reached_max3[t, n, l, len3]) and len32 <= longest[n, l])
-        total4: Array = np.full((t3.stop - t3.start, N, L, Len3), -np.inf, np.float64, like=like)
-        for (len323,) in blocks([Len3], L * Len3 * N * (t3.stop - t3.start), (L * Len3 * N * (t3.stop - t3.start), [0])):
-            test12 = np.arange(Len3) <= longest[:, :, None]
-            test13 = ~np.isinf(reached_max3[t3])
-            test14 = np.arange(len323.start, len323.stop) <= longest[:, :, None]
-            test15 = np.arange(t3.start, t3.stop) > 0
-            t12 = np.arange(L)[:, None] - np.arange(len323.start, len323.stop)
-            if np.any((test12 & test13)[:, :, :, :, None] & test14[:, :, None] & test15[:, None, None, None, None] & (~((t12 >= 0) & (t12 < L)))[:, None]):
-                raise IndexError("alpha_before: an index is out of range")
-            t13 = np.where(t12 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-            total4 = np.maximum(total4, np.where((test12 & test13)[:, :, :, :, None] & test14[:, :, None], np.where(test15[:, None, None, None], gather(alpha_before[t3], t12), t13)[:, :, :, None], -np.inf).max(axis=4, initial=-np.inf))
-        store_step("reached_max4", reached_max4, 0, t3, total4)
-        # reached_sum[t, n, l] = sum(exp((alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf) - (0 if isinf(reached_max3[t, n, l, len3]) else reached_max4[t, n, l, len3])) for len3 in Len3 if len3 <= longest[n, l])
-        test16 = np.arange(Len3) <= longest[:, :, None]
-        test17 = np.arange(t3.start, t3.stop) > 0
-        t14 = np.arange(L)[:, None] - np.arange(Len3)
-        if np.any(test16[:, :, :, None] & test17 & (~((t14 >= 0) & (t14 < L)))[:, :, None]):
-            raise IndexError("alpha_before: an index is out of range")
-        t15 = np.where(t14 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-        t16 = np.where(test17[:, None, None, None], gather(alpha_before[t3], t14), t15) - np.where(np.isinf(reached_max3[t3]), 0.0, reached_max4[t3])
-        t17 = np.where(test16, np.exp(t16), 0.0).sum(axis=3)
-        store_step("reached_sum", reached_sum, 0, t3, t17)
-        # reached[t, n, l] = ((0 if isinf(reached_max[t, n, l]) else reached_max2[t, n, l]) + log(reached_sum[t, n, l]))
-        t18 = np.where(np.isinf(reached_max[t3]), 0.0, reached_max2[t3]) + np.log(reached_sum[t3])
-        store_step("reached", reached, 0, t3, t18)
+            t10 = np.where(t9 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
+            t11 = np.where(test7[:, None, None, None], gather(alpha_before[t3], t9), t10) - reached_part[t3][:, :, :, None]
+            total2 += np.where(test6, np.exp(t11), 0.0).sum(axis=3)
+        store_step("reached_sum", reached_sum, 0, t3, total2)
+        # reached[t, n, l] = ((0 if isinf(reached_max[t, n, l]) else reached_max[t, n, l]) + log(reached_sum[t, n, l]))
+        t12 = np.where(np.isinf(reached_max[t3]), 0.0, reached_max[t3]) + np.log(reached_sum[t3])
+        store_step("reached", reached, 0, t3, t12)
         # alpha[t, n, l] = (reached[t, n, l] + log_probs[t, n, label[n, l]] if t < input_lengths[n] else alpha_before[t, n, l] if t > 0 else 0 if l == 0 else -inf)
-        test18 = np.arange(t3.start, t3.stop)[:, None] < input_lengths
-        if np.any(test18[:, :, None] & ~((label >= 0) & (label < C))):
+        test8 = np.arange(t3.start, t3.stop)[:, None] < input_lengths
+        if np.any(test8[:, :, None] & ~((label >= 0) & (label < C))):
             raise IndexError("log_probs: an index is out of range")
-        t19 = np.where(np.arange(L) == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-        t20 = np.where(test18[:, :, None], reached[t3] + gather(log_probs[t3], np.arange(N)[:, None], label), np.where((np.arange(t3.start, t3.stop) > 0)[:, None, None], alpha_before[t3], t19))
-        store_step("alpha", alpha, 0, t3, t20)
+        t13 = np.where(np.arange(L) == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
+        t14 = np.where(test8[:, :, None], reached[t3] + gather(log_probs[t3], np.arange(N)[:, None], label), np.where((np.arange(t3.start, t3.stop) > 0)[:, None, None], alpha_before[t3], t13))
+        store_step("alpha", alpha, 0, t3, t14)
 
     # loss_max[n] = max(alpha[T - 1, n, l] for l in L if end[n] - 1 <= l and l <= end[n])
-    test19 = (end - 1)[:, None] <= np.arange(L)
-    test20 = test19 & (np.arange(L)[:, None] <= end).T
-    t21 = T - 1
-    if np.any(test20 & np.logical_not(t21 >= 0 and t21 < T)):
+    test9 = (end - 1)[:, None] <= np.arange(L)
+    test10 = test9 & (np.arange(L)[:, None] <= end).T
+    t15 = T - 1
+    if np.any(test10 & np.logical_not(t15 >= 0 and t15 < T)):
         raise IndexError("alpha: an index is out of range")
-    loss_max: Array = np.where(test20, gather(alpha.transpose(1, 2, 0), t21), -np.inf).max(axis=1, initial=-np.inf)
+    loss_max: Array = np.where(test10, gather(alpha.transpose(1, 2, 0), t15), -np.inf).max(axis=1, initial=-np.inf)
 
-    # loss_max3[n, l] = max(alpha[T - 1, n, l2] for l2 in L if end[n] - 1 <= l and l <= end[n] and end[n] - 1 <= l2 and l2 <= end[n])
-    total5: Array = np.full((N, L), -np.inf, np.float64, like=like)
-    for (l2,) in blocks([L], L * N, (L * N, [0])):
-        t22 = end - 1
-        test21 = t22[:, None] <= np.arange(L)
-        test22 = test21 & (np.arange(L)[:, None] <= end).T
-        test23 = t22[:, None] <= np.arange(l2.start, l2.stop)
-        test24 = test23 & (np.arange(l2.start, l2.stop)[:, None] <= end).T
-        t23 = T - 1
-        if np.any(test22[:, :, None] & test24[:, None] & np.logical_not(t23 >= 0 and t23 < T)):
-            raise IndexError("alpha: an index is out of range")
-        total5 = np.maximum(total5, np.where(test22[:, :, None] & test24[:, None], gather(alpha[:, :, l2].transpose(1, 2, 0), t23)[:, None], -np.inf).max(axis=2, initial=-np.inf))
-    loss_max3: Array = total5
+    # loss_part[n] = 0 if isinf(loss_max[n]) else loss_max[n]
+    loss_part: Array = np.where(np.isinf(loss_max), 0.0, loss_max)
 
-    # loss_max4[n, l] = max(alpha[T - 1, n, l2] for l2 in L if end[n] - 1 <= l and l <= end[n] and not isinf(loss_max3[n, l]) and end[n] - 1 <= l2 and l2 <= end[n])
-    total6: Array = np.full((N, L), -np.inf, np.float64, like=like)
-    for (l22,) in blocks([L], L * N, (L * N, [0])):
-        t24 = end - 1
-        test25 = t24[:, None] <= np.arange(L)
-        test26 = test25 & (np.arange(L)[:, None] <= end).T
-        test27 = test26 & ~np.isinf(loss_max3)
-        test28 = t24[:, None] <= np.arange(l22.start, l22.stop)
-        test29 = test28 & (np.arange(l22.start, l22.stop)[:, None] <= end).T
-        t25 = T - 1
-        if np.any(test27[:, :, None] & test29[:, None] & np.logical_not(t25 >= 0 and t25 < T)):
-            raise IndexError("alpha: an index is out of range")
-        total6 = np.maximum(total6, np.where(test27[:, :, None] & test29[:, None], gather(alpha[:, :, l22].transpose(1, 2, 0), t25)[:, None], -np.inf).max(axis=2, initial=-np.inf))
-    loss_max4: Array = total6
-
-    # loss_sum[n] = sum(exp(alpha[T - 1, n, l] - (0 if isinf(loss_max3[n, l]) else loss_max4[n, l])) for l in L if end[n] - 1 <= l and l <= end[n])
-    test30 = (end - 1)[:, None] <= np.arange(L)
-    test31 = test30 & (np.arange(L)[:, None] <= end).T
-    t26 = T - 1
-    if np.any(test31 & np.logical_not(t26 >= 0 and t26 < T)):
+    # loss_sum[n] = sum(exp(alpha[T - 1, n, l] - loss_part[n]) for l in L if end[n] - 1 <= l and l <= end[n])
+    test11 = (end - 1)[:, None] <= np.arange(L)
+    test12 = test11 & (np.arange(L)[:, None] <= end).T
+    t16 = T - 1
+    if np.any(test12 & np.logical_not(t16 >= 0 and t16 < T)):
         raise IndexError("alpha: an index is out of range")
-    t27 = np.exp(gather(alpha.transpose(1, 2, 0), t26) - np.where(np.isinf(loss_max3), 0.0, loss_max4))
-    loss_sum: Array = np.where(test31, t27, 0.0).sum(axis=1)
+    loss_sum: Array = np.where(test12, np.exp(gather(alpha.transpose(1, 2, 0), t16) - loss_part[:, None]), 0.0).sum(axis=1)
 
     # dloss_sum[n] = -dloss[n] / loss_sum[n]
     dloss_sum: Array = -dloss / loss_sum
-
-    # loss_max4_at[n, l] = argmax(alpha[T - 1, n, l2] for l2 in L if end[n] - 1 <= l and l <= end[n] and not isinf(loss_max3[n, l]) and end[n] - 1 <= l2 and l2 <= end[n])
-    best: Any = (np.full((N, L), -1), 0)
-    for (l23,) in blocks([L], L * N, (L * N, [0])):
-        t28 = end - 1
-        test32 = t28[:, None] <= np.arange(L)
-        test33 = test32 & (np.arange(L)[:, None] <= end).T
-        test34 = test33 & ~np.isinf(loss_max3)
-        test35 = t28[:, None] <= np.arange(l23.start, l23.stop)
-        test36 = test35 & (np.arange(l23.start, l23.stop)[:, None] <= end).T
-        t29 = T - 1
-        if np.any(test34[:, :, None] & test36[:, None] & np.logical_not(t29 >= 0 and t29 < T)):
-            raise IndexError("alpha: an index is out of range")
-        best = first_extreme(True, np.broadcast_to(gather(alpha[:, :, l23].transpose(1, 2, 0), t29)[:, None], (N, L, l23.stop - l23.start)), test34[:, :, None] & test36[:, None], l23.start, best if l23.start else None)
-    loss_max4_at: Array = best[0]
-
-    # dloss_max4[n, l] = (-dloss_sum[n] * exp(alpha[T - 1, n, l] - (0 if isinf(loss_max3[n, l]) else loss_max4[n, l])) if end[n] - 1 <= l and l <= end[n] and dloss_sum[n] != 0 and not isinf(loss_max3[n, l]) else 0)
-    t30 = ((end - 1)[:, None] <= np.arange(L)) & (np.arange(L)[:, None] <= end).T & (dloss_sum != 0.0)[:, None]
-    t31 = np.isinf(loss_max3)
-    test37 = t30 & ~t31
-    t32 = T - 1
-    if np.any(test37 & np.logical_not(t32 >= 0 and t32 < T)):
-        raise IndexError("alpha: an index is out of range")
-    t33 = (-dloss_sum)[:, None] * np.exp(gather(alpha.transpose(1, 2, 0), t32) - np.where(t31, 0.0, loss_max4))
-    dloss_max4: Array = np.where(test37, t33, 0.0)
-
-    # dalpha_sum[n, l] = sum(dloss_max4[n, l2] for l2 in L if end[n] - 1 <= l2 and l2 <= end[n] and not isinf(loss_max3[n, l2]) and l == loss_max4_at[n, l2])
-    total7: Array = np.zeros((N, 1 + L), np.float64, like=like)
-    test38 = ((end - 1)[:, None] <= np.arange(L)) & (np.arange(L)[:, None] <= end).T & ~np.isinf(loss_max3)
-    slot = np.where((loss_max4_at >= 0) & (loss_max4_at < L), loss_max4_at + 1, 0)
-    scatter(np.add, total7, slot, np.where(test38, np.positive(dloss_max4), 0.0))
-    dalpha_sum: Array = total7[..., 1:]
-
-    # loss_max2_at[n] = argmax(alpha[T - 1, n, l] for l in L if not isinf(loss_max[n]) and end[n] - 1 <= l and l <= end[n])
-    test39 = ~np.isinf(loss_max)
-    test40 = (end - 1)[:, None] <= np.arange(L)
-    test41 = test40 & (np.arange(L)[:, None] <= end).T
-    t34 = T - 1
-    if np.any(test39[:, None] & test41 & np.logical_not(t34 >= 0 and t34 < T)):
-        raise IndexError("alpha: an index is out of range")
-    loss_max2_at: Array = first_extreme(True, gather(alpha.transpose(1, 2, 0), t34), test39[:, None] & test41)[0]
-
-    # dloss_max2[n] = 0 if isinf(loss_max[n]) else -dloss[n]
-    dloss_max2: Array = np.where(np.isinf(loss_max), 0.0, -dloss)
-
-    # reached_max4_at[t, n, l, len3] = argmax(alpha_before[t, n, l - len32] if t > 0 else 0 if l - len32 == 0 else -inf for len32 in Len3 if len3 <= longest[n, l] and not isinf(reached_max3[t, n, l, len3]) and len32 <= longest[n, l])
-    best2: Any = (np.full((T, N, L, Len3), -1), 0)
-    for (len324,) in blocks([Len3], L * Len3 * N * T, (L * Len3 * N * T, [0])):
-        test42 = np.arange(Len3) <= longest[:, :, None]
-        test43 = ~np.isinf(reached_max3)
-        test44 = np.arange(len324.start, len324.stop) <= longest[:, :, None]
-        test45 = np.arange(T) > 0
-        t35 = np.arange(L)[:, None] - np.arange(len324.start, len324.stop)
-        if np.any((test42 & test43)[:, :, :, :, None] & test44[:, :, None] & test45[:, None, None, None, None] & (~((t35 >= 0) & (t35 < L)))[:, None]):
-            raise IndexError("alpha_before: an index is out of range")
-        t36 = np.where(t35 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-        best2 = first_extreme(True, np.broadcast_to(np.where(test45[:, None, None, None], gather(alpha_before, t35), t36)[:, :, :, None], (T, N, L, Len3, len324.stop - len324.start)), (test42 & test43)[:, :, :, :, None] & test44[:, :, None], len324.start, best2 if len324.start else None)
-    reached_max4_at: Array = best2[0]
-
-    # reached_max2_at[t, n, l] = argmax(alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf for len3 in Len3 if not isinf(reached_max[t, n, l]) and len3 <= longest[n, l])
-    best3: Any = (np.full((T, N, L), -1), 0)
-    for (len33,) in blocks([Len3], L * N * T, (L * N * T, [0])):
-        test46 = ~np.isinf(reached_max)
-        test47 = np.arange(len33.start, len33.stop) <= longest[:, :, None]
-        test48 = np.arange(T) > 0
-        t37 = np.arange(L)[:, None] - np.arange(len33.start, len33.stop)
-        if np.any(test46[:, :, :, None] & test47 & test48[:, None, None, None] & ~((t37 >= 0) & (t37 < L))):
-            raise IndexError("alpha_before: an index is out of range")
-        t38 = np.where(t37 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-        best3 = first_extreme(True, np.where(test48[:, None, None, None], gather(alpha_before, t37), t38), test46[:, :, :, None] & test47, len33.start, best3 if len33.start else None)
-    reached_max2_at: Array = best3[0]
 
     # dalpha_later[t, n, l] = dalpha_before[t + 1, n, l] if t + 1 < T else 0
     dalpha_later: Array = np.full((T, N, L), 0, np.float64, like=like)
@@ -332,88 +181,46 @@ def reference(
     dreached: Array = np.full((T, N, L), 0, np.float64, like=like)
     dreached_sum: Array = np.full((T, N, L), 0, np.float64, like=like)
     dalpha_before_sum: Array = np.full((T, N, L), 0, np.float64, like=like)
-    dreached_max4: Array = np.full((T, N, L, Len3), 0, np.float64, like=like)
-    dalpha_before_sum2: Array = np.full((T, N, L), 0, np.float64, like=like)
-    dreached_max2: Array = np.full((T, N, L), 0, np.float64, like=like)
-    dalpha_before_sum3: Array = np.full((T, N, L), 0, np.float64, like=like)
     dalpha_before: Array = np.full((T, N, L), 0, np.float64, like=like)
-    for t39 in each_step(T, True):
-        t40 = np.arange(t39.start, t39.stop) + 1
-        test49 = t40 < T
-        if L * N and np.any(test49 & ~((t40 >= 0) & (t40 < T))):
+    for t17 in each_step(T, True):
+        t18 = np.arange(t17.start, t17.stop) + 1
+        test13 = t18 < T
+        if L * N and np.any(test13 & ~((t18 >= 0) & (t18 < T))):
             raise IndexError("dalpha_before: an index is out of range")
-        t41 = np.where(test49, gather(dalpha_before.transpose(1, 2, 0), t40), 0.0)
-        store_step("dalpha_later", dalpha_later, 0, t39, t41.transpose(2, 0, 1))
-        # dalpha[t, n, l] = (dalpha_later[t, n, l] + (dloss_sum[n] * exp(alpha[t, n, l] - (0 if isinf(loss_max3[n, l]) else loss_max4[n, l])) if t == T - 1 and end[n] - 1 <= l and l <= end[n] and dloss_sum[n] != 0 else 0) + (dalpha_sum[n, l] if t == T - 1 and end[n] - 1 <= l and l <= end[n] else 0) + (dloss_max2[n] if t == T - 1 and not isinf(loss_max[n]) and end[n] - 1 <= l and l <= end[n] and l == loss_max2_at[n] else 0))
-        t42 = np.arange(t39.start, t39.stop) == T - 1
-        t43 = (end - 1)[:, None] <= np.arange(L)
-        t44 = np.arange(L)[:, None] <= end
-        t45 = t42 & t43[:, :, None] & t44.T[:, :, None]
-        t46 = np.where(t45 & (dloss_sum != 0.0)[:, None, None], (dloss_sum[:, None] * np.exp(alpha[t39] - np.where(np.isinf(loss_max3), 0.0, loss_max4))).transpose(1, 2, 0), 0.0)
-        t47 = dalpha_later[t39] + t46.transpose(2, 0, 1) + np.where(t45, dalpha_sum[:, :, None], 0.0).transpose(2, 0, 1)
-        t48 = (t42[:, None] & ~np.isinf(loss_max))[:, :, None] & t43 & t44.T & (np.arange(L)[:, None] == loss_max2_at).T
-        t49 = t47 + np.where(t48, dloss_max2[:, None], 0.0)
-        store_step("dalpha", dalpha, 0, t39, t49)
+        t19 = np.where(test13, gather(dalpha_before.transpose(1, 2, 0), t18), 0.0)
+        store_step("dalpha_later", dalpha_later, 0, t17, t19.transpose(2, 0, 1))
+        # dalpha[t, n, l] = (dalpha_later[t, n, l] + (dloss_sum[n] * exp(alpha[t, n, l] - loss_part[n]) if t == T - 1 and end[n] - 1 <= l and l <= end[n] and dloss_sum[n] != 0 else 0))
+        t20 = (np.arange(t17.start, t17.stop) == T - 1) & ((end - 1)[:, None] <= np.arange(L))[:, :, None]
+        t21 = np.where(t20 & (np.arange(L)[:, None] <= end).T[:, :, None] & (dloss_sum != 0.0)[:, None, None], (dloss_sum[:, None] * np.exp(alpha[t17] - loss_part[:, None])).transpose(1, 2, 0), 0.0)
+        t22 = dalpha_later[t17] + t21.transpose(2, 0, 1)
+        store_step("dalpha", dalpha, 0, t17, t22)
         # dreached[t, n, l] = dalpha[t, n, l] if t < input_lengths[n] else 0
-        t50 = np.where((np.arange(t39.start, t39.stop)[:, None] < input_lengths)[:, :, None], dalpha[t39], 0.0)
-        store_step("dreached", dreached, 0, t39, t50)
+        t23 = np.where((np.arange(t17.start, t17.stop)[:, None] < input_lengths)[:, :, None], dalpha[t17], 0.0)
+        store_step("dreached", dreached, 0, t17, t23)
         # dreached_sum[t, n, l] = dreached[t, n, l] / reached_sum[t, n, l] if dreached[t, n, l] != 0 else 0
-        t51 = np.where(dreached[t39] != 0.0, dreached[t39] / reached_sum[t39], 0.0)
-        store_step("dreached_sum", dreached_sum, 0, t39, t51)
-        # dalpha_before_sum[t, n, l] = sum(dreached_sum[t, n, l2] * exp((alpha_before[t, n, l] if t > 0 else 0 if l2 - len3 == 0 else -inf) - (0 if isinf(reached_max3[t, n, l2, len3]) else reached_max4[t, n, l2, len3])) for l2 in L for len3 in Len3 if l == l2 - len3 and len3 <= longest[n, l2] and dreached_sum[t, n, l2] != 0)
-        total8: Array = np.zeros(((t39.stop - t39.start), N, 1 + L), np.float64, like=like)
-        t52 = np.arange(L)[:, None] - np.arange(Len3)
-        t53 = np.where(t52 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-        t54 = np.where((np.arange(t39.start, t39.stop) > 0)[:, None, None, None], gather(alpha_before[t39], t52), t53)
-        t55 = dreached_sum[t39][:, :, :, None] * np.exp(t54 - np.where(np.isinf(reached_max3[t39]), 0.0, reached_max4[t39]))
-        slot2 = np.where((t52 >= 0) & (t52 < L), t52 + 1, 0)
-        scatter(np.add, total8, slot2, np.where((np.arange(Len3) <= longest[:, :, None])[:, :, :, None] & (dreached_sum[t39] != 0.0).transpose(1, 2, 0)[:, :, None], np.positive(t55).transpose(1, 2, 3, 0), 0.0).transpose(3, 0, 1, 2))
-        t56 = total8[..., 1:]
-        store_step("dalpha_before_sum", dalpha_before_sum, 0, t39, t56)
-        # dreached_max4[t, n, l, len3] = (-dreached_sum[t, n, l] * exp((alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf) - (0 if isinf(reached_max3[t, n, l, len3]) else reached_max4[t, n, l, len3])) if len3 <= longest[n, l] and dreached_sum[t, n, l] != 0 and not isinf(reached_max3[t, n, l, len3]) else 0)
-        t57 = (np.arange(Len3) <= longest[:, :, None])[:, :, :, None] & (dreached_sum[t39] != 0.0).transpose(1, 2, 0)[:, :, None]
-        t58 = np.isinf(reached_max3[t39])
-        test50 = t57 & (~t58).transpose(1, 2, 3, 0)
-        test51 = np.arange(t39.start, t39.stop) > 0
-        t59 = np.arange(L)[:, None] - np.arange(Len3)
-        if np.any(test50 & test51 & (~((t59 >= 0) & (t59 < L)))[:, :, None]):
-            raise IndexError("alpha_before: an index is out of range")
-        t60 = np.where(t59 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
-        t61 = np.where(test51[:, None, None, None], gather(alpha_before[t39], t59), t60) - np.where(t58, 0.0, reached_max4[t39])
-        t62 = np.where(test50, ((-dreached_sum[t39])[:, :, :, None] * np.exp(t61)).transpose(1, 2, 3, 0), 0.0)
-        store_step("dreached_max4", dreached_max4, 0, t39, t62.transpose(3, 0, 1, 2))
-        # dalpha_before_sum2[t, n, l] = sum(dreached_max4[t, n, l2, len3] for l2 in L for len3 in Len3 for len32 in Len3 if l == l2 - len32 and len3 <= longest[n, l2] and not isinf(reached_max3[t, n, l2, len3]) and len32 <= longest[n, l2] and len32 == reached_max4_at[t, n, l2, len3])
-        total9: Array = np.zeros(((t39.stop - t39.start), N, 1 + L), np.float64, like=like)
-        len325 = reached_max4_at[t39]
-        test52 = (len325 >= 0) & (len325 < Len3) & ~np.isinf(reached_max3[t39]) & (len325 <= longest[:, :, None])
-        l = np.arange(L)[:, None] - len325
-        slot3 = np.where((l >= 0) & (l < L), l + 1, 0)
-        scatter(np.add, total9, slot3, np.where(test52 & (np.arange(Len3) <= longest[:, :, None]), np.positive(dreached_max4[t39]), 0.0))
-        t63 = total9[..., 1:]
-        store_step("dalpha_before_sum2", dalpha_before_sum2, 0, t39, t63)
-        # dreached_max2[t, n, l] = 0 if isinf(reached_max[t, n, l]) else dreached[t, n, l]
-        t64 = np.where(np.isinf(reached_max[t39]), 0.0, dreached[t39])
-        store_step("dreached_max2", dreached_max2, 0, t39, t64)
-        # dalpha_before_sum3[t, n, l] = sum(dreached_max2[t, n, l2] for l2 in L for len3 in Len3 if l == l2 - len3 and not isinf(reached_max[t, n, l2]) and len3 <= longest[n, l2] and len3 == reached_max2_at[t, n, l2])
-        total10: Array = np.zeros(((t39.stop - t39.start), N, 1 + L), np.float64, like=like)
-        len34 = reached_max2_at[t39]
-        l3 = np.arange(L) - len34
-        slot4 = np.where((l3 >= 0) & (l3 < L), l3 + 1, 0)
-        scatter(np.add, total10, slot4, np.where((len34 >= 0) & (len34 < Len3) & ~np.isinf(reached_max[t39]) & (len34 <= longest), np.positive(dreached_max2[t39]), 0.0))
-        t65 = total10[..., 1:]
-        store_step("dalpha_before_sum3", dalpha_before_sum3, 0, t39, t65)
-        # dalpha_before[t, n, l] = ((dalpha[t, n, l] if t >= input_lengths[n] and t > 0 else 0) + (dalpha_before_sum[t, n, l] if t > 0 else 0) + (dalpha_before_sum2[t, n, l] if t > 0 else 0) + (dalpha_before_sum3[t, n, l] if t > 0 else 0))
-        t66 = np.arange(t39.start, t39.stop) > 0
-        t67 = np.where(((np.arange(t39.start, t39.stop)[:, None] >= input_lengths) & t66[:, None])[:, :, None], dalpha[t39], 0.0)
-        t68 = t67 + np.where(t66[:, None, None], dalpha_before_sum[t39], 0.0) + np.where(t66[:, None, None], dalpha_before_sum2[t39], 0.0)
-        t69 = t68 + np.where(t66[:, None, None], dalpha_before_sum3[t39], 0.0)
-        store_step("dalpha_before", dalpha_before, 0, t39, t69)
+        t24 = np.where(dreached[t17] != 0.0, dreached[t17] / reached_sum[t17], 0.0)
+        store_step("dreached_sum", dreached_sum, 0, t17, t24)
+        # dalpha_before_sum[t, n, l] = sum(dreached_sum[t, n, l2] * exp((alpha_before[t, n, l] if t > 0 else 0 if l2 - len3 == 0 else -inf) - reached_part[t, n, l2]) for l2 in L for len3 in Len3 if l == l2 - len3 and len3 <= longest[n, l2] and dreached_sum[t, n, l2] != 0)
+        total3: Array = np.zeros(((t17.stop - t17.start), N, 1 + L), np.float64, like=like)
+        for l2, len33 in blocks([L, Len3], N * (t17.stop - t17.start) * L, (N * (t17.stop - t17.start), [0, 1])):
+            t25 = np.arange(l2.start, l2.stop)[:, None] - np.arange(len33.start, len33.stop)
+            t26 = np.where(t25 == 0, np.asarray(0.0, np.float64, like=like), np.asarray(-np.inf, np.float64, like=like))
+            t27 = np.where((np.arange(t17.start, t17.stop) > 0)[:, None, None, None], gather(alpha_before[t17], t25), t26)
+            slot = np.where((t25 >= 0) & (t25 < L), t25 + 1, 0)
+            scatter(np.add, total3, slot, np.where((np.arange(len33.start, len33.stop) <= longest[:, l2][:, :, None])[:, :, :, None] & (dreached_sum[t17, :, l2] != 0.0).transpose(1, 2, 0)[:, :, None], np.einsum("tnla,tnl->tnla", np.exp(t27 - reached_part[t17, :, l2][:, :, :, None]), dreached_sum[t17, :, l2], optimize=True).transpose(1, 2, 3, 0), 0.0).transpose(3, 0, 1, 2))
+        t28 = total3[..., 1:]
+        store_step("dalpha_before_sum", dalpha_before_sum, 0, t17, t28)
+        # dalpha_before[t, n, l] = ((dalpha[t, n, l] if t >= input_lengths[n] and t > 0 else 0) + (dalpha_before_sum[t, n, l] if t > 0 else 0))
+        t29 = np.arange(t17.start, t17.stop) > 0
+        t30 = np.where(((np.arange(t17.start, t17.stop)[:, None] >= input_lengths) & t29[:, None])[:, :, None], dalpha[t17], 0.0)
+        t31 = t30 + np.where(t29[:, None, None], dalpha_before_sum[t17], 0.0)
+        store_step("dalpha_before", dalpha_before, 0, t17, t31)
 
     # dlog_probs_sum[t, n, c] = sum(dalpha[t, n, l] for l in L if c == label[n, l])
-    total11: Array = np.zeros((T, N, 1 + C), np.float64, like=like)
-    slot5 = np.where((label >= 0) & (label < C), label + 1, 0)
-    scatter(np.add, total11, slot5, np.positive(dalpha))
-    dlog_probs_sum: Array = total11[..., 1:]
+    total4: Array = np.zeros((T, N, 1 + C), np.float64, like=like)
+    slot2 = np.where((label >= 0) & (label < C), label + 1, 0)
+    scatter(np.add, total4, slot2, np.positive(dalpha))
+    dlog_probs_sum: Array = total4[..., 1:]
 
     # dlog_probs[t, n, c] = dlog_probs_sum[t, n, c] if t < input_lengths[n] else 0
     dlog_probs: Array = np.where((np.arange(T)[:, None] < input_lengths)[:, :, None], dlog_probs_sum, 0.0)

@@ -4,17 +4,14 @@
 //
 // indices: n
 // minus_inf_ARG: -1e309
-// integer_ARG: L * Len3
 
 #define ARGUMENTS \
     SCRATCH(alpha_tmp), \
     SCRATCH(longest_tmp), \
     SCRATCH(alpha_before_tmp), \
     SCRATCH(reached_max_tmp), \
-    SCRATCH(reached_max3_tmp), \
-    SCRATCH(reached_max4_tmp), \
+    SCRATCH(reached_part_tmp), \
     INPUT(input_lengths_in), \
-    SCRATCH(reached_max2_tmp), \
     SCRATCH(reached_sum_tmp), \
     INPUT(log_probs_in), \
     SCRATCH(label_tmp), \

@@ -9,338 +9,148 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
-        // alpha_before[t, n, l] = alpha[t - 1, n, l] if t >= 1 else 0
-        {
-            FOR_ELEMENTS(L_ARG) {
-                const long l_ = nth;
-                acc_t chosen_;
-                if ((short_t)t_ >= (short_t)1L) {
-                    index_t alpha_at_ = alpha_tmp_BASE;
-                    bool alpha_inside_ = true;
-                    const long t2_ = t_ - 1L;
-                    alpha_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    alpha_at_ += (index_t)t2_ * alpha_tmp_STEP0(0);
-                    alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                    alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
-                    const acc_t alpha2_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(1);
-                    chosen_ = alpha2_;
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                const acc_t alpha_before2_ = chosen_;
-                index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                alpha_before_at_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
-                WRITE(alpha_before_tmp, alpha_before_at_, alpha_before2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // reached_max[t, n, l] = max(alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf
-        //     for len3 in Len3 if len3 <= longest[n, l])
-        {
-            FOR_ELEMENTS(L_ARG) {
-                const long l_ = nth;
-                START(max_f, max_of_terms);
-                for (long len3_ = 0; len3_ < Len3_ARG; len3_++) {
-                    index_t longest_at_ = longest_tmp_BASE;
-                    longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
-                    longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
-                    const long longest_ = READ(longest_tmp, longest_at_);
-                    if (len3_ <= longest_) {
-                        acc_t chosen_;
-                        if ((short_t)t_ > (short_t)0L) {
-                            index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                            bool alpha_before_inside_ = true;
-                            alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                            alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                            const long l2_ = l_ - len3_;
-                            alpha_before_inside_ &= SHORT_INSIDE(l2_, L_ARG);
-                            alpha_before_at_ += (index_t)l2_ * alpha_before_tmp_STEP2(0);
-                            const acc_t alpha_before2_ = alpha_before_inside_ ? READ(alpha_before_tmp, alpha_before_at_)
-                                    : OUT_OF_RANGE(3);
-                            chosen_ = alpha_before2_;
-                        } else {
-                            chosen_ = (short_t)(l_ - len3_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
-                        }
-                        ADD(max_f, max_of_terms, max_f_of(chosen_));
-                    }
-                }
-                END(max_f, max_of_terms);
-                const acc_t max_ = max_f_result(max_of_terms_state);
-                const acc_t reached_max5_ = max_;
-                index_t reached_max_at_ = reached_max_tmp_BASE;
-                reached_max_at_ += (index_t)t_ * reached_max_tmp_STEP0(0);
-                reached_max_at_ += (index_t)n_ * reached_max_tmp_STEP1(0);
-                reached_max_at_ += (index_t)l_ * reached_max_tmp_STEP2(0);
-                WRITE(reached_max_tmp, reached_max_at_, reached_max5_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // reached_max2[t, n, l] = max(alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf
-        //     for len3 in Len3 if not isinf(reached_max[t, n, l]) and len3 <= longest[n, l])
-        {
-            FOR_ELEMENTS(L_ARG) {
-                const long l_ = nth;
-                START(max_f, max_of_terms);
-                for (long len3_ = 0; len3_ < Len3_ARG; len3_++) {
-                    index_t reached_max_at_ = reached_max_tmp_BASE;
-                    reached_max_at_ += (index_t)t_ * reached_max_tmp_STEP0(0);
-                    reached_max_at_ += (index_t)n_ * reached_max_tmp_STEP1(0);
-                    reached_max_at_ += (index_t)l_ * reached_max_tmp_STEP2(0);
-                    const acc_t reached_max5_ = READ(reached_max_tmp, reached_max_at_);
-                    if (!isinf(reached_max5_)) {
-                        index_t longest_at_ = longest_tmp_BASE;
-                        longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
-                        longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
-                        const long longest_ = READ(longest_tmp, longest_at_);
-                        if (len3_ <= longest_) {
-                            acc_t chosen_;
-                            if ((short_t)t_ > (short_t)0L) {
-                                index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                                bool alpha_before_inside_ = true;
-                                alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                                alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                                const long l2_ = l_ - len3_;
-                                alpha_before_inside_ &= SHORT_INSIDE(l2_, L_ARG);
-                                alpha_before_at_ += (index_t)l2_ * alpha_before_tmp_STEP2(0);
-                                const acc_t alpha_before2_ = alpha_before_inside_ ? READ(alpha_before_tmp,
-                                        alpha_before_at_) : OUT_OF_RANGE(3);
-                                chosen_ = alpha_before2_;
-                            } else {
-                                chosen_ = (short_t)(l_ - len3_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
-                            }
-                            ADD(max_f, max_of_terms, max_f_of(chosen_));
-                        }
-                    }
-                }
-                END(max_f, max_of_terms);
-                const acc_t max_ = max_f_result(max_of_terms_state);
-                const acc_t reached_max22_ = max_;
-                index_t reached_max2_at_ = reached_max2_tmp_BASE;
-                reached_max2_at_ += (index_t)t_ * reached_max2_tmp_STEP0(0);
-                reached_max2_at_ += (index_t)n_ * reached_max2_tmp_STEP1(0);
-                reached_max2_at_ += (index_t)l_ * reached_max2_tmp_STEP2(0);
-                WRITE(reached_max2_tmp, reached_max2_at_, reached_max22_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // reached_max3[t, n, l, len3] = max(alpha_before[t, n, l - len32] if t > 0 else 0 if l - len32 == 0
-        //     else -inf for len32 in Len3 if len3 <= longest[n, l] and len32 <= longest[n, l])
-        {
-            FOR_ELEMENTS(integer_ARG) {
-                const long l_ = nth / (index_t)Len3_ARG;
-                const long len3_ = nth % (index_t)Len3_ARG;
-                START(max_f, max_of_terms);
-                for (long len32_ = 0; len32_ < Len3_ARG; len32_++) {
-                    index_t longest_at_ = longest_tmp_BASE;
-                    longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
-                    longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
-                    const long longest_ = READ(longest_tmp, longest_at_);
-                    if (len3_ <= longest_) {
-                        if (len32_ <= longest_) {
-                            acc_t chosen_;
-                            if ((short_t)t_ > (short_t)0L) {
-                                index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                                bool alpha_before_inside_ = true;
-                                alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                                alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                                const long l2_ = l_ - len32_;
-                                alpha_before_inside_ &= SHORT_INSIDE(l2_, L_ARG);
-                                alpha_before_at_ += (index_t)l2_ * alpha_before_tmp_STEP2(0);
-                                const acc_t alpha_before2_ = alpha_before_inside_ ? READ(alpha_before_tmp,
-                                        alpha_before_at_) : OUT_OF_RANGE(3);
-                                chosen_ = alpha_before2_;
-                            } else {
-                                chosen_ = (short_t)(l_ - len32_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
-                            }
-                            ADD(max_f, max_of_terms, max_f_of(chosen_));
-                        }
-                    }
-                }
-                END(max_f, max_of_terms);
-                const acc_t max_ = max_f_result(max_of_terms_state);
-                const acc_t reached_max32_ = max_;
-                index_t reached_max3_at_ = reached_max3_tmp_BASE;
-                reached_max3_at_ += (index_t)t_ * reached_max3_tmp_STEP0(0);
-                reached_max3_at_ += (index_t)n_ * reached_max3_tmp_STEP1(0);
-                reached_max3_at_ += (index_t)l_ * reached_max3_tmp_STEP2(0);
-                reached_max3_at_ += (index_t)len3_ * reached_max3_tmp_STEP3(0);
-                WRITE(reached_max3_tmp, reached_max3_at_, reached_max32_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // reached_max4[t, n, l, len3] = max(alpha_before[t, n, l - len32] if t > 0 else 0 if l - len32 == 0
-        //     else -inf for len32 in Len3 if len3 <= longest[n, l] and not isinf(reached_max3[t, n, l, len3])
-        //     and len32 <= longest[n, l])
-        {
-            FOR_ELEMENTS(integer_ARG) {
-                const long l_ = nth / (index_t)Len3_ARG;
-                const long len3_ = nth % (index_t)Len3_ARG;
-                START(max_f, max_of_terms);
-                for (long len32_ = 0; len32_ < Len3_ARG; len32_++) {
-                    index_t longest_at_ = longest_tmp_BASE;
-                    longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
-                    longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
-                    const long longest_ = READ(longest_tmp, longest_at_);
-                    if (len3_ <= longest_) {
-                        index_t reached_max3_at_ = reached_max3_tmp_BASE;
-                        reached_max3_at_ += (index_t)t_ * reached_max3_tmp_STEP0(0);
-                        reached_max3_at_ += (index_t)n_ * reached_max3_tmp_STEP1(0);
-                        reached_max3_at_ += (index_t)l_ * reached_max3_tmp_STEP2(0);
-                        reached_max3_at_ += (index_t)len3_ * reached_max3_tmp_STEP3(0);
-                        const acc_t reached_max32_ = READ(reached_max3_tmp, reached_max3_at_);
-                        if (!isinf(reached_max32_)) {
-                            if (len32_ <= longest_) {
-                                acc_t chosen_;
-                                if ((short_t)t_ > (short_t)0L) {
-                                    index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                                    bool alpha_before_inside_ = true;
-                                    alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                                    alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                                    const long l2_ = l_ - len32_;
-                                    alpha_before_inside_ &= SHORT_INSIDE(l2_, L_ARG);
-                                    alpha_before_at_ += (index_t)l2_ * alpha_before_tmp_STEP2(0);
-                                    const acc_t alpha_before2_ = alpha_before_inside_ ? READ(alpha_before_tmp,
-                                            alpha_before_at_) : OUT_OF_RANGE(3);
-                                    chosen_ = alpha_before2_;
-                                } else {
-                                    chosen_ = (short_t)(l_ - len32_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
-                                }
-                                ADD(max_f, max_of_terms, max_f_of(chosen_));
-                            }
-                        }
-                    }
-                }
-                END(max_f, max_of_terms);
-                const acc_t max_ = max_f_result(max_of_terms_state);
-                const acc_t reached_max42_ = max_;
-                index_t reached_max4_at_ = reached_max4_tmp_BASE;
-                reached_max4_at_ += (index_t)t_ * reached_max4_tmp_STEP0(0);
-                reached_max4_at_ += (index_t)n_ * reached_max4_tmp_STEP1(0);
-                reached_max4_at_ += (index_t)l_ * reached_max4_tmp_STEP2(0);
-                reached_max4_at_ += (index_t)len3_ * reached_max4_tmp_STEP3(0);
-                WRITE(reached_max4_tmp, reached_max4_at_, reached_max42_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // reached_sum[t, n, l] = sum(exp((alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else
-        //     -inf) - (0 if isinf(reached_max3[t, n, l, len3]) else reached_max4[t, n, l, len3])) for len3 in
-        //     Len3 if len3 <= longest[n, l])
-        {
-            FOR_ELEMENTS(L_ARG) {
-                const long l_ = nth;
-                START(sum_f, sum_of_terms);
-                for (long len3_ = 0; len3_ < Len3_ARG; len3_++) {
-                    index_t longest_at_ = longest_tmp_BASE;
-                    longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
-                    longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
-                    const long longest_ = READ(longest_tmp, longest_at_);
-                    if (len3_ <= longest_) {
-                        acc_t chosen_;
-                        if ((short_t)t_ > (short_t)0L) {
-                            index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                            bool alpha_before_inside_ = true;
-                            alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                            alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                            const long l2_ = l_ - len3_;
-                            alpha_before_inside_ &= SHORT_INSIDE(l2_, L_ARG);
-                            alpha_before_at_ += (index_t)l2_ * alpha_before_tmp_STEP2(0);
-                            const acc_t alpha_before2_ = alpha_before_inside_ ? READ(alpha_before_tmp, alpha_before_at_)
-                                    : OUT_OF_RANGE(3);
-                            chosen_ = alpha_before2_;
-                        } else {
-                            chosen_ = (short_t)(l_ - len3_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
-                        }
-                        index_t reached_max3_at_ = reached_max3_tmp_BASE;
-                        reached_max3_at_ += (index_t)t_ * reached_max3_tmp_STEP0(0);
-                        reached_max3_at_ += (index_t)n_ * reached_max3_tmp_STEP1(0);
-                        reached_max3_at_ += (index_t)l_ * reached_max3_tmp_STEP2(0);
-                        reached_max3_at_ += (index_t)len3_ * reached_max3_tmp_STEP3(0);
-                        const acc_t reached_max32_ = READ(reached_max3_tmp, reached_max3_at_);
-                        index_t reached_max4_at_ = reached_max4_tmp_BASE;
-                        reached_max4_at_ += (index_t)t_ * reached_max4_tmp_STEP0(0);
-                        reached_max4_at_ += (index_t)n_ * reached_max4_tmp_STEP1(0);
-                        reached_max4_at_ += (index_t)l_ * reached_max4_tmp_STEP2(0);
-                        reached_max4_at_ += (index_t)len3_ * reached_max4_tmp_STEP3(0);
-                        const acc_t reached_max42_ = READ(reached_max4_tmp, reached_max4_at_);
-                        ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, sum_f_of(exp(chosen_ - (isinf(reached_max32_)
-                                ? REAL(0.0) : reached_max42_))));
-                    }
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t reached_sum2_ = sum_;
-                index_t reached_sum_at_ = reached_sum_tmp_BASE;
-                reached_sum_at_ += (index_t)t_ * reached_sum_tmp_STEP0(0);
-                reached_sum_at_ += (index_t)n_ * reached_sum_tmp_STEP1(0);
-                reached_sum_at_ += (index_t)l_ * reached_sum_tmp_STEP2(0);
-                WRITE(reached_sum_tmp, reached_sum_at_, reached_sum2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // alpha[t, n, l] = (reached[t, n, l] + log_probs[t, n, label[n, l]] if t < input_lengths[n] else
-        //     alpha_before[t, n, l] if t > 0 else 0 if l == 0 else -inf)
-        {
-            FOR_ELEMENTS(L_ARG) {
-                const long l_ = nth;
-                acc_t chosen_;
-                if (t_ < input_lengths_) {
-                    index_t reached_max_at_ = reached_max_tmp_BASE;
-                    reached_max_at_ += (index_t)t_ * reached_max_tmp_STEP0(0);
-                    reached_max_at_ += (index_t)n_ * reached_max_tmp_STEP1(0);
-                    reached_max_at_ += (index_t)l_ * reached_max_tmp_STEP2(0);
-                    const acc_t reached_max5_ = READ(reached_max_tmp, reached_max_at_);
-                    index_t reached_max2_at_ = reached_max2_tmp_BASE;
-                    reached_max2_at_ += (index_t)t_ * reached_max2_tmp_STEP0(0);
-                    reached_max2_at_ += (index_t)n_ * reached_max2_tmp_STEP1(0);
-                    reached_max2_at_ += (index_t)l_ * reached_max2_tmp_STEP2(0);
-                    const acc_t reached_max22_ = READ(reached_max2_tmp, reached_max2_at_);
-                    index_t reached_sum_at_ = reached_sum_tmp_BASE;
-                    reached_sum_at_ += (index_t)t_ * reached_sum_tmp_STEP0(0);
-                    reached_sum_at_ += (index_t)n_ * reached_sum_tmp_STEP1(0);
-                    reached_sum_at_ += (index_t)l_ * reached_sum_tmp_STEP2(0);
-                    const acc_t reached_sum2_ = READ(reached_sum_tmp, reached_sum_at_);
-                    // reached[t, n, l] = ((0 if isinf(reached_max[t, n, l]) else reached_max2[t, n, l]) +
-                    //     log(reached_sum[t, n, l]))
-                    const acc_t reached_ = (isinf(reached_max5_) ? REAL(0.0) : reached_max22_) + log(reached_sum2_);
-                    index_t log_probs_at_ = log_probs_in_BASE;
-                    bool log_probs_inside_ = true;
-                    log_probs_at_ += (index_t)t_ * log_probs_in_STEP0(0);
-                    log_probs_at_ += (index_t)n_ * log_probs_in_STEP1(0);
-                    index_t label_at_ = label_tmp_BASE;
-                    label_at_ += (index_t)n_ * label_tmp_STEP0(0);
-                    label_at_ += (index_t)l_ * label_tmp_STEP1(0);
-                    const long label_ = READ(label_tmp, label_at_);
-                    const long c_ = label_;
-                    log_probs_inside_ &= INSIDE(c_, C_ARG);
-                    log_probs_at_ += (index_t)c_ * log_probs_in_STEP2(0);
-                    const acc_t log_probs_ = log_probs_inside_ ? READ(log_probs_in, log_probs_at_) : OUT_OF_RANGE(10);
-                    chosen_ = reached_ + log_probs_;
-                } else {
-                    index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                    alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                    alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                    alpha_before_at_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
-                    const acc_t alpha_before2_ = READ(alpha_before_tmp, alpha_before_at_);
-                    chosen_ = (short_t)t_ > (short_t)0L ? alpha_before2_ : (short_t)l_ == (short_t)0L ? REAL(0.0)
-                            : minus_inf_ARG;
-                }
-                const acc_t alpha2_ = chosen_;
+        FOR_ELEMENTS(L_ARG) {
+            const long l_ = nth;
+            // alpha_before[t, n, l] = alpha[t - 1, n, l] if t >= 1 else 0
+            acc_t chosen_;
+            if ((short_t)t_ >= (short_t)1L) {
                 index_t alpha_at_ = alpha_tmp_BASE;
-                alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
+                bool alpha_inside_ = true;
+                const long t2_ = t_ - 1L;
+                alpha_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                alpha_at_ += (index_t)t2_ * alpha_tmp_STEP0(0);
                 alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
                 alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
-                WRITE(alpha_tmp, alpha_at_, alpha2_);
+                const acc_t alpha2_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(1);
+                chosen_ = alpha2_;
+            } else {
+                chosen_ = REAL(0.0);
             }
+            const acc_t alpha_before_now_ = chosen_;
+            index_t alpha_before_at_ = alpha_before_tmp_BASE;
+            alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
+            alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
+            alpha_before_at_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
+            WRITE(alpha_before_tmp, alpha_before_at_, alpha_before_now_);
         }
+
         WAIT_FOR_TEAM;
+        FOR_ELEMENTS(L_ARG) {
+            const long l_ = nth;
+            acc_t chosen_;
+            if (t_ < input_lengths_) {
+                index_t log_probs_at_ = log_probs_in_BASE;
+                bool log_probs_inside_ = true;
+                log_probs_at_ += (index_t)t_ * log_probs_in_STEP0(0);
+                log_probs_at_ += (index_t)n_ * log_probs_in_STEP1(0);
+                index_t label_at_ = label_tmp_BASE;
+                label_at_ += (index_t)n_ * label_tmp_STEP0(0);
+                label_at_ += (index_t)l_ * label_tmp_STEP1(0);
+                const long label_ = READ(label_tmp, label_at_);
+                const long c_ = label_;
+                log_probs_inside_ &= INSIDE(c_, C_ARG);
+                log_probs_at_ += (index_t)c_ * log_probs_in_STEP2(0);
+                const acc_t log_probs_ = log_probs_inside_ ? READ(log_probs_in, log_probs_at_) : OUT_OF_RANGE(8);
+                chosen_ = log_probs_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            const acc_t feed_ = chosen_;
+            // reached_max[t, n, l] = max(alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf
+            //     for len3 in Len3 if len3 <= longest[n, l])
+            START(max_f, max_of_terms);
+            for (long len3_ = 0; len3_ < Len3_ARG; len3_++) {
+                index_t longest_at_ = longest_tmp_BASE;
+                longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
+                longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
+                const long longest_ = READ(longest_tmp, longest_at_);
+                if (len3_ <= longest_) {
+                    acc_t chosen2_;
+                    if ((short_t)t_ > (short_t)0L) {
+                        index_t alpha_before_at_ = alpha_before_tmp_BASE;
+                        bool alpha_before_inside_ = true;
+                        alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
+                        alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
+                        const long l2_ = l_ - len3_;
+                        alpha_before_inside_ &= SHORT_INSIDE(l2_, L_ARG);
+                        alpha_before_at_ += (index_t)l2_ * alpha_before_tmp_STEP2(0);
+                        const acc_t alpha_before2_ = alpha_before_inside_ ? READ(alpha_before_tmp, alpha_before_at_)
+                                : OUT_OF_RANGE(3);
+                        chosen2_ = alpha_before2_;
+                    } else {
+                        chosen2_ = (short_t)(l_ - len3_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+                    }
+                    ADD(max_f, max_of_terms, max_f_of(chosen2_));
+                }
+            }
+            END(max_f, max_of_terms);
+            const acc_t max_ = max_f_result(max_of_terms_state);
+            const acc_t reached_max_now_ = max_;
+            // reached_part[t, n, l] = 0 if isinf(reached_max[t, n, l]) else reached_max[t, n, l]
+            const acc_t reached_part_now_ = isinf(reached_max_now_) ? REAL(0.0) : reached_max_now_;
+            // reached_sum[t, n, l] = sum(exp((alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else
+            //     -inf) - reached_part[t, n, l]) for len3 in Len3 if len3 <= longest[n, l])
+            START(sum_f, sum_of_terms);
+            for (long len32_ = 0; len32_ < Len3_ARG; len32_++) {
+                index_t longest_at2_ = longest_tmp_BASE;
+                longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
+                longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
+                const long longest2_ = READ(longest_tmp, longest_at2_);
+                if (len32_ <= longest2_) {
+                    acc_t chosen3_;
+                    if ((short_t)t_ > (short_t)0L) {
+                        index_t alpha_before_at2_ = alpha_before_tmp_BASE;
+                        bool alpha_before_inside2_ = true;
+                        alpha_before_at2_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
+                        alpha_before_at2_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
+                        const long l3_ = l_ - len32_;
+                        alpha_before_inside2_ &= SHORT_INSIDE(l3_, L_ARG);
+                        alpha_before_at2_ += (index_t)l3_ * alpha_before_tmp_STEP2(0);
+                        const acc_t alpha_before3_ = alpha_before_inside2_ ? READ(alpha_before_tmp, alpha_before_at2_)
+                                : OUT_OF_RANGE(3);
+                        chosen3_ = alpha_before3_;
+                    } else {
+                        chosen3_ = (short_t)(l_ - len32_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+                    }
+                    ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, sum_f_of(exp(chosen3_ - reached_part_now_)));
+                }
+            }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t reached_sum_now_ = sum_;
+            // alpha[t, n, l] = (reached[t, n, l] + log_probs[t, n, label[n, l]] if t < input_lengths[n] else
+            //     alpha_before[t, n, l] if t > 0 else 0 if l == 0 else -inf)
+            // reached[t, n, l] = ((0 if isinf(reached_max[t, n, l]) else reached_max[t, n, l]) +
+            //     log(reached_sum[t, n, l]))
+            const acc_t reached_ = (isinf(reached_max_now_) ? REAL(0.0) : reached_max_now_) + log(reached_sum_now_);
+            index_t alpha_before_at3_ = alpha_before_tmp_BASE;
+            alpha_before_at3_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
+            alpha_before_at3_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
+            alpha_before_at3_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
+            const acc_t alpha_before4_ = READ(alpha_before_tmp, alpha_before_at3_);
+            const acc_t alpha_now_ = t_ < input_lengths_ ? reached_ + feed_ : (short_t)t_ > (short_t)0L ? alpha_before4_
+                    : (short_t)l_ == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+            index_t reached_max_at_ = reached_max_tmp_BASE;
+            reached_max_at_ += (index_t)t_ * reached_max_tmp_STEP0(0);
+            reached_max_at_ += (index_t)n_ * reached_max_tmp_STEP1(0);
+            reached_max_at_ += (index_t)l_ * reached_max_tmp_STEP2(0);
+            WRITE(reached_max_tmp, reached_max_at_, reached_max_now_);
+            index_t reached_part_at_ = reached_part_tmp_BASE;
+            reached_part_at_ += (index_t)t_ * reached_part_tmp_STEP0(0);
+            reached_part_at_ += (index_t)n_ * reached_part_tmp_STEP1(0);
+            reached_part_at_ += (index_t)l_ * reached_part_tmp_STEP2(0);
+            WRITE(reached_part_tmp, reached_part_at_, reached_part_now_);
+            index_t reached_sum_at_ = reached_sum_tmp_BASE;
+            reached_sum_at_ += (index_t)t_ * reached_sum_tmp_STEP0(0);
+            reached_sum_at_ += (index_t)n_ * reached_sum_tmp_STEP1(0);
+            reached_sum_at_ += (index_t)l_ * reached_sum_tmp_STEP2(0);
+            WRITE(reached_sum_tmp, reached_sum_at_, reached_sum_now_);
+            index_t alpha_at_ = alpha_tmp_BASE;
+            alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
+            alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
+            alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
+            WRITE(alpha_tmp, alpha_at_, alpha_now_);
+        }
     }
     REPORT_FAULT;
 }

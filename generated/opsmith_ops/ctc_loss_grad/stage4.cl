@@ -9,9 +9,10 @@
     INPUT(target_lengths_in), \
     SCRATCH(alpha_tmp), \
     SCRATCH(loss_max_tmp), \
+    SCRATCH(loss_part_tmp), \
     INPUT(dloss_in), \
-    SCRATCH(loss_max2_at_tmp), \
-    SCRATCH(dloss_max2_tmp), \
+    SCRATCH(loss_sum_tmp), \
+    SCRATCH(dloss_sum_tmp), \
     FAULT(fault), \
     const args_t args
 
@@ -44,36 +45,39 @@ HELPER acc_t loss_max_value(const args_t args, INDEXED(alpha_tmp), int *faulted,
     return max_;
 }
 
-// loss_max2_at[n] = argmax(alpha[T - 1, n, l] for l in L if not isinf(loss_max[n]) and end[n] - 1 <= l
-//     and l <= end[n])
-HELPER long loss_max2_at_value(const args_t args, INDEXED(alpha_tmp), int *faulted, const acc_t loss_max_,
-        const long target_lengths_, const long n_) {
-    START(argmax_f, argmax_of_terms);
+// loss_part[n] = 0 if isinf(loss_max[n]) else loss_max[n]
+HELPER acc_t loss_part_value(const acc_t loss_max_) {
+    return isinf(loss_max_) ? REAL(0.0) : loss_max_;
+}
+
+// loss_sum[n] = sum(exp(alpha[T - 1, n, l] - loss_part[n]) for l in L if end[n] - 1 <= l and l <=
+//     end[n])
+HELPER acc_t loss_sum_value(const args_t args, INDEXED(alpha_tmp), int *faulted, const long target_lengths_,
+        const long n_, const acc_t loss_part_) {
+    START(sum_f, sum_of_terms);
     for (long l_ = 0; l_ < L_ARG; l_++) {
-        if (!isinf(loss_max_)) {
-            // end[n] = 2 * min(target_lengths[n], S)
-            const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-            if (end_user_ - 1L <= l_) {
-                if (l_ <= end_user_) {
-                    index_t alpha_at_ = alpha_tmp_BASE;
-                    bool alpha_inside_ = true;
-                    const long t_ = integer_ARG;
-                    alpha_inside_ &= SHORT_INSIDE(t_, T_ARG);
-                    alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
-                    alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                    alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
-                    const acc_t alpha_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
-                    ADD_LATER(argmax_f, argmax_of_terms, argmax_f_of(alpha_, l_));
-                }
+        // end[n] = 2 * min(target_lengths[n], S)
+        const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
+        if (end_user_ - 1L <= l_) {
+            if (l_ <= end_user_) {
+                index_t alpha_at_ = alpha_tmp_BASE;
+                bool alpha_inside_ = true;
+                const long t_ = integer_ARG;
+                alpha_inside_ &= SHORT_INSIDE(t_, T_ARG);
+                alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
+                alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
+                alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
+                const acc_t alpha_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
+                ADD_ONE_OF(L_ARG, sum_f, sum_of_terms, sum_f_of(exp(alpha_ - loss_part_)));
             }
         }
     }
-    END(argmax_f, argmax_of_terms);
-    const long argmax_ = argmax_f_result(argmax_of_terms_state);
-    return argmax_;
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }
 
-// dloss_max2[n] = 0 if isinf(loss_max[n]) else -dloss[n]
-HELPER acc_t dloss_max2_value(const acc_t loss_max_, const acc_t dloss_) {
-    return isinf(loss_max_) ? REAL(0.0) : -dloss_;
+// dloss_sum[n] = -dloss[n] / loss_sum[n]
+HELPER acc_t dloss_sum_value(const acc_t dloss_, const acc_t loss_sum_) {
+    return -dloss_ / loss_sum_;
 }

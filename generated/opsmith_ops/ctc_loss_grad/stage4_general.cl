@@ -13,15 +13,20 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     PUT(loss_max, loss_max_);
 #endif
 
-#if loss_max2_at_NEED
-    const long loss_max2_at_ = loss_max2_at_value(args, alpha_tmp, faulted, loss_max_,
-            target_lengths_OR_DEFAULT(GET(target_lengths)), GET_INDEX(n));
-    PUT(loss_max2_at, loss_max2_at_);
+#if loss_part_NEED
+    const acc_t loss_part_ = loss_part_value(loss_max_);
+    PUT(loss_part, loss_part_);
 #endif
 
-#if dloss_max2_NEED
-    const acc_t dloss_max2_ = dloss_max2_value(loss_max_, dloss_OR_DEFAULT(GET(dloss)));
-    PUT(dloss_max2, dloss_max2_);
+#if loss_sum_NEED
+    const acc_t loss_sum_ = loss_sum_value(args, alpha_tmp, faulted, target_lengths_OR_DEFAULT(GET(target_lengths)),
+            GET_INDEX(n), loss_part_);
+    PUT(loss_sum, loss_sum_);
+#endif
+
+#if dloss_sum_NEED
+    const acc_t dloss_sum_ = dloss_sum_value(dloss_OR_DEFAULT(GET(dloss)), loss_sum_);
+    PUT(dloss_sum, dloss_sum_);
 #endif
     REPORT_FAULT;
 }

@@ -17,8 +17,9 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(target_lengths);
             LOAD(dloss);
             VECTOR(loss_max);
-            VECTOR(loss_max2_at);
-            VECTOR(dloss_max2);
+            VECTOR(loss_part);
+            VECTOR(loss_sum);
+            VECTOR(dloss_sum);
             FOR_LANES {
 #if loss_max_NEED
                 const acc_t loss_max_ = loss_max_value(args, alpha_tmp, faulted,
@@ -26,20 +27,26 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 SET_LANE(loss_max, loss_max_);
 #endif
 
-#if loss_max2_at_NEED
-                const long loss_max2_at_ = loss_max2_at_value(args, alpha_tmp, faulted, loss_max_,
-                        target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n));
-                SET_LANE(loss_max2_at, loss_max2_at_);
+#if loss_part_NEED
+                const acc_t loss_part_ = loss_part_value(loss_max_);
+                SET_LANE(loss_part, loss_part_);
 #endif
 
-#if dloss_max2_NEED
-                const acc_t dloss_max2_ = dloss_max2_value(loss_max_, dloss_OR_DEFAULT(LANE(dloss)));
-                SET_LANE(dloss_max2, dloss_max2_);
+#if loss_sum_NEED
+                const acc_t loss_sum_ = loss_sum_value(args, alpha_tmp, faulted,
+                        target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n), loss_part_);
+                SET_LANE(loss_sum, loss_sum_);
+#endif
+
+#if dloss_sum_NEED
+                const acc_t dloss_sum_ = dloss_sum_value(dloss_OR_DEFAULT(LANE(dloss)), loss_sum_);
+                SET_LANE(dloss_sum, dloss_sum_);
 #endif
             }
             STORE(loss_max);
-            STORE(loss_max2_at);
-            STORE(dloss_max2);
+            STORE(loss_part);
+            STORE(loss_sum);
+            STORE(dloss_sum);
         }
     }
     REPORT_FAULT;

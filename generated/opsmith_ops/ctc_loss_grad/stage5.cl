@@ -2,113 +2,27 @@
 // The statements of stage5. The files named stage5_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, l
+// indices: n
 // integer_ARG: T - 1
+// minus_inf_ARG: -1e309
 
 #define ARGUMENTS \
+    SCRATCH(dalpha_before_tmp), \
+    SCRATCH(dalpha_later_tmp), \
     INPUT(target_lengths_in), \
+    SCRATCH(dloss_sum_tmp), \
     SCRATCH(alpha_tmp), \
-    SCRATCH(loss_max3_tmp), \
-    SCRATCH(loss_max4_tmp), \
-    SCRATCH(loss_max4_at_tmp), \
+    SCRATCH(loss_part_tmp), \
+    INPUT(input_lengths_in), \
+    SCRATCH(dalpha_tmp), \
+    SCRATCH(reached_sum_tmp), \
+    SCRATCH(longest_tmp), \
+    SCRATCH(dreached_sum_tmp), \
+    SCRATCH(alpha_before_tmp), \
+    SCRATCH(reached_part_tmp), \
+    SCRATCH(dalpha_before_sum_tmp), \
     FAULT(fault), \
     const args_t args
 
 #define target_lengths_OR_DEFAULT(element) (target_lengths_in_GIVEN ? (element) : 4611686018427387904L)
-
-// loss_max3[n, l] = max(alpha[T - 1, n, l2] for l2 in L if end[n] - 1 <= l and l <= end[n] and end[n]
-//     - 1 <= l2 and l2 <= end[n])
-HELPER acc_t loss_max3_value(const args_t args, INDEXED(alpha_tmp), int *faulted, const long target_lengths_,
-        const long l_, const long n_) {
-    START(max_f, max_of_terms);
-    for (long l2_ = 0; l2_ < L_ARG; l2_++) {
-        // end[n] = 2 * min(target_lengths[n], S)
-        const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-        if (end_user_ - 1L <= l_) {
-            if (l_ <= end_user_) {
-                if (end_user_ - 1L <= l2_) {
-                    if (l2_ <= end_user_) {
-                        index_t alpha_at_ = alpha_tmp_BASE;
-                        bool alpha_inside_ = true;
-                        const long t_ = integer_ARG;
-                        alpha_inside_ &= SHORT_INSIDE(t_, T_ARG);
-                        alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
-                        alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                        alpha_at_ += (index_t)l2_ * alpha_tmp_STEP2(0);
-                        const acc_t alpha_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
-                        ADD(max_f, max_of_terms, max_f_of(alpha_));
-                    }
-                }
-            }
-        }
-    }
-    END(max_f, max_of_terms);
-    const acc_t max_ = max_f_result(max_of_terms_state);
-    return max_;
-}
-
-// loss_max4[n, l] = max(alpha[T - 1, n, l2] for l2 in L if end[n] - 1 <= l and l <= end[n] and not
-//     isinf(loss_max3[n, l]) and end[n] - 1 <= l2 and l2 <= end[n])
-HELPER acc_t loss_max4_value(const args_t args, INDEXED(alpha_tmp), int *faulted, const long target_lengths_,
-        const long l_, const acc_t loss_max3_, const long n_) {
-    START(max_f, max_of_terms);
-    for (long l2_ = 0; l2_ < L_ARG; l2_++) {
-        // end[n] = 2 * min(target_lengths[n], S)
-        const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-        if (end_user_ - 1L <= l_) {
-            if (l_ <= end_user_) {
-                if (!isinf(loss_max3_)) {
-                    if (end_user_ - 1L <= l2_) {
-                        if (l2_ <= end_user_) {
-                            index_t alpha_at_ = alpha_tmp_BASE;
-                            bool alpha_inside_ = true;
-                            const long t_ = integer_ARG;
-                            alpha_inside_ &= SHORT_INSIDE(t_, T_ARG);
-                            alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
-                            alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                            alpha_at_ += (index_t)l2_ * alpha_tmp_STEP2(0);
-                            const acc_t alpha_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
-                            ADD(max_f, max_of_terms, max_f_of(alpha_));
-                        }
-                    }
-                }
-            }
-        }
-    }
-    END(max_f, max_of_terms);
-    const acc_t max_ = max_f_result(max_of_terms_state);
-    return max_;
-}
-
-// loss_max4_at[n, l] = argmax(alpha[T - 1, n, l2] for l2 in L if end[n] - 1 <= l and l <= end[n] and
-//     not isinf(loss_max3[n, l]) and end[n] - 1 <= l2 and l2 <= end[n])
-HELPER long loss_max4_at_value(const args_t args, INDEXED(alpha_tmp), int *faulted, const long target_lengths_,
-        const long l_, const acc_t loss_max3_, const long n_) {
-    START(argmax_f, argmax_of_terms);
-    for (long l2_ = 0; l2_ < L_ARG; l2_++) {
-        // end[n] = 2 * min(target_lengths[n], S)
-        const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-        if (end_user_ - 1L <= l_) {
-            if (l_ <= end_user_) {
-                if (!isinf(loss_max3_)) {
-                    if (end_user_ - 1L <= l2_) {
-                        if (l2_ <= end_user_) {
-                            index_t alpha_at_ = alpha_tmp_BASE;
-                            bool alpha_inside_ = true;
-                            const long t_ = integer_ARG;
-                            alpha_inside_ &= SHORT_INSIDE(t_, T_ARG);
-                            alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
-                            alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                            alpha_at_ += (index_t)l2_ * alpha_tmp_STEP2(0);
-                            const acc_t alpha_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
-                            ADD_LATER(argmax_f, argmax_of_terms, argmax_f_of(alpha_, l2_));
-                        }
-                    }
-                }
-            }
-        }
-    }
-    END(argmax_f, argmax_of_terms);
-    const long argmax_ = argmax_f_result(argmax_of_terms_state);
-    return argmax_;
-}
+#define input_lengths_OR_DEFAULT(element) (input_lengths_in_GIVEN ? (element) : 4611686018427387904L)

@@ -4,71 +4,14 @@
 //
 // row: n
 // col: l
-// integer_ARG: T - 1
 
 #define ARGUMENTS \
-    INPUT(target_lengths_in), \
-    SCRATCH(alpha_tmp), \
-    SCRATCH(loss_max3_tmp), \
-    SCRATCH(loss_max4_tmp), \
-    INPUT(dloss_in), \
-    SCRATCH(loss_sum_tmp), \
-    SCRATCH(dloss_sum_tmp), \
-    SCRATCH(dloss_max4_tmp), \
-    FAULT(fault), \
-    PARTIALS(loss_sum_partials), \
+    SCRATCH(label_tmp), \
+    SCRATCH(dlog_probs_order_tmp), \
+    STARTS(dlog_probs_order_starts), \
     const args_t args
 
-#define target_lengths_OR_DEFAULT(element) (target_lengths_in_GIVEN ? (element) : 4611686018427387904L)
-#define dloss_OR_DEFAULT(element) (dloss_in_GIVEN ? (element) : REAL(0.0))
-
-// loss_sum[n] = sum(exp(alpha[T - 1, n, l] - (0 if isinf(loss_max3[n, l]) else loss_max4[n, l])) for l
-//     in L if end[n] - 1 <= l and l <= end[n])
-HELPER sum_f_t loss_sum_term(const args_t args, INDEXED(alpha_tmp), int *faulted, const long target_lengths_,
-        const long l_, const long n_, const acc_t loss_max3_, const acc_t loss_max4_) {
-    // end[n] = 2 * min(target_lengths[n], S)
-    const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-    if (end_user_ - 1L <= l_) {
-        if (l_ <= end_user_) {
-            index_t alpha_at_ = alpha_tmp_BASE;
-            bool alpha_inside_ = true;
-            const long t_ = integer_ARG;
-            alpha_inside_ &= SHORT_INSIDE(t_, T_ARG);
-            alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
-            alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-            alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
-            const acc_t alpha_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
-            return sum_f_of(exp(alpha_ - (isinf(loss_max3_) ? REAL(0.0) : loss_max4_)));
-        }
-    }
-    return sum_f_none();
-}
-
-// dloss_sum[n] = -dloss[n] / loss_sum[n]
-HELPER acc_t dloss_sum_value(const acc_t dloss_, const acc_t loss_sum_) {
-    return -dloss_ / loss_sum_;
-}
-
-// dloss_max4[n, l] = (-dloss_sum[n] * exp(alpha[T - 1, n, l] - (0 if isinf(loss_max3[n, l]) else
-//     loss_max4[n, l])) if end[n] - 1 <= l and l <= end[n] and dloss_sum[n] != 0 and not
-//     isinf(loss_max3[n, l]) else 0)
-HELPER acc_t dloss_max4_value(const args_t args, INDEXED(alpha_tmp), int *faulted, const long target_lengths_,
-        const long l_, const acc_t dloss_sum_, const acc_t loss_max3_, const long n_, const acc_t loss_max4_) {
-    // end[n] = 2 * min(target_lengths[n], S)
-    const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-    acc_t chosen_;
-    if (((end_user_ - 1L <= l_ && l_ <= end_user_) && dloss_sum_ != REAL(0.0)) && !isinf(loss_max3_)) {
-        index_t alpha_at_ = alpha_tmp_BASE;
-        bool alpha_inside_ = true;
-        const long t_ = integer_ARG;
-        alpha_inside_ &= SHORT_INSIDE(t_, T_ARG);
-        alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
-        alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-        alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
-        const acc_t alpha_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
-        chosen_ = -dloss_sum_ * exp(alpha_ - (isinf(loss_max3_) ? REAL(0.0) : loss_max4_));
-    } else {
-        chosen_ = REAL(0.0);
-    }
-    return chosen_;
+// dlog_probs[t, n, c] = dlog_probs_sum[t, n, c] if t < input_lengths[n] else 0
+HELPER long dlog_probs_order_key(const args_t args, const long label_) {
+    return label_ >= 0L && label_ < C_ARG ? label_ : -1L;
 }

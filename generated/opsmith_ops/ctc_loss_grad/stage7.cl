@@ -2,25 +2,21 @@
 // The statements of stage7. The files named stage7_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: n
-// col: l
+// indices: t, n, c
 
 #define ARGUMENTS \
-    INPUT(target_lengths_in), \
-    SCRATCH(loss_max3_tmp), \
-    SCRATCH(loss_max4_at_tmp), \
-    SCRATCH(dalpha_sum_order_tmp), \
-    STARTS(dalpha_sum_order_starts), \
+    INPUT(input_lengths_in), \
+    SCRATCH(dlog_probs_order_tmp), \
+    SCRATCH(dalpha_tmp), \
+    OUTPUT(dlog_probs_out), \
+    STARTS(dlog_probs_order_starts), \
     const args_t args
 
-#define target_lengths_OR_DEFAULT(element) (target_lengths_in_GIVEN ? (element) : 4611686018427387904L)
+#define input_lengths_OR_DEFAULT(element) (input_lengths_in_GIVEN ? (element) : 4611686018427387904L)
 
-// dalpha_sum[n, l] = sum(dloss_max4[n, l2] for l2 in L if end[n] - 1 <= l2 and l2 <= end[n] and not
-//     isinf(loss_max3[n, l2]) and l == loss_max4_at[n, l2])
-HELPER long dalpha_sum_order_key(const args_t args, const long target_lengths_, const long l_, const acc_t loss_max3_,
-        const long loss_max4_at_) {
-    // end[n] = 2 * min(target_lengths[n], S)
-    const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-    return ((end_user_ - 1L <= l_ && l_ <= end_user_) && !isinf(loss_max3_)) && (loss_max4_at_ >= 0L && loss_max4_at_ < L_ARG)
-            ? loss_max4_at_ : -1L;
+// dlog_probs[t, n, c] = dlog_probs_sum[t, n, c] if t < input_lengths[n] else 0
+HELPER acc_t dlog_probs_value(const acc_t total, const long t_, const long input_lengths_) {
+    // dlog_probs_sum[t, n, c] = sum(dalpha[t, n, l] for l in L if c == label[n, l])
+    const acc_t dlog_probs_sum_ = total;
+    return t_ < input_lengths_ ? dlog_probs_sum_ : REAL(0.0);
 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'gated_feed_forward',
         'inputs': [
@@ -123,7 +123,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -223,7 +222,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -301,7 +299,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'gru',
         'inputs': [
@@ -145,7 +145,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'not bias_ih',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -179,7 +178,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['T', 'N', 'H'],
-                    'reads': ['lengths', 'given', 'recalled', 'hidden', 'h0', 'new'],
+                    'reads': ['lengths', 'given', 'recalled', 'hidden', 'h0'],
                     'text': 'hidden[t, n, h] = (mixed(gate(t, n, 1, h), before(t, n, h), new[t, n, h]) if at(t) < lengths[n] else before(t, n, h))',
                     'line': 33,
                 },
@@ -194,9 +193,18 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'lengths'},
                 {'role': 'scratch', 'tensor': 'new'},
                 {'role': 'fault'},
+                {'role': 'counters'},
             ],
             'schedules': {
                 'steps': [{'name': 'steps', 'shape': 'main', 'values': ['recalled', 'new', 'hidden']}],
+                'lockstep': [
+                    {
+                        'name': 'clear_counters',
+                        'shape': 'clear',
+                        'values': ['recalled', 'new', 'hidden'],
+                    },
+                    {'name': 'lockstep', 'shape': 'main', 'values': ['recalled', 'new', 'hidden']},
+                ],
             },
             'cols': {'n': 'N'},
             'accesses': [
@@ -218,12 +226,12 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
+                {'name': 'G', 'kind': 'int', 'text': 'G'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'T - 1'},
-                {'name': 'G', 'kind': 'int', 'text': 'G'},
             ],
             'checks': 'sizes',
             'serial': True,
@@ -231,7 +239,13 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(1))',
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
             ],
-            'recurrence': {'clock': 'T', 'widths': ['G * H', 'H', 'H'], 'states': ['hidden']},
+            'recurrence': {
+                'clock': 'T',
+                'widths': ['G * H', 'H'],
+                'states': ['hidden'],
+                'lasts': ['H', 'H'],
+                'products': [['K', 'G']],
+            },
         },
         {
             'name': 'stage3',

@@ -17,6 +17,7 @@
     INPUT(lengths_in), \
     SCRATCH(new_tmp), \
     FAULT(fault), \
+    COUNTERS(counters), \
     const args_t args
 
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

@@ -9,190 +9,183 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
-        // recalled[t, n, g, h] = bias_hh[g, h] + sum(before(t, n, k) * weight_hh[g, h, k] for k in K)
-        {
-            FOR_ELEMENTS(integer_ARG) {
-                const long g_ = nth / (index_t)H_ARG;
-                const long h_ = nth % (index_t)H_ARG;
-                index_t bias_hh_at_ = bias_hh_in_BASE;
-                bias_hh_at_ += (index_t)g_ * bias_hh_in_STEP0(0);
-                bias_hh_at_ += (index_t)h_ * bias_hh_in_STEP1(0);
-                const acc_t bias_hh_ = bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0);
-                START(sum_f, sum_of_terms);
-                for (long k_ = 0; k_ < K_ARG; k_++) {
-                    acc_t chosen_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t hidden_at_ = hidden_tmp_BASE;
-                        bool hidden_inside_ = true;
-                        const long t2_ = t_ - 1L;
-                        hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
-                        hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                        hidden_at_ += (index_t)k_ * hidden_tmp_STEP2(0);
-                        const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
-                        chosen_ = hidden2_;
-                    } else {
-                        index_t h0_at_ = h0_in_BASE;
-                        h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                        h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                        chosen_ = h0_;
-                    }
-                    index_t weight_hh_at_ = weight_hh_in_BASE;
-                    weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
-                    weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
-                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
-                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(chosen_ * weight_hh_));
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t recalled2_ = bias_hh_ + sum_;
-                index_t recalled_at_ = recalled_tmp_BASE;
-                recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
-                recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                WRITE(recalled_tmp, recalled_at_, recalled2_);
-            }
-        }
         WAIT_FOR_TEAM;
-
-        // new[t, n, h] = tanh(given[at(t), n, 2, h] + gate(t, n, 0, h) * recalled[t, n, 2, h])
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t given_at_ = given_tmp_BASE;
-                bool given_inside_ = true;
-                const long t2_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
-                given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                const long g_ = 2L;
-                given_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                given_at_ += (index_t)g_ * given_tmp_STEP2(0);
-                given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(5);
-                index_t given_at2_ = given_tmp_BASE;
-                bool given_inside2_ = true;
-                const long t3_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
-                given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-                given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
-                given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
-                const long g2_ = 0L;
-                given_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
-                given_at2_ += (index_t)g2_ * given_tmp_STEP2(0);
-                given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
-                const acc_t given2_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(5);
-                index_t recalled_at_ = recalled_tmp_BASE;
-                bool recalled_inside_ = true;
-                recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                const long g3_ = 0L;
-                recalled_inside_ &= SHORT_INSIDE(g3_, G_ARG);
-                recalled_at_ += (index_t)g3_ * recalled_tmp_STEP2(0);
-                recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled2_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(6);
-                index_t recalled_at2_ = recalled_tmp_BASE;
-                bool recalled_inside2_ = true;
-                recalled_at2_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                const long g4_ = 2L;
-                recalled_inside2_ &= SHORT_INSIDE(g4_, G_ARG);
-                recalled_at2_ += (index_t)g4_ * recalled_tmp_STEP2(0);
-                recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled3_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(6);
-                const acc_t new2_ = tanh_f(given_ + sigmoid_f(given2_ + recalled2_) * recalled3_);
-                index_t new_at_ = new_tmp_BASE;
-                new_at_ += (index_t)t_ * new_tmp_STEP0(0);
-                new_at_ += (index_t)n_ * new_tmp_STEP1(0);
-                new_at_ += (index_t)h_ * new_tmp_STEP2(0);
-                WRITE(new_tmp, new_at_, new2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // hidden[t, n, h] = (mixed(gate(t, n, 1, h), before(t, n, h), new[t, n, h]) if at(t) < lengths[n] else
-        //     before(t, n, h))
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
+        FOR_ELEMENTS(integer_ARG) {
+            const long g_ = nth / (index_t)H_ARG;
+            const long h_ = nth % (index_t)H_ARG;
+            // recalled[t, n, g, h] = bias_hh[g, h] + sum(before(t, n, k) * weight_hh[g, h, k] for k in K)
+            index_t bias_hh_at_ = bias_hh_in_BASE;
+            bias_hh_at_ += (index_t)g_ * bias_hh_in_STEP0(0);
+            bias_hh_at_ += (index_t)h_ * bias_hh_in_STEP1(0);
+            const acc_t bias_hh_ = bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0);
+            START(sum_f, sum_of_terms);
+            for (long k_ = 0; k_ < K_ARG; k_++) {
                 acc_t chosen_;
-                if (t_ + integer2_ARG * (integer3_ARG - 2L * t_) < lengths_) {
-                    index_t given_at_ = given_tmp_BASE;
-                    bool given_inside_ = true;
-                    const long t2_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
-                    given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                    given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g_ = 1L;
-                    given_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                    given_at_ += (index_t)g_ * given_tmp_STEP2(0);
-                    given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(5);
-                    index_t recalled_at_ = recalled_tmp_BASE;
-                    bool recalled_inside_ = true;
-                    recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g2_ = 1L;
-                    recalled_inside_ &= SHORT_INSIDE(g2_, G_ARG);
-                    recalled_at_ += (index_t)g2_ * recalled_tmp_STEP2(0);
-                    recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled2_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(6);
-                    acc_t chosen2_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t hidden_at_ = hidden_tmp_BASE;
-                        bool hidden_inside_ = true;
-                        const long t3_ = t_ - 1L;
-                        hidden_inside_ &= SHORT_INSIDE(t3_, T_ARG);
-                        hidden_at_ += (index_t)t3_ * hidden_tmp_STEP0(0);
-                        hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                        hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                        const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
-                        chosen2_ = hidden2_;
-                    } else {
-                        index_t h0_at_ = h0_in_BASE;
-                        h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                        h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                        chosen2_ = h0_;
-                    }
-                    index_t new_at_ = new_tmp_BASE;
-                    new_at_ += (index_t)t_ * new_tmp_STEP0(0);
-                    new_at_ += (index_t)n_ * new_tmp_STEP1(0);
-                    new_at_ += (index_t)h_ * new_tmp_STEP2(0);
-                    const acc_t new2_ = READ(new_tmp, new_at_);
-                    chosen_ = sigmoid_f(given_ + recalled2_) * chosen2_ + (REAL(1.0) - sigmoid_f(given_ + recalled2_)) * new2_;
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t hidden_at_ = hidden_tmp_BASE;
+                    bool hidden_inside_ = true;
+                    const long t2_ = t_ - 1L;
+                    hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                    hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
+                    hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                    hidden_at_ += (index_t)k_ * hidden_tmp_STEP2(0);
+                    const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
+                    chosen_ = hidden2_;
                 } else {
-                    acc_t chosen3_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t hidden_at2_ = hidden_tmp_BASE;
-                        bool hidden_inside2_ = true;
-                        const long t4_ = t_ - 1L;
-                        hidden_inside2_ &= SHORT_INSIDE(t4_, T_ARG);
-                        hidden_at2_ += (index_t)t4_ * hidden_tmp_STEP0(0);
-                        hidden_at2_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                        hidden_at2_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                        const acc_t hidden3_ = hidden_inside2_ ? READ(hidden_tmp, hidden_at2_) : OUT_OF_RANGE(2);
-                        chosen3_ = hidden3_;
-                    } else {
-                        index_t h0_at2_ = h0_in_BASE;
-                        h0_at2_ += (index_t)n_ * h0_in_STEP0(0);
-                        h0_at2_ += (index_t)h_ * h0_in_STEP1(0);
-                        const acc_t h02_ = h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0);
-                        chosen3_ = h02_;
-                    }
-                    chosen_ = chosen3_;
+                    index_t h0_at_ = h0_in_BASE;
+                    h0_at_ += (index_t)n_ * h0_in_STEP0(0);
+                    h0_at_ += (index_t)k_ * h0_in_STEP1(0);
+                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                    chosen_ = h0_;
                 }
-                const acc_t hidden4_ = chosen_;
-                index_t hidden_at3_ = hidden_tmp_BASE;
-                hidden_at3_ += (index_t)t_ * hidden_tmp_STEP0(0);
-                hidden_at3_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                hidden_at3_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                WRITE(hidden_tmp, hidden_at3_, hidden4_);
+                index_t weight_hh_at_ = weight_hh_in_BASE;
+                weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
+                weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
+                weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
+                const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(chosen_ * weight_hh_));
             }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t recalled_now_ = bias_hh_ + sum_;
+            index_t recalled_at_ = recalled_tmp_BASE;
+            recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
+            recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
+            recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
+            recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
+            WRITE(recalled_tmp, recalled_at_, recalled_now_);
         }
+
         WAIT_FOR_TEAM;
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            index_t given_at_ = given_tmp_BASE;
+            bool given_inside_ = true;
+            const long t2_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
+            given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+            given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
+            given_at_ += (index_t)n_ * given_tmp_STEP1(0);
+            const long g_ = 2L;
+            given_inside_ &= SHORT_INSIDE(g_, G_ARG);
+            given_at_ += (index_t)g_ * given_tmp_STEP2(0);
+            given_at_ += (index_t)h_ * given_tmp_STEP3(0);
+            const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(5);
+            const acc_t feed_ = given_;
+            index_t given_at2_ = given_tmp_BASE;
+            bool given_inside2_ = true;
+            const long t3_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
+            given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
+            given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
+            given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
+            const long g2_ = 0L;
+            given_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
+            given_at2_ += (index_t)g2_ * given_tmp_STEP2(0);
+            given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
+            const acc_t given2_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(5);
+            const acc_t feed2_ = given2_;
+            acc_t chosen_;
+            if (t_ + integer2_ARG * (integer3_ARG - 2L * t_) < lengths_) {
+                index_t given_at3_ = given_tmp_BASE;
+                bool given_inside3_ = true;
+                const long t4_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
+                given_inside3_ &= SHORT_INSIDE(t4_, T_ARG);
+                given_at3_ += (index_t)t4_ * given_tmp_STEP0(0);
+                given_at3_ += (index_t)n_ * given_tmp_STEP1(0);
+                const long g3_ = 1L;
+                given_inside3_ &= SHORT_INSIDE(g3_, G_ARG);
+                given_at3_ += (index_t)g3_ * given_tmp_STEP2(0);
+                given_at3_ += (index_t)h_ * given_tmp_STEP3(0);
+                const acc_t given3_ = given_inside3_ ? READ(given_tmp, given_at3_) : OUT_OF_RANGE(5);
+                chosen_ = given3_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            const acc_t feed3_ = chosen_;
+            // new[t, n, h] = tanh(given[at(t), n, 2, h] + gate(t, n, 0, h) * recalled[t, n, 2, h])
+            index_t recalled_at_ = recalled_tmp_BASE;
+            bool recalled_inside_ = true;
+            recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
+            recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
+            const long g4_ = 0L;
+            recalled_inside_ &= SHORT_INSIDE(g4_, G_ARG);
+            recalled_at_ += (index_t)g4_ * recalled_tmp_STEP2(0);
+            recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
+            const acc_t recalled2_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(6);
+            index_t recalled_at2_ = recalled_tmp_BASE;
+            bool recalled_inside2_ = true;
+            recalled_at2_ += (index_t)t_ * recalled_tmp_STEP0(0);
+            recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
+            const long g5_ = 2L;
+            recalled_inside2_ &= SHORT_INSIDE(g5_, G_ARG);
+            recalled_at2_ += (index_t)g5_ * recalled_tmp_STEP2(0);
+            recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
+            const acc_t recalled3_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(6);
+            const acc_t new_now_ = tanh_f(feed_ + sigmoid_f(feed2_ + recalled2_) * recalled3_);
+            // hidden[t, n, h] = (mixed(gate(t, n, 1, h), before(t, n, h), new[t, n, h]) if at(t) < lengths[n] else
+            //     before(t, n, h))
+            acc_t chosen2_;
+            if (t_ + integer2_ARG * (integer3_ARG - 2L * t_) < lengths_) {
+                index_t recalled_at3_ = recalled_tmp_BASE;
+                bool recalled_inside3_ = true;
+                recalled_at3_ += (index_t)t_ * recalled_tmp_STEP0(0);
+                recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                const long g6_ = 1L;
+                recalled_inside3_ &= SHORT_INSIDE(g6_, G_ARG);
+                recalled_at3_ += (index_t)g6_ * recalled_tmp_STEP2(0);
+                recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                const acc_t recalled4_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(6);
+                acc_t chosen3_;
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t hidden_at_ = hidden_tmp_BASE;
+                    bool hidden_inside_ = true;
+                    const long t5_ = t_ - 1L;
+                    hidden_inside_ &= SHORT_INSIDE(t5_, T_ARG);
+                    hidden_at_ += (index_t)t5_ * hidden_tmp_STEP0(0);
+                    hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                    hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
+                    const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
+                    chosen3_ = hidden2_;
+                } else {
+                    index_t h0_at_ = h0_in_BASE;
+                    h0_at_ += (index_t)n_ * h0_in_STEP0(0);
+                    h0_at_ += (index_t)h_ * h0_in_STEP1(0);
+                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                    chosen3_ = h0_;
+                }
+                chosen2_ = sigmoid_f(feed3_ + recalled4_) * chosen3_ + (REAL(1.0) - sigmoid_f(feed3_ + recalled4_)) * new_now_;
+            } else {
+                acc_t chosen4_;
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t hidden_at2_ = hidden_tmp_BASE;
+                    bool hidden_inside2_ = true;
+                    const long t6_ = t_ - 1L;
+                    hidden_inside2_ &= SHORT_INSIDE(t6_, T_ARG);
+                    hidden_at2_ += (index_t)t6_ * hidden_tmp_STEP0(0);
+                    hidden_at2_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                    hidden_at2_ += (index_t)h_ * hidden_tmp_STEP2(0);
+                    const acc_t hidden3_ = hidden_inside2_ ? READ(hidden_tmp, hidden_at2_) : OUT_OF_RANGE(2);
+                    chosen4_ = hidden3_;
+                } else {
+                    index_t h0_at2_ = h0_in_BASE;
+                    h0_at2_ += (index_t)n_ * h0_in_STEP0(0);
+                    h0_at2_ += (index_t)h_ * h0_in_STEP1(0);
+                    const acc_t h02_ = h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0);
+                    chosen4_ = h02_;
+                }
+                chosen2_ = chosen4_;
+            }
+            const acc_t hidden_now_ = chosen2_;
+            index_t new_at_ = new_tmp_BASE;
+            new_at_ += (index_t)t_ * new_tmp_STEP0(0);
+            new_at_ += (index_t)n_ * new_tmp_STEP1(0);
+            new_at_ += (index_t)h_ * new_tmp_STEP2(0);
+            WRITE(new_tmp, new_at_, new_now_);
+            index_t hidden_at3_ = hidden_tmp_BASE;
+            hidden_at3_ += (index_t)t_ * hidden_tmp_STEP0(0);
+            hidden_at3_ += (index_t)n_ * hidden_tmp_STEP1(0);
+            hidden_at3_ += (index_t)h_ * hidden_tmp_STEP2(0);
+            WRITE(hidden_tmp, hidden_at3_, hidden_now_);
+        }
     }
     REPORT_FAULT;
 }

@@ -9,211 +9,184 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
-        // hidden_before[t, n, h] = hidden[t - 1, n, h] if t >= 1 else 0
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if ((short_t)t_ >= (short_t)1L) {
-                    index_t hidden_at_ = hidden_tmp_BASE;
-                    bool hidden_inside_ = true;
-                    const long t2_ = t_ - 1L;
-                    hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
-                    hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                    hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                    const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(1);
-                    chosen_ = hidden2_;
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                const acc_t hidden_before2_ = chosen_;
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            // hidden_before[t, n, h] = hidden[t - 1, n, h] if t >= 1 else 0
+            acc_t chosen_;
+            if ((short_t)t_ >= (short_t)1L) {
+                index_t hidden_at_ = hidden_tmp_BASE;
+                bool hidden_inside_ = true;
+                const long t2_ = t_ - 1L;
+                hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
+                hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
+                const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(1);
+                chosen_ = hidden2_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            const acc_t hidden_before_now_ = chosen_;
+            index_t hidden_before_at_ = hidden_before_tmp_BASE;
+            hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
+            hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
+            hidden_before_at_ += (index_t)h_ * hidden_before_tmp_STEP2(0);
+            WRITE(hidden_before_tmp, hidden_before_at_, hidden_before_now_);
+        }
+
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(integer_ARG) {
+            const long g_ = nth / (index_t)H_ARG;
+            const long h_ = nth % (index_t)H_ARG;
+            // recalled[t, n, g, h] = bias_hh[g, h] + sum(recalled_part[t, n, k] * weight_hh[g, h, k] for k in K)
+            index_t bias_hh_at_ = bias_hh_in_BASE;
+            bias_hh_at_ += (index_t)g_ * bias_hh_in_STEP0(0);
+            bias_hh_at_ += (index_t)h_ * bias_hh_in_STEP1(0);
+            const acc_t bias_hh_ = bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0);
+            START(sum_f, sum_of_terms);
+            for (long k_ = 0; k_ < K_ARG; k_++) {
                 index_t hidden_before_at_ = hidden_before_tmp_BASE;
                 hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
                 hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
-                hidden_before_at_ += (index_t)h_ * hidden_before_tmp_STEP2(0);
-                WRITE(hidden_before_tmp, hidden_before_at_, hidden_before2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // recalled[t, n, g, h] = bias_hh[g, h] + sum(recalled_part[t, n, k] * weight_hh[g, h, k] for k in K)
-        {
-            FOR_ELEMENTS(integer_ARG) {
-                const long g_ = nth / (index_t)H_ARG;
-                const long h_ = nth % (index_t)H_ARG;
-                index_t bias_hh_at_ = bias_hh_in_BASE;
-                bias_hh_at_ += (index_t)g_ * bias_hh_in_STEP0(0);
-                bias_hh_at_ += (index_t)h_ * bias_hh_in_STEP1(0);
-                const acc_t bias_hh_ = bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0);
-                START(sum_f, sum_of_terms);
-                for (long k_ = 0; k_ < K_ARG; k_++) {
-                    index_t hidden_before_at_ = hidden_before_tmp_BASE;
-                    hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
-                    hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
-                    hidden_before_at_ += (index_t)k_ * hidden_before_tmp_STEP2(0);
-                    const acc_t hidden_before2_ = READ(hidden_before_tmp, hidden_before_at_);
-                    index_t h0_at_ = h0_in_BASE;
-                    h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                    h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                    // recalled_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
-                    const acc_t recalled_part_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
-                    index_t weight_hh_at_ = weight_hh_in_BASE;
-                    weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
-                    weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
-                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
-                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(recalled_part_ * weight_hh_));
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t recalled2_ = bias_hh_ + sum_;
-                index_t recalled_at_ = recalled_tmp_BASE;
-                recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
-                recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                WRITE(recalled_tmp, recalled_at_, recalled2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // new[t, n, h] = tanh(given[t + int(reverse) * (T - 1 - 2 * t), n, 2, h] + sigmoid(given[t +
-        //     int(reverse) * (T - 1 - 2 * t), n, 0, h] + recalled[t, n, 0, h]) * recalled[t, n, 2, h])
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t given_at_ = given_tmp_BASE;
-                bool given_inside_ = true;
-                const long t2_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
-                given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                const long g_ = 2L;
-                given_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                given_at_ += (index_t)g_ * given_tmp_STEP2(0);
-                given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(6);
-                index_t given_at2_ = given_tmp_BASE;
-                bool given_inside2_ = true;
-                const long t3_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
-                given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-                given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
-                given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
-                const long g2_ = 0L;
-                given_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
-                given_at2_ += (index_t)g2_ * given_tmp_STEP2(0);
-                given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
-                const acc_t given2_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(6);
-                index_t recalled_at_ = recalled_tmp_BASE;
-                bool recalled_inside_ = true;
-                recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                const long g3_ = 0L;
-                recalled_inside_ &= SHORT_INSIDE(g3_, G_ARG);
-                recalled_at_ += (index_t)g3_ * recalled_tmp_STEP2(0);
-                recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled2_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(7);
-                index_t recalled_at2_ = recalled_tmp_BASE;
-                bool recalled_inside2_ = true;
-                recalled_at2_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                const long g4_ = 2L;
-                recalled_inside2_ &= SHORT_INSIDE(g4_, G_ARG);
-                recalled_at2_ += (index_t)g4_ * recalled_tmp_STEP2(0);
-                recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled3_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(7);
-                const acc_t new2_ = tanh_f(given_ + sigmoid_f(given2_ + recalled2_) * recalled3_);
-                index_t new_at_ = new_tmp_BASE;
-                new_at_ += (index_t)t_ * new_tmp_STEP0(0);
-                new_at_ += (index_t)n_ * new_tmp_STEP1(0);
-                new_at_ += (index_t)h_ * new_tmp_STEP2(0);
-                WRITE(new_tmp, new_at_, new2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // hidden_part[t, n, h] = hidden_before[t, n, h] if t > 0 else h0[n, h]
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t hidden_before_at_ = hidden_before_tmp_BASE;
-                hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
-                hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
-                hidden_before_at_ += (index_t)h_ * hidden_before_tmp_STEP2(0);
+                hidden_before_at_ += (index_t)k_ * hidden_before_tmp_STEP2(0);
                 const acc_t hidden_before2_ = READ(hidden_before_tmp, hidden_before_at_);
                 index_t h0_at_ = h0_in_BASE;
                 h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                h0_at_ += (index_t)h_ * h0_in_STEP1(0);
+                h0_at_ += (index_t)k_ * h0_in_STEP1(0);
                 const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                const acc_t hidden_part2_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
-                index_t hidden_part_at_ = hidden_part_tmp_BASE;
-                hidden_part_at_ += (index_t)t_ * hidden_part_tmp_STEP0(0);
-                hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
-                hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
-                WRITE(hidden_part_tmp, hidden_part_at_, hidden_part2_);
+                // recalled_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
+                const acc_t recalled_part_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
+                index_t weight_hh_at_ = weight_hh_in_BASE;
+                weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
+                weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
+                weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
+                const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(recalled_part_ * weight_hh_));
             }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t recalled_now_ = bias_hh_ + sum_;
+            index_t recalled_at_ = recalled_tmp_BASE;
+            recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
+            recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
+            recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
+            recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
+            WRITE(recalled_tmp, recalled_at_, recalled_now_);
         }
-        WAIT_FOR_TEAM;
 
-        // hidden[t, n, h] = (sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] + recalled[t, n, 1,
-        //     h]) * hidden_part[t, n, h] + (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] +
-        //     recalled[t, n, 1, h])) * new[t, n, h] if t + int(reverse) * (T - 1 - 2 * t) < lengths[n] else
-        //     hidden_part[t, n, h])
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if (t_ + integer2_ARG * (integer3_ARG - 2L * t_) < lengths_) {
-                    index_t given_at_ = given_tmp_BASE;
-                    bool given_inside_ = true;
-                    const long t2_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
-                    given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                    given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g_ = 1L;
-                    given_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                    given_at_ += (index_t)g_ * given_tmp_STEP2(0);
-                    given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(6);
-                    index_t recalled_at_ = recalled_tmp_BASE;
-                    bool recalled_inside_ = true;
-                    recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g2_ = 1L;
-                    recalled_inside_ &= SHORT_INSIDE(g2_, G_ARG);
-                    recalled_at_ += (index_t)g2_ * recalled_tmp_STEP2(0);
-                    recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled2_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(7);
-                    index_t hidden_part_at_ = hidden_part_tmp_BASE;
-                    hidden_part_at_ += (index_t)t_ * hidden_part_tmp_STEP0(0);
-                    hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
-                    hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
-                    const acc_t hidden_part2_ = READ(hidden_part_tmp, hidden_part_at_);
-                    index_t new_at_ = new_tmp_BASE;
-                    new_at_ += (index_t)t_ * new_tmp_STEP0(0);
-                    new_at_ += (index_t)n_ * new_tmp_STEP1(0);
-                    new_at_ += (index_t)h_ * new_tmp_STEP2(0);
-                    const acc_t new2_ = READ(new_tmp, new_at_);
-                    chosen_ = sigmoid_f(given_ + recalled2_) * hidden_part2_ + (REAL(1.0) - sigmoid_f(given_ + recalled2_)) * new2_;
-                } else {
-                    index_t hidden_part_at2_ = hidden_part_tmp_BASE;
-                    hidden_part_at2_ += (index_t)t_ * hidden_part_tmp_STEP0(0);
-                    hidden_part_at2_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
-                    hidden_part_at2_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
-                    const acc_t hidden_part3_ = READ(hidden_part_tmp, hidden_part_at2_);
-                    chosen_ = hidden_part3_;
-                }
-                const acc_t hidden2_ = chosen_;
-                index_t hidden_at_ = hidden_tmp_BASE;
-                hidden_at_ += (index_t)t_ * hidden_tmp_STEP0(0);
-                hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                WRITE(hidden_tmp, hidden_at_, hidden2_);
-            }
-        }
         WAIT_FOR_TEAM;
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            index_t given_at_ = given_tmp_BASE;
+            bool given_inside_ = true;
+            const long t2_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
+            given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+            given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
+            given_at_ += (index_t)n_ * given_tmp_STEP1(0);
+            const long g_ = 2L;
+            given_inside_ &= SHORT_INSIDE(g_, G_ARG);
+            given_at_ += (index_t)g_ * given_tmp_STEP2(0);
+            given_at_ += (index_t)h_ * given_tmp_STEP3(0);
+            const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(6);
+            const acc_t feed_ = given_;
+            index_t given_at2_ = given_tmp_BASE;
+            bool given_inside2_ = true;
+            const long t3_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
+            given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
+            given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
+            given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
+            const long g2_ = 0L;
+            given_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
+            given_at2_ += (index_t)g2_ * given_tmp_STEP2(0);
+            given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
+            const acc_t given2_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(6);
+            const acc_t feed2_ = given2_;
+            acc_t chosen_;
+            if (t_ + integer2_ARG * (integer3_ARG - 2L * t_) < lengths_) {
+                index_t given_at3_ = given_tmp_BASE;
+                bool given_inside3_ = true;
+                const long t4_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
+                given_inside3_ &= SHORT_INSIDE(t4_, T_ARG);
+                given_at3_ += (index_t)t4_ * given_tmp_STEP0(0);
+                given_at3_ += (index_t)n_ * given_tmp_STEP1(0);
+                const long g3_ = 1L;
+                given_inside3_ &= SHORT_INSIDE(g3_, G_ARG);
+                given_at3_ += (index_t)g3_ * given_tmp_STEP2(0);
+                given_at3_ += (index_t)h_ * given_tmp_STEP3(0);
+                const acc_t given3_ = given_inside3_ ? READ(given_tmp, given_at3_) : OUT_OF_RANGE(6);
+                chosen_ = given3_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            const acc_t feed3_ = chosen_;
+            // new[t, n, h] = tanh(given[t + int(reverse) * (T - 1 - 2 * t), n, 2, h] + sigmoid(given[t +
+            //     int(reverse) * (T - 1 - 2 * t), n, 0, h] + recalled[t, n, 0, h]) * recalled[t, n, 2, h])
+            index_t recalled_at_ = recalled_tmp_BASE;
+            bool recalled_inside_ = true;
+            recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
+            recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
+            const long g4_ = 0L;
+            recalled_inside_ &= SHORT_INSIDE(g4_, G_ARG);
+            recalled_at_ += (index_t)g4_ * recalled_tmp_STEP2(0);
+            recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
+            const acc_t recalled2_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(7);
+            index_t recalled_at2_ = recalled_tmp_BASE;
+            bool recalled_inside2_ = true;
+            recalled_at2_ += (index_t)t_ * recalled_tmp_STEP0(0);
+            recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
+            const long g5_ = 2L;
+            recalled_inside2_ &= SHORT_INSIDE(g5_, G_ARG);
+            recalled_at2_ += (index_t)g5_ * recalled_tmp_STEP2(0);
+            recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
+            const acc_t recalled3_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(7);
+            const acc_t new_now_ = tanh_f(feed_ + sigmoid_f(feed2_ + recalled2_) * recalled3_);
+            // hidden_part[t, n, h] = hidden_before[t, n, h] if t > 0 else h0[n, h]
+            index_t hidden_before_at_ = hidden_before_tmp_BASE;
+            hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
+            hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
+            hidden_before_at_ += (index_t)h_ * hidden_before_tmp_STEP2(0);
+            const acc_t hidden_before2_ = READ(hidden_before_tmp, hidden_before_at_);
+            index_t h0_at_ = h0_in_BASE;
+            h0_at_ += (index_t)n_ * h0_in_STEP0(0);
+            h0_at_ += (index_t)h_ * h0_in_STEP1(0);
+            const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+            const acc_t hidden_part_now_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
+            // hidden[t, n, h] = (sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] + recalled[t, n, 1,
+            //     h]) * hidden_part[t, n, h] + (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] +
+            //     recalled[t, n, 1, h])) * new[t, n, h] if t + int(reverse) * (T - 1 - 2 * t) < lengths[n] else
+            //     hidden_part[t, n, h])
+            acc_t chosen2_;
+            if (t_ + integer2_ARG * (integer3_ARG - 2L * t_) < lengths_) {
+                index_t recalled_at3_ = recalled_tmp_BASE;
+                bool recalled_inside3_ = true;
+                recalled_at3_ += (index_t)t_ * recalled_tmp_STEP0(0);
+                recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                const long g6_ = 1L;
+                recalled_inside3_ &= SHORT_INSIDE(g6_, G_ARG);
+                recalled_at3_ += (index_t)g6_ * recalled_tmp_STEP2(0);
+                recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                const acc_t recalled4_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(7);
+                chosen2_ = sigmoid_f(feed3_ + recalled4_) * hidden_part_now_ + (REAL(1.0) - sigmoid_f(feed3_ + recalled4_)) * new_now_;
+            } else {
+                chosen2_ = hidden_part_now_;
+            }
+            const acc_t hidden_now_ = chosen2_;
+            index_t new_at_ = new_tmp_BASE;
+            new_at_ += (index_t)t_ * new_tmp_STEP0(0);
+            new_at_ += (index_t)n_ * new_tmp_STEP1(0);
+            new_at_ += (index_t)h_ * new_tmp_STEP2(0);
+            WRITE(new_tmp, new_at_, new_now_);
+            index_t hidden_part_at_ = hidden_part_tmp_BASE;
+            hidden_part_at_ += (index_t)t_ * hidden_part_tmp_STEP0(0);
+            hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
+            hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
+            WRITE(hidden_part_tmp, hidden_part_at_, hidden_part_now_);
+            index_t hidden_at_ = hidden_tmp_BASE;
+            hidden_at_ += (index_t)t_ * hidden_tmp_STEP0(0);
+            hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+            hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
+            WRITE(hidden_tmp, hidden_at_, hidden_now_);
+        }
     }
     REPORT_FAULT;
 }

@@ -24,6 +24,7 @@
     SCRATCH(dhidden_part_tmp), \
     SCRATCH(drecalled_part_tmp), \
     FAULT(fault), \
+    COUNTERS(counters), \
     const args_t args
 
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

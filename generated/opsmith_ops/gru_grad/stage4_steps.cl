@@ -9,77 +9,245 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = T_ARG - 1 - turn;
 
-        // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                    index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
-                    bool dhidden_before_inside_ = true;
-                    const long t2_ = t_ + 1L;
-                    dhidden_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    dhidden_before_at_ += (index_t)t2_ * dhidden_before_tmp_STEP0(0);
-                    dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
-                    dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
-                    const acc_t dhidden_before2_ = dhidden_before_inside_ ? READ(dhidden_before_tmp, dhidden_before_at_)
-                            : OUT_OF_RANGE(1);
-                    chosen_ = dhidden_before2_;
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                const acc_t dhidden_later2_ = chosen_;
-                index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
-                dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
-                dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
-                dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
-                WRITE(dhidden_later_tmp, dhidden_later_at_, dhidden_later2_);
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
+            dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
+            dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
+            dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
+            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+            const acc_t feed_ = dhidden_sum_;
+            // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
+            acc_t chosen_;
+            if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
+                index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
+                bool dhidden_before_inside_ = true;
+                const long t2_ = t_ + 1L;
+                dhidden_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                dhidden_before_at_ += (index_t)t2_ * dhidden_before_tmp_STEP0(0);
+                dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
+                dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
+                const acc_t dhidden_before2_ = dhidden_before_inside_ ? READ(dhidden_before_tmp, dhidden_before_at_)
+                        : OUT_OF_RANGE(1);
+                chosen_ = dhidden_before2_;
+            } else {
+                chosen_ = REAL(0.0);
             }
-        }
-        WAIT_FOR_TEAM;
-
-        // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
-                dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
-                dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
-                dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
-                const acc_t dhidden_later2_ = READ(dhidden_later_tmp, dhidden_later_at_);
-                index_t dh_n_at_ = dh_n_in_BASE;
-                dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
-                dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-                const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
-                index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
-                dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
-                const acc_t dhidden2_ = dhidden_later2_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
-                        : REAL(0.0)) + dhidden_sum_;
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                WRITE(dhidden_tmp, dhidden_at_, dhidden2_);
+            const acc_t dhidden_later_now_ = chosen_;
+            // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
+            index_t dh_n_at_ = dh_n_in_BASE;
+            dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
+            dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
+            const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+            const acc_t dhidden_now_ = dhidden_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
+                    : REAL(0.0)) + feed_;
+            // dnew[t, n, h] = (dhidden[t, n, h] * (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h]
+            //     + recalled[t, n, 1, h])) if dhidden[t, n, h] != 0 and t + int(reverse) * (T - 1 - 2 * t) <
+            //     lengths[n] else 0)
+            acc_t chosen2_;
+            if (dhidden_now_ != REAL(0.0) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
+                index_t given_at_ = given_tmp_BASE;
+                bool given_inside_ = true;
+                const long t3_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
+                given_inside_ &= SHORT_INSIDE(t3_, T_ARG);
+                given_at_ += (index_t)t3_ * given_tmp_STEP0(0);
+                given_at_ += (index_t)n_ * given_tmp_STEP1(0);
+                const long g_ = 1L;
+                given_inside_ &= SHORT_INSIDE(g_, G_ARG);
+                given_at_ += (index_t)g_ * given_tmp_STEP2(0);
+                given_at_ += (index_t)h_ * given_tmp_STEP3(0);
+                const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(7);
+                index_t recalled_at_ = recalled_tmp_BASE;
+                bool recalled_inside_ = true;
+                recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
+                recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                const long g2_ = 1L;
+                recalled_inside_ &= SHORT_INSIDE(g2_, G_ARG);
+                recalled_at_ += (index_t)g2_ * recalled_tmp_STEP2(0);
+                recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                const acc_t recalled_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(8);
+                chosen2_ = dhidden_now_ * (REAL(1.0) - sigmoid_f(given_ + recalled_));
+            } else {
+                chosen2_ = REAL(0.0);
             }
+            const acc_t dnew_now_ = chosen2_;
+            index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
+            dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
+            dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
+            dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
+            WRITE(dhidden_later_tmp, dhidden_later_at_, dhidden_later_now_);
+            index_t dhidden_at_ = dhidden_tmp_BASE;
+            dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
+            dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
+            dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
+            WRITE(dhidden_tmp, dhidden_at_, dhidden_now_);
+            index_t dnew_at_ = dnew_tmp_BASE;
+            dnew_at_ += (index_t)t_ * dnew_tmp_STEP0(0);
+            dnew_at_ += (index_t)n_ * dnew_tmp_STEP1(0);
+            dnew_at_ += (index_t)h_ * dnew_tmp_STEP2(0);
+            WRITE(dnew_tmp, dnew_at_, dnew_now_);
         }
-        WAIT_FOR_TEAM;
 
-        // dnew[t, n, h] = (dhidden[t, n, h] * (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h]
-        //     + recalled[t, n, 1, h])) if dhidden[t, n, h] != 0 and t + int(reverse) * (T - 1 - 2 * t) <
-        //     lengths[n] else 0)
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
-                acc_t chosen_;
-                if (dhidden2_ != REAL(0.0) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(integer3_ARG) {
+            const long g_ = nth / (index_t)H_ARG;
+            const long h_ = nth % (index_t)H_ARG;
+            index_t recalled_at_ = recalled_tmp_BASE;
+            recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
+            recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
+            recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
+            recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
+            const acc_t recalled_ = READ(recalled_tmp, recalled_at_);
+            const acc_t feed2_ = recalled_;
+            index_t hidden_part_at_ = hidden_part_tmp_BASE;
+            hidden_part_at_ += (index_t)t_ * hidden_part_tmp_STEP0(0);
+            hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
+            hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
+            const acc_t hidden_part_ = READ(hidden_part_tmp, hidden_part_at_);
+            index_t new_at_ = new_tmp_BASE;
+            new_at_ += (index_t)t_ * new_tmp_STEP0(0);
+            new_at_ += (index_t)n_ * new_tmp_STEP1(0);
+            new_at_ += (index_t)h_ * new_tmp_STEP2(0);
+            const acc_t new_ = READ(new_tmp, new_at_);
+            const acc_t feed3_ = hidden_part_ - new_;
+            // drecalled[t, n, g, h] = ((dhidden[t, n, h] * sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1,
+            //     h] + recalled[t, n, g, h]) * (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] +
+            //     recalled[t, n, g, h])) * (hidden_part[t, n, h] - new[t, n, h]) if g == 1 and dhidden[t, n, h] !=
+            //     0 and t + int(reverse) * (T - 1 - 2 * t) < lengths[n] else 0) + (dnew[t, n, h] * (1 -
+            //     tanh(given[t + int(reverse) * (T - 1 - 2 * t), n, 2, h] + sigmoid(given[t + int(reverse) * (T -
+            //     1 - 2 * t), n, 0, h] + recalled[t, n, g, h]) * recalled[t, n, 2, h]) ** 2) * sigmoid(given[t +
+            //     int(reverse) * (T - 1 - 2 * t), n, 0, h] + recalled[t, n, g, h]) * (1 - sigmoid(given[t +
+            //     int(reverse) * (T - 1 - 2 * t), n, 0, h] + recalled[t, n, g, h])) * recalled[t, n, 2, h] if g ==
+            //     0 and dnew[t, n, h] != 0 else 0) + (dnew[t, n, h] * (1 - tanh(given[t + int(reverse) * (T - 1 -
+            //     2 * t), n, 2, h] + sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 0, h] + recalled[t, n,
+            //     0, h]) * recalled[t, n, g, h]) ** 2) * sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 0,
+            //     h] + recalled[t, n, 0, h]) if g == 2 and dnew[t, n, h] != 0 else 0))
+            index_t dhidden_at_ = dhidden_tmp_BASE;
+            dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
+            dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
+            dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
+            const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
+            acc_t chosen_;
+            if (((short_t)g_ == (short_t)1L && dhidden2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
+                index_t given_at_ = given_tmp_BASE;
+                bool given_inside_ = true;
+                const long t2_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
+                given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
+                given_at_ += (index_t)n_ * given_tmp_STEP1(0);
+                const long g2_ = 1L;
+                given_inside_ &= SHORT_INSIDE(g2_, G_ARG);
+                given_at_ += (index_t)g2_ * given_tmp_STEP2(0);
+                given_at_ += (index_t)h_ * given_tmp_STEP3(0);
+                const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(7);
+                chosen_ = dhidden2_ * sigmoid_f(given_ + feed2_) * (REAL(1.0) - sigmoid_f(given_ + feed2_)) * feed3_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            index_t dnew_at_ = dnew_tmp_BASE;
+            dnew_at_ += (index_t)t_ * dnew_tmp_STEP0(0);
+            dnew_at_ += (index_t)n_ * dnew_tmp_STEP1(0);
+            dnew_at_ += (index_t)h_ * dnew_tmp_STEP2(0);
+            const acc_t dnew2_ = READ(dnew_tmp, dnew_at_);
+            acc_t chosen2_;
+            if ((short_t)g_ == (short_t)0L && dnew2_ != REAL(0.0)) {
+                index_t given_at2_ = given_tmp_BASE;
+                bool given_inside2_ = true;
+                const long t3_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
+                given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
+                given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
+                given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
+                const long g3_ = 2L;
+                given_inside2_ &= SHORT_INSIDE(g3_, G_ARG);
+                given_at2_ += (index_t)g3_ * given_tmp_STEP2(0);
+                given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
+                const acc_t given2_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(7);
+                index_t given_at3_ = given_tmp_BASE;
+                bool given_inside3_ = true;
+                const long t4_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
+                given_inside3_ &= SHORT_INSIDE(t4_, T_ARG);
+                given_at3_ += (index_t)t4_ * given_tmp_STEP0(0);
+                given_at3_ += (index_t)n_ * given_tmp_STEP1(0);
+                const long g4_ = 0L;
+                given_inside3_ &= SHORT_INSIDE(g4_, G_ARG);
+                given_at3_ += (index_t)g4_ * given_tmp_STEP2(0);
+                given_at3_ += (index_t)h_ * given_tmp_STEP3(0);
+                const acc_t given3_ = given_inside3_ ? READ(given_tmp, given_at3_) : OUT_OF_RANGE(7);
+                index_t recalled_at2_ = recalled_tmp_BASE;
+                bool recalled_inside2_ = true;
+                recalled_at2_ += (index_t)t_ * recalled_tmp_STEP0(0);
+                recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                const long g5_ = 2L;
+                recalled_inside2_ &= SHORT_INSIDE(g5_, G_ARG);
+                recalled_at2_ += (index_t)g5_ * recalled_tmp_STEP2(0);
+                recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                const acc_t recalled2_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(8);
+                chosen2_ = dnew2_ * (REAL(1.0) - square_f(tanh_f(given2_ + sigmoid_f(given3_ + feed2_) * recalled2_))) * sigmoid_f(given3_ + feed2_) * (REAL(1.0) - sigmoid_f(given3_ + feed2_)) * recalled2_;
+            } else {
+                chosen2_ = REAL(0.0);
+            }
+            acc_t chosen3_;
+            if ((short_t)g_ == (short_t)2L && dnew2_ != REAL(0.0)) {
+                index_t given_at4_ = given_tmp_BASE;
+                bool given_inside4_ = true;
+                const long t5_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
+                given_inside4_ &= SHORT_INSIDE(t5_, T_ARG);
+                given_at4_ += (index_t)t5_ * given_tmp_STEP0(0);
+                given_at4_ += (index_t)n_ * given_tmp_STEP1(0);
+                const long g6_ = 2L;
+                given_inside4_ &= SHORT_INSIDE(g6_, G_ARG);
+                given_at4_ += (index_t)g6_ * given_tmp_STEP2(0);
+                given_at4_ += (index_t)h_ * given_tmp_STEP3(0);
+                const acc_t given4_ = given_inside4_ ? READ(given_tmp, given_at4_) : OUT_OF_RANGE(7);
+                index_t given_at5_ = given_tmp_BASE;
+                bool given_inside5_ = true;
+                const long t6_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
+                given_inside5_ &= SHORT_INSIDE(t6_, T_ARG);
+                given_at5_ += (index_t)t6_ * given_tmp_STEP0(0);
+                given_at5_ += (index_t)n_ * given_tmp_STEP1(0);
+                const long g7_ = 0L;
+                given_inside5_ &= SHORT_INSIDE(g7_, G_ARG);
+                given_at5_ += (index_t)g7_ * given_tmp_STEP2(0);
+                given_at5_ += (index_t)h_ * given_tmp_STEP3(0);
+                const acc_t given5_ = given_inside5_ ? READ(given_tmp, given_at5_) : OUT_OF_RANGE(7);
+                index_t recalled_at3_ = recalled_tmp_BASE;
+                bool recalled_inside3_ = true;
+                recalled_at3_ += (index_t)t_ * recalled_tmp_STEP0(0);
+                recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                const long g8_ = 0L;
+                recalled_inside3_ &= SHORT_INSIDE(g8_, G_ARG);
+                recalled_at3_ += (index_t)g8_ * recalled_tmp_STEP2(0);
+                recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                const acc_t recalled3_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(8);
+                chosen3_ = dnew2_ * (REAL(1.0) - square_f(tanh_f(given4_ + sigmoid_f(given5_ + recalled3_) * feed2_))) * sigmoid_f(given5_ + recalled3_);
+            } else {
+                chosen3_ = REAL(0.0);
+            }
+            const acc_t drecalled_now_ = chosen_ + chosen2_ + chosen3_;
+            index_t drecalled_at_ = drecalled_tmp_BASE;
+            drecalled_at_ += (index_t)t_ * drecalled_tmp_STEP0(0);
+            drecalled_at_ += (index_t)n_ * drecalled_tmp_STEP1(0);
+            drecalled_at_ += (index_t)g_ * drecalled_tmp_STEP2(0);
+            drecalled_at_ += (index_t)h_ * drecalled_tmp_STEP3(0);
+            WRITE(drecalled_tmp, drecalled_at_, drecalled_now_);
+        }
+
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            const long k_ = nth;
+            // dhidden_part[t, n, h] = ((dhidden[t, n, h] * sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1,
+            //     h] + recalled[t, n, 1, h]) if t + int(reverse) * (T - 1 - 2 * t) < lengths[n] else dhidden[t, n,
+            //     h]) if dhidden[t, n, h] != 0 else 0)
+            index_t dhidden_at_ = dhidden_tmp_BASE;
+            dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
+            dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
+            dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
+            const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
+            acc_t chosen_;
+            if (dhidden2_ != REAL(0.0)) {
+                acc_t chosen2_;
+                if (t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
                     index_t given_at_ = given_tmp_BASE;
                     bool given_inside_ = true;
                     const long t2_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
@@ -100,287 +268,56 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     recalled_at_ += (index_t)g2_ * recalled_tmp_STEP2(0);
                     recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
                     const acc_t recalled_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(8);
-                    chosen_ = dhidden2_ * (REAL(1.0) - sigmoid_f(given_ + recalled_));
+                    chosen2_ = dhidden2_ * sigmoid_f(given_ + recalled_);
                 } else {
-                    chosen_ = REAL(0.0);
+                    chosen2_ = dhidden2_;
                 }
-                const acc_t dnew2_ = chosen_;
-                index_t dnew_at_ = dnew_tmp_BASE;
-                dnew_at_ += (index_t)t_ * dnew_tmp_STEP0(0);
-                dnew_at_ += (index_t)n_ * dnew_tmp_STEP1(0);
-                dnew_at_ += (index_t)h_ * dnew_tmp_STEP2(0);
-                WRITE(dnew_tmp, dnew_at_, dnew2_);
+                chosen_ = chosen2_;
+            } else {
+                chosen_ = REAL(0.0);
             }
-        }
-        WAIT_FOR_TEAM;
-
-        // drecalled[t, n, g, h] = ((dhidden[t, n, h] * sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1,
-        //     h] + recalled[t, n, g, h]) * (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] +
-        //     recalled[t, n, g, h])) * (hidden_part[t, n, h] - new[t, n, h]) if g == 1 and dhidden[t, n, h] !=
-        //     0 and t + int(reverse) * (T - 1 - 2 * t) < lengths[n] else 0) + (dnew[t, n, h] * (1 -
-        //     tanh(given[t + int(reverse) * (T - 1 - 2 * t), n, 2, h] + sigmoid(given[t + int(reverse) * (T -
-        //     1 - 2 * t), n, 0, h] + recalled[t, n, g, h]) * recalled[t, n, 2, h]) ** 2) * sigmoid(given[t +
-        //     int(reverse) * (T - 1 - 2 * t), n, 0, h] + recalled[t, n, g, h]) * (1 - sigmoid(given[t +
-        //     int(reverse) * (T - 1 - 2 * t), n, 0, h] + recalled[t, n, g, h])) * recalled[t, n, 2, h] if g ==
-        //     0 and dnew[t, n, h] != 0 else 0) + (dnew[t, n, h] * (1 - tanh(given[t + int(reverse) * (T - 1 -
-        //     2 * t), n, 2, h] + sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 0, h] + recalled[t, n,
-        //     0, h]) * recalled[t, n, g, h]) ** 2) * sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 0,
-        //     h] + recalled[t, n, 0, h]) if g == 2 and dnew[t, n, h] != 0 else 0))
-        {
-            FOR_ELEMENTS(integer3_ARG) {
-                const long g_ = nth / (index_t)H_ARG;
-                const long h_ = nth % (index_t)H_ARG;
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
-                acc_t chosen_;
-                if (((short_t)g_ == (short_t)1L && dhidden2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
-                    index_t given_at_ = given_tmp_BASE;
-                    bool given_inside_ = true;
-                    const long t2_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
-                    given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                    given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g2_ = 1L;
-                    given_inside_ &= SHORT_INSIDE(g2_, G_ARG);
-                    given_at_ += (index_t)g2_ * given_tmp_STEP2(0);
-                    given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(7);
-                    index_t recalled_at_ = recalled_tmp_BASE;
-                    recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
-                    recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled_ = READ(recalled_tmp, recalled_at_);
-                    index_t hidden_part_at_ = hidden_part_tmp_BASE;
-                    hidden_part_at_ += (index_t)t_ * hidden_part_tmp_STEP0(0);
-                    hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
-                    hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
-                    const acc_t hidden_part_ = READ(hidden_part_tmp, hidden_part_at_);
-                    index_t new_at_ = new_tmp_BASE;
-                    new_at_ += (index_t)t_ * new_tmp_STEP0(0);
-                    new_at_ += (index_t)n_ * new_tmp_STEP1(0);
-                    new_at_ += (index_t)h_ * new_tmp_STEP2(0);
-                    const acc_t new_ = READ(new_tmp, new_at_);
-                    chosen_ = dhidden2_ * sigmoid_f(given_ + recalled_) * (REAL(1.0) - sigmoid_f(given_ + recalled_)) * (hidden_part_ - new_);
-                } else {
-                    chosen_ = REAL(0.0);
+            const acc_t dhidden_part_now_ = chosen_;
+            // drecalled_part[t, n, k] = sum(drecalled[t, n, g, h] * weight_hh[g, h, k] for g in G for h in H)
+            START(sum_f, sum_of_terms);
+            for (long g3_ = 0; g3_ < G_ARG; g3_++) {
+                for (long h2_ = 0; h2_ < H_ARG; h2_++) {
+                    index_t drecalled_at_ = drecalled_tmp_BASE;
+                    drecalled_at_ += (index_t)t_ * drecalled_tmp_STEP0(0);
+                    drecalled_at_ += (index_t)n_ * drecalled_tmp_STEP1(0);
+                    drecalled_at_ += (index_t)g3_ * drecalled_tmp_STEP2(0);
+                    drecalled_at_ += (index_t)h2_ * drecalled_tmp_STEP3(0);
+                    const acc_t drecalled2_ = READ(drecalled_tmp, drecalled_at_);
+                    index_t weight_hh_at_ = weight_hh_in_BASE;
+                    weight_hh_at_ += (index_t)g3_ * weight_hh_in_STEP0(0);
+                    weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP1(0);
+                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
+                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                    ADD_ONE_OF(integer3_ARG, sum_f, sum_of_terms, sum_f_of(drecalled2_ * weight_hh_));
                 }
-                index_t dnew_at_ = dnew_tmp_BASE;
-                dnew_at_ += (index_t)t_ * dnew_tmp_STEP0(0);
-                dnew_at_ += (index_t)n_ * dnew_tmp_STEP1(0);
-                dnew_at_ += (index_t)h_ * dnew_tmp_STEP2(0);
-                const acc_t dnew2_ = READ(dnew_tmp, dnew_at_);
-                acc_t chosen2_;
-                if ((short_t)g_ == (short_t)0L && dnew2_ != REAL(0.0)) {
-                    index_t given_at2_ = given_tmp_BASE;
-                    bool given_inside2_ = true;
-                    const long t3_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
-                    given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-                    given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
-                    given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g3_ = 2L;
-                    given_inside2_ &= SHORT_INSIDE(g3_, G_ARG);
-                    given_at2_ += (index_t)g3_ * given_tmp_STEP2(0);
-                    given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given2_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(7);
-                    index_t given_at3_ = given_tmp_BASE;
-                    bool given_inside3_ = true;
-                    const long t4_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
-                    given_inside3_ &= SHORT_INSIDE(t4_, T_ARG);
-                    given_at3_ += (index_t)t4_ * given_tmp_STEP0(0);
-                    given_at3_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g4_ = 0L;
-                    given_inside3_ &= SHORT_INSIDE(g4_, G_ARG);
-                    given_at3_ += (index_t)g4_ * given_tmp_STEP2(0);
-                    given_at3_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given3_ = given_inside3_ ? READ(given_tmp, given_at3_) : OUT_OF_RANGE(7);
-                    index_t recalled_at2_ = recalled_tmp_BASE;
-                    recalled_at2_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    recalled_at2_ += (index_t)g_ * recalled_tmp_STEP2(0);
-                    recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled2_ = READ(recalled_tmp, recalled_at2_);
-                    index_t recalled_at3_ = recalled_tmp_BASE;
-                    bool recalled_inside3_ = true;
-                    recalled_at3_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g5_ = 2L;
-                    recalled_inside3_ &= SHORT_INSIDE(g5_, G_ARG);
-                    recalled_at3_ += (index_t)g5_ * recalled_tmp_STEP2(0);
-                    recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled3_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(8);
-                    chosen2_ = dnew2_ * (REAL(1.0) - square_f(tanh_f(given2_ + sigmoid_f(given3_ + recalled2_) * recalled3_))) * sigmoid_f(given3_ + recalled2_) * (REAL(1.0) - sigmoid_f(given3_ + recalled2_)) * recalled3_;
-                } else {
-                    chosen2_ = REAL(0.0);
-                }
-                acc_t chosen3_;
-                if ((short_t)g_ == (short_t)2L && dnew2_ != REAL(0.0)) {
-                    index_t given_at4_ = given_tmp_BASE;
-                    bool given_inside4_ = true;
-                    const long t5_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
-                    given_inside4_ &= SHORT_INSIDE(t5_, T_ARG);
-                    given_at4_ += (index_t)t5_ * given_tmp_STEP0(0);
-                    given_at4_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g6_ = 2L;
-                    given_inside4_ &= SHORT_INSIDE(g6_, G_ARG);
-                    given_at4_ += (index_t)g6_ * given_tmp_STEP2(0);
-                    given_at4_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given4_ = given_inside4_ ? READ(given_tmp, given_at4_) : OUT_OF_RANGE(7);
-                    index_t given_at5_ = given_tmp_BASE;
-                    bool given_inside5_ = true;
-                    const long t6_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
-                    given_inside5_ &= SHORT_INSIDE(t6_, T_ARG);
-                    given_at5_ += (index_t)t6_ * given_tmp_STEP0(0);
-                    given_at5_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g7_ = 0L;
-                    given_inside5_ &= SHORT_INSIDE(g7_, G_ARG);
-                    given_at5_ += (index_t)g7_ * given_tmp_STEP2(0);
-                    given_at5_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given5_ = given_inside5_ ? READ(given_tmp, given_at5_) : OUT_OF_RANGE(7);
-                    index_t recalled_at4_ = recalled_tmp_BASE;
-                    bool recalled_inside4_ = true;
-                    recalled_at4_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at4_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g8_ = 0L;
-                    recalled_inside4_ &= SHORT_INSIDE(g8_, G_ARG);
-                    recalled_at4_ += (index_t)g8_ * recalled_tmp_STEP2(0);
-                    recalled_at4_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled4_ = recalled_inside4_ ? READ(recalled_tmp, recalled_at4_) : OUT_OF_RANGE(8);
-                    index_t recalled_at5_ = recalled_tmp_BASE;
-                    recalled_at5_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at5_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    recalled_at5_ += (index_t)g_ * recalled_tmp_STEP2(0);
-                    recalled_at5_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled5_ = READ(recalled_tmp, recalled_at5_);
-                    chosen3_ = dnew2_ * (REAL(1.0) - square_f(tanh_f(given4_ + sigmoid_f(given5_ + recalled4_) * recalled5_))) * sigmoid_f(given5_ + recalled4_);
-                } else {
-                    chosen3_ = REAL(0.0);
-                }
-                const acc_t drecalled2_ = chosen_ + chosen2_ + chosen3_;
-                index_t drecalled_at_ = drecalled_tmp_BASE;
-                drecalled_at_ += (index_t)t_ * drecalled_tmp_STEP0(0);
-                drecalled_at_ += (index_t)n_ * drecalled_tmp_STEP1(0);
-                drecalled_at_ += (index_t)g_ * drecalled_tmp_STEP2(0);
-                drecalled_at_ += (index_t)h_ * drecalled_tmp_STEP3(0);
-                WRITE(drecalled_tmp, drecalled_at_, drecalled2_);
             }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t drecalled_part_now_ = sum_;
+            // dhidden_before[t, n, h] = ((dhidden_part[t, n, h] if t > 0 else 0) + (drecalled_part[t, n, h] if t >
+            //     0 else 0))
+            const acc_t dhidden_before_now_ = ((short_t)t_ > (short_t)0L ? dhidden_part_now_
+                    : REAL(0.0)) + ((short_t)t_ > (short_t)0L ? drecalled_part_now_ : REAL(0.0));
+            index_t dhidden_part_at_ = dhidden_part_tmp_BASE;
+            dhidden_part_at_ += (index_t)t_ * dhidden_part_tmp_STEP0(0);
+            dhidden_part_at_ += (index_t)n_ * dhidden_part_tmp_STEP1(0);
+            dhidden_part_at_ += (index_t)h_ * dhidden_part_tmp_STEP2(0);
+            WRITE(dhidden_part_tmp, dhidden_part_at_, dhidden_part_now_);
+            index_t drecalled_part_at_ = drecalled_part_tmp_BASE;
+            drecalled_part_at_ += (index_t)t_ * drecalled_part_tmp_STEP0(0);
+            drecalled_part_at_ += (index_t)n_ * drecalled_part_tmp_STEP1(0);
+            drecalled_part_at_ += (index_t)k_ * drecalled_part_tmp_STEP2(0);
+            WRITE(drecalled_part_tmp, drecalled_part_at_, drecalled_part_now_);
+            index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
+            dhidden_before_at_ += (index_t)t_ * dhidden_before_tmp_STEP0(0);
+            dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
+            dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
+            WRITE(dhidden_before_tmp, dhidden_before_at_, dhidden_before_now_);
         }
-        WAIT_FOR_TEAM;
-
-        // dhidden_part[t, n, h] = ((dhidden[t, n, h] * sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1,
-        //     h] + recalled[t, n, 1, h]) if t + int(reverse) * (T - 1 - 2 * t) < lengths[n] else dhidden[t, n,
-        //     h]) if dhidden[t, n, h] != 0 else 0)
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
-                acc_t chosen_;
-                if (dhidden2_ != REAL(0.0)) {
-                    acc_t chosen2_;
-                    if (t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
-                        index_t given_at_ = given_tmp_BASE;
-                        bool given_inside_ = true;
-                        const long t2_ = t_ + integer2_ARG * (integer_ARG - 2L * t_);
-                        given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                        given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                        const long g_ = 1L;
-                        given_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                        given_at_ += (index_t)g_ * given_tmp_STEP2(0);
-                        given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                        const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(7);
-                        index_t recalled_at_ = recalled_tmp_BASE;
-                        bool recalled_inside_ = true;
-                        recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                        recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                        const long g2_ = 1L;
-                        recalled_inside_ &= SHORT_INSIDE(g2_, G_ARG);
-                        recalled_at_ += (index_t)g2_ * recalled_tmp_STEP2(0);
-                        recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                        const acc_t recalled_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(8);
-                        chosen2_ = dhidden2_ * sigmoid_f(given_ + recalled_);
-                    } else {
-                        chosen2_ = dhidden2_;
-                    }
-                    chosen_ = chosen2_;
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                const acc_t dhidden_part2_ = chosen_;
-                index_t dhidden_part_at_ = dhidden_part_tmp_BASE;
-                dhidden_part_at_ += (index_t)t_ * dhidden_part_tmp_STEP0(0);
-                dhidden_part_at_ += (index_t)n_ * dhidden_part_tmp_STEP1(0);
-                dhidden_part_at_ += (index_t)h_ * dhidden_part_tmp_STEP2(0);
-                WRITE(dhidden_part_tmp, dhidden_part_at_, dhidden_part2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // drecalled_part[t, n, k] = sum(drecalled[t, n, g, h] * weight_hh[g, h, k] for g in G for h in H)
-        {
-            FOR_ELEMENTS(K_ARG) {
-                const long k_ = nth;
-                START(sum_f, sum_of_terms);
-                for (long g_ = 0; g_ < G_ARG; g_++) {
-                    for (long h_ = 0; h_ < H_ARG; h_++) {
-                        index_t drecalled_at_ = drecalled_tmp_BASE;
-                        drecalled_at_ += (index_t)t_ * drecalled_tmp_STEP0(0);
-                        drecalled_at_ += (index_t)n_ * drecalled_tmp_STEP1(0);
-                        drecalled_at_ += (index_t)g_ * drecalled_tmp_STEP2(0);
-                        drecalled_at_ += (index_t)h_ * drecalled_tmp_STEP3(0);
-                        const acc_t drecalled2_ = READ(drecalled_tmp, drecalled_at_);
-                        index_t weight_hh_at_ = weight_hh_in_BASE;
-                        weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
-                        weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
-                        weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
-                        const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                        ADD_ONE_OF(integer3_ARG, sum_f, sum_of_terms, sum_f_of(drecalled2_ * weight_hh_));
-                    }
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t drecalled_part2_ = sum_;
-                index_t drecalled_part_at_ = drecalled_part_tmp_BASE;
-                drecalled_part_at_ += (index_t)t_ * drecalled_part_tmp_STEP0(0);
-                drecalled_part_at_ += (index_t)n_ * drecalled_part_tmp_STEP1(0);
-                drecalled_part_at_ += (index_t)k_ * drecalled_part_tmp_STEP2(0);
-                WRITE(drecalled_part_tmp, drecalled_part_at_, drecalled_part2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // dhidden_before[t, n, h] = ((dhidden_part[t, n, h] if t > 0 else 0) + (drecalled_part[t, n, h] if t >
-        //     0 else 0))
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dhidden_part_at_ = dhidden_part_tmp_BASE;
-                dhidden_part_at_ += (index_t)t_ * dhidden_part_tmp_STEP0(0);
-                dhidden_part_at_ += (index_t)n_ * dhidden_part_tmp_STEP1(0);
-                dhidden_part_at_ += (index_t)h_ * dhidden_part_tmp_STEP2(0);
-                const acc_t dhidden_part2_ = READ(dhidden_part_tmp, dhidden_part_at_);
-                index_t drecalled_part_at_ = drecalled_part_tmp_BASE;
-                drecalled_part_at_ += (index_t)t_ * drecalled_part_tmp_STEP0(0);
-                drecalled_part_at_ += (index_t)n_ * drecalled_part_tmp_STEP1(0);
-                drecalled_part_at_ += (index_t)h_ * drecalled_part_tmp_STEP2(0);
-                const acc_t drecalled_part2_ = READ(drecalled_part_tmp, drecalled_part_at_);
-                const acc_t dhidden_before2_ = ((short_t)t_ > (short_t)0L ? dhidden_part2_
-                        : REAL(0.0)) + ((short_t)t_ > (short_t)0L ? drecalled_part2_ : REAL(0.0));
-                index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
-                dhidden_before_at_ += (index_t)t_ * dhidden_before_tmp_STEP0(0);
-                dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
-                dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
-                WRITE(dhidden_before_tmp, dhidden_before_at_, dhidden_before2_);
-            }
-        }
-        WAIT_FOR_TEAM;
     }
     REPORT_FAULT;
 }

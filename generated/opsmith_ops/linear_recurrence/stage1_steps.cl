@@ -11,6 +11,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     QUEUE(acc_t, feed2_);
     QUEUE(acc_t, h_queue_);
     acc_t h_now_ = 0, h_back1_ = 0;
+    BATON(acc_t, h_back1_baton);
     FOR_ROUNDS(T_ARG) {
         FOR_LOADS(T_ARG) {
             const long t_ = LOADED_TURN(T_ARG);
@@ -27,35 +28,39 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t x_ = READ(x_in, x_at_);
             QUEUED(feed2_) = x_;
         }
-        FOR_TURNS(T_ARG) {
-            const long t_ = RUN_TURN;
+        FOR_OWN_LEG {
+            TAKE_BATON(h_back1_, h_back1_baton);
+            FOR_TURNS(T_ARG) {
+                const long t_ = RUN_TURN;
 
-            // h[n, t, d] = decay[n, t, d] * (h[n, t - 1, d] if t > 0 else h0[n, d]) + x[n, t, d]
-            {
-                acc_t chosen_;
-                if ((short_t)t_ > (short_t)0L) {
-                    acc_t chosen2_;
-                    if ((short_t)t_ >= (short_t)1L) {
-                        chosen2_ = h_back1_;
+                // h[n, t, d] = decay[n, t, d] * (h[n, t - 1, d] if t > 0 else h0[n, d]) + x[n, t, d]
+                {
+                    acc_t chosen_;
+                    if ((short_t)t_ > (short_t)0L) {
+                        acc_t chosen2_;
+                        if ((short_t)t_ >= (short_t)1L) {
+                            chosen2_ = h_back1_;
+                        } else {
+                            index_t h_at_ = h_tmp_BASE;
+                            bool h_inside_ = true;
+                            h_at_ += (index_t)n_ * h_tmp_STEP0(0);
+                            const long t2_ = t_ - 1L;
+                            h_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                            h_at_ += (index_t)t2_ * h_tmp_STEP1(0);
+                            h_at_ += (index_t)d_ * h_tmp_STEP2(0);
+                            const acc_t h2_ = h_inside_ ? READ(h_tmp, h_at_) : OUT_OF_RANGE(2);
+                            chosen2_ = h2_;
+                        }
+                        chosen_ = chosen2_;
                     } else {
-                        index_t h_at_ = h_tmp_BASE;
-                        bool h_inside_ = true;
-                        h_at_ += (index_t)n_ * h_tmp_STEP0(0);
-                        const long t2_ = t_ - 1L;
-                        h_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        h_at_ += (index_t)t2_ * h_tmp_STEP1(0);
-                        h_at_ += (index_t)d_ * h_tmp_STEP2(0);
-                        const acc_t h2_ = h_inside_ ? READ(h_tmp, h_at_) : OUT_OF_RANGE(2);
-                        chosen2_ = h2_;
+                        chosen_ = h0_;
                     }
-                    chosen_ = chosen2_;
-                } else {
-                    chosen_ = h0_;
+                    h_now_ = QUEUED(feed_) * chosen_ + QUEUED(feed2_);
+                    QUEUED(h_queue_) = h_now_;
                 }
-                h_now_ = QUEUED(feed_) * chosen_ + QUEUED(feed2_);
-                QUEUED(h_queue_) = h_now_;
+                h_back1_ = h_now_;
             }
-            h_back1_ = h_now_;
+            PASS_BATON(h_back1_, h_back1_baton);
         }
         FOR_STORES(T_ARG) {
             const long t_ = STORED_TURN;

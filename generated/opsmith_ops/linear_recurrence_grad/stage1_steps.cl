@@ -13,6 +13,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     QUEUE(acc_t, h_queue_);
     acc_t h_before_now_ = 0;
     acc_t h_now_ = 0, h_back1_ = 0;
+    BATON(acc_t, h_back1_baton);
     FOR_ROUNDS(T_ARG) {
         FOR_LOADS(T_ARG) {
             const long t_ = LOADED_TURN(T_ARG);
@@ -29,41 +30,45 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t x_ = READ(x_in, x_at_);
             QUEUED(feed2_) = x_;
         }
-        FOR_TURNS(T_ARG) {
-            const long t_ = RUN_TURN;
+        FOR_OWN_LEG {
+            TAKE_BATON(h_back1_, h_back1_baton);
+            FOR_TURNS(T_ARG) {
+                const long t_ = RUN_TURN;
 
-            // h_before[n, t, d] = h[n, t - 1, d] if t >= 1 else 0
-            {
-                acc_t chosen_;
-                if ((short_t)t_ >= (short_t)1L) {
-                    acc_t chosen2_;
+                // h_before[n, t, d] = h[n, t - 1, d] if t >= 1 else 0
+                {
+                    acc_t chosen_;
                     if ((short_t)t_ >= (short_t)1L) {
-                        chosen2_ = h_back1_;
+                        acc_t chosen2_;
+                        if ((short_t)t_ >= (short_t)1L) {
+                            chosen2_ = h_back1_;
+                        } else {
+                            index_t h_at_ = h_tmp_BASE;
+                            bool h_inside_ = true;
+                            h_at_ += (index_t)n_ * h_tmp_STEP0(0);
+                            const long t2_ = t_ - 1L;
+                            h_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                            h_at_ += (index_t)t2_ * h_tmp_STEP1(0);
+                            h_at_ += (index_t)d_ * h_tmp_STEP2(0);
+                            const acc_t h2_ = h_inside_ ? READ(h_tmp, h_at_) : OUT_OF_RANGE(1);
+                            chosen2_ = h2_;
+                        }
+                        chosen_ = chosen2_;
                     } else {
-                        index_t h_at_ = h_tmp_BASE;
-                        bool h_inside_ = true;
-                        h_at_ += (index_t)n_ * h_tmp_STEP0(0);
-                        const long t2_ = t_ - 1L;
-                        h_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        h_at_ += (index_t)t2_ * h_tmp_STEP1(0);
-                        h_at_ += (index_t)d_ * h_tmp_STEP2(0);
-                        const acc_t h2_ = h_inside_ ? READ(h_tmp, h_at_) : OUT_OF_RANGE(1);
-                        chosen2_ = h2_;
+                        chosen_ = REAL(0.0);
                     }
-                    chosen_ = chosen2_;
-                } else {
-                    chosen_ = REAL(0.0);
+                    h_before_now_ = chosen_;
+                    QUEUED(h_before_queue_) = h_before_now_;
                 }
-                h_before_now_ = chosen_;
-                QUEUED(h_before_queue_) = h_before_now_;
-            }
 
-            // h[n, t, d] = decay[n, t, d] * (h_before[n, t, d] if t > 0 else h0[n, d]) + x[n, t, d]
-            {
-                h_now_ = QUEUED(feed_) * ((short_t)t_ > (short_t)0L ? h_before_now_ : h0_) + QUEUED(feed2_);
-                QUEUED(h_queue_) = h_now_;
+                // h[n, t, d] = decay[n, t, d] * (h_before[n, t, d] if t > 0 else h0[n, d]) + x[n, t, d]
+                {
+                    h_now_ = QUEUED(feed_) * ((short_t)t_ > (short_t)0L ? h_before_now_ : h0_) + QUEUED(feed2_);
+                    QUEUED(h_queue_) = h_now_;
+                }
+                h_back1_ = h_now_;
             }
-            h_back1_ = h_now_;
+            PASS_BATON(h_back1_, h_back1_baton);
         }
         FOR_STORES(T_ARG) {
             const long t_ = STORED_TURN;

@@ -12,6 +12,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     QUEUE(acc_t, dh_before_queue_);
     acc_t dh_later_now_ = 0;
     acc_t dh_before_now_ = 0, dh_before_back1_ = 0;
+    BATON(acc_t, dh_before_back1_baton);
     FOR_ROUNDS(T_ARG) {
         FOR_LOADS(T_ARG) {
             const long t_ = T_ARG - 1 - LOADED_TURN(T_ARG);
@@ -28,44 +29,48 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t decay_ = READ(decay_in, decay_at_);
             QUEUED(feed2_) = decay_;
         }
-        FOR_TURNS(T_ARG) {
-            const long t_ = T_ARG - 1 - RUN_TURN;
+        FOR_OWN_LEG {
+            TAKE_BATON(dh_before_back1_, dh_before_back1_baton);
+            FOR_TURNS(T_ARG) {
+                const long t_ = T_ARG - 1 - RUN_TURN;
 
-            // dh_later[n, t, d] = dh_before[n, t + 1, d] if t + 1 < T else 0
-            {
-                acc_t chosen_;
-                if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                    acc_t chosen2_;
+                // dh_later[n, t, d] = dh_before[n, t + 1, d] if t + 1 < T else 0
+                {
+                    acc_t chosen_;
                     if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                        chosen2_ = dh_before_back1_;
+                        acc_t chosen2_;
+                        if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
+                            chosen2_ = dh_before_back1_;
+                        } else {
+                            index_t dh_before_at_ = dh_before_tmp_BASE;
+                            bool dh_before_inside_ = true;
+                            dh_before_at_ += (index_t)n_ * dh_before_tmp_STEP0(0);
+                            const long t2_ = t_ + 1L;
+                            dh_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                            dh_before_at_ += (index_t)t2_ * dh_before_tmp_STEP1(0);
+                            dh_before_at_ += (index_t)d_ * dh_before_tmp_STEP2(0);
+                            const acc_t dh_before2_ = dh_before_inside_ ? READ(dh_before_tmp, dh_before_at_)
+                                    : OUT_OF_RANGE(1);
+                            chosen2_ = dh_before2_;
+                        }
+                        chosen_ = chosen2_;
                     } else {
-                        index_t dh_before_at_ = dh_before_tmp_BASE;
-                        bool dh_before_inside_ = true;
-                        dh_before_at_ += (index_t)n_ * dh_before_tmp_STEP0(0);
-                        const long t2_ = t_ + 1L;
-                        dh_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        dh_before_at_ += (index_t)t2_ * dh_before_tmp_STEP1(0);
-                        dh_before_at_ += (index_t)d_ * dh_before_tmp_STEP2(0);
-                        const acc_t dh_before2_ = dh_before_inside_ ? READ(dh_before_tmp, dh_before_at_)
-                                : OUT_OF_RANGE(1);
-                        chosen2_ = dh_before2_;
+                        chosen_ = REAL(0.0);
                     }
-                    chosen_ = chosen2_;
-                } else {
-                    chosen_ = REAL(0.0);
+                    dh_later_now_ = chosen_;
+                    QUEUED(dh_later_queue_) = dh_later_now_;
                 }
-                dh_later_now_ = chosen_;
-                QUEUED(dh_later_queue_) = dh_later_now_;
-            }
 
-            // dh_before[n, t, d] = dh_total[n, t, d] * decay[n, t, d] if t > 0 else 0
-            {
-                // dh_total[n, t, d] = dh[n, t, d] + dh_later[n, t, d]
-                const acc_t dh_total_ = QUEUED(feed_) + dh_later_now_;
-                dh_before_now_ = (short_t)t_ > (short_t)0L ? dh_total_ * QUEUED(feed2_) : REAL(0.0);
-                QUEUED(dh_before_queue_) = dh_before_now_;
+                // dh_before[n, t, d] = dh_total[n, t, d] * decay[n, t, d] if t > 0 else 0
+                {
+                    // dh_total[n, t, d] = dh[n, t, d] + dh_later[n, t, d]
+                    const acc_t dh_total_ = QUEUED(feed_) + dh_later_now_;
+                    dh_before_now_ = (short_t)t_ > (short_t)0L ? dh_total_ * QUEUED(feed2_) : REAL(0.0);
+                    QUEUED(dh_before_queue_) = dh_before_now_;
+                }
+                dh_before_back1_ = dh_before_now_;
             }
-            dh_before_back1_ = dh_before_now_;
+            PASS_BATON(dh_before_back1_, dh_before_back1_baton);
         }
         FOR_STORES(T_ARG) {
             const long t_ = T_ARG - 1 - STORED_TURN;

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'lstm',
         'inputs': [
@@ -156,7 +156,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -205,8 +204,19 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'cell'},
                 {'role': 'input', 'tensor': 'c0'},
                 {'role': 'fault'},
+                {'role': 'counters'},
             ],
-            'schedules': {'steps': [{'name': 'steps', 'shape': 'main', 'values': ['gate', 'cell', 'hidden']}]},
+            'schedules': {
+                'steps': [{'name': 'steps', 'shape': 'main', 'values': ['gate', 'cell', 'hidden']}],
+                'lockstep': [
+                    {
+                        'name': 'clear_counters',
+                        'shape': 'clear',
+                        'values': ['gate', 'cell', 'hidden'],
+                    },
+                    {'name': 'lockstep', 'shape': 'main', 'values': ['gate', 'cell', 'hidden']},
+                ],
+            },
             'cols': {'n': 'N'},
             'accesses': [
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
@@ -227,11 +237,11 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
-                {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
-                {'name': 'integer3', 'kind': 'int', 'text': 'T - 1'},
+                {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
+                {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'integer3', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
             ],
             'checks': 'sizes',
@@ -240,7 +250,13 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
                 'float(T) + float(abs(1))',
             ],
-            'recurrence': {'clock': 'T', 'widths': ['G * H', 'H', 'H'], 'states': ['cell', 'hidden']},
+            'recurrence': {
+                'clock': 'T',
+                'widths': ['G * H', 'H'],
+                'states': ['cell', 'hidden'],
+                'lasts': ['H', 'H'],
+                'products': [['K', 'G']],
+            },
         },
         {
             'name': 'stage3',

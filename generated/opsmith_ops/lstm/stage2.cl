@@ -3,9 +3,9 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n
-// integer_ARG: G * H
-// integer2_ARG: int(reverse)
-// integer3_ARG: T - 1
+// integer_ARG: int(reverse)
+// integer2_ARG: T - 1
+// integer3_ARG: G * H
 
 #define ARGUMENTS \
     SCRATCH(given_tmp), \
@@ -17,6 +17,7 @@
     SCRATCH(cell_tmp), \
     INPUT(c0_in), \
     FAULT(fault), \
+    COUNTERS(counters), \
     const args_t args
 
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

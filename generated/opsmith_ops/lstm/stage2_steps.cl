@@ -9,196 +9,181 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
-        // gate[t, n, g, h] = given[at(t), n, g, h] + sum(before(t, n, k) * weight_hh[g, h, k] for k in K)
-        {
-            FOR_ELEMENTS(integer_ARG) {
-                const long g_ = nth / (index_t)H_ARG;
-                const long h_ = nth % (index_t)H_ARG;
-                index_t given_at_ = given_tmp_BASE;
-                bool given_inside_ = true;
-                const long t2_ = t_ + integer2_ARG * (integer3_ARG - 2L * t_);
-                given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                given_at_ += (index_t)g_ * given_tmp_STEP2(0);
-                given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(1);
-                START(sum_f, sum_of_terms);
-                for (long k_ = 0; k_ < K_ARG; k_++) {
-                    acc_t chosen_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t hidden_at_ = hidden_tmp_BASE;
-                        bool hidden_inside_ = true;
-                        const long t3_ = t_ - 1L;
-                        hidden_inside_ &= SHORT_INSIDE(t3_, T_ARG);
-                        hidden_at_ += (index_t)t3_ * hidden_tmp_STEP0(0);
-                        hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                        hidden_at_ += (index_t)k_ * hidden_tmp_STEP2(0);
-                        const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
-                        chosen_ = hidden2_;
-                    } else {
-                        index_t h0_at_ = h0_in_BASE;
-                        h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                        h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                        chosen_ = h0_;
-                    }
-                    index_t weight_hh_at_ = weight_hh_in_BASE;
-                    weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
-                    weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
-                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
-                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(chosen_ * weight_hh_));
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(integer3_ARG) {
+            const long g_ = nth / (index_t)H_ARG;
+            const long h_ = nth % (index_t)H_ARG;
+            index_t given_at_ = given_tmp_BASE;
+            bool given_inside_ = true;
+            const long t2_ = t_ + integer_ARG * (integer2_ARG - 2L * t_);
+            given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+            given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
+            given_at_ += (index_t)n_ * given_tmp_STEP1(0);
+            given_at_ += (index_t)g_ * given_tmp_STEP2(0);
+            given_at_ += (index_t)h_ * given_tmp_STEP3(0);
+            const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(1);
+            const acc_t feed_ = given_;
+            // gate[t, n, g, h] = given[at(t), n, g, h] + sum(before(t, n, k) * weight_hh[g, h, k] for k in K)
+            START(sum_f, sum_of_terms);
+            for (long k_ = 0; k_ < K_ARG; k_++) {
+                acc_t chosen_;
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t hidden_at_ = hidden_tmp_BASE;
+                    bool hidden_inside_ = true;
+                    const long t3_ = t_ - 1L;
+                    hidden_inside_ &= SHORT_INSIDE(t3_, T_ARG);
+                    hidden_at_ += (index_t)t3_ * hidden_tmp_STEP0(0);
+                    hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                    hidden_at_ += (index_t)k_ * hidden_tmp_STEP2(0);
+                    const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
+                    chosen_ = hidden2_;
+                } else {
+                    index_t h0_at_ = h0_in_BASE;
+                    h0_at_ += (index_t)n_ * h0_in_STEP0(0);
+                    h0_at_ += (index_t)k_ * h0_in_STEP1(0);
+                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                    chosen_ = h0_;
                 }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t gate2_ = given_ + sum_;
+                index_t weight_hh_at_ = weight_hh_in_BASE;
+                weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
+                weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
+                weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
+                const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(chosen_ * weight_hh_));
+            }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t gate_now_ = feed_ + sum_;
+            index_t gate_at_ = gate_tmp_BASE;
+            gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
+            gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
+            gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
+            gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
+            WRITE(gate_tmp, gate_at_, gate_now_);
+        }
+
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            // cell[t, n, h] = (sigmoid(gate[t, n, 1, h]) * cell_before(t, n, h) + sigmoid(gate[t, n, 0, h]) *
+            //     tanh(gate[t, n, 2, h]) if at(t) < lengths[n] else cell_before(t, n, h))
+            acc_t chosen_;
+            if (t_ + integer_ARG * (integer2_ARG - 2L * t_) < lengths_) {
                 index_t gate_at_ = gate_tmp_BASE;
+                bool gate_inside_ = true;
                 gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
                 gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
+                const long g_ = 1L;
+                gate_inside_ &= SHORT_INSIDE(g_, G_ARG);
                 gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
                 gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
-                WRITE(gate_tmp, gate_at_, gate2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // cell[t, n, h] = (sigmoid(gate[t, n, 1, h]) * cell_before(t, n, h) + sigmoid(gate[t, n, 0, h]) *
-        //     tanh(gate[t, n, 2, h]) if at(t) < lengths[n] else cell_before(t, n, h))
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if (t_ + integer2_ARG * (integer3_ARG - 2L * t_) < lengths_) {
-                    index_t gate_at_ = gate_tmp_BASE;
-                    bool gate_inside_ = true;
-                    gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
-                    gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
-                    const long g_ = 1L;
-                    gate_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                    gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
-                    gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
-                    const acc_t gate2_ = gate_inside_ ? READ(gate_tmp, gate_at_) : OUT_OF_RANGE(6);
-                    acc_t chosen2_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t cell_at_ = cell_tmp_BASE;
-                        bool cell_inside_ = true;
-                        const long t2_ = t_ - 1L;
-                        cell_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        cell_at_ += (index_t)t2_ * cell_tmp_STEP0(0);
-                        cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
-                        cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
-                        const acc_t cell2_ = cell_inside_ ? READ(cell_tmp, cell_at_) : OUT_OF_RANGE(7);
-                        chosen2_ = cell2_;
-                    } else {
-                        index_t c0_at_ = c0_in_BASE;
-                        c0_at_ += (index_t)n_ * c0_in_STEP0(0);
-                        c0_at_ += (index_t)h_ * c0_in_STEP1(0);
-                        const acc_t c0_ = c0_in_GIVEN ? READ(c0_in, c0_at_) : REAL(0.0);
-                        chosen2_ = c0_;
-                    }
-                    index_t gate_at2_ = gate_tmp_BASE;
-                    bool gate_inside2_ = true;
-                    gate_at2_ += (index_t)t_ * gate_tmp_STEP0(0);
-                    gate_at2_ += (index_t)n_ * gate_tmp_STEP1(0);
-                    const long g2_ = 0L;
-                    gate_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
-                    gate_at2_ += (index_t)g2_ * gate_tmp_STEP2(0);
-                    gate_at2_ += (index_t)h_ * gate_tmp_STEP3(0);
-                    const acc_t gate3_ = gate_inside2_ ? READ(gate_tmp, gate_at2_) : OUT_OF_RANGE(6);
-                    index_t gate_at3_ = gate_tmp_BASE;
-                    bool gate_inside3_ = true;
-                    gate_at3_ += (index_t)t_ * gate_tmp_STEP0(0);
-                    gate_at3_ += (index_t)n_ * gate_tmp_STEP1(0);
-                    const long g3_ = 2L;
-                    gate_inside3_ &= SHORT_INSIDE(g3_, G_ARG);
-                    gate_at3_ += (index_t)g3_ * gate_tmp_STEP2(0);
-                    gate_at3_ += (index_t)h_ * gate_tmp_STEP3(0);
-                    const acc_t gate4_ = gate_inside3_ ? READ(gate_tmp, gate_at3_) : OUT_OF_RANGE(6);
-                    chosen_ = sigmoid_f(gate2_) * chosen2_ + sigmoid_f(gate3_) * tanh_f(gate4_);
-                } else {
-                    acc_t chosen3_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t cell_at2_ = cell_tmp_BASE;
-                        bool cell_inside2_ = true;
-                        const long t3_ = t_ - 1L;
-                        cell_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-                        cell_at2_ += (index_t)t3_ * cell_tmp_STEP0(0);
-                        cell_at2_ += (index_t)n_ * cell_tmp_STEP1(0);
-                        cell_at2_ += (index_t)h_ * cell_tmp_STEP2(0);
-                        const acc_t cell3_ = cell_inside2_ ? READ(cell_tmp, cell_at2_) : OUT_OF_RANGE(7);
-                        chosen3_ = cell3_;
-                    } else {
-                        index_t c0_at2_ = c0_in_BASE;
-                        c0_at2_ += (index_t)n_ * c0_in_STEP0(0);
-                        c0_at2_ += (index_t)h_ * c0_in_STEP1(0);
-                        const acc_t c02_ = c0_in_GIVEN ? READ(c0_in, c0_at2_) : REAL(0.0);
-                        chosen3_ = c02_;
-                    }
-                    chosen_ = chosen3_;
-                }
-                const acc_t cell4_ = chosen_;
-                index_t cell_at3_ = cell_tmp_BASE;
-                cell_at3_ += (index_t)t_ * cell_tmp_STEP0(0);
-                cell_at3_ += (index_t)n_ * cell_tmp_STEP1(0);
-                cell_at3_ += (index_t)h_ * cell_tmp_STEP2(0);
-                WRITE(cell_tmp, cell_at3_, cell4_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // hidden[t, n, h] = (sigmoid(gate[t, n, 3, h]) * tanh(cell[t, n, h]) if at(t) < lengths[n] else
-        //     before(t, n, h))
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if (t_ + integer2_ARG * (integer3_ARG - 2L * t_) < lengths_) {
-                    index_t gate_at_ = gate_tmp_BASE;
-                    bool gate_inside_ = true;
-                    gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
-                    gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
-                    const long g_ = 3L;
-                    gate_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                    gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
-                    gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
-                    const acc_t gate2_ = gate_inside_ ? READ(gate_tmp, gate_at_) : OUT_OF_RANGE(6);
+                const acc_t gate2_ = gate_inside_ ? READ(gate_tmp, gate_at_) : OUT_OF_RANGE(6);
+                acc_t chosen2_;
+                if ((short_t)t_ > (short_t)0L) {
                     index_t cell_at_ = cell_tmp_BASE;
-                    cell_at_ += (index_t)t_ * cell_tmp_STEP0(0);
+                    bool cell_inside_ = true;
+                    const long t2_ = t_ - 1L;
+                    cell_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                    cell_at_ += (index_t)t2_ * cell_tmp_STEP0(0);
                     cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
                     cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
-                    const acc_t cell2_ = READ(cell_tmp, cell_at_);
-                    chosen_ = sigmoid_f(gate2_) * tanh_f(cell2_);
+                    const acc_t cell2_ = cell_inside_ ? READ(cell_tmp, cell_at_) : OUT_OF_RANGE(7);
+                    chosen2_ = cell2_;
                 } else {
-                    acc_t chosen2_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t hidden_at_ = hidden_tmp_BASE;
-                        bool hidden_inside_ = true;
-                        const long t2_ = t_ - 1L;
-                        hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
-                        hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                        hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                        const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
-                        chosen2_ = hidden2_;
-                    } else {
-                        index_t h0_at_ = h0_in_BASE;
-                        h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                        h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                        chosen2_ = h0_;
-                    }
-                    chosen_ = chosen2_;
+                    index_t c0_at_ = c0_in_BASE;
+                    c0_at_ += (index_t)n_ * c0_in_STEP0(0);
+                    c0_at_ += (index_t)h_ * c0_in_STEP1(0);
+                    const acc_t c0_ = c0_in_GIVEN ? READ(c0_in, c0_at_) : REAL(0.0);
+                    chosen2_ = c0_;
                 }
-                const acc_t hidden3_ = chosen_;
-                index_t hidden_at2_ = hidden_tmp_BASE;
-                hidden_at2_ += (index_t)t_ * hidden_tmp_STEP0(0);
-                hidden_at2_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                hidden_at2_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                WRITE(hidden_tmp, hidden_at2_, hidden3_);
+                index_t gate_at2_ = gate_tmp_BASE;
+                bool gate_inside2_ = true;
+                gate_at2_ += (index_t)t_ * gate_tmp_STEP0(0);
+                gate_at2_ += (index_t)n_ * gate_tmp_STEP1(0);
+                const long g2_ = 0L;
+                gate_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
+                gate_at2_ += (index_t)g2_ * gate_tmp_STEP2(0);
+                gate_at2_ += (index_t)h_ * gate_tmp_STEP3(0);
+                const acc_t gate3_ = gate_inside2_ ? READ(gate_tmp, gate_at2_) : OUT_OF_RANGE(6);
+                index_t gate_at3_ = gate_tmp_BASE;
+                bool gate_inside3_ = true;
+                gate_at3_ += (index_t)t_ * gate_tmp_STEP0(0);
+                gate_at3_ += (index_t)n_ * gate_tmp_STEP1(0);
+                const long g3_ = 2L;
+                gate_inside3_ &= SHORT_INSIDE(g3_, G_ARG);
+                gate_at3_ += (index_t)g3_ * gate_tmp_STEP2(0);
+                gate_at3_ += (index_t)h_ * gate_tmp_STEP3(0);
+                const acc_t gate4_ = gate_inside3_ ? READ(gate_tmp, gate_at3_) : OUT_OF_RANGE(6);
+                chosen_ = sigmoid_f(gate2_) * chosen2_ + sigmoid_f(gate3_) * tanh_f(gate4_);
+            } else {
+                acc_t chosen3_;
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t cell_at2_ = cell_tmp_BASE;
+                    bool cell_inside2_ = true;
+                    const long t3_ = t_ - 1L;
+                    cell_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
+                    cell_at2_ += (index_t)t3_ * cell_tmp_STEP0(0);
+                    cell_at2_ += (index_t)n_ * cell_tmp_STEP1(0);
+                    cell_at2_ += (index_t)h_ * cell_tmp_STEP2(0);
+                    const acc_t cell3_ = cell_inside2_ ? READ(cell_tmp, cell_at2_) : OUT_OF_RANGE(7);
+                    chosen3_ = cell3_;
+                } else {
+                    index_t c0_at2_ = c0_in_BASE;
+                    c0_at2_ += (index_t)n_ * c0_in_STEP0(0);
+                    c0_at2_ += (index_t)h_ * c0_in_STEP1(0);
+                    const acc_t c02_ = c0_in_GIVEN ? READ(c0_in, c0_at2_) : REAL(0.0);
+                    chosen3_ = c02_;
+                }
+                chosen_ = chosen3_;
             }
+            const acc_t cell_now_ = chosen_;
+            // hidden[t, n, h] = (sigmoid(gate[t, n, 3, h]) * tanh(cell[t, n, h]) if at(t) < lengths[n] else
+            //     before(t, n, h))
+            acc_t chosen4_;
+            if (t_ + integer_ARG * (integer2_ARG - 2L * t_) < lengths_) {
+                index_t gate_at4_ = gate_tmp_BASE;
+                bool gate_inside4_ = true;
+                gate_at4_ += (index_t)t_ * gate_tmp_STEP0(0);
+                gate_at4_ += (index_t)n_ * gate_tmp_STEP1(0);
+                const long g4_ = 3L;
+                gate_inside4_ &= SHORT_INSIDE(g4_, G_ARG);
+                gate_at4_ += (index_t)g4_ * gate_tmp_STEP2(0);
+                gate_at4_ += (index_t)h_ * gate_tmp_STEP3(0);
+                const acc_t gate5_ = gate_inside4_ ? READ(gate_tmp, gate_at4_) : OUT_OF_RANGE(6);
+                chosen4_ = sigmoid_f(gate5_) * tanh_f(cell_now_);
+            } else {
+                acc_t chosen5_;
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t hidden_at_ = hidden_tmp_BASE;
+                    bool hidden_inside_ = true;
+                    const long t4_ = t_ - 1L;
+                    hidden_inside_ &= SHORT_INSIDE(t4_, T_ARG);
+                    hidden_at_ += (index_t)t4_ * hidden_tmp_STEP0(0);
+                    hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                    hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
+                    const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
+                    chosen5_ = hidden2_;
+                } else {
+                    index_t h0_at_ = h0_in_BASE;
+                    h0_at_ += (index_t)n_ * h0_in_STEP0(0);
+                    h0_at_ += (index_t)h_ * h0_in_STEP1(0);
+                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                    chosen5_ = h0_;
+                }
+                chosen4_ = chosen5_;
+            }
+            const acc_t hidden_now_ = chosen4_;
+            index_t cell_at3_ = cell_tmp_BASE;
+            cell_at3_ += (index_t)t_ * cell_tmp_STEP0(0);
+            cell_at3_ += (index_t)n_ * cell_tmp_STEP1(0);
+            cell_at3_ += (index_t)h_ * cell_tmp_STEP2(0);
+            WRITE(cell_tmp, cell_at3_, cell_now_);
+            index_t hidden_at2_ = hidden_tmp_BASE;
+            hidden_at2_ += (index_t)t_ * hidden_tmp_STEP0(0);
+            hidden_at2_ += (index_t)n_ * hidden_tmp_STEP1(0);
+            hidden_at2_ += (index_t)h_ * hidden_tmp_STEP2(0);
+            WRITE(hidden_tmp, hidden_at2_, hidden_now_);
         }
-        WAIT_FOR_TEAM;
     }
     REPORT_FAULT;
 }

@@ -3,9 +3,9 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n
-// integer_ARG: G * H
-// integer2_ARG: int(reverse)
-// integer3_ARG: T - 1
+// integer_ARG: int(reverse)
+// integer2_ARG: T - 1
+// integer3_ARG: G * H
 
 #define ARGUMENTS \
     SCRATCH(hidden_tmp), \
@@ -20,6 +20,7 @@
     SCRATCH(gate_tmp), \
     SCRATCH(cell_part_tmp), \
     FAULT(fault), \
+    COUNTERS(counters), \
     const args_t args
 
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

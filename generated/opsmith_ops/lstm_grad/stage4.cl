@@ -26,6 +26,7 @@
     SCRATCH(dgate_part_tmp), \
     SCRATCH(dcell_part_tmp), \
     FAULT(fault), \
+    COUNTERS(counters), \
     const args_t args
 
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

@@ -9,346 +9,279 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = T_ARG - 1 - turn;
 
-        // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                    index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
-                    bool dhidden_before_inside_ = true;
-                    const long t2_ = t_ + 1L;
-                    dhidden_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    dhidden_before_at_ += (index_t)t2_ * dhidden_before_tmp_STEP0(0);
-                    dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
-                    dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
-                    const acc_t dhidden_before2_ = dhidden_before_inside_ ? READ(dhidden_before_tmp, dhidden_before_at_)
-                            : OUT_OF_RANGE(1);
-                    chosen_ = dhidden_before2_;
-                } else {
-                    chosen_ = REAL(0.0);
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
+            dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
+            dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
+            dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
+            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+            const acc_t feed_ = dhidden_sum_;
+            index_t cell_at_ = cell_tmp_BASE;
+            cell_at_ += (index_t)t_ * cell_tmp_STEP0(0);
+            cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
+            cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
+            const acc_t cell_ = READ(cell_tmp, cell_at_);
+            const acc_t feed2_ = REAL(1.0) - square_f(tanh_f(cell_));
+            // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
+            acc_t chosen_;
+            if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
+                index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
+                bool dhidden_before_inside_ = true;
+                const long t2_ = t_ + 1L;
+                dhidden_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                dhidden_before_at_ += (index_t)t2_ * dhidden_before_tmp_STEP0(0);
+                dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
+                dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
+                const acc_t dhidden_before2_ = dhidden_before_inside_ ? READ(dhidden_before_tmp, dhidden_before_at_)
+                        : OUT_OF_RANGE(1);
+                chosen_ = dhidden_before2_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            const acc_t dhidden_later_now_ = chosen_;
+            // dcell_later[t, n, h] = dcell_before[t + 1, n, h] if t + 1 < T else 0
+            acc_t chosen2_;
+            if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
+                index_t dcell_before_at_ = dcell_before_tmp_BASE;
+                bool dcell_before_inside_ = true;
+                const long t3_ = t_ + 1L;
+                dcell_before_inside_ &= SHORT_INSIDE(t3_, T_ARG);
+                dcell_before_at_ += (index_t)t3_ * dcell_before_tmp_STEP0(0);
+                dcell_before_at_ += (index_t)n_ * dcell_before_tmp_STEP1(0);
+                dcell_before_at_ += (index_t)h_ * dcell_before_tmp_STEP2(0);
+                const acc_t dcell_before2_ = dcell_before_inside_ ? READ(dcell_before_tmp, dcell_before_at_)
+                        : OUT_OF_RANGE(2);
+                chosen2_ = dcell_before2_;
+            } else {
+                chosen2_ = REAL(0.0);
+            }
+            const acc_t dcell_later_now_ = chosen2_;
+            // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
+            index_t dh_n_at_ = dh_n_in_BASE;
+            dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
+            dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
+            const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+            const acc_t dhidden_now_ = dhidden_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
+                    : REAL(0.0)) + feed_;
+            // dcell[t, n, h] = (dcell_later[t, n, h] + (dc_n[n, h] if t == T - 1 else 0) + (dhidden[t, n, h] *
+            //     sigmoid(gate[t, n, 3, h]) * (1 - tanh(cell[t, n, h]) ** 2) if dhidden[t, n, h] != 0 and t +
+            //     int(reverse) * (T - 1 - 2 * t) < lengths[n] else 0))
+            index_t dc_n_at_ = dc_n_in_BASE;
+            dc_n_at_ += (index_t)n_ * dc_n_in_STEP0(0);
+            dc_n_at_ += (index_t)h_ * dc_n_in_STEP1(0);
+            const acc_t dc_n_ = dc_n_in_GIVEN ? READ(dc_n_in, dc_n_at_) : REAL(0.0);
+            acc_t chosen3_;
+            if (dhidden_now_ != REAL(0.0) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
+                index_t gate_at_ = gate_tmp_BASE;
+                bool gate_inside_ = true;
+                gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
+                gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
+                const long g_ = 3L;
+                gate_inside_ &= SHORT_INSIDE(g_, G_ARG);
+                gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
+                gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
+                const acc_t gate_ = gate_inside_ ? READ(gate_tmp, gate_at_) : OUT_OF_RANGE(10);
+                chosen3_ = dhidden_now_ * sigmoid_f(gate_) * feed2_;
+            } else {
+                chosen3_ = REAL(0.0);
+            }
+            const acc_t dcell_now_ = dcell_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dc_n_
+                    : REAL(0.0)) + chosen3_;
+            index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
+            dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
+            dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
+            dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
+            WRITE(dhidden_later_tmp, dhidden_later_at_, dhidden_later_now_);
+            index_t dcell_later_at_ = dcell_later_tmp_BASE;
+            dcell_later_at_ += (index_t)t_ * dcell_later_tmp_STEP0(0);
+            dcell_later_at_ += (index_t)n_ * dcell_later_tmp_STEP1(0);
+            dcell_later_at_ += (index_t)h_ * dcell_later_tmp_STEP2(0);
+            WRITE(dcell_later_tmp, dcell_later_at_, dcell_later_now_);
+            index_t dhidden_at_ = dhidden_tmp_BASE;
+            dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
+            dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
+            dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
+            WRITE(dhidden_tmp, dhidden_at_, dhidden_now_);
+            index_t dcell_at_ = dcell_tmp_BASE;
+            dcell_at_ += (index_t)t_ * dcell_tmp_STEP0(0);
+            dcell_at_ += (index_t)n_ * dcell_tmp_STEP1(0);
+            dcell_at_ += (index_t)h_ * dcell_tmp_STEP2(0);
+            WRITE(dcell_tmp, dcell_at_, dcell_now_);
+        }
+
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(integer3_ARG) {
+            const long g_ = nth / (index_t)H_ARG;
+            const long h_ = nth % (index_t)H_ARG;
+            index_t cell_at_ = cell_tmp_BASE;
+            cell_at_ += (index_t)t_ * cell_tmp_STEP0(0);
+            cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
+            cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
+            const acc_t cell_ = READ(cell_tmp, cell_at_);
+            const acc_t feed3_ = tanh_f(cell_);
+            index_t gate_at_ = gate_tmp_BASE;
+            gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
+            gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
+            gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
+            gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
+            const acc_t gate_ = READ(gate_tmp, gate_at_);
+            const acc_t feed4_ = sigmoid_f(gate_);
+            const acc_t feed5_ = REAL(1.0) - sigmoid_f(gate_);
+            index_t cell_part_at_ = cell_part_tmp_BASE;
+            cell_part_at_ += (index_t)t_ * cell_part_tmp_STEP0(0);
+            cell_part_at_ += (index_t)n_ * cell_part_tmp_STEP1(0);
+            cell_part_at_ += (index_t)h_ * cell_part_tmp_STEP2(0);
+            const acc_t cell_part_ = READ(cell_part_tmp, cell_part_at_);
+            const acc_t feed6_ = cell_part_;
+            const acc_t feed7_ = REAL(1.0) - square_f(tanh_f(gate_));
+            // dgate[t, n, g, h] = ((dhidden[t, n, h] * tanh(cell[t, n, h]) * sigmoid(gate[t, n, g, h]) * (1 -
+            //     sigmoid(gate[t, n, g, h])) if g == 3 and dhidden[t, n, h] != 0 and t + int(reverse) * (T - 1 - 2
+            //     * t) < lengths[n] else 0) + (dcell[t, n, h] * sigmoid(gate[t, n, g, h]) * (1 - sigmoid(gate[t,
+            //     n, g, h])) * cell_part[t, n, h] if g == 1 and dcell[t, n, h] != 0 and t + int(reverse) * (T - 1
+            //     - 2 * t) < lengths[n] else 0) + (dcell[t, n, h] * tanh(gate[t, n, 2, h]) * sigmoid(gate[t, n, g,
+            //     h]) * (1 - sigmoid(gate[t, n, g, h])) if g == 0 and dcell[t, n, h] != 0 and t + int(reverse) *
+            //     (T - 1 - 2 * t) < lengths[n] else 0) + (dcell[t, n, h] * sigmoid(gate[t, n, 0, h]) * (1 -
+            //     tanh(gate[t, n, g, h]) ** 2) if g == 2 and dcell[t, n, h] != 0 and t + int(reverse) * (T - 1 - 2
+            //     * t) < lengths[n] else 0))
+            index_t dhidden_at_ = dhidden_tmp_BASE;
+            dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
+            dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
+            dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
+            const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
+            index_t dcell_at_ = dcell_tmp_BASE;
+            dcell_at_ += (index_t)t_ * dcell_tmp_STEP0(0);
+            dcell_at_ += (index_t)n_ * dcell_tmp_STEP1(0);
+            dcell_at_ += (index_t)h_ * dcell_tmp_STEP2(0);
+            const acc_t dcell2_ = READ(dcell_tmp, dcell_at_);
+            acc_t chosen_;
+            if (((short_t)g_ == (short_t)0L && dcell2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
+                index_t gate_at2_ = gate_tmp_BASE;
+                bool gate_inside2_ = true;
+                gate_at2_ += (index_t)t_ * gate_tmp_STEP0(0);
+                gate_at2_ += (index_t)n_ * gate_tmp_STEP1(0);
+                const long g2_ = 2L;
+                gate_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
+                gate_at2_ += (index_t)g2_ * gate_tmp_STEP2(0);
+                gate_at2_ += (index_t)h_ * gate_tmp_STEP3(0);
+                const acc_t gate2_ = gate_inside2_ ? READ(gate_tmp, gate_at2_) : OUT_OF_RANGE(10);
+                chosen_ = dcell2_ * tanh_f(gate2_) * feed4_ * feed5_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            acc_t chosen2_;
+            if (((short_t)g_ == (short_t)2L && dcell2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
+                index_t gate_at3_ = gate_tmp_BASE;
+                bool gate_inside3_ = true;
+                gate_at3_ += (index_t)t_ * gate_tmp_STEP0(0);
+                gate_at3_ += (index_t)n_ * gate_tmp_STEP1(0);
+                const long g3_ = 0L;
+                gate_inside3_ &= SHORT_INSIDE(g3_, G_ARG);
+                gate_at3_ += (index_t)g3_ * gate_tmp_STEP2(0);
+                gate_at3_ += (index_t)h_ * gate_tmp_STEP3(0);
+                const acc_t gate3_ = gate_inside3_ ? READ(gate_tmp, gate_at3_) : OUT_OF_RANGE(10);
+                chosen2_ = dcell2_ * sigmoid_f(gate3_) * feed7_;
+            } else {
+                chosen2_ = REAL(0.0);
+            }
+            const acc_t dgate_now_ = (((short_t)g_ == (short_t)3L && dhidden2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_
+                    ? dhidden2_ * feed3_ * feed4_ * feed5_
+                    : REAL(0.0)) + (((short_t)g_ == (short_t)1L && dcell2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_
+                    ? dcell2_ * feed4_ * feed5_ * feed6_ : REAL(0.0)) + chosen_ + chosen2_;
+            index_t dgate_at_ = dgate_tmp_BASE;
+            dgate_at_ += (index_t)t_ * dgate_tmp_STEP0(0);
+            dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
+            dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
+            dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
+            WRITE(dgate_tmp, dgate_at_, dgate_now_);
+        }
+
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(K_ARG) {
+            const long k_ = nth;
+            const long h_ = nth;
+            // dgate_part[t, n, k] = sum(dgate[t, n, g, h] * weight_hh[g, h, k] for g in G for h in H)
+            START(sum_f, sum_of_terms);
+            for (long g_ = 0; g_ < G_ARG; g_++) {
+                for (long h2_ = 0; h2_ < H_ARG; h2_++) {
+                    index_t dgate_at_ = dgate_tmp_BASE;
+                    dgate_at_ += (index_t)t_ * dgate_tmp_STEP0(0);
+                    dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
+                    dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
+                    dgate_at_ += (index_t)h2_ * dgate_tmp_STEP3(0);
+                    const acc_t dgate2_ = READ(dgate_tmp, dgate_at_);
+                    index_t weight_hh_at_ = weight_hh_in_BASE;
+                    weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
+                    weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP1(0);
+                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
+                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                    ADD_ONE_OF(integer3_ARG, sum_f, sum_of_terms, sum_f_of(dgate2_ * weight_hh_));
                 }
-                const acc_t dhidden_later2_ = chosen_;
-                index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
-                dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
-                dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
-                dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
-                WRITE(dhidden_later_tmp, dhidden_later_at_, dhidden_later2_);
             }
-        }
-        WAIT_FOR_TEAM;
-
-        // dcell_later[t, n, h] = dcell_before[t + 1, n, h] if t + 1 < T else 0
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                    index_t dcell_before_at_ = dcell_before_tmp_BASE;
-                    bool dcell_before_inside_ = true;
-                    const long t2_ = t_ + 1L;
-                    dcell_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    dcell_before_at_ += (index_t)t2_ * dcell_before_tmp_STEP0(0);
-                    dcell_before_at_ += (index_t)n_ * dcell_before_tmp_STEP1(0);
-                    dcell_before_at_ += (index_t)h_ * dcell_before_tmp_STEP2(0);
-                    const acc_t dcell_before2_ = dcell_before_inside_ ? READ(dcell_before_tmp, dcell_before_at_)
-                            : OUT_OF_RANGE(2);
-                    chosen_ = dcell_before2_;
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                const acc_t dcell_later2_ = chosen_;
-                index_t dcell_later_at_ = dcell_later_tmp_BASE;
-                dcell_later_at_ += (index_t)t_ * dcell_later_tmp_STEP0(0);
-                dcell_later_at_ += (index_t)n_ * dcell_later_tmp_STEP1(0);
-                dcell_later_at_ += (index_t)h_ * dcell_later_tmp_STEP2(0);
-                WRITE(dcell_later_tmp, dcell_later_at_, dcell_later2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
-                dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
-                dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
-                dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
-                const acc_t dhidden_later2_ = READ(dhidden_later_tmp, dhidden_later_at_);
-                index_t dh_n_at_ = dh_n_in_BASE;
-                dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
-                dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-                const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
-                index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
-                dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
-                const acc_t dhidden2_ = dhidden_later2_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
-                        : REAL(0.0)) + dhidden_sum_;
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                WRITE(dhidden_tmp, dhidden_at_, dhidden2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // dcell[t, n, h] = (dcell_later[t, n, h] + (dc_n[n, h] if t == T - 1 else 0) + (dhidden[t, n, h] *
-        //     sigmoid(gate[t, n, 3, h]) * (1 - tanh(cell[t, n, h]) ** 2) if dhidden[t, n, h] != 0 and t +
-        //     int(reverse) * (T - 1 - 2 * t) < lengths[n] else 0))
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dcell_later_at_ = dcell_later_tmp_BASE;
-                dcell_later_at_ += (index_t)t_ * dcell_later_tmp_STEP0(0);
-                dcell_later_at_ += (index_t)n_ * dcell_later_tmp_STEP1(0);
-                dcell_later_at_ += (index_t)h_ * dcell_later_tmp_STEP2(0);
-                const acc_t dcell_later2_ = READ(dcell_later_tmp, dcell_later_at_);
-                index_t dc_n_at_ = dc_n_in_BASE;
-                dc_n_at_ += (index_t)n_ * dc_n_in_STEP0(0);
-                dc_n_at_ += (index_t)h_ * dc_n_in_STEP1(0);
-                const acc_t dc_n_ = dc_n_in_GIVEN ? READ(dc_n_in, dc_n_at_) : REAL(0.0);
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
-                acc_t chosen_;
-                if (dhidden2_ != REAL(0.0) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t dgate_part_now_ = sum_;
+            // dhidden_before[t, n, h] = ((dhidden[t, n, h] if t + int(reverse) * (T - 1 - 2 * t) >= lengths[n] and
+            //     t > 0 else 0) + (dgate_part[t, n, h] if t > 0 else 0))
+            index_t dhidden_at_ = dhidden_tmp_BASE;
+            dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
+            dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
+            dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
+            const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
+            const acc_t dhidden_before_now_ = (t_ + integer2_ARG * (integer_ARG - 2L * t_) >= lengths_ && (short_t)t_ > (short_t)0L
+                    ? dhidden2_ : REAL(0.0)) + ((short_t)t_ > (short_t)0L ? dgate_part_now_ : REAL(0.0));
+            // dcell_part[t, n, h] = ((dcell[t, n, h] * sigmoid(gate[t, n, 1, h]) if t + int(reverse) * (T - 1 - 2
+            //     * t) < lengths[n] else dcell[t, n, h]) if dcell[t, n, h] != 0 else 0)
+            index_t dcell_at_ = dcell_tmp_BASE;
+            dcell_at_ += (index_t)t_ * dcell_tmp_STEP0(0);
+            dcell_at_ += (index_t)n_ * dcell_tmp_STEP1(0);
+            dcell_at_ += (index_t)h_ * dcell_tmp_STEP2(0);
+            const acc_t dcell2_ = READ(dcell_tmp, dcell_at_);
+            acc_t chosen_;
+            if (dcell2_ != REAL(0.0)) {
+                acc_t chosen2_;
+                if (t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
                     index_t gate_at_ = gate_tmp_BASE;
                     bool gate_inside_ = true;
                     gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
                     gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
-                    const long g_ = 3L;
-                    gate_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                    gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
+                    const long g2_ = 1L;
+                    gate_inside_ &= SHORT_INSIDE(g2_, G_ARG);
+                    gate_at_ += (index_t)g2_ * gate_tmp_STEP2(0);
                     gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
                     const acc_t gate_ = gate_inside_ ? READ(gate_tmp, gate_at_) : OUT_OF_RANGE(10);
-                    index_t cell_at_ = cell_tmp_BASE;
-                    cell_at_ += (index_t)t_ * cell_tmp_STEP0(0);
-                    cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
-                    cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
-                    const acc_t cell_ = READ(cell_tmp, cell_at_);
-                    chosen_ = dhidden2_ * sigmoid_f(gate_) * (REAL(1.0) - square_f(tanh_f(cell_)));
+                    chosen2_ = dcell2_ * sigmoid_f(gate_);
                 } else {
-                    chosen_ = REAL(0.0);
+                    chosen2_ = dcell2_;
                 }
-                const acc_t dcell2_ = dcell_later2_ + ((short_t)t_ == (short_t)integer_ARG ? dc_n_
-                        : REAL(0.0)) + chosen_;
-                index_t dcell_at_ = dcell_tmp_BASE;
-                dcell_at_ += (index_t)t_ * dcell_tmp_STEP0(0);
-                dcell_at_ += (index_t)n_ * dcell_tmp_STEP1(0);
-                dcell_at_ += (index_t)h_ * dcell_tmp_STEP2(0);
-                WRITE(dcell_tmp, dcell_at_, dcell2_);
+                chosen_ = chosen2_;
+            } else {
+                chosen_ = REAL(0.0);
             }
+            const acc_t dcell_part_now_ = chosen_;
+            // dcell_before[t, n, h] = dcell_part[t, n, h] if t > 0 else 0
+            const acc_t dcell_before_now_ = (short_t)t_ > (short_t)0L ? dcell_part_now_ : REAL(0.0);
+            index_t dgate_part_at_ = dgate_part_tmp_BASE;
+            dgate_part_at_ += (index_t)t_ * dgate_part_tmp_STEP0(0);
+            dgate_part_at_ += (index_t)n_ * dgate_part_tmp_STEP1(0);
+            dgate_part_at_ += (index_t)k_ * dgate_part_tmp_STEP2(0);
+            WRITE(dgate_part_tmp, dgate_part_at_, dgate_part_now_);
+            index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
+            dhidden_before_at_ += (index_t)t_ * dhidden_before_tmp_STEP0(0);
+            dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
+            dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
+            WRITE(dhidden_before_tmp, dhidden_before_at_, dhidden_before_now_);
+            index_t dcell_part_at_ = dcell_part_tmp_BASE;
+            dcell_part_at_ += (index_t)t_ * dcell_part_tmp_STEP0(0);
+            dcell_part_at_ += (index_t)n_ * dcell_part_tmp_STEP1(0);
+            dcell_part_at_ += (index_t)h_ * dcell_part_tmp_STEP2(0);
+            WRITE(dcell_part_tmp, dcell_part_at_, dcell_part_now_);
+            index_t dcell_before_at_ = dcell_before_tmp_BASE;
+            dcell_before_at_ += (index_t)t_ * dcell_before_tmp_STEP0(0);
+            dcell_before_at_ += (index_t)n_ * dcell_before_tmp_STEP1(0);
+            dcell_before_at_ += (index_t)h_ * dcell_before_tmp_STEP2(0);
+            WRITE(dcell_before_tmp, dcell_before_at_, dcell_before_now_);
         }
-        WAIT_FOR_TEAM;
-
-        // dgate[t, n, g, h] = ((dhidden[t, n, h] * tanh(cell[t, n, h]) * sigmoid(gate[t, n, g, h]) * (1 -
-        //     sigmoid(gate[t, n, g, h])) if g == 3 and dhidden[t, n, h] != 0 and t + int(reverse) * (T - 1 - 2
-        //     * t) < lengths[n] else 0) + (dcell[t, n, h] * sigmoid(gate[t, n, g, h]) * (1 - sigmoid(gate[t,
-        //     n, g, h])) * cell_part[t, n, h] if g == 1 and dcell[t, n, h] != 0 and t + int(reverse) * (T - 1
-        //     - 2 * t) < lengths[n] else 0) + (dcell[t, n, h] * tanh(gate[t, n, 2, h]) * sigmoid(gate[t, n, g,
-        //     h]) * (1 - sigmoid(gate[t, n, g, h])) if g == 0 and dcell[t, n, h] != 0 and t + int(reverse) *
-        //     (T - 1 - 2 * t) < lengths[n] else 0) + (dcell[t, n, h] * sigmoid(gate[t, n, 0, h]) * (1 -
-        //     tanh(gate[t, n, g, h]) ** 2) if g == 2 and dcell[t, n, h] != 0 and t + int(reverse) * (T - 1 - 2
-        //     * t) < lengths[n] else 0))
-        {
-            FOR_ELEMENTS(integer3_ARG) {
-                const long g_ = nth / (index_t)H_ARG;
-                const long h_ = nth % (index_t)H_ARG;
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
-                index_t cell_at_ = cell_tmp_BASE;
-                cell_at_ += (index_t)t_ * cell_tmp_STEP0(0);
-                cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
-                cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
-                const acc_t cell_ = READ(cell_tmp, cell_at_);
-                index_t gate_at_ = gate_tmp_BASE;
-                gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
-                gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
-                gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
-                gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
-                const acc_t gate_ = READ(gate_tmp, gate_at_);
-                index_t dcell_at_ = dcell_tmp_BASE;
-                dcell_at_ += (index_t)t_ * dcell_tmp_STEP0(0);
-                dcell_at_ += (index_t)n_ * dcell_tmp_STEP1(0);
-                dcell_at_ += (index_t)h_ * dcell_tmp_STEP2(0);
-                const acc_t dcell2_ = READ(dcell_tmp, dcell_at_);
-                index_t cell_part_at_ = cell_part_tmp_BASE;
-                cell_part_at_ += (index_t)t_ * cell_part_tmp_STEP0(0);
-                cell_part_at_ += (index_t)n_ * cell_part_tmp_STEP1(0);
-                cell_part_at_ += (index_t)h_ * cell_part_tmp_STEP2(0);
-                const acc_t cell_part_ = READ(cell_part_tmp, cell_part_at_);
-                acc_t chosen_;
-                if (((short_t)g_ == (short_t)0L && dcell2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
-                    index_t gate_at2_ = gate_tmp_BASE;
-                    bool gate_inside2_ = true;
-                    gate_at2_ += (index_t)t_ * gate_tmp_STEP0(0);
-                    gate_at2_ += (index_t)n_ * gate_tmp_STEP1(0);
-                    const long g2_ = 2L;
-                    gate_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
-                    gate_at2_ += (index_t)g2_ * gate_tmp_STEP2(0);
-                    gate_at2_ += (index_t)h_ * gate_tmp_STEP3(0);
-                    const acc_t gate2_ = gate_inside2_ ? READ(gate_tmp, gate_at2_) : OUT_OF_RANGE(10);
-                    chosen_ = dcell2_ * tanh_f(gate2_) * sigmoid_f(gate_) * (REAL(1.0) - sigmoid_f(gate_));
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                acc_t chosen2_;
-                if (((short_t)g_ == (short_t)2L && dcell2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
-                    index_t gate_at3_ = gate_tmp_BASE;
-                    bool gate_inside3_ = true;
-                    gate_at3_ += (index_t)t_ * gate_tmp_STEP0(0);
-                    gate_at3_ += (index_t)n_ * gate_tmp_STEP1(0);
-                    const long g3_ = 0L;
-                    gate_inside3_ &= SHORT_INSIDE(g3_, G_ARG);
-                    gate_at3_ += (index_t)g3_ * gate_tmp_STEP2(0);
-                    gate_at3_ += (index_t)h_ * gate_tmp_STEP3(0);
-                    const acc_t gate3_ = gate_inside3_ ? READ(gate_tmp, gate_at3_) : OUT_OF_RANGE(10);
-                    chosen2_ = dcell2_ * sigmoid_f(gate3_) * (REAL(1.0) - square_f(tanh_f(gate_)));
-                } else {
-                    chosen2_ = REAL(0.0);
-                }
-                const acc_t dgate2_ = (((short_t)g_ == (short_t)3L && dhidden2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_
-                        ? dhidden2_ * tanh_f(cell_) * sigmoid_f(gate_) * (REAL(1.0) - sigmoid_f(gate_))
-                        : REAL(0.0)) + (((short_t)g_ == (short_t)1L && dcell2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_
-                        ? dcell2_ * sigmoid_f(gate_) * (REAL(1.0) - sigmoid_f(gate_)) * cell_part_
-                        : REAL(0.0)) + chosen_ + chosen2_;
-                index_t dgate_at_ = dgate_tmp_BASE;
-                dgate_at_ += (index_t)t_ * dgate_tmp_STEP0(0);
-                dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
-                dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
-                dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
-                WRITE(dgate_tmp, dgate_at_, dgate2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // dgate_part[t, n, k] = sum(dgate[t, n, g, h] * weight_hh[g, h, k] for g in G for h in H)
-        {
-            FOR_ELEMENTS(K_ARG) {
-                const long k_ = nth;
-                START(sum_f, sum_of_terms);
-                for (long g_ = 0; g_ < G_ARG; g_++) {
-                    for (long h_ = 0; h_ < H_ARG; h_++) {
-                        index_t dgate_at_ = dgate_tmp_BASE;
-                        dgate_at_ += (index_t)t_ * dgate_tmp_STEP0(0);
-                        dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
-                        dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
-                        dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
-                        const acc_t dgate2_ = READ(dgate_tmp, dgate_at_);
-                        index_t weight_hh_at_ = weight_hh_in_BASE;
-                        weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
-                        weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
-                        weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
-                        const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                        ADD_ONE_OF(integer3_ARG, sum_f, sum_of_terms, sum_f_of(dgate2_ * weight_hh_));
-                    }
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t dgate_part2_ = sum_;
-                index_t dgate_part_at_ = dgate_part_tmp_BASE;
-                dgate_part_at_ += (index_t)t_ * dgate_part_tmp_STEP0(0);
-                dgate_part_at_ += (index_t)n_ * dgate_part_tmp_STEP1(0);
-                dgate_part_at_ += (index_t)k_ * dgate_part_tmp_STEP2(0);
-                WRITE(dgate_part_tmp, dgate_part_at_, dgate_part2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // dhidden_before[t, n, h] = ((dhidden[t, n, h] if t + int(reverse) * (T - 1 - 2 * t) >= lengths[n] and
-        //     t > 0 else 0) + (dgate_part[t, n, h] if t > 0 else 0))
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t_ * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                const acc_t dhidden2_ = READ(dhidden_tmp, dhidden_at_);
-                index_t dgate_part_at_ = dgate_part_tmp_BASE;
-                dgate_part_at_ += (index_t)t_ * dgate_part_tmp_STEP0(0);
-                dgate_part_at_ += (index_t)n_ * dgate_part_tmp_STEP1(0);
-                dgate_part_at_ += (index_t)h_ * dgate_part_tmp_STEP2(0);
-                const acc_t dgate_part2_ = READ(dgate_part_tmp, dgate_part_at_);
-                const acc_t dhidden_before2_ = (t_ + integer2_ARG * (integer_ARG - 2L * t_) >= lengths_ && (short_t)t_ > (short_t)0L
-                        ? dhidden2_ : REAL(0.0)) + ((short_t)t_ > (short_t)0L ? dgate_part2_ : REAL(0.0));
-                index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
-                dhidden_before_at_ += (index_t)t_ * dhidden_before_tmp_STEP0(0);
-                dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
-                dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
-                WRITE(dhidden_before_tmp, dhidden_before_at_, dhidden_before2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // dcell_part[t, n, h] = ((dcell[t, n, h] * sigmoid(gate[t, n, 1, h]) if t + int(reverse) * (T - 1 - 2
-        //     * t) < lengths[n] else dcell[t, n, h]) if dcell[t, n, h] != 0 else 0)
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dcell_at_ = dcell_tmp_BASE;
-                dcell_at_ += (index_t)t_ * dcell_tmp_STEP0(0);
-                dcell_at_ += (index_t)n_ * dcell_tmp_STEP1(0);
-                dcell_at_ += (index_t)h_ * dcell_tmp_STEP2(0);
-                const acc_t dcell2_ = READ(dcell_tmp, dcell_at_);
-                acc_t chosen_;
-                if (dcell2_ != REAL(0.0)) {
-                    acc_t chosen2_;
-                    if (t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
-                        index_t gate_at_ = gate_tmp_BASE;
-                        bool gate_inside_ = true;
-                        gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
-                        gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
-                        const long g_ = 1L;
-                        gate_inside_ &= SHORT_INSIDE(g_, G_ARG);
-                        gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
-                        gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
-                        const acc_t gate_ = gate_inside_ ? READ(gate_tmp, gate_at_) : OUT_OF_RANGE(10);
-                        chosen2_ = dcell2_ * sigmoid_f(gate_);
-                    } else {
-                        chosen2_ = dcell2_;
-                    }
-                    chosen_ = chosen2_;
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                const acc_t dcell_part2_ = chosen_;
-                index_t dcell_part_at_ = dcell_part_tmp_BASE;
-                dcell_part_at_ += (index_t)t_ * dcell_part_tmp_STEP0(0);
-                dcell_part_at_ += (index_t)n_ * dcell_part_tmp_STEP1(0);
-                dcell_part_at_ += (index_t)h_ * dcell_part_tmp_STEP2(0);
-                WRITE(dcell_part_tmp, dcell_part_at_, dcell_part2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // dcell_before[t, n, h] = dcell_part[t, n, h] if t > 0 else 0
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dcell_part_at_ = dcell_part_tmp_BASE;
-                dcell_part_at_ += (index_t)t_ * dcell_part_tmp_STEP0(0);
-                dcell_part_at_ += (index_t)n_ * dcell_part_tmp_STEP1(0);
-                dcell_part_at_ += (index_t)h_ * dcell_part_tmp_STEP2(0);
-                const acc_t dcell_part2_ = READ(dcell_part_tmp, dcell_part_at_);
-                const acc_t dcell_before2_ = (short_t)t_ > (short_t)0L ? dcell_part2_ : REAL(0.0);
-                index_t dcell_before_at_ = dcell_before_tmp_BASE;
-                dcell_before_at_ += (index_t)t_ * dcell_before_tmp_STEP0(0);
-                dcell_before_at_ += (index_t)n_ * dcell_before_tmp_STEP1(0);
-                dcell_before_at_ += (index_t)h_ * dcell_before_tmp_STEP2(0);
-                WRITE(dcell_before_tmp, dcell_before_at_, dcell_before2_);
-            }
-        }
-        WAIT_FOR_TEAM;
     }
     REPORT_FAULT;
 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'rnn',
         'inputs': [
@@ -158,7 +158,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -182,7 +181,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['T', 'N', 'H'],
-                    'reads': ['lengths', 'total', 'hidden', 'h0'],
+                    'reads': ['lengths', 'hidden', 'h0'],
                     'text': 'hidden[t, n, h] = activate(total[t, n, h]) if at(t) < lengths[n] else before(t, n, h)',
                     'line': 31,
                 },
@@ -195,8 +194,15 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'lengths'},
                 {'role': 'scratch', 'tensor': 'total'},
                 {'role': 'fault'},
+                {'role': 'counters'},
             ],
-            'schedules': {'steps': [{'name': 'steps', 'shape': 'main', 'values': ['total', 'hidden']}]},
+            'schedules': {
+                'steps': [{'name': 'steps', 'shape': 'main', 'values': ['total', 'hidden']}],
+                'lockstep': [
+                    {'name': 'clear_counters', 'shape': 'clear', 'values': ['total', 'hidden']},
+                    {'name': 'lockstep', 'shape': 'main', 'values': ['total', 'hidden']},
+                ],
+            },
             'cols': {'n': 'N'},
             'accesses': [
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
@@ -215,11 +221,11 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'nonlinearity_is_tanh', 'kind': 'bool', 'text': "nonlinearity == 'tanh'"},
+                {'name': 'H', 'kind': 'int', 'text': 'H'},
             ],
             'checks': 'sizes',
             'serial': True,
@@ -227,7 +233,13 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
                 'float(T) + float(abs(1))',
             ],
-            'recurrence': {'clock': 'T', 'widths': ['H', 'H'], 'states': ['hidden']},
+            'recurrence': {
+                'clock': 'T',
+                'widths': ['H'],
+                'states': ['hidden'],
+                'lasts': ['H'],
+                'products': [['K', '1']],
+            },
         },
         {
             'name': 'stage3',

@@ -9,98 +9,85 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
-        // total[t, n, h] = given[at(t), n, h] + sum(before(t, n, k) * weight_hh[h, k] for k in K)
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t given_at_ = given_tmp_BASE;
-                bool given_inside_ = true;
-                const long t2_ = t_ + integer_ARG * (integer2_ARG - 2L * t_);
-                given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                given_at_ += (index_t)h_ * given_tmp_STEP2(0);
-                const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(1);
-                START(sum_f, sum_of_terms);
-                for (long k_ = 0; k_ < K_ARG; k_++) {
-                    acc_t chosen_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t hidden_at_ = hidden_tmp_BASE;
-                        bool hidden_inside_ = true;
-                        const long t3_ = t_ - 1L;
-                        hidden_inside_ &= SHORT_INSIDE(t3_, T_ARG);
-                        hidden_at_ += (index_t)t3_ * hidden_tmp_STEP0(0);
-                        hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                        hidden_at_ += (index_t)k_ * hidden_tmp_STEP2(0);
-                        const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
-                        chosen_ = hidden2_;
-                    } else {
-                        index_t h0_at_ = h0_in_BASE;
-                        h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                        h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                        chosen_ = h0_;
-                    }
-                    index_t weight_hh_at_ = weight_hh_in_BASE;
-                    weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP0(0);
-                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
-                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(chosen_ * weight_hh_));
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t total2_ = given_ + sum_;
-                index_t total_at_ = total_tmp_BASE;
-                total_at_ += (index_t)t_ * total_tmp_STEP0(0);
-                total_at_ += (index_t)n_ * total_tmp_STEP1(0);
-                total_at_ += (index_t)h_ * total_tmp_STEP2(0);
-                WRITE(total_tmp, total_at_, total2_);
-            }
-        }
         WAIT_FOR_TEAM;
-
-        // hidden[t, n, h] = activate(total[t, n, h]) if at(t) < lengths[n] else before(t, n, h)
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            index_t given_at_ = given_tmp_BASE;
+            bool given_inside_ = true;
+            const long t2_ = t_ + integer_ARG * (integer2_ARG - 2L * t_);
+            given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+            given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
+            given_at_ += (index_t)n_ * given_tmp_STEP1(0);
+            given_at_ += (index_t)h_ * given_tmp_STEP2(0);
+            const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(1);
+            const acc_t feed_ = given_;
+            // total[t, n, h] = given[at(t), n, h] + sum(before(t, n, k) * weight_hh[h, k] for k in K)
+            START(sum_f, sum_of_terms);
+            for (long k_ = 0; k_ < K_ARG; k_++) {
                 acc_t chosen_;
-                if (t_ + integer_ARG * (integer2_ARG - 2L * t_) < lengths_) {
-                    index_t total_at_ = total_tmp_BASE;
-                    total_at_ += (index_t)t_ * total_tmp_STEP0(0);
-                    total_at_ += (index_t)n_ * total_tmp_STEP1(0);
-                    total_at_ += (index_t)h_ * total_tmp_STEP2(0);
-                    const acc_t total2_ = READ(total_tmp, total_at_);
-                    chosen_ = nonlinearity_is_tanh_ARG ? tanh_f(total2_) : relu_f(total2_);
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t hidden_at_ = hidden_tmp_BASE;
+                    bool hidden_inside_ = true;
+                    const long t3_ = t_ - 1L;
+                    hidden_inside_ &= SHORT_INSIDE(t3_, T_ARG);
+                    hidden_at_ += (index_t)t3_ * hidden_tmp_STEP0(0);
+                    hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                    hidden_at_ += (index_t)k_ * hidden_tmp_STEP2(0);
+                    const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
+                    chosen_ = hidden2_;
                 } else {
-                    acc_t chosen2_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t hidden_at_ = hidden_tmp_BASE;
-                        bool hidden_inside_ = true;
-                        const long t2_ = t_ - 1L;
-                        hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
-                        hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                        hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                        const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
-                        chosen2_ = hidden2_;
-                    } else {
-                        index_t h0_at_ = h0_in_BASE;
-                        h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                        h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                        chosen2_ = h0_;
-                    }
-                    chosen_ = chosen2_;
+                    index_t h0_at_ = h0_in_BASE;
+                    h0_at_ += (index_t)n_ * h0_in_STEP0(0);
+                    h0_at_ += (index_t)k_ * h0_in_STEP1(0);
+                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                    chosen_ = h0_;
                 }
-                const acc_t hidden3_ = chosen_;
-                index_t hidden_at2_ = hidden_tmp_BASE;
-                hidden_at2_ += (index_t)t_ * hidden_tmp_STEP0(0);
-                hidden_at2_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                hidden_at2_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                WRITE(hidden_tmp, hidden_at2_, hidden3_);
+                index_t weight_hh_at_ = weight_hh_in_BASE;
+                weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP0(0);
+                weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
+                const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(chosen_ * weight_hh_));
             }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t total_now_ = feed_ + sum_;
+            // hidden[t, n, h] = activate(total[t, n, h]) if at(t) < lengths[n] else before(t, n, h)
+            acc_t chosen2_;
+            if (t_ + integer_ARG * (integer2_ARG - 2L * t_) < lengths_) {
+                chosen2_ = nonlinearity_is_tanh_ARG ? tanh_f(total_now_) : relu_f(total_now_);
+            } else {
+                acc_t chosen3_;
+                if ((short_t)t_ > (short_t)0L) {
+                    index_t hidden_at2_ = hidden_tmp_BASE;
+                    bool hidden_inside2_ = true;
+                    const long t4_ = t_ - 1L;
+                    hidden_inside2_ &= SHORT_INSIDE(t4_, T_ARG);
+                    hidden_at2_ += (index_t)t4_ * hidden_tmp_STEP0(0);
+                    hidden_at2_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                    hidden_at2_ += (index_t)h_ * hidden_tmp_STEP2(0);
+                    const acc_t hidden3_ = hidden_inside2_ ? READ(hidden_tmp, hidden_at2_) : OUT_OF_RANGE(2);
+                    chosen3_ = hidden3_;
+                } else {
+                    index_t h0_at2_ = h0_in_BASE;
+                    h0_at2_ += (index_t)n_ * h0_in_STEP0(0);
+                    h0_at2_ += (index_t)h_ * h0_in_STEP1(0);
+                    const acc_t h02_ = h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0);
+                    chosen3_ = h02_;
+                }
+                chosen2_ = chosen3_;
+            }
+            const acc_t hidden_now_ = chosen2_;
+            index_t total_at_ = total_tmp_BASE;
+            total_at_ += (index_t)t_ * total_tmp_STEP0(0);
+            total_at_ += (index_t)n_ * total_tmp_STEP1(0);
+            total_at_ += (index_t)h_ * total_tmp_STEP2(0);
+            WRITE(total_tmp, total_at_, total_now_);
+            index_t hidden_at3_ = hidden_tmp_BASE;
+            hidden_at3_ += (index_t)t_ * hidden_tmp_STEP0(0);
+            hidden_at3_ += (index_t)n_ * hidden_tmp_STEP1(0);
+            hidden_at3_ += (index_t)h_ * hidden_tmp_STEP2(0);
+            WRITE(hidden_tmp, hidden_at3_, hidden_now_);
         }
-        WAIT_FOR_TEAM;
     }
     REPORT_FAULT;
 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'rnn_grad',
         'inputs': [
@@ -193,7 +193,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -227,7 +226,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['T', 'N', 'H'],
-                    'reads': ['lengths', 'total', 'hidden_before', 'h0'],
+                    'reads': ['lengths', 'hidden_before', 'h0'],
                     'text': 'hidden[t, n, h] = ((tanh(total[t, n, h]) if nonlinearity == "tanh" else relu(total[t, n, h])) if t + int(reverse) * (T - 1 - 2 * t) < lengths[n] else hidden_before[t, n, h] if t > 0 else h0[n, h])',
                     'line': 37,
                 },
@@ -241,11 +240,24 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'lengths'},
                 {'role': 'scratch', 'tensor': 'total'},
                 {'role': 'fault'},
+                {'role': 'counters'},
             ],
             'schedules': {
                 'steps': [
                     {
                         'name': 'steps',
+                        'shape': 'main',
+                        'values': ['hidden_before', 'total', 'hidden'],
+                    },
+                ],
+                'lockstep': [
+                    {
+                        'name': 'clear_counters',
+                        'shape': 'clear',
+                        'values': ['hidden_before', 'total', 'hidden'],
+                    },
+                    {
+                        'name': 'lockstep',
                         'shape': 'main',
                         'values': ['hidden_before', 'total', 'hidden'],
                     },
@@ -282,7 +294,13 @@ DEFINITION: dict[str, Any] = {
                 'float(T) + float(abs(1))',
                 'float(T) + float(abs(int(reverse))) * (float(abs(T - 1)) + float(abs(2)) * float(T))',
             ],
-            'recurrence': {'clock': 'T', 'widths': ['H', 'H', 'H'], 'states': ['hidden']},
+            'recurrence': {
+                'clock': 'T',
+                'widths': ['H', 'H'],
+                'states': ['hidden'],
+                'lasts': ['H', 'H'],
+                'products': [['K', '1']],
+            },
         },
         {
             'name': 'stage3',
@@ -378,7 +396,7 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['T', 'N', 'H'],
-                    'reads': ['lengths', 'dhidden_later', 'dh_n', 'dhidden_sum', 'dtotal_part'],
+                    'reads': ['lengths', 'dhidden_later', 'dh_n', 'dhidden_sum'],
                     'text': 'dhidden_before[t, n, h] = ((dhidden[t, n, h] if t + int(reverse) * (T - 1 - 2 * t) >= lengths[n] and t > 0 else 0) + (dtotal_part[t, n, h] if t > 0 else 0))',
                     'line': 48,
                 },
@@ -394,11 +412,24 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'weight_hh'},
                 {'role': 'scratch', 'tensor': 'dtotal_part'},
                 {'role': 'fault'},
+                {'role': 'counters'},
             ],
             'schedules': {
                 'steps': [
                     {
                         'name': 'steps',
+                        'shape': 'main',
+                        'values': ['dhidden_later', 'dtotal', 'dtotal_part', 'dhidden_before'],
+                    },
+                ],
+                'lockstep': [
+                    {
+                        'name': 'clear_counters',
+                        'shape': 'clear',
+                        'values': ['dhidden_later', 'dtotal', 'dtotal_part', 'dhidden_before'],
+                    },
+                    {
+                        'name': 'lockstep',
                         'shape': 'main',
                         'values': ['dhidden_later', 'dtotal', 'dtotal_part', 'dhidden_before'],
                     },
@@ -414,27 +445,33 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'indexed': [
-                {'role': 'scratch', 'tensor': 'dhidden_before'},
-                {'role': 'scratch', 'tensor': 'dhidden_later'},
-                {'role': 'input', 'tensor': 'dh_n'},
                 {'role': 'scratch', 'tensor': 'dhidden_sum'},
                 {'role': 'scratch', 'tensor': 'total'},
+                {'role': 'scratch', 'tensor': 'dhidden_before'},
+                {'role': 'input', 'tensor': 'dh_n'},
+                {'role': 'scratch', 'tensor': 'dhidden_later'},
                 {'role': 'scratch', 'tensor': 'dtotal'},
                 {'role': 'input', 'tensor': 'weight_hh'},
                 {'role': 'scratch', 'tensor': 'dtotal_part'},
             ],
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'nonlinearity_is_tanh', 'kind': 'bool', 'text': "nonlinearity == 'tanh'"},
+                {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
             ],
             'checks': 'sizes',
             'serial': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(abs(T - 1))'],
-            'recurrence': {'clock': 'T', 'widths': ['H', 'H', 'K', 'H'], 'states': ['dhidden_before']},
+            'recurrence': {
+                'clock': 'T',
+                'widths': ['H', 'K'],
+                'states': ['dhidden_before'],
+                'lasts': ['H', 'K'],
+                'products': [['H', '1']],
+            },
         },
         {
             'name': 'stage5',
@@ -553,7 +590,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -632,7 +668,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -762,7 +797,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },

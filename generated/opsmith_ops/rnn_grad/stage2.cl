@@ -16,6 +16,7 @@
     INPUT(lengths_in), \
     SCRATCH(total_tmp), \
     FAULT(fault), \
+    COUNTERS(counters), \
     const args_t args
 
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

@@ -9,108 +9,91 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = turn;
 
-        // hidden_before[t, n, h] = hidden[t - 1, n, h] if t >= 1 else 0
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if ((short_t)t_ >= (short_t)1L) {
-                    index_t hidden_at_ = hidden_tmp_BASE;
-                    bool hidden_inside_ = true;
-                    const long t2_ = t_ - 1L;
-                    hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
-                    hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                    hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                    const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(1);
-                    chosen_ = hidden2_;
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                const acc_t hidden_before2_ = chosen_;
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            // hidden_before[t, n, h] = hidden[t - 1, n, h] if t >= 1 else 0
+            acc_t chosen_;
+            if ((short_t)t_ >= (short_t)1L) {
+                index_t hidden_at_ = hidden_tmp_BASE;
+                bool hidden_inside_ = true;
+                const long t2_ = t_ - 1L;
+                hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
+                hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+                hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
+                const acc_t hidden2_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(1);
+                chosen_ = hidden2_;
+            } else {
+                chosen_ = REAL(0.0);
+            }
+            const acc_t hidden_before_now_ = chosen_;
+            index_t hidden_before_at_ = hidden_before_tmp_BASE;
+            hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
+            hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
+            hidden_before_at_ += (index_t)h_ * hidden_before_tmp_STEP2(0);
+            WRITE(hidden_before_tmp, hidden_before_at_, hidden_before_now_);
+        }
+
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            index_t given_at_ = given_tmp_BASE;
+            bool given_inside_ = true;
+            const long t2_ = t_ + integer_ARG * (integer2_ARG - 2L * t_);
+            given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+            given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
+            given_at_ += (index_t)n_ * given_tmp_STEP1(0);
+            given_at_ += (index_t)h_ * given_tmp_STEP2(0);
+            const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(2);
+            const acc_t feed_ = given_;
+            // total[t, n, h] = (given[t + int(reverse) * (T - 1 - 2 * t), n, h] + sum(total_part[t, n, k] *
+            //     weight_hh[h, k] for k in K))
+            START(sum_f, sum_of_terms);
+            for (long k_ = 0; k_ < K_ARG; k_++) {
                 index_t hidden_before_at_ = hidden_before_tmp_BASE;
                 hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
                 hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
-                hidden_before_at_ += (index_t)h_ * hidden_before_tmp_STEP2(0);
-                WRITE(hidden_before_tmp, hidden_before_at_, hidden_before2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // total[t, n, h] = (given[t + int(reverse) * (T - 1 - 2 * t), n, h] + sum(total_part[t, n, k] *
-        //     weight_hh[h, k] for k in K))
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t given_at_ = given_tmp_BASE;
-                bool given_inside_ = true;
-                const long t2_ = t_ + integer_ARG * (integer2_ARG - 2L * t_);
-                given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                given_at_ += (index_t)h_ * given_tmp_STEP2(0);
-                const acc_t given_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(2);
-                START(sum_f, sum_of_terms);
-                for (long k_ = 0; k_ < K_ARG; k_++) {
-                    index_t hidden_before_at_ = hidden_before_tmp_BASE;
-                    hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
-                    hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
-                    hidden_before_at_ += (index_t)k_ * hidden_before_tmp_STEP2(0);
-                    const acc_t hidden_before2_ = READ(hidden_before_tmp, hidden_before_at_);
-                    index_t h0_at_ = h0_in_BASE;
-                    h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                    h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                    // total_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
-                    const acc_t total_part_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
-                    index_t weight_hh_at_ = weight_hh_in_BASE;
-                    weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP0(0);
-                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
-                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(total_part_ * weight_hh_));
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t total2_ = given_ + sum_;
-                index_t total_at_ = total_tmp_BASE;
-                total_at_ += (index_t)t_ * total_tmp_STEP0(0);
-                total_at_ += (index_t)n_ * total_tmp_STEP1(0);
-                total_at_ += (index_t)h_ * total_tmp_STEP2(0);
-                WRITE(total_tmp, total_at_, total2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // hidden[t, n, h] = ((tanh(total[t, n, h]) if nonlinearity == "tanh" else relu(total[t, n, h])) if t +
-        //     int(reverse) * (T - 1 - 2 * t) < lengths[n] else hidden_before[t, n, h] if t > 0 else h0[n, h])
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t total_at_ = total_tmp_BASE;
-                total_at_ += (index_t)t_ * total_tmp_STEP0(0);
-                total_at_ += (index_t)n_ * total_tmp_STEP1(0);
-                total_at_ += (index_t)h_ * total_tmp_STEP2(0);
-                const acc_t total2_ = READ(total_tmp, total_at_);
-                index_t hidden_before_at_ = hidden_before_tmp_BASE;
-                hidden_before_at_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
-                hidden_before_at_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
-                hidden_before_at_ += (index_t)h_ * hidden_before_tmp_STEP2(0);
+                hidden_before_at_ += (index_t)k_ * hidden_before_tmp_STEP2(0);
                 const acc_t hidden_before2_ = READ(hidden_before_tmp, hidden_before_at_);
                 index_t h0_at_ = h0_in_BASE;
                 h0_at_ += (index_t)n_ * h0_in_STEP0(0);
-                h0_at_ += (index_t)h_ * h0_in_STEP1(0);
+                h0_at_ += (index_t)k_ * h0_in_STEP1(0);
                 const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
-                const acc_t hidden2_ = t_ + integer_ARG * (integer2_ARG - 2L * t_) < lengths_
-                        ? (nonlinearity_is_tanh_ARG ? tanh_f(total2_) : relu_f(total2_)) : (short_t)t_ > (short_t)0L
-                        ? hidden_before2_ : h0_;
-                index_t hidden_at_ = hidden_tmp_BASE;
-                hidden_at_ += (index_t)t_ * hidden_tmp_STEP0(0);
-                hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-                hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-                WRITE(hidden_tmp, hidden_at_, hidden2_);
+                // total_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
+                const acc_t total_part_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
+                index_t weight_hh_at_ = weight_hh_in_BASE;
+                weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP0(0);
+                weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
+                const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, sum_f_of(total_part_ * weight_hh_));
             }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t total_now_ = feed_ + sum_;
+            // hidden[t, n, h] = ((tanh(total[t, n, h]) if nonlinearity == "tanh" else relu(total[t, n, h])) if t +
+            //     int(reverse) * (T - 1 - 2 * t) < lengths[n] else hidden_before[t, n, h] if t > 0 else h0[n, h])
+            index_t hidden_before_at2_ = hidden_before_tmp_BASE;
+            hidden_before_at2_ += (index_t)t_ * hidden_before_tmp_STEP0(0);
+            hidden_before_at2_ += (index_t)n_ * hidden_before_tmp_STEP1(0);
+            hidden_before_at2_ += (index_t)h_ * hidden_before_tmp_STEP2(0);
+            const acc_t hidden_before3_ = READ(hidden_before_tmp, hidden_before_at2_);
+            index_t h0_at2_ = h0_in_BASE;
+            h0_at2_ += (index_t)n_ * h0_in_STEP0(0);
+            h0_at2_ += (index_t)h_ * h0_in_STEP1(0);
+            const acc_t h02_ = h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0);
+            const acc_t hidden_now_ = t_ + integer_ARG * (integer2_ARG - 2L * t_) < lengths_ ? (nonlinearity_is_tanh_ARG
+                    ? tanh_f(total_now_) : relu_f(total_now_)) : (short_t)t_ > (short_t)0L ? hidden_before3_ : h02_;
+            index_t total_at_ = total_tmp_BASE;
+            total_at_ += (index_t)t_ * total_tmp_STEP0(0);
+            total_at_ += (index_t)n_ * total_tmp_STEP1(0);
+            total_at_ += (index_t)h_ * total_tmp_STEP2(0);
+            WRITE(total_tmp, total_at_, total_now_);
+            index_t hidden_at_ = hidden_tmp_BASE;
+            hidden_at_ += (index_t)t_ * hidden_tmp_STEP0(0);
+            hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
+            hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
+            WRITE(hidden_tmp, hidden_at_, hidden_now_);
         }
-        WAIT_FOR_TEAM;
     }
     REPORT_FAULT;
 }

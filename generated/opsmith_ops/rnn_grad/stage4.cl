@@ -18,6 +18,7 @@
     INPUT(weight_hh_in), \
     SCRATCH(dtotal_part_tmp), \
     FAULT(fault), \
+    COUNTERS(counters), \
     const args_t args
 
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)

@@ -9,141 +9,115 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     for (long turn = 0; turn < T_ARG; turn++) {
         const long t_ = T_ARG - 1 - turn;
 
-        // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                acc_t chosen_;
-                if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                    index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
-                    bool dhidden_before_inside_ = true;
-                    const long t2_ = t_ + 1L;
-                    dhidden_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    dhidden_before_at_ += (index_t)t2_ * dhidden_before_tmp_STEP0(0);
-                    dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
-                    dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
-                    const acc_t dhidden_before2_ = dhidden_before_inside_ ? READ(dhidden_before_tmp, dhidden_before_at_)
-                            : OUT_OF_RANGE(1);
-                    chosen_ = dhidden_before2_;
-                } else {
-                    chosen_ = REAL(0.0);
-                }
-                const acc_t dhidden_later2_ = chosen_;
-                index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
-                dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
-                dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
-                dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
-                WRITE(dhidden_later_tmp, dhidden_later_at_, dhidden_later2_);
+        FOR_ELEMENTS(H_ARG) {
+            const long h_ = nth;
+            index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
+            dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
+            dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
+            dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
+            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+            const acc_t feed_ = dhidden_sum_;
+            index_t total_at_ = total_tmp_BASE;
+            total_at_ += (index_t)t_ * total_tmp_STEP0(0);
+            total_at_ += (index_t)n_ * total_tmp_STEP1(0);
+            total_at_ += (index_t)h_ * total_tmp_STEP2(0);
+            const acc_t total_ = READ(total_tmp, total_at_);
+            const acc_t feed2_ = REAL(1.0) - square_f(tanh_f(total_));
+            const bool feed3_ = total_ <= REAL(0.0);
+            // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
+            acc_t chosen_;
+            if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
+                index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
+                bool dhidden_before_inside_ = true;
+                const long t2_ = t_ + 1L;
+                dhidden_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                dhidden_before_at_ += (index_t)t2_ * dhidden_before_tmp_STEP0(0);
+                dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
+                dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
+                const acc_t dhidden_before2_ = dhidden_before_inside_ ? READ(dhidden_before_tmp, dhidden_before_at_)
+                        : OUT_OF_RANGE(1);
+                chosen_ = dhidden_before2_;
+            } else {
+                chosen_ = REAL(0.0);
             }
+            const acc_t dhidden_later_now_ = chosen_;
+            // dtotal[t, n, h] = ((dhidden[t, n, h] * (1 - tanh(total[t, n, h]) ** 2) if nonlinearity == "tanh"
+            //     else 0 if total[t, n, h] <= 0 else dhidden[t, n, h]) if dhidden[t, n, h] != 0 and t +
+            //     int(reverse) * (T - 1 - 2 * t) < lengths[n] else 0)
+            index_t dh_n_at_ = dh_n_in_BASE;
+            dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
+            dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
+            const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+            // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
+            const acc_t dhidden_ = dhidden_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
+                    : REAL(0.0)) + feed_;
+            const acc_t dtotal_now_ = dhidden_ != REAL(0.0) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_
+                    ? (nonlinearity_is_tanh_ARG ? dhidden_ * feed2_ : feed3_ ? REAL(0.0) : dhidden_) : REAL(0.0);
+            index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
+            dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
+            dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
+            dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
+            WRITE(dhidden_later_tmp, dhidden_later_at_, dhidden_later_now_);
+            index_t dtotal_at_ = dtotal_tmp_BASE;
+            dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
+            dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
+            dtotal_at_ += (index_t)h_ * dtotal_tmp_STEP2(0);
+            WRITE(dtotal_tmp, dtotal_at_, dtotal_now_);
         }
-        WAIT_FOR_TEAM;
 
-        // dtotal[t, n, h] = ((dhidden[t, n, h] * (1 - tanh(total[t, n, h]) ** 2) if nonlinearity == "tanh"
-        //     else 0 if total[t, n, h] <= 0 else dhidden[t, n, h]) if dhidden[t, n, h] != 0 and t +
-        //     int(reverse) * (T - 1 - 2 * t) < lengths[n] else 0)
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
-                dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
-                dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
-                dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
-                const acc_t dhidden_later2_ = READ(dhidden_later_tmp, dhidden_later_at_);
-                index_t dh_n_at_ = dh_n_in_BASE;
-                dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
-                dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-                const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
-                index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
-                dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
-                // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
-                const acc_t dhidden_ = dhidden_later2_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
-                        : REAL(0.0)) + dhidden_sum_;
-                index_t total_at_ = total_tmp_BASE;
-                total_at_ += (index_t)t_ * total_tmp_STEP0(0);
-                total_at_ += (index_t)n_ * total_tmp_STEP1(0);
-                total_at_ += (index_t)h_ * total_tmp_STEP2(0);
-                const acc_t total_ = READ(total_tmp, total_at_);
-                const acc_t dtotal2_ = dhidden_ != REAL(0.0) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_
-                        ? (nonlinearity_is_tanh_ARG ? dhidden_ * (REAL(1.0) - square_f(tanh_f(total_)))
-                        : total_ <= REAL(0.0) ? REAL(0.0) : dhidden_) : REAL(0.0);
+        WAIT_FOR_TEAM;
+        FOR_ELEMENTS(K_ARG) {
+            const long k_ = nth;
+            const long h_ = nth;
+            index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
+            dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
+            dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
+            dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
+            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+            const acc_t feed_ = dhidden_sum_;
+            // dtotal_part[t, n, k] = sum(dtotal[t, n, h] * weight_hh[h, k] for h in H)
+            START(sum_f, sum_of_terms);
+            for (long h2_ = 0; h2_ < H_ARG; h2_++) {
                 index_t dtotal_at_ = dtotal_tmp_BASE;
                 dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
                 dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
-                dtotal_at_ += (index_t)h_ * dtotal_tmp_STEP2(0);
-                WRITE(dtotal_tmp, dtotal_at_, dtotal2_);
+                dtotal_at_ += (index_t)h2_ * dtotal_tmp_STEP2(0);
+                const acc_t dtotal2_ = READ(dtotal_tmp, dtotal_at_);
+                index_t weight_hh_at_ = weight_hh_in_BASE;
+                weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP0(0);
+                weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
+                const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                ADD_ONE_OF(H_ARG, sum_f, sum_of_terms, sum_f_of(dtotal2_ * weight_hh_));
             }
+            END(sum_f, sum_of_terms);
+            const acc_t sum_ = sum_f_result(sum_of_terms_state);
+            const acc_t dtotal_part_now_ = sum_;
+            // dhidden_before[t, n, h] = ((dhidden[t, n, h] if t + int(reverse) * (T - 1 - 2 * t) >= lengths[n] and
+            //     t > 0 else 0) + (dtotal_part[t, n, h] if t > 0 else 0))
+            index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
+            dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
+            dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
+            dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
+            const acc_t dhidden_later2_ = READ(dhidden_later_tmp, dhidden_later_at_);
+            index_t dh_n_at_ = dh_n_in_BASE;
+            dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
+            dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
+            const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+            // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
+            const acc_t dhidden_ = dhidden_later2_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_ : REAL(0.0)) + feed_;
+            const acc_t dhidden_before_now_ = (t_ + integer2_ARG * (integer_ARG - 2L * t_) >= lengths_ && (short_t)t_ > (short_t)0L
+                    ? dhidden_ : REAL(0.0)) + ((short_t)t_ > (short_t)0L ? dtotal_part_now_ : REAL(0.0));
+            index_t dtotal_part_at_ = dtotal_part_tmp_BASE;
+            dtotal_part_at_ += (index_t)t_ * dtotal_part_tmp_STEP0(0);
+            dtotal_part_at_ += (index_t)n_ * dtotal_part_tmp_STEP1(0);
+            dtotal_part_at_ += (index_t)k_ * dtotal_part_tmp_STEP2(0);
+            WRITE(dtotal_part_tmp, dtotal_part_at_, dtotal_part_now_);
+            index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
+            dhidden_before_at_ += (index_t)t_ * dhidden_before_tmp_STEP0(0);
+            dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
+            dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
+            WRITE(dhidden_before_tmp, dhidden_before_at_, dhidden_before_now_);
         }
-        WAIT_FOR_TEAM;
-
-        // dtotal_part[t, n, k] = sum(dtotal[t, n, h] * weight_hh[h, k] for h in H)
-        {
-            FOR_ELEMENTS(K_ARG) {
-                const long k_ = nth;
-                START(sum_f, sum_of_terms);
-                for (long h_ = 0; h_ < H_ARG; h_++) {
-                    index_t dtotal_at_ = dtotal_tmp_BASE;
-                    dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
-                    dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
-                    dtotal_at_ += (index_t)h_ * dtotal_tmp_STEP2(0);
-                    const acc_t dtotal2_ = READ(dtotal_tmp, dtotal_at_);
-                    index_t weight_hh_at_ = weight_hh_in_BASE;
-                    weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP0(0);
-                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
-                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_ONE_OF(H_ARG, sum_f, sum_of_terms, sum_f_of(dtotal2_ * weight_hh_));
-                }
-                END(sum_f, sum_of_terms);
-                const acc_t sum_ = sum_f_result(sum_of_terms_state);
-                const acc_t dtotal_part2_ = sum_;
-                index_t dtotal_part_at_ = dtotal_part_tmp_BASE;
-                dtotal_part_at_ += (index_t)t_ * dtotal_part_tmp_STEP0(0);
-                dtotal_part_at_ += (index_t)n_ * dtotal_part_tmp_STEP1(0);
-                dtotal_part_at_ += (index_t)k_ * dtotal_part_tmp_STEP2(0);
-                WRITE(dtotal_part_tmp, dtotal_part_at_, dtotal_part2_);
-            }
-        }
-        WAIT_FOR_TEAM;
-
-        // dhidden_before[t, n, h] = ((dhidden[t, n, h] if t + int(reverse) * (T - 1 - 2 * t) >= lengths[n] and
-        //     t > 0 else 0) + (dtotal_part[t, n, h] if t > 0 else 0))
-        {
-            FOR_ELEMENTS(H_ARG) {
-                const long h_ = nth;
-                index_t dhidden_later_at_ = dhidden_later_tmp_BASE;
-                dhidden_later_at_ += (index_t)t_ * dhidden_later_tmp_STEP0(0);
-                dhidden_later_at_ += (index_t)n_ * dhidden_later_tmp_STEP1(0);
-                dhidden_later_at_ += (index_t)h_ * dhidden_later_tmp_STEP2(0);
-                const acc_t dhidden_later2_ = READ(dhidden_later_tmp, dhidden_later_at_);
-                index_t dh_n_at_ = dh_n_in_BASE;
-                dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
-                dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-                const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
-                index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
-                dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
-                // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
-                const acc_t dhidden_ = dhidden_later2_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
-                        : REAL(0.0)) + dhidden_sum_;
-                index_t dtotal_part_at_ = dtotal_part_tmp_BASE;
-                dtotal_part_at_ += (index_t)t_ * dtotal_part_tmp_STEP0(0);
-                dtotal_part_at_ += (index_t)n_ * dtotal_part_tmp_STEP1(0);
-                dtotal_part_at_ += (index_t)h_ * dtotal_part_tmp_STEP2(0);
-                const acc_t dtotal_part2_ = READ(dtotal_part_tmp, dtotal_part_at_);
-                const acc_t dhidden_before2_ = (t_ + integer2_ARG * (integer_ARG - 2L * t_) >= lengths_ && (short_t)t_ > (short_t)0L
-                        ? dhidden_ : REAL(0.0)) + ((short_t)t_ > (short_t)0L ? dtotal_part2_ : REAL(0.0));
-                index_t dhidden_before_at_ = dhidden_before_tmp_BASE;
-                dhidden_before_at_ += (index_t)t_ * dhidden_before_tmp_STEP0(0);
-                dhidden_before_at_ += (index_t)n_ * dhidden_before_tmp_STEP1(0);
-                dhidden_before_at_ += (index_t)h_ * dhidden_before_tmp_STEP2(0);
-                WRITE(dhidden_before_tmp, dhidden_before_at_, dhidden_before2_);
-            }
-        }
-        WAIT_FOR_TEAM;
     }
     REPORT_FAULT;
 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 3,
+    'format': 4,
     'signature': {
         'name': 'scaled_dot_product_attention_grad',
         'inputs': [
@@ -166,7 +166,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -357,7 +356,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -590,7 +588,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -676,7 +673,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },
@@ -762,7 +758,6 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
-                'vectors_of_terms': True,
             },
             'serial': True,
         },

@@ -15,6 +15,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
     QUEUE(acc_t, dh_before_queue_);
     acc_t dh_later_now_ = 0;
     acc_t dh_before_now_ = 0, dh_before_back1_ = 0;
+    BATON(acc_t, dh_before_back1_baton);
     FOR_ROUNDS(T_ARG) {
         FOR_LOADS(T_ARG) {
             const long t_ = T_ARG - 1 - LOADED_TURN(T_ARG);
@@ -36,48 +37,52 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t delta_ = READ(delta_in, delta_at_);
             QUEUED(feed2_) = exp(delta_ * a_);
         }
-        FOR_TURNS(T_ARG) {
-            const long t_ = T_ARG - 1 - RUN_TURN;
+        FOR_OWN_LEG {
+            TAKE_BATON(dh_before_back1_, dh_before_back1_baton);
+            FOR_TURNS(T_ARG) {
+                const long t_ = T_ARG - 1 - RUN_TURN;
 
-            // dh_later[n, t, d, s] = dh_before[n, t + 1, d, s] if t + 1 < T else 0
-            {
-                acc_t chosen_;
-                if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                    acc_t chosen2_;
+                // dh_later[n, t, d, s] = dh_before[n, t + 1, d, s] if t + 1 < T else 0
+                {
+                    acc_t chosen_;
                     if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
-                        chosen2_ = dh_before_back1_;
+                        acc_t chosen2_;
+                        if ((short_t)(t_ + 1L) < (short_t)T_ARG) {
+                            chosen2_ = dh_before_back1_;
+                        } else {
+                            index_t dh_before_at_ = dh_before_tmp_BASE;
+                            bool dh_before_inside_ = true;
+                            dh_before_at_ += (index_t)n_ * dh_before_tmp_STEP0(0);
+                            const long t2_ = t_ + 1L;
+                            dh_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                            dh_before_at_ += (index_t)t2_ * dh_before_tmp_STEP1(0);
+                            dh_before_at_ += (index_t)d_ * dh_before_tmp_STEP2(0);
+                            dh_before_at_ += (index_t)s_ * dh_before_tmp_STEP3(0);
+                            const acc_t dh_before2_ = dh_before_inside_ ? READ(dh_before_tmp, dh_before_at_)
+                                    : OUT_OF_RANGE(1);
+                            chosen2_ = dh_before2_;
+                        }
+                        chosen_ = chosen2_;
                     } else {
-                        index_t dh_before_at_ = dh_before_tmp_BASE;
-                        bool dh_before_inside_ = true;
-                        dh_before_at_ += (index_t)n_ * dh_before_tmp_STEP0(0);
-                        const long t2_ = t_ + 1L;
-                        dh_before_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                        dh_before_at_ += (index_t)t2_ * dh_before_tmp_STEP1(0);
-                        dh_before_at_ += (index_t)d_ * dh_before_tmp_STEP2(0);
-                        dh_before_at_ += (index_t)s_ * dh_before_tmp_STEP3(0);
-                        const acc_t dh_before2_ = dh_before_inside_ ? READ(dh_before_tmp, dh_before_at_)
-                                : OUT_OF_RANGE(1);
-                        chosen2_ = dh_before2_;
+                        chosen_ = REAL(0.0);
                     }
-                    chosen_ = chosen2_;
-                } else {
-                    chosen_ = REAL(0.0);
+                    dh_later_now_ = chosen_;
+                    QUEUED(dh_later_queue_) = dh_later_now_;
                 }
-                dh_later_now_ = chosen_;
-                QUEUED(dh_later_queue_) = dh_later_now_;
-            }
 
-            // dh_before[n, t, d, s] = (dh[n, t, d, s] * exp(delta[n, t, d] * a[d, s]) if dh[n, t, d, s] != 0 and t
-            //     > 0 else 0)
-            {
-                // dh[n, t, d, s] = (dh_later[n, t, d, s] + (dh_n[n, d, s] if t == T - 1 else 0) + (dy[n, t, d] * c[n,
-                //     t, s] if dy[n, t, d] != 0 else 0))
-                const acc_t dh_ = dh_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
-                        : REAL(0.0)) + QUEUED(feed_);
-                dh_before_now_ = dh_ != REAL(0.0) && (short_t)t_ > (short_t)0L ? dh_ * QUEUED(feed2_) : REAL(0.0);
-                QUEUED(dh_before_queue_) = dh_before_now_;
+                // dh_before[n, t, d, s] = (dh[n, t, d, s] * exp(delta[n, t, d] * a[d, s]) if dh[n, t, d, s] != 0 and t
+                //     > 0 else 0)
+                {
+                    // dh[n, t, d, s] = (dh_later[n, t, d, s] + (dh_n[n, d, s] if t == T - 1 else 0) + (dy[n, t, d] * c[n,
+                    //     t, s] if dy[n, t, d] != 0 else 0))
+                    const acc_t dh_ = dh_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
+                            : REAL(0.0)) + QUEUED(feed_);
+                    dh_before_now_ = dh_ != REAL(0.0) && (short_t)t_ > (short_t)0L ? dh_ * QUEUED(feed2_) : REAL(0.0);
+                    QUEUED(dh_before_queue_) = dh_before_now_;
+                }
+                dh_before_back1_ = dh_before_now_;
             }
-            dh_before_back1_ = dh_before_now_;
+            PASS_BATON(dh_before_back1_, dh_before_back1_baton);
         }
         FOR_STORES(T_ARG) {
             const long t_ = T_ARG - 1 - STORED_TURN;

@@ -20,13 +20,15 @@ from .stems import symbol as symbol
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-FORMAT = 3
+FORMAT = 4
 
 Kind = Literal["float", "int", "bool"]
 # The kind of loop nest that a stage is. In `crossing`, sums across the rows join the reductions along them.
 Pattern = Literal["elements", "rows", "crossing", "product", "scan", "sort", "scatter", "recurrence"]
 Level = Literal["reduction", "cross", "row", "element"]
-Role = Literal["input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "fault"]
+Role = Literal[
+    "input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "counters", "fault"
+]
 
 # The grids of a sort's merging kernels.
 MERGES = ("merge1", "merge2", "merge3", "merge4")
@@ -343,7 +345,6 @@ class Contraction:
     plain_result: str = "False"  # whether the result is the sum; an input's name says whether it is given
     masked: bool = False  # whether the sum has conditions, for which an operand holds zeros
     scaled: bool = False  # whether the sum has factors that multiply only its result
-    vectors_of_terms: bool = False  # whether its direct kernel has them; an earlier package's does not
 
 
 @dataclass(frozen=True)
@@ -370,9 +371,11 @@ class Recurrence:
     """A loop whose stage has the indices that its steps do not mix. Its statements may have more."""
 
     clock: str  # the dim that it steps through
-    widths: tuple[str, ...] = ()  # the elements of each statement beside those; none if no step mixes any
+    widths: tuple[str, ...] = ()  # the elements of each run beside those; none if no step mixes any
     states: tuple[str, ...] = ()  # the values that later steps read from memory
     queues: tuple[Kind, ...] = ()  # if no step mixes any: what each step takes from memory, and gives to it
+    lasts: tuple[str, ...] = ()  # if a step has matrix products: the length of each run's last index
+    products: tuple[tuple[str, str], ...] = ()  # the terms of each, and its results beside that index
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,7 @@
 #define STARTS(buffer) global uint *restrict buffer
 #define PACKED(buffer) global acc_t *restrict buffer
 #define TAPS(buffer) global const index_t *restrict buffer
+#define COUNTERS(buffer) volatile global uint *buffer
 #define FAULT(buffer) volatile global int *buffer
 
 #if DOUBLE

@@ -30,31 +30,31 @@
 // So many loads are under way together, though each step waits for the last.
 
 #define BLOCK (HELPERS * STEPS)
-#define FOR_ROUNDS(count) for (long first = -LEAD, side = 0; first < (count) + LEAD; first += BLOCK, side ^= 1)
-#define FOR_OWN_STEPS UNROLL for (int own = 0, nth = helper; own < STEPS; own++, nth += HELPERS)
 
-// Past the end the last step is loaded again, so that no branch comes between the loads.
-#define FOR_LOADS(count) if (helps && first + LEAD < (count)) FOR_OWN_STEPS
-#define LOADED_TURN(count) (first + LEAD + nth < (count) ? first + LEAD + nth : (count) - 1)
-#define RUN_TURN (first + nth)
-#define FOR_STORES(count) if (helps && first >= LEAD) FOR_OWN_STEPS if (STORED_TURN < (count))
-#define STORED_TURN (first - LEAD + nth)
+#if TEAM > 1 && !INTERLEAVED
+// For steps that are neighbours in memory. The group's first work-items run the steps, one for each row. Meanwhile
+// its last ones, HELPERS for each row, load the next round and store the last, in the other side of each queue.
 
-#if TEAM > 1
-// The group's first work-items run the steps, one for each row. Meanwhile its last ones, HELPERS for each row, load
-// the next round and store the last, in the other side of each queue. INTERLEAVED helpers take neighbouring rows.
-
-#define LEAD BLOCK
 #define STEPS_POSITION \
     const int place = (int)get_local_id(0) - (GROUP - HELPERS * TEAMS); \
     const bool runs = get_local_id(0) < TEAMS, helps = place >= 0; \
-    const int helper = INTERLEAVED ? place / TEAMS : place % HELPERS; \
-    const uint team = helps && !INTERLEAVED ? place / HELPERS : get_local_id(0) % TEAMS; \
+    const int helper = place % HELPERS; \
+    const uint team = helps ? place / HELPERS : get_local_id(0) % TEAMS; \
     TAKE_ROW(team)
 
 // The spare element puts the steps of one row in different banks.
-#define QUEUE(type, name) local type name[2][BLOCK][TEAMS + !INTERLEAVED]
+#define QUEUE(type, name) local type name[2][BLOCK][TEAMS + 1]
 #define QUEUED(name) name[side ^ helps][nth][team]
+
+#define FOR_ROUNDS(count) for (long first = -BLOCK, side = 0; first < (count) + BLOCK; first += BLOCK, side ^= 1)
+#define FOR_OWN_STEPS UNROLL for (int own = 0, nth = helper; own < STEPS; own++, nth += HELPERS)
+
+// Past the end the last step is loaded again, so that no branch comes between the loads.
+#define FOR_LOADS(count) if (helps && first + BLOCK < (count)) FOR_OWN_STEPS
+#define LOADED_TURN(count) (first + BLOCK + nth < (count) ? first + BLOCK + nth : (count) - 1)
+#define RUN_TURN (first + nth)
+#define FOR_STORES(count) if (helps && first >= BLOCK) FOR_OWN_STEPS if (STORED_TURN < (count))
+#define STORED_TURN (first - BLOCK + nth)
 
 #if EFFORT == 2
 #define IN_EIGHTS _Pragma("unroll 8")
@@ -66,17 +66,29 @@
 #define END_ROUND barrier(CLK_LOCAL_MEM_FENCE)
 
 #else
-// A work-item does all three, and its queues are registers.
+// Each member of a team takes one *leg* of a round, with its queues in registers. The last round may be short.
 
-#define LEAD 0
 #define STEPS_POSITION \
-    const bool helps = true; \
-    const int helper = 0; \
-    TAKE_ROW(get_local_id(0))
+    const short_t leg = get_local_id(0) / TEAMS; \
+    const uint team = get_local_id(0) % TEAMS; \
+    short_t first = 0; \
+    TAKE_ROW(team)
 
 #define QUEUE(type, name) type name[STEPS]
 #define QUEUED(name) name[nth]
-#define FOR_TURNS(count) FOR_OWN_STEPS if (RUN_TURN < (count))
+
+#define FOR_ROUNDS(count) \
+    UNROLL for (int whole = 1; whole >= 0; whole--) \
+        for (short_t left = (count) - first; left >= (whole ? BLOCK : 1); first += whole ? BLOCK : left, left -= BLOCK)
+#define FOR_OWN_STEPS UNROLL for (int nth = 0; nth < STEPS; nth++)
+#define STEP_EXISTS (whole || leg * STEPS + nth < left)
+
+#define FOR_LOADS(count) FOR_OWN_STEPS
+#define LOADED_TURN(count) (STEP_EXISTS ? RUN_TURN : first)
+#define FOR_TURNS(count) FOR_OWN_STEPS if (STEP_EXISTS)
+#define RUN_TURN (first + leg * STEPS + nth)
+#define FOR_STORES FOR_TURNS
+#define STORED_TURN RUN_TURN
 
 // A CPU runs work-items one after another between barriers. So this has it take a step of neighbouring rows together.
 #if GPU || GROUP == 1
@@ -84,5 +96,34 @@
 #else
 #define END_ROUND barrier(CLK_LOCAL_MEM_FENCE)
 #endif
+#endif
+
+#if TEAM > 1 && INTERLEAVED
+// The members run their legs one after another, and pass the states on like a baton.
+
+#define BATON(type, name) local type name[TEAMS]
+#define TAKE_BATON(state, baton) if (first || leg) state = baton[team]
+#define PASS_BATON(state, baton) baton[team] = state
+
+#if NVIDIA && TEAMS % 32 == 0 && TEAM <= 16
+// Each pair of legs has a barrier of its own, so the other members go on with their loads and stores.
+HELPER void await_baton(int leg, bool comes) {
+    if (comes) asm volatile("bar.sync %0, %1;" ::"r"(leg), "n"(2 * TEAMS) : "memory");
+}
+HELPER void hand_baton(int leg, bool goes_on) {
+    if (goes_on) asm volatile("bar.arrive %0, %1;" ::"r"((leg + 1) % TEAM), "n"(2 * TEAMS) : "memory");
+}
+#define FOR_OWN_LEG \
+    await_baton(leg, first || leg); \
+    for (int once = 1; once; once = 0, hand_baton(leg, leg + 1 < TEAM || left > BLOCK))
+#else
+#define FOR_OWN_LEG ROLLED for (int running = 0; running < TEAM; running++, barrier(CLK_LOCAL_MEM_FENCE)) if (running == leg)
+#endif
+
+#else
+#define BATON(type, name)
+#define TAKE_BATON(state, baton)
+#define PASS_BATON(state, baton)
+#define FOR_OWN_LEG
 #endif
 #endif

@@ -31,6 +31,7 @@ from .source import assemble, read_files
 LITERAL_FROM = 1 << 18
 # Up to this many rows, computing an operand for each costs less than storing it.
 FEW_ROWS = 4
+_FORCED = -2  # the place of a forced schedule, before any preference
 
 
 def make_plan(definition: Definition, folder: Path, problem: Problem, device: Device, policy: Policy) -> Plan:
@@ -138,7 +139,7 @@ def _choices(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Choice]:
     places: dict[int, list[Schedule]] = {}
     for schedule in schedules_of(nest.stage):
         if schedule.name == policy.schedule:
-            places[-1] = [schedule]
+            places[_FORCED] = [schedule]
         if (place := schedule.preference(nest, base, limits)) is not None:
             places.setdefault(place, []).append(schedule)
     to_skip = policy.rank

@@ -15,6 +15,7 @@ from opsmith.core.problem import Problem, View
 from opsmith.core.sizes import solve
 from opsmith.plan.policy import Policy, forced
 from opsmith_codegen.lower import lower
+from opsmith_codegen.lower.runs import Step
 
 LINEAR = """
     inputs: {x: B T D, decay: B T D}
@@ -139,6 +140,44 @@ def test_the_plans_of_a_gpu(make_operator, smallest):
     with forced(Policy(target="gpu", smallest=smallest)):
         assert make_operator(MIXING).verify(*mixing_inputs(9, 70)).verdict == "pass"
         assert make_operator(LINEAR).verify(normal(3, 9, 33), normal(3, 9, 33)).verdict == "pass"
+
+
+TWO_PRODUCTS = """
+    inputs: {x: T B J, u: J K, v: G J K, scale: B}
+    dims: {K: J, G: 3}
+    outputs: {y: {shape: T B J, outside: 1}}
+    compute: |
+      for t in T:
+          gate[t, b, g, j] = sum(y[t - 1, b, k] * v[g, j, k] * scale[b] for k in K)
+          pooled[t, b, j] = max(gate[t, b, g, j] for g in G) + x[t, b, j]
+          level[t, b] = max(pooled[t, b, j] for j in J)
+          y[t, b, j] = tanh(sum(u[k, j] * pooled[t, b, k] for k in K) - level[t, b])
+"""
+
+
+def test_a_run_ends_where_a_statement_reads_other_elements():
+    spec = spec_of(textwrap.dedent(TWO_PRODUCTS))
+    (stage,) = lower(spec)
+    runs = Step(stage.statements, stage.indices, spec.signature).runs()
+    assert [(run.waits, run.far) for run in runs] == [(True, True), (True, False), (True, True), (True, True)]
+    (stage,) = lower(
+        spec := spec_of(
+            "inputs: {x: T L}\noutputs: {y: {shape: T L, outside: 0}}\ncompute: |\n  for t in T:\n"
+            "    near[t, l] = sum(y[t - 1, l - j] for j in range(3))\n    y[t, l] = near[t, l] * x[t, l] + 1"
+        )
+    )
+    (run,) = Step(stage.statements, stage.indices, spec.signature).runs()
+    assert [read.tensor for read in run.own] == ["near"]
+
+
+@pytest.mark.parametrize(
+    ("batch", "width", "smallest"), [(2, 2, True), (5, 11, True), (3, 19, True), (11, 70, False)]
+)
+def test_work_groups_in_lockstep(make_operator, batch, width, smallest):
+    arrays = normal(4, batch, width), normal(width, width) / 4, normal(3, width, width) / 4, normal(batch)
+    with forced(Policy("lockstep", "gpu", smallest=smallest)):
+        report = make_operator(TWO_PRODUCTS).verify(*arrays)
+    assert report.verdict == "pass" and "lockstep" in report.plan, str(report)
 
 
 @pytest.mark.parametrize("along_memory", [False, True])

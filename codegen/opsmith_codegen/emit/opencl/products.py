@@ -119,7 +119,6 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
         plain_result=unparse(prologues.FALSE if product.outer or symbols.stage.statements[1:] else plain),
         masked=product.masked,
         scaled=bool(product.outer),
-        vectors_of_terms=True,
     )
 
 

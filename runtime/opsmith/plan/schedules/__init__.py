@@ -6,6 +6,7 @@ from opsmith.core.model import Stage
 
 from .base import Schedule
 from .general import General
+from .lockstep import Lockstep
 from .map import Map
 from .products.direct import Direct
 from .products.tensor import TensorCores
@@ -35,6 +36,7 @@ _ALL = (
     Scatter,
     Update,
     Steps,
+    Lockstep,
     General,
 )
 SCHEDULES: dict[str, Schedule] = {kind.name: kind() for kind in _ALL}

@@ -118,9 +118,7 @@ class Direct(ProductSchedule):
         along = "k" if choice.along_terms else "col"
         if any(operands.grain(side, along, width, aligned=on_gpu) < width for side in vectors):
             raise Unsuitable
-        assert nest.stage.contraction
-        has_them = nest.stage.contraction.vectors_of_terms and not on_gpu
-        if choice.along_terms and (not has_them or choice.batch_as_cols or choice.interleave):
+        if choice.along_terms and (on_gpu or choice.batch_as_cols or choice.interleave):
             raise Unsuitable
         if (choice.batch_as_cols and choice.steps > 1) or (not on_gpu and choice.group > 1):
             raise Unsuitable
