@@ -23,7 +23,8 @@ from mutants_trial import HEADERS, Task, try_mutant
 from opsmith.backend.opencl import drivers
 from opsmith.core import cache
 from opsmith.kernels import header
-from opsmith_codegen.cli.packages import find_package, select_operators
+from opsmith.plan.schedules import schedules_of
+from opsmith_codegen.cli.packages import find_package, load_operator, select_operators
 from other_rules import RULES
 from workers import ONE_THREAD, Failure, Workers
 
@@ -80,19 +81,27 @@ def run_all(
             sys.exit(f"{task.mutant}\n{result.message}\n{result.details}")
 
 
-def measure(
-    journal: Journal, package: Path, mutants: list[Mutant], count: int, jobs: int, deadline: float
-) -> None:
+def measure(journal: Journal, tasks: list[Task], count: int, jobs: int, deadline: float) -> None:
     """Tries mutants until `count` of them have run."""
-    waiting = (mutant for mutant in mutants if mutant.key not in journal.records)
+    waiting = (task for task in tasks if task.mutant.key not in journal.records)
     with Workers(jobs, environment=ONE_THREAD) as workers:
-        while (missing := count - len(that_ran(journal, mutants))) > 0 and time.monotonic() < deadline:
-            batch = [Task(package, mutant) for mutant in itertools.islice(waiting, min(missing, 12 * jobs))]
+        while (missing := count - count_ran(journal)) > 0 and time.monotonic() < deadline:
+            batch = list(itertools.islice(waiting, min(missing, 12 * jobs)))
             if not batch:
                 return
             for mutant, result in run_all(batch, workers, deadline):
-                journal.add(mutant.key, result)
-                print(f"{len(that_ran(journal, mutants))} of {count}: {mutant.key} {result}", file=sys.stderr)
+                journal.add(mutant.key, {**result, "mutant": str(mutant)})
+                print(f"{count_ran(journal)} of {count}: {mutant.key} {result}", file=sys.stderr)
+
+
+def simplest(package: Path, names: list[str]) -> list[str]:
+    """For each schedule, the two operators with the fewest stages that have it."""
+    stages = {name: load_operator(package, name).definition.stages for name in names}
+    having = defaultdict(list)
+    for name in sorted(names, key=lambda name: len(stages[name])):
+        for schedule in schedules_of(*stages[name]):
+            having[schedule.name].append(name)
+    return sorted({name for each in having.values() for name in each[:2]})
 
 
 def widen(
@@ -122,6 +131,10 @@ def simulate(journal: Journal, package: Path, survivors: list[Mutant], jobs: int
             print(f"Oclgrind: {mutant.key} {found}", file=sys.stderr)
 
 
+def count_ran(journal: Journal) -> int:
+    return sum(record["outcome"] == "ran" for record in journal.records.values())
+
+
 def that_ran(journal: Journal, mutants: list[Mutant]) -> list[Mutant]:
     return [mutant for mutant in mutants if journal.records.get(mutant.key, {}).get("outcome") == "ran"]
 
@@ -143,8 +156,8 @@ def explanation(mutant: Mutant) -> dict[str, Any]:
     return next((entry for entry in entries if re.search(entry["pattern"], text)), {})
 
 
-def print_report(journal: Journal, mutants: list[Mutant]) -> None:
-    columns = ["mutants", "equivalent", "opsmith", "with Oclgrind", *RULES]
+def print_report(journal: Journal, mutants: list[Mutant], rules: tuple[str, ...]) -> None:
+    columns = ["mutants", "equivalent", "opsmith", "with Oclgrind", *rules]
     table: dict[str, Counter[str]] = {rule: Counter() for rule in FAULTS}
     for mutant in that_ran(journal, mutants):
         record, row = journal.records[mutant.key], table[mutant.rule]
@@ -175,15 +188,18 @@ def main() -> None:
     parser = common_arguments(__doc__, "mutants.jsonl")
     parser.add_argument("--count", type=int, default=300, help="how many mutants are to run")
     parser.add_argument("--seed", type=int, default=0, help="plant other faults")
+    parser.add_argument("--compare", action="store_true", help="also judge by the rules of other libraries")
     options = parser.parse_args()
     package = find_package(options.package)
     names = select_operators(package, options.operators)
     mutants = all_mutants(package, names, options.seed)
     journal, deadline = Journal(options.journal), time.monotonic() + options.seconds
-    measure(journal, package, mutants, options.count, options.jobs, deadline)
+    rules = tuple(RULES) if options.compare else ()
+    tasks = [Task(package, mutant, rules=rules) for mutant in mutants[: 10 * options.count]]
+    measure(journal, tasks, options.count, options.jobs, deadline)
     simulate(journal, package, survivors(journal, mutants), options.jobs, deadline)
-    widen(journal, package, survivors(journal, mutants), options.jobs, deadline, names)
-    print_report(journal, mutants)
+    widen(journal, package, survivors(journal, mutants), options.jobs, deadline, simplest(package, names))
+    print_report(journal, mutants, rules)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from opsmith.plan import Plan
 from opsmith.verify.cases import Case, decode
 from opsmith.verify.suite import Suite
 from opsmith_codegen.cli.packages import load_operator
-from other_rules import RULES, refusals
+from other_rules import refusals
 
 HEADERS = Path(opsmith.__file__).with_name("kernels")
 CPU_SECONDS_FOR_A_CASE = 15
@@ -37,6 +37,7 @@ class Task(NamedTuple):
     package: Path
     mutant: Mutant
     operators: tuple[str, ...] = ()  # whose suites run, if not that of the mutant's operator
+    rules: tuple[str, ...] = ()  # of other libraries, which judge the same cases
 
     @property
     def text(self) -> str:
@@ -138,12 +139,9 @@ def _builds(plan: Plan) -> bool:
 
 
 def try_mutant(task: Task) -> dict[str, Any]:
-    """Which rules catch the fault. Each stops at the first case that it fails only because of the fault.
-
-    On the simulator only opsmith's own is tried.
-    """
+    """Which rules catch the fault. Each stops at the first case that it fails only because of the fault."""
     device = suite_of(task.package, task.mutant.operator).device
-    others = set() if device.is_simulator else set(RULES)
+    others = set(task.rules)
     caught: dict[str, str] = {}
     cases = 0
     for suite, case, plan in _cases(task):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -35,6 +35,27 @@ SEQUENCES = (
     (1, 65536, 4096),
 )
 ROWS = ((4096, 1024), (64, 32000), (1, 128256), (65536, 64), (512, 8192), (16, 1 << 20))
+# Those of BERT, GPT-2, a vision transformer, attention, a larger language model and a small perceptron.
+ACTIVATIONS = (
+    (32, 512, 768),
+    (8, 1024, 1024),
+    (128, 197, 768),
+    (16, 12, 512, 512),
+    (4, 2048, 4096),
+    (1024, 4096),
+)
+
+
+@lru_cache(256)
+def _flattened(name: str, *weights: Any) -> list[Any]:
+    """The weights in one block, as cuDNN wants them. Else it would copy them at each call."""
+    inputs, hidden = (each.shape[1] for each in weights[:2])
+    module = getattr(torch.nn, name.upper())(inputs, hidden, device=weights[0].device, dtype=weights[0].dtype)
+    return [own.detach().copy_(given) for own, given in zip(module.parameters(), weights)]
+
+
+def _on_flattened(name: str, peer: Peer, x: Any, *weights: Any) -> Any:
+    return peer(x, *_flattened(name, *weights))
 
 
 def _layer(name: str, x: Any, *weights: Any) -> Any:
@@ -104,7 +125,8 @@ def recurrent(t: Maker) -> Iterator[Case]:
             inputs = {"x": t(t.batch(steps), batch, width), "weight_ih": weight, "weight_hh": weight}
             inputs |= {"bias_ih": bias, "bias_hh": bias}
             case = call(name, inputs, partial(_layer, name), costly=True, **_one_of(name, shapes, shape))
-            yield from (case, _with_gradient(case, case.peers[0], 6))
+            for each in (case, _with_gradient(case, case.peers[0], 6)):
+                yield replace(each, peers=[partial(_on_flattened, name, *each.peers)])
     for shape in ALIGNMENTS:
         steps, batch, classes, labels = shape
         inputs = {
@@ -138,6 +160,11 @@ def _nucleus(logits: Any) -> Any:
     return tokens.gather(-1, torch.multinomial(kept, 1))[..., 0]
 
 
+def _kept(x: Any) -> Any:
+    """The expected result, at more than the peer's cost. A GPU's drops one in 2**24 whatever `p` is."""
+    return torch.maximum(F.dropout(x, 1e-30).clamp(max=x), x)
+
+
 def ordered(t: Maker) -> Iterator[Case]:
     """PyTorch does not say which of equal elements it picks, so the indices are not compared.
 
@@ -149,9 +176,12 @@ def ordered(t: Maker) -> Iterator[Case]:
             ("sort", lambda x: x.sort(stable=True).values, both, {}),
             ("topk", lambda x: x.topk(50).values, both, {"k": 50}),
             ("kthvalue", lambda x: x.kthvalue(x.shape[1] // 2).values, both, {"k": shape[1] // 2}),
-            ("seeded_dropout", lambda x: F.dropout(x, 1e-30), "y", {"p": 1e-30, "seed": 1}),
         ):
             yield call(op, x, peer, outputs, params, **_one_of(op, ROWS, shape))
+    for shape in ACTIVATIONS:
+        x, own = {"x": t(t.batch(shape[0]), *shape[1:])}, _one_of("seeded_dropout", ACTIVATIONS, shape)
+        case = call("seeded_dropout", x, _kept, "y", {"p": 1e-30, "seed": 1}, **own)
+        yield replace(case, peers=[_kept, partial(F.dropout, p=1e-30)])
     logits = {"logits": t(t.batch(64), 32000)}
     yield call("top_p_sampling", logits, _nucleus, "token", {"p": 0})
     yield call("top_k_sampling", logits, _likeliest, "token", {"k": 1})

@@ -213,7 +213,7 @@ def _plan_data(op: Operator, words: Sequence[str]) -> dict[str, Any]:
 def _slowness(plan: Plan, step: Step) -> str | None:
     """What this call's own sizes or dtypes cost a contraction."""
     contraction, problem = step.stage.contraction, plan.problem
-    if not contraction or step.schedule.on_tensor_cores or any(0 in v.shape for v in problem.views.values()):
+    if not contraction or step.cores == "tensor" or any(0 in v.shape for v in problem.views.values()):
         return None
     if not step.schedule.shares_rows:
         return (

@@ -83,6 +83,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
             'cols': {'b': 'B', 'n': 'N', 'm': 'M'},
@@ -165,6 +175,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dmat2']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dmat2']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dmat2']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dmat2']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dmat2']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dmat2']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},

@@ -106,6 +106,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dw']}],
             },
             'cols': {'g': 'G', 'k': 'K', 'c': 'C', 'r': 'R'},

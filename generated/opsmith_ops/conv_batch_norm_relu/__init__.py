@@ -138,6 +138,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['convolved', 'y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['convolved', 'y']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['convolved', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['convolved', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['convolved', 'y']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['convolved', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['convolved', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['convolved', 'y']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['convolved', 'y']}],
             },
             'cols': {

@@ -146,6 +146,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['convolved']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['convolved']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['convolved']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['convolved']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['convolved']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['convolved']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['convolved']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['convolved']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['convolved']}],
             },
             'cols': {
@@ -403,6 +413,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
             'cols': {'n': 'N', 'conv_forward_g': 'Conv_forward_G', 'd': 'D', 'h': 'H'},
@@ -518,6 +538,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dw']},

@@ -127,6 +127,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['y_part']}],
             },
             'cols': {'n': 'N', 'g': 'G', 'k': 'K', 'p': 'P'},
@@ -278,6 +288,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
             'cols': {'n': 'N', 'g': 'G', 'c': 'C', 'h': 'H'},
@@ -393,6 +413,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dw']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dw']},

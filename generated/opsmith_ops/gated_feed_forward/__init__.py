@@ -90,6 +90,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['gate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['gate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['gate']}],
             },
             'cols': {'n': 'N', 'f': 'F'},
@@ -180,6 +190,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['up', 'hidden']}],
             },
             'cols': {'n': 'N', 'f': 'F'},
@@ -262,6 +282,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},

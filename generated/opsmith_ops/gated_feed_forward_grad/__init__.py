@@ -101,6 +101,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['gate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['gate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['gate']}],
             },
             'cols': {'n': 'N', 'f': 'F'},
@@ -187,6 +197,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
@@ -303,6 +323,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dhidden', 'dup', 'dgate']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dhidden', 'dup', 'dgate']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dhidden', 'dup', 'dgate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dhidden', 'dup', 'dgate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dhidden', 'dup', 'dgate']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dhidden', 'dup', 'dgate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dhidden', 'dup', 'dgate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dhidden', 'dup', 'dgate']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dhidden', 'dup', 'dgate']}],
             },
             'cols': {'n': 'N', 'f': 'F'},
@@ -398,6 +428,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx_sum']}],
             },
             'cols': {'n': 'N', 'd': 'D'},
@@ -483,6 +523,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2', 'dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2', 'dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
@@ -573,6 +623,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dgate_weight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dgate_weight']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dgate_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dgate_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dgate_weight']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dgate_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dgate_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dgate_weight']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dgate_weight']}],
             },
             'cols': {'f': 'F', 'd': 'D'},
@@ -650,6 +710,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dup_weight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dup_weight']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dup_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dup_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dup_weight']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dup_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dup_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dup_weight']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dup_weight']}],
             },
             'cols': {'f': 'F', 'd': 'D'},
@@ -723,6 +793,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['ddown_weight']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['ddown_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['ddown_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['ddown_weight']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['ddown_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['ddown_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['ddown_weight']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['ddown_weight']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['ddown_weight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['ddown_weight']},

@@ -132,6 +132,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['given']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['given']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['given']}],
             },
             'cols': {'t': 'T', 'n': 'N', 'g': 'G', 'h': 'H'},
@@ -667,6 +677,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
             'cols': {'t': 'T', 'n': 'N', 'i': 'I'},
@@ -743,6 +763,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
@@ -871,6 +901,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},

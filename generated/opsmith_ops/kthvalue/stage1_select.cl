@@ -5,9 +5,9 @@ KERNEL(GROUP) void select_ranks(ARGUMENTS) {
     OPEN_SELECTION(integer_ARG);
     FOR_DIGITS {
         CLEAR_BINS;
-        FOR_OPEN_COLS COUNT_KEY(ranks_entries_key(GET(x)));
+        if (open) EACH_KEY(COUNT_KEY, ranks_entries_key(GET(x)));
         CHOOSE_BIN;
     }
-    FOR_COLS COLLECT_KEY(ranks_entries_key(GET(x)));
+    EACH_KEY(COLLECT_KEY, ranks_entries_key(GET(x)));
     SORT_SELECTION(ranks_entries_tmp);
 }

@@ -84,6 +84,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
             'cols': {'n': 'N', 'i': 'I'},
@@ -157,6 +167,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},

@@ -171,6 +171,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
             'cols': {'n': 'N', 'g': 'G', 'k': 'K', 'len2': 'Len2'},
@@ -246,6 +256,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dunpacked']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dunpacked']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dunpacked']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dunpacked']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dunpacked']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dunpacked']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dunpacked']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dunpacked']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dunpacked']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dunpacked']},

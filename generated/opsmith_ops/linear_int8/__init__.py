@@ -173,6 +173,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['y_sum', 'y']}],
             },
             'cols': {'n': 'N', 'o': 'O'},

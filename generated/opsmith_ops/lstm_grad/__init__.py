@@ -149,6 +149,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['given_sum', 'given']}],
             },
             'cols': {'t': 'T', 'n': 'N', 'g': 'G', 'h': 'H'},
@@ -697,6 +707,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
             },
             'cols': {'t': 'T', 'n': 'N', 'i': 'I'},
@@ -773,6 +793,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
@@ -901,6 +931,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},

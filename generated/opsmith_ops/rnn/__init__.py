@@ -118,6 +118,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['given']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['given']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['given']}],
             },
             'cols': {'t': 'T', 'n': 'N', 'h': 'H'},

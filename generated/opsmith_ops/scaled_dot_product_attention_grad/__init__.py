@@ -126,6 +126,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dot']}],
             },
             'cols': {'b': 'B', 'g': 'G', 'k': 'K', 'l': 'L', 's': 'S'},
@@ -312,6 +322,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dshare']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dshare']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dshare']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dshare']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dshare']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dshare']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
@@ -548,6 +568,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
                 ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
+                ],
+                'thin': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
+                ],
                 'general': [{'name': 'general', 'shape': 'main', 'values': ['dquery']}],
             },
             'cols': {'b': 'B', 'g': 'G', 'k': 'K', 'l': 'L', 'e': 'E'},
@@ -628,6 +658,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
@@ -713,6 +753,16 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
+                ],
+                'tensor32': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
+                ],
+                'thin': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},

@@ -5,9 +5,9 @@ KERNEL(GROUP) void select_ranks(ARGUMENTS) {
     OPEN_SELECTION(0L);
     FOR_DIGITS {
         CLEAR_BINS;
-        FOR_OPEN_COLS COUNT_KEY(ranks_entries_key(GET(logits)));
+        if (open) EACH_KEY(COUNT_KEY, ranks_entries_key(GET(logits)));
         CHOOSE_BIN;
     }
-    FOR_COLS COLLECT_KEY(ranks_entries_key(GET(logits)));
+    EACH_KEY(COLLECT_KEY, ranks_entries_key(GET(logits)));
     SORT_SELECTION(ranks_entries_tmp);
 }

@@ -18,12 +18,12 @@ from opsmith.core.problem import Problem, View, default_view
 from opsmith.core.sizes import Sizes
 from opsmith.verify import knobs
 from opsmith.verify.cases import Case
-from opsmith.verify.coverage import stands_out
 from opsmith.verify.data import KINDS, Data
 from opsmith.verify.harness import GUARD_ELEMENTS
 from opsmith.verify.knobs import Knobs
 from opsmith.verify.layouts import Layout
 from opsmith.verify.sampling import IN_TURN, SHORT, draw_sizes, with_new_floats
+from opsmith.verify.traits import stands_out
 
 from .options import MIXED, Options
 

@@ -9,7 +9,7 @@ from typing import Any
 from opsmith.backend.base import Buffer
 from opsmith.core.environment import Watch, variables
 from opsmith.plan import Plan, policy
-from opsmith.plan.plan import PlainLaunch
+from opsmith.plan.plan import Flat
 
 from . import doubts
 from .arrays import DeviceArray
@@ -64,9 +64,9 @@ class Prepared:
         """As `run`, given the buffers of the arrays, and then one for each output that it would make."""
         self.plan.launch([buffers[position] for position in self._tensors])
 
-    def plain_launches(self) -> list[PlainLaunch] | None:
+    def flattened(self) -> Flat | None:
         """As the plan's, for the buffers that `launch` takes."""
-        return self.plan.plain_launches(self._tensors)
+        return self.plan.flattened(self._tensors)
 
     def run(self, arrays: list[DeviceArray]) -> Any:
         """What the call returns. The outputs that it makes are appended to `arrays`."""

@@ -109,6 +109,19 @@ DECLARE_RUN(right, right_TYPE);
         } \
     }
 
+// A slice in registers.
+#define FETCHED(side) \
+    side##_run side##_runs[side##_TERMS][side##_PLACES]; \
+    bool side##_counts[side##_TERMS][side##_PLACES], side##_inside[side##_TERMS][side##_PLACES]
+
+#define FETCH_RUN(side) \
+    side##_counts[t][p] = counts, side##_inside[t][p] = inside; \
+    side##_runs[t][p] = UNSEEN_ZERO; \
+    if (side##_GIVEN && counts && inside) side##_runs[t][p] = LOAD_RUN(side, offset)
+#define FETCH_SLICE(side, turn) EACH_RUN_OF_SLICE(side, turn, FETCH_RUN(side))
+#define FETCHED_FACTOR(side, t, p, lane) \
+    FACTOR(side, RUN_LANE(side, side##_runs[t][p], lane), side##_counts[t][p], side##_inside[t][p])
+
 // ---- Results. They are staged in local memory, PASS_ROWS rows at a time, and leave in the output's order.
 
 #define STAGED_INNER (ALONG_ROWS ? PASS_ROWS : TILE_COLS)

@@ -3,7 +3,8 @@
 
 #define SHARED_ADDRESS(pointer) 0u
 #define SAME_IN_WARP(value) (value)
-#define OPERAND_AT(address) JOIN(OPERAND, _unpack)(((local const ushort *)shared)[(address) / 2])
+typedef JOIN(OPERAND, _bits) operand_bits;
+#define OPERAND_AT(address) JOIN(OPERAND, _unpack)(((local const operand_bits *)shared)[(address) / sizeof(operand_bits)])
 
 // Copies 8 or 16 aligned bytes to local memory, or where they are not wanted, zeros.
 #define COPY_ASYNC(to, from, bytes, wanted) \
@@ -36,7 +37,7 @@ HELPER float described(local const void *shared, ulong descriptor, bool transpos
     const uint start = (descriptor & 0x3fff) * 16;
     const uint leading = (descriptor >> 16 & 0x3fff) * 16, stride = (descriptor >> 32 & 0x3fff) * 16;
     const uint line = transposed ? term : place;
-    const uint along = transposed ? place / 64 * leading + place % 64 * 2 : term * 2;
+    const uint along = transposed ? place / 64 * leading + place % 64 * 2 : term * sizeof(operand_bits);
     const uint address = start + line / 8 * stride + line % 8 * 128 + along;
     return OPERAND_AT(address ^ address / 128 % 8 * 16);
 }
@@ -46,6 +47,27 @@ HELPER float described(local const void *shared, ulong descriptor, bool transpos
     for (uint own = 0, me = get_local_id(0) % 128; own < TILE_COLS / 2; own++) for (uint k = 0; k < 16; k++) \
         sums[own] += described(shared, left, left_transposed, me / 32 * 16 + me % 32 / 4 + own / 2 % 2 * 8, k) * \
                      described(shared, right, right_transposed, own / 4 * 8 + me % 4 * 2 + own % 2, k)
+
+// Each work-item has FRAGMENT_COUNT fragments of four registers. Tensor cores read those of its whole warp, so here
+// they lie in local memory, and RELEASE_FRAGMENTS parts the writes from the reads.
+#define FRAGMENTS local uint fragments[GROUP][FRAGMENT_COUNT][4]
+#define SET_FRAGMENT(nth, unit, bits) fragments[get_local_id(0)][nth][unit] = bits
+#define RELEASE_FRAGMENTS barrier(CLK_LOCAL_MEM_FENCE)
+#define FRAGMENT_OF(place, quarter, nth) fragments[get_local_id(0) / 32 * 32 + (place) * 4 + (quarter)][nth]
+
+// Adds 16 places by 32 terms times 32 terms by 8 places. A fragment is a run of 8 terms of one of 8 places.
+#define IN_FRAGMENT(place, nth, k) JOIN(OPERAND, _unpack)((ushort)(FRAGMENT_OF(place, k / 8, nth)[k % 8 / 2] >> k % 2 * 16))
+#define RUNS_MULTIPLY(sums, upper, lower, other) \
+    for (uint own = 0, me = get_local_id(0) % 32; own < 4; own++) for (uint k = 0; k < 32; k++) \
+        sums[own] += IN_FRAGMENT(me / 4, own < 2 ? upper : lower, k) * IN_FRAGMENT(me % 4 * 2 + own % 2, other, k)
+
+// Multiplies 64 rows by 8 terms, from fragments, with 8 terms by TILE_COLS cols. Factors are cut to 11 bits.
+#define AS_TF32(bits) as_float((bits) & 0xffffe000u)
+#define TF32_MULTIPLY(sums, left, right, keeps) \
+    for (uint own = 0, me = get_local_id(0) % 32; own < TILE_COLS / 2; own++) for (uint k = 0; k < 8; k++) \
+        sums[own] = (keeps || k ? sums[own] : 0) + AS_TF32(FRAGMENT_OF(me / 4, k % 4, left)[k / 4 * 2 + own / 2 % 2]) * \
+                    AS_TF32(as_uint(described(shared, right, false, own / 4 * 8 + me % 4 * 2 + own % 2, k)))
+
 #define SHARE_WITH_WARPGROUPS
 #define WARPGROUP_ARRIVE
 #define WARPGROUP_COMMIT

@@ -37,6 +37,21 @@ typedef struct { uint units[4]; } fragment;
                  : "r"(left.units[0]), "r"(left.units[1]), "r"(left.units[2]), "r"(left.units[3]), \
                    "r"(right.units[eight]), "r"(right.units[eight + 2]))
 
+#define FRAGMENTS uint fragments[FRAGMENT_COUNT][4]
+#define SET_FRAGMENT(nth, unit, bits) \
+    do { \
+        fragments[nth][unit] = bits; \
+        if (WARPGROUPS) asm volatile("" : "+r"(fragments[nth][unit])); \
+    } while (0)
+#define RELEASE_FRAGMENTS
+
+#define RUNS_MULTIPLY(sums, upper, lower, other) \
+    UNROLL for (int unit = 0; unit < 4; unit += 2) { \
+        const fragment left = {{fragments[upper][unit], fragments[lower][unit], fragments[upper][unit + 1], fragments[lower][unit + 1]}}; \
+        const fragment right = {{fragments[other][unit], 0, fragments[other][unit + 1], 0}}; \
+        WARP_MULTIPLY(sums, left, right, 0); \
+    }
+
 #define PAIR_OF(type) \
     HELPER uint type##_pair(float first, float second) { \
         uint pair; \

@@ -14,3 +14,9 @@
                  " " SUM_NAMES ", " OTHER_NAMES ";\n" \
                  : SUM_REGISTERS(sums) \
                  : "l"(left), "l"(right), "n"((int)(left_transposed)), "n"((int)(right_transposed)))
+
+#define TF32_MULTIPLY(sums, left, right, keeps) \
+    asm volatile("//@wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_COLS) "k8.f32.tf32.tf32 " SUM_NAMES ", " OTHER_NAMES ";\n" \
+                 : SUM_REGISTERS(sums) \
+                 : "r"(fragments[left][0]), "r"(fragments[left][1]), "r"(fragments[left][2]), "r"(fragments[left][3]), \
+                   "l"(right), "n"((int)(keeps)))

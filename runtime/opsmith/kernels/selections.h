@@ -21,7 +21,7 @@ typedef uint order_t;
 // The bin so far has `inside` entries, which agree with the prefixes under the masks. `below` entries precede them.
 #define OPEN_SELECTION(first) \
     local entry_t tile[2][TILE_SIZE]; \
-    local uint bins[BINS], totals[GROUP], chosen[4]; \
+    local uint bins[BINS], totals[GROUP], blocks[GROUP / 32 + 1], chosen[4]; \
     const index_t row = get_group_id(0); \
     const uint member = get_local_id(0); \
     const long last = (first) < 0 ? 0 : (first) >= (long)COLS - FEW ? (long)COLS - 1 : (first) + FEW - 1; \
@@ -32,8 +32,22 @@ typedef uint order_t;
 #define WANTED (FEW > 1 ? below + inside : inside)
 #define FOR_DIGITS ROLLED for (int digit = 0; digit < DIGITS; digit++)
 #define SHIFT_OF_DIGIT (((digit < KEY_DIGITS ? KEY_DIGITS : DIGITS) - 1 - digit) * DIGIT_BITS)
-#define FOR_COLS for (index_t col = member; col < COLS; col += GROUP)
-#define FOR_OPEN_COLS if (open) FOR_COLS
+
+// A GPU loads a batch of keys before it uses any. Past the end it loads the first again.
+#define BATCH (GPU ? 8 : 1)
+#define FOR_BATCH UNROLL for (index_t own = 0, at = start; own < BATCH; own++, at += GROUP)
+#define EACH_KEY(action, value) \
+    for (index_t start = member; start < COLS; start += BATCH * GROUP) { \
+        order_t keys[BATCH]; \
+        FOR_BATCH { \
+            const index_t col = at < COLS ? at : 0; \
+            keys[own] = value; \
+        } \
+        FOR_BATCH if (at < COLS) { \
+            const index_t col = at; \
+            action(keys[own]); \
+        } \
+    }
 #define FOR_OWN_BINS for (uint bin = member * OWN_BINS; bin < (member + 1) * OWN_BINS && bin < BINS; bin++)
 
 #define CLEAR_BINS \
@@ -54,9 +68,16 @@ typedef uint order_t;
     if (open) FOR_OWN_BINS total += bins[bin]; \
     totals[member] = total; \
     barrier(CLK_LOCAL_MEM_FENCE); \
+    if (open && member < GROUP / 32) { \
+        uint sum = 0; \
+        for (uint other = 0; other < 32; other++) sum += totals[member * 32 + (member + other) % 32]; \
+        blocks[member] = sum; \
+    } \
+    barrier(CLK_LOCAL_MEM_FENCE); \
     if (total) { \
         uint before = below; \
-        for (uint other = 0; other < member; other++) before += totals[other]; \
+        for (uint block = 0; block < member / 32; block++) before += blocks[block]; \
+        for (uint other = member / 32 * 32; other < member; other++) before += totals[other]; \
         FOR_OWN_BINS { \
             if (before <= last && last < before + bins[bin]) chosen[0] = bin, chosen[1] = before, chosen[2] = bins[bin]; \
             before += bins[bin]; \

@@ -106,6 +106,12 @@
 #define PASS_BATON(state, baton) baton[team] = state
 
 #if NVIDIA && TEAMS % 32 == 0 && TEAM <= 16
+// The compiler would move the loads of `restrict` buffers into the leg, where all would wait for each.
+#undef RESTRICT
+#undef SCRATCH
+#define RESTRICT
+#define SCRATCH(buffer) global JOIN(buffer##_TYPE, _bits) *buffer
+
 // Each pair of legs has a barrier of its own, so the other members go on with their loads and stores.
 HELPER void await_baton(int leg, bool comes) {
     if (comes) asm volatile("bar.sync %0, %1;" ::"r"(leg), "n"(2 * TEAMS) : "memory");

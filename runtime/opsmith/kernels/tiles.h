@@ -21,21 +21,10 @@
 #define IN_SLICE(side, turn, term, place) \
     (shared + (((turn) & 1) * SLICE_ELEMENTS + side##_START + (term) * side##_PITCH + (place)))
 
-#define FETCHED(side) \
-    side##_run side##_runs[side##_TERMS][side##_PLACES]; \
-    bool side##_counts[side##_TERMS][side##_PLACES], side##_inside[side##_TERMS][side##_PLACES]
-
-#define FETCH_RUN(side) \
-    side##_counts[t][p] = counts, side##_inside[t][p] = inside; \
-    side##_runs[t][p] = UNSEEN_ZERO; \
-    if (side##_GIVEN && counts && inside) side##_runs[t][p] = LOAD_RUN(side, offset)
-#define FETCH_SLICE(side, turn) EACH_RUN_OF_SLICE(side, turn, FETCH_RUN(side))
-
 #define STAGE_SLICE(side, turn) \
     FOR_TERMS(side) FOR_PLACES(side) { \
         acc_union run; \
-        FOR_GRAIN(side) run.lanes[lane] = \
-            FACTOR(side, RUN_LANE(side, side##_runs[t][p], lane), side##_counts[t][p], side##_inside[t][p]); \
+        FOR_GRAIN(side) run.lanes[lane] = FETCHED_FACTOR(side, t, p, lane); \
         local acc_t *to = IN_SLICE(side, turn, OWN_TERM(side), OWN_PLACE(side)); \
         to += t * TERM_STEP(side) * side##_PITCH + p * PLACE_STEP(side); \
         if (!side##_ALONG_TERMS && side##_GRAIN == WIDTH) *(local acc_vector *)to = run.whole; \

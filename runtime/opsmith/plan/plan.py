@@ -22,8 +22,10 @@ from opsmith.core.problem import Problem, Strided
 from opsmith.core.sizes import Sizes
 from opsmith.core.views import span
 
+from .grid import ceil_div
 from .policy import Choice, Policy
 from .schedules import SCHEDULES, Schedule
+from .schedules.base import Cores
 from .source import KernelFile
 
 
@@ -54,6 +56,10 @@ class Step:
     def schedule(self) -> Schedule:
         return SCHEDULES[self.choice.schedule]
 
+    @property
+    def cores(self) -> Cores:
+        return self.schedule.cores(self.choice)
+
     def with_params(self, sizes: Sizes, changed: Collection[str]) -> Step | None:
         """The step with other values of these params, unless one of them is not a plain argument."""
         arguments = dict(self.arguments)
@@ -67,8 +73,17 @@ class Step:
         return replace(self, arguments=arguments)
 
 
-# A kernel, its work-groups and their size, the positions of its pointers, and its last argument.
-PlainLaunch = tuple[Kernel, int, int, list[int], bytes]
+_SCRATCH_ALIGNMENT = 256
+
+
+class Flat(NamedTuple):
+    """A run whose launches pick their pointers from one list: tensors, None, scratch and flags."""
+
+    # A kernel, its work-groups and their size, the positions of its pointers, and its last argument.
+    launches: list[tuple[Kernel, int, int, list[int], bytes]]
+    starts: list[int]  # of the scratch buffers, in one block
+    scratch_bytes: int
+    flags: list[Callable[[], Memory]]
 
 
 class _Command(NamedTuple):
@@ -129,12 +144,14 @@ class Plan:
 
     @property
     def on_tensor_cores(self) -> bool:
-        return any(step.schedule.on_tensor_cores for step in self.steps)
+        return any(step.cores != "ordinary" for step in self.steps)
 
     @property
     def emulates(self) -> bool:
         """Whether it stands in for tensor cores that the device lacks, which is slow and only for tests."""
-        return self.on_tensor_cores and not tensor_cores.of(self.device)
+        found = self.on_tensor_cores and tensor_cores.of(self.device)
+        needs = (step.choice.warpgroups for step in self.steps if step.cores != "ordinary")
+        return any(not found or (warpgroups and found != "wgmma") for warpgroups in needs)
 
     @property
     def reports_late(self) -> bool:
@@ -197,20 +214,26 @@ class Plan:
         with self.device.lock:
             self._launch(tensors, self._pending_flag)
 
-    def plain_launches(self, positions: Sequence[int]) -> list[PlainLaunch] | None:
-        """All that a run does, unless it needs more than its tensors.
-
-        Each launch picks its pointers from a list that has the tensors at `positions`, and None at its end.
-        """
+    def flattened(self, positions: Sequence[int]) -> Flat | None:
+        """All that a run does, unless it has tables or may skip a copy. Its tensors are at `positions`."""
         shared, commands = self._commands
-        if len(shared) > 1 or any(command.allocations or command.flags for command in commands):
+        if len(shared) > 1 or self._copies:
             return None
-        places = [*positions, -1]
-        return [
+        starts, flags, places, nbytes = [], [], [*positions, len(positions)], 0
+        for position, command in enumerate(commands):
+            for size in command.allocations:
+                starts.append(nbytes)
+                places.append(len(positions) + len(starts))
+                nbytes += ceil_div(size, _SCRATCH_ALIGNMENT) * _SCRATCH_ALIGNMENT
+            if command.flags:
+                flags.append(partial(self._pending_flag, position))
+                places.append(-len(flags))
+        launches = [
             (*kernel, [places[slot] for slot in command.slots], arguments)
             for command, arguments in zip(commands, self._arguments)
             for kernel in command.kernels
         ]
+        return Flat(launches, starts, nbytes, flags[::-1])
 
     def _pending_flag(self, position: int) -> Memory:
         """Clearing and reading a flag outlast a small kernel, so runs between two waits share one."""

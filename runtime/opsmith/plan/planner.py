@@ -42,12 +42,7 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
             f"{device.name} has no float64, which {names} asks for. Use float32, or another device."
         )
     limits = Limits.of(device, policy)
-    narrow = any(view.dtype.itemsize == 2 for view in problem.views.values())
-    if (
-        narrow
-        and policy.tensor_cores
-        and any(each.on_tensor_cores for each in schedules_of(*definition.stages))
-    ):
+    if policy.tensor_cores and any(stage.contraction for stage in definition.stages):
         limits = replace(limits, tensor_cores=tensor_cores.of(device))
     trace, opened = (policy.varying and open_problem(definition, problem, policy.varying)) or (None, problem)
     grids = _cover(definition, problem, opened, limits, policy)

@@ -49,6 +49,7 @@ class Choice:
     along_terms: bool = False  # whether they run along the terms, so that no operand is repacked
     arrange_left: bool = False  # whether the left operand is repacked; `arrange` is for the right one
     warpgroups: bool = False  # whether tensor cores get instructions for 128 work-items, and not for 32
+    matrices: bool = False  # whether the thin schedule multiplies on tensor cores
 
     @property
     def group(self) -> int:

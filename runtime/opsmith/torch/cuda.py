@@ -18,7 +18,7 @@ from opsmith.execute.call import Call, check_dtype, describe
 from opsmith.execute.memo import PLAIN
 from opsmith.execute.prepared import Prepared
 from opsmith.operator import Operator
-from opsmith.plan.plan import PlainLaunch
+from opsmith.plan.plan import Flat
 
 from . import tensors
 
@@ -141,7 +141,8 @@ class Launcher:
         self._checks = bool(prepared and prepared.plan.reports_late)
         self._settled = bool(prepared and not (prepared.plan.has_tables or prepared.plan.rehearses))
         self._runs = 0
-        self._plain: list[PlainLaunch] | None = None
+        self._flat: Flat | None = None
+        self._flags: list[int] = []
 
     def is_current(self) -> bool:
         return self._prepared is not None and self._prepared.is_current()
@@ -158,9 +159,13 @@ class Launcher:
             buffers.append(fresh.data_ptr())
         stream = current_stream(self._ordinal)
         prepared = self._prepared
-        if self._plain:
+        if flat := self._flat:
             buffers.append(0)
-            for kernel, groups, group_size, positions, arguments in self._plain:
+            if flat.starts:
+                scratch = empty((flat.scratch_bytes,), (1,), torch.uint8)
+                buffers += map(scratch.data_ptr().__add__, flat.starts)
+            buffers += self._flags
+            for kernel, groups, group_size, positions, arguments in flat.launches:
                 device.launch(
                     kernel, groups, group_size, [*map(buffers.__getitem__, positions), arguments], stream
                 )
@@ -168,7 +173,7 @@ class Launcher:
             device.run_on(stream, self._allocate, prepared.launch, buffers)
             self._runs += 1
             if self._runs == _RUNS_TO_SHORTEN:
-                self._plain = prepared.plain_launches()
+                device.run_on(stream, self._allocate, self._shorten, prepared)
         else:
             # The first run may wait, to see whether these sizes lead a read out of range.
             with minding_capture(capturing := torch.cuda.is_current_stream_capturing()):
@@ -178,6 +183,11 @@ class Launcher:
                 device.run_on(stream, self._allocate, prepared.launch if prepared else self._call, buffers)
             self._settled = not has_tables
         return [given[position] for position in self.form.results]
+
+    def _shorten(self, prepared: Prepared) -> None:
+        flat = prepared.flattened()
+        self._flags = [flag() for flag in flat.flags] if flat else []
+        self._flat = flat
 
     def _prepare(self, call: Call) -> Prepared | None:
         """Compiles and probes in the device's own memory, which it then leaves to PyTorch again."""

@@ -25,6 +25,11 @@ from .statements import located
 KERNEL = "the kernel"
 
 
+def rounding_of(plan: Plan) -> Rounding:
+    cores = {step.cores for step in plan.steps}
+    return Rounding(tensor_cores="tensor" in cores, split="split" in cores)
+
+
 def judge(
     op: Generated,
     plan: Plan,
@@ -37,7 +42,7 @@ def judge(
 
     `states` are those that its recurrences went through.
     """
-    problem, rounding, states = plan.problem, Rounding(plan.on_tensor_cores), states or {}
+    problem, rounding, states = plan.problem, rounding_of(plan), states or {}
     centres = any(stage.centred for stage in op.definition.stages)
     balls = Enclosure(op, problem, inputs, replace(rounding, centres=centres), states).balls()
     findings = [examine(op, name, results[name], balls[name]) for name in problem.outputs]

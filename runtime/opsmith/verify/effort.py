@@ -13,6 +13,7 @@ from opsmith.plan import Plan
 class Effort:
     programs: int  # how many to build for an operator
     most_programs: int  # how many, while something that must be covered is not
+    grows: bool  # whether that number grows with an operator's stages
     candidates: int  # cases that are planned for each schedule and target, to choose the anchors from
     shapes: int  # run on each anchor's programs
     anchor_cost: int = 1 << 15  # in elements
@@ -38,11 +39,12 @@ class Effort:
 
 
 LEVELS = {
-    "quick": Effort(programs=4, most_programs=4, candidates=24, shapes=48, differences=12),
-    "default": Effort(programs=20, most_programs=52, candidates=64, shapes=64),
+    "quick": Effort(programs=4, most_programs=4, grows=False, candidates=24, shapes=48, differences=12),
+    "default": Effort(programs=32, most_programs=52, grows=True, candidates=64, shapes=64),
     "deep": Effort(
-        programs=40,
+        programs=64,
         most_programs=160,
+        grows=True,
         candidates=160,
         shapes=128,
         shape_cost=1 << 17,

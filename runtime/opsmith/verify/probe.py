@@ -51,8 +51,7 @@ def verified(op: Generated, plan: Plan) -> Plan:
         ensure_verified(op, plan)
     except (VerificationError, DeviceError) as error:
         if not any(
-            step.schedule.on_tensor_cores and step.schedule.name != plan.policy.schedule
-            for step in plan.steps
+            step.cores != "ordinary" and step.schedule.name != plan.policy.schedule for step in plan.steps
         ):
             raise
         plan = op.plan(plan.problem, plan.device, replace(plan.policy, choices=(), tensor_cores=False))

@@ -146,7 +146,7 @@ class Suite:
         for case in (replace(anchor, knobs=knobs, like=anchor), anchor):
             if plan := case.plan(self.op, self.device):
                 # Tensor cores move factors out of a sum, so they do not overflow just where the spec does.
-                if not (self.device.is_simulator or plan.on_tensor_cores):
+                if not (self.device.is_simulator or any(step.cores == "tensor" for step in plan.steps)):
                     yield from ((replace(case, data=data), plan) for data in EDGES)
                 return
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
@@ -22,6 +22,7 @@ from .harness import guard_elements
 from .knobs import Slot
 from .resize import sources
 from .sampling import IN_TURN, SHORT, draw_integers, with_new_floats
+from .traits import flat_loops
 
 Span = tuple[Slot, ...]
 
@@ -101,14 +102,7 @@ def _edges(tiles: list[int]) -> list[int]:
 
 def _spans(signature: Signature, plan: Plan) -> list[frozenset[str]]:
     """The sets of knobs whose product is the length of one of the kernels' flat loops."""
-    loops: list[Iterable[str]] = []
-    for step in plan.steps:
-        stage = step.stage
-        loops += [stage.rows.values(), stage.cols.values(), [*stage.rows.values(), *stage.cols.values()]]
-        if product := stage.contraction:
-            columns = [dim for index, dim in stage.cols.items() if index in product.columns]
-            rows = [dim for index, dim in stage.cols.items() if index not in product.columns + product.batch]
-            loops += [product.summed.values(), columns, rows]
+    loops = (dims for step in plan.steps for dims in flat_loops(step.stage))
     return list(dict.fromkeys(frozenset(knobs.deciding(signature, dims)) for dims in loops))
 
 

@@ -13,10 +13,10 @@ from opsmith.core.problem import Problem
 from opsmith.plan import Plan
 
 from .cases import Case
-from .coverage import stands_out
 from .maps import WrongMap
 from .report import Report
 from .resize import sources
+from .traits import stands_out
 
 MIXED, PACKED, STRIDED = "mixed", "packed", "strided"
 _SHOWN_REASONS = 8

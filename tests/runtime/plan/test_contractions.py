@@ -31,6 +31,19 @@ def tiled(**settings):
     return Choice("contraction", "gpu", True, False, **usual | settings)
 
 
+def split(**settings):
+    usual = {"lanes": 8, "steps": 2, "team": 128, "depth": 32, "warpgroups": True}
+    return Choice("tensor32", "gpu", True, False, **usual | settings)
+
+
+def thin(**settings):
+    return Choice("thin", "gpu", True, False, team=64, steps=2, blocks=2, **settings)
+
+
+def real(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, F32)
+
+
 def direct(target, **settings):
     return Choice("direct", target, True, False, **settings)
 
@@ -83,6 +96,37 @@ CASES = {
         ops.linear,
         tiled(),
         [whole(70, 44, dtype=F32), whole(68, 44, dtype=F32), whole(68, dtype=F32)],
+        {},
+    ),
+    "split factors along the terms, on two warpgroups": (
+        ops.linear,
+        split(teams=2, steps=3),
+        [real(130, 100), real(20, 100), real(20)],
+        {},
+    ),
+    "split factors whose right side lies across the terms": (
+        ops.bmm,
+        split(steps=5, parts=2),
+        [real(2, 9, 96), real(2, 96, 37)],
+        {},
+    ),
+    "split factors whose left side lies across the terms": (
+        ops.conv_forward,
+        split(),
+        [real(2, 32, 5, 7), last(real(17, 32, 2, 1))],
+        {"pad_left": 1},
+    ),
+    "split factors in pairs": (ops.linear, split(), [whole(9, 38), real(11, 40)[:, :38]], {}),
+    "few rows on tensor cores": (
+        ops.linear,
+        thin(lanes=8, height=16, matrices=True),
+        [whole(11, 328, dtype=BF16), whole(21, 328, dtype=BF16), whole(21)],
+        {},
+    ),
+    "few rows on ordinary cores, in parts": (
+        ops.linear,
+        thin(lanes=4, height=3, parts=2),
+        [whole(5, 256, dtype=F32), whole(19, 256)],
         {},
     ),
     "vectors along the terms, for few rows": (
@@ -142,13 +186,30 @@ def test_a_sum_deeper_than_one_accumulator_may_go(choice):
         assert ops.conv_backward_data.verify(dy, w, **params).plan != f"stage1: {unbounded}"
 
 
-@pytest.mark.parametrize("schedule", ["contraction", "tensor", "direct"])
+@pytest.mark.parametrize("schedule", ["contraction", "tensor", "tensor32", "thin", "direct"])
 def test_an_infinite_weight_reaches_only_the_elements_that_it_is_a_term_of(schedule):
     dy, w = np.ones((1, 4, 3), F16), np.ones((4, 2, 3), F16)
     w[0, 0, 0] = np.inf
     with forced(Policy(schedule, "gpu", smallest=True)):
         dx = ops.conv_backward_data(dy, w, size=5)
     assert dx.tolist() == [[[np.inf, np.inf, np.inf, 8, 4], [4, 8, 12, 8, 4]]]
+
+
+def test_split_factors_keep_the_rules_at_the_ends_of_the_range():
+    largest, signalling = np.finfo(F32).max, np.uint32([0x7F800001, 0x7FFFFFFF]).view(F32)
+    x = np.array([[np.inf, 1], [largest, 0], *[[nan, 0] for nan in signalling], [1 + 2**-20, 0]], F32)
+    with forced(Policy("tensor32", "gpu", smallest=True)):
+        y = ops.linear(x, np.array([[1, 1], [-0.5, 1]], F32))
+    np.testing.assert_array_equal(y, x[:, :1] * F32([1, -0.5]))
+
+
+def test_split_factors_are_as_accurate_as_whole_ones():
+    x, weight = real(40, 256), real(16, 256)
+    exact, errors = x.astype(float) @ weight.T, {}
+    for schedule in ("tensor32", "contraction"):
+        with forced(Policy(schedule, "gpu", literal=False)):
+            errors[schedule] = np.linalg.norm(ops.linear(x, weight) - exact)
+    assert errors["tensor32"] < errors["contraction"]
 
 
 def test_an_infinity_stays_within_its_own_group_of_a_bundle():

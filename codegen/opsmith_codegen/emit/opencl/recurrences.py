@@ -127,6 +127,10 @@ class _Mixing:
         printer, values = Printer(self.symbols, {**self.bound, **own, **totals}), self.values
         for indices in dict.fromkeys(tuple(self.step.inner(statement)) for statement in run.statements):
             take_positions(printer, indices, "index_t", "nth")
+        for read in self.step.next_reads(run):
+            buffer = self.symbols.source(read.tensor)
+            with printer.block(f"if (PREFETCHES && turn + 1 < {self._count([clock(self.step.loop[0])])})"):
+                printer.emit(f"PREFETCH({buffer.name}, {printer.offset(buffer, read)[0]});")
         for node in ir.walk(*(values[statement.name] for statement in run.statements)):
             if node in self.feeds:
                 code = printer.text(self.feeds[node]).code

@@ -42,7 +42,8 @@ def macros(cols: int, dtype: dtypes.DType, *, warpgroups: bool, native: bool) ->
     if warpgroups and native:
         sums = cols // 2
         found["SUM_NAMES"] = '"{' + ",".join(f"%{n}" for n in range(sums)) + '}"'
-        found["OTHER_NAMES"] = f'"%{sums}, %{sums + 1}, 1, 1, 1, %{sums + 2}, %{sums + 3}"'
+        others = "{{{}, {}, {}, {}}}, {}, {}, 1, 1" if dtype == dtypes.FLOAT32 else "{}, {}, 1, 1, 1, {}, {}"
+        found["OTHER_NAMES"] = '"' + others.format(*(f"%{sums + n}" for n in range(6))) + '"'
         found["SUM_REGISTERS(sums)"] = ", ".join(f'"+f"(sums[{n}])' for n in range(sums))
     return found
 

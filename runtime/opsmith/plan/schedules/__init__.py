@@ -10,6 +10,8 @@ from .lockstep import Lockstep
 from .map import Map
 from .products.direct import Direct
 from .products.tensor import TensorCores
+from .products.tensor32 import Tensor32
+from .products.thin import Thin
 from .products.tiles import Tiles
 from .row import Row
 from .scan import Scan
@@ -30,6 +32,8 @@ _ALL = (
     Tiles,
     Direct,
     TensorCores,
+    Tensor32,
+    Thin,
     Scan,
     Sort,
     Select,

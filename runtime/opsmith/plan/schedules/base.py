@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import ClassVar, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from opsmith.core.dtypes import DType
 from opsmith.core.model import Pattern, Stage
@@ -17,6 +17,9 @@ from ..portable import PortableGrid
 # Doubles the first field of a choice and halves the second, or the reverse. A name may be empty.
 Move = tuple[str, str]
 
+# What multiplies: ordinary cores, tensor cores, or those on float32 factors that are split in two.
+Cores = Literal["ordinary", "tensor", "split"]
+
 TEAM_MOVES = (("team", "steps"), ("team", "teams"), ("teams", ""), ("steps", ""), ("lanes", "steps"))
 
 
@@ -27,7 +30,6 @@ class Schedule(Protocol):
     moves: ClassVar[tuple[Move, ...]]
     targets: ClassVar[tuple[Target, ...]] = ("cpu", "gpu")
     estimates: ClassVar[bool] = False  # whether its candidates are ranked by times that may be off
-    on_tensor_cores: ClassVar[bool] = False
     holds_rows: ClassVar[bool] = False  # whether it reads a row once, whatever is reduced
     sweeps: ClassVar[bool] = False  # whether it passes over memory again for what follows a reduction
     shares_rows: ClassVar[bool] = True  # whether several work-items can work on one row
@@ -35,6 +37,10 @@ class Schedule(Protocol):
     def serves(self, stage: Stage) -> bool:
         """Whether the generator gives a stage its kernels."""
         return stage.pattern in self.patterns
+
+    def cores(self, choice: Choice) -> Cores:
+        """This decides the error radii."""
+        return "ordinary"
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
         """Its place among a stage's schedules, the lowest first. With None it runs only if it is forced."""

@@ -93,7 +93,7 @@ class Lockstep(Schedule):
             yield 0, replace(base, team=min(8, group), height=2, lanes=2, depth=8, stages=2)
         elif not (base.literal and limits.on_gpu):
             yield 0, replace(base, team=min(128, group), height=8, lanes=4, depth=64, stages=2)
-        elif sizes.others and sizes.terms:
+        elif sizes.others and sizes.terms and sizes.rows and sizes.width:
             room = limits.local_share(group) // nest.problem.acc.itemsize
             depths = {32 * ceil_div(sizes.terms, 32 * chunks) for chunks in range(1, 33)} | {32}
             choices = (

@@ -15,6 +15,8 @@ from .base import Schedule
 from .common import HEADERS, fits
 from .sort import PIECE, tile_bytes, tile_prelude, tile_size
 
+_SHORT_ROW, _LONG_ROW = 256, 4096
+
 
 class Select(Schedule):
     name = "select"
@@ -26,7 +28,8 @@ class Select(Schedule):
         return bool(stage.sorting and stage.sorting.few)
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
-        return 0 if 4 * _few(nest) <= count(nest.cols) else None
+        is_short = limits.target == "gpu" and count(nest.cols) < _SHORT_ROW
+        return None if is_short or 4 * _few(nest) > count(nest.cols) else 0
 
     def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
         """The tile has room for twice the ranks, so that a few digits are enough."""
@@ -34,12 +37,8 @@ class Select(Schedule):
         if limits.smallest:
             team = 2 if on_gpu else 1
         else:
-            team = (
-                min(256 if base.literal and count(nest.cols) >= 4096 else 64, limits.widest_group)
-                if on_gpu
-                else 1
-            )
-        for lanes in range(3 if limits.smallest else PIECE, 0, -2):
+            team = min(_team(nest, limits), limits.widest_group) if on_gpu else 1
+        for lanes in range(3 if limits.smallest else 1 if team > 256 else PIECE, 0, -2):
             pieces = power_of_two(ceil_div(2 * _few(nest), lanes))
             steps = max(pieces // team, 1 if on_gpu or limits.smallest else 8)
             choice = replace(base, lanes=lanes, team=team, steps=steps)
@@ -69,13 +68,21 @@ class Select(Schedule):
         return {choice.team, tile_size(choice)}
 
 
+def _team(nest: Nest, limits: Limits) -> int:
+    """A row that has a compute unit to itself gets all of it."""
+    if count(nest.cols) < _LONG_ROW:
+        return 64
+    return 1024 if count(nest.rows) <= limits.compute_units and count(nest.cols) >= 4 * _LONG_ROW else 256
+
+
 def _digit_bits(nest: Nest, choice: Choice, limits: Limits) -> int:
-    return 3 if limits.smallest else 11 if choice.literal and count(nest.cols) >= 4096 else 8
+    is_long = choice.team >= 256 or (choice.literal and count(nest.cols) >= _LONG_ROW)
+    return 3 if limits.smallest else 11 if is_long else 8
 
 
 def _local_bytes(nest: Nest, choice: Choice, limits: Limits) -> int:
     digits: int = 2 ** _digit_bits(nest, choice, limits)
-    return tile_bytes(nest, choice) + 4 * (digits + choice.group + 4)
+    return tile_bytes(nest, choice) + 4 * (digits + choice.group + 40)
 
 
 def _few(nest: Nest) -> int:

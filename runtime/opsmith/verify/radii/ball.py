@@ -29,6 +29,7 @@ class Rounding:
     intermediates: DType | None = None  # any value may pass through this 16-bit type
     centres: bool = False  # a mean may be summed about a centre, as some of ours are
     narrow: DType | None = None  # the temporaries that a spec lists may pass through this 16-bit type
+    split: bool = False  # each factor of a contraction may be the sum of two TF32 values
 
 
 ORDINARY = Rounding()
@@ -66,14 +67,30 @@ class Precision:
         if self.dtype == FLOAT64:
             return count + contraction
         depth = count if self.rounding.any_order else np.minimum(count, 4096 if contraction else 64)
-        return depth * (3 if self.rounding.tensor_cores else 1) + 1 if contraction else depth
+        if not contraction:
+            return depth
+        depth = depth * (3 if self.rounding.tensor_cores else 1) + 1
+        if self.rounding.split:
+            return np.maximum(depth, 3 * np.minimum(count, 32) + np.minimum(count, 256) / 32 + 14)
+        return depth
+
+    def exact_integers(self, *, contraction: bool) -> float:
+        """Integers whose magnitudes add up to less have an exact sum."""
+        return EXACT_INTEGERS / (4 if contraction and self.rounding.split else 1)
 
     def as_factor(self, ball: Ball) -> Ball:
         """An operand of a contraction, which TF32 truncates."""
+        if self.rounding.split and ball.kind == "f" and (coarse := self._has_a_subnormal_part(ball)).any():
+            self.watch.note("underflows")
+            return Ball(ball.value, ball.radius + coarse * self.tiny, self)
         if not (self.rounding.tf32 and self.dtype == FLOAT32 and ball.kind == "f"):
             return ball
         kept = np.ldexp(np.frexp(ball.value)[0], _TF32_BITS) % 1 == 0
         return _widened(ball, kept, 2.0 ** (1 - _TF32_BITS), self.tiny, self.largest)
+
+    def _has_a_subnormal_part(self, ball: Ball) -> Array:
+        reach = np.abs(ball.value) + ball.radius
+        return np.asarray((reach < self.tiny / self.unit) & (reach > 0))
 
     def narrowed(self, ball: Ball) -> Ball:
         """Any value, which some kernels hold in 16 bits before they go on."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from opsmith.core.dtypes import Array
 
-from .ball import EXACT_INTEGERS, Ball, Precision, chunks
+from .ball import Ball, Precision, chunks
 
 
 @dataclass
@@ -74,8 +74,9 @@ class Sum(Ball):
         for value, inherited, magnitude, count, radius in chunks(self.parts, [radii]):
             reach = magnitude + inherited
             depth = precision.depth(count, contraction=self.terms.products)
+            exact = precision.exact_integers(contraction=self.terms.products)
             rounding = depth * precision.unit * reach + 2 * count * precision.tiny
-            rounding *= (inherited > 0) | (reach >= EXACT_INTEGERS) if integers else reach > 0
+            rounding *= (inherited > 0) | (reach >= exact) if integers else reach > 0
             np.add(inherited, rounding, out=radius)
             radius[~np.isfinite(value)] = 0
             radius[~(reach + rounding < precision.largest)] = np.inf  # some order of the terms may overflow

@@ -16,9 +16,9 @@ from opsmith.core.views import span
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 
-from ..check import examine
+from ..check import examine, rounding_of
 from ..data import Data, draw_inputs
-from ..radii import Ball, Rounding, loaded, saturate
+from ..radii import Ball, loaded, saturate
 from ..radii.ball import Precision
 from ..report import Finding, Report
 from . import nodes
@@ -63,7 +63,7 @@ class Sampler:
 
     def _judge(self, plan: Plan, resident: Resident, kind: Data, report: Report) -> Report:
         problem = plan.problem
-        precision = Precision.of(problem.acc, Rounding(plan.on_tensor_cores, narrow=problem.narrow))
+        precision = Precision.of(problem.acc, replace(rounding_of(plan), narrow=problem.narrow))
         blocks: dict[str, Any] = {}  # They are drawn once the trace has shown which period to take.
         inputs = {name: repeating(problem, name, blocks) for name in problem.inputs}
         try:

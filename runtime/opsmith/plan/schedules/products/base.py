@@ -78,7 +78,7 @@ class ProductSchedule(Schedule):
             # Enough finishers to fill the device, while each has a few parts to add.
             finishers = min(parts // 4, 8192 * limits.compute_units // profile.result_bytes)
             split = replace(choice, parts=parts, finishers=clip(power_of_two(finishers), 1, 32), banked=False)
-            if not self.on_tensor_cores and not is_shallow(terms, split):
+            if self.cores(split) == "ordinary" and not is_shallow(terms, split):
                 split = replace(split, banked=True)
             yield self.time(profile, split, limits), split
 

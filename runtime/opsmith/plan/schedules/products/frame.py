@@ -139,9 +139,11 @@ class Frame:
         }
         define_for(self.prelude, name, macros | run_macros(side, grain, self.choice))
 
-    def define_loader(self, side: Side, places: int, grain: int, most_lanes: int) -> None:
-        """Spreads a slice over a work-group, whose neighbours take neighbours in memory."""
-        choice, along_terms = self.choice, self.operands.lies_along_terms(side)
+    def define_loader(
+        self, side: Side, places: int, grain: int, most_lanes: int, *, along_terms: bool = False
+    ) -> None:
+        """Spreads a slice over a work-group, whose neighbours take neighbours in memory, or else terms."""
+        choice, along_terms = self.choice, along_terms or self.operands.lies_along_terms(side)
         extents = [choice.depth, places] if along_terms else [places, choice.depth]
         if extents[0] % grain:
             raise Unsuitable

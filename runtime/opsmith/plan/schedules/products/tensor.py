@@ -12,6 +12,7 @@ from opsmith.core.model import Stage
 from ...grid import Grid, Limits, ceil_div
 from ...nest import Nest
 from ...policy import Choice
+from ..base import Cores
 from . import estimates, options, results
 from .analysis import Unsuitable
 from .base import ProductSchedule, one_off
@@ -65,7 +66,9 @@ class TensorCores(ProductSchedule):
     templates = ("products", "tensor")
     moves = (("teams", "steps"), ("height", "teams"), ("teams", ""), ("steps", ""), ("parts", ""))
     targets = ("gpu",)
-    on_tensor_cores = True
+
+    def cores(self, choice: Choice) -> Cores:
+        return "tensor"
 
     def serves(self, stage: Stage) -> bool:
         return stage.contraction is not None and all(
