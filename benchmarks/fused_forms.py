@@ -40,10 +40,10 @@ def drawn(tensor: Tensor, sizes: Mapping[str, int], dtype: str) -> Array:
     rng = np.random.default_rng(0)
     shape = [int(np.prod([sizes.get(dim, 1) for dim in axis.dims])) for axis in tensor.axes]
     if tensor.kind == "float":
-        return (rng.standard_normal(shape, np.float32) / 8).astype(dtype)
+        return np.resize((rng.standard_normal(300_007, np.float32) / 8).astype(dtype), shape)
     own = accepted(tensor)[-1]
     end = 2 if tensor.kind == "bool" else evaluate(tensor.values[0][1] or "", sizes) if tensor.values else 128
-    return rng.integers(0, end, shape).astype(own)
+    return np.resize(rng.integers(0, end, 300_007).astype(own), shape)
 
 
 def sides(name: str, size: int, dtype: str) -> list[Callable[[], object]]:
@@ -64,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, help="of each side. Default: 4096 on a GPU, and else 1024")
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float16"])
+    parser.add_argument("--ms", type=float, default=300, help="of timing for each side")
     parser.add_argument("-k", default="", metavar="REGEX", help="take only the forms whose names match")
     options, missed = parser.parse_args(), False
     size = options.size or (1024 if current_device().is_cpu else 4096)
@@ -76,7 +77,7 @@ def main() -> None:
         speeds = {}
         for name in names:
             queues = [Queue([side], opsmith.synchronize) for side in sides(name, size, dtype)]
-            plain, fused = (timing.seconds * 1e6 for timing in time_sides(queues, 1, 0.3))
+            plain, fused = (timing.seconds * 1e6 for timing in time_sides(queues, 1, options.ms / 1000))
             speeds[name] = plain / fused
             title = name + " (held out)" * (name in HELD_OUT)
             print(f"{plain:11.1f} {fused:11.1f} {speeds[name]:7.2f}  {title}", flush=True)

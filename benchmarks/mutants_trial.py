@@ -30,6 +30,8 @@ HEADERS = Path(opsmith.__file__).with_name("kernels")
 CPU_SECONDS_FOR_A_CASE = 15
 
 _CALL = re.compile(r"\b(\w+) ?\(")
+_STORE = re.compile(r"\b(?:PUT|STORE)\((\w+)")
+_OF_STORES = ("skipped store", "write past the end")
 _HELPER = re.compile(r"static inline \S+ \w+ (\w+)\([^{]*\{")
 
 
@@ -102,15 +104,26 @@ def gets_into(task: Task, plan: Plan) -> bool:
     return any(_preprocessed(each) != _preprocessed(each.replace(text, mutated)) for each in reached)
 
 
-def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan]]:
-    """The cases of the programs that the fault gets into."""
+def _is_switched_off(task: Task, plan: Plan) -> bool:
+    """Whether the fault is in a store that the plan does not make, so that its cases need not run."""
+    store = _STORE.search(task.mutant.before)
+    steps = (step for step in plan.steps if task.text in step.source)
+    return bool(store and all(f"#define {store[1]}_MODE UNUSED\n" in step.source for step in steps))
+
+
+def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan] | None]:
+    """The cases of the programs that the fault gets into, or None for a program in which it cannot show."""
     package = task.package
     for operator in task.operators or [task.mutant.operator]:
         suite = suite_of(package, operator)
         for anchor, plan in _anchors(package, operator):
-            if gets_into(task, plan):
-                cases = itertools.chain(suite.cases(anchor), suite.edge_cases(anchor))
-                yield from ((suite, *case) for case in cases)
+            if not gets_into(task, plan):
+                continue
+            if task.mutant.rule in _OF_STORES and _is_switched_off(task, plan):
+                yield None
+                continue
+            cases = itertools.chain(suite.cases(anchor), suite.edge_cases(anchor))
+            yield from ((suite, *case) for case in cases)
 
 
 @contextlib.contextmanager
@@ -144,8 +157,11 @@ def try_mutant(task: Task) -> dict[str, Any]:
     others = set(task.rules)
     caught: dict[str, str] = {}
     cases = 0
-    for suite, case, plan in _cases(task):
+    for found in _cases(task):
         cases += 1
+        if found is None:
+            continue
+        suite, case, plan = found
         with planted(task, plan) as faulty:
             if faulty is None:
                 return {"outcome": "does not build"}

@@ -16,6 +16,8 @@ from opsmith_codegen.ir.recurrences import clock, lagged_reads
 
 from .separate import certain
 
+AHEAD = 2
+
 
 @dataclass
 class Run:
@@ -66,7 +68,7 @@ class Step:
         """What the run's element will read at the next step, of the tensors from before the loop."""
         first, found = run.statements[0], dict[ir.Read, None]()
         index, own = clock(first), {each.dim: each for each in first.indices}
-        later = ir.apply("-" if first.step and first.step.reverse else "+", index, ir.const(1))
+        later = ir.apply("-" if first.step and first.step.reverse else "+", index, ir.const(AHEAD))
         for read in ir.find(ir.Read, *(statement.value for statement in run.statements)):
             if read.tensor not in self._members and index in read.indices and own.keys() >= set(read.dims):
                 indices = (later if at is index else own[dim] for at, dim in zip(read.indices, read.dims))

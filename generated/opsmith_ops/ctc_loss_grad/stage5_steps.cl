@@ -14,16 +14,16 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
 
         FOR_ELEMENTS(L_ARG) {
             const long l_ = nth;
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t alpha_at_ = alpha_tmp_BASE;
-                alpha_at_ += (index_t)t_ - 1L * alpha_tmp_STEP0(0);
+                alpha_at_ += (index_t)t_ - 2L * alpha_tmp_STEP0(0);
                 alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
                 alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
                 PREFETCH(alpha_tmp, alpha_at_);
             }
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t reached_sum_at_ = reached_sum_tmp_BASE;
-                reached_sum_at_ += (index_t)t_ - 1L * reached_sum_tmp_STEP0(0);
+                reached_sum_at_ += (index_t)t_ - 2L * reached_sum_tmp_STEP0(0);
                 reached_sum_at_ += (index_t)n_ * reached_sum_tmp_STEP1(0);
                 reached_sum_at_ += (index_t)l_ * reached_sum_tmp_STEP2(0);
                 PREFETCH(reached_sum_tmp, reached_sum_at_);
@@ -87,16 +87,16 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
         WAIT_FOR_TEAM;
         FOR_ELEMENTS(L_ARG) {
             const long l_ = nth;
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                alpha_before_at_ += (index_t)t_ - 1L * alpha_before_tmp_STEP0(0);
+                alpha_before_at_ += (index_t)t_ - 2L * alpha_before_tmp_STEP0(0);
                 alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
                 alpha_before_at_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
                 PREFETCH(alpha_before_tmp, alpha_before_at_);
             }
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t reached_part_at_ = reached_part_tmp_BASE;
-                reached_part_at_ += (index_t)t_ - 1L * reached_part_tmp_STEP0(0);
+                reached_part_at_ += (index_t)t_ - 2L * reached_part_tmp_STEP0(0);
                 reached_part_at_ += (index_t)n_ * reached_part_tmp_STEP1(0);
                 reached_part_at_ += (index_t)l_ * reached_part_tmp_STEP2(0);
                 PREFETCH(reached_part_tmp, reached_part_at_);

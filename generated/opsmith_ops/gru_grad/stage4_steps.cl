@@ -11,9 +11,9 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
 
         FOR_ELEMENTS(H_ARG) {
             const long h_ = nth;
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at_ += (index_t)t_ - 1L * dhidden_sum_tmp_STEP0(0);
+                dhidden_sum_at_ += (index_t)t_ - 2L * dhidden_sum_tmp_STEP0(0);
                 dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
                 dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
                 PREFETCH(dhidden_sum_tmp, dhidden_sum_at_);
@@ -99,24 +99,24 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
         FOR_ELEMENTS(integer3_ARG) {
             const long g_ = nth / (index_t)H_ARG;
             const long h_ = nth % (index_t)H_ARG;
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t recalled_at_ = recalled_tmp_BASE;
-                recalled_at_ += (index_t)t_ - 1L * recalled_tmp_STEP0(0);
+                recalled_at_ += (index_t)t_ - 2L * recalled_tmp_STEP0(0);
                 recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
                 recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
                 recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
                 PREFETCH(recalled_tmp, recalled_at_);
             }
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t hidden_part_at_ = hidden_part_tmp_BASE;
-                hidden_part_at_ += (index_t)t_ - 1L * hidden_part_tmp_STEP0(0);
+                hidden_part_at_ += (index_t)t_ - 2L * hidden_part_tmp_STEP0(0);
                 hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
                 hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
                 PREFETCH(hidden_part_tmp, hidden_part_at_);
             }
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t new_at_ = new_tmp_BASE;
-                new_at_ += (index_t)t_ - 1L * new_tmp_STEP0(0);
+                new_at_ += (index_t)t_ - 2L * new_tmp_STEP0(0);
                 new_at_ += (index_t)n_ * new_tmp_STEP1(0);
                 new_at_ += (index_t)h_ * new_tmp_STEP2(0);
                 PREFETCH(new_tmp, new_at_);

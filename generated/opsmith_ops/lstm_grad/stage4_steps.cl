@@ -11,16 +11,16 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
 
         FOR_ELEMENTS(H_ARG) {
             const long h_ = nth;
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at_ += (index_t)t_ - 1L * dhidden_sum_tmp_STEP0(0);
+                dhidden_sum_at_ += (index_t)t_ - 2L * dhidden_sum_tmp_STEP0(0);
                 dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
                 dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
                 PREFETCH(dhidden_sum_tmp, dhidden_sum_at_);
             }
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t cell_at_ = cell_tmp_BASE;
-                cell_at_ += (index_t)t_ - 1L * cell_tmp_STEP0(0);
+                cell_at_ += (index_t)t_ - 2L * cell_tmp_STEP0(0);
                 cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
                 cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
                 PREFETCH(cell_tmp, cell_at_);
@@ -128,24 +128,24 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
         FOR_ELEMENTS(integer3_ARG) {
             const long g_ = nth / (index_t)H_ARG;
             const long h_ = nth % (index_t)H_ARG;
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t cell_at_ = cell_tmp_BASE;
-                cell_at_ += (index_t)t_ - 1L * cell_tmp_STEP0(0);
+                cell_at_ += (index_t)t_ - 2L * cell_tmp_STEP0(0);
                 cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
                 cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
                 PREFETCH(cell_tmp, cell_at_);
             }
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t gate_at_ = gate_tmp_BASE;
-                gate_at_ += (index_t)t_ - 1L * gate_tmp_STEP0(0);
+                gate_at_ += (index_t)t_ - 2L * gate_tmp_STEP0(0);
                 gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
                 gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
                 gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
                 PREFETCH(gate_tmp, gate_at_);
             }
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t cell_part_at_ = cell_part_tmp_BASE;
-                cell_part_at_ += (index_t)t_ - 1L * cell_part_tmp_STEP0(0);
+                cell_part_at_ += (index_t)t_ - 2L * cell_part_tmp_STEP0(0);
                 cell_part_at_ += (index_t)n_ * cell_part_tmp_STEP1(0);
                 cell_part_at_ += (index_t)h_ * cell_part_tmp_STEP2(0);
                 PREFETCH(cell_part_tmp, cell_part_at_);

@@ -11,16 +11,16 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
 
         FOR_ELEMENTS(H_ARG) {
             const long h_ = nth;
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at_ += (index_t)t_ - 1L * dhidden_sum_tmp_STEP0(0);
+                dhidden_sum_at_ += (index_t)t_ - 2L * dhidden_sum_tmp_STEP0(0);
                 dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
                 dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
                 PREFETCH(dhidden_sum_tmp, dhidden_sum_at_);
             }
-            if (PREFETCHES && turn + 1 < T_ARG) {
+            if (PREFETCHES && turn + 2 < T_ARG) {
                 index_t total_at_ = total_tmp_BASE;
-                total_at_ += (index_t)t_ - 1L * total_tmp_STEP0(0);
+                total_at_ += (index_t)t_ - 2L * total_tmp_STEP0(0);
                 total_at_ += (index_t)n_ * total_tmp_STEP1(0);
                 total_at_ += (index_t)h_ * total_tmp_STEP2(0);
                 PREFETCH(total_tmp, total_at_);

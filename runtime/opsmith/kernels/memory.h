@@ -151,8 +151,8 @@ HELPER long saturated_bits(long value, long low, long high) { return value < low
 #define INDEXED(buffer) global const JOIN(buffer##_TYPE, _bits) *buffer
 #define READ(buffer, at) JOIN(buffer##_TYPE, _unpack)(buffer[at])
 #if NVIDIA
-#define PREFETCHES 1
-#define PREFETCH(buffer, at) if (buffer##_GIVEN) asm volatile("prefetch.global.L1 [%0];" ::"l"(buffer + (at)))
+#define PREFETCHES (nth % 16 == 0)
+#define PREFETCH(buffer, at) if (buffer##_GIVEN) asm volatile("prefetch.global.L2 [%0];" ::"l"(buffer + (at)))
 #else
 #define PREFETCHES 0
 #define PREFETCH(buffer, at)

@@ -16,6 +16,7 @@ from opsmith.core.dtypes import FLOAT32, FLOAT64, FLOATS, TOKENS, DType, accepte
 from opsmith.core.model import Signature, Tensor
 from opsmith.core.reference import run_reference
 from opsmith.execute.generated import Generated
+from opsmith.plan.grid import ceil_div
 from opsmith.plan.policy import Target
 
 from . import knobs
@@ -24,9 +25,10 @@ from .effort import Effort
 from .layouts import ODD_FOR_INPUTS, ODD_FOR_OUTPUTS, Layout
 from .resize import sources
 from .sampling import draw_sizes
-from .traits import NEEDED, Trait, worth_of
+from .traits import LONG_LOOP, NEEDED, Trait, flat_loops, worth_of
 
 _FEW_STAGES = 3
+_LONG_LENGTHS = (17, 19, 24, 32, 35, 40)
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,8 @@ def choose_anchors(
 
     for kernels in wanted:
         keep_best([candidate for candidate in pool if candidate.kernels == kernels])
-    most = (
-        effort.most_programs * max(len(op.definition.stages) / _FEW_STAGES, 1)
-        if effort.grows
-        else effort.most_programs
-    )
-    while len(built) < most:
+    growth = max(len(op.definition.stages) / _FEW_STAGES, 1) if effort.grows else 1
+    while len(built) < effort.most_programs * growth:
         least = 0 if len(built) < effort.programs else NEEDED
         if not keep_best([candidate for candidate in pool if gain(candidate, least)]):
             break
@@ -132,6 +130,7 @@ def _candidates(
             if found or attempt < 3:
                 continue
             return
+        case = _with_long_loops(op, case, rng, effort.anchor_cost) if attempt % 2 else case
         smallest = case.smallest or device.is_simulator
         case = replace(case, schedule=kernels.schedule, target=kernels.target, smallest=smallest)
         plan = case.plan(op, device)
@@ -144,6 +143,23 @@ def _candidates(
             found += 1
             if found == effort.candidates:
                 return
+
+
+def _with_long_loops(op: Generated, case: Case, rng: Random, most: float) -> Case:
+    """The case with each flat loop made long, as far as the spec and the cost allow."""
+    signature, problem = op.signature, case.problem(op.signature, 0)
+    slots = list(knobs.slots(case.knobs, knobs.size_names(signature)))
+    loops = list(dict.fromkeys(tuple(dims) for stage in op.definition.stages for dims in flat_loops(stage)))
+    for dims in rng.sample(loops, len(loops)):
+        deciding = knobs.deciding(signature, dims)
+        own = [slot for slot in slots if slot[0] in deciding]
+        if problem and own and 0 < (count := problem.sizes.count(*dims)) <= LONG_LOOP:
+            slot, length = rng.choice(own), rng.choice(_LONG_LENGTHS)
+            size = ceil_div(length * knobs.read(case.knobs, slot), count)
+            longer = replace(case, knobs=knobs.turned(case.knobs, {slot: size}))
+            if (found := longer.problem(signature, 0)) and knobs.cost(signature, found.sizes) <= most:
+                case, problem = longer, found
+    return case
 
 
 def draw_case(

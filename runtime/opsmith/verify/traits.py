@@ -23,7 +23,7 @@ Trait = tuple[Hashable, ...]
 # What a trait is worth. Those of `NEEDED` and more are covered even past the budget of programs.
 _VITAL, NEEDED, _USEFUL, _EXTRA = 100.0, 10.0, 3.0, 0.5
 _FEW_OPTIONS = 3  # the subsets of this many optional inputs, or outputs, are all covered
-_LONG_LOOP = 16
+LONG_LOOP = 16  # a longer one crosses the widest vector, and a block of a matrix instruction
 _COPIES = re.compile(r"^#if (\w+_ARRANGED)$", re.MULTILINE)
 _SWITCH = re.compile(r"^#define (\w+) (\d+|[A-Z]+)$", re.MULTILINE)
 
@@ -79,12 +79,12 @@ def _lines(step: Step, plan: Plan, kernels: Trait) -> dict[Trait, float]:
     worth: dict[Trait, float] = {}
     if exact and len(absent) < 2 and len(plan.problem.outputs) == len(signature.outputs):
         worth |= {(*file, name, "without", *absent): 3 * NEEDED if absent else _VITAL for name in needed}
-    if not all(evaluate(tensor.default or "0", {}) for tensor in absent):
-        return worth
-    for sharp in {False, exact}:
-        # A program with its sizes compiled in runs few shapes, and so crosses few of its tiles' edges.
-        if not step.choice.literal:
+    hides = not all(evaluate(tensor.default or "0", {}) for tensor in absent)
+    for sharp in {False, exact and not hides}:
+        # A program runs few shapes if its sizes are compiled in, and has no loop for a length of 1.
+        if not (step.choice.literal or hides):
             worth |= {(*kernels, name, sharp, "swept"): _VITAL for name in needed}
+            worth |= {(*kernels, "swept", n, sharp): _VITAL for n in _long_loops(step, plan)}
         for line, words in compiled_parts(_kernel_text(step), switches):
             used = (word for word in words if switches.get(f"{word}_MODE", "UNUSED") != "UNUSED")
             worth |= {(*file, line, word, sharp): NEEDED for word in ("", *used)}
@@ -92,12 +92,16 @@ def _lines(step: Step, plan: Plan, kernels: Trait) -> dict[Trait, float]:
 
 
 def _variants(step: Step, plan: Plan, case: Case) -> Iterator[Trait]:
-    """Each switch of the shared code, with each flat loop that this program can take across a few vectors."""
-    loops = enumerate(flat_loops(step.stage))
-    long = [n for n, dims in loops if not step.choice.literal or plan.problem.sizes.count(*dims) > _LONG_LOOP]
+    """Each switch of the shared code, with each flat loop long."""
+    long = _long_loops(step, plan)
     for name, value in _switches(step).items():
         if name.isupper() or name.startswith(("left_", "right_")):
             yield from ((step.choice.schedule, case.target, name, value, n) for n in long)
+
+
+def _long_loops(step: Step, plan: Plan) -> list[int]:
+    counts = (plan.problem.sizes.count(*dims) for dims in flat_loops(step.stage))
+    return [n for n, count in enumerate(counts) if count > LONG_LOOP]
 
 
 def flat_loops(stage: Stage) -> list[list[str]]:

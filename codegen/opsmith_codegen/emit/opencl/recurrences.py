@@ -14,7 +14,7 @@ from opsmith_codegen.ir.positions import extent, size
 from opsmith_codegen.ir.recurrences import carried, clock, lagged_reads
 from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower.feeds import without_feeds
-from opsmith_codegen.lower.runs import Run, Step
+from opsmith_codegen.lower.runs import AHEAD, Run, Step
 
 from .loops import take_positions
 from .patterns import StageCode
@@ -129,7 +129,9 @@ class _Mixing:
             take_positions(printer, indices, "index_t", "nth")
         for read in self.step.next_reads(run):
             buffer = self.symbols.source(read.tensor)
-            with printer.block(f"if (PREFETCHES && turn + 1 < {self._count([clock(self.step.loop[0])])})"):
+            with printer.block(
+                f"if (PREFETCHES && turn + {AHEAD} < {self._count([clock(self.step.loop[0])])})"
+            ):
                 printer.emit(f"PREFETCH({buffer.name}, {printer.offset(buffer, read)[0]});")
         for node in ir.walk(*(values[statement.name] for statement in run.statements)):
             if node in self.feeds:

@@ -26,7 +26,7 @@ LEAST_HELPED_STEPS = 32
 MOST_STEPS = 32
 MOST_LEGS = 16
 # What default plans spend on queues: in the registers of a work-item, and in the local memory of a group.
-PRIVATE_BYTES, LEG_BYTES, LOCAL_BYTES = 128, 384, 32 << 10
+PRIVATE_BYTES, LEG_BYTES, LOCAL_BYTES = 128, 512, 32 << 10
 WARP = 32
 
 

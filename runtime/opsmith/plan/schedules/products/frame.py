@@ -10,7 +10,7 @@ import numpy as np
 from opsmith.core import dtypes
 from opsmith.core.dtypes import Array
 from opsmith.core.model import Buffer
-from opsmith.core.symbols import is_symbol, larger, linear
+from opsmith.core.symbols import is_symbol, larger, linear, typical
 
 from ...grid import Grid, Limits, ceil_div, power_of_two
 from ...nest import Nest
@@ -28,6 +28,7 @@ from .sums import MAX_PARTS
 
 # A probe runs a large call's choice on small tensors, with as many parts.
 _HARMLESS_SCRATCH = 64 << 20
+_CACHED_BYTES = 16 << 20  # of an operand, that a GPU keeps near while the other passes
 
 
 class Frame:
@@ -77,12 +78,22 @@ class Frame:
         """The loops over tiles, innermost first. Tiles that are neighbours in memory run at the same time."""
         product = self.product
         units = {"panel": ceil_div(product.count("col"), cols), **inner, "phase": product.count("phase")}
+        if not inner and self._keeps_left_in_cache():
+            units = {"strip": ceil_div(product.count("row"), rows), **units}
         outer = [("strip", ceil_div(product.count("row"), rows)), ("batch", product.count("batch"))]
         order = {loop.index: position for position, loop in enumerate(self.nest.loops)}
         last = [
             max((order[loop.index] for loop in self.roles[role]), default=-1) for role in ("row", "batch")
         ]
         return {**units, **dict(outer[::-1] if last[1] > last[0] else outer), "part": self.choice.parts}
+
+    def _keeps_left_in_cache(self) -> bool:
+        """Whether to go down all the rows first. A large right operand is then read from memory once."""
+        left, right = (
+            typical(self.product.count(side.role) * self.product.terms) * side.dtype.itemsize
+            for side in self.operands.sides
+        )
+        return self.choice.target == "gpu" and right > max(left, _CACHED_BYTES)
 
     def number_units(self, lengths: Mapping[str, int]) -> int:
         """Lays the kernel's units out, given the turns of each of their loops, innermost first."""
