@@ -86,7 +86,7 @@ def measure(journal: Journal, tasks: list[Task], count: int, jobs: int, deadline
     waiting = (task for task in tasks if task.mutant.key not in journal.records)
     with Workers(jobs, environment=ONE_THREAD) as workers:
         while (missing := count - count_ran(journal)) > 0 and time.monotonic() < deadline:
-            batch = list(itertools.islice(waiting, min(missing, 12 * jobs)))
+            batch = list(itertools.islice(waiting, missing))
             if not batch:
                 return
             for mutant, result in run_all(batch, workers, deadline):

@@ -6,7 +6,7 @@ A statement's *inner* indices are those beside the loop's own and those that the
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial, reduce
 
 from opsmith.core.model import Signature
@@ -15,8 +15,6 @@ from opsmith_codegen.ir.products import is_product
 from opsmith_codegen.ir.recurrences import clock, lagged_reads
 
 from .separate import certain
-
-AHEAD = 2
 
 
 @dataclass
@@ -63,17 +61,6 @@ class Step:
             run.waits |= bool(others)
             run.far |= any(self._inner_of(read)[-1:] != inner[-1:] for read in others)
         return found
-
-    def next_reads(self, run: Run) -> list[ir.Read]:
-        """What the run's element will read at the next step, of the tensors from before the loop."""
-        first, found = run.statements[0], dict[ir.Read, None]()
-        index, own = clock(first), {each.dim: each for each in first.indices}
-        later = ir.apply("-" if first.step and first.step.reverse else "+", index, ir.const(AHEAD))
-        for read in ir.find(ir.Read, *(statement.value for statement in run.statements)):
-            if read.tensor not in self._members and index in read.indices and own.keys() >= set(read.dims):
-                indices = (later if at is index else own[dim] for at, dim in zip(read.indices, read.dims))
-                found[replace(read, indices=tuple(indices), inside=(True,) * len(read.dims))] = None
-        return list(found)
 
     def products(self, statement: ir.Statement) -> Iterator[StepProduct]:
         inner, evaluated = set(self.inner(statement)), certain(statement.value)

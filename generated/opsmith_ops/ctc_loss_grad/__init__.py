@@ -475,7 +475,6 @@ DEFINITION: dict[str, Any] = {
             },
             'cols': {'n': 'N'},
             'accesses': [
-                {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {
                     'name': 'target_lengths',
                     'buffer': {'role': 'input', 'tensor': 'target_lengths'},
@@ -486,6 +485,7 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'dloss_sum'},
                     'indices': ['n'],
                 },
+                {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {
                     'name': 'loss_part',
                     'buffer': {'role': 'scratch', 'tensor': 'loss_part'},
@@ -504,9 +504,9 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'dalpha_later'},
                 {'role': 'scratch', 'tensor': 'dalpha'},
                 {'role': 'scratch', 'tensor': 'dreached_sum'},
+                {'role': 'scratch', 'tensor': 'longest'},
                 {'role': 'scratch', 'tensor': 'alpha_before'},
                 {'role': 'scratch', 'tensor': 'reached_part'},
-                {'role': 'scratch', 'tensor': 'longest'},
                 {'role': 'scratch', 'tensor': 'dalpha_before_sum'},
             ],
             'scalars': [

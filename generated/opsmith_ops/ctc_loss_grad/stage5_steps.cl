@@ -4,9 +4,9 @@
 KERNEL(GROUP) void steps(ARGUMENTS) {
     int faulted[1] = {0};
     STEPS_POSITION;
-    const long n_ = GET_INDEX(n);
     const long target_lengths_ = target_lengths_OR_DEFAULT(GET(target_lengths));
     const acc_t dloss_sum_ = GET(dloss_sum);
+    const long n_ = GET_INDEX(n);
     const acc_t loss_part_ = GET(loss_part);
     const long input_lengths_ = input_lengths_OR_DEFAULT(GET(input_lengths));
     for (long turn = 0; turn < T_ARG; turn++) {
@@ -14,34 +14,20 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
 
         FOR_ELEMENTS(L_ARG) {
             const long l_ = nth;
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t alpha_at_ = alpha_tmp_BASE;
-                alpha_at_ += (index_t)t_ - 2L * alpha_tmp_STEP0(0);
-                alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
-                PREFETCH(alpha_tmp, alpha_at_);
-            }
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t reached_sum_at_ = reached_sum_tmp_BASE;
-                reached_sum_at_ += (index_t)t_ - 2L * reached_sum_tmp_STEP0(0);
-                reached_sum_at_ += (index_t)n_ * reached_sum_tmp_STEP1(0);
-                reached_sum_at_ += (index_t)l_ * reached_sum_tmp_STEP2(0);
-                PREFETCH(reached_sum_tmp, reached_sum_at_);
-            }
             // end[n] = 2 * min(target_lengths[n], S)
             const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-            index_t alpha_at2_ = alpha_tmp_BASE;
-            alpha_at2_ += (index_t)t_ * alpha_tmp_STEP0(0);
-            alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
-            alpha_at2_ += (index_t)l_ * alpha_tmp_STEP2(0);
-            const acc_t alpha_ = READ(alpha_tmp, alpha_at2_);
+            index_t alpha_at_ = alpha_tmp_BASE;
+            alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
+            alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
+            alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
+            const acc_t alpha_ = READ(alpha_tmp, alpha_at_);
             const acc_t feed_ = (((short_t)t_ == (short_t)integer_ARG && end_user_ - 1L <= l_) && l_ <= end_user_) && dloss_sum_ != REAL(0.0)
                     ? dloss_sum_ * exp(alpha_ - loss_part_) : REAL(0.0);
-            index_t reached_sum_at2_ = reached_sum_tmp_BASE;
-            reached_sum_at2_ += (index_t)t_ * reached_sum_tmp_STEP0(0);
-            reached_sum_at2_ += (index_t)n_ * reached_sum_tmp_STEP1(0);
-            reached_sum_at2_ += (index_t)l_ * reached_sum_tmp_STEP2(0);
-            const acc_t reached_sum_ = READ(reached_sum_tmp, reached_sum_at2_);
+            index_t reached_sum_at_ = reached_sum_tmp_BASE;
+            reached_sum_at_ += (index_t)t_ * reached_sum_tmp_STEP0(0);
+            reached_sum_at_ += (index_t)n_ * reached_sum_tmp_STEP1(0);
+            reached_sum_at_ += (index_t)l_ * reached_sum_tmp_STEP2(0);
+            const acc_t reached_sum_ = READ(reached_sum_tmp, reached_sum_at_);
             const acc_t feed2_ = reached_sum_;
             // dalpha_later[t, n, l] = dalpha_before[t + 1, n, l] if t + 1 < T else 0
             acc_t chosen_;
@@ -87,20 +73,6 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
         WAIT_FOR_TEAM;
         FOR_ELEMENTS(L_ARG) {
             const long l_ = nth;
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                alpha_before_at_ += (index_t)t_ - 2L * alpha_before_tmp_STEP0(0);
-                alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                alpha_before_at_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
-                PREFETCH(alpha_before_tmp, alpha_before_at_);
-            }
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t reached_part_at_ = reached_part_tmp_BASE;
-                reached_part_at_ += (index_t)t_ - 2L * reached_part_tmp_STEP0(0);
-                reached_part_at_ += (index_t)n_ * reached_part_tmp_STEP1(0);
-                reached_part_at_ += (index_t)l_ * reached_part_tmp_STEP2(0);
-                PREFETCH(reached_part_tmp, reached_part_at_);
-            }
             // dalpha_before_sum[t, n, l] = sum(dreached_sum[t, n, l2] * exp((alpha_before[t, n, l] if t > 0 else 0
             //     if l2 - len3 == 0 else -inf) - reached_part[t, n, l2]) for l2 in L for len3 in Len3 if l == l2 -
             //     len3 and len3 <= longest[n, l2] and dreached_sum[t, n, l2] != 0)
@@ -121,16 +93,16 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                         dreached_sum_at_ += (index_t)l2_axes_[0] * dreached_sum_tmp_STEP2(0);
                         const acc_t dreached_sum2_ = READ(dreached_sum_tmp, dreached_sum_at_);
                         if (dreached_sum2_ != REAL(0.0)) {
-                            index_t alpha_before_at2_ = alpha_before_tmp_BASE;
-                            alpha_before_at2_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                            alpha_before_at2_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                            alpha_before_at2_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
-                            const acc_t alpha_before_ = READ(alpha_before_tmp, alpha_before_at2_);
-                            index_t reached_part_at2_ = reached_part_tmp_BASE;
-                            reached_part_at2_ += (index_t)t_ * reached_part_tmp_STEP0(0);
-                            reached_part_at2_ += (index_t)n_ * reached_part_tmp_STEP1(0);
-                            reached_part_at2_ += (index_t)l2_axes_[0] * reached_part_tmp_STEP2(0);
-                            const acc_t reached_part_ = READ(reached_part_tmp, reached_part_at2_);
+                            index_t alpha_before_at_ = alpha_before_tmp_BASE;
+                            alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
+                            alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
+                            alpha_before_at_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
+                            const acc_t alpha_before_ = READ(alpha_before_tmp, alpha_before_at_);
+                            index_t reached_part_at_ = reached_part_tmp_BASE;
+                            reached_part_at_ += (index_t)t_ * reached_part_tmp_STEP0(0);
+                            reached_part_at_ += (index_t)n_ * reached_part_tmp_STEP1(0);
+                            reached_part_at_ += (index_t)l2_axes_[0] * reached_part_tmp_STEP2(0);
+                            const acc_t reached_part_ = READ(reached_part_tmp, reached_part_at_);
                             ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms,
                                     sum_f_of(dreached_sum2_ * exp(((short_t)t_ > (short_t)0L ? alpha_before_
                                     : (short_t)(l2_axes_[0] - len3_) == (short_t)0L ? REAL(0.0)

@@ -17,18 +17,11 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 const long n_ = GET_INDEX(n);
                 const long lengths_ = lengths_OR_DEFAULT(GET(lengths));
                 const long h_ = nth;
-                if (PREFETCHES && turn + 2 < T_ARG) {
-                    index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                    dhidden_sum_at_ += (index_t)t_ - 2L * dhidden_sum_tmp_STEP0(0);
-                    dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                    dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                    PREFETCH(dhidden_sum_tmp, dhidden_sum_at_);
-                }
-                index_t dhidden_sum_at2_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at2_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
-                dhidden_sum_at2_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                dhidden_sum_at2_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at2_) : REAL(0.0);
+                index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
+                dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
+                dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
+                dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
+                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
                 const acc_t feed_ = dhidden_sum_;
                 // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
                 acc_t chosen_;
@@ -107,45 +100,23 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 const long lengths_ = lengths_OR_DEFAULT(GET(lengths));
                 const long g_ = nth / (index_t)H_ARG;
                 const long h_ = nth % (index_t)H_ARG;
-                if (PREFETCHES && turn + 2 < T_ARG) {
-                    index_t recalled_at_ = recalled_tmp_BASE;
-                    recalled_at_ += (index_t)t_ - 2L * recalled_tmp_STEP0(0);
-                    recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
-                    recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    PREFETCH(recalled_tmp, recalled_at_);
-                }
-                if (PREFETCHES && turn + 2 < T_ARG) {
-                    index_t hidden_part_at_ = hidden_part_tmp_BASE;
-                    hidden_part_at_ += (index_t)t_ - 2L * hidden_part_tmp_STEP0(0);
-                    hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
-                    hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
-                    PREFETCH(hidden_part_tmp, hidden_part_at_);
-                }
-                if (PREFETCHES && turn + 2 < T_ARG) {
-                    index_t new_at_ = new_tmp_BASE;
-                    new_at_ += (index_t)t_ - 2L * new_tmp_STEP0(0);
-                    new_at_ += (index_t)n_ * new_tmp_STEP1(0);
-                    new_at_ += (index_t)h_ * new_tmp_STEP2(0);
-                    PREFETCH(new_tmp, new_at_);
-                }
-                index_t recalled_at2_ = recalled_tmp_BASE;
-                recalled_at2_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                recalled_at2_ += (index_t)g_ * recalled_tmp_STEP2(0);
-                recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled_ = READ(recalled_tmp, recalled_at2_);
+                index_t recalled_at_ = recalled_tmp_BASE;
+                recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
+                recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                recalled_at_ += (index_t)g_ * recalled_tmp_STEP2(0);
+                recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                const acc_t recalled_ = READ(recalled_tmp, recalled_at_);
                 const acc_t feed2_ = recalled_;
-                index_t hidden_part_at2_ = hidden_part_tmp_BASE;
-                hidden_part_at2_ += (index_t)t_ * hidden_part_tmp_STEP0(0);
-                hidden_part_at2_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
-                hidden_part_at2_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
-                const acc_t hidden_part_ = READ(hidden_part_tmp, hidden_part_at2_);
-                index_t new_at2_ = new_tmp_BASE;
-                new_at2_ += (index_t)t_ * new_tmp_STEP0(0);
-                new_at2_ += (index_t)n_ * new_tmp_STEP1(0);
-                new_at2_ += (index_t)h_ * new_tmp_STEP2(0);
-                const acc_t new_ = READ(new_tmp, new_at2_);
+                index_t hidden_part_at_ = hidden_part_tmp_BASE;
+                hidden_part_at_ += (index_t)t_ * hidden_part_tmp_STEP0(0);
+                hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
+                hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
+                const acc_t hidden_part_ = READ(hidden_part_tmp, hidden_part_at_);
+                index_t new_at_ = new_tmp_BASE;
+                new_at_ += (index_t)t_ * new_tmp_STEP0(0);
+                new_at_ += (index_t)n_ * new_tmp_STEP1(0);
+                new_at_ += (index_t)h_ * new_tmp_STEP2(0);
+                const acc_t new_ = READ(new_tmp, new_at_);
                 const acc_t feed3_ = hidden_part_ - new_;
                 // drecalled[t, n, g, h] = ((dhidden[t, n, h] * sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1,
                 //     h] + recalled[t, n, g, h]) * (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] +
@@ -210,15 +181,15 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                     given_at3_ += (index_t)g4_ * given_tmp_STEP2(0);
                     given_at3_ += (index_t)h_ * given_tmp_STEP3(0);
                     const acc_t given3_ = given_inside3_ ? READ(given_tmp, given_at3_) : OUT_OF_RANGE(7);
-                    index_t recalled_at3_ = recalled_tmp_BASE;
-                    bool recalled_inside3_ = true;
-                    recalled_at3_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                    index_t recalled_at2_ = recalled_tmp_BASE;
+                    bool recalled_inside2_ = true;
+                    recalled_at2_ += (index_t)t_ * recalled_tmp_STEP0(0);
+                    recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
                     const long g5_ = 2L;
-                    recalled_inside3_ &= SHORT_INSIDE(g5_, G_ARG);
-                    recalled_at3_ += (index_t)g5_ * recalled_tmp_STEP2(0);
-                    recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled2_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(8);
+                    recalled_inside2_ &= SHORT_INSIDE(g5_, G_ARG);
+                    recalled_at2_ += (index_t)g5_ * recalled_tmp_STEP2(0);
+                    recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                    const acc_t recalled2_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(8);
                     chosen2_ = dnew2_ * (REAL(1.0) - square_f(tanh_f(given2_ + sigmoid_f(given3_ + feed2_) * recalled2_))) * sigmoid_f(given3_ + feed2_) * (REAL(1.0) - sigmoid_f(given3_ + feed2_)) * recalled2_;
                 } else {
                     chosen2_ = REAL(0.0);
@@ -247,15 +218,15 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                     given_at5_ += (index_t)g7_ * given_tmp_STEP2(0);
                     given_at5_ += (index_t)h_ * given_tmp_STEP3(0);
                     const acc_t given5_ = given_inside5_ ? READ(given_tmp, given_at5_) : OUT_OF_RANGE(7);
-                    index_t recalled_at4_ = recalled_tmp_BASE;
-                    bool recalled_inside4_ = true;
-                    recalled_at4_ += (index_t)t_ * recalled_tmp_STEP0(0);
-                    recalled_at4_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                    index_t recalled_at3_ = recalled_tmp_BASE;
+                    bool recalled_inside3_ = true;
+                    recalled_at3_ += (index_t)t_ * recalled_tmp_STEP0(0);
+                    recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
                     const long g8_ = 0L;
-                    recalled_inside4_ &= SHORT_INSIDE(g8_, G_ARG);
-                    recalled_at4_ += (index_t)g8_ * recalled_tmp_STEP2(0);
-                    recalled_at4_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled3_ = recalled_inside4_ ? READ(recalled_tmp, recalled_at4_) : OUT_OF_RANGE(8);
+                    recalled_inside3_ &= SHORT_INSIDE(g8_, G_ARG);
+                    recalled_at3_ += (index_t)g8_ * recalled_tmp_STEP2(0);
+                    recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                    const acc_t recalled3_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(8);
                     chosen3_ = dnew2_ * (REAL(1.0) - square_f(tanh_f(given4_ + sigmoid_f(given5_ + recalled3_) * feed2_))) * sigmoid_f(given5_ + recalled3_);
                 } else {
                     chosen3_ = REAL(0.0);

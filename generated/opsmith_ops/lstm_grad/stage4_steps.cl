@@ -11,31 +11,17 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
 
         FOR_ELEMENTS(H_ARG) {
             const long h_ = nth;
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at_ += (index_t)t_ - 2L * dhidden_sum_tmp_STEP0(0);
-                dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                PREFETCH(dhidden_sum_tmp, dhidden_sum_at_);
-            }
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t cell_at_ = cell_tmp_BASE;
-                cell_at_ += (index_t)t_ - 2L * cell_tmp_STEP0(0);
-                cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
-                cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
-                PREFETCH(cell_tmp, cell_at_);
-            }
-            index_t dhidden_sum_at2_ = dhidden_sum_tmp_BASE;
-            dhidden_sum_at2_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
-            dhidden_sum_at2_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-            dhidden_sum_at2_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at2_) : REAL(0.0);
+            index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
+            dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
+            dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
+            dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
+            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
             const acc_t feed_ = dhidden_sum_;
-            index_t cell_at2_ = cell_tmp_BASE;
-            cell_at2_ += (index_t)t_ * cell_tmp_STEP0(0);
-            cell_at2_ += (index_t)n_ * cell_tmp_STEP1(0);
-            cell_at2_ += (index_t)h_ * cell_tmp_STEP2(0);
-            const acc_t cell_ = READ(cell_tmp, cell_at2_);
+            index_t cell_at_ = cell_tmp_BASE;
+            cell_at_ += (index_t)t_ * cell_tmp_STEP0(0);
+            cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
+            cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
+            const acc_t cell_ = READ(cell_tmp, cell_at_);
             const acc_t feed2_ = REAL(1.0) - square_f(tanh_f(cell_));
             // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
             acc_t chosen_;
@@ -128,47 +114,25 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
         FOR_ELEMENTS(integer3_ARG) {
             const long g_ = nth / (index_t)H_ARG;
             const long h_ = nth % (index_t)H_ARG;
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t cell_at_ = cell_tmp_BASE;
-                cell_at_ += (index_t)t_ - 2L * cell_tmp_STEP0(0);
-                cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
-                cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
-                PREFETCH(cell_tmp, cell_at_);
-            }
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t gate_at_ = gate_tmp_BASE;
-                gate_at_ += (index_t)t_ - 2L * gate_tmp_STEP0(0);
-                gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
-                gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
-                gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
-                PREFETCH(gate_tmp, gate_at_);
-            }
-            if (PREFETCHES && turn + 2 < T_ARG) {
-                index_t cell_part_at_ = cell_part_tmp_BASE;
-                cell_part_at_ += (index_t)t_ - 2L * cell_part_tmp_STEP0(0);
-                cell_part_at_ += (index_t)n_ * cell_part_tmp_STEP1(0);
-                cell_part_at_ += (index_t)h_ * cell_part_tmp_STEP2(0);
-                PREFETCH(cell_part_tmp, cell_part_at_);
-            }
-            index_t cell_at2_ = cell_tmp_BASE;
-            cell_at2_ += (index_t)t_ * cell_tmp_STEP0(0);
-            cell_at2_ += (index_t)n_ * cell_tmp_STEP1(0);
-            cell_at2_ += (index_t)h_ * cell_tmp_STEP2(0);
-            const acc_t cell_ = READ(cell_tmp, cell_at2_);
+            index_t cell_at_ = cell_tmp_BASE;
+            cell_at_ += (index_t)t_ * cell_tmp_STEP0(0);
+            cell_at_ += (index_t)n_ * cell_tmp_STEP1(0);
+            cell_at_ += (index_t)h_ * cell_tmp_STEP2(0);
+            const acc_t cell_ = READ(cell_tmp, cell_at_);
             const acc_t feed3_ = tanh_f(cell_);
-            index_t gate_at2_ = gate_tmp_BASE;
-            gate_at2_ += (index_t)t_ * gate_tmp_STEP0(0);
-            gate_at2_ += (index_t)n_ * gate_tmp_STEP1(0);
-            gate_at2_ += (index_t)g_ * gate_tmp_STEP2(0);
-            gate_at2_ += (index_t)h_ * gate_tmp_STEP3(0);
-            const acc_t gate_ = READ(gate_tmp, gate_at2_);
+            index_t gate_at_ = gate_tmp_BASE;
+            gate_at_ += (index_t)t_ * gate_tmp_STEP0(0);
+            gate_at_ += (index_t)n_ * gate_tmp_STEP1(0);
+            gate_at_ += (index_t)g_ * gate_tmp_STEP2(0);
+            gate_at_ += (index_t)h_ * gate_tmp_STEP3(0);
+            const acc_t gate_ = READ(gate_tmp, gate_at_);
             const acc_t feed4_ = sigmoid_f(gate_);
             const acc_t feed5_ = REAL(1.0) - sigmoid_f(gate_);
-            index_t cell_part_at2_ = cell_part_tmp_BASE;
-            cell_part_at2_ += (index_t)t_ * cell_part_tmp_STEP0(0);
-            cell_part_at2_ += (index_t)n_ * cell_part_tmp_STEP1(0);
-            cell_part_at2_ += (index_t)h_ * cell_part_tmp_STEP2(0);
-            const acc_t cell_part_ = READ(cell_part_tmp, cell_part_at2_);
+            index_t cell_part_at_ = cell_part_tmp_BASE;
+            cell_part_at_ += (index_t)t_ * cell_part_tmp_STEP0(0);
+            cell_part_at_ += (index_t)n_ * cell_part_tmp_STEP1(0);
+            cell_part_at_ += (index_t)h_ * cell_part_tmp_STEP2(0);
+            const acc_t cell_part_ = READ(cell_part_tmp, cell_part_at_);
             const acc_t feed6_ = cell_part_;
             const acc_t feed7_ = REAL(1.0) - square_f(tanh_f(gate_));
             // dgate[t, n, g, h] = ((dhidden[t, n, h] * tanh(cell[t, n, h]) * sigmoid(gate[t, n, g, h]) * (1 -
@@ -192,30 +156,30 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t dcell2_ = READ(dcell_tmp, dcell_at_);
             acc_t chosen_;
             if (((short_t)g_ == (short_t)0L && dcell2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
-                index_t gate_at3_ = gate_tmp_BASE;
-                bool gate_inside3_ = true;
-                gate_at3_ += (index_t)t_ * gate_tmp_STEP0(0);
-                gate_at3_ += (index_t)n_ * gate_tmp_STEP1(0);
+                index_t gate_at2_ = gate_tmp_BASE;
+                bool gate_inside2_ = true;
+                gate_at2_ += (index_t)t_ * gate_tmp_STEP0(0);
+                gate_at2_ += (index_t)n_ * gate_tmp_STEP1(0);
                 const long g2_ = 2L;
-                gate_inside3_ &= SHORT_INSIDE(g2_, G_ARG);
-                gate_at3_ += (index_t)g2_ * gate_tmp_STEP2(0);
-                gate_at3_ += (index_t)h_ * gate_tmp_STEP3(0);
-                const acc_t gate2_ = gate_inside3_ ? READ(gate_tmp, gate_at3_) : OUT_OF_RANGE(10);
+                gate_inside2_ &= SHORT_INSIDE(g2_, G_ARG);
+                gate_at2_ += (index_t)g2_ * gate_tmp_STEP2(0);
+                gate_at2_ += (index_t)h_ * gate_tmp_STEP3(0);
+                const acc_t gate2_ = gate_inside2_ ? READ(gate_tmp, gate_at2_) : OUT_OF_RANGE(10);
                 chosen_ = dcell2_ * tanh_f(gate2_) * feed4_ * feed5_;
             } else {
                 chosen_ = REAL(0.0);
             }
             acc_t chosen2_;
             if (((short_t)g_ == (short_t)2L && dcell2_ != REAL(0.0)) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
-                index_t gate_at4_ = gate_tmp_BASE;
-                bool gate_inside4_ = true;
-                gate_at4_ += (index_t)t_ * gate_tmp_STEP0(0);
-                gate_at4_ += (index_t)n_ * gate_tmp_STEP1(0);
+                index_t gate_at3_ = gate_tmp_BASE;
+                bool gate_inside3_ = true;
+                gate_at3_ += (index_t)t_ * gate_tmp_STEP0(0);
+                gate_at3_ += (index_t)n_ * gate_tmp_STEP1(0);
                 const long g3_ = 0L;
-                gate_inside4_ &= SHORT_INSIDE(g3_, G_ARG);
-                gate_at4_ += (index_t)g3_ * gate_tmp_STEP2(0);
-                gate_at4_ += (index_t)h_ * gate_tmp_STEP3(0);
-                const acc_t gate3_ = gate_inside4_ ? READ(gate_tmp, gate_at4_) : OUT_OF_RANGE(10);
+                gate_inside3_ &= SHORT_INSIDE(g3_, G_ARG);
+                gate_at3_ += (index_t)g3_ * gate_tmp_STEP2(0);
+                gate_at3_ += (index_t)h_ * gate_tmp_STEP3(0);
+                const acc_t gate3_ = gate_inside3_ ? READ(gate_tmp, gate_at3_) : OUT_OF_RANGE(10);
                 chosen2_ = dcell2_ * sigmoid_f(gate3_) * feed7_;
             } else {
                 chosen2_ = REAL(0.0);

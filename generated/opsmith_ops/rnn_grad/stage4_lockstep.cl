@@ -17,31 +17,17 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 const long n_ = GET_INDEX(n);
                 const long lengths_ = lengths_OR_DEFAULT(GET(lengths));
                 const long h_ = nth;
-                if (PREFETCHES && turn + 2 < T_ARG) {
-                    index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
-                    dhidden_sum_at_ += (index_t)t_ - 2L * dhidden_sum_tmp_STEP0(0);
-                    dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                    dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                    PREFETCH(dhidden_sum_tmp, dhidden_sum_at_);
-                }
-                if (PREFETCHES && turn + 2 < T_ARG) {
-                    index_t total_at_ = total_tmp_BASE;
-                    total_at_ += (index_t)t_ - 2L * total_tmp_STEP0(0);
-                    total_at_ += (index_t)n_ * total_tmp_STEP1(0);
-                    total_at_ += (index_t)h_ * total_tmp_STEP2(0);
-                    PREFETCH(total_tmp, total_at_);
-                }
-                index_t dhidden_sum_at2_ = dhidden_sum_tmp_BASE;
-                dhidden_sum_at2_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
-                dhidden_sum_at2_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
-                dhidden_sum_at2_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at2_) : REAL(0.0);
+                index_t dhidden_sum_at_ = dhidden_sum_tmp_BASE;
+                dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
+                dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
+                dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
+                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
                 const acc_t feed_ = dhidden_sum_;
-                index_t total_at2_ = total_tmp_BASE;
-                total_at2_ += (index_t)t_ * total_tmp_STEP0(0);
-                total_at2_ += (index_t)n_ * total_tmp_STEP1(0);
-                total_at2_ += (index_t)h_ * total_tmp_STEP2(0);
-                const acc_t total_ = READ(total_tmp, total_at2_);
+                index_t total_at_ = total_tmp_BASE;
+                total_at_ += (index_t)t_ * total_tmp_STEP0(0);
+                total_at_ += (index_t)n_ * total_tmp_STEP1(0);
+                total_at_ += (index_t)h_ * total_tmp_STEP2(0);
+                const acc_t total_ = READ(total_tmp, total_at_);
                 const acc_t feed2_ = REAL(1.0) - square_f(tanh_f(total_));
                 const bool feed3_ = total_ <= REAL(0.0);
                 // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0

@@ -150,13 +150,6 @@ HELPER long saturated_bits(long value, long low, long high) { return value < low
 // One element at a computed offset, of a buffer that a statement's function takes.
 #define INDEXED(buffer) global const JOIN(buffer##_TYPE, _bits) *buffer
 #define READ(buffer, at) JOIN(buffer##_TYPE, _unpack)(buffer[at])
-#if NVIDIA
-#define PREFETCHES (nth % 16 == 0)
-#define PREFETCH(buffer, at) if (buffer##_GIVEN) asm volatile("prefetch.global.L2 [%0];" ::"l"(buffer + (at)))
-#else
-#define PREFETCHES 0
-#define PREFETCH(buffer, at)
-#endif
 #define INSIDE(index, length) ((ulong)(index) < (ulong)(length))
 
 // A statement notes an index out of range in `faulted`, and its kernel reports that at the end. So no branch comes

@@ -58,13 +58,13 @@ HELPER float described(local const void *shared, ulong descriptor, bool transpos
 // Adds 16 places by 32 terms times 32 terms by 8 places. A fragment is a run of 8 terms of one of 8 places.
 #define IN_FRAGMENT(place, nth, k) JOIN(OPERAND, _unpack)((ushort)(FRAGMENT_OF(place, k / 8, nth)[k % 8 / 2] >> k % 2 * 16))
 #define RUNS_MULTIPLY(sums, upper, lower, other) \
-    for (uint own = 0, me = get_local_id(0) % 32; own < 4; own++) for (uint k = 0; k < 32; k++) \
+    for (uint own = 0, me = get_local_id(0) % 32; own < 4; own++) ROLLED for (uint k = 0; k < 32; k++) \
         sums[own] += IN_FRAGMENT(me / 4, own < 2 ? upper : lower, k) * IN_FRAGMENT(me % 4 * 2 + own % 2, other, k)
 
 // Multiplies 64 rows by 8 terms, from fragments, with 8 terms by TILE_COLS cols. Factors are cut to 11 bits.
 #define AS_TF32(bits) as_float((bits) & 0xffffe000u)
 #define TF32_MULTIPLY(sums, left, right, keeps) \
-    for (uint own = 0, me = get_local_id(0) % 32; own < TILE_COLS / 2; own++) for (uint k = 0; k < 8; k++) \
+    ROLLED for (uint own = 0, me = get_local_id(0) % 32; own < TILE_COLS / 2; own++) ROLLED for (uint k = 0; k < 8; k++) \
         sums[own] = (keeps || k ? sums[own] : 0) + AS_TF32(FRAGMENT_OF(me / 4, k % 4, left)[k / 4 * 2 + own / 2 % 2]) * \
                     AS_TF32(as_uint(described(shared, right, false, own / 4 * 8 + me % 4 * 2 + own % 2, k)))
 

@@ -86,7 +86,8 @@
 #define FOR_LOADS(count) FOR_OWN_STEPS
 #define LOADED_TURN(count) (STEP_EXISTS ? RUN_TURN : first)
 #define FOR_TURNS(count) FOR_OWN_STEPS if (STEP_EXISTS)
-#define RUN_TURN (first + leg * STEPS + nth)
+// The mask changes nothing, but shows the compiler that only a leg's first turn can be the loop's first.
+#define RUN_TURN (((first + leg * STEPS) & (short_t)((index_t)-1 / 2)) + nth)
 #define FOR_STORES FOR_TURNS
 #define STORED_TURN RUN_TURN
 
@@ -113,15 +114,15 @@
 #define SCRATCH(buffer) global JOIN(buffer##_TYPE, _bits) *buffer
 
 // Each pair of legs has a barrier of its own, so the other members go on with their loads and stores.
-HELPER void await_baton(int leg, bool comes) {
+HELPER void await_leg(int leg, bool comes) {
     if (comes) asm volatile("bar.sync %0, %1;" ::"r"(leg), "n"(2 * TEAMS) : "memory");
 }
-HELPER void hand_baton(int leg, bool goes_on) {
+HELPER void start_next_leg(int leg, bool goes_on) {
     if (goes_on) asm volatile("bar.arrive %0, %1;" ::"r"((leg + 1) % TEAM), "n"(2 * TEAMS) : "memory");
 }
 #define FOR_OWN_LEG \
-    await_baton(leg, first || leg); \
-    for (int once = 1; once; once = 0, hand_baton(leg, leg + 1 < TEAM || left > BLOCK))
+    await_leg(leg, first || leg); \
+    for (int once = 1; once; once = 0, start_next_leg(leg, leg + 1 < TEAM || left > BLOCK))
 #else
 #define FOR_OWN_LEG ROLLED for (int running = 0; running < TEAM; running++, barrier(CLK_LOCAL_MEM_FENCE)) if (running == leg)
 #endif

@@ -83,7 +83,7 @@ class Flat(NamedTuple):
     launches: list[tuple[Kernel, int, int, list[int], bytes]]
     starts: list[int]  # of the scratch buffers, in one block
     scratch_bytes: int
-    flags: list[Callable[[], Memory]]
+    flags: Sequence[Callable[[], Memory]]
 
 
 class _Command(NamedTuple):

@@ -47,6 +47,7 @@ inputs:
   $x: $N $C $S...
   $w: $M $C $K...
   $u: $N $C
+  $v: $N $N
   $b: {shape: $M, default: 1}
   $a: {shape: $C, default: 1}
   $i: {shape: $N, dtype: int, values: 0..$C}
@@ -65,7 +66,7 @@ compute: |
   $least[$n] = sort($u[$n, $j] for $j in $C)[0]
   for $c in $C:
       $walk[$n, $c] = $a[$c] + ($walk[$n, $c - 1] if $c > 0 else 0)
-      $mixed[$n, $c] = sum($mixed[$j, $c - 1] for $j in $N if $c > 0) + $u[$n, $c]
+      $mixed[$n, $c] = sum(($mixed[$j, $c - 1] if $c > 0 else 0) * $v[$n, $j] for $j in $N) + $u[$n, $c]
 """)
 # Stands for any name in the identifiers that are made from one.
 PLACEHOLDER = re.compile(r"[Zz]q[a-z]+q\d*")

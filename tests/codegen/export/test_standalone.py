@@ -61,6 +61,8 @@ CALLS = [
     ("direct", "cpu", TRANSPOSED),
     ("direct", "gpu", "bmm x=float16[3,5,37] mat2=float16[3,37,9]"),
     ("tensor", "gpu", "linear x=float16[70,72] weight=float16[24,72] bias=float16[24]"),
+    ("tensor32", "gpu", "linear x=float32[70,40] weight=float32[12,40]"),
+    ("thin", "gpu", "linear x=float32[3,300] weight=float32[20,300]"),
     ("scan", "cpu", "cumsum x=float32[3,5001]"),
     ("scan", "gpu", "cumsum x=bfloat16[301,6] axis=0"),
     ("sort", "cpu", "embedding_backward dy=float32[301,19] indices=int64[301] num_weights=23"),
@@ -70,6 +72,7 @@ CALLS = [
     ("update", "cpu", "cache_update cache=float16[2,3,9,8] rows=float16[2,3,2,8] positions=int64[2,2]"),
     ("steps", "gpu", "linear_recurrence x=float32[2,200,5] decay=float16[2,200,5]"),
     ("steps", "gpu", "rnn x=float32[4,3,5] weight_ih=float32[6,5] weight_hh=float32[6,6]"),
+    ("lockstep", "gpu", "rnn x=float32[4,3,5] weight_ih=float32[6,5] weight_hh=float32[6,6]"),
 ]
 
 

@@ -184,7 +184,7 @@ def test_a_sum_that_splits_is_a_contraction(stages, compute, make_operator):
     text = spec_text(compute)
     plan = planned(make_operator(text), data(text, np.float16), TENSOR_CORES)
     letters = {"product": "P", "rows": "r", "elements": "e"}
-    found = "".join(letters[s.stage.pattern] + "*" * s.schedule.on_tensor_cores for s in plan.steps)
+    found = "".join(letters[s.stage.pattern] + "*" * (s.cores == "tensor") for s in plan.steps)
     assert found == stages
 
 
@@ -292,7 +292,7 @@ def test_narrow_passes_through_calls_to_the_gradient():
     op = opsmith_ops.gated_feed_forward.gradient
     assert set(op.signature.narrow) == {"gate", "up", "hidden", "dgate", "dup", "dhidden"}
     arrays = {tensor.name: np.ones((16, 16), np.float16) for tensor in op.signature.inputs}
-    assert all(step.schedule.on_tensor_cores for step in planned(op, arrays, TENSOR_CORES).steps)
+    assert all(step.cores == "tensor" for step in planned(op, arrays, TENSOR_CORES).steps)
     caller = "inputs: {x: N D, w: D D}\noutputs: {y: N D}\ncompute: y[n, d] = gated_feed_forward(x, w, w, w)"
     assert len(spec_of(caller).signature.narrow) >= 2
 

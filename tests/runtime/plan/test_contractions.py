@@ -200,7 +200,8 @@ def test_split_factors_keep_the_rules_at_the_ends_of_the_range():
     x = np.array([[np.inf, 1], [largest, 0], *[[nan, 0] for nan in signalling], [1 + 2**-20, 0]], F32)
     with forced(Policy("tensor32", "gpu", smallest=True)):
         y = ops.linear(x, np.array([[1, 1], [-0.5, 1]], F32))
-    np.testing.assert_array_equal(y, x[:, :1] * F32([1, -0.5]))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(y, x[:, :1] * F32([1, -0.5]))
 
 
 def test_split_factors_are_as_accurate_as_whole_ones():

@@ -60,17 +60,17 @@ def planned():
 def test_a_default_suite_also_has_programs_whose_sizes_vary(planned):
     suite, _ = planned
     plans = [anchor.plan(suite.op, suite.device) for anchor in suite.anchors(LENGTHS)]
-    assert len(plans) == 5 and all(plan.recipe and plan.steps[0].choice.literal for plan in plans)
+    assert len(plans) == 8 and all(plan.recipe and plan.steps[0].choice.literal for plan in plans)
     assert len({plan.steps[0].choice.schedule for plan in plans}) > 2
 
 
-def test_a_default_suite_covers_the_spec_with_about_twenty_programs(planned):
+def test_a_default_suite_covers_the_spec_with_about_thirty_programs(planned):
     suite, anchors = planned
 
     def seen(trait):
         return {trait(case, plan) for case, plan in anchors}
 
-    assert 18 <= len(seen(lambda case, plan: sources(plan))) <= 26
+    assert 28 <= len(seen(lambda case, plan: sources(plan))) <= 38
     assert seen(lambda case, plan: (plan.steps[0].choice.schedule, plan.steps[0].choice.target)) == {
         (schedule, target)
         for schedule in suite.op.definition.stages[0].schedules

@@ -14,7 +14,7 @@ from opsmith_codegen.ir.positions import extent, size
 from opsmith_codegen.ir.recurrences import carried, clock, lagged_reads
 from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower.feeds import without_feeds
-from opsmith_codegen.lower.runs import AHEAD, Run, Step
+from opsmith_codegen.lower.runs import Run, Step
 
 from .loops import take_positions
 from .patterns import StageCode
@@ -127,12 +127,6 @@ class _Mixing:
         printer, values = Printer(self.symbols, {**self.bound, **own, **totals}), self.values
         for indices in dict.fromkeys(tuple(self.step.inner(statement)) for statement in run.statements):
             take_positions(printer, indices, "index_t", "nth")
-        for read in self.step.next_reads(run):
-            buffer = self.symbols.source(read.tensor)
-            with printer.block(
-                f"if (PREFETCHES && turn + {AHEAD} < {self._count([clock(self.step.loop[0])])})"
-            ):
-                printer.emit(f"PREFETCH({buffer.name}, {printer.offset(buffer, read)[0]});")
         for node in ir.walk(*(values[statement.name] for statement in run.statements)):
             if node in self.feeds:
                 code = printer.text(self.feeds[node]).code

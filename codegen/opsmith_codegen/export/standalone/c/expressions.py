@@ -71,10 +71,10 @@ _RESULTS: dict[str, Type] = {
     **dict.fromkeys(("get_local_id", "get_group_id", "get_global_id", "get_num_groups"), SIZE),
     **dict.fromkeys(("isnan", "isinf", "isfinite", "signbit", "ilogb", "atomic_max"), INT),
     **dict.fromkeys(("barrier", "vstore_half_rte"), VOID),
-    "atomic_inc": UINT,
+    **dict.fromkeys(("atomic_inc", "atomic_add", "atomic_xchg"), UINT),
     "vload_half": FLOAT,
 }
-_ACTING = ("atomic_inc", "atomic_max", "barrier", "vstore_half_rte")
+_ACTING = ("atomic_inc", "atomic_add", "atomic_xchg", "atomic_max", "barrier", "vstore_half_rte")
 
 
 class ExpressionReader:

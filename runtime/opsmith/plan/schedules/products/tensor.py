@@ -101,13 +101,13 @@ class TensorCores(ProductSchedule):
             if limits.smallest:
                 bundle = 2 if in_place(nest).product.count("batch") % 2 == 0 else 1
                 yield 0, replace(tiny, merged=merged, parts=parts, fold=bundle)
-            yield 1, replace(tiny, parts=1 + in_place(nest).product.terms // (MAX_TERMS - BLOCK))
+            yield 1, replace(tiny, parts=ceil_div(in_place(nest).product.terms, MAX_TERMS))
             return
         widened = [replace(base, merged=merged) for merged in options.merging(nest)]
         widened += [replace(base, fold=size) for size in _bundles(in_place(nest))]
         for variant, operands in (found for choice in widened for found in _variants(nest, choice)):
             found = profile(nest, operands, 8)
-            least = ceil_div(operands.product.terms, MAX_TERMS - BLOCK)
+            least = ceil_div(operands.product.terms, MAX_TERMS)
             for choice in _shapes(variant, found, limits):
                 local_bytes = _local_bytes(nest, operands, choice)[0]
                 if local_bytes <= limits.most_local_bytes:

@@ -24,7 +24,7 @@ from .tiles import operands_of
 DEPTH = 32
 # The most sums of slices, and of parts, that a term then goes through. See docs/radii.md.
 MAX_ADDITIONS = 3900
-# A shorter sum is more accurate on the float32 units.
+# A shorter sum may be more accurate on the float32 units.
 _LEAST_TERMS = 64
 
 
