@@ -98,9 +98,10 @@ class Resizer:
         names = knobs.shaping_names(plan.problem.signature)
         stuck: set[Slot] = set()
         moved: set[Slot] = set()
+        idle: set[Slot] = set()  # those that can shrink, but do not decide the cost as yet
         while cost(plan) > limit:
             values = _knobs(plan)
-            free = [slot for slot in knobs.slots(values, names) if slot not in stuck]
+            free = [slot for slot in knobs.slots(values, names) if slot not in stuck | idle]
             if not free:
                 break
             first = [slot for slot in free if slot[0] not in long and knobs.read(values, slot) > _SHORT]
@@ -110,11 +111,13 @@ class Resizer:
                 quarter = _halves(sizes[0])[:1] if slot in moved and sizes[0] > 2 * _SHORT else []
                 sizes = quarter + sizes[:-1]  # The last seldom fits where half does not.
             moved.add(slot)
-            options = self.options(plan, slot, sizes)
-            smaller = next((other for other in options if 0 < cost(other) < cost(plan)), None)
-            if smaller is None:
-                stuck.add(slot)
-            plan = smaller or plan
+            stuck.add(slot)
+            for other in self.options(plan, slot, sizes):
+                stuck.discard(slot)
+                idle.add(slot)
+                if 0 < cost(other) < cost(plan):
+                    plan, idle = other, set()
+                    break
         return plan
 
     def grow(self, plan: Plan, least: float, limit: float, long: Collection[str] = ()) -> Plan:

@@ -14,6 +14,7 @@ from opsmith.backend.devices import current_device
 from opsmith.core.problem import Problem, View
 from opsmith.core.sizes import solve
 from opsmith.plan.policy import Policy, forced
+from opsmith.verify.resize import Resizer, cost, schedules
 from opsmith_codegen.lower import lower
 from opsmith_codegen.lower.runs import Step
 
@@ -233,3 +234,10 @@ def test_the_reference_is_the_interpreters():
     call = Call(textwrap.dedent(MIXING), dict(zip(["x", "w", "u", "start"], mixing_inputs(4))))
     for name, expected in call.interpreted().items():
         assert_allclose(call.reference()[name], expected, rtol=1e-12)
+
+
+def test_the_stand_in_of_a_long_and_wide_loop_gets_small_in_both(make_operator):
+    op, (steps, width) = make_operator(MIXING), (512, 256)
+    arrays = dict(zip(["x", "w", "u", "start"], mixing_inputs(steps, width)))
+    plan = op.current_plan(*planned(op, **arrays, y=normal(steps, 2)))
+    assert cost(Resizer(op, plan, schedules).shrink(plan, 1 << 14)) <= 1 << 14

@@ -98,6 +98,17 @@ def test_results_and_scratch_are_safe_across_streams():
     assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated() > before
 
 
+def test_a_repeated_call_keeps_its_scratch_apart_and_still_reports_an_index():
+    ctc, log_probs = wrap(opsmith_ops.ctc_loss), randn(9, 3, 5).log_softmax(-1)
+    targets = torch.randint(1, 5, (3, 2), device="cuda")
+    expected = functional.ctc_loss(log_probs, targets, [9] * 3, [2] * 3, reduction="none")
+    for _ in range(6):
+        close(ctc(log_probs, targets), expected)
+    ctc(log_probs, targets + 5)
+    with pytest.raises(IndexError, match="log_probs"):
+        opsmith.synchronize()
+
+
 def test_autograd():
     assert_is_layer_norm(lambda *inputs: layer_norm(*inputs).y)
     (dx,) = torch.autograd.grad(layer_norm(x := randn(4, 8, grad=True)).y.sum(), x, create_graph=True)
