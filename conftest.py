@@ -7,15 +7,8 @@ import pytest
 from sampling import EXHAUSTIVE_SUITES
 
 # These get their default suites, and any other operator its quick one. OPSMITH_SUITE overrides both.
-FULL_SUITES = {
-    "bias_backward",
-    "bias_forward",
-    "conv_backward_data",
-    "group_norm",
-    "layer_norm",
-    "layer_norm_backward",
-    "prelu_backward",
-}
+FULL_SUITES = {"bias_forward", "conv_backward_data", "group_norm", "layer_norm_backward"}
+FULL_IF_EXHAUSTIVE = {"bias_backward", "layer_norm", "prelu_backward"}
 
 # Between them these have the schedules of most operators. The other operators' suites are marked as slow.
 FAST_SUITES = {"bias_forward", "bmm", "cumsum", "embedding_grad", "softmax"}
@@ -29,8 +22,9 @@ def operator_of(path):
 def pytest_make_collect_report(collector):
     """A suite reads its level when its module is imported."""
     operator = isinstance(collector, pytest.Module) and operator_of(collector.path)
+    full = FULL_SUITES | (FULL_IF_EXHAUSTIVE if collector.config.getoption("exhaustive", False) else set())
     with pytest.MonkeyPatch.context() as patch:
-        if operator and operator not in FULL_SUITES and not os.environ.get("OPSMITH_SUITE"):
+        if operator and operator not in full and not os.environ.get("OPSMITH_SUITE"):
             patch.setenv("OPSMITH_SUITE", "quick")
         return (yield)
 

@@ -38,7 +38,7 @@ _MOST_DEFAULT_JOBS = 8  # each opens the device for itself
 def verify(
     operators: Operators = None,
     package: Package = None,
-    quick: Annotated[bool, typer.Option("--quick", help="About 4 programs an operator, not 20.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="About 4 programs an operator, not 32.")] = False,
     deep: Annotated[bool, typer.Option("--deep", help="Cover pairs of ranks, dtypes, layouts...")] = False,
     seed: Annotated[int, typer.Option(metavar="N", help="Draw other cases.")] = 0,
     jobs: Annotated[

@@ -25,7 +25,7 @@ DEPTH = 32
 # The most sums of slices, and of parts, that a term then goes through. See docs/radii.md.
 MAX_ADDITIONS = 3900
 # A shorter sum may be more accurate on the float32 units.
-_LEAST_TERMS = 64
+_LEAST_TERMS = 128
 
 
 @dataclass(frozen=True)
