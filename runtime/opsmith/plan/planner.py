@@ -65,7 +65,12 @@ def _cover(
     def best(stage: Stage, own: frozenset[str]) -> Grid | None:
         nest = Nest(definition, stage, problem, work, own)
         laid_out = nest if opened is problem else Nest(definition, stage, opened, work, own)
-        return next(_grids(nest, laid_out, limits, policy), None) if nest.values else None
+        if not nest.values:
+            return None
+        grid = next(_grids(nest, laid_out, limits, policy), None)
+        if not (grid or stage.replaces):
+            raise DeviceError(f"{problem.signature.name}: no schedule can run {stage.name} on this device.")
+        return grid
 
     grids = {stage.name: best(stage, needed) for stage in definition.stages}
     for fusion in definition.fusions:

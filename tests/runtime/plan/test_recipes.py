@@ -8,6 +8,7 @@ import pytest
 
 import opsmith_ops as ops
 from opsmith.backend.devices import current_device
+from opsmith.core.errors import DeviceError
 from opsmith.plan import Policy
 from opsmith.plan.marks import with_marks
 from opsmith.plan.schedules import SCHEDULES
@@ -142,3 +143,15 @@ def test_a_division_by_an_argument_is_exact_for_all_32_bit_numbers():
         multiples = np.linspace(1, (2**32 - 1) // divisor, 300).astype(np.uint64) * divisor
         x = np.concatenate([multiples, multiples - 1, np.array([2**32 - 1], np.uint64)])
         np.testing.assert_array_equal((x * factor >> 32) + x >> shift, x // divisor)
+
+
+def test_a_scan_whose_inner_length_of_1_varies():
+    op, case = case_of(ops.cumsum, {"axis": 1, "O": (2,), "A": 2, "I": (1,)}, [("I", 0)], "scan", "gpu")
+    assert case.run(op, case.plan(op, current_device())).ok
+
+
+def test_a_stage_that_no_schedule_takes_is_an_error(monkeypatch):
+    monkeypatch.setattr(SCHEDULES["scan"], "lay_out", lambda *_: None)
+    op, case = case_of(ops.cumsum, ROWS, [], "scan", "gpu")
+    with pytest.raises(DeviceError, match="cumsum: no schedule can run stage1"):
+        case.plan(op, current_device())

@@ -40,7 +40,8 @@ class Scan(Vectorised):
     def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
         """No other schedule takes its stages, so the smallest tiles follow, which are always legal."""
         yield 0, self._choose(nest, base, limits)
-        yield 1, self._choose(nest, base, replace(limits, smallest=True))
+        # A length of 1 that varies can put gaps between the cols, which rules out peeling.
+        yield 1, replace(self._choose(nest, base, replace(limits, smallest=True)), peel=False)
 
     def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
         return (
