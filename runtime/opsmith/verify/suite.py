@@ -30,6 +30,7 @@ from .data import EDGES
 from .derivative import DerivativeCheck
 from .effort import LEVELS, Effort, level_and_seed
 from .examples import check_example
+from .layouts import Layout
 from .report import Report
 from .shrink import Failure, shrink
 from .sweep import sweep
@@ -102,7 +103,9 @@ class Suite:
         tally = Tally()
         shown: set[str] = set()  # the outputs that some case has verified
         undecided: dict[str, Failure] = {}
-        for anchor in self.anchors(part):
+        anchors = self.anchors(part)
+        spares = (spare for each in anchors if undecided.keys() - shown for spare in self._unrepeated(each))
+        for anchor in itertools.chain(anchors, spares):
             for case, plan in itertools.chain(self.cases(anchor), self.edge_cases(anchor)):
                 report = case.run(self.op, plan)
                 tally.evidence.count(case, plan.problem, report)
@@ -118,6 +121,18 @@ class Suite:
             tally.failure = _UNDECIDED.format(never[0]) + explain(self.op, undecided[never[0]])
             tally.evidence.replay = replay_command(self.op, undecided[never[0]].case)
         return tally
+
+    def _unrepeated(self, anchor: Case) -> Iterator[Case]:
+        """The anchor without its broadcast inputs, whose equal elements can tie in every comparison."""
+        packed: dict[str, tuple[str, Layout]] = {
+            name: (token, "packed")
+            for name, (token, layout) in anchor.tensors.items()
+            if layout == "broadcast"
+        }
+        if packed and (case := replace(anchor, tensors={**anchor.tensors, **packed})).plan(
+            self.op, self.device
+        ):
+            yield case
 
     def _failed(self, tally: Tally, found: Failure) -> Tally:
         """The pattern of a fault often shows only in the case that found it, so both are kept."""
