@@ -13,6 +13,7 @@ EXHAUSTIVE_SUITES = {
     "gru_grad",
     "linear_float8",
     "linear_int4_grad",
+    "lstm_grad",
     "rnn_grad",
     "selective_scan_grad",
 }

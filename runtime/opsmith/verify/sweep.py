@@ -49,6 +49,8 @@ def sweep(op: Generated, anchor: Case, plan: Plan, effort: Effort) -> Iterator[t
         return None
 
     yield anchor, plan
+    if device.is_simulator and plan.emulates:  # One such call takes it many seconds.
+        return
     for data in KINDS[1:2] if device.is_simulator else KINDS[1:]:
         yield planned(anchor, data) or (replace(anchor, data=data), plan)
 

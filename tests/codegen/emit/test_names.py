@@ -342,7 +342,7 @@ def words_of_python(op):
 def test_no_name_hides_one_that_a_reference_uses(planned, tmp_path):
     """Python gives a function one scope, so a param hides a name from all of it."""
     plain = {key: key + "9" for key in EVERY_SCHEDULE.get_identifiers()}
-    shapes = {"x9": (2, 3, 5), "w9": (4, 3, 2), "u9": (2, 3)}
+    shapes = {"x9": (2, 3, 5), "w9": (4, 3, 2), "u9": (2, 3), "v9": (2, 2)}
     inputs = {name: normal(*shape) for name, shape in shapes.items()} | {"i9": [1, 0]}
     code = "\n".join(re.findall(r'f?"[^"\n]*"', text_of(GENERATOR / "emit" / "reference", "*.py")))
     names = usable("param", sorted(words_of_python(planned[0]) & (identifiers(code) | set(dir(builtins)))))
