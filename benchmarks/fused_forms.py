@@ -22,7 +22,7 @@ from harness.queues import Queue, time_sides
 from opsmith.backend.devices import current_device
 from opsmith.core.dtypes import Array, accepted
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Tensor
+from opsmith.core.signature import Tensor
 
 FORMS = sorted(path.stem for path in (SPECS / "fused").glob("*.yaml"))
 HELD_OUT = FORMS[2::3]  # No rule or default is tuned on these.

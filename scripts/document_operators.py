@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from opsmith.core.model import Param, Tensor
+from opsmith.core.signature import Param, Tensor
 from opsmith_codegen.project.build import load_all
 from opsmith_codegen.reports.costs import stage_costs, total_cost
 from opsmith_codegen.spec import Spec, find_specs

@@ -1,14 +1,15 @@
 doc: |
   Attention of L queries to S keys. Each of the G heads of key and value serves K heads of query.
 
-  Cost: all L × S scores of each head are computed and kept in memory, hidden ones too. A tiled algorithm
-  keeps none, and skips half of a causal call.
+  In a 16-bit call the weights may be rounded to that type.
 
   Unlike PyTorch: a float mask is passed as `attn_bias`, the masks and `is_causal` may be combined, heads may
-  always be grouped, there is no dropout, and a NaN that a mask hides stays hidden.
+  always be grouped, dropout draws from `seed`, and a NaN that a mask hides stays hidden.
 params:
   is_causal: {type: bool, default: false, doc: query l sees only the keys up to l}
   scale: {type: float, default: rsqrt(E), doc: factor of the dot products}
+  dropout_p: {type: float, default: 0, min: 0, max: 1, doc: the probability that a weight is dropped}
+  seed: {type: int, default: 0, doc: 'of the random numbers, to be changed after each call'}
 dims:
   B: {rank: 0..2}
   G: {min: 1}
@@ -21,16 +22,21 @@ inputs:
 outputs:
   y: {shape: B... (G K) L V, doc: zero for a query that sees no key}
 gradient: [query, key, value, attn_bias]
+narrow: [weight]
 compute: |
+  def visible(b, g, k, l, s): return attn_mask[b, g, k, l, s] and not (is_causal and s > l)
+  def drawn(b, g, k, l, s): return uniform(seed, (((flat(b, B) * G + g) * K + k) * L + l) * S + s)
+
   dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)
-  score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else
-                          scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
+  score[b, g, k, l, s] = scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s] if visible(b, g, k, l, s) else -inf
   top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)
   def odds(b, g, k, l, s): return exp(score[b, g, k, l, s] - top[b, g, k, l])
 
   total[b, g, k, l] = sum(odds(b, g, k, l, s) for s in S if top[b, g, k, l] != -inf)
   share[b, g, k, l, s] = odds(b, g, k, l, s) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0
-  y[b, g, k, l, v] = sum(share[b, g, k, l, s] * value[b, g, s, v] for s in S)
+  weight[b, g, k, l, s] = share[b, g, k, l, s] * (
+      1 if dropout_p == 0 else 1 / (1 - dropout_p) if drawn(b, g, k, l, s) >= dropout_p else 0)
+  y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if visible(b, g, k, l, s))
 examples:
   # The second query has scores 0 and 1, and e / (1 + e) is 0.731059. The third sees no key.
   - inputs:

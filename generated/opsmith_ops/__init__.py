@@ -14,6 +14,8 @@ if _typing.TYPE_CHECKING:
     from .add_layer_norm_grad import operator as add_layer_norm_grad
     from .add_rms_norm import operator as add_rms_norm
     from .add_rms_norm_grad import operator as add_rms_norm_grad
+    from .alibi_attention import operator as alibi_attention
+    from .alibi_attention_grad import operator as alibi_attention_grad
     from .argmax import operator as argmax
     from .argmax_int import operator as argmax_int
     from .argmin import operator as argmin
@@ -62,6 +64,8 @@ if _typing.TYPE_CHECKING:
     from .cumsum_int import operator as cumsum_int
     from .dequantize import operator as dequantize
     from .dequantize_grad import operator as dequantize_grad
+    from .document_attention import operator as document_attention
+    from .document_attention_grad import operator as document_attention_grad
     from .dropout import operator as dropout
     from .dropout_grad import operator as dropout_grad
     from .embedding import operator as embedding
@@ -90,6 +94,8 @@ if _typing.TYPE_CHECKING:
     from .layer_norm_backward import operator as layer_norm_backward
     from .layer_norm_grad import operator as layer_norm_grad
     from .linear import operator as linear
+    from .linear_cross_entropy import operator as linear_cross_entropy
+    from .linear_cross_entropy_grad import operator as linear_cross_entropy_grad
     from .linear_float8 import operator as linear_float8
     from .linear_grad import operator as linear_grad
     from .linear_int4 import operator as linear_int4
@@ -117,6 +123,9 @@ if _typing.TYPE_CHECKING:
     from .min_int import operator as min_int
     from .multi_margin_loss import operator as multi_margin_loss
     from .multi_margin_loss_grad import operator as multi_margin_loss_grad
+    from .packed_attention import operator as packed_attention
+    from .packed_attention_grad import operator as packed_attention_grad
+    from .paged_attention import operator as paged_attention
     from .prelu import operator as prelu
     from .prelu_backward import operator as prelu_backward
     from .prelu_grad import operator as prelu_grad
@@ -136,8 +145,12 @@ if _typing.TYPE_CHECKING:
     from .seeded_dropout_grad import operator as seeded_dropout_grad
     from .selective_scan import operator as selective_scan
     from .selective_scan_grad import operator as selective_scan_grad
+    from .sliding_window_attention import operator as sliding_window_attention
+    from .sliding_window_attention_grad import operator as sliding_window_attention_grad
     from .soft_margin_loss import operator as soft_margin_loss
     from .soft_margin_loss_grad import operator as soft_margin_loss_grad
+    from .softcap_attention import operator as softcap_attention
+    from .softcap_attention_grad import operator as softcap_attention_grad
     from .softmax import operator as softmax
     from .softmax_backward import operator as softmax_backward
     from .softmax_grad import operator as softmax_grad
@@ -172,6 +185,8 @@ __all__ = [
     "add_layer_norm_grad",
     "add_rms_norm",
     "add_rms_norm_grad",
+    "alibi_attention",
+    "alibi_attention_grad",
     "argmax",
     "argmax_int",
     "argmin",
@@ -220,6 +235,8 @@ __all__ = [
     "cumsum_int",
     "dequantize",
     "dequantize_grad",
+    "document_attention",
+    "document_attention_grad",
     "dropout",
     "dropout_grad",
     "embedding",
@@ -248,6 +265,8 @@ __all__ = [
     "layer_norm_backward",
     "layer_norm_grad",
     "linear",
+    "linear_cross_entropy",
+    "linear_cross_entropy_grad",
     "linear_float8",
     "linear_grad",
     "linear_int4",
@@ -275,6 +294,9 @@ __all__ = [
     "min_int",
     "multi_margin_loss",
     "multi_margin_loss_grad",
+    "packed_attention",
+    "packed_attention_grad",
+    "paged_attention",
     "prelu",
     "prelu_backward",
     "prelu_grad",
@@ -294,8 +316,12 @@ __all__ = [
     "seeded_dropout_grad",
     "selective_scan",
     "selective_scan_grad",
+    "sliding_window_attention",
+    "sliding_window_attention_grad",
     "soft_margin_loss",
     "soft_margin_loss_grad",
+    "softcap_attention",
+    "softcap_attention_grad",
     "softmax",
     "softmax_backward",
     "softmax_grad",

@@ -11,7 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML, ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
-from opsmith.core.model import Gradient, Signature, parse_shape
+from opsmith.core.signature import Gradient, Signature, parse_shape
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.spec import Spec

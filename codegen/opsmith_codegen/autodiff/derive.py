@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from opsmith.core.model import Gradient, Signature
+from opsmith.core.signature import Gradient, Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.printer import Printer
 from opsmith_codegen.ir.recurrences import grouped, in_order, needed
@@ -18,6 +18,7 @@ from .cutting import cut
 from .declarations import spec_text
 from .normal import normalise
 from .program import Program, renamed
+from .proportions import source_products
 from .reverse import Reversal
 from .rules import STEPS, smooth_reads
 from .tidy import tidy
@@ -115,10 +116,21 @@ def derive(spec: Spec) -> str:
     derived = [_respelt(each, program.better_names) for each in tidied]
     printer = Printer({*program.reserved, *(statement.name for statement in derived)})
     rounded = {new.name for old, new in zip(statements, moved) if old.name in forward.narrow}
-    rounded |= {adjoint for name, adjoint in reversal.adjoints.items() if name in rounded}
+    rounded = _rounded(rounded, reversal)
     narrow = [new.name for old, new in zip(tidied, derived) if old.name in rounded - results.keys()]
     texts = [printer.group(each) for each in grouped(derived)]
     return spec_text(spec, outsides, names, program.twins, narrow, texts)
+
+
+def _rounded(listed: set[str], reversal: Reversal) -> set[str]:
+    """What a gradient may round: the listed values, their gradients, and those of the products that they follow from.
+
+    A product of listed weights that stands in for them has the precision of a 16-bit output.
+    """
+    forward = {statement.name: statement for statement in reversal.forward}
+    sources = {source for name in listed & forward.keys() for source in source_products(name, forward)}
+    adjoints = {adjoint for name, adjoint in reversal.adjoints.items() if name in listed | sources}
+    return listed | adjoints | {name for name in reversal.weighed if not listed.isdisjoint(forward[name].reads)}
 
 
 def _outsides(spec: Spec) -> dict[str, ir.Const | None]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from opsmith.core.expressions import CONSTANTS
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 from opsmith_codegen.spec import limits
 from opsmith_codegen.spec.schema import RESERVED

@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from opsmith.core.model import Gradient
+from opsmith.core.signature import Gradient
 from opsmith_codegen import ir
 
-from .algebra import ZERO, Product, compare, conditions_of, is_finite_constant, plus, provided
+from .algebra import ZERO, Product, compare, conditions_of, is_finite_constant, over, plus, provided, times
 from .carries import Carry
 from .program import Indices, Program, loop_index, renamed
+from .proportions import has_as_factor, source_products, weighed
 from .rules import Pullback, smooth_reads, term_share
 from .shifts import cancels
 from .sums import Summer
@@ -42,6 +43,9 @@ class Reversal:
         self.shares: dict[str, list[ir.Expr]] = {name: [] for name in self.active}
         self.results = dict(names.results)
         self.adjoints: dict[str, str] = {}  # each statement -> the one that holds its gradient, if any
+        self.weighed: set[str] = set()  # the products that stand in for a pass over their weights
+        self._ends = ends
+        self._gradients: dict[str, ir.Expr] = {}
         for carry in carries:
             self.indices[carry.earlier.name] = carry.earlier.indices
             self.results[carry.earlier.name] = carry.gradient
@@ -61,10 +65,12 @@ class Reversal:
     def run(self) -> None:
         for statement in reversed(self.forward):
             if statement.name in self.active and (gradient := self._gradient(statement)) is not ZERO:
+                self._gradients[statement.name] = gradient
                 # The inputs come last, since their sums can often start from those of the temporaries.
                 reads = smooth_reads(statement.value, self.active)
                 for read in sorted(reads, key=lambda read: read.tensor in self.names.results):
-                    self.shares[read.tensor].append(self._share(statement, gradient, read))
+                    share = self._of_a_divisor(statement, read) or self._share(statement, gradient, read)
+                    self.shares[read.tensor].append(share)
         for name, result in self.results.items():
             self.program.add(result, self.indices[name], self._total(name, self.shares[name]))
 
@@ -112,6 +118,24 @@ class Reversal:
             case ir.Apply(op="if" | "*" | "/" | "neg", type="float"):
                 return any(map(self._is_sparse, node.args))
         return node is ZERO
+
+    def _of_a_divisor(self, weights: ir.Statement, read: ir.Read) -> ir.Expr | None:
+        """The share of a total, where the weights that it divides lie between two matrix products."""
+        kept, forward = self.indices[read.tensor], {statement.name: statement for statement in self.forward}
+        divides = read.indices == kept and set(kept) < set(weights.indices)
+        if not (divides and has_as_factor(weights.value, read, below=True)):
+            return None
+        result = weighed(weights, kept, forward, self._ends) if any(source_products(weights.name, forward)) else None
+        if not (result and result.name in self._gradients):
+            return None
+        self.weighed.add(result.name)
+        gradient = self._gradients[result.name]
+        (source,) = ir.find(ir.Read, gradient)
+        loops = tuple(index for index in result.indices if index not in kept)
+        tests = [compare("!=", source, ZERO)] * self._is_sparse(source)
+        total = Summer(self.program, f"d{read.tensor}", kept, False).total(loops, tests, times(gradient, result.read()))
+        guards = [test for test in conditions_of(weights.value)[0] if test.free <= set(kept)]
+        return provided([*guards, compare("!=", total, ZERO)], times(-1, over(total, read)))
 
     def _share(self, statement: ir.Statement, gradient: ir.Expr, read: ir.Read) -> ir.Expr:
         """What one read adds to the gradient of its tensor, in that tensor's indices."""

@@ -15,7 +15,7 @@ from opsmith.bench.data import random_block
 from opsmith.bench.measure import value_ranges
 from opsmith.core.dtypes import TOKENS, Array, DType
 from opsmith.core.errors import ArgumentError
-from opsmith.core.model import Param, Signature
+from opsmith.core.signature import Param, Signature
 from opsmith.core.problem import Problem, layout_order
 from opsmith.core.sizes import Shape, solve
 from opsmith.core.views import dense_steps

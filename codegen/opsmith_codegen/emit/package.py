@@ -9,7 +9,7 @@ from typing import Any
 
 from opsmith.core import cache, model
 from opsmith_codegen.ir.recurrences import clock
-from opsmith_codegen.lower import Stage, lower, safety
+from opsmith_codegen.lower import Stage, Streamed, lower_both, safety
 from opsmith_codegen.lower.batches import is_separable
 from opsmith_codegen.lower.fusions import fusions
 from opsmith_codegen.lower.loops import loop_nests
@@ -44,14 +44,45 @@ def operator_files(spec: Spec) -> dict[str, str]:
 
 
 def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]:
-    stages = lower(spec)
+    stages, streamed = lower_both(spec)
+    kept = _kept(spec, stages, streamed)
+    files: dict[str, str] = {}
+    stored = _route(spec, stages, "stage", kept, banner, files)
+    # These inputs may be read later than the stages say.
+    lent = {name for shortcut in stored.shortcuts.values() for name in shortcut.copies}
+    lent |= {name for fusion in stored.fusions if fusion.inlines for name in fusion.values[0].reads}
+    in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
+    clocks = tuple(clock(statement).dim for statement in spec.statements if statement.step)
+    signature = replace(spec.signature, nests=loop_nests(spec), clocks=clocks, separable=is_separable(spec))
+    digest = cache.key(*(statement.text for statement in spec.statements))[:16]
+    definition = model.Definition(
+        model.FORMAT, signature, stored.stages, in_place, stored.fusions, stored.shortcuts, digest, kept=kept
+    )
+    if streamed and streamed.stages:
+        return replace(definition, streamed=_route(spec, streamed.stages, "streamed", kept, banner, files)), files
+    return definition, files
+
+
+def _kept(spec: Spec, stages: Sequence[Stage], streamed: Streamed | None) -> tuple[str, ...]:
+    """The statements of each row that a stream computes, and that the gradient may therefore take over."""
+    if not (streamed and spec.signature.gradient):
+        return ()
+    written = {statement.name for statement in spec.statements if not statement.output}
+    stored = {statement.name for stage in stages for statement in stage.statements}
+    levels = (pair for stage in streamed.stages if stage.stream for pair in stage.levels.items())
+    return tuple(name for name, level in levels if level != "element" and name in written & stored)
+
+
+def _route(
+    spec: Spec, stages: Sequence[Stage], stem: str, kept: Sequence[str], banner: str, files: dict[str, str]
+) -> model.Route:
+    """Describes the stages, whose names start with `stem`, and adds their files."""
     spared = shortcuts(stages, spec.signature)
     unread = {name for shortcut in spared.values() for name in shortcut.unread}
     values = [statement for stage in stages for statement in stage.statements]
     optional = {statement.name: statement.kind for statement in values if statement.name in unread}
     narrow = narrow_values(stages, spec.signature)
-    files: dict[str, str] = {}
-    shared: set[str] = set()  # what the stages after this one read
+    shared = set(kept)  # what the stages after this one read
 
     def rendered(name: str, stage: Stage, *replaces: str) -> model.Stage:
         description, sources = render_stage(name, stage, spec.signature, shared, optional, banner, replaces)
@@ -62,21 +93,12 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
     described: list[model.Stage] = []
     fused: list[model.Stage] = []
     for number, stage in reversed(list(enumerate(stages, 1))):
-        described.insert(0, rendered(f"stage{number}", stage))
+        described.insert(0, rendered(f"{stem}{number}", stage))
         for host, other, fusion in fusions(stages, number - 1):
-            replaces = (f"stage{position + 1}" for position in sorted((host, other)))
-            fused.append(rendered(f"stage{host + 1}_with{other + 1}", fusion, *replaces))
+            replaces = (f"{stem}{position + 1}" for position in sorted((host, other)))
+            fused.append(rendered(f"{stem}{host + 1}_with{other + 1}", fusion, *replaces))
         shared.update(name for statement in stage.statements for name in statement.reads)
-    # These inputs may be read later than the stages say.
-    lent = {name for shortcut in spared.values() for name in shortcut.copies}
-    lent |= {name for fusion in fused if fusion.inlines for name in fusion.values[0].reads}
-    in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
-    clocks = tuple(clock(statement).dim for statement in spec.statements if statement.step)
-    signature = replace(spec.signature, nests=loop_nests(spec), clocks=clocks, separable=is_separable(spec))
-    digest = cache.key(*(statement.text for statement in spec.statements))[:16]
-    return model.Definition(
-        model.FORMAT, signature, tuple(described), in_place, tuple(fused), spared, digest
-    ), files
+    return model.Route(tuple(described), tuple(fused), spared)
 
 
 def package_files(names: Sequence[str]) -> dict[str, str]:

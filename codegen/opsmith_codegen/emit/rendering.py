@@ -15,13 +15,20 @@ _BREAKS = re.compile(r"(?<=,) | (?=[?:] )")
 
 @cache
 def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "templates"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["drawing"] = _drawing
+    return environment
+
+
+def _drawing(body: str) -> str:
+    """The body of a function, which may draw random numbers."""
+    return "KEEP_LAST_DRAW;\n" * ("last_draw" in body) + body.strip()
 
 
 def render(template: str, **context: Any) -> str:

@@ -16,7 +16,8 @@ from opsmith.backend.base import Device
 from opsmith.core.dtypes import TOKENS
 from opsmith.core.errors import VerificationError
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Signature, symbol
+from opsmith.core.model import symbol
+from opsmith.core.signature import Signature
 from opsmith.core.problem import Problem
 from opsmith.core.sizes import Sizes
 from opsmith.operator import Operator

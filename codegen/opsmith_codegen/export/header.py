@@ -7,7 +7,7 @@ import re
 from importlib import resources
 
 from opsmith.core.errors import ArgumentError
-from opsmith.core.model import Param
+from opsmith.core.signature import Param
 from opsmith_codegen.emit.rendering import render
 
 from . import syntax

@@ -10,7 +10,8 @@ from opsmith.backend.base import Device
 from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.errors import ArgumentError, DeviceError
-from opsmith.core.model import Buffer, Definition, Param, Signature, Stage
+from opsmith.core.model import Buffer, Definition, Stage
+from opsmith.core.signature import Param, Signature
 from opsmith.core.sizes import Solver
 from opsmith.execute.call import check_dtype
 from opsmith.operator import Operator

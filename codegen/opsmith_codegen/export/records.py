@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from opsmith.core.dtypes import Array, DType
-from opsmith.core.model import Access, Buffer, Param, Requirement, Signature, Stage
+from opsmith.core.model import Access, Buffer, Stage
+from opsmith.core.signature import Param, Requirement, Signature
 from opsmith.core.problem import View
 from opsmith.plan.source import KernelFile
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from opsmith.core.model import Access, Axis, Buffer, Dim, Param, symbol
+from opsmith.core.model import Access, Buffer, symbol
+from opsmith.core.signature import Axis, Dim, Param
 from opsmith.core.views import span
 from opsmith.plan.portable import COLS, ROWS
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 
-from opsmith.core.model import Kind
+from opsmith.core.signature import Kind
 from opsmith.core.reducers import RANKING, REDUCERS, Fold, Reducer
 
 Type = Literal["float", "int", "bool", "choice"]

@@ -18,13 +18,29 @@ from .recurrences import lightened
 from .separate import Separator
 from .sharing import shared
 from .stages import Stage, fuse
+from .streams import Streamed, streamed
 from .summing import summing_stage, sums
 
-__all__ = ["Stage", "lower"]
+__all__ = ["Stage", "Streamed", "lower", "lower_both"]
 
 
 def lower(spec: Spec, *, centres: bool = True) -> list[Stage]:
     """Without `centres`, means keep the arithmetic that the spec gives them."""
+    return _stages(*_statements(spec, centres))
+
+
+def lower_both(spec: Spec) -> tuple[list[Stage], Streamed | None]:
+    """The stages that store each product, and those that stream one."""
+    found = _statements(spec, centres=True)
+    return _stages(*found), streamed(*found)
+
+
+def _stages(statements: list[ir.Statement], totals: list[ir.Statement], factoring: Factoring) -> list[Stage]:
+    return [*fuse(statements, factoring.signature), *map(summing_stage, totals)]
+
+
+def _statements(spec: Spec, centres: bool) -> tuple[list[ir.Statement], list[ir.Statement], Factoring]:
+    """In the forms that stages take; then the sums of the outputs with `sum_to`."""
     signature = spec.signature
     names = ir.Names([*signature.tensors, *(statement.name for statement in spec.statements)])
     totals = list(sums(spec.statements, signature, names))
@@ -41,4 +57,4 @@ def lower(spec: Spec, *, centres: bool = True) -> list[Stage]:
     factoring = Factoring(signature, names)
     statements = [part for each in separated for part in ([each] if each.step else hoist(each, factoring))]
     statements = with_rests(statements, signature, names) if centres else statements
-    return [*fuse(statements, signature), *map(summing_stage, inlined[first_total:])]
+    return statements, inlined[first_total:], factoring

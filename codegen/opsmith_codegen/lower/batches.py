@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from opsmith.core.model import Tensor
+from opsmith.core.signature import Tensor
 from opsmith_codegen import ir
 from opsmith_codegen.spec import Spec
 

@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from opsmith.core.model import Signature, rest_text
+from opsmith.core.model import rest_text
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 from . import contraction

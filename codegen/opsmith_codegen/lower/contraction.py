@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, reduce
 
 from opsmith.core.functions import SELECTING
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 from .equations import ONE, Factored, Linear, linear, solve

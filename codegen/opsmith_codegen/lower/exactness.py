@@ -9,7 +9,7 @@ import numpy as np
 
 from opsmith.core.dtypes import BFLOAT16, FLOAT16
 from opsmith.core.functions import SELECTING
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 from .narrowing import FROM_SHORT, extremes

@@ -6,7 +6,7 @@ import itertools
 import math
 
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import unparse
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.recurrences import carried, needed
 

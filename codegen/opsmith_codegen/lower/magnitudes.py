@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 
 from opsmith.core.functions import SELECTING
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 from .overflow import HIGHEST, LARGEST_CONSTANT, is_small

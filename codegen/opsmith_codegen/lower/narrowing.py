@@ -15,7 +15,7 @@ from functools import cache
 from opsmith.core.dtypes import ELEMENTS, accepted, narrow_bits
 from opsmith.core.expressions import evaluate
 from opsmith.core.functions import SELECTING
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 # Their names in `functions.h`.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields, replace
 
 from opsmith.core.expressions import evaluate
 from opsmith.core.functions import SELECTING
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 TRUE, FALSE, ONE = ir.const(True), ir.const(False), ir.const(1.0)

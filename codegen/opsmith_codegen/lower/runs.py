@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.products import is_product
 from opsmith_codegen.ir.recurrences import clock, lagged_reads

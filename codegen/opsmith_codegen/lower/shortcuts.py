@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from opsmith.core.model import Shortcut, Signature
+from opsmith.core.model import Shortcut
+from opsmith.core.signature import Signature
 
 from .conditions import NEVER, Condition, flag
 from .facts import Facts
@@ -29,7 +30,7 @@ def shortcuts(stages: Sequence[Stage], signature: Signature) -> dict[str, Shortc
             if value.can_fail or failing.intersection(statement.reads):
                 failing.add(name)
             # A row's value is computed by the kernel that finishes its reductions, and so is an epilogue.
-            beside = stage.levels if level == "row" or stage.product else ()
+            beside = stage.levels if level == "row" or stage.product or stage.stream else ()
             kept = {*signature.input_names, *failing, *sorts, *beside}
             unread = {other: facts.unread(value, other) for other in statement.reads if other not in kept}
             may_skip = name in read and name not in failing and name not in signature.param_names

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from opsmith.core.model import Level, Signature
+from opsmith.core.model import Level
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.recurrences import grouped
 
@@ -17,6 +19,9 @@ from .ranks import few_ranks, is_sort
 from .recurrences import with_batch
 from .separate import ordered
 from .updates import base_of
+
+if TYPE_CHECKING:
+    from .streams.passes import Stream
 
 # These bound a kernel's size, and the search for a stage to join.
 MAX_STATEMENTS = 16
@@ -43,6 +48,7 @@ class Stage:
     sorts: bool = False  # whether its one statement is the key of a sort
     inlines: str | None = None  # of a fusion: the statement that it computes where that is read
     few: tuple[ir.Expr, ir.Expr] | None = None  # the first of that sort's ranks that is read, and how many
+    stream: Stream | None = None
 
     @property
     def reduces(self) -> bool:

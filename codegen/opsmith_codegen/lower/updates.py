@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import applied
 

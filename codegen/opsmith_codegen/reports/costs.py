@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen.emit.opencl import render_stage
 from opsmith_codegen.lower import Stage, lower
 from opsmith_codegen.lower.loops import stage_nests

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from opsmith.core.expressions import names_in
-from opsmith.core.model import Forward, Param, Signature, Tensor
+from opsmith.core.signature import Forward, Param, Signature, Tensor
 from opsmith_codegen.ir.text import unparse
 
 from .declarations import Declarations

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 from .declarations import Declarations

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Dim, Param, Requirement, Signature, Tensor
+from opsmith.core.signature import Dim, Param, Requirement, Signature, Tensor
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import unparse
 

@@ -6,7 +6,7 @@ import ast
 import re
 
 from opsmith.core.expressions import CONSTANTS, names_in
-from opsmith.core.model import Dim, Signature, parse_shape
+from opsmith.core.signature import Dim, Signature, parse_shape
 
 from . import limits
 from .diagnostics import Key, Mistake, suggest

@@ -9,7 +9,7 @@ from typing import Any
 
 from opsmith.core.errors import ArgumentError
 from opsmith.core.examples import resolve
-from opsmith.core.model import Example, Kind, Signature
+from opsmith.core.signature import Example, Kind, Signature
 
 from .diagnostics import Key, Mistake, Mistakes, suggest
 from .document import Document

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from opsmith.core.model import parse_shape, shape_text
+from opsmith.core.signature import parse_shape, shape_text
 
 from .namespace import Namespace
 from .schema import DimModel, SpecModel, TensorModel

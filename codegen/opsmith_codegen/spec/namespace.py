@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opsmith.core.expressions import names_in
-from opsmith.core.model import Axis, Dim, Requirement
+from opsmith.core.signature import Axis, Dim, Requirement
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import unparse
 

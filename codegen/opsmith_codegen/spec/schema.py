@@ -26,7 +26,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from opsmith.core.model import parse_shape
+from opsmith.core.signature import parse_shape
 
 from . import limits
 from .diagnostics import Mistake, Mistakes, suggest

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from opsmith.core.dtypes import NAMED, narrow_bits
-from opsmith.core.model import Dim, Tensor
+from opsmith.core.signature import Dim, Tensor
 
 from .diagnostics import Key, Mistake, suggest
 from .schema import InputModel, SpecModel, TensorModel

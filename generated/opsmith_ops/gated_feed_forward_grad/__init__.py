@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 4,
+    'format': 5,
     'signature': {
         'name': 'gated_feed_forward_grad',
         'inputs': [
@@ -845,6 +845,410 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'digest': '6f1d779eb8165d40',
+    'streamed': {
+        'stages': [
+            {
+                'name': 'streamed1',
+                'pattern': 'stream',
+                'values': [
+                    {
+                        'name': 'dx_sum',
+                        'symbol': 'dx_sum',
+                        'kind': 'float',
+                        'level': 'element',
+                        'dims': ['N', 'D'],
+                        'reads': ['dy', 'down_weight', 'x', 'gate_weight', 'up_weight'],
+                        'text': 'dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)',
+                        'line': 23,
+                    },
+                    {
+                        'name': 'dx_sum2',
+                        'symbol': 'dx_sum2',
+                        'kind': 'float',
+                        'level': 'element',
+                        'dims': ['N', 'D'],
+                        'reads': ['dy', 'down_weight', 'x', 'gate_weight', 'up_weight'],
+                        'text': 'dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)',
+                        'line': 26,
+                    },
+                    {
+                        'name': 'dx',
+                        'symbol': 'dx',
+                        'kind': 'float',
+                        'level': 'element',
+                        'dims': ['N', 'D'],
+                        'reads': ['dx_sum', 'dx_sum2'],
+                        'output': 'dx',
+                        'text': 'dx[n, d] = dx_sum[n, d] + dx_sum2[n, d]',
+                        'line': 27,
+                    },
+                ],
+                'buffers': [
+                    {'role': 'input', 'tensor': 'dy'},
+                    {'role': 'input', 'tensor': 'down_weight'},
+                    {'role': 'input', 'tensor': 'x'},
+                    {'role': 'input', 'tensor': 'gate_weight'},
+                    {'role': 'input', 'tensor': 'up_weight'},
+                    {'role': 'scratch', 'tensor': 'dx_sum'},
+                    {'role': 'scratch', 'tensor': 'dx_sum2'},
+                    {'role': 'output', 'tensor': 'dx'},
+                    {'role': 'partials'},
+                ],
+                'schedules': {
+                    'stream': [
+                        {
+                            'name': 'multiply',
+                            'shape': 'main',
+                            'values': ['dx_sum', 'dx_sum2', 'dx'],
+                        },
+                        {
+                            'name': 'finish',
+                            'shape': 'finish',
+                            'values': ['dx_sum', 'dx_sum2', 'dx'],
+                        },
+                    ],
+                    'stream_tensor': [
+                        {
+                            'name': 'multiply',
+                            'shape': 'main',
+                            'values': ['dx_sum', 'dx_sum2', 'dx'],
+                        },
+                        {
+                            'name': 'finish',
+                            'shape': 'finish',
+                            'values': ['dx_sum', 'dx_sum2', 'dx'],
+                        },
+                    ],
+                    'stream_tensor32': [
+                        {
+                            'name': 'multiply',
+                            'shape': 'main',
+                            'values': ['dx_sum', 'dx_sum2', 'dx'],
+                        },
+                        {
+                            'name': 'finish',
+                            'shape': 'finish',
+                            'values': ['dx_sum', 'dx_sum2', 'dx'],
+                        },
+                    ],
+                },
+                'rows': {'n': 'N'},
+                'cols': {'f': 'F'},
+                'accesses': [
+                    {
+                        'name': 'dx_sum',
+                        'buffer': {'role': 'scratch', 'tensor': 'dx_sum'},
+                        'indices': ['n', 'd'],
+                    },
+                    {
+                        'name': 'dx_sum2',
+                        'buffer': {'role': 'scratch', 'tensor': 'dx_sum2'},
+                        'indices': ['n', 'd'],
+                    },
+                    {
+                        'name': 'dx_result',
+                        'buffer': {'role': 'output', 'tensor': 'dx'},
+                        'indices': ['n', 'd'],
+                    },
+                    {'name': 'n', 'buffer': None, 'indices': ['n']},
+                    {'name': 'f', 'buffer': None, 'indices': ['f']},
+                ],
+                'indexed': [
+                    {'role': 'input', 'tensor': 'dy'},
+                    {'role': 'input', 'tensor': 'down_weight'},
+                    {'role': 'input', 'tensor': 'x'},
+                    {'role': 'input', 'tensor': 'gate_weight'},
+                    {'role': 'input', 'tensor': 'up_weight'},
+                ],
+                'groups': ['N'],
+                'scalars': [
+                    {'name': 'E', 'kind': 'int', 'text': 'E'},
+                    {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
+                    {'name': 'D', 'kind': 'int', 'text': 'D'},
+                ],
+                'stream': {
+                    'batch': [],
+                    'widths': {'d': 'D'},
+                    'operands': [
+                        {
+                            'name': 'dy_lines',
+                            'buffer': {'role': 'input', 'tensor': 'dy'},
+                            'indices': ['n', '0'],
+                            'inner': {'0': 'E'},
+                            'of_cols': False,
+                        },
+                        {
+                            'name': 'down_weight_lines',
+                            'buffer': {'role': 'input', 'tensor': 'down_weight'},
+                            'indices': ['0', 'f'],
+                            'inner': {'0': 'E'},
+                            'of_cols': True,
+                        },
+                        {
+                            'name': 'x_lines',
+                            'buffer': {'role': 'input', 'tensor': 'x'},
+                            'indices': ['n', '0'],
+                            'inner': {'0': 'D'},
+                            'of_cols': False,
+                        },
+                        {
+                            'name': 'gate_weight_lines',
+                            'buffer': {'role': 'input', 'tensor': 'gate_weight'},
+                            'indices': ['f', '0'],
+                            'inner': {'0': 'D'},
+                            'of_cols': True,
+                        },
+                        {
+                            'name': 'up_weight_lines',
+                            'buffer': {'role': 'input', 'tensor': 'up_weight'},
+                            'indices': ['f', '0'],
+                            'inner': {'0': 'D'},
+                            'of_cols': True,
+                        },
+                    ],
+                    'dots': [
+                        {
+                            'name': 'dot',
+                            'of_rows': 'dy_lines',
+                            'of_cols': 'down_weight_lines',
+                            'readers': ['dx_sum', 'dx_sum2'],
+                        },
+                        {
+                            'name': 'dot2',
+                            'of_rows': 'x_lines',
+                            'of_cols': 'gate_weight_lines',
+                            'readers': ['dx_sum', 'dx_sum2'],
+                        },
+                        {
+                            'name': 'dot3',
+                            'of_rows': 'x_lines',
+                            'of_cols': 'up_weight_lines',
+                            'readers': ['dx_sum2'],
+                        },
+                    ],
+                    'products': [
+                        {
+                            'symbol': 'dx_sum',
+                            'operand': 'up_weight_lines',
+                            'width': ['d'],
+                            'narrow': True,
+                        },
+                        {
+                            'symbol': 'dx_sum2',
+                            'operand': 'gate_weight_lines',
+                            'width': ['d'],
+                            'narrow': True,
+                        },
+                    ],
+                    'states': 0,
+                },
+            },
+            {
+                'name': 'streamed2',
+                'pattern': 'stream',
+                'values': [
+                    {
+                        'name': 'dgate_weight',
+                        'symbol': 'dgate_weight',
+                        'kind': 'float',
+                        'level': 'element',
+                        'dims': ['F', 'D'],
+                        'reads': ['dy', 'down_weight', 'x', 'gate_weight', 'up_weight'],
+                        'output': 'dgate_weight',
+                        'text': 'dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)',
+                        'line': 28,
+                    },
+                    {
+                        'name': 'dup_weight',
+                        'symbol': 'dup_weight',
+                        'kind': 'float',
+                        'level': 'element',
+                        'dims': ['F', 'D'],
+                        'reads': ['dy', 'down_weight', 'x', 'gate_weight'],
+                        'output': 'dup_weight',
+                        'text': 'dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)',
+                        'line': 29,
+                    },
+                    {
+                        'name': 'ddown_weight',
+                        'symbol': 'ddown_weight',
+                        'kind': 'float',
+                        'level': 'element',
+                        'dims': ['E', 'F'],
+                        'reads': ['x', 'gate_weight', 'up_weight', 'dy'],
+                        'output': 'ddown_weight',
+                        'text': 'ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)',
+                        'line': 30,
+                    },
+                ],
+                'buffers': [
+                    {'role': 'input', 'tensor': 'dy'},
+                    {'role': 'input', 'tensor': 'down_weight'},
+                    {'role': 'input', 'tensor': 'x'},
+                    {'role': 'input', 'tensor': 'gate_weight'},
+                    {'role': 'input', 'tensor': 'up_weight'},
+                    {'role': 'output', 'tensor': 'dgate_weight'},
+                    {'role': 'output', 'tensor': 'dup_weight'},
+                    {'role': 'output', 'tensor': 'ddown_weight'},
+                    {'role': 'partials'},
+                ],
+                'schedules': {
+                    'stream': [
+                        {
+                            'name': 'multiply',
+                            'shape': 'main',
+                            'values': ['dgate_weight', 'dup_weight', 'ddown_weight'],
+                        },
+                        {
+                            'name': 'finish',
+                            'shape': 'finish',
+                            'values': ['dgate_weight', 'dup_weight', 'ddown_weight'],
+                        },
+                    ],
+                    'stream_tensor': [
+                        {
+                            'name': 'multiply',
+                            'shape': 'main',
+                            'values': ['dgate_weight', 'dup_weight', 'ddown_weight'],
+                        },
+                        {
+                            'name': 'finish',
+                            'shape': 'finish',
+                            'values': ['dgate_weight', 'dup_weight', 'ddown_weight'],
+                        },
+                    ],
+                    'stream_tensor32': [
+                        {
+                            'name': 'multiply',
+                            'shape': 'main',
+                            'values': ['dgate_weight', 'dup_weight', 'ddown_weight'],
+                        },
+                        {
+                            'name': 'finish',
+                            'shape': 'finish',
+                            'values': ['dgate_weight', 'dup_weight', 'ddown_weight'],
+                        },
+                    ],
+                },
+                'rows': {'f': 'F'},
+                'cols': {'n': 'N'},
+                'accesses': [
+                    {
+                        'name': 'dgate_weight_result',
+                        'buffer': {'role': 'output', 'tensor': 'dgate_weight'},
+                        'indices': ['f', 'd'],
+                    },
+                    {
+                        'name': 'dup_weight_result',
+                        'buffer': {'role': 'output', 'tensor': 'dup_weight'},
+                        'indices': ['f', 'd'],
+                    },
+                    {
+                        'name': 'ddown_weight_result',
+                        'buffer': {'role': 'output', 'tensor': 'ddown_weight'},
+                        'indices': ['e', 'f'],
+                    },
+                    {'name': 'n', 'buffer': None, 'indices': ['n']},
+                    {'name': 'f', 'buffer': None, 'indices': ['f']},
+                ],
+                'indexed': [
+                    {'role': 'input', 'tensor': 'dy'},
+                    {'role': 'input', 'tensor': 'down_weight'},
+                    {'role': 'input', 'tensor': 'x'},
+                    {'role': 'input', 'tensor': 'gate_weight'},
+                    {'role': 'input', 'tensor': 'up_weight'},
+                ],
+                'groups': ['N'],
+                'scalars': [
+                    {'name': 'E', 'kind': 'int', 'text': 'E'},
+                    {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
+                    {'name': 'D', 'kind': 'int', 'text': 'D'},
+                ],
+                'stream': {
+                    'batch': [],
+                    'widths': {'d': 'D', 'e': 'E'},
+                    'operands': [
+                        {
+                            'name': 'down_weight_lines',
+                            'buffer': {'role': 'input', 'tensor': 'down_weight'},
+                            'indices': ['0', 'f'],
+                            'inner': {'0': 'E'},
+                            'of_cols': False,
+                        },
+                        {
+                            'name': 'dy_lines',
+                            'buffer': {'role': 'input', 'tensor': 'dy'},
+                            'indices': ['n', '0'],
+                            'inner': {'0': 'E'},
+                            'of_cols': True,
+                        },
+                        {
+                            'name': 'gate_weight_lines',
+                            'buffer': {'role': 'input', 'tensor': 'gate_weight'},
+                            'indices': ['f', '0'],
+                            'inner': {'0': 'D'},
+                            'of_cols': False,
+                        },
+                        {
+                            'name': 'x_lines',
+                            'buffer': {'role': 'input', 'tensor': 'x'},
+                            'indices': ['n', '0'],
+                            'inner': {'0': 'D'},
+                            'of_cols': True,
+                        },
+                        {
+                            'name': 'up_weight_lines',
+                            'buffer': {'role': 'input', 'tensor': 'up_weight'},
+                            'indices': ['f', '0'],
+                            'inner': {'0': 'D'},
+                            'of_cols': False,
+                        },
+                    ],
+                    'dots': [
+                        {
+                            'name': 'dot',
+                            'of_rows': 'down_weight_lines',
+                            'of_cols': 'dy_lines',
+                            'readers': ['dgate_weight', 'dup_weight'],
+                        },
+                        {
+                            'name': 'dot2',
+                            'of_rows': 'gate_weight_lines',
+                            'of_cols': 'x_lines',
+                            'readers': ['dgate_weight', 'dup_weight', 'ddown_weight'],
+                        },
+                        {
+                            'name': 'dot3',
+                            'of_rows': 'up_weight_lines',
+                            'of_cols': 'x_lines',
+                            'readers': ['dgate_weight', 'ddown_weight'],
+                        },
+                    ],
+                    'products': [
+                        {
+                            'symbol': 'dgate_weight',
+                            'operand': 'x_lines',
+                            'width': ['d'],
+                            'narrow': True,
+                        },
+                        {
+                            'symbol': 'dup_weight',
+                            'operand': 'x_lines',
+                            'width': ['d'],
+                            'narrow': True,
+                        },
+                        {
+                            'symbol': 'ddown_weight',
+                            'operand': 'dy_lines',
+                            'width': ['e'],
+                            'narrow': True,
+                        },
+                    ],
+                    'states': 0,
+                },
+            },
+        ],
+    },
 }
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 4,
+    'format': 5,
     'signature': {
         'name': 'scaled_dot_product_attention',
         'inputs': [
@@ -36,6 +36,8 @@ DEFINITION: dict[str, Any] = {
         'params': [
             {'name': 'is_causal', 'type': 'bool', 'default': 'False'},
             {'name': 'scale', 'type': 'float', 'default': 'rsqrt(float(E))'},
+            {'name': 'dropout_p', 'type': 'float', 'default': '0.0', 'min': 0, 'max': 1},
+            {'name': 'seed', 'type': 'int', 'default': '0'},
         ],
         'dims': [
             {'name': 'B', 'ranks': [0, 2]},
@@ -56,7 +58,7 @@ DEFINITION: dict[str, Any] = {
                 },
                 'outputs': {'y': '[[[10], [17.31059], [0]]]'},
                 'params': {'is_causal': 'true'},
-                'line': 36,
+                'line': 42,
             },
         ],
         'nests': [['B', 'E', 'G', 'K', 'L', 'S'], ['B', 'G', 'K', 'L'], ['B', 'G', 'K', 'L', 'S', 'V']],
@@ -65,6 +67,7 @@ DEFINITION: dict[str, Any] = {
             'results': {'query': 'dquery', 'key': 'dkey', 'value': 'dvalue', 'attn_bias': 'dattn_bias'},
             'seeds': {'y': 'dy'},
         },
+        'narrow': ['weight'],
     },
     'stages': [
         {
@@ -79,7 +82,7 @@ DEFINITION: dict[str, Any] = {
                     'dims': ['B', 'G', 'K', 'L', 'S'],
                     'reads': ['query', 'key'],
                     'text': 'dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)',
-                    'line': 25,
+                    'line': 30,
                 },
             ],
             'buffers': [
@@ -173,7 +176,7 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['attn_mask', 'dot', 'attn_bias'],
                     'state': ['float'],
                     'text': 'top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)',
-                    'line': 28,
+                    'line': 32,
                 },
                 {
                     'name': 'total',
@@ -184,17 +187,18 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['top', 'attn_mask', 'dot', 'attn_bias'],
                     'state': ['float'],
                     'text': 'total[b, g, k, l] = sum(odds(b, g, k, l, s) for s in S if top[b, g, k, l] != -inf)',
-                    'line': 31,
+                    'line': 35,
                 },
                 {
-                    'name': 'share',
-                    'symbol': 'share',
+                    'name': 'weight',
+                    'symbol': 'weight',
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['B', 'G', 'K', 'L', 'S'],
                     'reads': ['top', 'attn_mask', 'dot', 'attn_bias', 'total'],
-                    'text': 'share[b, g, k, l, s] = odds(b, g, k, l, s) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0',
-                    'line': 32,
+                    'text': 'weight[b, g, k, l, s] = share[b, g, k, l, s] * (1 if dropout_p == 0 else 1 / (1 - dropout_p) if drawn(b, g, k, l, s) >= dropout_p else 0)',
+                    'line': 37,
+                    'narrow': [],
                 },
             ],
             'buffers': [
@@ -203,27 +207,27 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'attn_bias'},
                 {'role': 'scratch', 'tensor': 'top'},
                 {'role': 'scratch', 'tensor': 'total'},
-                {'role': 'scratch', 'tensor': 'share'},
+                {'role': 'scratch', 'tensor': 'weight'},
                 {'role': 'partials', 'tensor': 'top'},
                 {'role': 'partials', 'tensor': 'total'},
             ],
             'schedules': {
-                'row': [{'name': 'rows', 'shape': 'main', 'values': ['top', 'total', 'share']}],
+                'row': [{'name': 'rows', 'shape': 'main', 'values': ['top', 'total', 'weight']}],
                 'split': [
                     {'name': 'sweep1', 'shape': 'main', 'values': ['top']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['top']},
                     {'name': 'sweep2', 'shape': 'main', 'values': ['total']},
                     {'name': 'finish2', 'shape': 'finish', 'values': ['total']},
-                    {'name': 'sweep3', 'shape': 'elements', 'values': ['share']},
+                    {'name': 'sweep3', 'shape': 'elements', 'values': ['weight']},
                 ],
                 'column': [
                     {'name': 'sweep1', 'shape': 'main', 'values': ['top']},
                     {'name': 'finish1', 'shape': 'finish', 'values': ['top']},
                     {'name': 'sweep2', 'shape': 'main', 'values': ['total']},
                     {'name': 'finish2', 'shape': 'finish', 'values': ['total']},
-                    {'name': 'sweep3', 'shape': 'elements', 'values': ['share']},
+                    {'name': 'sweep3', 'shape': 'elements', 'values': ['weight']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['top', 'total', 'share']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['top', 'total', 'weight']}],
             },
             'rows': {'b': 'B', 'g': 'G', 'k': 'K', 'l': 'L'},
             'cols': {'s': 'S'},
@@ -239,8 +243,8 @@ DEFINITION: dict[str, Any] = {
                     'indices': ['b', 'g', 'k', 'l'],
                 },
                 {
-                    'name': 'share',
-                    'buffer': {'role': 'scratch', 'tensor': 'share'},
+                    'name': 'weight',
+                    'buffer': {'role': 'scratch', 'tensor': 'weight'},
                     'indices': ['b', 'g', 'k', 'l', 's'],
                 },
                 {
@@ -260,15 +264,73 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'input', 'tensor': 'attn_bias'},
                     'indices': ['b', 'g', 'k', 'l', 's'],
                 },
+                {'name': 'b', 'buffer': None, 'indices': ['b']},
+                {'name': 'g', 'buffer': None, 'indices': ['g']},
+                {'name': 'k', 'buffer': None, 'indices': ['k']},
             ],
             'scalars': [
                 {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
-                {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                 {'name': 'scale', 'kind': 'float', 'text': 'scale'},
+                {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
+                {'name': 'condition', 'kind': 'bool', 'text': 'dropout_p == 0.0'},
+                {'name': 'seed', 'kind': 'int', 'text': 'seed'},
+                {'name': 'G', 'kind': 'int', 'text': 'G'},
+                {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'L', 'kind': 'int', 'text': 'L'},
+                {'name': 'S', 'kind': 'int', 'text': 'S'},
+                {'name': 'dropout_p', 'kind': 'float', 'text': 'dropout_p'},
+                {'name': 'number', 'kind': 'float', 'text': '1.0 / (1.0 - dropout_p)'},
             ],
         },
         {
             'name': 'stage3',
+            'pattern': 'elements',
+            'values': [
+                {
+                    'name': 'y_left',
+                    'symbol': 'y_left',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['B', 'G', 'K', 'L', 'S'],
+                    'reads': ['attn_mask', 'weight'],
+                    'text': 'y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if visible(b, g, k, l, s))',
+                    'line': 39,
+                    'narrow': ['weight'],
+                },
+            ],
+            'buffers': [
+                {'role': 'input', 'tensor': 'attn_mask'},
+                {'role': 'scratch', 'tensor': 'weight'},
+                {'role': 'scratch', 'tensor': 'y_left'},
+            ],
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y_left']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y_left']}],
+            },
+            'cols': {'b': 'B', 'g': 'G', 'k': 'K', 'l': 'L', 's': 'S'},
+            'accesses': [
+                {
+                    'name': 'y_left',
+                    'buffer': {'role': 'scratch', 'tensor': 'y_left'},
+                    'indices': ['b', 'g', 'k', 'l', 's'],
+                },
+                {
+                    'name': 'attn_mask',
+                    'buffer': {'role': 'input', 'tensor': 'attn_mask'},
+                    'indices': ['b', 'g', 'k', 'l', 's'],
+                },
+                {'name': 's', 'buffer': None, 'indices': ['s']},
+                {'name': 'l', 'buffer': None, 'indices': ['l']},
+                {
+                    'name': 'weight',
+                    'buffer': {'role': 'scratch', 'tensor': 'weight'},
+                    'indices': ['b', 'g', 'k', 'l', 's'],
+                },
+            ],
+            'scalars': [{'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'}],
+        },
+        {
+            'name': 'stage4',
             'pattern': 'product',
             'values': [
                 {
@@ -277,14 +339,15 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['B', 'G', 'K', 'L', 'V'],
-                    'reads': ['share', 'value'],
+                    'reads': ['attn_mask', 'y_left', 'value'],
                     'output': 'y',
-                    'text': 'y[b, g, k, l, v] = sum(share[b, g, k, l, s] * value[b, g, s, v] for s in S)',
-                    'line': 33,
+                    'text': 'y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if visible(b, g, k, l, s))',
+                    'line': 39,
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'share'},
+                {'role': 'input', 'tensor': 'attn_mask'},
+                {'role': 'scratch', 'tensor': 'y_left'},
                 {'role': 'input', 'tensor': 'value'},
                 {'role': 'output', 'tensor': 'y'},
                 {'role': 'packed', 'tensor': 'left'},
@@ -333,14 +396,19 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'l', 'buffer': None, 'indices': ['l']},
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
-            'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'input', 'tensor': 'value'}],
+            'indexed': [
+                {'role': 'input', 'tensor': 'attn_mask'},
+                {'role': 'scratch', 'tensor': 'y_left'},
+                {'role': 'input', 'tensor': 'value'},
+            ],
             'groups': ['B'],
             'scalars': [
                 {'name': 'S', 'kind': 'int', 'text': 'S'},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
+                {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
             ],
             'contraction': {
-                'left': {'role': 'scratch', 'tensor': 'share'},
+                'left': {'role': 'scratch', 'tensor': 'y_left'},
                 'left_indices': [
                     {'constant': '0', 'factors': {'b': '1'}},
                     {'constant': '0', 'factors': {'g': '1'}},
@@ -358,22 +426,179 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'masked': True,
             },
             'serial': True,
         },
     ],
-    'digest': '15c975f858b8ac7f',
+    'digest': 'f515d1e1a0d95b56',
+    'streamed': {
+        'stages': [
+            {
+                'name': 'streamed1',
+                'pattern': 'stream',
+                'values': [
+                    {
+                        'name': 'top',
+                        'symbol': 'top',
+                        'kind': 'float',
+                        'level': 'reduction',
+                        'dims': ['B', 'G', 'K', 'L'],
+                        'reads': ['attn_mask', 'query', 'key', 'attn_bias'],
+                        'text': 'top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)',
+                        'line': 32,
+                    },
+                    {
+                        'name': 'total',
+                        'symbol': 'total',
+                        'kind': 'float',
+                        'level': 'reduction',
+                        'dims': ['B', 'G', 'K', 'L'],
+                        'reads': ['top', 'attn_mask', 'query', 'key', 'attn_bias'],
+                        'text': 'total[b, g, k, l] = sum(odds(b, g, k, l, s) for s in S if top[b, g, k, l] != -inf)',
+                        'line': 35,
+                    },
+                    {
+                        'name': 'y',
+                        'symbol': 'y',
+                        'kind': 'float',
+                        'level': 'element',
+                        'dims': ['B', 'G', 'K', 'L', 'V'],
+                        'reads': ['attn_mask', 'top', 'query', 'key', 'attn_bias', 'total', 'value'],
+                        'output': 'y',
+                        'text': 'y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if visible(b, g, k, l, s))',
+                        'line': 39,
+                    },
+                ],
+                'buffers': [
+                    {'role': 'input', 'tensor': 'attn_mask'},
+                    {'role': 'input', 'tensor': 'query'},
+                    {'role': 'input', 'tensor': 'key'},
+                    {'role': 'input', 'tensor': 'attn_bias'},
+                    {'role': 'scratch', 'tensor': 'top'},
+                    {'role': 'scratch', 'tensor': 'total'},
+                    {'role': 'input', 'tensor': 'value'},
+                    {'role': 'output', 'tensor': 'y'},
+                    {'role': 'partials'},
+                ],
+                'schedules': {
+                    'stream': [
+                        {'name': 'multiply', 'shape': 'main', 'values': ['top', 'total', 'y']},
+                        {'name': 'finish', 'shape': 'finish', 'values': ['top', 'total', 'y']},
+                    ],
+                    'stream_tensor': [
+                        {'name': 'multiply', 'shape': 'main', 'values': ['top', 'total', 'y']},
+                        {'name': 'finish', 'shape': 'finish', 'values': ['top', 'total', 'y']},
+                    ],
+                    'stream_tensor32': [
+                        {'name': 'multiply', 'shape': 'main', 'values': ['top', 'total', 'y']},
+                        {'name': 'finish', 'shape': 'finish', 'values': ['top', 'total', 'y']},
+                    ],
+                },
+                'rows': {'b': 'B', 'g': 'G', 'k': 'K', 'l': 'L'},
+                'cols': {'s': 'S'},
+                'accesses': [
+                    {
+                        'name': 'top',
+                        'buffer': {'role': 'scratch', 'tensor': 'top'},
+                        'indices': ['b', 'g', 'k', 'l'],
+                    },
+                    {
+                        'name': 'total',
+                        'buffer': {'role': 'scratch', 'tensor': 'total'},
+                        'indices': ['b', 'g', 'k', 'l'],
+                    },
+                    {
+                        'name': 'y_result',
+                        'buffer': {'role': 'output', 'tensor': 'y'},
+                        'indices': ['b', 'g', 'k', 'l', 'v'],
+                    },
+                    {
+                        'name': 'attn_mask',
+                        'buffer': {'role': 'input', 'tensor': 'attn_mask'},
+                        'indices': ['b', 'g', 'k', 'l', 's'],
+                    },
+                    {'name': 's', 'buffer': None, 'indices': ['s']},
+                    {'name': 'l', 'buffer': None, 'indices': ['l']},
+                    {'name': 'b', 'buffer': None, 'indices': ['b']},
+                    {'name': 'g', 'buffer': None, 'indices': ['g']},
+                    {'name': 'k', 'buffer': None, 'indices': ['k']},
+                    {
+                        'name': 'attn_bias',
+                        'buffer': {'role': 'input', 'tensor': 'attn_bias'},
+                        'indices': ['b', 'g', 'k', 'l', 's'],
+                    },
+                ],
+                'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
+                'groups': ['B'],
+                'scalars': [
+                    {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
+                    {'name': 'E', 'kind': 'int', 'text': 'E'},
+                    {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
+                    {'name': 'scale', 'kind': 'float', 'text': 'scale'},
+                    {'name': 'G', 'kind': 'int', 'text': 'G'},
+                    {'name': 'K', 'kind': 'int', 'text': 'K'},
+                    {'name': 'L', 'kind': 'int', 'text': 'L'},
+                    {'name': 'S', 'kind': 'int', 'text': 'S'},
+                    {'name': 'condition2', 'kind': 'bool', 'text': 'dropout_p == 0.0'},
+                    {'name': 'seed', 'kind': 'int', 'text': 'seed'},
+                    {'name': 'dropout_p', 'kind': 'float', 'text': 'dropout_p'},
+                    {'name': 'number', 'kind': 'float', 'text': '1.0 / (1.0 - dropout_p)'},
+                    {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
+                    {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
+                ],
+                'stream': {
+                    'batch': ['b', 'g'],
+                    'widths': {'v': 'V'},
+                    'operands': [
+                        {
+                            'name': 'query_lines',
+                            'buffer': {'role': 'input', 'tensor': 'query'},
+                            'indices': ['b', 'g', 'k', 'l', '0'],
+                            'inner': {'0': 'E'},
+                            'of_cols': False,
+                        },
+                        {
+                            'name': 'key_lines',
+                            'buffer': {'role': 'input', 'tensor': 'key'},
+                            'indices': ['b', 'g', 's', '0'],
+                            'inner': {'0': 'E'},
+                            'of_cols': True,
+                        },
+                        {
+                            'name': 'value_lines',
+                            'buffer': {'role': 'input', 'tensor': 'value'},
+                            'indices': ['b', 'g', 's', '0'],
+                            'inner': {'0': 'V'},
+                            'of_cols': True,
+                        },
+                    ],
+                    'dots': [
+                        {
+                            'name': 'dot',
+                            'of_rows': 'query_lines',
+                            'of_cols': 'key_lines',
+                            'readers': ['top', 'total', 'y'],
+                        },
+                    ],
+                    'products': [{'symbol': 'y', 'operand': 'value_lines', 'width': ['v'], 'narrow': True}],
+                    'states': 2,
+                    'ranged': ['s', 'l'],
+                },
+            },
+        ],
+    },
+    'kept': ['top', 'total'],
 }
 
 
 class _Operator(Operator):
     """Attention of L queries to S keys. Each of the G heads of key and value serves K heads of query.
 
-    Cost: all L \xd7 S scores of each head are computed and kept in memory, hidden ones too. A tiled algorithm
-    keeps none, and skips half of a causal call.
+    In a 16-bit call the weights may be rounded to that type.
 
     Unlike PyTorch: a float mask is passed as `attn_bias`, the masks and `is_causal` may be combined, heads may
-    always be grouped, there is no dropout, and a NaN that a mask hides stays hidden.
+    always be grouped, dropout draws from `seed`, and a NaN that a mask hides stays hidden.
 
     Inputs:
         query: [B... (G K) L E], float
@@ -385,6 +610,8 @@ class _Operator(Operator):
     Params:
         is_causal: bool, default False; query l sees only the keys up to l
         scale: float, default rsqrt(float(E)); factor of the dot products
+        dropout_p: float, default 0.0; the probability that a weight is dropped
+        seed: int, default 0; of the random numbers, to be changed after each call
 
     Outputs:
         y: [B... (G K) L V], float; zero for a query that sees no key
@@ -402,6 +629,8 @@ class _Operator(Operator):
             *,
             is_causal: bool | None = ...,
             scale: float | None = ...,
+            dropout_p: float | None = ...,
+            seed: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
@@ -416,6 +645,8 @@ class _Operator(Operator):
             *,
             is_causal: bool | None = ...,
             scale: float | None = ...,
+            dropout_p: float | None = ...,
+            seed: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
         ) -> Any: ...
@@ -430,6 +661,8 @@ class _Operator(Operator):
             *,
             is_causal: bool | None = ...,
             scale: float | None = ...,
+            dropout_p: float | None = ...,
+            seed: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             against: Callable[..., Any] | None = None,
@@ -445,6 +678,8 @@ class _Operator(Operator):
             *,
             is_causal: bool | None = ...,
             scale: float | None = ...,
+            dropout_p: float | None = ...,
+            seed: int | None = ...,
             outputs: str | Sequence[str] | None = None,
             out: Tensor | Mapping[str, Tensor] | None = None,
             budget: float = ...,

@@ -16,6 +16,63 @@ def size(group: Array) -> int:
     return math.prod(map(int, group))
 
 
+def coordinates(group: Array) -> Array:
+    """The values of a group's index in row-major order, one to a row."""
+    return np.indices(tuple(group), np.int64).reshape(len(group), size(group)).T
+
+
+def strides(group: Array) -> Array:
+    return np.array([size(group[axis + 1 :]) for axis in range(len(group))], np.int64)
+
+
+def flat(index: Array, group: Array) -> Array:
+    """The row-major position in a group of the coordinates along the last axis."""
+    return (index * strides(group)).sum(axis=-1)
+
+
+def masked_einsum(subscripts: str, a: Array, b: Array, kept: Array) -> Array:
+    """A sum of products, of only the terms whose element of `a` is `kept`."""
+    if not np.any(np.isnan(b) | np.isinf(b)):
+        return np.einsum(subscripts, np.where(kept, a, 0), b, optimize=True)
+
+    # Zero times infinity is not zero, so the terms must be dropped one at a time.
+    left, right, result = subscripts.replace("->", ",").split(",")
+    summed = {letter: length for letter, length in zip(left, a.shape) if letter not in result}
+    lengths = dict(zip(left + right, a.shape + b.shape))
+    total = np.zeros([lengths[letter] for letter in result], a.dtype, like=a)
+    for place in np.ndindex(*summed.values()):
+        cuts = {letter: slice(at, at + 1) for letter, at in zip(summed, place)}
+        in_a, in_b = (tuple(cuts.get(letter, slice(None)) for letter in side) for side in (left, right))
+        passes = 1 * np.broadcast_to(kept, a.shape)[in_a]
+        reached = np.einsum(subscripts, passes, np.ones(b[in_b].shape, np.int64)) > 0
+        total += np.where(reached, np.einsum(subscripts, a[in_a], b[in_b]), 0)
+    return total
+
+
+def narrowed(value: Array, like: Any) -> Array:
+    """A temporary that kernels may round to 16 bits, which only the verifier minds."""
+    return like.narrowed(value) if hasattr(like, "narrowed") else value
+
+
+def uniform(seed: Array, position: Array, like: Any) -> Array:
+    """The top 24 bits of a word of Philox4x32-10, as a fraction. Products wrap around in int64."""
+    mask = 2**32 - 1
+    a, b, c, d = (position >> 2) & mask, (position >> 34) & mask, 0, 0
+    low, high = seed & mask, (seed >> 32) & mask
+    for _ in range(10):
+        first, second = np.multiply(a, 0xD2511F53), np.multiply(c, 0xCD9E8D57)
+        a, b, c, d = (
+            ((second >> 32) & mask) ^ b ^ low,
+            second & mask,
+            ((first >> 32) & mask) ^ d ^ high,
+            first & mask,
+        )
+        low, high = (low + 0x9E3779B9) & mask, (high + 0xBB67AE85) & mask
+    odd = (position & 1) == 1
+    word = np.where((position & 2) == 2, np.where(odd, d, c), np.where(odd, b, a))
+    return np.asarray(word >> 8, np.float64, like=like) * 2.0**-24
+
+
 @np.errstate(all="ignore")
 def reference(
     query: Array,
@@ -25,6 +82,8 @@ def reference(
     attn_bias: Array,
     is_causal: bool,
     scale: float,
+    dropout_p: float,
+    seed: int,
     B: Array,
     G: int,
     K: int,
@@ -51,8 +110,8 @@ def reference(
     # dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)
     dot: Array = np.einsum("bgkle,bgse->bgkls", query, key, optimize=True)
 
-    # score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-    score: Array = np.where(~attn_mask | (is_causal & (np.arange(S)[:, None] > np.arange(L))).T, -np.inf, scale * dot + attn_bias)
+    # score[b, g, k, l, s] = scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s] if visible(b, g, k, l, s) else -inf
+    score: Array = np.where(attn_mask & (~(is_causal & (np.arange(S)[:, None] > np.arange(L)))).T, scale * dot + attn_bias, -np.inf)
 
     # top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)
     top: Array = score.max(axis=4, initial=-np.inf)
@@ -63,8 +122,16 @@ def reference(
     # share[b, g, k, l, s] = odds(b, g, k, l, s) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0
     share: Array = np.where((top != -np.inf)[:, :, :, :, None], np.exp(score - top[:, :, :, :, None]) / total[:, :, :, :, None], 0.0)
 
-    # y[b, g, k, l, v] = sum(share[b, g, k, l, s] * value[b, g, s, v] for s in S)
-    y: Array = np.einsum("bgkls,bgsv->bgklv", share, value, optimize=True)
+    # weight[b, g, k, l, s] = share[b, g, k, l, s] * (1 if dropout_p == 0 else 1 / (1 - dropout_p) if drawn(b, g, k, l, s) >= dropout_p else 0)
+    t = ((((flat(coordinates(B), B) * G)[:, None] + np.arange(G)) * K)[:, :, None] + np.arange(K)) * L
+    t2 = uniform(seed, ((t[:, :, :, None] + np.arange(L)) * S)[:, :, :, :, None] + np.arange(S), like)
+    t3 = np.where(t2 >= dropout_p, np.asarray(np.divide(1.0, 1.0 - dropout_p), np.float64, like=like), np.asarray(0.0, np.float64, like=like))
+    t4 = np.broadcast_to(np.asarray(1.0, np.float64, like=like), (size(B), G, K, L, S)) if dropout_p == 0.0 else t3
+    weight: Array = share * t4
+    weight = narrowed(weight, like)
+
+    # y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if visible(b, g, k, l, s))
+    y: Array = masked_einsum("bgkls,bgsv->bgklv", weight, value, attn_mask & (~(is_causal & (np.arange(S)[:, None] > np.arange(L)))).T)
     results["y"] = y
 
     return {name: results[name] for name in outputs}

@@ -5,6 +5,8 @@
 // row: b, g, k, l
 // col: s
 // minus_inf_ARG: -1e309
+// condition_ARG: dropout_p == 0.0
+// number_ARG: 1.0 / (1.0 - dropout_p)
 
 #define ARGUMENTS \
     INPUT(attn_mask_in), \
@@ -12,7 +14,7 @@
     INPUT(attn_bias_in), \
     SCRATCH(top_tmp), \
     SCRATCH(total_tmp), \
-    SCRATCH(share_tmp), \
+    SCRATCH(weight_tmp), \
     PARTIALS(top_partials), \
     PARTIALS(total_partials), \
     const args_t args
@@ -23,10 +25,10 @@
 // top[b, g, k, l] = max(score[b, g, k, l, s] for s in S)
 HELPER max_f_t top_term(const args_t args, const bool attn_mask_, const long s_, const long l_, const acc_t dot_,
         const acc_t attn_bias_) {
-    // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
-    //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-    const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG
-            : scale_ARG * dot_ + attn_bias_;
+    // score[b, g, k, l, s] = scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s] if visible(b, g, k, l,
+    //     s) else -inf
+    const acc_t score_ = attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? scale_ARG * dot_ + attn_bias_
+            : minus_inf_ARG;
     return max_f_of(score_);
 }
 
@@ -34,21 +36,26 @@ HELPER max_f_t top_term(const args_t args, const bool attn_mask_, const long s_,
 HELPER sum_f_t total_term(const args_t args, const acc_t top_, const bool attn_mask_, const long s_, const long l_,
         const acc_t dot_, const acc_t attn_bias_) {
     if (top_ != minus_inf_ARG) {
-        // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
-        //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-        const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG
-                : scale_ARG * dot_ + attn_bias_;
+        // score[b, g, k, l, s] = scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s] if visible(b, g, k, l,
+        //     s) else -inf
+        const acc_t score_ = attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? scale_ARG * dot_ + attn_bias_
+                : minus_inf_ARG;
         return sum_f_of(exp(score_ - top_));
     }
     return sum_f_none();
 }
 
-// share[b, g, k, l, s] = odds(b, g, k, l, s) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0
-HELPER acc_t share_value(const args_t args, const acc_t top_, const bool attn_mask_, const long s_, const long l_,
-        const acc_t dot_, const acc_t attn_bias_, const acc_t total_) {
-    // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or (is_causal and s > l) else scale *
-    //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-    const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG
-            : scale_ARG * dot_ + attn_bias_;
-    return top_ != minus_inf_ARG ? divided(exp(score_ - top_), total_) : REAL(0.0);
+// weight[b, g, k, l, s] = share[b, g, k, l, s] * (1 if dropout_p == 0 else 1 / (1 - dropout_p) if
+//     drawn(b, g, k, l, s) >= dropout_p else 0)
+HELPER acc_t weight_value(const args_t args, draw_t *last_draw, const acc_t top_, const bool attn_mask_, const long s_,
+        const long l_, const acc_t dot_, const acc_t attn_bias_, const acc_t total_, const long b_, const long g_,
+        const long k_) {
+    // score[b, g, k, l, s] = scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s] if visible(b, g, k, l,
+    //     s) else -inf
+    const acc_t score_ = attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? scale_ARG * dot_ + attn_bias_
+            : minus_inf_ARG;
+    // share[b, g, k, l, s] = odds(b, g, k, l, s) / total[b, g, k, l] if top[b, g, k, l] != -inf else 0
+    const acc_t share_ = top_ != minus_inf_ARG ? divided(exp(score_ - top_), total_) : REAL(0.0);
+    return share_ * (condition_ARG ? REAL(1.0) : drawn_i(last_draw, seed_ARG,
+            (((b_ * G_ARG + g_) * K_ARG + k_) * L_ARG + l_) * S_ARG + s_) >= dropout_p_ARG ? number_ARG : REAL(0.0));
 }

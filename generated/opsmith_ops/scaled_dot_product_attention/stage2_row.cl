@@ -2,6 +2,7 @@
 // The row schedule: a team of work-items takes each row, and holds it in registers between passes.
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     SHARED_MEMORY;
     const uint member = MEMBER, team = OWN_TEAM;
     const bool full = false;
@@ -55,18 +56,19 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
     if (leader) PUT(total, total_);
 #endif
 
-#if share_NEED
+#if weight_NEED
     if (real) FOR_BLOCKS FOR_VECTORS {
         LOAD(attn_mask);
         LOAD(dot);
         LOAD(attn_bias);
-        VECTOR(share);
+        VECTOR(weight);
         FOR_LANES {
-            const acc_t share_ = share_value(args, top_, attn_mask_OR_DEFAULT(LANE(attn_mask)), LANE_INDEX(s),
-                    LANE_INDEX(l), LANE(dot), attn_bias_OR_DEFAULT(LANE(attn_bias)), total_);
-            SET_LANE(share, share_);
+            const acc_t weight_ = weight_value(args, last_draw, top_, attn_mask_OR_DEFAULT(LANE(attn_mask)),
+                    LANE_INDEX(s), LANE_INDEX(l), LANE(dot), attn_bias_OR_DEFAULT(LANE(attn_bias)), total_,
+                    LANE_INDEX(b), LANE_INDEX(g), LANE_INDEX(k));
+            SET_LANE(weight, weight_);
         }
-        STORE(share);
+        STORE(weight);
     }
 #endif
 }

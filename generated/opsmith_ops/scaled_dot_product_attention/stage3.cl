@@ -2,48 +2,18 @@
 // The statements of stage3. The files named stage3_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: b, g, k, l, v
+// indices: b, g, k, l, s
 
 #define ARGUMENTS \
-    SCRATCH(share_tmp), \
-    INPUT(value_in), \
-    OUTPUT(y_out), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    INPUT(attn_mask_in), \
+    SCRATCH(weight_tmp), \
+    SCRATCH(y_left_tmp), \
     const args_t args
 
-// y[b, g, k, l, v] = sum(share[b, g, k, l, s] * value[b, g, s, v] for s in S)
-HELPER acc_t y_sum(const args_t args, INDEXED(share_tmp), INDEXED(value_in), const long b_, const long g_,
-        const long k_, const long l_, const long v_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
-    START(sum_f, sum_of_terms);
-    for (long s_ = 0; s_ < S_ARG; s_++) {
-        index_t share_at_ = share_tmp_BASE;
-        FOR_AXES(axis_, B_RANK) {
-            share_at_ += (index_t)b_axes_[axis_] * share_tmp_STEP0(axis_);
-        }
-        share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-        share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-        share_at_ += (index_t)l_ * share_tmp_STEP3(0);
-        share_at_ += (index_t)s_ * share_tmp_STEP4(0);
-        const acc_t share_ = READ(share_tmp, share_at_);
-        index_t value_at_ = value_in_BASE;
-        FOR_AXES(axis2_, B_RANK) {
-            value_at_ += (index_t)b_axes_[axis2_] * value_in_STEP0(axis2_);
-        }
-        value_at_ += (index_t)g_ * value_in_STEP1(0);
-        value_at_ += (index_t)s_ * value_in_STEP2(0);
-        value_at_ += (index_t)v_ * value_in_STEP3(0);
-        const acc_t value_ = READ(value_in, value_at_);
-        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(share_ * value_));
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
-}
+#define attn_mask_OR_DEFAULT(element) (attn_mask_in_GIVEN ? (element) : true)
 
-HELPER acc_t y_value(const acc_t total) {
-    return total;
+// y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if visible(b, g, k, l,
+//     s))
+HELPER acc_t y_left_value(const args_t args, const bool attn_mask_, const long s_, const long l_, const acc_t weight_) {
+    return attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? weight_ : REAL(0.0);
 }

@@ -6,9 +6,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if y_NEED
-    const acc_t y_ = y_value(y_sum(args, share_tmp, value_in, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(l),
-            GET_INDEX(v)));
-    PUT(y_result, y_);
+#if y_left_NEED
+    const acc_t y_left_ = y_left_value(args, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
+            GET(weight));
+    PUT(y_left, y_left_);
 #endif
 }

@@ -2,6 +2,7 @@
 // The general schedule: one work-item for each row, at any strides.
 
 KERNEL(GROUP) void general(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     const index_t row = (index_t)get_group_id(0) * GROUP + get_local_id(0);
     const index_t col = 0;
     if (row >= ROWS) return;
@@ -25,11 +26,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     PUT(total, total_);
 #endif
 
-#if share_NEED
+#if weight_NEED
     for (index_t col = 0; col < COLS; col++) {
-        const acc_t share_ = share_value(args, top_, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
-                GET(dot), attn_bias_OR_DEFAULT(GET(attn_bias)), total_);
-        PUT(share, share_);
+        const acc_t weight_ = weight_value(args, last_draw, top_, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s),
+                GET_INDEX(l), GET(dot), attn_bias_OR_DEFAULT(GET(attn_bias)), total_, GET_INDEX(b), GET_INDEX(g),
+                GET_INDEX(k));
+        PUT(weight, weight_);
     }
 #endif
 }

@@ -159,8 +159,9 @@ KERNEL(FINISH_GROUP) void finish2(ARGUMENTS) {
 }
 #endif
 
-#if share_NEED
+#if weight_NEED
 KERNEL(GROUP) void sweep3(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     const index_t parts = ELEMENT_PARTS, blocks = ELEMENT_BLOCKS;
     const bool reducing = false;
     const index_t group = GROUP_OF_SWEEP(3);
@@ -179,20 +180,21 @@ KERNEL(GROUP) void sweep3(ARGUMENTS) {
         HOLD(attn_bias);
         HOLD(total);
 
-#if share_NEED
+#if weight_NEED
         FOR_VECTORS {
             LOAD(top);
             LOAD(attn_mask);
             LOAD(dot);
             LOAD(attn_bias);
             LOAD(total);
-            VECTOR(share);
+            VECTOR(weight);
             FOR_LANES {
-                const acc_t share_ = share_value(args, LANE(top), attn_mask_OR_DEFAULT(LANE(attn_mask)), LANE_INDEX(s),
-                        LANE_INDEX(l), LANE(dot), attn_bias_OR_DEFAULT(LANE(attn_bias)), LANE(total));
-                SET_LANE(share, share_);
+                const acc_t weight_ = weight_value(args, last_draw, LANE(top), attn_mask_OR_DEFAULT(LANE(attn_mask)),
+                        LANE_INDEX(s), LANE_INDEX(l), LANE(dot), attn_bias_OR_DEFAULT(LANE(attn_bias)), LANE(total),
+                        LANE_INDEX(b), LANE_INDEX(g), LANE_INDEX(k));
+                SET_LANE(weight, weight_);
             }
-            STORE(share);
+            STORE(weight);
         }
 #endif
     }

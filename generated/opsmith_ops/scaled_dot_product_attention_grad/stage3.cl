@@ -5,45 +5,15 @@
 // indices: b, g, k, l, s
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    INPUT(value_in), \
-    SCRATCH(dshare_tmp), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    INPUT(attn_mask_in), \
+    SCRATCH(weight_tmp), \
+    SCRATCH(y_left_tmp), \
     const args_t args
 
-// dshare[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
-HELPER acc_t dshare_sum(const args_t args, INDEXED(dy_in), INDEXED(value_in), const long b_, const long g_,
-        const long k_, const long l_, const long s_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
-    START(sum_f, sum_of_terms);
-    for (long v_ = 0; v_ < V_ARG; v_++) {
-        index_t dy_at_ = dy_in_BASE;
-        FOR_AXES(axis_, B_RANK) {
-            dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
-        }
-        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-        dy_at_ += (index_t)l_ * dy_in_STEP3(0);
-        dy_at_ += (index_t)v_ * dy_in_STEP4(0);
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t value_at_ = value_in_BASE;
-        FOR_AXES(axis2_, B_RANK) {
-            value_at_ += (index_t)b_axes_[axis2_] * value_in_STEP0(axis2_);
-        }
-        value_at_ += (index_t)g_ * value_in_STEP1(0);
-        value_at_ += (index_t)s_ * value_in_STEP2(0);
-        value_at_ += (index_t)v_ * value_in_STEP3(0);
-        const acc_t value_ = READ(value_in, value_at_);
-        ADD_ONE_OF(V_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * value_));
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
-}
+#define attn_mask_OR_DEFAULT(element) (attn_mask_in_GIVEN ? (element) : true)
 
-HELPER acc_t dshare_value(const acc_t total) {
-    return total;
+// y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if attn_mask[b, g, k, l,
+//     s] and not (is_causal and s > l))
+HELPER acc_t y_left_value(const args_t args, const bool attn_mask_, const long s_, const long l_, const acc_t weight_) {
+    return attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? weight_ : REAL(0.0);
 }

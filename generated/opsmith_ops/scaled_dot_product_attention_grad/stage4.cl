@@ -2,73 +2,63 @@
 // The statements of stage4. The files named stage4_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: b, g, k, l
-// col: s
-// minus_inf_ARG: -1e309
+// indices: b, g, k, l, v
 
 #define ARGUMENTS \
-    SCRATCH(dshare_tmp), \
     INPUT(attn_mask_in), \
-    SCRATCH(dot_tmp), \
-    INPUT(attn_bias_in), \
-    SCRATCH(top_tmp), \
-    SCRATCH(dtotal_sum_tmp), \
-    SCRATCH(total_tmp), \
-    SCRATCH(dtotal_tmp), \
-    SCRATCH(ddot_tmp), \
-    OUTPUT(dattn_bias_out), \
-    PARTIALS(dtotal_sum_partials), \
+    SCRATCH(y_left_tmp), \
+    INPUT(value_in), \
+    SCRATCH(y_tmp), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-#define attn_mask_OR_DEFAULT(element) (attn_mask_in_GIVEN ? (element) : true)
-#define attn_bias_OR_DEFAULT(element) (attn_bias_in_GIVEN ? (element) : REAL(0.0))
-
-// dtotal_sum[b, g, k, l] = sum(dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) for
-//     s in S)
-HELPER sum_f_t dtotal_sum_term(const args_t args, const acc_t dshare_, const bool attn_mask_, const long s_,
-        const long l_, const acc_t dot_, const acc_t attn_bias_, const acc_t top_) {
-    // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
-    //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-    const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG
-            : scale_ARG * dot_ + attn_bias_;
-    return sum_f_of(dshare_ * exp(score_ - top_));
+// y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if attn_mask[b, g, k, l,
+//     s] and not (is_causal and s > l))
+HELPER acc_t y_sum(const args_t args, INDEXED(attn_mask_in), INDEXED(y_left_tmp), INDEXED(value_in), const long b_,
+        const long g_, const long k_, const long l_, const long v_) {
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long s_ = 0; s_ < S_ARG; s_++) {
+        index_t attn_mask_at_ = attn_mask_in_BASE;
+        FOR_AXES(axis_, B_RANK) {
+            attn_mask_at_ += (index_t)b_axes_[axis_] * attn_mask_in_STEP0(axis_);
+        }
+        attn_mask_at_ += (index_t)g_ * attn_mask_in_STEP1(0);
+        attn_mask_at_ += (index_t)k_ * attn_mask_in_STEP2(0);
+        attn_mask_at_ += (index_t)l_ * attn_mask_in_STEP3(0);
+        attn_mask_at_ += (index_t)s_ * attn_mask_in_STEP4(0);
+        const bool attn_mask_ = attn_mask_in_GIVEN ? READ(attn_mask_in, attn_mask_at_) : true;
+        if (attn_mask_) {
+            if (!(is_causal_ARG && (short_t)s_ > (short_t)l_)) {
+                index_t y_left_at_ = y_left_tmp_BASE;
+                FOR_AXES(axis2_, B_RANK) {
+                    y_left_at_ += (index_t)b_axes_[axis2_] * y_left_tmp_STEP0(axis2_);
+                }
+                y_left_at_ += (index_t)g_ * y_left_tmp_STEP1(0);
+                y_left_at_ += (index_t)k_ * y_left_tmp_STEP2(0);
+                y_left_at_ += (index_t)l_ * y_left_tmp_STEP3(0);
+                y_left_at_ += (index_t)s_ * y_left_tmp_STEP4(0);
+                const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
+                index_t value_at_ = value_in_BASE;
+                FOR_AXES(axis3_, B_RANK) {
+                    value_at_ += (index_t)b_axes_[axis3_] * value_in_STEP0(axis3_);
+                }
+                value_at_ += (index_t)g_ * value_in_STEP1(0);
+                value_at_ += (index_t)s_ * value_in_STEP2(0);
+                value_at_ += (index_t)v_ * value_in_STEP3(0);
+                const acc_t value_ = READ(value_in, value_at_);
+                ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(y_left_ * value_));
+            }
+        }
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }
 
-// dtotal[b, g, k, l] = (-dtotal_sum[b, g, k, l] / total[b, g, k, l] / total[b, g, k, l] if top[b, g,
-//     k, l] != -inf else 0)
-HELPER acc_t dtotal_value(const args_t args, const acc_t top_, const acc_t dtotal_sum_, const acc_t total_) {
-    return top_ != minus_inf_ARG ? -dtotal_sum_ / total_ / total_ : REAL(0.0);
-}
-
-// ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and not (not
-//     attn_mask[b, g, k, l, s] or is_causal and s > l) else 0)
-HELPER acc_t ddot_value(const args_t args, const acc_t top_, const acc_t dshare_, const bool attn_mask_, const long s_,
-        const long l_, const acc_t dot_, const acc_t attn_bias_, const acc_t total_, const acc_t dtotal_) {
-    // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
-    //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-    const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG
-            : scale_ARG * dot_ + attn_bias_;
-    // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
-    //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
-    //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-    const acc_t dscore_ = (top_ != minus_inf_ARG ? divided(dshare_ * exp(score_ - top_), total_)
-            : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
-    return dscore_ != REAL(0.0) && !(!attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_)) ? scale_ARG * dscore_
-            : REAL(0.0);
-}
-
-// dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
-//     g, k, l, s])
-HELPER acc_t dattn_bias_value(const args_t args, const bool attn_mask_, const long s_, const long l_, const acc_t top_,
-        const acc_t dshare_, const acc_t dot_, const acc_t attn_bias_, const acc_t total_, const acc_t dtotal_) {
-    // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
-    //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-    const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG
-            : scale_ARG * dot_ + attn_bias_;
-    // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
-    //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
-    //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-    const acc_t dscore_ = (top_ != minus_inf_ARG ? divided(dshare_ * exp(score_ - top_), total_)
-            : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
-    return !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? REAL(0.0) : dscore_;
+HELPER acc_t y_value(const acc_t total) {
+    return total;
 }

@@ -2,48 +2,48 @@
 // The statements of stage5. The files named stage5_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: b, g, k, l, e
+// indices: b, g, k, l, s
 
 #define ARGUMENTS \
-    SCRATCH(ddot_tmp), \
-    INPUT(key_in), \
-    OUTPUT(dquery_out), \
+    INPUT(dy_in), \
+    INPUT(value_in), \
+    SCRATCH(dweight_sum_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dquery[b, g, k, l, e] = sum(ddot[b, g, k, l, s] * key[b, g, s, e] for s in S)
-HELPER acc_t dquery_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(key_in), const long b_, const long g_,
-        const long k_, const long l_, const long e_) {
+// dweight_sum[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
+HELPER acc_t dweight_sum_sum(const args_t args, INDEXED(dy_in), INDEXED(value_in), const long b_, const long g_,
+        const long k_, const long l_, const long s_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
     START(sum_f, sum_of_terms);
-    for (long s_ = 0; s_ < S_ARG; s_++) {
-        index_t ddot_at_ = ddot_tmp_BASE;
+    for (long v_ = 0; v_ < V_ARG; v_++) {
+        index_t dy_at_ = dy_in_BASE;
         FOR_AXES(axis_, B_RANK) {
-            ddot_at_ += (index_t)b_axes_[axis_] * ddot_tmp_STEP0(axis_);
+            dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
         }
-        ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
-        ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
-        ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
-        ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
-        const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
-        index_t key_at_ = key_in_BASE;
+        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
+        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+        dy_at_ += (index_t)l_ * dy_in_STEP3(0);
+        dy_at_ += (index_t)v_ * dy_in_STEP4(0);
+        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+        index_t value_at_ = value_in_BASE;
         FOR_AXES(axis2_, B_RANK) {
-            key_at_ += (index_t)b_axes_[axis2_] * key_in_STEP0(axis2_);
+            value_at_ += (index_t)b_axes_[axis2_] * value_in_STEP0(axis2_);
         }
-        key_at_ += (index_t)g_ * key_in_STEP1(0);
-        key_at_ += (index_t)s_ * key_in_STEP2(0);
-        key_at_ += (index_t)e_ * key_in_STEP3(0);
-        const acc_t key_ = READ(key_in, key_at_);
-        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * key_));
+        value_at_ += (index_t)g_ * value_in_STEP1(0);
+        value_at_ += (index_t)s_ * value_in_STEP2(0);
+        value_at_ += (index_t)v_ * value_in_STEP3(0);
+        const acc_t value_ = READ(value_in, value_at_);
+        ADD_ONE_OF(V_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * value_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
 }
 
-HELPER acc_t dquery_value(const acc_t total) {
+HELPER acc_t dweight_sum_value(const acc_t total) {
     return total;
 }

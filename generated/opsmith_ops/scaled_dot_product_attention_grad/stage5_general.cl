@@ -6,9 +6,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dquery_NEED
-    const acc_t dquery_ = dquery_value(dquery_sum(args, ddot_tmp, key_in, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
-            GET_INDEX(l), GET_INDEX(e)));
-    PUT(dquery_result, dquery_);
+#if dweight_sum_NEED
+    const acc_t dweight_sum_ = dweight_sum_value(dweight_sum_sum(args, dy_in, value_in, GET_INDEX(b), GET_INDEX(g),
+            GET_INDEX(k), GET_INDEX(l), GET_INDEX(s)));
+    PUT(dweight_sum, dweight_sum_);
 #endif
 }

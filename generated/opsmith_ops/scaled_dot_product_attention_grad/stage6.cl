@@ -2,52 +2,29 @@
 // The statements of stage6. The files named stage6_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: b, g, s, e
-// integer_ARG: K * L
+// row: b, g, k, l
+// col: v
+// minus_inf_ARG: -1e309
 
 #define ARGUMENTS \
-    SCRATCH(ddot_tmp), \
-    INPUT(query_in), \
-    OUTPUT(dkey_out), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    INPUT(dy_in), \
+    SCRATCH(y_tmp), \
+    SCRATCH(top_tmp), \
+    SCRATCH(dtotal_sum_tmp), \
+    SCRATCH(total_tmp), \
+    SCRATCH(dtotal_tmp), \
+    PARTIALS(dtotal_sum_partials), \
     const args_t args
 
-// dkey[b, g, s, e] = sum(ddot[b, g, k, l, s] * query[b, g, k, l, e] for k in K for l in L)
-HELPER acc_t dkey_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(query_in), const long b_, const long g_,
-        const long s_, const long e_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
-    START(sum_f, sum_of_terms);
-    for (long k_ = 0; k_ < K_ARG; k_++) {
-        for (long l_ = 0; l_ < L_ARG; l_++) {
-            index_t ddot_at_ = ddot_tmp_BASE;
-            FOR_AXES(axis_, B_RANK) {
-                ddot_at_ += (index_t)b_axes_[axis_] * ddot_tmp_STEP0(axis_);
-            }
-            ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
-            ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
-            ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
-            ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
-            const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
-            index_t query_at_ = query_in_BASE;
-            FOR_AXES(axis2_, B_RANK) {
-                query_at_ += (index_t)b_axes_[axis2_] * query_in_STEP0(axis2_);
-            }
-            query_at_ += (index_t)g_ * query_in_STEP1(0);
-            query_at_ += (index_t)k_ * query_in_STEP2(0);
-            query_at_ += (index_t)l_ * query_in_STEP3(0);
-            query_at_ += (index_t)e_ * query_in_STEP4(0);
-            const acc_t query_ = READ(query_in, query_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * query_));
-        }
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
+#define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
+
+// dtotal_sum[b, g, k, l] = sum(dy[b, g, k, l, v] * y[b, g, k, l, v] for v in V)
+HELPER sum_f_t dtotal_sum_term(const acc_t dy_, const acc_t y_) {
+    return sum_f_of(dy_ * y_);
 }
 
-HELPER acc_t dkey_value(const acc_t total) {
-    return total;
+// dtotal[b, g, k, l] = (-dtotal_sum[b, g, k, l] / total[b, g, k, l] if top[b, g, k, l] != -inf and
+//     dtotal_sum[b, g, k, l] != 0 else 0)
+HELPER acc_t dtotal_value(const args_t args, const acc_t top_, const acc_t dtotal_sum_, const acc_t total_) {
+    return top_ != minus_inf_ARG && dtotal_sum_ != REAL(0.0) ? -dtotal_sum_ / total_ : REAL(0.0);
 }

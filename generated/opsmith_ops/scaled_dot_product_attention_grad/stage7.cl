@@ -2,52 +2,78 @@
 // The statements of stage7. The files named stage7_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: b, g, s, v
-// integer_ARG: K * L
+// indices: b, g, k, l, s
+// condition_ARG: dropout_p == 0.0
+// number_ARG: 1.0 / (1.0 - dropout_p)
+// minus_inf_ARG: -1e309
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    SCRATCH(share_tmp), \
-    OUTPUT(dvalue_out), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    INPUT(attn_mask_in), \
+    SCRATCH(dweight_sum_tmp), \
+    SCRATCH(top_tmp), \
+    SCRATCH(dot_tmp), \
+    INPUT(attn_bias_in), \
+    SCRATCH(total_tmp), \
+    SCRATCH(dtotal_tmp), \
+    SCRATCH(ddot_tmp), \
+    OUTPUT(dattn_bias_out), \
+    SCRATCH(dattn_bias_tmp), \
     const args_t args
 
-// dvalue[b, g, s, v] = sum(dy[b, g, k, l, v] * share[b, g, k, l, s] for k in K for l in L)
-HELPER acc_t dvalue_sum(const args_t args, INDEXED(dy_in), INDEXED(share_tmp), const long b_, const long g_,
-        const long v_, const long s_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
-    START(sum_f, sum_of_terms);
-    for (long k_ = 0; k_ < K_ARG; k_++) {
-        for (long l_ = 0; l_ < L_ARG; l_++) {
-            index_t dy_at_ = dy_in_BASE;
-            FOR_AXES(axis_, B_RANK) {
-                dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
-            }
-            dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-            dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-            dy_at_ += (index_t)l_ * dy_in_STEP3(0);
-            dy_at_ += (index_t)v_ * dy_in_STEP4(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t share_at_ = share_tmp_BASE;
-            FOR_AXES(axis2_, B_RANK) {
-                share_at_ += (index_t)b_axes_[axis2_] * share_tmp_STEP0(axis2_);
-            }
-            share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-            share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-            share_at_ += (index_t)l_ * share_tmp_STEP3(0);
-            share_at_ += (index_t)s_ * share_tmp_STEP4(0);
-            const acc_t share_ = READ(share_tmp, share_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * share_));
-        }
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
+#define attn_mask_OR_DEFAULT(element) (attn_mask_in_GIVEN ? (element) : true)
+#define attn_bias_OR_DEFAULT(element) (attn_bias_in_GIVEN ? (element) : REAL(0.0))
+
+// ddot[b, g, k, l, s] = (scale * dscore[b, g, k, l, s] if dscore[b, g, k, l, s] != 0 and attn_mask[b,
+//     g, k, l, s] and not (is_causal and s > l) else 0)
+HELPER acc_t ddot_value(const args_t args, draw_t *last_draw, const bool attn_mask_, const long s_, const long l_,
+        const acc_t dweight_sum_, const long b_, const long g_, const long k_, const acc_t top_, const acc_t dot_,
+        const acc_t attn_bias_, const acc_t total_, const acc_t dtotal_) {
+    // dweight[b, g, k, l, s] = (dweight_sum[b, g, k, l, s] if attn_mask[b, g, k, l, s] and not (is_causal
+    //     and s > l) else 0)
+    const acc_t dweight_ = attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? dweight_sum_ : REAL(0.0);
+    // dshare[b, g, k, l, s] = (dweight[b, g, k, l, s] * (1 if dropout_p == 0 else 1 / (1 - dropout_p) if
+    //     uniform(seed, (((flat(b, B) * G + g) * K + k) * L + l) * S + s) >= dropout_p else 0) if
+    //     dweight[b, g, k, l, s] != 0 else 0)
+    const acc_t dshare_ = dweight_ != REAL(0.0) ? dweight_ * (condition_ARG ? REAL(1.0) : drawn_i(last_draw, seed_ARG,
+            (((b_ * G_ARG + g_) * K_ARG + k_) * L_ARG + l_) * S_ARG + s_) >= dropout_p_ARG ? number_ARG : REAL(0.0))
+            : REAL(0.0);
+    // score[b, g, k, l, s] = (scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s] if attn_mask[b, g, k,
+    //     l, s] and not (is_causal and s > l) else -inf)
+    const acc_t score_ = attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? scale_ARG * dot_ + attn_bias_
+            : minus_inf_ARG;
+    // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+    //     total[b, g, k, l] if dshare[b, g, k, l, s] != 0 and top[b, g, k, l] != -inf else 0) + (dtotal[b,
+    //     g, k, l] * exp(score[b, g, k, l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b,
+    //     g, k, l] != 0 else 0))
+    const acc_t dscore_ = (dshare_ != REAL(0.0) && top_ != minus_inf_ARG ? divided(dshare_ * exp(score_ - top_), total_)
+            : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+    return (dscore_ != REAL(0.0) && attn_mask_) && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? scale_ARG * dscore_
+            : REAL(0.0);
 }
 
-HELPER acc_t dvalue_value(const acc_t total) {
-    return total;
+// dattn_bias[b, g, k, l, s] = (dscore[b, g, k, l, s] if attn_mask[b, g, k, l, s] and not (is_causal
+//     and s > l) else 0)
+HELPER acc_t dattn_bias_value(const args_t args, draw_t *last_draw, const bool attn_mask_, const long s_, const long l_,
+        const acc_t dweight_sum_, const long b_, const long g_, const long k_, const acc_t top_, const acc_t dot_,
+        const acc_t attn_bias_, const acc_t total_, const acc_t dtotal_) {
+    // dweight[b, g, k, l, s] = (dweight_sum[b, g, k, l, s] if attn_mask[b, g, k, l, s] and not (is_causal
+    //     and s > l) else 0)
+    const acc_t dweight_ = attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? dweight_sum_ : REAL(0.0);
+    // dshare[b, g, k, l, s] = (dweight[b, g, k, l, s] * (1 if dropout_p == 0 else 1 / (1 - dropout_p) if
+    //     uniform(seed, (((flat(b, B) * G + g) * K + k) * L + l) * S + s) >= dropout_p else 0) if
+    //     dweight[b, g, k, l, s] != 0 else 0)
+    const acc_t dshare_ = dweight_ != REAL(0.0) ? dweight_ * (condition_ARG ? REAL(1.0) : drawn_i(last_draw, seed_ARG,
+            (((b_ * G_ARG + g_) * K_ARG + k_) * L_ARG + l_) * S_ARG + s_) >= dropout_p_ARG ? number_ARG : REAL(0.0))
+            : REAL(0.0);
+    // score[b, g, k, l, s] = (scale * dot[b, g, k, l, s] + attn_bias[b, g, k, l, s] if attn_mask[b, g, k,
+    //     l, s] and not (is_causal and s > l) else -inf)
+    const acc_t score_ = attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? scale_ARG * dot_ + attn_bias_
+            : minus_inf_ARG;
+    // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
+    //     total[b, g, k, l] if dshare[b, g, k, l, s] != 0 and top[b, g, k, l] != -inf else 0) + (dtotal[b,
+    //     g, k, l] * exp(score[b, g, k, l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b,
+    //     g, k, l] != 0 else 0))
+    const acc_t dscore_ = (dshare_ != REAL(0.0) && top_ != minus_inf_ARG ? divided(dshare_ * exp(score_ - top_), total_)
+            : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
+    return attn_mask_ && !(is_causal_ARG && (short_t)s_ > (short_t)l_) ? dscore_ : REAL(0.0);
 }

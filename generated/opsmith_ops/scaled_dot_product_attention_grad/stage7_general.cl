@@ -2,13 +2,23 @@
 // The general schedule: one work-item for each element, at any strides.
 
 KERNEL(GROUP) void general(ARGUMENTS) {
+    KEEP_LAST_DRAW;
     const index_t row = (index_t)get_group_id(0) * GROUP + get_local_id(0);
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dvalue_NEED
-    const acc_t dvalue_ = dvalue_value(dvalue_sum(args, dy_in, share_tmp, GET_INDEX(b), GET_INDEX(g), GET_INDEX(v),
-            GET_INDEX(s)));
-    PUT(dvalue_result, dvalue_);
+#if ddot_NEED
+    const acc_t ddot_ = ddot_value(args, last_draw, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
+            GET(dweight_sum), GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET(top), GET(dot),
+            attn_bias_OR_DEFAULT(GET(attn_bias)), GET(total), GET(dtotal));
+    PUT(ddot, ddot_);
+#endif
+
+#if dattn_bias_NEED
+    const acc_t dattn_bias_ = dattn_bias_value(args, last_draw, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s),
+            GET_INDEX(l), GET(dweight_sum), GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET(top), GET(dot),
+            attn_bias_OR_DEFAULT(GET(attn_bias)), GET(total), GET(dtotal));
+    PUT(dattn_bias_result, dattn_bias_);
+    PUT(dattn_bias, dattn_bias_);
 #endif
 }

@@ -2,41 +2,48 @@
 // The statements of stage8. The files named stage8_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// col: the axes of b, g, k, l, s that the call sums over, since an input is broadcast along them
-// row: their other axes
-// minus_inf_ARG: -1e309
+// indices: b, g, k, l, e
 
 #define ARGUMENTS \
-    INPUT(attn_mask_in), \
-    SCRATCH(top_tmp), \
-    SCRATCH(dshare_tmp), \
-    SCRATCH(dot_tmp), \
-    INPUT(attn_bias_in), \
-    SCRATCH(total_tmp), \
-    SCRATCH(dtotal_tmp), \
-    OUTPUT(dattn_bias_out), \
-    PARTIALS(dattn_bias_summed_partials), \
+    SCRATCH(ddot_tmp), \
+    INPUT(key_in), \
+    OUTPUT(dquery_out), \
+    PACKED(left_packed), \
+    PACKED(right_packed), \
+    PARTIALS(partials), \
+    TAPS(taps), \
     const args_t args
 
-#define attn_mask_OR_DEFAULT(element) (attn_mask_in_GIVEN ? (element) : true)
-#define attn_bias_OR_DEFAULT(element) (attn_bias_in_GIVEN ? (element) : REAL(0.0))
+// dquery[b, g, k, l, e] = sum(ddot[b, g, k, l, s] * key[b, g, s, e] for s in S)
+HELPER acc_t dquery_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(key_in), const long b_, const long g_,
+        const long k_, const long l_, const long e_) {
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long s_ = 0; s_ < S_ARG; s_++) {
+        index_t ddot_at_ = ddot_tmp_BASE;
+        FOR_AXES(axis_, B_RANK) {
+            ddot_at_ += (index_t)b_axes_[axis_] * ddot_tmp_STEP0(axis_);
+        }
+        ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
+        ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
+        ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
+        ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
+        const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
+        index_t key_at_ = key_in_BASE;
+        FOR_AXES(axis2_, B_RANK) {
+            key_at_ += (index_t)b_axes_[axis2_] * key_in_STEP0(axis2_);
+        }
+        key_at_ += (index_t)g_ * key_in_STEP1(0);
+        key_at_ += (index_t)s_ * key_in_STEP2(0);
+        key_at_ += (index_t)e_ * key_in_STEP3(0);
+        const acc_t key_ = READ(key_in, key_at_);
+        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * key_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
+}
 
-// dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
-//     g, k, l, s])
-HELPER sum_f_t dattn_bias_summed_term(const args_t args, const bool attn_mask_, const long s_, const long l_,
-        const acc_t top_, const acc_t dshare_, const acc_t dot_, const acc_t attn_bias_, const acc_t total_,
-        const acc_t dtotal_) {
-    // score[b, g, k, l, s] = (-inf if not attn_mask[b, g, k, l, s] or is_causal and s > l else scale *
-    //     dot[b, g, k, l, s] + attn_bias[b, g, k, l, s])
-    const acc_t score_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? minus_inf_ARG
-            : scale_ARG * dot_ + attn_bias_;
-    // dscore[b, g, k, l, s] = ((dshare[b, g, k, l, s] * exp(score[b, g, k, l, s] - top[b, g, k, l]) /
-    //     total[b, g, k, l] if top[b, g, k, l] != -inf else 0) + (dtotal[b, g, k, l] * exp(score[b, g, k,
-    //     l, s] - top[b, g, k, l]) if top[b, g, k, l] != -inf and dtotal[b, g, k, l] != 0 else 0))
-    const acc_t dscore_ = (top_ != minus_inf_ARG ? divided(dshare_ * exp(score_ - top_), total_)
-            : REAL(0.0)) + (top_ != minus_inf_ARG && dtotal_ != REAL(0.0) ? dtotal_ * exp(score_ - top_) : REAL(0.0));
-    // dattn_bias[b, g, k, l, s] = (0 if not attn_mask[b, g, k, l, s] or is_causal and s > l else dscore[b,
-    //     g, k, l, s])
-    const acc_t dattn_bias_ = !attn_mask_ || (is_causal_ARG && (short_t)s_ > (short_t)l_) ? REAL(0.0) : dscore_;
-    return sum_f_of(dattn_bias_);
+HELPER acc_t dquery_value(const acc_t total) {
+    return total;
 }

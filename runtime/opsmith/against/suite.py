@@ -13,7 +13,7 @@ from random import Random
 
 from opsmith.core.dtypes import FLOAT32
 from opsmith.core.errors import ArgumentError
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith.operator import Operator
 from opsmith.verify.cases import Case, decode
 from opsmith.verify.effort import level_and_seed

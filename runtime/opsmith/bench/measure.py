@@ -13,7 +13,8 @@ from opsmith.backend.devices import current_device
 from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Definition, Signature, Stage, Tensor
+from opsmith.core.model import Definition, Stage
+from opsmith.core.signature import Signature, Tensor
 from opsmith.core.problem import Problem, View, default_view
 from opsmith.core.sizes import Sizes
 from opsmith.execute import arrays

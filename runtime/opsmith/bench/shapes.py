@@ -14,7 +14,7 @@ from typing import Any
 
 from opsmith.core.errors import ArgumentError
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Param, Signature
+from opsmith.core.signature import Param, Signature
 from opsmith.core.sizes import Sizes, solve
 
 WINDOW = 3

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from .model import Kind, Tensor
+    from .signature import Kind, Tensor
 
 Array = NDArray[Any]
 DType = np.dtype[Any]

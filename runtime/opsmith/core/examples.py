@@ -12,7 +12,7 @@ import numpy as np
 
 from .dtypes import FLOAT64, Array, DType, accepted, computed
 from .errors import ArgumentError
-from .model import Example, Signature, Tensor
+from .signature import Example, Signature, Tensor
 from .sizes import Sizes, fits, solve
 
 # An expected float with at least this many decimals is taken to be rounded. With fewer it is exact.

@@ -9,235 +9,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from .expressions import names_in
+from .signature import Kind, Signature
 from .stems import stem
 from .stems import symbol as symbol
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-FORMAT = 4
+FORMAT = 5
 
-Kind = Literal["float", "int", "bool"]
 # The kind of loop nest that a stage is. In `crossing`, sums across the rows join the reductions along them.
-Pattern = Literal["elements", "rows", "crossing", "product", "scan", "sort", "scatter", "recurrence"]
+Pattern = Literal["elements", "rows", "crossing", "product", "scan", "sort", "scatter", "recurrence", "stream"]
 Level = Literal["reduction", "cross", "row", "element"]
 Role = Literal[
-    "input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "counters", "fault"
+    "input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "counters", "ends", "fault"
 ]
 
 # The grids of a sort's merging kernels.
 MERGES = ("merge1", "merge2", "merge3", "merge4")
-
-
-@dataclass(frozen=True)
-class Axis:
-    """One word of a shape: `N`, `(G K)`, `C?` or `S...`."""
-
-    dims: tuple[str, ...]
-    group: bool = False
-    optional: bool = False
-
-
-_AXIS = re.compile(r"\s*(?:(\w+)\.\.\.|(?:(\w+)|\(\s*(\w+(?:\s+\w+)*)\s*\))(\?)?)(?=\s|$)")
-
-
-@cache
-def parse_shape(text: str) -> tuple[Axis, ...]:
-    """The axes of a shape. The `ValueError` for a bad one holds the first bad word."""
-    axes = []
-    while text.strip():
-        found = _AXIS.match(text)
-        if not found:
-            raise ValueError(text.split()[0])
-        group, single, factors, optional = found.groups()
-        axes.append(Axis(tuple((group or single or factors).split()), bool(group), bool(optional)))
-        text = text[found.end() :]
-    return tuple(axes)
-
-
-def shape_text(axes: Collection[Axis]) -> str:
-    words = (f"({' '.join(axis.dims)})" if axis.dims[1:] else axis.dims[0] for axis in axes)
-    return " ".join(word + "..." * axis.group + "?" * axis.optional for word, axis in zip(words, axes))
-
-
-@dataclass(frozen=True)
-class Param:
-    name: str
-    type: Literal["float", "int", "bool", "axis", "ints", "choice"]
-    default: str | None = None
-    min: int | float | None = None
-    max: int | float | None = None
-    of: str | None = None  # the tensor of an axis, or the group of an `ints`
-    options: tuple[str, ...] = ()
-    several: bool = False  # whether an `axis` may name several. Its value is then a sorted tuple
-
-
-@dataclass(frozen=True)
-class Dim:
-    name: str
-    ranks: tuple[int, int] | None = None  # a group's fewest and most axes; None for a single axis
-    rank: str | None = None  # the param or group that decides the rank
-    size: str | None = None
-    min: int = 0
-    at: str | None = None  # the `axis` param at whose axes a group lies. `ranks` and `rank` count for each
-
-
-@dataclass(frozen=True)
-class Tensor:
-    name: str
-    shape: str
-    dtype: Literal["float", "acc", "int", "bool"] = "float"
-    like: str | None = None
-    default: str | None = None
-    values: tuple[tuple[str, str | None], ...] = ()  # (low, high) or (value, None)
-    widths: tuple[str, ...] = ()  # the dtypes of a tensor that names them, the default one first
-    broadcast: tuple[str, ...] = ()  # the dims in which an input may have length 1
-    sum_to: str | None = None  # the broadcast input whose shape an output is summed to
-    also_like: tuple[str, ...] = ()  # further inputs, whose integers its dtype must hold too
-    at: tuple[str, str] | None = None  # its group that lies at the axes of a param, and that param
-
-    @cached_property
-    def axes(self) -> tuple[Axis, ...]:
-        return parse_shape(self.shape)
-
-    @cached_property
-    def dims(self) -> tuple[str, ...]:
-        """The dim of each index."""
-        return tuple(dim for axis in self.axes for dim in axis.dims)
-
-    @property
-    def kind(self) -> Kind:
-        return "float" if self.dtype == "acc" else self.dtype
-
-    @property
-    def any_float(self) -> bool:
-        """Whether it is declared as `float`, and so has the width that a call chooses."""
-        return self.dtype == "float" and not self.widths
-
-
-@dataclass(frozen=True)
-class Requirement:
-    that: str
-    message: str | None = None
-
-
-@dataclass(frozen=True)
-class Example:
-    """A call and its expected outputs. Values are JSON text, which keeps NaN and the digits as written."""
-
-    inputs: Mapping[str, str]
-    outputs: Mapping[str, str]
-    params: Mapping[str, str] = field(default_factory=dict)
-    line: int = 0  # in the spec file
-
-
-@dataclass(frozen=True)
-class Gradient:
-    """The operator that was derived from this one, in the same package."""
-
-    operator: str
-    results: Mapping[str, str]  # each differentiated input -> the output that holds its gradient
-    seeds: Mapping[str, str]  # each float output -> the input that takes its gradient
-
-
-@dataclass(frozen=True)
-class Forward:
-    """The operator whose derivative this one computes. All keys but those of `fixed` are this one's."""
-
-    operator: str
-    results: Mapping[str, str]  # output -> the forward input whose gradient it holds
-    seeds: Mapping[str, str]  # input -> the forward output whose gradient it takes
-    tensors: Mapping[str, str] = field(default_factory=dict)  # input -> a forward input or output
-    params: Mapping[str, str] = field(default_factory=dict)  # param -> an expression of the forward's
-    fixed: Mapping[str, str] = field(default_factory=dict)  # forward param -> the value that it must have
-    package: str | None = None  # where it is, if not in this one's package
-
-
-@dataclass(frozen=True)
-class Signature:
-    """Everything that a call is checked against."""
-
-    name: str
-    inputs: tuple[Tensor, ...]
-    outputs: tuple[Tensor, ...]
-    params: tuple[Param, ...] = ()
-    dims: tuple[Dim, ...] = ()
-    require: tuple[Requirement, ...] = ()
-    layouts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    examples: tuple[Example, ...] = ()
-    nests: tuple[tuple[str, ...], ...] = ()  # the dims of each loop nest that no tensor has the shape of
-    clocks: tuple[str, ...] = ()  # the dim that each statement of a recurrence steps through
-    separable: bool = False  # whether each slice of the outermost dim can be computed alone
-    gradient: Gradient | None = None
-    forward: Forward | None = None
-    overloads: tuple[str, ...] = ()  # the operators of its package that take the calls which it does not
-    associative: bool = False  # whether a call may have any number of tensors for its two inputs
-    narrow: tuple[str, ...] = ()  # the temporaries that kernels may round to 16 bits
-
-    @cached_property
-    def tensors(self) -> dict[str, Tensor]:
-        return {tensor.name: tensor for tensor in self.inputs + self.outputs}
-
-    @cached_property
-    def dim(self) -> dict[str, Dim]:
-        return {dim.name: dim for dim in self.dims}
-
-    @cached_property
-    def input_names(self) -> tuple[str, ...]:
-        return tuple(tensor.name for tensor in self.inputs)
-
-    @cached_property
-    def output_names(self) -> tuple[str, ...]:
-        return tuple(tensor.name for tensor in self.outputs)
-
-    @cached_property
-    def param_names(self) -> tuple[str, ...]:
-        return tuple(param.name for param in self.params)
-
-    @cached_property
-    def outermost(self) -> str | None:
-        """The dim that is taken to be the batch, and so is never compiled in."""
-        return next((dim for tensor in self.inputs + self.outputs for dim in tensor.dims), None)
-
-    @cached_property
-    def switches(self) -> frozenset[str]:
-        """The params that select code, and so are always compiled in."""
-        return frozenset(param.name for param in self.params if param.type in ("bool", "choice"))
-
-    @cached_property
-    def selectors(self) -> tuple[str, ...]:
-        """The params that are not quantities: the switches and the axes."""
-        return tuple(param.name for param in self.params if param.type in ("bool", "choice", "axis"))
-
-    @cached_property
-    def shaping(self) -> frozenset[str]:
-        """The dims, and the int params that they follow from, that a large call compiles in."""
-        floats = {param.name for param in self.params if param.type == "float"}
-        used = {name for dim in self.dims if dim.size for name in names_in(dim.size)}
-        return frozenset((used | self.dim.keys()) - floats - {self.outermost})
-
-    @cached_property
-    def against(self) -> str:
-        """The keyword of `verify` that takes an oracle. It gives way to an argument of the same name."""
-        name = "against"
-        while name in self.tensors or any(param.name == name for param in self.params):
-            name += "_"
-        return name
-
-    def origin(self, dim: str) -> str:
-        """The dim whose size this one copies, or else itself."""
-        size = (self.dim[dim].size or "").strip()
-        return self.origin(size) if size in self.dim else dim
-
-    def leader(self, group: str) -> str:
-        """The group that stands for all those of the same rank."""
-        rank = self.dim[group].rank
-        return self.leader(rank) if rank in self.dim else group
 
 
 @dataclass(frozen=True)
@@ -379,6 +172,52 @@ class Recurrence:
 
 
 @dataclass(frozen=True)
+class Lines:
+    """An operand of a stream, which has a line of elements for each row or for each col."""
+
+    name: str
+    buffer: Buffer
+    indices: tuple[str, ...]  # empty where the kernel computes the position, and so finds the line itself
+    inner: Mapping[str, str]  # the indices along a line, with their dims
+    of_cols: bool
+
+
+@dataclass(frozen=True)
+class Dot:
+    """For each pair of a row and a col, the sum of the products of two operands' lines."""
+
+    name: str
+    of_rows: str
+    of_cols: str
+    readers: tuple[str, ...]  # the values that need it
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """A sum of an operand's lines over the cols, with a weight for each pair."""
+
+    symbol: str  # of its value
+    operand: str
+    width: tuple[str, ...]  # the indices of its results, beside the rows
+    narrow: bool = False  # whether the weights may be rounded to 16 bits
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Reductions over the cols, of terms that follow from dots."""
+
+    batch: tuple[str, ...]  # those of the stage's rows that the cols' operands have too
+    widths: Mapping[str, str]
+    operands: tuple[Lines, ...]
+    dots: tuple[Dot, ...]
+    products: tuple[Weighing, ...]
+    states: int  # the peaks and plain sums of a row
+    col_values: int = 0  # how many it keeps in local memory for each col
+    ranged: tuple[str, ...] = ()  # the indices whose ends decide whether a tile is hidden
+    surveyed: int = 0  # how many other values do, whose ends a first kernel finds
+
+
+@dataclass(frozen=True)
 class Stage:
     """Statements that share one loop nest, with the kernels of each schedule that is legal for them."""
 
@@ -403,6 +242,7 @@ class Stage:
     sorting: Sorting | None = None  # of a sort, and of the scatters that read it
     update: Update | None = None
     recurrence: Recurrence | None = None
+    stream: Stream | None = None
 
     @cached_property
     def centred(self) -> tuple[Value, ...]:
@@ -418,11 +258,20 @@ class Stage:
     def indices(self) -> dict[str, str]:
         return {**self.rows, **self.cols}
 
+    @cached_property
+    def decisions(self) -> tuple[Scalar, ...]:
+        """A stream's tests of a float param against a constant. They are compiled in, as they spare much work."""
+        return tuple(each for each in self.scalars if self.stream and _FLOAT_DECISION.fullmatch(each.text))
+
+    def dim_of(self, index: str) -> str:
+        return self.stream.widths[index] if self.stream and index not in self.indices else self.indices[index]
+
     def file(self, template: str = "") -> str:
         """The file of a schedule's template, or else that of the statements."""
         return f"{self.name}_{template}.cl" if template else f"{self.name}.cl"
 
 
+_FLOAT_DECISION = re.compile(r"\(?\w+ (==|!=|>) -?\d+\.[-+\de]*\)?")
 _FLOAT_TEST = re.compile(r"\((\w+) == ([-+.\de]+)\)")
 
 
@@ -441,6 +290,15 @@ class Shortcut:
 
 
 @dataclass(frozen=True)
+class Route:
+    """One way from the inputs to some of the outputs."""
+
+    stages: tuple[Stage, ...]
+    fusions: tuple[Stage, ...] = ()
+    shortcuts: Mapping[str, Shortcut] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Definition:
     format: int
     signature: Signature
@@ -449,6 +307,26 @@ class Definition:
     fusions: tuple[Stage, ...] = ()  # alternatives with fewer passes over memory, best first
     shortcuts: Mapping[str, Shortcut] = field(default_factory=dict)  # in the order of the values
     digest: str = ""  # of the spec's statements, so that its tuning entries outlast other changes
+    streamed: Route | None = None  # the stages that never store a product which those above do
+    kept: tuple[str, ...] = ()  # the values that a call can leave for its gradient
+    keeps: bool = False  # whether calls do. No package says so: see `opsmith/relay.py`
+
+    @cached_property
+    def streaming(self) -> Definition | None:
+        """The same operator with its streamed route in place of the other."""
+        route = self.streamed
+        return route and replace(
+            self, stages=route.stages, fusions=route.fusions, shortcuts=route.shortcuts, in_place=(), streamed=None
+        )
+
+    @cached_property
+    def all_stages(self) -> tuple[Stage, ...]:
+        """Those of both routes, with the fusions."""
+        return (*self.stages, *self.fusions, *(self.streaming.all_stages if self.streaming else ()))
+
+    def route(self, streams: bool) -> Definition:
+        """The definition that has the stages of a plan as its own."""
+        return (self.streaming if streams else None) or self
 
     @cached_property
     def values(self) -> dict[str, Value]:

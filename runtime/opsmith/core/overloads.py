@@ -7,7 +7,7 @@ from typing import Any
 
 from . import dtypes
 from .errors import ArgumentError
-from .model import Signature, Tensor
+from .signature import Signature, Tensor
 
 
 class Overloads:

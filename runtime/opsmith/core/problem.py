@@ -12,7 +12,8 @@ import numpy as np
 
 from . import dtypes
 from .dtypes import Array, DType
-from .model import Signature, Value
+from .model import Value
+from .signature import Signature
 from .sizes import Sizes
 from .views import Ints, dense_steps, span
 

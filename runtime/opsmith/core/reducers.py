@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .model import Kind
+from .signature import Kind
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .broadcasts import aligned
 from .dtypes import FLOAT64, Array, computed
-from .model import Signature, Tensor
+from .signature import Signature, Tensor
 from .sizes import Sizes
 
 Reference = Callable[..., Mapping[str, Any]]

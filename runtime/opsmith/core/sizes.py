@@ -16,7 +16,7 @@ import numpy as np
 from .broadcasts import Stretch, aligned, stretch_of, unstretched
 from .errors import ArgumentError
 from .expressions import evaluate, names_in
-from .model import Axis, Dim, Param, Signature, Tensor
+from .signature import Axis, Dim, Param, Signature, Tensor
 from .symbols import applied, has_symbols, typical
 
 Shape = tuple[int, ...]

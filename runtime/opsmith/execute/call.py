@@ -19,7 +19,8 @@ from opsmith.core import dtypes
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.errors import ArgumentError
 from opsmith.core.expressions import names_in
-from opsmith.core.model import Definition, Signature, Tensor
+from opsmith.core.model import Definition
+from opsmith.core.signature import Signature, Tensor
 from opsmith.core.overloads import takes_integers_as_floats
 from opsmith.core.problem import Problem, View, default_view
 from opsmith.core.sizes import fits, solve

@@ -13,6 +13,7 @@ from typing import Any
 from opsmith.backend.base import Device
 from opsmith.core import model
 from opsmith.core.problem import Problem
+from opsmith.core.signature import Signature
 from opsmith.plan import Plan, Policy, make_plan, policy
 from opsmith.plan.marks import loose_params
 
@@ -40,7 +41,7 @@ class Generated:
         return model.load(self._data)
 
     @cached_property
-    def signature(self) -> model.Signature:
+    def signature(self) -> Signature:
         return self.definition.signature
 
     @cached_property

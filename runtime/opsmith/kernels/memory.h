@@ -47,6 +47,7 @@
 #define PACKED(buffer) global acc_t *restrict buffer
 #define TAPS(buffer) global const index_t *restrict buffer
 #define COUNTERS(buffer) volatile global uint *buffer
+#define ENDS(buffer) global long *restrict buffer
 #define FAULT(buffer) volatile global int *buffer
 
 #if DOUBLE

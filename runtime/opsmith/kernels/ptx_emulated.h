@@ -42,11 +42,18 @@ HELPER float described(local const void *shared, ulong descriptor, bool transpos
     return OPERAND_AT(address ^ address / 128 % 8 * 16);
 }
 
-// Adds 64 rows by 16 terms times 16 terms by TILE_COLS cols.
-#define WARPGROUP_MULTIPLY(sums, left, right, left_transposed, right_transposed) \
-    for (uint own = 0, me = get_local_id(0) % 128; own < TILE_COLS / 2; own++) for (uint k = 0; k < 16; k++) \
-        sums[own] += described(shared, left, left_transposed, me / 32 * 16 + me % 32 / 4 + own / 2 % 2 * 8, k) * \
-                     described(shared, right, right_transposed, own / 4 * 8 + me % 4 * 2 + own % 2, k)
+// Adds 64 rows by 16 terms times 16 terms by `cols`.
+#define WARPGROUP_MULTIPLY(cols, sums, left, right, left_transposed, right_transposed) \
+    for (uint own = 0, me = get_local_id(0) % 128; own < (cols) / 2; own++) for (uint nth = 0; nth < 16; nth++) \
+        sums[own] += described(shared, left, left_transposed, me / 32 * 16 + me % 32 / 4 + own / 2 % 2 * 8, nth) * \
+                     described(shared, right, right_transposed, own / 4 * 8 + me % 4 * 2 + own % 2, nth)
+
+// The same, in place of the sums so far.
+#define WARPGROUP_START(cols, sums, left, right) \
+    do { \
+        for (uint own = 0; own < (cols) / 2; own++) sums[own] = 0; \
+        WARPGROUP_MULTIPLY(cols, sums, left, right, false, false); \
+    } while (0)
 
 // Each work-item has FRAGMENT_COUNT fragments of four registers. Tensor cores read those of its whole warp, so here
 // they lie in local memory, and RELEASE_FRAGMENTS parts the writes from the reads.
@@ -61,12 +68,28 @@ HELPER float described(local const void *shared, ulong descriptor, bool transpos
     for (uint own = 0, me = get_local_id(0) % 32; own < 4; own++) ROLLED for (uint k = 0; k < 32; k++) \
         sums[own] += IN_FRAGMENT(me / 4, own < 2 ? upper : lower, k) * IN_FRAGMENT(me % 4 * 2 + own % 2, other, k)
 
+// As WARPGROUP_MULTIPLY with a transposed right side, and as WARP_MULTIPLY, but the left side is a fragment.
+#define IN_ROWS(nth, own, k) \
+    JOIN(OPERAND, _unpack)((ushort)(FRAGMENT_OF(me / 4, k % 8 / 2, nth)[k / 8 * 2 + own / 2 % 2] >> k % 2 * 16))
+#define FRAGMENT_MULTIPLY(cols, sums, left, right) \
+    for (uint own = 0, me = get_local_id(0) % 32; own < (cols) / 2; own++) for (uint term = 0; term < 16; term++) \
+        sums[own] += IN_ROWS(left, own, term) * described(shared, right, true, own / 4 * 8 + me % 4 * 2 + own % 2, term)
+#define WARP_FRAGMENT_MULTIPLY(sums, left, right, eight) \
+    for (uint own = 0, me = get_local_id(0) % 32; own < 4; own++) for (uint term = 0; term < 16; term++) \
+        sums[own] += IN_ROWS(left, own, term) * in_matrix(shared, &right, eight + term / 8 * 2, me % 4 * 2 + own % 2, term % 8)
+
 // Multiplies 64 rows by 8 terms, from fragments, with 8 terms by TILE_COLS cols. Factors are cut to 11 bits.
 #define AS_TF32(bits) as_float((bits) & 0xffffe000u)
 #define TF32_MULTIPLY(sums, left, right, keeps) \
     ROLLED for (uint own = 0, me = get_local_id(0) % 32; own < TILE_COLS / 2; own++) ROLLED for (uint k = 0; k < 8; k++) \
         sums[own] = (keeps || k ? sums[own] : 0) + AS_TF32(FRAGMENT_OF(me / 4, k % 4, left)[k / 4 * 2 + own / 2 % 2]) * \
                     AS_TF32(as_uint(described(shared, right, false, own / 4 * 8 + me % 4 * 2 + own % 2, k)))
+
+// Adds 16 rows by 8 terms times 8 terms by 8 cols. The right side is two units of fragment 0.
+#define WARP_TF32_MULTIPLY(sums, left, unit) \
+    ROLLED for (uint own = 0, me = get_local_id(0) % 32; own < 4; own++) ROLLED for (uint term = 0; term < 8; term++) \
+        sums[own] += AS_TF32(FRAGMENT_OF(me / 4, term % 4, left)[term / 4 * 2 + own / 2]) * \
+                     AS_TF32(FRAGMENT_OF(me % 4 * 2 + own % 2, term % 4, 0)[unit + term / 4])
 
 #define SHARE_WITH_WARPGROUPS
 #define WARPGROUP_ARRIVE

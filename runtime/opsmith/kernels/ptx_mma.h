@@ -52,6 +52,18 @@ typedef struct { uint units[4]; } fragment;
         WARP_MULTIPLY(sums, left, right, 0); \
     }
 
+#define WARP_FRAGMENT_MULTIPLY(sums, left, right, eight) \
+    do { \
+        const fragment own = {{fragments[left][0], fragments[left][1], fragments[left][2], fragments[left][3]}}; \
+        WARP_MULTIPLY(sums, own, right, eight); \
+    } while (0)
+
+#define WARP_TF32_MULTIPLY(sums, left, unit) \
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+        : "r"(fragments[left][0]), "r"(fragments[left][1]), "r"(fragments[left][2]), "r"(fragments[left][3]), \
+          "r"(fragments[0][unit]), "r"(fragments[0][unit + 1]))
+
 #define PAIR_OF(type) \
     HELPER uint type##_pair(float first, float second) { \
         uint pair; \

@@ -12,7 +12,7 @@ KERNEL(128) void probe(global const uint4 *chunk, global float *results) {
     barrier(CLK_LOCAL_MEM_FENCE);
     const ulong descriptor = (ulong)(tile % 0x40000 / 16 | 1 << 16) | (ulong)(1024 / 16) << 32 | 1ul << 62;
     WARPGROUP_ARRIVE;
-    WARPGROUP_MULTIPLY(sums, descriptor, descriptor, false, false);
+    WARPGROUP_MULTIPLY(TILE_COLS, sums, descriptor, descriptor, false, false);
     WARPGROUP_COMMIT;
     WARPGROUP_WAIT(0);
     UNROLL for (int nth = 0; nth < TILE_COLS / 2; nth++) SETTLE(sums[nth]);

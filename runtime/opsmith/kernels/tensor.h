@@ -43,7 +43,7 @@
     { \
         WARPGROUP_ARRIVE; \
         UNROLL for (int term = 0; term < 64; term += 16) FOR_BLOCKS_OF_ROWS \
-            WARPGROUP_MULTIPLY(sums[i], DESCRIPTOR(left, turn, BLOCK_TOP(i), term), DESCRIPTOR(right, turn, 0, term), \
+            WARPGROUP_MULTIPLY(TILE_COLS, sums[i], DESCRIPTOR(left, turn, BLOCK_TOP(i), term), DESCRIPTOR(right, turn, 0, term), \
                                !left_ALONG_TERMS, !right_ALONG_TERMS); \
         WARPGROUP_COMMIT; \
     }

@@ -147,7 +147,7 @@ def _define_index(
     mode = lane_mode(walk, along, (), lanes, origin)
     aligned = False
     if mode == "CONTIGUOUS" and prelude.choice.literal and not origin:
-        lengths = along[-1].length, nest.problem.sizes.extents(nest.stage.indices[name])[-1]
+        lengths = along[-1].length, nest.problem.sizes.extents(nest.stage.dim_of(name))[-1]
         aligned = not any(length % lanes for length in lengths)
     prelude.define(**{f"{name}_MODE": mode, f"{name}_ALIGNMENT": lanes if aligned else 1})
 
@@ -159,12 +159,13 @@ def define_accesses(
     origin: Walk | None = None,
     homes: Homes | None = None,
     lanes: int | None = None,
+    accesses: Sequence[Access] | None = None,
 ) -> None:
     """The offset macro of each access, and how its vectors lie if they run `along` a role."""
     nest, choice = prelude.nest, prelude.choice
     lanes = lanes or choice.lanes
     others = [loop for role, loops in roles.items() if role != along for loop in loops]
-    for access in nest.stage.accesses:
+    for access in nest.stage.accesses if accesses is None else accesses:
         name = access.name
         source, walk = access.buffer, nest.walks.get(access)
         if homes and access in homes:

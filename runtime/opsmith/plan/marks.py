@@ -12,7 +12,8 @@ from dataclasses import replace
 from typing import Any
 
 from opsmith.core.expressions import evaluate, names_in
-from opsmith.core.model import Definition, Signature
+from opsmith.core.model import Definition
+from opsmith.core.signature import Signature
 from opsmith.core.problem import Problem, View
 from opsmith.core.views import Ints, memory_order
 
@@ -33,6 +34,7 @@ def loose_params(definition: Definition) -> frozenset[str]:
         for text in (affine.constant, *affine.factors.values())
     ]
     texts += [name for name, _ in definition.special_values]
+    texts += [scalar.text for stage in definition.all_stages for scalar in stage.decisions]
     return frozenset(numbers - signature.shaping - {name for text in texts for name in names_in(text)})
 
 

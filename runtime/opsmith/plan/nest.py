@@ -10,7 +10,8 @@ from functools import cached_property
 from opsmith.core.broadcasts import aligned
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Access, Buffer, Definition, Stage, Tensor
+from opsmith.core.model import Access, Buffer, Definition, Stage
+from opsmith.core.signature import Tensor
 from opsmith.core.problem import Problem
 from opsmith.core.symbols import larger, typical
 from opsmith.core.views import Ints, dense_steps, span
@@ -130,7 +131,8 @@ class Nest:
             value.level == "reduction" and len(value.state) < 3 and reduced.intersection(value.reads)
             for value in self.values
         )
-        self.exports = names & {read for name in needed - names for read in definition.values[name].reads}
+        later = {read for name in needed - names for read in definition.values[name].reads}
+        self.exports = names & (later | work.kept)
 
     def layout(self, buffer: Buffer) -> Layout | None:
         """None for a tensor that this call does not touch."""
@@ -182,7 +184,7 @@ class Nest:
         walks = {}
         for access in self.stage.accesses:
             if access.buffer is None:
-                extents = self.problem.sizes.extents(self.stage.indices[access.name])
+                extents = self.problem.sizes.extents(self.stage.dim_of(access.name))
                 walks[access] = Walk(
                     0, {(access.name, a): step for a, step in enumerate(dense_steps(extents))}
                 )
@@ -249,4 +251,5 @@ class Nest:
         bounds = (bound for group in groups for bound in (group if isinstance(group, tuple) else [group]))
         # Only the width of offsets follows from these.
         positions = (0 if bound < 2**31 else 2**63 for bound in bounds)
-        return larger(count(self.loops), count(self.rows), *dims, *ends, *positions, 1)
+        elements = count(self.cols if self.stage.stream else self.loops)  # No stream numbers its pairs.
+        return larger(elements, count(self.rows), *dims, *ends, *positions, 1)

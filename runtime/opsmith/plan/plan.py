@@ -147,6 +147,10 @@ class Plan:
         return any(step.cores != "ordinary" for step in self.steps)
 
     @property
+    def streams(self) -> bool:
+        return any(step.stage.stream for step in self.steps)
+
+    @property
     def emulates(self) -> bool:
         """Whether it stands in for tensor cores that the device lacks, which is slow and only for tests."""
         found = self.on_tensor_cores and tensor_cores.of(self.device)

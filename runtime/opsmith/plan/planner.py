@@ -44,12 +44,26 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
     limits = Limits.of(device, policy)
     if policy.tensor_cores and any(stage.contraction for stage in definition.stages):
         limits = replace(limits, tensor_cores=tensor_cores.of(device))
-    trace, opened = (policy.varying and open_problem(definition, problem, policy.varying)) or (None, problem)
-    grids = _cover(definition, problem, opened, limits, policy)
+    for route in _routes(definition, problem, policy):
+        trace, opened = (policy.varying and open_problem(definition, problem, policy.varying)) or (None, problem)
+        if grids := _cover(route, problem, opened, limits, policy):
+            break
     plan = Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
     if trace:
         plan.recipe = TracedRecipe(plan, trace, [(grid, _launches(grid)) for grid in grids])
     return plan
+
+
+def _routes(definition: Definition, problem: Problem, policy: Policy) -> Iterator[Definition]:
+    """The streamed one first, if it has the call's outputs and nothing else is asked for."""
+    if (streaming := definition.streaming) and not problem.aliased:
+        names = {stage.name for stage in streaming.all_stages}
+        forced = policy.schedule is None or "stream" in SCHEDULES[policy.schedule].patterns
+        wanted = any(name in names for name, _ in policy.choices) if policy.choices else forced
+        has = {streaming.values[name].output for name in streaming.writers(problem.outputs, problem.summed)}
+        if wanted and has == set(problem.outputs):
+            yield streaming
+    yield definition
 
 
 def _cover(
@@ -57,6 +71,7 @@ def _cover(
 ) -> list[Grid]:
     """Grids that between them compute each needed value once, in an order that works.
 
+    There are none if the route has streams, and the call needs none of them or one that has no tiles.
     Tiles are chosen for `problem`, and laid out for `opened`, in which what varies is a symbol.
     """
     work = work_of(definition, opened)
@@ -68,11 +83,15 @@ def _cover(
         if not nest.values:
             return None
         grid = next(_grids(nest, laid_out, limits, policy), None)
-        if not (grid or stage.replaces):
+        if not (grid or stage.replaces or stage.stream):
             raise DeviceError(f"{problem.signature.name}: no schedule can run {stage.name} on this device.")
         return grid
 
-    grids = {stage.name: best(stage, needed) for stage in definition.stages}
+    streams = [s for s in definition.stages if s.stream and any(value.name in needed for value in s.values)]
+    grids = {stage.name: best(stage, needed) for stage in streams}
+    if any(stage.stream for stage in definition.stages) and not (streams and all(grids.values())):
+        return []
+    grids = {stage.name: grids.get(stage.name) or best(stage, needed) for stage in definition.stages}
     for fusion in definition.fusions:
         first, second = (grids[name] for name in fusion.replaces)
         if not (first and second and _wants(fusion, first.prelude, second.prelude, policy)):
@@ -153,8 +172,10 @@ def _choices(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Choice]:
 
 
 def _multiplications(nest: Nest) -> int:
-    """Those of the stage's contraction, if it has one, were no equation to exclude any."""
+    """Those of the stage's contraction or first dot, if it has one, were no equation to exclude any."""
     contraction, sizes = nest.stage.contraction, nest.problem.sizes
+    if stream := nest.stage.stream:
+        return sizes.count(*nest.stage.indices.values(), *stream.operands[0].inner.values())
     if not contraction:
         return 0
     looped = (dim for index, dim in contraction.summed.items() if index not in contraction.equations)

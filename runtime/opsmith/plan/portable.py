@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from opsmith.core.model import Buffer, Requirement
+from opsmith.core.model import Buffer
+from opsmith.core.signature import Requirement
 
 # The names that formulas have for a stage's numbers of rows and cols.
 ROWS, COLS = "__rows", "__cols"

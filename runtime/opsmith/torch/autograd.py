@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 
 Gradient = Callable[..., Sequence[torch.Tensor]]
 

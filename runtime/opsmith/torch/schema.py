@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opsmith.core.errors import ArgumentError
-from opsmith.core.model import Param, Signature, symbol
+from opsmith.core.model import symbol
+from opsmith.core.signature import Param, Signature
 from opsmith.execute.call import wanted_outputs
 
 _TYPES = {

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from opsmith.core.expressions import CONSTANTS, evaluate, names_in
-from opsmith.core.model import Param, Signature
+from opsmith.core.signature import Param, Signature
 from opsmith.core.sizes import Shape, Sizes, Solver, solve
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {

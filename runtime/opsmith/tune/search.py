@@ -86,7 +86,7 @@ class Search:
         """Sizes compiled in, each schedule, the runners-up of estimates, and each fusion the other way."""
         definition = self._op.definition
         yield Policy(literal=True)
-        for schedule in schedules_of(*definition.stages):
+        for schedule in schedules_of(*definition.all_stages):
             yield Policy(schedule=schedule.name)
         if any(each.estimates for each in schedules_of(*(step.stage for step in self._default.steps))):
             yield from (Policy(literal=True, rank=rank) for rank in range(1, RUNNERS_UP))

@@ -27,7 +27,7 @@ KERNEL = "the kernel"
 
 def rounding_of(plan: Plan) -> Rounding:
     cores = {step.cores for step in plan.steps}
-    return Rounding(tensor_cores="tensor" in cores, split="split" in cores)
+    return Rounding(tensor_cores="tensor" in cores, split="split" in cores, streams=plan.streams)
 
 
 def judge(

@@ -13,11 +13,12 @@ from typing import cast
 
 from opsmith.backend.base import Device
 from opsmith.core.dtypes import FLOAT32, FLOAT64, FLOATS, TOKENS, DType, accepted
-from opsmith.core.model import Signature, Tensor
+from opsmith.core.signature import Signature, Tensor
 from opsmith.core.reference import run_reference
 from opsmith.execute.generated import Generated
 from opsmith.plan.grid import ceil_div
 from opsmith.plan.policy import Target
+from opsmith.plan.schedules import SCHEDULES
 
 from . import knobs
 from .cases import Case
@@ -130,9 +131,9 @@ def _candidates(
             if found or attempt < 3:
                 continue
             return
-        case = _with_long_loops(op, case, rng, effort.anchor_cost) if attempt % 2 else case
         smallest = case.smallest or device.is_simulator
         case = replace(case, schedule=kernels.schedule, target=kernels.target, smallest=smallest)
+        case = _with_long_loops(op, case, rng, effort.anchor_cost) if attempt % 2 else case
         plan = case.plan(op, device)
         if (
             plan
@@ -149,7 +150,8 @@ def _with_long_loops(op: Generated, case: Case, rng: Random, most: float) -> Cas
     """The case with each flat loop made long, as far as the spec and the cost allow."""
     signature, problem = op.signature, case.problem(op.signature, 0)
     slots = list(knobs.slots(case.knobs, knobs.size_names(signature)))
-    loops = list(dict.fromkeys(tuple(dims) for stage in op.definition.stages for dims in flat_loops(stage)))
+    stages = op.definition.route("stream" in SCHEDULES[case.schedule or "general"].patterns).stages
+    loops = list(dict.fromkeys(tuple(dims) for stage in stages for dims in flat_loops(stage)))
     for dims in rng.sample(loops, len(loops)):
         deciding = knobs.deciding(signature, dims)
         own = [slot for slot in slots if slot[0] in deciding]

@@ -14,6 +14,9 @@ Those are `KINDS`. The `EDGES` are for a suite of our own kernels, whose arithme
 - level: equal and nearly equal elements, whose deviations from their mean are lost to rounding.
 
 `masked` is for someone else's kernel. Its rows start or end with a run of -inf, which may fill a whole block.
+
+The `SLOPES` are for streams. Every input is positive, and rises or falls along each axis. A row's peak then
+rises with every tile, or comes first.
 """
 
 from __future__ import annotations
@@ -27,7 +30,7 @@ import numpy as np
 
 from opsmith.core.dtypes import Array, DType, saturated
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Signature, Tensor
+from opsmith.core.signature import Signature, Tensor
 from opsmith.core.sizes import Shape, Sizes
 
 Data = Literal[
@@ -42,9 +45,11 @@ Data = Literal[
     "scattered",
     "level",
     "masked",
+    "rising",
+    "falling",
 ]
 _ALL: tuple[Data, ...] = get_args(Data)
-KINDS, EDGES = _ALL[:6], _ALL[6:10]
+KINDS, EDGES, SLOPES = _ALL[:6], _ALL[6:10], _ALL[11:]
 
 _SPECIALS = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0])
 _LARGEST_WHOLE = 3
@@ -69,6 +74,8 @@ def draw_inputs(
         extreme.add(free[rng.integers(len(free))])
     if kind in EDGES:
         extreme.update(free[:1])
+    if kind in SLOPES:
+        extreme.update(free)
     inputs = {}
     for tensor in tensors:
         shape, dtype = shapes[tensor.name] if shapes else sizes.shape(tensor), dtypes[tensor.name]
@@ -119,6 +126,10 @@ def _floats(rng: np.random.Generator, shape: Shape, dtype: DType, kind: Data) ->
         case "masked" if normal.ndim and normal.size:
             rows = np.moveaxis(normal, int(np.argmax(shape)), -1)[..., :: rng.choice([1, 1, -1])]
             rows[np.arange(max(shape)) < rng.integers(max(shape), size=(*rows.shape[:-1], 1))] = -np.inf
+        case "rising" | "falling":
+            along = np.indices(shape, sparse=True)
+            height = sum((at + 0.5) / length for at, length in zip(along, shape)) / max(len(shape), 1)
+            return np.asarray(4 * (height if kind == "rising" else 1 - height) * (1 + normal / 64))
         case "level":
             steps = np.rint(normal * rng.choice([0, 0.5]))
             return np.asarray(rng.uniform(1e3, 6e4) * (1 + steps * float(_limits(dtype).eps)))

@@ -11,7 +11,8 @@ from typing import Any
 
 from opsmith.core.errors import ArgumentError
 from opsmith.core.expressions import evaluate, names_in
-from opsmith.core.model import Signature, Stage
+from opsmith.core.model import Stage
+from opsmith.core.signature import Signature
 from opsmith.core.sizes import Sizes, listed_axes, solve
 
 Knobs = Mapping[str, Any]
@@ -78,7 +79,7 @@ def deciding(signature: Signature, names: Iterable[str]) -> Iterator[str]:
 def summed_names(signature: Signature, stages: Collection[Stage]) -> set[str]:
     """The knobs that decide the length of the reductions in these stages."""
     dims = [dim for stage in stages if stage.reduces for dim in stage.cols.values()]
-    dims += [dim for stage in stages if stage.pattern == "scan" for dim in stage.cols.values()]
+    dims += [dim for stage in stages if stage.pattern in ("scan", "stream") for dim in stage.cols.values()]
     dims += [dim for stage in stages if stage.sorting for dim in stage.sorting.tokens]
     dims += [dim for stage in stages if stage.sums for dim in stage.rows.values()]
     dims += [dim for stage in stages if stage.contraction for dim in stage.contraction.summed.values()]

@@ -10,7 +10,7 @@ from typing import Any
 from opsmith.core.dtypes import FLOAT32, Array, usual
 from opsmith.core.errors import ArgumentError
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Forward, Signature
+from opsmith.core.signature import Forward, Signature
 from opsmith.core.sizes import Sizes, fits, solve
 from opsmith.execute.generated import Generated
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from opsmith.core.examples import resolve
 from opsmith.core.expressions import CONSTANTS, evaluate, names_in
-from opsmith.core.model import Param, Signature
+from opsmith.core.signature import Param, Signature
 
 from . import knobs
 from .data import Data

@@ -26,7 +26,7 @@ from opsmith.plan.schedules import schedules_of
 from . import oclgrind
 from .cases import Case, decode
 from .coverage import Kernels, choose_anchors, with_varying_sizes
-from .data import EDGES
+from .data import EDGES, SLOPES
 from .derivative import DerivativeCheck
 from .effort import LEVELS, Effort, level_and_seed
 from .examples import check_example
@@ -155,7 +155,7 @@ class Suite:
         return sweep(self.op, anchor, plan, self.effort)
 
     def edge_cases(self, anchor: Case) -> Iterator[tuple[Case, Plan]]:
-        """The anchor's call with default float params, at the ends of the range and on level data."""
+        """The anchor's call with default float params, at the ends of the range, and on level or sloping data."""
         defaulted = {p.name for p in self.op.signature.params if p.type == "float" and p.default}
         knobs = {name: value for name, value in anchor.knobs.items() if name not in defaulted}
         for case in (replace(anchor, knobs=knobs, like=anchor), anchor):
@@ -163,11 +163,16 @@ class Suite:
                 # Tensor cores move factors out of a sum, so they do not overflow just where the spec does.
                 if not (self.device.is_simulator or any(step.cores == "tensor" for step in plan.steps)):
                     yield from ((replace(case, data=data), plan) for data in EDGES)
+                if plan.streams and not self.device.is_simulator:
+                    yield from ((replace(case, data=data), plan) for data in SLOPES)
                 return
 
     @cached_property
     def _kernels(self) -> list[Kernels]:
-        schedules = schedules_of(*self.op.definition.stages, *self.op.definition.fusions)
+        definition = self.op.definition
+        schedules = schedules_of(*definition.all_stages)
+        if definition.streaming and not LEVELS[self.level].grows:  # Few calls take its other route.
+            schedules = [each for each in schedules if "stream" in each.patterns or each.name == "general"]
         targets: tuple[Target | None, ...] = ("cpu", "gpu")
         if len(schedules) * len(targets) > LEVELS[self.level].programs:
             targets = (None,)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 

@@ -111,6 +111,9 @@ def flat_loops(stage: Stage) -> list[list[str]]:
         columns = [dim for index, dim in stage.cols.items() if index in product.columns]
         rows = [dim for index, dim in stage.cols.items() if index not in product.columns + product.batch]
         loops += [[*product.summed.values()], columns, rows]
+    if stream := stage.stream:
+        loops = [[dim for index, dim in stage.rows.items() if index not in stream.batch], loops[1]]
+        loops += map(list, dict.fromkeys(tuple(operand.inner.values()) for operand in stream.operands))
     return loops
 
 

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from opsmith.core import model
-from opsmith.core.model import Kernel, Signature
+from opsmith.core.model import Kernel
+from opsmith.core.signature import Kind, Signature
 from opsmith.plan.schedules import SCHEDULES
 from opsmith_codegen import ir
 from opsmith_codegen.lower import Stage, safety
 
 from ..rendering import render
-from . import ordered, patterns, products, recurrences, syntax
+from . import ordered, patterns, products, recurrences, streams, syntax
 from .pieces import Piece
 from .symbols import Symbols
 
@@ -23,7 +24,7 @@ def render_stage(
     stage: Stage,
     signature: Signature,
     shared: Collection[str],
-    optional: Mapping[str, model.Kind],
+    optional: Mapping[str, Kind],
     banner: str,
     replaces: tuple[str, ...] = (),
 ) -> tuple[model.Stage, dict[str, str]]:
@@ -34,6 +35,8 @@ def render_stage(
     symbols = Symbols(stage, signature, shared, optional)
     if stage.recurs:
         code = recurrences.stage_code(symbols)
+    elif stage.stream:
+        code = streams.stage_code(stage.stream, symbols)
     elif stage.product:
         code = products.stage_code(stage.product, symbols)
     else:
@@ -60,6 +63,7 @@ def render_stage(
         sorting=code.sorting,
         update=code.update,
         recurrence=code.recurrence,
+        stream=code.stream,
     )
     context = {"stage": described, "banner": banner, "comment": syntax.comment, "copies": [], **code.context}
     context["functions"] = code.functions

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
-from opsmith.core.model import MERGES, Buffer, Kind, Sorting, Update
+from opsmith.core.model import MERGES, Buffer, Sorting, Update
+from opsmith.core.signature import Kind
 from opsmith_codegen import ir
 from opsmith_codegen.ir.positions import position, size
 from opsmith_codegen.ir.text import unparse

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from opsmith.core.model import Contraction, Pattern, Recurrence, Sorting, Update
+from opsmith.core.model import Contraction, Pattern, Recurrence, Sorting, Stream, Update
 from opsmith_codegen.lower.sweeps import deviation, sweeps
 
 from .pieces import Piece, centred_piece, moments
@@ -23,6 +23,7 @@ class StageCode:
     sorting: Sorting | None = None
     update: Update | None = None
     recurrence: Recurrence | None = None
+    stream: Stream | None = None
     held: tuple[str, ...] = ()  # the values that it reads from variables, and not from memory
 
 

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from opsmith.core.model import Access, Buffer, Kind, Level
+from opsmith.core.model import Access, Buffer, Level
+from opsmith.core.signature import Kind
 from opsmith_codegen import ir
 from opsmith_codegen.lower.stages import rest_of
 
@@ -31,6 +32,16 @@ class Operand:
         """`macro` is GET for one element, GET_FIRST or GET_LAST for a row's ends, or LANE in a vector."""
         element = f"{macro}{'' if self.buffer else '_INDEX'}({self.name})"
         return f"{self.name}_OR_DEFAULT({element})" if self.default else element
+
+
+@dataclass(frozen=True)
+class Variable(Operand):
+    """An operand that the kernel has computed."""
+
+    code: str
+
+    def read(self, macro: str) -> str:
+        return self.code
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import math
 from collections.abc import Collection, Mapping
 
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Access, Buffer, Kind, Scalar, Signature
+from opsmith.core.model import Access, Buffer, Scalar
+from opsmith.core.signature import Kind, Signature
 from opsmith.core.stems import stem, symbol
 from opsmith_codegen import ir
 from opsmith_codegen.ir.text import unparse
@@ -40,9 +41,8 @@ class Symbols:
         self._known: dict[tuple[Buffer, tuple[ir.Expr, ...]], Access] = {}
         self._inputs = {tensor.name: tensor for tensor in signature.inputs}
 
-        self.indices: dict[ir.Expr, str] = {
-            index: self.names.fresh(stem(index.name)) for index in stage.indices
-        }
+        indices = stage.indices + (stage.stream.widths if stage.stream else ())
+        self.indices: dict[ir.Expr, str] = {index: self.names.fresh(stem(index.name)) for index in indices}
         self.values = {
             s.name: self._declare(Buffer("scratch", s.name), s.indices).name for s in stage.statements
         }

@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 from .code import COORDINATE, Code, tuple_of

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Sequence
 
 from opsmith.core.dtypes import ELEMENTS, accepted
-from opsmith.core.model import Axis, Tensor
+from opsmith.core.signature import Axis, Tensor
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import joined
 from opsmith_codegen.ir.positions import ZERO

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from opsmith.core.model import Param, Requirement
+from opsmith.core.signature import Param, Requirement
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import TRUE, applied, product
 from opsmith_codegen.ir.text import unparse

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from opsmith.core.model import Param, Signature, Tensor
+from opsmith.core.signature import Param, Signature, Tensor
 from opsmith_codegen import ir
 
 from ..diagnostics import suggest

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opsmith.core.model import Axis, Param, Tensor
+from opsmith.core.signature import Axis, Param, Tensor
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import applied
 from opsmith_codegen.ir.positions import ONE

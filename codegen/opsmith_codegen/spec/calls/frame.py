@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from opsmith.core.expressions import evaluate
-from opsmith.core.model import Axis, Tensor
+from opsmith.core.signature import Axis, Tensor
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import TRUE, applied, every, joined
 from opsmith_codegen.ir.positions import ONE, ZERO

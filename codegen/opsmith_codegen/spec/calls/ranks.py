@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from opsmith.core.model import Axis, Signature, Tensor, shape_text
+from opsmith.core.signature import Axis, Signature, Tensor, shape_text
 from opsmith_codegen import ir
 
 from ..diagnostics import Refusal

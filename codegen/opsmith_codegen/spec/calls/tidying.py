@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from opsmith.core.model import Signature, Tensor, shape_text
+from opsmith.core.signature import Signature, Tensor, shape_text
 from opsmith_codegen import ir
 from opsmith_codegen.ir.recurrences import clock
 

@@ -35,16 +35,17 @@ def headers(*, warpgroups: bool, native: bool) -> tuple[str, ...]:
     return ("ptx_mma.h", *["ptx_wgmma.h"] * warpgroups) if native else ("ptx_emulated.h",)
 
 
-def macros(cols: int, dtype: dtypes.DType, *, warpgroups: bool, native: bool) -> dict[str, object]:
-    """What those headers need. Inline PTX must spell out each register of an instruction."""
+def macros(
+    cols: int, dtype: dtypes.DType, *other_cols: int, warpgroups: bool, native: bool
+) -> dict[str, object]:
+    """What those headers need, for a tile of `cols` and for instructions of `other_cols` too."""
     found: dict[str, object] = {"WARPGROUPS": int(warpgroups), "OPERAND": dtypes.TOKENS[dtype]}
-    found["TILE_COLS"] = cols
-    if warpgroups and native:
-        sums = cols // 2
-        found["SUM_NAMES"] = '"{' + ",".join(f"%{n}" for n in range(sums)) + '}"'
-        others = "{{{}, {}, {}, {}}}, {}, {}, 1, 1" if dtype == dtypes.FLOAT32 else "{}, {}, 1, 1, 1, {}, {}"
-        found["OTHER_NAMES"] = '"' + others.format(*(f"%{sums + n}" for n in range(6))) + '"'
-        found["SUM_REGISTERS(sums)"] = ", ".join(f'"+f"(sums[{n}])' for n in range(sums))
+    found |= {"TILE_COLS": cols, "NATIVE": int(native)}
+    for width in dict.fromkeys([cols, *other_cols]) if warpgroups and native else ():
+        sums = width // 2
+        found[f"SUM_NAMES_{width}"] = '"{' + ",".join(f"%{n}" for n in range(sums)) + '}"'
+        found[f"NEXT_NAMES_{width}(form)"] = "form(" + ", ".join(f'"%{sums + n}"' for n in range(6)) + ")"
+        found[f"SUM_REGISTERS_{width}(as, sums)"] = ", ".join(f"as(sums[{n}])" for n in range(sums))
     return found
 
 

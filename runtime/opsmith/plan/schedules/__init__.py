@@ -19,6 +19,8 @@ from .scatter import Scatter
 from .select import Select
 from .sort import Sort
 from .steps import Steps
+from .streams.tiles import StreamTiles
+from .streams.warps import StreamTensor, StreamTensor32
 from .sweep import Column, Split
 from .update import Update
 
@@ -41,6 +43,9 @@ _ALL = (
     Update,
     Steps,
     Lockstep,
+    StreamTiles,
+    StreamTensor,
+    StreamTensor32,
     General,
 )
 SCHEDULES: dict[str, Schedule] = {kind.name: kind() for kind in _ALL}

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from opsmith.core.dtypes import DType
 from opsmith.core.errors import DeviceError
-from opsmith.core.model import MERGES, Buffer, Requirement, Stage
+from opsmith.core.model import MERGES, Buffer, Stage
+from opsmith.core.signature import Requirement
 
 from ..grid import Grid, Limits, ceil_div, clip, define_accesses, is_power_of_two, power_of_two
 from ..nest import Nest, count

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opsmith.core.dtypes import FLOAT64, INT64, Array, DType, computed, is_float
-from opsmith.core.model import Signature
+from opsmith.core.signature import Signature
 from opsmith.core.reference import Reference, arguments, summed, widened
 from opsmith.core.sizes import Sizes
 

@@ -30,6 +30,7 @@ class Rounding:
     centres: bool = False  # a mean may be summed about a centre, as some of ours are
     narrow: DType | None = None  # the temporaries that a spec lists may pass through this 16-bit type
     split: bool = False  # each factor of a contraction may be the sum of two TF32 values
+    streams: bool = False  # sums are rescaled as their peaks rise, and hidden terms are left out
 
 
 ORDINARY = Rounding()
@@ -64,6 +65,10 @@ class Precision:
 
     def depth(self, count: Any, *, contraction: bool) -> Any:
         """The most roundings that a term goes through in a sum of `count`."""
+        streamed = 32 + count * (1 + self.rounding.tensor_cores) if self.rounding.streams else 0
+        return self._plain_depth(count, contraction) + streamed
+
+    def _plain_depth(self, count: Any, contraction: bool) -> Any:
         if self.dtype == FLOAT64:
             return count + contraction
         depth = count if self.rounding.any_order else np.minimum(count, 4096 if contraction else 64)
@@ -106,6 +111,8 @@ class Precision:
         if self.rounding.tensor_cores:  # They lose less than a rounding on a subnormal.
             kept &= (np.abs(ball.value) >= float(info.tiny)) | (ball.value == 0)
         least = max(float(info.smallest_subnormal), self.tiny)
+        if self.rounding.streams:  # What is rounded is the value over the largest of its row.
+            least *= float(np.abs(ball.value).max(where=np.isfinite(ball.value), initial=1))
         return _widened(ball, kept, float(info.eps) / 2 + self.unit, least, float(info.max))
 
     def misaligned(self, value: Array) -> Array | None:

@@ -12,7 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.functions import FUNCTIONS
 
-from . import centres, decisions, floats, reductions, sums
+from . import centres, decisions, floats, reductions, streams, sums
 from .ball import Ball
 
 Axis = int | tuple[int, ...]
@@ -122,7 +122,7 @@ class Traced(NDArrayOperatorsMixin):
 
     def _extreme(self, reduce: Callable[..., Any], axis: Axis | None, **options: Any) -> Any:
         over_terms = partial(reduce, axis=axis, **options)
-        return result_of(reductions.extreme(self.ball, over_terms, partial(np.any, axis=axis)))
+        return result_of(streams.peak(reductions.extreme(self.ball, over_terms, partial(np.any, axis=axis))))
 
     def max(self, axis: Axis, **options: Any) -> Any:
         return self._extreme(np.max, axis, **options)
@@ -168,7 +168,7 @@ class Traced(NDArrayOperatorsMixin):
         first = balls[0]
         if name == "divide" and isinstance(first, sums.Sum):
             balls[0] = first.as_dividend()
-        result = floats.arithmetic(floats.RULES[name], *balls)
+        result = (streams if first.precision.rounding.streams else floats).arithmetic(floats.RULES[name], *balls)
         if name == "divide" and isinstance(first, centres.Samples):
             result = centres.mean(first, balls[1], result)
         elif name == "subtract" and any(isinstance(ball, centres.Centred) for ball in balls):
@@ -204,7 +204,8 @@ class Traced(NDArrayOperatorsMixin):
             case "where", (test, a, b):
                 return self._where(self.lift(test), *self._unified(a, b))
             case "einsum", (subscripts, a, b):
-                return result_of(sums.contraction(subscripts, *self._unified(a, b)))
+                product = streams.contraction if precision.rounding.streams else sums.contraction
+                return result_of(product(subscripts, *self._unified(a, b)))
         return NotImplemented
 
     def _where(self, test: Ball, a: Ball, b: Ball) -> Any:

@@ -6,7 +6,8 @@ import functools
 from collections.abc import Mapping
 from typing import Any, cast
 
-from opsmith.core.model import Kind, Recurrence
+from opsmith.core.model import Recurrence
+from opsmith.core.signature import Kind
 from opsmith_codegen import ir
 from opsmith_codegen.ir.positions import extent
 from opsmith_codegen.ir.recurrences import clock, lagged_reads

@@ -1,0 +1,1 @@
+"""The schedules of a stream. `kernels/stream.h` explains what they share."""

@@ -1,0 +1,153 @@
+"""The streams on tensor cores: `stream_tensor` for 16-bit operands, and `stream_tensor32` for any others.
+
+Each 32 `teams` are a warpgroup, which has 64 rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from opsmith.backend.nvidia import tensor_cores
+from opsmith.core import dtypes
+from opsmith.core.dtypes import DType
+
+from ...grid import Limits, ceil_div
+from ...nest import Nest
+from ...policy import Choice
+from ..base import Cores
+from .base import StreamSchedule, Tiles, few_rows
+from .shape import Operand, Shape
+
+_WARPGROUP = 32  # teams
+_MOST_HELD = 256  # sums of a row
+
+
+class _OnWarps(StreamSchedule):
+    targets = ("gpu",)
+
+    def neighbours(self, choice: Choice) -> list[Choice]:
+        return [*super().neighbours(choice), replace(choice, overlap=not choice.overlap)]
+
+
+def _start(shape: Shape, choice: Choice, limits: Limits, dtype: DType, fragments: int, unit: int) -> Tiles | None:
+    """`fragments` is how many a work-item has."""
+    shaped = (choice.team, choice.height, choice.teams % _WARPGROUP, choice.depth % 16) == (4, 2, 0, 0)
+    held = shape.held(choice.panels, unit)
+    registers = (held + len(shape.dots) * choice.depth) // 2 + 24
+    if not (shaped and choice.depth <= 256 and held <= _MOST_HELD and registers * choice.group * choice.fill <= 1 << 16):
+        return None
+    native = limits.tensor_cores in (("wgmma",) if choice.warpgroups else ("mma", "wgmma"))
+    panels = [shape.panel(each.operand, choice.panels, unit) for each in shape.products]
+    macros = tensor_cores.macros(choice.depth, dtype, *panels, warpgroups=choice.warpgroups, native=native)
+    macros["FRAGMENT_COUNT"] = max(fragments, 1)
+    headers = (*tensor_cores.headers(warpgroups=choice.warpgroups, native=native), "stream_warps.h")
+    return Tiles(unit, headers, macros, spare_bytes=0 if native else choice.group * (16 * fragments + 8))
+
+
+def _place(tiles: Tiles, operand: Operand, choice: Choice, padded: int, line_bytes: int, dtype: DType) -> None:
+    """With overlap a tile is used for two turns by a dot and a product, and a turn late by a product alone."""
+    of_cols = operand.lines.of_cols
+    lines = choice.depth if of_cols else choice.teams * choice.height
+    stages = 1 + of_cols + (choice.overlap and operand.in_dots and operand.in_products)
+    tiles.own[operand.lines.name] = {
+        "START": tiles.reserve(stages * lines * line_bytes),
+        "BYTES": lines * line_bytes,
+        "STAGES": stages,
+        "LINES": lines,
+        "PADDED": padded,
+        "PITCH": line_bytes // dtype.itemsize,
+        "LATE": choice.overlap and not operand.in_dots,
+        "ALIGNED": operand.dtype == dtype and operand.is_aligned(16 // dtype.itemsize),
+    }
+
+
+class StreamTensor(_OnWarps):
+    name = "stream_tensor"
+
+    def cores(self, choice: Choice) -> Cores:
+        return "tensor"
+
+    def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
+        return 0 if limits.tensor_cores and base.literal else None
+
+    def shapes(self, shape: Shape, base: Choice, limits: Limits) -> Iterator[Choice]:
+        base = replace(base, team=4, height=2, teams=_WARPGROUP, warpgroups=limits.tensor_cores != "mma")
+        if limits.smallest or not base.literal:
+            # These are for tests, which so cover both kinds of instruction, with and without overlap.
+            warpgroups = base.warpgroups and (not limits.smallest or shape.rows % 2 == 0)
+            overlap = warpgroups and bool(shape.products) and shape.batches % 2 == 1
+            yield replace(base, depth=16, warpgroups=warpgroups, overlap=overlap, panels=_panels(shape))
+            return
+        base = replace(base, panels=_panels(shape))
+        held, dots = shape.held(base.panels, _unit(base)), len(shape.dots)
+        for warpgroups in (1,) if few_rows(shape, 64) else (2, 1):
+            for depth in (64, 32, 16) if few_rows(shape, 64) or not base.warpgroups else (128, 64, 32, 16):
+                sums, weights = (held + dots * depth) // 2, len(shape.products) * depth // 4
+                overlap = base.warpgroups and bool(shape.products) and sums + weights <= 176
+                if sums <= 192:
+                    fill = max(512 // (sums + weights * overlap + 48) // warpgroups, 1)
+                    yield replace(base, teams=warpgroups * _WARPGROUP, depth=depth, overlap=overlap, fill=fill)
+
+    def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
+        dtype, unit = _sixteen_bits(shape), _unit(choice)
+        if not dtype or (choice.overlap and not (choice.warpgroups and shape.products)):
+            return None
+        each = choice.depth // 16
+        if not (tiles := _start(shape, choice, limits, dtype, len(shape.products) * each, unit)):
+            return None
+        for operand in shape.operands.values():
+            padded = shape.padded(operand, choice.panels, unit)
+            _place(tiles, operand, choice, padded, ceil_div(padded, 64) * 128, dtype)
+        tiles.own |= {product.symbol: {"FRAGMENT": n * each} for n, product in enumerate(shape.products)}
+        return replace(tiles, headers=(*tiles.headers, "stream_tensor.h"))
+
+
+def _unit(choice: Choice) -> int:
+    """A panel starts with a block of a tile."""
+    return 64 if choice.panels > 1 else 16
+
+
+def _panels(shape: Shape) -> int:
+    return next((n for n in (1, 2) if shape.held(n, 64 if n > 1 else 16) <= _MOST_HELD), 4)
+
+
+def _sixteen_bits(shape: Shape) -> DType | None:
+    """The type that holds every operand exactly, and to which the weights may be rounded."""
+    problem = shape.nest.problem
+    types = {each.dtype for each in shape.operands.values() if each.dtype and each.dtype.itemsize > 1}
+    types |= {problem.narrow if each.narrow else problem.acc for each in shape.products}  # type: ignore[misc]
+    is_narrow = problem.acc == dtypes.FLOAT32 and types in ({dtypes.FLOAT16}, {dtypes.BFLOAT16})
+    return types.pop() if is_narrow else None
+
+
+class StreamTensor32(_OnWarps):
+    name = "stream_tensor32"
+
+    def cores(self, choice: Choice) -> Cores:
+        return "split"
+
+    def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
+        return 1 if limits.tensor_cores and base.literal else None
+
+    def shapes(self, shape: Shape, base: Choice, limits: Limits) -> Iterator[Choice]:
+        base = replace(base, team=4, height=2, teams=_WARPGROUP, panels=ceil_div(shape.held(1, 16) or 1, _MOST_HELD))
+        if limits.smallest or not base.literal:
+            yield replace(base, depth=16, panels=base.panels + (limits.smallest and shape.rows % 3 == 0))
+            return
+        light = shape.held(base.panels, 16) + 32 * len(shape.dots) <= 192
+        for warpgroups in (1,) if few_rows(shape, 64) else (2, 1):
+            for depth in (32, 16) if light else (16,):
+                yield replace(base, teams=warpgroups * _WARPGROUP, depth=depth, fill=2 // warpgroups)
+
+    def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
+        if shape.nest.problem.acc != dtypes.FLOAT32 or choice.overlap or choice.warpgroups or choice.depth > 32:
+            return None
+        each = choice.depth // 4
+        if not (tiles := _start(shape, choice, limits, dtypes.FLOAT32, 3 + len(shape.products) * each, 16)):
+            return None
+        for operand in shape.operands.values():
+            padded = shape.padded(operand, choice.panels, 16)
+            _place(tiles, operand, choice, padded, (padded + 4) * 4, dtypes.FLOAT32)
+        tiles.own |= {product.symbol: {"FRAGMENT": 3 + n * each} for n, product in enumerate(shape.products)}
+        return replace(tiles, headers=(*tiles.headers, "stream_tensor32.h"))
