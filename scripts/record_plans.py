@@ -43,11 +43,12 @@ class MadeUp:
     nvidia_generation: int = 0
     is_simulator: bool = False
     float64: bool = True
+    backend: str = "cuda"
 
 
 def devices() -> list[Device]:
     cpu = cast(Device, MadeUp("cpu", "PoCL", True, 2, 4096, 1 << 20, 1 << 20, 64))
-    gpu = cast(Device, MadeUp("h100", "NVIDIA", False, 132, 1024, 48 << 10, 224 << 10, 4, 9))
+    gpu = cast(Device, MadeUp("h100", "NVIDIA | H100 | 580.65", False, 132, 1024, 48 << 10, 224 << 10, 4, 9))
     tensor_cores._found[gpu] = "wgmma"
     return [cpu, gpu]
 

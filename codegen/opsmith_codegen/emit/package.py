@@ -51,6 +51,7 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
     # These inputs may be read later than the stages say.
     lent = {name for shortcut in stored.shortcuts.values() for name in shortcut.copies}
     lent |= {name for fusion in stored.fusions if fusion.inlines for name in fusion.values[0].reads}
+    lent |= {name for stage in stages for name in (*stage.sources, *(stage.part.reads if stage.part else ()))}
     in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
     clocks = tuple(clock(statement).dim for statement in spec.statements if statement.step)
     signature = replace(spec.signature, nests=loop_nests(spec), clocks=clocks, separable=is_separable(spec))

@@ -18,6 +18,7 @@ from .recurrences import lightened
 from .separate import Separator
 from .sharing import shared
 from .stages import Stage, fuse
+from .storage import with_origins
 from .streams import Streamed, streamed
 from .summing import summing_stage, sums
 
@@ -36,7 +37,8 @@ def lower_both(spec: Spec) -> tuple[list[Stage], Streamed | None]:
 
 
 def _stages(statements: list[ir.Statement], totals: list[ir.Statement], factoring: Factoring) -> list[Stage]:
-    return [*fuse(statements, factoring.signature), *map(summing_stage, totals)]
+    stages = [*fuse(statements, factoring.signature), *map(summing_stage, totals)]
+    return [with_origins(stage, stages, factoring.signature) for stage in stages]
 
 
 def _statements(spec: Spec, centres: bool) -> tuple[list[ir.Statement], list[ir.Statement], Factoring]:

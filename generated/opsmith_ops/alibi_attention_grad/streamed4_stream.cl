@@ -114,6 +114,12 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
     bool suspect = false;
+#if dkey_NEED
+    const acc_t dkey_scaling = dkey_scale();
+#endif
+#if dvalue_NEED
+    const acc_t dvalue_scaling = dvalue_scale();
+#endif
 
 #if dkey_NEED
     FOR_RESULTS(UNROLL_STEPS, dkey, LANES) {
@@ -122,7 +128,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(dkey_result);
         FOR_LANES {
 #if dkey_NEED
-            const acc_t dkey_ = dkey_value(dkey_sums[nth + lane]);
+            const acc_t dkey_ = dkey_value(dkey_sums[nth + lane], dkey_scaling);
             suspect |= IS_SUSPECT(dkey_);
             SET_LANE(dkey_result, dkey_);
 #endif
@@ -138,7 +144,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(dvalue_result);
         FOR_LANES {
 #if dvalue_NEED
-            const acc_t dvalue_ = dvalue_value(dvalue_sums[nth + lane]);
+            const acc_t dvalue_ = dvalue_value(dvalue_sums[nth + lane], dvalue_scaling);
             suspect |= IS_SUSPECT(dvalue_);
             SET_LANE(dvalue_result, dvalue_);
 #endif
@@ -322,6 +328,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS && pair_visible(args, IN_PAIR_INDEX(l), row_value_rows[r]);
 #if dkey_NEED

@@ -83,6 +83,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -175,6 +180,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dmat2']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dmat2']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dmat2']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dmat2']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dmat2']},

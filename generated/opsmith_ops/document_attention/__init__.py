@@ -101,6 +101,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
@@ -327,6 +332,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},

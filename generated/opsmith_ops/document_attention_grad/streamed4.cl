@@ -185,8 +185,12 @@ HELPER long tile_visible(const args_t args, const long greatest_, const long lea
 }
 
 // dkey[b, g, s, e] = sum(ddot[b, g, k, l, s] * query[b, g, k, l, e] for k in K for l in L)
-HELPER acc_t dkey_value(const acc_t held_) {
-    return held_;
+HELPER acc_t dkey_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dkey_value(const acc_t held_, const acc_t scale_) {
+    return held_ * scale_;
 }
 
 HELPER acc_t dkey_scaled(const acc_t held_) {
@@ -194,8 +198,12 @@ HELPER acc_t dkey_scaled(const acc_t held_) {
 }
 
 // dvalue[b, g, s, v] = sum(dy[b, g, k, l, v] * share[b, g, k, l, s] for k in K for l in L)
-HELPER acc_t dvalue_value(const acc_t held2_) {
-    return held2_;
+HELPER acc_t dvalue_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dvalue_value(const acc_t held2_, const acc_t scale2_) {
+    return held2_ * scale2_;
 }
 
 HELPER acc_t dvalue_scaled(const acc_t held2_) {

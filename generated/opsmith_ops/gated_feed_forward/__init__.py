@@ -90,6 +90,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['gate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['gate']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
@@ -190,6 +195,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
@@ -282,6 +292,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},

@@ -77,8 +77,12 @@ HELPER acc_t y_weight(const acc_t dot_, const acc_t dot2_) {
     return hidden_;
 }
 
-HELPER acc_t y_value(const acc_t held_) {
-    return held_;
+HELPER acc_t y_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t y_value(const acc_t held_, const acc_t scale_) {
+    return held_ * scale_;
 }
 
 HELPER acc_t y_scaled(const acc_t held_) {

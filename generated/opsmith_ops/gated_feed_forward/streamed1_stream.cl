@@ -83,6 +83,9 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
     bool suspect = false;
+#if y_NEED
+    const acc_t y_scaling = y_scale();
+#endif
 
 #if y_NEED
     FOR_RESULTS(UNROLL_STEPS, y, LANES) {
@@ -91,7 +94,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(y_result);
         FOR_LANES {
 #if y_NEED
-            const acc_t y_ = y_value(y_sums[nth + lane]);
+            const acc_t y_ = y_value(y_sums[nth + lane], y_scaling);
             suspect |= IS_SUSPECT(y_);
             SET_LANE(y_result, y_);
 #endif
@@ -209,6 +212,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS;
 #if y_NEED

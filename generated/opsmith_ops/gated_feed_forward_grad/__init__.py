@@ -101,6 +101,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['gate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['gate']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['gate']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['gate']},
@@ -197,6 +202,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
@@ -323,6 +333,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dhidden', 'dup', 'dgate']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dhidden', 'dup', 'dgate']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dhidden', 'dup', 'dgate']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dhidden', 'dup', 'dgate']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dhidden', 'dup', 'dgate']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dhidden', 'dup', 'dgate']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dhidden', 'dup', 'dgate']},
@@ -428,6 +443,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum']},
@@ -523,6 +543,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2', 'dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx_sum2', 'dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx_sum2', 'dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx_sum2', 'dx']},
@@ -623,6 +648,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dgate_weight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dgate_weight']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dgate_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dgate_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dgate_weight']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dgate_weight']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dgate_weight']},
@@ -710,6 +740,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dup_weight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dup_weight']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dup_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dup_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dup_weight']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dup_weight']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dup_weight']},
@@ -793,6 +828,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['ddown_weight']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['ddown_weight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['ddown_weight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['ddown_weight']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['ddown_weight']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['ddown_weight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['ddown_weight']},

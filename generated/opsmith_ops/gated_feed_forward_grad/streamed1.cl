@@ -119,8 +119,12 @@ HELPER acc_t dx_sum2_weight(const acc_t dot_, const acc_t dot2_, const acc_t dot
 }
 
 // dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)
-HELPER acc_t dx_sum_value(const acc_t held_) {
-    return held_;
+HELPER acc_t dx_sum_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dx_sum_value(const acc_t held_, const acc_t scale_) {
+    return held_ * scale_;
 }
 
 HELPER acc_t dx_sum_scaled(const acc_t held_) {
@@ -128,8 +132,12 @@ HELPER acc_t dx_sum_scaled(const acc_t held_) {
 }
 
 // dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)
-HELPER acc_t dx_sum2_value(const acc_t held2_) {
-    return held2_;
+HELPER acc_t dx_sum2_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dx_sum2_value(const acc_t held2_, const acc_t scale2_) {
+    return held2_ * scale2_;
 }
 
 HELPER acc_t dx_sum2_scaled(const acc_t held2_) {

@@ -118,6 +118,12 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
     bool suspect = false;
+#if dx_sum_NEED
+    const acc_t dx_sum_scaling = dx_sum_scale();
+#endif
+#if dx_sum2_NEED
+    const acc_t dx_sum2_scaling = dx_sum2_scale();
+#endif
 
 #if dx_sum_NEED || dx_sum2_NEED || dx_NEED
     FOR_RESULTS(UNROLL_STEPS, dx_sum, LANES) {
@@ -128,12 +134,12 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(dx_result);
         FOR_LANES {
 #if dx_sum_NEED
-            const acc_t dx_sum_ = dx_sum_value(dx_sum_sums[nth + lane]);
+            const acc_t dx_sum_ = dx_sum_value(dx_sum_sums[nth + lane], dx_sum_scaling);
             suspect |= IS_SUSPECT(dx_sum_);
             SET_LANE(dx_sum, dx_sum_);
 #endif
 #if dx_sum2_NEED
-            const acc_t dx_sum2_ = dx_sum2_value(dx_sum2_sums[nth + lane]);
+            const acc_t dx_sum2_ = dx_sum2_value(dx_sum2_sums[nth + lane], dx_sum2_scaling);
             suspect |= IS_SUSPECT(dx_sum2_);
             SET_LANE(dx_sum2, dx_sum2_);
 #endif
@@ -281,6 +287,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS;
 #if dx_sum_NEED

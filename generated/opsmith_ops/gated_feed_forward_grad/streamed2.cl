@@ -135,8 +135,12 @@ HELPER acc_t ddown_weight_weight(const acc_t dot2_, const acc_t dot3_) {
 }
 
 // dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)
-HELPER acc_t dgate_weight_value(const acc_t held_) {
-    return held_;
+HELPER acc_t dgate_weight_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dgate_weight_value(const acc_t held_, const acc_t scale_) {
+    return held_ * scale_;
 }
 
 HELPER acc_t dgate_weight_scaled(const acc_t held_) {
@@ -144,8 +148,12 @@ HELPER acc_t dgate_weight_scaled(const acc_t held_) {
 }
 
 // dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)
-HELPER acc_t dup_weight_value(const acc_t held2_) {
-    return held2_;
+HELPER acc_t dup_weight_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dup_weight_value(const acc_t held2_, const acc_t scale2_) {
+    return held2_ * scale2_;
 }
 
 HELPER acc_t dup_weight_scaled(const acc_t held2_) {
@@ -153,8 +161,12 @@ HELPER acc_t dup_weight_scaled(const acc_t held2_) {
 }
 
 // ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)
-HELPER acc_t ddown_weight_value(const acc_t held3_) {
-    return held3_;
+HELPER acc_t ddown_weight_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t ddown_weight_value(const acc_t held3_, const acc_t scale3_) {
+    return held3_ * scale3_;
 }
 
 HELPER acc_t ddown_weight_scaled(const acc_t held3_) {

@@ -139,6 +139,15 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
     bool suspect = false;
+#if dgate_weight_NEED
+    const acc_t dgate_weight_scaling = dgate_weight_scale();
+#endif
+#if dup_weight_NEED
+    const acc_t dup_weight_scaling = dup_weight_scale();
+#endif
+#if ddown_weight_NEED
+    const acc_t ddown_weight_scaling = ddown_weight_scale();
+#endif
 
 #if dgate_weight_NEED || dup_weight_NEED
     FOR_RESULTS(UNROLL_STEPS, dgate_weight, LANES) {
@@ -148,12 +157,12 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(dup_weight_result);
         FOR_LANES {
 #if dgate_weight_NEED
-            const acc_t dgate_weight_ = dgate_weight_value(dgate_weight_sums[nth + lane]);
+            const acc_t dgate_weight_ = dgate_weight_value(dgate_weight_sums[nth + lane], dgate_weight_scaling);
             suspect |= IS_SUSPECT(dgate_weight_);
             SET_LANE(dgate_weight_result, dgate_weight_);
 #endif
 #if dup_weight_NEED
-            const acc_t dup_weight_ = dup_weight_value(dup_weight_sums[nth + lane]);
+            const acc_t dup_weight_ = dup_weight_value(dup_weight_sums[nth + lane], dup_weight_scaling);
             suspect |= IS_SUSPECT(dup_weight_);
             SET_LANE(dup_weight_result, dup_weight_);
 #endif
@@ -170,7 +179,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(ddown_weight_result);
         FOR_LANES {
 #if ddown_weight_NEED
-            const acc_t ddown_weight_ = ddown_weight_value(ddown_weight_sums[nth + lane]);
+            const acc_t ddown_weight_ = ddown_weight_value(ddown_weight_sums[nth + lane], ddown_weight_scaling);
             suspect |= IS_SUSPECT(ddown_weight_);
             SET_LANE(ddown_weight_result, ddown_weight_);
 #endif
@@ -317,6 +326,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS;
 #if dgate_weight_NEED

@@ -108,6 +108,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['given']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['given']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['given']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['given']},

@@ -132,6 +132,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['given']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['given']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['given']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['given']},
@@ -677,6 +682,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -763,6 +773,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
@@ -901,6 +916,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},

@@ -84,6 +84,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['logit']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['logit']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['logit']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['logit']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['logit']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['logit']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['logit']},

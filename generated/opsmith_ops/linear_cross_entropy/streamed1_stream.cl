@@ -137,6 +137,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         }
 #endif
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS;
 #if top_NEED || total_NEED

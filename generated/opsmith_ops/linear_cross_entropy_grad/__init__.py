@@ -89,6 +89,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['logit']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['logit']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['logit']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['logit']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['logit']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['logit']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['logit']},
@@ -299,6 +304,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -378,6 +388,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},

@@ -74,8 +74,12 @@ HELPER acc_t dx_weight(const args_t args, const long c_, const long target_, con
     return dlogit_;
 }
 
-HELPER acc_t dx_value(const acc_t held_) {
-    return held_;
+HELPER acc_t dx_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dx_value(const acc_t held_, const acc_t scale_) {
+    return held_ * scale_;
 }
 
 HELPER acc_t dx_scaled(const acc_t held_) {

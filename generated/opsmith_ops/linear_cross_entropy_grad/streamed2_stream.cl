@@ -65,6 +65,9 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
     bool suspect = false;
+#if dx_NEED
+    const acc_t dx_scaling = dx_scale();
+#endif
 
 #if dx_NEED
     FOR_RESULTS(UNROLL_STEPS, dx, LANES) {
@@ -73,7 +76,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(dx_result);
         FOR_LANES {
 #if dx_NEED
-            const acc_t dx_ = dx_value(dx_sums[nth + lane]);
+            const acc_t dx_ = dx_value(dx_sums[nth + lane], dx_scaling);
             suspect |= IS_SUSPECT(dx_);
             SET_LANE(dx_result, dx_);
 #endif
@@ -189,6 +192,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS;
 #if dx_NEED

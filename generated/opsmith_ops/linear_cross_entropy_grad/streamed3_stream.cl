@@ -65,6 +65,9 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
     bool suspect = false;
+#if dweight_NEED
+    const acc_t dweight_scaling = dweight_scale();
+#endif
 
 #if dweight_NEED
     FOR_RESULTS(UNROLL_STEPS, dweight, LANES) {
@@ -73,7 +76,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(dweight_result);
         FOR_LANES {
 #if dweight_NEED
-            const acc_t dweight_ = dweight_value(dweight_sums[nth + lane]);
+            const acc_t dweight_ = dweight_value(dweight_sums[nth + lane], dweight_scaling);
             suspect |= IS_SUSPECT(dweight_);
             SET_LANE(dweight_result, dweight_);
 #endif
@@ -219,6 +222,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS;
 #if dweight_NEED

@@ -140,6 +140,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'weight_scale'},
                 {'role': 'input', 'tensor': 'bias'},
                 {'role': 'output', 'tensor': 'y'},
+                {'role': 'input', 'tensor': 'x'},
+                {'role': 'input', 'tensor': 'weight'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -157,6 +159,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
@@ -202,6 +209,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [
                 {'role': 'scratch', 'tensor': 'y_sum_left'},
                 {'role': 'scratch', 'tensor': 'y_sum_right'},
+                {'role': 'input', 'tensor': 'weight'},
             ],
             'groups': ['N'],
             'scalars': [
@@ -222,6 +230,18 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
+                'sources': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
+                'part': {
+                    'reads': ['weight'],
+                    'accesses': [
+                        {
+                            'name': 'weight',
+                            'buffer': {'role': 'input', 'tensor': 'weight'},
+                            'indices': ['o', 'i_term'],
+                        },
+                    ],
+                    'terms': {'i': 'i_term'},
+                },
             },
             'serial': True,
         },

@@ -84,6 +84,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -167,6 +172,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight']},

@@ -155,6 +155,9 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
                 {'role': 'taps'},
+                {'role': 'input', 'tensor': 'weight'},
+                {'role': 'input', 'tensor': 'zero_point'},
+                {'role': 'input', 'tensor': 'scale'},
             ],
             'schedules': {
                 'contraction': [
@@ -168,6 +171,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y_sum', 'y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y_sum', 'y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y_sum', 'y']},
@@ -200,7 +208,13 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'o', 'buffer': None, 'indices': ['o']},
                 {'name': 'bias', 'buffer': {'role': 'input', 'tensor': 'bias'}, 'indices': ['o']},
             ],
-            'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'unpacked_stored'}],
+            'indexed': [
+                {'role': 'input', 'tensor': 'x'},
+                {'role': 'scratch', 'tensor': 'unpacked_stored'},
+                {'role': 'input', 'tensor': 'weight'},
+                {'role': 'input', 'tensor': 'zero_point'},
+                {'role': 'input', 'tensor': 'scale'},
+            ],
             'groups': ['N'],
             'scalars': [
                 {'name': 'integer', 'kind': 'int', 'text': 'G * K * Len2'},
@@ -225,6 +239,28 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
+                'part': {
+                    'reads': ['weight', 'zero_point', 'scale'],
+                    'accesses': [
+                        {'name': 'j_term', 'buffer': None, 'indices': ['j_term']},
+                        {
+                            'name': 'weight',
+                            'buffer': {'role': 'input', 'tensor': 'weight'},
+                            'indices': ['o', 'g_term', 'k_term'],
+                        },
+                        {
+                            'name': 'zero_point',
+                            'buffer': {'role': 'input', 'tensor': 'zero_point'},
+                            'indices': ['o', 'g_term'],
+                        },
+                        {
+                            'name': 'scale',
+                            'buffer': {'role': 'input', 'tensor': 'scale'},
+                            'indices': ['o', 'g_term'],
+                        },
+                    ],
+                    'terms': {'g': 'g_term', 'k': 'k_term', 'j': 'j_term'},
+                },
             },
             'serial': True,
         },

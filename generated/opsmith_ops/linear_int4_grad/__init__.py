@@ -154,6 +154,9 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
                 {'role': 'taps'},
+                {'role': 'input', 'tensor': 'weight'},
+                {'role': 'input', 'tensor': 'zero_point'},
+                {'role': 'input', 'tensor': 'scale'},
             ],
             'schedules': {
                 'contraction': [
@@ -167,6 +170,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
@@ -195,7 +203,13 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'k', 'buffer': None, 'indices': ['k']},
                 {'name': 'len2', 'buffer': None, 'indices': ['len2']},
             ],
-            'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'unpacked_stored'}],
+            'indexed': [
+                {'role': 'input', 'tensor': 'dy'},
+                {'role': 'scratch', 'tensor': 'unpacked_stored'},
+                {'role': 'input', 'tensor': 'weight'},
+                {'role': 'input', 'tensor': 'zero_point'},
+                {'role': 'input', 'tensor': 'scale'},
+            ],
             'groups': ['N'],
             'scalars': [
                 {'name': 'O', 'kind': 'int', 'text': 'O'},
@@ -216,6 +230,27 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'part': {
+                    'reads': ['weight', 'zero_point', 'scale'],
+                    'accesses': [
+                        {
+                            'name': 'weight',
+                            'buffer': {'role': 'input', 'tensor': 'weight'},
+                            'indices': ['o_term', 'g', 'k'],
+                        },
+                        {
+                            'name': 'zero_point',
+                            'buffer': {'role': 'input', 'tensor': 'zero_point'},
+                            'indices': ['o_term', 'g'],
+                        },
+                        {
+                            'name': 'scale',
+                            'buffer': {'role': 'input', 'tensor': 'scale'},
+                            'indices': ['o_term', 'g'],
+                        },
+                    ],
+                    'terms': {'o': 'o_term'},
+                },
             },
             'serial': True,
         },
@@ -256,6 +291,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dunpacked']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dunpacked']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dunpacked']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dunpacked']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dunpacked']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dunpacked']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dunpacked']},

@@ -12,6 +12,8 @@
     INPUT(weight_scale_in), \
     INPUT(bias_in), \
     OUTPUT(y_out), \
+    INPUT(x_in), \
+    INPUT(weight_in), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
@@ -46,6 +48,32 @@ HELPER acc_t y_sum_sum(const args_t args, INDEXED(y_sum_left_tmp), INDEXED(y_sum
 
 HELPER acc_t y_sum_value(const acc_t total) {
     return total;
+}
+
+HELPER acc_t y_sum_part(const long weight_) {
+    return float_of_int32(weight_);
+}
+
+HELPER acc_t y_sum_sum_with_part(const args_t args, INDEXED(y_sum_left_tmp), INDEXED(weight_in), const long n_,
+        const long o_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+    START(sum_f, sum_of_terms);
+    for (long i_ = 0; i_ < I_ARG; i_++) {
+        index_t y_sum_left_at_ = y_sum_left_tmp_BASE;
+        FOR_AXES(axis_, N_RANK) {
+            y_sum_left_at_ += (index_t)n_axes_[axis_] * y_sum_left_tmp_STEP0(axis_);
+        }
+        y_sum_left_at_ += (index_t)i_ * y_sum_left_tmp_STEP1(0);
+        const acc_t y_sum_left_ = READ(y_sum_left_tmp, y_sum_left_at_);
+        index_t weight_at_ = weight_in_BASE;
+        weight_at_ += (index_t)o_ * weight_in_STEP0(0);
+        weight_at_ += (index_t)i_ * weight_in_STEP1(0);
+        const long weight_ = READ(weight_in, weight_at_);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(y_sum_left_ * float_of_int32(weight_)));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }
 
 HELPER acc_t y_value(const acc_t y_sum_, const acc_t x_scale_, const acc_t weight_scale_, const acc_t bias_) {

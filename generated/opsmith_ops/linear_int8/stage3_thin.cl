@@ -12,8 +12,26 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     ROLLED for (index_t turn = 0; turn < turns; turn++) {
         FETCHED(left);
         FETCHED(right);
+#ifdef COMPUTES
+        SPANS(weight);
+        FOR_SPANS {
+            LOCATE_SPAN;
+            FETCH_SPAN(weight);
+        }
+        FETCH_SLICE(left, turn);
+        FOR_SPANS {
+            LOCATE_SPAN;
+            acc_t elements[SPAN];
+            UNROLL for (int lane = 0; lane < SPAN; lane++) {
+                const index_t term = opening + lane;
+                elements[lane] = y_sum_part(IN_SPAN(weight));
+            }
+            PACK_SPAN(elements);
+        }
+#else
         FETCH_SLICE(right, turn);
         FETCH_SLICE(left, turn);
+#endif
         MULTIPLY_SLICE;
     }
     SHARE_SUMS;

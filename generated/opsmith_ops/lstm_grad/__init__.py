@@ -149,6 +149,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
@@ -707,6 +712,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -793,6 +803,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
@@ -931,6 +946,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},

@@ -158,6 +158,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
@@ -418,6 +423,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
@@ -514,6 +524,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dshare_sum']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dshare_sum']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dshare_sum']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dshare_sum']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dshare_sum']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dshare_sum']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dshare_sum']},
@@ -789,6 +804,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
@@ -873,6 +893,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
@@ -965,6 +990,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},

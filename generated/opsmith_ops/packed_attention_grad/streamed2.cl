@@ -143,8 +143,12 @@ HELPER acc_t softmax_total_written(const args_t args, const long sequence_, cons
 
 // y[t, g, k, v] = sum(share[g, k, t, s] * value[s, g, v] for s in S if sequence[t] == sequence[s] and
 //     not (is_causal and s > t))
-HELPER acc_t y_value(const acc_t softmax_total_, const acc_t softmax_top_, const acc_t held3_, const acc_t peak_) {
-    return held3_ * reciprocal(softmax_total_) * exp(peak_ + -softmax_top_);
+HELPER acc_t y_scale(const acc_t softmax_total_, const acc_t softmax_top_, const acc_t peak_) {
+    return reciprocal(softmax_total_) * exp(peak_ + -softmax_top_);
+}
+
+HELPER acc_t y_value(const acc_t held3_, const acc_t scale_) {
+    return held3_ * scale_;
 }
 
 HELPER acc_t y_scaled(const acc_t held3_) {

@@ -165,8 +165,12 @@ HELPER long tile_visible(const args_t args, const long greatest_, const long lea
 }
 
 // dquery[t, g, k, e] = sum(ddot[g, k, t, s] * key[s, g, e] for s in S)
-HELPER acc_t dquery_value(const acc_t held_) {
-    return held_;
+HELPER acc_t dquery_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dquery_value(const acc_t held_, const acc_t scale_) {
+    return held_ * scale_;
 }
 
 HELPER acc_t dquery_scaled(const acc_t held_) {

@@ -188,8 +188,12 @@ HELPER long tile_visible(const args_t args, const long greatest_, const long lea
 }
 
 // dkey[s, g, e] = sum(ddot[g, k, t, s] * query[t, g, k, e] for k in K for t in T)
-HELPER acc_t dkey_value(const acc_t held_) {
-    return held_;
+HELPER acc_t dkey_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dkey_value(const acc_t held_, const acc_t scale_) {
+    return held_ * scale_;
 }
 
 HELPER acc_t dkey_scaled(const acc_t held_) {
@@ -198,8 +202,12 @@ HELPER acc_t dkey_scaled(const acc_t held_) {
 
 // dvalue[s, g, v] = sum(dy[t, g, k, v] * share[g, k, t, s] for t in T for k in K if sequence[t] ==
 //     sequence[s] and not (is_causal and s > t))
-HELPER acc_t dvalue_value(const acc_t held2_) {
-    return held2_;
+HELPER acc_t dvalue_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dvalue_value(const acc_t held2_, const acc_t scale2_) {
+    return held2_ * scale2_;
 }
 
 HELPER acc_t dvalue_scaled(const acc_t held2_) {

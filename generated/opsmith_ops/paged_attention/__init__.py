@@ -135,6 +135,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
                 {'role': 'taps'},
+                {'role': 'input', 'tensor': 'key_pages'},
+                {'role': 'input', 'tensor': 'table'},
             ],
             'schedules': {
                 'contraction': [
@@ -148,6 +150,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
@@ -176,9 +183,18 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'k', 'buffer': None, 'indices': ['k']},
                 {'name': 'm', 'buffer': None, 'indices': ['m']},
                 {'name': 'p', 'buffer': None, 'indices': ['p']},
+                {
+                    'name': 'table',
+                    'buffer': {'role': 'input', 'tensor': 'table'},
+                    'indices': ['b', 'm'],
+                },
             ],
-            'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'scratch', 'tensor': 'dot_right'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'indexed': [
+                {'role': 'input', 'tensor': 'query'},
+                {'role': 'scratch', 'tensor': 'dot_right'},
+                {'role': 'input', 'tensor': 'key_pages'},
+            ],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}, {'name': 'N', 'kind': 'int', 'text': 'N'}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -197,6 +213,11 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
                 'plain_result': 'True',
+                'part': {
+                    'reads': ['key_pages', 'table'],
+                    'accesses': [{'name': 'e_term', 'buffer': None, 'indices': ['e_term']}],
+                    'terms': {'e': 'e_term'},
+                },
             },
             'serial': True,
         },
@@ -385,6 +406,8 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
                 {'role': 'taps'},
+                {'role': 'input', 'tensor': 'value_pages'},
+                {'role': 'input', 'tensor': 'table'},
             ],
             'schedules': {
                 'contraction': [
@@ -398,6 +421,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},
@@ -431,11 +459,17 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'k', 'buffer': None, 'indices': ['k']},
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
-            'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'scratch', 'tensor': 'y_right'}],
+            'indexed': [
+                {'role': 'scratch', 'tensor': 'share'},
+                {'role': 'scratch', 'tensor': 'y_right'},
+                {'role': 'input', 'tensor': 'value_pages'},
+                {'role': 'input', 'tensor': 'table'},
+            ],
             'scalars': [
                 {'name': 'integer', 'kind': 'int', 'text': 'M * P'},
                 {'name': 'M', 'kind': 'int', 'text': 'M'},
                 {'name': 'P', 'kind': 'int', 'text': 'P'},
+                {'name': 'N', 'kind': 'int', 'text': 'N'},
             ],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'share'},
@@ -457,6 +491,19 @@ DEFINITION: dict[str, Any] = {
                 ],
                 'plain_result': 'True',
                 'masked': True,
+                'part': {
+                    'reads': ['length', 'value_pages', 'table'],
+                    'accesses': [
+                        {'name': 'm_term', 'buffer': None, 'indices': ['m_term']},
+                        {'name': 'p_term', 'buffer': None, 'indices': ['p_term']},
+                        {
+                            'name': 'table',
+                            'buffer': {'role': 'input', 'tensor': 'table'},
+                            'indices': ['b', 'm_term'],
+                        },
+                    ],
+                    'terms': {'m': 'm_term', 'p': 'p_term'},
+                },
             },
             'serial': True,
         },

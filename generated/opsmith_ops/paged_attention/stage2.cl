@@ -12,6 +12,8 @@
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
+    INPUT(key_pages_in), \
+    INPUT(table_in), \
     const args_t args
 
 // dot[b, g, k, m, p] = sum(query[b, g, k, e] * key_pages[table[b, m], p, g, e] for e in E)
@@ -41,4 +43,44 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(query_in), INDEXED(dot_right_tmp
 
 HELPER acc_t dot_value(const acc_t total) {
     return total;
+}
+
+HELPER acc_t dot_part(const args_t args, INDEXED(key_pages_in), const long table_, const long p_, const long g_,
+        const long e_term_) {
+    index_t key_pages_at_ = key_pages_in_BASE;
+    bool key_pages_inside_ = true;
+    const long n_ = table_;
+    key_pages_inside_ &= INSIDE(n_, N_ARG);
+    key_pages_at_ += (index_t)n_ * key_pages_in_STEP0(0);
+    key_pages_at_ += (index_t)p_ * key_pages_in_STEP1(0);
+    key_pages_at_ += (index_t)g_ * key_pages_in_STEP2(0);
+    key_pages_at_ += (index_t)e_term_ * key_pages_in_STEP3(0);
+    const acc_t key_pages_ = key_pages_inside_ ? READ(key_pages_in, key_pages_at_) : REAL(0.0);
+    return key_pages_;
+}
+
+HELPER acc_t dot_sum_with_part(const args_t args, INDEXED(query_in), INDEXED(key_pages_in), const long b_,
+        const long g_, const long k_, const long table_, const long p_) {
+    START(sum_f, sum_of_terms);
+    for (long e_ = 0; e_ < E_ARG; e_++) {
+        index_t query_at_ = query_in_BASE;
+        query_at_ += (index_t)b_ * query_in_STEP0(0);
+        query_at_ += (index_t)g_ * query_in_STEP1(0);
+        query_at_ += (index_t)k_ * query_in_STEP2(0);
+        query_at_ += (index_t)e_ * query_in_STEP3(0);
+        const acc_t query_ = READ(query_in, query_at_);
+        index_t key_pages_at_ = key_pages_in_BASE;
+        bool key_pages_inside_ = true;
+        const long n_ = table_;
+        key_pages_inside_ &= INSIDE(n_, N_ARG);
+        key_pages_at_ += (index_t)n_ * key_pages_in_STEP0(0);
+        key_pages_at_ += (index_t)p_ * key_pages_in_STEP1(0);
+        key_pages_at_ += (index_t)g_ * key_pages_in_STEP2(0);
+        key_pages_at_ += (index_t)e_ * key_pages_in_STEP3(0);
+        const acc_t key_pages_ = key_pages_inside_ ? READ(key_pages_in, key_pages_at_) : REAL(0.0);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, sum_f_of(query_ * key_pages_));
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }

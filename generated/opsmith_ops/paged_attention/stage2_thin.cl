@@ -12,8 +12,25 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     ROLLED for (index_t turn = 0; turn < turns; turn++) {
         FETCHED(left);
         FETCHED(right);
+#ifdef COMPUTES
+        FOR_SPANS {
+            LOCATE_SPAN;
+        }
+        FETCH_SLICE(left, turn);
+        FOR_SPANS {
+            LOCATE_SPAN;
+            acc_t elements[SPAN];
+            UNROLL for (int lane = 0; lane < SPAN; lane++) {
+                const index_t term = opening + lane;
+                elements[lane] = dot_part(args, key_pages_in, GET(table), GET_INDEX(p), GET_INDEX(g),
+                        GET_INDEX(e_term));
+            }
+            PACK_SPAN(elements);
+        }
+#else
         FETCH_SLICE(right, turn);
         FETCH_SLICE(left, turn);
+#endif
         MULTIPLY_SLICE;
     }
     SHARE_SUMS;

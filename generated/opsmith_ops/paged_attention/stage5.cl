@@ -14,6 +14,8 @@
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
+    INPUT(value_pages_in), \
+    INPUT(table_in), \
     const args_t args
 
 // y[b, g, k, v] = sum(share[b, g, k, m, p] * value_pages[table[b, m], p, g, v] for m in M for p in P
@@ -49,4 +51,54 @@ HELPER acc_t y_sum(const args_t args, INDEXED(share_tmp), INDEXED(y_right_tmp), 
 
 HELPER acc_t y_value(const acc_t total) {
     return total;
+}
+
+HELPER acc_t y_part(const args_t args, INDEXED(value_pages_in), const long m_term_, const long p_term_,
+        const long length_, const long table_, const long g_, const long v_) {
+    index_t value_pages_at_ = value_pages_in_BASE;
+    bool value_pages_inside_ = true;
+    const long n_ = table_;
+    value_pages_inside_ &= INSIDE(n_, N_ARG);
+    value_pages_at_ += (index_t)n_ * value_pages_in_STEP0(0);
+    value_pages_at_ += (index_t)p_term_ * value_pages_in_STEP1(0);
+    value_pages_at_ += (index_t)g_ * value_pages_in_STEP2(0);
+    value_pages_at_ += (index_t)v_ * value_pages_in_STEP3(0);
+    const acc_t value_pages_ = value_pages_inside_ ? READ(value_pages_in, value_pages_at_) : REAL(0.0);
+    return m_term_ * P_ARG + p_term_ < length_ ? value_pages_ : REAL(0.0);
+}
+
+HELPER acc_t y_sum_with_part(const args_t args, INDEXED(share_tmp), INDEXED(value_pages_in), INDEXED(table_in),
+        const long length_, const long b_, const long g_, const long k_, const long v_) {
+    START(sum_f, sum_of_terms);
+    for (long m_ = 0; m_ < M_ARG; m_++) {
+        for (long p_ = 0; p_ < P_ARG; p_++) {
+            if (m_ * P_ARG + p_ < length_) {
+                index_t share_at_ = share_tmp_BASE;
+                share_at_ += (index_t)b_ * share_tmp_STEP0(0);
+                share_at_ += (index_t)g_ * share_tmp_STEP1(0);
+                share_at_ += (index_t)k_ * share_tmp_STEP2(0);
+                share_at_ += (index_t)m_ * share_tmp_STEP3(0);
+                share_at_ += (index_t)p_ * share_tmp_STEP4(0);
+                const acc_t share_ = READ(share_tmp, share_at_);
+                index_t value_pages_at_ = value_pages_in_BASE;
+                bool value_pages_inside_ = true;
+                index_t table_at_ = table_in_BASE;
+                table_at_ += (index_t)b_ * table_in_STEP0(0);
+                table_at_ += (index_t)m_ * table_in_STEP1(0);
+                const long table_ = READ(table_in, table_at_);
+                const long n_ = table_;
+                value_pages_inside_ &= INSIDE(n_, N_ARG);
+                value_pages_at_ += (index_t)n_ * value_pages_in_STEP0(0);
+                value_pages_at_ += (index_t)p_ * value_pages_in_STEP1(0);
+                value_pages_at_ += (index_t)g_ * value_pages_in_STEP2(0);
+                value_pages_at_ += (index_t)v_ * value_pages_in_STEP3(0);
+                const acc_t value_pages_ = value_pages_inside_ ? READ(value_pages_in, value_pages_at_) : REAL(0.0);
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(share_ * (m_ * P_ARG + p_ < length_ ? value_pages_
+                        : REAL(0.0))));
+            }
+        }
+    }
+    END(sum_f, sum_of_terms);
+    const acc_t sum_ = sum_f_result(sum_of_terms_state);
+    return sum_;
 }

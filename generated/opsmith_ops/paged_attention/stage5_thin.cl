@@ -12,8 +12,27 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     ROLLED for (index_t turn = 0; turn < turns; turn++) {
         FETCHED(left);
         FETCHED(right);
+#ifdef COMPUTES
+        SPANS(table);
+        FOR_SPANS {
+            LOCATE_SPAN;
+            FETCH_SPAN(table);
+        }
+        FETCH_SLICE(left, turn);
+        FOR_SPANS {
+            LOCATE_SPAN;
+            acc_t elements[SPAN];
+            UNROLL for (int lane = 0; lane < SPAN; lane++) {
+                const index_t term = opening + lane;
+                elements[lane] = y_part(args, value_pages_in, GET_INDEX(m_term), GET_INDEX(p_term), GET(length),
+                        IN_SPAN(table), GET_INDEX(g), GET_INDEX(v));
+            }
+            PACK_SPAN(elements);
+        }
+#else
         FETCH_SLICE(right, turn);
         FETCH_SLICE(left, turn);
+#endif
         MULTIPLY_SLICE;
     }
     SHARE_SUMS;

@@ -148,8 +148,12 @@ HELPER acc_t total_written(const args_t args, const long m_, const long p_, cons
 
 // y[b, g, k, v] = sum(share[b, g, k, m, p] * value_pages[table[b, m], p, g, v] for m in M for p in P
 //     if visible(b, m, p))
-HELPER acc_t y_value(const acc_t total_, const acc_t top_, const acc_t held3_, const acc_t peak_) {
-    return held3_ * reciprocal(total_) * exp(peak_ + -top_);
+HELPER acc_t y_scale(const acc_t total_, const acc_t top_, const acc_t peak_) {
+    return reciprocal(total_) * exp(peak_ + -top_);
+}
+
+HELPER acc_t y_value(const acc_t held3_, const acc_t scale_) {
+    return held3_ * scale_;
 }
 
 HELPER acc_t y_scaled(const acc_t held3_) {

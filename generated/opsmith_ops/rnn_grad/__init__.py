@@ -148,6 +148,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['given_sum', 'given']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['given_sum', 'given']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['given_sum', 'given']},
@@ -569,6 +574,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -650,6 +660,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_ih']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_ih']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_ih']},
@@ -786,6 +801,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_hh']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_hh']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_hh']},

@@ -133,7 +133,7 @@ HELPER acc_t top_written(const args_t args, const bool attn_mask_, const long s_
 
 // total[b, g, k, l] = sum(odds(b, g, k, l, s) for s in S if top[b, g, k, l] != -inf)
 HELPER acc_t total_value(const args_t args, const acc_t top_, const acc_t held2_, const acc_t peak_) {
-    return top_ != minus_inf_ARG ? held2_ * exp(peak_ + -top_) : REAL(0.0);
+    return held2_ * (top_ != minus_inf_ARG ? exp(peak_ + -top_) : REAL(0.0));
 }
 
 HELPER acc_t total_written(const args_t args, const acc_t top_, const bool attn_mask_, const long s_, const long l_,
@@ -149,8 +149,12 @@ HELPER acc_t total_written(const args_t args, const acc_t top_, const bool attn_
 
 // y[b, g, k, l, v] = sum(weight[b, g, k, l, s] * value[b, g, s, v] for s in S if visible(b, g, k, l,
 //     s))
-HELPER acc_t y_value(const args_t args, const acc_t top_, const acc_t total_, const acc_t held3_, const acc_t peak_) {
-    return top_ != minus_inf_ARG ? held3_ * reciprocal(total_) * exp(peak_ + -top_) : REAL(0.0);
+HELPER acc_t y_scale(const args_t args, const acc_t top_, const acc_t total_, const acc_t peak_) {
+    return top_ != minus_inf_ARG ? reciprocal(total_) * exp(peak_ + -top_) : REAL(0.0);
+}
+
+HELPER acc_t y_value(const acc_t held3_, const acc_t scale_) {
+    return held3_ * scale_;
 }
 
 HELPER acc_t y_scaled(const acc_t held3_) {

@@ -129,6 +129,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
@@ -390,6 +395,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
@@ -485,6 +495,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_sum']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dweight_sum']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dweight_sum']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dweight_sum']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dweight_sum']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dweight_sum']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dweight_sum']},
@@ -781,6 +796,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
@@ -871,6 +891,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
@@ -967,6 +992,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},

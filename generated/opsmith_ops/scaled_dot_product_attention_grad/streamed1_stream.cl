@@ -111,6 +111,9 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     if (leader) PUT(total, total_);
     suspect |= IS_SUSPECT(total_);
 #endif
+#if y_NEED
+    const acc_t y_scaling = y_scale(args, top_, total_, states[0]);
+#endif
 
 #if y_NEED
     FOR_RESULTS(UNROLL_STEPS, y, LANES) {
@@ -119,7 +122,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(y);
         FOR_LANES {
 #if y_NEED
-            const acc_t y_ = y_value(args, top_, total_, y_sums[nth + lane], states[0]);
+            const acc_t y_ = y_value(y_sums[nth + lane], y_scaling);
             suspect |= IS_SUSPECT(y_);
             SET_LANE(y, y_);
 #endif
@@ -235,6 +238,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         }
 #endif
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS && pair_visible(args, attn_mask_OR_DEFAULT(IN_PAIR(attn_mask)),
                     IN_PAIR_INDEX(s), row_value2_rows[r]);

@@ -106,6 +106,9 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     if (leader) PUT(softmax_total, softmax_total_);
     suspect |= IS_SUSPECT(softmax_total_);
 #endif
+#if y_NEED
+    const acc_t y_scaling = y_scale(softmax_total_, softmax_top_, states[0]);
+#endif
 
 #if y_NEED
     FOR_RESULTS(UNROLL_STEPS, y, LANES) {
@@ -114,7 +117,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(y);
         FOR_LANES {
 #if y_NEED
-            const acc_t y_ = y_value(softmax_total_, softmax_top_, y_sums[nth + lane], states[0]);
+            const acc_t y_ = y_value(y_sums[nth + lane], y_scaling);
             suspect |= IS_SUSPECT(y_);
             SET_LANE(y, y_);
 #endif
@@ -222,6 +225,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         }
 #endif
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS && pair_visible(args, IN_PAIR_INDEX(s), row_value_rows[r]);
 #if softmax_top_NEED || softmax_total_NEED || y_NEED

@@ -140,8 +140,12 @@ HELPER long tile_visible(const args_t args, const long least_, const long greate
 }
 
 // dquery[b, g, k, l, e] = sum(ddot[b, g, k, l, s] * key[b, g, s, e] for s in S)
-HELPER acc_t dquery_value(const acc_t held_) {
-    return held_;
+HELPER acc_t dquery_scale(void) {
+    return REAL(1.0);
+}
+
+HELPER acc_t dquery_value(const acc_t held_, const acc_t scale_) {
+    return held_ * scale_;
 }
 
 HELPER acc_t dquery_scaled(const acc_t held_) {

@@ -86,6 +86,9 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
     bool suspect = false;
+#if dquery_NEED
+    const acc_t dquery_scaling = dquery_scale();
+#endif
 
 #if dquery_NEED
     FOR_RESULTS(UNROLL_STEPS, dquery, LANES) {
@@ -94,7 +97,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         VECTOR(dquery_result);
         FOR_LANES {
 #if dquery_NEED
-            const acc_t dquery_ = dquery_value(dquery_sums[nth + lane]);
+            const acc_t dquery_ = dquery_value(dquery_sums[nth + lane], dquery_scaling);
             suspect |= IS_SUSPECT(dquery_);
             SET_LANE(dquery_result, dquery_);
 #endif
@@ -232,6 +235,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
         if (is_veiled) FOR_PAIRS {
+            SELDOM;
             LOCATE_PAIR;
             const bool visible = spot < COLS && pair_visible(args, IN_PAIR_INDEX(s), row_value4_rows[r]);
 #if dquery_NEED

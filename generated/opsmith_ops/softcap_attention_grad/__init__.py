@@ -105,6 +105,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dot']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dot']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dot']},
@@ -307,6 +312,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['y']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
@@ -393,6 +403,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dshare']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dshare']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dshare']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dshare']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dshare']},
@@ -657,6 +672,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
                 ],
+                'bulk': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dquery']},
+                ],
                 'tensor32': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dquery']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dquery']},
@@ -743,6 +763,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dkey']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dkey']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dkey']},
@@ -836,6 +861,11 @@ DEFINITION: dict[str, Any] = {
                     {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
                 ],
                 'tensor': [
+                    {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},
+                ],
+                'bulk': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dvalue']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dvalue']},
                     {'name': 'finish', 'shape': 'finish', 'values': ['dvalue']},

@@ -118,8 +118,12 @@ HELPER acc_t softmax_total_written(const args_t args, const long s_, const long 
 }
 
 // y[b, g, k, l, v] = sum(share[b, g, k, l, s] * value[b, g, s, v] for s in S)
-HELPER acc_t y_value(const acc_t softmax_total_, const acc_t softmax_top_, const acc_t held3_, const acc_t peak_) {
-    return held3_ * reciprocal(softmax_total_) * exp(peak_ + -softmax_top_);
+HELPER acc_t y_scale(const acc_t softmax_total_, const acc_t softmax_top_, const acc_t peak_) {
+    return reciprocal(softmax_total_) * exp(peak_ + -softmax_top_);
+}
+
+HELPER acc_t y_value(const acc_t held3_, const acc_t scale_) {
+    return held3_ * scale_;
 }
 
 HELPER acc_t y_scaled(const acc_t held3_) {

@@ -122,6 +122,15 @@ class Prologue:
 
 
 @dataclass(frozen=True)
+class Part:
+    """How a kernel can compute a contraction's right operand from inputs, in place of reading it."""
+
+    reads: tuple[str, ...]
+    accesses: tuple[Access, ...]  # those that change from term to term
+    terms: Mapping[str, str]  # the name that they have for each summed index
+
+
+@dataclass(frozen=True)
 class Contraction:
     """A sum of products of a `left` and a `right` operand, as a matrix product."""
 
@@ -138,6 +147,8 @@ class Contraction:
     plain_result: str = "False"  # whether the result is the sum; an input's name says whether it is given
     masked: bool = False  # whether the sum has conditions, for which an operand holds zeros
     scaled: bool = False  # whether the sum has factors that multiply only its result
+    sources: tuple[Buffer, ...] = ()  # if both operands are conversions of inputs of one byte: those inputs
+    part: Part | None = None
 
 
 @dataclass(frozen=True)

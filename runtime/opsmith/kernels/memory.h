@@ -64,11 +64,23 @@ HELPER float narrowed(double value) {
 #if GPU
 HELPER float widened_half(ushort bits) { return vload_half(0, (private const half *)&bits); }
 
+#if NVIDIA >= 8
+// The conversion of a pair runs at four times the rate of a single one.
+#define ROUNDING_TO(name, type) \
+    HELPER ushort name(float value) { \
+        uint pair; \
+        asm("cvt.rn." #type "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(0.0f), "f"(value)); \
+        return pair; \
+    }
+ROUNDING_TO(half_bits, f16)
+ROUNDING_TO(bfloat_bits, bf16)
+#else
 HELPER ushort half_bits(float value) {
     ushort bits;
     vstore_half_rte(value, 0, (private half *)&bits);
     return bits;
 }
+#endif
 #else
 // CPU compilers vectorise these, but leave vload_half and vstore_half as calls.
 
@@ -93,10 +105,12 @@ HELPER ushort half_bits(float value) {
 }
 #endif
 
+#if !GPU || NVIDIA < 8
 HELPER ushort bfloat_bits(float value) {
     const uint bits = as_uint(value);
     return value != value ? 0x7fc0u : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
 }
+#endif
 
 HELPER float widened_e4m3(uchar bits) {
     const uint magnitude = bits & 0x7fu, normal = magnitude == 0x7fu ? 0x7fc00000u : (magnitude << 20) + 0x3c000000u;

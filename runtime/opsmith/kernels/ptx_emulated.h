@@ -32,14 +32,18 @@ HELPER float in_matrix(local const void *shared, const fragment *from, uint matr
         sums[own] += in_matrix(shared, &left, own / 2 + k / 8 * 2, get_local_id(0) % 32 / 4, k % 8) * \
                      in_matrix(shared, &right, eight + k / 8 * 2, get_local_id(0) % 4 * 2 + own % 2, k % 8)
 
-// An element of a matrix that a descriptor with the 128-byte swizzle names.
-HELPER float described(local const void *shared, ulong descriptor, bool transposed, uint place, uint term) {
+// The address of an element of a matrix that a descriptor with the 128-byte swizzle names.
+HELPER uint described_at(ulong descriptor, bool transposed, uint place, uint term) {
     const uint start = (descriptor & 0x3fff) * 16;
     const uint leading = (descriptor >> 16 & 0x3fff) * 16, stride = (descriptor >> 32 & 0x3fff) * 16;
     const uint line = transposed ? term : place;
     const uint along = transposed ? place / 64 * leading + place % 64 * 2 : term * sizeof(operand_bits);
     const uint address = start + line / 8 * stride + line % 8 * 128 + along;
-    return OPERAND_AT(address ^ address / 128 % 8 * 16);
+    return address ^ address / 128 % 8 * 16;
+}
+
+HELPER float described(local const void *shared, ulong descriptor, bool transposed, uint place, uint term) {
+    return OPERAND_AT(described_at(descriptor, transposed, place, term));
 }
 
 // Adds 64 rows by 16 terms times 16 terms by `cols`.

@@ -21,6 +21,13 @@ HELPER float swift_exp(float x) {
 #else
 #define swift_exp exp
 #endif
+
+// Keeps a branch from being turned into choices, which every tile would pay for.
+#if NVIDIA
+#define SELDOM asm volatile("")
+#else
+#define SELDOM
+#endif
 #define reciprocal(x) divided(REAL(1.0), x)
 
 // Where the elements of one row, or col, of an operand begin. One that does not exist holds zeros.

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from opsmith.backend.base import Device
-from opsmith.backend.nvidia.tensor_cores import Instructions
+from opsmith.backend.nvidia.tensor_cores import Instructions, copies_in_bulk
 from opsmith.backend.opencl.drivers import LLVMPIPE_TURNS
 from opsmith.core.dtypes import Array
 from opsmith.core.model import Access, Buffer
@@ -45,6 +45,8 @@ class Limits:
     most_turns: int | None  # of all the loops of one work-item, where the driver then cuts them short
     smallest: bool
     varying: bool  # whether a choice must also serve other lengths
+    bulk_copies: bool  # whether kernels can describe tensors to a copy engine
+    clusters: bool  # whether work-groups can share what they copy
     tensor_cores: Instructions | None = None
 
     @classmethod
@@ -65,6 +67,8 @@ class Limits:
             LLVMPIPE_TURNS if "llvmpipe" in device.identity else None,
             policy.smallest,
             bool(policy.varying),
+            copies_in_bulk(device),
+            device.nvidia_generation == 9 and device.backend == "cuda",
         )
 
     @property

@@ -117,6 +117,8 @@ class Nest:
         self.problem = problem
         self.values = [value for value in stage.values if value.name in needed & own]
         reads = {name for value in self.values for name in value.reads}
+        if product := stage.contraction:  # A schedule may go back to what its operands come from.
+            reads.update([buffer.tensor for buffer in product.sources], product.part.reads if product.part else ())
         self.borrowed = {name: source for name, source in work.borrowed.items() if name in reads}
         self.reads = reads - (definition.values.keys() - needed - self.borrowed.keys())
         writers = definition.writers(problem.outputs, problem.summed)

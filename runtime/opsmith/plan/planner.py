@@ -91,7 +91,12 @@ def _cover(
     grids = {stage.name: best(stage, needed) for stage in streams}
     if any(stage.stream for stage in definition.stages) and not (streams and all(grids.values())):
         return []
-    grids = {stage.name: grids.get(stage.name) or best(stage, needed) for stage in definition.stages}
+    spared: set[str] = set()  # the values that their one reader does without
+    for stage in reversed(definition.stages):
+        grids[stage.name] = grid = grids.get(stage.name) or best(stage, needed - spared)
+        if grid and stage.contraction:
+            spared.update(buffer.tensor for buffer in grid.unread)
+    grids = {stage.name: grids[stage.name] for stage in definition.stages}
     for fusion in definition.fusions:
         first, second = (grids[name] for name in fusion.replaces)
         if not (first and second and _wants(fusion, first.prelude, second.prelude, policy)):

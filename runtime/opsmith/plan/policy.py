@@ -50,6 +50,7 @@ class Choice:
     arrange_left: bool = False  # whether the left operand is repacked; `arrange` is for the right one
     warpgroups: bool = False  # whether tensor cores get instructions for 128 work-items, and not for 32
     matrices: bool = False  # whether the thin schedule multiplies on tensor cores
+    computes: bool = False  # whether it computes the right operand as it loads, and so needs none stored
     panels: int = 1  # into which a stream cuts the results of each row. Each computes the weights again
     overlap: bool = False  # whether a stream's products run on while the next tile's weights are worked out
 

@@ -15,6 +15,7 @@ from opsmith.core.problem import Problem
 from opsmith.core.sizes import fits
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
+from opsmith.plan.schedules.base import TRUNCATING
 
 from .limits import STATE, Enclosure, Expected, judged
 from .maps import WrongMap
@@ -27,7 +28,13 @@ KERNEL = "the kernel"
 
 def rounding_of(plan: Plan) -> Rounding:
     cores = {step.cores for step in plan.steps}
-    return Rounding(tensor_cores="tensor" in cores, split="split" in cores, streams=plan.streams)
+    return Rounding(
+        tensor_cores=not cores.isdisjoint(TRUNCATING),
+        unbroken="unbroken" in cores,
+        float8="float8" in cores,
+        split="split" in cores,
+        streams=plan.streams,
+    )
 
 
 def judge(

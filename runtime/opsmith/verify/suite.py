@@ -22,6 +22,7 @@ from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 from opsmith.plan.policy import Target
 from opsmith.plan.schedules import schedules_of
+from opsmith.plan.schedules.base import TRUNCATING
 
 from . import oclgrind
 from .cases import Case, decode
@@ -161,7 +162,7 @@ class Suite:
         for case in (replace(anchor, knobs=knobs, like=anchor), anchor):
             if plan := case.plan(self.op, self.device):
                 # Tensor cores move factors out of a sum, so they do not overflow just where the spec does.
-                if not (self.device.is_simulator or any(step.cores == "tensor" for step in plan.steps)):
+                if not (self.device.is_simulator or any(step.cores in TRUNCATING for step in plan.steps)):
                     yield from ((replace(case, data=data), plan) for data in EDGES)
                 if plan.streams and not self.device.is_simulator:
                     yield from ((replace(case, data=data), plan) for data in SLOPES)

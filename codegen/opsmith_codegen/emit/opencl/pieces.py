@@ -33,10 +33,14 @@ class Operand:
         element = f"{macro}{'' if self.buffer else '_INDEX'}({self.name})"
         return f"{self.name}_OR_DEFAULT({element})" if self.default else element
 
+    def reading(self, macro: str) -> Variable:
+        """The same, but always read by this macro."""
+        return Variable(self.name, self.type, self.buffer, self.default, self.read(macro))
+
 
 @dataclass(frozen=True)
 class Variable(Operand):
-    """An operand that the kernel has computed."""
+    """An operand that is always read in one way, as one that the kernel has computed is."""
 
     code: str
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from opsmith.core import model
 from opsmith.core.model import Buffer
+from opsmith.core.stems import stem
 from opsmith_codegen import ir
 from opsmith_codegen.ir import folding
 from opsmith_codegen.ir.text import unparse
@@ -17,6 +18,8 @@ from .expressions import certain_reductions
 from .patterns import StageCode
 from .pieces import Piece, epilogue, piece
 from .symbols import Symbols
+
+_TERMS = 1 << 20  # the serial of a summed index that stands outside its sum
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,36 @@ def stage_code(product: Product, symbols: Symbols) -> StageCode:
         functions.append(replace(piece(statement, symbols), role="checked"))
     followers = [piece(each, symbols) for each in later]
     values = [found.epilogue, *followers]
-    context = {"product": found, "pieces": [functions[-1], *followers], "epilogue": values}
-    return StageCode(
-        "product", values, functions + followers, context, _describe(statement, product, symbols)
-    )
+    context: dict[str, object] = {"product": found, "part": None, "pieces": [functions[-1], *followers], "epilogue": values}
+    described = _describe(statement, product, symbols)
+    if part := symbols.stage.part:
+        element, total, record = _part(statement, part, product, tuple(described.summed), symbols)
+        described = replace(described, part=record)
+        context |= {"part": element, "sum_with_part": total}
+        functions += [element, total]
+    return StageCode("product", values, functions + followers, context, described)
+
+
+def _part(
+    statement: ir.Statement, part: ir.Statement, product: Product, summed: tuple[str, ...], symbols: Symbols
+) -> tuple[Piece, Piece, model.Part]:
+    """One element of the right operand, at a `col` and a `term`; and the sum that computes each as it goes."""
+    read = product.right.read
+    value = ir.substitute(part.value, dict(zip(part.indices, read.indices)))
+    symbols.declare(ir.find(ir.Read, value))
+    total = piece(replace(statement, value=ir.substitute(product.reduction, {read: value})), symbols)
+
+    terms = {index: replace(index, serial=_TERMS + n) for n, index in enumerate(product.reduction.over)}
+    names = {own: symbols.names.fresh(stem(f"{own.name}_term")) for own in terms.values()}
+    symbols.indices |= names.items()
+    symbols.declare(ir.find(ir.Read, value := ir.substitute(value, terms)))
+    element = piece(replace(statement, value=value, text=part.text), symbols)
+    moving = tuple(access for access in symbols.accesses if not set(access.indices).isdisjoint(names.values()))
+    symbols.accesses = {access: None for access in symbols.accesses if access not in moving}
+    spanned = {access.name for access in moving if access.buffer}
+    operands = [each if each.name in spanned else each.reading("GET") for each in element.operands]
+    record = model.Part(part.reads, moving, dict(zip(summed, names.values())))
+    return replace(element, role="part", operands=operands), replace(total, role="sum_with_part"), record
 
 
 def _code(statement: ir.Statement, product: Product, symbols: Symbols) -> ProductCode:
@@ -73,7 +102,7 @@ def _code(statement: ir.Statement, product: Product, symbols: Symbols) -> Produc
         )
         factors += [symbols.scalar(split.factor)] if split.factor is not prologues.ONE else []
     own = (Buffer("packed", "left"), Buffer("packed", "right"), Buffer("partials"), Buffer("taps"))
-    symbols.buffers |= dict.fromkeys(own)
+    symbols.buffers |= dict.fromkeys([*map(symbols.source, symbols.stage.sources), *own])
     total = replace(of(product.reduction, {}), role="sum")
     left, right = operands
     outer = None
@@ -119,6 +148,7 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
         plain_result=unparse(prologues.FALSE if product.outer or symbols.stage.statements[1:] else plain),
         masked=product.masked,
         scaled=bool(product.outer),
+        sources=tuple(map(symbols.source, symbols.stage.sources)),
     )
 
 

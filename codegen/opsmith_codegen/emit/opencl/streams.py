@@ -10,7 +10,7 @@ from opsmith.core.model import Buffer
 from opsmith.core.stems import stem
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import every, product
-from opsmith_codegen.lower.streams.bounds import Bounds
+from opsmith_codegen.lower.streams.bounds import Bounds, stand_in
 from opsmith_codegen.lower.streams.passes import HELD, PEAK, Fold, Stream
 from opsmith_codegen.lower.streams.space import Operand, dots_in, operands_of
 from opsmith_codegen.lower.streams.terms import ONE, guarded
@@ -21,6 +21,8 @@ from .patterns import StageCode
 from .pieces import Piece, Variable, hole, piece, piece_of
 from .printer import Printer
 from .symbols import Symbols
+
+_SCALE = stand_in("scale")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class _Code:
         self._ranged: list[str] = []
         self.functions: list[Piece] = []
         self.surveyed: list[Helper] = []
+        self.scales: list[Piece] = []  # what multiplies each product's sums of a row
         self._operands = {operand: self._operand(operand) for operand in stream.operands}
         self._dots = {dot: self._dot(dot) for dot in stream.dots}
         self._written = {dot: self._written_dot(dot, code.name) for dot, code in self._dots.items()}
@@ -261,10 +264,15 @@ class _Code:
         held = f"{code.name}_sums[nth + lane]" if code.operand else self._state(code.name)
         bound: dict[ir.Expr, tuple[str, str]] = {HELD: (self._fresh("held"), held)}
         bound |= {PEAK: (code.peak, self._state(code.peak))} if code.peak else {}
-        result = self._function(code.name, "value", fold.result, statement.text, bound, statement)
         if code.operand:
+            scale = self._function(code.name, "scale", fold.result, statement.text, bound, statement)
+            self.scales.append(scale)
+            bound[_SCALE] = self._fresh("scale"), f"{code.name}_scaling"
+            result = self._function(code.name, "value", ir.apply("*", HELD, _SCALE), statement.text, bound, statement)
             scaled = product([HELD, *fold.consumer.outer])
             return result, self._function(code.name, "scaled", scaled, statement.text, bound, statement)
+        value = ir.apply("*", HELD, fold.result) if fold.term else fold.result
+        result = self._function(code.name, "value", value, statement.text, bound, statement)
         total = fold.consumer.reduction
         term = guarded(total.where, [total.term], ir.const(float(total.fold.empty)))
         written = self._function(code.name, "written", term, statement.text, self._written, statement)

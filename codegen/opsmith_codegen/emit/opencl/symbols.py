@@ -6,7 +6,7 @@ A spec's name never stands alone in OpenCL C: see `opsmith.core.stems`.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Access, Buffer, Scalar
@@ -47,10 +47,7 @@ class Symbols:
             s.name: self._declare(Buffer("scratch", s.name), s.indices).name for s in stage.statements
         }
         reads = ir.find(ir.Read, *(statement.value for statement in stage.statements))
-        for read in reads:
-            if self.is_direct(read):
-                self._declare(self.source(read.tensor), read.indices)
-            self.buffers[self.source(read.tensor)] = None
+        self.declare(reads)
 
         self.stores: dict[str, list[Access]] = {}
         self.targets: dict[str, list[Buffer]] = {}
@@ -62,6 +59,12 @@ class Symbols:
             self.targets[statement.name] = targets
             direct = [] if stage.recurs else targets  # A loop works out its own offsets.
             self.stores[statement.name] = [self.use(self._declare(b, statement.indices)) for b in direct]
+
+    def declare(self, reads: Iterable[ir.Read]) -> None:
+        for read in reads:
+            if self.is_direct(read):
+                self._declare(self.source(read.tensor), read.indices)
+            self.buffers[self.source(read.tensor)] = None
 
     def _declare(self, buffer: Buffer, indices: tuple[ir.Expr, ...]) -> Access:
         if (buffer, indices) not in self._known:

@@ -11,7 +11,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from opsmith_codegen import ir
-from opsmith_codegen.ir.folding import product
 
 from ..separate import certain
 from . import terms
@@ -39,7 +38,7 @@ class Fold:
     consumer: Consumer
     term: ir.Expr | None  # what it adds up, but for the peak's exponential. An extreme has none
     peak: ir.Expr | None
-    result: ir.Expr
+    result: ir.Expr  # of an extreme. For a sum, what multiplies it
 
 
 @dataclass(frozen=True)
@@ -185,7 +184,7 @@ class _Builder:
 
         term = self.algebra.provided(where, self.algebra.term_of(weight))
         last = term.part(lambda part: space.of_rows(part) and self._is_late(part))
-        draft = _Draft(consumer, term.without(last), None, Term((), (HELD, *consumer.outer)) * last)
+        draft = _Draft(consumer, term.without(last), None, Term((), consumer.outer) * last)
         assert draft.term
         waiting = draft.term.part(self._is_late)
         growing = [factor for factor in draft.term.factors if _exponent(factor)]
@@ -224,7 +223,7 @@ class _Builder:
         term = draft.term and self.algebra.expression(draft.term, visible)
         tests = [test for test in draft.peak.tests if test not in visible] if draft.peak else []
         peak = draft.peak and terms.guarded(tests, [draft.peak.value], LOWEST)
-        return Fold(draft.consumer, term, peak, terms.guarded(draft.last.tests, [product(draft.last.factors)]))
+        return Fold(draft.consumer, term, peak, terms.guarded(draft.last.tests, draft.last.factors))
 
 
 def _exponent(factor: ir.Expr) -> ir.Expr | None:

@@ -16,6 +16,7 @@ HOPPER_MARK = "//@"
 # How many work-groups of `multiply` should share a compute unit, which decides the registers that each gets.
 # Left to itself the driver takes deeply nested code for hot, and can spill the real inner loop for its sake.
 _RESIDENT = re.compile(r"^#define RESIDENT_GROUPS (\d+)$", re.MULTILINE)
+_CLUSTER = re.compile(r"^#define CLUSTER ([2-9])$", re.MULTILINE)
 
 # Only Hopper's own target takes static arrays of more than this.
 _USUAL_LOCAL_BYTES = 48 << 10
@@ -37,6 +38,8 @@ def edits(source: str) -> list[Edit]:
     found = []
     if resident := _RESIDENT.search(source):
         found.append(Edit(".entry multiply(", ".reqntid", f".minnctapersm {resident[1]}\n.reqntid"))
+    if cluster := _CLUSTER.search(source):
+        found.append(Edit(".entry multiply(", ".reqntid", f".reqnctapercluster {cluster[1]}, 1, 1\n.reqntid"))
     if HOPPER_MARK in source:
         found += [Edit("", HOPPER_MARK, ""), Edit("", ".target sm_90", ".target sm_90a")]
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -16,6 +17,7 @@ from ..base import Device
 Instructions = Literal["mma", "wgmma"]
 
 _PROBE_COLS = 16
+_BULK_DRIVER = 560
 _found: WeakKeyDictionary[Device, Instructions | None] = WeakKeyDictionary()
 
 
@@ -24,6 +26,12 @@ def of(device: Device) -> Instructions | None:
     if device not in _found:
         _found[device] = next((kind for kind in _expected(device) if works(device, kind)), None)
     return _found[device]
+
+
+def copies_in_bulk(device: Device) -> bool:
+    """Earlier drivers assemble `tensormap.replace` with another unit for the strides."""
+    driver = re.search(r"\| (\d+)\.\d+", device.identity)
+    return device.nvidia_generation == 9 and bool(driver and int(driver[1]) >= _BULK_DRIVER)
 
 
 def withdraw(device: Device) -> None:

@@ -8,6 +8,7 @@ from .base import Schedule
 from .general import General
 from .lockstep import Lockstep
 from .map import Map
+from .products.bulk import Bulk
 from .products.direct import Direct
 from .products.tensor import TensorCores
 from .products.tensor32 import Tensor32
@@ -34,6 +35,7 @@ _ALL = (
     Tiles,
     Direct,
     TensorCores,
+    Bulk,
     Tensor32,
     Thin,
     Scan,

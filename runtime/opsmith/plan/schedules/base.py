@@ -17,8 +17,10 @@ from ..portable import PortableGrid
 # Doubles the first field of a choice and halves the second, or the reverse. A name may be empty.
 Move = tuple[str, str]
 
-# What multiplies: ordinary cores, tensor cores, or those on float32 factors that are split in two.
-Cores = Literal["ordinary", "tensor", "split"]
+# What multiplies: ordinary cores; tensor cores, also on a sum of any length or on float8; or those on float32
+# factors that are split in two.
+Cores = Literal["ordinary", "tensor", "unbroken", "float8", "split"]
+TRUNCATING = ("tensor", "unbroken", "float8")
 
 TEAM_MOVES = (("team", "steps"), ("team", "teams"), ("teams", ""), ("steps", ""), ("lanes", "steps"))
 

@@ -16,6 +16,7 @@ from .watch import Watch
 CHUNK = 2**14  # elements that are worked on at once, so that temporaries stay in the cache
 EXACT_INTEGERS = 2.0**24
 _TF32_BITS = 11
+_FLOAT8_LOSS = 2.0**11  # units: a term is cut off 13 bits after the point of the largest
 _RANGES = {dtype: (float(np.finfo(dtype).tiny), float(np.finfo(dtype).max)) for dtype in (FLOAT32, FLOAT64)}
 
 
@@ -24,6 +25,8 @@ class Rounding:
     """How a kernel's rounding differs from that of a plain one on ordinary cores. See docs/radii.md."""
 
     tensor_cores: bool = False  # contractions truncate as they add
+    unbroken: bool = False  # and one accumulator may take any number of terms
+    float8: bool = False  # or they keep 14 bits of the sum of each 128 terms
     any_order: bool = False  # sums have no limit on their depth
     tf32: bool = False  # the factors of a contraction in float32 keep 11 bits
     intermediates: DType | None = None  # any value may pass through this 16-bit type
@@ -75,12 +78,18 @@ class Precision:
         if not contraction:
             return depth
         depth = depth * (3 if self.rounding.tensor_cores else 1) + 1
+        if self.rounding.unbroken:
+            depth = np.maximum(depth, 1.5 * count)
+        if self.rounding.float8:
+            depth = depth + _FLOAT8_LOSS * (np.minimum(count, 128) + 8) * (count > 1)
         if self.rounding.split:
             return np.maximum(depth, 3 * np.minimum(count, 32) + np.minimum(count, 256) / 32 + 14)
         return depth
 
     def exact_integers(self, *, contraction: bool) -> float:
         """Integers whose magnitudes add up to less have an exact sum."""
+        if contraction and self.rounding.float8:
+            return EXACT_INTEGERS / _FLOAT8_LOSS
         return EXACT_INTEGERS / (4 if contraction and self.rounding.split else 1)
 
     def as_factor(self, ball: Ball) -> Ball:

@@ -16,7 +16,7 @@ from ...grid import Grid, Limits, ceil_div
 from ...nest import Nest
 from ...policy import Choice
 from ..base import Cores
-from . import estimates, options, results, sums, tensor
+from . import estimates, options, results, spans, sums, tensor
 from .analysis import Unsuitable
 from .base import ProductSchedule
 from .frame import Frame
@@ -60,7 +60,8 @@ class Thin(ProductSchedule):
         busy = each * (16 * loads * _CACHED + products * _PRODUCTS) / 1e6
         waiting = ceil_div(each, choice.fill) * (1 + ceil_div(int(terms), _depth(choice))) * _TURN
         moving = estimates.longer(_MEMORY * profile.moved_bytes / 1e6, estimates.longer(busy, waiting))
-        return _LAUNCH + moving + _PARTS * (choice.parts > 1)
+        # The others' estimates leave out what it costs to store their operand.
+        return (_LAUNCH + moving + _PARTS * (choice.parts > 1)) / (2 + choice.blocks if choice.computes else 1)
 
     def timed_choices(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
         if limits.target == "cpu":
@@ -71,6 +72,8 @@ class Thin(ProductSchedule):
         if limits.smallest or not base.literal:
             parts = options.features_to_test(operands)[2] if limits.smallest else 1
             tiny = replace(base, team=2 * WARP, steps=2, blocks=2, parts=parts, finishers=2)
+            if limits.smallest and terms % 3:
+                yield -1, replace(tiny, height=8, blocks=1 + (terms % 16 == 0), matrices=True, computes=True)
             yield 0, replace(tiny, height=16, matrices=True)
             yield 1, replace(tiny, height=2, lanes=min(base.lanes, 2) if base.literal else 1)
             return
@@ -80,8 +83,9 @@ class Thin(ProductSchedule):
         matrices = bool(limits.tensor_cores) and _suits_tensor_cores(nest, operands)
         unit, most = (8, 32) if matrices else (1, 8)
         base = replace(base, matrices=matrices, height=unit * ceil_div(rows, unit * ceil_div(rows, most)))
-        for team, steps, blocks in itertools.product((128, 256, 512), (1, 2, 4), (1, 2)):
-            choice = replace(base, team=team, steps=steps, blocks=blocks)
+        loads = [(1, False), (2, False), *[(4, True), (2, True), (1, True)] * (matrices and spans.exists(nest))]
+        for team, steps, (blocks, computes) in itertools.product((128, 256, 512), (1, 2, 4), loads):
+            choice = replace(base, team=team, steps=steps, blocks=blocks, computes=computes)
             registers, local_bytes = _registers(nest, choice), _local_bytes(nest, choice)
             if registers <= min(_MOST_REGISTERS, 65536 // team) and local_bytes <= limits.local_share(team):
                 choice = replace(choice, fill=options.most_resident(team, registers, local_bytes, limits))
@@ -99,6 +103,7 @@ class Thin(ProductSchedule):
             suits = each // _sharers(choice) + _sharers(choice) + choice.parts <= sums.MAX_DEPTH
         if not (
             suits
+            and choice.matrices >= choice.computes
             and choice.team % WARP == 0
             and choice.teams == 1
             and _grain(operands) % choice.lanes == 0
@@ -113,6 +118,8 @@ class Thin(ProductSchedule):
             layout.define_side(side, choice.lanes)
             define_for(prelude, side.name, {"SIZE": places, "PLACE_LANES": lanes, "PLACES": places // lanes})
             define_for(prelude, side.name, {"ALONG_TERMS": True, "TERM_LANES": 4, "TERMS": choice.blocks})
+        if choice.computes:
+            spans.define(layout, choice.blocks * choice.lanes)
         results.define(layout, 1, 1, along_rows=False)
         prelude.define(TILE_ROWS=tiling.rows, TILE_DEPTH=_depth(choice), EVEN=layout.is_even(_depth(choice)))
         native = bool(limits.tensor_cores)
