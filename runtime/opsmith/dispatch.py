@@ -28,7 +28,7 @@ from .verify.probe import is_settled, verified
 _REHEARSED_REVISIONS = 12
 
 
-class _Settings(NamedTuple):
+class Settings(NamedTuple):
     """What the environment and the tuning file said when they were last looked at."""
 
     variables: Hashable
@@ -49,7 +49,7 @@ class Dispatcher:
         self._plans: Memo[tuple[Plan, bool]] = Memo()  # with fixed sizes, and whether each was probed
         self._fixed: Memo[bool] = Memo()  # the views of those
         self._lengths = Lengths(op)
-        self._last_settings: _Settings | None = None
+        self._last_settings: Settings | None = None
 
     def vary(self, names: Sequence[str], unit: int) -> bool:
         """Declares sizes that vary. Returns whether that is news, and so outdates what was prepared."""
@@ -71,7 +71,7 @@ class Dispatcher:
         return self._found(problem, device, self._settings(), probes=False, remember=False)[0]
 
     def plan(
-        self, problem: Problem, device: Device, *, may_defer: bool = False, settings: _Settings | None = None
+        self, problem: Problem, device: Device, *, may_defer: bool = False, settings: Settings | None = None
     ) -> tuple[Plan, Watch]:
         """The plan to run, and a watch on the files that it rests on. By default it has passed its probe.
 
@@ -85,7 +85,7 @@ class Dispatcher:
             plan = plan.unrehearsed()
         return plan, watch
 
-    def _fitted(self, problem: Problem, device: Device, settings: _Settings) -> tuple[Plan, Watch]:
+    def _fitted(self, problem: Problem, device: Device, settings: Settings) -> tuple[Plan, Watch]:
         """A kernel's own limit on its work-groups shows once it is built. The call is then planned anew."""
         probes = settings.mode == "first"
         try:
@@ -101,13 +101,13 @@ class Dispatcher:
                 return self._fitted(problem, device, settings)
         return plan, watch
 
-    def _settings(self) -> _Settings:
+    def _settings(self) -> Settings:
         settings, variables = self._last_settings, environment.variables()
         if settings is None or settings.variables != variables or not settings.watch.unchanged():
             mode, path = environment.verify_mode(), self.tuning_file()
             tuning = path, environment.stamp(path)
             tuned = entries.tuned_shapes(self._op, *tuning)
-            self._last_settings = settings = _Settings(
+            self._last_settings = settings = Settings(
                 variables,
                 mode,
                 tuning,
@@ -118,7 +118,7 @@ class Dispatcher:
         return settings
 
     def _found(
-        self, problem: Problem, device: Device, settings: _Settings, *, probes: bool, remember: bool
+        self, problem: Problem, device: Device, settings: Settings, *, probes: bool, remember: bool
     ) -> tuple[Plan, Watch]:
         """A forced plan, else a tuned one, else one that it had before, one for many lengths, or its own."""
         op, rules = self._op, policy.current.get()

@@ -214,10 +214,15 @@ class Operator(Generated):
         plan, _ = self._dispatcher.plan(staged.problem, staged.device, may_defer=may_defer)
 
         if mode == "always":
-            enforce(check_call(self, plan, staged))
-        if mode != "always" or call.out:
+            self._run_checked(plan, staged)
+        else:
             staged.run(plan)
         return call.packed(staged.results())
+
+    def _run_checked(self, plan: Plan, staged: Staged) -> None:
+        enforce(check_call(self, plan, staged))
+        if staged.call.out:
+            staged.run(plan)
 
     def _call_foreign(self, call: Call) -> Any:
         """Runs on views of other libraries' arrays, and returns arrays of their kind."""

@@ -81,7 +81,7 @@ def _list_operators(package: Path | None, *, as_json: bool) -> None:
 
 def _operator_data(op: Operator) -> dict[str, Any]:
     from opsmith_codegen.project.load import load_spec
-    from opsmith_codegen.reports.costs import stage_costs, total_cost
+    from opsmith_codegen.reports.costs import stage_costs, streaming, total_cost
 
     signature = op.signature
     spec = load_spec(op.folder / "spec.yaml")
@@ -102,6 +102,7 @@ def _operator_data(op: Operator) -> dict[str, Any]:
         "inlined": [each.text for each in spec.statements if each.text not in staged],
         "stages": [vars(stage) | {"cost": stage.cost} for stage in stages],
         "cost": total_cost(stages),
+        "streaming": streaming(spec),
         "spec": spec.document.text,
     }
 
@@ -143,6 +144,8 @@ def _print_operator(report: dict[str, Any]) -> None:
             say(f"  Line {cliff.line}. {cliff}\n    fix: {cliff.cure}", colour="yellow")
     if len(report["stages"]) > 1:
         say(f"\nAll stages cost {report['cost']}")
+    if report["streaming"]:
+        say("\nStreaming:\n" + _indented(report["streaming"]))
     if report["gradient"]:
         say(f"\nIts gradient: `codegen show {report['gradient']}`")
     if report["derived_from"]:

@@ -59,9 +59,9 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
     definition = model.Definition(
         model.FORMAT, signature, stored.stages, in_place, stored.fusions, stored.shortcuts, digest, kept=kept
     )
-    if streamed and streamed.stages:
-        return replace(definition, streamed=_route(spec, streamed.stages, "streamed", kept, banner, files)), files
-    return definition, files
+    others = {"streamed": streamed.stages, "sliced": streamed.sliced} if streamed else {}
+    routes = {name: _route(spec, own, name, kept, banner, files) for name, own in others.items() if own}
+    return replace(definition, routes=routes), files
 
 
 def _kept(spec: Spec, stages: Sequence[Stage], streamed: Streamed | None) -> tuple[str, ...]:
@@ -69,9 +69,12 @@ def _kept(spec: Spec, stages: Sequence[Stage], streamed: Streamed | None) -> tup
     if not (streamed and spec.signature.gradient):
         return ()
     written = {statement.name for statement in spec.statements if not statement.output}
-    stored = {statement.name for stage in stages for statement in stage.statements}
+    for route in filter(None, (stages, streamed.stages, streamed.sliced)):
+        spared = shortcuts(route, spec.signature)
+        unsure = {name for own, each in spared.items() for name in (*each.unread, *[own] * bool(each.copies))}
+        written &= {statement.name for stage in route for statement in stage.statements} - unsure
     levels = (pair for stage in streamed.stages if stage.stream for pair in stage.levels.items())
-    return tuple(name for name, level in levels if level != "element" and name in written & stored)
+    return tuple(name for name, level in levels if level != "element" and name in written)
 
 
 def _route(
@@ -95,7 +98,7 @@ def _route(
     fused: list[model.Stage] = []
     for number, stage in reversed(list(enumerate(stages, 1))):
         described.insert(0, rendered(f"{stem}{number}", stage))
-        for host, other, fusion in fusions(stages, number - 1):
+        for host, other, fusion in () if stem == "sliced" else fusions(stages, number - 1):
             replaces = (f"{stem}{position + 1}" for position in sorted((host, other)))
             fused.append(rendered(f"{stem}{host + 1}_with{other + 1}", fusion, *replaces))
         shared.update(name for statement in stage.statements for name in statement.reads)

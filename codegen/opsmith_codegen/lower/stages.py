@@ -49,6 +49,7 @@ class Stage:
     inlines: str | None = None  # of a fusion: the statement that it computes where that is read
     few: tuple[ir.Expr, ir.Expr] | None = None  # the first of that sort's ranks that is read, and how many
     stream: Stream | None = None
+    sliced: str | None = None  # the dim of which it takes a slice at a time
     sources: tuple[str, ...] = ()  # the inputs of one byte that its product's operands are converted from
     part: ir.Statement | None = None  # its product's right operand, if a schedule may compute that in its loads
 

@@ -7,14 +7,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from opsmith.core.signature import Signature
+from opsmith.plan.schedules.streams.shape import MOST_INNER
+from opsmith.verify.statements import assigned
 from opsmith_codegen.emit.opencl import render_stage
-from opsmith_codegen.lower import Stage, lower
+from opsmith_codegen.lower import Stage, lower, lower_both
 from opsmith_codegen.lower.loops import stage_nests
 from opsmith_codegen.spec import Spec
 
 from .cliffs import Cliff, cliffs
 
-__all__ = ["StageCost", "stage_costs", "total_cost"]
+__all__ = ["StageCost", "stage_costs", "streaming", "total_cost"]
 
 Term = tuple[str, ...]
 
@@ -39,6 +41,32 @@ def stage_costs(spec: Spec) -> list[StageCost]:
     stages = lower(spec)
     found = cliffs(stages, spec.signature)
     return [_stage_cost(f"stage{at}", stage, spec.signature, found) for at, stage in enumerate(stages, 1)]
+
+
+def streaming(spec: Spec) -> list[str]:
+    """Sentences on what a call can do without storing, or on why it cannot."""
+    found = lower_both(spec)[1]
+    if not found:
+        return []
+    notes = []
+    if found.stages:
+        hidden = dict.fromkeys(assigned(each.text) for each in found.virtual if each.name == assigned(each.text))
+        notes.append(f"It streams: {', '.join(hidden) or 'its product'} need not be stored.")
+    for number, stage in enumerate(found.stages, 1):
+        if stream := stage.stream:
+            names, cols = (", ".join(each) for each in ((s.name for s in stage.statements), (i.dim for i in stage.cols)))
+            notes.append(f"streamed{number} takes {names} in one pass over {cols}.")
+            notes[-1] += " It skips hidden tiles." * bool(stream.visible)
+            wide = [f.consumer.statement for f in stream.folds if f.consumer.operand and not f.consumer.narrow]
+            notes += [
+                f"Line {each.line}. In 16 bits its weights stay in float32, which is several times slower.\n"
+                "  fix: give the weights a statement of their own, and list it under `narrow`"
+                for each in wide
+            ]
+    if found.stages:
+        otherwise = "a slice at a time" if found.sliced else "whole"
+        notes.append(f"Where a line of an operand has over {MOST_INNER} elements, the product is stored {otherwise}.")
+    return notes + [f"Line {each.line}. This does not stream: {cause}." for each, cause in found.obstacles if cause]
 
 
 def total_cost(stages: Iterable[StageCost]) -> str:

@@ -124,10 +124,10 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     JUDGE_TILES;
     uint tile = SEEN_FROM(0), turn = 0;
     if (AHEAD && tile < tiles) {
-#if value_lines_NEED && !value_lines_LATE
+#if value_lines_NEED
         FETCH_LINES(value_lines, 0, FIRST_COL(tile));
 #endif
-#if key_lines_NEED && !key_lines_LATE
+#if key_lines_NEED
         FETCH_LINES(key_lines, 0, FIRST_COL(tile));
 #endif
     }
@@ -173,25 +173,22 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     FOR_OWN(OWN_SUMS(dquery)) dquery_held[PAIR] = 0;
 #endif
 
-    FOR_TILES {
+    ROLLED for (uint next; tile < tiles; tile = next, turn++) {
         const index_t first = FIRST_COL(tile);
         const bool is_veiled = IS_VEILED(tile);
         next = SEEN_FROM(tile + 1);
         if (!AHEAD) {
             AWAIT_GROUP;
-#if value_lines_NEED && !value_lines_LATE
+#if value_lines_NEED
             FETCH_LINES(value_lines, turn, FIRST_COL(tile));
 #endif
-#if key_lines_NEED && !key_lines_LATE
+#if key_lines_NEED
             FETCH_LINES(key_lines, turn, FIRST_COL(tile));
 #endif
         }
         AWAIT_TILE;
 
-        // With OVERLAP, the products of the tile before run while this one's weights are worked out.
-#if dquery_NEED
-        SETTLE_ALL(dquery_held, OWN_SUMS(dquery));
-#endif
+        // The next tile's copies start while the dots are multiplied.
         OPEN_BATCH;
 #if dot_NEED
         PAIRS(dot_pairs, OWN_COLS);
@@ -202,30 +199,16 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_DOT(dot2, query_lines, key_lines);
 #endif
         CLOSE_BATCH;
-#if OVERLAP
-        if (!opening) {
-#if dquery_NEED
-            MULTIPLY_WEIGHTS(dquery, key_lines, turn - 1);
-#endif
-            CLOSE_BATCH;
-        }
-#if value_lines_NEED && value_lines_LATE
-        FETCH_LINES(value_lines, turn, FIRST_COL(tile));
-#endif
-#if key_lines_NEED && key_lines_LATE
-        FETCH_LINES(key_lines, turn, FIRST_COL(tile));
-#endif
-#endif
         if (AHEAD && next < tiles) {
-#if value_lines_NEED && !value_lines_LATE
+#if value_lines_NEED
             FETCH_LINES(value_lines, turn + 1, FIRST_COL(next));
 #endif
-#if key_lines_NEED && !key_lines_LATE
+#if key_lines_NEED
             FETCH_LINES(key_lines, turn + 1, FIRST_COL(next));
 #endif
         }
         COMMIT_COPIES;
-        if (OVERLAP && !opening) AWAIT_BATCHES(1); else AWAIT_BATCHES(0);
+        AWAIT_BATCH;
 #if dot_NEED
         SETTLE_ALL(dot_pairs, OWN_COLS);
 #endif
@@ -250,17 +233,9 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
 
-#if OVERLAP
-        AWAIT_BATCHES(0);
-#if dquery_NEED
-        SETTLE_ALL(dquery_held, OWN_SUMS(dquery));
-#endif
-        RELEASE_WEIGHTS;
-#endif
 #if dquery_NEED
         HAND_OVER(dquery);
 #endif
-#if !OVERLAP
         RELEASE_WEIGHTS;
 #if dquery_NEED
         SETTLE_ALL(dquery_held, OWN_SUMS(dquery));
@@ -270,26 +245,12 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_WEIGHTS(dquery, key_lines, turn);
 #endif
         CLOSE_BATCH;
-        AWAIT_BATCHES(0);
-#endif
-    }
-    AWAIT_TILE;
-#if OVERLAP
-    if (turn) {
+        AWAIT_BATCH;
 #if dquery_NEED
         SETTLE_ALL(dquery_held, OWN_SUMS(dquery));
 #endif
-        OPEN_BATCH;
-#if dquery_NEED
-        MULTIPLY_WEIGHTS(dquery, key_lines, turn - 1);
-#endif
-        CLOSE_BATCH;
-        AWAIT_BATCHES(0);
     }
-#endif
-#if dquery_NEED
-    SETTLE_ALL(dquery_held, OWN_SUMS(dquery));
-#endif
+    AWAIT_COPIES(0);
 
     bool suspects[HEIGHT];
     UNROLL_STEPS for (int r = 0; r < HEIGHT; r++) {

@@ -349,126 +349,129 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'digest': '3ffe8f4a7f2fdb03',
-    'streamed': {
-        'stages': [
-            {
-                'name': 'streamed1',
-                'pattern': 'stream',
-                'values': [
-                    {
-                        'name': 'y',
-                        'symbol': 'y',
-                        'kind': 'float',
-                        'level': 'element',
-                        'dims': ['N', 'E'],
-                        'reads': ['x', 'gate_weight', 'up_weight', 'down_weight'],
-                        'output': 'y',
-                        'text': "y[n, e] = linear(hidden, down_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)",
-                        'line': 18,
-                    },
-                ],
-                'buffers': [
-                    {'role': 'input', 'tensor': 'x'},
-                    {'role': 'input', 'tensor': 'gate_weight'},
-                    {'role': 'input', 'tensor': 'up_weight'},
-                    {'role': 'input', 'tensor': 'down_weight'},
-                    {'role': 'output', 'tensor': 'y'},
-                    {'role': 'partials'},
-                ],
-                'schedules': {
-                    'stream': [
-                        {'name': 'multiply', 'shape': 'main', 'values': ['y']},
-                        {'name': 'finish', 'shape': 'finish', 'values': ['y']},
-                    ],
-                    'stream_tensor': [
-                        {'name': 'multiply', 'shape': 'main', 'values': ['y']},
-                        {'name': 'finish', 'shape': 'finish', 'values': ['y']},
-                    ],
-                    'stream_tensor32': [
-                        {'name': 'multiply', 'shape': 'main', 'values': ['y']},
-                        {'name': 'finish', 'shape': 'finish', 'values': ['y']},
-                    ],
-                },
-                'rows': {'n': 'N'},
-                'cols': {'f': 'F'},
-                'accesses': [
-                    {
-                        'name': 'y_result',
-                        'buffer': {'role': 'output', 'tensor': 'y'},
-                        'indices': ['n', 'e'],
-                    },
-                    {'name': 'n', 'buffer': None, 'indices': ['n']},
-                    {'name': 'f', 'buffer': None, 'indices': ['f']},
-                ],
-                'indexed': [
-                    {'role': 'input', 'tensor': 'x'},
-                    {'role': 'input', 'tensor': 'gate_weight'},
-                    {'role': 'input', 'tensor': 'up_weight'},
-                ],
-                'groups': ['N'],
-                'scalars': [
-                    {'name': 'D', 'kind': 'int', 'text': 'D'},
-                    {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
-                ],
-                'stream': {
-                    'batch': [],
-                    'widths': {'e': 'E'},
-                    'operands': [
+    'routes': {
+        'streamed': {
+            'stages': [
+                {
+                    'name': 'streamed1',
+                    'pattern': 'stream',
+                    'values': [
                         {
-                            'name': 'x_lines',
-                            'buffer': {'role': 'input', 'tensor': 'x'},
-                            'indices': ['n', '0'],
-                            'inner': {'0': 'D'},
-                            'of_cols': False,
-                        },
-                        {
-                            'name': 'gate_weight_lines',
-                            'buffer': {'role': 'input', 'tensor': 'gate_weight'},
-                            'indices': ['f', '0'],
-                            'inner': {'0': 'D'},
-                            'of_cols': True,
-                        },
-                        {
-                            'name': 'up_weight_lines',
-                            'buffer': {'role': 'input', 'tensor': 'up_weight'},
-                            'indices': ['f', '0'],
-                            'inner': {'0': 'D'},
-                            'of_cols': True,
-                        },
-                        {
-                            'name': 'down_weight_lines',
-                            'buffer': {'role': 'input', 'tensor': 'down_weight'},
-                            'indices': ['0', 'f'],
-                            'inner': {'0': 'E'},
-                            'of_cols': True,
-                        },
-                    ],
-                    'dots': [
-                        {
-                            'name': 'dot',
-                            'of_rows': 'x_lines',
-                            'of_cols': 'gate_weight_lines',
-                            'readers': ['y'],
-                        },
-                        {
-                            'name': 'dot2',
-                            'of_rows': 'x_lines',
-                            'of_cols': 'up_weight_lines',
-                            'readers': ['y'],
-                        },
-                    ],
-                    'products': [
-                        {
+                            'name': 'y',
                             'symbol': 'y',
-                            'operand': 'down_weight_lines',
-                            'width': ['e'],
-                            'narrow': True,
+                            'kind': 'float',
+                            'level': 'element',
+                            'dims': ['N', 'E'],
+                            'reads': ['x', 'gate_weight', 'up_weight', 'down_weight'],
+                            'output': 'y',
+                            'text': "y[n, e] = linear(hidden, down_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)",
+                            'line': 18,
                         },
                     ],
-                    'states': 0,
+                    'buffers': [
+                        {'role': 'input', 'tensor': 'x'},
+                        {'role': 'input', 'tensor': 'gate_weight'},
+                        {'role': 'input', 'tensor': 'up_weight'},
+                        {'role': 'input', 'tensor': 'down_weight'},
+                        {'role': 'output', 'tensor': 'y'},
+                        {'role': 'partials'},
+                    ],
+                    'schedules': {
+                        'stream': [
+                            {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                            {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                        ],
+                        'stream_tensor': [
+                            {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                            {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                        ],
+                        'stream_tensor32': [
+                            {'name': 'multiply', 'shape': 'main', 'values': ['y']},
+                            {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                        ],
+                    },
+                    'rows': {'n': 'N'},
+                    'cols': {'f': 'F'},
+                    'accesses': [
+                        {
+                            'name': 'y_result',
+                            'buffer': {'role': 'output', 'tensor': 'y'},
+                            'indices': ['n', 'e'],
+                        },
+                        {'name': 'n', 'buffer': None, 'indices': ['n']},
+                        {'name': 'f', 'buffer': None, 'indices': ['f']},
+                    ],
+                    'indexed': [
+                        {'role': 'input', 'tensor': 'x'},
+                        {'role': 'input', 'tensor': 'gate_weight'},
+                        {'role': 'input', 'tensor': 'up_weight'},
+                    ],
+                    'groups': ['N'],
+                    'scalars': [
+                        {'name': 'D', 'kind': 'int', 'text': 'D'},
+                        {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
+                    ],
+                    'stream': {
+                        'batch': [],
+                        'widths': {'e': 'E'},
+                        'operands': [
+                            {
+                                'name': 'x_lines',
+                                'buffer': {'role': 'input', 'tensor': 'x'},
+                                'indices': ['n', '0'],
+                                'inner': {'0': 'D'},
+                                'of_cols': False,
+                            },
+                            {
+                                'name': 'gate_weight_lines',
+                                'buffer': {'role': 'input', 'tensor': 'gate_weight'},
+                                'indices': ['f', '0'],
+                                'inner': {'0': 'D'},
+                                'of_cols': True,
+                            },
+                            {
+                                'name': 'up_weight_lines',
+                                'buffer': {'role': 'input', 'tensor': 'up_weight'},
+                                'indices': ['f', '0'],
+                                'inner': {'0': 'D'},
+                                'of_cols': True,
+                            },
+                            {
+                                'name': 'down_weight_lines',
+                                'buffer': {'role': 'input', 'tensor': 'down_weight'},
+                                'indices': ['0', 'f'],
+                                'inner': {'0': 'E'},
+                                'of_cols': True,
+                            },
+                        ],
+                        'dots': [
+                            {
+                                'name': 'dot',
+                                'of_rows': 'x_lines',
+                                'of_cols': 'gate_weight_lines',
+                                'readers': ['y'],
+                            },
+                            {
+                                'name': 'dot2',
+                                'of_rows': 'x_lines',
+                                'of_cols': 'up_weight_lines',
+                                'readers': ['y'],
+                            },
+                        ],
+                        'products': [
+                            {
+                                'symbol': 'y',
+                                'operand': 'down_weight_lines',
+                                'width': ['e'],
+                                'narrow': True,
+                            },
+                        ],
+                        'peaks': [],
+                        'states': 0,
+                    },
                 },
-            },
-        ],
+            ],
+        },
     },
 }
 

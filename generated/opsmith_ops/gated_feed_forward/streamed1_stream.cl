@@ -118,13 +118,13 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     JUDGE_TILES;
     uint tile = SEEN_FROM(0), turn = 0;
     if (AHEAD && tile < tiles) {
-#if gate_weight_lines_NEED && !gate_weight_lines_LATE
+#if gate_weight_lines_NEED
         FETCH_LINES(gate_weight_lines, 0, FIRST_COL(tile));
 #endif
-#if up_weight_lines_NEED && !up_weight_lines_LATE
+#if up_weight_lines_NEED
         FETCH_LINES(up_weight_lines, 0, FIRST_COL(tile));
 #endif
-#if down_weight_lines_NEED && !down_weight_lines_LATE
+#if down_weight_lines_NEED
         FETCH_LINES(down_weight_lines, 0, FIRST_COL(tile));
 #endif
     }
@@ -135,28 +135,25 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     FOR_OWN(OWN_SUMS(y)) y_held[PAIR] = 0;
 #endif
 
-    FOR_TILES {
+    ROLLED for (uint next; tile < tiles; tile = next, turn++) {
         const index_t first = FIRST_COL(tile);
         const bool is_veiled = IS_VEILED(tile);
         next = SEEN_FROM(tile + 1);
         if (!AHEAD) {
             AWAIT_GROUP;
-#if gate_weight_lines_NEED && !gate_weight_lines_LATE
+#if gate_weight_lines_NEED
             FETCH_LINES(gate_weight_lines, turn, FIRST_COL(tile));
 #endif
-#if up_weight_lines_NEED && !up_weight_lines_LATE
+#if up_weight_lines_NEED
             FETCH_LINES(up_weight_lines, turn, FIRST_COL(tile));
 #endif
-#if down_weight_lines_NEED && !down_weight_lines_LATE
+#if down_weight_lines_NEED
             FETCH_LINES(down_weight_lines, turn, FIRST_COL(tile));
 #endif
         }
         AWAIT_TILE;
 
-        // With OVERLAP, the products of the tile before run while this one's weights are worked out.
-#if y_NEED
-        SETTLE_ALL(y_held, OWN_SUMS(y));
-#endif
+        // The next tile's copies start while the dots are multiplied.
         OPEN_BATCH;
 #if dot_NEED
         PAIRS(dot_pairs, OWN_COLS);
@@ -167,36 +164,19 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_DOT(dot2, x_lines, up_weight_lines);
 #endif
         CLOSE_BATCH;
-#if OVERLAP
-        if (!opening) {
-#if y_NEED
-            MULTIPLY_WEIGHTS(y, down_weight_lines, turn - 1);
-#endif
-            CLOSE_BATCH;
-        }
-#if gate_weight_lines_NEED && gate_weight_lines_LATE
-        FETCH_LINES(gate_weight_lines, turn, FIRST_COL(tile));
-#endif
-#if up_weight_lines_NEED && up_weight_lines_LATE
-        FETCH_LINES(up_weight_lines, turn, FIRST_COL(tile));
-#endif
-#if down_weight_lines_NEED && down_weight_lines_LATE
-        FETCH_LINES(down_weight_lines, turn, FIRST_COL(tile));
-#endif
-#endif
         if (AHEAD && next < tiles) {
-#if gate_weight_lines_NEED && !gate_weight_lines_LATE
+#if gate_weight_lines_NEED
             FETCH_LINES(gate_weight_lines, turn + 1, FIRST_COL(next));
 #endif
-#if up_weight_lines_NEED && !up_weight_lines_LATE
+#if up_weight_lines_NEED
             FETCH_LINES(up_weight_lines, turn + 1, FIRST_COL(next));
 #endif
-#if down_weight_lines_NEED && !down_weight_lines_LATE
+#if down_weight_lines_NEED
             FETCH_LINES(down_weight_lines, turn + 1, FIRST_COL(next));
 #endif
         }
         COMMIT_COPIES;
-        if (OVERLAP && !opening) AWAIT_BATCHES(1); else AWAIT_BATCHES(0);
+        AWAIT_BATCH;
 #if dot_NEED
         SETTLE_ALL(dot_pairs, OWN_COLS);
 #endif
@@ -220,17 +200,9 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
 
-#if OVERLAP
-        AWAIT_BATCHES(0);
-#if y_NEED
-        SETTLE_ALL(y_held, OWN_SUMS(y));
-#endif
-        RELEASE_WEIGHTS;
-#endif
 #if y_NEED
         HAND_OVER(y);
 #endif
-#if !OVERLAP
         RELEASE_WEIGHTS;
 #if y_NEED
         SETTLE_ALL(y_held, OWN_SUMS(y));
@@ -240,26 +212,12 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_WEIGHTS(y, down_weight_lines, turn);
 #endif
         CLOSE_BATCH;
-        AWAIT_BATCHES(0);
-#endif
-    }
-    AWAIT_TILE;
-#if OVERLAP
-    if (turn) {
+        AWAIT_BATCH;
 #if y_NEED
         SETTLE_ALL(y_held, OWN_SUMS(y));
 #endif
-        OPEN_BATCH;
-#if y_NEED
-        MULTIPLY_WEIGHTS(y, down_weight_lines, turn - 1);
-#endif
-        CLOSE_BATCH;
-        AWAIT_BATCHES(0);
     }
-#endif
-#if y_NEED
-    SETTLE_ALL(y_held, OWN_SUMS(y));
-#endif
+    AWAIT_COPIES(0);
 
     bool suspects[HEIGHT];
     UNROLL_STEPS for (int r = 0; r < HEIGHT; r++) {

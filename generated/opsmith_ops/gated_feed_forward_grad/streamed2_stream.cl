@@ -209,10 +209,10 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     JUDGE_TILES;
     uint tile = SEEN_FROM(0), turn = 0;
     if (AHEAD && tile < tiles) {
-#if dy_lines_NEED && !dy_lines_LATE
+#if dy_lines_NEED
         FETCH_LINES(dy_lines, 0, FIRST_COL(tile));
 #endif
-#if x_lines_NEED && !x_lines_LATE
+#if x_lines_NEED
         FETCH_LINES(x_lines, 0, FIRST_COL(tile));
 #endif
     }
@@ -231,31 +231,22 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     FOR_OWN(OWN_SUMS(ddown_weight)) ddown_weight_held[PAIR] = 0;
 #endif
 
-    FOR_TILES {
+    ROLLED for (uint next; tile < tiles; tile = next, turn++) {
         const index_t first = FIRST_COL(tile);
         const bool is_veiled = IS_VEILED(tile);
         next = SEEN_FROM(tile + 1);
         if (!AHEAD) {
             AWAIT_GROUP;
-#if dy_lines_NEED && !dy_lines_LATE
+#if dy_lines_NEED
             FETCH_LINES(dy_lines, turn, FIRST_COL(tile));
 #endif
-#if x_lines_NEED && !x_lines_LATE
+#if x_lines_NEED
             FETCH_LINES(x_lines, turn, FIRST_COL(tile));
 #endif
         }
         AWAIT_TILE;
 
-        // With OVERLAP, the products of the tile before run while this one's weights are worked out.
-#if dgate_weight_NEED
-        SETTLE_ALL(dgate_weight_held, OWN_SUMS(dgate_weight));
-#endif
-#if dup_weight_NEED
-        SETTLE_ALL(dup_weight_held, OWN_SUMS(dup_weight));
-#endif
-#if ddown_weight_NEED
-        SETTLE_ALL(ddown_weight_held, OWN_SUMS(ddown_weight));
-#endif
+        // The next tile's copies start while the dots are multiplied.
         OPEN_BATCH;
 #if dot_NEED
         PAIRS(dot_pairs, OWN_COLS);
@@ -270,36 +261,16 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_DOT(dot3, up_weight_lines, x_lines);
 #endif
         CLOSE_BATCH;
-#if OVERLAP
-        if (!opening) {
-#if dgate_weight_NEED
-            MULTIPLY_WEIGHTS(dgate_weight, x_lines, turn - 1);
-#endif
-#if dup_weight_NEED
-            MULTIPLY_WEIGHTS(dup_weight, x_lines, turn - 1);
-#endif
-#if ddown_weight_NEED
-            MULTIPLY_WEIGHTS(ddown_weight, dy_lines, turn - 1);
-#endif
-            CLOSE_BATCH;
-        }
-#if dy_lines_NEED && dy_lines_LATE
-        FETCH_LINES(dy_lines, turn, FIRST_COL(tile));
-#endif
-#if x_lines_NEED && x_lines_LATE
-        FETCH_LINES(x_lines, turn, FIRST_COL(tile));
-#endif
-#endif
         if (AHEAD && next < tiles) {
-#if dy_lines_NEED && !dy_lines_LATE
+#if dy_lines_NEED
             FETCH_LINES(dy_lines, turn + 1, FIRST_COL(next));
 #endif
-#if x_lines_NEED && !x_lines_LATE
+#if x_lines_NEED
             FETCH_LINES(x_lines, turn + 1, FIRST_COL(next));
 #endif
         }
         COMMIT_COPIES;
-        if (OVERLAP && !opening) AWAIT_BATCHES(1); else AWAIT_BATCHES(0);
+        AWAIT_BATCH;
 #if dot_NEED
         SETTLE_ALL(dot_pairs, OWN_COLS);
 #endif
@@ -340,19 +311,6 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
 
-#if OVERLAP
-        AWAIT_BATCHES(0);
-#if dgate_weight_NEED
-        SETTLE_ALL(dgate_weight_held, OWN_SUMS(dgate_weight));
-#endif
-#if dup_weight_NEED
-        SETTLE_ALL(dup_weight_held, OWN_SUMS(dup_weight));
-#endif
-#if ddown_weight_NEED
-        SETTLE_ALL(ddown_weight_held, OWN_SUMS(ddown_weight));
-#endif
-        RELEASE_WEIGHTS;
-#endif
 #if dgate_weight_NEED
         HAND_OVER(dgate_weight);
 #endif
@@ -362,7 +320,6 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #if ddown_weight_NEED
         HAND_OVER(ddown_weight);
 #endif
-#if !OVERLAP
         RELEASE_WEIGHTS;
 #if dgate_weight_NEED
         SETTLE_ALL(dgate_weight_held, OWN_SUMS(dgate_weight));
@@ -384,12 +341,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_WEIGHTS(ddown_weight, dy_lines, turn);
 #endif
         CLOSE_BATCH;
-        AWAIT_BATCHES(0);
-#endif
-    }
-    AWAIT_TILE;
-#if OVERLAP
-    if (turn) {
+        AWAIT_BATCH;
 #if dgate_weight_NEED
         SETTLE_ALL(dgate_weight_held, OWN_SUMS(dgate_weight));
 #endif
@@ -399,29 +351,8 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #if ddown_weight_NEED
         SETTLE_ALL(ddown_weight_held, OWN_SUMS(ddown_weight));
 #endif
-        OPEN_BATCH;
-#if dgate_weight_NEED
-        MULTIPLY_WEIGHTS(dgate_weight, x_lines, turn - 1);
-#endif
-#if dup_weight_NEED
-        MULTIPLY_WEIGHTS(dup_weight, x_lines, turn - 1);
-#endif
-#if ddown_weight_NEED
-        MULTIPLY_WEIGHTS(ddown_weight, dy_lines, turn - 1);
-#endif
-        CLOSE_BATCH;
-        AWAIT_BATCHES(0);
     }
-#endif
-#if dgate_weight_NEED
-    SETTLE_ALL(dgate_weight_held, OWN_SUMS(dgate_weight));
-#endif
-#if dup_weight_NEED
-    SETTLE_ALL(dup_weight_held, OWN_SUMS(dup_weight));
-#endif
-#if ddown_weight_NEED
-    SETTLE_ALL(ddown_weight_held, OWN_SUMS(ddown_weight));
-#endif
+    AWAIT_COPIES(0);
 
     bool suspects[HEIGHT];
     UNROLL_STEPS for (int r = 0; r < HEIGHT; r++) {

@@ -4,6 +4,7 @@
 //
 // row: n
 // col: c
+// number_ARG: 1.0
 
 #define ARGUMENTS \
     INPUT(x_in), \

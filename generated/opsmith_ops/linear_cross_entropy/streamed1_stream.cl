@@ -82,49 +82,41 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     JUDGE_TILES;
     uint tile = SEEN_FROM(0), turn = 0;
     if (AHEAD && tile < tiles) {
-#if weight_lines_NEED && !weight_lines_LATE
+#if weight_lines_NEED
         FETCH_LINES(weight_lines, 0, FIRST_COL(tile));
 #endif
     }
     COMMIT_COPIES;
 
-    OPEN_PEAK(peak);
+    OPEN_PEAK(peak, number_ARG);
     acc_t total_rows[HEIGHT] = {0};
 
-    FOR_TILES {
+    ROLLED for (uint next; tile < tiles; tile = next, turn++) {
         const index_t first = FIRST_COL(tile);
         const bool is_veiled = IS_VEILED(tile);
         next = SEEN_FROM(tile + 1);
         if (!AHEAD) {
             AWAIT_GROUP;
-#if weight_lines_NEED && !weight_lines_LATE
+#if weight_lines_NEED
             FETCH_LINES(weight_lines, turn, FIRST_COL(tile));
 #endif
         }
         AWAIT_TILE;
 
-        // With OVERLAP, the products of the tile before run while this one's weights are worked out.
+        // The next tile's copies start while the dots are multiplied.
         OPEN_BATCH;
 #if dot_NEED
         PAIRS(dot_pairs, OWN_COLS);
         MULTIPLY_DOT(dot, x_lines, weight_lines);
 #endif
         CLOSE_BATCH;
-#if OVERLAP
-        if (!opening) {
-            CLOSE_BATCH;
-        }
-#if weight_lines_NEED && weight_lines_LATE
-        FETCH_LINES(weight_lines, turn, FIRST_COL(tile));
-#endif
-#endif
         if (AHEAD && next < tiles) {
-#if weight_lines_NEED && !weight_lines_LATE
+#if weight_lines_NEED
             FETCH_LINES(weight_lines, turn + 1, FIRST_COL(next));
 #endif
         }
         COMMIT_COPIES;
-        if (OVERLAP && !opening) AWAIT_BATCHES(1); else AWAIT_BATCHES(0);
+        AWAIT_BATCH;
 #if dot_NEED
         SETTLE_ALL(dot_pairs, OWN_COLS);
 #endif
@@ -133,7 +125,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         PAIRS(peak_pairs, OWN_COLS);
         FOR_PAIRS {
             LOCATE_PAIR;
-            peak_pairs[PAIR] = peak_exponent(dot_pairs[PAIR]);
+            peak_pairs[PAIR] = peak_LINEAR ? dot_pairs[PAIR] : peak_exponent(dot_pairs[PAIR]);
         }
 #endif
         if (is_veiled) FOR_PAIRS {
@@ -160,20 +152,13 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         FOR_PAIRS total_rows[r] += total_pairs[PAIR];
 #endif
     }
-    AWAIT_TILE;
-#if OVERLAP
-    if (turn) {
-        OPEN_BATCH;
-        CLOSE_BATCH;
-        AWAIT_BATCHES(0);
-    }
-#endif
+    AWAIT_COPIES(0);
     ACROSS_TEAM(total_rows, PLUS);
 
     bool suspects[HEIGHT];
     UNROLL_STEPS for (int r = 0; r < HEIGHT; r++) {
         const index_t row = top + OWN_ROW(r);
-        const acc_t states[] = {peak_rows[r], total_rows[r], 0};
+        const acc_t states[] = {PEAK_OF(peak), total_rows[r], 0};
         suspects[r] = false;
         if (row < ROWS) {
 #if SPLIT

@@ -4,19 +4,15 @@
 //
 // row: n
 // col: c
+// number_ARG: 1.0
 
 #define ARGUMENTS \
     INPUT(x_in), \
     INPUT(weight_in), \
     SCRATCH(top_tmp), \
-    INPUT(target_in), \
-    INPUT(dloss_in), \
     SCRATCH(total_tmp), \
-    SCRATCH(dtotal_tmp), \
     PARTIALS(partials), \
     const args_t args
-
-#define dloss_OR_DEFAULT(element) (dloss_in_GIVEN ? (element) : REAL(0.0))
 
 // One dot of x and weight.
 HELPER acc_t dot_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const long n_, const long c_) {
@@ -64,9 +60,4 @@ HELPER acc_t total_written(const acc_t top_, const acc_t dot_) {
     // share[n, c] = exp(logit[n, c] - top[n])
     const acc_t share_ = exp(logit_ - top_);
     return share_;
-}
-
-// dtotal[n] = dloss[n] / total[n] if target[n] != ignore_index else 0
-HELPER acc_t dtotal_value(const args_t args, const long target_, const acc_t dloss_, const acc_t total_) {
-    return target_ != ignore_index_ARG ? dloss_ / total_ : REAL(0.0);
 }

@@ -2,86 +2,18 @@
 // The statements of streamed2. The files named streamed2_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: n
-// col: c
+// indices: n
 
 #define ARGUMENTS \
     INPUT(target_in), \
     INPUT(dloss_in), \
+    SCRATCH(total_tmp), \
     SCRATCH(dtotal_tmp), \
-    INPUT(x_in), \
-    INPUT(weight_in), \
-    SCRATCH(top_tmp), \
-    OUTPUT(dx_out), \
-    PARTIALS(partials), \
     const args_t args
 
 #define dloss_OR_DEFAULT(element) (dloss_in_GIVEN ? (element) : REAL(0.0))
 
-// One dot of x and weight.
-HELPER acc_t dot_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const long n_, const long c_) {
-    START(sum_f, sum_of_terms);
-    for (long i2_ = 0; i2_ < I_ARG; i2_++) {
-        index_t x_at_ = x_in_BASE;
-        x_at_ += (index_t)n_ * x_in_STEP0(0);
-        x_at_ += (index_t)i2_ * x_in_STEP1(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        index_t weight_at_ = weight_in_BASE;
-        weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-        weight_at_ += (index_t)i2_ * weight_in_STEP1(0);
-        const acc_t weight2_ = READ(weight_in, weight_at_);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x_ * weight2_));
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
-}
-
-// Of each row.
-HELPER long row_value_value(const long target_) {
-    return target_;
-}
-
-HELPER acc_t row_value2_value(const args_t args, const long target_, const acc_t dloss_) {
-    return target_ != ignore_index_ARG ? -dloss_ : REAL(0.0);
-}
-
-HELPER acc_t row_value3_value(const acc_t top_) {
-    return top_;
-}
-
-HELPER acc_t row_value4_value(const acc_t dtotal_) {
-    return dtotal_;
-}
-
-// The term of dx.
-HELPER acc_t dx_factor(const long c_, const long row_value_, const acc_t row_value2_, const acc_t dot_,
-        const acc_t row_value3_, const acc_t row_value4_) {
-    return (c_ == row_value_ ? row_value2_ : REAL(0.0)) + swift_exp(dot_ - row_value3_) * row_value4_;
-}
-
-// dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)
-HELPER acc_t dx_weight(const args_t args, const long c_, const long target_, const acc_t dloss_, const acc_t dtotal_,
-        const acc_t top_, const acc_t dot_) {
-    // logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)
-    const acc_t logit_ = dot_;
-    // share[n, c] = exp(logit[n, c] - top[n])
-    const acc_t share_ = exp(logit_ - top_);
-    // dlogit[n, c] = ((-dloss[n] if c == target[n] and target[n] != ignore_index else 0) + (dtotal[n] *
-    //     share[n, c] if dtotal[n] != 0 else 0))
-    const acc_t dlogit_ = (c_ == target_ && target_ != ignore_index_ARG ? -dloss_ : REAL(0.0)) + (dtotal_ != REAL(0.0)
-            ? dtotal_ * share_ : REAL(0.0));
-    return dlogit_;
-}
-
-HELPER acc_t dx_scale(void) {
-    return REAL(1.0);
-}
-
-HELPER acc_t dx_value(const acc_t held_, const acc_t scale_) {
-    return held_ * scale_;
-}
-
-HELPER acc_t dx_scaled(const acc_t held_) {
-    return held_;
+// dtotal[n] = dloss[n] / total[n] if target[n] != ignore_index else 0
+HELPER acc_t dtotal_value(const args_t args, const long target_, const acc_t dloss_, const acc_t total_) {
+    return target_ != ignore_index_ARG ? dloss_ / total_ : REAL(0.0);
 }

@@ -2,8 +2,8 @@
 // The statements of streamed3. The files named streamed3_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// row: c
-// col: n
+// row: n
+// col: c
 
 #define ARGUMENTS \
     INPUT(target_in), \
@@ -12,7 +12,7 @@
     INPUT(x_in), \
     INPUT(weight_in), \
     SCRATCH(top_tmp), \
-    OUTPUT(dweight_out), \
+    OUTPUT(dx_out), \
     PARTIALS(partials), \
     const args_t args
 
@@ -25,12 +25,12 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const
         index_t x_at_ = x_in_BASE;
         x_at_ += (index_t)n_ * x_in_STEP0(0);
         x_at_ += (index_t)i2_ * x_in_STEP1(0);
-        const acc_t x2_ = READ(x_in, x_at_);
+        const acc_t x_ = READ(x_in, x_at_);
         index_t weight_at_ = weight_in_BASE;
         weight_at_ += (index_t)c_ * weight_in_STEP0(0);
         weight_at_ += (index_t)i2_ * weight_in_STEP1(0);
-        const acc_t weight_ = READ(weight_in, weight_at_);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x2_ * weight_));
+        const acc_t weight2_ = READ(weight_in, weight_at_);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x_ * weight2_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -38,36 +38,31 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const
 }
 
 // Of each row.
-HELPER long row_value_value(const long c_) {
-    return c_;
-}
-
-// Of each col.
-HELPER long col_value_value(const long target_) {
+HELPER long row_value_value(const long target_) {
     return target_;
 }
 
-HELPER acc_t col_value2_value(const args_t args, const long target_, const acc_t dloss_) {
+HELPER acc_t row_value2_value(const args_t args, const long target_, const acc_t dloss_) {
     return target_ != ignore_index_ARG ? -dloss_ : REAL(0.0);
 }
 
-HELPER acc_t col_value3_value(const acc_t top_) {
+HELPER acc_t row_value3_value(const acc_t top_) {
     return top_;
 }
 
-HELPER acc_t col_value4_value(const acc_t dtotal_) {
+HELPER acc_t row_value4_value(const acc_t dtotal_) {
     return dtotal_;
 }
 
-// The term of dweight.
-HELPER acc_t dweight_factor(const long row_value_, const long col_value_, const acc_t col_value2_, const acc_t dot_,
-        const acc_t col_value3_, const acc_t col_value4_) {
-    return (row_value_ == col_value_ ? col_value2_ : REAL(0.0)) + swift_exp(dot_ - col_value3_) * col_value4_;
+// The term of dx.
+HELPER acc_t dx_factor(const long c_, const long row_value_, const acc_t row_value2_, const acc_t dot_,
+        const acc_t row_value3_, const acc_t row_value4_) {
+    return (c_ == row_value_ ? row_value2_ : REAL(0.0)) + swift_exp(dot_ - row_value3_) * row_value4_;
 }
 
-// dweight[c, i] = sum(dlogit[n, c] * x[n, i] for n in N)
-HELPER acc_t dweight_weight(const args_t args, const long c_, const long target_, const acc_t dloss_,
-        const acc_t dtotal_, const acc_t top_, const acc_t dot_) {
+// dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)
+HELPER acc_t dx_weight(const args_t args, const long c_, const long target_, const acc_t dloss_, const acc_t dtotal_,
+        const acc_t top_, const acc_t dot_) {
     // logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)
     const acc_t logit_ = dot_;
     // share[n, c] = exp(logit[n, c] - top[n])
@@ -79,14 +74,14 @@ HELPER acc_t dweight_weight(const args_t args, const long c_, const long target_
     return dlogit_;
 }
 
-HELPER acc_t dweight_scale(void) {
+HELPER acc_t dx_scale(void) {
     return REAL(1.0);
 }
 
-HELPER acc_t dweight_value(const acc_t held_, const acc_t scale_) {
+HELPER acc_t dx_value(const acc_t held_, const acc_t scale_) {
     return held_ * scale_;
 }
 
-HELPER acc_t dweight_scaled(const acc_t held_) {
+HELPER acc_t dx_scaled(const acc_t held_) {
     return held_;
 }

@@ -169,10 +169,10 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     JUDGE_TILES;
     uint tile = SEEN_FROM(0), turn = 0;
     if (AHEAD && tile < tiles) {
-#if key_lines_NEED && !key_lines_LATE
+#if key_lines_NEED
         FETCH_LINES(key_lines, 0, FIRST_COL(tile));
 #endif
-#if value_lines_NEED && !value_lines_LATE
+#if value_lines_NEED
         FETCH_LINES(value_lines, 0, FIRST_COL(tile));
 #endif
         FOR_OWN_COLS_OF_TILE {
@@ -198,23 +198,23 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         row_value2_rows[r] = row_value2_value(GET_INDEX(t));
     }
 #endif
-    OPEN_PEAK(peak);
+    OPEN_PEAK(peak, scale_ARG);
     acc_t softmax_total_rows[HEIGHT] = {0};
 #if y_NEED
     PAIRS(y_held, OWN_SUMS(y));
     FOR_OWN(OWN_SUMS(y)) y_held[PAIR] = 0;
 #endif
 
-    FOR_TILES {
+    ROLLED for (uint next; tile < tiles; tile = next, turn++) {
         const index_t first = FIRST_COL(tile);
         const bool is_veiled = IS_VEILED(tile);
         next = SEEN_FROM(tile + 1);
         if (!AHEAD) {
             AWAIT_GROUP;
-#if key_lines_NEED && !key_lines_LATE
+#if key_lines_NEED
             FETCH_LINES(key_lines, turn, FIRST_COL(tile));
 #endif
-#if value_lines_NEED && !value_lines_LATE
+#if value_lines_NEED
             FETCH_LINES(value_lines, turn, FIRST_COL(tile));
 #endif
             FOR_OWN_COLS_OF_TILE {
@@ -226,35 +226,18 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         }
         AWAIT_TILE;
 
-        // With OVERLAP, the products of the tile before run while this one's weights are worked out.
-#if y_NEED
-        SETTLE_ALL(y_held, OWN_SUMS(y));
-#endif
+        // The next tile's copies start while the dots are multiplied.
         OPEN_BATCH;
 #if dot_NEED
         PAIRS(dot_pairs, OWN_COLS);
         MULTIPLY_DOT(dot, query_lines, key_lines);
 #endif
         CLOSE_BATCH;
-#if OVERLAP
-        if (!opening) {
-#if y_NEED
-            MULTIPLY_WEIGHTS(y, value_lines, turn - 1);
-#endif
-            CLOSE_BATCH;
-        }
-#if key_lines_NEED && key_lines_LATE
-        FETCH_LINES(key_lines, turn, FIRST_COL(tile));
-#endif
-#if value_lines_NEED && value_lines_LATE
-        FETCH_LINES(value_lines, turn, FIRST_COL(tile));
-#endif
-#endif
         if (AHEAD && next < tiles) {
-#if key_lines_NEED && !key_lines_LATE
+#if key_lines_NEED
             FETCH_LINES(key_lines, turn + 1, FIRST_COL(next));
 #endif
-#if value_lines_NEED && !value_lines_LATE
+#if value_lines_NEED
             FETCH_LINES(value_lines, turn + 1, FIRST_COL(next));
 #endif
             FOR_OWN_COLS_OF_TILE {
@@ -265,7 +248,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             }
         }
         COMMIT_COPIES;
-        if (OVERLAP && !opening) AWAIT_BATCHES(1); else AWAIT_BATCHES(0);
+        AWAIT_BATCH;
 #if dot_NEED
         SETTLE_ALL(dot_pairs, OWN_COLS);
 #endif
@@ -274,7 +257,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         PAIRS(peak_pairs, OWN_COLS);
         FOR_PAIRS {
             LOCATE_PAIR;
-            peak_pairs[PAIR] = peak_exponent(args, dot_pairs[PAIR]);
+            peak_pairs[PAIR] = peak_LINEAR ? dot_pairs[PAIR] : peak_exponent(args, dot_pairs[PAIR]);
         }
 #endif
         if (is_veiled) FOR_PAIRS {
@@ -306,18 +289,10 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         FOR_PAIRS softmax_total_rows[r] += softmax_total_pairs[PAIR];
 #endif
 
-#if OVERLAP
-        AWAIT_BATCHES(0);
-#if y_NEED
-        SETTLE_ALL(y_held, OWN_SUMS(y));
-#endif
-        RELEASE_WEIGHTS;
-#endif
 #if y_NEED
         FOR_OWN(OWN_SUMS(y)) y_held[PAIR] *= peak_shrinks[r];
         HAND_OVER(y);
 #endif
-#if !OVERLAP
         RELEASE_WEIGHTS;
 #if y_NEED
         SETTLE_ALL(y_held, OWN_SUMS(y));
@@ -327,32 +302,18 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_WEIGHTS(y, value_lines, turn);
 #endif
         CLOSE_BATCH;
-        AWAIT_BATCHES(0);
-#endif
-    }
-    AWAIT_TILE;
-#if OVERLAP
-    if (turn) {
+        AWAIT_BATCH;
 #if y_NEED
         SETTLE_ALL(y_held, OWN_SUMS(y));
 #endif
-        OPEN_BATCH;
-#if y_NEED
-        MULTIPLY_WEIGHTS(y, value_lines, turn - 1);
-#endif
-        CLOSE_BATCH;
-        AWAIT_BATCHES(0);
     }
-#endif
-#if y_NEED
-    SETTLE_ALL(y_held, OWN_SUMS(y));
-#endif
+    AWAIT_COPIES(0);
     ACROSS_TEAM(softmax_total_rows, PLUS);
 
     bool suspects[HEIGHT];
     UNROLL_STEPS for (int r = 0; r < HEIGHT; r++) {
         const index_t row = top + OWN_ROW(r);
-        const acc_t states[] = {peak_rows[r], softmax_total_rows[r], 0};
+        const acc_t states[] = {PEAK_OF(peak), softmax_total_rows[r], 0};
         suspects[r] = false;
         if (row < ROWS) {
 #if SPLIT

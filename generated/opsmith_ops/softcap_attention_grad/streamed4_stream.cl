@@ -173,10 +173,10 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     JUDGE_TILES;
     uint tile = SEEN_FROM(0), turn = 0;
     if (AHEAD && tile < tiles) {
-#if query_lines_NEED && !query_lines_LATE
+#if query_lines_NEED
         FETCH_LINES(query_lines, 0, FIRST_COL(tile));
 #endif
-#if dy_lines_NEED && !dy_lines_LATE
+#if dy_lines_NEED
         FETCH_LINES(dy_lines, 0, FIRST_COL(tile));
 #endif
         FOR_OWN_COLS_OF_TILE {
@@ -210,16 +210,16 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     FOR_OWN(OWN_SUMS(dvalue)) dvalue_held[PAIR] = 0;
 #endif
 
-    FOR_TILES {
+    ROLLED for (uint next; tile < tiles; tile = next, turn++) {
         const index_t first = FIRST_COL(tile);
         const bool is_veiled = IS_VEILED(tile);
         next = SEEN_FROM(tile + 1);
         if (!AHEAD) {
             AWAIT_GROUP;
-#if query_lines_NEED && !query_lines_LATE
+#if query_lines_NEED
             FETCH_LINES(query_lines, turn, FIRST_COL(tile));
 #endif
-#if dy_lines_NEED && !dy_lines_LATE
+#if dy_lines_NEED
             FETCH_LINES(dy_lines, turn, FIRST_COL(tile));
 #endif
             FOR_OWN_COLS_OF_TILE {
@@ -237,13 +237,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         }
         AWAIT_TILE;
 
-        // With OVERLAP, the products of the tile before run while this one's weights are worked out.
-#if dkey_NEED
-        SETTLE_ALL(dkey_held, OWN_SUMS(dkey));
-#endif
-#if dvalue_NEED
-        SETTLE_ALL(dvalue_held, OWN_SUMS(dvalue));
-#endif
+        // The next tile's copies start while the dots are multiplied.
         OPEN_BATCH;
 #if dot_NEED
         PAIRS(dot_pairs, OWN_COLS);
@@ -254,28 +248,11 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_DOT(dot2, value_lines, dy_lines);
 #endif
         CLOSE_BATCH;
-#if OVERLAP
-        if (!opening) {
-#if dkey_NEED
-            MULTIPLY_WEIGHTS(dkey, query_lines, turn - 1);
-#endif
-#if dvalue_NEED
-            MULTIPLY_WEIGHTS(dvalue, dy_lines, turn - 1);
-#endif
-            CLOSE_BATCH;
-        }
-#if query_lines_NEED && query_lines_LATE
-        FETCH_LINES(query_lines, turn, FIRST_COL(tile));
-#endif
-#if dy_lines_NEED && dy_lines_LATE
-        FETCH_LINES(dy_lines, turn, FIRST_COL(tile));
-#endif
-#endif
         if (AHEAD && next < tiles) {
-#if query_lines_NEED && !query_lines_LATE
+#if query_lines_NEED
             FETCH_LINES(query_lines, turn + 1, FIRST_COL(next));
 #endif
-#if dy_lines_NEED && !dy_lines_LATE
+#if dy_lines_NEED
             FETCH_LINES(dy_lines, turn + 1, FIRST_COL(next));
 #endif
             FOR_OWN_COLS_OF_TILE {
@@ -292,7 +269,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             }
         }
         COMMIT_COPIES;
-        if (OVERLAP && !opening) AWAIT_BATCHES(1); else AWAIT_BATCHES(0);
+        AWAIT_BATCH;
 #if dot_NEED
         SETTLE_ALL(dot_pairs, OWN_COLS);
 #endif
@@ -326,23 +303,12 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
 #endif
         }
 
-#if OVERLAP
-        AWAIT_BATCHES(0);
-#if dkey_NEED
-        SETTLE_ALL(dkey_held, OWN_SUMS(dkey));
-#endif
-#if dvalue_NEED
-        SETTLE_ALL(dvalue_held, OWN_SUMS(dvalue));
-#endif
-        RELEASE_WEIGHTS;
-#endif
 #if dkey_NEED
         HAND_OVER(dkey);
 #endif
 #if dvalue_NEED
         HAND_OVER(dvalue);
 #endif
-#if !OVERLAP
         RELEASE_WEIGHTS;
 #if dkey_NEED
         SETTLE_ALL(dkey_held, OWN_SUMS(dkey));
@@ -358,35 +324,15 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         MULTIPLY_WEIGHTS(dvalue, dy_lines, turn);
 #endif
         CLOSE_BATCH;
-        AWAIT_BATCHES(0);
-#endif
-    }
-    AWAIT_TILE;
-#if OVERLAP
-    if (turn) {
+        AWAIT_BATCH;
 #if dkey_NEED
         SETTLE_ALL(dkey_held, OWN_SUMS(dkey));
 #endif
 #if dvalue_NEED
         SETTLE_ALL(dvalue_held, OWN_SUMS(dvalue));
 #endif
-        OPEN_BATCH;
-#if dkey_NEED
-        MULTIPLY_WEIGHTS(dkey, query_lines, turn - 1);
-#endif
-#if dvalue_NEED
-        MULTIPLY_WEIGHTS(dvalue, dy_lines, turn - 1);
-#endif
-        CLOSE_BATCH;
-        AWAIT_BATCHES(0);
     }
-#endif
-#if dkey_NEED
-    SETTLE_ALL(dkey_held, OWN_SUMS(dkey));
-#endif
-#if dvalue_NEED
-    SETTLE_ALL(dvalue_held, OWN_SUMS(dvalue));
-#endif
+    AWAIT_COPIES(0);
 
     bool suspects[HEIGHT];
     UNROLL_STEPS for (int r = 0; r < HEIGHT; r++) {

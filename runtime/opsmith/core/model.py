@@ -214,6 +214,15 @@ class Weighing:
 
 
 @dataclass(frozen=True)
+class Peak:
+    """A running maximum. Where `linear` holds, as a `Prologue`'s conditions do, its term is `slope` times a dot."""
+
+    name: str
+    linear: str = "False"
+    slope: str = "1.0"
+
+
+@dataclass(frozen=True)
 class Stream:
     """Reductions over the cols, of terms that follow from dots."""
 
@@ -222,6 +231,7 @@ class Stream:
     operands: tuple[Lines, ...]
     dots: tuple[Dot, ...]
     products: tuple[Weighing, ...]
+    peaks: tuple[Peak, ...]
     states: int  # the peaks and plain sums of a row
     col_values: int = 0  # how many it keeps in local memory for each col
     ranged: tuple[str, ...] = ()  # the indices whose ends decide whether a tile is hidden
@@ -254,6 +264,7 @@ class Stage:
     update: Update | None = None
     recurrence: Recurrence | None = None
     stream: Stream | None = None
+    sliced: str | None = None  # the dim of which it takes a slice at a time, with its neighbours that say the same
 
     @cached_property
     def centred(self) -> tuple[Value, ...]:
@@ -273,6 +284,11 @@ class Stage:
     def decisions(self) -> tuple[Scalar, ...]:
         """A stream's tests of a float param against a constant. They are compiled in, as they spare much work."""
         return tuple(each for each in self.scalars if self.stream and _FLOAT_DECISION.fullmatch(each.text))
+
+    @cached_property
+    def outside_reads(self) -> frozenset[str]:
+        """The inputs, and the values of earlier stages."""
+        return frozenset(name for value in self.values for name in value.reads) - {v.name for v in self.values}
 
     def dim_of(self, index: str) -> str:
         return self.stream.widths[index] if self.stream and index not in self.indices else self.indices[index]
@@ -318,26 +334,30 @@ class Definition:
     fusions: tuple[Stage, ...] = ()  # alternatives with fewer passes over memory, best first
     shortcuts: Mapping[str, Shortcut] = field(default_factory=dict)  # in the order of the values
     digest: str = ""  # of the spec's statements, so that its tuning entries outlast other changes
-    streamed: Route | None = None  # the stages that never store a product which those above do
-    kept: tuple[str, ...] = ()  # the values that a call can leave for its gradient
-    keeps: bool = False  # whether calls do. No package says so: see `opsmith/relay.py`
+    # `streamed` never stores a product that those stages do, and `sliced` stores a slice of it at a time.
+    routes: Mapping[str, Route] = field(default_factory=dict)
+    kept: tuple[str, ...] = ()  # the values that a call leaves in scratch memory for its gradient
 
     @cached_property
+    def alternatives(self) -> dict[str, Definition]:
+        """The same operator with each other route in place of its own."""
+        return {
+            name: replace(self, stages=own.stages, fusions=own.fusions, shortcuts=own.shortcuts, in_place=(), routes={})
+            for name, own in self.routes.items()
+        }
+
+    @property
     def streaming(self) -> Definition | None:
-        """The same operator with its streamed route in place of the other."""
-        route = self.streamed
-        return route and replace(
-            self, stages=route.stages, fusions=route.fusions, shortcuts=route.shortcuts, in_place=(), streamed=None
-        )
+        return self.alternatives.get("streamed")
 
     @cached_property
     def all_stages(self) -> tuple[Stage, ...]:
-        """Those of both routes, with the fusions."""
-        return (*self.stages, *self.fusions, *(self.streaming.all_stages if self.streaming else ()))
+        """Those of every route, with the fusions."""
+        return tuple(stage for each in (self, *self.routes.values()) for stage in (*each.stages, *each.fusions))
 
-    def route(self, streams: bool) -> Definition:
-        """The definition that has the stages of a plan as its own."""
-        return (self.streaming if streams else None) or self
+    def route_of(self, stage: str) -> Definition:
+        """The definition that has this stage as its own. A route's name starts those of its stages."""
+        return next((each for name, each in self.alternatives.items() if stage.startswith(name)), self)
 
     @cached_property
     def values(self) -> dict[str, Value]:

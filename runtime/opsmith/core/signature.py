@@ -122,6 +122,7 @@ class Gradient:
     operator: str
     results: Mapping[str, str]  # each differentiated input -> the output that holds its gradient
     seeds: Mapping[str, str]  # each float output -> the input that takes its gradient
+    saved: Mapping[str, str] = field(default_factory=dict)  # of a relay: output -> the input that takes it
 
 
 @dataclass(frozen=True)

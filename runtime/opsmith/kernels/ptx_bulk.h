@@ -12,14 +12,14 @@
 HELPER void AWAIT_PHASE(uint barrier, uint parity) {
     uint ended;
     do {
-        asm volatile(HOPPER("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p") "}"
+        asm volatile("//@{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }\n"
                      : "=r"(ended) : "r"(barrier), "r"(parity) : "memory");
     } while (!ended);
 }
 
 #if CLUSTER > 1
 #define ARRIVE(barrier, rank) \
-    asm volatile(HOPPER("{ .reg .b32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]") "}" \
+    asm volatile("//@{ .reg .b32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]; }\n" \
                  ::"r"(barrier), "r"(rank) : "memory")
 #define AWAIT_CLUSTER asm volatile(HOPPER("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned") ::: "memory")
 #else

@@ -13,14 +13,16 @@
 
 // The exponential of a weight. NVIDIA's own instruction flushes what is subnormal.
 #if NVIDIA && !DOUBLE
-HELPER float swift_exp(float x) {
-    x *= 1.442695041f;
+#define swift_exp(x) swift_exp2((x) * LOG2_E)
+HELPER float swift_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
 }
 #else
 #define swift_exp exp
+#define swift_exp2 exp2
 #endif
+#define reciprocal(x) divided(REAL(1.0), x)
 
 // Keeps a branch from being turned into choices, which every tile would pay for.
 #if NVIDIA
@@ -28,7 +30,6 @@ HELPER float swift_exp(float x) {
 #else
 #define SELDOM
 #endif
-#define reciprocal(x) divided(REAL(1.0), x)
 
 // Where the elements of one row, or col, of an operand begin. One that does not exist holds zeros.
 typedef struct { index_t offset; bool exists; } line_t;
@@ -104,17 +105,17 @@ HELPER uint next_bit(local const uint *words, uint from, uint count) {
 #define SEEN_FROM(tile) (judged ? SAME_IN_WARP(next_bit(seen, tile, tiles)) : (tile))
 #define IS_VEILED(tile) (FIRST_COL(tile) + TILE_COLS > COLS || (judged && veiled[(tile) / 32] >> (tile) % 32 & 1))
 
-// With OVERLAP the first turn has no products to start, and so gets a copy of the loop's body.
-#define FOR_TILES \
-    UNROLL for (int opening = OVERLAP; opening >= 0; opening--) \
-        ROLLED for (uint next; tile < tiles && !(opening && turn); tile = next, turn++)
-
 // ---- Peaks. A sum is held relative to the greatest exponent so far, and shrinks whenever that rises.
+//
+// A LINEAR peak is a positive slope times a dot. It is kept without the slope, and its shift in powers of two, so
+// that one instruction makes each exponent. The rounding of a huge shift would matter, so that spoils the row's sums.
 
+#define LOG2_E 1.442695041f
 #define SHIFT_FOR(peak) ((peak) == -INFINITY ? 0 : (peak))
-#define OPEN_PEAK(name) \
+#define OPEN_PEAK(name, slope) \
+    const acc_t name##_slope = name##_LINEAR ? slope : 1; \
     acc_t name##_rows[HEIGHT], name##_shifts[HEIGHT], name##_shrinks[HEIGHT]; \
-    FOR_OWN_ROWS name##_rows[r] = -INFINITY
+    FOR_OWN_ROWS name##_rows[r] = -INFINITY, name##_shifts[r] = 0
 #define RAISE_PEAK(name) \
     do { \
         acc_t raised[HEIGHT]; \
@@ -122,12 +123,16 @@ HELPER uint next_bit(local const uint *words, uint from, uint count) {
         FOR_PAIRS raised[r] = larger(raised[r], name##_pairs[PAIR]); \
         ACROSS_TEAM(raised, larger); \
         FOR_OWN_ROWS { \
-            name##_shifts[r] = SHIFT_FOR(raised[r]); \
-            name##_shrinks[r] = swift_exp(name##_rows[r] - name##_shifts[r]); \
-            name##_rows[r] = raised[r]; \
+            const acc_t shift = raised[r] == -INFINITY ? 0 : name##_LINEAR ? raised[r] * (name##_slope * LOG2_E) : raised[r]; \
+            const acc_t fall = name##_rows[r] == -INFINITY ? -INFINITY : name##_shifts[r] - shift; \
+            name##_shrinks[r] = !name##_LINEAR ? swift_exp(fall) : fabs(shift) < 0x1p20f ? swift_exp2(fall) : as_float(~0u); \
+            name##_shifts[r] = shift, name##_rows[r] = raised[r]; \
         } \
     } while (0)
-#define BELOW_PEAK(name) swift_exp(name##_pairs[PAIR] - name##_shifts[r])
+#define BELOW_PEAK(name) \
+    (name##_LINEAR ? swift_exp2(name##_pairs[PAIR] * (name##_slope * LOG2_E) - name##_shifts[r]) \
+                   : swift_exp(name##_pairs[PAIR] - name##_shifts[r]))
+#define PEAK_OF(name) (name##_rows[r] * name##_slope)
 #define PLUS(a, b) ((a) + (b))
 
 // ---- Results. A row's *record* of one part has its STATES, and then the sums of each product.

@@ -12,7 +12,7 @@
 
 #if WARPGROUPS
 #define DESCRIPTOR(stem, turn, byte, leading) \
-    ((ulong)(SHARED_ADDRESS(shared) % 0x40000 / 16 + (turn) % stem##STAGES * (stem##BYTES / 16) + (byte) / 16 + \
+    ((ulong)(SHARED_ADDRESS(shared) % 0x40000 / 16 + (turn) % 2 * (stem##BYTES / 16) + (byte) / 16 + \
              (stem##START / 16 + ((leading) / 16 << 16))) | (ulong)(1024 / 16) << 32 | 1ul << 62)
 #define WARPGROUP (GROUP > 128 ? SAME_IN_WARP(item / 128) : 0)
 
@@ -30,7 +30,7 @@
 
 #define OPEN_BATCH WARPGROUP_ARRIVE
 #define CLOSE_BATCH WARPGROUP_COMMIT
-#define AWAIT_BATCHES WARPGROUP_WAIT
+#define AWAIT_BATCH WARPGROUP_WAIT(0)
 #define SETTLE_ALL(array, count) UNROLL for (int nth = 0; nth < 2 * (count); nth++) SETTLE(array[nth])
 
 #else

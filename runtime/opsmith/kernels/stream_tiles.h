@@ -83,9 +83,10 @@ typedef union { acc_t lanes[WIDTH]; acc_vector whole; } acc_union;
                     STAGED_AT(operand##_, k, panel * name##_PANEL + OWN_COL(c)), true)
 
 #define COMMIT_COPIES
+#define AWAIT_COPIES(pending)
 #define AWAIT_TILE AWAIT_GROUP
 #define RELEASE_WEIGHTS AWAIT_GROUP
 #define OPEN_BATCH
 #define CLOSE_BATCH
-#define AWAIT_BATCHES(pending)
+#define AWAIT_BATCH
 #define SETTLE_ALL(array, count)

@@ -29,7 +29,7 @@
 
 // Eight neighbours take a line, in chunks of 16 bytes. Lines that do not lie so in memory come element by element.
 #define CHUNK (16 / (int)sizeof(JOIN(OPERAND, _bits)))
-#define TILE_START(stem, turn) (stem##START + (turn) % stem##STAGES * stem##BYTES)
+#define TILE_START(stem, turn) (stem##START + (stem##OF_COLS ? (turn) % 2 * stem##BYTES : 0))
 #define FETCH_LINES(name, turn, start) \
     UNROLL for (int pass = 0; pass < COVERING(name##_LINES, GROUP / 8); pass++) \
         if ((pass + 1) * (GROUP / 8) <= name##_LINES || pass * (GROUP / 8) + item / 8 < name##_LINES) { \
@@ -53,7 +53,7 @@
 #define SHARE_WITH_WARPGROUPS
 #define OPEN_BATCH
 #define CLOSE_BATCH
-#define AWAIT_BATCHES(pending)
+#define AWAIT_BATCH
 #define SETTLE_ALL(array, count)
 #endif
 #define AWAIT_TILE \

@@ -150,7 +150,7 @@ def _define_index(
     nest = prelude.nest
     mode = lane_mode(walk, along, (), lanes, origin)
     aligned = False
-    if mode == "CONTIGUOUS" and prelude.choice.literal and not origin:
+    if mode == "CONTIGUOUS" and prelude.choice.literal and not (origin or nest.slice):
         lengths = along[-1].length, nest.problem.sizes.extents(nest.stage.dim_of(name))[-1]
         aligned = not any(length % lanes for length in lengths)
     prelude.define(**{f"{name}_MODE": mode, f"{name}_ALIGNMENT": lanes if aligned else 1})
@@ -175,8 +175,10 @@ def define_accesses(
         if homes and access in homes:
             source, walk = homes[access] or (source, None)
         terms = prelude.terms(name, roles, walk.step) if walk else []
-        if walk and source and (source.role in ("input", "output") or source.tensor in nest.borrowed):
+        if walk and source and (source.role in ("input", "output") or source.tensor in nest.borrowed or nest.slice):
             terms.insert(0, prelude.argument(f"{source.name}_base", walk.base))
+        elif walk and nest.slice and nest.stage.dim_of(name) == nest.slice.dim:
+            terms.insert(0, prelude.argument(f"{name}_start", nest.slice.start))
         prelude.offset(f"{name}_AT(row, col)", terms)
         if walk and not access.buffer:
             _define_index(prelude, name, walk, roles[along] if along else (), lanes, origin)

@@ -35,6 +35,7 @@ def loose_params(definition: Definition) -> frozenset[str]:
     ]
     texts += [name for name, _ in definition.special_values]
     texts += [scalar.text for stage in definition.all_stages for scalar in stage.decisions]
+    texts += [peak.slope for stage in definition.all_stages if stage.stream for peak in stage.stream.peaks]
     return frozenset(numbers - signature.shaping - {name for text in texts for name in names_in(text)})
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from opsmith.core.broadcasts import aligned
 from opsmith.core.dtypes import DType
@@ -13,10 +14,14 @@ from opsmith.core.expressions import evaluate
 from opsmith.core.model import Access, Buffer, Definition, Stage
 from opsmith.core.signature import Tensor
 from opsmith.core.problem import Problem
+from opsmith.core.sizes import Sizes
 from opsmith.core.symbols import larger, typical
 from opsmith.core.views import Ints, dense_steps, span
 
 from .shortcuts import Work
+
+if TYPE_CHECKING:
+    from .slices import Slice
 
 
 @dataclass(frozen=True)
@@ -109,8 +114,13 @@ class Nest:
         problem: Problem,
         work: Work,
         own: frozenset[str],
+        slice: Slice | None = None,
     ) -> None:
-        """Of the values that the call needs, this stage computes those that it has and `own` names."""
+        """Of the values that the call needs, this stage computes those that it has and `own` names.
+
+        With a slice, `problem` has its length.
+        """
+        self.slice = slice
         needed = work.needed
         self.definition = definition
         self.stage = stage
@@ -134,11 +144,26 @@ class Nest:
             for value in self.values
         )
         later = {read for name in needed - names for read in definition.values[name].reads}
-        self.exports = names & (later | work.kept)
+        self.exports = names & later.union(definition.kept)
 
     def layout(self, buffer: Buffer) -> Layout | None:
         """None for a tensor that this call does not touch."""
-        name, sizes = buffer.tensor, self.problem.sizes
+        if not self.slice or buffer.tensor in self.slice.own:
+            return self._layout(buffer, self.problem.sizes)
+        whole = self._layout(buffer, self.slice.whole.sizes)
+        return whole and replace(whole, base=whole.base + self.skipped(buffer, whole))
+
+    def dims_of(self, buffer: Buffer) -> tuple[str, ...]:
+        return (self.problem.signature.tensors.get(buffer.tensor) or self.definition.values[buffer.tensor]).dims
+
+    def skipped(self, buffer: Buffer, layout: Layout) -> int:
+        """How far the slices before this one move an offset."""
+        part = self.slice
+        along = (steps[0] for dim, steps in zip(self.dims_of(buffer), layout.steps) if part and dim == part.dim)
+        return part.start * sum(along) if part else 0
+
+    def _layout(self, buffer: Buffer, sizes: Sizes) -> Layout | None:
+        name = buffer.tensor
         if buffer.role == "scratch" and name not in self.borrowed:
             if name not in self.reads and name not in self.exports:
                 return None
@@ -157,13 +182,12 @@ class Nest:
         tensor = self.problem.signature.tensors[name]
         stretched = sizes.stretched_axes(tensor)
         own = aligned(view.steps, len(stretched), 0)
-        by_index = self._by_index(tensor, [0 if is_one else step for step, is_one in zip(own, stretched)])
+        by_index = self._by_index(tensor, [0 if is_one else step for step, is_one in zip(own, stretched)], sizes)
         before, length = span(view.shape, view.steps)
         return Layout(view.dtype, view.offset, by_index, view.offset - before + length)
 
-    def _by_index(self, tensor: Tensor, steps: Sequence[int]) -> tuple[Ints, ...]:
+    def _by_index(self, tensor: Tensor, steps: Sequence[int], sizes: Sizes) -> tuple[Ints, ...]:
         """Turns a step for each axis of a tensor's full shape into one for each axis of each index."""
-        sizes = self.problem.sizes
         factors = sizes.factors(tensor)
         order = sizes.order(tensor) or range(len(factors))
         by_factor = iter(steps[axis] * inner for axis in order for inner in dense_steps(factors[axis]))
@@ -240,7 +264,8 @@ class Nest:
         if not self.stage.sums:
             return [loop for loop in self.loops if loop.index in self.stage.cols]
         tensor = self.problem.signature.tensors[self.stage.sums]
-        summed = dict(zip(self.stage.rows, self._by_index(tensor, self.problem.sizes.stretched_axes(tensor))))
+        sizes = self.problem.sizes
+        summed = dict(zip(self.stage.rows, self._by_index(tensor, sizes.stretched_axes(tensor), sizes)))
         return [loop for loop in self.loops if summed[loop.index][loop.axis]]
 
     @cached_property

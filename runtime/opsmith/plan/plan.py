@@ -49,7 +49,7 @@ class Step:
     workspace: Mapping[Buffer, int]  # the bytes of each buffer that it writes, other than outputs
     tables: Mapping[Buffer, Array]
     flops: int
-    borrowed: Mapping[str, str]  # each value that it reads from the buffer of an input
+    borrowed: Mapping[str, str]  # each value that lies in the buffer of a tensor
     copies: tuple[Buffer, Buffer] | None = None  # the input and the output, if its first kernel only copies
 
     @property
@@ -126,7 +126,7 @@ class Plan:
 
     @property
     def choices(self) -> tuple[tuple[str, Choice], ...]:
-        return tuple((step.stage.name, step.choice) for step in self.steps)
+        return tuple(dict.fromkeys((step.stage.name, step.choice) for step in self.steps))
 
     @property
     def same_choices(self) -> Policy:
@@ -145,6 +145,11 @@ class Plan:
     @property
     def on_tensor_cores(self) -> bool:
         return any(step.cores != "ordinary" for step in self.steps)
+
+    @property
+    def first_stage(self) -> str:
+        """The name that tells its route."""
+        return self.steps[0].stage.name if self.steps else ""
 
     @property
     def streams(self) -> bool:
@@ -168,7 +173,7 @@ class Plan:
         return not self._sizes_checked
 
     def describe(self) -> str:
-        return "; ".join(f"{step.stage.name}: {step.choice}" for step in self.steps)
+        return "; ".join(f"{name}: {choice}" for name, choice in self.choices)
 
     @property
     def files(self) -> list[tuple[str, environment.Stamp]]:
@@ -274,7 +279,7 @@ class Plan:
     @cached_property
     def _commands(self) -> tuple[list[Memory | None], list[_Command]]:
         """The buffers that every run shares, which follow the tensors, and the command of each step."""
-        device, inputs = self.device, self.problem.inputs
+        device, inputs, positions = self.device, self.problem.inputs, list(self.problem.views)
         slot_of = {
             Buffer("input" if name in inputs else "output", name): position
             for position, name in enumerate(self.problem.views)
@@ -293,7 +298,7 @@ class Plan:
                 for launch in step.launches
                 if launch.groups
             ]
-            slot_of |= {Buffer("scratch", n): slot_of[Buffer("input", of)] for n, of in step.borrowed.items()}
+            slot_of |= {Buffer("scratch", n): positions.index(of) for n, of in step.borrowed.items()}
             slots = [slot_of.get(buffer, absent) for buffer in step.stage.buffers]
             commands.append(_Command(kernels, slots, list(step.workspace.values()), flags))
         return shared, commands

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from opsmith.core.model import Definition, Stage
 from opsmith.core.problem import Problem
 from opsmith.core.symbols import typical
 
+from . import slices
 from .grid import Grid, Limits
 from .nest import Nest, count
 from .plan import Launch, Plan, Step
@@ -44,9 +45,12 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
     limits = Limits.of(device, policy)
     if policy.tensor_cores and any(stage.contraction for stage in definition.stages):
         limits = replace(limits, tensor_cores=tensor_cores.of(device))
-    for route in _routes(definition, problem, policy):
-        trace, opened = (policy.varying and open_problem(definition, problem, policy.varying)) or (None, problem)
-        if grids := _cover(route, problem, opened, limits, policy):
+    grids: list[Grid] = []
+    for route in _routes(definition, problem, limits, policy):
+        is_sliced = any(stage.sliced for stage in route.stages)
+        varies = policy.varying and not is_sliced and open_problem(definition, problem, policy.varying)
+        trace, opened = varies or (None, problem)
+        if grids := _in_slices(route, problem, limits, policy) if is_sliced else _cover(route, problem, opened, limits, policy):
             break
     plan = Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
     if trace:
@@ -54,16 +58,49 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
     return plan
 
 
-def _routes(definition: Definition, problem: Problem, policy: Policy) -> Iterator[Definition]:
-    """The streamed one first, if it has the call's outputs and nothing else is asked for."""
-    if (streaming := definition.streaming) and not problem.aliased:
-        names = {stage.name for stage in streaming.all_stages}
-        forced = policy.schedule is None or "stream" in SCHEDULES[policy.schedule].patterns
-        wanted = any(name in names for name, _ in policy.choices) if policy.choices else forced
-        has = {streaming.values[name].output for name in streaming.writers(problem.outputs, problem.summed)}
-        if wanted and has == set(problem.outputs):
-            yield streaming
+def _routes(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> Iterator[Definition]:
+    """Those that have the call's outputs, and that the policy allows, by their memory. The last always serves."""
+    streams = bool(policy.schedule) and "stream" in SCHEDULES[policy.schedule or ""].patterns
+    for route in () if problem.aliased else definition.alternatives.values():
+        if policy.choices:
+            is_wanted = any(definition.route_of(name) is route for name, _ in policy.choices)
+        elif route is definition.streaming:
+            is_wanted = streams or not policy.schedule
+        elif limits.smallest:  # Tests meet both of the other routes.
+            is_wanted = not streams and problem.sizes.count(*(s.sliced for s in route.stages if s.sliced)) % 2 == 0
+        else:
+            runs = (run for run in slices.runs_of(route) if run[0].sliced)
+            is_wanted = any(slices.needed_count(route, run, problem, limits) > 1 for run in runs)
+        has = {route.values[name].output for name in route.writers(problem.outputs, problem.summed)}
+        if is_wanted and has == set(problem.outputs):
+            yield route
     yield definition
+
+
+def _in_slices(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:
+    """The grids of each run of stages, once for each of its slices. The first slice has the scratch memory."""
+    work, given, grids = work_of(definition, problem), dict(policy.choices), []
+    for run in slices.runs_of(definition):
+        parts: Sequence[slices.Slice | None] = [None]
+        count = 1
+        if run[0].sliced:
+            known = (given[stage.name].slices for stage in run if stage.name in given)
+            count = next(known, 0) or slices.needed_count(definition, run, problem, limits)
+            parts = slices.slices_of(definition, run, problem, count)
+        own = policy
+        for part in parts:
+            for stage in run:
+                nest = Nest(definition, stage, part.problem if part else problem, work, work.needed, part)
+                if not nest.values:
+                    continue
+                if not (grid := next(_grids(nest, nest, limits, own, count), None)):
+                    return []
+                if part and part.start:
+                    grid.workspace = {buffer: n for buffer, n in grid.workspace.items() if buffer.role != "scratch"}
+                else:
+                    own = replace(own, choices=((stage.name, grid.prelude.choice), *own.choices))
+                grids.append(grid)
+    return grids
 
 
 def _cover(
@@ -139,14 +176,14 @@ def _has_few_rows(nest: Nest) -> bool:
     return bool(typical(count([loop for loop in nest.loops if loop.index not in on_right])) <= FEW_ROWS)
 
 
-def _grids(nest: Nest, laid_out: Nest, limits: Limits, policy: Policy) -> Iterator[Grid]:
-    """The legal ways to run a stage, best first."""
+def _grids(nest: Nest, laid_out: Nest, limits: Limits, policy: Policy, count: int = 1) -> Iterator[Grid]:
+    """The legal ways to run a stage, best first. `count` is the number of its slices."""
     stage = nest.stage
     given = (
         choice for name, choice in policy.choices if name == stage.name and choice.schedule in stage.schedules
     )
     for choice in itertools.chain(given, _choices(nest, limits, policy)):
-        if grid := SCHEDULES[choice.schedule].lay_out(laid_out, choice, limits):
+        if grid := SCHEDULES[choice.schedule].lay_out(laid_out, replace(choice, slices=count), limits):
             yield grid
 
 

@@ -51,8 +51,8 @@ class Choice:
     warpgroups: bool = False  # whether tensor cores get instructions for 128 work-items, and not for 32
     matrices: bool = False  # whether the thin schedule multiplies on tensor cores
     computes: bool = False  # whether it computes the right operand as it loads, and so needs none stored
+    slices: int = 1  # into which the stage, with its neighbours, cuts a dim
     panels: int = 1  # into which a stream cuts the results of each row. Each computes the weights again
-    overlap: bool = False  # whether a stream's products run on while the next tile's weights are worked out
 
     @property
     def group(self) -> int:

@@ -111,11 +111,11 @@ class Prelude:
                 self.macro(f"{buffer.name}_TYPE", dtypes.TOKENS[layout.dtype if layout else problem.acc])
                 self.macro(f"{buffer.name}_GIVEN", int(layout is not None))
             if buffer in stage.indexed:
-                self.macro(
-                    f"{buffer.name}_BASE", self.argument(f"{buffer.name}_base", layout.base if layout else 0)
-                )
-                owner = problem.signature.tensors.get(buffer.tensor) or nest.definition.values[buffer.tensor]
-                for slot in range(len(owner.dims)):
+                # A computed position counts from the start of its dim, and not from that of a slice.
+                base = layout.base - nest.skipped(buffer, layout) if layout else 0
+                field = f"{buffer.name}_{'start' if nest.slice else 'base'}"
+                self.macro(f"{buffer.name}_BASE", self.argument(field, base))
+                for slot in range(len(nest.dims_of(buffer))):
                     along = enumerate(layout.steps[slot] if layout else ())
                     steps = [self.size(f"{buffer.name}_step{slot}x{axis}", step) for axis, step in along]
                     self.table(f"{buffer.name}_STEP{slot}(axis)", "axis", steps)
@@ -155,7 +155,8 @@ class Prelude:
         return f"args.{name}"
 
     def _scalar(self, scalar: Scalar) -> None:
-        value = evaluate(scalar.text, self.nest.problem.sizes.values)
+        whole = self.nest.slice.whole if self.nest.slice else self.nest.problem
+        value = evaluate(scalar.text, whole.sizes.values)
         if not scalar.group:
             self.macro(f"{scalar.name}_ARG", self._scalar_value(scalar, f"{scalar.name}_value", value))
             return

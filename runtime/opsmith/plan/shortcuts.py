@@ -14,7 +14,6 @@ from opsmith.core.problem import Problem
 class Work:
     needed: frozenset[str]
     borrowed: Mapping[str, str]  # a value that is read but not computed -> the input that it equals
-    kept: frozenset[str]  # the values that it leaves for its gradient
 
 
 def work_of(definition: Definition, problem: Problem) -> Work:
@@ -26,8 +25,7 @@ def work_of(definition: Definition, problem: Problem) -> Work:
             facts[name] = evaluate(shortcut.zero, facts)
 
     writers = definition.writers(problem.outputs, problem.summed)
-    kept = frozenset(definition.kept if definition.keeps else ())
-    read, needed, borrowed = set(writers | kept), set(), {}
+    read, needed, borrowed = set(writers), set(), {}
     for value in reversed(definition.values.values()):
         if not read.isdisjoint(cycle := definition.cycles.get(value.name, ())):
             read.update(cycle)
@@ -35,11 +33,11 @@ def work_of(definition: Definition, problem: Problem) -> Work:
             continue
         shortcut = definition.shortcuts.get(value.name, Shortcut())
         equal = [name for name, test in shortcut.copies.items() if not facts[name] and evaluate(test, facts)]
-        if equal and value.name not in writers | kept:
+        if equal and value.name not in writers:
             borrowed[value.name] = equal[0]
             continue
         needed.add(value.name)
         read.update(
             set(value.reads) - {name for name, test in shortcut.unread.items() if evaluate(test, facts)}
         )
-    return Work(frozenset(needed), borrowed, kept)
+    return Work(frozenset(needed), borrowed)

@@ -24,7 +24,7 @@ class Backward:
         seeds: Mapping[str, torch.Tensor | None],
         needed: Sequence[str],
     ) -> dict[str, torch.Tensor]:
-        """The gradients of the needed inputs, given those of some outputs."""
+        """The gradients of the needed inputs, given those of some outputs. `inputs` is what `restore` gave."""
         record = self._signature.gradient
         if missing := [name for name in needed if record is None or name not in record.results]:
             raise RuntimeError(self._no_gradient(missing))
@@ -40,6 +40,31 @@ class Backward:
             **inputs, **given, **params, outputs=[record.results[name] for name in needed]
         )
         return {name: _like(dx, inputs[name]) for name, dx in zip(needed, results)}
+
+    def save(self, ctx: Any, inputs: Mapping[str, torch.Tensor | None], outputs: Mapping[str, torch.Tensor]) -> None:
+        """The gradient can do without the outputs that it takes over, so a caller may still write to those."""
+        record = self._signature.gradient
+        if not (record and self.gradient):
+            ctx.names = ctx.watched = ()
+            return
+        saved, ctx.watched = dict(inputs), []
+        for output, name in record.saved.items():
+            result = outputs[output]
+            if output not in record.seeds:
+                ctx.mark_non_differentiable(*[each for own, each in outputs.items() if own not in record.seeds])
+                saved[name] = result
+            elif type(result) is torch.Tensor and not torch._is_functional_tensor(result):
+                watch = result.detach()  # It shares the count of writes, and is then made to hold no memory.
+                saved[name], watch.data = result.data, result.new_empty(0)
+                ctx.watched.append((name, watch, watch._version))
+            else:
+                saved[name] = result.clone()  # A compiler drops the copy unless it sees such a write.
+        ctx.names = tuple(saved)
+        ctx.save_for_backward(*saved.values())
+
+    def restore(self, ctx: Any) -> dict[str, torch.Tensor]:
+        changed = [name for name, watch, version in ctx.watched if watch._version != version]
+        return {name: x for name, x in zip(ctx.names, ctx.saved_tensors) if name not in changed}
 
     def _no_gradient(self, names: Sequence[str]) -> str:
         problem = f"{self._signature.name} has no gradient for {', '.join(names)}"
@@ -62,14 +87,13 @@ class Launched(torch.autograd.Function):  # type: ignore[misc]
     ) -> Any:
         ctx.call = backward, launcher.form
         ctx.set_materialize_grads(False)
-        if backward.gradient:
-            ctx.save_for_backward(*inputs)
-        return tuple(launcher.run(list(inputs), addresses))
+        form, results = launcher.form, launcher.run(list(inputs), addresses)
+        backward.save(ctx, dict(zip(form.inputs, inputs)), dict(zip(form.wanted, results)))
+        return tuple(results)
 
     @staticmethod
     def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
         backward, form = ctx.call
         needed = [name for name, needs in zip(form.inputs, ctx.needs_input_grad[3:]) if needs]
-        inputs = dict(zip(form.inputs, ctx.saved_tensors))
-        found = backward(inputs, form.params, dict(zip(form.wanted, seeds)), needed)
+        found = backward(backward.restore(ctx), form.params, dict(zip(form.wanted, seeds)), needed)
         return None, None, None, *map(found.get, form.inputs)

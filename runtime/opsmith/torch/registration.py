@@ -159,18 +159,17 @@ class Registration:
         self, ctx: Any, inputs: Sequence[Any], keyword_only_inputs: dict[str, Any], output: Any
     ) -> None:
         _, ctx.params, ctx.wanted = self.schema.read(inputs, keyword_only_inputs)
-        results = zip(self._signature.output_names, output if isinstance(output, tuple) else (output,))
-        ctx.mark_non_differentiable(*[y for name, y in results if name not in ctx.wanted])
+        results = dict(zip(self._signature.output_names, output if isinstance(output, tuple) else (output,)))
+        ctx.mark_non_differentiable(*[y for name, y in results.items() if name not in ctx.wanted])
         ctx.set_materialize_grads(False)
-        if self._backward.gradient:
-            ctx.save_for_backward(*inputs)
+        self._backward.save(ctx, dict(zip(self._signature.input_names, inputs)), results)
 
     def _differentiate(self, ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
         inputs, outputs = self._signature.input_names, self._signature.output_names
         needed = [name for name, needs in zip(inputs, ctx.needs_input_grad) if needs]
         given = {name: seed for name, seed in zip(outputs, seeds) if name in ctx.wanted}
         return tuple(
-            map(self._backward(dict(zip(inputs, ctx.saved_tensors)), ctx.params, given, needed).get, inputs)
+            map(self._backward(self._backward.restore(ctx), ctx.params, given, needed).get, inputs)
         )
 
 

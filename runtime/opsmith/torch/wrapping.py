@@ -15,6 +15,7 @@ from opsmith.core.overloads import Overloads, may_be_a_number
 from opsmith.execute.call import out_by_name, outputs_type
 from opsmith.execute.memo import Memo
 from opsmith.operator import Operator
+from opsmith.relay import Relay, keeping
 
 from . import cuda
 from .autograd import Backward, Launched
@@ -65,6 +66,8 @@ class TorchOperator:
         self._numbers = {t.name: t.kind for t in signature.inputs if may_be_a_number(t)}
         self._overloads = tuple(map(wrap, operator.overloads))
         self._family = Overloads([op.signature for op in (operator, *operator.overloads)])
+        relay = None if isinstance(operator, Relay) else keeping(operator)
+        self._keeping = relay and wrap(relay)
         self._keywords = registration.schema.keywords
         multiplies = not signature.forward and any(stage.contraction for stage in operator.definition.stages)
         self._autocast = tuple(tensor.name for tensor in signature.inputs if multiplies and tensor.any_float)
@@ -85,6 +88,9 @@ class TorchOperator:
             kwargs = {name: self._cast(name, value) for name, value in kwargs.items()}
         if self._associative and (tensors := chains.operands(self._inputs, args, kwargs)):
             return chains.joined(self, tensors, kwargs)
+        if self._keeping is not None and self._trains(args, kwargs):
+            results = self._keeping(*args, **kwargs)[: len(self._outputs)]
+            return results[0] if len(results) == 1 else getattr(_Tuples, _declared(self._outputs))(*results)
         if not torch.compiler.is_compiling() and not _is_watched():
             result = self._launch(args, kwargs)
             if result is not None:
@@ -101,6 +107,13 @@ class TorchOperator:
         if single:
             return by_name[wanted[0]]
         return getattr(_Tuples, _declared(wanted))(*[by_name[name] for name in wanted])
+
+    def _trains(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+        """Whether a gradient may follow a plain call for all the outputs."""
+        if not torch.is_grad_enabled() or "outputs" in kwargs or "out" in kwargs:
+            return False
+        needs = any(isinstance(x, torch.Tensor) and x.requires_grad for x in (*args, *kwargs.values()))
+        return needs and not (self._overloads and self._detour(args, kwargs))
 
     def _launch(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """The results of a call on plain CUDA tensors, and None for any other."""

@@ -41,7 +41,7 @@ def enforce(report: Report) -> None:
     if report.verdict == "fail":
         raise VerificationError(f"a kernel disagrees with its reference on this call's data\n{report}")
     if not report.ok:
-        warnings.warn(f"this call could not be verified\n{report}", InconclusiveWarning, stacklevel=4)
+        warnings.warn(f"this call could not be verified\n{report}", InconclusiveWarning, stacklevel=5)
 
 
 def _named(op: Generated, wanted: tuple[str, ...], result: Any) -> Mapping[str, Any]:

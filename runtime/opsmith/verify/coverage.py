@@ -18,7 +18,6 @@ from opsmith.core.reference import run_reference
 from opsmith.execute.generated import Generated
 from opsmith.plan.grid import ceil_div
 from opsmith.plan.policy import Target
-from opsmith.plan.schedules import SCHEDULES
 
 from . import knobs
 from .cases import Case
@@ -150,7 +149,8 @@ def _with_long_loops(op: Generated, case: Case, rng: Random, most: float) -> Cas
     """The case with each flat loop made long, as far as the spec and the cost allow."""
     signature, problem = op.signature, case.problem(op.signature, 0)
     slots = list(knobs.slots(case.knobs, knobs.size_names(signature)))
-    stages = op.definition.route("stream" in SCHEDULES[case.schedule or "general"].patterns).stages
+    streamed = [stage for stage in op.definition.all_stages if stage.stream and case.schedule in stage.schedules]
+    stages = streamed or op.definition.stages
     loops = list(dict.fromkeys(tuple(dims) for stage in stages for dims in flat_loops(stage)))
     for dims in rng.sample(loops, len(loops)):
         deciding = knobs.deciding(signature, dims)

@@ -6,10 +6,11 @@ value has left the range, the reference runs again with the same precision and n
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,10 +21,11 @@ from opsmith.core.reference import run_reference
 from opsmith.execute.generated import Generated
 
 from .radii import Ball, Rounding, Watch, compare, saturate
+from .radii.ball import Precision
 from .radii.floats import FAR
 from .radii.watch import Escape
-from .slices import enclose_problem
-from .statements import centred_means, statements_of
+from .slices import SLICE_ELEMENTS, enclose_problem
+from .statements import assigned, centred_means, statements_of
 
 # What is within this factor of `FAR` or of its reciprocal still stands for a number that float64 cannot hold.
 _NEAR = 2.0**100
@@ -91,12 +93,30 @@ class Enclosure:
 
     def _run(self, watch: Watch) -> dict[str, Ball]:
         problem, watch.states = self._problem, self._states
-        balls = enclose_problem(self._statements.function, problem, self._inputs, self._rounding, watch)
+        balls = self._by_boxes(watch) or enclose_problem(
+            self._statements.function, problem, self._inputs, self._rounding, watch
+        )
         for name, ball in watch.steps.items():
             balls[name + STATE] = ball
             if name in balls and name not in problem.summed:
                 balls[name] = ball.arranged(operator.methodcaller("reshape", balls[name].value.shape))
         return {name: saturate(ball, self._dtypes[name]) for name, ball in balls.items()}
+
+    def _by_boxes(self, watch: Watch) -> dict[str, Ball] | None:
+        """For a call whose streams would take the reference much memory."""
+        from .sampled.nodes import OutOfReach  # The samples' own checks come through this module.
+        from .sampled.whole import enclose_by_boxes
+
+        problem, route = self._problem, self._op.definition.streaming
+        pairs = (problem.sizes.count(*stage.indices.values()) for stage in (route.stages if route else ()) if stage.stream)
+        if not route or self._states or max(pairs) <= SLICE_ELEMENTS:
+            return None
+        read = {name for stage in route.stages for name in stage.outside_reads}
+        stored = [name for name, value in route.values.items() if name in read and assigned(value.text) == name]
+        precision = Precision.of(problem.acc, replace(self._rounding, narrow=problem.narrow, centres=False), watch)
+        with contextlib.suppress(OutOfReach):
+            return enclose_by_boxes(self._op.reference_source, problem, self._inputs, precision, stored)
+        return None
 
     def _blame(
         self, output: str, escapes: Mapping[int, Escape], got: Array, untrue: Array

@@ -64,6 +64,7 @@ def render_stage(
         update=code.update,
         recurrence=code.recurrence,
         stream=code.stream,
+        sliced=stage.sliced,
     )
     context = {"stage": described, "banner": banner, "comment": syntax.comment, "copies": [], **code.context}
     context["functions"] = code.functions

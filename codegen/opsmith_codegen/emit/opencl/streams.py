@@ -10,6 +10,8 @@ from opsmith.core.model import Buffer
 from opsmith.core.stems import stem
 from opsmith_codegen import ir
 from opsmith_codegen.ir.folding import every, product
+from opsmith_codegen.ir.text import unparse
+from opsmith_codegen.lower import prologues
 from opsmith_codegen.lower.streams.bounds import Bounds, stand_in
 from opsmith_codegen.lower.streams.passes import HELD, PEAK, Fold, Stream
 from opsmith_codegen.lower.streams.space import Operand, dots_in, operands_of
@@ -26,6 +28,15 @@ _SCALE = stand_in("scale")
 
 
 @dataclass(frozen=True)
+class Slope:
+    """A peak's term as `factor` times a dot, under the conditions that its record has."""
+
+    dot: str
+    factor: str
+    record: model.Peak
+
+
+@dataclass(frozen=True)
 class Helper:
     """A value that the kernel computes for the sake of some statements: its `users`."""
 
@@ -33,6 +44,7 @@ class Helper:
     piece: Piece
     users: list[str] = field(default_factory=list)
     of_cols: bool = False
+    slope: Slope | None = None  # of a peak
 
 
 @dataclass(frozen=True)
@@ -108,6 +120,7 @@ class _Code:
             tuple(self._lines(operand, code) for operand, code in self._operands.items()),
             tuple(self.dots),
             tuple(products),
+            tuple(each.slope.record if each.slope else model.Peak(each.name) for each in self.peaks),
             len(self._states),
             len(self.col_values),
             tuple(self._ranged),
@@ -201,17 +214,22 @@ class _Code:
         own = self._function(name, "sum", guarded(self._stream.visible, [dot]), f"One dot of {sources}.")
         return name, own.call("GET")
 
+    def _peak(self, term: ir.Expr) -> Helper:
+        name, symbols, slope = self._fresh("peak"), self._symbols, None
+        users = [symbols.values[each.consumer.statement.name] for each in self._stream.folds if each.peak is term]
+        exponent = self._of_pairs(name, "exponent", term, f"The term whose running maximum serves {', '.join(users)}.", users)
+        for dot in dots_in(term)[:1]:
+            split = prologues.split(term, dot, symbols.signature)
+            if split.bare is not prologues.FALSE:
+                record = model.Peak(name, unparse(split.bare), unparse(split.factor))
+                slope = Slope(self._dots[dot].name, symbols.scalar(split.factor), record)
+        self._peaks[term] = Helper(name, exponent, users, slope=slope)
+        return self._peaks[term]
+
     def _fold(self, fold: Fold) -> FoldCode:
         consumer = fold.consumer
-        name, peak, weight = self._symbols.values[consumer.statement.name], None, None
-        if fold.peak:
-            own = self._peaks[fold.peak].name if fold.peak in self._peaks else self._fresh("peak")
-            if fold.peak not in self._peaks:
-                sharing = (each.consumer.statement.name for each in self._stream.folds if each.peak is fold.peak)
-                users = [self._symbols.values[each] for each in sharing]
-                comment = f"The term whose running maximum serves {', '.join(users)}."
-                self._peaks[fold.peak] = Helper(own, self._of_pairs(own, "exponent", fold.peak, comment, users), users)
-            peak = own
+        name, weight = self._symbols.values[consumer.statement.name], None
+        peak = (self._peaks.get(fold.peak) or self._peak(fold.peak)).name if fold.peak else None
         term: Piece | bool = fold.term is ONE
         if fold.term and not term:
             comment = f"The term of {consumer.statement.name}" + ", but for its peak's exponential" * bool(peak) + "."

@@ -6,8 +6,8 @@ Each *stream* computes that product again, a tile at a time. See `docs/streaming
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
 from opsmith_codegen import ir
@@ -18,6 +18,7 @@ from ..stages import Stage, fuse
 from ..summing import summing_stage
 from .consumers import Consumer, Rewriter, seed_of
 from .passes import Pass, stream_of
+from .slices import sliced
 from .space import NoStream
 
 __all__ = ["Streamed", "streamed"]
@@ -30,6 +31,7 @@ class Streamed:
     stages: list[Stage]  # for the outputs that can do without the product. Empty if none of them streams
     virtual: list[ir.Statement]  # what they never store
     obstacles: list[tuple[ir.Statement, str]]  # what needs the product in memory, and why
+    sliced: list[Stage] = field(default_factory=list)  # in place of `stages`, where a stream's lines are too long
 
 
 def streamed(
@@ -77,13 +79,14 @@ def _attempt(
     if not any(isinstance(item, Consumer) for item in items):
         return Streamed([], [], obstacles)
 
-    stages = []
-    for are_passes, units in itertools.groupby(_in_order(_grouped(items)), lambda unit: isinstance(unit, Pass)):
+    stages, forward = [], factoring.signature.forward
+    seeds = forward.seeds.keys() if forward else ()
+    for are_passes, units in itertools.groupby(_in_order(_grouped(items, seeds)), lambda unit: isinstance(unit, Pass)):
         own = list(units)
         passes, plain = [u for u in own if isinstance(u, Pass)], [u for u in own if not isinstance(u, Pass)]
         stages += map(_stage, passes) if are_passes else fuse(plain, factoring.signature)
     stages += map(summing_stage, summed)
-    return Streamed(stages, list(rewriter.virtual.values()), obstacles)
+    return Streamed(stages, list(rewriter.virtual.values()), obstacles, sliced(stages, factoring))
 
 
 def _refusals(items: Sequence[ir.Statement | Consumer]) -> Iterator[tuple[ir.Statement, str]]:
@@ -99,13 +102,21 @@ def _statements(unit: Unit) -> list[ir.Statement]:
     return unit.statements if isinstance(unit, Pass) else [unit]
 
 
-def _grouped(items: Sequence[ir.Statement | Consumer]) -> list[Unit]:
-    """Each joins the first pass that takes it, unless what else it reads must wait for that pass."""
+def _grouped(items: Sequence[ir.Statement | Consumer], seeds: Collection[str]) -> list[Unit]:
+    """Each joins the first pass that takes it, unless what else it reads must wait for that pass.
+
+    A gradient's passes of forward values take nothing that reads its `seeds`, so that a call can leave them out.
+    """
     units: list[Unit] = []
+    seeded = set(seeds)
     for item in items:
         statement = item.statement if isinstance(item, Consumer) else item
+        if not seeded.isdisjoint(statement.reads):
+            seeded.add(statement.name)
         for unit in units:
-            if isinstance(unit, Pass) and not _waits(statement, unit, units) and unit.takes(item):
+            if not isinstance(unit, Pass) or (statement.name in seeded and item is statement and unit.statements[-1].name not in seeded):
+                continue
+            if not _waits(statement, unit, units) and unit.takes(item):
                 unit.members.append(item)
                 break
         else:

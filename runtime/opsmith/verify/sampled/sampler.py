@@ -80,7 +80,7 @@ class Sampler:
             return replace(report, faults=faults)
         blocks |= {name: loaded(block, precision) for name, block in data.items()}
 
-        results = Results(self._op.definition.route(plan.streams), plan, resident, variables)
+        results = Results(self._op.definition.route_of(plan.first_stage), plan, resident, variables)
         checks = [
             (name, nodes.reshaped(variables[name], stored.view.shape), stored)
             for name, stored in results.statements.items()

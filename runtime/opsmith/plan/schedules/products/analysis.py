@@ -283,10 +283,8 @@ class _Analysis:
 
     def _axes(self, buffer: Buffer, indices: tuple[Affine, ...] | list[Affine]) -> list[tuple[Check, bool]]:
         """Each coordinate of a read, and whether indices within their dims can take it out of range."""
-        nest = self.nest
-        owner = nest.problem.signature.tensors.get(buffer.tensor) or nest.definition.values[buffer.tensor]
         axes = []
-        for affine, dim in zip(indices, owner.dims):
+        for affine, dim in zip(indices, self.nest.dims_of(buffer)):
             for axis, length in enumerate(self.sizes.extents(dim)):
                 constant, factors = self._factors(affine, axis)
                 written = Form(constant, {Loop(*v, self.lengths[v]): f for v, f in factors.items()})

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from opsmith.core import dtypes
-from opsmith.core.model import Buffer
+from opsmith.core.model import Buffer, Peak
+from opsmith.core.expressions import evaluate
 from opsmith.core.symbols import larger, smaller, typical
 
 from ...grid import Grid, Limits, ceil_div, clip, define_accesses
@@ -17,6 +18,7 @@ from ...prelude import Prelude
 from ..base import Schedule
 from ..common import HEADERS, VECTOR_HEADERS, find_homes, fits
 from ..products.macros import define_for, sum_of
+from ..products.operands import holds
 from ..products.options import most_resident
 from .shape import Operand, Shape
 
@@ -33,6 +35,7 @@ class Tiles:
     macros: dict[str, object]
     nbytes: int = 0
     spare_bytes: int = 0  # of its other arrays in local memory
+    takes_slopes: bool = False  # whether a peak that is a multiple of a dot is kept as that dot
     own: dict[str, dict[str, object]] = field(default_factory=dict)
 
     def reserve(self, nbytes: int) -> int:
@@ -85,7 +88,7 @@ class StreamSchedule(Schedule):
         grid = Grid(prelude, (*HEADERS, *VECTOR_HEADERS, "stream.h", *tiles.headers), {}, flops=shape.flops)
         prelude.define(TEAM=choice.team, TEAMS=choice.teams, HEIGHT=choice.height, STEPS=choice.steps)
         prelude.define(LOOPED_LANES=choice.target == "cpu", STOWED=0, SWEEPS=False, ALONG_ROWS=False, RAGGED=False)
-        prelude.define(OVERLAP=choice.overlap, PANELS=choice.panels, CHECKS=nest.stage.checks != "none")
+        prelude.define(PANELS=choice.panels, CHECKS=nest.stage.checks != "none")
         prelude.define(SHARED_BYTES=tiles.nbytes, TILE_WORDS=_TILE_WORDS, **tiles.macros)
         if limits.nvidia and choice.target == "gpu":
             prelude.define(RESIDENT_GROUPS=choice.fill)
@@ -113,6 +116,8 @@ def _parts(shape: Shape, choice: Choice, limits: Limits) -> int:
 def _define_operands(prelude: Prelude, shape: Shape, tiles: Tiles) -> None:
     for dot in shape.stream.dots:
         define_for(prelude, dot.name, {"NEED": dot in shape.dots})
+    for peak in shape.stream.peaks:
+        define_for(prelude, peak.name, {"LINEAR": tiles.takes_slopes and _is_linear(shape.nest, peak)})
     for dot in shape.dots:
         define_for(prelude, dot.name, {"DEPTH": shape.operands[dot.of_cols].padded(16)})
     for lines in shape.stream.operands:
@@ -121,6 +126,10 @@ def _define_operands(prelude: Prelude, shape: Shape, tiles: Tiles) -> None:
         define_for(prelude, name, _line_macros(prelude, shape, operand))
     for name, macros in tiles.own.items():
         define_for(prelude, name, macros)
+
+
+def _is_linear(nest: Nest, peak: Peak) -> bool:
+    return holds(nest, peak.linear) and 2.0**-64 < evaluate(peak.slope, nest.problem.sizes.values) < 2.0**64
 
 
 def _line_macros(prelude: Prelude, shape: Shape, operand: Operand) -> Mapping[str, object]:

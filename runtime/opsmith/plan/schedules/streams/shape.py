@@ -63,10 +63,9 @@ class Shape:
 
     def _operand(self, lines: Lines) -> Operand:
         nest, layout = self.nest, self.nest.layouts.get(lines.buffer)
-        owner = nest.problem.signature.tensors.get(lines.buffer.tensor) or nest.definition.values[lines.buffer.tensor]
         others = [
             step
-            for index, dim, steps in zip(lines.indices, owner.dims, layout.steps if layout else ())
+            for index, dim, steps in zip(lines.indices, nest.dims_of(lines.buffer), layout.steps if layout else ())
             for step, length in zip(steps, nest.problem.sizes.extents(dim))
             if index not in lines.inner and length != 1
         ]

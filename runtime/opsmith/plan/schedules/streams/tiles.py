@@ -46,7 +46,7 @@ class StreamTiles(StreamSchedule):
         unit, itemsize = max(choice.team * choice.blocks, 16), shape.nest.problem.acc.itemsize
         shaped = choice.lanes in (2, 4, 8, 16) and choice.height % (choice.steps * choice.lanes) == 0
         shaped &= choice.blocks in (2, 4, 8) and choice.depth % (choice.team * choice.blocks) == 0
-        if not shaped or unit % choice.team or choice.overlap or (choice.target == "cpu" and choice.group > 1):
+        if not shaped or unit % choice.team or (choice.target == "cpu" and choice.group > 1):
             return None
         rows = choice.teams * choice.height
         macros = {"WIDTH": choice.lanes, "ACROSS": choice.blocks, "TILE_COLS": choice.depth, "WARPGROUPS": 0}
@@ -56,7 +56,7 @@ class StreamTiles(StreamSchedule):
             pitch = padded + 2 * (operand.lines.of_cols and choice.target == "gpu")
             lines = choice.depth if operand.lines.of_cols else rows
             start = tiles.reserve(lines * pitch * itemsize)
-            tiles.own[name] = {"START": start, "LINES": lines, "PADDED": padded, "PITCH": pitch, "LATE": False}
+            tiles.own[name] = {"START": start, "LINES": lines, "PADDED": padded, "PITCH": pitch}
         for each in shape.products if choice.target == "gpu" else ():
             tiles.own[each.symbol] = {"WEIGHTS": tiles.reserve(rows * choice.depth * itemsize)}
         pairs = (len(shape.dots) + len(shape.nest.values)) * choice.depth + shape.held(choice.panels, unit)

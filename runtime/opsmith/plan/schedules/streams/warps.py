@@ -11,6 +11,7 @@ from dataclasses import replace
 from opsmith.backend.nvidia import tensor_cores
 from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
+from opsmith.core.symbols import typical
 
 from ...grid import Limits, ceil_div
 from ...nest import Nest
@@ -21,13 +22,6 @@ from .shape import Operand, Shape
 
 _WARPGROUP = 32  # teams
 _MOST_HELD = 256  # sums of a row
-
-
-class _OnWarps(StreamSchedule):
-    targets = ("gpu",)
-
-    def neighbours(self, choice: Choice) -> list[Choice]:
-        return [*super().neighbours(choice), replace(choice, overlap=not choice.overlap)]
 
 
 def _start(shape: Shape, choice: Choice, limits: Limits, dtype: DType, fragments: int, unit: int) -> Tiles | None:
@@ -46,24 +40,22 @@ def _start(shape: Shape, choice: Choice, limits: Limits, dtype: DType, fragments
 
 
 def _place(tiles: Tiles, operand: Operand, choice: Choice, padded: int, line_bytes: int, dtype: DType) -> None:
-    """With overlap a tile is used for two turns by a dot and a product, and a turn late by a product alone."""
+    """An operand of the cols has room for two tiles."""
     of_cols = operand.lines.of_cols
     lines = choice.depth if of_cols else choice.teams * choice.height
-    stages = 1 + of_cols + (choice.overlap and operand.in_dots and operand.in_products)
     tiles.own[operand.lines.name] = {
-        "START": tiles.reserve(stages * lines * line_bytes),
+        "START": tiles.reserve((1 + of_cols) * lines * line_bytes),
         "BYTES": lines * line_bytes,
-        "STAGES": stages,
         "LINES": lines,
         "PADDED": padded,
         "PITCH": line_bytes // dtype.itemsize,
-        "LATE": choice.overlap and not operand.in_dots,
         "ALIGNED": operand.dtype == dtype and operand.is_aligned(16 // dtype.itemsize),
     }
 
 
-class StreamTensor(_OnWarps):
+class StreamTensor(StreamSchedule):
     name = "stream_tensor"
+    targets = ("gpu",)
 
     def cores(self, choice: Choice) -> Cores:
         return "tensor"
@@ -74,24 +66,24 @@ class StreamTensor(_OnWarps):
     def shapes(self, shape: Shape, base: Choice, limits: Limits) -> Iterator[Choice]:
         base = replace(base, team=4, height=2, teams=_WARPGROUP, warpgroups=limits.tensor_cores != "mma")
         if limits.smallest or not base.literal:
-            # These are for tests, which so cover both kinds of instruction, with and without overlap.
+            # These are for tests, which so cover both kinds of instruction.
             warpgroups = base.warpgroups and (not limits.smallest or shape.rows % 2 == 0)
-            overlap = warpgroups and bool(shape.products) and shape.batches % 2 == 1
-            yield replace(base, depth=16, warpgroups=warpgroups, overlap=overlap, panels=_panels(shape))
+            yield replace(base, depth=16, warpgroups=warpgroups, panels=_panels(shape))
             return
+        # Work-groups hide each other's waits, so tiles are small enough for several to share a compute unit.
         base = replace(base, panels=_panels(shape))
-        held, dots = shape.held(base.panels, _unit(base)), len(shape.dots)
-        for warpgroups in (1,) if few_rows(shape, 64) else (2, 1):
-            for depth in (64, 32, 16) if few_rows(shape, 64) or not base.warpgroups else (128, 64, 32, 16):
-                sums, weights = (held + dots * depth) // 2, len(shape.products) * depth // 4
-                overlap = base.warpgroups and bool(shape.products) and sums + weights <= 176
-                if sums <= 192:
-                    fill = max(512 // (sums + weights * overlap + 48) // warpgroups, 1)
-                    yield replace(base, teams=warpgroups * _WARPGROUP, depth=depth, overlap=overlap, fill=fill)
+        held, dots, few = shape.held(base.panels, _unit(base)), len(shape.dots), few_rows(shape, 64)
+        for depth in (128, 64, 32, 16):
+            sums = (held + dots * depth) // 2
+            if sums <= 192 and (depth < 128 or (sums <= 96 and not few)):
+                resident = 4 if sums <= 96 else 3 if sums <= 128 else 2
+                shares = resident != 3 and (dots == 1 or (resident == 2 and typical(shape.cols) >= 2048))
+                for warpgroups in (2, 1) if shares and not few else (1,):
+                    yield replace(base, teams=warpgroups * _WARPGROUP, depth=depth, fill=resident // warpgroups)
 
     def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
         dtype, unit = _sixteen_bits(shape), _unit(choice)
-        if not dtype or (choice.overlap and not (choice.warpgroups and shape.products)):
+        if not dtype:
             return None
         each = choice.depth // 16
         if not (tiles := _start(shape, choice, limits, dtype, len(shape.products) * each, unit)):
@@ -100,7 +92,7 @@ class StreamTensor(_OnWarps):
             padded = shape.padded(operand, choice.panels, unit)
             _place(tiles, operand, choice, padded, ceil_div(padded, 64) * 128, dtype)
         tiles.own |= {product.symbol: {"FRAGMENT": n * each} for n, product in enumerate(shape.products)}
-        return replace(tiles, headers=(*tiles.headers, "stream_tensor.h"))
+        return replace(tiles, headers=(*tiles.headers, "stream_tensor.h"), takes_slopes=True)
 
 
 def _unit(choice: Choice) -> int:
@@ -121,8 +113,9 @@ def _sixteen_bits(shape: Shape) -> DType | None:
     return types.pop() if is_narrow else None
 
 
-class StreamTensor32(_OnWarps):
+class StreamTensor32(StreamSchedule):
     name = "stream_tensor32"
+    targets = ("gpu",)
 
     def cores(self, choice: Choice) -> Cores:
         return "split"
@@ -141,7 +134,7 @@ class StreamTensor32(_OnWarps):
                 yield replace(base, teams=warpgroups * _WARPGROUP, depth=depth, fill=2 // warpgroups)
 
     def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
-        if shape.nest.problem.acc != dtypes.FLOAT32 or choice.overlap or choice.warpgroups or choice.depth > 32:
+        if shape.nest.problem.acc != dtypes.FLOAT32 or choice.warpgroups or choice.depth > 32:
             return None
         each = choice.depth // 4
         if not (tiles := _start(shape, choice, limits, dtypes.FLOAT32, 3 + len(shape.products) * each, 16)):

@@ -1,0 +1,65 @@
+"""Cuts a run of stages into slices of one dim, so that the values which only they read stay small."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from opsmith.core.model import Definition, Stage
+from opsmith.core.problem import Problem
+
+from .grid import Limits, ceil_div
+
+# What the values of one slice may take. A GPU needs that much to keep its products efficient.
+_BYTES = {"cpu": 32 << 20, "gpu": 512 << 20}
+_UNIT = 256  # divides the start of each slice of a large call
+
+
+@dataclass(frozen=True)
+class Slice:
+    whole: Problem
+    dim: str
+    start: int
+    length: int
+    own: frozenset[str]  # the values that are stored for this slice alone
+
+    @property
+    def problem(self) -> Problem:
+        """For the loops. Its views are still those of the whole."""
+        sizes = self.whole.sizes
+        return replace(self.whole, sizes=replace(sizes, values={**sizes.values, self.dim: self.length}))
+
+
+def runs_of(definition: Definition) -> Iterator[list[Stage]]:
+    """Its stages in order, with those that share their slices together."""
+    for _, run in itertools.groupby(definition.stages, lambda stage: stage.sliced or (stage.name,)):
+        yield list(run)
+
+
+def own_values(definition: Definition, run: Sequence[Stage]) -> frozenset[str]:
+    """Those that nothing reads once a slice is done."""
+    values = {value.name for stage in run for value in stage.values if not value.output}
+    later = (name for stage in definition.stages if stage not in run for name in stage.outside_reads)
+    return frozenset(values - {*later, *definition.kept})
+
+
+def needed_count(definition: Definition, run: Sequence[Stage], problem: Problem, limits: Limits) -> int:
+    """How many slices keep a run within its memory. The smallest plans are for tests, and have a few."""
+    if limits.smallest:
+        return 3
+    crossing = {name for stage in run for name in stage.outside_reads}
+    nbytes = sum(
+        problem.sizes.count(*definition.values[name].dims) * problem.stored_type(name, definition.values).itemsize
+        for name in own_values(definition, run) & crossing
+    )
+    return max(ceil_div(nbytes, _BYTES[limits.target]), 1)
+
+
+def slices_of(definition: Definition, run: Sequence[Stage], problem: Problem, count: int) -> list[Slice]:
+    dim = run[0].sliced
+    assert dim
+    whole, own = problem.sizes.count(dim), own_values(definition, run)
+    length = max(ceil_div(whole, count), 1)
+    length = ceil_div(length, _UNIT) * _UNIT if length > _UNIT else length
+    return [Slice(problem, dim, start, min(length, whole - start), own) for start in range(0, max(whole, 1), length)]
