@@ -96,7 +96,7 @@ def measure(journal: Journal, tasks: list[Task], count: int, jobs: int, deadline
 
 def simplest(package: Path, names: list[str]) -> list[str]:
     """For each schedule, the two operators with the fewest stages that have it."""
-    stages = {name: load_operator(package, name).definition.stages for name in names}
+    stages = {name: load_operator(package, name).definition.all_stages for name in names}
     having = defaultdict(list)
     for name in sorted(names, key=lambda name: len(stages[name])):
         for schedule in schedules_of(*stages[name]):

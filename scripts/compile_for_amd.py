@@ -121,7 +121,7 @@ def plans(op: Operator, device: Device, *, quick: bool) -> Iterator[tuple[Plan, 
             found += filter(None, [dataclasses.replace(case, schedule=None, target=None).plan(op, device)])
     yield from ((plan, True) for plan in found)
 
-    missing = {name for stage in op.definition.stages for name in stage.schedules}
+    missing = {name for stage in op.definition.all_stages for name in stage.schedules}
     missing -= {step.choice.schedule for plan in found for step in plan.steps}
     for name in sorted(missing):
         forced = (

@@ -74,7 +74,7 @@ def large_problems(op: Operator) -> Iterator[Problem]:
 
 def plans(op: Operator, device: Device) -> Iterator[Plan]:
     """Default plans, and those that the tuner and the suites force."""
-    schedules = list(dict.fromkeys(name for stage in op.definition.stages for name in stage.schedules))
+    schedules = list(dict.fromkeys(name for stage in op.definition.all_stages for name in stage.schedules))
     for number, problem in enumerate(large_problems(op)):
         yield op.plan(problem, device)
         yield op.plan(problem, device, Policy(schedules[number % len(schedules)], rank=number % 3))

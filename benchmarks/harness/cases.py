@@ -58,6 +58,8 @@ class Case:
     ours: Op | Peer  # a function takes tensors, as a peer does, and has no plan and no baseline
     peers: Sequence[Peer]  # the quickest counts as eager; the first gives the expected results
     gpu_peers: Sequence[Peer] = ()  # more of them, which do not run on a CPU
+    rival: Peer | None = None  # is timed on a GPU, and shown beside them
+    compiles: bool = False  # whether the first peer compiles at its first call, which a worker then makes
     compiled: bool = False  # whether --compile also races the first peer under torch.compile
     # The precisions in which to take the expected results, until one agrees. By default it is `dtype`.
     precisions: Sequence[DType] = ()

@@ -54,6 +54,7 @@ def race(options: argparse.Namespace, entries: Sequence[selection.Entry]) -> rep
     driver = Driver(Settings(peers, compile, options.ms / 1000, options.j, options.baseline, *limits))
     results = report.Results(driver.runs)
     raced = {"eager": peers, "compiled": compile, "best": compile, "baseline": options.baseline}
+    raced["rival"] = peers and any(entry.case.rival for entry in entries)
     columns = [title for title in report.COLUMNS if raced.get(title.removeprefix("vs "), True)]
     for row in driver.run(entries):
         if not results.rows:

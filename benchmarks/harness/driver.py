@@ -144,7 +144,7 @@ class Driver:
                     warmed[entry] = _failed(_blank_row(entry), failure)
                     continue
                 # A peer that fails here fails again when it is timed, and leaves its note then.
-                if settings.compile and entry.case.compiled:
+                if (settings.compile and entry.case.compiled) or (settings.peers and entry.case.compiles):
                     with suppress(Failed):
                         ours.ask(tasks.pytorch, "warm", entry, True)
                 if baseline and call:

@@ -42,9 +42,10 @@ def description() -> str:
     return f"PyTorch {torch.__version__}, cuDNN {cudnn}, on {torch.cuda.get_device_name()}"
 
 
-def warm(entry: Entry, compiled: bool) -> None:
-    """Calls the compiled peer, or our function on tensors, which leaves its programs in the disk caches."""
-    (_compiled(entry.case) if compiled else entry.case.ours)(*_inputs(entry.case))
+def warm(entry: Entry, peer: bool) -> None:
+    """Calls a peer that compiles, or our function on tensors, which leaves its programs on the disk."""
+    case = entry.case
+    (case.ours if not peer else case.peers[0] if case.compiles else _compiled(case))(*_inputs(case))
     _release()
     current_device().pool.release_idle()  # Many workers share the device's memory.
 
@@ -84,6 +85,8 @@ def _time_peers(case: Case, row: Row, copies: int, seconds: float, compile: bool
     row.eager = min(filter(None, [time(peer, "a peer") for peer in peers]), default=None)
     if not row.eager:
         row.error = row.error or "PyTorch has no such call"
+    if case.rival and _on_gpu():
+        row.rival = time(case.rival, "the rival")
     if compile and case.compiled:
         row.compiled = time(_compiled(case), "torch.compile")
 

@@ -12,8 +12,8 @@ from typing import Any
 LARGE_BYTES = 100e6
 SLOWEST_SHOWN = 10
 
-_TIMES = ("eager", "compiled", "baseline", "floor")
-_PEERS = ("eager", "compiled", "best", "baseline")
+_TIMES = ("eager", "compiled", "rival", "baseline", "floor")
+_PEERS = ("eager", "compiled", "best", "rival", "baseline")
 
 Cells = dict[str, str]  # by the titles of their columns
 
@@ -32,6 +32,7 @@ class Row:
     ours_host: float | None = None
     eager: float | None = None
     compiled: float | None = None
+    rival: float | None = None
     baseline: float | None = None
     floor: float = 0
     nbytes: int = 0

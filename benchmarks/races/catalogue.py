@@ -14,7 +14,7 @@ import torch.nn.functional as F
 
 from harness.cases import F16, F32, LAST, PACKED, Case, Input, Op
 from opsmith.core.dtypes import TOKENS, Array
-from races import layers, sequences
+from races import attention, layers, sequences
 from races.calls import BOOL, I8, I64, Maker, call
 
 aten = torch.ops.aten
@@ -81,14 +81,6 @@ def _products(t: Maker) -> Iterator[Case]:
     yield call("conv_transpose", inputs | {"bias": t(128)}, peer, params={"stride": 2, "pad_left": 1})
     yield call("linear", {"x": t(t.batch(8192), 1024), "weight": t(4096, 1024), "bias": t(4096)}, F.linear)
     yield call("bmm", {"x": t(t.batch(64), 512, 512), "mat2": t(t.batch(64), 512, 512)}, torch.bmm)
-    heads = t(t.batch(8), 16, 512, 64)
-    yield call(
-        "scaled_dot_product_attention",
-        {"query": heads, "key": heads, "value": heads},
-        lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=True),
-        params={"is_causal": True},
-        costly=True,
-    )
     images = t(t.batch(64), 256, 56, 56)
     yield call("bias_forward", {"x": images, "bias": t(256)}, lambda x, bias: x + bias.view(-1, 1, 1))
     yield call("bias_backward", {"dy": images}, lambda dy: dy.sum((0, 2, 3)), "dbias")
@@ -357,6 +349,7 @@ _FAMILIES = {
     "Reduction": _reductions,
     "Loss, optimiser": _training,
     "Data movement": _movement,
+    "Attention": attention.catalogue,
     "Indexed": layers.indexed,
     "Quantised, fused": layers.composed,
     "Recurrent": sequences.recurrent,

@@ -52,9 +52,13 @@ def _scaled(x: Any, weight: Any, x_scale: Any, weight_scale: Any) -> Any:
     return F.linear(x.to(x_scale.dtype) * x_scale[:, None], weight.to(x_scale.dtype) * weight_scale[:, None])
 
 
+def dequantised(weight: Any, scale: Any) -> Any:
+    values = torch.stack([weight & 15, weight >> 4], -1).reshape(*scale.shape, -1).to(scale.dtype)
+    return ((values - 8) * scale[..., None]).flatten(1)
+
+
 def _unpacked(x: Any, weight: Any, scale: Any) -> Any:
-    values = torch.stack([weight & 15, weight >> 4], -1).reshape(*scale.shape, -1).to(x.dtype)
-    return F.linear(x, ((values - 8) * scale[..., None]).flatten(1))
+    return F.linear(x, dequantised(weight, scale))
 
 
 def _block(x: Any, w: Any, *statistics: Any) -> Any:

@@ -10,10 +10,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-import opsmith_ops
-from harness.cases import Case, Op, Peer, Shape, by
-from opsmith.torch import wrap
+from harness.cases import Case, Peer, Shape, by
 from races.calls import I64, Maker, call
+from races.training import with_gradient
 
 # Steps, batch and width; then steps, batch, classes and labels; then batch, steps and width; then rows
 # and their length.
@@ -87,30 +86,6 @@ def _doubling(x: Any, decay: Any) -> Any:
     return x
 
 
-def _trained(forward: Peer, *inputs: Any) -> tuple[Any, ...]:
-    """The result, and then the gradient of half its squares for each float input."""
-    leaves = [each.detach().requires_grad_(each.is_floating_point()) for each in inputs]
-    with torch.enable_grad():
-        result = forward(*leaves)
-    wanted = [each for each in leaves if each.requires_grad]
-    return result, *torch.autograd.grad(result, wanted, result.detach())
-
-
-def _with_gradient(case: Case, peer: Peer, compared: int) -> Case:
-    """Both sides go through autograd. Only their first results are compared."""
-    op = case.ours
-    assert isinstance(op, Op) and op.outputs
-    ours = partial(wrap(getattr(opsmith_ops, op.name)), outputs=op.outputs[0])
-    return replace(
-        case,
-        name=case.name + ", with its gradient",
-        ours=partial(_trained, ours),
-        peers=[lambda *inputs: _trained(peer, *inputs)[:compared]],
-        means=[f"{op.name} with its gradient"],
-        read_whole=False,
-    )
-
-
 def _one_of(op: str, shapes: Sequence[Shape], shape: Shape) -> dict[str, Any]:
     """The keywords of a call that counts towards its operator's own mean. Every third shape is held out."""
     return {"variant": by(shape), "means": [op], "held_out": shapes.index(shape) % 3 == 2}
@@ -125,7 +100,7 @@ def recurrent(t: Maker) -> Iterator[Case]:
             inputs = {"x": t(t.batch(steps), batch, width), "weight_ih": weight, "weight_hh": weight}
             inputs |= {"bias_ih": bias, "bias_hh": bias}
             case = call(name, inputs, partial(_layer, name), costly=True, **_one_of(name, shapes, shape))
-            for each in (case, _with_gradient(case, case.peers[0], 6)):
+            for each in (case, with_gradient(case, 6)):
                 yield replace(each, peers=[partial(_on_flattened, name, *each.peers)])
     for shape in ALIGNMENTS:
         steps, batch, classes, labels = shape
@@ -136,7 +111,7 @@ def recurrent(t: Maker) -> Iterator[Case]:
         case = call(
             "ctc_loss", inputs, _ctc, "loss", read_whole=False, **_one_of("ctc_loss", ALIGNMENTS, shape)
         )
-        yield from (case, _with_gradient(case, _ctc, 1))  # PyTorch's gradient has another term.
+        yield from (case, with_gradient(case, 1))  # PyTorch's gradient has another term.
     for shape in SEQUENCES:
         x = t(*shape[:2], t.batch(shape[2]))
         inputs, own = (

@@ -34,18 +34,31 @@ def keeping(op: Operator) -> Relay | None:
     if not (gradient and record and op.definition.kept and gradient.definition.streaming):
         return None
     theirs = {name: value for name, value in gradient.definition.streaming.values.items() if not value.output}
-    kept = {own_keyword(gradient.signature, f"kept_{name}"): name for name in op.definition.kept if name in theirs}
+    kept = {
+        own_keyword(gradient.signature, f"kept_{name}"): name for name in op.definition.kept if name in theirs
+    }
     if not kept:
         return None
     outputs = tuple(_tensor(name, theirs[value], op.signature) for name, value in kept.items())
-    results = (tensor for tensor in op.signature.outputs if tensor.name in theirs and not (tensor.at or tensor.sum_to))
+    results = (
+        tensor
+        for tensor in op.signature.outputs
+        if tensor.name in theirs and not (tensor.at or tensor.sum_to)
+    )
     shared = {own_keyword(gradient.signature, f"kept_{tensor.name}"): tensor for tensor in results}
-    inputs = (*outputs, *(replace(tensor, name=name, like=None, also_like=()) for name, tensor in shared.items()))
+    inputs = (
+        *outputs,
+        *(replace(tensor, name=name, like=None, also_like=()) for name, tensor in shared.items()),
+    )
 
-    signature = replace(gradient.signature, inputs=(*gradient.signature.inputs, *(replace(t, default="0") for t in inputs)))
+    signature = replace(
+        gradient.signature, inputs=(*gradient.signature.inputs, *(replace(t, default="0") for t in inputs))
+    )
     resumed = Relay(gradient, signature, kept | {name: tensor.name for name, tensor in shared.items()})
     saved = {name: name for name in kept} | {tensor.name: name for name, tensor in shared.items()}
-    signature = replace(op.signature, outputs=op.signature.outputs + outputs, gradient=replace(record, saved=saved))
+    signature = replace(
+        op.signature, outputs=op.signature.outputs + outputs, gradient=replace(record, saved=saved)
+    )
     return Relay(op, signature, kept, resumed)
 
 
@@ -59,7 +72,9 @@ class Relay(Operator):
         self, op: Operator, signature: Signature, values: Mapping[str, str], gradient: Relay | None = None
     ) -> None:
         """`values` has the value of each added tensor."""
-        vars(self).update({name: getattr(op, name) for name in ("name", "folder", "package_name", "running_folder")})
+        vars(self).update(
+            {name: getattr(op, name) for name in ("name", "folder", "package_name", "running_folder")}
+        )
         self.definition = replace(op.definition, signature=replace(signature, overloads=()))
         self._op, self._values, self._gradient = op, values, gradient
         self._dispatcher = _Handing(self, op, values)
@@ -72,7 +87,11 @@ class Relay(Operator):
     def _run_checked(self, plan: Plan, staged: Staged) -> None:
         call = staged.call
         inputs = {name: array for name, array in call.inputs.items() if name not in self._values}
-        enforce(self._op.verify(**inputs, **call.params, outputs=[n for n in call.wanted if n not in self._values]))
+        enforce(
+            self._op.verify(
+                **inputs, **call.params, outputs=[n for n in call.wanted if n not in self._values]
+            )
+        )
         staged.run(plan)
 
 
@@ -91,7 +110,11 @@ class _Handing(Dispatcher):
         own = replace(problem, signature=self._own.signature, views=views, uploaded=uploaded)
         plan, watch = self._own._dispatcher.plan(own, device, may_defer=may_defer)
         definition = self._own.definition.route_of(plan.first_stage)
-        tensors = {value: name for name, value in self._values.items() if _can_stand_in(problem, name, own, definition, value)}
+        tensors = {
+            value: name
+            for name, value in self._values.items()
+            if _can_stand_in(problem, name, own, definition, value)
+        }
         steps = plan.steps
         if problem.signature.forward:
             steps, tensors = _resumed(steps, own, tensors)
@@ -117,7 +140,9 @@ def _can_stand_in(problem: Problem, tensor: str, own: Problem, definition: Defin
     return moves_alike and (view.offset, view.dtype) == (0, dense.dtype)
 
 
-def _resumed(steps: Sequence[Step], problem: Problem, given: Mapping[str, str]) -> tuple[tuple[Step, ...], dict[str, str]]:
+def _resumed(
+    steps: Sequence[Step], problem: Problem, given: Mapping[str, str]
+) -> tuple[tuple[Step, ...], dict[str, str]]:
     """The steps that a gradient still needs, and those of the given values that none of them computes."""
     kept: list[Step] = []
     read: set[str] = set()

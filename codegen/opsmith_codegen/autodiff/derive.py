@@ -123,14 +123,16 @@ def derive(spec: Spec) -> str:
 
 
 def _rounded(listed: set[str], reversal: Reversal) -> set[str]:
-    """What a gradient may round: the listed values, their gradients, and those of the products that they follow from.
+    """What a gradient may round: the listed values, their gradients, and those of their source products.
 
     A product of listed weights that stands in for them has the precision of a 16-bit output.
     """
     forward = {statement.name: statement for statement in reversal.forward}
     sources = {source for name in listed & forward.keys() for source in source_products(name, forward)}
     adjoints = {adjoint for name, adjoint in reversal.adjoints.items() if name in listed | sources}
-    return listed | adjoints | {name for name in reversal.weighed if not listed.isdisjoint(forward[name].reads)}
+    return (
+        listed | adjoints | {name for name in reversal.weighed if not listed.isdisjoint(forward[name].reads)}
+    )
 
 
 def _outsides(spec: Spec) -> dict[str, ir.Const | None]:

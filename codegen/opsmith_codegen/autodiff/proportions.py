@@ -1,7 +1,7 @@
 """Follows a matrix product's elements to the next product, which they weigh.
 
-If `y` is a sum that is proportional to weights `w`, then `sum(dw * w)` equals `sum(dy * y)`. So the gradient of a
-total that divides the weights needs no pass over them.
+If `y` is a sum that is proportional to weights `w`, then `sum(dw * w)` equals `sum(dy * y)`. So the gradient
+of a total that divides the weights needs no pass over them.
 """
 
 from __future__ import annotations
@@ -26,7 +26,9 @@ def source_products(name: str, statements: Statements) -> Iterator[str]:
         if is_product(statement.value):
             yield statement.name
         elif not statement.value.reduces:
-            reads = (read for read in ir.find(ir.Read, statement.value) if read.free == set(statement.indices))
+            reads = (
+                read for read in ir.find(ir.Read, statement.value) if read.free == set(statement.indices)
+            )
             new = [read.tensor for read in reads if read.plain and read.tensor in statements.keys() - seen]
             seen.update(new)
             waiting += map(statements.__getitem__, dict.fromkeys(new))
@@ -42,8 +44,10 @@ def has_as_factor(node: ir.Expr, read: ir.Read, *, below: bool = False) -> bool:
 def weighed(
     weights: ir.Statement, kept: Indices, statements: Statements, outputs: Collection[str]
 ) -> ir.Statement | None:
-    """The matrix product that alone reads the weights, is proportional to them, and keeps just these indices of theirs."""
-    readers = [(each, read) for each in statements.values() for read in smooth_reads(each.value, [weights.name])]
+    """The weights' one reader, if it is a matrix product that is linear in them and keeps these indices."""
+    readers = [
+        (each, read) for each in statements.values() for read in smooth_reads(each.value, [weights.name])
+    ]
     if weights.name in outputs or len(readers) != 1:
         return None
     ((reader, read),) = readers
@@ -52,5 +56,7 @@ def weighed(
         follows = reader.indices == read.indices == weights.indices and has_as_factor(total, read)
         return weighed(reader, kept, statements, outputs) if follows else None
     same = (at is own if own in kept else at in total.over for own, at in zip(weights.indices, read.indices))
-    is_whole = read.plain and all(same) and len(read.free) == len(weights.indices) == len(kept) + len(total.over)
+    is_whole = (
+        read.plain and all(same) and len(read.free) == len(weights.indices) == len(kept) + len(total.over)
+    )
     return reader if is_whole and is_product(total) and has_as_factor(total.term, read) else None

@@ -125,7 +125,11 @@ class Reversal:
         divides = read.indices == kept and set(kept) < set(weights.indices)
         if not (divides and has_as_factor(weights.value, read, below=True)):
             return None
-        result = weighed(weights, kept, forward, self._ends) if any(source_products(weights.name, forward)) else None
+        result = (
+            weighed(weights, kept, forward, self._ends)
+            if any(source_products(weights.name, forward))
+            else None
+        )
         if not (result and result.name in self._gradients):
             return None
         self.weighed.add(result.name)
@@ -133,7 +137,9 @@ class Reversal:
         (source,) = ir.find(ir.Read, gradient)
         loops = tuple(index for index in result.indices if index not in kept)
         tests = [compare("!=", source, ZERO)] * self._is_sparse(source)
-        total = Summer(self.program, f"d{read.tensor}", kept, False).total(loops, tests, times(gradient, result.read()))
+        total = Summer(self.program, f"d{read.tensor}", kept, False).total(
+            loops, tests, times(gradient, result.read())
+        )
         guards = [test for test in conditions_of(weights.value)[0] if test.free <= set(kept)]
         return provided([*guards, compare("!=", total, ZERO)], times(-1, over(total, read)))
 

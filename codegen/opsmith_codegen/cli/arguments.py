@@ -15,8 +15,8 @@ from opsmith.bench.data import random_block
 from opsmith.bench.measure import value_ranges
 from opsmith.core.dtypes import TOKENS, Array, DType
 from opsmith.core.errors import ArgumentError
-from opsmith.core.signature import Param, Signature
 from opsmith.core.problem import Problem, layout_order
+from opsmith.core.signature import Param, Signature
 from opsmith.core.sizes import Shape, solve
 from opsmith.core.views import dense_steps
 from opsmith.execute.call import describe, make_call, out_by_name, sort_arguments

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from opsmith.core.signature import Param, Tensor
 from opsmith.core.overloads import may_be_a_number
+from opsmith.core.signature import Param, Tensor
 from opsmith.execute.call import own_keyword
 from opsmith_codegen.spec import Spec
 

@@ -17,8 +17,8 @@ from opsmith.core.dtypes import TOKENS
 from opsmith.core.errors import VerificationError
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import symbol
-from opsmith.core.signature import Signature
 from opsmith.core.problem import Problem
+from opsmith.core.signature import Signature
 from opsmith.core.sizes import Sizes
 from opsmith.operator import Operator
 from opsmith.plan import Choice, Plan, Policy

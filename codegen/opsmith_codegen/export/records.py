@@ -10,8 +10,8 @@ import numpy as np
 
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.model import Access, Buffer, Stage
-from opsmith.core.signature import Param, Requirement, Signature
 from opsmith.core.problem import View
+from opsmith.core.signature import Param, Requirement, Signature
 from opsmith.plan.source import KernelFile
 
 Role = Literal["row", "col"]

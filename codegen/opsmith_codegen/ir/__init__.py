@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 
-from opsmith.core.signature import Kind
 from opsmith.core.reducers import RANKING, REDUCERS, Fold, Reducer
+from opsmith.core.signature import Kind
 
 Type = Literal["float", "int", "bool", "choice"]
 E = TypeVar("E", bound="Expr")

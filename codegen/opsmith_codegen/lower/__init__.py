@@ -19,7 +19,7 @@ from .separate import Separator
 from .sharing import shared
 from .stages import Stage, fuse
 from .storage import with_origins
-from .streams import Streamed, streamed
+from .streaming import Streamed, streamed
 from .summing import summing_stage, sums
 
 __all__ = ["Stage", "Streamed", "lower", "lower_both"]

@@ -17,8 +17,8 @@ from opsmith_codegen import ir
 
 from . import contraction
 from .hoist import is_parallel
-from .separate import ordered
-from .stages import REST, with_canonical_indices
+from .separate import ordered, with_canonical_indices
+from .stages import REST
 
 _ZERO = ir.const(0.0)
 

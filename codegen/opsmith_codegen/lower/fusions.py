@@ -9,7 +9,8 @@ from dataclasses import replace
 from opsmith_codegen import ir
 
 from .equations import Factored
-from .stages import Stage, with_canonical_indices
+from .separate import with_canonical_indices
+from .stages import Stage
 
 
 def fusions(stages: Sequence[Stage], position: int) -> Iterator[tuple[int, int, Stage]]:

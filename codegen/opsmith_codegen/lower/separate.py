@@ -170,3 +170,17 @@ def own_statement(
 def _read(name: str, type: ir.Type, indices: Sequence[ir.Index]) -> ir.Read:
     dims = tuple(index.dim for index in indices)
     return ir.Read(type, None, name, dims, tuple(indices), (True,) * len(indices), None)
+
+
+def with_canonical_indices(statement: ir.Statement) -> ir.Statement:
+    """Names each reduced index as a left side would, so that statements over the same dims can meet."""
+    reduction = statement.value
+    assert isinstance(reduction, ir.Reduce)
+    taken = list(statement.dims)
+    renamed = {}
+    for index in reduction.over:
+        renamed[index] = ir.Index("int", index.group, index.dim.lower(), index.dim, -taken.count(index.dim))
+        taken.append(index.dim)
+    body = reduction.rebuilt(tuple(ir.substitute(child, renamed) for child in reduction.children))
+    assert isinstance(body, ir.Reduce)
+    return replace(statement, value=replace(body, over=tuple(renamed.values())))

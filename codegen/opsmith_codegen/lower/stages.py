@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from opsmith.core.model import Level
 from opsmith.core.signature import Signature
@@ -17,11 +16,9 @@ from .facts import Facts
 from .hoist import is_parallel
 from .ranks import few_ranks, is_sort
 from .recurrences import with_batch
-from .separate import ordered
+from .separate import ordered, with_canonical_indices
+from .streams.passes import Stream
 from .updates import base_of
-
-if TYPE_CHECKING:
-    from .streams.passes import Stream
 
 # These bound a kernel's size, and the search for a stage to join.
 MAX_STATEMENTS = 16
@@ -51,7 +48,9 @@ class Stage:
     stream: Stream | None = None
     sliced: str | None = None  # the dim of which it takes a slice at a time
     sources: tuple[str, ...] = ()  # the inputs of one byte that its product's operands are converted from
-    part: ir.Statement | None = None  # its product's right operand, if a schedule may compute that in its loads
+    part: ir.Statement | None = (
+        None  # its product's right operand, if a schedule may compute that in its loads
+    )
 
     @property
     def reduces(self) -> bool:
@@ -148,20 +147,6 @@ def _own_stage(statement: ir.Statement, signature: Signature) -> Stage | None:
         stage.base = base_of(statement, stage.ordered, signature)
     stage.add(statement, "element")
     return stage
-
-
-def with_canonical_indices(statement: ir.Statement) -> ir.Statement:
-    """Names each reduced index as a left side would, so that statements over the same dims can meet."""
-    reduction = statement.value
-    assert isinstance(reduction, ir.Reduce)
-    taken = list(statement.dims)
-    renamed = {}
-    for index in reduction.over:
-        renamed[index] = ir.Index("int", index.group, index.dim.lower(), index.dim, -taken.count(index.dim))
-        taken.append(index.dim)
-    body = reduction.rebuilt(tuple(ir.substitute(child, renamed) for child in reduction.children))
-    assert isinstance(body, ir.Reduce)
-    return replace(statement, value=replace(body, over=tuple(renamed.values())))
 
 
 def _follows(stage: Stage, statement: ir.Statement, signature: Signature) -> bool:

@@ -36,7 +36,7 @@ def with_origins(stage: Stage, stages: Sequence[Stage], signature: Signature) ->
         return stage
     sides = (stage.product.left, stage.product.right)
     left, right = (_own_part(side.read.tensor, stage, stages) for side in sides)
-    sources = tuple(filter(None, (part and _byte_source(part, signature) for part in (left, right))))
+    sources = tuple(filter(None, (_byte_source(part, signature) for part in (left, right) if part)))
     of_inputs = right and set(right.reads) <= set(signature.input_names)
     return replace(stage, sources=sources if sources[1:] else (), part=right if of_inputs else None)
 
@@ -46,7 +46,11 @@ def _own_part(name: str, stage: Stage, stages: Sequence[Stage]) -> ir.Statement 
     statements = [each for other in stages for each in other.statements]
     if [each for each in statements if name in each.reads] != stage.statements[:1]:
         return None
-    plain = (each for each in statements if not (each.output or each.step or each.value.reduces or each.value.can_fail))
+    plain = (
+        each
+        for each in statements
+        if not (each.output or each.step or each.value.reduces or each.value.can_fail)
+    )
     return next((each for each in plain if each.name == name), None)
 
 

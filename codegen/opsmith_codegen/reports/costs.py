@@ -50,14 +50,20 @@ def streaming(spec: Spec) -> list[str]:
         return []
     notes = []
     if found.stages:
-        hidden = dict.fromkeys(assigned(each.text) for each in found.virtual if each.name == assigned(each.text))
+        hidden = dict.fromkeys(
+            assigned(each.text) for each in found.virtual if each.name == assigned(each.text)
+        )
         notes.append(f"It streams: {', '.join(hidden) or 'its product'} need not be stored.")
     for number, stage in enumerate(found.stages, 1):
         if stream := stage.stream:
-            names, cols = (", ".join(each) for each in ((s.name for s in stage.statements), (i.dim for i in stage.cols)))
+            names, cols = (
+                ", ".join(each) for each in ((s.name for s in stage.statements), (i.dim for i in stage.cols))
+            )
             notes.append(f"streamed{number} takes {names} in one pass over {cols}.")
             notes[-1] += " It skips hidden tiles." * bool(stream.visible)
-            wide = [f.consumer.statement for f in stream.folds if f.consumer.operand and not f.consumer.narrow]
+            wide = [
+                f.consumer.statement for f in stream.folds if f.consumer.operand and not f.consumer.narrow
+            ]
             notes += [
                 f"Line {each.line}. In 16 bits its weights stay in float32, which is several times slower.\n"
                 "  fix: give the weights a statement of their own, and list it under `narrow`"
@@ -65,8 +71,12 @@ def streaming(spec: Spec) -> list[str]:
             ]
     if found.stages:
         otherwise = "a slice at a time" if found.sliced else "whole"
-        notes.append(f"Where a line of an operand has over {MOST_INNER} elements, the product is stored {otherwise}.")
-    return notes + [f"Line {each.line}. This does not stream: {cause}." for each, cause in found.obstacles if cause]
+        notes.append(
+            f"Where a line of an operand has over {MOST_INNER} elements, the product is stored {otherwise}."
+        )
+    return notes + [
+        f"Line {each.line}. This does not stream: {cause}." for each, cause in found.obstacles if cause
+    ]
 
 
 def total_cost(stages: Iterable[StageCost]) -> str:

@@ -13,8 +13,8 @@ from random import Random
 from typing import cast, get_args
 
 from opsmith.core.dtypes import FLOAT32, FLOATS, TOKENS, DType, accepted
-from opsmith.core.signature import Signature, Tensor
 from opsmith.core.problem import Problem, View, default_view
+from opsmith.core.signature import Signature, Tensor
 from opsmith.core.sizes import Sizes
 from opsmith.verify import knobs
 from opsmith.verify.cases import Case

@@ -101,7 +101,12 @@ class Options:
         if gradient or "16-bit" in self.rounding:
             halves += [view.dtype for view in problem.views.values() if view.dtype in _HALVES.values()]
         tf32 = "tf32" in self.rounding
-        return Rounding(tf32 or "tensor-cores" in self.rounding, True, tf32, next(iter(halves), None))
+        return Rounding(
+            tensor_cores=tf32 or "tensor-cores" in self.rounding,
+            any_order=True,
+            tf32=tf32,
+            intermediates=next(iter(halves), None),
+        )
 
 
 def _among(option: str, given: Any, known: Collection[str]) -> tuple[Any, ...]:

@@ -14,8 +14,8 @@ from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Definition, Stage
-from opsmith.core.signature import Signature, Tensor
 from opsmith.core.problem import Problem, View, default_view
+from opsmith.core.signature import Signature, Tensor
 from opsmith.core.sizes import Sizes
 from opsmith.execute import arrays
 from opsmith.execute.call import describe, make_call, sort_arguments

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 FORMAT = 5
 
 # The kind of loop nest that a stage is. In `crossing`, sums across the rows join the reductions along them.
-Pattern = Literal["elements", "rows", "crossing", "product", "scan", "sort", "scatter", "recurrence", "stream"]
+Pattern = Literal[
+    "elements", "rows", "crossing", "product", "scan", "sort", "scatter", "recurrence", "stream"
+]
 Level = Literal["reduction", "cross", "row", "element"]
 Role = Literal[
     "input", "output", "scratch", "partials", "copy", "starts", "packed", "taps", "counters", "ends", "fault"
@@ -215,7 +217,7 @@ class Weighing:
 
 @dataclass(frozen=True)
 class Peak:
-    """A running maximum. Where `linear` holds, as a `Prologue`'s conditions do, its term is `slope` times a dot."""
+    """A running maximum. Where the condition `linear` holds, its term is `slope` times a dot."""
 
     name: str
     linear: str = "False"
@@ -264,7 +266,9 @@ class Stage:
     update: Update | None = None
     recurrence: Recurrence | None = None
     stream: Stream | None = None
-    sliced: str | None = None  # the dim of which it takes a slice at a time, with its neighbours that say the same
+    sliced: str | None = (
+        None  # the dim of which it takes a slice at a time, with its neighbours that say the same
+    )
 
     @cached_property
     def centred(self) -> tuple[Value, ...]:
@@ -282,13 +286,15 @@ class Stage:
 
     @cached_property
     def decisions(self) -> tuple[Scalar, ...]:
-        """A stream's tests of a float param against a constant. They are compiled in, as they spare much work."""
+        """A stream's tests of a float param against a constant. Compiled in, they spare much work."""
         return tuple(each for each in self.scalars if self.stream and _FLOAT_DECISION.fullmatch(each.text))
 
     @cached_property
     def outside_reads(self) -> frozenset[str]:
         """The inputs, and the values of earlier stages."""
-        return frozenset(name for value in self.values for name in value.reads) - {v.name for v in self.values}
+        return frozenset(name for value in self.values for name in value.reads) - {
+            v.name for v in self.values
+        }
 
     def dim_of(self, index: str) -> str:
         return self.stream.widths[index] if self.stream and index not in self.indices else self.indices[index]
@@ -342,7 +348,9 @@ class Definition:
     def alternatives(self) -> dict[str, Definition]:
         """The same operator with each other route in place of its own."""
         return {
-            name: replace(self, stages=own.stages, fusions=own.fusions, shortcuts=own.shortcuts, in_place=(), routes={})
+            name: replace(
+                self, stages=own.stages, fusions=own.fusions, shortcuts=own.shortcuts, in_place=(), routes={}
+            )
             for name, own in self.routes.items()
         }
 
@@ -353,7 +361,8 @@ class Definition:
     @cached_property
     def all_stages(self) -> tuple[Stage, ...]:
         """Those of every route, with the fusions."""
-        return tuple(stage for each in (self, *self.routes.values()) for stage in (*each.stages, *each.fusions))
+        routes = (self, *self.alternatives.values())
+        return tuple(stage for each in routes for stage in (*each.stages, *each.fusions))
 
     def route_of(self, stage: str) -> Definition:
         """The definition that has this stage as its own. A route's name starts those of its stages."""

@@ -1,4 +1,4 @@
-"""What a call of an operator is checked against. These records are part of the stored format: see `model.py`."""
+"""What a call of an operator is checked against. As `model.py` is, it is part of the stored format."""
 
 from __future__ import annotations
 

@@ -20,9 +20,9 @@ from opsmith.core.dtypes import Array, DType
 from opsmith.core.errors import ArgumentError
 from opsmith.core.expressions import names_in
 from opsmith.core.model import Definition
-from opsmith.core.signature import Signature, Tensor
 from opsmith.core.overloads import takes_integers_as_floats
 from opsmith.core.problem import Problem, View, default_view
+from opsmith.core.signature import Signature, Tensor
 from opsmith.core.sizes import fits, solve
 from opsmith.plan.marks import size_names
 from opsmith.plan.policy import Mark

@@ -175,7 +175,11 @@ def define_accesses(
         if homes and access in homes:
             source, walk = homes[access] or (source, None)
         terms = prelude.terms(name, roles, walk.step) if walk else []
-        if walk and source and (source.role in ("input", "output") or source.tensor in nest.borrowed or nest.slice):
+        if (
+            walk
+            and source
+            and (source.role in ("input", "output") or source.tensor in nest.borrowed or nest.slice)
+        ):
             terms.insert(0, prelude.argument(f"{source.name}_base", walk.base))
         elif walk and nest.slice and nest.stage.dim_of(name) == nest.slice.dim:
             terms.insert(0, prelude.argument(f"{name}_start", nest.slice.start))

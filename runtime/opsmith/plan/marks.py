@@ -13,8 +13,8 @@ from typing import Any
 
 from opsmith.core.expressions import evaluate, names_in
 from opsmith.core.model import Definition
-from opsmith.core.signature import Signature
 from opsmith.core.problem import Problem, View
+from opsmith.core.signature import Signature
 from opsmith.core.views import Ints, memory_order
 
 from .policy import Mark

@@ -6,22 +6,35 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from opsmith.core.broadcasts import aligned
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Access, Buffer, Definition, Stage
-from opsmith.core.signature import Tensor
 from opsmith.core.problem import Problem
+from opsmith.core.signature import Tensor
 from opsmith.core.sizes import Sizes
 from opsmith.core.symbols import larger, typical
 from opsmith.core.views import Ints, dense_steps, span
 
 from .shortcuts import Work
 
-if TYPE_CHECKING:
-    from .slices import Slice
+
+@dataclass(frozen=True)
+class Slice:
+    """A part of one dim of a problem. `slices.py` cuts them."""
+
+    whole: Problem
+    dim: str
+    start: int
+    length: int
+    own: frozenset[str]  # the values that are stored for this slice alone
+
+    @property
+    def problem(self) -> Problem:
+        """For the loops. Its views are still those of the whole."""
+        sizes = self.whole.sizes
+        return replace(self.whole, sizes=replace(sizes, values={**sizes.values, self.dim: self.length}))
 
 
 @dataclass(frozen=True)
@@ -128,7 +141,9 @@ class Nest:
         self.values = [value for value in stage.values if value.name in needed & own]
         reads = {name for value in self.values for name in value.reads}
         if product := stage.contraction:  # A schedule may go back to what its operands come from.
-            reads.update([buffer.tensor for buffer in product.sources], product.part.reads if product.part else ())
+            reads.update(
+                [buffer.tensor for buffer in product.sources], product.part.reads if product.part else ()
+            )
         self.borrowed = {name: source for name, source in work.borrowed.items() if name in reads}
         self.reads = reads - (definition.values.keys() - needed - self.borrowed.keys())
         writers = definition.writers(problem.outputs, problem.summed)
@@ -154,12 +169,16 @@ class Nest:
         return whole and replace(whole, base=whole.base + self.skipped(buffer, whole))
 
     def dims_of(self, buffer: Buffer) -> tuple[str, ...]:
-        return (self.problem.signature.tensors.get(buffer.tensor) or self.definition.values[buffer.tensor]).dims
+        return (
+            self.problem.signature.tensors.get(buffer.tensor) or self.definition.values[buffer.tensor]
+        ).dims
 
     def skipped(self, buffer: Buffer, layout: Layout) -> int:
         """How far the slices before this one move an offset."""
         part = self.slice
-        along = (steps[0] for dim, steps in zip(self.dims_of(buffer), layout.steps) if part and dim == part.dim)
+        along = (
+            steps[0] for dim, steps in zip(self.dims_of(buffer), layout.steps) if part and dim == part.dim
+        )
         return part.start * sum(along) if part else 0
 
     def _layout(self, buffer: Buffer, sizes: Sizes) -> Layout | None:
@@ -182,7 +201,9 @@ class Nest:
         tensor = self.problem.signature.tensors[name]
         stretched = sizes.stretched_axes(tensor)
         own = aligned(view.steps, len(stretched), 0)
-        by_index = self._by_index(tensor, [0 if is_one else step for step, is_one in zip(own, stretched)], sizes)
+        by_index = self._by_index(
+            tensor, [0 if is_one else step for step, is_one in zip(own, stretched)], sizes
+        )
         before, length = span(view.shape, view.steps)
         return Layout(view.dtype, view.offset, by_index, view.offset - before + length)
 

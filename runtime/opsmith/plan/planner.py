@@ -19,7 +19,7 @@ from opsmith.core.symbols import typical
 
 from . import slices
 from .grid import Grid, Limits
-from .nest import Nest, count
+from .nest import Nest, Slice, count
 from .plan import Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
@@ -50,7 +50,11 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
         is_sliced = any(stage.sliced for stage in route.stages)
         varies = policy.varying and not is_sliced and open_problem(definition, problem, policy.varying)
         trace, opened = varies or (None, problem)
-        if grids := _in_slices(route, problem, limits, policy) if is_sliced else _cover(route, problem, opened, limits, policy):
+        if (
+            grids := _in_slices(route, problem, limits, policy)
+            if is_sliced
+            else _cover(route, problem, opened, limits, policy)
+        ):
             break
     plan = Plan(problem, device, tuple(_step(grid, folder) for grid in grids), policy)
     if trace:
@@ -59,7 +63,7 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
 
 
 def _routes(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> Iterator[Definition]:
-    """Those that have the call's outputs, and that the policy allows, by their memory. The last always serves."""
+    """Those that have the call's outputs and suit the policy, by their memory. The last always serves."""
     streams = bool(policy.schedule) and "stream" in SCHEDULES[policy.schedule or ""].patterns
     for route in () if problem.aliased else definition.alternatives.values():
         if policy.choices:
@@ -67,7 +71,9 @@ def _routes(definition: Definition, problem: Problem, limits: Limits, policy: Po
         elif route is definition.streaming:
             is_wanted = streams or not policy.schedule
         elif limits.smallest:  # Tests meet both of the other routes.
-            is_wanted = not streams and problem.sizes.count(*(s.sliced for s in route.stages if s.sliced)) % 2 == 0
+            is_wanted = (
+                not streams and problem.sizes.count(*(s.sliced for s in route.stages if s.sliced)) % 2 == 0
+            )
         else:
             runs = (run for run in slices.runs_of(route) if run[0].sliced)
             is_wanted = any(slices.needed_count(route, run, problem, limits) > 1 for run in runs)
@@ -78,10 +84,10 @@ def _routes(definition: Definition, problem: Problem, limits: Limits, policy: Po
 
 
 def _in_slices(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:
-    """The grids of each run of stages, once for each of its slices. The first slice has the scratch memory."""
+    """The grids of each run of stages, once for each of its slices. The first has the scratch memory."""
     work, given, grids = work_of(definition, problem), dict(policy.choices), []
     for run in slices.runs_of(definition):
-        parts: Sequence[slices.Slice | None] = [None]
+        parts: Sequence[Slice | None] = [None]
         count = 1
         if run[0].sliced:
             known = (given[stage.name].slices for stage in run if stage.name in given)
@@ -96,7 +102,9 @@ def _in_slices(definition: Definition, problem: Problem, limits: Limits, policy:
                 if not (grid := next(_grids(nest, nest, limits, own, count), None)):
                     return []
                 if part and part.start:
-                    grid.workspace = {buffer: n for buffer, n in grid.workspace.items() if buffer.role != "scratch"}
+                    grid.workspace = {
+                        buffer: n for buffer, n in grid.workspace.items() if buffer.role != "scratch"
+                    }
                 else:
                     own = replace(own, choices=((stage.name, grid.prelude.choice), *own.choices))
                 grids.append(grid)

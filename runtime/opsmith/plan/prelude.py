@@ -172,8 +172,14 @@ class Prelude:
         names = set(names_in(scalar.text))
         if scalar.kind == "float":
             return self._field(name, self.nest.problem.acc, value)
-        if names <= signature.switches or scalar in self.nest.stage.decisions or (
-            self.choice.literal and names <= signature.switches | signature.shaping and not is_symbol(value)
+        if (
+            names <= signature.switches
+            or scalar in self.nest.stage.decisions
+            or (
+                self.choice.literal
+                and names <= signature.switches | signature.shaping
+                and not is_symbol(value)
+            )
         ):
             return str(int(value)) if scalar.kind == "bool" else f"((long){int(value) % 2**64}ul)"
         return self._field(name, np.dtype(np.uint32 if scalar.kind == "bool" else np.int64), value)

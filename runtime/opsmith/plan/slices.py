@@ -4,31 +4,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
 from opsmith.core.model import Definition, Stage
 from opsmith.core.problem import Problem
 
 from .grid import Limits, ceil_div
+from .nest import Slice
 
 # What the values of one slice may take. A GPU needs that much to keep its products efficient.
 _BYTES = {"cpu": 32 << 20, "gpu": 512 << 20}
 _UNIT = 256  # divides the start of each slice of a large call
-
-
-@dataclass(frozen=True)
-class Slice:
-    whole: Problem
-    dim: str
-    start: int
-    length: int
-    own: frozenset[str]  # the values that are stored for this slice alone
-
-    @property
-    def problem(self) -> Problem:
-        """For the loops. Its views are still those of the whole."""
-        sizes = self.whole.sizes
-        return replace(self.whole, sizes=replace(sizes, values={**sizes.values, self.dim: self.length}))
 
 
 def runs_of(definition: Definition) -> Iterator[list[Stage]]:
@@ -50,7 +35,8 @@ def needed_count(definition: Definition, run: Sequence[Stage], problem: Problem,
         return 3
     crossing = {name for stage in run for name in stage.outside_reads}
     nbytes = sum(
-        problem.sizes.count(*definition.values[name].dims) * problem.stored_type(name, definition.values).itemsize
+        problem.sizes.count(*definition.values[name].dims)
+        * problem.stored_type(name, definition.values).itemsize
         for name in own_values(definition, run) & crossing
     )
     return max(ceil_div(nbytes, _BYTES[limits.target]), 1)
@@ -62,4 +48,7 @@ def slices_of(definition: Definition, run: Sequence[Stage], problem: Problem, co
     whole, own = problem.sizes.count(dim), own_values(definition, run)
     length = max(ceil_div(whole, count), 1)
     length = ceil_div(length, _UNIT) * _UNIT if length > _UNIT else length
-    return [Slice(problem, dim, start, min(length, whole - start), own) for start in range(0, max(whole, 1), length)]
+    return [
+        Slice(problem, dim, start, min(length, whole - start), own)
+        for start in range(0, max(whole, 1), length)
+    ]

@@ -24,7 +24,7 @@ class Backward:
         seeds: Mapping[str, torch.Tensor | None],
         needed: Sequence[str],
     ) -> dict[str, torch.Tensor]:
-        """The gradients of the needed inputs, given those of some outputs. `inputs` is what `restore` gave."""
+        """The gradients of the needed inputs, given those of some outputs. `inputs` is from `restore`."""
         record = self._signature.gradient
         if missing := [name for name in needed if record is None or name not in record.results]:
             raise RuntimeError(self._no_gradient(missing))
@@ -41,8 +41,10 @@ class Backward:
         )
         return {name: _like(dx, inputs[name]) for name, dx in zip(needed, results)}
 
-    def save(self, ctx: Any, inputs: Mapping[str, torch.Tensor | None], outputs: Mapping[str, torch.Tensor]) -> None:
-        """The gradient can do without the outputs that it takes over, so a caller may still write to those."""
+    def save(
+        self, ctx: Any, inputs: Mapping[str, torch.Tensor | None], outputs: Mapping[str, torch.Tensor]
+    ) -> None:
+        """The gradient can do without the outputs that it takes over, so a caller may write to those."""
         record = self._signature.gradient
         if not (record and self.gradient):
             ctx.names = ctx.watched = ()
@@ -51,7 +53,9 @@ class Backward:
         for output, name in record.saved.items():
             result = outputs[output]
             if output not in record.seeds:
-                ctx.mark_non_differentiable(*[each for own, each in outputs.items() if own not in record.seeds])
+                ctx.mark_non_differentiable(
+                    *[each for own, each in outputs.items() if own not in record.seeds]
+                )
                 saved[name] = result
             elif type(result) is torch.Tensor and not torch._is_functional_tensor(result):
                 watch = result.detach()  # It shares the count of writes, and is then made to hold no memory.

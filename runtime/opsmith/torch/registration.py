@@ -168,9 +168,7 @@ class Registration:
         inputs, outputs = self._signature.input_names, self._signature.output_names
         needed = [name for name, needs in zip(inputs, ctx.needs_input_grad) if needs]
         given = {name: seed for name, seed in zip(outputs, seeds) if name in ctx.wanted}
-        return tuple(
-            map(self._backward(self._backward.restore(ctx), ctx.params, given, needed).get, inputs)
-        )
+        return tuple(map(self._backward(self._backward.restore(ctx), ctx.params, given, needed).get, inputs))
 
 
 def _free_name(operator: Operator) -> tuple[str, str]:

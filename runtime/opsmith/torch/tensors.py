@@ -10,8 +10,8 @@ import torch
 from opsmith.core import dtypes
 from opsmith.core.dtypes import Array, DType
 from opsmith.core.errors import ArgumentError
-from opsmith.core.signature import Signature
 from opsmith.core.problem import View, default_view
+from opsmith.core.signature import Signature
 from opsmith.execute.call import check_dtype
 
 from .symbolic import solve_symbols

@@ -12,8 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 from opsmith.backend.base import Device
 from opsmith.core.dtypes import TOKENS, Array, accepted
 from opsmith.core.errors import ArgumentError, DeviceError
-from opsmith.core.signature import Signature
 from opsmith.core.problem import Problem
+from opsmith.core.signature import Signature
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 from opsmith.plan.policy import Mark, Policy, Target

@@ -13,8 +13,8 @@ from typing import cast
 
 from opsmith.backend.base import Device
 from opsmith.core.dtypes import FLOAT32, FLOAT64, FLOATS, TOKENS, DType, accepted
-from opsmith.core.signature import Signature, Tensor
 from opsmith.core.reference import run_reference
+from opsmith.core.signature import Signature, Tensor
 from opsmith.execute.generated import Generated
 from opsmith.plan.grid import ceil_div
 from opsmith.plan.policy import Target
@@ -149,7 +149,9 @@ def _with_long_loops(op: Generated, case: Case, rng: Random, most: float) -> Cas
     """The case with each flat loop made long, as far as the spec and the cost allow."""
     signature, problem = op.signature, case.problem(op.signature, 0)
     slots = list(knobs.slots(case.knobs, knobs.size_names(signature)))
-    streamed = [stage for stage in op.definition.all_stages if stage.stream and case.schedule in stage.schedules]
+    streamed = [
+        stage for stage in op.definition.all_stages if stage.stream and case.schedule in stage.schedules
+    ]
     stages = streamed or op.definition.stages
     loops = list(dict.fromkeys(tuple(dims) for stage in stages for dims in flat_loops(stage)))
     for dims in rng.sample(loops, len(loops)):

@@ -10,9 +10,9 @@ import numpy as np
 from opsmith.backend.base import Device
 from opsmith.core.dtypes import FLOAT32, FLOAT64, Array, DType, computed, saturated
 from opsmith.core.examples import Resolved, resolve
-from opsmith.core.signature import Example
 from opsmith.core.problem import Problem
 from opsmith.core.reference import run_reference
+from opsmith.core.signature import Example
 from opsmith.execute.generated import Generated
 
 from .check import KERNEL, examine

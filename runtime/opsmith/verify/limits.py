@@ -20,6 +20,8 @@ from opsmith.core.problem import Problem
 from opsmith.core.reference import run_reference
 from opsmith.execute.generated import Generated
 
+from .lazy.nodes import OutOfReach
+from .lazy.whole import enclose_by_boxes
 from .radii import Ball, Rounding, Watch, compare, saturate
 from .radii.ball import Precision
 from .radii.floats import FAR
@@ -104,16 +106,21 @@ class Enclosure:
 
     def _by_boxes(self, watch: Watch) -> dict[str, Ball] | None:
         """For a call whose streams would take the reference much memory."""
-        from .sampled.nodes import OutOfReach  # The samples' own checks come through this module.
-        from .sampled.whole import enclose_by_boxes
-
         problem, route = self._problem, self._op.definition.streaming
-        pairs = (problem.sizes.count(*stage.indices.values()) for stage in (route.stages if route else ()) if stage.stream)
+        pairs = (
+            problem.sizes.count(*stage.indices.values())
+            for stage in (route.stages if route else ())
+            if stage.stream
+        )
         if not route or self._states or max(pairs) <= SLICE_ELEMENTS:
             return None
         read = {name for stage in route.stages for name in stage.outside_reads}
-        stored = [name for name, value in route.values.items() if name in read and assigned(value.text) == name]
-        precision = Precision.of(problem.acc, replace(self._rounding, narrow=problem.narrow, centres=False), watch)
+        stored = [
+            name for name, value in route.values.items() if name in read and assigned(value.text) == name
+        ]
+        precision = Precision.of(
+            problem.acc, replace(self._rounding, narrow=problem.narrow, centres=False), watch
+        )
         with contextlib.suppress(OutOfReach):
             return enclose_by_boxes(self._op.reference_source, problem, self._inputs, precision, stored)
         return None

@@ -156,7 +156,7 @@ class Suite:
         return sweep(self.op, anchor, plan, self.effort)
 
     def edge_cases(self, anchor: Case) -> Iterator[tuple[Case, Plan]]:
-        """The anchor's call with default float params, at the ends of the range, and on level or sloping data."""
+        """The anchor's call with default float params, at the range's ends, and on level or sloping data."""
         defaulted = {p.name for p in self.op.signature.params if p.type == "float" and p.default}
         knobs = {name: value for name, value in anchor.knobs.items() if name not in defaulted}
         for case in (replace(anchor, knobs=knobs, like=anchor), anchor):

@@ -16,8 +16,8 @@ from functools import partial
 from typing import Any
 
 from opsmith.core.expressions import evaluate, names_in
-from opsmith.core.signature import Param
 from opsmith.core.problem import View
+from opsmith.core.signature import Param
 from opsmith.core.views import memory_order, span
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan

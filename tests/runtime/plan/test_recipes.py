@@ -32,7 +32,7 @@ def test_derived_plans_equal_those_planned_from_the_start():
     device, compared = current_device(), set()
     for name in ops.__all__:
         op, rng = getattr(ops, name), Random(name)
-        for schedule in dict.fromkeys(each for stage in op.definition.stages for each in stage.schedules):
+        for schedule in dict.fromkeys(each for stage in op.definition.all_stages for each in stage.schedules):
             case = draw_case(op, device, rng, 1 << 14, whole=False, long=False)
             slots = list(knobs.slots(case.knobs, knobs.size_names(op.signature)))
             if not slots or (schedule in ("general", "split") and rng.random() < 0.7):

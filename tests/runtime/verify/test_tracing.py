@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 from interpreter import Call, Sloppy, small_call
 from opsmith.core.dtypes import FLOAT32
 from opsmith.core.reference import widened
+from opsmith.verify.lazy import nodes
+from opsmith.verify.lazy.tracing import trace
 from opsmith.verify.radii import Ball, compare, loaded
 from opsmith.verify.radii.ball import Precision
-from opsmith.verify.sampled import nodes
-from opsmith.verify.sampled.tracing import trace
 
 PRECISION = Precision.of(FLOAT32)
 

@@ -51,7 +51,12 @@ def stage_code(product: Product, symbols: Symbols) -> StageCode:
         functions.append(replace(piece(statement, symbols), role="checked"))
     followers = [piece(each, symbols) for each in later]
     values = [found.epilogue, *followers]
-    context: dict[str, object] = {"product": found, "part": None, "pieces": [functions[-1], *followers], "epilogue": values}
+    context: dict[str, object] = {
+        "product": found,
+        "part": None,
+        "pieces": [functions[-1], *followers],
+        "epilogue": values,
+    }
     described = _describe(statement, product, symbols)
     if part := symbols.stage.part:
         element, total, record = _part(statement, part, product, tuple(described.summed), symbols)
@@ -64,7 +69,7 @@ def stage_code(product: Product, symbols: Symbols) -> StageCode:
 def _part(
     statement: ir.Statement, part: ir.Statement, product: Product, summed: tuple[str, ...], symbols: Symbols
 ) -> tuple[Piece, Piece, model.Part]:
-    """One element of the right operand, at a `col` and a `term`; and the sum that computes each as it goes."""
+    """One element of the right operand, at a `col` and a `term`; and the sum that computes them."""
     read = product.right.read
     value = ir.substitute(part.value, dict(zip(part.indices, read.indices)))
     symbols.declare(ir.find(ir.Read, value))
@@ -75,7 +80,9 @@ def _part(
     symbols.indices |= names.items()
     symbols.declare(ir.find(ir.Read, value := ir.substitute(value, terms)))
     element = piece(replace(statement, value=value, text=part.text), symbols)
-    moving = tuple(access for access in symbols.accesses if not set(access.indices).isdisjoint(names.values()))
+    moving = tuple(
+        access for access in symbols.accesses if not set(access.indices).isdisjoint(names.values())
+    )
     symbols.accesses = {access: None for access in symbols.accesses if access not in moving}
     spanned = {access.name for access in moving if access.buffer}
     operands = [each if each.name in spanned else each.reading("GET") for each in element.operands]

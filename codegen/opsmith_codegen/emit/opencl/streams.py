@@ -87,12 +87,15 @@ class _Code:
         self.scales: list[Piece] = []  # what multiplies each product's sums of a row
         self._operands = {operand: self._operand(operand) for operand in stream.operands}
         self._dots = {dot: self._dot(dot) for dot in stream.dots}
-        self._written = {dot: self._written_dot(dot, code.name) for dot, code in self._dots.items()}
+        self._written: dict[ir.Expr, tuple[str, str]] = {
+            dot: self._written_dot(dot, code.name) for dot, code in self._dots.items()
+        }
         self.operands, self.dots = list(self._operands.values()), list(self._dots.values())
 
         self._folds = {fold.consumer.statement.name: (fold, self._fold(fold)) for fold in stream.folds}
         self.folds, self.peaks = [code for _, code in self._folds.values()], list(self._peaks.values())
-        self._states = [each.name for each in (*self.peaks, *(f for f in self.folds if f.term and not f.operand))]
+        sums = (fold.name for fold in self.folds if fold.term and not fold.operand)
+        self._states = [*(peak.name for peak in self.peaks), *sums]
         self.visible, self.shown, self.verdict = self._conditions()
         self.row_values = [leaf for leaf in self._leaves.values() if not leaf.of_cols]
         self.col_values = [leaf for leaf in self._leaves.values() if leaf.of_cols]
@@ -101,16 +104,22 @@ class _Code:
         pieces = {statement.name: self._results(statement) for statement in stage.statements}
         groups: dict[frozenset[ir.Index], list[tuple[Piece, Piece]]] = {}
         for statement in stage.statements:
-            groups.setdefault(frozenset(statement.indices) - set(stage.rows), []).append(pieces[statement.name])
+            groups.setdefault(frozenset(statement.indices) - set(stage.rows), []).append(
+                pieces[statement.name]
+            )
         of_rows = groups.pop(frozenset(), [])
         self.rows, self.written_rows = ([pair[side] for pair in of_rows] for side in (0, 1))
-        self.groups, self.written_groups = ([[pair[side] for pair in g] for g in groups.values()] for side in (0, 1))
+        self.groups, self.written_groups = (
+            [[pair[side] for pair in g] for g in groups.values()] for side in (0, 1)
+        )
         symbols.buffers |= dict.fromkeys([Buffer("partials"), *[Buffer("ends")] * bool(self.surveyed)])
 
     def description(self) -> model.Stream:
         names = self._symbols.indices
         products = (
-            model.Weighing(code.name, code.operand, tuple(names[i] for i in fold.consumer.width), fold.consumer.narrow)
+            model.Weighing(
+                code.name, code.operand, tuple(names[i] for i in fold.consumer.width), fold.consumer.narrow
+            )
             for fold, code in self._folds.values()
             if code.operand
         )
@@ -129,7 +138,9 @@ class _Code:
 
     def _lines(self, operand: Operand, code: OperandCode) -> model.Lines:
         inner = {index: str(number) for number, index in enumerate(operand.inner)}
-        names: Mapping[ir.Expr, str] = {**({} if operand.gathers else self._symbols.indices), **inner}  # type: ignore[dict-item]
+        names = dict[ir.Expr, str](
+            [*({} if operand.gathers else self._symbols.indices).items(), *inner.items()]
+        )
         return model.Lines(
             code.name,
             self._symbols.source(operand.read.tensor),
@@ -155,21 +166,29 @@ class _Code:
         printer = Printer(self._symbols, {node: f"{own}_" for node, (own, _) in known.items()})
         printer.emit(hole(printer.text(value).code))
         used = (node for node in ir.walk(value, enter=lambda node: node not in known) if node in known)
-        variables = [Variable(known[node][0], syntax.TYPES[node.type], None, None, known[node][1]) for node in used]
+        variables = [
+            Variable(known[node][0], syntax.TYPES[node.type], None, None, known[node][1]) for node in used
+        ]
         plain = piece_of(of or self._first, printer)
-        made = replace(plain, name=name, role=role, type=syntax.TYPES[value.type], operands=plain.operands + variables)
+        made = replace(
+            plain, name=name, role=role, type=syntax.TYPES[value.type], operands=plain.operands + variables
+        )
         self.functions.append(replace(made, comment=syntax.comment(comment)))
         return self.functions[-1]
 
     def _of_pairs(self, name: str, role: str, value: ir.Expr, comment: str, users: Sequence[str]) -> Piece:
         """What it takes from one row, or from one col, is computed once for that."""
-        bound = {dot: (code.name, f"{code.name}_pairs[PAIR]") for dot, code in self._dots.items() if dot in dots_in(value)}
+        bound: dict[ir.Expr, tuple[str, str]] = {
+            dot: (code.name, f"{code.name}_pairs[PAIR]")
+            for dot, code in self._dots.items()
+            if dot in dots_in(value)
+        }
         for node in ir.walk(value, enter=self._has_leaves):
             if self._is_leaf(node):
                 leaf = self._leaf(node, users)
                 where = "_cols[SLOT_OF(turn)][OWN_COL(c)]" if leaf.of_cols else "_rows[r]"
-                bound[node] = leaf.name, leaf.name + where  # type: ignore[index]
-        return self._function(name, role, value, comment, bound)  # type: ignore[arg-type]
+                bound[node] = leaf.name, leaf.name + where
+        return self._function(name, role, value, comment, bound)
 
     def _has_leaves(self, node: ir.Expr) -> bool:
         is_direct = isinstance(node, ir.Read) and self._symbols.is_direct(node)
@@ -185,7 +204,9 @@ class _Code:
             of_cols = not self._space.of_rows(node)
             side = "col" if of_cols else "row"
             name = self._fresh(f"{side}_value")
-            self._leaves[node] = Helper(name, self._function(name, "value", node, f"Of each {side}."), [], of_cols)
+            self._leaves[node] = Helper(
+                name, self._function(name, "value", node, f"Of each {side}."), [], of_cols
+            )
         _add(self._leaves[node].users, users)
         return self._leaves[node]
 
@@ -195,18 +216,22 @@ class _Code:
         if not operand.gathers:
             return OperandCode(name, of_cols, None)
         printer = Printer(self._symbols)
-        start = read.rebuilt(tuple(ir.const(0) if index in operand.inner else index for index in read.indices))
+        start = read.rebuilt(
+            tuple(ir.const(0) if index in operand.inner else index for index in read.indices)
+        )
         assert isinstance(start, ir.Read)
-        printer.emit(hole("(line_t){{{}, {}}}".format(*printer.offset(self._symbols.source(read.tensor), start))))
+        printer.emit(
+            hole("(line_t){{{}, {}}}".format(*printer.offset(self._symbols.source(read.tensor), start)))
+        )
         comment = syntax.comment(f"Where a line of {read.tensor} lies.")
         plain = piece_of(self._first, printer)
         self.functions.append(replace(plain, name=name, role="gathered", type="line_t", comment=comment))
         return OperandCode(name, of_cols, self.functions[-1])
 
     def _dot(self, dot: ir.Reduce) -> model.Dot:
-        sides = (self._operands[operand].name for operand in operands_of(dot, self._space.cols))
+        of_rows, of_cols = (self._operands[operand].name for operand in operands_of(dot, self._space.cols))
         readers = (fold.consumer for fold in self._stream.folds if dot in dots_in(fold.consumer.reduction))
-        return model.Dot(self._fresh("dot"), *sides, readers=tuple(each.statement.name for each in readers))  # type: ignore[misc]
+        return model.Dot(self._fresh("dot"), of_rows, of_cols, tuple(each.statement.name for each in readers))
 
     def _written_dot(self, dot: ir.Reduce, name: str) -> tuple[str, str]:
         """For a row that is computed again: one pair's dot, where that is visible."""
@@ -216,8 +241,12 @@ class _Code:
 
     def _peak(self, term: ir.Expr) -> Helper:
         name, symbols, slope = self._fresh("peak"), self._symbols, None
-        users = [symbols.values[each.consumer.statement.name] for each in self._stream.folds if each.peak is term]
-        exponent = self._of_pairs(name, "exponent", term, f"The term whose running maximum serves {', '.join(users)}.", users)
+        users = [
+            symbols.values[each.consumer.statement.name] for each in self._stream.folds if each.peak is term
+        ]
+        exponent = self._of_pairs(
+            name, "exponent", term, f"The term whose running maximum serves {', '.join(users)}.", users
+        )
         for dot in dots_in(term)[:1]:
             split = prologues.split(term, dot, symbols.signature)
             if split.bare is not prologues.FALSE:
@@ -232,7 +261,11 @@ class _Code:
         peak = (self._peaks.get(fold.peak) or self._peak(fold.peak)).name if fold.peak else None
         term: Piece | bool = fold.term is ONE
         if fold.term and not term:
-            comment = f"The term of {consumer.statement.name}" + ", but for its peak's exponential" * bool(peak) + "."
+            comment = (
+                f"The term of {consumer.statement.name}"
+                + ", but for its peak's exponential" * bool(peak)
+                + "."
+            )
             term = self._of_pairs(name, "factor", fold.term, comment, [name])
         if consumer.operand:
             written = guarded(consumer.reduction.where, [consumer.weight])
@@ -286,7 +319,9 @@ class _Code:
             scale = self._function(code.name, "scale", fold.result, statement.text, bound, statement)
             self.scales.append(scale)
             bound[_SCALE] = self._fresh("scale"), f"{code.name}_scaling"
-            result = self._function(code.name, "value", ir.apply("*", HELD, _SCALE), statement.text, bound, statement)
+            result = self._function(
+                code.name, "value", ir.apply("*", HELD, _SCALE), statement.text, bound, statement
+            )
             scaled = product([HELD, *fold.consumer.outer])
             return result, self._function(code.name, "scaled", scaled, statement.text, bound, statement)
         value = ir.apply("*", HELD, fold.result) if fold.term else fold.result

@@ -31,7 +31,7 @@ class Bounds:
     absent: dict[str, ir.Expr] = field(default_factory=dict)  # optional input -> whether it is left out
 
     def of_all(self, tests: tuple[ir.Expr, ...]) -> Ends:
-        """Whether all the tests are sure to hold in all of a tile, and whether they may hold anywhere in it."""
+        """Whether the tests are sure to hold in all of a tile, and whether they may hold anywhere in it."""
         return self._truth(reduce(lambda a, b: ir.apply("and", a, b), tests)) if tests else (TRUE, TRUE)
 
     def _is_fixed(self, node: ir.Expr) -> bool:
@@ -48,8 +48,8 @@ class Bounds:
                 first, second = map(self._truth, sides)
                 return applied(op, first[0], second[0]), applied(op, first[1], second[1])
             case ir.Apply(op=op, args=(a, b)) if op in ir.COMPARISONS and not (a.group or b.group):
-                if a.type == "int" and (first := self._ends(a)) and (second := self._ends(b)):
-                    return _compared(op, first, second)
+                if a.type == "int" and (left := self._ends(a)) and (right := self._ends(b)):
+                    return _compared(op, left, right)
             case ir.Read(tensor=name, plain=True) if self.space.of_pairs(test):
                 tensor = self.signature.tensors.get(name)
                 if tensor and str(tensor.default).lower() in ("true", "false"):
@@ -74,13 +74,17 @@ class Bounds:
 
     def _leaf(self, node: ir.Expr) -> Ends:
         number = len(self.leaves)
-        return self.leaves.setdefault(node, (stand_in(f"low{number}", "int"), stand_in(f"high{number}", "int")))
+        return self.leaves.setdefault(
+            node, (stand_in(f"low{number}", "int"), stand_in(f"high{number}", "int"))
+        )
 
 
 def _has_a_rule(node: ir.Apply) -> bool:
     if any(arg.group or arg.type != "int" for arg in node.args):
         return False
-    return node.op in ("+", "-", "*", "neg", "abs", "max", "min") or (node.op == "//" and node.args[1].uniform)
+    return node.op in ("+", "-", "*", "neg", "abs", "max", "min") or (
+        node.op == "//" and node.args[1].uniform
+    )
 
 
 def _applied(op: str, *ends: Ends) -> Ends:

@@ -16,8 +16,7 @@ from .. import contraction
 from ..exactness import exact_sources
 from ..factoring import Factoring
 from ..hoist import hoist
-from ..separate import in_statement_order, ordered, own_statement
-from ..stages import with_canonical_indices
+from ..separate import in_statement_order, ordered, own_statement, with_canonical_indices
 from .space import Indices, NoStream, Operand, dots_in, inner_indices, operands_of
 
 _MOST_OPERATIONS = 2000  # of a term that is written out
@@ -27,7 +26,7 @@ _REDUCERS = ("sum", "max", "min")
 
 @dataclass(frozen=True)
 class Consumer:
-    """A reduction over the cols. With an `operand`, it is a matrix product whose results lie along `width`."""
+    """A reduction over the cols. With an `operand`, it is a matrix product with results along `width`."""
 
     statement: ir.Statement
     weight: ir.Expr  # its term, but for the operand and the factors that no col changes
@@ -51,14 +50,16 @@ def seed_of(statement: ir.Statement, signature: Signature) -> contraction.Produc
 
 
 class Rewriter:
-    """Goes through the statements in order. A *virtual* one is stored nowhere, and a *lost* one would need that."""
+    """Takes statements in order. A *virtual* one is stored nowhere, and a *lost* one needs one stored."""
 
     def __init__(self, dims: Collection[str], factoring: Factoring) -> None:
         """The products with these dims are the dots."""
         self._dims, self._factoring, self._signature = set(dims), factoring, factoring.signature
         self._stored: dict[str, ir.Statement] = {}
         self.virtual: dict[str, ir.Statement] = {}
-        self.lost: dict[str, tuple[ir.Statement, str]] = {}  # each with its cause, unless it only follows another
+        self.lost: dict[
+            str, tuple[ir.Statement, str]
+        ] = {}  # each with its cause, unless it only follows another
         self.items: list[ir.Statement | Consumer] = []
 
     def add(self, statement: ir.Statement) -> None:
@@ -84,7 +85,9 @@ class Rewriter:
         total = found.reduction
         factors = ir.factors(total.term, self._signature.narrow)
         outer = [factor for factor in factors if contraction.leaves(factor, total)]
-        over = [index for index in found.right.read.indices if isinstance(index, ir.Index) and index in total.over]
+        over = [
+            index for index in found.right.read.indices if isinstance(index, ir.Index) and index in total.over
+        ]
         sides = []
         for side in (found.left, found.right):
             own = [factor for factor in factors if factor not in outer and side.read in ir.walk(factor)]
@@ -92,7 +95,9 @@ class Rewriter:
         dot = ir.reduction("sum", inner_indices(over), ir.apply("*", *sides), ())
         return replace(statement, value=ir.substitute(statement.value, {total: product([dot, *outer])}))
 
-    def _operand(self, value: ir.Expr, inner: Sequence[ir.Index], reader: ir.Statement, where: Sequence[ir.Expr] = ()) -> Operand:
+    def _operand(
+        self, value: ir.Expr, inner: Sequence[ir.Index], reader: ir.Statement, where: Sequence[ir.Expr] = ()
+    ) -> Operand:
         """A stored gather is read from its source again. Any other function of a read is stored.
 
         Zeros that stand in for the reader's conditions, `where`, need not be read.
@@ -117,7 +122,9 @@ class Rewriter:
             return False
         tensor = self._signature.tensors.get(read.tensor)
         slots = [inside for at, inside in zip(read.indices, read.inside) if not at.free.isdisjoint(inner)]
-        is_zero = (read.plain or ir.is_zero(read.outside)) and not (tensor and evaluate(tensor.default or "0", {}))
+        is_zero = (read.plain or ir.is_zero(read.outside)) and not (
+            tensor and evaluate(tensor.default or "0", {})
+        )
         return is_zero and all(slots) and len(slots) == len(inner)
 
     def _written_out(self, statement: ir.Statement) -> ir.Expr:
@@ -173,7 +180,9 @@ class Rewriter:
         assert isinstance(total, ir.Reduce)
         dots = dots_in(total)
         if total.op not in _REDUCERS or total.type != "float":
-            raise NoStream(f"it is a `{total.op}` of {total.term_kind}s, and not a `sum`, `max` or `min` of floats")
+            raise NoStream(
+                f"it is a `{total.op}` of {total.term_kind}s, and not a `sum`, `max` or `min` of floats"
+            )
         if len(ir.find(ir.Reduce, total)) > 1 + len(dots):
             raise NoStream("it has another reduction for each element of the product")
         first, second = (read.free & set(total.over) for read in dots[0].term.children)

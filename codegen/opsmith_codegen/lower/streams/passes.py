@@ -1,8 +1,8 @@
 """Lets reductions that wait for one another share one pass over the cols.
 
-What a term takes from an earlier reduction of the pass must move out of its sum. A factor or a test that no col
-changes just moves. So does `d` in `exp(x + d)`: the kernel sums `exp(x - m)` for a running maximum `m` of `x`, its
-*peak*, and multiplies by `exp(m + d)` at the end.
+What a term takes from an earlier reduction of the pass must move out of its sum. A factor or a test that no
+col changes just moves. So does `d` in `exp(x + d)`: the kernel sums `exp(x - m)` for a running maximum `m` of
+`x`, its *peak*, and multiplies by `exp(m + d)` at the end.
 """
 
 from __future__ import annotations
@@ -109,7 +109,7 @@ def _space(consumers: Sequence[Consumer]) -> Space:
 
 
 def _plain(node: ir.Expr) -> ir.Expr:
-    """Without names. A statement that can read out of range stays whole, since the spec evaluates it everywhere."""
+    """Without names. One that can read out of range stays whole, since the spec evaluates it everywhere."""
 
     def rule(part: ir.Expr) -> ir.Expr:
         return part.value if isinstance(part, ir.Inlined) and not _own_failures(part.value) else part
@@ -206,7 +206,9 @@ class _Builder:
         return draft
 
     def _known(self, value: ir.Expr | None, tests: Nodes) -> Peak | None:
-        return next((peak for peak in self._peaks if peak.value is value and set(peak.tests) <= set(tests)), None)
+        return next(
+            (peak for peak in self._peaks if peak.value is value and set(peak.tests) <= set(tests)), None
+        )
 
     def _with_peak(self, draft: _Draft, factor: ir.Expr) -> _Draft:
         assert draft.term
@@ -220,9 +222,9 @@ class _Builder:
         return replace(draft, term=term, peak=peak, last=draft.last * Term((), (growth,)))
 
     def fold(self, draft: _Draft, visible: Nodes) -> Fold:
-        term = draft.term and self.algebra.expression(draft.term, visible)
+        term = self.algebra.expression(draft.term, visible) if draft.term else None
         tests = [test for test in draft.peak.tests if test not in visible] if draft.peak else []
-        peak = draft.peak and terms.guarded(tests, [draft.peak.value], LOWEST)
+        peak = terms.guarded(tests, [draft.peak.value], LOWEST) if draft.peak else None
         return Fold(draft.consumer, term, peak, terms.guarded(draft.last.tests, draft.last.factors))
 
 

@@ -79,7 +79,9 @@ def exponent_of(node: ir.Expr) -> tuple[Nodes, ir.Expr]:
     match node:
         case ir.Apply(op="+", args=(a, b)):
             (first, a), (second, b) = exponent_of(a), exponent_of(b)
-            return conditions(*first, *second), b if ir.is_zero(a) else a if ir.is_zero(b) else node.rebuilt((a, b))
+            return conditions(*first, *second), b if ir.is_zero(a) else a if ir.is_zero(b) else node.rebuilt(
+                (a, b)
+            )
         case ir.Apply(op="-", args=(a, b)):
             tests, a = exponent_of(a)
             return tests, node.rebuilt((a, b))
@@ -100,7 +102,9 @@ def addends(node: ir.Expr, is_late: Callable[[ir.Expr], bool]) -> tuple[ir.Expr,
         case ir.Apply(op="*", args=(by, inner)) if by.uniform:
             return addends(node.rebuilt((inner, by)), is_late)
         case ir.Apply(op="*" | "/" | "neg", args=(inner, *by)) if all(each.uniform for each in by):
-            early, late = (part if part is ZERO else node.rebuilt((part, *by)) for part in addends(inner, is_late))
+            early, late = (
+                part if part is ZERO else node.rebuilt((part, *by)) for part in addends(inner, is_late)
+            )
             return early, late
     return ZERO, node
 
@@ -165,7 +169,7 @@ class Algebra:
         return guarded(of_pairs.tests, [*factors, *(guarded(side.tests, side.factors) for side in sides)])
 
     def _shielded(self, factor: ir.Expr, tests: Nodes) -> ir.Expr:
-        """A factor is still computed where these fail. What they test then reads as zero, and so makes no NaN."""
+        """A factor is still computed where these fail. What they test then reads as 0, and makes no NaN."""
         reads = {read: test for test in tests for read in ir.find(ir.Read, test) if read.type == "float"}
         return ir.substitute(factor, {read: ir.apply("if", test, read, ZERO) for read, test in reads.items()})
 

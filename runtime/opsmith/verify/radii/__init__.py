@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from opsmith.core.dtypes import FLOAT64, INT64, Array, DType, computed, is_float
-from opsmith.core.signature import Signature
 from opsmith.core.reference import Reference, arguments, summed, widened
+from opsmith.core.signature import Signature
 from opsmith.core.sizes import Sizes
 
 from .ball import ORDINARY, Ball, Precision, Rounding

@@ -20,7 +20,7 @@ _FLOAT8_LOSS = 2.0**11  # units: a term is cut off 13 bits after the point of th
 _RANGES = {dtype: (float(np.finfo(dtype).tiny), float(np.finfo(dtype).max)) for dtype in (FLOAT32, FLOAT64)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rounding:
     """How a kernel's rounding differs from that of a plain one on ordinary cores. See docs/radii.md."""
 

@@ -168,7 +168,9 @@ class Traced(NDArrayOperatorsMixin):
         first = balls[0]
         if name == "divide" and isinstance(first, sums.Sum):
             balls[0] = first.as_dividend()
-        result = (streams if first.precision.rounding.streams else floats).arithmetic(floats.RULES[name], *balls)
+        result = (streams if first.precision.rounding.streams else floats).arithmetic(
+            floats.RULES[name], *balls
+        )
         if name == "divide" and isinstance(first, centres.Samples):
             result = centres.mean(first, balls[1], result)
         elif name == "subtract" and any(isinstance(ball, centres.Centred) for ball in balls):

@@ -37,10 +37,17 @@ def arithmetic(rule: floats.Rule, *balls: Ball) -> Ball:
     result = floats.arithmetic(rule, *balls)
     if len(balls) != 2 or not (lost := np.isnan(result.value)).any():
         return result
-    hiding = {np.multiply: (0, 0), np.divide: (0, None), np.add: (-np.inf, -np.inf), np.subtract: (-np.inf, None)}
-    for ball, neutral in zip(balls, hiding.get(rule.function, ())):  # type: ignore[call-overload]
+    hiding: dict[object, tuple[float | None, ...]] = {
+        np.multiply: (0, 0),
+        np.divide: (0, None),
+        np.add: (-np.inf, -np.inf),
+        np.subtract: (-np.inf, None),
+    }
+    for ball, neutral in zip(balls, hiding.get(rule.function, ())):
         if neutral is not None:
-            result = Ball(result.value, np.where(lost & (ball.value == neutral), np.inf, result.radius), precision)
+            result = Ball(
+                result.value, np.where(lost & (ball.value == neutral), np.inf, result.radius), precision
+            )
     return result
 
 
@@ -50,8 +57,12 @@ def contraction(subscripts: str, a: Ball, b: Ball) -> Ball:
     if not isinstance(total, sums.Sum) or np.isfinite(total.value).all():
         return total
     zeros, odd = ([test(ball) * 1.0 for ball in (a, b)] for test in (_may_be_zero, _is_not_finite))
-    met = np.einsum(subscripts, zeros[0], odd[1], optimize=True) + np.einsum(subscripts, odd[0], zeros[1], optimize=True)
-    return total.with_parts([total.value, np.where(met > 0, np.inf, total.inherited), *total.parts[2:]], total.terms)
+    met = np.einsum(subscripts, zeros[0], odd[1], optimize=True) + np.einsum(
+        subscripts, odd[0], zeros[1], optimize=True
+    )
+    return total.with_parts(
+        [total.value, np.where(met > 0, np.inf, total.inherited), *total.parts[2:]], total.terms
+    )
 
 
 def _may_be_zero(ball: Ball) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from opsmith.core.dtypes import Array
 from opsmith.core.sizes import Shape
 
-from .nodes import Evaluation, Index, OutOfReach
+from ..lazy.nodes import Evaluation, Index, OutOfReach
 
 T = TypeVar("T")
 

@@ -18,15 +18,15 @@ from opsmith.plan import Plan
 
 from ..check import examine, rounding_of
 from ..data import Data, draw_inputs
+from ..lazy import nodes
+from ..lazy.nodes import Evaluation, Index, Node, OutOfReach
+from ..lazy.tracing import trace
 from ..radii import Ball, loaded, saturate
 from ..radii.ball import Precision
 from ..report import Finding, Report
-from . import nodes
 from .boxes import Box
-from .nodes import Evaluation, Index, Node, OutOfReach
 from .resident import NoRoom, Resident
 from .tensors import Results, Stored, repeating
-from .tracing import trace
 
 # Primes, far from any power of two, so that a block keeps step with no axis. Where a reduction is longer than
 # the first, its terms repeat in any case, and the second makes it cheap.

@@ -20,11 +20,11 @@ from opsmith.core.sizes import Shape
 from opsmith.core.views import reshaped, span
 from opsmith.plan import Plan
 
+from ..lazy import nodes
+from ..lazy.nodes import Evaluation, Index, Node
 from ..radii import Ball, loaded
 from ..radii.dispatch import Traced
 from ..statements import assigned
-from . import nodes
-from .nodes import Evaluation, Index, Node
 from .resident import Resident
 
 

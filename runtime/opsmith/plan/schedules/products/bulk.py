@@ -1,6 +1,6 @@
-"""The `bulk` schedule: plain matrices of 8 or 16 bits, which Hopper's copy engine brings. `bulk.h` explains it.
+"""The `bulk` schedule: plain matrices of 8 or 16 bits, which Hopper's copy engine brings.
 
-A tile is as in the `tensor` schedule, and `fold` work-groups form a cluster.
+`bulk.h` explains it. A tile is as in the `tensor` schedule, and `fold` work-groups form a cluster.
 """
 
 from __future__ import annotations
@@ -50,7 +50,9 @@ class Bulk(ProductSchedule):
         product = stage.contraction
         if not product or product.equations or product.padded or not product.columns:
             return False
-        plain = all(each.constant == "0" and list(each.factors.values()) == ["1"] for each in product.left_indices)
+        plain = all(
+            each.constant == "0" and list(each.factors.values()) == ["1"] for each in product.left_indices
+        )
         return plain and all(each.bare != "False" for each in product.prologues)
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
@@ -64,7 +66,11 @@ class Bulk(ProductSchedule):
 
     def time(self, profile: Profile, choice: Choice, limits: Limits) -> float:
         tiling = self.tiling(choice)
-        units = ceil_div(profile.rows, tiling.rows * choice.fold) * ceil_div(profile.cols, tiling.cols) * profile.batches
+        units = (
+            ceil_div(profile.rows, tiling.rows * choice.fold)
+            * ceil_div(profile.cols, tiling.cols)
+            * profile.batches
+        )
         waves = ceil_div(units, limits.compute_units // choice.fold)
         area, lines = tiling.rows * tiling.cols, tiling.rows + tiling.cols / choice.fold
         turn = estimates.longer(area * _PRODUCT, lines * _LINE) / 2**0.25
@@ -76,11 +82,18 @@ class Bulk(ProductSchedule):
             return
         operands = _operands(nest)
         dtype = operands.left.dtype
-        base = replace(base, lanes=8, team=WARPGROUP, teams=2, depth=LINE_BYTES // dtype.itemsize, warpgroups=True)
+        base = replace(
+            base, lanes=8, team=WARPGROUP, teams=2, depth=LINE_BYTES // dtype.itemsize, warpgroups=True
+        )
         base = replace(base, banked=dtype.itemsize == 1 and dtypes.is_float(dtype))
         if limits.smallest or not base.literal or not _is_native(limits):
             teams = 2 if _is_native(limits) else 1
-            yield 0, replace(base, teams=teams, steps=4 if operands.lies_along_terms(operands.right) else 8, stages=2)
+            yield (
+                0,
+                replace(
+                    base, teams=teams, steps=4 if operands.lies_along_terms(operands.right) else 8, stages=2
+                ),
+            )
             return
         found = profile(nest, operands, 8)
         for (height, cols), fold in itertools.product(_SHAPES, (1, 2) if limits.clusters else (1,)):
@@ -93,8 +106,15 @@ class Bulk(ProductSchedule):
         operands, tiling, native = _operands(nest), self.tiling(choice), _is_native(limits)
         product, (left, right) = operands.product, operands.sides
         of_bytes, integers = left.dtype.itemsize == 1, not dtypes.is_float(left.dtype)
-        shaped = (choice.lanes, choice.team, choice.parts, choice.fill) == (8, WARPGROUP, 1, 1) and choice.warpgroups
-        shaped &= choice.depth * left.dtype.itemsize == LINE_BYTES and choice.banked == (of_bytes and not integers)
+        shaped = (choice.lanes, choice.team, choice.parts, choice.fill) == (
+            8,
+            WARPGROUP,
+            1,
+            1,
+        ) and choice.warpgroups
+        shaped &= choice.depth * left.dtype.itemsize == LINE_BYTES and choice.banked == (
+            of_bytes and not integers
+        )
         shaped &= tiling.cols % (32 if operands.lies_along_terms(right) else BLOCK * choice.fold) == 0
         fits = (
             (choice.teams == 2 if native else choice.fold == 1)
@@ -106,7 +126,12 @@ class Bulk(ProductSchedule):
         )
         if not (shaped and fits) or results.lie_along_rows(nest, product):
             raise Unsuitable
-        if (integers and product.terms > _MOST_INTEGER_TERMS) or choice.merged or choice.arrange or choice.arrange_left:
+        if (
+            (integers and product.terms > _MOST_INTEGER_TERMS)
+            or choice.merged
+            or choice.arrange
+            or choice.arrange_left
+        ):
             raise Unsuitable
 
         assert nest.stage.contraction
@@ -117,19 +142,28 @@ class Bulk(ProductSchedule):
             _define_map(layout, side, box)
         scaled = not all(holds(nest, prologue.unscaled) for prologue in nest.stage.contraction.prologues)
         results.define(layout, tiling.rows, 32, along_rows=False, scaled=scaled)
-        strips, panels = ceil_div(product.count("row"), tiling.rows * choice.fold), ceil_div(product.count("col"), tiling.cols)
+        strips, panels = (
+            ceil_div(product.count("row"), tiling.rows * choice.fold),
+            ceil_div(product.count("col"), tiling.cols),
+        )
         units = strips * panels * product.count("batch")
         clusters = smaller(units, limits.compute_units // choice.fold)
         for name, value in {"STRIPS": strips, "UNITS": units, "CLUSTERS": clusters}.items():
             layout.argument(name, value)
         layout.size("PANELS", panels)
-        prelude.define(TENSOR_CORES=True, TILE_ROWS=tiling.rows, TILE_DEPTH=choice.depth, NARROW=False, INTEGERS=integers)
-        prelude.define(CLUSTER=choice.fold, BAND=2 if limits.smallest else _BAND_ROWS // (tiling.rows * choice.fold))
+        prelude.define(
+            TENSOR_CORES=True, TILE_ROWS=tiling.rows, TILE_DEPTH=choice.depth, NARROW=False, INTEGERS=integers
+        )
+        prelude.define(
+            CLUSTER=choice.fold, BAND=2 if limits.smallest else _BAND_ROWS // (tiling.rows * choice.fold)
+        )
         prelude.define(STAGES=choice.stages, STAGE_BYTES=_stage_bytes(choice))
         prelude.define(SHARED_BYTES=_local_bytes(choice, choice.stages))
         prelude.define(**tensor_cores.macros(tiling.cols, left.dtype, warpgroups=True, native=native))
         if of_bytes:
-            prelude.define(BYTE_TYPES='"' + ".".join(_BYTES[dtypes.TOKENS[side.dtype]] for side in operands.sides) + '"')
+            prelude.define(
+                BYTE_TYPES='"' + ".".join(_BYTES[dtypes.TOKENS[side.dtype]] for side in operands.sides) + '"'
+            )
             grid.unread |= {nest.stage.contraction.left, nest.stage.contraction.right}
         grid.shapes["main"] = (clusters * choice.fold, choice.group + WARPGROUP * native)
         grid.workspace |= {Buffer("partials"): 256 * limits.compute_units} if native else {}
@@ -143,14 +177,16 @@ def _is_native(limits: Limits) -> bool:
 
 
 def _operands(nest: Nest) -> Operands:
-    """The bytes that the stored operands were converted from, if both are of one kind. Else those, in 16 bits."""
+    """The bytes that the stored operands were converted from, if of one kind. Else those, in 16 bits."""
     contraction = nest.stage.contraction
     assert contraction
     operands = in_place(nest)
     if not all(holds(nest, prologue.bare) for prologue in contraction.prologues):
         raise Unsuitable
     sources = [layout for buffer in contraction.sources if (layout := nest.layouts.get(buffer))]
-    is_exact = not (contraction.scaled or contraction.masked) and all(holds(nest, p.unscaled) for p in contraction.prologues)
+    is_exact = not (contraction.scaled or contraction.masked) and all(
+        holds(nest, p.unscaled) for p in contraction.prologues
+    )
     if len(sources) == 2 and is_exact and nest.problem.acc == dtypes.FLOAT32:
         left, right = (
             replace(side, buffer=buffer.name, dtype=own.dtype, base=own.base, offset=indexing.offset(own))
@@ -160,7 +196,9 @@ def _operands(nest: Nest) -> Operands:
         )
         as_bytes = replace(operands, left=left, right=right)
         alike = dtypes.is_float(left.dtype) == dtypes.is_float(right.dtype)
-        if alike and all(as_bytes.lies_along_terms(side) and _is_matrix(as_bytes, side) for side in as_bytes.sides):
+        if alike and all(
+            as_bytes.lies_along_terms(side) and _is_matrix(as_bytes, side) for side in as_bytes.sides
+        ):
             return as_bytes
     if not (tensor.accepts(nest) and all(_is_matrix(operands, side) for side in operands.sides)):
         raise Unsuitable
@@ -185,7 +223,9 @@ def _is_matrix(operands: Operands, side: Side) -> bool:
 
 def _define_map(layout: Frame, side: Side, places: int) -> None:
     operands, prelude, name = layout.operands, layout.prelude, side.name
-    _, line_step, batch_step = _steps(operands, side) or ()
+    steps = _steps(operands, side)
+    assert steps
+    _, line_step, batch_step = steps
     along_terms = operands.lies_along_terms(side)
     numbers = {
         "FIRST": side.base + side.offset.constant,
@@ -193,9 +233,15 @@ def _define_map(layout: Frame, side: Side, places: int) -> None:
         "BATCH_STEP": batch_step or line_step,
         "LENGTH": operands.product.count(side.role),
     }
-    define_for(prelude, name, {key: prelude.argument(f"{name}_map_{key.lower()}", n) for key, n in numbers.items()})
+    define_for(
+        prelude, name, {key: prelude.argument(f"{name}_map_{key.lower()}", n) for key, n in numbers.items()}
+    )
     batches = prelude.argument("batches", operands.product.count("batch")) if batch_step else 1
-    define_for(prelude, name, {"ALONG_TERMS": along_terms, "BOX": places if along_terms else BLOCK, "BATCHES": batches})
+    define_for(
+        prelude,
+        name,
+        {"ALONG_TERMS": along_terms, "BOX": places if along_terms else BLOCK, "BATCHES": batches},
+    )
 
 
 def _stage_bytes(choice: Choice) -> int:

@@ -29,7 +29,9 @@ def define(frame: Frame, span: int) -> None:
         if access.buffer:
             walk = Walk.over(layout, access.indices) if layout else Walk(0, {})
         else:
-            extents = nest.problem.sizes.extents(next(d for i, d in contraction.summed.items() if names[i] == access.name))
+            extents = nest.problem.sizes.extents(
+                next(d for i, d in contraction.summed.items() if names[i] == access.name)
+            )
             walk = Walk(0, {(access.name, axis): step for axis, step in enumerate(dense_steps(extents))})
         offset = prelude.terms(access.name, roles, walk.step)
         if access.buffer:
@@ -45,7 +47,7 @@ def define(frame: Frame, span: int) -> None:
 
 
 def _in_a_span(walk: Walk, terms: list[Loop], others: list[Loop], span: int) -> int:
-    """How many elements a span meets, if it takes each for as many terms and they fill aligned words. Else 0."""
+    """How many elements a span meets, if each serves as many terms and they fill aligned words. Else 0."""
     first, *outer = runs(terms, walk.step)
     repeats = 1
     if first.step == 0:

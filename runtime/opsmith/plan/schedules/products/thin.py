@@ -61,7 +61,9 @@ class Thin(ProductSchedule):
         waiting = ceil_div(each, choice.fill) * (1 + ceil_div(int(terms), _depth(choice))) * _TURN
         moving = estimates.longer(_MEMORY * profile.moved_bytes / 1e6, estimates.longer(busy, waiting))
         # The others' estimates leave out what it costs to store their operand.
-        return (_LAUNCH + moving + _PARTS * (choice.parts > 1)) / (2 + choice.blocks if choice.computes else 1)
+        return (_LAUNCH + moving + _PARTS * (choice.parts > 1)) / (
+            2 + choice.blocks if choice.computes else 1
+        )
 
     def timed_choices(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
         if limits.target == "cpu":
@@ -83,7 +85,11 @@ class Thin(ProductSchedule):
         matrices = bool(limits.tensor_cores) and _suits_tensor_cores(nest, operands)
         unit, most = (8, 32) if matrices else (1, 8)
         base = replace(base, matrices=matrices, height=unit * ceil_div(rows, unit * ceil_div(rows, most)))
-        loads = [(1, False), (2, False), *[(4, True), (2, True), (1, True)] * (matrices and spans.exists(nest))]
+        loads = [
+            (1, False),
+            (2, False),
+            *[(4, True), (2, True), (1, True)] * (matrices and spans.exists(nest)),
+        ]
         for team, steps, (blocks, computes) in itertools.product((128, 256, 512), (1, 2, 4), loads):
             choice = replace(base, team=team, steps=steps, blocks=blocks, computes=computes)
             registers, local_bytes = _registers(nest, choice), _local_bytes(nest, choice)

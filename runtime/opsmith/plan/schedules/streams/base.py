@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from opsmith.core import dtypes
-from opsmith.core.model import Buffer, Peak
 from opsmith.core.expressions import evaluate
+from opsmith.core.model import Buffer, Peak
 from opsmith.core.symbols import larger, smaller, typical
 
 from ...grid import Grid, Limits, ceil_div, clip, define_accesses
@@ -62,7 +62,9 @@ class StreamSchedule(Schedule):
         shape = Shape(nest)
         for choice in self.shapes(shape, base, limits) if shape.suits and base.target in self.targets else ():
             tiles = self.tiles(shape, choice, limits)
-            if tiles and (limits.smallest or _local_bytes(shape, choice, tiles) <= limits.local_share(choice.group)):
+            if tiles and (
+                limits.smallest or _local_bytes(shape, choice, tiles) <= limits.local_share(choice.group)
+            ):
                 if limits.nvidia:
                     room = most_resident(choice.group, 32, _local_bytes(shape, choice, tiles), limits)
                     choice = replace(choice, fill=min(choice.fill, room))
@@ -73,7 +75,12 @@ class StreamSchedule(Schedule):
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
         shape = Shape(nest)
-        legal = shape.suits and choice.target in self.targets and fits(nest, choice, limits) and not limits.most_turns
+        legal = (
+            shape.suits
+            and choice.target in self.targets
+            and fits(nest, choice, limits)
+            and not limits.most_turns
+        )
         tiles = self.tiles(shape, choice, limits) if legal and choice.parts <= _MOST_PARTS else None
         if not tiles or _local_bytes(shape, choice, tiles) > limits.most_local_bytes:
             return None
@@ -87,7 +94,9 @@ class StreamSchedule(Schedule):
         prelude.common(limits.effort(choice), limits.nvidia)
         grid = Grid(prelude, (*HEADERS, *VECTOR_HEADERS, "stream.h", *tiles.headers), {}, flops=shape.flops)
         prelude.define(TEAM=choice.team, TEAMS=choice.teams, HEIGHT=choice.height, STEPS=choice.steps)
-        prelude.define(LOOPED_LANES=choice.target == "cpu", STOWED=0, SWEEPS=False, ALONG_ROWS=False, RAGGED=False)
+        prelude.define(
+            LOOPED_LANES=choice.target == "cpu", STOWED=0, SWEEPS=False, ALONG_ROWS=False, RAGGED=False
+        )
         prelude.define(PANELS=choice.panels, CHECKS=nest.stage.checks != "none")
         prelude.define(SHARED_BYTES=tiles.nbytes, TILE_WORDS=_TILE_WORDS, **tiles.macros)
         if limits.nvidia and choice.target == "gpu":
@@ -171,7 +180,9 @@ def _define_accesses(grid: Grid, shape: Shape) -> None:
 def _define_ends(prelude: Prelude, shape: Shape) -> None:
     """An index rises through a block of rows or cols, unless one outside it changes."""
     for index in shape.stream.ranged:
-        role, loops = next((item for item in shape.roles.items() if any(each.index == index for each in item[1])), ("", []))
+        role, loops = next(
+            (item for item in shape.roles.items() if any(each.index == index for each in item[1])), ("", [])
+        )
         first = next((at for at, loop in enumerate(loops) if loop.index == index), 0)
         wraps = "0"
         if first:
@@ -179,7 +190,9 @@ def _define_ends(prelude: Prelude, shape: Shape) -> None:
             ends = (prelude.quotient(end, f"{index}_period", period) for end in (role, f"last_{role}"))
             wraps = f"({' != '.join(ends)})"
         last = shape.nest.problem.sizes.count(shape.nest.stage.indices[index]) - 1
-        define_for(prelude, index, {"WRAPS": wraps, "LAST": f"(long){prelude.argument(f'{index}_last', last)}"})
+        define_for(
+            prelude, index, {"WRAPS": wraps, "LAST": f"(long){prelude.argument(f'{index}_last', last)}"}
+        )
 
 
 def _define_units(grid: Grid, shape: Shape, tiles: Tiles, limits: Limits) -> bool:
@@ -201,7 +214,10 @@ def _define_units(grid: Grid, shape: Shape, tiles: Tiles, limits: Limits) -> boo
     team = 1 if choice.target == "cpu" else min(limits.widest_group, 4 if limits.smallest else 64)
     prelude.define(STATES=stream.states, RECORD=record, FINISH_TEAM=team, SURVEYED=stream.surveyed)
 
-    blocks, records = shape.batches * (strips + all_tiles), shape.batches * shape.rows * parts * (choice.parts > 1)
+    blocks, records = (
+        shape.batches * (strips + all_tiles),
+        shape.batches * shape.rows * parts * (choice.parts > 1),
+    )
     if stream.surveyed:
         prelude.define(SURVEY_GROUP=team, BATCHES=prelude.argument("batches", shape.batches))
         grid.shapes["survey"] = (ceil_div(blocks, team), team)

@@ -35,13 +35,13 @@ class Operand:
     @property
     def dense(self) -> bool:
         """Whether the elements of a line are neighbours in memory."""
-        return bool(self.walk) and all(run.step == 1 for run in runs(self.inner, self.walk.step))  # type: ignore[union-attr]
+        return self.walk is not None and all(run.step == 1 for run in runs(self.inner, self.walk.step))
 
     def is_aligned(self, elements: int) -> bool:
         """Whether each line is whole vectors of so many elements."""
-        return bool(self.walk) and self.dense and not any(
-            each % elements for each in (self.length, self.walk.base, *self.other_steps)  # type: ignore[union-attr]
-        )
+        if not (self.walk and self.dense):
+            return False
+        return not any(each % elements for each in (self.length, self.walk.base, *self.other_steps))
 
 
 class Shape:
@@ -57,7 +57,9 @@ class Shape:
         }
         self.batches, self.rows, self.cols = map(count, self.roles.values())
         self.dots = [dot for dot in stream.dots if any(value.name in dot.readers for value in nest.values)]
-        self.products = [each for each in stream.products if any(v.symbol == each.symbol for v in nest.values)]
+        self.products = [
+            each for each in stream.products if any(v.symbol == each.symbol for v in nest.values)
+        ]
         operands = map(self._operand, stream.operands)
         self.operands = {each.lines.name: each for each in operands if each.in_dots or each.in_products}
 
@@ -65,15 +67,17 @@ class Shape:
         nest, layout = self.nest, self.nest.layouts.get(lines.buffer)
         others = [
             step
-            for index, dim, steps in zip(lines.indices, nest.dims_of(lines.buffer), layout.steps if layout else ())
+            for index, dim, steps in zip(
+                lines.indices, nest.dims_of(lines.buffer), layout.steps if layout else ()
+            )
             for step, length in zip(steps, nest.problem.sizes.extents(dim))
             if index not in lines.inner and length != 1
         ]
         return Operand(
             lines,
             nest.expand(lines.inner),
-            layout and Walk.over(layout, lines.indices),
-            layout and layout.dtype,
+            Walk.over(layout, lines.indices) if layout else None,
+            layout.dtype if layout else None,
             others,
             any(lines.name in (dot.of_rows, dot.of_cols) for dot in self.dots),
             any(lines.name == each.operand for each in self.products),
@@ -101,4 +105,8 @@ class Shape:
 
     def padded(self, operand: Operand, panels: int, unit: int) -> int:
         """The length of its lines in a tile."""
-        return self.panel(operand.lines.name, panels, unit) * panels if operand.in_products else operand.padded(16)
+        return (
+            self.panel(operand.lines.name, panels, unit) * panels
+            if operand.in_products
+            else operand.padded(16)
+        )

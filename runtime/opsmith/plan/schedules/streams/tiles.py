@@ -40,7 +40,9 @@ class StreamTiles(StreamSchedule):
             for (team, teams), depth in shapes:
                 panels = ceil_div(shape.held(1, 2 * team) // team * 4, _MOST_HELD)
                 wide = depth // team % 4 == 0 and shape.held(1, 4 * team) == shape.held(1, 2 * team)
-                yield replace(base, team=team, teams=teams, depth=depth, panels=max(panels, 1), blocks=2 + 2 * wide)
+                yield replace(
+                    base, team=team, teams=teams, depth=depth, panels=max(panels, 1), blocks=2 + 2 * wide
+                )
 
     def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
         unit, itemsize = max(choice.team * choice.blocks, 16), shape.nest.problem.acc.itemsize
@@ -50,7 +52,9 @@ class StreamTiles(StreamSchedule):
             return None
         rows = choice.teams * choice.height
         macros = {"WIDTH": choice.lanes, "ACROSS": choice.blocks, "TILE_COLS": choice.depth, "WARPGROUPS": 0}
-        tiles = Tiles(unit, ("stream_tiles.h",), dict(macros), spare_bytes=choice.group * choice.height * itemsize)
+        tiles = Tiles(
+            unit, ("stream_tiles.h",), dict(macros), spare_bytes=choice.group * choice.height * itemsize
+        )
         for name, operand in sorted(shape.operands.items(), key=lambda item: item[1].lines.of_cols):
             padded = shape.padded(operand, choice.panels, unit)
             pitch = padded + 2 * (operand.lines.of_cols and choice.target == "gpu")

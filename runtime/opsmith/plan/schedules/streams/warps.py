@@ -24,12 +24,19 @@ _WARPGROUP = 32  # teams
 _MOST_HELD = 256  # sums of a row
 
 
-def _start(shape: Shape, choice: Choice, limits: Limits, dtype: DType, fragments: int, unit: int) -> Tiles | None:
+def _start(
+    shape: Shape, choice: Choice, limits: Limits, dtype: DType, fragments: int, unit: int
+) -> Tiles | None:
     """`fragments` is how many a work-item has."""
     shaped = (choice.team, choice.height, choice.teams % _WARPGROUP, choice.depth % 16) == (4, 2, 0, 0)
     held = shape.held(choice.panels, unit)
     registers = (held + len(shape.dots) * choice.depth) // 2 + 24
-    if not (shaped and choice.depth <= 256 and held <= _MOST_HELD and registers * choice.group * choice.fill <= 1 << 16):
+    if not (
+        shaped
+        and choice.depth <= 256
+        and held <= _MOST_HELD
+        and registers * choice.group * choice.fill <= 1 << 16
+    ):
         return None
     native = limits.tensor_cores in (("wgmma",) if choice.warpgroups else ("mma", "wgmma"))
     panels = [shape.panel(each.operand, choice.panels, unit) for each in shape.products]
@@ -39,7 +46,9 @@ def _start(shape: Shape, choice: Choice, limits: Limits, dtype: DType, fragments
     return Tiles(unit, headers, macros, spare_bytes=0 if native else choice.group * (16 * fragments + 8))
 
 
-def _place(tiles: Tiles, operand: Operand, choice: Choice, padded: int, line_bytes: int, dtype: DType) -> None:
+def _place(
+    tiles: Tiles, operand: Operand, choice: Choice, padded: int, line_bytes: int, dtype: DType
+) -> None:
     """An operand of the cols has room for two tiles."""
     of_cols = operand.lines.of_cols
     lines = choice.depth if of_cols else choice.teams * choice.height
@@ -78,8 +87,8 @@ class StreamTensor(StreamSchedule):
             if sums <= 192 and (depth < 128 or (sums <= 96 and not few)):
                 resident = 4 if sums <= 96 else 3 if sums <= 128 else 2
                 shares = resident != 3 and (dots == 1 or (resident == 2 and typical(shape.cols) >= 2048))
-                for warpgroups in (2, 1) if shares and not few else (1,):
-                    yield replace(base, teams=warpgroups * _WARPGROUP, depth=depth, fill=resident // warpgroups)
+                for count in (2, 1) if shares and not few else (1,):
+                    yield replace(base, teams=count * _WARPGROUP, depth=depth, fill=resident // count)
 
     def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
         dtype, unit = _sixteen_bits(shape), _unit(choice)
@@ -108,7 +117,7 @@ def _sixteen_bits(shape: Shape) -> DType | None:
     """The type that holds every operand exactly, and to which the weights may be rounded."""
     problem = shape.nest.problem
     types = {each.dtype for each in shape.operands.values() if each.dtype and each.dtype.itemsize > 1}
-    types |= {problem.narrow if each.narrow else problem.acc for each in shape.products}  # type: ignore[misc]
+    types |= {(each.narrow and problem.narrow) or problem.acc for each in shape.products}
     is_narrow = problem.acc == dtypes.FLOAT32 and types in ({dtypes.FLOAT16}, {dtypes.BFLOAT16})
     return types.pop() if is_narrow else None
 
@@ -124,7 +133,9 @@ class StreamTensor32(StreamSchedule):
         return 1 if limits.tensor_cores and base.literal else None
 
     def shapes(self, shape: Shape, base: Choice, limits: Limits) -> Iterator[Choice]:
-        base = replace(base, team=4, height=2, teams=_WARPGROUP, panels=ceil_div(shape.held(1, 16) or 1, _MOST_HELD))
+        base = replace(
+            base, team=4, height=2, teams=_WARPGROUP, panels=ceil_div(shape.held(1, 16) or 1, _MOST_HELD)
+        )
         if limits.smallest or not base.literal:
             yield replace(base, depth=16, panels=base.panels + (limits.smallest and shape.rows % 3 == 0))
             return

@@ -1,4 +1,4 @@
-"""Encloses every element of a call's outputs, a box at a time, so that no large statement is ever held whole."""
+"""Encloses every element of a call's outputs, a box at a time, so that no large statement is held whole."""
 
 from __future__ import annotations
 
@@ -28,9 +28,11 @@ _NO_PERIOD = 1 << 62
 def enclose_by_boxes(
     source: str, problem: Problem, inputs: Mapping[str, Array], precision: Precision, stored: Sequence[str]
 ) -> dict[str, Ball]:
-    """The statements that `stored` names are enclosed first, and kept. Raises `OutOfReach` if boxes do not serve."""
+    """The `stored` statements are enclosed first, and kept. Raises `OutOfReach` if boxes do not serve."""
     arrays = widened(problem.signature, problem.sizes, inputs)
-    outputs, variables = trace(source, problem, {name: _input(array, inputs[name].dtype) for name, array in arrays.items()})
+    outputs, variables = trace(
+        source, problem, {name: _input(array, inputs[name].dtype) for name, array in arrays.items()}
+    )
     given: dict[Node, Node] = {}
     with np.errstate(all="ignore"):
         for node in filter(None, map(variables.get, stored)):
@@ -61,13 +63,17 @@ def _enclosed(node: Node, precision: Precision, given: Mapping[Node, Node]) -> B
     box, done = list(node.shape), np.zeros(node.shape, bool)
     while math.prod(box):
         try:
-            for corner in itertools.product(*(range(0, length, side) for length, side in zip(node.shape, box))):
+            for corner in itertools.product(
+                *(range(0, length, side) for length, side in zip(node.shape, box))
+            ):
                 at = tuple(slice(start, start + side) for start, side in zip(corner, box))
                 if not done[at].all():
                     evaluation = Evaluation(precision, _NO_PERIOD, _BUDGET, given)
                     index = np.ix_(*(np.arange(length)[part] for length, part in zip(node.shape, at)))
                     ball = evaluation.like.lift(evaluation.at(node, index))
-                    value[at], radius[at] = (np.broadcast_to(each, nodes.joint_shape(index)) for each in (ball.value, ball.radius))
+                    value[at], radius[at] = (
+                        np.broadcast_to(each, nodes.joint_shape(index)) for each in (ball.value, ball.radius)
+                    )
                     done[at] = True
             break
         except OutOfReach:
