@@ -257,8 +257,8 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if y_NEED
-        FOR_RESULTS(UNROLL_STEPS, y, 1) {
-            y_sums[nth] += record[y_SLOT + RESULT_COL(y)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(y); nth++) {
+            y_sums[nth] += RECORDED(y);
         }
 #endif
     }

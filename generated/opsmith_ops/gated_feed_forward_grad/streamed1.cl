@@ -83,9 +83,14 @@ HELPER acc_t dot3_sum(const args_t args, INDEXED(x_in), INDEXED(up_weight_in), c
     return sum_;
 }
 
+// Of each pair.
+HELPER acc_t pair_sigmoid_value(const acc_t dot2_) {
+    return sigmoid_f(dot2_);
+}
+
 // The term of dx_sum.
-HELPER acc_t dx_sum_factor(const acc_t dot_, const acc_t dot2_) {
-    return dot_ * sigmoid_f(dot2_) * dot2_;
+HELPER acc_t dx_sum_factor(const acc_t dot_, const acc_t pair_sigmoid_, const acc_t dot2_) {
+    return dot_ * pair_sigmoid_ * dot2_;
 }
 
 // dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)
@@ -100,8 +105,8 @@ HELPER acc_t dx_sum_weight(const acc_t dot_, const acc_t dot2_) {
 }
 
 // The term of dx_sum2.
-HELPER acc_t dx_sum2_factor(const acc_t dot_, const acc_t dot2_, const acc_t dot3_) {
-    return dot_ * sigmoid_f(dot2_) * dot3_ * (REAL(1.0) + dot2_ * (REAL(1.0) - sigmoid_f(dot2_)));
+HELPER acc_t dx_sum2_factor(const acc_t dot_, const acc_t pair_sigmoid_, const acc_t dot3_, const acc_t dot2_) {
+    return dot_ * pair_sigmoid_ * dot3_ * (REAL(1.0) + dot2_ * (REAL(1.0) - pair_sigmoid_));
 }
 
 // dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)

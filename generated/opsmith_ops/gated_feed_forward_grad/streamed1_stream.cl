@@ -253,11 +253,14 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         PAIRS(dx_sum2_pairs, OWN_COLS);
         FOR_PAIRS {
             LOCATE_PAIR;
+#if dx_sum_NEED || dx_sum2_NEED
+            const acc_t pair_sigmoid_ = pair_sigmoid_value(dot2_pairs[PAIR]);
+#endif
 #if dx_sum_NEED
-            dx_sum_pairs[PAIR] = dx_sum_factor(dot_pairs[PAIR], dot2_pairs[PAIR]);
+            dx_sum_pairs[PAIR] = dx_sum_factor(dot_pairs[PAIR], pair_sigmoid_, dot2_pairs[PAIR]);
 #endif
 #if dx_sum2_NEED
-            dx_sum2_pairs[PAIR] = dx_sum2_factor(dot_pairs[PAIR], dot2_pairs[PAIR], dot3_pairs[PAIR]);
+            dx_sum2_pairs[PAIR] = dx_sum2_factor(dot_pairs[PAIR], pair_sigmoid_, dot3_pairs[PAIR], dot2_pairs[PAIR]);
 #endif
         }
         if (is_veiled) FOR_PAIRS {
@@ -351,13 +354,13 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if dx_sum_NEED
-        FOR_RESULTS(UNROLL_STEPS, dx_sum, 1) {
-            dx_sum_sums[nth] += record[dx_sum_SLOT + RESULT_COL(dx_sum)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dx_sum); nth++) {
+            dx_sum_sums[nth] += RECORDED(dx_sum);
         }
 #endif
 #if dx_sum2_NEED
-        FOR_RESULTS(UNROLL_STEPS, dx_sum2, 1) {
-            dx_sum2_sums[nth] += record[dx_sum2_SLOT + RESULT_COL(dx_sum2)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dx_sum2); nth++) {
+            dx_sum2_sums[nth] += RECORDED(dx_sum2);
         }
 #endif
     }

@@ -83,9 +83,14 @@ HELPER acc_t dot3_sum(const args_t args, INDEXED(x_in), INDEXED(up_weight_in), c
     return sum_;
 }
 
+// Of each pair.
+HELPER acc_t pair_sigmoid_value(const acc_t dot2_) {
+    return sigmoid_f(dot2_);
+}
+
 // The term of dgate_weight.
-HELPER acc_t dgate_weight_factor(const acc_t dot_, const acc_t dot2_, const acc_t dot3_) {
-    return dot_ * sigmoid_f(dot2_) * dot3_ * (REAL(1.0) + dot2_ * (REAL(1.0) - sigmoid_f(dot2_)));
+HELPER acc_t dgate_weight_factor(const acc_t dot_, const acc_t pair_sigmoid_, const acc_t dot3_, const acc_t dot2_) {
+    return dot_ * pair_sigmoid_ * dot3_ * (REAL(1.0) + dot2_ * (REAL(1.0) - pair_sigmoid_));
 }
 
 // dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)
@@ -103,8 +108,8 @@ HELPER acc_t dgate_weight_weight(const acc_t dot_, const acc_t dot2_, const acc_
 }
 
 // The term of dup_weight.
-HELPER acc_t dup_weight_factor(const acc_t dot_, const acc_t dot2_) {
-    return dot_ * sigmoid_f(dot2_) * dot2_;
+HELPER acc_t dup_weight_factor(const acc_t dot_, const acc_t pair_sigmoid_, const acc_t dot2_) {
+    return dot_ * pair_sigmoid_ * dot2_;
 }
 
 // dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)
@@ -119,8 +124,8 @@ HELPER acc_t dup_weight_weight(const acc_t dot_, const acc_t dot2_) {
 }
 
 // The term of ddown_weight.
-HELPER acc_t ddown_weight_factor(const acc_t dot2_, const acc_t dot3_) {
-    return dot2_ * sigmoid_f(dot2_) * dot3_;
+HELPER acc_t ddown_weight_factor(const acc_t dot2_, const acc_t pair_sigmoid_, const acc_t dot3_) {
+    return dot2_ * pair_sigmoid_ * dot3_;
 }
 
 // ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)

@@ -286,14 +286,18 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         PAIRS(ddown_weight_pairs, OWN_COLS);
         FOR_PAIRS {
             LOCATE_PAIR;
+#if dgate_weight_NEED || dup_weight_NEED || ddown_weight_NEED
+            const acc_t pair_sigmoid_ = pair_sigmoid_value(dot2_pairs[PAIR]);
+#endif
 #if dgate_weight_NEED
-            dgate_weight_pairs[PAIR] = dgate_weight_factor(dot_pairs[PAIR], dot2_pairs[PAIR], dot3_pairs[PAIR]);
+            dgate_weight_pairs[PAIR] = dgate_weight_factor(dot_pairs[PAIR], pair_sigmoid_, dot3_pairs[PAIR],
+                    dot2_pairs[PAIR]);
 #endif
 #if dup_weight_NEED
-            dup_weight_pairs[PAIR] = dup_weight_factor(dot_pairs[PAIR], dot2_pairs[PAIR]);
+            dup_weight_pairs[PAIR] = dup_weight_factor(dot_pairs[PAIR], pair_sigmoid_, dot2_pairs[PAIR]);
 #endif
 #if ddown_weight_NEED
-            ddown_weight_pairs[PAIR] = ddown_weight_factor(dot2_pairs[PAIR], dot3_pairs[PAIR]);
+            ddown_weight_pairs[PAIR] = ddown_weight_factor(dot2_pairs[PAIR], pair_sigmoid_, dot3_pairs[PAIR]);
 #endif
         }
         if (is_veiled) FOR_PAIRS {
@@ -413,18 +417,18 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if dgate_weight_NEED
-        FOR_RESULTS(UNROLL_STEPS, dgate_weight, 1) {
-            dgate_weight_sums[nth] += record[dgate_weight_SLOT + RESULT_COL(dgate_weight)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dgate_weight); nth++) {
+            dgate_weight_sums[nth] += RECORDED(dgate_weight);
         }
 #endif
 #if dup_weight_NEED
-        FOR_RESULTS(UNROLL_STEPS, dup_weight, 1) {
-            dup_weight_sums[nth] += record[dup_weight_SLOT + RESULT_COL(dup_weight)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dup_weight); nth++) {
+            dup_weight_sums[nth] += RECORDED(dup_weight);
         }
 #endif
 #if ddown_weight_NEED
-        FOR_RESULTS(UNROLL_STEPS, ddown_weight, 1) {
-            ddown_weight_sums[nth] += record[ddown_weight_SLOT + RESULT_COL(ddown_weight)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(ddown_weight); nth++) {
+            ddown_weight_sums[nth] += RECORDED(ddown_weight);
         }
 #endif
     }

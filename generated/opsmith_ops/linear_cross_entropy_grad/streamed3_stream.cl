@@ -243,8 +243,8 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if dx_NEED
-        FOR_RESULTS(UNROLL_STEPS, dx, 1) {
-            dx_sums[nth] += record[dx_SLOT + RESULT_COL(dx)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dx); nth++) {
+            dx_sums[nth] += RECORDED(dx);
         }
 #endif
     }

@@ -273,8 +273,8 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if dweight_NEED
-        FOR_RESULTS(UNROLL_STEPS, dweight, 1) {
-            dweight_sums[nth] += record[dweight_SLOT + RESULT_COL(dweight)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dweight); nth++) {
+            dweight_sums[nth] += RECORDED(dweight);
         }
 #endif
     }

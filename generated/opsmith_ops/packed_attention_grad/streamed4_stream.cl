@@ -336,8 +336,8 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if dquery_NEED
-        FOR_RESULTS(UNROLL_STEPS, dquery, 1) {
-            dquery_sums[nth] += record[dquery_SLOT + RESULT_COL(dquery)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dquery); nth++) {
+            dquery_sums[nth] += RECORDED(dquery);
         }
 #endif
     }

@@ -427,13 +427,13 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if dkey_NEED
-        FOR_RESULTS(UNROLL_STEPS, dkey, 1) {
-            dkey_sums[nth] += record[dkey_SLOT + RESULT_COL(dkey)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dkey); nth++) {
+            dkey_sums[nth] += RECORDED(dkey);
         }
 #endif
 #if dvalue_NEED
-        FOR_RESULTS(UNROLL_STEPS, dvalue, 1) {
-            dvalue_sums[nth] += record[dvalue_SLOT + RESULT_COL(dvalue)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dvalue); nth++) {
+            dvalue_sums[nth] += RECORDED(dvalue);
         }
 #endif
     }

@@ -298,8 +298,8 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
         const acc_t peak_ = swift_exp(record[0] - SHIFT_FOR(states[0]));
         states[1] += record[1] * peak_;
 #if y_NEED
-        FOR_RESULTS(UNROLL_STEPS, y, 1) {
-            y_sums[nth] += record[y_SLOT + RESULT_COL(y)] * peak_;
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(y); nth++) {
+            y_sums[nth] += RECORDED(y) * peak_;
         }
 #endif
     }

@@ -82,6 +82,11 @@ HELPER acc_t dot2_sum(const args_t args, INDEXED(dy_in), INDEXED(value_in), cons
     return chosen_;
 }
 
+// Of each pair.
+HELPER acc_t pair_tanh_value(const args_t args, const acc_t dot_) {
+    return tanh_f(number_ARG * dot_);
+}
+
 // Of each row.
 HELPER acc_t row_value_value(const acc_t softmax_top_) {
     return softmax_top_;
@@ -96,9 +101,9 @@ HELPER acc_t row_value3_value(const acc_t dsoftmax_total_) {
 }
 
 // The term of dquery.
-HELPER acc_t dquery_factor(const args_t args, const acc_t dot_, const acc_t row_value_, const acc_t dot2_,
+HELPER acc_t dquery_factor(const args_t args, const acc_t pair_tanh_, const acc_t row_value_, const acc_t dot2_,
         const acc_t row_value2_, const acc_t row_value3_) {
-    return (REAL(1.0) - square_f(tanh_f(number_ARG * dot_))) * swift_exp(cap_ARG * tanh_f(number_ARG * dot_) - row_value_) * (dot2_ * row_value2_ + row_value3_) * scale_ARG;
+    return (REAL(1.0) - square_f(pair_tanh_)) * swift_exp(cap_ARG * pair_tanh_ - row_value_) * (dot2_ * row_value2_ + row_value3_) * scale_ARG;
 }
 
 // dquery[b, g, k, l, e] = sum(ddot[b, g, k, l, s] * key[b, g, s, e] for s in S)

@@ -213,7 +213,10 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         FOR_PAIRS {
             LOCATE_PAIR;
 #if dquery_NEED
-            dquery_pairs[PAIR] = dquery_factor(args, dot_pairs[PAIR], row_value_rows[r], dot2_pairs[PAIR],
+            const acc_t pair_tanh_ = pair_tanh_value(args, dot_pairs[PAIR]);
+#endif
+#if dquery_NEED
+            dquery_pairs[PAIR] = dquery_factor(args, pair_tanh_, row_value_rows[r], dot2_pairs[PAIR],
                     row_value2_rows[r], row_value3_rows[r]);
 #endif
         }
@@ -283,8 +286,8 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if dquery_NEED
-        FOR_RESULTS(UNROLL_STEPS, dquery, 1) {
-            dquery_sums[nth] += record[dquery_SLOT + RESULT_COL(dquery)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dquery); nth++) {
+            dquery_sums[nth] += RECORDED(dquery);
         }
 #endif
     }

@@ -83,6 +83,11 @@ HELPER acc_t dot2_sum(const args_t args, INDEXED(dy_in), INDEXED(value_in), cons
     return chosen_;
 }
 
+// Of each pair.
+HELPER acc_t pair_tanh_value(const args_t args, const acc_t dot_) {
+    return tanh_f(number_ARG * dot_);
+}
+
 // Of each col.
 HELPER acc_t col_value_value(const acc_t softmax_top_) {
     return softmax_top_;
@@ -97,9 +102,9 @@ HELPER acc_t col_value3_value(const acc_t dsoftmax_total_) {
 }
 
 // The term of dkey.
-HELPER acc_t dkey_factor(const args_t args, const acc_t dot_, const acc_t col_value_, const acc_t dot2_,
+HELPER acc_t dkey_factor(const args_t args, const acc_t pair_tanh_, const acc_t col_value_, const acc_t dot2_,
         const acc_t col_value2_, const acc_t col_value3_) {
-    return (REAL(1.0) - square_f(tanh_f(number_ARG * dot_))) * swift_exp(cap_ARG * tanh_f(number_ARG * dot_) - col_value_) * (dot2_ * col_value2_ + col_value3_) * scale_ARG;
+    return (REAL(1.0) - square_f(pair_tanh_)) * swift_exp(cap_ARG * pair_tanh_ - col_value_) * (dot2_ * col_value2_ + col_value3_) * scale_ARG;
 }
 
 // dkey[b, g, s, e] = sum(ddot[b, g, k, l, s] * query[b, g, k, l, e] for k in K for l in L)
@@ -126,8 +131,8 @@ HELPER acc_t dkey_weight(const args_t args, const long s_, const long l_, const 
 }
 
 // The term of dvalue.
-HELPER acc_t dvalue_factor(const args_t args, const acc_t dot_, const acc_t col_value_, const acc_t col_value2_) {
-    return swift_exp(cap_ARG * tanh_f(number_ARG * dot_) - col_value_) * col_value2_;
+HELPER acc_t dvalue_factor(const args_t args, const acc_t pair_tanh_, const acc_t col_value_, const acc_t col_value2_) {
+    return swift_exp(cap_ARG * pair_tanh_ - col_value_) * col_value2_;
 }
 
 // dvalue[b, g, s, v] = sum(dy[b, g, k, l, v] * share[b, g, k, l, s] for k in K for l in L)

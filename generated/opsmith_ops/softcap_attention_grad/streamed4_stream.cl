@@ -281,13 +281,16 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
         PAIRS(dvalue_pairs, OWN_COLS);
         FOR_PAIRS {
             LOCATE_PAIR;
+#if dkey_NEED || dvalue_NEED
+            const acc_t pair_tanh_ = pair_tanh_value(args, dot_pairs[PAIR]);
+#endif
 #if dkey_NEED
-            dkey_pairs[PAIR] = dkey_factor(args, dot_pairs[PAIR], col_value_cols[SLOT_OF(turn)][OWN_COL(c)],
+            dkey_pairs[PAIR] = dkey_factor(args, pair_tanh_, col_value_cols[SLOT_OF(turn)][OWN_COL(c)],
                     dot2_pairs[PAIR], col_value2_cols[SLOT_OF(turn)][OWN_COL(c)],
                     col_value3_cols[SLOT_OF(turn)][OWN_COL(c)]);
 #endif
 #if dvalue_NEED
-            dvalue_pairs[PAIR] = dvalue_factor(args, dot_pairs[PAIR], col_value_cols[SLOT_OF(turn)][OWN_COL(c)],
+            dvalue_pairs[PAIR] = dvalue_factor(args, pair_tanh_, col_value_cols[SLOT_OF(turn)][OWN_COL(c)],
                     col_value2_cols[SLOT_OF(turn)][OWN_COL(c)]);
 #endif
         }
@@ -382,13 +385,13 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     FOR_PARTS {
         global const acc_t *record = RECORD_OF(row, part);
 #if dkey_NEED
-        FOR_RESULTS(UNROLL_STEPS, dkey, 1) {
-            dkey_sums[nth] += record[dkey_SLOT + RESULT_COL(dkey)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dkey); nth++) {
+            dkey_sums[nth] += RECORDED(dkey);
         }
 #endif
 #if dvalue_NEED
-        FOR_RESULTS(UNROLL_STEPS, dvalue, 1) {
-            dvalue_sums[nth] += record[dvalue_SLOT + RESULT_COL(dvalue)];
+        UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dvalue); nth++) {
+            dvalue_sums[nth] += RECORDED(dvalue);
         }
 #endif
     }

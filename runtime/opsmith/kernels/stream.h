@@ -146,6 +146,8 @@ HELPER uint next_bit(local const uint *words, uint from, uint count) {
         if (panel * name##_PANEL + SHARED_OUT(nth, RESULT_TEAM) < name##_WIDTH)
 #define RESULT_COL(name) (panel * name##_PANEL + SHARED_OUT(nth, RESULT_TEAM))
 #define RECORD_OF(row, part) ((global acc_t *)partials + ((batch * ROWS + (row)) * PARTS + (part)) * RECORD)
+// It has no branch, so that the loads of several parts overlap.
+#define RECORDED(name) record[name##_SLOT + AT_MOST(SHARED_OUT(nth, FINISH_TEAM), name##_PANEL * PANELS - 1)]
 #define IS_SUSPECT(value) !(fabs(value) < INFINITY)
 
 #if GPU && EFFORT == 2

@@ -89,8 +89,8 @@ class TorchOperator:
         if self._associative and (tensors := chains.operands(self._inputs, args, kwargs)):
             return chains.joined(self, tensors, kwargs)
         if self._keeping is not None and self._trains(args, kwargs):
-            results = self._keeping(*args, **kwargs)[: len(self._outputs)]
-            return results[0] if len(results) == 1 else getattr(_Tuples, _declared(self._outputs))(*results)
+            wanted, single = self._wanted(kwargs.pop("outputs", None))
+            return _picked(dict(zip(self._outputs, self._keeping(*args, **kwargs))), wanted, single)
         if not torch.compiler.is_compiling() and not _is_watched():
             result = self._launch(args, kwargs)
             if result is not None:
@@ -104,13 +104,13 @@ class TorchOperator:
         else:
             results = self.op(*inputs, **params)
         by_name = {**dict(zip(self._outputs, (results,) if len(self._outputs) == 1 else results)), **out}
-        if single:
-            return by_name[wanted[0]]
-        return getattr(_Tuples, _declared(wanted))(*[by_name[name] for name in wanted])
+        return _picked(by_name, wanted, single)
 
     def _trains(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
         """Whether a gradient may follow a plain call for all the outputs."""
-        if not torch.is_grad_enabled() or "outputs" in kwargs or "out" in kwargs:
+        if not torch.is_grad_enabled() or kwargs.get("out") is not None:
+            return False
+        if sorted(self._wanted(kwargs.get("outputs"))[0]) != sorted(self._outputs):
             return False
         needs = any(isinstance(x, torch.Tensor) and x.requires_grad for x in (*args, *kwargs.values()))
         return needs and not (self._overloads and self._detour(args, kwargs))
@@ -190,13 +190,8 @@ class TorchOperator:
         self, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> tuple[list[Any], dict[str, Any], tuple[str, ...], dict[str, torch.Tensor], bool]:
         """The registered operator's arguments, the wanted outputs, `out`, and whether one comes bare."""
-        outputs = kwargs.get("outputs")
         given = self._by_name(args, {name: x for name, x in kwargs.items() if name not in ("outputs", "out")})
-        wanted = (
-            self._outputs if outputs is None else (outputs,) if isinstance(outputs, str) else tuple(outputs)
-        )
-        if not wanted:
-            raise ArgumentError(f"outputs: expected a name or a list of names, got {outputs!r}")
+        wanted, single = self._wanted(kwargs.get("outputs"))
         for name in self._lists:
             if given.get(name) is not None and not isinstance(given[name], list | tuple):
                 given[name] = [given[name]]
@@ -208,8 +203,15 @@ class TorchOperator:
                 raise ArgumentError(
                     f"out: expected a tensor to write {name} into, got {type(value).__name__}"
                 )
-        single = isinstance(outputs, str) or (outputs is None and len(wanted) == 1)
         return [given.get(name) for name in self._inputs], params, wanted, out, single
+
+    def _wanted(self, outputs: Any) -> tuple[tuple[str, ...], bool]:
+        wanted = (
+            self._outputs if outputs is None else (outputs,) if isinstance(outputs, str) else tuple(outputs)
+        )
+        if not wanted:
+            raise ArgumentError(f"outputs: expected a name or a list of names, got {outputs!r}")
+        return wanted, isinstance(outputs, str) or (outputs is None and len(wanted) == 1)
 
     def _by_name(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         if len(args) > len(self._inputs):
@@ -231,6 +233,12 @@ class TorchOperator:
                 got = "nothing" if value is None else type(value).__name__
                 raise ArgumentError(f"{name}: expected a tensor, got {got}")
         return given
+
+
+def _picked(results: dict[str, Any], wanted: tuple[str, ...], single: bool) -> Any:
+    if single:
+        return results[wanted[0]]
+    return getattr(_Tuples, _declared(wanted))(*[results[name] for name in wanted])
 
 
 def _is_watched() -> bool:

@@ -2,6 +2,7 @@
 
 from oracles import (
     activations,
+    attention,
     batch_norms,
     bias,
     convolutions,
@@ -21,6 +22,7 @@ FAMILIES = (
     bias,
     convolutions,
     products,
+    attention,
     layer_norms,
     batch_norms,
     activations,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from opsmith.core import model
+from opsmith.core.functions import FUNCTIONS
 from opsmith.core.model import Buffer
 from opsmith.core.stems import stem
 from opsmith_codegen import ir
@@ -92,6 +94,9 @@ class _Code:
         }
         self.operands, self.dots = list(self._operands.values()), list(self._dots.values())
 
+        self._shared: dict[ir.Expr, Helper] = {}
+        self._share_calls()
+        self.pair_values = list(self._shared.values())
         self._folds = {fold.consumer.statement.name: (fold, self._fold(fold)) for fold in stream.folds}
         self.folds, self.peaks = [code for _, code in self._folds.values()], list(self._peaks.values())
         sums = (fold.name for fold in self.folds if fold.term and not fold.operand)
@@ -176,14 +181,29 @@ class _Code:
         self.functions.append(replace(made, comment=syntax.comment(comment)))
         return self.functions[-1]
 
-    def _of_pairs(self, name: str, role: str, value: ir.Expr, comment: str, users: Sequence[str]) -> Piece:
+    def _share_calls(self) -> None:
+        """A function that the terms call twice is called once. A compiler cannot merge those with branches."""
+        terms = {name: fold.term for name, fold in zip(self._everyone, self._stream.folds) if fold.term}
+        uses = Counter(child for node in ir.walk(*terms.values()) for child in node.children)
+        calls = (each for each in ir.find(ir.Apply, *terms.values()) if each.op in FUNCTIONS)
+        for node in sorted(calls, key=lambda node: node.weight):
+            if uses[node] > 1 and node.type == "float" and self._space.of_pairs(node) and not node.can_fail:
+                name = self._fresh(f"pair_{node.op}")
+                users = [user for user, term in terms.items() if node in ir.walk(term)]
+                own = self._of_pairs(name, "value", node, "Of each pair.", users, self._shared)
+                self._shared[node] = Helper(name, own, users)
+
+    def _of_pairs(
+        self, name: str, role: str, value: ir.Expr, comment: str, users: Sequence[str], shared: Mapping[ir.Expr, Helper] = {}
+    ) -> Piece:
         """What it takes from one row, or from one col, is computed once for that."""
         bound: dict[ir.Expr, tuple[str, str]] = {
             dot: (code.name, f"{code.name}_pairs[PAIR]")
             for dot, code in self._dots.items()
             if dot in dots_in(value)
         }
-        for node in ir.walk(value, enter=self._has_leaves):
+        bound |= {node: (each.name, f"{each.name}_") for node, each in shared.items()}
+        for node in ir.walk(value, enter=lambda node: node not in shared and self._has_leaves(node)):
             if self._is_leaf(node):
                 leaf = self._leaf(node, users)
                 where = "_cols[SLOT_OF(turn)][OWN_COL(c)]" if leaf.of_cols else "_rows[r]"
@@ -266,7 +286,7 @@ class _Code:
                 + ", but for its peak's exponential" * bool(peak)
                 + "."
             )
-            term = self._of_pairs(name, "factor", fold.term, comment, [name])
+            term = self._of_pairs(name, "factor", fold.term, comment, [name], self._shared)
         if consumer.operand:
             written = guarded(consumer.reduction.where, [consumer.weight])
             weight = self._function(name, "weight", written, consumer.statement.text, self._written)
