@@ -13,8 +13,8 @@ import re
 _MARK = "_user"
 
 # Identifiers of ours start with these, and end in a suffix: `left_TYPE`, `shift_row0`, `others_state`.
-_OURS = r"(left|right)\d*(_(source|target|from|to|has\d*))?|shift|overhang\d*"
-_OURS += "|others|first|end|of|narrow|acc_vector_of|moments_f"
+_OURS = r"(left|right)\d*(_(source|target|from|to|map|ALONG|has\d*))?|shift|overhang\d*"
+_OURS += "|others|first|last|end|of|shared|slice|bidirectional|narrow|acc_vector_of|moments_f"
 # And so do these built-ins: `work_group_all`.
 _BUILT_IN = r"((async_)?work_group|sub_group|get_image)\w*"
 # A suffix of several words starts with these: `x_in_TYPE` is of the input `x`, and not of a tensor `x_in`.

@@ -45,7 +45,9 @@ typedef struct { index_t offset; bool exists; } line_t;
 #if GPU
 #define FOR_OWN_ROWS UNROLL for (int r = 0; r < HEIGHT; r++)
 #define FOR_OWN(count) FOR_OWN_ROWS UNROLL for (int c = 0; c < (count); c++)
+#define AWAIT_GROUP barrier(CLK_LOCAL_MEM_FENCE)
 #else
+#define AWAIT_GROUP  // The group is one work-item, and any barrier makes PoCL compile four times as long.
 #define FOR_OWN_ROWS EACH_LANE for (int r = 0; r < HEIGHT; r++)
 #define FOR_OWN(count) ROLLED for (int c = 0; c < (count); c++) FOR_OWN_ROWS
 #endif
@@ -87,13 +89,13 @@ typedef struct { index_t offset; bool exists; } line_t;
     local uint seen[TILE_WORDS], veiled[TILE_WORDS]; \
     const bool judged = SURVEYED || verdict(PASSED, batch, top, 0, COLS) != VISIBLE; \
     if (judged) for (uint word = item; word < COVERING(tiles, 32); word += GROUP) seen[word] = veiled[word] = 0; \
-    barrier(CLK_LOCAL_MEM_FENCE); \
+    AWAIT_GROUP; \
     if (judged) for (uint tile = item; tile < tiles; tile += GROUP) { \
         const int found = verdict(PASSED, batch, top, FIRST_COL(tile), AT_MOST(FIRST_COL(tile) + TILE_COLS, COLS)); \
         if (found != HIDDEN) atomic_or(seen + tile / 32, 1u << tile % 32); \
         if (found == PARTLY_VISIBLE) atomic_or(veiled + tile / 32, 1u << tile % 32); \
     } \
-    barrier(CLK_LOCAL_MEM_FENCE)
+    AWAIT_GROUP
 
 HELPER uint next_bit(local const uint *words, uint from, uint count) {
     ROLLED for (; from < count; from = (from | 31) + 1) {

@@ -22,12 +22,10 @@ typedef union { acc_t lanes[WIDTH]; acc_vector whole; } acc_union;
     local acc_t shared[SHARED_BYTES / sizeof(acc_t)] ALIGNED_AS_VECTORS; \
     OPEN_EXCHANGE
 #define ACROSS_TEAM EXCHANGE
-#define AWAIT_GROUP barrier(CLK_LOCAL_MEM_FENCE)
 #else
 #define STAGED private
 #define OPEN_MEMORY acc_t shared[SHARED_BYTES / sizeof(acc_t)] ALIGNED_AS_VECTORS
 #define ACROSS_TEAM(values, merge)
-#define AWAIT_GROUP
 #endif
 #define OF_COLS(type, array) STAGED type array[1][TILE_COLS]
 #define SLOT_OF(turn) 0

@@ -25,7 +25,6 @@
 #endif
 #define OF_COLS(type, array) local type array[2][TILE_COLS] __attribute__((aligned(16)))
 #define SLOT_OF(turn) ((turn) % 2)
-#define AWAIT_GROUP barrier(CLK_LOCAL_MEM_FENCE)
 
 // Eight neighbours take a line, in chunks of 16 bytes. Lines that do not lie so in memory come element by element.
 #define CHUNK (16 / (int)sizeof(JOIN(OPERAND, _bits)))

@@ -69,7 +69,7 @@ def _routes(definition: Definition, problem: Problem, limits: Limits, policy: Po
         if policy.choices:
             is_wanted = any(definition.route_of(name) is route for name, _ in policy.choices)
         elif route is definition.streaming:
-            is_wanted = streams or not policy.schedule
+            is_wanted = streams or (not policy.schedule and _spares_a_product(definition, route, problem))
         elif limits.smallest:  # Tests meet both of the other routes.
             is_wanted = (
                 not streams and problem.sizes.count(*(s.sliced for s in route.stages if s.sliced)) % 2 == 0
@@ -81,6 +81,12 @@ def _routes(definition: Definition, problem: Problem, limits: Limits, policy: Po
         if is_wanted and has == set(problem.outputs):
             yield route
     yield definition
+
+
+def _spares_a_product(definition: Definition, route: Definition, problem: Problem) -> bool:
+    """A call's params may leave the product unread. Its streams would then compute that for nothing."""
+    products = (value.name for stage in definition.stages if stage.contraction for value in stage.values)
+    return bool(work_of(definition, problem).needed.intersection(products) - route.values.keys())
 
 
 def _in_slices(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:

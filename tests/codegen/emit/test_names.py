@@ -38,7 +38,8 @@ RECORDER = runpy.run_path(str(ROOT / "scripts" / "record_plans.py"))
 DEVICES = RECORDER["devices"]()
 GENERATOR = ROOT / "codegen" / "opsmith_codegen"
 
-EVERY_SCHEDULE = string.Template("""
+# Between them, these two have every schedule.
+STORED = string.Template("""
 dims: {$S: {rank: 1..2}, $K: {rank: $S}, $P: $S - $K + 1}
 params:
   $f: {type: float, default: 2}
@@ -67,6 +68,17 @@ compute: |
   for $c in $C:
       $walk[$n, $c] = $a[$c] + ($walk[$n, $c - 1] if $c > 0 else 0)
       $mixed[$n, $c] = sum(($mixed[$j, $c - 1] if $c > 0 else 0) * $v[$n, $j] for $j in $N) + $u[$n, $c]
+""")
+STREAMED = string.Template("""
+inputs: {$q: $L $E, $k: $S $E, $x: $S $V, $z: $S, $d: {shape: $S, dtype: int, values: 0..$S}}
+outputs: {$y: $L $V}
+narrow: [$w]
+compute: |
+  $dot[$l, $s] = sum($q[$l, $e] * $k[$s, $e] for $e in $E)
+  $score[$l, $s] = 2 * $dot[$l, $s] + $z[$s] if $d[$s] <= $l and $s <= $l else -inf
+  $top[$l] = max($score[$l, $s] for $s in $S)
+  $w[$l, $s] = exp($score[$l, $s] - $top[$l]) / sum(exp($score[$l, $t] - $top[$l]) for $t in $S)
+  $y[$l, $v] = sum($w[$l, $s] * $x[$s, $v] for $s in $S)
 """)
 # Stands for any name in the identifiers that are made from one.
 PLACEHOLDER = re.compile(r"[Zz]q[a-z]+q\d*")
@@ -100,24 +112,30 @@ def compilers_words():
     return identifiers(re.sub(r"(?s)/\*.*?\*/", "", text)) | {*keywords.split(), *predefined.split()}
 
 
+def with_placeholders(template, folder):
+    names = {key: f"zq{key.lower()}q" for key in template.get_identifiers()}
+    names |= {key: name.capitalize() for key, name in names.items() if key.isupper()}
+    return build_operator(template.substitute(names), folder)
+
+
 @pytest.fixture(scope="module")
 def planned(tmp_path_factory):
-    """An operator whose names are placeholders, and the steps of its plans for a CPU and a GPU."""
-    names = {key: f"zq{key.lower()}q" for key in EVERY_SCHEDULE.get_identifiers()}
-    names |= {key: name.capitalize() for key, name in names.items() if key.isupper()}
-    op = build_operator(EVERY_SCHEDULE.substitute(names), tmp_path_factory.mktemp("placeholders"))
-    plans = [plan for device in DEVICES for plan in RECORDER["plans"](op, device)]
+    """Operators whose names are placeholders, and the steps of their plans for a CPU and a GPU."""
+    ops = [with_placeholders(each, tmp_path_factory.mktemp("placeholders")) for each in (STORED, STREAMED)]
+    plans = [plan for op in ops for device in DEVICES for plan in RECORDER["plans"](op, device)]
+    inputs = dict(zip(ops[1].signature.input_names, [*[normal(5, 5)] * 3, normal(5), np.arange(5)]))
+    plans.append(ops[1].plan(problem_of_call(ops[1].signature, inputs), DEVICES[1], Policy("stream_tensor32")))
     steps = [step for plan in plans for step in plan.steps]
     assert {step.choice.schedule for step in steps} == SCHEDULES.keys()
-    return op, steps
+    return ops, steps
 
 
 @pytest.fixture(scope="module")
 def vocabulary(planned):
     """The suffixes that follow a stem, and the identifiers that have none in them."""
-    op, steps = planned
+    ops, steps = planned
     preludes = {step.source.partition(opsmith.kernels.header("memory.h"))[0] for step in steps}
-    words = identifiers("\n".join([*preludes, text_of(op.folder, "*.cl"), headers()]))
+    words = identifiers("\n".join([*preludes, *(text_of(op.folder, "*.cl") for op in ops), headers()]))
 
     pasted = {
         "side": ["left", "right"],
@@ -132,12 +150,15 @@ def vocabulary(planned):
     words |= identifiers(re.sub(r"\{\{[^}]*\.name \}\}", "zqxq", text_of(GENERATOR, "stage.cl.j2")))
 
     # The generator makes further stems from a name, and those are distinct as any others are.
-    made = re.compile(r"^_(result|order|rest|prefix|bucket|size|at\d*|axes|inside|now|back\d|queue)(?=_|$)")
+    made = re.compile(
+        r"^(_(result|order|rest|prefix|bucket|size|at\d*|axes|inside|now|back\d|queue|lines\d*|slice|stored)(?=_|$)|_sum(?=_))+"
+    )
     suffixes = {made.sub("", word[found.end() :]) for word in words if (found := PLACEHOLDER.match(word))}
     ours = {word for word in words if not PLACEHOLDER.search(word)}
     suffixes |= {"_start", "_copied", "_batch0", "_phase0"}  # of plans that these calls do not get
     drawn = re.compile(
-        r"(sum_of_terms|token_terms|integer|axis\d*|sum|chosen\d*|feed\d*|ranks_entries|condition\d*)(_.*)?"
+        r"(sum_of_terms|token_terms|integer|axis|sum|chosen|feed|ranks_entries|condition|number|(row|col)_value"
+        r"|minus_inf|dot|peak|pair|line|tile|held|scale|least|greatest|surveyed)\d*(_.*)?"
     )
     return suffixes - {""}, {word for word in ours if not drawn.fullmatch(word)}
 
@@ -150,7 +171,7 @@ def test_no_stem_and_suffix_give_an_identifier_of_ours_or_of_opencl(vocabulary):
     met = {(name, suffix) for name in names for suffix in suffixes if stem(name) + suffix in taken}
     dims = [name for name in parts(taken) if not name_problem(name, dim=True)]
     met |= {(dim, end) for dim in dims for end in ("_ARG", "_RANK", "_value") if stem(dim) + end in taken}
-    assert not met, "add these names to `_OURS` in core/stems.py"
+    assert not met, f"add these names to `_OURS` in core/stems.py: {sorted(met)}"
 
 
 def test_no_two_stems_give_the_same_identifier(vocabulary):
@@ -341,15 +362,15 @@ def words_of_python(op):
 @pytest.mark.slow
 def test_no_name_hides_one_that_a_reference_uses(planned, tmp_path):
     """Python gives a function one scope, so a param hides a name from all of it."""
-    plain = {key: key + "9" for key in EVERY_SCHEDULE.get_identifiers()}
+    plain = {key: key + "9" for key in STORED.get_identifiers()}
     shapes = {"x9": (2, 3, 5), "w9": (4, 3, 2), "u9": (2, 3), "v9": (2, 2)}
     inputs = {name: normal(*shape) for name, shape in shapes.items()} | {"i9": [1, 0]}
     code = "\n".join(re.findall(r'f?"[^"\n]*"', text_of(GENERATOR / "emit" / "reference", "*.py")))
-    names = usable("param", sorted(words_of_python(planned[0]) & (identifiers(code) | set(dir(builtins)))))
-    right = build_operator(EVERY_SCHEDULE.substitute(plain), tmp_path).reference(**inputs)
+    names = usable("param", sorted(words_of_python(planned[0][0]) & (identifiers(code) | set(dir(builtins)))))
+    right = build_operator(STORED.substitute(plain), tmp_path).reference(**inputs)
     for at in range(0, len(names), 190):
         params = "".join(f'\n  "{name}": {{type: int, default: 0}}' for name in names[at : at + 190])
-        text = EVERY_SCHEDULE.substitute(plain).replace("params:", "params:" + params)
+        text = STORED.substitute(plain).replace("params:", "params:" + params)
         for got, each in zip(build_operator(text, tmp_path).reference(**inputs), right):
             assert_allclose(got, each)
 
@@ -359,7 +380,7 @@ def every_word(planned, vocabulary):
     macros = {word for word in compilers_words() if not re.search(r"\d|^(_cl_|__|CL|cl_|convert)", word)}
     made = {name + suffix for name in ("a0", "y0") for suffix in suffixes}
     lowered = {"y0_sum", "z0_sum", "sent0_order", "y0_summed", "db0", "dy0", "dy0_total", "db0_"}
-    found = parts({*ours, *made, *words_of_python(planned[0])}) | macros | lowered | set(keyword.softkwlist)
+    found = parts({*ours, *made, *words_of_python(planned[0][0])}) | macros | lowered | set(keyword.softkwlist)
     return sorted(found | set(AWKWARD))
 
 

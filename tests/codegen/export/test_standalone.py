@@ -37,6 +37,7 @@ CLANG = shutil.which("clang-15") or shutil.which("clang")
 
 LAYER_NORM = "layer_norm x=float32[{0},{1}] weight=float32[{1}] bias=float32[{1}]"
 TRANSPOSED = "conv_backward_data dy=float32[2,5,7,6] w=float32[5,3,3,3] stride=2 size=15,13"
+ATTENTION = "sliding_window_attention query={0}[1,2,9,8] key={0}[1,1,21,8] value={0}[1,1,21,8] window=5"
 WARPGROUPS = "linear x=float16[1024,512] weight=float16[1024,512] bias=float16[1024]"
 
 # The schedule that a call is there for, the kind of plan, and the call.
@@ -63,6 +64,11 @@ CALLS = [
     ("tensor", "gpu", "linear x=float16[70,72] weight=float16[24,72] bias=float16[24]"),
     ("tensor32", "gpu", "linear x=float32[70,40] weight=float32[12,40]"),
     ("thin", "gpu", "linear x=float32[3,300] weight=float32[20,300]"),
+    ("bulk", "gpu", "linear x=float16[70,72] weight=float16[24,72] bias=float16[24]"),
+    ("stream", "cpu", ATTENTION.format("float32")),
+    ("stream", "gpu", ATTENTION.format("float32")),
+    ("stream_tensor", "gpu", ATTENTION.format("float16")),
+    ("stream_tensor32", "gpu", ATTENTION.format("float32")),
     ("scan", "cpu", "cumsum x=float32[3,5001]"),
     ("scan", "gpu", "cumsum x=bfloat16[301,6] axis=0"),
     ("sort", "cpu", "embedding_backward dy=float32[301,19] indices=int64[301] num_weights=23"),
@@ -260,7 +266,7 @@ def check_run(plan, inputs, in_place):
 @pytest.mark.parametrize("name", one_in(12, opsmith_ops.__all__))
 def test_drawn_calls_give_their_bits(name):
     op, device, rng = getattr(opsmith_ops, name), current_device(), Random(name)
-    schedules = list(dict.fromkeys(each for stage in op.definition.stages for each in stage.schedules))
+    schedules = list(dict.fromkeys(each for stage in op.definition.all_stages for each in stage.schedules))
     plan = None
     while plan is None:
         if case := draw_case(op, device, rng, 1 << 12, whole=False, long=False):

@@ -104,7 +104,7 @@ def test_only_what_varies_becomes_an_argument(plan):
     op = fresh(ops.scaled_dot_product_attention)
     *_, last = (plan(op, (2, 32, 1, 128), cache(n), cache(n)) for n in (500, 501, 502))
     source = last.steps[0].source
-    assert "#define COLS args.cols" in source and "#define DEPTH 128u" in source
+    assert "#define COLS args.cols" in source and "#define key_lines_INNER 128u" in source
     assert f"#define key_in_STEP1(axis) ({8192 * 128}u)" in source
 
 

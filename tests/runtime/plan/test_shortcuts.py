@@ -69,7 +69,8 @@ def test_an_input_stands_in_for_its_copy(make_operator):
     op, others = make_operator(LENT), {"w": normal(7, 4), "like": normal(6, 4), "outputs": "y"}
     assert computed(op, x=arranged(normal(6, 7).astype(np.float16), "reversed"), **others) == {"y"}
     assert computed(op, x=None, **others) == {"left", "y"}
-    assert computed(op, x=normal(6, 7), soft=True, **others) == {"mixed", "left", "y"}
+    with forced(Policy("direct")):  # Else it streams.
+        assert computed(op, x=normal(6, 7), soft=True, **others) == {"mixed", "left", "y"}
 
 
 def test_an_input_that_stands_in_is_not_overwritten_early(make_operator):

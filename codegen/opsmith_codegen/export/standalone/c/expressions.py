@@ -71,10 +71,10 @@ _RESULTS: dict[str, Type] = {
     **dict.fromkeys(("get_local_id", "get_group_id", "get_global_id", "get_num_groups"), SIZE),
     **dict.fromkeys(("isnan", "isinf", "isfinite", "signbit", "ilogb", "atomic_max"), INT),
     **dict.fromkeys(("barrier", "vstore_half_rte"), VOID),
-    **dict.fromkeys(("atomic_inc", "atomic_add", "atomic_xchg"), UINT),
+    **dict.fromkeys(("atomic_inc", "atomic_add", "atomic_or", "atomic_xchg"), UINT),
     "vload_half": FLOAT,
 }
-_ACTING = ("atomic_inc", "atomic_add", "atomic_xchg", "atomic_max", "barrier", "vstore_half_rte")
+_ACTING = ("atomic_inc", "atomic_add", "atomic_or", "atomic_xchg", "atomic_max", "barrier", "vstore_half_rte")
 
 
 class ExpressionReader:
@@ -215,7 +215,7 @@ class ExpressionReader:
         if (to := re.match(r"(?:as|convert)_([a-z]+\d*)", name)) and to[1] in BUILT_IN:
             return Call(name, args, BUILT_IN[to[1]])
         by_value = args and not any(isinstance(arg.type, Pointer) for arg in args)
-        if by_value and (is_floating(args[0].type) or name in ("min", "max")):
+        if by_value and (is_floating(args[0].type) or name in ("min", "max", "clz")):
             return Call(name, args, args[0].type)
         raise unknown(node.name)
 
