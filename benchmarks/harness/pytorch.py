@@ -45,15 +45,15 @@ def description() -> str:
 def warm(entry: Entry, peer: bool) -> None:
     """Calls a peer that compiles, or our function on tensors, which leaves its programs on the disk."""
     case = entry.case
-    (case.ours if not peer else case.peers[0] if case.compiles else _compiled(case))(*_inputs(case))
+    (case.ours if not peer else case.peers[0] if case.compiles else _compiled(case))(*inputs_of(case))
     _release()
     current_device().pool.release_idle()  # Many workers share the device's memory.
 
 
 def load(entry: Entry, row: Row) -> tuple[Row, int]:
     """As `tasks.describe` and `side.load`, where our side is a function on tensors."""
-    case, inputs = entry.case, _inputs(entry.case)
-    row.notes += side.call_first(functools.partial(case.ours, *_inputs(case)))
+    case, inputs = entry.case, inputs_of(entry.case)
+    row.notes += side.call_first(functools.partial(case.ours, *inputs_of(case)))
     row.nbytes = sum(tensor.nbytes for tensor in (*inputs, *side.results))
     copies = timing.copies_needed(current_device(), row.nbytes)
     side.loaded = Queue(_calls(case.ours, inputs, copies), _wait_for_both)
@@ -72,7 +72,7 @@ def race(entry: Entry, row: Row, copies: int, seconds: float, compile: bool) -> 
 
 def _time_peers(case: Case, row: Row, copies: int, seconds: float, compile: bool) -> None:
     """A peer that fails leaves a note, and the others still run."""
-    inputs = _inputs(case)
+    inputs = inputs_of(case)
 
     def time(peer: Peer, kind: str) -> float | None:
         try:
@@ -101,7 +101,7 @@ def _compare(case: Case, row: Row) -> None:
         least = precision if _on_gpu() or precision.itemsize > 2 else F32
         inputs = (  # They are new, since a peer may write to them.
             each.to(_dtype(least)) if each.is_floating_point() and each.itemsize < least.itemsize else each
-            for each in _inputs(case)
+            for each in inputs_of(case)
         )
         differences = [_difference(*pair) for pair in zip(ours, side.as_tuple(case.peers[0](*inputs)))]
         row.difference = max(difference for difference, _ in differences)
@@ -130,7 +130,7 @@ def _release() -> None:
         torch.cuda.empty_cache()
 
 
-def _inputs(case: Case) -> list[Tensor]:
+def inputs_of(case: Case) -> list[Tensor]:
     """The same values, at the same strides, as our side has."""
     found = []
     for block, shape, steps in case.tensors().values():

@@ -124,7 +124,9 @@ def planned(tmp_path_factory):
     ops = [with_placeholders(each, tmp_path_factory.mktemp("placeholders")) for each in (STORED, STREAMED)]
     plans = [plan for op in ops for device in DEVICES for plan in RECORDER["plans"](op, device)]
     inputs = dict(zip(ops[1].signature.input_names, [*[normal(5, 5)] * 3, normal(5), np.arange(5)]))
-    plans.append(ops[1].plan(problem_of_call(ops[1].signature, inputs), DEVICES[1], Policy("stream_tensor32")))
+    plans.append(
+        ops[1].plan(problem_of_call(ops[1].signature, inputs), DEVICES[1], Policy("stream_tensor32"))
+    )
     steps = [step for plan in plans for step in plan.steps]
     assert {step.choice.schedule for step in steps} == SCHEDULES.keys()
     return ops, steps
@@ -380,7 +382,9 @@ def every_word(planned, vocabulary):
     macros = {word for word in compilers_words() if not re.search(r"\d|^(_cl_|__|CL|cl_|convert)", word)}
     made = {name + suffix for name in ("a0", "y0") for suffix in suffixes}
     lowered = {"y0_sum", "z0_sum", "sent0_order", "y0_summed", "db0", "dy0", "dy0_total", "db0_"}
-    found = parts({*ours, *made, *words_of_python(planned[0][0])}) | macros | lowered | set(keyword.softkwlist)
+    found = (
+        parts({*ours, *made, *words_of_python(planned[0][0])}) | macros | lowered | set(keyword.softkwlist)
+    )
     return sorted(found | set(AWKWARD))
 
 

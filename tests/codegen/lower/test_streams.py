@@ -1,9 +1,13 @@
 """Specs that no shipped operator resembles: what streams, in how many passes, and with which results."""
 
+import re
+
 import numpy as np
 import pytest
 
 from opsmith.plan.policy import Policy, forced
+from opsmith_codegen.project.load import load_spec
+from opsmith_codegen.reports import costs
 from sampling import one_in
 
 HEAD = """
@@ -114,7 +118,9 @@ def inputs_of(op):
     rng = np.random.default_rng(0)
     shapes = {tensor: [SIZES[dim] for dim in tensor.dims] for tensor in op.signature.inputs}
     return {
-        tensor.name: rng.standard_normal(shape, np.float32) if tensor.kind == "float" else rng.integers(0, 30, shape)
+        tensor.name: rng.standard_normal(shape, np.float32)
+        if tensor.kind == "float"
+        else rng.integers(0, 30, shape)
         for tensor, shape in shapes.items()
     }
 
@@ -142,3 +148,19 @@ def test_a_spelling_and_its_gradient_are_right(make_operator, title):
             report = each.verify(**inputs_of(each))
         assert report.verdict == "pass", str(report)
         assert "stream (" in report.plan
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        (
+            SPELLINGS["sigmoids"],
+            "It streams: dot, w need not be stored.*skips hidden tiles.*list it under `narrow`",
+        ),
+        (["w[b, l, s] = sum(dot[b, l, t] for t in S if t <= s)", WEIGH], "no plain reduction of the product"),
+        (["w[b, l, s] = dot[b, l, max(s - 1, 0)]", WEIGH], "reads `dot` at computed positions"),
+    ],
+)
+def test_show_says_what_streams_or_why_not(make_operator, lines, said):
+    notes = costs.streaming(load_spec(make_operator(spec(lines)).folder / "spec.yaml"))
+    assert re.search(said, "\n".join(notes), re.DOTALL), notes

@@ -40,6 +40,11 @@ def thin(**settings):
     return Choice("thin", "gpu", True, False, team=64, steps=2, blocks=2, **settings)
 
 
+def bulk(**settings):
+    usual = {"lanes": 8, "steps": 8, "team": 128, "depth": 64, "stages": 3, "warpgroups": True}
+    return Choice("bulk", "gpu", True, False, **usual | settings)
+
+
 def real(*shape):
     return np.random.default_rng(shape).standard_normal(shape, F32)
 
@@ -49,9 +54,10 @@ def direct(target, **settings):
 
 
 def run(op, choice, inputs, params):
-    with forced(Policy(target=choice.target, choices=(("stage1", choice),))):
+    stage = next(stage.name for stage in op.definition.stages if stage.contraction)
+    with forced(Policy(target=choice.target, choices=((stage, choice),))):
         report = op.verify(*inputs, **params)
-    assert report.plan == f"stage1: {choice}"
+    assert report.plan == f"{stage}: {choice}"
     assert report.ok, report
 
 
@@ -159,7 +165,29 @@ CASES = {
         [whole(12, 10, 15, 15, dtype=F32), whole(12, 2, 29, 29, dtype=F32)],
         {"size": 5, "stride": 2, "pad_left": 2},
     ),
+    "bulk copies of a right side that lies across its terms": (
+        ops.bmm,
+        bulk(),
+        [whole(2, 70, 136), whole(2, 136, 72)],
+        {},
+    ),
+    **{
+        f"bulk copies of {np.dtype(dtype)}": (
+            op,
+            bulk(steps=4, depth=128, banked=op is ops.linear_float8),
+            [whole(70, 144, dtype=dtype), whole(40, 144, dtype=dtype), whole(70), whole(40)],
+            {},
+        )
+        for op, dtype in ((ops.linear_int8, np.int8), (ops.linear_float8, ml_dtypes.float8_e4m3fn))
+    },
 }
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_four_bit_weights_are_unpacked_in_registers(blocks):
+    weight = np.random.default_rng(0).integers(0, 256, (20, 192), np.uint8)
+    choice = dataclasses.replace(thin(lanes=8, height=8, matrices=True, computes=True), blocks=blocks)
+    run(ops.linear_int4, choice, [whole(5, 384), weight, whole(20, 3)], {})
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -32,7 +32,6 @@ def attending(**masks):
     return heads(2, of_query=6, of_key=2, queries=5, keys=7, **masks)
 
 
-
 def distances(query, key):
     """From each query, which stands at the end, back to each key."""
     queries, keys = query.shape[-2], key.shape[-2]
@@ -62,8 +61,12 @@ def by_document(query, key, value, document, *, is_causal=True, scale=None):
 
 
 def packed(query, key, value, starts, *, is_causal=True, scale=None):
-    pieces = zip(*(each.transpose(0, 1).tensor_split(starts.sort().values, 1) for each in (query, key, value)))
-    results = [attention(*piece, is_causal=is_causal, scale=scale)["y"] for piece in pieces if piece[0].shape[1]]
+    pieces = zip(
+        *(each.transpose(0, 1).tensor_split(starts.sort().values, 1) for each in (query, key, value))
+    )
+    results = [
+        attention(*piece, is_causal=is_causal, scale=scale)["y"] for piece in pieces if piece[0].shape[1]
+    ]
     return {"y": torch.cat(results, 1).transpose(0, 1)}
 
 
@@ -137,7 +140,10 @@ ORACLES = {
         typical=variant(5, 7, slope=(4,)),
         sizeable=variant(150, 170, 40, slope=(4,)),
         batched=(),
-        calls={"both ways": variant(5, 7, slope=(4,)).but(is_causal=False), "one query": variant(1, 9, slope=(4,))},
+        calls={
+            "both ways": variant(5, 7, slope=(4,)).but(is_causal=False),
+            "one query": variant(1, 9, slope=(4,)),
+        },
     ),
     "softcap_attention": Oracle(
         softcap,

@@ -194,7 +194,13 @@ class _Code:
                 self._shared[node] = Helper(name, own, users)
 
     def _of_pairs(
-        self, name: str, role: str, value: ir.Expr, comment: str, users: Sequence[str], shared: Mapping[ir.Expr, Helper] = {}
+        self,
+        name: str,
+        role: str,
+        value: ir.Expr,
+        comment: str,
+        users: Sequence[str],
+        shared: Mapping[ir.Expr, Helper] = {},
     ) -> Piece:
         """What it takes from one row, or from one col, is computed once for that."""
         bound: dict[ir.Expr, tuple[str, str]] = {
