@@ -255,10 +255,11 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     acc_t states[STATES + 1] = {0};
     acc_t y_sums[OWN_RESULTS(y)] = {0};
     FOR_PARTS {
-        global const acc_t *record = RECORD_OF(row, part);
+        global const acc_t *record = RECORD_IN_RUN;
 #if y_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(y); nth++) {
-            y_sums[nth] += RECORDED(y);
+            const acc_t y_ = RECORDED(y);
+            y_sums[nth] += IN_RUN(y_);
         }
 #endif
     }

@@ -352,15 +352,17 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     acc_t dx_sum_sums[OWN_RESULTS(dx_sum)] = {0};
     acc_t dx_sum2_sums[OWN_RESULTS(dx_sum2)] = {0};
     FOR_PARTS {
-        global const acc_t *record = RECORD_OF(row, part);
+        global const acc_t *record = RECORD_IN_RUN;
 #if dx_sum_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dx_sum); nth++) {
-            dx_sum_sums[nth] += RECORDED(dx_sum);
+            const acc_t dx_sum_ = RECORDED(dx_sum);
+            dx_sum_sums[nth] += IN_RUN(dx_sum_);
         }
 #endif
 #if dx_sum2_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dx_sum2); nth++) {
-            dx_sum2_sums[nth] += RECORDED(dx_sum2);
+            const acc_t dx_sum2_ = RECORDED(dx_sum2);
+            dx_sum2_sums[nth] += IN_RUN(dx_sum2_);
         }
 #endif
     }

@@ -415,20 +415,23 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     acc_t dup_weight_sums[OWN_RESULTS(dup_weight)] = {0};
     acc_t ddown_weight_sums[OWN_RESULTS(ddown_weight)] = {0};
     FOR_PARTS {
-        global const acc_t *record = RECORD_OF(row, part);
+        global const acc_t *record = RECORD_IN_RUN;
 #if dgate_weight_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dgate_weight); nth++) {
-            dgate_weight_sums[nth] += RECORDED(dgate_weight);
+            const acc_t dgate_weight_ = RECORDED(dgate_weight);
+            dgate_weight_sums[nth] += IN_RUN(dgate_weight_);
         }
 #endif
 #if dup_weight_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dup_weight); nth++) {
-            dup_weight_sums[nth] += RECORDED(dup_weight);
+            const acc_t dup_weight_ = RECORDED(dup_weight);
+            dup_weight_sums[nth] += IN_RUN(dup_weight_);
         }
 #endif
 #if ddown_weight_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(ddown_weight); nth++) {
-            ddown_weight_sums[nth] += RECORDED(ddown_weight);
+            const acc_t ddown_weight_ = RECORDED(ddown_weight);
+            ddown_weight_sums[nth] += IN_RUN(ddown_weight_);
         }
 #endif
     }

@@ -241,10 +241,11 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     acc_t states[STATES + 1] = {0};
     acc_t dx_sums[OWN_RESULTS(dx)] = {0};
     FOR_PARTS {
-        global const acc_t *record = RECORD_OF(row, part);
+        global const acc_t *record = RECORD_IN_RUN;
 #if dx_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dx); nth++) {
-            dx_sums[nth] += RECORDED(dx);
+            const acc_t dx_ = RECORDED(dx);
+            dx_sums[nth] += IN_RUN(dx_);
         }
 #endif
     }

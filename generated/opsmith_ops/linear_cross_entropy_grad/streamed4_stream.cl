@@ -271,10 +271,11 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     acc_t states[STATES + 1] = {0};
     acc_t dweight_sums[OWN_RESULTS(dweight)] = {0};
     FOR_PARTS {
-        global const acc_t *record = RECORD_OF(row, part);
+        global const acc_t *record = RECORD_IN_RUN;
 #if dweight_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dweight); nth++) {
-            dweight_sums[nth] += RECORDED(dweight);
+            const acc_t dweight_ = RECORDED(dweight);
+            dweight_sums[nth] += IN_RUN(dweight_);
         }
 #endif
     }

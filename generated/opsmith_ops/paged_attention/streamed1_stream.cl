@@ -305,15 +305,17 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     const uint member = get_local_id(0);
     acc_t states[STATES + 1] = {0};
     states[0] = -INFINITY;
-    FOR_PARTS states[0] = larger(states[0], RECORD_OF(row, part)[0]);
+    FOR_PARTS states[0] = larger(states[0], RECORD_IN_RUN[0]);
     acc_t y_sums[OWN_RESULTS(y)] = {0};
     FOR_PARTS {
-        global const acc_t *record = RECORD_OF(row, part);
+        global const acc_t *record = RECORD_IN_RUN;
         const acc_t peak_ = swift_exp(record[0] - SHIFT_FOR(states[0]));
-        states[1] += record[1] * peak_;
+        const acc_t total_ = record[1] * peak_;
+        states[1] += IN_RUN(total_);
 #if y_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(y); nth++) {
-            y_sums[nth] += RECORDED(y) * peak_;
+            const acc_t y_ = RECORDED(y) * peak_;
+            y_sums[nth] += IN_RUN(y_);
         }
 #endif
     }

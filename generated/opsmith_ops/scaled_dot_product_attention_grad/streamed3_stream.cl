@@ -301,10 +301,11 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     acc_t states[STATES + 1] = {0};
     acc_t dquery_sums[OWN_RESULTS(dquery)] = {0};
     FOR_PARTS {
-        global const acc_t *record = RECORD_OF(row, part);
+        global const acc_t *record = RECORD_IN_RUN;
 #if dquery_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dquery); nth++) {
-            dquery_sums[nth] += RECORDED(dquery);
+            const acc_t dquery_ = RECORDED(dquery);
+            dquery_sums[nth] += IN_RUN(dquery_);
         }
 #endif
     }

@@ -380,15 +380,17 @@ KERNEL(FINISH_TEAM) void finish(ARGUMENTS) {
     acc_t dkey_sums[OWN_RESULTS(dkey)] = {0};
     acc_t dvalue_sums[OWN_RESULTS(dvalue)] = {0};
     FOR_PARTS {
-        global const acc_t *record = RECORD_OF(row, part);
+        global const acc_t *record = RECORD_IN_RUN;
 #if dkey_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dkey); nth++) {
-            dkey_sums[nth] += RECORDED(dkey);
+            const acc_t dkey_ = RECORDED(dkey);
+            dkey_sums[nth] += IN_RUN(dkey_);
         }
 #endif
 #if dvalue_NEED
         UNROLL_STEPS for (int nth = 0; nth < OWN_RESULTS(dvalue); nth++) {
-            dvalue_sums[nth] += RECORDED(dvalue);
+            const acc_t dvalue_ = RECORDED(dvalue);
+            dvalue_sums[nth] += IN_RUN(dvalue_);
         }
 #endif
     }

@@ -148,15 +148,14 @@ HELPER uint next_bit(local const uint *words, uint from, uint count) {
         if (panel * name##_PANEL + SHARED_OUT(nth, RESULT_TEAM) < name##_WIDTH)
 #define RESULT_COL(name) (panel * name##_PANEL + SHARED_OUT(nth, RESULT_TEAM))
 #define RECORD_OF(row, part) ((global acc_t *)partials + ((batch * ROWS + (row)) * PARTS + (part)) * RECORD)
-// It has no branch, so that the loads of several parts overlap.
-#define RECORDED(name) record[name##_SLOT + AT_MOST(SHARED_OUT(nth, FINISH_TEAM), name##_PANEL * PANELS - 1)]
 #define IS_SUSPECT(value) !(fabs(value) < INFINITY)
 
-#if GPU && EFFORT == 2
-#define FOR_PARTS _Pragma("unroll 8") for (index_t part = 0; part < PARTS; part++)
-#else
-#define FOR_PARTS ROLLED for (index_t part = 0; part < PARTS; part++)
-#endif
+// A run of parts has no branch, so that its loads overlap. A place past the last part reads that one again.
+#define FOR_PARTS \
+    ROLLED for (index_t run = 0; run < PARTS; run += PART_RUN) UNROLL_STEPS for (int place = 0; place < PART_RUN; place++)
+#define RECORD_IN_RUN RECORD_OF(row, AT_MOST(run + place, PARTS - 1))
+#define IN_RUN(value) (run + place < PARTS ? (value) : 0)
+#define RECORDED(name) record[name##_SLOT + AT_MOST(SHARED_OUT(nth, FINISH_TEAM), name##_PANEL * PANELS - 1)]
 
 // Merges a value of each own row with those of the team's other members, through local memory.
 #define OPEN_EXCHANGE local acc_t exchange[GROUP][HEIGHT]

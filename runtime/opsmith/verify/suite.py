@@ -171,7 +171,9 @@ class Suite:
     @cached_property
     def _kernels(self) -> list[Kernels]:
         definition = self.op.definition
-        schedules = schedules_of(*definition.all_stages)
+        schedules = sorted(
+            schedules_of(*definition.all_stages), key=lambda each: "stream" not in each.patterns
+        )
         if definition.streaming and not LEVELS[self.level].grows:  # Few calls take its other route.
             schedules = [each for each in schedules if "stream" in each.patterns or each.name == "general"]
         targets: tuple[Target | None, ...] = ("cpu", "gpu")

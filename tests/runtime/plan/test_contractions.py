@@ -41,7 +41,7 @@ def thin(**settings):
 
 
 def bulk(**settings):
-    usual = {"lanes": 8, "steps": 8, "team": 128, "depth": 64, "stages": 3, "warpgroups": True}
+    usual = {"lanes": 8, "steps": 8, "team": 128, "depth": 64, "stages": 2, "warpgroups": True}
     return Choice("bulk", "gpu", True, False, **usual | settings)
 
 

@@ -33,7 +33,7 @@ CHOICES = {
 
 @pytest.fixture(params=CHOICES)
 def heads(request, monkeypatch):
-    """A query, key and value for each choice, which is forced. The keys fill several tiles and part of one."""
+    """A query, key and value for each choice, which is forced. The keys end within a tile."""
     monkeypatch.setenv("OPSMITH_VERIFY", "off")
     choice = CHOICES[request.param]
     dtype = np.float16 if choice.schedule == "stream_tensor" else np.float32
@@ -115,18 +115,16 @@ def test_longer_lines_are_stored():
 
 
 def test_one_query_splits_the_keys_and_grouped_heads_share_them():
-    plan = planned(
-        f"{attention.name} query=float16[1,32,1,128] key=float16[1,8,9000,128] value=float16[1,8,9000,128]"
-    )
+    cache = "float16[1,8,9000,128]"
+    plan = planned(f"{attention.name} query=float16[1,32,1,128] key={cache} value={cache}")
     (step,) = plan.steps
     assert step.choice.parts > 16 and step.launches[0].groups == 8 * step.choice.parts
 
 
 @pytest.mark.parametrize("suffix", ["", "_grad dloss=float32[16384]"])
 def test_the_logits_of_a_large_loss_are_stored_in_slices(suffix):
-    plan = planned(
-        f"linear_cross_entropy{suffix} x=bfloat16[16384,2048] weight=bfloat16[128000,2048] target=int64[16384]"
-    )
+    inputs = "x=bfloat16[16384,2048] weight=bfloat16[128000,2048] target=int64[16384]"
+    plan = planned(f"linear_cross_entropy{suffix} {inputs}")
     assert plan.scratch_bytes < 16384 * 128000 * 4 / 4
 
 

@@ -182,7 +182,7 @@ class _Code:
         return self.functions[-1]
 
     def _share_calls(self) -> None:
-        """A function that the terms call twice is called once. A compiler cannot merge those with branches."""
+        """A function that the terms call twice is called once. Compilers do not merge those that branch."""
         terms = {name: fold.term for name, fold in zip(self._everyone, self._stream.folds) if fold.term}
         uses = Counter(child for node in ir.walk(*terms.values()) for child in node.children)
         calls = (each for each in ir.find(ir.Apply, *terms.values()) if each.op in FUNCTIONS)

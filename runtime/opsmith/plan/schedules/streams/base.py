@@ -24,6 +24,7 @@ from .shape import Operand, Shape
 
 _TILE_WORDS = 64  # each has a bit for 32 tiles of one part
 _MOST_PARTS = 1024
+_PART_RUN = 36  # the most parts whose records are loaded at once
 
 
 @dataclass
@@ -203,6 +204,9 @@ def _define_units(grid: Grid, shape: Shape, tiles: Tiles, limits: Limits) -> boo
     prelude.define(ROWS=prelude.argument("rows", shape.rows), COLS=prelude.size("cols", shape.cols))
     prelude.define(STRIPS=prelude.argument("strips", strips), ALL_TILES=prelude.size("all_tiles", all_tiles))
     prelude.define(SPLIT=choice.parts > 1, PARTS=prelude.argument("parts", parts) if choice.parts > 1 else 1)
+    prelude.define(
+        PART_RUN=2 if limits.smallest else ceil_div(choice.parts, ceil_div(choice.parts, _PART_RUN))
+    )
     record = ceil_div(stream.states, 2) * 2
     for each in stream.products:
         needed = each in shape.products
