@@ -74,13 +74,14 @@ def decoding(scale: float) -> Iterator[Case]:
     """Against the fastest of PyTorch's back ends, with the heads of Llama 3 8B and of Qwen2.5-0.5B."""
     backends = SDPBackend.FLASH_ATTENTION, SDPBackend.CUDNN_ATTENTION
     flash, cudnn = (_on(each, enable_gqa=True) for each in backends)
+    usual = functools.partial(F.scaled_dot_product_attention, enable_gqa=True)  # It takes less host time.
     for keys, count, (heads, groups, size, dtype) in itertools.product(
         (1000, 2500, 6000, 16000, 32000, 64000), (1, 16), ((32, 8, 128, BF16), (14, 2, 64, F16))
     ):
         cache = Input((batch(count, scale), groups, keys, size), dtype)
         inputs = {"query": Input((cache.shape[0], heads, 1, size), dtype), "key": cache, "value": cache}
-        others = {"gpu_peers": [cudnn], "held_out": keys in (2500, 32000), "read_whole": True}
-        yield _case(PLAIN, inputs, {}, flash, means=["decoding"], **others)
+        others = {"gpu_peers": [flash, cudnn], "held_out": keys in (2500, 32000), "read_whole": True}
+        yield _case(PLAIN, inputs, {}, usual, means=["decoding"], **others)
 
 
 @dataclass(frozen=True)

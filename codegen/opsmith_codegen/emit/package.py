@@ -84,6 +84,8 @@ def _route(
     spared = shortcuts(stages, spec.signature)
     unread = {name for shortcut in spared.values() for name in shortcut.unread}
     values = [statement for stage in stages for statement in stage.statements]
+    for at, statement in enumerate(values):  # The first slice has nothing to carry.
+        unread.update(later.name for later in values[at:] if later.name in statement.reads and not later.step)
     optional = {statement.name: statement.kind for statement in values if statement.name in unread}
     narrow = narrow_values(stages, spec.signature)
     shared = set(kept)  # what the stages after this one read

@@ -1039,6 +1039,44 @@ DEFINITION: dict[str, Any] = {
                 },
                 {
                     'name': 'sliced4',
+                    'pattern': 'elements',
+                    'values': [
+                        {
+                            'name': 'dx_before',
+                            'symbol': 'dx_before',
+                            'kind': 'float',
+                            'level': 'element',
+                            'dims': ['N', 'I'],
+                            'reads': ['dx_after'],
+                            'text': 'dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)',
+                            'line': 24,
+                        },
+                    ],
+                    'buffers': [
+                        {'role': 'scratch', 'tensor': 'dx_after'},
+                        {'role': 'scratch', 'tensor': 'dx_before'},
+                    ],
+                    'schedules': {
+                        'map': [{'name': 'map', 'shape': 'main', 'values': ['dx_before']}],
+                        'general': [{'name': 'general', 'shape': 'main', 'values': ['dx_before']}],
+                    },
+                    'cols': {'n': 'N', 'i': 'I'},
+                    'accesses': [
+                        {
+                            'name': 'dx_before',
+                            'buffer': {'role': 'scratch', 'tensor': 'dx_before'},
+                            'indices': ['n', 'i'],
+                        },
+                        {
+                            'name': 'dx_after',
+                            'buffer': {'role': 'scratch', 'tensor': 'dx_after'},
+                            'indices': ['n', 'i'],
+                        },
+                    ],
+                    'sliced': 'C',
+                },
+                {
+                    'name': 'sliced5',
                     'pattern': 'product',
                     'values': [
                         {
@@ -1046,20 +1084,20 @@ DEFINITION: dict[str, Any] = {
                             'symbol': 'logit_slice2',
                             'kind': 'float',
                             'level': 'element',
-                            'dims': ['N', 'C'],
+                            'dims': ['C', 'N'],
                             'reads': ['x', 'weight'],
                             'text': 'logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)',
-                            'line': 24,
+                            'line': 25,
                         },
                         {
                             'name': 'dlogit_stored',
                             'symbol': 'dlogit_stored',
                             'kind': 'float',
                             'level': 'element',
-                            'dims': ['N', 'C'],
+                            'dims': ['C', 'N'],
                             'reads': ['target', 'dloss', 'dtotal', 'logit_slice2', 'top'],
                             'text': 'dlogit[n, c] = ((-dloss[n] if c == target[n] and target[n] != ignore_index else 0) + (dtotal[n] * share[n, c] if dtotal[n] != 0 else 0))',
-                            'line': 24,
+                            'line': 25,
                             'narrow': [],
                         },
                     ],
@@ -1188,317 +1226,16 @@ DEFINITION: dict[str, Any] = {
                             },
                         ],
                     },
-                    'cols': {'n': 'N', 'c': 'C'},
+                    'cols': {'c': 'C', 'n': 'N'},
                     'accesses': [
                         {
                             'name': 'logit_slice2',
                             'buffer': {'role': 'scratch', 'tensor': 'logit_slice2'},
-                            'indices': ['n', 'c'],
+                            'indices': ['c', 'n'],
                         },
                         {
                             'name': 'dlogit_stored',
                             'buffer': {'role': 'scratch', 'tensor': 'dlogit_stored'},
-                            'indices': ['n', 'c'],
-                        },
-                        {'name': 'n', 'buffer': None, 'indices': ['n']},
-                        {'name': 'c', 'buffer': None, 'indices': ['c']},
-                        {
-                            'name': 'target',
-                            'buffer': {'role': 'input', 'tensor': 'target'},
-                            'indices': ['n'],
-                        },
-                        {
-                            'name': 'dloss',
-                            'buffer': {'role': 'input', 'tensor': 'dloss'},
-                            'indices': ['n'],
-                        },
-                        {
-                            'name': 'dtotal',
-                            'buffer': {'role': 'scratch', 'tensor': 'dtotal'},
-                            'indices': ['n'],
-                        },
-                        {
-                            'name': 'top',
-                            'buffer': {'role': 'scratch', 'tensor': 'top'},
-                            'indices': ['n'],
-                        },
-                    ],
-                    'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
-                    'scalars': [
-                        {'name': 'I', 'kind': 'int', 'text': 'I'},
-                        {'name': 'ignore_index', 'kind': 'int', 'text': 'ignore_index'},
-                    ],
-                    'contraction': {
-                        'left': {'role': 'input', 'tensor': 'x'},
-                        'left_indices': [
-                            {'constant': '0', 'factors': {'n': '1'}},
-                            {'constant': '0', 'factors': {'i': '1'}},
-                        ],
-                        'right': {'role': 'input', 'tensor': 'weight'},
-                        'right_indices': ['c', 'i'],
-                        'summed': {'i': 'I'},
-                        'columns': ['c'],
-                        'prologues': [
-                            {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
-                            {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
-                        ],
-                    },
-                    'serial': True,
-                    'sliced': 'N',
-                },
-                {
-                    'name': 'sliced5',
-                    'pattern': 'product',
-                    'values': [
-                        {
-                            'name': 'dx',
-                            'symbol': 'dx',
-                            'kind': 'float',
-                            'level': 'element',
-                            'dims': ['N', 'I'],
-                            'reads': ['dlogit_stored', 'weight'],
-                            'output': 'dx',
-                            'text': 'dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)',
-                            'line': 24,
-                        },
-                    ],
-                    'buffers': [
-                        {'role': 'scratch', 'tensor': 'dlogit_stored'},
-                        {'role': 'input', 'tensor': 'weight'},
-                        {'role': 'output', 'tensor': 'dx'},
-                        {'role': 'packed', 'tensor': 'left'},
-                        {'role': 'packed', 'tensor': 'right'},
-                        {'role': 'partials'},
-                        {'role': 'taps'},
-                    ],
-                    'schedules': {
-                        'contraction': [
-                            {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
-                            {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
-                            {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
-                        ],
-                        'direct': [
-                            {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
-                            {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
-                            {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
-                        ],
-                        'tensor': [
-                            {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
-                            {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
-                            {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
-                        ],
-                        'bulk': [
-                            {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
-                            {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
-                            {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
-                        ],
-                        'tensor32': [
-                            {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
-                            {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
-                            {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
-                        ],
-                        'thin': [
-                            {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
-                            {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
-                            {'name': 'finish', 'shape': 'finish', 'values': ['dx']},
-                        ],
-                        'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
-                    },
-                    'cols': {'n': 'N', 'i': 'I'},
-                    'accesses': [
-                        {
-                            'name': 'dx_result',
-                            'buffer': {'role': 'output', 'tensor': 'dx'},
-                            'indices': ['n', 'i'],
-                        },
-                        {'name': 'n', 'buffer': None, 'indices': ['n']},
-                        {'name': 'i', 'buffer': None, 'indices': ['i']},
-                    ],
-                    'indexed': [
-                        {'role': 'scratch', 'tensor': 'dlogit_stored'},
-                        {'role': 'input', 'tensor': 'weight'},
-                    ],
-                    'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C'}],
-                    'contraction': {
-                        'left': {'role': 'scratch', 'tensor': 'dlogit_stored'},
-                        'left_indices': [
-                            {'constant': '0', 'factors': {'n': '1'}},
-                            {'constant': '0', 'factors': {'c': '1'}},
-                        ],
-                        'right': {'role': 'input', 'tensor': 'weight'},
-                        'right_indices': ['c', 'i'],
-                        'summed': {'c': 'C'},
-                        'columns': ['i'],
-                        'prologues': [
-                            {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
-                            {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
-                        ],
-                        'plain_result': 'True',
-                    },
-                    'serial': True,
-                    'sliced': 'N',
-                },
-                {
-                    'name': 'sliced6',
-                    'pattern': 'product',
-                    'values': [
-                        {
-                            'name': 'logit_slice3',
-                            'symbol': 'logit_slice3',
-                            'kind': 'float',
-                            'level': 'element',
-                            'dims': ['C', 'N'],
-                            'reads': ['x', 'weight'],
-                            'text': 'logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)',
-                            'line': 25,
-                        },
-                        {
-                            'name': 'dlogit_stored2',
-                            'symbol': 'dlogit_stored2',
-                            'kind': 'float',
-                            'level': 'element',
-                            'dims': ['C', 'N'],
-                            'reads': ['target', 'dloss', 'dtotal', 'logit_slice3', 'top'],
-                            'text': 'dlogit[n, c] = ((-dloss[n] if c == target[n] and target[n] != ignore_index else 0) + (dtotal[n] * share[n, c] if dtotal[n] != 0 else 0))',
-                            'line': 25,
-                            'narrow': [],
-                        },
-                    ],
-                    'buffers': [
-                        {'role': 'input', 'tensor': 'x'},
-                        {'role': 'input', 'tensor': 'weight'},
-                        {'role': 'input', 'tensor': 'target'},
-                        {'role': 'input', 'tensor': 'dloss'},
-                        {'role': 'scratch', 'tensor': 'dtotal'},
-                        {'role': 'scratch', 'tensor': 'logit_slice3'},
-                        {'role': 'scratch', 'tensor': 'top'},
-                        {'role': 'scratch', 'tensor': 'dlogit_stored2'},
-                        {'role': 'packed', 'tensor': 'left'},
-                        {'role': 'packed', 'tensor': 'right'},
-                        {'role': 'partials'},
-                        {'role': 'taps'},
-                    ],
-                    'schedules': {
-                        'contraction': [
-                            {
-                                'name': 'repack',
-                                'shape': 'repack',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'multiply',
-                                'shape': 'main',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'finish',
-                                'shape': 'finish',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                        ],
-                        'direct': [
-                            {
-                                'name': 'repack',
-                                'shape': 'repack',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'multiply',
-                                'shape': 'main',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'finish',
-                                'shape': 'finish',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                        ],
-                        'tensor': [
-                            {
-                                'name': 'repack',
-                                'shape': 'repack',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'multiply',
-                                'shape': 'main',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'finish',
-                                'shape': 'finish',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                        ],
-                        'bulk': [
-                            {
-                                'name': 'repack',
-                                'shape': 'repack',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'multiply',
-                                'shape': 'main',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'finish',
-                                'shape': 'finish',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                        ],
-                        'tensor32': [
-                            {
-                                'name': 'repack',
-                                'shape': 'repack',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'multiply',
-                                'shape': 'main',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'finish',
-                                'shape': 'finish',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                        ],
-                        'thin': [
-                            {
-                                'name': 'repack',
-                                'shape': 'repack',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'multiply',
-                                'shape': 'main',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                            {
-                                'name': 'finish',
-                                'shape': 'finish',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                        ],
-                        'general': [
-                            {
-                                'name': 'general',
-                                'shape': 'main',
-                                'values': ['logit_slice3', 'dlogit_stored2'],
-                            },
-                        ],
-                    },
-                    'cols': {'c': 'C', 'n': 'N'},
-                    'accesses': [
-                        {
-                            'name': 'logit_slice3',
-                            'buffer': {'role': 'scratch', 'tensor': 'logit_slice3'},
-                            'indices': ['c', 'n'],
-                        },
-                        {
-                            'name': 'dlogit_stored2',
-                            'buffer': {'role': 'scratch', 'tensor': 'dlogit_stored2'},
                             'indices': ['c', 'n'],
                         },
                         {'name': 'n', 'buffer': None, 'indices': ['n']},
@@ -1548,7 +1285,7 @@ DEFINITION: dict[str, Any] = {
                     'sliced': 'C',
                 },
                 {
-                    'name': 'sliced7',
+                    'name': 'sliced6',
                     'pattern': 'product',
                     'values': [
                         {
@@ -1557,14 +1294,14 @@ DEFINITION: dict[str, Any] = {
                             'kind': 'float',
                             'level': 'element',
                             'dims': ['C', 'I'],
-                            'reads': ['dlogit_stored2', 'x'],
+                            'reads': ['dlogit_stored', 'x'],
                             'output': 'dweight',
                             'text': 'dweight[c, i] = sum(dlogit[n, c] * x[n, i] for n in N)',
                             'line': 25,
                         },
                     ],
                     'buffers': [
-                        {'role': 'scratch', 'tensor': 'dlogit_stored2'},
+                        {'role': 'scratch', 'tensor': 'dlogit_stored'},
                         {'role': 'input', 'tensor': 'x'},
                         {'role': 'output', 'tensor': 'dweight'},
                         {'role': 'packed', 'tensor': 'left'},
@@ -1616,12 +1353,12 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'i', 'buffer': None, 'indices': ['i']},
                     ],
                     'indexed': [
-                        {'role': 'scratch', 'tensor': 'dlogit_stored2'},
+                        {'role': 'scratch', 'tensor': 'dlogit_stored'},
                         {'role': 'input', 'tensor': 'x'},
                     ],
                     'scalars': [{'name': 'N', 'kind': 'int', 'text': 'N'}],
                     'contraction': {
-                        'left': {'role': 'scratch', 'tensor': 'dlogit_stored2'},
+                        'left': {'role': 'scratch', 'tensor': 'dlogit_stored'},
                         'left_indices': [
                             {'constant': '0', 'factors': {'c': '1'}},
                             {'constant': '0', 'factors': {'n': '1'}},
@@ -1638,6 +1375,234 @@ DEFINITION: dict[str, Any] = {
                     },
                     'serial': True,
                     'sliced': 'C',
+                },
+                {
+                    'name': 'sliced7',
+                    'pattern': 'product',
+                    'values': [
+                        {
+                            'name': 'dx_after_sum',
+                            'symbol': 'dx_after_sum',
+                            'kind': 'float',
+                            'level': 'element',
+                            'dims': ['N', 'I'],
+                            'reads': ['dlogit_stored', 'weight'],
+                            'text': 'dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)',
+                            'line': 24,
+                        },
+                        {
+                            'name': 'dx_after',
+                            'symbol': 'dx_after',
+                            'kind': 'float',
+                            'level': 'element',
+                            'dims': ['N', 'I'],
+                            'reads': ['dx_before', 'dx_after_sum'],
+                            'text': 'dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)',
+                            'line': 24,
+                        },
+                    ],
+                    'buffers': [
+                        {'role': 'scratch', 'tensor': 'dlogit_stored'},
+                        {'role': 'input', 'tensor': 'weight'},
+                        {'role': 'scratch', 'tensor': 'dx_before'},
+                        {'role': 'scratch', 'tensor': 'dx_after_sum'},
+                        {'role': 'scratch', 'tensor': 'dx_after'},
+                        {'role': 'packed', 'tensor': 'left'},
+                        {'role': 'packed', 'tensor': 'right'},
+                        {'role': 'partials'},
+                        {'role': 'taps'},
+                    ],
+                    'schedules': {
+                        'contraction': [
+                            {
+                                'name': 'repack',
+                                'shape': 'repack',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'multiply',
+                                'shape': 'main',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'finish',
+                                'shape': 'finish',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                        ],
+                        'direct': [
+                            {
+                                'name': 'repack',
+                                'shape': 'repack',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'multiply',
+                                'shape': 'main',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'finish',
+                                'shape': 'finish',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                        ],
+                        'tensor': [
+                            {
+                                'name': 'repack',
+                                'shape': 'repack',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'multiply',
+                                'shape': 'main',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'finish',
+                                'shape': 'finish',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                        ],
+                        'bulk': [
+                            {
+                                'name': 'repack',
+                                'shape': 'repack',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'multiply',
+                                'shape': 'main',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'finish',
+                                'shape': 'finish',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                        ],
+                        'tensor32': [
+                            {
+                                'name': 'repack',
+                                'shape': 'repack',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'multiply',
+                                'shape': 'main',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'finish',
+                                'shape': 'finish',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                        ],
+                        'thin': [
+                            {
+                                'name': 'repack',
+                                'shape': 'repack',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'multiply',
+                                'shape': 'main',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                            {
+                                'name': 'finish',
+                                'shape': 'finish',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                        ],
+                        'general': [
+                            {
+                                'name': 'general',
+                                'shape': 'main',
+                                'values': ['dx_after_sum', 'dx_after'],
+                            },
+                        ],
+                    },
+                    'cols': {'n': 'N', 'i': 'I'},
+                    'accesses': [
+                        {
+                            'name': 'dx_after_sum',
+                            'buffer': {'role': 'scratch', 'tensor': 'dx_after_sum'},
+                            'indices': ['n', 'i'],
+                        },
+                        {
+                            'name': 'dx_after',
+                            'buffer': {'role': 'scratch', 'tensor': 'dx_after'},
+                            'indices': ['n', 'i'],
+                        },
+                        {'name': 'n', 'buffer': None, 'indices': ['n']},
+                        {'name': 'i', 'buffer': None, 'indices': ['i']},
+                        {
+                            'name': 'dx_before',
+                            'buffer': {'role': 'scratch', 'tensor': 'dx_before'},
+                            'indices': ['n', 'i'],
+                        },
+                    ],
+                    'indexed': [
+                        {'role': 'scratch', 'tensor': 'dlogit_stored'},
+                        {'role': 'input', 'tensor': 'weight'},
+                    ],
+                    'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C'}],
+                    'contraction': {
+                        'left': {'role': 'scratch', 'tensor': 'dlogit_stored'},
+                        'left_indices': [
+                            {'constant': '0', 'factors': {'c': '1'}},
+                            {'constant': '0', 'factors': {'n': '1'}},
+                        ],
+                        'right': {'role': 'input', 'tensor': 'weight'},
+                        'right_indices': ['c', 'i'],
+                        'summed': {'c': 'C'},
+                        'columns': ['i'],
+                        'prologues': [
+                            {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                            {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
+                        ],
+                    },
+                    'serial': True,
+                    'sliced': 'C',
+                },
+                {
+                    'name': 'sliced8',
+                    'pattern': 'elements',
+                    'values': [
+                        {
+                            'name': 'dx',
+                            'symbol': 'dx',
+                            'kind': 'float',
+                            'level': 'element',
+                            'dims': ['N', 'I'],
+                            'reads': ['dx_after'],
+                            'output': 'dx',
+                            'text': 'dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)',
+                            'line': 24,
+                        },
+                    ],
+                    'buffers': [
+                        {'role': 'scratch', 'tensor': 'dx_after'},
+                        {'role': 'output', 'tensor': 'dx'},
+                    ],
+                    'schedules': {
+                        'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
+                        'general': [{'name': 'general', 'shape': 'main', 'values': ['dx']}],
+                    },
+                    'cols': {'n': 'N', 'i': 'I'},
+                    'accesses': [
+                        {
+                            'name': 'dx_result',
+                            'buffer': {'role': 'output', 'tensor': 'dx'},
+                            'indices': ['n', 'i'],
+                        },
+                        {
+                            'name': 'dx_after',
+                            'buffer': {'role': 'scratch', 'tensor': 'dx_after'},
+                            'indices': ['n', 'i'],
+                        },
+                    ],
                 },
             ],
         },

@@ -2,59 +2,16 @@
 // The statements of sliced4. The files named sliced4_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, c
+// indices: n, i
 
 #define ARGUMENTS \
-    INPUT(x_in), \
-    INPUT(weight_in), \
-    INPUT(target_in), \
-    INPUT(dloss_in), \
-    SCRATCH(dtotal_tmp), \
-    SCRATCH(logit_slice2_tmp), \
-    SCRATCH(top_tmp), \
-    SCRATCH(dlogit_stored_tmp), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    SCRATCH(dx_after_tmp), \
+    SCRATCH(dx_before_tmp), \
     const args_t args
 
-#define dloss_OR_DEFAULT(element) (dloss_in_GIVEN ? (element) : REAL(0.0))
+#define dx_after_OR_DEFAULT(element) (dx_after_tmp_GIVEN ? (element) : REAL(0.0))
 
-// logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)
-HELPER acc_t logit_slice2_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const long n_, const long c_) {
-    START(sum_f, sum_of_terms);
-    for (long i_ = 0; i_ < I_ARG; i_++) {
-        index_t x_at_ = x_in_BASE;
-        x_at_ += (index_t)n_ * x_in_STEP0(0);
-        x_at_ += (index_t)i_ * x_in_STEP1(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        index_t weight_at_ = weight_in_BASE;
-        weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-        weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-        const acc_t weight_ = READ(weight_in, weight_at_);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x_ * weight_));
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
-}
-
-HELPER acc_t logit_slice2_value(const acc_t total) {
-    return total;
-}
-
-// dlogit[n, c] = ((-dloss[n] if c == target[n] and target[n] != ignore_index else 0) + (dtotal[n] *
-//     share[n, c] if dtotal[n] != 0 else 0))
-HELPER acc_t dlogit_stored_value(const args_t args, const long c_, const long target_, const acc_t dloss_,
-        const acc_t dtotal_, const acc_t logit_slice2_, const acc_t top_) {
-    // logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)
-    const acc_t logit_ = logit_slice2_;
-    // share[n, c] = exp(logit[n, c] - top[n])
-    const acc_t share_ = exp(logit_ - top_);
-    // dlogit[n, c] = ((-dloss[n] if c == target[n] and target[n] != ignore_index else 0) + (dtotal[n] *
-    //     share[n, c] if dtotal[n] != 0 else 0))
-    const acc_t dlogit_ = (c_ == target_ && target_ != ignore_index_ARG ? -dloss_ : REAL(0.0)) + (dtotal_ != REAL(0.0)
-            ? dtotal_ * share_ : REAL(0.0));
-    return dlogit_;
+// dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)
+HELPER acc_t dx_before_value(const acc_t dx_after_) {
+    return dx_after_;
 }

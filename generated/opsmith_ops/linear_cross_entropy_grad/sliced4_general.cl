@@ -6,14 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if logit_slice2_NEED
-    const acc_t logit_slice2_ = logit_slice2_value(logit_slice2_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(c)));
-    PUT(logit_slice2, logit_slice2_);
-#endif
-
-#if dlogit_stored_NEED
-    const acc_t dlogit_stored_ = dlogit_stored_value(args, GET_INDEX(c), GET(target), dloss_OR_DEFAULT(GET(dloss)),
-            GET(dtotal), logit_slice2_, GET(top));
-    PUT(dlogit_stored, dlogit_stored_);
+#if dx_before_NEED
+    const acc_t dx_before_ = dx_before_value(dx_after_OR_DEFAULT(GET(dx_after)));
+    PUT(dx_before, dx_before_);
 #endif
 }

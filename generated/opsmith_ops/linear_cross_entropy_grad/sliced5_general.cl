@@ -6,8 +6,14 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_NEED
-    const acc_t dx_ = dx_value(dx_sum(args, dlogit_stored_tmp, weight_in, GET_INDEX(n), GET_INDEX(i)));
-    PUT(dx_result, dx_);
+#if logit_slice2_NEED
+    const acc_t logit_slice2_ = logit_slice2_value(logit_slice2_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(c)));
+    PUT(logit_slice2, logit_slice2_);
+#endif
+
+#if dlogit_stored_NEED
+    const acc_t dlogit_stored_ = dlogit_stored_value(args, GET_INDEX(c), GET(target), dloss_OR_DEFAULT(GET(dloss)),
+            GET(dtotal), logit_slice2_, GET(top));
+    PUT(dlogit_stored, dlogit_stored_);
 #endif
 }

@@ -2,59 +2,37 @@
 // The statements of sliced6. The files named sliced6_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: c, n
+// indices: c, i
 
 #define ARGUMENTS \
+    SCRATCH(dlogit_stored_tmp), \
     INPUT(x_in), \
-    INPUT(weight_in), \
-    INPUT(target_in), \
-    INPUT(dloss_in), \
-    SCRATCH(dtotal_tmp), \
-    SCRATCH(logit_slice3_tmp), \
-    SCRATCH(top_tmp), \
-    SCRATCH(dlogit_stored2_tmp), \
+    OUTPUT(dweight_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-#define dloss_OR_DEFAULT(element) (dloss_in_GIVEN ? (element) : REAL(0.0))
-
-// logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)
-HELPER acc_t logit_slice3_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const long n_, const long c_) {
+// dweight[c, i] = sum(dlogit[n, c] * x[n, i] for n in N)
+HELPER acc_t dweight_sum(const args_t args, INDEXED(dlogit_stored_tmp), INDEXED(x_in), const long c_, const long i_) {
     START(sum_f, sum_of_terms);
-    for (long i_ = 0; i_ < I_ARG; i_++) {
+    for (long n_ = 0; n_ < N_ARG; n_++) {
+        index_t dlogit_stored_at_ = dlogit_stored_tmp_BASE;
+        dlogit_stored_at_ += (index_t)c_ * dlogit_stored_tmp_STEP0(0);
+        dlogit_stored_at_ += (index_t)n_ * dlogit_stored_tmp_STEP1(0);
+        const acc_t dlogit_stored_ = READ(dlogit_stored_tmp, dlogit_stored_at_);
         index_t x_at_ = x_in_BASE;
         x_at_ += (index_t)n_ * x_in_STEP0(0);
         x_at_ += (index_t)i_ * x_in_STEP1(0);
         const acc_t x_ = READ(x_in, x_at_);
-        index_t weight_at_ = weight_in_BASE;
-        weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-        weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-        const acc_t weight_ = READ(weight_in, weight_at_);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x_ * weight_));
+        ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, sum_f_of(dlogit_stored_ * x_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
 }
 
-HELPER acc_t logit_slice3_value(const acc_t total) {
+HELPER acc_t dweight_value(const acc_t total) {
     return total;
-}
-
-// dlogit[n, c] = ((-dloss[n] if c == target[n] and target[n] != ignore_index else 0) + (dtotal[n] *
-//     share[n, c] if dtotal[n] != 0 else 0))
-HELPER acc_t dlogit_stored2_value(const args_t args, const long c_, const long target_, const acc_t dloss_,
-        const acc_t dtotal_, const acc_t logit_slice3_, const acc_t top_) {
-    // logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)
-    const acc_t logit_ = logit_slice3_;
-    // share[n, c] = exp(logit[n, c] - top[n])
-    const acc_t share_ = exp(logit_ - top_);
-    // dlogit[n, c] = ((-dloss[n] if c == target[n] and target[n] != ignore_index else 0) + (dtotal[n] *
-    //     share[n, c] if dtotal[n] != 0 else 0))
-    const acc_t dlogit_ = (c_ == target_ && target_ != ignore_index_ARG ? -dloss_ : REAL(0.0)) + (dtotal_ != REAL(0.0)
-            ? dtotal_ * share_ : REAL(0.0));
-    return dlogit_;
 }

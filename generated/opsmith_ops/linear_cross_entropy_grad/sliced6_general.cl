@@ -6,14 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if logit_slice3_NEED
-    const acc_t logit_slice3_ = logit_slice3_value(logit_slice3_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(c)));
-    PUT(logit_slice3, logit_slice3_);
-#endif
-
-#if dlogit_stored2_NEED
-    const acc_t dlogit_stored2_ = dlogit_stored2_value(args, GET_INDEX(c), GET(target), dloss_OR_DEFAULT(GET(dloss)),
-            GET(dtotal), logit_slice3_, GET(top));
-    PUT(dlogit_stored2, dlogit_stored2_);
+#if dweight_NEED
+    const acc_t dweight_ = dweight_value(dweight_sum(args, dlogit_stored_tmp, x_in, GET_INDEX(c), GET_INDEX(i)));
+    PUT(dweight_result, dweight_);
 #endif
 }

@@ -2,37 +2,44 @@
 // The statements of sliced7. The files named sliced7_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: c, i
+// indices: n, i
 
 #define ARGUMENTS \
-    SCRATCH(dlogit_stored2_tmp), \
-    INPUT(x_in), \
-    OUTPUT(dweight_out), \
+    SCRATCH(dlogit_stored_tmp), \
+    INPUT(weight_in), \
+    SCRATCH(dx_before_tmp), \
+    SCRATCH(dx_after_sum_tmp), \
+    SCRATCH(dx_after_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dweight[c, i] = sum(dlogit[n, c] * x[n, i] for n in N)
-HELPER acc_t dweight_sum(const args_t args, INDEXED(dlogit_stored2_tmp), INDEXED(x_in), const long c_, const long i_) {
+// dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)
+HELPER acc_t dx_after_sum_sum(const args_t args, INDEXED(dlogit_stored_tmp), INDEXED(weight_in), const long n_,
+        const long i_) {
     START(sum_f, sum_of_terms);
-    for (long n_ = 0; n_ < N_ARG; n_++) {
-        index_t dlogit_stored2_at_ = dlogit_stored2_tmp_BASE;
-        dlogit_stored2_at_ += (index_t)c_ * dlogit_stored2_tmp_STEP0(0);
-        dlogit_stored2_at_ += (index_t)n_ * dlogit_stored2_tmp_STEP1(0);
-        const acc_t dlogit_stored2_ = READ(dlogit_stored2_tmp, dlogit_stored2_at_);
-        index_t x_at_ = x_in_BASE;
-        x_at_ += (index_t)n_ * x_in_STEP0(0);
-        x_at_ += (index_t)i_ * x_in_STEP1(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, sum_f_of(dlogit_stored2_ * x_));
+    for (long c_ = 0; c_ < C_ARG; c_++) {
+        index_t dlogit_stored_at_ = dlogit_stored_tmp_BASE;
+        dlogit_stored_at_ += (index_t)c_ * dlogit_stored_tmp_STEP0(0);
+        dlogit_stored_at_ += (index_t)n_ * dlogit_stored_tmp_STEP1(0);
+        const acc_t dlogit_stored_ = READ(dlogit_stored_tmp, dlogit_stored_at_);
+        index_t weight_at_ = weight_in_BASE;
+        weight_at_ += (index_t)c_ * weight_in_STEP0(0);
+        weight_at_ += (index_t)i_ * weight_in_STEP1(0);
+        const acc_t weight_ = READ(weight_in, weight_at_);
+        ADD_ONE_OF(C_ARG, sum_f, sum_of_terms, sum_f_of(dlogit_stored_ * weight_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
 }
 
-HELPER acc_t dweight_value(const acc_t total) {
+HELPER acc_t dx_after_sum_value(const acc_t total) {
     return total;
+}
+
+HELPER acc_t dx_after_value(const acc_t dx_before_, const acc_t dx_after_sum_) {
+    return dx_before_ + dx_after_sum_;
 }

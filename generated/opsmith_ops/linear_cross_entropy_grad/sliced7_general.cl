@@ -6,8 +6,16 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dweight_NEED
-    const acc_t dweight_ = dweight_value(dweight_sum(args, dlogit_stored2_tmp, x_in, GET_INDEX(c), GET_INDEX(i)));
-    PUT(dweight_result, dweight_);
+#if dx_after_sum_NEED
+    const acc_t dx_after_sum_ = dx_after_sum_value(dx_after_sum_sum(args, dlogit_stored_tmp, weight_in, GET_INDEX(n),
+            GET_INDEX(i)));
+    PUT(dx_after_sum, dx_after_sum_);
+#endif
+
+#if dx_after_NEED
+    const acc_t dx_after_ = dx_after_value(GET(dx_before), dx_after_sum_);
+    PUT(dx_after, dx_after_);
+#else
+    const acc_t dx_after_ = 0;
 #endif
 }

@@ -29,6 +29,9 @@ class Slice:
     start: int
     length: int
     own: frozenset[str]  # the values that are stored for this slice alone
+    carried: frozenset[
+        str
+    ]  # those that it reads as the slice before it left them. To the first they are zero
 
     @property
     def problem(self) -> Problem:
@@ -146,6 +149,8 @@ class Nest:
             )
         self.borrowed = {name: source for name, source in work.borrowed.items() if name in reads}
         self.reads = reads - (definition.values.keys() - needed - self.borrowed.keys())
+        if slice and not slice.start:
+            self.reads -= slice.carried
         writers = definition.writers(problem.outputs, problem.summed)
         self.writes = {value.output for value in self.values if value.name in writers}
         self.crosses = any(value.level == "cross" for value in self.values)

@@ -38,6 +38,7 @@ def needed_count(definition: Definition, run: Sequence[Stage], problem: Problem,
         problem.sizes.count(*definition.values[name].dims)
         * problem.stored_type(name, definition.values).itemsize
         for name in own_values(definition, run) & crossing
+        if run[0].sliced in definition.values[name].dims
     )
     return max(ceil_div(nbytes, _BYTES[limits.target]), 1)
 
@@ -48,7 +49,9 @@ def slices_of(definition: Definition, run: Sequence[Stage], problem: Problem, co
     whole, own = problem.sizes.count(dim), own_values(definition, run)
     length = max(ceil_div(whole, count), 1)
     length = ceil_div(length, _UNIT) * _UNIT if length > _UNIT else length
-    return [
-        Slice(problem, dim, start, min(length, whole - start), own)
-        for start in range(0, max(whole, 1), length)
-    ]
+    names = [value.name for stage in run for value in stage.values]
+    carried = frozenset(
+        read for at, name in enumerate(names) for read in definition.values[name].reads if read in names[at:]
+    )
+    starts = range(0, max(whole, 1), length)
+    return [Slice(problem, dim, start, min(length, whole - start), own, carried) for start in starts]
