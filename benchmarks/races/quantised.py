@@ -24,6 +24,7 @@ WEIGHTS = (
     (28672, 8192, True),
 )
 GROUP = 128
+_E4M3 = torch.float8_e4m3fn  # The check of the results hands over wider inputs.
 
 
 def _of_integers(x: Any, weight: Any, x_scale: Any, weight_scale: Any) -> Any:
@@ -32,7 +33,7 @@ def _of_integers(x: Any, weight: Any, x_scale: Any, weight_scale: Any) -> Any:
 
 def _of_float8(x: Any, weight: Any, x_scale: Any, weight_scale: Any) -> Any:
     scales = _in_float32(x_scale)[:, None], _in_float32(weight_scale)[None]
-    return torch._scaled_mm(x, weight.T, *scales, out_dtype=x_scale.dtype)
+    return torch._scaled_mm(x.to(_E4M3), weight.to(_E4M3).T, *scales, out_dtype=x_scale.dtype)
 
 
 # The peers convert what is constant once, and are not timed for that.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from operator import itemgetter
-from typing import Any
+from functools import cached_property
+from operator import index, itemgetter
+from typing import Any, cast
 
 from opsmith.backend.base import Buffer
 from opsmith.core.environment import Watch, variables
@@ -57,6 +58,26 @@ class Prepared:
         # With so many tensors free of doubt, a run has no fault to pass on.
         self._all_sure = -1 if plan.reports_late else len(views)
 
+    @cached_property
+    def _launch(self) -> Callable[[list[Buffer]], None]:
+        """Where kernels take addresses, all their scratch memory is one allocation."""
+        plan, device = self.plan, self.plan.device
+        takes_addresses = device.backend == "cuda"
+        flat = plan.flattened(range(len(self._tensors))) if takes_addresses and not plan.checks else None
+        if not (flat and flat.starts[1:]):
+            return plan.launch
+
+        def launch(buffers: list[Any]) -> None:
+            with device.lock:
+                scratch = device.allocate(flat.scratch_bytes)
+                buffers += 0, *map(index(cast(int, scratch)).__add__, flat.starts)
+                for kernel, groups, group_size, positions, arguments in flat.launches:
+                    device.launch(
+                        kernel, groups, group_size, [*map(buffers.__getitem__, positions), arguments]
+                    )
+
+        return launch
+
     def is_current(self) -> bool:
         return self._policy is _policy_now() and self._variables == variables() and self._files.unchanged()
 
@@ -75,7 +96,7 @@ class Prepared:
             arrays.append(DeviceArray(device, device.allocate(nbytes), shape, steps, 0, dtype))
         buffers = [array.buffer for array in self._pick(arrays) if not array.doubts]
         if len(buffers) == self._all_sure:
-            self.plan.launch(buffers)
+            self._launch(buffers)
         else:
             launch(self.plan, self._pick(arrays), self._fresh_names)
         if self._tuple is None:

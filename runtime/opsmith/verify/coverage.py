@@ -75,7 +75,9 @@ def choose_anchors(
 
     for kernels in wanted:
         keep_best([candidate for candidate in pool if candidate.kernels == kernels])
-    growth = max(len(op.definition.stages) / _FEW_STAGES, 1) if effort.grows else 1
+    growth = (
+        max(len((op.definition.streaming or op.definition).stages) / _FEW_STAGES, 1) if effort.grows else 1
+    )
     while len(built) < effort.most_programs * growth:
         least = 0 if len(built) < effort.programs else NEEDED
         if not keep_best([candidate for candidate in pool if gain(candidate, least)]):

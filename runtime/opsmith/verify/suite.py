@@ -21,7 +21,7 @@ from opsmith.core.errors import DeviceError
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 from opsmith.plan.policy import Target
-from opsmith.plan.schedules import schedules_of
+from opsmith.plan.schedules import SCHEDULES, schedules_of
 from opsmith.plan.schedules.base import TRUNCATING
 
 from . import oclgrind
@@ -184,7 +184,13 @@ class Suite:
 
     @cached_property
     def _anchors(self) -> dict[Kernels, list[Case]]:
-        return choose_anchors(self.op, self.device, self._kernels, self.effort, self.seed)
+        """Most calls of an operator that streams do so. Its other kernels then get one anchor each."""
+        streams = [each for each in self._kernels if "stream" in SCHEDULES[each.schedule].patterns]
+        others = [each for each in self._kernels if each not in streams]
+        least = replace(self.effort, most_programs=0, candidates=self.effort.candidates // 4)
+        groups = (streams, self.effort), (others, least if streams else self.effort)
+        chosen = (choose_anchors(self.op, self.device, *group, self.seed) for group in groups)
+        return {kernels: cases for anchors in chosen for kernels, cases in anchors.items()}
 
     def _run_derivative(self) -> Tally:
         try:

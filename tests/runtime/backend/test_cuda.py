@@ -25,6 +25,7 @@ from opsmith.core.dtypes import BFLOAT16
 from opsmith.core.problem import View
 from opsmith.verify.suite import Suite
 from opsmith_ops import bias_forward, embedding, layer_norm
+from opsmith_ops import scaled_dot_product_attention as attention
 
 X, BIAS = normal(6, 20), normal(20, seed=1)
 THEIRS = 9  # a stream
@@ -259,3 +260,14 @@ def test_a_full_gpu_first_asks_for_another_librarys_idle_memory(fake):
         device.allocate(40 << 20)
     device.pool.reclaim = lambda: (theirs.clear(), device.release_idle())
     assert device.allocate(40 << 20).size >= 40 << 20
+
+
+def test_a_repeated_call_takes_its_scratch_memory_in_one_block(fake, monkeypatch):
+    heads = [normal(2, 5, 4, seed=seed) for seed in range(3)]
+    arrays, device, taken = list(map(to_device, heads)), current_device(), []
+    attention(*arrays)
+    allocate = device.allocate
+    monkeypatch.setattr(device, "allocate", lambda nbytes: taken.append(nbytes) or allocate(nbytes))
+    y = attention(*arrays)
+    assert len(taken) == 2
+    assert_matches(y.numpy(), attention.reference(*(each.astype(np.float64) for each in heads)))

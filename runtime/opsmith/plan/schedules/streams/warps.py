@@ -139,9 +139,10 @@ class StreamTensor32(StreamSchedule):
         if limits.smallest or not base.literal:
             yield replace(base, depth=16, panels=base.panels + (limits.smallest and shape.rows % 3 == 0))
             return
-        light = shape.held(base.panels, 16) + 32 * len(shape.dots) <= 192
-        for warpgroups in (1,) if few_rows(shape, 64) else (2, 1):
-            for depth in (32, 16) if light else (16,):
+        # Two work-groups of short lines share a compute unit, and hide each other's waits between dots.
+        is_short = len(shape.dots) > 1 and all(each.padded(16) <= 64 for each in shape.operands.values())
+        for warpgroups in (1,) if few_rows(shape, 64) or is_short else (2, 1):
+            for depth in (32, 16):
                 yield replace(base, teams=warpgroups * _WARPGROUP, depth=depth, fill=2 // warpgroups)
 
     def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
