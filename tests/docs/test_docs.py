@@ -62,6 +62,12 @@ def test_the_tutorial(tmp_path):
     assert 'failures="0"' in (tmp_path / "verify.xml").read_text()
 
 
+@pytest.mark.slow
+def test_the_tutorial_on_attention(tmp_path):
+    follow(ROOT / "docs" / "attention-tutorial.md", tmp_path)
+    assert (tmp_path / "generated" / "sink_attention_grad" / "streamed1_stream.cl").is_file()
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

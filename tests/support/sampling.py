@@ -5,8 +5,10 @@ import pytest
 # These suites are long, and others have their patterns, so they run with --exhaustive. CI holds these
 # operators' kernels to PyTorch on one call instead.
 EXHAUSTIVE_SUITES = {
+    "alibi_attention_grad",
     "conv_batch_norm_relu_grad",
     "ctc_loss_grad",
+    "document_attention_grad",
     "gated_feed_forward_grad",
     "grid_sample_grad",
     "gru",
@@ -14,8 +16,11 @@ EXHAUSTIVE_SUITES = {
     "linear_float8",
     "linear_int4_grad",
     "lstm_grad",
+    "packed_attention_grad",
     "rnn_grad",
     "selective_scan_grad",
+    "sliding_window_attention_grad",
+    "softcap_attention_grad",
 }
 
 

@@ -372,7 +372,7 @@ class _Operator(Operator):
 
     In a 16-bit call the unpacked weight may be rounded to that type.
 
-    Cost: with more than four rows of x, or 64 in 16 bits on tensor cores, the weight is unpacked into memory first.
+    Cost: with more than four rows of x, or 64 on tensor cores, the weight is unpacked into memory first.
 
     Inputs:
         x: [N... (G K Len2)], float

@@ -3,7 +3,7 @@ doc: |
 
   In a 16-bit call the unpacked weight may be rounded to that type.
 
-  Cost: with more than four rows of x, or 64 in 16 bits on tensor cores, the weight is unpacked into memory first.
+  Cost: with more than four rows of x, or 64 on tensor cores, the weight is unpacked into memory first.
 inputs:
   x: N... (G K 2)
   weight: {shape: O (G K), dtype: uint8, doc: 'two values in each byte, the first in its low four bits'}
