@@ -87,3 +87,15 @@ def test_its_tiles_give_right_products(shape):
     assert ops.bmm.plan(call, current_device(), policy).steps[0].choice == choice
     with forced(policy):
         assert ops.bmm.verify(x, mat2).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size"), [("float16", 64), ("float16", 128), ("float32", 256), ("float64", 256)]
+)
+@pytest.mark.parametrize(
+    "device", [gpu(), gpu("Another make", local_bytes=48 << 10, most_local_bytes=48 << 10)]
+)
+def test_every_head_size_streams_in_little_local_memory(device, dtype, size):
+    heads = dict.fromkeys(("query", "key", "value", "dy"), (4, 8, 2048, size))
+    op = ops.softcap_attention_grad
+    assert op.plan(problem(op, dtype, **heads), device).streams

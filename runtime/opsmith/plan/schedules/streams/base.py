@@ -60,16 +60,22 @@ class StreamSchedule(Schedule):
         """None if the choice is not legal."""
 
     def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
-        shape = Shape(nest)
+        """Tiles that leave few work-items on a compute unit come last, but before storing the pairs."""
+        shape, crowding = Shape(nest), []
         for choice in self.shapes(shape, base, limits) if shape.suits and base.target in self.targets else ():
-            tiles = self.tiles(shape, choice, limits)
-            if tiles and (
-                limits.smallest or _local_bytes(shape, choice, tiles) <= limits.local_share(choice.group)
-            ):
-                if limits.nvidia:
-                    room = most_resident(choice.group, 32, _local_bytes(shape, choice, tiles), limits)
-                    choice = replace(choice, fill=min(choice.fill, room))
-                yield 0, replace(choice, parts=_parts(shape, choice, limits))
+            if not (tiles := self.tiles(shape, choice, limits)):
+                continue
+            local_bytes = _local_bytes(shape, choice, tiles)
+            if limits.nvidia and (limits.smallest or local_bytes <= limits.most_local_bytes):
+                choice = replace(
+                    choice, fill=min(choice.fill, most_resident(choice.group, 32, local_bytes, limits))
+                )
+            choice = replace(choice, parts=_parts(shape, choice, limits))
+            if limits.smallest or (local_bytes <= limits.local_share(choice.group) and choice.group >= 64):
+                yield 0, choice
+            elif local_bytes <= limits.most_local_bytes:
+                crowding.append((local_bytes / choice.group, choice))
+        yield from sorted(crowding, key=lambda offer: offer[0])
 
     def edges(self, choice: Choice) -> set[int]:
         return {choice.teams * choice.height, choice.depth, choice.depth * choice.parts, 16}

@@ -19,6 +19,9 @@ from .shape import Shape
 
 _MOST_HELD = 64  # sums in the registers of a GPU's work-item
 _MOST_STACK_BYTES = 1 << 20
+# The work-items of a team, and the teams.
+_GROUPS = ((16, 16), (16, 8), (32, 8), (16, 4), (8, 8), (8, 4))
+_GROUPS_FOR_LONG_LINES = ((16, 16), (16, 8), (8, 8), (8, 4), (4, 4), (4, 2), (4, 1))
 
 
 class StreamTiles(StreamSchedule):
@@ -35,14 +38,14 @@ class StreamTiles(StreamSchedule):
         elif base.target == "cpu":
             yield _on_cpu(shape, replace(base, lanes=clip(limits.vector_bytes // itemsize, 2, 16)), limits)
         else:
-            base = replace(base, lanes=16 // itemsize, height=16 // itemsize, blocks=2)
-            shapes = itertools.product(((16, 16), (16, 8), (32, 8), (16, 4), (8, 8), (8, 4)), (64, 32, 16))
-            for (team, teams), depth in shapes:
-                panels = ceil_div(shape.held(1, 2 * team) // team * 4, _MOST_HELD)
+            for height, (team, teams), depth in (
+                *itertools.product([16 // itemsize], _GROUPS, (64, 32, 16)),
+                *itertools.product([2], _GROUPS_FOR_LONG_LINES, (32, 16, 8)),
+            ):
+                panels = ceil_div(shape.held(1, 2 * team) // team * height * itemsize // 4, _MOST_HELD)
                 wide = depth // team % 4 == 0 and shape.held(1, 4 * team) == shape.held(1, 2 * team)
-                yield replace(
-                    base, team=team, teams=teams, depth=depth, panels=max(panels, 1), blocks=2 + 2 * wide
-                )
+                tile = replace(base, lanes=height, height=height, team=team, teams=teams, depth=depth)
+                yield replace(tile, panels=max(panels, 1), blocks=2 + 2 * wide)
 
     def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
         unit, itemsize = max(choice.team * choice.blocks, 16), shape.nest.problem.acc.itemsize
