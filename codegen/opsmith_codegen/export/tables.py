@@ -33,6 +33,7 @@ class Tables:
         self._kinds: list[tuple[str, ...]] = []
         self._first_slots: dict[Buffer, int] = {}
         self._memories: list[str] = []
+        self._array_names: dict[str, dict[str, str]] = {}
         self._pointers = {owner: n for n, owner in enumerate(self._owners) if owner.role != "scratch"}
         self.fields = field_names([*export.dtypes, *self._params])
         self.formulas = Formulas([*self._params, *self._dims, ROWS, COLS], export.constants)
@@ -71,11 +72,14 @@ class Tables:
     def _array(self, type: str, suffix: str, entries: Sequence[object], each_line: int = 1) -> str:
         if not entries:
             return "NULL"
-        name, each_line = f"{self._name}_{suffix}", 24 if isinstance(entries[0], int) else each_line
+        each_line = 24 if isinstance(entries[0], int) else each_line
         rows = (entries[at : at + each_line] for at in range(0, len(entries), each_line))
         body = "".join(f"    {', '.join(map(str, row))},\n" for row in rows)
-        self.arrays.append(f"static const {type} {name}[] = {{\n{body}}};")
-        return name
+        names = self._array_names.setdefault(suffix, {})  # The slices of a stage share what is the same.
+        if body not in names:
+            names[body] = f"{self._name}_{suffix}{len(names) + 1 if names else ''}"
+            self.arrays.append(f"static const {type} {names[body]}[] = {{\n{body}}};")
+        return names[body]
 
     def _counted(self, type: str, suffix: str, entries: Iterable[object]) -> str:
         listed = list(entries)

@@ -136,6 +136,24 @@ def test_fixed_shapes_in_c_and_cpp(tmp_path):
             run_and_check(tmp_path, {norm.name: calls[norm.name]}, language, unordered)
 
 
+@pytest.mark.slow
+def test_a_stream_and_slices(tmp_path):
+    """A plan in slices has each of its stages several times."""
+    window, loss = opsmith_ops.sliding_window_attention, opsmith_ops.linear_cross_entropy_grad
+    heads = {name: normal(1, 2, 20, 8) for name in ("query", "key", "value")}
+    export(tmp_path, window.name, *(f"{name}=float32[1,2,20,8]" for name in heads), "window=5")
+    tokens = {"x": normal(8, 300), "weight": normal(20, 300) / 10, "target": np.arange(8), "dloss": normal(8)}
+    plan = loss.plan(problem_of_call(loss.signature, tokens), current_device(), Policy(None, "gpu", smallest=True))
+    assert "slices 3" in plan.describe()
+    (tmp_path / f"{loss.name}.h").write_text(header(export_fixed(loss, plan), loss.name, "unverified"))
+    calls = {
+        window.name: [Checked(tmp_path, window, heads | {"y": blank(1, 2, 20, 8)}, fixed=True)],
+        loss.name: [Checked(tmp_path, loss, tokens | {"dx": blank(8, 300), "dweight": blank(20, 300)}, fixed=True)],
+    }
+    calls[window.name][0].arguments["window"] = 5
+    run_and_check(tmp_path, calls)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_a_large_product_for_an_nvidia_gpu(tmp_path, dtype):
     if not current_device().nvidia_generation:

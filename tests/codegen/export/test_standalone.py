@@ -168,6 +168,14 @@ def test_offsets_of_64_bits():
     assert plan.steps[0].choice.wide
 
 
+@pytest.mark.slow
+def test_a_plan_in_slices():
+    line = "linear_cross_entropy_grad x=float32[8,300] weight=float32[20,300] target=int64[8] dloss=float32[8]"
+    with forced(Policy(target="gpu", smallest=True)):
+        plan, _ = check_bits(*call_of(line))
+    assert "slices 3" in plan.describe()
+
+
 def test_the_flag_tells_of_an_index_out_of_range():
     op, call = call_of("embedding weight=float32[10,6] indices=int64[9]")
     plan, text = check_bits(op, call)
