@@ -6,6 +6,7 @@ Each *stream* computes that product again, a tile at a time. See `docs/streaming
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
@@ -16,7 +17,7 @@ from opsmith_codegen.ir.recurrences import needed
 from .factoring import Factoring
 from .slicing import sliced
 from .stages import Stage, fuse
-from .streams.consumers import Consumer, Rewriter, seed_of
+from .streams.consumers import Consumer, Rewriter, extents_of, seed_of
 from .streams.passes import Pass, stream_of
 from .streams.space import NoStream
 from .summing import summing_stage
@@ -38,37 +39,39 @@ def streamed(
     statements: Sequence[ir.Statement], totals: Sequence[ir.Statement], factoring: Factoring
 ) -> Streamed | None:
     """None if no matrix product is reduced again. `totals` are the sums of the outputs with `sum_to`."""
-    tried = (_attempt(dims, statements, totals, factoring) for dims in _spaces(statements, factoring))
+    tried = (_attempt(each, statements, totals, factoring) for each in _spaces(statements, factoring))
     first = next(tried, None)
     return next((each for each in itertools.chain([first], tried) if each and each.stages), first)
 
 
-def _spaces(statements: Sequence[ir.Statement], factoring: Factoring) -> list[frozenset[str]]:
-    """The dims of the products that something reduces, the likeliest to be large first."""
-    ranks: dict[frozenset[str], tuple[bool, bool]] = {}
-    for at, seed in enumerate(statements):
+def _spaces(statements: Sequence[ir.Statement], factoring: Factoring) -> list[tuple[str, ...]]:
+    """The extents of the products that something reduces, the likeliest to be large first."""
+    ranks: dict[tuple[str, ...], tuple[bool, bool, int]] = {}
+    counts = [Counter(extents_of(statement, factoring.signature)) for statement in statements]
+    for at, (seed, own) in enumerate(zip(statements, counts)):
         if not (product := seed_of(seed, factoring.signature)):
             continue
         following, readers = {seed.name}, []
-        for later in statements[at + 1 :]:
+        for later, theirs in zip(statements[at + 1 :], counts[at + 1 :]):
             if not following.isdisjoint(later.reads):
-                if set(later.dims) >= set(seed.dims):
+                if theirs >= own:
                     following.add(later.name)
                 elif later.value.reduces:
-                    readers.append(later)
+                    readers.append(theirs)
         if readers:
-            rank = bool(product.batch), any(set(each.dims) < set(seed.dims) for each in readers)
-            ranks[frozenset(seed.dims)] = max(rank, ranks.get(frozenset(seed.dims), rank))
+            rank = bool(product.batch), any(each < own for each in readers), -at
+            extents = tuple(own.elements())
+            ranks[extents] = max(rank, ranks.get(extents, rank))
     return sorted(ranks, key=ranks.__getitem__, reverse=True)
 
 
 def _attempt(
-    dims: frozenset[str],
+    extents: tuple[str, ...],
     statements: Sequence[ir.Statement],
     totals: Sequence[ir.Statement],
     factoring: Factoring,
 ) -> Streamed:
-    rewriter = Rewriter(dims, factoring)
+    rewriter = Rewriter(extents, factoring)
     for statement in statements:
         rewriter.add(statement)
     summed = [total for total in totals if (rewriter.virtual | rewriter.lost).keys().isdisjoint(total.reads)]

@@ -143,12 +143,16 @@ def test_a_stream_and_slices(tmp_path):
     heads = {name: normal(1, 2, 20, 8) for name in ("query", "key", "value")}
     export(tmp_path, window.name, *(f"{name}=float32[1,2,20,8]" for name in heads), "window=5")
     tokens = {"x": normal(8, 300), "weight": normal(20, 300) / 10, "target": np.arange(8), "dloss": normal(8)}
-    plan = loss.plan(problem_of_call(loss.signature, tokens), current_device(), Policy(None, "gpu", smallest=True))
+    plan = loss.plan(
+        problem_of_call(loss.signature, tokens), current_device(), Policy(None, "gpu", smallest=True)
+    )
     assert "slices 3" in plan.describe()
     (tmp_path / f"{loss.name}.h").write_text(header(export_fixed(loss, plan), loss.name, "unverified"))
     calls = {
         window.name: [Checked(tmp_path, window, heads | {"y": blank(1, 2, 20, 8)}, fixed=True)],
-        loss.name: [Checked(tmp_path, loss, tokens | {"dx": blank(8, 300), "dweight": blank(20, 300)}, fixed=True)],
+        loss.name: [
+            Checked(tmp_path, loss, tokens | {"dx": blank(8, 300), "dweight": blank(20, 300)}, fixed=True)
+        ],
     }
     calls[window.name][0].arguments["window"] = 5
     run_and_check(tmp_path, calls)

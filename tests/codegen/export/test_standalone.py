@@ -170,7 +170,9 @@ def test_offsets_of_64_bits():
 
 @pytest.mark.slow
 def test_a_plan_in_slices():
-    line = "linear_cross_entropy_grad x=float32[8,300] weight=float32[20,300] target=int64[8] dloss=float32[8]"
+    line = (
+        "linear_cross_entropy_grad x=float32[8,300] weight=float32[20,300] target=int64[8] dloss=float32[8]"
+    )
     with forced(Policy(target="gpu", smallest=True)):
         plan, _ = check_bits(*call_of(line))
     assert "slices 3" in plan.describe()

@@ -164,3 +164,56 @@ def test_a_spelling_and_its_gradient_are_right(make_operator, title):
 def test_show_says_what_streams_or_why_not(make_operator, lines, said):
     notes = costs.streaming(load_spec(make_operator(spec(lines)).folder / "spec.yaml"))
     assert re.search(said, "\n".join(notes), re.DOTALL), notes
+
+
+def test_projections_around_it_are_stored_and_the_scores_are_not(make_operator):
+    op = make_operator("""
+        dims: {S: L}
+        inputs: {x: B L D, wq: E D, wk: E D, wv: V D, wo: D V}
+        outputs: {y: B L D}
+        gradient: [x, wq, wk, wv, wo]
+        compute: |
+          q[b, l, e] = sum(x[b, l, d] * wq[e, d] for d in D)
+          k[b, s, e] = sum(x[b, s, d] * wk[e, d] for d in D)
+          u[b, s, v] = sum(x[b, s, d] * wv[v, d] for d in D)
+          dot[b, l, s] = sum(q[b, l, e] * k[b, s, e] for e in E)
+          w[b, l, s] = softmax(dot)
+          o[b, l, v] = sum(w[b, l, s] * u[b, s, v] for s in S)
+          y[b, l, d] = sum(o[b, l, v] * wo[d, v] for v in V)
+    """)
+    assert (passes(op), passes(op.gradient)) == (1, 3)
+
+
+def test_keys_may_run_over_the_dim_of_the_queries(make_operator):
+    op = make_operator("""
+        dims: {S: L}
+        inputs: {q: L E, k: L E, x: L E}
+        outputs: {y: L E}
+        gradient: [q, k, x]
+        compute: |
+          dot[l, s] = sum(q[l, e] * k[s, e] for e in E)
+          total[l] = sum(exp(dot[l, j]) for j in L)
+          y[l, e] = sum(exp(dot[l, j]) / total[l] * x[j, e] for j in L)
+    """)
+    for each in op, op.gradient:
+        stored = each.definition.streaming.values.values()
+        assert all(len(set(value.dims) - {"E"}) == 1 for value in stored)
+
+
+GROUPED = """
+inputs: {q: B L E, k: R S E, x: R S V}
+outputs: {y: B L V}
+gradient: [q, k, x]
+compute: |
+  dot[b, l, s] = sum(q[b, l, e] * k[b * R // B, s, e] for e in E)
+  w[b, l, s] = softmax(dot)
+  y[b, l, v] = sum(w[b, l, s] * x[b * R // B, s, v] for s in S)
+"""
+
+
+@pytest.mark.slow
+def test_heads_that_are_found_by_a_division_stream_before_their_scatter(make_operator):
+    gradient = make_operator(GROUPED).gradient
+    assert passes(gradient) == 3
+    report = gradient.verify(**inputs_of(gradient))
+    assert report.verdict == "pass" and "stream (" in report.plan and "scatter (" in report.plan, report

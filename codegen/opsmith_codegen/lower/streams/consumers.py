@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from opsmith.core.expressions import evaluate
@@ -16,6 +16,7 @@ from .. import contraction
 from ..exactness import exact_sources
 from ..factoring import Factoring
 from ..hoist import hoist
+from ..scatters import Buckets
 from ..separate import in_statement_order, ordered, own_statement, with_canonical_indices
 from .space import Indices, NoStream, Operand, dots_in, inner_indices, operands_of
 
@@ -49,12 +50,22 @@ def seed_of(statement: ir.Statement, signature: Signature) -> contraction.Produc
     return found if set(found.reduction.over) <= found.left.read.free & found.right.read.free else None
 
 
+def extents_of(statement: ir.Statement, signature: Signature) -> tuple[str, ...]:
+    """Its dims in a fixed order. One that is declared equal to another counts as that."""
+
+    def root(dim: str) -> str:
+        size = signature.dim[dim].size or ""
+        return root(size) if size in signature.dim else dim
+
+    return tuple(sorted(map(root, statement.dims)))
+
+
 class Rewriter:
     """Takes statements in order. A *virtual* one is stored nowhere, and a *lost* one needs one stored."""
 
-    def __init__(self, dims: Collection[str], factoring: Factoring) -> None:
-        """The products with these dims are the dots."""
-        self._dims, self._factoring, self._signature = set(dims), factoring, factoring.signature
+    def __init__(self, extents: tuple[str, ...], factoring: Factoring) -> None:
+        """The products with these extents are the dots."""
+        self._extents, self._factoring, self._signature = extents, factoring, factoring.signature
         self._stored: dict[str, ir.Statement] = {}
         self.virtual: dict[str, ir.Statement] = {}
         self.lost: dict[
@@ -79,7 +90,8 @@ class Rewriter:
         self.items.append(statement)
 
     def _with_dot(self, statement: ir.Statement) -> ir.Statement:
-        found = seed_of(statement, self._signature) if set(statement.dims) == self._dims else None
+        is_dot = extents_of(statement, self._signature) == self._extents
+        found = seed_of(statement, self._signature) if is_dot else None
         if not found or not self.virtual.keys().isdisjoint((found.left.read.tensor, found.right.read.tensor)):
             return statement
         total = found.reduction
@@ -145,6 +157,8 @@ class Rewriter:
         if not dots:
             self._keep(statement)
             return
+        if not statement.step and self._scatters(replace(statement, value=value)):
+            return
         if statement.step or ordered(statement, self._signature) or value.weight > _MOST_OPERATIONS:
             raise NoStream("it is no plain reduction of the product, or it is too long")
         reads = [read for read in ir.find(ir.Read, statement.value) if read.tensor in self.virtual]
@@ -164,6 +178,20 @@ class Rewriter:
             self._in_two(statement, others[-1], others[-1])
         else:
             self._reduce(with_canonical_indices(statement))
+
+    def _scatters(self, statement: ir.Statement) -> bool:
+        """Takes a scatter whose tokens each have a sum of their own, which can then stream."""
+        scatter = ordered(statement, self._signature)
+        if not (scatter and scatter.op == "sum" and (buckets := Buckets.of(scatter))):
+            return False
+        _, tokens, rest = buckets.split(scatter)
+        if not (rest.over and dots_in(rest)) or rest.can_fail or not rest.free.isdisjoint(buckets.targets):
+            return False
+        indices = [*tokens, *in_statement_order(rest.free - set(tokens), statement)]
+        self._take(part := own_statement(self._fresh(statement, "sum"), rest, indices, statement))
+        outer = replace(scatter, over=tuple(tokens), term=part.read(indices), where=scatter.where[:1])
+        self._take(replace(statement, value=ir.substitute(statement.value, {scatter: outer})))
+        return True
 
     def _in_two(self, statement: ir.Statement, old: ir.Reduce, new: ir.Reduce) -> None:
         """Gives `new` a statement. What `old` reduces beyond it stays here."""
