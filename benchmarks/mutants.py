@@ -189,10 +189,13 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=300, help="how many mutants are to run")
     parser.add_argument("--seed", type=int, default=0, help="plant other faults")
     parser.add_argument("--compare", action="store_true", help="also judge by the rules of other libraries")
+    parser.add_argument("--files", default="", metavar="REGEX", help="plant only in files with such names")
     options = parser.parse_args()
     package = find_package(options.package)
     names = select_operators(package, options.operators)
-    mutants = all_mutants(package, names, options.seed)
+    mutants = [
+        each for each in all_mutants(package, names, options.seed) if re.search(options.files, each.file)
+    ]
     journal, deadline = Journal(options.journal), time.monotonic() + options.seconds
     rules = tuple(RULES) if options.compare else ()
     tasks = [Task(package, mutant, rules=rules) for mutant in mutants[: 10 * options.count]]
