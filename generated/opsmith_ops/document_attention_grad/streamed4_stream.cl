@@ -115,7 +115,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         const acc_t *dkey_sums, const acc_t *dvalue_sums) {
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
-    bool suspect = false;
+    bool suspect = IS_TRIED_AGAIN(row);
 #if dkey_NEED
     const acc_t dkey_scaling = dkey_scale();
 #endif

@@ -64,7 +64,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         const acc_t *dweight_sums) {
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
-    bool suspect = false;
+    bool suspect = IS_TRIED_AGAIN(row);
 #if dweight_NEED
     const acc_t dweight_scaling = dweight_scale();
 #endif

@@ -99,7 +99,7 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         const acc_t *y_sums) {
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
-    bool suspect = false;
+    bool suspect = IS_TRIED_AGAIN(row);
 
 #if top_NEED
     const acc_t top_ = top_value(states[0]);

@@ -104,7 +104,7 @@ class StreamSchedule(Schedule):
         prelude.define(
             LOOPED_LANES=choice.target == "cpu", STOWED=0, SWEEPS=False, ALONG_ROWS=False, RAGGED=False
         )
-        prelude.define(PANELS=choice.panels, CHECKS=nest.stage.checks != "none")
+        prelude.define(SMALLEST=limits.smallest, PANELS=choice.panels, CHECKS=nest.stage.checks != "none")
         prelude.define(SHARED_BYTES=tiles.nbytes, TILE_WORDS=_TILE_WORDS, **tiles.macros)
         if limits.nvidia and choice.target == "gpu":
             prelude.define(RESIDENT_GROUPS=choice.fill)
