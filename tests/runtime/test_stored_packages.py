@@ -111,6 +111,16 @@ def test_a_scan_a_scatter_and_their_gradient(version, target):
     assert (running.tolist(), totals.tolist(), dx.tolist()) == ([1, 3, 7], [2, 5], [27, 16, 24])
 
 
+@pytest.mark.parametrize("schedule", ["stream", "stream_tensor", "stream_tensor32"])
+@pytest.mark.parametrize("version", range(5, FORMAT + 1))
+def test_a_stream(version, schedule):
+    attend = import_package(FORMATS / f"package-{version}").attend
+    q, k, x = (np.float16(each).reshape(1, 2, 1) for each in ([0, 0], [1, 2], [10, 20]))
+    with forced(Policy(schedule, "gpu", smallest=True)):
+        assert attend(q, k, x).ravel().tolist() == [10, 15]
+        assert attend.verify(q, k, x).plan.split()[1] == schedule
+
+
 @pytest.mark.parametrize("version", OLDER)
 def test_an_older_package_warns_once_and_its_own_kernels_do_not_run(version, tmp_path):
     folder = copy_of(version, tmp_path)
