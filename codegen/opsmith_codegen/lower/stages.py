@@ -48,9 +48,7 @@ class Stage:
     stream: Stream | None = None
     sliced: str | None = None  # the dim of which it takes a slice at a time
     sources: tuple[str, ...] = ()  # the inputs of one byte that its product's operands are converted from
-    part: ir.Statement | None = (
-        None  # its product's right operand, if a schedule may compute that in its loads
-    )
+    part: ir.Statement | None = None  # its product's right operand, if a schedule may compute that itself
 
     @property
     def reduces(self) -> bool:

@@ -30,9 +30,7 @@ class Streamed:
     stages: list[Stage]  # for the outputs that can do without the product. Empty if none of them streams
     virtual: list[ir.Statement]  # what they never store
     obstacles: list[tuple[ir.Statement, str]]  # what needs the product in memory, and why
-    sliced: list[Stage] = field(
-        default_factory=list
-    )  # in place of `stages`, where a stream's lines are too long
+    sliced: list[Stage] = field(default_factory=list)  # in place of `stages`, where lines are too long
 
 
 def streamed(

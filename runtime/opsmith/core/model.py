@@ -266,9 +266,7 @@ class Stage:
     update: Update | None = None
     recurrence: Recurrence | None = None
     stream: Stream | None = None
-    sliced: str | None = (
-        None  # the dim of which it takes a slice at a time, with its neighbours that say the same
-    )
+    sliced: str | None = None  # the dim of which it, and each such neighbour, takes a slice at a time
 
     @cached_property
     def centred(self) -> tuple[Value, ...]:

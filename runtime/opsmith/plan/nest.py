@@ -29,9 +29,7 @@ class Slice:
     start: int
     length: int
     own: frozenset[str]  # the values that are stored for this slice alone
-    carried: frozenset[
-        str
-    ]  # those that it reads as the slice before it left them. To the first they are zero
+    carried: frozenset[str]  # those that it reads as the slice before left them. The first reads zeros
 
     @property
     def problem(self) -> Problem:
