@@ -90,7 +90,7 @@ def _spares_a_product(definition: Definition, route: Definition, problem: Proble
 
 
 def _in_slices(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:
-    """The grids of each run of stages, once for each of its slices. The first has the scratch memory."""
+    """The grids of each run of stages, once for each of its slices."""
     work, given, grids = work_of(definition, problem), dict(policy.choices), []
     for run in slices.runs_of(definition):
         parts: Sequence[Slice | None] = [None]
@@ -99,7 +99,7 @@ def _in_slices(definition: Definition, problem: Problem, limits: Limits, policy:
             known = (given[stage.name].slices for stage in run if stage.name in given)
             count = next(known, 0) or slices.needed_count(definition, run, problem, limits)
             parts = slices.slices_of(definition, run, problem, count)
-        own = policy
+        own, first = policy, len(grids)
         for part in parts:
             for stage in run:
                 nest = Nest(definition, stage, part.problem if part else problem, work, work.needed, part)
@@ -107,13 +107,10 @@ def _in_slices(definition: Definition, problem: Problem, limits: Limits, policy:
                     continue
                 if not (grid := next(_grids(nest, nest, limits, own, count), None)):
                     return []
-                if part and part.start:
-                    grid.workspace = {
-                        buffer: n for buffer, n in grid.workspace.items() if buffer.role != "scratch"
-                    }
-                else:
+                if not (part and part.start):
                     own = replace(own, choices=((stage.name, grid.prelude.choice), *own.choices))
                 grids.append(grid)
+        slices.share_memory(grids[first:])
     return grids
 
 

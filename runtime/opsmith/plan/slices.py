@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
-from opsmith.core.model import Definition, Stage
+from opsmith.core.model import Buffer, Definition, Stage
 from opsmith.core.problem import Problem
 
-from .grid import Limits, ceil_div
+from .grid import Grid, Limits, ceil_div
 from .nest import Slice
 
 # What the values of one slice may take. A GPU needs that much to keep its products efficient.
@@ -55,3 +55,13 @@ def slices_of(definition: Definition, run: Sequence[Stage], problem: Problem, co
     )
     starts = range(0, max(whole, 1), length)
     return [Slice(problem, dim, start, min(length, whole - start), own, carried) for start in starts]
+
+
+def share_memory(grids: Sequence[Grid]) -> None:
+    """The first grid of a run to need a buffer takes enough for all, since they run one after another."""
+    owners: dict[Buffer, Grid] = {}
+    for grid in grids:
+        for buffer, nbytes in list(grid.workspace.items()):
+            if (owner := owners.setdefault(buffer, grid)) is not grid:
+                owner.workspace[buffer] = max(owner.workspace[buffer], nbytes)
+                del grid.workspace[buffer]

@@ -17,7 +17,7 @@ from opsmith.plan.policy import Choice, Policy, forced
 from opsmith_codegen.cli.arguments import parse, problem_of_call
 
 attention = ops.scaled_dot_product_attention
-H100 = runpy.run_path(str(ROOT / "scripts" / "record_plans.py"))["devices"]()[1]
+CPU, H100 = runpy.run_path(str(ROOT / "scripts" / "record_plans.py"))["devices"]()
 
 WARPS = {"team": 4, "teams": 32, "height": 2, "depth": 16}
 CHOICES = {
@@ -83,10 +83,10 @@ def test_dropout_keeps_the_weights_that_seeded_dropout_does():
     assert 0.1 < (dropped == 0).mean() < 0.4
 
 
-def planned(line):
+def planned(line, device=H100):
     name, *words = line.split()
     op = getattr(ops, name)
-    return op.plan(problem_of_call(op.signature, parse(op.signature, words, seed=None)), H100)
+    return op.plan(problem_of_call(op.signature, parse(op.signature, words, seed=None)), device)
 
 
 def of_length(length, dtype="float16", size=128):
@@ -122,9 +122,10 @@ def test_one_query_splits_the_keys_and_grouped_heads_share_them():
 
 
 @pytest.mark.parametrize("suffix", ["", "_grad dloss=float32[16384]"])
-def test_the_logits_of_a_large_loss_are_stored_in_slices(suffix):
+@pytest.mark.parametrize("device", [CPU, H100], ids=["cpu", "gpu"])
+def test_the_logits_of_a_large_loss_are_stored_in_slices(suffix, device):
     inputs = "x=bfloat16[16384,2048] weight=bfloat16[128000,2048] target=int64[16384]"
-    plan = planned(f"linear_cross_entropy{suffix} {inputs}")
+    plan = planned(f"linear_cross_entropy{suffix} {inputs}", device)
     assert plan.scratch_bytes < 16384 * 128000 * 4 / 4
 
 
