@@ -57,7 +57,7 @@ class Limits:
             policy.target or ("cpu" if device.is_cpu else "gpu"),
             min(device.max_group, policy.max_group or (256 if modest else device.max_group)),
             min(device.local_bytes, policy.local_bytes or (48 << 10)),
-            policy.local_bytes or (48 << 10 if modest else device.most_local_bytes),
+            policy.local_bytes or (min(48 << 10, device.local_bytes) if modest else device.most_local_bytes),
             device.compute_units,
             device.vector_bytes,
             not modest,

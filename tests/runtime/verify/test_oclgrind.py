@@ -15,7 +15,7 @@ from opsmith.verify.suite import Suite
 SHIPPED = Path(opsmith_ops.__file__).parent
 # Between them, these have every schedule.
 OPERATORS = ["bias_forward", "conv_backward_data", "cumsum", "embedding_backward", "group_norm"]
-OPERATORS += ["cache_update", "rnn", "topk"]
+OPERATORS += ["cache_update", "paged_attention", "rnn", "topk"]
 
 
 @pytest.fixture(autouse=True, scope="module")
