@@ -1,13 +1,14 @@
 """Prints the most memory that a long call and its gradient take.
 
-`head` is one head of 16,384 queries and keys, with its probe, and counts this whole process.
+`head` is one head of 16,384 queries and keys, with its probe, and counts this whole process on Linux.
 `loss` is `linear_cross_entropy` on an NVIDIA GPU beside eager mode, and counts the device's memory.
 """
 
 from __future__ import annotations
 
 import argparse
-import resource
+import re
+from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +19,9 @@ def head() -> None:
     query, key, value = np.random.default_rng(0).standard_normal((3, 1, 16384, 64), np.float32)
     op = opsmith_ops.scaled_dot_product_attention
     op.gradient(query, key, value, dy=op(query, key, value), outputs=["dquery", "dkey", "dvalue"])
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000, "MB")
+    # `getrusage` would count the parent process too.
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    print(int(peak[1]) * 1024 // 10**6, "MB")
 
 
 def loss() -> None:

@@ -5,6 +5,7 @@ import pytest
 # These suites are long, and others have their patterns, so they run with --exhaustive. CI holds these
 # operators' kernels to PyTorch on one call instead.
 EXHAUSTIVE_SUITES = {
+    "alibi_attention",
     "alibi_attention_grad",
     "conv_batch_norm_relu_grad",
     "ctc_loss_grad",
@@ -20,6 +21,7 @@ EXHAUSTIVE_SUITES = {
     "rnn_grad",
     "selective_scan_grad",
     "sliding_window_attention_grad",
+    "softcap_attention",
     "softcap_attention_grad",
 }
 

@@ -168,7 +168,7 @@ def test_offsets_of_64_bits():
     assert plan.steps[0].choice.wide
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_plan_in_slices():
     line = (
         "linear_cross_entropy_grad x=float32[8,300] weight=float32[20,300] target=int64[8] dloss=float32[8]"

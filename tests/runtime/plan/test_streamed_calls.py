@@ -155,6 +155,7 @@ def test_verify_holds_no_whole_scores_and_still_sees_one_wrong_element():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_long_head_and_its_gradient_fit_in_a_small_process():
     script = ROOT / "benchmarks" / "stream_memory.py"
     output = subprocess.check_output([sys.executable, script, "head"], text=True)
