@@ -7,8 +7,8 @@ import pytest
 from sampling import EXHAUSTIVE_SUITES
 
 # These get their default suites, and any other operator its quick one. OPSMITH_SUITE overrides both.
-FULL_SUITES = {"bias_forward", "conv_backward_data", "group_norm", "layer_norm_backward"}
-FULL_IF_EXHAUSTIVE = {"bias_backward", "layer_norm", "prelu_backward"}
+FULL_SUITES = {"bias_forward", "conv_backward_data", "group_norm"}
+FULL_IF_EXHAUSTIVE = {"bias_backward", "layer_norm", "layer_norm_backward", "prelu_backward"}
 
 # Between them these have the schedules of most operators. The other operators' suites are marked as slow.
 FAST_SUITES = {"bias_forward", "bmm", "cumsum", "embedding_grad", "softmax"}

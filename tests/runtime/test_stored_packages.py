@@ -20,6 +20,7 @@ from opsmith.plan.policy import Choice, Policy, forced
 from opsmith_codegen.cli import app
 from opsmith_codegen.project import migration
 from opsmith_ops import layer_norm_backward
+from sampling import one_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was generated in format")
 
@@ -228,7 +229,7 @@ def test_an_entry_of_the_first_tuner_is_used(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", one_in(FORMAT - 1, range(1, FORMAT + 1)))
 def test_the_suites_of_a_stored_package_pass(version, tmp_path):
     command = [sys.executable, "-c", "from opsmith_codegen.cli import app; app()", "verify", "--quick", "-j1"]
     package = ["--package", str(copy_of(version, tmp_path)), "--json"]

@@ -91,7 +91,7 @@ def _spares_a_product(definition: Definition, route: Definition, problem: Proble
 
 def _in_slices(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> list[Grid]:
     """The grids of each run of stages, once for each of its slices."""
-    work, given, grids = work_of(definition, problem), dict(policy.choices), []
+    work, given, grids = work_of(definition, problem), dict(policy.choices), list[Grid]()
     for run in slices.runs_of(definition):
         parts: Sequence[Slice | None] = [None]
         count = 1

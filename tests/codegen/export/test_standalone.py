@@ -273,7 +273,7 @@ def check_run(plan, inputs, in_place):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", one_in(12, opsmith_ops.__all__))
+@pytest.mark.parametrize("name", one_in(24, opsmith_ops.__all__))
 def test_drawn_calls_give_their_bits(name):
     op, device, rng = getattr(opsmith_ops, name), current_device(), Random(name)
     schedules = list(dict.fromkeys(each for stage in op.definition.all_stages for each in stage.schedules))

@@ -15,7 +15,8 @@ from opsmith.verify.suite import Suite
 SHIPPED = Path(opsmith_ops.__file__).parent
 # Between them, these have every schedule.
 OPERATORS = ["bias_forward", "conv_backward_data", "cumsum", "embedding_backward", "group_norm"]
-OPERATORS += ["cache_update", "paged_attention", "rnn", "topk"]
+OPERATORS += ["cache_update", "rnn", "topk"]
+STREAMS = ["paged_attention"]
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -34,14 +35,17 @@ def verify(*arguments):
 
 
 @pytest.mark.slow
-def test_every_schedule_is_clean():
+@pytest.mark.parametrize(
+    "operators", [OPERATORS, pytest.param(STREAMS, marks=pytest.mark.exhaustive)], ids=["stored", "streams"]
+)
+def test_every_schedule_is_clean(operators):
     def schedules(names):
         suites = (Suite(getattr(opsmith_ops, name), "quick") for name in names)
         return {part.kernels.schedule for suite in suites for part in suite.parts if part.kernels}
 
-    assert schedules(OPERATORS) == schedules(opsmith_ops.__all__)
-    result = verify("--quick", "--package", str(SHIPPED), *OPERATORS)
-    assert result.returncode == 0 and f"Verified {len(OPERATORS)} " in result.stdout, (
+    assert schedules(OPERATORS + STREAMS) == schedules(opsmith_ops.__all__)
+    result = verify("--quick", "--package", str(SHIPPED), *operators)
+    assert result.returncode == 0 and f"Verified {len(operators)} " in result.stdout, (
         result.stdout + result.stderr
     )
 
