@@ -19,8 +19,8 @@ from races.calls import BOOL, I8, I64, Maker, call
 
 aten = torch.ops.aten
 
-# The families that are also raced against torch.compile.
-COMPILED = ("Normalisation", "Activation")
+# The memory-bound families, which are also raced against torch.compile.
+COMPILED = ("Normalisation", "Activation", "Pooling", "Reduction", "Loss, optimiser", "Data movement", "Indexed")
 # The family that counts towards no mean.
 FURTHER = "Further shapes"
 SPECS = Path(__file__).parents[2] / "specs"
@@ -40,7 +40,7 @@ def cases(scale: float) -> Iterator[Case]:
     missing = {path.stem for path in SPECS.glob("*.yaml")}
     for family, calls in _FAMILIES.items():
         compiled = family in COMPILED
-        means = ["The catalogue", *["Normalisation and activation"] * compiled, family] * (family != FURTHER)
+        means = ["The catalogue", *["Memory-bound"] * compiled, family] * (family != FURTHER)
         for pair in zip(*(calls(Maker(dtype, scale)) for dtype in (F16, F32))):
             for case, dtype in zip(pair, (F16, F32)):
                 missing.discard(case.name.split()[0])

@@ -8,6 +8,7 @@ from .against import assert_matches
 from .backend.devices import synchronize
 from .core.errors import ArgumentError, DeviceError, InconclusiveWarning, VerificationError
 from .execute.arrays import DeviceArray, to_device
+from .execute.capturing import Captured, capture
 from .execute.host_arrays import SupportsDLPack as _SupportsDLPack
 from .execute.records import record
 from .operator import Operator
@@ -26,6 +27,7 @@ empty, zeros = DeviceArray.empty, DeviceArray.zeros
 
 __all__ = [
     "ArgumentError",
+    "Captured",
     "DeviceArray",
     "DeviceError",
     "InconclusiveWarning",
@@ -37,6 +39,7 @@ __all__ = [
     "VerificationError",
     "Warmed",
     "assert_matches",
+    "capture",
     "empty",
     "record",
     "synchronize",

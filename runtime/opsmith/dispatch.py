@@ -12,7 +12,7 @@ from .core import environment
 from .core.environment import Watch
 from .core.errors import GroupTooLarge
 from .core.problem import Problem
-from .execute import records
+from .execute import capturing, records
 from .execute.call import Call
 from .execute.generated import Generated
 from .execute.lengths import Lengths
@@ -80,7 +80,8 @@ class Dispatcher:
         settings = settings or self._settings()
         if settings.records:
             records.note(self._op, problem, self.varied)
-        plan, watch = self._fitted(problem, device, settings)
+        with capturing.paused():
+            plan, watch = self._fitted(problem, device, settings)
         if may_defer and (plan.recipe or plan.revisions > _REHEARSED_REVISIONS):
             plan = plan.unrehearsed()
         return plan, watch

@@ -14,6 +14,7 @@ from .core.overloads import Overloads
 from .core.problem import Problem
 from .core.reference import run_reference
 from .dispatch import Dispatcher
+from .execute import capturing
 from .execute.arrays import DeviceArray, faults_in, note_write
 from .execute.call import Call, describe, given_names, make_call, own_keyword, sort_arguments
 from .execute.generated import Generated
@@ -201,6 +202,8 @@ class Operator(Generated):
         if op is not self:
             return op(*args, **kwargs)
         call = self._sorted(args, kwargs)
+        if capturing.current.get():
+            _check_replayable(call)
         if call.foreign or call.foreign_out:
             return self._call_foreign(call)
         given = given_names(self.signature, call, args, kwargs)
@@ -220,8 +223,9 @@ class Operator(Generated):
         return call.packed(staged.results())
 
     def _run_checked(self, plan: Plan, staged: Staged) -> None:
-        enforce(check_call(self, plan, staged))
-        if staged.call.out:
+        with capturing.paused():
+            enforce(check_call(self, plan, staged))
+        if staged.call.out or capturing.current.get():
             staged.run(plan)
 
     def _call_foreign(self, call: Call) -> Any:
@@ -246,3 +250,11 @@ class Operator(Generated):
                         foreign.device.flags.publish(faults)
             foreign.release(written)
         return call.packed([own.get(name, result) for name, result in zip(call.wanted, results)])
+
+
+def _check_replayable(call: Call) -> None:
+    if call.foreign or call.foreign_out:
+        capturing.refuse("wait for another library's arrays")
+    for name, array in (call.inputs | call.out).items():
+        if not isinstance(array, DeviceArray):
+            capturing.refuse(f"send {name} to the device")

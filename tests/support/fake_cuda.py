@@ -46,7 +46,7 @@ class FakeDriver:
         self.compiled, self.modules, self.launches = [], [], []
         self.streams = defaultdict(deque)
         self.captures = {}  # the commands of each stream that is being captured
-        self.events = {}
+        self.events, self.graphs = {}, {}
         self._numbers = itertools.count(100)
         self._threads = threading.local()
         self._lock = threading.RLock()
@@ -115,6 +115,38 @@ class FakeDriver:
     @outside_capture
     def cuStreamSynchronize(self, stream):
         self.drain(stream)
+        return (OK,)
+
+    @in_context
+    def cuStreamDestroy(self, stream):
+        assert not self.streams.pop(stream, None), "it still has work"
+        return (OK,)
+
+    @in_context
+    def cuStreamBeginCapture(self, stream, mode):
+        self.captures[stream] = []
+        return (OK,)
+
+    @in_context
+    def cuStreamEndCapture(self, stream):
+        return OK, self.captures.pop(stream)
+
+    @in_context
+    def cuGraphInstantiate(self, graph, flags):
+        self.graphs[number := next(self._numbers)] = tuple(graph)
+        return OK, number
+
+    def cuGraphDestroy(self, graph):
+        graph.clear()
+        return (OK,)
+
+    def cuGraphExecDestroy(self, number):
+        del self.graphs[number]
+        return (OK,)
+
+    @in_context
+    def cuGraphLaunch(self, number, stream):
+        self.streams[stream] += self.graphs[number]
         return (OK,)
 
     @in_context
@@ -204,14 +236,12 @@ class FakeDriver:
         self.opencl.download(size, buffer)
         return OK, (program.kernel(name.decode()), int(size[0]))
 
-    def cuLaunchKernel(self, function, *numbers):
+    def cuLaunchKernelEx(self, shape, function, block, extra):
         if self.cuCtxGetCurrent()[1] != CONTEXT:
             return (real.CUresult.CUDA_ERROR_INVALID_CONTEXT,)
-        (kernel, size), (groups, y, z, items, y_items, z_items, shared, stream, block, extra) = (
-            function,
-            numbers,
-        )
-        assert groups > 0 and (y, z, y_items, z_items, shared, extra) == (1, 1, 1, 1, 0, 0)
+        (kernel, size), groups, items, stream = function, shape.gridDimX, shape.blockDimX, shape.hStream
+        assert groups > 0 and shape.gridDimY == shape.gridDimZ == shape.blockDimY == shape.blockDimZ == 1
+        assert (shape.sharedMemBytes, extra) == (0, 0)
         *places, last = (ctypes.c_void_p * kernel.handle.num_args).from_address(block)
         pointers = [ctypes.c_uint64.from_address(place).value for place in places]
         args = ctypes.string_at(last, size)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .options import ARGUMENTS_HELP, DeviceName, Json, OperatorName, Package
-from .session import session
+from .session import environment, session
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -57,7 +57,8 @@ def export(
         path = out / f"{name}.h"
         _check_replaceable(path)
         fixed = has_shapes(op.signature, words)
-        exported, verdict = _fixed(op, words, in_place) if fixed else _any_shape(op, words)
+        with environment({"OPSMITH_BACKEND": "opencl"}):  # The header cannot launch clusters.
+            exported, verdict = _fixed(op, words, in_place) if fixed else _any_shape(op, words)
         _write(path, header(exported, name, verdict))
     if as_json:
         details = {
@@ -83,6 +84,9 @@ def _fixed(op: Operator, words: Sequence[str], in_place: bool) -> tuple[Export, 
 
     problem = problem_of_call(op.signature, parse(op.signature, words, seed=None))
     plan = op.current_plan(replace(problem, aliased=in_place), current_device())
+    if any(choice.decided for _, choice in plan.choices):  # The header takes every float param.
+        choices = tuple((name, replace(choice, decided=False)) for name, choice in plan.choices)
+        plan = op.plan(plan.problem, plan.device, replace(plan.policy, choices=choices))
     exported = export_fixed(op, plan)
     if in_place and not exported.in_place:
         raise ArgumentError(f"--in-place: no output of this call of {op.name} can take the place of an input")

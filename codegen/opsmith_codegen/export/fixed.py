@@ -55,8 +55,8 @@ def export_fixed(op: Operator, chosen: Plan) -> Export:
 
 def _free_params(op: Operator, chosen: Plan) -> frozenset[str]:
     """The params that reach the kernels as plain arguments, and that nothing fixed follows from."""
-    signature, sizes = op.signature, chosen.problem.sizes
-    free = {name for name in op.loose_params if all(s.with_params(sizes, [name]) for s in chosen.steps)}
+    signature = op.signature
+    free = {name for name in op.loose_params if all(s.has_as_argument(name) for s in chosen.steps)}
     for dim in signature.dims:
         free -= {dim.rank, *names_in(dim.size or "0")}
     free -= {name for step in chosen.steps for text in step.stage.magnitudes for name in names_in(text)}

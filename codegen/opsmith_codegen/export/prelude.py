@@ -42,6 +42,7 @@ class OpenPrelude:
             "EFFORT": 2,
             "NVIDIA": 0,
             "RESTRICT": "",
+            "WIDE_OFFSETS": 1,
         }
         for macro, value in {**common, **layout.constants}.items():
             self._define(macro, value)
@@ -97,6 +98,8 @@ class OpenPrelude:
             self._define(
                 f"{scalar.name}_ARG", self._field(f"{scalar.name}_value", Formula(scalar.text), dtype)
             )
+            if scalar.counts:
+                self._define(f"{scalar.name}_LOOP", 0)
             return
         per = {param.name: param.of or "" for param in self._signature.params if param.type == "ints"}
         dims = [per.get(name, name) for name in names_in(scalar.text)]

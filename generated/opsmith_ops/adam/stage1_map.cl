@@ -3,8 +3,7 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(exp_avg);
     TILE(grad);
     TILE(param);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'alibi_attention',
         'inputs': [
@@ -133,7 +133,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -155,6 +155,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -345,7 +346,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'share'},
                 'left_indices': [
@@ -367,6 +368,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '071bc2704aa6a845',
@@ -491,7 +493,7 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'alibi_attention_grad',
         'inputs': [
@@ -140,7 +140,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -162,6 +162,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -352,7 +353,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'share'},
                 'left_indices': [
@@ -374,6 +375,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage4',
@@ -447,7 +449,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
+            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'dy'},
                 'left_indices': [
@@ -469,6 +471,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage5',
@@ -723,7 +726,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'e', 'buffer': None, 'indices': ['e']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'ddot'},
                 'left_indices': [
@@ -745,6 +748,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage8',
@@ -818,7 +822,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'query'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
             ],
@@ -843,6 +847,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage9',
@@ -916,7 +921,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'share'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
             ],
@@ -941,6 +946,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '9572744830038bae',
@@ -1065,7 +1071,7 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
@@ -1309,8 +1315,8 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
@@ -1488,8 +1494,8 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},

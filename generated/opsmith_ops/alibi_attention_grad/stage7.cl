@@ -18,21 +18,27 @@
 HELPER acc_t dquery_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(key_in), const long b_, const long g_,
         const long k_, const long l_, const long e_) {
     START(sum_f, sum_of_terms);
-    for (long s_ = 0; s_ < S_ARG; s_++) {
-        index_t ddot_at_ = ddot_tmp_BASE;
-        ddot_at_ += (index_t)b_ * ddot_tmp_STEP0(0);
-        ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
-        ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
-        ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
-        ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
-        const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
-        index_t key_at_ = key_in_BASE;
-        key_at_ += (index_t)b_ * key_in_STEP0(0);
-        key_at_ += (index_t)g_ * key_in_STEP1(0);
-        key_at_ += (index_t)s_ * key_in_STEP2(0);
-        key_at_ += (index_t)e_ * key_in_STEP3(0);
-        const acc_t key_ = READ(key_in, key_at_);
-        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * key_));
+    FOR_RUNS(S_LOOP, s_start_, S_ARG, S_ARG) {
+        START_RUN(sum_f, run_of_terms, S_LOOP, S_ARG);
+        FOR_TERMS_OF_RUN(S_LOOP, nth_, s_start_, S_ARG) {
+            const long s_ = s_start_ + nth_;
+            index_t ddot_at_ = ddot_tmp_BASE;
+            ddot_at_ += (index_t)b_ * ddot_tmp_STEP0(0);
+            ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
+            ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
+            ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
+            ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
+            const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
+            index_t key_at_ = key_in_BASE;
+            key_at_ += (index_t)b_ * key_in_STEP0(0);
+            key_at_ += (index_t)g_ * key_in_STEP1(0);
+            key_at_ += (index_t)s_ * key_in_STEP2(0);
+            key_at_ += (index_t)e_ * key_in_STEP3(0);
+            const acc_t key_ = READ(key_in, key_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(ddot_ * key_));
+        }
+        END_RUN(sum_f, run_of_terms, S_LOOP);
+        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

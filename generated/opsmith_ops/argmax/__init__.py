@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'argmax',
         'inputs': [{'name': 'x', 'shape': 'O... A... I...', 'at': ['A', 'axis']}],

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'avg_pool',
         'inputs': [{'name': 'x', 'shape': 'N? C H...'}],
@@ -105,7 +105,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
+                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)', 'counts': True},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
@@ -117,6 +117,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'integer', 'kind': 'int', 'text': 'H + pad_right', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(P) * float(abs(stride)) + float(abs(pad_left)) + float(R)',
                 'float(abs(max(H + pad_right, -9223372036854775807)))',

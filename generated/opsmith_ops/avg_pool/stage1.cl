@@ -13,22 +13,29 @@
     const args_t args
 
 // y[n, c, p] = sum(x[n, c, start(p) + r] for r in R) / divisor(p)
-HELPER acc_t y_value(const args_t args, INDEXED(x_in), const long n_, const long c_, const long p_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const long n_, const long c_, const long p_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(sum_f, sum_of_terms);
-    for (long r_ = 0; r_ < R_size_ARG; r_++) {
-        UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-        index_t x_at_ = x_in_BASE;
-        bool x_inside_ = true;
-        x_at_ += (index_t)n_ * x_in_STEP0(0);
-        x_at_ += (index_t)c_ * x_in_STEP1(0);
-        FOR_AXES(axis_, H_RANK) {
-            const long h_ = p_axes_[axis_] * stride_ARG(axis_) - pad_left_ARG(axis_) + r_axes_[axis_];
-            x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
-            x_at_ += (index_t)h_ * x_in_STEP2(axis_);
+    FOR_RUNS(R_size_LOOP, r_start_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+        START_RUN(sum_f, run_of_terms, R_size_LOOP, LAST_AXIS(H_RANK, R_ARG));
+        FOR_TERMS_OF_RUN(R_size_LOOP, nth_, r_start_, LAST_AXIS(H_RANK, R_ARG)) {
+            const long r_ = r_start_ + nth_;
+            UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, H_RANK, R_ARG);
+            index_t x_at_ = x_in_BASE;
+            bool x_inside_ = true;
+            x_at_ += (index_t)n_ * x_in_STEP0(0);
+            x_at_ += (index_t)c_ * x_in_STEP1(0);
+            FOR_AXES(axis_, H_RANK) {
+                const long h_ = p_axes_[axis_] * stride_ARG(axis_) - pad_left_ARG(axis_) + r_axes_[axis_];
+                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
+                x_at_ += (index_t)h_ * x_in_STEP2(axis_);
+            }
+            const acc_t x_read_ = READ_AHEAD(R_size_LOOP, x_inside_, x_in, x_at_);
+            const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_));
         }
-        const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-        ADD_ONE_OF(R_size_ARG, sum_f, sum_of_terms, sum_f_of(x_));
+        END_RUN(sum_f, run_of_terms, R_size_LOOP);
+        ADD_ONE_OF(R_size_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

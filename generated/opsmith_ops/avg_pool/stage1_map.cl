@@ -3,19 +3,20 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        FOR_VECTORS {
-            VECTOR(y_result);
-            FOR_LANES {
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            FOR_VECTORS {
+                VECTOR(y_result);
+                FOR_LANES {
 #if y_NEED
-                const acc_t y_ = y_value(args, x_in, LANE_INDEX(n), LANE_INDEX(c), LANE_INDEX(p));
-                SET_LANE(y_result, y_);
+                    const acc_t y_ = y_value(args, x_in, lane, LANE_INDEX(n), LANE_INDEX(c), LANE_INDEX(p));
+                    SET_LANE(y_result, y_);
 #endif
+                }
+                STORE(y_result);
             }
-            STORE(y_result);
         }
     }
 }

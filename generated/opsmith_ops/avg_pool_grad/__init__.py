@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'avg_pool_grad',
         'inputs': [
@@ -125,12 +125,13 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': 'size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
+                    'text': 'size((R - 1) // max(abs(stride), 1) + 1)',
+                    'counts': True,
                 },
                 {
                     'name': 'integer2',
                     'kind': 'int',
-                    'text': 'size((R - 1) // max(abs(stride), 1) + 1)',
+                    'text': 'size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
                 },
                 {
                     'name': 'integer3',
@@ -151,6 +152,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'integer5', 'kind': 'int', 'text': 'H + pad_right', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(abs(stride))',
                 'float(H) + (float(abs(max(-pad_left, -9223372036854775807))) + float(R))',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'bmm',
         'inputs': [
@@ -104,7 +104,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'mat2'}],
             'groups': ['B'],
             'scalars': [
-                {'name': 'M', 'kind': 'int', 'text': 'M'},
+                {'name': 'M', 'kind': 'int', 'text': 'M', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
             ],
             'contraction': {
@@ -126,6 +126,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '16a30c83811ff254',

@@ -15,25 +15,32 @@
     const args_t args
 
 // y[b, n, p] = sum(x[b, n, m] * mat2[b, m, p] for m in M)
-HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(mat2_in), const long b_, const long n_, const long p_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(mat2_in), const int lane, const long b_, const long n_,
+        const long p_) {
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     START(sum_f, sum_of_terms);
-    for (long m_ = 0; m_ < M_ARG; m_++) {
-        index_t x_at_ = x_in_BASE;
-        FOR_AXES(axis_, B_RANK) {
-            x_at_ += (index_t)b_axes_[axis_] * x_in_STEP0(axis_);
+    FOR_RUNS(M_LOOP, m_start_, M_ARG, M_ARG) {
+        START_RUN(sum_f, run_of_terms, M_LOOP, M_ARG);
+        FOR_TERMS_OF_RUN(M_LOOP, nth_, m_start_, M_ARG) {
+            const long m_ = m_start_ + nth_;
+            index_t x_at_ = x_in_BASE;
+            FOR_AXES(axis_, B_RANK) {
+                x_at_ += (index_t)b_axes_[axis_] * x_in_STEP0(axis_);
+            }
+            x_at_ += (index_t)n_ * x_in_STEP1(0);
+            x_at_ += (index_t)m_ * x_in_STEP2(0);
+            const acc_t x_ = READ(x_in, x_at_);
+            index_t mat2_at_ = mat2_in_BASE;
+            FOR_AXES(axis2_, B_RANK) {
+                mat2_at_ += (index_t)b_axes_[axis2_] * mat2_in_STEP0(axis2_);
+            }
+            mat2_at_ += (index_t)m_ * mat2_in_STEP1(0);
+            mat2_at_ += (index_t)p_ * mat2_in_STEP2(0);
+            const acc_t mat2_ = READ(mat2_in, mat2_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * mat2_));
         }
-        x_at_ += (index_t)n_ * x_in_STEP1(0);
-        x_at_ += (index_t)m_ * x_in_STEP2(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        index_t mat2_at_ = mat2_in_BASE;
-        FOR_AXES(axis2_, B_RANK) {
-            mat2_at_ += (index_t)b_axes_[axis2_] * mat2_in_STEP0(axis2_);
-        }
-        mat2_at_ += (index_t)m_ * mat2_in_STEP1(0);
-        mat2_at_ += (index_t)p_ * mat2_in_STEP2(0);
-        const acc_t mat2_ = READ(mat2_in, mat2_at_);
-        ADD_ONE_OF(M_ARG, sum_f, sum_of_terms, sum_f_of(x_ * mat2_));
+        END_RUN(sum_f, run_of_terms, M_LOOP);
+        ADD_ONE_OF(M_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(y_sum(args, x_in, mat2_in, GET_INDEX(b), GET_INDEX(n), GET_INDEX(p)));
+    const acc_t y_ = y_value(y_sum(args, x_in, mat2_in, 0, GET_INDEX(b), GET_INDEX(n), GET_INDEX(p)));
     PUT(y_result, y_);
 #endif
 }

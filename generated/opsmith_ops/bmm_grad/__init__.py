@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'bmm_grad',
         'inputs': [
@@ -119,7 +119,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'mat2'}],
             'groups': ['B'],
             'scalars': [
-                {'name': 'P', 'kind': 'int', 'text': 'P'},
+                {'name': 'P', 'kind': 'int', 'text': 'P', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
             ],
             'contraction': {
@@ -141,6 +141,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -220,7 +221,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['B'],
             'scalars': [
-                {'name': 'N', 'kind': 'int', 'text': 'N'},
+                {'name': 'N', 'kind': 'int', 'text': 'N', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
             ],
             'contraction': {
@@ -242,6 +243,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage3',

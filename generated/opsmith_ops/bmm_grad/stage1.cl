@@ -16,25 +16,32 @@
     const args_t args
 
 // dx[b, n, m] = sum(dy[b, n, p] * mat2[b, m, p] for p in P)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(mat2_in), const long b_, const long n_, const long m_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(mat2_in), const int lane, const long b_, const long n_,
+        const long m_) {
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     START(sum_f, sum_of_terms);
-    for (long p_ = 0; p_ < P_ARG; p_++) {
-        index_t dy_at_ = dy_in_BASE;
-        FOR_AXES(axis_, B_RANK) {
-            dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
+    FOR_RUNS(P_LOOP, p_start_, P_ARG, P_ARG) {
+        START_RUN(sum_f, run_of_terms, P_LOOP, P_ARG);
+        FOR_TERMS_OF_RUN(P_LOOP, nth_, p_start_, P_ARG) {
+            const long p_ = p_start_ + nth_;
+            index_t dy_at_ = dy_in_BASE;
+            FOR_AXES(axis_, B_RANK) {
+                dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
+            }
+            dy_at_ += (index_t)n_ * dy_in_STEP1(0);
+            dy_at_ += (index_t)p_ * dy_in_STEP2(0);
+            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            index_t mat2_at_ = mat2_in_BASE;
+            FOR_AXES(axis2_, B_RANK) {
+                mat2_at_ += (index_t)b_axes_[axis2_] * mat2_in_STEP0(axis2_);
+            }
+            mat2_at_ += (index_t)m_ * mat2_in_STEP1(0);
+            mat2_at_ += (index_t)p_ * mat2_in_STEP2(0);
+            const acc_t mat2_ = READ(mat2_in, mat2_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * mat2_));
         }
-        dy_at_ += (index_t)n_ * dy_in_STEP1(0);
-        dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t mat2_at_ = mat2_in_BASE;
-        FOR_AXES(axis2_, B_RANK) {
-            mat2_at_ += (index_t)b_axes_[axis2_] * mat2_in_STEP0(axis2_);
-        }
-        mat2_at_ += (index_t)m_ * mat2_in_STEP1(0);
-        mat2_at_ += (index_t)p_ * mat2_in_STEP2(0);
-        const acc_t mat2_ = READ(mat2_in, mat2_at_);
-        ADD_ONE_OF(P_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * mat2_));
+        END_RUN(sum_f, run_of_terms, P_LOOP);
+        ADD_ONE_OF(P_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(dx_sum(args, dy_in, mat2_in, GET_INDEX(b), GET_INDEX(n), GET_INDEX(m)));
+    const acc_t dx_ = dx_value(dx_sum(args, dy_in, mat2_in, 0, GET_INDEX(b), GET_INDEX(n), GET_INDEX(m)));
     PUT(dx_result, dx_);
     PUT(dx, dx_);
 #endif

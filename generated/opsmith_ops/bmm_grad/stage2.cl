@@ -16,25 +16,32 @@
     const args_t args
 
 // dmat2[b, m, p] = sum(dy[b, n, p] * x[b, n, m] for n in N)
-HELPER acc_t dmat2_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long b_, const long p_, const long m_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+HELPER acc_t dmat2_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const int lane, const long b_, const long p_,
+        const long m_) {
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     START(sum_f, sum_of_terms);
-    for (long n_ = 0; n_ < N_ARG; n_++) {
-        index_t dy_at_ = dy_in_BASE;
-        FOR_AXES(axis_, B_RANK) {
-            dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
+    FOR_RUNS(N_LOOP, n_start_, N_ARG, N_ARG) {
+        START_RUN(sum_f, run_of_terms, N_LOOP, N_ARG);
+        FOR_TERMS_OF_RUN(N_LOOP, nth_, n_start_, N_ARG) {
+            const long n_ = n_start_ + nth_;
+            index_t dy_at_ = dy_in_BASE;
+            FOR_AXES(axis_, B_RANK) {
+                dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
+            }
+            dy_at_ += (index_t)n_ * dy_in_STEP1(0);
+            dy_at_ += (index_t)p_ * dy_in_STEP2(0);
+            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            index_t x_at_ = x_in_BASE;
+            FOR_AXES(axis2_, B_RANK) {
+                x_at_ += (index_t)b_axes_[axis2_] * x_in_STEP0(axis2_);
+            }
+            x_at_ += (index_t)n_ * x_in_STEP1(0);
+            x_at_ += (index_t)m_ * x_in_STEP2(0);
+            const acc_t x_ = READ(x_in, x_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * x_));
         }
-        dy_at_ += (index_t)n_ * dy_in_STEP1(0);
-        dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t x_at_ = x_in_BASE;
-        FOR_AXES(axis2_, B_RANK) {
-            x_at_ += (index_t)b_axes_[axis2_] * x_in_STEP0(axis2_);
-        }
-        x_at_ += (index_t)n_ * x_in_STEP1(0);
-        x_at_ += (index_t)m_ * x_in_STEP2(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+        END_RUN(sum_f, run_of_terms, N_LOOP);
+        ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

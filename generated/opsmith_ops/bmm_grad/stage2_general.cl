@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dmat2_NEED
-    const acc_t dmat2_ = dmat2_value(dmat2_sum(args, dy_in, x_in, GET_INDEX(b), GET_INDEX(p), GET_INDEX(m)));
+    const acc_t dmat2_ = dmat2_value(dmat2_sum(args, dy_in, x_in, 0, GET_INDEX(b), GET_INDEX(p), GET_INDEX(m)));
     PUT(dmat2_result, dmat2_);
     PUT(dmat2, dmat2_);
 #endif

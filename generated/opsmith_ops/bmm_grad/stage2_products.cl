@@ -34,7 +34,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return dmat2_sum(args, dy_in, x_in, GET_INDEX(b), GET_INDEX(p), GET_INDEX(m));
+    return dmat2_sum(args, dy_in, x_in, 0, GET_INDEX(b), GET_INDEX(p), GET_INDEX(m));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'cache_update',
         'inputs': [
@@ -86,6 +86,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['T'], 'targets': ['S']},
         },
         {

@@ -11,9 +11,10 @@
     const args_t args
 
 // dx[o, a, i] = dy[o, a, i] if a < C and a < A else 0
-HELPER acc_t dx_value(const args_t args, INDEXED(dy_in), int *faulted, const long a_, const long o_, const long i_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER acc_t dx_value(const args_t args, INDEXED(dy_in), const int lane, int *faulted, const long a_, const long o_,
+        const long i_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     acc_t chosen_;
     if ((short_t)a_ < (short_t)C_ARG && (short_t)a_ < (short_t)A_ARG) {
         index_t dy_at_ = dy_in_BASE;

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, dy_in, faulted, GET_INDEX(a), GET_INDEX(o), GET_INDEX(i));
+    const acc_t dx_ = dx_value(args, dy_in, 0, faulted, GET_INDEX(a), GET_INDEX(o), GET_INDEX(i));
     PUT(dx_result, dx_);
 #endif
     REPORT_FAULT;

@@ -4,15 +4,14 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
 #if dx_NEED
         FOR_VECTORS {
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_ = dx_value(args, dy_in, faulted, LANE_INDEX(a), LANE_INDEX(o), LANE_INDEX(i));
+                const acc_t dx_ = dx_value(args, dy_in, lane, faulted, LANE_INDEX(a), LANE_INDEX(o), LANE_INDEX(i));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

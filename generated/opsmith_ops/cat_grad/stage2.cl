@@ -11,10 +11,10 @@
     const args_t args
 
 // dother[o, b, i] = dy[o, b + A, i] if 0 <= b + A and b + A < C and b + A >= A else 0
-HELPER acc_t dother_value(const args_t args, INDEXED(dy_in), int *faulted, const long b_, const long o_,
+HELPER acc_t dother_value(const args_t args, INDEXED(dy_in), const int lane, int *faulted, const long b_, const long o_,
         const long i_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     acc_t chosen_;
     if (((short_t)0L <= (short_t)(b_ + A_ARG) && (short_t)(b_ + A_ARG) < (short_t)C_ARG) && (short_t)(b_ + A_ARG) >= (short_t)A_ARG) {
         index_t dy_at_ = dy_in_BASE;

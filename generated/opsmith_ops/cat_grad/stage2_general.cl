@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dother_NEED
-    const acc_t dother_ = dother_value(args, dy_in, faulted, GET_INDEX(b), GET_INDEX(o), GET_INDEX(i));
+    const acc_t dother_ = dother_value(args, dy_in, 0, faulted, GET_INDEX(b), GET_INDEX(o), GET_INDEX(i));
     PUT(dother_result, dother_);
 #endif
     REPORT_FAULT;

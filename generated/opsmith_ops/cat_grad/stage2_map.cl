@@ -4,15 +4,15 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
 #if dother_NEED
         FOR_VECTORS {
             VECTOR(dother_result);
             FOR_LANES {
-                const acc_t dother_ = dother_value(args, dy_in, faulted, LANE_INDEX(b), LANE_INDEX(o), LANE_INDEX(i));
+                const acc_t dother_ = dother_value(args, dy_in, lane, faulted, LANE_INDEX(b), LANE_INDEX(o),
+                        LANE_INDEX(i));
                 SET_LANE(dother_result, dother_);
             }
             STORE(dother_result);

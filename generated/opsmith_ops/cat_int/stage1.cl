@@ -12,10 +12,10 @@
     const args_t args
 
 // y[o, c, i] = x[o, c, i] if c < A else other[o, c - A, i]
-HELPER long y_value(const args_t args, INDEXED(x_in), INDEXED(other_in), int *faulted, const long c_, const long o_,
-        const long i_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER long y_value(const args_t args, INDEXED(x_in), INDEXED(other_in), const int lane, int *faulted, const long c_,
+        const long o_, const long i_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     long chosen_;
     if ((short_t)c_ < (short_t)A_ARG) {
         index_t x_at_ = x_in_BASE;

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const long y_ = y_value(args, x_in, other_in, faulted, GET_INDEX(c), GET_INDEX(o), GET_INDEX(i));
+    const long y_ = y_value(args, x_in, other_in, 0, faulted, GET_INDEX(c), GET_INDEX(o), GET_INDEX(i));
     PUT(y_result, y_);
 #endif
     REPORT_FAULT;

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'conv_backward_data',
         'inputs': [{'name': 'dy', 'shape': 'N? (G K) P...'}, {'name': 'w', 'shape': '(G K) C R...'}],
@@ -126,6 +126,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -187,16 +188,22 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
+                    'text': 'K * size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
+                    'counts': True,
+                },
+                {
+                    'name': 'integer2',
+                    'kind': 'int',
                     'text': 'K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
                 },
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {
-                    'name': 'integer2',
+                    'name': 'integer3',
                     'kind': 'int',
                     'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
                 },
                 {
-                    'name': 'integer3',
+                    'name': 'integer4',
                     'kind': 'int',
                     'text': '(R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1',
                     'group': True,
@@ -205,7 +212,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
                 {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {
-                    'name': 'integer4',
+                    'name': 'integer5',
                     'kind': 'int',
                     'text': 'max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)',
                     'group': True,
@@ -251,6 +258,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': "(False if dx_op == 'relu' else True) and (True if dx_op == 'relu' else False if dx_op == 'scale' else True)",
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(abs(stride))',
                 'float(H) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',

@@ -7,7 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, dx_sum(args, dy_in, w_in, GET_INDEX(h), GET_INDEX(n), GET_INDEX(g), GET_INDEX(c)));
+    const acc_t dx_ = dx_value(args, dx_sum(args, dy_in, w_in, 0, GET_INDEX(h), GET_INDEX(n), GET_INDEX(g),
+            GET_INDEX(c)));
     PUT(dx_result, dx_);
 #endif
 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'conv_backward_weights',
         'inputs': [{'name': 'dy', 'shape': 'N? (G K) P...'}, {'name': 'x', 'shape': 'N? (G C) H...'}],
@@ -91,6 +91,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dw']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
@@ -133,7 +134,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'N * size(P)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'N * size(P)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'P_size', 'kind': 'int', 'text': 'size(P)'},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
@@ -164,6 +165,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
             ],

@@ -18,33 +18,40 @@
 
 // dw[g, k, c, r] = sum(dy[n, g, k, p] * x[n, g, c, p * stride + r * dilation - pad_left] for n in N
 //     for p in P)
-HELPER acc_t dw_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long g_, const long k_, const long c_,
-        const long r_) {
-    UNFLATTEN_LANE(r_axes_, r_, H_RANK, R_ARG, r_ALIGNMENT);
+HELPER acc_t dw_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const int lane, const long g_, const long k_,
+        const long c_, const long r_) {
+    UNFLATTEN_LANE(r_axes_, r_, H_RANK, R_ARG);
     START(sum_f, sum_of_terms);
-    for (long n_ = 0; n_ < N_ARG; n_++) {
-        for (long p_ = 0; p_ < P_size_ARG; p_++) {
-            UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
-            index_t dy_at_ = dy_in_BASE;
-            dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-            dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-            dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-            FOR_AXES(axis_, H_RANK) {
-                dy_at_ += (index_t)p_axes_[axis_] * dy_in_STEP3(axis_);
+    FOR_TERMS_UP_TO(integer_LOOP, n_, N_ARG) {
+        FOR_RUNS(integer_LOOP, p_start_, P_size_ARG, LAST_AXIS(H_RANK, P_ARG)) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, LAST_AXIS(H_RANK, P_ARG));
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, p_start_, LAST_AXIS(H_RANK, P_ARG)) {
+                const long p_ = p_start_ + nth_;
+                UNFLATTEN_IN_RUN(p_axes_, p_start_, nth_, H_RANK, P_ARG);
+                index_t dy_at_ = dy_in_BASE;
+                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                dy_at_ += (index_t)g_ * dy_in_STEP1(0);
+                dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                FOR_AXES(axis_, H_RANK) {
+                    dy_at_ += (index_t)p_axes_[axis_] * dy_in_STEP3(axis_);
+                }
+                const acc_t dy_ = READ(dy_in, dy_at_);
+                index_t x_at_ = x_in_BASE;
+                bool x_inside_ = true;
+                x_at_ += (index_t)n_ * x_in_STEP0(0);
+                x_at_ += (index_t)g_ * x_in_STEP1(0);
+                x_at_ += (index_t)c_ * x_in_STEP2(0);
+                FOR_AXES(axis2_, H_RANK) {
+                    const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
+                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
+                    x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
+                }
+                const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
+                const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
+                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * x_));
             }
-            const acc_t dy_ = READ(dy_in, dy_at_);
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)g_ * x_in_STEP1(0);
-            x_at_ += (index_t)c_ * x_in_STEP2(0);
-            FOR_AXES(axis2_, H_RANK) {
-                const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
-                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
-                x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
-            }
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'conv_batch_norm_relu',
         'inputs': [
@@ -123,6 +123,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['convolved', 'y']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['convolved', 'y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['convolved', 'y']},
@@ -195,7 +196,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'D * size(R)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'D * size(R)', 'counts': True},
                 {'name': 'D', 'kind': 'int', 'text': 'D'},
                 {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if convolved_NEED
-    const acc_t convolved_ = convolved_value(convolved_sum(args, x_in, w_in, GET_INDEX(n), GET_INDEX(conv_forward_g),
+    const acc_t convolved_ = convolved_value(convolved_sum(args, x_in, w_in, 0, GET_INDEX(n), GET_INDEX(conv_forward_g),
             GET_INDEX(p), GET_INDEX(conv_forward_k)));
     PUT(convolved, convolved_);
 #endif

@@ -43,7 +43,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return convolved_sum(args, x_in, w_in, GET_INDEX(n), GET_INDEX(conv_forward_g), GET_INDEX(p),
+    return convolved_sum(args, x_in, w_in, 0, GET_INDEX(n), GET_INDEX(conv_forward_g), GET_INDEX(p),
             GET_INDEX(conv_forward_k));
 }
 

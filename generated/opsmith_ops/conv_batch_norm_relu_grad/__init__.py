@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'conv_batch_norm_relu_grad',
         'inputs': [
@@ -131,6 +131,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['convolved']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['convolved']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['convolved']},
@@ -178,7 +179,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'D * size(R)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'D * size(R)', 'counts': True},
                 {'name': 'D', 'kind': 'int', 'text': 'D'},
                 {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
@@ -209,6 +210,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
             ],
@@ -398,6 +400,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -443,16 +446,22 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
+                    'text': 'Conv_forward_K * size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
+                    'counts': True,
+                },
+                {
+                    'name': 'integer2',
+                    'kind': 'int',
                     'text': 'Conv_forward_K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
                 },
                 {'name': 'Conv_forward_K', 'kind': 'int', 'text': 'Conv_forward_K'},
                 {
-                    'name': 'integer2',
+                    'name': 'integer3',
                     'kind': 'int',
                     'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
                 },
                 {
-                    'name': 'integer3',
+                    'name': 'integer4',
                     'kind': 'int',
                     'text': '(R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1',
                     'group': True,
@@ -461,7 +470,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
                 {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {
-                    'name': 'integer4',
+                    'name': 'integer5',
                     'kind': 'int',
                     'text': 'max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)',
                     'group': True,
@@ -496,6 +505,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(abs(stride))',
                 'float(H) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',
@@ -527,6 +537,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dw']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
@@ -574,7 +585,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dconvolved'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'N * size(P)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'N * size(P)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'P_size', 'kind': 'int', 'text': 'size(P)'},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
@@ -605,6 +616,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
             ],

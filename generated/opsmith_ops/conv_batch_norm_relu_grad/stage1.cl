@@ -18,33 +18,40 @@
 
 // convolved[n, conv_forward_g, conv_forward_k, p] = sum(x[n, conv_forward_g, d, p * stride + r *
 //     dilation - pad_left] * w[conv_forward_g, conv_forward_k, d, r] for d in D for r in R)
-HELPER acc_t convolved_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const long n_, const long conv_forward_g_,
-        const long p_, const long conv_forward_k_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER acc_t convolved_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const int lane, const long n_,
+        const long conv_forward_g_, const long p_, const long conv_forward_k_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(sum_f, sum_of_terms);
-    for (long d_ = 0; d_ < D_ARG; d_++) {
-        for (long r_ = 0; r_ < R_size_ARG; r_++) {
-            UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)conv_forward_g_ * x_in_STEP1(0);
-            x_at_ += (index_t)d_ * x_in_STEP2(0);
-            FOR_AXES(axis_, H_RANK) {
-                const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
-                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
-                x_at_ += (index_t)h_ * x_in_STEP3(axis_);
+    FOR_TERMS_UP_TO(integer_LOOP, d_, D_ARG) {
+        FOR_RUNS(integer_LOOP, r_start_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, LAST_AXIS(H_RANK, R_ARG));
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, r_start_, LAST_AXIS(H_RANK, R_ARG)) {
+                const long r_ = r_start_ + nth_;
+                UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, H_RANK, R_ARG);
+                index_t x_at_ = x_in_BASE;
+                bool x_inside_ = true;
+                x_at_ += (index_t)n_ * x_in_STEP0(0);
+                x_at_ += (index_t)conv_forward_g_ * x_in_STEP1(0);
+                x_at_ += (index_t)d_ * x_in_STEP2(0);
+                FOR_AXES(axis_, H_RANK) {
+                    const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
+                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
+                    x_at_ += (index_t)h_ * x_in_STEP3(axis_);
+                }
+                const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
+                const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
+                index_t w_at_ = w_in_BASE;
+                w_at_ += (index_t)conv_forward_g_ * w_in_STEP0(0);
+                w_at_ += (index_t)conv_forward_k_ * w_in_STEP1(0);
+                w_at_ += (index_t)d_ * w_in_STEP2(0);
+                FOR_AXES(axis2_, H_RANK) {
+                    w_at_ += (index_t)r_axes_[axis2_] * w_in_STEP3(axis2_);
+                }
+                const acc_t w_ = READ(w_in, w_at_);
+                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * w_));
             }
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-            index_t w_at_ = w_in_BASE;
-            w_at_ += (index_t)conv_forward_g_ * w_in_STEP0(0);
-            w_at_ += (index_t)conv_forward_k_ * w_in_STEP1(0);
-            w_at_ += (index_t)d_ * w_in_STEP2(0);
-            FOR_AXES(axis2_, H_RANK) {
-                w_at_ += (index_t)r_axes_[axis2_] * w_in_STEP3(axis2_);
-            }
-            const acc_t w_ = READ(w_in, w_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(x_ * w_));
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -3,10 +3,12 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n, conv_forward_g, d, h
-// integer_ARG: Conv_forward_K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))
-// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
-// integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
-// integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
+// integer_ARG: Conv_forward_K * size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1),
+//     1)), 1) + 1)
+// integer2_ARG: Conv_forward_K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))
+// integer3_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer4_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
+// integer5_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
 
 #define ARGUMENTS \
     SCRATCH(dconvolved_tmp), \
@@ -21,45 +23,50 @@
 // dx[n, conv_forward_g, d, h] = sum(dconvolved[n, conv_forward_g, conv_forward_k, p] *
 //     w[conv_forward_g, conv_forward_k, d, r] for conv_forward_k in Conv_forward_K for p in P for r in
 //     R if h == p * stride + r * dilation - pad_left)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(w_in), const long h_, const long n_,
-        const long conv_forward_g_, const long d_) {
-    UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG, h_ALIGNMENT);
+HELPER acc_t dx_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(w_in), const int lane, const long h_,
+        const long n_, const long conv_forward_g_, const long d_) {
+    UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG);
     START(sum_f, sum_of_terms);
-    for (long conv_forward_k_ = 0; conv_forward_k_ < Conv_forward_K_ARG; conv_forward_k_++) {
-        for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
-            UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
+    FOR_TERMS_UP_TO(integer_LOOP, conv_forward_k_, Conv_forward_K_ARG) {
+        FOR_TERMS_UP_TO(integer_LOOP, nth_, integer3_ARG) {
+            UNFLATTEN(r_axes_, nth_, H_RANK, integer4_ARG);
             bool r_inside_ = true;
             FOR_AXES(axis_, H_RANK) {
-                r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
-                        integer4_ARG(axis_), r_axes_[axis_]);
-                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
+                STEP_TO(r_axes_[axis_], r_inside_, dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
+                        integer5_ARG(axis_), R_ARG(axis_));
             }
-            if (r_inside_) {
+            const bool counts_ = r_inside_;
+            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
                 EQUATION(p_axes_, H_RANK);
                 FOR_AXES(axis2_, H_RANK) {
                     SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_),
                             h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
                             P_ARG(axis2_));
                 }
-                FOR_SOLUTIONS(p_axes_) {
-                    NEXT_SOLUTION(p_axes_, H_RANK);
-                    index_t dconvolved_at_ = dconvolved_tmp_BASE;
-                    dconvolved_at_ += (index_t)n_ * dconvolved_tmp_STEP0(0);
-                    dconvolved_at_ += (index_t)conv_forward_g_ * dconvolved_tmp_STEP1(0);
-                    dconvolved_at_ += (index_t)conv_forward_k_ * dconvolved_tmp_STEP2(0);
-                    FOR_AXES(axis3_, H_RANK) {
-                        dconvolved_at_ += (index_t)p_axes_[axis3_] * dconvolved_tmp_STEP3(axis3_);
+                const bool counts2_ = counts_ & (p_axes__found);
+                IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                    FOR_SOLUTIONS(p_axes_) {
+                        NEXT_SOLUTION(p_axes_, H_RANK);
+                        index_t dconvolved_at_ = dconvolved_tmp_BASE;
+                        dconvolved_at_ += (index_t)n_ * dconvolved_tmp_STEP0(0);
+                        dconvolved_at_ += (index_t)conv_forward_g_ * dconvolved_tmp_STEP1(0);
+                        dconvolved_at_ += (index_t)conv_forward_k_ * dconvolved_tmp_STEP2(0);
+                        FOR_AXES(axis3_, H_RANK) {
+                            dconvolved_at_ += (index_t)p_axes_[axis3_] * dconvolved_tmp_STEP3(axis3_);
+                        }
+                        const acc_t dconvolved_ = dconvolved_tmp_GIVEN ? READ(dconvolved_tmp, dconvolved_at_)
+                                : REAL(0.0);
+                        index_t w_at_ = w_in_BASE;
+                        w_at_ += (index_t)conv_forward_g_ * w_in_STEP0(0);
+                        w_at_ += (index_t)conv_forward_k_ * w_in_STEP1(0);
+                        w_at_ += (index_t)d_ * w_in_STEP2(0);
+                        FOR_AXES(axis4_, H_RANK) {
+                            w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
+                        }
+                        const acc_t w_ = READ(w_in, w_at_);
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, counts2_ ? sum_f_of(dconvolved_ * w_)
+                                : sum_f_none());
                     }
-                    const acc_t dconvolved_ = dconvolved_tmp_GIVEN ? READ(dconvolved_tmp, dconvolved_at_) : REAL(0.0);
-                    index_t w_at_ = w_in_BASE;
-                    w_at_ += (index_t)conv_forward_g_ * w_in_STEP0(0);
-                    w_at_ += (index_t)conv_forward_k_ * w_in_STEP1(0);
-                    w_at_ += (index_t)d_ * w_in_STEP2(0);
-                    FOR_AXES(axis4_, H_RANK) {
-                        w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
-                    }
-                    const acc_t w_ = READ(w_in, w_at_);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dconvolved_ * w_));
                 }
             }
         }

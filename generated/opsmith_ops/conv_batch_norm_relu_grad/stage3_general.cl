@@ -7,8 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(dx_sum(args, dconvolved_tmp, w_in, GET_INDEX(h), GET_INDEX(n), GET_INDEX(conv_forward_g),
-            GET_INDEX(d)));
+    const acc_t dx_ = dx_value(dx_sum(args, dconvolved_tmp, w_in, 0, GET_INDEX(h), GET_INDEX(n),
+            GET_INDEX(conv_forward_g), GET_INDEX(d)));
     PUT(dx_result, dx_);
 #endif
 }

@@ -18,33 +18,40 @@
 
 // dw[conv_forward_g, conv_forward_k, d, r] = sum(dconvolved[n, conv_forward_g, conv_forward_k, p] *
 //     x[n, conv_forward_g, d, p * stride + r * dilation - pad_left] for n in N for p in P)
-HELPER acc_t dw_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(x_in), const long conv_forward_g_,
-        const long conv_forward_k_, const long d_, const long r_) {
-    UNFLATTEN_LANE(r_axes_, r_, H_RANK, R_ARG, r_ALIGNMENT);
+HELPER acc_t dw_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(x_in), const int lane,
+        const long conv_forward_g_, const long conv_forward_k_, const long d_, const long r_) {
+    UNFLATTEN_LANE(r_axes_, r_, H_RANK, R_ARG);
     START(sum_f, sum_of_terms);
-    for (long n_ = 0; n_ < N_ARG; n_++) {
-        for (long p_ = 0; p_ < P_size_ARG; p_++) {
-            UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
-            index_t dconvolved_at_ = dconvolved_tmp_BASE;
-            dconvolved_at_ += (index_t)n_ * dconvolved_tmp_STEP0(0);
-            dconvolved_at_ += (index_t)conv_forward_g_ * dconvolved_tmp_STEP1(0);
-            dconvolved_at_ += (index_t)conv_forward_k_ * dconvolved_tmp_STEP2(0);
-            FOR_AXES(axis_, H_RANK) {
-                dconvolved_at_ += (index_t)p_axes_[axis_] * dconvolved_tmp_STEP3(axis_);
+    FOR_TERMS_UP_TO(integer_LOOP, n_, N_ARG) {
+        FOR_RUNS(integer_LOOP, p_start_, P_size_ARG, LAST_AXIS(H_RANK, P_ARG)) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, LAST_AXIS(H_RANK, P_ARG));
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, p_start_, LAST_AXIS(H_RANK, P_ARG)) {
+                const long p_ = p_start_ + nth_;
+                UNFLATTEN_IN_RUN(p_axes_, p_start_, nth_, H_RANK, P_ARG);
+                index_t dconvolved_at_ = dconvolved_tmp_BASE;
+                dconvolved_at_ += (index_t)n_ * dconvolved_tmp_STEP0(0);
+                dconvolved_at_ += (index_t)conv_forward_g_ * dconvolved_tmp_STEP1(0);
+                dconvolved_at_ += (index_t)conv_forward_k_ * dconvolved_tmp_STEP2(0);
+                FOR_AXES(axis_, H_RANK) {
+                    dconvolved_at_ += (index_t)p_axes_[axis_] * dconvolved_tmp_STEP3(axis_);
+                }
+                const acc_t dconvolved_ = dconvolved_tmp_GIVEN ? READ(dconvolved_tmp, dconvolved_at_) : REAL(0.0);
+                index_t x_at_ = x_in_BASE;
+                bool x_inside_ = true;
+                x_at_ += (index_t)n_ * x_in_STEP0(0);
+                x_at_ += (index_t)conv_forward_g_ * x_in_STEP1(0);
+                x_at_ += (index_t)d_ * x_in_STEP2(0);
+                FOR_AXES(axis2_, H_RANK) {
+                    const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
+                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
+                    x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
+                }
+                const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
+                const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
+                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dconvolved_ * x_));
             }
-            const acc_t dconvolved_ = dconvolved_tmp_GIVEN ? READ(dconvolved_tmp, dconvolved_at_) : REAL(0.0);
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)conv_forward_g_ * x_in_STEP1(0);
-            x_at_ += (index_t)d_ * x_in_STEP2(0);
-            FOR_AXES(axis2_, H_RANK) {
-                const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
-                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
-                x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
-            }
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dconvolved_ * x_));
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -7,8 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dw_NEED
-    const acc_t dw_ = dw_value(dw_sum(args, dconvolved_tmp, x_in, GET_INDEX(conv_forward_g), GET_INDEX(conv_forward_k),
-            GET_INDEX(d), GET_INDEX(r)));
+    const acc_t dw_ = dw_value(dw_sum(args, dconvolved_tmp, x_in, 0, GET_INDEX(conv_forward_g),
+            GET_INDEX(conv_forward_k), GET_INDEX(d), GET_INDEX(r)));
     PUT(dw_result, dw_);
 #endif
 }

@@ -31,7 +31,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return dw_sum(args, dconvolved_tmp, x_in, GET_INDEX(conv_forward_g), GET_INDEX(conv_forward_k), GET_INDEX(d),
+    return dw_sum(args, dconvolved_tmp, x_in, 0, GET_INDEX(conv_forward_g), GET_INDEX(conv_forward_k), GET_INDEX(d),
             GET_INDEX(r));
 }
 

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'conv_forward',
         'inputs': [
@@ -99,6 +99,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
@@ -146,7 +147,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'C * size(R)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'C * size(R)', 'counts': True},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, y_sum(args, x_in, w_in, GET_INDEX(n), GET_INDEX(g), GET_INDEX(p), GET_INDEX(k)),
+    const acc_t y_ = y_value(args, y_sum(args, x_in, w_in, 0, GET_INDEX(n), GET_INDEX(g), GET_INDEX(p), GET_INDEX(k)),
             bias_OR_DEFAULT(GET(bias)));
     PUT(y_result, y_);
 #endif

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'conv_forward_grad',
         'inputs': [
@@ -112,6 +112,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y_part']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y_part']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y_part']},
@@ -159,7 +160,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'C * size(R)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'C * size(R)', 'counts': True},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
@@ -190,6 +191,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'not bias',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
             ],
@@ -273,6 +275,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -318,16 +321,22 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
+                    'text': 'K * size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
+                    'counts': True,
+                },
+                {
+                    'name': 'integer2',
+                    'kind': 'int',
                     'text': 'K * size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
                 },
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {
-                    'name': 'integer2',
+                    'name': 'integer3',
                     'kind': 'int',
                     'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
                 },
                 {
-                    'name': 'integer3',
+                    'name': 'integer4',
                     'kind': 'int',
                     'text': '(R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1',
                     'group': True,
@@ -336,7 +345,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
                 {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {
-                    'name': 'integer4',
+                    'name': 'integer5',
                     'kind': 'int',
                     'text': 'max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)',
                     'group': True,
@@ -371,6 +380,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(abs(stride))',
                 'float(H) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',
@@ -402,6 +412,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dw']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
@@ -444,7 +455,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dy_part'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['R'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'N * size(P)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'N * size(P)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'P_size', 'kind': 'int', 'text': 'size(P)'},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
@@ -475,6 +486,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(P) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
             ],

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_part_NEED
-    const acc_t y_part_ = y_part_value(y_part_sum(args, x_in, w_in, GET_INDEX(n), GET_INDEX(g), GET_INDEX(p),
+    const acc_t y_part_ = y_part_value(y_part_sum(args, x_in, w_in, 0, GET_INDEX(n), GET_INDEX(g), GET_INDEX(p),
             GET_INDEX(k)), bias_OR_DEFAULT(GET(bias)));
     PUT(y_part, y_part_);
 #else

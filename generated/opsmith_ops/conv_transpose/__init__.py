@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'conv_transpose',
         'inputs': [
@@ -93,6 +93,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
@@ -143,16 +144,22 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
+                    'text': 'C * size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
+                    'counts': True,
+                },
+                {
+                    'name': 'integer2',
+                    'kind': 'int',
                     'text': 'C * size(R) * size(max((1 - abs(sign(stride))) * H, 1))',
                 },
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {
-                    'name': 'integer2',
+                    'name': 'integer3',
                     'kind': 'int',
                     'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
                 },
                 {
-                    'name': 'integer3',
+                    'name': 'integer4',
                     'kind': 'int',
                     'text': '(R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1',
                     'group': True,
@@ -161,7 +168,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
                 {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {
-                    'name': 'integer4',
+                    'name': 'integer5',
                     'kind': 'int',
                     'text': 'max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)',
                     'group': True,
@@ -196,6 +203,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'not bias',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(abs(stride))',
                 'float(P) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',

@@ -3,10 +3,11 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n, g, k, p
-// integer_ARG: C * size(R) * size(max((1 - abs(sign(stride))) * H, 1))
-// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
-// integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
-// integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
+// integer_ARG: C * size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer2_ARG: C * size(R) * size(max((1 - abs(sign(stride))) * H, 1))
+// integer3_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer4_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
+// integer5_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
 
 #define ARGUMENTS \
     INPUT(bias_in), \
@@ -23,45 +24,48 @@
 
 // y[n, g, k, p] = bias[g, k] + sum(x[n, g, c, h] * w[g, c, k, r] for c in C for r in R for h in H if p
 //     == h * stride + r * dilation - pad_left)
-HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const long p_, const long n_, const long g_,
-        const long k_) {
-    UNFLATTEN_LANE(p_axes_, p_, R_RANK, P_ARG, p_ALIGNMENT);
+HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const int lane, const long p_, const long n_,
+        const long g_, const long k_) {
+    UNFLATTEN_LANE(p_axes_, p_, R_RANK, P_ARG);
     START(sum_f, sum_of_terms);
-    for (long c_ = 0; c_ < C_ARG; c_++) {
-        for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
-            UNFLATTEN(r_axes_, nth_, R_RANK, integer3_ARG);
+    FOR_TERMS_UP_TO(integer_LOOP, c_, C_ARG) {
+        FOR_TERMS_UP_TO(integer_LOOP, nth_, integer3_ARG) {
+            UNFLATTEN(r_axes_, nth_, R_RANK, integer4_ARG);
             bool r_inside_ = true;
             FOR_AXES(axis_, R_RANK) {
-                r_axes_[axis_] = stepped(dilation_ARG(axis_) * (p_axes_[axis_] + pad_left_ARG(axis_)),
-                        integer4_ARG(axis_), r_axes_[axis_]);
-                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
+                STEP_TO(r_axes_[axis_], r_inside_, dilation_ARG(axis_) * (p_axes_[axis_] + pad_left_ARG(axis_)),
+                        integer5_ARG(axis_), R_ARG(axis_));
             }
-            if (r_inside_) {
+            const bool counts_ = r_inside_;
+            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
                 EQUATION(h_axes_, R_RANK);
                 FOR_AXES(axis2_, R_RANK) {
                     SHORT_SOLVE(h_axes_, axis2_, stride_ARG(axis2_),
                             p_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
                             H_ARG(axis2_));
                 }
-                FOR_SOLUTIONS(h_axes_) {
-                    NEXT_SOLUTION(h_axes_, R_RANK);
-                    index_t x_at_ = x_in_BASE;
-                    x_at_ += (index_t)n_ * x_in_STEP0(0);
-                    x_at_ += (index_t)g_ * x_in_STEP1(0);
-                    x_at_ += (index_t)c_ * x_in_STEP2(0);
-                    FOR_AXES(axis3_, R_RANK) {
-                        x_at_ += (index_t)h_axes_[axis3_] * x_in_STEP3(axis3_);
+                const bool counts2_ = counts_ & (h_axes__found);
+                IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                    FOR_SOLUTIONS(h_axes_) {
+                        NEXT_SOLUTION(h_axes_, R_RANK);
+                        index_t x_at_ = x_in_BASE;
+                        x_at_ += (index_t)n_ * x_in_STEP0(0);
+                        x_at_ += (index_t)g_ * x_in_STEP1(0);
+                        x_at_ += (index_t)c_ * x_in_STEP2(0);
+                        FOR_AXES(axis3_, R_RANK) {
+                            x_at_ += (index_t)h_axes_[axis3_] * x_in_STEP3(axis3_);
+                        }
+                        const acc_t x_ = READ(x_in, x_at_);
+                        index_t w_at_ = w_in_BASE;
+                        w_at_ += (index_t)g_ * w_in_STEP0(0);
+                        w_at_ += (index_t)c_ * w_in_STEP1(0);
+                        w_at_ += (index_t)k_ * w_in_STEP2(0);
+                        FOR_AXES(axis4_, R_RANK) {
+                            w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
+                        }
+                        const acc_t w_ = READ(w_in, w_at_);
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, counts2_ ? sum_f_of(x_ * w_) : sum_f_none());
                     }
-                    const acc_t x_ = READ(x_in, x_at_);
-                    index_t w_at_ = w_in_BASE;
-                    w_at_ += (index_t)g_ * w_in_STEP0(0);
-                    w_at_ += (index_t)c_ * w_in_STEP1(0);
-                    w_at_ += (index_t)k_ * w_in_STEP2(0);
-                    FOR_AXES(axis4_, R_RANK) {
-                        w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
-                    }
-                    const acc_t w_ = READ(w_in, w_at_);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(x_ * w_));
                 }
             }
         }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'conv_transpose_grad',
         'inputs': [
@@ -105,6 +105,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -147,7 +148,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'w'}],
             'groups': ['R'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * size(R)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * size(R)', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
@@ -183,6 +184,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(H) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
             ],
@@ -213,6 +215,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['dw']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
@@ -255,7 +258,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['R'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'N * size(H)'},
+                {'name': 'integer', 'kind': 'int', 'text': 'N * size(H)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'H_size', 'kind': 'int', 'text': 'size(H)'},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
@@ -291,6 +294,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(H) * float(abs(stride)) + float(R) * float(abs(dilation)) + float(abs(pad_left))',
             ],

@@ -18,38 +18,44 @@
 
 // dx[n, g, c, h] = sum(dy[n, g, k, p] * w[g, c, k, r] for k in K for p in P for r in R if p == h *
 //     stride + r * dilation - pad_left)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(w_in), const long h_, const long n_, const long g_,
-        const long c_) {
-    UNFLATTEN_LANE(h_axes_, h_, R_RANK, H_ARG, h_ALIGNMENT);
+HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(w_in), const int lane, const long h_, const long n_,
+        const long g_, const long c_) {
+    UNFLATTEN_LANE(h_axes_, h_, R_RANK, H_ARG);
     START(sum_f, sum_of_terms);
-    for (long k_ = 0; k_ < K_ARG; k_++) {
-        for (long r_ = 0; r_ < R_size_ARG; r_++) {
-            UNFLATTEN(r_axes_, r_, R_RANK, R_ARG);
-            EQUATION(p_axes_, R_RANK);
-            FOR_AXES(axis_, R_RANK) {
-                SHORT_SOLVE(p_axes_, axis_, 1L,
-                        h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_),
-                        P_ARG(axis_));
-            }
-            FOR_SOLUTIONS(p_axes_) {
-                NEXT_SOLUTION(p_axes_, R_RANK);
-                index_t dy_at_ = dy_in_BASE;
-                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-                FOR_AXES(axis2_, R_RANK) {
-                    dy_at_ += (index_t)p_axes_[axis2_] * dy_in_STEP3(axis2_);
+    FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
+        FOR_RUNS(integer_LOOP, r_start_, R_size_ARG, LAST_AXIS(R_RANK, R_ARG)) {
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, r_start_, LAST_AXIS(R_RANK, R_ARG)) {
+                const long r_ = r_start_ + nth_;
+                UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, R_RANK, R_ARG);
+                EQUATION(p_axes_, R_RANK);
+                FOR_AXES(axis_, R_RANK) {
+                    SHORT_SOLVE(p_axes_, axis_, 1L,
+                            h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_),
+                            P_ARG(axis_));
                 }
-                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                index_t w_at_ = w_in_BASE;
-                w_at_ += (index_t)g_ * w_in_STEP0(0);
-                w_at_ += (index_t)c_ * w_in_STEP1(0);
-                w_at_ += (index_t)k_ * w_in_STEP2(0);
-                FOR_AXES(axis3_, R_RANK) {
-                    w_at_ += (index_t)r_axes_[axis3_] * w_in_STEP3(axis3_);
+                const bool counts_ = p_axes__found;
+                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                    FOR_SOLUTIONS(p_axes_) {
+                        NEXT_SOLUTION(p_axes_, R_RANK);
+                        index_t dy_at_ = dy_in_BASE;
+                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
+                        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                        FOR_AXES(axis2_, R_RANK) {
+                            dy_at_ += (index_t)p_axes_[axis2_] * dy_in_STEP3(axis2_);
+                        }
+                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                        index_t w_at_ = w_in_BASE;
+                        w_at_ += (index_t)g_ * w_in_STEP0(0);
+                        w_at_ += (index_t)c_ * w_in_STEP1(0);
+                        w_at_ += (index_t)k_ * w_in_STEP2(0);
+                        FOR_AXES(axis3_, R_RANK) {
+                            w_at_ += (index_t)r_axes_[axis3_] * w_in_STEP3(axis3_);
+                        }
+                        const acc_t w_ = READ(w_in, w_at_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts_ ? sum_f_of(dy_ * w_) : sum_f_none());
+                    }
                 }
-                const acc_t w_ = READ(w_in, w_at_);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * w_));
             }
         }
     }

@@ -18,38 +18,44 @@
 
 // dw[g, c, k, r] = sum(dy[n, g, k, p] * x[n, g, c, h] for n in N for p in P for h in H if p == h *
 //     stride + r * dilation - pad_left)
-HELPER acc_t dw_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long r_, const long g_, const long k_,
-        const long c_) {
-    UNFLATTEN_LANE(r_axes_, r_, R_RANK, R_ARG, r_ALIGNMENT);
+HELPER acc_t dw_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const int lane, const long r_, const long g_,
+        const long k_, const long c_) {
+    UNFLATTEN_LANE(r_axes_, r_, R_RANK, R_ARG);
     START(sum_f, sum_of_terms);
-    for (long n_ = 0; n_ < N_ARG; n_++) {
-        for (long h_ = 0; h_ < H_size_ARG; h_++) {
-            UNFLATTEN(h_axes_, h_, R_RANK, H_ARG);
-            EQUATION(p_axes_, R_RANK);
-            FOR_AXES(axis_, R_RANK) {
-                SHORT_SOLVE(p_axes_, axis_, 1L,
-                        h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_),
-                        P_ARG(axis_));
-            }
-            FOR_SOLUTIONS(p_axes_) {
-                NEXT_SOLUTION(p_axes_, R_RANK);
-                index_t dy_at_ = dy_in_BASE;
-                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-                FOR_AXES(axis2_, R_RANK) {
-                    dy_at_ += (index_t)p_axes_[axis2_] * dy_in_STEP3(axis2_);
+    FOR_TERMS_UP_TO(integer_LOOP, n_, N_ARG) {
+        FOR_RUNS(integer_LOOP, h_start_, H_size_ARG, LAST_AXIS(R_RANK, H_ARG)) {
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, h_start_, LAST_AXIS(R_RANK, H_ARG)) {
+                const long h_ = h_start_ + nth_;
+                UNFLATTEN_IN_RUN(h_axes_, h_start_, nth_, R_RANK, H_ARG);
+                EQUATION(p_axes_, R_RANK);
+                FOR_AXES(axis_, R_RANK) {
+                    SHORT_SOLVE(p_axes_, axis_, 1L,
+                            h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_),
+                            P_ARG(axis_));
                 }
-                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                index_t x_at_ = x_in_BASE;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)g_ * x_in_STEP1(0);
-                x_at_ += (index_t)c_ * x_in_STEP2(0);
-                FOR_AXES(axis3_, R_RANK) {
-                    x_at_ += (index_t)h_axes_[axis3_] * x_in_STEP3(axis3_);
+                const bool counts_ = p_axes__found;
+                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                    FOR_SOLUTIONS(p_axes_) {
+                        NEXT_SOLUTION(p_axes_, R_RANK);
+                        index_t dy_at_ = dy_in_BASE;
+                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
+                        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                        FOR_AXES(axis2_, R_RANK) {
+                            dy_at_ += (index_t)p_axes_[axis2_] * dy_in_STEP3(axis2_);
+                        }
+                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                        index_t x_at_ = x_in_BASE;
+                        x_at_ += (index_t)n_ * x_in_STEP0(0);
+                        x_at_ += (index_t)g_ * x_in_STEP1(0);
+                        x_at_ += (index_t)c_ * x_in_STEP2(0);
+                        FOR_AXES(axis3_, R_RANK) {
+                            x_at_ += (index_t)h_axes_[axis3_] * x_in_STEP3(axis3_);
+                        }
+                        const acc_t x_ = READ(x_in, x_at_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts_ ? sum_f_of(dy_ * x_) : sum_f_none());
+                    }
                 }
-                const acc_t x_ = READ(x_in, x_at_);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
             }
         }
     }

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dw_NEED
-    const acc_t dw_ = dw_value(dw_sum(args, dy_in, x_in, GET_INDEX(r), GET_INDEX(g), GET_INDEX(k), GET_INDEX(c)));
+    const acc_t dw_ = dw_value(dw_sum(args, dy_in, x_in, 0, GET_INDEX(r), GET_INDEX(g), GET_INDEX(k), GET_INDEX(c)));
     PUT(dw_result, dw_);
 #endif
 }

@@ -20,9 +20,10 @@
 
 // loss[n, s] = (0 if target[n, s] == ignore_index else (1 - label_smoothing) * cost(n, target[n, s],
 //     s) + label_smoothing / C * spread[n, s])
-HELPER acc_t loss_value(const args_t args, INDEXED(weight_in), INDEXED(x_in), int *faulted, const long target_,
-        const acc_t top_, const long n_, const long s_, const acc_t log_total_, const acc_t spread_) {
-    UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG, s_ALIGNMENT);
+HELPER acc_t loss_value(const args_t args, INDEXED(weight_in), INDEXED(x_in), const int lane, int *faulted,
+        const long target_, const acc_t top_, const long n_, const long s_, const acc_t log_total_,
+        const acc_t spread_) {
+    UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG);
     acc_t chosen_;
     if (target_ == ignore_index_ARG) {
         chosen_ = REAL(0.0);

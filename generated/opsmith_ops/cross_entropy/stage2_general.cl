@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if loss_NEED
-    const acc_t loss_ = loss_value(args, weight_in, x_in, faulted, GET(target), GET(top), GET_INDEX(n), GET_INDEX(s),
+    const acc_t loss_ = loss_value(args, weight_in, x_in, 0, faulted, GET(target), GET(top), GET_INDEX(n), GET_INDEX(s),
             GET(log_total), GET(spread));
     PUT(loss_result, loss_);
     PUT(loss, loss_);

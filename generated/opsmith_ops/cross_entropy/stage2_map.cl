@@ -4,8 +4,7 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(target);
     TILE(top);
     TILE(log_total);
@@ -26,8 +25,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             VECTOR(loss_result);
             VECTOR(loss);
             FOR_LANES {
-                const acc_t loss_ = loss_value(args, weight_in, x_in, faulted, LANE(target), LANE(top), LANE_INDEX(n),
-                        LANE_INDEX(s), LANE(log_total), LANE(spread));
+                const acc_t loss_ = loss_value(args, weight_in, x_in, lane, faulted, LANE(target), LANE(top),
+                        LANE_INDEX(n), LANE_INDEX(s), LANE(log_total), LANE(spread));
                 SET_LANE(loss_result, loss_);
                 SET_LANE(loss, loss_);
             }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'ctc_loss',
         'inputs': [
@@ -216,7 +216,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
-                {'name': 'Len3', 'kind': 'int', 'text': 'Len3'},
+                {'name': 'Len3', 'kind': 'int', 'text': 'Len3', 'counts': True},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
             ],
@@ -267,7 +267,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'alpha'}],
             'scalars': [
-                {'name': 'L', 'kind': 'int', 'text': 'L'},
+                {'name': 'L', 'kind': 'int', 'text': 'L', 'counts': True},
                 {'name': 'S', 'kind': 'int', 'text': 'S'},
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},

@@ -33,7 +33,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t feed_ = chosen_;
             // reached[t, n, l] = logsumexp(before(t, n, l - j) for j in range(3) if j <= longest[n, l])
             START(max_f, max_of_terms);
-            for (long j_ = 0; j_ < Len3_ARG; j_++) {
+            FOR_TERMS_UP_TO(Len3_LOOP, j_, Len3_ARG) {
                 index_t longest_at_ = longest_tmp_BASE;
                 longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
                 longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
@@ -61,31 +61,37 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             END(max_f, max_of_terms);
             const acc_t max_ = max_f_result(max_of_terms_state);
             START(sum_f, sum_of_terms);
-            for (long j2_ = 0; j2_ < Len3_ARG; j2_++) {
-                index_t longest_at2_ = longest_tmp_BASE;
-                longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
-                longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
-                const long longest2_ = READ(longest_tmp, longest_at2_);
-                if (j2_ <= longest2_) {
-                    acc_t chosen3_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t alpha_at2_ = alpha_tmp_BASE;
-                        bool alpha_inside2_ = true;
-                        const long t3_ = t_ - 1L;
-                        alpha_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-                        alpha_at2_ += (index_t)t3_ * alpha_tmp_STEP0(0);
-                        alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                        const long l3_ = l_ - j2_;
-                        alpha_inside2_ &= SHORT_INSIDE(l3_, L_ARG);
-                        alpha_at2_ += (index_t)l3_ * alpha_tmp_STEP2(0);
-                        const acc_t alpha3_ = alpha_inside2_ ? READ(alpha_tmp, alpha_at2_) : OUT_OF_RANGE(2);
-                        chosen3_ = alpha3_;
-                    } else {
-                        chosen3_ = (short_t)(l_ - j2_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+            FOR_RUNS(0, j_start_, Len3_ARG, Len3_ARG) {
+                START_RUN(sum_f, run_of_terms, 0, Len3_ARG);
+                FOR_TERMS_OF_RUN(0, nth_, j_start_, Len3_ARG) {
+                    const long j2_ = j_start_ + nth_;
+                    index_t longest_at2_ = longest_tmp_BASE;
+                    longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
+                    longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
+                    const long longest2_ = READ(longest_tmp, longest_at2_);
+                    if (j2_ <= longest2_) {
+                        acc_t chosen3_;
+                        if ((short_t)t_ > (short_t)0L) {
+                            index_t alpha_at2_ = alpha_tmp_BASE;
+                            bool alpha_inside2_ = true;
+                            const long t3_ = t_ - 1L;
+                            alpha_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
+                            alpha_at2_ += (index_t)t3_ * alpha_tmp_STEP0(0);
+                            alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
+                            const long l3_ = l_ - j2_;
+                            alpha_inside2_ &= SHORT_INSIDE(l3_, L_ARG);
+                            alpha_at2_ += (index_t)l3_ * alpha_tmp_STEP2(0);
+                            const acc_t alpha3_ = alpha_inside2_ ? READ(alpha_tmp, alpha_at2_) : OUT_OF_RANGE(2);
+                            chosen3_ = alpha3_;
+                        } else {
+                            chosen3_ = (short_t)(l_ - j2_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+                        }
+                        ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(exp(chosen3_ - (isinf(max_) ? REAL(0.0)
+                                : max_))));
                     }
-                    ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, sum_f_of(exp(chosen3_ - (isinf(max_) ? REAL(0.0)
-                            : max_))));
                 }
+                END_RUN(sum_f, run_of_terms, 0);
+                ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, run_of_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);

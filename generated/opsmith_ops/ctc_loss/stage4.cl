@@ -18,7 +18,7 @@
 HELPER acc_t loss_value(const args_t args, INDEXED(alpha_tmp), int *faulted, const long target_lengths_,
         const long n_) {
     START(max_f, max_of_terms);
-    for (long l_ = 0; l_ < L_ARG; l_++) {
+    FOR_TERMS_UP_TO(L_LOOP, l_, L_ARG) {
         // end[n] = 2 * min(target_lengths[n], S)
         const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
         if (end_user_ - 1L <= l_) {
@@ -38,22 +38,28 @@ HELPER acc_t loss_value(const args_t args, INDEXED(alpha_tmp), int *faulted, con
     END(max_f, max_of_terms);
     const acc_t max_ = max_f_result(max_of_terms_state);
     START(sum_f, sum_of_terms);
-    for (long l2_ = 0; l2_ < L_ARG; l2_++) {
-        // end[n] = 2 * min(target_lengths[n], S)
-        const long end_user2_ = 2L * min_i(target_lengths_, S_ARG);
-        if (end_user2_ - 1L <= l2_) {
-            if (l2_ <= end_user2_) {
-                index_t alpha_at2_ = alpha_tmp_BASE;
-                bool alpha_inside2_ = true;
-                const long t2_ = integer_ARG;
-                alpha_inside2_ &= SHORT_INSIDE(t2_, T_ARG);
-                alpha_at2_ += (index_t)t2_ * alpha_tmp_STEP0(0);
-                alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                alpha_at2_ += (index_t)l2_ * alpha_tmp_STEP2(0);
-                const acc_t alpha2_ = alpha_inside2_ ? READ(alpha_tmp, alpha_at2_) : OUT_OF_RANGE(2);
-                ADD_ONE_OF(L_ARG, sum_f, sum_of_terms, sum_f_of(exp(alpha2_ - (isinf(max_) ? REAL(0.0) : max_))));
+    FOR_RUNS(0, l_start_, L_ARG, L_ARG) {
+        START_RUN(sum_f, run_of_terms, 0, L_ARG);
+        FOR_TERMS_OF_RUN(0, nth_, l_start_, L_ARG) {
+            const long l2_ = l_start_ + nth_;
+            // end[n] = 2 * min(target_lengths[n], S)
+            const long end_user2_ = 2L * min_i(target_lengths_, S_ARG);
+            if (end_user2_ - 1L <= l2_) {
+                if (l2_ <= end_user2_) {
+                    index_t alpha_at2_ = alpha_tmp_BASE;
+                    bool alpha_inside2_ = true;
+                    const long t2_ = integer_ARG;
+                    alpha_inside2_ &= SHORT_INSIDE(t2_, T_ARG);
+                    alpha_at2_ += (index_t)t2_ * alpha_tmp_STEP0(0);
+                    alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
+                    alpha_at2_ += (index_t)l2_ * alpha_tmp_STEP2(0);
+                    const acc_t alpha2_ = alpha_inside2_ ? READ(alpha_tmp, alpha_at2_) : OUT_OF_RANGE(2);
+                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(exp(alpha2_ - (isinf(max_) ? REAL(0.0) : max_))));
+                }
             }
         }
+        END_RUN(sum_f, run_of_terms, 0);
+        ADD_ONE_OF(L_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -4,24 +4,25 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(target_lengths);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(target_lengths);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(target_lengths);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(target_lengths);
 
-        FOR_VECTORS {
-            LOAD(target_lengths);
-            VECTOR(loss_result);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(target_lengths);
+                VECTOR(loss_result);
+                FOR_LANES {
 #if loss_NEED
-                const acc_t loss_ = loss_value(args, alpha_tmp, faulted,
-                        target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n));
-                SET_LANE(loss_result, loss_);
+                    const acc_t loss_ = loss_value(args, alpha_tmp, faulted,
+                            target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n));
+                    SET_LANE(loss_result, loss_);
 #endif
+                }
+                STORE(loss_result);
             }
-            STORE(loss_result);
         }
     }
     REPORT_FAULT;

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'ctc_loss_grad',
         'inputs': [
@@ -262,7 +262,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
-                {'name': 'Len3', 'kind': 'int', 'text': 'Len3'},
+                {'name': 'Len3', 'kind': 'int', 'text': 'Len3', 'counts': True},
                 {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
             ],
             'checks': 'sizes',
@@ -377,7 +377,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'alpha'}],
             'scalars': [
-                {'name': 'L', 'kind': 'int', 'text': 'L'},
+                {'name': 'L', 'kind': 'int', 'text': 'L', 'counts': True},
                 {'name': 'S', 'kind': 'int', 'text': 'S'},
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
@@ -514,7 +514,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'S', 'kind': 'int', 'text': 'S'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
-                {'name': 'Len3', 'kind': 'int', 'text': 'Len3'},
+                {'name': 'Len3', 'kind': 'int', 'text': 'Len3', 'counts': True},
                 {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
             ],
             'checks': 'sizes',
@@ -568,6 +568,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['L'], 'targets': ['C']},
         },
         {
@@ -614,6 +615,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dalpha'}],
             'scalars': [{'name': 'L', 'kind': 'int', 'text': 'L'}, {'name': 'C', 'kind': 'int', 'text': 'C'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['L'], 'targets': ['C']},
         },
     ],

@@ -59,7 +59,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             // reached_max[t, n, l] = max(alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else -inf
             //     for len3 in Len3 if len3 <= longest[n, l])
             START(max_f, max_of_terms);
-            for (long len3_ = 0; len3_ < Len3_ARG; len3_++) {
+            FOR_TERMS_UP_TO(Len3_LOOP, len3_, Len3_ARG) {
                 index_t longest_at_ = longest_tmp_BASE;
                 longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
                 longest_at_ += (index_t)l_ * longest_tmp_STEP1(0);
@@ -91,29 +91,35 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             // reached_sum[t, n, l] = sum(exp((alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else
             //     -inf) - reached_part[t, n, l]) for len3 in Len3 if len3 <= longest[n, l])
             START(sum_f, sum_of_terms);
-            for (long len32_ = 0; len32_ < Len3_ARG; len32_++) {
-                index_t longest_at2_ = longest_tmp_BASE;
-                longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
-                longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
-                const long longest2_ = READ(longest_tmp, longest_at2_);
-                if (len32_ <= longest2_) {
-                    acc_t chosen3_;
-                    if ((short_t)t_ > (short_t)0L) {
-                        index_t alpha_before_at2_ = alpha_before_tmp_BASE;
-                        bool alpha_before_inside2_ = true;
-                        alpha_before_at2_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                        alpha_before_at2_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                        const long l3_ = l_ - len32_;
-                        alpha_before_inside2_ &= SHORT_INSIDE(l3_, L_ARG);
-                        alpha_before_at2_ += (index_t)l3_ * alpha_before_tmp_STEP2(0);
-                        const acc_t alpha_before3_ = alpha_before_inside2_ ? READ(alpha_before_tmp, alpha_before_at2_)
-                                : OUT_OF_RANGE(3);
-                        chosen3_ = alpha_before3_;
-                    } else {
-                        chosen3_ = (short_t)(l_ - len32_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+            FOR_RUNS(Len3_LOOP, len3_start_, Len3_ARG, Len3_ARG) {
+                START_RUN(sum_f, run_of_terms, Len3_LOOP, Len3_ARG);
+                FOR_TERMS_OF_RUN(Len3_LOOP, nth_, len3_start_, Len3_ARG) {
+                    const long len32_ = len3_start_ + nth_;
+                    index_t longest_at2_ = longest_tmp_BASE;
+                    longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
+                    longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
+                    const long longest2_ = READ(longest_tmp, longest_at2_);
+                    if (len32_ <= longest2_) {
+                        acc_t chosen3_;
+                        if ((short_t)t_ > (short_t)0L) {
+                            index_t alpha_before_at2_ = alpha_before_tmp_BASE;
+                            bool alpha_before_inside2_ = true;
+                            alpha_before_at2_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
+                            alpha_before_at2_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
+                            const long l3_ = l_ - len32_;
+                            alpha_before_inside2_ &= SHORT_INSIDE(l3_, L_ARG);
+                            alpha_before_at2_ += (index_t)l3_ * alpha_before_tmp_STEP2(0);
+                            const acc_t alpha_before3_ = alpha_before_inside2_ ? READ(alpha_before_tmp,
+                                    alpha_before_at2_) : OUT_OF_RANGE(3);
+                            chosen3_ = alpha_before3_;
+                        } else {
+                            chosen3_ = (short_t)(l_ - len32_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
+                        }
+                        ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(exp(chosen3_ - reached_part_now_)));
                     }
-                    ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, sum_f_of(exp(chosen3_ - reached_part_now_)));
                 }
+                END_RUN(sum_f, run_of_terms, Len3_LOOP);
+                ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, run_of_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);

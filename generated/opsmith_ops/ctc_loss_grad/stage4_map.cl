@@ -4,49 +4,50 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(target_lengths);
-    TILE(dloss);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(target_lengths);
+        TILE(dloss);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(target_lengths);
-        HOLD(dloss);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(target_lengths);
+            HOLD(dloss);
 
-        FOR_VECTORS {
-            LOAD(target_lengths);
-            LOAD(dloss);
-            VECTOR(loss_max);
-            VECTOR(loss_part);
-            VECTOR(loss_sum);
-            VECTOR(dloss_sum);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(target_lengths);
+                LOAD(dloss);
+                VECTOR(loss_max);
+                VECTOR(loss_part);
+                VECTOR(loss_sum);
+                VECTOR(dloss_sum);
+                FOR_LANES {
 #if loss_max_NEED
-                const acc_t loss_max_ = loss_max_value(args, alpha_tmp, faulted,
-                        target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n));
-                SET_LANE(loss_max, loss_max_);
+                    const acc_t loss_max_ = loss_max_value(args, alpha_tmp, faulted,
+                            target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n));
+                    SET_LANE(loss_max, loss_max_);
 #endif
 
 #if loss_part_NEED
-                const acc_t loss_part_ = loss_part_value(loss_max_);
-                SET_LANE(loss_part, loss_part_);
+                    const acc_t loss_part_ = loss_part_value(loss_max_);
+                    SET_LANE(loss_part, loss_part_);
 #endif
 
 #if loss_sum_NEED
-                const acc_t loss_sum_ = loss_sum_value(args, alpha_tmp, faulted,
-                        target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n), loss_part_);
-                SET_LANE(loss_sum, loss_sum_);
+                    const acc_t loss_sum_ = loss_sum_value(args, alpha_tmp, faulted,
+                            target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n), loss_part_);
+                    SET_LANE(loss_sum, loss_sum_);
 #endif
 
 #if dloss_sum_NEED
-                const acc_t dloss_sum_ = dloss_sum_value(dloss_OR_DEFAULT(LANE(dloss)), loss_sum_);
-                SET_LANE(dloss_sum, dloss_sum_);
+                    const acc_t dloss_sum_ = dloss_sum_value(dloss_OR_DEFAULT(LANE(dloss)), loss_sum_);
+                    SET_LANE(dloss_sum, dloss_sum_);
 #endif
+                }
+                STORE(loss_max);
+                STORE(loss_part);
+                STORE(loss_sum);
+                STORE(dloss_sum);
             }
-            STORE(loss_max);
-            STORE(loss_part);
-            STORE(loss_sum);
-            STORE(dloss_sum);
         }
     }
     REPORT_FAULT;

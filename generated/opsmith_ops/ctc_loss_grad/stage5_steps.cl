@@ -77,36 +77,38 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             //     if l2 - len3 == 0 else -inf) - reached_part[t, n, l2]) for l2 in L for len3 in Len3 if l == l2 -
             //     len3 and len3 <= longest[n, l2] and dreached_sum[t, n, l2] != 0)
             START(sum_f, sum_of_terms);
-            for (long len3_ = 0; len3_ < Len3_ARG; len3_++) {
+            FOR_TERMS_UP_TO(Len3_LOOP, len3_, Len3_ARG) {
                 EQUATION(l2_axes_, 1);
                 SHORT_SOLVE(l2_axes_, 0, 1L, l_ + len3_, L_ARG);
-                FOR_SOLUTIONS(l2_axes_) {
-                    NEXT_SOLUTION(l2_axes_, 1);
-                    index_t longest_at_ = longest_tmp_BASE;
-                    longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
-                    longest_at_ += (index_t)l2_axes_[0] * longest_tmp_STEP1(0);
-                    const long longest_ = READ(longest_tmp, longest_at_);
-                    if (len3_ <= longest_) {
-                        index_t dreached_sum_at_ = dreached_sum_tmp_BASE;
-                        dreached_sum_at_ += (index_t)t_ * dreached_sum_tmp_STEP0(0);
-                        dreached_sum_at_ += (index_t)n_ * dreached_sum_tmp_STEP1(0);
-                        dreached_sum_at_ += (index_t)l2_axes_[0] * dreached_sum_tmp_STEP2(0);
-                        const acc_t dreached_sum2_ = READ(dreached_sum_tmp, dreached_sum_at_);
-                        if (dreached_sum2_ != REAL(0.0)) {
-                            index_t alpha_before_at_ = alpha_before_tmp_BASE;
-                            alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
-                            alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
-                            alpha_before_at_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
-                            const acc_t alpha_before_ = READ(alpha_before_tmp, alpha_before_at_);
-                            index_t reached_part_at_ = reached_part_tmp_BASE;
-                            reached_part_at_ += (index_t)t_ * reached_part_tmp_STEP0(0);
-                            reached_part_at_ += (index_t)n_ * reached_part_tmp_STEP1(0);
-                            reached_part_at_ += (index_t)l2_axes_[0] * reached_part_tmp_STEP2(0);
-                            const acc_t reached_part_ = READ(reached_part_tmp, reached_part_at_);
-                            ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms,
-                                    sum_f_of(dreached_sum2_ * exp(((short_t)t_ > (short_t)0L ? alpha_before_
-                                    : (short_t)(l2_axes_[0] - len3_) == (short_t)0L ? REAL(0.0)
-                                    : minus_inf_ARG) - reached_part_)));
+                if (l2_axes__found) {
+                    FOR_SOLUTIONS(l2_axes_) {
+                        NEXT_SOLUTION(l2_axes_, 1);
+                        index_t longest_at_ = longest_tmp_BASE;
+                        longest_at_ += (index_t)n_ * longest_tmp_STEP0(0);
+                        longest_at_ += (index_t)l2_axes_[0] * longest_tmp_STEP1(0);
+                        const long longest_ = READ(longest_tmp, longest_at_);
+                        if (len3_ <= longest_) {
+                            index_t dreached_sum_at_ = dreached_sum_tmp_BASE;
+                            dreached_sum_at_ += (index_t)t_ * dreached_sum_tmp_STEP0(0);
+                            dreached_sum_at_ += (index_t)n_ * dreached_sum_tmp_STEP1(0);
+                            dreached_sum_at_ += (index_t)l2_axes_[0] * dreached_sum_tmp_STEP2(0);
+                            const acc_t dreached_sum2_ = READ(dreached_sum_tmp, dreached_sum_at_);
+                            if (dreached_sum2_ != REAL(0.0)) {
+                                index_t alpha_before_at_ = alpha_before_tmp_BASE;
+                                alpha_before_at_ += (index_t)t_ * alpha_before_tmp_STEP0(0);
+                                alpha_before_at_ += (index_t)n_ * alpha_before_tmp_STEP1(0);
+                                alpha_before_at_ += (index_t)l_ * alpha_before_tmp_STEP2(0);
+                                const acc_t alpha_before_ = READ(alpha_before_tmp, alpha_before_at_);
+                                index_t reached_part_at_ = reached_part_tmp_BASE;
+                                reached_part_at_ += (index_t)t_ * reached_part_tmp_STEP0(0);
+                                reached_part_at_ += (index_t)n_ * reached_part_tmp_STEP1(0);
+                                reached_part_at_ += (index_t)l2_axes_[0] * reached_part_tmp_STEP2(0);
+                                const acc_t reached_part_ = READ(reached_part_tmp, reached_part_at_);
+                                ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms,
+                                        sum_f_of(dreached_sum2_ * exp(((short_t)t_ > (short_t)0L ? alpha_before_
+                                        : (short_t)(l2_axes_[0] - len3_) == (short_t)0L ? REAL(0.0)
+                                        : minus_inf_ARG) - reached_part_)));
+                            }
                         }
                     }
                 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'cumsum_grad',
         'inputs': [
@@ -80,6 +80,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': 'bf845c46c6ac2523',

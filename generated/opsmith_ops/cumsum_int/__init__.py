@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'cumsum_int',
         'inputs': [
@@ -84,6 +84,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '167d91d2c6102719',

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'document_attention',
         'inputs': [
@@ -132,7 +132,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -154,6 +154,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -367,7 +368,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'share'},
                 'left_indices': [
@@ -389,6 +390,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '68eb4ed3d3649c08',
@@ -532,7 +534,7 @@ DEFINITION: dict[str, Any] = {
                     'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},

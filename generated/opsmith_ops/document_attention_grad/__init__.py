@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'document_attention_grad',
         'inputs': [
@@ -139,7 +139,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -161,6 +161,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -374,7 +375,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'share'},
                 'left_indices': [
@@ -396,6 +397,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage4',
@@ -469,7 +471,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
+            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'dy'},
                 'left_indices': [
@@ -491,6 +493,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage5',
@@ -755,7 +758,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'e', 'buffer': None, 'indices': ['e']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'ddot'},
                 'left_indices': [
@@ -777,6 +780,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage8',
@@ -850,7 +854,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'query'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
             ],
@@ -875,6 +879,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage9',
@@ -948,7 +953,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'share'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
             ],
@@ -973,6 +978,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '73d495e528719c41',
@@ -1116,7 +1122,7 @@ DEFINITION: dict[str, Any] = {
                     'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
@@ -1368,8 +1374,8 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
@@ -1555,8 +1561,8 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},

@@ -25,21 +25,27 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(query_in), INDEXED(key_in), cons
     acc_t chosen_;
     if (document_ == document2_ && (condition_ARG || (short_t)s_ <= (short_t)l_)) {
         START(sum_f, sum_of_terms);
-        for (long e_ = 0; e_ < E_ARG; e_++) {
-            index_t query_at_ = query_in_BASE;
-            query_at_ += (index_t)b_ * query_in_STEP0(0);
-            query_at_ += (index_t)g_ * query_in_STEP1(0);
-            query_at_ += (index_t)k_ * query_in_STEP2(0);
-            query_at_ += (index_t)l_ * query_in_STEP3(0);
-            query_at_ += (index_t)e_ * query_in_STEP4(0);
-            const acc_t query_ = READ(query_in, query_at_);
-            index_t key_at_ = key_in_BASE;
-            key_at_ += (index_t)b_ * key_in_STEP0(0);
-            key_at_ += (index_t)g_ * key_in_STEP1(0);
-            key_at_ += (index_t)s_ * key_in_STEP2(0);
-            key_at_ += (index_t)e_ * key_in_STEP3(0);
-            const acc_t key_ = READ(key_in, key_at_);
-            ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, sum_f_of(query_ * key_));
+        FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
+            START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
+            FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
+                const long e_ = e_start_ + nth_;
+                index_t query_at_ = query_in_BASE;
+                query_at_ += (index_t)b_ * query_in_STEP0(0);
+                query_at_ += (index_t)g_ * query_in_STEP1(0);
+                query_at_ += (index_t)k_ * query_in_STEP2(0);
+                query_at_ += (index_t)l_ * query_in_STEP3(0);
+                query_at_ += (index_t)e_ * query_in_STEP4(0);
+                const acc_t query_ = READ(query_in, query_at_);
+                index_t key_at_ = key_in_BASE;
+                key_at_ += (index_t)b_ * key_in_STEP0(0);
+                key_at_ += (index_t)g_ * key_in_STEP1(0);
+                key_at_ += (index_t)s_ * key_in_STEP2(0);
+                key_at_ += (index_t)e_ * key_in_STEP3(0);
+                const acc_t key_ = READ(key_in, key_at_);
+                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(query_ * key_));
+            }
+            END_RUN(sum_f, run_of_terms, E_LOOP);
+            ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

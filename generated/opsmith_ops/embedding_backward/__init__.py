@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'embedding_backward',
         'inputs': [
@@ -88,6 +88,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
         {
@@ -128,6 +129,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'T', 'kind': 'int', 'text': 'T', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
         {
@@ -180,6 +182,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'scale_grad_by_freq', 'kind': 'bool', 'text': 'scale_grad_by_freq'},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
     ],

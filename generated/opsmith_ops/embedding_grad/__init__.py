@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'embedding_grad',
         'inputs': [
@@ -81,6 +81,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
         {
@@ -125,6 +126,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'T', 'kind': 'int', 'text': 'T', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['T'], 'targets': ['V']},
         },
     ],

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'gated_feed_forward',
         'inputs': [
@@ -120,7 +120,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'gate_weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'D', 'kind': 'int', 'text': 'D'},
+                {'name': 'D', 'kind': 'int', 'text': 'D', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -140,6 +140,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -235,7 +236,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'up_weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'D', 'kind': 'int', 'text': 'D'},
+                {'name': 'D', 'kind': 'int', 'text': 'D', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -326,7 +327,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'hidden'}, {'role': 'input', 'tensor': 'down_weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'F', 'kind': 'int', 'text': 'F'},
+                {'name': 'F', 'kind': 'int', 'text': 'F', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -346,6 +347,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '3ffe8f4a7f2fdb03',
@@ -408,7 +410,7 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'groups': ['N'],
                     'scalars': [
-                        {'name': 'D', 'kind': 'int', 'text': 'D'},
+                        {'name': 'D', 'kind': 'int', 'text': 'D', 'counts': True},
                         {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
                     ],
                     'stream': {

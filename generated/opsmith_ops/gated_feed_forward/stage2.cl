@@ -18,21 +18,28 @@
 
 // up[n, f] = linear(x, up_weight), which is linear's y[n, o] = bias[o] + sum(x[n, i] * weight[o, i]
 //     for i in I)
-HELPER acc_t up_sum(const args_t args, INDEXED(x_in), INDEXED(up_weight_in), const long n_, const long f_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t up_sum(const args_t args, INDEXED(x_in), INDEXED(up_weight_in), const int lane, const long n_,
+        const long f_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long d_ = 0; d_ < D_ARG; d_++) {
-        index_t x_at_ = x_in_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+    FOR_RUNS(D_LOOP, d_start_, D_ARG, D_ARG) {
+        START_RUN(sum_f, run_of_terms, D_LOOP, D_ARG);
+        FOR_TERMS_OF_RUN(D_LOOP, nth_, d_start_, D_ARG) {
+            const long d_ = d_start_ + nth_;
+            index_t x_at_ = x_in_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+            }
+            x_at_ += (index_t)d_ * x_in_STEP1(0);
+            const acc_t x_ = READ(x_in, x_at_);
+            index_t up_weight_at_ = up_weight_in_BASE;
+            up_weight_at_ += (index_t)f_ * up_weight_in_STEP0(0);
+            up_weight_at_ += (index_t)d_ * up_weight_in_STEP1(0);
+            const acc_t up_weight_ = READ(up_weight_in, up_weight_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * up_weight_));
         }
-        x_at_ += (index_t)d_ * x_in_STEP1(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        index_t up_weight_at_ = up_weight_in_BASE;
-        up_weight_at_ += (index_t)f_ * up_weight_in_STEP0(0);
-        up_weight_at_ += (index_t)d_ * up_weight_in_STEP1(0);
-        const acc_t up_weight_ = READ(up_weight_in, up_weight_at_);
-        ADD_ONE_OF(D_ARG, sum_f, sum_of_terms, sum_f_of(x_ * up_weight_));
+        END_RUN(sum_f, run_of_terms, D_LOOP);
+        ADD_ONE_OF(D_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

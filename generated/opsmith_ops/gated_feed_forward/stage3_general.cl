@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(y_sum(args, hidden_tmp, down_weight_in, GET_INDEX(n), GET_INDEX(e)));
+    const acc_t y_ = y_value(y_sum(args, hidden_tmp, down_weight_in, 0, GET_INDEX(n), GET_INDEX(e)));
     PUT(y_result, y_);
 #endif
 }

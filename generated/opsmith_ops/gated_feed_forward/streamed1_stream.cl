@@ -53,8 +53,8 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
 #if y_NEED
     FOR_RESULTS(ROLLED, y, 1) y_sums[nth] = 0;
     ROLLED for (index_t col = 0; col < COLS; col++) {
-        const acc_t weight = y_weight(dot_sum(args, x_in, gate_weight_in, GET_INDEX(n), GET_INDEX(f)), dot2_sum(args,
-                x_in, up_weight_in, GET_INDEX(n), GET_INDEX(f)));
+        const acc_t weight = y_weight(dot_sum(args, x_in, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(f)), dot2_sum(args,
+                x_in, up_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
         const line_t line = down_weight_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, y, 1) {
             y_sums[nth] += weight * ELEMENT_OF_LINE(down_weight_lines, line, RESULT_COL(y));

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'gated_feed_forward_grad',
         'inputs': [
@@ -131,7 +131,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'gate_weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'D', 'kind': 'int', 'text': 'D'},
+                {'name': 'D', 'kind': 'int', 'text': 'D', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -151,6 +151,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -246,7 +247,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'up_weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'D', 'kind': 'int', 'text': 'D'},
+                {'name': 'D', 'kind': 'int', 'text': 'D', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -383,7 +384,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'down_weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'E', 'kind': 'int', 'text': 'E'},
+                {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -473,7 +474,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dup'}, {'role': 'input', 'tensor': 'up_weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'F', 'kind': 'int', 'text': 'F'},
+                {'name': 'F', 'kind': 'int', 'text': 'F', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -493,6 +494,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage5',
@@ -587,7 +589,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dgate'}, {'role': 'input', 'tensor': 'gate_weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'F', 'kind': 'int', 'text': 'F'},
+                {'name': 'F', 'kind': 'int', 'text': 'F', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -606,6 +608,7 @@ DEFINITION: dict[str, Any] = {
                 ],
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage6',
@@ -678,7 +681,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dgate'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)'},
+                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -698,6 +701,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage7',
@@ -770,7 +774,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dup'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)'},
+                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -790,6 +794,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage8',
@@ -862,7 +867,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'hidden'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)'},
+                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -882,6 +887,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '6f1d779eb8165d40',
@@ -1003,9 +1009,9 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'groups': ['N'],
                     'scalars': [
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
-                        {'name': 'D', 'kind': 'int', 'text': 'D'},
+                        {'name': 'D', 'kind': 'int', 'text': 'D', 'counts': True},
                     ],
                     'stream': {
                         'batch': [],
@@ -1202,9 +1208,9 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'groups': ['N'],
                     'scalars': [
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
-                        {'name': 'D', 'kind': 'int', 'text': 'D'},
+                        {'name': 'D', 'kind': 'int', 'text': 'D', 'counts': True},
                     ],
                     'stream': {
                         'batch': [],

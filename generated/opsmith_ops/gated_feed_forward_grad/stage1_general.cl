@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if gate_NEED
-    const acc_t gate_ = gate_value(gate_sum(args, x_in, gate_weight_in, GET_INDEX(n), GET_INDEX(f)));
+    const acc_t gate_ = gate_value(gate_sum(args, x_in, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
     PUT(gate, gate_);
 #endif
 }

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if up_NEED
-    const acc_t up_ = up_value(up_sum(args, x_in, up_weight_in, GET_INDEX(n), GET_INDEX(f)));
+    const acc_t up_ = up_value(up_sum(args, x_in, up_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
     PUT(up, up_);
 #endif
 

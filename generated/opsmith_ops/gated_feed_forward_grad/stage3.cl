@@ -19,21 +19,28 @@
     const args_t args
 
 // dhidden[n, f] = sum(dy[n, e] * down_weight[e, f] for e in E)
-HELPER acc_t dhidden_sum(const args_t args, INDEXED(dy_in), INDEXED(down_weight_in), const long n_, const long f_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t dhidden_sum(const args_t args, INDEXED(dy_in), INDEXED(down_weight_in), const int lane, const long n_,
+        const long f_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long e_ = 0; e_ < E_ARG; e_++) {
-        index_t dy_at_ = dy_in_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+    FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
+        START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
+        FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
+            const long e_ = e_start_ + nth_;
+            index_t dy_at_ = dy_in_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+            }
+            dy_at_ += (index_t)e_ * dy_in_STEP1(0);
+            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            index_t down_weight_at_ = down_weight_in_BASE;
+            down_weight_at_ += (index_t)e_ * down_weight_in_STEP0(0);
+            down_weight_at_ += (index_t)f_ * down_weight_in_STEP1(0);
+            const acc_t down_weight_ = READ(down_weight_in, down_weight_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * down_weight_));
         }
-        dy_at_ += (index_t)e_ * dy_in_STEP1(0);
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t down_weight_at_ = down_weight_in_BASE;
-        down_weight_at_ += (index_t)e_ * down_weight_in_STEP0(0);
-        down_weight_at_ += (index_t)f_ * down_weight_in_STEP1(0);
-        const acc_t down_weight_ = READ(down_weight_in, down_weight_at_);
-        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * down_weight_));
+        END_RUN(sum_f, run_of_terms, E_LOOP);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dhidden_NEED
-    const acc_t dhidden_ = dhidden_value(dhidden_sum(args, dy_in, down_weight_in, GET_INDEX(n), GET_INDEX(f)));
+    const acc_t dhidden_ = dhidden_value(dhidden_sum(args, dy_in, down_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
     PUT(dhidden, dhidden_);
 #endif
 

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_sum_NEED
-    const acc_t dx_sum_ = dx_sum_value(dx_sum_sum(args, dup_tmp, up_weight_in, GET_INDEX(n), GET_INDEX(d)));
+    const acc_t dx_sum_ = dx_sum_value(dx_sum_sum(args, dup_tmp, up_weight_in, 0, GET_INDEX(n), GET_INDEX(d)));
     PUT(dx_sum, dx_sum_);
 #endif
 }

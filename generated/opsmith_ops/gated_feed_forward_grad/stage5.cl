@@ -17,21 +17,28 @@
     const args_t args
 
 // dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)
-HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_weight_in), const long n_, const long d_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_weight_in), const int lane, const long n_,
+        const long d_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long f_ = 0; f_ < F_ARG; f_++) {
-        index_t dgate_at_ = dgate_tmp_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            dgate_at_ += (index_t)n_axes_[axis_] * dgate_tmp_STEP0(axis_);
+    FOR_RUNS(F_LOOP, f_start_, F_ARG, F_ARG) {
+        START_RUN(sum_f, run_of_terms, F_LOOP, F_ARG);
+        FOR_TERMS_OF_RUN(F_LOOP, nth_, f_start_, F_ARG) {
+            const long f_ = f_start_ + nth_;
+            index_t dgate_at_ = dgate_tmp_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                dgate_at_ += (index_t)n_axes_[axis_] * dgate_tmp_STEP0(axis_);
+            }
+            dgate_at_ += (index_t)f_ * dgate_tmp_STEP1(0);
+            const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
+            index_t gate_weight_at_ = gate_weight_in_BASE;
+            gate_weight_at_ += (index_t)f_ * gate_weight_in_STEP0(0);
+            gate_weight_at_ += (index_t)d_ * gate_weight_in_STEP1(0);
+            const acc_t gate_weight_ = READ(gate_weight_in, gate_weight_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dgate_ * gate_weight_));
         }
-        dgate_at_ += (index_t)f_ * dgate_tmp_STEP1(0);
-        const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
-        index_t gate_weight_at_ = gate_weight_in_BASE;
-        gate_weight_at_ += (index_t)f_ * gate_weight_in_STEP0(0);
-        gate_weight_at_ += (index_t)d_ * gate_weight_in_STEP1(0);
-        const acc_t gate_weight_ = READ(gate_weight_in, gate_weight_at_);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, sum_f_of(dgate_ * gate_weight_));
+        END_RUN(sum_f, run_of_terms, F_LOOP);
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

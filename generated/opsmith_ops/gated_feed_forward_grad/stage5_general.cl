@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_sum2_NEED
-    const acc_t dx_sum2_ = dx_sum2_value(dx_sum2_sum(args, dgate_tmp, gate_weight_in, GET_INDEX(n), GET_INDEX(d)));
+    const acc_t dx_sum2_ = dx_sum2_value(dx_sum2_sum(args, dgate_tmp, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(d)));
     PUT(dx_sum2, dx_sum2_);
 #endif
 

@@ -39,7 +39,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return dx_sum2_sum(args, dgate_tmp, gate_weight_in, GET_INDEX(n), GET_INDEX(d));
+    return dx_sum2_sum(args, dgate_tmp, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(d));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

@@ -62,8 +62,8 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
 #if dx_sum_NEED
     FOR_RESULTS(ROLLED, dx_sum, 1) dx_sum_sums[nth] = 0;
     ROLLED for (index_t col = 0; col < COLS; col++) {
-        const acc_t weight = dx_sum_weight(dot_sum(args, dy_in, down_weight_in, GET_INDEX(n), GET_INDEX(f)),
-                dot2_sum(args, x_in, gate_weight_in, GET_INDEX(n), GET_INDEX(f)));
+        const acc_t weight = dx_sum_weight(dot_sum(args, dy_in, down_weight_in, 0, GET_INDEX(n), GET_INDEX(f)),
+                dot2_sum(args, x_in, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
         const line_t line = up_weight_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, dx_sum, 1) {
             dx_sum_sums[nth] += weight * ELEMENT_OF_LINE(up_weight_lines, line, RESULT_COL(dx_sum));
@@ -75,9 +75,9 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
 #if dx_sum2_NEED
     FOR_RESULTS(ROLLED, dx_sum2, 1) dx_sum2_sums[nth] = 0;
     ROLLED for (index_t col = 0; col < COLS; col++) {
-        const acc_t weight = dx_sum2_weight(dot_sum(args, dy_in, down_weight_in, GET_INDEX(n), GET_INDEX(f)),
-                dot2_sum(args, x_in, gate_weight_in, GET_INDEX(n), GET_INDEX(f)), dot3_sum(args, x_in, up_weight_in,
-                GET_INDEX(n), GET_INDEX(f)));
+        const acc_t weight = dx_sum2_weight(dot_sum(args, dy_in, down_weight_in, 0, GET_INDEX(n), GET_INDEX(f)),
+                dot2_sum(args, x_in, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(f)), dot3_sum(args, x_in, up_weight_in,
+                0, GET_INDEX(n), GET_INDEX(f)));
         const line_t line = gate_weight_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, dx_sum2, 1) {
             dx_sum2_sums[nth] += weight * ELEMENT_OF_LINE(gate_weight_lines, line, RESULT_COL(dx_sum2));

@@ -62,9 +62,9 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
 #if dgate_weight_NEED
     FOR_RESULTS(ROLLED, dgate_weight, 1) dgate_weight_sums[nth] = 0;
     ROLLED for (index_t col = 0; col < COLS; col++) {
-        const acc_t weight = dgate_weight_weight(dot_sum(args, dy_in, down_weight_in, GET_INDEX(n), GET_INDEX(f)),
-                dot2_sum(args, x_in, gate_weight_in, GET_INDEX(n), GET_INDEX(f)), dot3_sum(args, x_in, up_weight_in,
-                GET_INDEX(n), GET_INDEX(f)));
+        const acc_t weight = dgate_weight_weight(dot_sum(args, dy_in, down_weight_in, 0, GET_INDEX(n), GET_INDEX(f)),
+                dot2_sum(args, x_in, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(f)), dot3_sum(args, x_in, up_weight_in,
+                0, GET_INDEX(n), GET_INDEX(f)));
         const line_t line = x_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, dgate_weight, 1) {
             dgate_weight_sums[nth] += weight * ELEMENT_OF_LINE(x_lines, line, RESULT_COL(dgate_weight));
@@ -76,8 +76,8 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
 #if dup_weight_NEED
     FOR_RESULTS(ROLLED, dup_weight, 1) dup_weight_sums[nth] = 0;
     ROLLED for (index_t col = 0; col < COLS; col++) {
-        const acc_t weight = dup_weight_weight(dot_sum(args, dy_in, down_weight_in, GET_INDEX(n), GET_INDEX(f)),
-                dot2_sum(args, x_in, gate_weight_in, GET_INDEX(n), GET_INDEX(f)));
+        const acc_t weight = dup_weight_weight(dot_sum(args, dy_in, down_weight_in, 0, GET_INDEX(n), GET_INDEX(f)),
+                dot2_sum(args, x_in, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
         const line_t line = x_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, dup_weight, 1) {
             dup_weight_sums[nth] += weight * ELEMENT_OF_LINE(x_lines, line, RESULT_COL(dup_weight));
@@ -89,8 +89,8 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
 #if ddown_weight_NEED
     FOR_RESULTS(ROLLED, ddown_weight, 1) ddown_weight_sums[nth] = 0;
     ROLLED for (index_t col = 0; col < COLS; col++) {
-        const acc_t weight = ddown_weight_weight(dot2_sum(args, x_in, gate_weight_in, GET_INDEX(n), GET_INDEX(f)),
-                dot3_sum(args, x_in, up_weight_in, GET_INDEX(n), GET_INDEX(f)));
+        const acc_t weight = ddown_weight_weight(dot2_sum(args, x_in, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(f)),
+                dot3_sum(args, x_in, up_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
         const line_t line = dy_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, ddown_weight, 1) {
             ddown_weight_sums[nth] += weight * ELEMENT_OF_LINE(dy_lines, line, RESULT_COL(ddown_weight));

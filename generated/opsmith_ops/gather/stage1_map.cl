@@ -4,8 +4,7 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(index);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -16,7 +15,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(index);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(args, x_in, faulted, LANE_INDEX(o), LANE(index), LANE_INDEX(i));
+                const acc_t y_ = y_value(args, x_in, lane, faulted, LANE_INDEX(o), LANE(index), LANE_INDEX(i));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'gather_grad',
         'inputs': [
@@ -90,6 +90,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'A', 'kind': 'int', 'text': 'A'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['K'], 'targets': ['A']},
         },
         {
@@ -137,6 +138,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['K'], 'targets': ['A']},
         },
     ],

@@ -11,9 +11,10 @@
     const args_t args
 
 // y[o, a, i] = x[o, 0, a, i] * sigmoid(x[o, 1, a, i])
-HELPER acc_t y_value(const args_t args, INDEXED(x_in), int *faulted, const long o_, const long a_, const long i_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, int *faulted, const long o_, const long a_,
+        const long i_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     index_t x_at_ = x_in_BASE;
     bool x_inside_ = true;
     FOR_AXES(axis_, O_RANK) {

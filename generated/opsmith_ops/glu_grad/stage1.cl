@@ -16,10 +16,10 @@
 
 // dx[o, t, a, i] = ((dy[o, a, i] * sigmoid(x[o, 1, a, i]) if t == 0 else 0) + (dy[o, a, i] *
 //     sigmoid(x[o, t, a, i]) * (1 - sigmoid(x[o, t, a, i])) * x[o, 0, a, i] if t == 1 else 0))
-HELPER acc_t dx_value(const args_t args, INDEXED(x_in), int *faulted, const long t_, const acc_t dy_, const long o_,
-        const long a_, const long i_, const acc_t x_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER acc_t dx_value(const args_t args, INDEXED(x_in), const int lane, int *faulted, const long t_, const acc_t dy_,
+        const long o_, const long a_, const long i_, const acc_t x_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     acc_t chosen_;
     if ((short_t)t_ == (short_t)0L) {
         index_t x_at_ = x_in_BASE;

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, x_in, faulted, GET_INDEX(t), dy_OR_DEFAULT(GET(dy)), GET_INDEX(o), GET_INDEX(a),
+    const acc_t dx_ = dx_value(args, x_in, 0, faulted, GET_INDEX(t), dy_OR_DEFAULT(GET(dy)), GET_INDEX(o), GET_INDEX(a),
             GET_INDEX(i), GET(x));
     PUT(dx_result, dx_);
 #endif

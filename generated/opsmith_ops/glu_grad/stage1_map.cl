@@ -4,8 +4,7 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(dy);
     TILE(x);
 
@@ -19,8 +18,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(x);
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_ = dx_value(args, x_in, faulted, LANE_INDEX(t), dy_OR_DEFAULT(LANE(dy)), LANE_INDEX(o),
-                        LANE_INDEX(a), LANE_INDEX(i), LANE(x));
+                const acc_t dx_ = dx_value(args, x_in, lane, faulted, LANE_INDEX(t), dy_OR_DEFAULT(LANE(dy)),
+                        LANE_INDEX(o), LANE_INDEX(a), LANE_INDEX(i), LANE(x));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

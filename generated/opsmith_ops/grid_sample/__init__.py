@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'grid_sample',
         'inputs': [
@@ -181,13 +181,14 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'Len2 * Len2'},
+                {'name': 'integer', 'kind': 'int', 'text': 'Len2 * Len2', 'counts': True},
                 {'name': 'Len2', 'kind': 'int', 'text': 'Len2'},
                 {'name': 'mode_is_bilinear', 'kind': 'bool', 'text': "mode == 'bilinear'"},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'W', 'kind': 'int', 'text': 'W'},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(Len2) + float(Len2)'],
         },
     ],

@@ -3,26 +3,27 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(row);
-    TILE(col);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(row);
+        TILE(col);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(row);
-        HOLD(col);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(row);
+            HOLD(col);
 
-        FOR_VECTORS {
-            LOAD(row);
-            LOAD(col);
-            VECTOR(y_result);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(row);
+                LOAD(col);
+                VECTOR(y_result);
+                FOR_LANES {
 #if y_NEED
-                const acc_t y_ = y_value(args, x_in, LANE(row), LANE(col), LANE_INDEX(n), LANE_INDEX(c));
-                SET_LANE(y_result, y_);
+                    const acc_t y_ = y_value(args, x_in, LANE(row), LANE(col), LANE_INDEX(n), LANE_INDEX(c));
+                    SET_LANE(y_result, y_);
 #endif
+                }
+                STORE(y_result);
             }
-            STORE(y_result);
         }
     }
 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'grid_sample_grad',
         'inputs': [
@@ -299,13 +299,14 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'y_part4'},
             ],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'P * Q'},
+                {'name': 'integer', 'kind': 'int', 'text': 'P * Q', 'counts': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P'},
                 {'name': 'Q', 'kind': 'int', 'text': 'Q'},
                 {'name': 'Len2', 'kind': 'int', 'text': 'Len2'},
                 {'name': 'mode_is_bilinear', 'kind': 'bool', 'text': "mode == 'bilinear'"},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(Len2) + float(Len2)'],
         },
         {
@@ -397,7 +398,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'x'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'C * Len2'},
+                {'name': 'integer', 'kind': 'int', 'text': 'C * Len2', 'counts': True},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'Len2', 'kind': 'int', 'text': 'Len2'},
                 {'name': 'mode_is_bilinear', 'kind': 'bool', 'text': "mode == 'bilinear'"},
@@ -405,6 +406,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'W', 'kind': 'int', 'text': 'W'},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(Len2) + float(Len2)'],
         },
         {

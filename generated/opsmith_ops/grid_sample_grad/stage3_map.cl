@@ -3,20 +3,21 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        FOR_VECTORS {
-            VECTOR(dx_result);
-            FOR_LANES {
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            FOR_VECTORS {
+                VECTOR(dx_result);
+                FOR_LANES {
 #if dx_NEED
-                const acc_t dx_ = dx_value(args, row_tmp, col_tmp, dy_in, y_part_tmp, y_part2_tmp, y_part3_tmp,
-                        y_part4_tmp, LANE_INDEX(h), LANE_INDEX(n), LANE_INDEX(w), LANE_INDEX(c));
-                SET_LANE(dx_result, dx_);
+                    const acc_t dx_ = dx_value(args, row_tmp, col_tmp, dy_in, y_part_tmp, y_part2_tmp, y_part3_tmp,
+                            y_part4_tmp, LANE_INDEX(h), LANE_INDEX(n), LANE_INDEX(w), LANE_INDEX(c));
+                    SET_LANE(dx_result, dx_);
 #endif
+                }
+                STORE(dx_result);
             }
-            STORE(dx_result);
         }
     }
 }

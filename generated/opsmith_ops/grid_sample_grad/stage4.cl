@@ -25,32 +25,38 @@
 HELPER acc_t dy_part3_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long n_, const long p_,
         const long q_, const acc_t row_, const acc_t col_, const acc_t y_part_, const acc_t y_part2_) {
     START(sum_f, sum_of_terms);
-    for (long c_ = 0; c_ < C_ARG; c_++) {
-        for (long len2_ = 0; len2_ < Len2_ARG; len2_++) {
+    FOR_TERMS_UP_TO(integer_LOOP, c_, C_ARG) {
+        FOR_TERMS_UP_TO(integer_LOOP, len2_, Len2_ARG) {
             EQUATION(len22_axes_, 1);
             SHORT_SOLVE(len22_axes_, 0, 1L, 1L, Len2_ARG);
-            FOR_SOLUTIONS(len22_axes_) {
-                NEXT_SOLUTION(len22_axes_, 1);
-                if (mode_is_bilinear_ARG || (short_t)(len2_ + len22_axes_[0]) == (short_t)0L) {
-                    index_t dy_at_ = dy_in_BASE;
-                    dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                    dy_at_ += (index_t)c_ * dy_in_STEP1(0);
-                    dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-                    dy_at_ += (index_t)q_ * dy_in_STEP3(0);
-                    const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                    index_t x_at_ = x_in_BASE;
-                    bool x_inside_ = true;
-                    x_at_ += (index_t)n_ * x_in_STEP0(0);
-                    x_at_ += (index_t)c_ * x_in_STEP1(0);
-                    const long h_ = truncate_f(floor(row_)) + len2_;
-                    x_inside_ &= INSIDE(h_, H_ARG);
-                    x_at_ += (index_t)h_ * x_in_STEP2(0);
-                    const long w_ = truncate_f(floor(col_)) + len22_axes_[0];
-                    x_inside_ &= INSIDE(w_, W_ARG);
-                    x_at_ += (index_t)w_ * x_in_STEP3(0);
-                    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_ * ((short_t)len2_ == (short_t)1L
-                            ? y_part_ : y_part2_)));
+            const bool counts_ = len22_axes__found;
+            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                FOR_SOLUTIONS(len22_axes_) {
+                    NEXT_SOLUTION(len22_axes_, 1);
+                    const bool counts2_ = counts_ & (mode_is_bilinear_ARG || (short_t)(len2_ + len22_axes_[0]) == (short_t)0L);
+                    IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                        index_t dy_at_ = dy_in_BASE;
+                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                        dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                        dy_at_ += (index_t)p_ * dy_in_STEP2(0);
+                        dy_at_ += (index_t)q_ * dy_in_STEP3(0);
+                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                        index_t x_at_ = x_in_BASE;
+                        bool x_inside_ = true;
+                        x_at_ += (index_t)n_ * x_in_STEP0(0);
+                        x_at_ += (index_t)c_ * x_in_STEP1(0);
+                        const long h_ = truncate_f(floor(row_)) + len2_;
+                        x_inside_ &= INSIDE(h_, H_ARG);
+                        x_at_ += (index_t)h_ * x_in_STEP2(0);
+                        const long w_ = truncate_f(floor(col_)) + len22_axes_[0];
+                        x_inside_ &= INSIDE(w_, W_ARG);
+                        x_at_ += (index_t)w_ * x_in_STEP3(0);
+                        const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
+                        const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts2_
+                                ? sum_f_of(dy_ * x_ * ((short_t)len2_ == (short_t)1L ? y_part_ : y_part2_))
+                                : sum_f_none());
+                    }
                 }
             }
         }
@@ -66,32 +72,38 @@ HELPER acc_t dy_part3_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), co
 HELPER acc_t dy_part_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long n_, const long p_,
         const long q_, const acc_t row_, const acc_t col_, const acc_t y_part3_, const acc_t y_part4_) {
     START(sum_f, sum_of_terms);
-    for (long c_ = 0; c_ < C_ARG; c_++) {
-        for (long len22_ = 0; len22_ < Len2_ARG; len22_++) {
+    FOR_TERMS_UP_TO(integer_LOOP, c_, C_ARG) {
+        FOR_TERMS_UP_TO(integer_LOOP, len22_, Len2_ARG) {
             EQUATION(len2_axes_, 1);
             SHORT_SOLVE(len2_axes_, 0, 1L, 1L, Len2_ARG);
-            FOR_SOLUTIONS(len2_axes_) {
-                NEXT_SOLUTION(len2_axes_, 1);
-                if (mode_is_bilinear_ARG || (short_t)(len2_axes_[0] + len22_) == (short_t)0L) {
-                    index_t dy_at_ = dy_in_BASE;
-                    dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                    dy_at_ += (index_t)c_ * dy_in_STEP1(0);
-                    dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-                    dy_at_ += (index_t)q_ * dy_in_STEP3(0);
-                    const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                    index_t x_at_ = x_in_BASE;
-                    bool x_inside_ = true;
-                    x_at_ += (index_t)n_ * x_in_STEP0(0);
-                    x_at_ += (index_t)c_ * x_in_STEP1(0);
-                    const long h_ = truncate_f(floor(row_)) + len2_axes_[0];
-                    x_inside_ &= INSIDE(h_, H_ARG);
-                    x_at_ += (index_t)h_ * x_in_STEP2(0);
-                    const long w_ = truncate_f(floor(col_)) + len22_;
-                    x_inside_ &= INSIDE(w_, W_ARG);
-                    x_at_ += (index_t)w_ * x_in_STEP3(0);
-                    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_ * ((short_t)len22_ == (short_t)1L
-                            ? y_part3_ : y_part4_)));
+            const bool counts_ = len2_axes__found;
+            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                FOR_SOLUTIONS(len2_axes_) {
+                    NEXT_SOLUTION(len2_axes_, 1);
+                    const bool counts2_ = counts_ & (mode_is_bilinear_ARG || (short_t)(len2_axes_[0] + len22_) == (short_t)0L);
+                    IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                        index_t dy_at_ = dy_in_BASE;
+                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                        dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                        dy_at_ += (index_t)p_ * dy_in_STEP2(0);
+                        dy_at_ += (index_t)q_ * dy_in_STEP3(0);
+                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                        index_t x_at_ = x_in_BASE;
+                        bool x_inside_ = true;
+                        x_at_ += (index_t)n_ * x_in_STEP0(0);
+                        x_at_ += (index_t)c_ * x_in_STEP1(0);
+                        const long h_ = truncate_f(floor(row_)) + len2_axes_[0];
+                        x_inside_ &= INSIDE(h_, H_ARG);
+                        x_at_ += (index_t)h_ * x_in_STEP2(0);
+                        const long w_ = truncate_f(floor(col_)) + len22_;
+                        x_inside_ &= INSIDE(w_, W_ARG);
+                        x_at_ += (index_t)w_ * x_in_STEP3(0);
+                        const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
+                        const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts2_
+                                ? sum_f_of(dy_ * x_ * ((short_t)len22_ == (short_t)1L ? y_part3_ : y_part4_))
+                                : sum_f_none());
+                    }
                 }
             }
         }

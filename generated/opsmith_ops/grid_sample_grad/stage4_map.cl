@@ -3,47 +3,48 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(row);
-    TILE(col);
-    TILE(y_part);
-    TILE(y_part2);
-    TILE(y_part3);
-    TILE(y_part4);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(row);
+        TILE(col);
+        TILE(y_part);
+        TILE(y_part2);
+        TILE(y_part3);
+        TILE(y_part4);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(row);
-        HOLD(col);
-        HOLD(y_part);
-        HOLD(y_part2);
-        HOLD(y_part3);
-        HOLD(y_part4);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(row);
+            HOLD(col);
+            HOLD(y_part);
+            HOLD(y_part2);
+            HOLD(y_part3);
+            HOLD(y_part4);
 
-        FOR_VECTORS {
-            LOAD(row);
-            LOAD(col);
-            LOAD(y_part);
-            LOAD(y_part2);
-            LOAD(y_part3);
-            LOAD(y_part4);
-            VECTOR(dy_part3);
-            VECTOR(dy_part);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(row);
+                LOAD(col);
+                LOAD(y_part);
+                LOAD(y_part2);
+                LOAD(y_part3);
+                LOAD(y_part4);
+                VECTOR(dy_part3);
+                VECTOR(dy_part);
+                FOR_LANES {
 #if dy_part3_NEED
-                const acc_t dy_part3_ = dy_part3_value(args, dy_in, x_in, LANE_INDEX(n), LANE_INDEX(p), LANE_INDEX(q),
-                        LANE(row), LANE(col), LANE(y_part), LANE(y_part2));
-                SET_LANE(dy_part3, dy_part3_);
+                    const acc_t dy_part3_ = dy_part3_value(args, dy_in, x_in, LANE_INDEX(n), LANE_INDEX(p),
+                            LANE_INDEX(q), LANE(row), LANE(col), LANE(y_part), LANE(y_part2));
+                    SET_LANE(dy_part3, dy_part3_);
 #endif
 
 #if dy_part_NEED
-                const acc_t dy_part_ = dy_part_value(args, dy_in, x_in, LANE_INDEX(n), LANE_INDEX(p), LANE_INDEX(q),
-                        LANE(row), LANE(col), LANE(y_part3), LANE(y_part4));
-                SET_LANE(dy_part, dy_part_);
+                    const acc_t dy_part_ = dy_part_value(args, dy_in, x_in, LANE_INDEX(n), LANE_INDEX(p), LANE_INDEX(q),
+                            LANE(row), LANE(col), LANE(y_part3), LANE(y_part4));
+                    SET_LANE(dy_part, dy_part_);
 #endif
+                }
+                STORE(dy_part3);
+                STORE(dy_part);
             }
-            STORE(dy_part3);
-            STORE(dy_part);
         }
     }
 }

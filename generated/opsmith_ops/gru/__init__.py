@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'gru',
         'inputs': [
@@ -143,7 +143,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight_ih'}],
-            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'x'},
                 'left_indices': [
@@ -162,6 +162,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'not bias_ih',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -242,7 +243,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
-                {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'K', 'kind': 'int', 'text': 'K', 'counts': True},
                 {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},

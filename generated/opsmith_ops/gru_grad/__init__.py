@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'gru_grad',
         'inputs': [
@@ -167,7 +167,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight_ih'}],
-            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'x'},
                 'left_indices': [
@@ -186,6 +186,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'not bias_ih',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -300,7 +301,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
-                {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'K', 'kind': 'int', 'text': 'K', 'counts': True},
                 {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
@@ -365,13 +366,14 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': '1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
+                    'text': 'max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
                 },
                 {'name': 'integer2', 'kind': 'int', 'text': '1 + int(reverse) * -2'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'int(reverse) * (T - 1)'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
@@ -543,7 +545,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
-                {'name': 'integer3', 'kind': 'int', 'text': 'G * H'},
+                {'name': 'integer3', 'kind': 'int', 'text': 'G * H', 'counts': True},
             ],
             'checks': 'sizes',
             'serial': True,
@@ -624,7 +626,7 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': '1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
+                    'text': 'max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
                 },
                 {'name': 'integer2', 'kind': 'int', 'text': '1 + int(reverse) * -2'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'int(reverse) * (T - 1)'},
@@ -712,7 +714,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'dgiven'}, {'role': 'input', 'tensor': 'weight_ih'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
+                {'name': 'integer', 'kind': 'int', 'text': 'G * H', 'counts': True},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
             ],
@@ -735,6 +737,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage7',
@@ -807,7 +810,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'dgiven'}, {'role': 'input', 'tensor': 'x'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N', 'counts': True},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
             ],
@@ -830,6 +833,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage8',
@@ -953,7 +957,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'recalled_part_stored'},
             ],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N', 'counts': True},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
             ],
@@ -976,6 +980,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage10',

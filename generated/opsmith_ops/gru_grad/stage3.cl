@@ -3,7 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: t, n, h
-// integer_ARG: 1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
+// integer_ARG: max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
 // integer2_ARG: 1 + int(reverse) * -2
 // integer3_ARG: int(reverse) * (T - 1)
 
@@ -22,15 +22,17 @@ HELPER acc_t dhidden_sum_value(const args_t args, INDEXED(dy_in), const long t_,
     START(sum_f, sum_of_terms);
     EQUATION(t2_axes_, 1);
     SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
-    FOR_SOLUTIONS(t2_axes_) {
-        NEXT_SOLUTION(t2_axes_, 1);
-        if (t2_axes_[0] < lengths_) {
-            index_t dy_at_ = dy_in_BASE;
-            dy_at_ += (index_t)t2_axes_[0] * dy_in_STEP0(0);
-            dy_at_ += (index_t)n_ * dy_in_STEP1(0);
-            dy_at_ += (index_t)h_ * dy_in_STEP2(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_));
+    if (t2_axes__found) {
+        FOR_SOLUTIONS(t2_axes_) {
+            NEXT_SOLUTION(t2_axes_, 1);
+            if (t2_axes_[0] < lengths_) {
+                index_t dy_at_ = dy_in_BASE;
+                dy_at_ += (index_t)t2_axes_[0] * dy_in_STEP0(0);
+                dy_at_ += (index_t)n_ * dy_in_STEP1(0);
+                dy_at_ += (index_t)h_ * dy_in_STEP2(0);
+                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_));
+            }
         }
     }
     END(sum_f, sum_of_terms);

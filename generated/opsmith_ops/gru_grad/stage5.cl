@@ -3,7 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: t, n, g, h
-// integer_ARG: 1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
+// integer_ARG: max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
 // integer2_ARG: 1 + int(reverse) * -2
 // integer3_ARG: int(reverse) * (T - 1)
 // integer4_ARG: int(reverse)
@@ -40,37 +40,39 @@ HELPER acc_t dgiven_value(const args_t args, INDEXED(dhidden_tmp), INDEXED(recal
     START(sum_f, sum_of_terms);
     EQUATION(t2_axes_, 1);
     SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
-    FOR_SOLUTIONS(t2_axes_) {
-        NEXT_SOLUTION(t2_axes_, 1);
-        if ((short_t)g_ == (short_t)1L) {
-            index_t dhidden_at_ = dhidden_tmp_BASE;
-            dhidden_at_ += (index_t)t2_axes_[0] * dhidden_tmp_STEP0(0);
-            dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-            dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-            const acc_t dhidden_ = READ(dhidden_tmp, dhidden_at_);
-            if (dhidden_ != REAL(0.0)) {
-                if (t2_axes_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes_[0]) < lengths_) {
-                    index_t recalled_at_ = recalled_tmp_BASE;
-                    bool recalled_inside_ = true;
-                    recalled_at_ += (index_t)t2_axes_[0] * recalled_tmp_STEP0(0);
-                    recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g2_ = 1L;
-                    recalled_inside_ &= SHORT_INSIDE(g2_, G_ARG);
-                    recalled_at_ += (index_t)g2_ * recalled_tmp_STEP2(0);
-                    recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(4);
-                    index_t hidden_part_at_ = hidden_part_tmp_BASE;
-                    hidden_part_at_ += (index_t)t2_axes_[0] * hidden_part_tmp_STEP0(0);
-                    hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
-                    hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
-                    const acc_t hidden_part_ = READ(hidden_part_tmp, hidden_part_at_);
-                    index_t new_at_ = new_tmp_BASE;
-                    new_at_ += (index_t)t2_axes_[0] * new_tmp_STEP0(0);
-                    new_at_ += (index_t)n_ * new_tmp_STEP1(0);
-                    new_at_ += (index_t)h_ * new_tmp_STEP2(0);
-                    const acc_t new_ = READ(new_tmp, new_at_);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms,
-                            sum_f_of(dhidden_ * sigmoid_f(given_ + recalled_) * (REAL(1.0) - sigmoid_f(given_ + recalled_)) * (hidden_part_ - new_)));
+    if (t2_axes__found) {
+        FOR_SOLUTIONS(t2_axes_) {
+            NEXT_SOLUTION(t2_axes_, 1);
+            if ((short_t)g_ == (short_t)1L) {
+                index_t dhidden_at_ = dhidden_tmp_BASE;
+                dhidden_at_ += (index_t)t2_axes_[0] * dhidden_tmp_STEP0(0);
+                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
+                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
+                const acc_t dhidden_ = READ(dhidden_tmp, dhidden_at_);
+                if (dhidden_ != REAL(0.0)) {
+                    if (t2_axes_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes_[0]) < lengths_) {
+                        index_t recalled_at_ = recalled_tmp_BASE;
+                        bool recalled_inside_ = true;
+                        recalled_at_ += (index_t)t2_axes_[0] * recalled_tmp_STEP0(0);
+                        recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                        const long g2_ = 1L;
+                        recalled_inside_ &= SHORT_INSIDE(g2_, G_ARG);
+                        recalled_at_ += (index_t)g2_ * recalled_tmp_STEP2(0);
+                        recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                        const acc_t recalled_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(4);
+                        index_t hidden_part_at_ = hidden_part_tmp_BASE;
+                        hidden_part_at_ += (index_t)t2_axes_[0] * hidden_part_tmp_STEP0(0);
+                        hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
+                        hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
+                        const acc_t hidden_part_ = READ(hidden_part_tmp, hidden_part_at_);
+                        index_t new_at_ = new_tmp_BASE;
+                        new_at_ += (index_t)t2_axes_[0] * new_tmp_STEP0(0);
+                        new_at_ += (index_t)n_ * new_tmp_STEP1(0);
+                        new_at_ += (index_t)h_ * new_tmp_STEP2(0);
+                        const acc_t new_ = READ(new_tmp, new_at_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms,
+                                sum_f_of(dhidden_ * sigmoid_f(given_ + recalled_) * (REAL(1.0) - sigmoid_f(given_ + recalled_)) * (hidden_part_ - new_)));
+                    }
                 }
             }
         }
@@ -80,46 +82,48 @@ HELPER acc_t dgiven_value(const args_t args, INDEXED(dhidden_tmp), INDEXED(recal
     START(sum_f, sum_of_terms2);
     EQUATION(t2_axes2_, 1);
     SHORT_SOLVE(t2_axes2_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
-    FOR_SOLUTIONS(t2_axes2_) {
-        NEXT_SOLUTION(t2_axes2_, 1);
-        if ((short_t)g_ == (short_t)2L) {
-            index_t dnew_at_ = dnew_tmp_BASE;
-            dnew_at_ += (index_t)t2_axes2_[0] * dnew_tmp_STEP0(0);
-            dnew_at_ += (index_t)n_ * dnew_tmp_STEP1(0);
-            dnew_at_ += (index_t)h_ * dnew_tmp_STEP2(0);
-            const acc_t dnew_ = READ(dnew_tmp, dnew_at_);
-            if (dnew_ != REAL(0.0)) {
-                index_t given_at_ = given_tmp_BASE;
-                bool given_inside_ = true;
-                const long t2_ = t2_axes2_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes2_[0]);
-                given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                const long g3_ = 0L;
-                given_inside_ &= SHORT_INSIDE(g3_, G_ARG);
-                given_at_ += (index_t)g3_ * given_tmp_STEP2(0);
-                given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                const acc_t given2_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(3);
-                index_t recalled_at2_ = recalled_tmp_BASE;
-                bool recalled_inside2_ = true;
-                recalled_at2_ += (index_t)t2_axes2_[0] * recalled_tmp_STEP0(0);
-                recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                const long g4_ = 0L;
-                recalled_inside2_ &= SHORT_INSIDE(g4_, G_ARG);
-                recalled_at2_ += (index_t)g4_ * recalled_tmp_STEP2(0);
-                recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled2_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(4);
-                index_t recalled_at3_ = recalled_tmp_BASE;
-                bool recalled_inside3_ = true;
-                recalled_at3_ += (index_t)t2_axes2_[0] * recalled_tmp_STEP0(0);
-                recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                const long g5_ = 2L;
-                recalled_inside3_ &= SHORT_INSIDE(g5_, G_ARG);
-                recalled_at3_ += (index_t)g5_ * recalled_tmp_STEP2(0);
-                recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled3_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(4);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms2,
-                        sum_f_of(dnew_ * (REAL(1.0) - square_f(tanh_f(given_ + sigmoid_f(given2_ + recalled2_) * recalled3_)))));
+    if (t2_axes2__found) {
+        FOR_SOLUTIONS(t2_axes2_) {
+            NEXT_SOLUTION(t2_axes2_, 1);
+            if ((short_t)g_ == (short_t)2L) {
+                index_t dnew_at_ = dnew_tmp_BASE;
+                dnew_at_ += (index_t)t2_axes2_[0] * dnew_tmp_STEP0(0);
+                dnew_at_ += (index_t)n_ * dnew_tmp_STEP1(0);
+                dnew_at_ += (index_t)h_ * dnew_tmp_STEP2(0);
+                const acc_t dnew_ = READ(dnew_tmp, dnew_at_);
+                if (dnew_ != REAL(0.0)) {
+                    index_t given_at_ = given_tmp_BASE;
+                    bool given_inside_ = true;
+                    const long t2_ = t2_axes2_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes2_[0]);
+                    given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
+                    given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
+                    given_at_ += (index_t)n_ * given_tmp_STEP1(0);
+                    const long g3_ = 0L;
+                    given_inside_ &= SHORT_INSIDE(g3_, G_ARG);
+                    given_at_ += (index_t)g3_ * given_tmp_STEP2(0);
+                    given_at_ += (index_t)h_ * given_tmp_STEP3(0);
+                    const acc_t given2_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(3);
+                    index_t recalled_at2_ = recalled_tmp_BASE;
+                    bool recalled_inside2_ = true;
+                    recalled_at2_ += (index_t)t2_axes2_[0] * recalled_tmp_STEP0(0);
+                    recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                    const long g4_ = 0L;
+                    recalled_inside2_ &= SHORT_INSIDE(g4_, G_ARG);
+                    recalled_at2_ += (index_t)g4_ * recalled_tmp_STEP2(0);
+                    recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                    const acc_t recalled2_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(4);
+                    index_t recalled_at3_ = recalled_tmp_BASE;
+                    bool recalled_inside3_ = true;
+                    recalled_at3_ += (index_t)t2_axes2_[0] * recalled_tmp_STEP0(0);
+                    recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                    const long g5_ = 2L;
+                    recalled_inside3_ &= SHORT_INSIDE(g5_, G_ARG);
+                    recalled_at3_ += (index_t)g5_ * recalled_tmp_STEP2(0);
+                    recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                    const acc_t recalled3_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(4);
+                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms2,
+                            sum_f_of(dnew_ * (REAL(1.0) - square_f(tanh_f(given_ + sigmoid_f(given2_ + recalled2_) * recalled3_)))));
+                }
             }
         }
     }
@@ -128,46 +132,48 @@ HELPER acc_t dgiven_value(const args_t args, INDEXED(dhidden_tmp), INDEXED(recal
     START(sum_f, sum_of_terms3);
     EQUATION(t2_axes3_, 1);
     SHORT_SOLVE(t2_axes3_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
-    FOR_SOLUTIONS(t2_axes3_) {
-        NEXT_SOLUTION(t2_axes3_, 1);
-        if ((short_t)g_ == (short_t)0L) {
-            index_t dnew_at2_ = dnew_tmp_BASE;
-            dnew_at2_ += (index_t)t2_axes3_[0] * dnew_tmp_STEP0(0);
-            dnew_at2_ += (index_t)n_ * dnew_tmp_STEP1(0);
-            dnew_at2_ += (index_t)h_ * dnew_tmp_STEP2(0);
-            const acc_t dnew2_ = READ(dnew_tmp, dnew_at2_);
-            if (dnew2_ != REAL(0.0)) {
-                index_t given_at2_ = given_tmp_BASE;
-                bool given_inside2_ = true;
-                const long t3_ = t2_axes3_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes3_[0]);
-                given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-                given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
-                given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
-                const long g6_ = 2L;
-                given_inside2_ &= SHORT_INSIDE(g6_, G_ARG);
-                given_at2_ += (index_t)g6_ * given_tmp_STEP2(0);
-                given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
-                const acc_t given3_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(3);
-                index_t recalled_at4_ = recalled_tmp_BASE;
-                bool recalled_inside4_ = true;
-                recalled_at4_ += (index_t)t2_axes3_[0] * recalled_tmp_STEP0(0);
-                recalled_at4_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                const long g7_ = 0L;
-                recalled_inside4_ &= SHORT_INSIDE(g7_, G_ARG);
-                recalled_at4_ += (index_t)g7_ * recalled_tmp_STEP2(0);
-                recalled_at4_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled4_ = recalled_inside4_ ? READ(recalled_tmp, recalled_at4_) : OUT_OF_RANGE(4);
-                index_t recalled_at5_ = recalled_tmp_BASE;
-                bool recalled_inside5_ = true;
-                recalled_at5_ += (index_t)t2_axes3_[0] * recalled_tmp_STEP0(0);
-                recalled_at5_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                const long g8_ = 2L;
-                recalled_inside5_ &= SHORT_INSIDE(g8_, G_ARG);
-                recalled_at5_ += (index_t)g8_ * recalled_tmp_STEP2(0);
-                recalled_at5_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                const acc_t recalled5_ = recalled_inside5_ ? READ(recalled_tmp, recalled_at5_) : OUT_OF_RANGE(4);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms3,
-                        sum_f_of(dnew2_ * (REAL(1.0) - square_f(tanh_f(given3_ + sigmoid_f(given_ + recalled4_) * recalled5_))) * sigmoid_f(given_ + recalled4_) * (REAL(1.0) - sigmoid_f(given_ + recalled4_)) * recalled5_));
+    if (t2_axes3__found) {
+        FOR_SOLUTIONS(t2_axes3_) {
+            NEXT_SOLUTION(t2_axes3_, 1);
+            if ((short_t)g_ == (short_t)0L) {
+                index_t dnew_at2_ = dnew_tmp_BASE;
+                dnew_at2_ += (index_t)t2_axes3_[0] * dnew_tmp_STEP0(0);
+                dnew_at2_ += (index_t)n_ * dnew_tmp_STEP1(0);
+                dnew_at2_ += (index_t)h_ * dnew_tmp_STEP2(0);
+                const acc_t dnew2_ = READ(dnew_tmp, dnew_at2_);
+                if (dnew2_ != REAL(0.0)) {
+                    index_t given_at2_ = given_tmp_BASE;
+                    bool given_inside2_ = true;
+                    const long t3_ = t2_axes3_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes3_[0]);
+                    given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
+                    given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
+                    given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
+                    const long g6_ = 2L;
+                    given_inside2_ &= SHORT_INSIDE(g6_, G_ARG);
+                    given_at2_ += (index_t)g6_ * given_tmp_STEP2(0);
+                    given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
+                    const acc_t given3_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(3);
+                    index_t recalled_at4_ = recalled_tmp_BASE;
+                    bool recalled_inside4_ = true;
+                    recalled_at4_ += (index_t)t2_axes3_[0] * recalled_tmp_STEP0(0);
+                    recalled_at4_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                    const long g7_ = 0L;
+                    recalled_inside4_ &= SHORT_INSIDE(g7_, G_ARG);
+                    recalled_at4_ += (index_t)g7_ * recalled_tmp_STEP2(0);
+                    recalled_at4_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                    const acc_t recalled4_ = recalled_inside4_ ? READ(recalled_tmp, recalled_at4_) : OUT_OF_RANGE(4);
+                    index_t recalled_at5_ = recalled_tmp_BASE;
+                    bool recalled_inside5_ = true;
+                    recalled_at5_ += (index_t)t2_axes3_[0] * recalled_tmp_STEP0(0);
+                    recalled_at5_ += (index_t)n_ * recalled_tmp_STEP1(0);
+                    const long g8_ = 2L;
+                    recalled_inside5_ &= SHORT_INSIDE(g8_, G_ARG);
+                    recalled_at5_ += (index_t)g8_ * recalled_tmp_STEP2(0);
+                    recalled_at5_ += (index_t)h_ * recalled_tmp_STEP3(0);
+                    const acc_t recalled5_ = recalled_inside5_ ? READ(recalled_tmp, recalled_at5_) : OUT_OF_RANGE(4);
+                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms3,
+                            sum_f_of(dnew2_ * (REAL(1.0) - square_f(tanh_f(given3_ + sigmoid_f(given_ + recalled4_) * recalled5_))) * sigmoid_f(given_ + recalled4_) * (REAL(1.0) - sigmoid_f(given_ + recalled4_)) * recalled5_));
+                }
             }
         }
     }

@@ -4,28 +4,29 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(lengths);
-    TILE(given);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(lengths);
+        TILE(given);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(lengths);
-        HOLD(given);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(lengths);
+            HOLD(given);
 
-        FOR_VECTORS {
-            LOAD(lengths);
-            LOAD(given);
-            VECTOR(dgiven);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(lengths);
+                LOAD(given);
+                VECTOR(dgiven);
+                FOR_LANES {
 #if dgiven_NEED
-                const acc_t dgiven_ = dgiven_value(args, dhidden_tmp, recalled_tmp, hidden_part_tmp, new_tmp, dnew_tmp,
-                        given_tmp, faulted, LANE_INDEX(t), LANE_INDEX(g), LANE_INDEX(n), LANE_INDEX(h),
-                        lengths_OR_DEFAULT(LANE(lengths)), LANE(given));
-                SET_LANE(dgiven, dgiven_);
+                    const acc_t dgiven_ = dgiven_value(args, dhidden_tmp, recalled_tmp, hidden_part_tmp, new_tmp,
+                            dnew_tmp, given_tmp, faulted, LANE_INDEX(t), LANE_INDEX(g), LANE_INDEX(n), LANE_INDEX(h),
+                            lengths_OR_DEFAULT(LANE(lengths)), LANE(given));
+                    SET_LANE(dgiven, dgiven_);
 #endif
+                }
+                STORE(dgiven);
             }
-            STORE(dgiven);
         }
     }
     REPORT_FAULT;

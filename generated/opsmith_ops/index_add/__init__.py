@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'index_add',
         'inputs': [
@@ -91,6 +91,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'A', 'kind': 'int', 'text': 'A'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['K'], 'targets': ['A']},
         },
         {
@@ -150,6 +151,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['K'], 'targets': ['A']},
             'update': {'base': 'x', 'batch': [], 'targets': ['a']},
         },

@@ -22,8 +22,8 @@ KERNEL(GROUP) void update(ARGUMENTS) {
     if (walks) FOR_RUN(y_order_tmp) {
         const long o_ = GET_INDEX(o);
         const long i_ = GET_INDEX(i);
-        UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-        UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+        UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+        UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
         const long k_ = TOKEN(y_order_tmp);
         index_t source_at_ = source_in_BASE;
         FOR_AXES(axis_, O_RANK) {

@@ -11,24 +11,27 @@
     const args_t args
 
 // dsource[o, k, i] = sum(alpha * dy[o, a, i] for a in A if a == index[k])
-HELPER acc_t dsource_value(const args_t args, INDEXED(dy_in), const long index_, const long o_, const long i_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER acc_t dsource_value(const args_t args, INDEXED(dy_in), const int lane, const long index_, const long o_,
+        const long i_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     START(sum_f, sum_of_terms);
     EQUATION(a_axes_, 1);
     SOLVE(a_axes_, 0, 1L, index_, A_ARG);
-    FOR_SOLUTIONS(a_axes_) {
-        NEXT_SOLUTION(a_axes_, 1);
-        index_t dy_at_ = dy_in_BASE;
-        FOR_AXES(axis_, O_RANK) {
-            dy_at_ += (index_t)o_axes_[axis_] * dy_in_STEP0(axis_);
+    if (a_axes__found) {
+        FOR_SOLUTIONS(a_axes_) {
+            NEXT_SOLUTION(a_axes_, 1);
+            index_t dy_at_ = dy_in_BASE;
+            FOR_AXES(axis_, O_RANK) {
+                dy_at_ += (index_t)o_axes_[axis_] * dy_in_STEP0(axis_);
+            }
+            dy_at_ += (index_t)a_axes_[0] * dy_in_STEP1(0);
+            FOR_AXES(axis2_, I_RANK) {
+                dy_at_ += (index_t)i_axes_[axis2_] * dy_in_STEP2(axis2_);
+            }
+            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            ADD_ONE_OF(1L, sum_f, sum_of_terms, sum_f_of(alpha_ARG * dy_));
         }
-        dy_at_ += (index_t)a_axes_[0] * dy_in_STEP1(0);
-        FOR_AXES(axis2_, I_RANK) {
-            dy_at_ += (index_t)i_axes_[axis2_] * dy_in_STEP2(axis2_);
-        }
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        ADD_ONE_OF(1L, sum_f, sum_of_terms, sum_f_of(alpha_ARG * dy_));
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

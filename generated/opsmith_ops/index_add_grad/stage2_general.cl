@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dsource_NEED
-    const acc_t dsource_ = dsource_value(args, dy_in, GET(index), GET_INDEX(o), GET_INDEX(i));
+    const acc_t dsource_ = dsource_value(args, dy_in, 0, GET(index), GET_INDEX(o), GET_INDEX(i));
     PUT(dsource_result, dsource_);
 #endif
 }

@@ -3,23 +3,24 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(index);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(index);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(index);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(index);
 
-        FOR_VECTORS {
-            LOAD(index);
-            VECTOR(dsource_result);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(index);
+                VECTOR(dsource_result);
+                FOR_LANES {
 #if dsource_NEED
-                const acc_t dsource_ = dsource_value(args, dy_in, LANE(index), LANE_INDEX(o), LANE_INDEX(i));
-                SET_LANE(dsource_result, dsource_);
+                    const acc_t dsource_ = dsource_value(args, dy_in, lane, LANE(index), LANE_INDEX(o), LANE_INDEX(i));
+                    SET_LANE(dsource_result, dsource_);
 #endif
+                }
+                STORE(dsource_result);
             }
-            STORE(dsource_result);
         }
     }
 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'kthvalue',
         'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
@@ -87,6 +87,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'integer', 'kind': 'int', 'text': 'k - 1'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['A'], 'targets': [], 'by': 'float', 'few': '1'},
         },
         {

@@ -18,10 +18,10 @@
 #define dvalues_OR_DEFAULT(element) (dvalues_in_GIVEN ? (element) : REAL(0.0))
 
 // dx[o, a, i] = sum(dvalues[o, u, i] for u in U if a == ranks[o, i, k - 1])
-HELPER sum_f_t dx_term(const args_t args, INDEXED(ranks_tmp), int *faulted, const long a_, const long o_, const long i_,
-        const acc_t dvalues_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER sum_f_t dx_term(const args_t args, INDEXED(ranks_tmp), const int lane, int *faulted, const long a_,
+        const long o_, const long i_, const acc_t dvalues_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     index_t ranks_at_ = ranks_tmp_BASE;
     bool ranks_inside_ = true;
     FOR_AXES(axis_, O_RANK) {

@@ -9,7 +9,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dx_NEED
     START(sum_f, dx);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dx, dx_term(args, ranks_tmp, faulted, GET_INDEX(a),
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dx, dx_term(args, ranks_tmp, 0, faulted, GET_INDEX(a),
             GET_INDEX(o), GET_INDEX(i), dvalues_OR_DEFAULT(GET(dvalues))));
     END(sum_f, dx);
     const acc_t dx_ = sum_f_result(dx_state);

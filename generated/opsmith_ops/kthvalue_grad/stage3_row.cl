@@ -3,10 +3,10 @@
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
     int faulted[1] = {0};
-    SHARED_MEMORY;
-    const uint member = MEMBER, team = OWN_TEAM;
+    ROW_MEMORY;
+    const uint member = MEMBERS_BEFORE + MEMBER, team = OWN_TEAM;
     const bool full = false;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + team;
+    const index_t unit = OWN_GROUP * TEAMS + team;
     const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);
@@ -22,8 +22,8 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         OPEN_BLOCK(sum_f, dx);
         FOR_VECTORS {
             LOAD(dvalues);
-            FOR_LANES TALLY(sum_f, dx, dx_term(args, ranks_tmp, faulted, LANE_INDEX(a), LANE_INDEX(o), LANE_INDEX(i),
-                    dvalues_OR_DEFAULT(LANE(dvalues))));
+            FOR_LANES TALLY(sum_f, dx, dx_term(args, ranks_tmp, lane, faulted, LANE_INDEX(a), LANE_INDEX(o),
+                    LANE_INDEX(i), dvalues_OR_DEFAULT(LANE(dvalues))));
         }
         CLOSE_BLOCK(sum_f, dx);
     }

@@ -21,8 +21,8 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
         OPEN_BLOCK(sum_f, dx);
         FOR_VECTORS {
             LOAD(dvalues);
-            FOR_LANES TALLY(sum_f, dx, dx_term(args, ranks_tmp, faulted, LANE_INDEX(a), LANE_INDEX(o), LANE_INDEX(i),
-                    dvalues_OR_DEFAULT(LANE(dvalues))));
+            FOR_LANES TALLY(sum_f, dx, dx_term(args, ranks_tmp, lane, faulted, LANE_INDEX(a), LANE_INDEX(o),
+                    LANE_INDEX(i), dvalues_OR_DEFAULT(LANE(dvalues))));
         }
         CLOSE_BLOCK(sum_f, dx);
 #endif

@@ -2,8 +2,8 @@
 // The row schedule: a team of work-items takes each row, and holds it in registers between passes.
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
-    SHARED_MEMORY;
-    const uint member = MEMBER, team = OWN_TEAM;
+    ROW_MEMORY;
+    const uint member = MEMBERS_BEFORE + MEMBER, team = OWN_TEAM;
     const bool full = false;
     const index_t first = member * LANES;
     CROSS_TOTALS(sum_f, dweight);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'linear',
         'inputs': [
@@ -111,7 +111,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'I', 'kind': 'int', 'text': 'I'},
+                {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -131,6 +131,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'not bias',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '0e3591529d26e9db',

@@ -18,21 +18,27 @@
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
 // y[n, o] = bias[o] + sum(x[n, i] * weight[o, i] for i in I)
-HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const long n_, const long o_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const int lane, const long n_, const long o_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long i_ = 0; i_ < I_ARG; i_++) {
-        index_t x_at_ = x_in_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+    FOR_RUNS(I_LOOP, i_start_, I_ARG, I_ARG) {
+        START_RUN(sum_f, run_of_terms, I_LOOP, I_ARG);
+        FOR_TERMS_OF_RUN(I_LOOP, nth_, i_start_, I_ARG) {
+            const long i_ = i_start_ + nth_;
+            index_t x_at_ = x_in_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+            }
+            x_at_ += (index_t)i_ * x_in_STEP1(0);
+            const acc_t x_ = READ(x_in, x_at_);
+            index_t weight_at_ = weight_in_BASE;
+            weight_at_ += (index_t)o_ * weight_in_STEP0(0);
+            weight_at_ += (index_t)i_ * weight_in_STEP1(0);
+            const acc_t weight_ = READ(weight_in, weight_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * weight_));
         }
-        x_at_ += (index_t)i_ * x_in_STEP1(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        index_t weight_at_ = weight_in_BASE;
-        weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-        weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-        const acc_t weight_ = READ(weight_in, weight_at_);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(x_ * weight_));
+        END_RUN(sum_f, run_of_terms, I_LOOP);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(y_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(o)), bias_OR_DEFAULT(GET(bias)));
+    const acc_t y_ = y_value(y_sum(args, x_in, weight_in, 0, GET_INDEX(n), GET_INDEX(o)), bias_OR_DEFAULT(GET(bias)));
     PUT(y_result, y_);
 #endif
 }

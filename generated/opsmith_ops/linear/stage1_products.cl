@@ -32,7 +32,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return y_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(o));
+    return y_sum(args, x_in, weight_in, 0, GET_INDEX(n), GET_INDEX(o));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

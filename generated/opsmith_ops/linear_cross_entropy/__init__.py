@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'linear_cross_entropy',
         'inputs': [
@@ -112,7 +112,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'c', 'buffer': None, 'indices': ['c']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
-            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'x'},
                 'left_indices': [
@@ -130,6 +130,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -322,7 +323,7 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
                     'scalars': [
-                        {'name': 'I', 'kind': 'int', 'text': 'I'},
+                        {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                         {'name': 'number', 'kind': 'float', 'text': '1.0'},
                     ],
                     'stream': {
@@ -413,7 +414,7 @@ DEFINITION: dict[str, Any] = {
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
                     'scalars': [
                         {'name': 'ignore_index', 'kind': 'int', 'text': 'ignore_index'},
-                        {'name': 'I', 'kind': 'int', 'text': 'I'},
+                        {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                         {'name': 'C', 'kind': 'int', 'text': 'C'},
                     ],
                     'checks': 'data',
@@ -491,7 +492,7 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'c', 'buffer': None, 'indices': ['c']},
                     ],
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
-                    'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+                    'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
                     'contraction': {
                         'left': {'role': 'input', 'tensor': 'x'},
                         'left_indices': [
@@ -509,6 +510,7 @@ DEFINITION: dict[str, Any] = {
                         'plain_result': 'True',
                     },
                     'serial': True,
+                    'adds_only': True,
                     'sliced': 'N',
                 },
                 {
@@ -638,7 +640,7 @@ DEFINITION: dict[str, Any] = {
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
                     'scalars': [
                         {'name': 'ignore_index', 'kind': 'int', 'text': 'ignore_index'},
-                        {'name': 'I', 'kind': 'int', 'text': 'I'},
+                        {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                         {'name': 'C', 'kind': 'int', 'text': 'C'},
                     ],
                     'checks': 'data',

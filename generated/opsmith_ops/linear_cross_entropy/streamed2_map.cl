@@ -4,30 +4,31 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(target);
-    TILE(top);
-    TILE(total);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(target);
+        TILE(top);
+        TILE(total);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(target);
-        HOLD(top);
-        HOLD(total);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(target);
+            HOLD(top);
+            HOLD(total);
 
-        FOR_VECTORS {
-            LOAD(target);
-            LOAD(top);
-            LOAD(total);
-            VECTOR(loss_result);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(target);
+                LOAD(top);
+                LOAD(total);
+                VECTOR(loss_result);
+                FOR_LANES {
 #if loss_NEED
-                const acc_t loss_ = loss_value(args, x_in, weight_in, faulted, LANE(target), LANE(top), LANE_INDEX(n),
-                        LANE(total));
-                SET_LANE(loss_result, loss_);
+                    const acc_t loss_ = loss_value(args, x_in, weight_in, faulted, LANE(target), LANE(top),
+                            LANE_INDEX(n), LANE(total));
+                    SET_LANE(loss_result, loss_);
 #endif
+                }
+                STORE(loss_result);
             }
-            STORE(loss_result);
         }
     }
     REPORT_FAULT;

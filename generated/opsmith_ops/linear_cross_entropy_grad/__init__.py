@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'linear_cross_entropy_grad',
         'inputs': [
@@ -117,7 +117,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'c', 'buffer': None, 'indices': ['c']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
-            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'x'},
                 'left_indices': [
@@ -135,6 +135,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -332,7 +333,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'i', 'buffer': None, 'indices': ['i']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'dlogit'}, {'role': 'input', 'tensor': 'weight'}],
-            'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C'}],
+            'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'dlogit'},
                 'left_indices': [
@@ -350,6 +351,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage4',
@@ -420,7 +422,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'i', 'buffer': None, 'indices': ['i']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'dlogit'}, {'role': 'input', 'tensor': 'x'}],
-            'scalars': [{'name': 'N', 'kind': 'int', 'text': 'N'}],
+            'scalars': [{'name': 'N', 'kind': 'int', 'text': 'N', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'dlogit'},
                 'left_indices': [
@@ -438,6 +440,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': 'aa0a39574370f041',
@@ -508,7 +511,7 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
                     'scalars': [
-                        {'name': 'I', 'kind': 'int', 'text': 'I'},
+                        {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                         {'name': 'number', 'kind': 'float', 'text': '1.0'},
                     ],
                     'stream': {
@@ -666,7 +669,7 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
                     'scalars': [
-                        {'name': 'I', 'kind': 'int', 'text': 'I'},
+                        {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                         {'name': 'ignore_index', 'kind': 'int', 'text': 'ignore_index'},
                     ],
                     'stream': {
@@ -781,7 +784,7 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
                     'scalars': [
-                        {'name': 'I', 'kind': 'int', 'text': 'I'},
+                        {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                         {'name': 'ignore_index', 'kind': 'int', 'text': 'ignore_index'},
                     ],
                     'stream': {
@@ -896,7 +899,7 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'c', 'buffer': None, 'indices': ['c']},
                     ],
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
-                    'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+                    'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
                     'contraction': {
                         'left': {'role': 'input', 'tensor': 'x'},
                         'left_indices': [
@@ -914,6 +917,7 @@ DEFINITION: dict[str, Any] = {
                         'plain_result': 'True',
                     },
                     'serial': True,
+                    'adds_only': True,
                     'sliced': 'N',
                 },
                 {
@@ -1263,7 +1267,7 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight'}],
                     'scalars': [
-                        {'name': 'I', 'kind': 'int', 'text': 'I'},
+                        {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                         {'name': 'ignore_index', 'kind': 'int', 'text': 'ignore_index'},
                     ],
                     'contraction': {
@@ -1356,7 +1360,7 @@ DEFINITION: dict[str, Any] = {
                         {'role': 'scratch', 'tensor': 'dlogit_stored'},
                         {'role': 'input', 'tensor': 'x'},
                     ],
-                    'scalars': [{'name': 'N', 'kind': 'int', 'text': 'N'}],
+                    'scalars': [{'name': 'N', 'kind': 'int', 'text': 'N', 'counts': True}],
                     'contraction': {
                         'left': {'role': 'scratch', 'tensor': 'dlogit_stored'},
                         'left_indices': [
@@ -1374,6 +1378,7 @@ DEFINITION: dict[str, Any] = {
                         'plain_result': 'True',
                     },
                     'serial': True,
+                    'adds_only': True,
                     'sliced': 'C',
                 },
                 {
@@ -1547,7 +1552,7 @@ DEFINITION: dict[str, Any] = {
                         {'role': 'scratch', 'tensor': 'dlogit_stored'},
                         {'role': 'input', 'tensor': 'weight'},
                     ],
-                    'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C'}],
+                    'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C', 'counts': True}],
                     'contraction': {
                         'left': {'role': 'scratch', 'tensor': 'dlogit_stored'},
                         'left_indices': [
@@ -1564,6 +1569,7 @@ DEFINITION: dict[str, Any] = {
                         ],
                     },
                     'serial': True,
+                    'adds_only': True,
                     'sliced': 'C',
                 },
                 {

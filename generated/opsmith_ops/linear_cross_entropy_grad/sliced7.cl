@@ -20,16 +20,22 @@
 HELPER acc_t dx_after_sum_sum(const args_t args, INDEXED(dlogit_stored_tmp), INDEXED(weight_in), const long n_,
         const long i_) {
     START(sum_f, sum_of_terms);
-    for (long c_ = 0; c_ < C_ARG; c_++) {
-        index_t dlogit_stored_at_ = dlogit_stored_tmp_BASE;
-        dlogit_stored_at_ += (index_t)c_ * dlogit_stored_tmp_STEP0(0);
-        dlogit_stored_at_ += (index_t)n_ * dlogit_stored_tmp_STEP1(0);
-        const acc_t dlogit_stored_ = READ(dlogit_stored_tmp, dlogit_stored_at_);
-        index_t weight_at_ = weight_in_BASE;
-        weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-        weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-        const acc_t weight_ = READ(weight_in, weight_at_);
-        ADD_ONE_OF(C_ARG, sum_f, sum_of_terms, sum_f_of(dlogit_stored_ * weight_));
+    FOR_RUNS(C_LOOP, c_start_, C_ARG, C_ARG) {
+        START_RUN(sum_f, run_of_terms, C_LOOP, C_ARG);
+        FOR_TERMS_OF_RUN(C_LOOP, nth_, c_start_, C_ARG) {
+            const long c_ = c_start_ + nth_;
+            index_t dlogit_stored_at_ = dlogit_stored_tmp_BASE;
+            dlogit_stored_at_ += (index_t)c_ * dlogit_stored_tmp_STEP0(0);
+            dlogit_stored_at_ += (index_t)n_ * dlogit_stored_tmp_STEP1(0);
+            const acc_t dlogit_stored_ = READ(dlogit_stored_tmp, dlogit_stored_at_);
+            index_t weight_at_ = weight_in_BASE;
+            weight_at_ += (index_t)c_ * weight_in_STEP0(0);
+            weight_at_ += (index_t)i_ * weight_in_STEP1(0);
+            const acc_t weight_ = READ(weight_in, weight_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dlogit_stored_ * weight_));
+        }
+        END_RUN(sum_f, run_of_terms, C_LOOP);
+        ADD_ONE_OF(C_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

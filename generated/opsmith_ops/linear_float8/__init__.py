@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'linear_float8',
         'inputs': [
@@ -213,7 +213,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'groups': ['N'],
             'scalars': [
-                {'name': 'I', 'kind': 'int', 'text': 'I'},
+                {'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -244,6 +244,7 @@ DEFINITION: dict[str, Any] = {
                 },
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'fusions': [

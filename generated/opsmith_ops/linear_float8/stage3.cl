@@ -23,22 +23,28 @@
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
 // y[n, o] = sum(x[n, i] * weight[o, i] for i in I) * x_scale[n] * weight_scale[o] + bias[o]
-HELPER acc_t y_sum_sum(const args_t args, INDEXED(y_sum_left_tmp), INDEXED(y_sum_right_tmp), const long n_,
-        const long o_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t y_sum_sum(const args_t args, INDEXED(y_sum_left_tmp), INDEXED(y_sum_right_tmp), const int lane,
+        const long n_, const long o_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long i_ = 0; i_ < I_ARG; i_++) {
-        index_t y_sum_left_at_ = y_sum_left_tmp_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            y_sum_left_at_ += (index_t)n_axes_[axis_] * y_sum_left_tmp_STEP0(axis_);
+    FOR_RUNS(I_LOOP, i_start_, I_ARG, I_ARG) {
+        START_RUN(sum_f, run_of_terms, I_LOOP, I_ARG);
+        FOR_TERMS_OF_RUN(I_LOOP, nth_, i_start_, I_ARG) {
+            const long i_ = i_start_ + nth_;
+            index_t y_sum_left_at_ = y_sum_left_tmp_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                y_sum_left_at_ += (index_t)n_axes_[axis_] * y_sum_left_tmp_STEP0(axis_);
+            }
+            y_sum_left_at_ += (index_t)i_ * y_sum_left_tmp_STEP1(0);
+            const acc_t y_sum_left_ = READ(y_sum_left_tmp, y_sum_left_at_);
+            index_t y_sum_right_at_ = y_sum_right_tmp_BASE;
+            y_sum_right_at_ += (index_t)o_ * y_sum_right_tmp_STEP0(0);
+            y_sum_right_at_ += (index_t)i_ * y_sum_right_tmp_STEP1(0);
+            const acc_t y_sum_right_ = READ(y_sum_right_tmp, y_sum_right_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(y_sum_left_ * y_sum_right_));
         }
-        y_sum_left_at_ += (index_t)i_ * y_sum_left_tmp_STEP1(0);
-        const acc_t y_sum_left_ = READ(y_sum_left_tmp, y_sum_left_at_);
-        index_t y_sum_right_at_ = y_sum_right_tmp_BASE;
-        y_sum_right_at_ += (index_t)o_ * y_sum_right_tmp_STEP0(0);
-        y_sum_right_at_ += (index_t)i_ * y_sum_right_tmp_STEP1(0);
-        const acc_t y_sum_right_ = READ(y_sum_right_tmp, y_sum_right_at_);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(y_sum_left_ * y_sum_right_));
+        END_RUN(sum_f, run_of_terms, I_LOOP);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -53,22 +59,28 @@ HELPER acc_t y_sum_part(const acc_t weight_) {
     return weight_;
 }
 
-HELPER acc_t y_sum_sum_with_part(const args_t args, INDEXED(y_sum_left_tmp), INDEXED(weight_in), const long n_,
-        const long o_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t y_sum_sum_with_part(const args_t args, INDEXED(y_sum_left_tmp), INDEXED(weight_in), const int lane,
+        const long n_, const long o_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long i_ = 0; i_ < I_ARG; i_++) {
-        index_t y_sum_left_at_ = y_sum_left_tmp_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            y_sum_left_at_ += (index_t)n_axes_[axis_] * y_sum_left_tmp_STEP0(axis_);
+    FOR_RUNS(I_LOOP, i_start_, I_ARG, I_ARG) {
+        START_RUN(sum_f, run_of_terms, I_LOOP, I_ARG);
+        FOR_TERMS_OF_RUN(I_LOOP, nth_, i_start_, I_ARG) {
+            const long i_ = i_start_ + nth_;
+            index_t y_sum_left_at_ = y_sum_left_tmp_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                y_sum_left_at_ += (index_t)n_axes_[axis_] * y_sum_left_tmp_STEP0(axis_);
+            }
+            y_sum_left_at_ += (index_t)i_ * y_sum_left_tmp_STEP1(0);
+            const acc_t y_sum_left_ = READ(y_sum_left_tmp, y_sum_left_at_);
+            index_t weight_at_ = weight_in_BASE;
+            weight_at_ += (index_t)o_ * weight_in_STEP0(0);
+            weight_at_ += (index_t)i_ * weight_in_STEP1(0);
+            const acc_t weight_ = READ(weight_in, weight_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(y_sum_left_ * weight_));
         }
-        y_sum_left_at_ += (index_t)i_ * y_sum_left_tmp_STEP1(0);
-        const acc_t y_sum_left_ = READ(y_sum_left_tmp, y_sum_left_at_);
-        index_t weight_at_ = weight_in_BASE;
-        weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-        weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-        const acc_t weight_ = READ(weight_in, weight_at_);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, sum_f_of(y_sum_left_ * weight_));
+        END_RUN(sum_f, run_of_terms, I_LOOP);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -42,9 +42,9 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
 #ifdef COMPUTES
-    return y_sum_sum_with_part(args, y_sum_left_tmp, weight_in, GET_INDEX(n), GET_INDEX(o));
+    return y_sum_sum_with_part(args, y_sum_left_tmp, weight_in, 0, GET_INDEX(n), GET_INDEX(o));
 #else
-    return y_sum_sum(args, y_sum_left_tmp, y_sum_right_tmp, GET_INDEX(n), GET_INDEX(o));
+    return y_sum_sum(args, y_sum_left_tmp, y_sum_right_tmp, 0, GET_INDEX(n), GET_INDEX(o));
 #endif
 }
 

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'linear_grad',
         'inputs': [
@@ -114,7 +114,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'weight'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'O', 'kind': 'int', 'text': 'O'},
+                {'name': 'O', 'kind': 'int', 'text': 'O', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -134,6 +134,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -206,7 +207,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)'},
+                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -226,6 +227,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage3',

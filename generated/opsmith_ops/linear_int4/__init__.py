@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'linear_int4',
         'inputs': [
@@ -217,7 +217,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'groups': ['N'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'G * K * Len2'},
+                {'name': 'integer', 'kind': 'int', 'text': 'G * K * Len2', 'counts': True},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'Len2', 'kind': 'int', 'text': 'Len2'},
@@ -263,6 +263,7 @@ DEFINITION: dict[str, Any] = {
                 },
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'fusions': [

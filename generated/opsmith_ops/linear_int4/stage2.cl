@@ -25,27 +25,34 @@
 
 // y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked[o, g, k, j] for g in G for k in K for j in
 //     range(2))
-HELPER acc_t y_sum_sum(const args_t args, INDEXED(x_in), INDEXED(unpacked_stored_tmp), const long n_, const long o_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t y_sum_sum(const args_t args, INDEXED(x_in), INDEXED(unpacked_stored_tmp), const int lane, const long n_,
+        const long o_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long g_ = 0; g_ < G_ARG; g_++) {
-        for (long k_ = 0; k_ < K_ARG; k_++) {
-            for (long j_ = 0; j_ < Len2_ARG; j_++) {
-                index_t x_at_ = x_in_BASE;
-                FOR_AXES(axis_, N_RANK) {
-                    x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+    FOR_TERMS_UP_TO(integer_LOOP, g_, G_ARG) {
+        FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
+            FOR_RUNS(integer_LOOP, j_start_, Len2_ARG, Len2_ARG) {
+                START_RUN(sum_f, run_of_terms, integer_LOOP, Len2_ARG);
+                FOR_TERMS_OF_RUN(integer_LOOP, nth_, j_start_, Len2_ARG) {
+                    const long j_ = j_start_ + nth_;
+                    index_t x_at_ = x_in_BASE;
+                    FOR_AXES(axis_, N_RANK) {
+                        x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+                    }
+                    x_at_ += (index_t)g_ * x_in_STEP1(0);
+                    x_at_ += (index_t)k_ * x_in_STEP2(0);
+                    x_at_ += (index_t)j_ * x_in_STEP3(0);
+                    const acc_t x_ = READ(x_in, x_at_);
+                    index_t unpacked_stored_at_ = unpacked_stored_tmp_BASE;
+                    unpacked_stored_at_ += (index_t)o_ * unpacked_stored_tmp_STEP0(0);
+                    unpacked_stored_at_ += (index_t)g_ * unpacked_stored_tmp_STEP1(0);
+                    unpacked_stored_at_ += (index_t)k_ * unpacked_stored_tmp_STEP2(0);
+                    unpacked_stored_at_ += (index_t)j_ * unpacked_stored_tmp_STEP3(0);
+                    const acc_t unpacked_stored_ = READ(unpacked_stored_tmp, unpacked_stored_at_);
+                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * unpacked_stored_));
                 }
-                x_at_ += (index_t)g_ * x_in_STEP1(0);
-                x_at_ += (index_t)k_ * x_in_STEP2(0);
-                x_at_ += (index_t)j_ * x_in_STEP3(0);
-                const acc_t x_ = READ(x_in, x_at_);
-                index_t unpacked_stored_at_ = unpacked_stored_tmp_BASE;
-                unpacked_stored_at_ += (index_t)o_ * unpacked_stored_tmp_STEP0(0);
-                unpacked_stored_at_ += (index_t)g_ * unpacked_stored_tmp_STEP1(0);
-                unpacked_stored_at_ += (index_t)k_ * unpacked_stored_tmp_STEP2(0);
-                unpacked_stored_at_ += (index_t)j_ * unpacked_stored_tmp_STEP3(0);
-                const acc_t unpacked_stored_ = READ(unpacked_stored_tmp, unpacked_stored_at_);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(x_ * unpacked_stored_));
+                END_RUN(sum_f, run_of_terms, integer_LOOP);
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
             }
         }
     }
@@ -72,40 +79,46 @@ HELPER acc_t y_sum_part(const long j_term_, const long weight_, const long zero_
 // y[n, o] = bias[o] + sum(x[n, g, k, j] * unpacked[o, g, k, j] for g in G for k in K for j in
 //     range(2))
 HELPER acc_t y_sum_sum_with_part(const args_t args, INDEXED(x_in), INDEXED(weight_in), INDEXED(zero_point_in),
-        INDEXED(scale_in), const long n_, const long o_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+        INDEXED(scale_in), const int lane, const long n_, const long o_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long g_ = 0; g_ < G_ARG; g_++) {
-        for (long k_ = 0; k_ < K_ARG; k_++) {
-            for (long j_ = 0; j_ < Len2_ARG; j_++) {
-                index_t x_at_ = x_in_BASE;
-                FOR_AXES(axis_, N_RANK) {
-                    x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+    FOR_TERMS_UP_TO(integer_LOOP, g_, G_ARG) {
+        FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
+            FOR_RUNS(integer_LOOP, j_start_, Len2_ARG, Len2_ARG) {
+                START_RUN(sum_f, run_of_terms, integer_LOOP, Len2_ARG);
+                FOR_TERMS_OF_RUN(integer_LOOP, nth_, j_start_, Len2_ARG) {
+                    const long j_ = j_start_ + nth_;
+                    index_t x_at_ = x_in_BASE;
+                    FOR_AXES(axis_, N_RANK) {
+                        x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+                    }
+                    x_at_ += (index_t)g_ * x_in_STEP1(0);
+                    x_at_ += (index_t)k_ * x_in_STEP2(0);
+                    x_at_ += (index_t)j_ * x_in_STEP3(0);
+                    const acc_t x_ = READ(x_in, x_at_);
+                    index_t weight_at_ = weight_in_BASE;
+                    weight_at_ += (index_t)o_ * weight_in_STEP0(0);
+                    weight_at_ += (index_t)g_ * weight_in_STEP1(0);
+                    weight_at_ += (index_t)k_ * weight_in_STEP2(0);
+                    const long weight_ = READ(weight_in, weight_at_);
+                    index_t zero_point_at_ = zero_point_in_BASE;
+                    zero_point_at_ += (index_t)o_ * zero_point_in_STEP0(0);
+                    zero_point_at_ += (index_t)g_ * zero_point_in_STEP1(0);
+                    const long zero_point_ = zero_point_in_GIVEN ? READ(zero_point_in, zero_point_at_) : 8L;
+                    index_t scale_at_ = scale_in_BASE;
+                    scale_at_ += (index_t)o_ * scale_in_STEP0(0);
+                    scale_at_ += (index_t)g_ * scale_in_STEP1(0);
+                    const acc_t scale_ = READ(scale_in, scale_at_);
+                    // unpacked_0 = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
+                    const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
+                    // unpacked_1 = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+                    const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
+                    // unpacked[o, g, k, 1] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+                    const acc_t unpacked_ = (short_t)j_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
+                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * unpacked_));
                 }
-                x_at_ += (index_t)g_ * x_in_STEP1(0);
-                x_at_ += (index_t)k_ * x_in_STEP2(0);
-                x_at_ += (index_t)j_ * x_in_STEP3(0);
-                const acc_t x_ = READ(x_in, x_at_);
-                index_t weight_at_ = weight_in_BASE;
-                weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-                weight_at_ += (index_t)g_ * weight_in_STEP1(0);
-                weight_at_ += (index_t)k_ * weight_in_STEP2(0);
-                const long weight_ = READ(weight_in, weight_at_);
-                index_t zero_point_at_ = zero_point_in_BASE;
-                zero_point_at_ += (index_t)o_ * zero_point_in_STEP0(0);
-                zero_point_at_ += (index_t)g_ * zero_point_in_STEP1(0);
-                const long zero_point_ = zero_point_in_GIVEN ? READ(zero_point_in, zero_point_at_) : 8L;
-                index_t scale_at_ = scale_in_BASE;
-                scale_at_ += (index_t)o_ * scale_in_STEP0(0);
-                scale_at_ += (index_t)g_ * scale_in_STEP1(0);
-                const acc_t scale_ = READ(scale_in, scale_at_);
-                // unpacked_0 = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
-                const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
-                // unpacked_1 = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
-                const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
-                // unpacked[o, g, k, 1] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
-                const acc_t unpacked_ = (short_t)j_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(x_ * unpacked_));
+                END_RUN(sum_f, run_of_terms, integer_LOOP);
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
             }
         }
     }

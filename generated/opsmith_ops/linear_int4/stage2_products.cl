@@ -40,9 +40,9 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
 #ifdef COMPUTES
-    return y_sum_sum_with_part(args, x_in, weight_in, zero_point_in, scale_in, GET_INDEX(n), GET_INDEX(o));
+    return y_sum_sum_with_part(args, x_in, weight_in, zero_point_in, scale_in, 0, GET_INDEX(n), GET_INDEX(o));
 #else
-    return y_sum_sum(args, x_in, unpacked_stored_tmp, GET_INDEX(n), GET_INDEX(o));
+    return y_sum_sum(args, x_in, unpacked_stored_tmp, 0, GET_INDEX(n), GET_INDEX(o));
 #endif
 }
 

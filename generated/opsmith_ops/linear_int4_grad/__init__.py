@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'linear_int4_grad',
         'inputs': [
@@ -212,7 +212,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'groups': ['N'],
             'scalars': [
-                {'name': 'O', 'kind': 'int', 'text': 'O'},
+                {'name': 'O', 'kind': 'int', 'text': 'O', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -253,6 +253,7 @@ DEFINITION: dict[str, Any] = {
                 },
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage3',
@@ -327,7 +328,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'x'}],
             'groups': ['N'],
             'scalars': [
-                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)'},
+                {'name': 'N_size', 'kind': 'int', 'text': 'size(N)', 'counts': True},
                 {'name': 'N', 'kind': 'int', 'text': 'N', 'group': True},
             ],
             'contraction': {
@@ -347,6 +348,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage4',

@@ -20,24 +20,30 @@
 #define zero_point_OR_DEFAULT(element) (zero_point_in_GIVEN ? (element) : 8L)
 
 // dx[n, g, k, len2] = sum(dy[n, o] * unpacked[o, g, k, len2] for o in O)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(unpacked_stored_tmp), const long n_, const long g_,
-        const long k_, const long len2_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(unpacked_stored_tmp), const int lane, const long n_,
+        const long g_, const long k_, const long len2_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long o_ = 0; o_ < O_ARG; o_++) {
-        index_t dy_at_ = dy_in_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+    FOR_RUNS(O_LOOP, o_start_, O_ARG, O_ARG) {
+        START_RUN(sum_f, run_of_terms, O_LOOP, O_ARG);
+        FOR_TERMS_OF_RUN(O_LOOP, nth_, o_start_, O_ARG) {
+            const long o_ = o_start_ + nth_;
+            index_t dy_at_ = dy_in_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+            }
+            dy_at_ += (index_t)o_ * dy_in_STEP1(0);
+            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            index_t unpacked_stored_at_ = unpacked_stored_tmp_BASE;
+            unpacked_stored_at_ += (index_t)o_ * unpacked_stored_tmp_STEP0(0);
+            unpacked_stored_at_ += (index_t)g_ * unpacked_stored_tmp_STEP1(0);
+            unpacked_stored_at_ += (index_t)k_ * unpacked_stored_tmp_STEP2(0);
+            unpacked_stored_at_ += (index_t)len2_ * unpacked_stored_tmp_STEP3(0);
+            const acc_t unpacked_stored_ = READ(unpacked_stored_tmp, unpacked_stored_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * unpacked_stored_));
         }
-        dy_at_ += (index_t)o_ * dy_in_STEP1(0);
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t unpacked_stored_at_ = unpacked_stored_tmp_BASE;
-        unpacked_stored_at_ += (index_t)o_ * unpacked_stored_tmp_STEP0(0);
-        unpacked_stored_at_ += (index_t)g_ * unpacked_stored_tmp_STEP1(0);
-        unpacked_stored_at_ += (index_t)k_ * unpacked_stored_tmp_STEP2(0);
-        unpacked_stored_at_ += (index_t)len2_ * unpacked_stored_tmp_STEP3(0);
-        const acc_t unpacked_stored_ = READ(unpacked_stored_tmp, unpacked_stored_at_);
-        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * unpacked_stored_));
+        END_RUN(sum_f, run_of_terms, O_LOOP);
+        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -61,36 +67,42 @@ HELPER acc_t dx_part(const long len2_, const long weight_, const long zero_point
 
 // dx[n, g, k, len2] = sum(dy[n, o] * unpacked[o, g, k, len2] for o in O)
 HELPER acc_t dx_sum_with_part(const args_t args, INDEXED(dy_in), INDEXED(weight_in), INDEXED(zero_point_in),
-        INDEXED(scale_in), const long n_, const long len2_, const long g_, const long k_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+        INDEXED(scale_in), const int lane, const long n_, const long len2_, const long g_, const long k_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    for (long o_ = 0; o_ < O_ARG; o_++) {
-        index_t dy_at_ = dy_in_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+    FOR_RUNS(O_LOOP, o_start_, O_ARG, O_ARG) {
+        START_RUN(sum_f, run_of_terms, O_LOOP, O_ARG);
+        FOR_TERMS_OF_RUN(O_LOOP, nth_, o_start_, O_ARG) {
+            const long o_ = o_start_ + nth_;
+            index_t dy_at_ = dy_in_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+            }
+            dy_at_ += (index_t)o_ * dy_in_STEP1(0);
+            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            index_t weight_at_ = weight_in_BASE;
+            weight_at_ += (index_t)o_ * weight_in_STEP0(0);
+            weight_at_ += (index_t)g_ * weight_in_STEP1(0);
+            weight_at_ += (index_t)k_ * weight_in_STEP2(0);
+            const long weight_ = READ(weight_in, weight_at_);
+            index_t zero_point_at_ = zero_point_in_BASE;
+            zero_point_at_ += (index_t)o_ * zero_point_in_STEP0(0);
+            zero_point_at_ += (index_t)g_ * zero_point_in_STEP1(0);
+            const long zero_point_ = zero_point_in_GIVEN ? READ(zero_point_in, zero_point_at_) : 8L;
+            index_t scale_at_ = scale_in_BASE;
+            scale_at_ += (index_t)o_ * scale_in_STEP0(0);
+            scale_at_ += (index_t)g_ * scale_in_STEP1(0);
+            const acc_t scale_ = READ(scale_in, scale_at_);
+            // unpacked_0[o, g, k] = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
+            const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
+            // unpacked_1[o, g, k] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
+            const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
+            // unpacked[o, g, k, len2] = unpacked_0[o, g, k] if len2 < 1 else unpacked_1[o, g, k]
+            const acc_t unpacked_ = (short_t)len2_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * unpacked_));
         }
-        dy_at_ += (index_t)o_ * dy_in_STEP1(0);
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t weight_at_ = weight_in_BASE;
-        weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-        weight_at_ += (index_t)g_ * weight_in_STEP1(0);
-        weight_at_ += (index_t)k_ * weight_in_STEP2(0);
-        const long weight_ = READ(weight_in, weight_at_);
-        index_t zero_point_at_ = zero_point_in_BASE;
-        zero_point_at_ += (index_t)o_ * zero_point_in_STEP0(0);
-        zero_point_at_ += (index_t)g_ * zero_point_in_STEP1(0);
-        const long zero_point_ = zero_point_in_GIVEN ? READ(zero_point_in, zero_point_at_) : 8L;
-        index_t scale_at_ = scale_in_BASE;
-        scale_at_ += (index_t)o_ * scale_in_STEP0(0);
-        scale_at_ += (index_t)g_ * scale_in_STEP1(0);
-        const acc_t scale_ = READ(scale_in, scale_at_);
-        // unpacked_0[o, g, k] = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
-        const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
-        // unpacked_1[o, g, k] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
-        const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
-        // unpacked[o, g, k, len2] = unpacked_0[o, g, k] if len2 < 1 else unpacked_1[o, g, k]
-        const acc_t unpacked_ = (short_t)len2_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
-        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * unpacked_));
+        END_RUN(sum_f, run_of_terms, O_LOOP);
+        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

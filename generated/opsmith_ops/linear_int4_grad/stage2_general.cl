@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(dx_sum(args, dy_in, unpacked_stored_tmp, GET_INDEX(n), GET_INDEX(g), GET_INDEX(k),
+    const acc_t dx_ = dx_value(dx_sum(args, dy_in, unpacked_stored_tmp, 0, GET_INDEX(n), GET_INDEX(g), GET_INDEX(k),
             GET_INDEX(len2)));
     PUT(dx_result, dx_);
 #endif

@@ -32,10 +32,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
 #ifdef COMPUTES
-    return dx_sum_with_part(args, dy_in, weight_in, zero_point_in, scale_in, GET_INDEX(n), GET_INDEX(len2),
+    return dx_sum_with_part(args, dy_in, weight_in, zero_point_in, scale_in, 0, GET_INDEX(n), GET_INDEX(len2),
             GET_INDEX(g), GET_INDEX(k));
 #else
-    return dx_sum(args, dy_in, unpacked_stored_tmp, GET_INDEX(n), GET_INDEX(g), GET_INDEX(k), GET_INDEX(len2));
+    return dx_sum(args, dy_in, unpacked_stored_tmp, 0, GET_INDEX(n), GET_INDEX(g), GET_INDEX(k), GET_INDEX(len2));
 #endif
 }
 

@@ -19,23 +19,29 @@
 HELPER acc_t dunpacked_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long o_, const long g_,
         const long k_, const long len2_) {
     START(sum_f, sum_of_terms);
-    for (long n_ = 0; n_ < N_size_ARG; n_++) {
-        UNFLATTEN(n_axes_, n_, N_RANK, N_ARG);
-        index_t dy_at_ = dy_in_BASE;
-        FOR_AXES(axis_, N_RANK) {
-            dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+    FOR_RUNS(N_size_LOOP, n_start_, N_size_ARG, LAST_AXIS(N_RANK, N_ARG)) {
+        START_RUN(sum_f, run_of_terms, N_size_LOOP, LAST_AXIS(N_RANK, N_ARG));
+        FOR_TERMS_OF_RUN(N_size_LOOP, nth_, n_start_, LAST_AXIS(N_RANK, N_ARG)) {
+            const long n_ = n_start_ + nth_;
+            UNFLATTEN_IN_RUN(n_axes_, n_start_, nth_, N_RANK, N_ARG);
+            index_t dy_at_ = dy_in_BASE;
+            FOR_AXES(axis_, N_RANK) {
+                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+            }
+            dy_at_ += (index_t)o_ * dy_in_STEP1(0);
+            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            index_t x_at_ = x_in_BASE;
+            FOR_AXES(axis2_, N_RANK) {
+                x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
+            }
+            x_at_ += (index_t)g_ * x_in_STEP1(0);
+            x_at_ += (index_t)k_ * x_in_STEP2(0);
+            x_at_ += (index_t)len2_ * x_in_STEP3(0);
+            const acc_t x_ = READ(x_in, x_at_);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * x_));
         }
-        dy_at_ += (index_t)o_ * dy_in_STEP1(0);
-        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-        index_t x_at_ = x_in_BASE;
-        FOR_AXES(axis2_, N_RANK) {
-            x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
-        }
-        x_at_ += (index_t)g_ * x_in_STEP1(0);
-        x_at_ += (index_t)k_ * x_in_STEP2(0);
-        x_at_ += (index_t)len2_ * x_in_STEP3(0);
-        const acc_t x_ = READ(x_in, x_at_);
-        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * x_));
+        END_RUN(sum_f, run_of_terms, N_size_LOOP);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

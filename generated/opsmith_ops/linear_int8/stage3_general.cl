@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_sum_NEED
-    const acc_t y_sum_ = y_sum_value(y_sum_sum(args, y_sum_left_tmp, y_sum_right_tmp, GET_INDEX(n), GET_INDEX(o)));
+    const acc_t y_sum_ = y_sum_value(y_sum_sum(args, y_sum_left_tmp, y_sum_right_tmp, 0, GET_INDEX(n), GET_INDEX(o)));
     PUT(y_sum, y_sum_);
 #endif
 

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'linear_recurrence_grad',
         'inputs': [
@@ -91,6 +91,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [{'name': 'T', 'kind': 'int', 'text': 'T'}],
             'checks': 'sizes',
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(T) + float(abs(1))'],
             'recurrence': {'clock': 'T', 'queues': ['float', 'float', 'float', 'float']},
         },
@@ -140,6 +141,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [{'name': 'T', 'kind': 'int', 'text': 'T'}],
             'checks': 'sizes',
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(T) + float(abs(1))'],
             'recurrence': {'clock': 'T', 'queues': ['float', 'float', 'float', 'float']},
         },

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'local_response_norm',
         'inputs': [{'name': 'x', 'shape': 'N C S...'}],
@@ -84,7 +84,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [
                 {'name': 'k', 'kind': 'float', 'text': 'k'},
                 {'name': 'number', 'kind': 'float', 'text': 'alpha / float(R)'},
-                {'name': 'R', 'kind': 'int', 'text': 'R'},
+                {'name': 'R', 'kind': 'int', 'text': 'R', 'counts': True},
                 {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},

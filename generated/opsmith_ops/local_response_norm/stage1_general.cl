@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, x_in, GET(x), GET_INDEX(n), GET_INDEX(c), GET_INDEX(s));
+    const acc_t y_ = y_value(args, x_in, 0, GET(x), GET_INDEX(n), GET_INDEX(c), GET_INDEX(s));
     PUT(y_result, y_);
 #endif
 }

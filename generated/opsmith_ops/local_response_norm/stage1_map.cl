@@ -3,23 +3,24 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(x);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(x);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(x);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(x);
 
-        FOR_VECTORS {
-            LOAD(x);
-            VECTOR(y_result);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(x);
+                VECTOR(y_result);
+                FOR_LANES {
 #if y_NEED
-                const acc_t y_ = y_value(args, x_in, LANE(x), LANE_INDEX(n), LANE_INDEX(c), LANE_INDEX(s));
-                SET_LANE(y_result, y_);
+                    const acc_t y_ = y_value(args, x_in, lane, LANE(x), LANE_INDEX(n), LANE_INDEX(c), LANE_INDEX(s));
+                    SET_LANE(y_result, y_);
 #endif
+                }
+                STORE(y_result);
             }
-            STORE(y_result);
         }
     }
 }

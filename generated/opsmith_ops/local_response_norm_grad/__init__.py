@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'local_response_norm_grad',
         'inputs': [
@@ -115,7 +115,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'groups': ['S'],
             'scalars': [
-                {'name': 'R', 'kind': 'int', 'text': 'R'},
+                {'name': 'R', 'kind': 'int', 'text': 'R', 'counts': True},
                 {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
@@ -205,7 +205,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'dy_sum'}],
             'groups': ['S'],
             'scalars': [
-                {'name': 'R', 'kind': 'int', 'text': 'R'},
+                {'name': 'R', 'kind': 'int', 'text': 'R', 'counts': True},
                 {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},

@@ -20,21 +20,29 @@
 #define dy_OR_DEFAULT(element) (dy_in_GIVEN ? (element) : REAL(0.0))
 
 // y_sum[n, c, s] = sum(x[n, c + r - R // 2, s] ** 2 for r in R)
-HELPER acc_t y_sum_value(const args_t args, INDEXED(x_in), const long n_, const long c_, const long s_) {
-    UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG, s_ALIGNMENT);
+HELPER acc_t y_sum_value(const args_t args, INDEXED(x_in), const int lane, const long n_, const long c_,
+        const long s_) {
+    UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG);
     START(sum_f, sum_of_terms);
-    for (long r_ = 0; r_ < R_ARG; r_++) {
-        index_t x_at_ = x_in_BASE;
-        bool x_inside_ = true;
-        x_at_ += (index_t)n_ * x_in_STEP0(0);
-        const long c2_ = c_ + r_ - integer_ARG;
-        x_inside_ &= SHORT_INSIDE(c2_, C_ARG);
-        x_at_ += (index_t)c2_ * x_in_STEP1(0);
-        FOR_AXES(axis_, S_RANK) {
-            x_at_ += (index_t)s_axes_[axis_] * x_in_STEP2(axis_);
+    FOR_RUNS(R_LOOP, r_start_, R_ARG, R_ARG) {
+        START_RUN(sum_f, run_of_terms, R_LOOP, R_ARG);
+        FOR_TERMS_OF_RUN(R_LOOP, nth_, r_start_, R_ARG) {
+            const long r_ = r_start_ + nth_;
+            index_t x_at_ = x_in_BASE;
+            bool x_inside_ = true;
+            x_at_ += (index_t)n_ * x_in_STEP0(0);
+            const long c2_ = c_ + r_ - integer_ARG;
+            x_inside_ &= SHORT_INSIDE(c2_, C_ARG);
+            x_at_ += (index_t)c2_ * x_in_STEP1(0);
+            FOR_AXES(axis_, S_RANK) {
+                x_at_ += (index_t)s_axes_[axis_] * x_in_STEP2(axis_);
+            }
+            const acc_t x_read_ = READ_AHEAD(R_LOOP, x_inside_, x_in, x_at_);
+            const acc_t x2_ = x_inside_ ? x_read_ : REAL(0.0);
+            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(square_f(x2_)));
         }
-        const acc_t x2_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
-        ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, sum_f_of(square_f(x2_)));
+        END_RUN(sum_f, run_of_terms, R_LOOP);
+        ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_sum_NEED
-    const acc_t y_sum_ = y_sum_value(args, x_in, GET_INDEX(n), GET_INDEX(c), GET_INDEX(s));
+    const acc_t y_sum_ = y_sum_value(args, x_in, 0, GET_INDEX(n), GET_INDEX(c), GET_INDEX(s));
     PUT(y_sum, y_sum_);
 #endif
 

@@ -3,33 +3,34 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(dy);
-    TILE(x);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(dy);
+        TILE(x);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(dy);
-        HOLD(x);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(dy);
+            HOLD(x);
 
-        FOR_VECTORS {
-            LOAD(dy);
-            LOAD(x);
-            VECTOR(y_sum);
-            VECTOR(dy_sum);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(dy);
+                LOAD(x);
+                VECTOR(y_sum);
+                VECTOR(dy_sum);
+                FOR_LANES {
 #if y_sum_NEED
-                const acc_t y_sum_ = y_sum_value(args, x_in, LANE_INDEX(n), LANE_INDEX(c), LANE_INDEX(s));
-                SET_LANE(y_sum, y_sum_);
+                    const acc_t y_sum_ = y_sum_value(args, x_in, lane, LANE_INDEX(n), LANE_INDEX(c), LANE_INDEX(s));
+                    SET_LANE(y_sum, y_sum_);
 #endif
 
 #if dy_sum_NEED
-                const acc_t dy_sum_ = dy_sum_value(args, dy_OR_DEFAULT(LANE(dy)), LANE(x), y_sum_);
-                SET_LANE(dy_sum, dy_sum_);
+                    const acc_t dy_sum_ = dy_sum_value(args, dy_OR_DEFAULT(LANE(dy)), LANE(x), y_sum_);
+                    SET_LANE(dy_sum, dy_sum_);
 #endif
+                }
+                STORE(y_sum);
+                STORE(dy_sum);
             }
-            STORE(y_sum);
-            STORE(dy_sum);
         }
     }
 }

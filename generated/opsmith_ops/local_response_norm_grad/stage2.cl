@@ -20,23 +20,28 @@
 
 // dx_sum[n, c, s] = sum(dy_sum[n, c2, s] for c2 in C for r in R if c == c2 + r - R // 2 and dy_sum[n,
 //     c2, s] != 0)
-HELPER acc_t dx_sum_value(const args_t args, INDEXED(dy_sum_tmp), const long c_, const long n_, const long s_) {
-    UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG, s_ALIGNMENT);
+HELPER acc_t dx_sum_value(const args_t args, INDEXED(dy_sum_tmp), const int lane, const long c_, const long n_,
+        const long s_) {
+    UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG);
     START(sum_f, sum_of_terms);
-    for (long r_ = 0; r_ < R_ARG; r_++) {
+    FOR_TERMS_UP_TO(R_LOOP, r_, R_ARG) {
         EQUATION(c2_axes_, 1);
         SHORT_SOLVE(c2_axes_, 0, 1L, c_ - (r_ - integer_ARG), C_ARG);
-        FOR_SOLUTIONS(c2_axes_) {
-            NEXT_SOLUTION(c2_axes_, 1);
-            index_t dy_sum_at_ = dy_sum_tmp_BASE;
-            dy_sum_at_ += (index_t)n_ * dy_sum_tmp_STEP0(0);
-            dy_sum_at_ += (index_t)c2_axes_[0] * dy_sum_tmp_STEP1(0);
-            FOR_AXES(axis_, S_RANK) {
-                dy_sum_at_ += (index_t)s_axes_[axis_] * dy_sum_tmp_STEP2(axis_);
-            }
-            const acc_t dy_sum_ = READ(dy_sum_tmp, dy_sum_at_);
-            if (dy_sum_ != REAL(0.0)) {
-                ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, sum_f_of(dy_sum_));
+        const bool counts_ = c2_axes__found;
+        IF_WORTH_COMPUTING(R_LOOP, counts_) {
+            FOR_SOLUTIONS(c2_axes_) {
+                NEXT_SOLUTION(c2_axes_, 1);
+                index_t dy_sum_at_ = dy_sum_tmp_BASE;
+                dy_sum_at_ += (index_t)n_ * dy_sum_tmp_STEP0(0);
+                dy_sum_at_ += (index_t)c2_axes_[0] * dy_sum_tmp_STEP1(0);
+                FOR_AXES(axis_, S_RANK) {
+                    dy_sum_at_ += (index_t)s_axes_[axis_] * dy_sum_tmp_STEP2(axis_);
+                }
+                const acc_t dy_sum_ = READ(dy_sum_tmp, dy_sum_at_);
+                const bool counts2_ = counts_ & (dy_sum_ != REAL(0.0));
+                IF_WORTH_COMPUTING(R_LOOP, counts2_) {
+                    ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, counts2_ ? sum_f_of(dy_sum_) : sum_f_none());
+                }
             }
         }
     }

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_sum_NEED
-    const acc_t dx_sum_ = dx_sum_value(args, dy_sum_tmp, GET_INDEX(c), GET_INDEX(n), GET_INDEX(s));
+    const acc_t dx_sum_ = dx_sum_value(args, dy_sum_tmp, 0, GET_INDEX(c), GET_INDEX(n), GET_INDEX(s));
     PUT(dx_sum, dx_sum_);
 #endif
 

@@ -3,36 +3,38 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(dy);
-    TILE(y_sum);
-    TILE(x);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(dy);
+        TILE(y_sum);
+        TILE(x);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(dy);
-        HOLD(y_sum);
-        HOLD(x);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(dy);
+            HOLD(y_sum);
+            HOLD(x);
 
-        FOR_VECTORS {
-            LOAD(dy);
-            LOAD(y_sum);
-            LOAD(x);
-            VECTOR(dx_sum);
-            VECTOR(dx_result);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(dy);
+                LOAD(y_sum);
+                LOAD(x);
+                VECTOR(dx_sum);
+                VECTOR(dx_result);
+                FOR_LANES {
 #if dx_sum_NEED
-                const acc_t dx_sum_ = dx_sum_value(args, dy_sum_tmp, LANE_INDEX(c), LANE_INDEX(n), LANE_INDEX(s));
-                SET_LANE(dx_sum, dx_sum_);
+                    const acc_t dx_sum_ = dx_sum_value(args, dy_sum_tmp, lane, LANE_INDEX(c), LANE_INDEX(n),
+                            LANE_INDEX(s));
+                    SET_LANE(dx_sum, dx_sum_);
 #endif
 
 #if dx_NEED
-                const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(LANE(dy)), LANE(y_sum), LANE(x), dx_sum_);
-                SET_LANE(dx_result, dx_);
+                    const acc_t dx_ = dx_value(args, dy_OR_DEFAULT(LANE(dy)), LANE(y_sum), LANE(x), dx_sum_);
+                    SET_LANE(dx_result, dx_);
 #endif
+                }
+                STORE(dx_sum);
+                STORE(dx_result);
             }
-            STORE(dx_sum);
-            STORE(dx_result);
         }
     }
 }

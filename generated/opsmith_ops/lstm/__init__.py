@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'lstm',
         'inputs': [
@@ -155,7 +155,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight_ih'}],
-            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'x'},
                 'left_indices': [
@@ -173,6 +173,7 @@ DEFINITION: dict[str, Any] = {
                 ],
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -255,7 +256,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
-                {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'K', 'kind': 'int', 'text': 'K', 'counts': True},
                 {'name': 'integer3', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
             ],

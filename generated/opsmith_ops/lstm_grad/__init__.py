@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'lstm_grad',
         'inputs': [
@@ -194,7 +194,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight_ih'}],
-            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'x'},
                 'left_indices': [
@@ -212,6 +212,7 @@ DEFINITION: dict[str, Any] = {
                 ],
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -340,7 +341,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
-                {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'K', 'kind': 'int', 'text': 'K', 'counts': True},
                 {'name': 'integer3', 'kind': 'int', 'text': 'G * H'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
             ],
@@ -403,13 +404,14 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': '1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
+                    'text': 'max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
                 },
                 {'name': 'integer2', 'kind': 'int', 'text': '1 + int(reverse) * -2'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'int(reverse) * (T - 1)'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
@@ -611,7 +613,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
-                {'name': 'integer3', 'kind': 'int', 'text': 'G * H'},
+                {'name': 'integer3', 'kind': 'int', 'text': 'G * H', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
             ],
             'checks': 'sizes',
@@ -662,13 +664,14 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': '1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
+                    'text': 'max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
                 },
                 {'name': 'integer2', 'kind': 'int', 'text': '1 + int(reverse) * -2'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'int(reverse) * (T - 1)'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
@@ -742,7 +745,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'dgiven'}, {'role': 'input', 'tensor': 'weight_ih'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'G * H'},
+                {'name': 'integer', 'kind': 'int', 'text': 'G * H', 'counts': True},
                 {'name': 'G', 'kind': 'int', 'text': 'G'},
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
             ],
@@ -765,6 +768,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage7',
@@ -837,7 +841,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'dgiven'}, {'role': 'input', 'tensor': 'x'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N', 'counts': True},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
             ],
@@ -860,6 +864,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage8',
@@ -983,7 +988,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'gate_part_stored'},
             ],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N', 'counts': True},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
             ],
@@ -1006,6 +1011,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage10',

@@ -3,26 +3,27 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
-    TILE(lengths);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
+        TILE(lengths);
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        HOLD(lengths);
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            HOLD(lengths);
 
-        FOR_VECTORS {
-            LOAD(lengths);
-            VECTOR(dhidden_sum);
-            FOR_LANES {
+            FOR_VECTORS {
+                LOAD(lengths);
+                VECTOR(dhidden_sum);
+                FOR_LANES {
 #if dhidden_sum_NEED
-                const acc_t dhidden_sum_ = dhidden_sum_value(args, dy_in, LANE_INDEX(t),
-                        lengths_OR_DEFAULT(LANE(lengths)), LANE_INDEX(n), LANE_INDEX(h));
-                SET_LANE(dhidden_sum, dhidden_sum_);
+                    const acc_t dhidden_sum_ = dhidden_sum_value(args, dy_in, LANE_INDEX(t),
+                            lengths_OR_DEFAULT(LANE(lengths)), LANE_INDEX(n), LANE_INDEX(h));
+                    SET_LANE(dhidden_sum, dhidden_sum_);
 #else
-                const acc_t dhidden_sum_ = 0;
+                    const acc_t dhidden_sum_ = 0;
 #endif
+                }
+                STORE(dhidden_sum);
             }
-            STORE(dhidden_sum);
         }
     }
 }

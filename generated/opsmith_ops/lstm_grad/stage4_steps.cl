@@ -202,20 +202,26 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const long h_ = nth;
             // dgate_part[t, n, k] = sum(dgate[t, n, g, h] * weight_hh[g, h, k] for g in G for h in H)
             START(sum_f, sum_of_terms);
-            for (long g_ = 0; g_ < G_ARG; g_++) {
-                for (long h2_ = 0; h2_ < H_ARG; h2_++) {
-                    index_t dgate_at_ = dgate_tmp_BASE;
-                    dgate_at_ += (index_t)t_ * dgate_tmp_STEP0(0);
-                    dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
-                    dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
-                    dgate_at_ += (index_t)h2_ * dgate_tmp_STEP3(0);
-                    const acc_t dgate2_ = READ(dgate_tmp, dgate_at_);
-                    index_t weight_hh_at_ = weight_hh_in_BASE;
-                    weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
-                    weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP1(0);
-                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
-                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_ONE_OF(integer3_ARG, sum_f, sum_of_terms, sum_f_of(dgate2_ * weight_hh_));
+            FOR_TERMS_UP_TO(integer3_LOOP, g_, G_ARG) {
+                FOR_RUNS(integer3_LOOP, h_start_, H_ARG, H_ARG) {
+                    START_RUN(sum_f, run_of_terms, integer3_LOOP, H_ARG);
+                    FOR_TERMS_OF_RUN(integer3_LOOP, nth_, h_start_, H_ARG) {
+                        const long h2_ = h_start_ + nth_;
+                        index_t dgate_at_ = dgate_tmp_BASE;
+                        dgate_at_ += (index_t)t_ * dgate_tmp_STEP0(0);
+                        dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
+                        dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
+                        dgate_at_ += (index_t)h2_ * dgate_tmp_STEP3(0);
+                        const acc_t dgate2_ = READ(dgate_tmp, dgate_at_);
+                        index_t weight_hh_at_ = weight_hh_in_BASE;
+                        weight_hh_at_ += (index_t)g_ * weight_hh_in_STEP0(0);
+                        weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP1(0);
+                        weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
+                        const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                        ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dgate2_ * weight_hh_));
+                    }
+                    END_RUN(sum_f, run_of_terms, integer3_LOOP);
+                    ADD_ONE_OF(integer3_ARG, sum_f, sum_of_terms, run_of_terms_state);
                 }
             }
             END(sum_f, sum_of_terms);

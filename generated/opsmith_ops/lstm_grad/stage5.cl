@@ -3,7 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: t, n, g, h
-// integer_ARG: 1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
+// integer_ARG: max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)
 // integer2_ARG: 1 + int(reverse) * -2
 // integer3_ARG: int(reverse) * (T - 1)
 
@@ -19,15 +19,17 @@ HELPER acc_t dgiven_value(const args_t args, INDEXED(dgate_tmp), const long t_, 
     START(sum_f, sum_of_terms);
     EQUATION(t2_axes_, 1);
     SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
-    FOR_SOLUTIONS(t2_axes_) {
-        NEXT_SOLUTION(t2_axes_, 1);
-        index_t dgate_at_ = dgate_tmp_BASE;
-        dgate_at_ += (index_t)t2_axes_[0] * dgate_tmp_STEP0(0);
-        dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
-        dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
-        dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
-        const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
-        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgate_));
+    if (t2_axes__found) {
+        FOR_SOLUTIONS(t2_axes_) {
+            NEXT_SOLUTION(t2_axes_, 1);
+            index_t dgate_at_ = dgate_tmp_BASE;
+            dgate_at_ += (index_t)t2_axes_[0] * dgate_tmp_STEP0(0);
+            dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
+            dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
+            dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
+            const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgate_));
+        }
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

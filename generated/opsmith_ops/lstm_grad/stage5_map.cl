@@ -3,20 +3,21 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        FOR_VECTORS {
-            VECTOR(dgiven);
-            FOR_LANES {
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            FOR_VECTORS {
+                VECTOR(dgiven);
+                FOR_LANES {
 #if dgiven_NEED
-                const acc_t dgiven_ = dgiven_value(args, dgate_tmp, LANE_INDEX(t), LANE_INDEX(n), LANE_INDEX(g),
-                        LANE_INDEX(h));
-                SET_LANE(dgiven, dgiven_);
+                    const acc_t dgiven_ = dgiven_value(args, dgate_tmp, LANE_INDEX(t), LANE_INDEX(n), LANE_INDEX(g),
+                            LANE_INDEX(h));
+                    SET_LANE(dgiven, dgiven_);
 #endif
+                }
+                STORE(dgiven);
             }
-            STORE(dgiven);
         }
     }
 }

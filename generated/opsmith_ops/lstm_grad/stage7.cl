@@ -19,20 +19,26 @@
 HELPER acc_t dweight_ih_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(x_in), const long g_, const long h_,
         const long i_) {
     START(sum_f, sum_of_terms);
-    for (long t_ = 0; t_ < T_ARG; t_++) {
-        for (long n_ = 0; n_ < N_ARG; n_++) {
-            index_t dgiven_at_ = dgiven_tmp_BASE;
-            dgiven_at_ += (index_t)t_ * dgiven_tmp_STEP0(0);
-            dgiven_at_ += (index_t)n_ * dgiven_tmp_STEP1(0);
-            dgiven_at_ += (index_t)g_ * dgiven_tmp_STEP2(0);
-            dgiven_at_ += (index_t)h_ * dgiven_tmp_STEP3(0);
-            const acc_t dgiven_ = READ(dgiven_tmp, dgiven_at_);
-            index_t x_at_ = x_in_BASE;
-            x_at_ += (index_t)t_ * x_in_STEP0(0);
-            x_at_ += (index_t)n_ * x_in_STEP1(0);
-            x_at_ += (index_t)i_ * x_in_STEP2(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgiven_ * x_));
+    FOR_TERMS_UP_TO(integer_LOOP, t_, T_ARG) {
+        FOR_RUNS(integer_LOOP, n_start_, N_ARG, N_ARG) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, N_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, n_start_, N_ARG) {
+                const long n_ = n_start_ + nth_;
+                index_t dgiven_at_ = dgiven_tmp_BASE;
+                dgiven_at_ += (index_t)t_ * dgiven_tmp_STEP0(0);
+                dgiven_at_ += (index_t)n_ * dgiven_tmp_STEP1(0);
+                dgiven_at_ += (index_t)g_ * dgiven_tmp_STEP2(0);
+                dgiven_at_ += (index_t)h_ * dgiven_tmp_STEP3(0);
+                const acc_t dgiven_ = READ(dgiven_tmp, dgiven_at_);
+                index_t x_at_ = x_in_BASE;
+                x_at_ += (index_t)t_ * x_in_STEP0(0);
+                x_at_ += (index_t)n_ * x_in_STEP1(0);
+                x_at_ += (index_t)i_ * x_in_STEP2(0);
+                const acc_t x_ = READ(x_in, x_at_);
+                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dgiven_ * x_));
+            }
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'max_pool',
         'inputs': [{'name': 'x', 'shape': 'N? C H...'}],
@@ -143,7 +143,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
+                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)', 'counts': True},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},

@@ -15,32 +15,38 @@
     const args_t args
 
 // y[n, c, p] = max(x[n, c, at(p, r)] for r in R if inside(p, r))
-HELPER acc_t y_value(const args_t args, INDEXED(x_in), const long p_, const long n_, const long c_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const long p_, const long n_, const long c_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(max_f, max_of_terms);
-    for (long r_ = 0; r_ < R_size_ARG; r_++) {
-        UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-        bool holds_ = true;
-        FOR_AXES(axis_, H_RANK) {
-            holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
-        }
-        if (holds_) {
-            bool holds2_ = true;
-            FOR_AXES(axis2_, H_RANK) {
-                holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
+    FOR_RUNS(R_size_LOOP, r_start_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+        FOR_TERMS_OF_RUN(R_size_LOOP, nth_, r_start_, LAST_AXIS(H_RANK, R_ARG)) {
+            const long r_ = r_start_ + nth_;
+            UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, H_RANK, R_ARG);
+            bool holds_ = true;
+            FOR_AXES(axis_, H_RANK) {
+                holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
             }
-            if (holds2_) {
-                index_t x_at_ = x_in_BASE;
-                bool x_inside_ = true;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)c_ * x_in_STEP1(0);
-                FOR_AXES(axis3_, H_RANK) {
-                    const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
-                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
-                    x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+            const bool counts_ = holds_;
+            IF_WORTH_COMPUTING(R_size_LOOP, counts_) {
+                bool holds2_ = true;
+                FOR_AXES(axis2_, H_RANK) {
+                    holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
                 }
-                const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
-                ADD(max_f, max_of_terms, max_f_of(x_));
+                const bool counts2_ = counts_ & (holds2_);
+                IF_WORTH_COMPUTING(R_size_LOOP, counts2_) {
+                    index_t x_at_ = x_in_BASE;
+                    bool x_inside_ = true;
+                    x_at_ += (index_t)n_ * x_in_STEP0(0);
+                    x_at_ += (index_t)c_ * x_in_STEP1(0);
+                    FOR_AXES(axis3_, H_RANK) {
+                        const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
+                        x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
+                        x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+                    }
+                    const acc_t x_read_ = READ_AHEAD(R_size_LOOP, x_inside_, x_in, x_at_);
+                    const acc_t x_ = x_inside_ ? x_read_ : minus_inf_ARG;
+                    ADD(max_f, max_of_terms, counts2_ ? max_f_of(x_) : max_f_none());
+                }
             }
         }
     }
@@ -50,32 +56,38 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const long p_, const long
 }
 
 // best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))
-HELPER long best_value(const args_t args, INDEXED(x_in), const long p_, const long n_, const long c_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER long best_value(const args_t args, INDEXED(x_in), const int lane, const long p_, const long n_, const long c_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(argmax_f, argmax_of_terms);
-    for (long r_ = 0; r_ < R_size_ARG; r_++) {
-        UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-        bool holds_ = true;
-        FOR_AXES(axis_, H_RANK) {
-            holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
-        }
-        if (holds_) {
-            bool holds2_ = true;
-            FOR_AXES(axis2_, H_RANK) {
-                holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
+    FOR_RUNS(R_size_LOOP, r_start_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+        FOR_TERMS_OF_RUN(R_size_LOOP, nth_, r_start_, LAST_AXIS(H_RANK, R_ARG)) {
+            const long r_ = r_start_ + nth_;
+            UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, H_RANK, R_ARG);
+            bool holds_ = true;
+            FOR_AXES(axis_, H_RANK) {
+                holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
             }
-            if (holds2_) {
-                index_t x_at_ = x_in_BASE;
-                bool x_inside_ = true;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)c_ * x_in_STEP1(0);
-                FOR_AXES(axis3_, H_RANK) {
-                    const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
-                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
-                    x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+            const bool counts_ = holds_;
+            IF_WORTH_COMPUTING(R_size_LOOP, counts_) {
+                bool holds2_ = true;
+                FOR_AXES(axis2_, H_RANK) {
+                    holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
                 }
-                const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
-                ADD_LATER(argmax_f, argmax_of_terms, argmax_f_of(x_, r_));
+                const bool counts2_ = counts_ & (holds2_);
+                IF_WORTH_COMPUTING(R_size_LOOP, counts2_) {
+                    index_t x_at_ = x_in_BASE;
+                    bool x_inside_ = true;
+                    x_at_ += (index_t)n_ * x_in_STEP0(0);
+                    x_at_ += (index_t)c_ * x_in_STEP1(0);
+                    FOR_AXES(axis3_, H_RANK) {
+                        const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
+                        x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
+                        x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+                    }
+                    const acc_t x_read_ = READ_AHEAD(R_size_LOOP, x_inside_, x_in, x_at_);
+                    const acc_t x_ = x_inside_ ? x_read_ : minus_inf_ARG;
+                    ADD_LATER(argmax_f, argmax_of_terms, counts2_ ? argmax_f_of(x_, r_) : argmax_f_none());
+                }
             }
         }
     }
@@ -86,30 +98,35 @@ HELPER long best_value(const args_t args, INDEXED(x_in), const long p_, const lo
 
 // indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c,
 //     p]) else max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))
-HELPER long indices_value(const args_t args, INDEXED(x_in), const acc_t y_, const long n_, const long c_, const long p_,
-        const long best_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER long indices_value(const args_t args, INDEXED(x_in), const int lane, const acc_t y_, const long n_,
+        const long c_, const long p_, const long best_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     long chosen_;
     if (isnan(y_)) {
         START(max_i, max_of_terms);
-        for (long r_ = 0; r_ < R_size_ARG; r_++) {
-            UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)c_ * x_in_STEP1(0);
-            FOR_AXES(axis_, H_RANK) {
-                const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
-                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
-                x_at_ += (index_t)h_ * x_in_STEP2(axis_);
-            }
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
-            if (isnan(x_)) {
-                long flat_ = 0;
-                FOR_AXES(axis2_, H_RANK) {
-                    flat_ = flat_ * H_ARG(axis2_) + (p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_));
+        FOR_RUNS(R_size_LOOP, r_start_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+            FOR_TERMS_OF_RUN(R_size_LOOP, nth_, r_start_, LAST_AXIS(H_RANK, R_ARG)) {
+                const long r_ = r_start_ + nth_;
+                UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, H_RANK, R_ARG);
+                index_t x_at_ = x_in_BASE;
+                bool x_inside_ = true;
+                x_at_ += (index_t)n_ * x_in_STEP0(0);
+                x_at_ += (index_t)c_ * x_in_STEP1(0);
+                FOR_AXES(axis_, H_RANK) {
+                    const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
+                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
+                    x_at_ += (index_t)h_ * x_in_STEP2(axis_);
                 }
-                ADD(max_i, max_of_terms, max_i_of(flat_));
+                const acc_t x_read_ = READ_AHEAD(R_size_LOOP, x_inside_, x_in, x_at_);
+                const acc_t x_ = x_inside_ ? x_read_ : minus_inf_ARG;
+                const bool counts_ = isnan(x_);
+                IF_WORTH_COMPUTING(R_size_LOOP, counts_) {
+                    long flat_ = 0;
+                    FOR_AXES(axis2_, H_RANK) {
+                        flat_ = flat_ * H_ARG(axis2_) + (p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_));
+                    }
+                    ADD(max_i, max_of_terms, counts_ ? max_i_of(flat_) : max_i_none());
+                }
             }
         }
         END(max_i, max_of_terms);

@@ -7,18 +7,18 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, x_in, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
+    const acc_t y_ = y_value(args, x_in, 0, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
     PUT(y_result, y_);
     PUT(y, y_);
 #endif
 
 #if best_NEED
-    const long best_ = best_value(args, x_in, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
+    const long best_ = best_value(args, x_in, 0, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
     PUT(best, best_);
 #endif
 
 #if indices_NEED
-    const long indices_ = indices_value(args, x_in, y_, GET_INDEX(n), GET_INDEX(c), GET_INDEX(p), best_);
+    const long indices_ = indices_value(args, x_in, 0, y_, GET_INDEX(n), GET_INDEX(c), GET_INDEX(p), best_);
     PUT(indices_result, indices_);
 #endif
 }

@@ -3,36 +3,38 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        FOR_VECTORS {
-            VECTOR(y_result);
-            VECTOR(y);
-            VECTOR(best);
-            VECTOR(indices_result);
-            FOR_LANES {
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            FOR_VECTORS {
+                VECTOR(y_result);
+                VECTOR(y);
+                VECTOR(best);
+                VECTOR(indices_result);
+                FOR_LANES {
 #if y_NEED
-                const acc_t y_ = y_value(args, x_in, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
-                SET_LANE(y_result, y_);
-                SET_LANE(y, y_);
+                    const acc_t y_ = y_value(args, x_in, lane, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
+                    SET_LANE(y_result, y_);
+                    SET_LANE(y, y_);
 #endif
 
 #if best_NEED
-                const long best_ = best_value(args, x_in, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
-                SET_LANE(best, best_);
+                    const long best_ = best_value(args, x_in, lane, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
+                    SET_LANE(best, best_);
 #endif
 
 #if indices_NEED
-                const long indices_ = indices_value(args, x_in, y_, LANE_INDEX(n), LANE_INDEX(c), LANE_INDEX(p), best_);
-                SET_LANE(indices_result, indices_);
+                    const long indices_ = indices_value(args, x_in, lane, y_, LANE_INDEX(n), LANE_INDEX(c),
+                            LANE_INDEX(p), best_);
+                    SET_LANE(indices_result, indices_);
 #endif
+                }
+                STORE(y_result);
+                STORE(y);
+                STORE(best);
+                STORE(indices_result);
             }
-            STORE(y_result);
-            STORE(y);
-            STORE(best);
-            STORE(indices_result);
         }
     }
 }

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'max_pool_backward',
         'inputs': [
@@ -122,12 +122,13 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': 'size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
+                    'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
+                    'counts': True,
                 },
                 {
                     'name': 'integer2',
                     'kind': 'int',
-                    'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
+                    'text': 'size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
                 },
                 {
                     'name': 'integer3',
@@ -149,6 +150,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(abs(stride))',
                 'float(H) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',

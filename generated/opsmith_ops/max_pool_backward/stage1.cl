@@ -3,8 +3,8 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n, c, h
-// integer_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
-// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer2_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
 // integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
 // integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
 
@@ -16,43 +16,47 @@
 
 // dx[n, c, h] = sum(dy[n, c, p] for r in R for p in P if h == p * stride + r * dilation - pad_left and
 //     indices[n, c, p] == flat(h, H))
-HELPER acc_t dx_value(const args_t args, INDEXED(indices_in), INDEXED(dy_in), const long h_, const long n_,
-        const long c_) {
-    UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG, h_ALIGNMENT);
+HELPER acc_t dx_value(const args_t args, INDEXED(indices_in), INDEXED(dy_in), const int lane, const long h_,
+        const long n_, const long c_) {
+    UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG);
     START(sum_f, sum_of_terms);
-    for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
+    FOR_TERMS_UP_TO(integer_LOOP, nth_, integer_ARG) {
         UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
         bool r_inside_ = true;
         FOR_AXES(axis_, H_RANK) {
-            r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)), integer4_ARG(axis_),
-                    r_axes_[axis_]);
-            r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
+            STEP_TO(r_axes_[axis_], r_inside_, dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
+                    integer4_ARG(axis_), R_ARG(axis_));
         }
-        if (r_inside_) {
+        const bool counts_ = r_inside_;
+        IF_WORTH_COMPUTING(integer_LOOP, counts_) {
             EQUATION(p_axes_, H_RANK);
             FOR_AXES(axis2_, H_RANK) {
                 SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_),
                         h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
                         P_ARG(axis2_));
             }
-            FOR_SOLUTIONS(p_axes_) {
-                NEXT_SOLUTION(p_axes_, H_RANK);
-                index_t indices_at_ = indices_in_BASE;
-                indices_at_ += (index_t)n_ * indices_in_STEP0(0);
-                indices_at_ += (index_t)c_ * indices_in_STEP1(0);
-                FOR_AXES(axis3_, H_RANK) {
-                    indices_at_ += (index_t)p_axes_[axis3_] * indices_in_STEP2(axis3_);
-                }
-                const long indices_ = READ(indices_in, indices_at_);
-                if (indices_ == h_) {
-                    index_t dy_at_ = dy_in_BASE;
-                    dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                    dy_at_ += (index_t)c_ * dy_in_STEP1(0);
-                    FOR_AXES(axis4_, H_RANK) {
-                        dy_at_ += (index_t)p_axes_[axis4_] * dy_in_STEP2(axis4_);
+            const bool counts2_ = counts_ & (p_axes__found);
+            IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                FOR_SOLUTIONS(p_axes_) {
+                    NEXT_SOLUTION(p_axes_, H_RANK);
+                    index_t indices_at_ = indices_in_BASE;
+                    indices_at_ += (index_t)n_ * indices_in_STEP0(0);
+                    indices_at_ += (index_t)c_ * indices_in_STEP1(0);
+                    FOR_AXES(axis3_, H_RANK) {
+                        indices_at_ += (index_t)p_axes_[axis3_] * indices_in_STEP2(axis3_);
                     }
-                    const acc_t dy_ = READ(dy_in, dy_at_);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_));
+                    const long indices_ = READ(indices_in, indices_at_);
+                    const bool counts3_ = counts2_ & (indices_ == h_);
+                    IF_WORTH_COMPUTING(integer_LOOP, counts3_) {
+                        index_t dy_at_ = dy_in_BASE;
+                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                        dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                        FOR_AXES(axis4_, H_RANK) {
+                            dy_at_ += (index_t)p_axes_[axis4_] * dy_in_STEP2(axis4_);
+                        }
+                        const acc_t dy_ = READ(dy_in, dy_at_);
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, counts3_ ? sum_f_of(dy_) : sum_f_none());
+                    }
                 }
             }
         }

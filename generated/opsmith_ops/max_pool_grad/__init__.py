@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'max_pool_grad',
         'inputs': [
@@ -113,7 +113,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)'},
+                {'name': 'R_size', 'kind': 'int', 'text': 'size(R)', 'counts': True},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
@@ -169,12 +169,13 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': 'size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
+                    'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
+                    'counts': True,
                 },
                 {
                     'name': 'integer2',
                     'kind': 'int',
-                    'text': 'size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)',
+                    'text': 'size(R) * size(max((1 - abs(sign(stride))) * P, 1))',
                 },
                 {
                     'name': 'integer3',
@@ -196,6 +197,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'float(abs(stride))',
                 'float(H) + (float(R) * float(abs(dilation)) + float(abs(pad_left)))',

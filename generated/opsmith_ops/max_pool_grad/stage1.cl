@@ -13,32 +13,38 @@
 
 // best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride +
 //     r * dilation - pad_left and p * stride + r * dilation - pad_left < H)
-HELPER long best_value(const args_t args, INDEXED(x_in), const long p_, const long n_, const long c_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER long best_value(const args_t args, INDEXED(x_in), const int lane, const long p_, const long n_, const long c_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(argmax_f, argmax_of_terms);
-    for (long r_ = 0; r_ < R_size_ARG; r_++) {
-        UNFLATTEN(r_axes_, r_, H_RANK, R_ARG);
-        bool holds_ = true;
-        FOR_AXES(axis_, H_RANK) {
-            holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
-        }
-        if (holds_) {
-            bool holds2_ = true;
-            FOR_AXES(axis2_, H_RANK) {
-                holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
+    FOR_RUNS(R_size_LOOP, r_start_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+        FOR_TERMS_OF_RUN(R_size_LOOP, nth_, r_start_, LAST_AXIS(H_RANK, R_ARG)) {
+            const long r_ = r_start_ + nth_;
+            UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, H_RANK, R_ARG);
+            bool holds_ = true;
+            FOR_AXES(axis_, H_RANK) {
+                holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
             }
-            if (holds2_) {
-                index_t x_at_ = x_in_BASE;
-                bool x_inside_ = true;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)c_ * x_in_STEP1(0);
-                FOR_AXES(axis3_, H_RANK) {
-                    const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
-                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
-                    x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+            const bool counts_ = holds_;
+            IF_WORTH_COMPUTING(R_size_LOOP, counts_) {
+                bool holds2_ = true;
+                FOR_AXES(axis2_, H_RANK) {
+                    holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
                 }
-                const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : minus_inf_ARG;
-                ADD_LATER(argmax_f, argmax_of_terms, argmax_f_of(x_, r_));
+                const bool counts2_ = counts_ & (holds2_);
+                IF_WORTH_COMPUTING(R_size_LOOP, counts2_) {
+                    index_t x_at_ = x_in_BASE;
+                    bool x_inside_ = true;
+                    x_at_ += (index_t)n_ * x_in_STEP0(0);
+                    x_at_ += (index_t)c_ * x_in_STEP1(0);
+                    FOR_AXES(axis3_, H_RANK) {
+                        const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
+                        x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
+                        x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+                    }
+                    const acc_t x_read_ = READ_AHEAD(R_size_LOOP, x_inside_, x_in, x_at_);
+                    const acc_t x_ = x_inside_ ? x_read_ : minus_inf_ARG;
+                    ADD_LATER(argmax_f, argmax_of_terms, counts2_ ? argmax_f_of(x_, r_) : argmax_f_none());
+                }
             }
         }
     }

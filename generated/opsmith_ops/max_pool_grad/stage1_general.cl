@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if best_NEED
-    const long best_ = best_value(args, x_in, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
+    const long best_ = best_value(args, x_in, 0, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
     PUT(best, best_);
 #else
     const long best_ = 0;

@@ -3,21 +3,22 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    FOR_MAP_TURNS {
+        MAP_POSITION;
 
-    FOR_BLOCKS FOR_FULL_THEN_SHORT {
-        FOR_VECTORS {
-            VECTOR(best);
-            FOR_LANES {
+        FOR_BLOCKS FOR_FULL_THEN_SHORT {
+            FOR_VECTORS {
+                VECTOR(best);
+                FOR_LANES {
 #if best_NEED
-                const long best_ = best_value(args, x_in, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
-                SET_LANE(best, best_);
+                    const long best_ = best_value(args, x_in, lane, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
+                    SET_LANE(best, best_);
 #else
-                const long best_ = 0;
+                    const long best_ = 0;
 #endif
+                }
+                STORE(best);
             }
-            STORE(best);
         }
     }
 }

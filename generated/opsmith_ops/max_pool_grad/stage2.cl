@@ -3,8 +3,8 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n, c, h
-// integer_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
-// integer2_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
+// integer2_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
 // integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
 // integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
 
@@ -17,57 +17,63 @@
 // dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and
 //     0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and
 //     flat(r, R) == best[n, c, p])
-HELPER acc_t dx_value(const args_t args, INDEXED(best_tmp), INDEXED(dy_in), const long h_, const long n_,
-        const long c_) {
-    UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG, h_ALIGNMENT);
+HELPER acc_t dx_value(const args_t args, INDEXED(best_tmp), INDEXED(dy_in), const int lane, const long h_,
+        const long n_, const long c_) {
+    UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG);
     START(sum_f, sum_of_terms);
-    for (long nth_ = 0; nth_ < integer2_ARG; nth_++) {
+    FOR_TERMS_UP_TO(integer_LOOP, nth_, integer_ARG) {
         UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
         bool r_inside_ = true;
         FOR_AXES(axis_, H_RANK) {
-            r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)), integer4_ARG(axis_),
-                    r_axes_[axis_]);
-            r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
+            STEP_TO(r_axes_[axis_], r_inside_, dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
+                    integer4_ARG(axis_), R_ARG(axis_));
         }
-        if (r_inside_) {
+        const bool counts_ = r_inside_;
+        IF_WORTH_COMPUTING(integer_LOOP, counts_) {
             EQUATION(p_axes_, H_RANK);
             FOR_AXES(axis2_, H_RANK) {
                 SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_),
                         h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
                         P_ARG(axis2_));
             }
-            FOR_SOLUTIONS(p_axes_) {
-                NEXT_SOLUTION(p_axes_, H_RANK);
-                bool holds_ = true;
-                FOR_AXES(axis3_, H_RANK) {
-                    holds_ &= (short_t)0L <= (short_t)(p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_));
-                }
-                if (holds_) {
-                    bool holds2_ = true;
-                    FOR_AXES(axis4_, H_RANK) {
-                        holds2_ &= (short_t)(p_axes_[axis4_] * stride_ARG(axis4_) + r_axes_[axis4_] * dilation_ARG(axis4_) - pad_left_ARG(axis4_)) < (short_t)H_ARG(axis4_);
+            const bool counts2_ = counts_ & (p_axes__found);
+            IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                FOR_SOLUTIONS(p_axes_) {
+                    NEXT_SOLUTION(p_axes_, H_RANK);
+                    bool holds_ = true;
+                    FOR_AXES(axis3_, H_RANK) {
+                        holds_ &= (short_t)0L <= (short_t)(p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_));
                     }
-                    if (holds2_) {
-                        long flat_ = 0;
-                        FOR_AXES(axis5_, H_RANK) {
-                            flat_ = flat_ * R_ARG(axis5_) + r_axes_[axis5_];
+                    const bool counts3_ = counts2_ & (holds_);
+                    IF_WORTH_COMPUTING(integer_LOOP, counts3_) {
+                        bool holds2_ = true;
+                        FOR_AXES(axis4_, H_RANK) {
+                            holds2_ &= (short_t)(p_axes_[axis4_] * stride_ARG(axis4_) + r_axes_[axis4_] * dilation_ARG(axis4_) - pad_left_ARG(axis4_)) < (short_t)H_ARG(axis4_);
                         }
-                        index_t best_at_ = best_tmp_BASE;
-                        best_at_ += (index_t)n_ * best_tmp_STEP0(0);
-                        best_at_ += (index_t)c_ * best_tmp_STEP1(0);
-                        FOR_AXES(axis6_, H_RANK) {
-                            best_at_ += (index_t)p_axes_[axis6_] * best_tmp_STEP2(axis6_);
-                        }
-                        const long best_ = best_tmp_GIVEN ? READ(best_tmp, best_at_) : 0L;
-                        if (flat_ == best_) {
-                            index_t dy_at_ = dy_in_BASE;
-                            dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                            dy_at_ += (index_t)c_ * dy_in_STEP1(0);
-                            FOR_AXES(axis7_, H_RANK) {
-                                dy_at_ += (index_t)p_axes_[axis7_] * dy_in_STEP2(axis7_);
+                        const bool counts4_ = counts3_ & (holds2_);
+                        IF_WORTH_COMPUTING(integer_LOOP, counts4_) {
+                            long flat_ = 0;
+                            FOR_AXES(axis5_, H_RANK) {
+                                flat_ = flat_ * R_ARG(axis5_) + r_axes_[axis5_];
                             }
-                            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_));
+                            index_t best_at_ = best_tmp_BASE;
+                            best_at_ += (index_t)n_ * best_tmp_STEP0(0);
+                            best_at_ += (index_t)c_ * best_tmp_STEP1(0);
+                            FOR_AXES(axis6_, H_RANK) {
+                                best_at_ += (index_t)p_axes_[axis6_] * best_tmp_STEP2(axis6_);
+                            }
+                            const long best_ = best_tmp_GIVEN ? READ(best_tmp, best_at_) : 0L;
+                            const bool counts5_ = counts4_ & (flat_ == best_);
+                            IF_WORTH_COMPUTING(integer_LOOP, counts5_) {
+                                index_t dy_at_ = dy_in_BASE;
+                                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
+                                dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                                FOR_AXES(axis7_, H_RANK) {
+                                    dy_at_ += (index_t)p_axes_[axis7_] * dy_in_STEP2(axis7_);
+                                }
+                                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                                ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, counts5_ ? sum_f_of(dy_) : sum_f_none());
+                            }
                         }
                     }
                 }

@@ -2,10 +2,10 @@
 // The row schedule: a team of work-items takes each row, and holds it in registers between passes.
 
 KERNEL(GROUP) void rows(ARGUMENTS) {
-    SHARED_MEMORY;
-    const uint member = MEMBER, team = OWN_TEAM;
+    ROW_MEMORY;
+    const uint member = MEMBERS_BEFORE + MEMBER, team = OWN_TEAM;
     const bool full = false;
-    const index_t unit = (index_t)get_group_id(0) * TEAMS + team;
+    const index_t unit = OWN_GROUP * TEAMS + team;
     const bool real = TEAMS == 1 || unit < ROWS, active = real || SPARE_TEAMS_RUN;
     const index_t row = real ? unit : 0, col = 0;
     const index_t first = member * LANES - SHIFT(row);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'packed_attention',
         'inputs': [
@@ -181,7 +181,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -202,6 +202,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage3',
@@ -456,7 +457,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'value'},
             ],
             'scalars': [
-                {'name': 'S', 'kind': 'int', 'text': 'S'},
+                {'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True},
                 {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
             ],
             'contraction': {
@@ -480,6 +481,7 @@ DEFINITION: dict[str, Any] = {
                 'masked': True,
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': 'e2177da47078677e',
@@ -671,7 +673,7 @@ DEFINITION: dict[str, Any] = {
                     'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},

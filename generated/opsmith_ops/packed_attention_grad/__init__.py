@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'packed_attention_grad',
         'inputs': [
@@ -188,7 +188,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -209,6 +209,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage3',
@@ -463,7 +464,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'value'},
             ],
             'scalars': [
-                {'name': 'S', 'kind': 'int', 'text': 'S'},
+                {'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True},
                 {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
             ],
             'contraction': {
@@ -487,6 +488,7 @@ DEFINITION: dict[str, Any] = {
                 'masked': True,
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage6',
@@ -558,7 +560,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
+            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'dy'},
                 'left_indices': [
@@ -579,6 +581,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage7',
@@ -834,7 +837,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'e', 'buffer': None, 'indices': ['e']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'ddot'},
                 'left_indices': [
@@ -855,6 +858,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage10',
@@ -927,7 +931,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'query'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * T'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * T', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
             ],
@@ -951,6 +955,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage11',
@@ -1033,7 +1038,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'dy'},
             ],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'T * K'},
+                {'name': 'integer', 'kind': 'int', 'text': 'T * K', 'counts': True},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
@@ -1059,6 +1064,7 @@ DEFINITION: dict[str, Any] = {
                 'masked': True,
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '682f0fa00b90d376',
@@ -1250,7 +1256,7 @@ DEFINITION: dict[str, Any] = {
                     'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
@@ -1501,8 +1507,8 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
@@ -1687,8 +1693,8 @@ DEFINITION: dict[str, Any] = {
                     ],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},

@@ -21,28 +21,36 @@
 HELPER acc_t dvalue_sum(const args_t args, INDEXED(sequence_tmp), INDEXED(y_left_tmp), INDEXED(dy_in),
         const long sequence_, const long s_, const long g_, const long v_) {
     START(sum_f, sum_of_terms);
-    for (long t_ = 0; t_ < T_ARG; t_++) {
-        for (long k_ = 0; k_ < K_ARG; k_++) {
-            index_t sequence_at_ = sequence_tmp_BASE;
-            sequence_at_ += (index_t)t_ * sequence_tmp_STEP0(0);
-            const long sequence2_ = READ(sequence_tmp, sequence_at_);
-            if (sequence2_ == sequence_) {
-                if (!(is_causal_ARG && (short_t)s_ > (short_t)t_)) {
-                    index_t y_left_at_ = y_left_tmp_BASE;
-                    y_left_at_ += (index_t)g_ * y_left_tmp_STEP0(0);
-                    y_left_at_ += (index_t)k_ * y_left_tmp_STEP1(0);
-                    y_left_at_ += (index_t)t_ * y_left_tmp_STEP2(0);
-                    y_left_at_ += (index_t)s_ * y_left_tmp_STEP3(0);
-                    const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
-                    index_t dy_at_ = dy_in_BASE;
-                    dy_at_ += (index_t)t_ * dy_in_STEP0(0);
-                    dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                    dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-                    dy_at_ += (index_t)v_ * dy_in_STEP3(0);
-                    const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(y_left_ * dy_));
+    FOR_TERMS_UP_TO(integer_LOOP, t_, T_ARG) {
+        FOR_RUNS(integer_LOOP, k_start_, K_ARG, K_ARG) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, K_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, k_start_, K_ARG) {
+                const long k_ = k_start_ + nth_;
+                index_t sequence_at_ = sequence_tmp_BASE;
+                sequence_at_ += (index_t)t_ * sequence_tmp_STEP0(0);
+                const long sequence2_ = READ(sequence_tmp, sequence_at_);
+                const bool counts_ = sequence2_ == sequence_;
+                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                    const bool counts2_ = counts_ & (!(is_causal_ARG && (short_t)s_ > (short_t)t_));
+                    IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                        index_t y_left_at_ = y_left_tmp_BASE;
+                        y_left_at_ += (index_t)g_ * y_left_tmp_STEP0(0);
+                        y_left_at_ += (index_t)k_ * y_left_tmp_STEP1(0);
+                        y_left_at_ += (index_t)t_ * y_left_tmp_STEP2(0);
+                        y_left_at_ += (index_t)s_ * y_left_tmp_STEP3(0);
+                        const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
+                        index_t dy_at_ = dy_in_BASE;
+                        dy_at_ += (index_t)t_ * dy_in_STEP0(0);
+                        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
+                        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                        dy_at_ += (index_t)v_ * dy_in_STEP3(0);
+                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                        ADD_TO_RUN(nth_, sum_f, run_of_terms, counts2_ ? sum_f_of(y_left_ * dy_) : sum_f_none());
+                    }
                 }
             }
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -20,26 +20,34 @@
 HELPER acc_t y_sum(const args_t args, INDEXED(sequence_tmp), INDEXED(y_left_tmp), INDEXED(value_in),
         const long sequence_, const long t_, const long g_, const long k_, const long v_) {
     START(sum_f, sum_of_terms);
-    for (long s_ = 0; s_ < S_ARG; s_++) {
-        index_t sequence_at_ = sequence_tmp_BASE;
-        sequence_at_ += (index_t)s_ * sequence_tmp_STEP0(0);
-        const long sequence2_ = READ(sequence_tmp, sequence_at_);
-        if (sequence_ == sequence2_) {
-            if (!(is_causal_ARG && (short_t)s_ > (short_t)t_)) {
-                index_t y_left_at_ = y_left_tmp_BASE;
-                y_left_at_ += (index_t)g_ * y_left_tmp_STEP0(0);
-                y_left_at_ += (index_t)k_ * y_left_tmp_STEP1(0);
-                y_left_at_ += (index_t)t_ * y_left_tmp_STEP2(0);
-                y_left_at_ += (index_t)s_ * y_left_tmp_STEP3(0);
-                const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
-                index_t value_at_ = value_in_BASE;
-                value_at_ += (index_t)s_ * value_in_STEP0(0);
-                value_at_ += (index_t)g_ * value_in_STEP1(0);
-                value_at_ += (index_t)v_ * value_in_STEP2(0);
-                const acc_t value_ = READ(value_in, value_at_);
-                ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, sum_f_of(y_left_ * value_));
+    FOR_RUNS(S_LOOP, s_start_, S_ARG, S_ARG) {
+        START_RUN(sum_f, run_of_terms, S_LOOP, S_ARG);
+        FOR_TERMS_OF_RUN(S_LOOP, nth_, s_start_, S_ARG) {
+            const long s_ = s_start_ + nth_;
+            index_t sequence_at_ = sequence_tmp_BASE;
+            sequence_at_ += (index_t)s_ * sequence_tmp_STEP0(0);
+            const long sequence2_ = READ(sequence_tmp, sequence_at_);
+            const bool counts_ = sequence_ == sequence2_;
+            IF_WORTH_COMPUTING(S_LOOP, counts_) {
+                const bool counts2_ = counts_ & (!(is_causal_ARG && (short_t)s_ > (short_t)t_));
+                IF_WORTH_COMPUTING(S_LOOP, counts2_) {
+                    index_t y_left_at_ = y_left_tmp_BASE;
+                    y_left_at_ += (index_t)g_ * y_left_tmp_STEP0(0);
+                    y_left_at_ += (index_t)k_ * y_left_tmp_STEP1(0);
+                    y_left_at_ += (index_t)t_ * y_left_tmp_STEP2(0);
+                    y_left_at_ += (index_t)s_ * y_left_tmp_STEP3(0);
+                    const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
+                    index_t value_at_ = value_in_BASE;
+                    value_at_ += (index_t)s_ * value_in_STEP0(0);
+                    value_at_ += (index_t)g_ * value_in_STEP1(0);
+                    value_at_ += (index_t)v_ * value_in_STEP2(0);
+                    const acc_t value_ = READ(value_in, value_at_);
+                    ADD_TO_RUN(nth_, sum_f, run_of_terms, counts2_ ? sum_f_of(y_left_ * value_) : sum_f_none());
+                }
             }
         }
+        END_RUN(sum_f, run_of_terms, S_LOOP);
+        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, run_of_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'paged_attention',
         'inputs': [
@@ -194,7 +194,10 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'dot_right'},
                 {'role': 'input', 'tensor': 'key_pages'},
             ],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}, {'name': 'N', 'kind': 'int', 'text': 'N'}],
+            'scalars': [
+                {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
+                {'name': 'N', 'kind': 'int', 'text': 'N'},
+            ],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -220,6 +223,7 @@ DEFINITION: dict[str, Any] = {
                 },
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage3',
@@ -466,7 +470,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'table'},
             ],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'M * P'},
+                {'name': 'integer', 'kind': 'int', 'text': 'M * P', 'counts': True},
                 {'name': 'M', 'kind': 'int', 'text': 'M'},
                 {'name': 'P', 'kind': 'int', 'text': 'P'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
@@ -506,6 +510,7 @@ DEFINITION: dict[str, Any] = {
                 },
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'fusions': [
@@ -767,7 +772,7 @@ DEFINITION: dict[str, Any] = {
                     'scalars': [
                         {'name': 'N', 'kind': 'int', 'text': 'N'},
                         {'name': 'P', 'kind': 'int', 'text': 'P'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                     ],

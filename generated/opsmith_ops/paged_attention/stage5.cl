@@ -23,25 +23,32 @@
 HELPER acc_t y_sum(const args_t args, INDEXED(share_tmp), INDEXED(y_right_tmp), const long length_, const long b_,
         const long g_, const long k_, const long v_) {
     START(sum_f, sum_of_terms);
-    for (long m_ = 0; m_ < M_ARG; m_++) {
-        for (long p_ = 0; p_ < P_ARG; p_++) {
-            if (m_ * P_ARG + p_ < length_) {
-                index_t share_at_ = share_tmp_BASE;
-                share_at_ += (index_t)b_ * share_tmp_STEP0(0);
-                share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-                share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-                share_at_ += (index_t)m_ * share_tmp_STEP3(0);
-                share_at_ += (index_t)p_ * share_tmp_STEP4(0);
-                const acc_t share_ = READ(share_tmp, share_at_);
-                index_t y_right_at_ = y_right_tmp_BASE;
-                y_right_at_ += (index_t)b_ * y_right_tmp_STEP0(0);
-                y_right_at_ += (index_t)m_ * y_right_tmp_STEP1(0);
-                y_right_at_ += (index_t)p_ * y_right_tmp_STEP2(0);
-                y_right_at_ += (index_t)g_ * y_right_tmp_STEP3(0);
-                y_right_at_ += (index_t)v_ * y_right_tmp_STEP4(0);
-                const acc_t y_right_ = READ(y_right_tmp, y_right_at_);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(share_ * y_right_));
+    FOR_TERMS_UP_TO(integer_LOOP, m_, M_ARG) {
+        FOR_RUNS(integer_LOOP, p_start_, P_ARG, P_ARG) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, P_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, p_start_, P_ARG) {
+                const long p_ = p_start_ + nth_;
+                const bool counts_ = m_ * P_ARG + p_ < length_;
+                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                    index_t share_at_ = share_tmp_BASE;
+                    share_at_ += (index_t)b_ * share_tmp_STEP0(0);
+                    share_at_ += (index_t)g_ * share_tmp_STEP1(0);
+                    share_at_ += (index_t)k_ * share_tmp_STEP2(0);
+                    share_at_ += (index_t)m_ * share_tmp_STEP3(0);
+                    share_at_ += (index_t)p_ * share_tmp_STEP4(0);
+                    const acc_t share_ = READ(share_tmp, share_at_);
+                    index_t y_right_at_ = y_right_tmp_BASE;
+                    y_right_at_ += (index_t)b_ * y_right_tmp_STEP0(0);
+                    y_right_at_ += (index_t)m_ * y_right_tmp_STEP1(0);
+                    y_right_at_ += (index_t)p_ * y_right_tmp_STEP2(0);
+                    y_right_at_ += (index_t)g_ * y_right_tmp_STEP3(0);
+                    y_right_at_ += (index_t)v_ * y_right_tmp_STEP4(0);
+                    const acc_t y_right_ = READ(y_right_tmp, y_right_at_);
+                    ADD_TO_RUN(nth_, sum_f, run_of_terms, counts_ ? sum_f_of(share_ * y_right_) : sum_f_none());
+                }
             }
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);
@@ -70,32 +77,41 @@ HELPER acc_t y_part(const args_t args, INDEXED(value_pages_in), const long m_ter
 HELPER acc_t y_sum_with_part(const args_t args, INDEXED(share_tmp), INDEXED(value_pages_in), INDEXED(table_in),
         const long length_, const long b_, const long g_, const long k_, const long v_) {
     START(sum_f, sum_of_terms);
-    for (long m_ = 0; m_ < M_ARG; m_++) {
-        for (long p_ = 0; p_ < P_ARG; p_++) {
-            if (m_ * P_ARG + p_ < length_) {
-                index_t share_at_ = share_tmp_BASE;
-                share_at_ += (index_t)b_ * share_tmp_STEP0(0);
-                share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-                share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-                share_at_ += (index_t)m_ * share_tmp_STEP3(0);
-                share_at_ += (index_t)p_ * share_tmp_STEP4(0);
-                const acc_t share_ = READ(share_tmp, share_at_);
-                index_t value_pages_at_ = value_pages_in_BASE;
-                bool value_pages_inside_ = true;
-                index_t table_at_ = table_in_BASE;
-                table_at_ += (index_t)b_ * table_in_STEP0(0);
-                table_at_ += (index_t)m_ * table_in_STEP1(0);
-                const long table_ = READ(table_in, table_at_);
-                const long n_ = table_;
-                value_pages_inside_ &= INSIDE(n_, N_ARG);
-                value_pages_at_ += (index_t)n_ * value_pages_in_STEP0(0);
-                value_pages_at_ += (index_t)p_ * value_pages_in_STEP1(0);
-                value_pages_at_ += (index_t)g_ * value_pages_in_STEP2(0);
-                value_pages_at_ += (index_t)v_ * value_pages_in_STEP3(0);
-                const acc_t value_pages_ = value_pages_inside_ ? READ(value_pages_in, value_pages_at_) : REAL(0.0);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(share_ * (m_ * P_ARG + p_ < length_ ? value_pages_
-                        : REAL(0.0))));
+    FOR_TERMS_UP_TO(integer_LOOP, m_, M_ARG) {
+        FOR_RUNS(integer_LOOP, p_start_, P_ARG, P_ARG) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, P_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, p_start_, P_ARG) {
+                const long p_ = p_start_ + nth_;
+                const bool counts_ = m_ * P_ARG + p_ < length_;
+                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                    index_t share_at_ = share_tmp_BASE;
+                    share_at_ += (index_t)b_ * share_tmp_STEP0(0);
+                    share_at_ += (index_t)g_ * share_tmp_STEP1(0);
+                    share_at_ += (index_t)k_ * share_tmp_STEP2(0);
+                    share_at_ += (index_t)m_ * share_tmp_STEP3(0);
+                    share_at_ += (index_t)p_ * share_tmp_STEP4(0);
+                    const acc_t share_ = READ(share_tmp, share_at_);
+                    index_t value_pages_at_ = value_pages_in_BASE;
+                    bool value_pages_inside_ = true;
+                    index_t table_at_ = table_in_BASE;
+                    table_at_ += (index_t)b_ * table_in_STEP0(0);
+                    table_at_ += (index_t)m_ * table_in_STEP1(0);
+                    const long table_ = READ(table_in, table_at_);
+                    const long n_ = table_;
+                    value_pages_inside_ &= INSIDE(n_, N_ARG);
+                    value_pages_at_ += (index_t)n_ * value_pages_in_STEP0(0);
+                    value_pages_at_ += (index_t)p_ * value_pages_in_STEP1(0);
+                    value_pages_at_ += (index_t)g_ * value_pages_in_STEP2(0);
+                    value_pages_at_ += (index_t)v_ * value_pages_in_STEP3(0);
+                    const acc_t value_pages_read_ = READ_AHEAD(integer_LOOP, value_pages_inside_, value_pages_in,
+                            value_pages_at_);
+                    const acc_t value_pages_ = value_pages_inside_ ? value_pages_read_ : REAL(0.0);
+                    ADD_TO_RUN(nth_, sum_f, run_of_terms, counts_ ? sum_f_of(share_ * (m_ * P_ARG + p_ < length_
+                            ? value_pages_ : REAL(0.0))) : sum_f_none());
+                }
             }
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'rnn_grad',
         'inputs': [
@@ -192,7 +192,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'weight_ih'}],
-            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I'}],
+            'scalars': [{'name': 'I', 'kind': 'int', 'text': 'I', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'x'},
                 'left_indices': [
@@ -210,6 +210,7 @@ DEFINITION: dict[str, Any] = {
                 ],
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -300,7 +301,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H'},
                 {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
-                {'name': 'K', 'kind': 'int', 'text': 'K'},
+                {'name': 'K', 'kind': 'int', 'text': 'K', 'counts': True},
                 {'name': 'nonlinearity_is_tanh', 'kind': 'bool', 'text': "nonlinearity == 'tanh'"},
             ],
             'checks': 'sizes',
@@ -362,13 +363,14 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': '1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
+                    'text': 'max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
                 },
                 {'name': 'integer2', 'kind': 'int', 'text': '1 + int(reverse) * -2'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'int(reverse) * (T - 1)'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
@@ -474,7 +476,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
                 {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
                 {'name': 'nonlinearity_is_tanh', 'kind': 'bool', 'text': "nonlinearity == 'tanh'"},
-                {'name': 'H', 'kind': 'int', 'text': 'H'},
+                {'name': 'H', 'kind': 'int', 'text': 'H', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
             ],
             'checks': 'sizes',
@@ -524,13 +526,14 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'integer',
                     'kind': 'int',
-                    'text': '1 * max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
+                    'text': 'max((1 - abs(sign(1 + int(reverse) * -2))) * T, 1)',
                 },
                 {'name': 'integer2', 'kind': 'int', 'text': '1 + int(reverse) * -2'},
                 {'name': 'integer3', 'kind': 'int', 'text': 'int(reverse) * (T - 1)'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(abs(1 + int(reverse) * -2))', 'float(T) + float(abs(int(reverse) * (T - 1)))'],
         },
         {
@@ -603,7 +606,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'i', 'buffer': None, 'indices': ['i']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'dgiven'}, {'role': 'input', 'tensor': 'weight_ih'}],
-            'scalars': [{'name': 'H', 'kind': 'int', 'text': 'H'}],
+            'scalars': [{'name': 'H', 'kind': 'int', 'text': 'H', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'dgiven'},
                 'left_indices': [
@@ -622,6 +625,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage7',
@@ -693,7 +697,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'dgiven'}, {'role': 'input', 'tensor': 'x'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N', 'counts': True},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
             ],
@@ -715,6 +719,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage8',
@@ -837,7 +842,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'scratch', 'tensor': 'total_part_stored'},
             ],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'T * N'},
+                {'name': 'integer', 'kind': 'int', 'text': 'T * N', 'counts': True},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
             ],
@@ -859,6 +864,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage10',

@@ -77,17 +77,23 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t feed_ = dhidden_sum_;
             // dtotal_part[t, n, k] = sum(dtotal[t, n, h] * weight_hh[h, k] for h in H)
             START(sum_f, sum_of_terms);
-            for (long h2_ = 0; h2_ < H_ARG; h2_++) {
-                index_t dtotal_at_ = dtotal_tmp_BASE;
-                dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
-                dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
-                dtotal_at_ += (index_t)h2_ * dtotal_tmp_STEP2(0);
-                const acc_t dtotal2_ = READ(dtotal_tmp, dtotal_at_);
-                index_t weight_hh_at_ = weight_hh_in_BASE;
-                weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP0(0);
-                weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
-                const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                ADD_ONE_OF(H_ARG, sum_f, sum_of_terms, sum_f_of(dtotal2_ * weight_hh_));
+            FOR_RUNS(H_LOOP, h_start_, H_ARG, H_ARG) {
+                START_RUN(sum_f, run_of_terms, H_LOOP, H_ARG);
+                FOR_TERMS_OF_RUN(H_LOOP, nth_, h_start_, H_ARG) {
+                    const long h2_ = h_start_ + nth_;
+                    index_t dtotal_at_ = dtotal_tmp_BASE;
+                    dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
+                    dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
+                    dtotal_at_ += (index_t)h2_ * dtotal_tmp_STEP2(0);
+                    const acc_t dtotal2_ = READ(dtotal_tmp, dtotal_at_);
+                    index_t weight_hh_at_ = weight_hh_in_BASE;
+                    weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP0(0);
+                    weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
+                    const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
+                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dtotal2_ * weight_hh_));
+                }
+                END_RUN(sum_f, run_of_terms, H_LOOP);
+                ADD_ONE_OF(H_ARG, sum_f, sum_of_terms, run_of_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);

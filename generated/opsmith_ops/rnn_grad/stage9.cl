@@ -19,19 +19,25 @@
 HELPER acc_t dweight_hh_sum(const args_t args, INDEXED(dtotal_tmp), INDEXED(total_part_stored_tmp), const long h_,
         const long k_) {
     START(sum_f, sum_of_terms);
-    for (long t_ = 0; t_ < T_ARG; t_++) {
-        for (long n_ = 0; n_ < N_ARG; n_++) {
-            index_t dtotal_at_ = dtotal_tmp_BASE;
-            dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
-            dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
-            dtotal_at_ += (index_t)h_ * dtotal_tmp_STEP2(0);
-            const acc_t dtotal_ = READ(dtotal_tmp, dtotal_at_);
-            index_t total_part_stored_at_ = total_part_stored_tmp_BASE;
-            total_part_stored_at_ += (index_t)t_ * total_part_stored_tmp_STEP0(0);
-            total_part_stored_at_ += (index_t)n_ * total_part_stored_tmp_STEP1(0);
-            total_part_stored_at_ += (index_t)k_ * total_part_stored_tmp_STEP2(0);
-            const acc_t total_part_stored_ = READ(total_part_stored_tmp, total_part_stored_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dtotal_ * total_part_stored_));
+    FOR_TERMS_UP_TO(integer_LOOP, t_, T_ARG) {
+        FOR_RUNS(integer_LOOP, n_start_, N_ARG, N_ARG) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, N_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, n_start_, N_ARG) {
+                const long n_ = n_start_ + nth_;
+                index_t dtotal_at_ = dtotal_tmp_BASE;
+                dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
+                dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
+                dtotal_at_ += (index_t)h_ * dtotal_tmp_STEP2(0);
+                const acc_t dtotal_ = READ(dtotal_tmp, dtotal_at_);
+                index_t total_part_stored_at_ = total_part_stored_tmp_BASE;
+                total_part_stored_at_ += (index_t)t_ * total_part_stored_tmp_STEP0(0);
+                total_part_stored_at_ += (index_t)n_ * total_part_stored_tmp_STEP1(0);
+                total_part_stored_at_ += (index_t)k_ * total_part_stored_tmp_STEP2(0);
+                const acc_t total_part_stored_ = READ(total_part_stored_tmp, total_part_stored_at_);
+                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dtotal_ * total_part_stored_));
+            }
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -16,9 +16,9 @@
 // y[b, l, d] = (x[b, l, d] if d >= 2 * R else (turn(b, l, d, d // 2, d + 1, -1) if d % 2 == 0 else
 //     turn(b, l, d, d // 2, d - 1, 1)) if interleaved else (turn(b, l, d, d, d + R, -1) if d < R else
 //     turn(b, l, d, d - R, d - R, 1)))
-HELPER acc_t y_value(const args_t args, INDEXED(cos_in), INDEXED(x_in), INDEXED(sin_in), int *faulted, const long d_,
-        const acc_t x_, const long b_, const long l_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+HELPER acc_t y_value(const args_t args, INDEXED(cos_in), INDEXED(x_in), INDEXED(sin_in), const int lane, int *faulted,
+        const long d_, const acc_t x_, const long b_, const long l_) {
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     acc_t chosen_;
     if ((short_t)d_ >= (short_t)integer_ARG) {
         chosen_ = x_;

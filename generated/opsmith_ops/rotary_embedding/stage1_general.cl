@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, cos_in, x_in, sin_in, faulted, GET_INDEX(d), GET(x), GET_INDEX(b), GET_INDEX(l));
+    const acc_t y_ = y_value(args, cos_in, x_in, sin_in, 0, faulted, GET_INDEX(d), GET(x), GET_INDEX(b), GET_INDEX(l));
     PUT(y_result, y_);
 #endif
     REPORT_FAULT;

@@ -4,8 +4,7 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(x);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -16,8 +15,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(x);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(args, cos_in, x_in, sin_in, faulted, LANE_INDEX(d), LANE(x), LANE_INDEX(b),
-                        LANE_INDEX(l));
+                const acc_t y_ = y_value(args, cos_in, x_in, sin_in, lane, faulted, LANE_INDEX(d), LANE(x),
+                        LANE_INDEX(b), LANE_INDEX(l));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

@@ -24,9 +24,9 @@
 //     R] if 0 <= d - R and d - R < D and d - R < 2 * R and not interleaved and d - R < R else 0) +
 //     (dy[b, l, d + R] * sin[b, l, d + R - R] if 0 <= d + R and d + R < D and d + R < 2 * R and not
 //     interleaved and d + R >= R else 0))
-HELPER acc_t dx_value(const args_t args, INDEXED(cos_in), INDEXED(dy_in), INDEXED(sin_in), int *faulted, const long d_,
-        const acc_t dy_, const long b_, const long l_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+HELPER acc_t dx_value(const args_t args, INDEXED(cos_in), INDEXED(dy_in), INDEXED(sin_in), const int lane, int *faulted,
+        const long d_, const acc_t dy_, const long b_, const long l_) {
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     acc_t chosen_;
     if ((short_t)d_ >= (short_t)integer_ARG) {
         chosen_ = dy_;

@@ -8,8 +8,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, cos_in, dy_in, sin_in, faulted, GET_INDEX(d), dy_OR_DEFAULT(GET(dy)), GET_INDEX(b),
-            GET_INDEX(l));
+    const acc_t dx_ = dx_value(args, cos_in, dy_in, sin_in, 0, faulted, GET_INDEX(d), dy_OR_DEFAULT(GET(dy)),
+            GET_INDEX(b), GET_INDEX(l));
     PUT(dx_result, dx_);
 #endif
     REPORT_FAULT;

@@ -4,8 +4,7 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(dy);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -16,8 +15,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(dy);
             VECTOR(dx_result);
             FOR_LANES {
-                const acc_t dx_ = dx_value(args, cos_in, dy_in, sin_in, faulted, LANE_INDEX(d), dy_OR_DEFAULT(LANE(dy)),
-                        LANE_INDEX(b), LANE_INDEX(l));
+                const acc_t dx_ = dx_value(args, cos_in, dy_in, sin_in, lane, faulted, LANE_INDEX(d),
+                        dy_OR_DEFAULT(LANE(dy)), LANE_INDEX(b), LANE_INDEX(l));
                 SET_LANE(dx_result, dx_);
             }
             STORE(dx_result);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'scaled_dot_product_attention',
         'inputs': [
@@ -143,7 +143,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
             'groups': ['B'],
             'scalars': [
-                {'name': 'E', 'kind': 'int', 'text': 'E'},
+                {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
             ],
             'contraction': {
@@ -167,6 +167,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -413,7 +414,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'groups': ['B'],
             'scalars': [
-                {'name': 'S', 'kind': 'int', 'text': 'S'},
+                {'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
                 {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
             ],
@@ -439,6 +440,7 @@ DEFINITION: dict[str, Any] = {
                 'masked': True,
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': 'f515d1e1a0d95b56',
@@ -544,7 +546,7 @@ DEFINITION: dict[str, Any] = {
                     'groups': ['B'],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'G', 'kind': 'int', 'text': 'G'},

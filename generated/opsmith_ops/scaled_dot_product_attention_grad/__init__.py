@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'scaled_dot_product_attention_grad',
         'inputs': [
@@ -162,7 +162,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
             'groups': ['B'],
             'scalars': [
-                {'name': 'E', 'kind': 'int', 'text': 'E'},
+                {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
             ],
             'contraction': {
@@ -186,6 +186,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -432,7 +433,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'groups': ['B'],
             'scalars': [
-                {'name': 'S', 'kind': 'int', 'text': 'S'},
+                {'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
                 {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
             ],
@@ -458,6 +459,7 @@ DEFINITION: dict[str, Any] = {
                 'masked': True,
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage5',
@@ -532,7 +534,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'value'}],
             'groups': ['B'],
             'scalars': [
-                {'name': 'V', 'kind': 'int', 'text': 'V'},
+                {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
             ],
             'contraction': {
@@ -556,6 +558,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage6',
@@ -829,7 +832,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'key'}],
             'groups': ['B'],
             'scalars': [
-                {'name': 'S', 'kind': 'int', 'text': 'S'},
+                {'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
             ],
             'contraction': {
@@ -853,6 +856,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage9',
@@ -927,7 +931,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'query'}],
             'groups': ['B'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
@@ -953,6 +957,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage10',
@@ -1032,7 +1037,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'groups': ['B'],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
@@ -1060,6 +1065,7 @@ DEFINITION: dict[str, Any] = {
                 'masked': True,
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage11',
@@ -1215,7 +1221,7 @@ DEFINITION: dict[str, Any] = {
                     'groups': ['B'],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'G', 'kind': 'int', 'text': 'G'},
@@ -1474,9 +1480,9 @@ DEFINITION: dict[str, Any] = {
                     'groups': ['B'],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
                         {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                         {'name': 'G', 'kind': 'int', 'text': 'G'},
                         {'name': 'K', 'kind': 'int', 'text': 'K'},
@@ -1667,9 +1673,9 @@ DEFINITION: dict[str, Any] = {
                     'groups': ['B'],
                     'scalars': [
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
                         {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                         {'name': 'G', 'kind': 'int', 'text': 'G'},
                         {'name': 'K', 'kind': 'int', 'text': 'K'},

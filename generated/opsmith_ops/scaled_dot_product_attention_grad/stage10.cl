@@ -18,44 +18,52 @@
 
 // dvalue[b, g, s, v] = sum(dy[b, g, k, l, v] * weight[b, g, k, l, s] for k in K for l in L if
 //     attn_mask[b, g, k, l, s] and not (is_causal and s > l))
-HELPER acc_t dvalue_sum(const args_t args, INDEXED(attn_mask_in), INDEXED(y_left_tmp), INDEXED(dy_in), const long b_,
-        const long g_, const long s_, const long v_) {
-    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG, b_ALIGNMENT);
+HELPER acc_t dvalue_sum(const args_t args, INDEXED(attn_mask_in), INDEXED(y_left_tmp), INDEXED(dy_in), const int lane,
+        const long b_, const long g_, const long s_, const long v_) {
+    UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     START(sum_f, sum_of_terms);
-    for (long k_ = 0; k_ < K_ARG; k_++) {
-        for (long l_ = 0; l_ < L_ARG; l_++) {
-            index_t attn_mask_at_ = attn_mask_in_BASE;
-            FOR_AXES(axis_, B_RANK) {
-                attn_mask_at_ += (index_t)b_axes_[axis_] * attn_mask_in_STEP0(axis_);
-            }
-            attn_mask_at_ += (index_t)g_ * attn_mask_in_STEP1(0);
-            attn_mask_at_ += (index_t)k_ * attn_mask_in_STEP2(0);
-            attn_mask_at_ += (index_t)l_ * attn_mask_in_STEP3(0);
-            attn_mask_at_ += (index_t)s_ * attn_mask_in_STEP4(0);
-            const bool attn_mask_ = attn_mask_in_GIVEN ? READ(attn_mask_in, attn_mask_at_) : true;
-            if (attn_mask_) {
-                if (!(is_causal_ARG && (short_t)s_ > (short_t)l_)) {
-                    index_t y_left_at_ = y_left_tmp_BASE;
-                    FOR_AXES(axis2_, B_RANK) {
-                        y_left_at_ += (index_t)b_axes_[axis2_] * y_left_tmp_STEP0(axis2_);
+    FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
+        FOR_RUNS(integer_LOOP, l_start_, L_ARG, L_ARG) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, L_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, l_start_, L_ARG) {
+                const long l_ = l_start_ + nth_;
+                index_t attn_mask_at_ = attn_mask_in_BASE;
+                FOR_AXES(axis_, B_RANK) {
+                    attn_mask_at_ += (index_t)b_axes_[axis_] * attn_mask_in_STEP0(axis_);
+                }
+                attn_mask_at_ += (index_t)g_ * attn_mask_in_STEP1(0);
+                attn_mask_at_ += (index_t)k_ * attn_mask_in_STEP2(0);
+                attn_mask_at_ += (index_t)l_ * attn_mask_in_STEP3(0);
+                attn_mask_at_ += (index_t)s_ * attn_mask_in_STEP4(0);
+                const bool attn_mask_ = attn_mask_in_GIVEN ? READ(attn_mask_in, attn_mask_at_) : true;
+                const bool counts_ = attn_mask_;
+                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                    const bool counts2_ = counts_ & (!(is_causal_ARG && (short_t)s_ > (short_t)l_));
+                    IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                        index_t y_left_at_ = y_left_tmp_BASE;
+                        FOR_AXES(axis2_, B_RANK) {
+                            y_left_at_ += (index_t)b_axes_[axis2_] * y_left_tmp_STEP0(axis2_);
+                        }
+                        y_left_at_ += (index_t)g_ * y_left_tmp_STEP1(0);
+                        y_left_at_ += (index_t)k_ * y_left_tmp_STEP2(0);
+                        y_left_at_ += (index_t)l_ * y_left_tmp_STEP3(0);
+                        y_left_at_ += (index_t)s_ * y_left_tmp_STEP4(0);
+                        const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
+                        index_t dy_at_ = dy_in_BASE;
+                        FOR_AXES(axis3_, B_RANK) {
+                            dy_at_ += (index_t)b_axes_[axis3_] * dy_in_STEP0(axis3_);
+                        }
+                        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
+                        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                        dy_at_ += (index_t)l_ * dy_in_STEP3(0);
+                        dy_at_ += (index_t)v_ * dy_in_STEP4(0);
+                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                        ADD_TO_RUN(nth_, sum_f, run_of_terms, counts2_ ? sum_f_of(y_left_ * dy_) : sum_f_none());
                     }
-                    y_left_at_ += (index_t)g_ * y_left_tmp_STEP1(0);
-                    y_left_at_ += (index_t)k_ * y_left_tmp_STEP2(0);
-                    y_left_at_ += (index_t)l_ * y_left_tmp_STEP3(0);
-                    y_left_at_ += (index_t)s_ * y_left_tmp_STEP4(0);
-                    const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
-                    index_t dy_at_ = dy_in_BASE;
-                    FOR_AXES(axis3_, B_RANK) {
-                        dy_at_ += (index_t)b_axes_[axis3_] * dy_in_STEP0(axis3_);
-                    }
-                    dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                    dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-                    dy_at_ += (index_t)l_ * dy_in_STEP3(0);
-                    dy_at_ += (index_t)v_ * dy_in_STEP4(0);
-                    const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                    ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(y_left_ * dy_));
                 }
             }
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

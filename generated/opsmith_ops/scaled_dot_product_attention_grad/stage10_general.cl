@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dvalue_NEED
-    const acc_t dvalue_ = dvalue_value(dvalue_sum(args, attn_mask_in, y_left_tmp, dy_in, GET_INDEX(b), GET_INDEX(g),
+    const acc_t dvalue_ = dvalue_value(dvalue_sum(args, attn_mask_in, y_left_tmp, dy_in, 0, GET_INDEX(b), GET_INDEX(g),
             GET_INDEX(s), GET_INDEX(v)));
     PUT(dvalue_result, dvalue_);
 #endif

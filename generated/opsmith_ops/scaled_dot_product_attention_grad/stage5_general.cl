@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dweight_sum_NEED
-    const acc_t dweight_sum_ = dweight_sum_value(dweight_sum_sum(args, dy_in, value_in, GET_INDEX(b), GET_INDEX(g),
+    const acc_t dweight_sum_ = dweight_sum_value(dweight_sum_sum(args, dy_in, value_in, 0, GET_INDEX(b), GET_INDEX(g),
             GET_INDEX(k), GET_INDEX(l), GET_INDEX(s)));
     PUT(dweight_sum, dweight_sum_);
 #endif

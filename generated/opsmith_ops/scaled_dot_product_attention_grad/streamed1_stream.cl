@@ -46,7 +46,7 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
     START(max_f, top);
     ROLLED for (index_t col = 0; col < COLS; col++) ADD(max_f, top, top_written(args,
             attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l), attn_bias_OR_DEFAULT(GET(attn_bias)),
-            dot_sum(args, query_in, key_in, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
+            dot_sum(args, query_in, key_in, 0, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
             GET_INDEX(b), GET_INDEX(g), GET_INDEX(k))));
     END(max_f, top);
     const acc_t top_ = top_state;
@@ -57,7 +57,7 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
     START(sum_f, total);
     ROLLED for (index_t col = 0; col < COLS; col++) ADD(sum_f, total, total_written(args, top_,
             attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l), attn_bias_OR_DEFAULT(GET(attn_bias)),
-            dot_sum(args, query_in, key_in, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
+            dot_sum(args, query_in, key_in, 0, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
             GET_INDEX(b), GET_INDEX(g), GET_INDEX(k))));
     END(sum_f, total);
     const acc_t total_ = total_state;
@@ -70,7 +70,7 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
     ROLLED for (index_t col = 0; col < COLS; col++) {
         const acc_t weight = y_weight(args, last_draw, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
                 top_, attn_bias_OR_DEFAULT(GET(attn_bias)), total_, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
-                dot_sum(args, query_in, key_in, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
+                dot_sum(args, query_in, key_in, 0, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l),
                 GET_INDEX(b), GET_INDEX(g), GET_INDEX(k)));
         const line_t line = value_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, y, 1) {

@@ -57,9 +57,9 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
     ROLLED for (index_t col = 0; col < COLS; col++) {
         const acc_t weight = dkey_weight(args, last_draw, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s),
                 GET_INDEX(l), GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET(top), attn_bias_OR_DEFAULT(GET(attn_bias)),
-                GET(total), GET(dtotal), dot_sum(args, dy_in, value_in, attn_mask_OR_DEFAULT(GET(attn_mask)),
+                GET(total), GET(dtotal), dot_sum(args, dy_in, value_in, 0, attn_mask_OR_DEFAULT(GET(attn_mask)),
                 GET_INDEX(s), GET_INDEX(l), GET_INDEX(b), GET_INDEX(g), GET_INDEX(k)), dot2_sum(args, query_in, key_in,
-                attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l), GET_INDEX(b), GET_INDEX(g),
+                0, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s), GET_INDEX(l), GET_INDEX(b), GET_INDEX(g),
                 GET_INDEX(k)));
         const line_t line = query_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, dkey, 1) {
@@ -74,7 +74,7 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
     ROLLED for (index_t col = 0; col < COLS; col++) {
         const acc_t weight = dvalue_weight(args, last_draw, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s),
                 GET_INDEX(l), GET(top), attn_bias_OR_DEFAULT(GET(attn_bias)), GET(total), GET_INDEX(b), GET_INDEX(g),
-                GET_INDEX(k), dot2_sum(args, query_in, key_in, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s),
+                GET_INDEX(k), dot2_sum(args, query_in, key_in, 0, attn_mask_OR_DEFAULT(GET(attn_mask)), GET_INDEX(s),
                 GET_INDEX(l), GET_INDEX(b), GET_INDEX(g), GET_INDEX(k)));
         const line_t line = dy_lines_line(PASSED, batch, col);
         if (weight != 0) FOR_RESULTS(ROLLED, dvalue, 1) {

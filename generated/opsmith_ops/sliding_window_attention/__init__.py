@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'sliding_window_attention',
         'inputs': [
@@ -132,7 +132,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -154,6 +154,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -338,7 +339,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'share'},
                 'left_indices': [
@@ -360,6 +361,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '445924344cff36de',
@@ -478,7 +480,7 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
                         {'name': 'window', 'kind': 'int', 'text': 'window'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                     ],

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'sliding_window_attention_grad',
         'inputs': [
@@ -139,7 +139,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -161,6 +161,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -345,7 +346,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'share'},
                 'left_indices': [
@@ -367,6 +368,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage4',
@@ -440,7 +442,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
+            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'dy'},
                 'left_indices': [
@@ -462,6 +464,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage5',
@@ -703,7 +706,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'e', 'buffer': None, 'indices': ['e']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'ddot'},
                 'left_indices': [
@@ -725,6 +728,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage8',
@@ -798,7 +802,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'query'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
             ],
@@ -823,6 +827,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage9',
@@ -896,7 +901,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'share'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
             ],
@@ -921,6 +926,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '092b704e6e1eeb53',
@@ -1039,7 +1045,7 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
                         {'name': 'window', 'kind': 'int', 'text': 'window'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                     ],
@@ -1275,8 +1281,8 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
                         {'name': 'window', 'kind': 'int', 'text': 'window'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                     ],
@@ -1446,8 +1452,8 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
                         {'name': 'window', 'kind': 'int', 'text': 'window'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                     ],

@@ -19,23 +19,29 @@
 HELPER acc_t dvalue_sum(const args_t args, INDEXED(dy_in), INDEXED(share_tmp), const long b_, const long g_,
         const long v_, const long s_) {
     START(sum_f, sum_of_terms);
-    for (long k_ = 0; k_ < K_ARG; k_++) {
-        for (long l_ = 0; l_ < L_ARG; l_++) {
-            index_t dy_at_ = dy_in_BASE;
-            dy_at_ += (index_t)b_ * dy_in_STEP0(0);
-            dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-            dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-            dy_at_ += (index_t)l_ * dy_in_STEP3(0);
-            dy_at_ += (index_t)v_ * dy_in_STEP4(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t share_at_ = share_tmp_BASE;
-            share_at_ += (index_t)b_ * share_tmp_STEP0(0);
-            share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-            share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-            share_at_ += (index_t)l_ * share_tmp_STEP3(0);
-            share_at_ += (index_t)s_ * share_tmp_STEP4(0);
-            const acc_t share_ = READ(share_tmp, share_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_ * share_));
+    FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
+        FOR_RUNS(integer_LOOP, l_start_, L_ARG, L_ARG) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, L_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, l_start_, L_ARG) {
+                const long l_ = l_start_ + nth_;
+                index_t dy_at_ = dy_in_BASE;
+                dy_at_ += (index_t)b_ * dy_in_STEP0(0);
+                dy_at_ += (index_t)g_ * dy_in_STEP1(0);
+                dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                dy_at_ += (index_t)l_ * dy_in_STEP3(0);
+                dy_at_ += (index_t)v_ * dy_in_STEP4(0);
+                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                index_t share_at_ = share_tmp_BASE;
+                share_at_ += (index_t)b_ * share_tmp_STEP0(0);
+                share_at_ += (index_t)g_ * share_tmp_STEP1(0);
+                share_at_ += (index_t)k_ * share_tmp_STEP2(0);
+                share_at_ += (index_t)l_ * share_tmp_STEP3(0);
+                share_at_ += (index_t)s_ * share_tmp_STEP4(0);
+                const acc_t share_ = READ(share_tmp, share_at_);
+                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * share_));
+            }
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'softcap_attention_grad',
         'inputs': [
@@ -136,7 +136,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'query'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E'}],
+            'scalars': [{'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'query'},
                 'left_indices': [
@@ -158,6 +158,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage2',
@@ -343,7 +344,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'v', 'buffer': None, 'indices': ['v']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'share'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'share'},
                 'left_indices': [
@@ -365,6 +366,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage4',
@@ -438,7 +440,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 's', 'buffer': None, 'indices': ['s']},
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'input', 'tensor': 'value'}],
-            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
+            'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True}],
             'contraction': {
                 'left': {'role': 'input', 'tensor': 'dy'},
                 'left_indices': [
@@ -460,6 +462,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage5',
@@ -703,7 +706,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'e', 'buffer': None, 'indices': ['e']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'key'}],
-            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S'}],
+            'scalars': [{'name': 'S', 'kind': 'int', 'text': 'S', 'counts': True}],
             'contraction': {
                 'left': {'role': 'scratch', 'tensor': 'ddot'},
                 'left_indices': [
@@ -725,6 +728,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage8',
@@ -798,7 +802,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'ddot'}, {'role': 'input', 'tensor': 'query'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
             ],
@@ -823,6 +827,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage9',
@@ -896,7 +901,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'input', 'tensor': 'dy'}, {'role': 'scratch', 'tensor': 'share'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'K * L'},
+                {'name': 'integer', 'kind': 'int', 'text': 'K * L', 'counts': True},
                 {'name': 'K', 'kind': 'int', 'text': 'K'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
             ],
@@ -921,6 +926,7 @@ DEFINITION: dict[str, Any] = {
                 'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
     ],
     'digest': '55f9a8f658b11a8d',
@@ -1039,7 +1045,7 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
                         {'name': 'cap', 'kind': 'float', 'text': 'cap'},
                         {'name': 'number', 'kind': 'float', 'text': 'scale / cap'},
                         {'name': 'is_causal', 'kind': 'bool', 'text': 'is_causal'},
@@ -1277,8 +1283,8 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
                         {'name': 'number', 'kind': 'float', 'text': 'scale / cap'},
                         {'name': 'cap', 'kind': 'float', 'text': 'cap'},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
@@ -1451,8 +1457,8 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'condition', 'kind': 'bool', 'text': 'not is_causal'},
                         {'name': 'S', 'kind': 'int', 'text': 'S'},
                         {'name': 'L', 'kind': 'int', 'text': 'L'},
-                        {'name': 'E', 'kind': 'int', 'text': 'E'},
-                        {'name': 'V', 'kind': 'int', 'text': 'V'},
+                        {'name': 'E', 'kind': 'int', 'text': 'E', 'counts': True},
+                        {'name': 'V', 'kind': 'int', 'text': 'V', 'counts': True},
                         {'name': 'number', 'kind': 'float', 'text': 'scale / cap'},
                         {'name': 'cap', 'kind': 'float', 'text': 'cap'},
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},

@@ -19,23 +19,29 @@
 HELPER acc_t dkey_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(query_in), const long b_, const long g_,
         const long s_, const long e_) {
     START(sum_f, sum_of_terms);
-    for (long k_ = 0; k_ < K_ARG; k_++) {
-        for (long l_ = 0; l_ < L_ARG; l_++) {
-            index_t ddot_at_ = ddot_tmp_BASE;
-            ddot_at_ += (index_t)b_ * ddot_tmp_STEP0(0);
-            ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
-            ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
-            ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
-            ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
-            const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
-            index_t query_at_ = query_in_BASE;
-            query_at_ += (index_t)b_ * query_in_STEP0(0);
-            query_at_ += (index_t)g_ * query_in_STEP1(0);
-            query_at_ += (index_t)k_ * query_in_STEP2(0);
-            query_at_ += (index_t)l_ * query_in_STEP3(0);
-            query_at_ += (index_t)e_ * query_in_STEP4(0);
-            const acc_t query_ = READ(query_in, query_at_);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(ddot_ * query_));
+    FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
+        FOR_RUNS(integer_LOOP, l_start_, L_ARG, L_ARG) {
+            START_RUN(sum_f, run_of_terms, integer_LOOP, L_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, nth_, l_start_, L_ARG) {
+                const long l_ = l_start_ + nth_;
+                index_t ddot_at_ = ddot_tmp_BASE;
+                ddot_at_ += (index_t)b_ * ddot_tmp_STEP0(0);
+                ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
+                ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
+                ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
+                ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
+                const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
+                index_t query_at_ = query_in_BASE;
+                query_at_ += (index_t)b_ * query_in_STEP0(0);
+                query_at_ += (index_t)g_ * query_in_STEP1(0);
+                query_at_ += (index_t)k_ * query_in_STEP2(0);
+                query_at_ += (index_t)l_ * query_in_STEP3(0);
+                query_at_ += (index_t)e_ * query_in_STEP4(0);
+                const acc_t query_ = READ(query_in, query_at_);
+                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(ddot_ * query_));
+            }
+            END_RUN(sum_f, run_of_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

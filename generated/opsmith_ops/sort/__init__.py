@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'sort',
         'inputs': [{'name': 'x', 'shape': 'O... A I...'}],
@@ -83,6 +83,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'descending', 'kind': 'bool', 'text': 'descending'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['A'], 'targets': [], 'by': 'float'},
         },
         {

@@ -17,9 +17,10 @@ HELPER long indices_value(const long ranks_entries_) {
 }
 
 // values[o, a, i] = sort((x[o, j, i] for j in A), reverse=descending)[a]
-HELPER acc_t values_value(const args_t args, INDEXED(x_in), const long o_, const long ranks_entries_, const long i_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER acc_t values_value(const args_t args, INDEXED(x_in), const int lane, const long o_, const long ranks_entries_,
+        const long i_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     index_t x_at_ = x_in_BASE;
     bool x_inside_ = true;
     FOR_AXES(axis_, O_RANK) {

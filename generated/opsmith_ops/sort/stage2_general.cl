@@ -12,7 +12,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if values_NEED
-    const acc_t values_ = values_value(args, x_in, GET_INDEX(o), GET(ranks_entries), GET_INDEX(i));
+    const acc_t values_ = values_value(args, x_in, 0, GET_INDEX(o), GET(ranks_entries), GET_INDEX(i));
     PUT(values_result, values_);
 #endif
 }

@@ -3,8 +3,7 @@
 
 KERNEL(GROUP) void map(ARGUMENTS) {
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(ranks_entries);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -27,7 +26,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(ranks_entries);
             VECTOR(values_result);
             FOR_LANES {
-                const acc_t values_ = values_value(args, x_in, LANE_INDEX(o), LANE(ranks_entries), LANE_INDEX(i));
+                const acc_t values_ = values_value(args, x_in, lane, LANE_INDEX(o), LANE(ranks_entries), LANE_INDEX(i));
                 SET_LANE(values_result, values_);
             }
             STORE(values_result);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'sort_grad',
         'inputs': [
@@ -89,6 +89,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'descending', 'kind': 'bool', 'text': 'descending'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['A'], 'targets': [], 'by': 'float'},
         },
         {
@@ -174,6 +175,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'A', 'kind': 'int', 'text': 'A'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['A'], 'targets': ['A']},
         },
         {
@@ -220,6 +222,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['A'], 'targets': ['A']},
         },
     ],

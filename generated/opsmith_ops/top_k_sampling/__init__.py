@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'top_k_sampling',
         'inputs': [
@@ -88,6 +88,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['V'], 'targets': [], 'by': 'float', 'few': 'max(1, R)'},
         },
         {
@@ -223,6 +224,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage5',

@@ -11,8 +11,9 @@
     const args_t args
 
 // best[n, r] = argsort((logits[n, v] for v in V), reverse=True)[r]
-HELPER long best_value(const args_t args, INDEXED(ranks_entries_tmp), int *faulted, const long n_, const long r_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER long best_value(const args_t args, INDEXED(ranks_entries_tmp), const int lane, int *faulted, const long n_,
+        const long r_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     index_t ranks_entries_at_ = ranks_entries_tmp_BASE;
     bool ranks_entries_inside_ = true;
     FOR_AXES(axis_, N_RANK) {

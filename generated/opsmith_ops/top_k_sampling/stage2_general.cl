@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if best_NEED
-    const long best_ = best_value(args, ranks_entries_tmp, faulted, GET_INDEX(n), GET_INDEX(r));
+    const long best_ = best_value(args, ranks_entries_tmp, 0, faulted, GET_INDEX(n), GET_INDEX(r));
     PUT(best, best_);
 #endif
     REPORT_FAULT;

@@ -4,15 +4,14 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
 #if best_NEED
         FOR_VECTORS {
             VECTOR(best);
             FOR_LANES {
-                const long best_ = best_value(args, ranks_entries_tmp, faulted, LANE_INDEX(n), LANE_INDEX(r));
+                const long best_ = best_value(args, ranks_entries_tmp, lane, faulted, LANE_INDEX(n), LANE_INDEX(r));
                 SET_LANE(best, best_);
             }
             STORE(best);

@@ -12,9 +12,9 @@
     const args_t args
 
 // weight[n, r] = exp((logits[n, best[n, r]] - logits[n, best[n, 0]]) / temperature)
-HELPER acc_t weight_value(const args_t args, INDEXED(logits_in), INDEXED(best_tmp), int *faulted, const long n_,
-        const long best_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER acc_t weight_value(const args_t args, INDEXED(logits_in), INDEXED(best_tmp), const int lane, int *faulted,
+        const long n_, const long best_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     index_t logits_at_ = logits_in_BASE;
     bool logits_inside_ = true;
     FOR_AXES(axis_, N_RANK) {

@@ -12,8 +12,9 @@
     const args_t args
 
 // token[n] = best[n, sum(r > 0 and weight[n, r] > 0 and before[n, r] <= drawn[n] for r in R)]
-HELPER long token_value(const args_t args, INDEXED(best_tmp), int *faulted, const long n_, const long token_sum_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG, n_ALIGNMENT);
+HELPER long token_value(const args_t args, INDEXED(best_tmp), const int lane, int *faulted, const long n_,
+        const long token_sum_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     index_t best_at_ = best_tmp_BASE;
     bool best_inside_ = true;
     FOR_AXES(axis_, N_RANK) {

@@ -4,8 +4,7 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(token_sum);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -16,7 +15,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(token_sum);
             VECTOR(token_result);
             FOR_LANES {
-                const long token_ = token_value(args, best_tmp, faulted, LANE_INDEX(n), LANE(token_sum));
+                const long token_ = token_value(args, best_tmp, lane, faulted, LANE_INDEX(n), LANE(token_sum));
                 SET_LANE(token_result, token_);
             }
             STORE(token_result);

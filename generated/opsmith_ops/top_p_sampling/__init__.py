@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'top_p_sampling',
         'inputs': [
@@ -86,6 +86,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['V'], 'targets': [], 'by': 'float'},
         },
         {
@@ -216,6 +217,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage5',

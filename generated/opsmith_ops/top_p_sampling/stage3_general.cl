@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if weight_NEED
-    const acc_t weight_ = weight_value(args, logits_in, best_tmp, faulted, GET_INDEX(n), GET(ranks_entries));
+    const acc_t weight_ = weight_value(args, logits_in, best_tmp, 0, faulted, GET_INDEX(n), GET(ranks_entries));
     PUT(weight, weight_);
 #endif
     REPORT_FAULT;

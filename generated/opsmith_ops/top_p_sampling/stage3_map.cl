@@ -4,8 +4,7 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
     TILE(ranks_entries);
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
@@ -16,7 +15,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(ranks_entries);
             VECTOR(weight);
             FOR_LANES {
-                const acc_t weight_ = weight_value(args, logits_in, best_tmp, faulted, LANE_INDEX(n),
+                const acc_t weight_ = weight_value(args, logits_in, best_tmp, lane, faulted, LANE_INDEX(n),
                         LANE(ranks_entries));
                 SET_LANE(weight, weight_);
             }

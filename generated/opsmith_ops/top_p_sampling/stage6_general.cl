@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if token_NEED
-    const long token_ = token_value(args, best_tmp, faulted, GET_INDEX(n), GET(token_sum));
+    const long token_ = token_value(args, best_tmp, 0, faulted, GET_INDEX(n), GET(token_sum));
     PUT(token_result, token_);
 #endif
     REPORT_FAULT;

@@ -13,10 +13,10 @@
     const args_t args
 
 // indices[o, r, i] = argsort((x[o, a, i] for a in A), reverse=largest)[r]
-HELPER long indices_value(const args_t args, INDEXED(ranks_entries_tmp), int *faulted, const long o_, const long i_,
-        const long r_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER long indices_value(const args_t args, INDEXED(ranks_entries_tmp), const int lane, int *faulted, const long o_,
+        const long i_, const long r_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     index_t ranks_entries_at_ = ranks_entries_tmp_BASE;
     bool ranks_entries_inside_ = true;
     FOR_AXES(axis_, O_RANK) {
@@ -33,10 +33,10 @@ HELPER long indices_value(const args_t args, INDEXED(ranks_entries_tmp), int *fa
 }
 
 // values[o, r, i] = sort((x[o, a, i] for a in A), reverse=largest)[r]
-HELPER acc_t values_value(const args_t args, INDEXED(x_in), INDEXED(ranks_entries_tmp), int *faulted, const long o_,
-        const long i_, const long r_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER acc_t values_value(const args_t args, INDEXED(x_in), INDEXED(ranks_entries_tmp), const int lane, int *faulted,
+        const long o_, const long i_, const long r_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     index_t x_at_ = x_in_BASE;
     bool x_inside_ = true;
     FOR_AXES(axis_, O_RANK) {

@@ -8,12 +8,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if indices_NEED
-    const long indices_ = indices_value(args, ranks_entries_tmp, faulted, GET_INDEX(o), GET_INDEX(i), GET_INDEX(r));
+    const long indices_ = indices_value(args, ranks_entries_tmp, 0, faulted, GET_INDEX(o), GET_INDEX(i), GET_INDEX(r));
     PUT(indices_result, indices_);
 #endif
 
 #if values_NEED
-    const acc_t values_ = values_value(args, x_in, ranks_entries_tmp, faulted, GET_INDEX(o), GET_INDEX(i),
+    const acc_t values_ = values_value(args, x_in, ranks_entries_tmp, 0, faulted, GET_INDEX(o), GET_INDEX(i),
             GET_INDEX(r));
     PUT(values_result, values_);
 #endif

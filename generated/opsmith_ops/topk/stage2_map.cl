@@ -4,16 +4,15 @@
 KERNEL(GROUP) void map(ARGUMENTS) {
     int faulted[1] = {0};
     const bool active = true;
-    const index_t row = 0;
-    const index_t first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row);
+    MAP_POSITION;
 
     FOR_BLOCKS FOR_FULL_THEN_SHORT {
 #if indices_NEED
         FOR_VECTORS {
             VECTOR(indices_result);
             FOR_LANES {
-                const long indices_ = indices_value(args, ranks_entries_tmp, faulted, LANE_INDEX(o), LANE_INDEX(i),
-                        LANE_INDEX(r));
+                const long indices_ = indices_value(args, ranks_entries_tmp, lane, faulted, LANE_INDEX(o),
+                        LANE_INDEX(i), LANE_INDEX(r));
                 SET_LANE(indices_result, indices_);
             }
             STORE(indices_result);
@@ -24,8 +23,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         FOR_VECTORS {
             VECTOR(values_result);
             FOR_LANES {
-                const acc_t values_ = values_value(args, x_in, ranks_entries_tmp, faulted, LANE_INDEX(o), LANE_INDEX(i),
-                        LANE_INDEX(r));
+                const acc_t values_ = values_value(args, x_in, ranks_entries_tmp, lane, faulted, LANE_INDEX(o),
+                        LANE_INDEX(i), LANE_INDEX(r));
                 SET_LANE(values_result, values_);
             }
             STORE(values_result);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'topk_grad',
         'inputs': [
@@ -92,6 +92,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'scalars': [{'name': 'largest', 'kind': 'bool', 'text': 'largest'}],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['A'], 'targets': [], 'by': 'float'},
         },
         {
@@ -184,6 +185,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'checks': 'sizes',
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['R'], 'targets': ['A']},
         },
         {
@@ -231,6 +233,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['R'], 'targets': ['A']},
         },
     ],

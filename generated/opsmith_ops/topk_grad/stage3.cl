@@ -14,10 +14,10 @@
     const args_t args
 
 // dx[o, a, i] = sum(dvalues[o, r, i] for r in R if a == ranks[o, i, r])
-HELPER long dx_order_key(const args_t args, INDEXED(ranks_tmp), int *faulted, const long o_, const long i_,
-        const long r_) {
-    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG, o_ALIGNMENT);
-    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG, i_ALIGNMENT);
+HELPER long dx_order_key(const args_t args, INDEXED(ranks_tmp), const int lane, int *faulted, const long o_,
+        const long i_, const long r_) {
+    UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
+    UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     long chosen_;
     if (condition_ARG) {
         index_t ranks_at_ = ranks_tmp_BASE;

@@ -6,7 +6,7 @@ KERNEL(GROUP) void tiles(ARGUMENTS) {
     OPEN_TILE;
     FOR_TILE {
         const index_t col = start + nth;
-        SET_KEY(dx_order_key(args, ranks_tmp, faulted, GET_INDEX(o), GET_INDEX(i), GET_INDEX(r)));
+        SET_KEY(dx_order_key(args, ranks_tmp, 0, faulted, GET_INDEX(o), GET_INDEX(i), GET_INDEX(r)));
     }
     SORT_TILE(dx_order_tmp);
     REPORT_FAULT;

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'upsample_bilinear',
         'inputs': [{'name': 'x', 'shape': 'N C H...'}],
@@ -87,7 +87,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'groups': ['H'],
             'scalars': [
-                {'name': 'T_size', 'kind': 'int', 'text': 'size(T)'},
+                {'name': 'T_size', 'kind': 'int', 'text': 'size(T)', 'counts': True},
                 {'name': 'T', 'kind': 'int', 'text': 'T', 'group': True},
                 {'name': 'align_corners', 'kind': 'bool', 'text': 'align_corners'},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
@@ -107,6 +107,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'checks': 'sizes',
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'size(float(abs(max(P - 1, 1) if align_corners else 2 * P)) + (float(abs(1)) + float(T)) * float(abs(max(P - 1, 1) if align_corners else 2 * P)))',
                 'float(abs(max(P - 1, 1) if align_corners else 2 * P)) + (float(abs(1)) + float(T)) * float(abs(max(P - 1, 1) if align_corners else 2 * P))',

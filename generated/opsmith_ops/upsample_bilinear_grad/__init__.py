@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'upsample_bilinear_grad',
         'inputs': [
@@ -106,6 +106,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'T', 'kind': 'int', 'text': 'T', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'max(max(float(P) * float(abs(H - 1)), max((float(abs(2)) * float(P) + float(abs(1))) * float(H) + float(P), float(abs(0)))) + float(T), float(abs(H - 1)))',
                 'max(float(P) * float(abs(H - 1)), max((float(abs(2)) * float(P) + float(abs(1))) * float(H) + float(P), float(abs(0)))) + float(T)',
@@ -175,6 +176,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': [
                 'size(float(abs(max(P - 1, 1) if align_corners else 2 * P)) + (float(abs(1)) + float(T)) * float(abs(max(P - 1, 1) if align_corners else 2 * P)))',
                 'float(abs(max(P - 1, 1) if align_corners else 2 * P)) + (float(abs(1)) + float(T)) * float(abs(max(P - 1, 1) if align_corners else 2 * P))',

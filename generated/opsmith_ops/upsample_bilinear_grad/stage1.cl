@@ -13,9 +13,9 @@
 
 // dx[n, c, h] = (1 / size(max(P - 1, 1) if align_corners else 2 * P) * dx_sum[n, c, h] if dx_sum[n, c,
 //     h] != 0 else 0)
-HELPER long dx_order_key(const args_t args, const long p_, const long t_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
-    UNFLATTEN_LANE(t_axes_, t_, H_RANK, T_ARG, t_ALIGNMENT);
+HELPER long dx_order_key(const args_t args, const int lane, const long p_, const long t_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
+    UNFLATTEN_LANE(t_axes_, t_, H_RANK, T_ARG);
     bool holds_ = true;
     FOR_AXES(axis_, H_RANK) {
         holds_ &= (short_t)min_s(quotient_s(align_corners_ARG ? p_axes_[axis_] * integer_ARG(axis_)

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'upsample_bilinear_scaled_grad',
         'inputs': [
@@ -122,6 +122,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['P', 'T'], 'targets': ['H']},
         },
         {
@@ -192,6 +193,7 @@ DEFINITION: dict[str, Any] = {
                 },
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['P', 'T'], 'targets': ['H']},
         },
     ],

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, x_in, faulted, GET_INDEX(n), GET_INDEX(c), GET_INDEX(p));
+    const acc_t y_ = y_value(args, x_in, 0, faulted, GET_INDEX(n), GET_INDEX(c), GET_INDEX(p));
     PUT(y_result, y_);
 #endif
     REPORT_FAULT;

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'upsample_nearest_grad',
         'inputs': [
@@ -78,6 +78,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'magnitudes': ['float(P) * float(H)'],
             'sorting': {'tokens': ['P'], 'targets': ['H']},
         },
@@ -124,6 +125,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['P'], 'targets': ['H']},
         },
     ],

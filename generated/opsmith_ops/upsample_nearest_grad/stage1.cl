@@ -10,8 +10,8 @@
     const args_t args
 
 // dx[n, c, h] = sum(dy[n, c, p] for p in P if h == p * H // P)
-HELPER long dx_order_key(const args_t args, const long p_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER long dx_order_key(const args_t args, const int lane, const long p_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     bool holds_ = true;
     FOR_AXES(axis_, H_RANK) {
         holds_ &= (short_t)quotient_s(p_axes_[axis_] * H_ARG(axis_), P_ARG(axis_)) >= (short_t)0L;

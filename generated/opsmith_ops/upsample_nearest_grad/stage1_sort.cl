@@ -5,7 +5,7 @@ KERNEL(GROUP) void tiles(ARGUMENTS) {
     OPEN_TILE;
     FOR_TILE {
         const index_t col = start + nth;
-        SET_KEY(dx_order_key(args, GET_INDEX(p)));
+        SET_KEY(dx_order_key(args, 0, GET_INDEX(p)));
     }
     SORT_TILE(dx_order_tmp);
 }

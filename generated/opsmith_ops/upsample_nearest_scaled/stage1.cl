@@ -14,8 +14,9 @@
     const args_t args
 
 // y[n, c, p] = x[n, c, min(p * bottom() // top(), H - 1)]
-HELPER acc_t y_value(const args_t args, INDEXED(x_in), int *faulted, const long n_, const long c_, const long p_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, int *faulted, const long n_, const long c_,
+        const long p_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     index_t x_at_ = x_in_BASE;
     bool x_inside_ = true;
     x_at_ += (index_t)n_ * x_in_STEP0(0);

@@ -11,7 +11,7 @@ from opsmith import Operator, Report, Tensor, Trial, Tuning
 __all__ = ["operator"]
 
 DEFINITION: dict[str, Any] = {
-    'format': 5,
+    'format': 6,
     'signature': {
         'name': 'upsample_nearest_scaled_grad',
         'inputs': [
@@ -102,6 +102,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['P'], 'targets': ['H']},
         },
         {
@@ -147,6 +148,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'serial': True,
+            'adds_only': True,
             'sorting': {'tokens': ['P'], 'targets': ['H']},
         },
     ],

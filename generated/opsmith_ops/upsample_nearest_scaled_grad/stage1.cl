@@ -15,8 +15,8 @@
 // dx[n, c, h] = sum(dy[n, c, p] for p in P if h == min(p * (1 if scale_factor == floor(scale_factor)
 //     else 90000) // int(round(scale_factor * (1 if scale_factor == floor(scale_factor) else 90000))),
 //     H - 1))
-HELPER long dx_order_key(const args_t args, const long p_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG, p_ALIGNMENT);
+HELPER long dx_order_key(const args_t args, const int lane, const long p_) {
+    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     bool holds_ = true;
     FOR_AXES(axis_, H_RANK) {
         holds_ &= min_i(quotient_i(p_axes_[axis_] * integer_ARG, integer2_ARG), integer3_ARG(axis_)) >= 0L;

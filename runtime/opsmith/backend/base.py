@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from opsmith.core.dtypes import Array
@@ -111,6 +111,15 @@ class Device(Protocol):
         By default it never arrives, and flags are then kept until the next wait.
         """
         return lambda: None
+
+    def as_one(self, commands: Sequence[Callable[[], None]]) -> Callable[[], None]:
+        """A function that queues these calls of `launch`, `copy` and `clear`, perhaps as a single command."""
+
+        def queue() -> None:
+            for command in commands:
+                command()
+
+        return queue
 
     def wait(self) -> None:
         """As `finish`, and raises, once, an `IndexError` of this thread that no array carries."""

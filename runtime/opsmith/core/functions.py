@@ -61,6 +61,11 @@ class Function:
         module, name = (self.python or f"np.{self.name}").split(".")
         return module, name
 
+    @property
+    def is_elementary(self) -> bool:
+        """Whether a kernel approximates it."""
+        return bool(self.radius.ulps if self.radius else self.formula and not self.selects)
+
     @cached_property
     def compute(self) -> Callable[..., Any]:
         """The same function, for arrays."""

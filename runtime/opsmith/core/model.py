@@ -20,7 +20,7 @@ from .stems import symbol as symbol
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-FORMAT = 5
+FORMAT = 6
 
 # The kind of loop nest that a stage is. In `crossing`, sums across the rows join the reductions along them.
 Pattern = Literal[
@@ -69,6 +69,7 @@ class Scalar:
     kind: Kind
     text: str
     group: bool = False
+    counts: bool = False  # whether it is the number of turns of some loops within an element
 
 
 @dataclass(frozen=True)
@@ -261,6 +262,7 @@ class Stage:
     inlines: str | None = None  # of a fusion: the first stage's value that it computes where that is read
     sums: str | None = None  # an output with `sum_to`: the loops that a call sums it over become the cols
     serial: bool = False  # whether its statements have loops within each element
+    adds_only: bool = False  # whether those are all sums, and it calls no elementary function
     magnitudes: tuple[str, ...] = ()  # bound the integers that its kernels compute in the width of offsets
     sorting: Sorting | None = None  # of a sort, and of the scatters that read it
     update: Update | None = None
@@ -284,8 +286,8 @@ class Stage:
 
     @cached_property
     def decisions(self) -> tuple[Scalar, ...]:
-        """A stream's tests of a float param against a constant. Compiled in, they spare much work."""
-        return tuple(each for each in self.scalars if self.stream and _FLOAT_DECISION.fullmatch(each.text))
+        """Its tests of a float param against a constant. Streams and large calls compile them in."""
+        return tuple(each for each in self.scalars if _FLOAT_DECISION.fullmatch(each.text))
 
     @cached_property
     def outside_reads(self) -> frozenset[str]:

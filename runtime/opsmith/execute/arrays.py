@@ -21,7 +21,7 @@ from opsmith.core.errors import ArgumentError
 from opsmith.core.problem import View
 from opsmith.core.views import Ints
 
-from . import copying, doubts, host_arrays
+from . import capturing, copying, doubts, host_arrays
 
 # An upload copies an array's gaps along with it, unless they are most of a span larger than this.
 COMPACT_ABOVE_BYTES = 1 << 20
@@ -108,6 +108,8 @@ class DeviceArray:
     def __setitem__(self, index: Any, value: ArrayLike | DeviceArray) -> None:
         """Queues a copy into a view. The value broadcasts, and is converted as by `astype`."""
         target = self[index]
+        if not (isinstance(value, DeviceArray) or np.isscalar(value)):
+            capturing.refuse("send an array to the device")
         source = value if isinstance(value, DeviceArray) else _sent("value", value, self.device, self.dtype)
         if source.device is not self.device:
             raise ArgumentError(f"value: expected an array on {self.device}, got one on {source.device}")
@@ -162,7 +164,7 @@ class DeviceArray:
     def zeros(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """As `empty`, filled with zeros on the device."""
         array = DeviceArray.empty(shape, dtype)
-        array.device.clear(array.buffer, array.nbytes)
+        capturing.queue(array.device, array.device.clear, array.buffer, array.nbytes)
         return array
 
     def copy(self) -> DeviceArray:
@@ -199,6 +201,7 @@ class DeviceArray:
             )
         if not host.flags.writeable:
             raise ArgumentError("expected a writable array to read into, got a read-only one")
+        capturing.refuse("read an array to the host")
         check(self)
         itemsize = self.dtype.itemsize
         before, length = views.span(self.shape, self.steps)
@@ -217,7 +220,8 @@ class DeviceArray:
         before, length = views.span(self.shape, self.steps)
         itemsize = self.dtype.itemsize
         buffer = self.device.allocate(length * itemsize)
-        self.device.copy(buffer, self.buffer, (self.offset - before) * itemsize, length * itemsize)
+        start = (self.offset - before) * itemsize
+        capturing.queue(self.device, self.device.copy, buffer, self.buffer, start, length * itemsize)
         return _derived(DeviceArray(self.device, buffer, self.shape, self.steps, before, self.dtype), self)
 
     def overlaps(self, other: DeviceArray) -> bool:
@@ -310,6 +314,7 @@ def to_device(array: ArrayLike | host_arrays.SupportsDLPack | DeviceArray) -> De
     """A copy of `array` on the current device. A device array is returned as it is."""
     if isinstance(array, DeviceArray):
         return array
+    capturing.refuse("send an array to the device")
     return _sent("array", array, current_device())
 
 

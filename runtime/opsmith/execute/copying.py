@@ -15,6 +15,8 @@ from opsmith.core.problem import Strided
 from opsmith.core.views import memory_order
 from opsmith.kernels import header
 
+from . import capturing
+
 Loop = tuple[int, int, int]  # a length, and the steps of the target and of the source
 
 
@@ -25,9 +27,8 @@ def assign(device: Device, target: Strided, source: Strided) -> None:
     if not count:
         return
     if target.dtype == source.dtype and loops == [(count, 1, 1)]:
-        device.copy(
-            target.buffer, source.buffer, source.offset * itemsize, count * itemsize, target.offset * itemsize
-        )
+        places = source.offset * itemsize, count * itemsize, target.offset * itemsize
+        capturing.queue(device, device.copy, target.buffer, source.buffer, *places)
         return
     double = target.dtype != source.dtype and FLOAT64 in (target.dtype, source.dtype)
     if double and not device.float64:
@@ -38,7 +39,8 @@ def assign(device: Device, target: Strided, source: Strided) -> None:
     text = _source(target.dtype, source.dtype, len(loops), group, run, double, count >= 2**31)
     numbers = np.array([count, target.offset, source.offset, *(n for loop in loops for n in loop)], np.int64)
     arguments = [target.buffer, source.buffer, numbers.tobytes()]
-    device.launch(device.program(text).kernel("assign"), -(-count // (group * run)), group, arguments)
+    kernel = device.program(text).kernel("assign")
+    capturing.queue(device, device.launch, kernel, -(-count // (group * run)), group, arguments)
 
 
 def _loops(target: Strided, source: Strided) -> list[Loop]:

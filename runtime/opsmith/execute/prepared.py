@@ -12,11 +12,12 @@ from opsmith.core.environment import Watch, variables
 from opsmith.plan import Plan, policy
 from opsmith.plan.plan import Flat
 
-from . import doubts
+from . import capturing, doubts
 from .arrays import DeviceArray
 from .call import Call, outputs_type
 
 _policy_now = policy.current.get
+_tape_now = capturing.current.get
 
 
 class Circumstances:
@@ -95,7 +96,7 @@ class Prepared:
         for nbytes, shape, steps, dtype in self._fresh:
             arrays.append(DeviceArray(device, device.allocate(nbytes), shape, steps, 0, dtype))
         buffers = [array.buffer for array in self._pick(arrays) if not array.doubts]
-        if len(buffers) == self._all_sure:
+        if len(buffers) == self._all_sure and not _tape_now():
             self._launch(buffers)
         else:
             launch(self.plan, self._pick(arrays), self._fresh_names)
@@ -124,6 +125,8 @@ def launch(plan: Plan, arrays: Sequence[DeviceArray], fresh: Collection[str]) ->
             faults |= flags.collect(plan.launch, buffers)
         else:
             plan.launch(buffers)
+        if tape := _tape_now():
+            tape.note_run(plan, buffers)
         for name, array in outputs:
             if name not in fresh:
                 doubts.note_write(flags, array.doubts, array, faults)

@@ -52,7 +52,8 @@ def _reducers() -> Iterator[str]:
         for kind, fold in reducer.folds.items():
             stem, term = reducer.symbol(kind), "acc_t" if kind == "float" else "long"
             if reducer.beats:
-                yield f"POSITION_REDUCER({stem}, {fold.state}, {term}, {reducer.beats})"
+                macro = "FLOAT_POSITION_REDUCER" if kind == "float" else "POSITION_REDUCER"
+                yield f"{macro}({stem}, {fold.state}, {term}, {reducer.beats})"
                 continue
             yield f"typedef {fold.state or term} {stem}_t;"
             yield f"enum {{ {stem}_BLOCKED = {fold.blocked:d} }};"

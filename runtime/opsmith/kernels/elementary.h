@@ -1,7 +1,7 @@
 // Elementary functions of float32 for CPUs, whose drivers call their own for one lane at a time.
 //
 // These have no branch, table or call, so a compiler makes vector instructions of them. Each polynomial is a minimax
-// fit. docs/radii.md has their errors, which are within those that OpenCL allows.
+// fit or a Taylor series. docs/radii.md has their errors, which are within those that OpenCL allows.
 
 #if !GPU && !DOUBLE && !defined(MESA)
 HELPER float cpu_fabs(float x) { return as_float(as_uint(x) & 0x7fffffffu); }
@@ -49,17 +49,22 @@ HELPER float cpu_tanh(float x) {
     return with_sign_of(x, grown / (grown + 2));
 }
 
-// The logarithm of x, plus a small correction. x is 2 ** n * (1 + f), with 1 + f within a factor of sqrt(2) of 1.
+// A positive x is 2 ** n * (1 + f), with 1 + f within a factor of sqrt(2) of 1.
+#define TAKE_APART(x, n, f) \
+    const uint bits = as_uint(x < 0x1p-126f ? x * 0x1p23f : x) - 0x3f3504f3u; \
+    const float n = (float)(((int)bits >> 23) - (x < 0x1p-126f ? 23 : 0)); \
+    const float f = as_float((bits & 0x007fffffu) + 0x3f3504f3u) - 1
+#define HAS_FINITE_LOG(x) ((x > 0) & (x <= 0x1.fffffep127f))
+HELPER float special_log(float x) { return as_float(x == 0 ? 0xff800000u : x > 0 ? 0x7f800000u : 0x7fc00000u); }
+
+// The logarithm of x, plus a small correction.
 HELPER float corrected_log(float x, float correction) {
-    const bool subnormal = x < 0x1p-126f;
-    const uint bits = as_uint(subnormal ? x * 0x1p23f : x) - 0x3f3504f3u;
-    const float n = (float)(((int)bits >> 23) - (subnormal ? 23 : 0));
-    const float f = as_float((bits & 0x007fffffu) + 0x3f3504f3u) - 1, square = f * f;
+    TAKE_APART(x, n, f);
+    const float square = f * f;
     const float high = ((-0.07634493f * f + 0.12761575f) * f - 0.13160183f) * f + 0.14201759f;
     const float tail = (((high * f - 0.16623357f) * f + 0.20001227f) * f - 0.2500082f) * f + 0.3333333f;
     const float y = f + (square * (f * tail - 0.5f) + (correction - n * 2.12194440e-4f)) + n * 0.693359375f;
-    const float special = as_float(x == 0 ? 0xff800000u : x > 0 ? 0x7f800000u : 0x7fc00000u);
-    return ((x > 0) & (x <= 0x1.fffffep127f)) ? y : special;
+    return HAS_FINITE_LOG(x) ? y : special_log(x);
 }
 
 HELPER float cpu_log(float x) { return corrected_log(x, 0); }
@@ -69,16 +74,24 @@ HELPER float cpu_log1p(float x) {
     return sum == 1 ? x : corrected_log(sum, (x - (sum - 1)) / sum);
 }
 
-// Up to 1 it is an odd polynomial, and from there on the logarithm of its complement is one.
 HELPER float cpu_erf(float x) {
-    const float magnitude = cpu_fabs(x), a = magnitude > 4 ? 4 : magnitude, s = a * a;
-    const float high = ((7.853861e-5f * s - 8.0101937e-4f) * s + 0.0051883277f) * s - 0.026853813f;
-    const float near = a * (((high * s + 0.112835854f) * s - 0.37612626f) * s + 1.1283791f);
-    const float steep = ((1.8637926e-4f * a - 0.002947659f) * a + 0.021838067f) * a - 0.10310676f;
-    const float far = 1 - cpu_exp(((steep * a - 0.63814485f) * a - 1.1270891f) * a - 3.415223e-4f);
-    return with_sign_of(x, a < 1 ? near : far);
+    const float a = cpu_fabs(x), s = a * a;
+    const float top = ((((2.0538823e-6f * s + 2.843392e-4f) * s + 0.003742844f) * s + 0.052679326f) * s + 0.18987966f) * s;
+    const float bottom = ((((3.8102262e-5f * s + 0.0011569328f) * s + 0.014924017f) * s + 0.11389144f) * s + 0.5016094f) * s;
+    const float y = a * (top + 1.1283792f) / (bottom + 1);
+    return with_sign_of(x, ((a > 3.92f) | (y > 1)) ? 1 : y);
 }
 
+HELPER bool cpu_isnan(float x) { return x != x; }
+HELPER bool cpu_isinf(float x) { return cpu_fabs(x) > 0x1.fffffep127f; }
+HELPER bool cpu_isfinite(float x) { return cpu_fabs(x) <= 0x1.fffffep127f; }
+
+#undef isnan
+#undef isinf
+#undef isfinite
+#define isnan cpu_isnan
+#define isinf cpu_isinf
+#define isfinite cpu_isfinite
 #undef fabs
 #undef exp
 #undef exp2
@@ -97,7 +110,7 @@ HELPER float cpu_erf(float x) {
 #define erf cpu_erf
 
 // Each is one instruction, where the driver's is a call.
-#if defined(__clang__) && defined(__SSE4_1__)
+#if defined(__clang__) && (defined(__SSE4_1__) || defined(INTEL_CPU))
 #undef sqrt
 #undef floor
 #undef ceil

@@ -112,44 +112,11 @@ HELPER acc_t drawn_i(draw_t *last, long seed, long position) {
         } \
     } while (0)
 
-// The same for the lane of a vector that starts at a multiple of `alignment` within the last axis. The compiler
-// then sees what the lanes share.
-#define UNFLATTEN_LANE(axes, position, rank, lengths, alignment) \
-    UNFLATTEN(axes, (index_t)(position) / alignment * alignment, rank, lengths); \
-    if (alignment > 1) axes[rank ? rank - 1 : 0] = \
-        (index_t)axes[rank ? rank - 1 : 0] / alignment * alignment + (index_t)(position) % alignment
-
-// The nth of the numbers from 0 on that differ from `offset` by a multiple of `period`.
-HELPER long stepped(long offset, long period, long nth) {
-    return (period & (period - 1) ? modulo_i(offset, period) : offset & (period - 1)) + nth * period;
-}
-
-// The solutions of `factor * root == target` on each axis, for 0 <= root < length.
-#define EQUATION(roots, rank) \
-    long roots[rank + 1], roots##_open[rank + 1], roots##_solutions = 1; \
-    bool roots##_found = true
-
-#define SOLVE(roots, axis, factor, target, length) SOLVE_IN(long, INSIDE, roots, axis, factor, target, length)
-#define SHORT_SOLVE(roots, axis, factor, target, length) SOLVE_IN(short_t, SHORT_INSIDE, roots, axis, factor, target, length)
-
-#define SOLVE_IN(type, inside, roots, axis, factor, target, length) \
-    do { \
-        const type divisor = factor, dividend = target; \
-        const type root = divisor == 2 ? dividend >> 1 : divisor ? dividend / divisor : 0; \
-        roots[axis] = root; \
-        roots##_open[axis] = divisor ? 0 : length; \
-        roots##_found &= (root * divisor == dividend) & (!divisor | inside(root, length)); \
-        roots##_solutions *= divisor ? 1 : length; \
-    } while (0)
-
-#define FOR_SOLUTIONS(roots) \
-    for (long roots##_nth = 0; roots##_found && roots##_nth < roots##_solutions; roots##_nth++)
-
-#define NEXT_SOLUTION(roots, rank) \
-    do { \
-        long rest = roots##_nth; \
-        FOR_AXES_INNERMOST_FIRST(rank) if (roots##_open[axis]) { \
-            roots[axis] = rest % roots##_open[axis]; \
-            rest /= roots##_open[axis]; \
-        } \
-    } while (0)
+// The same for the lane of a vector that starts at a multiple of the index's ALIGNMENT within the last axis. The
+// compiler then sees what the lanes share.
+#define LANE_OF(position) ((index_t)position % position##ALIGNMENT)
+#define UNFLATTEN_LANE(axes, position, rank, lengths) \
+    UNFLATTEN(axes, START_OF_LANES(position), rank, lengths); \
+    axes[rank ? rank - 1 : 0] = \
+        (index_t)axes[rank ? rank - 1 : 0] / position##ALIGNMENT * position##ALIGNMENT + LANE_OF(position)
+#define START_OF_LANES(position) ((index_t)position / position##ALIGNMENT * position##ALIGNMENT)

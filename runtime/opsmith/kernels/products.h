@@ -212,26 +212,31 @@ HELPER bool is_suspect(const totals_t *totals) {
         } \
     }
 
-// A CPU leaves the transposing to its cache, and locates each line and each spot once.
+// A CPU transposes blocks of runs in its registers, and locates each spot once.
 #define COPY_TILE(side, tile) \
     { \
         LOCATE_COPY(side, tile); \
         const index_t spots = AT_MOST(side##_WIDE, side##_PADDED - first_spot); \
         index_t from[side##_WIDE]; \
         for (index_t along = 0; along < spots; along++) from[along] = side##_FROM(0, first_spot + along) - side##_FROM(0, 0); \
-        for (index_t line = first_line; line < AT_MOST(first_line + side##_TALL, side##_LINES); line++) { \
-            const index_t line_from = side##_FROM(line, 0), line_to = side##_TO(line); \
-            for (index_t along = 0; along < spots; along += side##_target_GRAIN) { \
-                side##_target_run run = 0; \
-                FOR_GRAIN(side##_target) if (side##_HAS(line, first_spot + along + lane)) { \
-                    side##_source_bits bits = 0; \
-                    if (side##_source_GIVEN) bits = side##_SOURCE[(index_t)(line_from + from[along + lane])]; \
-                    SET_RUN_LANE(side##_target, run, lane, JOIN(side##_TYPE, _pack)(side##_factor(args, bits, true))); \
+        const index_t end_line = AT_MOST(first_line + side##_TALL, side##_LINES); \
+        for (index_t along = 0; along < spots; along += side##_target_GRAIN) \
+            for (index_t line = first_line; line < end_line; line += side##_source_GRAIN) { \
+                side##_source_run runs[side##_target_GRAIN]; \
+                bool has[side##_target_GRAIN]; \
+                FOR_GRAIN(side##_target) { \
+                    has[lane] = side##_HAS(line, first_spot + along + lane), runs[lane] = 0; \
+                    if (has[lane] && side##_source_GIVEN) runs[lane] = \
+                        *(global const side##_source_run *)(side##_SOURCE + (index_t)(side##_FROM(line, 0) + from[along + lane])); \
                 } \
-                global side##_bits *copy = (global side##_bits *)side##_packed; \
-                *(global side##_target_run *)(copy + (index_t)(line_to + side##_ACROSS(first_spot + along))) = run; \
+                UNROLL for (int down = 0; down < side##_source_GRAIN; down++) { \
+                    side##_target_run run = 0; \
+                    FOR_GRAIN(side##_target) SET_RUN_LANE(side##_target, run, lane, \
+                        JOIN(side##_TYPE, _pack)(has[lane] ? side##_factor(args, RUN_LANE(side##_source, runs[lane], down), true) : 0)); \
+                    const index_t to = side##_TO(line + down) + side##_ACROSS(first_spot + along); \
+                    *(global side##_target_run *)((global side##_bits *)side##_packed + to) = run; \
+                } \
             } \
-        } \
     }
 
 #if left_COPIED

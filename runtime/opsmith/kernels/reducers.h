@@ -19,8 +19,10 @@ EXTREME(smaller, "min")
 // A float beside a long is padded by hand, so that a state holds no undefined bytes.
 #if DOUBLE
 typedef struct { long integer; acc_t value; } pair_f;
-#else
+#elif WIDE_OFFSETS
 typedef struct { long integer; acc_t value; int padding; } pair_f;
+#else
+typedef struct { int integer; acc_t value; } pair_f;
 #endif
 typedef struct { long integer; long value; } pair_i;
 
@@ -37,7 +39,28 @@ typedef struct { long integer; long value; } pair_i;
         const bool keep = (b.integer < 0) | ((a.integer >= 0) & wins); \
         return (R##_t){keep ? a.integer : b.integer, keep ? a.value : b.value}; \
     } \
+    HELPER R##_t R##_append(R##_t a, R##_t later) { \
+        const bool wins = (later.integer >= 0) & ((a.integer < 0) | R##_beats(later.value, a.value)); \
+        return (R##_t){wins ? later.integer : a.integer, wins ? later.value : a.value}; \
+    } \
     HELPER long R##_result(R##_t state) { return state.integer; }
+
+// A CPU's compiler vectorises no pairs. So there a float and its position are one integer, and the largest wins.
+#if GPU || DOUBLE || WIDE_OFFSETS
+#define FLOAT_POSITION_REDUCER POSITION_REDUCER
+#else
+#define FLOAT_POSITION_REDUCER(R, pair, type, beats) \
+    typedef long R##_t; \
+    enum { R##_BLOCKED = 0 }; \
+    HELPER long R##_none(void) { return LONG_MIN; } \
+    HELPER long R##_of(float term, long position) { \
+        const int size = as_int(term) & INT_MAX, rank = (as_int(term) < 0) == (1 beats 0) ? -size : size; \
+        return (long)((ulong)(uint)(size > 0x7f800000 ? INT_MAX : rank) << 32 | ~(uint)position); \
+    } \
+    HELPER long R##_merge(long a, long b) { return a > b ? a : b; } \
+    HELPER long R##_append(long a, long later) { return R##_merge(a, later); } \
+    HELPER long R##_result(long state) { return WIDENED_INT((int)~state); }
+#endif
 
 // NVIDIA's approximate reciprocal is within one ulp, and its exact one costs a call.
 #if NVIDIA && !DOUBLE
@@ -64,44 +87,3 @@ HELPER moments_f_t moments_f_merge(moments_f_t a, moments_f_t b) {
     return (moments_f_t){count, a.mean + shift, a.squares + b.squares + gap * a.count * shift};
 }
 HELPER acc_t moments_f_result(moments_f_t state) { return state.squares; }
-
-// A reduction in one work-item, into `name_state`. Runs of terms are merged pairwise, as a binary counter
-// carries, so that a sum's depth is the length of a run plus a logarithm.
-#define RUN_LENGTH 8
-
-#define START(R, name) \
-    R##_t name##_state = R##_none(), name##_levels[R##_BLOCKED ? 40 : 1]; \
-    ulong name##_terms = 0
-
-#define ADD(R, name, term) \
-    do { \
-        name##_state = R##_merge(name##_state, term); \
-        if (R##_BLOCKED && ++name##_terms % RUN_LENGTH == 0) { \
-            int level = 0; \
-            for (ulong runs = name##_terms / RUN_LENGTH; runs % 2 == 0; runs /= 2) \
-                name##_state = R##_merge(name##_levels[level++], name##_state); \
-            name##_levels[level] = name##_state; \
-            name##_state = R##_none(); \
-        } \
-    } while (0)
-
-// Where there are at `most` a few terms, one run takes them all.
-#define ADD_ONE_OF(most, R, name, term) \
-    do { \
-        const R##_t name##_next = term; \
-        if ((most) <= 4 * RUN_LENGTH) name##_state = R##_merge(name##_state, name##_next); \
-        else ADD(R, name, name##_next); \
-    } while (0)
-
-// For a position reducer, a term whose position is past those of the others.
-#define ADD_LATER(R, name, term) \
-    do { \
-        const R##_t name##_next = term; \
-        const bool wins = (name##_state.integer < 0) | R##_beats(name##_next.value, name##_state.value); \
-        name##_state.integer = wins ? name##_next.integer : name##_state.integer; \
-        name##_state.value = wins ? name##_next.value : name##_state.value; \
-    } while (0)
-
-#define END(R, name) \
-    for (ulong runs = name##_terms / RUN_LENGTH, level = 0; runs; runs /= 2, level++) \
-        if (runs % 2) name##_state = R##_merge(name##_levels[level], name##_state)

@@ -12,7 +12,13 @@
 // Each lane has a result, and so a slot.
 #define SLOTS (STEPS * LANES)
 #define SLOT (step * LANES + lane)
-#define FOR_SLOTS UNROLL for (int own = 0; own < SLOTS; own++)
+#define FOR_SLOTS EACH_LANE for (int own = 0; own < SLOTS; own++)
+
+// The kernel's file says whether the lanes of a vector are IN_ONE_BUCKET. The first then stands for all.
+#define ONE_BUCKET (IN_ONE_BUCKET && !RAGGED && STEPS == 1)
+#define BUCKET (ONE_BUCKET ? 0 : SLOT)
+#define FOR_BUCKETS UNROLL for (int own = 0; own < (ONE_BUCKET ? 1 : SLOTS); own++)
+#define FOR_LANES_WITH_A_BUCKET UNROLL for (int lane = 0; lane < (ONE_BUCKET ? 1 : LANES); lane++) if (whole || LANE_EXISTS)
 
 #define OPEN_BUCKETS(R, name) \
     OPEN_RUNS(R, name); \
@@ -20,24 +26,24 @@
     size_t entries[SLOTS]; \
     ulong taken = member; \
     uint lengths[SLOTS], runs = 0, pending = 0; \
-    FOR_SLOTS entries[own] = lengths[own] = 0
+    FOR_BUCKETS entries[own] = lengths[own] = 0
 
 #define FIND_BUCKET(starts, row, tokens, bucket, buckets) \
     global const uint *bounds = starts + (row) * ((buckets) + 1) + (bucket); \
-    entries[SLOT] = (row) * (tokens) + bounds[0]; \
-    lengths[SLOT] = bounds[1] - bounds[0]
+    entries[BUCKET] = (row) * (tokens) + bounds[0]; \
+    lengths[BUCKET] = bounds[1] - bounds[0]
 
 // A full turn takes DEPTH tokens while each slot has as many left, so that their loads overlap. Others take one.
 #define FOR_TURNS \
     uint shortest = lengths[0], longest = lengths[0]; \
-    FOR_SLOTS shortest = min(shortest, lengths[own]), longest = max(longest, lengths[own]); \
+    FOR_BUCKETS shortest = min(shortest, lengths[own]), longest = max(longest, lengths[own]); \
     UNROLL for (int full = DEPTH > 1; full >= 0; full--) \
         for (; full ? taken + (DEPTH - 1) * TEAM < shortest : taken < longest; taken += TURN * TEAM)
 
 #define TURN (full ? DEPTH : 1)
 #define FOR_TOKENS_OF_TURN UNROLL for (int ahead = 0; ahead < TURN; ahead++)
-#define HAS_TOKEN (full || taken < lengths[SLOT])
-#define TOKEN(sorted) (uint)sorted[entries[SLOT] + taken + ahead * TEAM]
+#define HAS_TOKEN (full || taken < lengths[BUCKET])
+#define TOKEN(sorted) (uint)sorted[entries[BUCKET] + taken + ahead * TEAM]
 #define ADD_TOKEN(R, name, state) name##_run[SLOT] = R##_merge(name##_run[SLOT], state)
 
 // Runs of terms are merged pairwise, as in `reducers.h`.

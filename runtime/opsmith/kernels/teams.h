@@ -10,6 +10,11 @@
 #define MEMBER (INTERLEAVED ? get_local_id(0) / TEAMS : get_local_id(0) % TEAM)
 #define OWN_TEAM (INTERLEAVED ? get_local_id(0) % TEAMS : get_local_id(0) / TEAM)
 
+// `clusters.h` changes these.
+#define OWN_GROUP ((index_t)get_group_id(0))
+#define MEMBERS_BEFORE 0
+#define ROW_MEMORY SHARED_MEMORY
+
 // A later sweep runs backwards, and so starts on what the one before left in the cache.
 #define GROUP_OF_SWEEP(number) (index_t)(number % 2 ? get_group_id(0) : get_num_groups(0) - 1 - get_group_id(0))
 
@@ -145,7 +150,7 @@
 
 // Each work-item of the row schedule sums its own cols across the rows of its turns.
 #define UNIT_OF_TURN(turn) \
-    (GPU ? ((turn) * PARTS + (index_t)get_group_id(0)) * TEAMS + team : (index_t)get_group_id(0) * TURNS + (turn))
+    (GPU ? ((turn) * PARTS + OWN_GROUP) * TEAMS + team : OWN_GROUP * TURNS + (turn))
 #define FOR_OWN_VECTORS \
     for (int block = 0; block < BLOCKS; block++) \
         UNROLL_STEPS for (int step = 0; step < STEPS && (GPU || REACHES(COL)); step++)
@@ -160,10 +165,10 @@
 #define STORE_CROSS_PARTIALS(R, name, partials) \
     FOR_OWN_VECTORS { \
         R##_t merged[LANES]; \
-        MERGE_LAYERS(R, merged, name##_totals[block * STEPS + step], TEAMS, team, TEAM, member); \
+        MERGE_LAYERS(R, merged, name##_totals[block * STEPS + step], TEAMS, team, TEAM, MEMBER); \
         FOR_OWN_LANES(TEAMS) { \
-            const index_t col = (block * STEPS + step) * PITCH + OWN_LANE(TEAMS); \
-            if (col < COLS) STATES(R, partials)[CROSS_PARTIAL_AT(col, get_group_id(0))] = merged[own]; \
+            const index_t col = (block * STEPS + step) * PITCH + MEMBERS_BEFORE * LANES + OWN_LANE(TEAMS); \
+            if (col < COLS) STATES(R, partials)[CROSS_PARTIAL_AT(col, OWN_GROUP)] = merged[own]; \
         } \
     }
 

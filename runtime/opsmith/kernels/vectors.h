@@ -32,6 +32,10 @@
 #endif
 #define COL COL_AT(block, step)
 
+#define FOR_MAP_TURNS
+#define MAP_POSITION \
+    const index_t row = 0, first = PART_START((index_t)get_group_id(0)) + get_local_id(0) * LANES - SHIFT(row)
+
 #if ALONG_ROWS
 #define ALONG row
 #define AT_LANE(at, lane) at(row + (lane), COL)
@@ -67,7 +71,15 @@
 #define GET_BITS(vector, stem) JOIN(stem##TYPE, _lane)(&vector, lane)
 #define SET_BITS(vector, stem, bits) JOIN(stem##TYPE, _set)(&vector, lane, bits)
 
+// A CPU's prefetcher follows neither a jump to another row nor the start of a page.
+#if defined(AHEAD) && defined(__clang__) && (defined(__SSE__) || defined(INTEL_CPU))
+#define PREFETCH(stem) if (stem##MODE == CONTIGUOUS && whole) __builtin_prefetch((const void *)(size_t)(START_OF(stem) + AHEAD));
+#else
+#define PREFETCH(stem)
+#endif
+
 #define READ_VECTOR(vector, stem) \
+    PREFETCH(stem) \
     if (stem##MODE == ALIGNED && whole) { \
         JOIN(stem##TYPE, _load)(&vector, START_OF(stem)); \
     } else if (stem##MODE != UNUSED) { \
@@ -135,7 +147,7 @@
     VECTOR_OF(access##_TYPE) access##_lanes; \
     if (access##_KEEP == HELD) access##_lanes = HELD_VECTOR(access##_); \
     else if (access##_KEEP == INVARIANT) access##_lanes = access##_tile[0]; \
-    else READ_VECTOR(access##_lanes, access##_)
+    else { READ_VECTOR(access##_lanes, access##_); }
 
 // A work-item that takes several rows fetches the next one while it works on this one.
 #define TILE_AHEAD(access) VECTOR_OF(access##_TYPE) access##_ahead[TILE_LENGTH(access##_)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,13 +41,12 @@ class Limits:
     vector_bytes: int
     on_gpu: bool  # whatever the target
     nvidia: int  # the generation of its instructions, or 0 for another make
-    intel: bool
     amd: bool  # whether it is one of AMD's GPUs
     most_turns: int | None  # of all the loops of one work-item, where the driver then cuts them short
     smallest: bool
     varying: bool  # whether a choice must also serve other lengths
     bulk_copies: bool  # whether kernels can describe tensors to a copy engine
-    clusters: bool  # whether work-groups can share what they copy
+    clusters: bool  # whether work-groups can write to one another's local memory
     tensor_cores: Instructions | None = None
 
     @classmethod
@@ -62,7 +62,6 @@ class Limits:
             device.vector_bytes,
             not modest,
             device.nvidia_generation,
-            device.identity.startswith("Intel"),
             not modest and bool(re.search(r"\b(AMD|Radeon)\b", device.identity)),
             LLVMPIPE_TURNS if "llvmpipe" in device.identity else None,
             policy.smallest,
@@ -149,11 +148,16 @@ def _define_index(
     """How an index changes over the lanes. It is aligned if each vector lies within its last axis."""
     nest = prelude.nest
     mode = lane_mode(walk, along, (), lanes, origin)
-    aligned = False
+    alignment, along_lanes = 1, False
     if mode == "CONTIGUOUS" and prelude.choice.literal and not (origin or nest.slice):
-        lengths = along[-1].length, nest.problem.sizes.extents(nest.stage.dim_of(name))[-1]
-        aligned = not any(length % lanes for length in lengths)
-    prelude.define(**{f"{name}_MODE": mode, f"{name}_ALIGNMENT": lanes if aligned else 1})
+        extents = nest.problem.sizes.extents(nest.stage.dim_of(name))
+        if prelude.choice.lines and (along_lanes := along[-1].axis == len(extents) - 1):
+            alignment = math.gcd(lanes, along[-1].length)
+        elif not any(length % lanes for length in (along[-1].length, extents[-1])):
+            alignment = lanes
+    prelude.define(**{f"{name}_MODE": mode, f"{name}_ALIGNMENT": alignment})
+    if prelude.choice.lines:
+        prelude.define(**{f"{name}_ALONG_LANES": along_lanes})
 
 
 def define_accesses(
@@ -191,7 +195,7 @@ def define_accesses(
         mode, keep = "SCATTERED" if walk else "UNUSED", "STREAMED"
         if walk and along:
             mode = lane_mode(walk, roles[along], others, lanes, origin)
-            if mode == "ALIGNED" and choice.target == "cpu":
+            if mode == "ALIGNED" and (choice.target == "cpu" or choice.lines):
                 mode = "CONTIGUOUS"
             # A whole team reads what no col changes, so no member may be about to overwrite it.
             if not any(map(walk.step, roles["col"])) and not (nest.problem.aliased and walk in nest.whole):

@@ -34,7 +34,7 @@ def loose_params(definition: Definition) -> frozenset[str]:
         for text in (affine.constant, *affine.factors.values())
     ]
     texts += [name for name, _ in definition.special_values]
-    texts += [scalar.text for stage in definition.all_stages for scalar in stage.decisions]
+    texts += [scalar.text for stage in definition.all_stages if stage.stream for scalar in stage.decisions]
     texts += [peak.slope for stage in definition.all_stages if stage.stream for peak in stage.stream.peaks]
     return frozenset(numbers - signature.shaping - {name for text in texts for name in names_in(text)})
 

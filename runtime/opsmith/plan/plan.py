@@ -60,16 +60,22 @@ class Step:
     def cores(self) -> Cores:
         return self.schedule.cores(self.choice)
 
-    def with_params(self, sizes: Sizes, changed: Collection[str]) -> Step | None:
-        """The step with other values of these params, unless one of them is not a plain argument."""
+    def has_as_argument(self, param: str) -> bool:
+        """Whether its programs serve every value of a param."""
+        scalars = (scalar for scalar in self.stage.scalars if param in names_in(scalar.text))
+        return all(f"{scalar.name}_value" in self.arguments for scalar in scalars)
+
+    def with_params(self, old: Sizes, new: Sizes, changed: Collection[str]) -> Step | None:
+        """The step with other values of these params, unless they change what is compiled in."""
         arguments = dict(self.arguments)
         for scalar in self.stage.scalars:
             if any(name in changed for name in names_in(scalar.text)):
-                field = f"{scalar.name}_value"
-                if field not in arguments:
+                field, value = f"{scalar.name}_value", evaluate(scalar.text, new.values)
+                if field in arguments:
+                    with np.errstate(over="ignore"):
+                        arguments[field] = arguments[field].dtype.type(value)
+                elif scalar not in self.stage.decisions or value != evaluate(scalar.text, old.values):
                     return None
-                with np.errstate(over="ignore"):
-                    arguments[field] = arguments[field].dtype.type(evaluate(scalar.text, sizes.values))
         return replace(self, arguments=arguments)
 
 
@@ -190,7 +196,7 @@ class Plan:
         changed = [name for name in problem.signature.param_names if repr(old[name]) != repr(new[name])]
         if not changed:
             return self
-        steps = [step.with_params(problem.sizes, changed) for step in self.steps]
+        steps = [step.with_params(self.problem.sizes, problem.sizes, changed) for step in self.steps]
         if None in steps:
             return None
         plan = copy.copy(self)  # It shares the kernels and tables.
@@ -220,8 +226,9 @@ class Plan:
         """As `run`, given the buffer of each of the problem's views in their order."""
         if not self._sizes_checked:
             self._rehearse(tensors)
-        with self.device.lock:
-            self._launch(tensors, self._pending_flag)
+        device = self.device
+        with device.lock:
+            self.queue(tensors, device.allocate, self._pending_flag, device.launch)
 
     def flattened(self, positions: Sequence[int]) -> Flat | None:
         """All that a run does, unless it has tables or may skip a copy. Its tensors are at `positions`."""
@@ -246,7 +253,11 @@ class Plan:
 
     def _pending_flag(self, position: int) -> Memory:
         """Clearing and reading a flag outlast a small kernel, so runs between two waits share one."""
-        return self.device.flags.shared((self, position), partial(self._out_of_range, self.steps[position]))
+        return self.device.flags.shared((self, position), self.message_of(position))
+
+    def message_of(self, position: int) -> Callable[[int], str]:
+        """Gives the error for a code in the flag of this step."""
+        return partial(self._out_of_range, self.steps[position])
 
     def _take_arguments(self) -> None:
         self._arguments = [
@@ -264,7 +275,10 @@ class Plan:
                     (view.offset - before + length) * view.dtype.itemsize
                 )
         flags: dict[int, Memory] = {}
-        self._launch(stand_ins, lambda position: flags.setdefault(position, self.device.flags.new()))
+        device = self.device
+        self.queue(
+            stand_ins, device.allocate, lambda at: flags.setdefault(at, device.flags.new()), device.launch
+        )
         for position, flag in flags.items():
             if code := self.device.flags.read(flag):
                 raise IndexError(self._out_of_range(self.steps[position], code))
@@ -303,21 +317,26 @@ class Plan:
             commands.append(_Command(kernels, slots, list(step.workspace.values()), flags))
         return shared, commands
 
-    def _launch(self, tensors: Sequence[Memory], flag_of: Callable[[int], Memory]) -> None:
-        """`flag_of` is asked for the flag of each step that may read out of range."""
-        device = self.device
+    def queue(
+        self,
+        tensors: Sequence[Memory],
+        allocate: Callable[[int], Memory],
+        flag_of: Callable[[int], Memory],
+        launch: Callable[[Kernel, int, int, list[Any]], None],
+    ) -> None:
+        """Gives each kernel to `launch`. `flag_of` is asked for each step that may read out of range."""
         shared, commands = self._commands
         buffers: list[Any] = [*tensors, *shared]
         for position, (kernels, slots, allocations, flags) in enumerate(commands):
             for nbytes in allocations:
-                buffers.append(device.allocate(nbytes))
+                buffers.append(allocate(nbytes))
             if flags:
                 buffers.append(flag_of(position))
             args = [buffers[slot] for slot in slots]
             args.append(self._arguments[position])
             in_place = position in self._copies and self._is_in_place(*self._copies[position], tensors)
             for kernel, groups, group_size in kernels[1:] if in_place else kernels:
-                device.launch(kernel, groups, group_size, args)
+                launch(kernel, groups, group_size, args)
 
     def _is_in_place(self, source: Buffer, target: Buffer, tensors: Sequence[Memory]) -> bool:
         views = self.problem.views

@@ -203,10 +203,14 @@ def _choices(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Choice]:
     literal = policy.literal
     if literal is None:
         elements = max(math.prod(view.shape) for view in nest.problem.views.values())
+        elements = max(elements, count(nest.loops)) if nest.stage.inlines else elements
         literal = max(elements, _multiplications(nest) // 16) >= LITERAL_FROM
-    # The smallest plans for CPUs are for tests, which so cover 64-bit offsets without huge tensors.
-    wide = nest.reach >= 2**31 or (limits.smallest and limits.target == "cpu")
-    base = Choice("", limits.target, literal, wide)
+    # A CPU's compiler follows computed offsets only if they cannot wrap around. Its smallest plans are for
+    # tests, which so cover 64-bit offsets without huge tensors.
+    computed = literal and nest.stage.indexed and not (nest.stage.contraction or nest.stage.stream)
+    wide = nest.reach >= 2**31 or (limits.target == "cpu" and bool(limits.smallest or computed))
+    decided = literal and bool(nest.stage.decisions) and not nest.stage.stream
+    base = Choice("", limits.target, literal, wide, decided=decided)
 
     places: dict[int, list[Schedule]] = {}
     for schedule in schedules_of(nest.stage):

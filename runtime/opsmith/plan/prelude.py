@@ -18,6 +18,9 @@ from .policy import Choice
 
 _TYPES = {"float32": "float", "float64": "double", "int64": "long", "uint32": "uint", "uint64": "ulong"}
 
+# Loops within an element are unrolled up to this many turns.
+FEW_TURNS = 32
+
 # Divides by an argument with a multiplication, as a compiler does for a literal. A GPU has no divider.
 _QUOTIENT = "((index_t)((((ulong)(index_t)(x) * (factor) >> 32) + (index_t)(x)) >> (shift)))"
 
@@ -99,6 +102,7 @@ class Prelude:
         stage = nest.stage
         self.define(DOUBLE=problem.acc == dtypes.FLOAT64, GPU=choice.target == "gpu", GROUP=choice.group)
         self.define(EFFORT=effort, NVIDIA=nvidia, RESTRICT="" if problem.aliased else "restrict")
+        self.define(WIDE_OFFSETS=choice.wide)
         for value in stage.values:
             self.define(**{f"{value.symbol}_NEED": value in nest.values})
         for group in stage.groups:
@@ -158,7 +162,10 @@ class Prelude:
         whole = self.nest.slice.whole if self.nest.slice else self.nest.problem
         value = evaluate(scalar.text, whole.sizes.values)
         if not scalar.group:
-            self.macro(f"{scalar.name}_ARG", self._scalar_value(scalar, f"{scalar.name}_value", value))
+            text = self._scalar_value(scalar, f"{scalar.name}_value", value)
+            self.macro(f"{scalar.name}_ARG", text)
+            if scalar.counts:
+                self.macro(f"{scalar.name}_LOOP", 0 if text.startswith("args.") else 1 + self._are_few(value))
             return
         # A conditional may give one value for all the axes.
         values = value if isinstance(value, tuple) else (value,)
@@ -167,17 +174,23 @@ class Prelude:
         ]
         self.table(f"{scalar.name}_ARG(axis)", "axis", entries)
 
+    def _are_few(self, turns: int) -> bool:
+        """Such loops load even the terms that do not count, and so need an element in each tensor."""
+        nest = self.nest
+        dims = (nest.dims_of(buffer) for buffer in nest.stage.indexed if buffer in nest.layouts)
+        return turns <= FEW_TURNS and all(nest.problem.sizes.count(*each) > 0 for each in dims)
+
     def _scalar_value(self, scalar: Scalar, name: str, value: Any) -> str:
         signature = self.nest.problem.signature
-        names = set(names_in(scalar.text))
+        names, decides = set(names_in(scalar.text)), scalar in self.nest.stage.decisions
         if scalar.kind == "float":
             return self._field(name, self.nest.problem.acc, value)
         if (
             names <= signature.switches
-            or scalar in self.nest.stage.decisions
+            or (decides and self.nest.stage.stream)
             or (
                 self.choice.literal
-                and names <= signature.switches | signature.shaping
+                and ((decides and self.choice.decided) or names <= signature.switches | signature.shaping)
                 and not is_symbol(value)
             )
         ):

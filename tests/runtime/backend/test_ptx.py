@@ -16,6 +16,7 @@ TENSOR_SOURCE = '#define RESIDENT_GROUPS 3\nasm("//@wgmma.fence.sync.aligned;");
 
 
 def changed(before, after):
+    after = after.replace(ptx._AWAIT_EARLIER, b"")
     pairs = zip(before.rstrip(b"\0").decode().splitlines(), after.decode().splitlines(), strict=True)
     return {
         tuple(re.sub(r"%r\d+, ", "", line).split()[1] for line in pair)
@@ -28,6 +29,15 @@ def test_only_the_target_and_opencls_registers_change():
     common = {("sm_90,", "sm_90a,"), ("%envreg0;", "0;")}
     assert changed(MAP, ptx.for_cuda(MAP, "")) == common
     assert changed(SWEEPS, ptx.for_cuda(SWEEPS, "")) == common | {("%envreg6;", "%nctaid.x;")}
+
+
+def test_each_of_hoppers_kernels_first_waits_for_the_earlier_ones():
+    module = ptx.for_cuda(SWEEPS, "")
+    starts = [kernel.partition(b"{")[2] for kernel in module.split(b".entry")[1:]]
+    assert len(starts) > 1 and all(start.startswith(ptx._AWAIT_EARLIER) for start in starts)
+    assert ptx.starts_early(module)
+    older = ptx.for_cuda(SWEEPS.replace(b"sm_90", b"sm_80"), "")
+    assert b"griddepcontrol" not in older and not ptx.starts_early(older)
 
 
 def test_hoppers_instructions_are_uncovered_once():

@@ -8,7 +8,8 @@ from opsmith.backend.devices import current_device
 from opsmith.core.functions import FUNCTIONS
 
 # The most ulps that docs/radii.md states.
-ERRORS = {"exp": 1.5, "exp2": 1.5, "expm1": 2, "log": 1.5, "log1p": 1.5, "tanh": 3, "erf": 3}
+ERRORS = {"exp": 1.5, "exp2": 1.5, "expm1": 2, "log": 1.5, "log1p": 1.5, "tanh": 3, "erf": 7}
+ERRORS |= {"log2": 1, "log10": 1, "erfc": 7, "sin": 2, "cos": 2, "tan": 4}
 SPECIAL = np.float32(
     [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-45, -1e-45, 88.72, 88.73, -103.9, 128, -149, 20]
 )
@@ -35,6 +36,23 @@ def test_the_error_over_the_whole_range(name, stride, make_operator):
     parts = (np.arange(start, min(start + PART * stride, 2**32), stride, np.uint32) for start in starts)
     worst = max(worst_error(op, name, part.view(np.float32)) for part in parts)
     assert max(worst, worst_error(op, name, SPECIAL)) <= ERRORS[name] <= FUNCTIONS[name].radius.ulps
+
+
+def test_powers_are_within_an_ulp_and_keep_the_special_cases_of_c(make_operator):
+    if not current_device().is_cpu:
+        pytest.skip("other devices use their own functions")
+    op = make_operator("{inputs: {x: N, p: N}, outputs: {y: N}, compute: 'y[n] = x[n] ** p[n]'}")
+    random = np.random.default_rng(0)
+    edges = np.concatenate([SPECIAL, np.float32([2, -2, 3, -3, 0.5, -0.5, 2**23 + 1, -(2**24), 3e38])])
+    bases = random.integers(2**31, size=PART, dtype=np.uint32).view(np.float32)
+    with np.errstate(all="ignore"):
+        exponents = (random.uniform(-152, 130, PART) / np.log2(bases)).astype(np.float32)
+        x = np.concatenate([bases, np.repeat(edges, len(edges))])
+        p = np.concatenate([exponents, np.tile(edges, len(edges))])
+        expected = (x.astype(float) ** p.astype(float)).astype(np.float32)
+    got, numbers = op(x, p), ~np.isnan(expected)
+    assert np.isnan(got[~numbers]).all()
+    assert np.abs(got.view(np.int32).astype(int) - expected.view(np.int32))[numbers].max() <= 1
 
 
 def test_exact_values_stay_exact(run):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from opsmith.core import model
+from opsmith.core.functions import FUNCTIONS
 from opsmith.core.model import Kernel
 from opsmith.core.signature import Kind, Signature
 from opsmith.plan.schedules import SCHEDULES
@@ -59,6 +60,7 @@ def render_stage(
         inlines=stage.inlines,
         sums=stage.sums,
         serial=stage.serial,
+        adds_only=stage.serial and not any(map(_is_costly, ir.walk(*(s.value for s in stage.statements)))),
         magnitudes=tuple(symbols.magnitudes),
         sorting=code.sorting,
         update=code.update,
@@ -98,6 +100,14 @@ class _File:
 def _in_order(files: Sequence[_File]) -> tuple[Kernel, ...]:
     """Kernels run in the order in which they are written, but for the late ones."""
     return (*(k for file in files for k in file.early), *(k for file in files for k in file.late))
+
+
+def _is_costly(node: ir.Expr) -> bool:
+    if isinstance(node, ir.Reduce):
+        return node.op not in ("sum", "mean")
+    if not isinstance(node, ir.Apply) or node.uniform:
+        return False
+    return node.op == "**" or (node.op in FUNCTIONS and FUNCTIONS[node.op].is_elementary)
 
 
 def _describe_value(statement: ir.Statement, code: Piece, held: Collection[str]) -> model.Value:

@@ -46,6 +46,7 @@ class ExpressionPrinter(ABC):
         self._depth = 0
         self._variables: ChainMap[ir.Expr, str] = ChainMap(dict(bound or {}))
         self._coordinates: dict[ir.Index, str] = {}  # the array of each group index
+        self._speculation = ""
 
     @property
     def lines(self) -> list[str]:
@@ -116,6 +117,13 @@ class ExpressionPrinter(ABC):
                 blocks.enter_context(self.block(f"if ({self.text(test).code})"))
             yield
 
+    @contextmanager
+    def speculating(self, loop: str) -> Iterator[None]:
+        """If the loop with this macro has few turns, padded reads in this block take no branch."""
+        self._speculation = loop
+        yield
+        self._speculation = ""
+
     def state(self, reduction: ir.Reduce, name: str) -> str:
         """The partial result of one term."""
         args = [self.text(reduction.term)]
@@ -124,10 +132,12 @@ class ExpressionPrinter(ABC):
             args.append(self._position(index, self.symbols.extent(index.dim)))
         return syntax.call(f"{name}_of", *args).code
 
-    def take_flat(self, index: ir.Index, variable: str) -> None:
+    def take_flat(self, index: ir.Index, variable: str, coordinates: str = "") -> None:
         """Gives an index the row-major position that a variable holds, until the block ends."""
         self._variables[index] = variable
-        if index.group:
+        if coordinates:
+            self._coordinates[index] = coordinates
+        elif index.group:
             self.emit(self._unflatten(index))
 
     def take_axes(self, index: ir.Index, array: str) -> None:
@@ -175,9 +185,7 @@ class ExpressionPrinter(ABC):
             self.symbols.scalar(self.symbols.extent(index.dim)),
         )
         arguments = f"{self._coordinates[index]}, {self._flat(index).code}, {rank}, {lengths}"
-        if index in self._variables:
-            return f"UNFLATTEN({arguments});"
-        return f"UNFLATTEN_LANE({arguments}, {self.symbols.indices[index]}_ALIGNMENT);"
+        return f"UNFLATTEN{'' if index in self._variables else '_LANE'}({arguments});"
 
     def _axes_of(self, index: ir.Index) -> str:
         if index not in self._coordinates:
@@ -258,12 +266,18 @@ class ExpressionPrinter(ABC):
         buffer = symbols.source(read.tensor)
         at, inside = self.offset(buffer, read)
         value = Text(f"READ({buffer.name}, {at})")
+        if self._speculation and not read.plain:
+            value = Text(f"READ_AHEAD({self._speculation}, {inside}, {buffer.name}, {at})")
         if default := symbols.default(read.tensor):
             value = Text(
                 f"{buffer.name}_GIVEN ? {value.code} : {self.text(default).code}", syntax.CONDITIONAL
             )
         if read.plain:
             return self.define(read, read.tensor, value.code)
+        if self._speculation:
+            loaded = self.fresh(f"{read.tensor}_read")
+            self.emit(f"const {TYPES[read.type]} {loaded} = {value.code};")
+            value = Text(loaded)
         outside = (
             self.text(read.outside).code if read.outside else f"OUT_OF_RANGE({symbols.fault_code(buffer)})"
         )

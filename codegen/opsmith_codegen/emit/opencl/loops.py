@@ -2,68 +2,141 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 
 from opsmith_codegen import ir
 from opsmith_codegen.ir.positions import size
-from opsmith_codegen.lower.equations import ONE, Nest, Solution, Stepping, flat_position, stepping
+from opsmith_codegen.lower.equations import ONE, Solution, Stepping, flat_position, solve, stepping
 
-from .expressions import ExpressionPrinter
-
-
-def most_terms(printer: ExpressionPrinter, nest: Nest) -> str | None:
-    """A bound on their number. An equation whose factor is zero holds for a whole axis."""
-    most = size(nest.looped)
-    for solution in nest.solved:
-        if not solution.factor.uniform:
-            return None
-        if solution.factor is not ONE:
-            is_open = ir.apply("-", ONE, ir.apply("abs", ir.apply("sign", solution.factor)))
-            each = ir.apply("max", ir.apply("*", is_open, printer.symbols.extent(solution.index.dim)), ONE)
-            most = ir.apply("*", most, ir.Apply("int", None, "size", (each,)) if each.group else each)
-    return printer.text(most).code
+from .expressions import ExpressionPrinter, reducer
 
 
-@contextmanager
-def loops(printer: ExpressionPrinter, nest: Nest) -> Iterator[None]:
-    """The block that runs for each term."""
-    with ExitStack() as blocks:
-        for index in nest.looped:
-            if position := flat_position(index, nest):
-                blocks.enter_context(_once(printer, index, position))
-            elif steps := stepping(index, nest):
-                blocks.enter_context(_stepped_loop(printer, index, steps))
-            else:
-                blocks.enter_context(_loop(printer, index))
-        for solution in nest.solved:
-            blocks.enter_context(_solutions(printer, solution))
-        with printer.conditions(nest.where):
-            yield
+class Loops:
+    """The loops of one reduction.
 
+    Where the planner finds that they have few turns, they are unrolled. Unless a read can fail, every term is
+    then computed, and those that do not count are dropped afterwards. With no branch between the loads,
+    neighbouring elements share them.
+    """
 
-@contextmanager
-def _loop(printer: ExpressionPrinter, index: ir.Index) -> Iterator[None]:
-    name, turns = printer.fresh(index.name), printer.symbols.scalar(printer.symbols.size(index.dim))
-    with printer.block(f"for (long {name} = 0; {name} < {turns}; {name}++)"):
+    def __init__(self, printer: ExpressionPrinter, reduction: ir.Reduce) -> None:
+        self._printer, self._reduction = printer, reduction
+        self._symbols = symbols = printer.symbols
+        self._nest = nest = solve(reduction, symbols.signature)
+        self._name = reducer(reduction)
+        self._blocks = ExitStack()
+        self._counts = ""  # the variable that says whether the conditions so far hold
+        self._positions = {index: flat_position(index, nest) for index in nest.looped}
+        self._steppings = {index: stepping(index, nest) for index in nest.looped}
+        innermost = not any(child.reduces for child in reduction.children)
+        self._loop = symbols.loop(self._all_turns()) if innermost and self._open() else "0"
+        # In a recurrence, a term that does not count may be one that is being written.
+        self._speculates = self._loop != "0" and not (reduction.can_fail or symbols.stage.recurs)
+
+    def print(self, total: str) -> None:
+        """Leaves the state of all the terms in `<total>_state`."""
+        printer, nest, name = self._printer, self._nest, self._name
+        most = self._most_terms() if self._reduction.fold.blocked else None
+        add = f"ADD_ONE_OF({most}, " if most else "ADD("
+        printer.emit(f"START({name}, {total});")
+        with self._blocks:
+            last = None if nest.solved else next(reversed(nest.looped), None)
+            target = total
+            for index in nest.looped:
+                if position := self._positions[index]:
+                    self._once(index, position)
+                elif steps := self._steppings[index]:
+                    self._stepped(index, steps)
+                elif index is last and most:
+                    target = printer.fresh_stem("run_of_terms")
+                    nth = self._runs(index, target, f"{add}{name}, {total}, {target}_state);")
+                    add = f"ADD_TO_RUN({nth}, "
+                else:
+                    self._runs(index)
+            for solution in nest.solved:
+                self._solutions(solution)
+            with printer.speculating(self._loop if self._speculates else ""):
+                for test in nest.where:
+                    self._only_if(printer.text(test).code)
+                term = printer.state(self._reduction, name)
+            if self._reduction.reducer.beats and not nest.solved:
+                add = "ADD_LATER("
+            term = f"{self._counts} ? {term} : {name}_none()" if self._counts else term
+            printer.emit(f"{add}{name}, {target}, {term});")
+        printer.emit(f"END({name}, {total});")
+
+    def _open(self) -> list[ir.Index]:
+        """The looped indices that take more than one value."""
+        return [index for index, position in self._positions.items() if not position]
+
+    def _all_turns(self) -> ir.Expr:
+        turns = size([index for index in self._open() if not self._steppings[index]])
+        for steps in filter(None, map(self._steppings.get, self._open())):
+            turns = _times(turns, _volume(steps.count))
+        return turns
+
+    def _most_terms(self) -> str | None:
+        """A bound on their number. An equation whose factor is zero holds for a whole axis."""
+        most = size(self._nest.looped)
+        for solution in self._nest.solved:
+            if not solution.factor.uniform:
+                return None
+            if solution.factor is not ONE:
+                is_open = ir.apply("-", ONE, ir.apply("abs", ir.apply("sign", solution.factor)))
+                each = ir.apply("max", ir.apply("*", is_open, self._symbols.extent(solution.index.dim)), ONE)
+                most = _times(most, _volume(each))
+        return self._printer.text(most).code
+
+    def _enter(self, head: str) -> None:
+        self._blocks.enter_context(self._printer.block(head))
+
+    def _only_if(self, test: str) -> None:
+        if not self._speculates:
+            self._enter(f"if ({test})")
+            return
+        earlier, self._counts = self._counts, self._printer.fresh("counts")
+        test = f"{earlier} & ({test})" if earlier else test
+        self._printer.emit(f"const bool {self._counts} = {test};")
+        self._enter(f"IF_WORTH_COMPUTING({self._loop}, {self._counts})")
+
+    def _runs(self, index: ir.Index, run: str = "", closing: str = "") -> str:
+        """Gives a term's number in its run. With `run`, each run has a state of that name, for `closing`."""
+        printer, symbols = self._printer, self._symbols
+        name, turns = printer.fresh(index.name), symbols.scalar(symbols.size(index.dim))
+        if not (index.group or run):
+            self._enter(f"FOR_TERMS_UP_TO({self._loop}, {name}, {turns})")
+            printer.take_flat(index, name)
+            return name
+        start, nth = printer.fresh(f"{index.name}_start"), printer.fresh("nth")
+        axes = (
+            f"{symbols.rank(index.group)}, {symbols.scalar(symbols.extent(index.dim))}" if index.group else ""
+        )
+        line = f"LAST_AXIS({axes})" if axes else turns
+        self._enter(f"FOR_RUNS({self._loop}, {start}, {turns}, {line})")
+        if run:
+            printer.emit(f"START_RUN({self._name}, {run}, {self._loop}, {line});")
+            for last in (closing, f"END_RUN({self._name}, {run}, {self._loop});"):
+                self._blocks.callback(printer.emit, last)
+        self._enter(f"FOR_TERMS_OF_RUN({self._loop}, {nth}, {start}, {line})")
+        printer.emit(f"const long {name} = {start} + {nth};")
+        coordinates = printer.fresh(f"{index.name}_axes") if axes else ""
+        if axes:
+            printer.emit(f"UNFLATTEN_IN_RUN({coordinates}, {start}, {nth}, {axes});")
+        printer.take_flat(index, name, coordinates)
+        return nth
+
+    def _once(self, index: ir.Index, position: ir.Expr) -> None:
+        printer = self._printer
+        name, turns = printer.fresh(index.name), self._symbols.scalar(self._symbols.size(index.dim))
+        printer.emit(f"const long {name} = {printer.text(position).code};")
+        self._enter(f"if (INSIDE({name}, {turns}))")
         printer.take_flat(index, name)
-        yield
 
-
-@contextmanager
-def _once(printer: ExpressionPrinter, index: ir.Index, position: ir.Expr) -> Iterator[None]:
-    name, turns = printer.fresh(index.name), printer.symbols.scalar(printer.symbols.size(index.dim))
-    printer.emit(f"const long {name} = {printer.text(position).code};")
-    with printer.block(f"if (INSIDE({name}, {turns}))"):
-        printer.take_flat(index, name)
-        yield
-
-
-@contextmanager
-def _stepped_loop(printer: ExpressionPrinter, index: ir.Index, steps: Stepping) -> Iterator[None]:
-    symbols, nth, axes = printer.symbols, printer.fresh("nth"), printer.fresh(f"{index.name}_axes")
-    turns = ir.Apply("int", None, "size", (steps.count,)) if index.group else steps.count
-    with printer.block(f"for (long {nth} = 0; {nth} < {symbols.scalar(turns)}; {nth}++)"):
+    def _stepped(self, index: ir.Index, steps: Stepping) -> None:
+        printer, symbols = self._printer, self._symbols
+        nth, axes = printer.fresh("nth"), printer.fresh(f"{index.name}_axes")
+        self._enter(f"FOR_TERMS_UP_TO({self._loop}, {nth}, {symbols.scalar(_volume(steps.count))})")
         if index.group:
             printer.emit(
                 f"UNFLATTEN({axes}, {nth}, {symbols.rank(index.group)}, {symbols.scalar(steps.count)});"
@@ -73,33 +146,37 @@ def _stepped_loop(printer: ExpressionPrinter, index: ir.Index, steps: Stepping) 
         inside = printer.fresh(f"{index.name}_inside")
         printer.emit(f"bool {inside} = true;")
         with printer.each_axis(index.group) as axis:
-            offset, period = (printer.text(part, axis).code for part in (steps.offset, steps.period))
-            printer.emit(f"{axes}[{axis}] = stepped({offset}, {period}, {axes}[{axis}]);")
-            printer.emit(
-                f"{inside} &= {axes}[{axis}] < {printer.text(symbols.extent(index.dim), axis).code};"
+            parts = (steps.offset, steps.period, symbols.extent(index.dim))
+            numbers = ", ".join(printer.text(part, axis).code for part in parts)
+            printer.emit(f"STEP_TO({axes}[{axis}], {inside}, {numbers});")
+        self._only_if(inside)
+        printer.take_axes(index, axes)
+
+    def _solutions(self, solution: Solution) -> None:
+        """Loops over the solutions: none or one, but every position on an axis whose factor is zero."""
+        printer, symbols = self._printer, self._symbols
+        index, extent = solution.index, symbols.extent(solution.index.dim)
+        rank = symbols.rank(index.group) if index.group else "1"
+        roots = printer.fresh(f"{index.name}_axes")
+        printer.emit(f"EQUATION({roots}, {rank});")
+        with printer.each_axis(index.group) as axis:
+            sides = ", ".join(
+                printer.text(part, axis).code for part in (solution.factor, solution.target, extent)
             )
-        with printer.block(f"if ({inside})"):
-            printer.take_axes(index, axes)
-            yield
-
-
-@contextmanager
-def _solutions(printer: ExpressionPrinter, solution: Solution) -> Iterator[None]:
-    """Loops over the solutions: none or one, but every position on an axis whose factor is zero."""
-    index, extent = solution.index, printer.symbols.extent(solution.index.dim)
-    rank = printer.symbols.rank(index.group) if index.group else "1"
-    roots = printer.fresh(f"{index.name}_axes")
-    printer.emit(f"EQUATION({roots}, {rank});")
-    with printer.each_axis(index.group) as axis:
-        sides = ", ".join(
-            printer.text(part, axis).code for part in (solution.factor, solution.target, extent)
-        )
-        short = "SHORT_" * printer.symbols.are_short(solution.factor, solution.target)
-        printer.emit(f"{short}SOLVE({roots}, {axis}, {sides});")
-    with printer.block(f"FOR_SOLUTIONS({roots})"):
+            short = "SHORT_" * symbols.are_short(solution.factor, solution.target)
+            printer.emit(f"{short}SOLVE({roots}, {axis}, {sides});")
+        self._only_if(f"{roots}_found")
+        self._enter(f"FOR_SOLUTIONS({roots})")
         printer.emit(f"NEXT_SOLUTION({roots}, {rank});")
         printer.take_axes(index, roots)
-        yield
+
+
+def _volume(lengths: ir.Expr) -> ir.Expr:
+    return ir.Apply("int", None, "size", (lengths,)) if lengths.group else lengths
+
+
+def _times(a: ir.Expr, b: ir.Expr) -> ir.Expr:
+    return b if a is ONE else ir.apply("*", a, b)
 
 
 def take_positions(printer: ExpressionPrinter, indices: Sequence[ir.Index], type: str, flat: str) -> None:

@@ -11,11 +11,10 @@ from opsmith.core.signature import Kind
 from opsmith_codegen import ir
 from opsmith_codegen.ir.positions import position, size
 from opsmith_codegen.ir.text import unparse
-from opsmith_codegen.lower.equations import solve
 from opsmith_codegen.lower.scatters import Buckets
 
 from .expressions import reducer
-from .loops import loops, take_positions
+from .loops import Loops, take_positions
 from .patterns import StageCode
 from .pieces import Piece, epilogue, hole, piece, state_piece, term_piece
 from .printer import Printer
@@ -105,10 +104,7 @@ def _print_token(printer: Printer, reduction: ir.Reduce, rest: ir.Reduce) -> Non
             printer.emit(hole(printer.state(reduction, name)))
         return
     total = printer.fresh_stem("token_terms")
-    printer.emit(f"START({name}, {total});")
-    with loops(printer, solve(rest, printer.symbols.signature)):
-        printer.emit(f"ADD({name}, {total}, {printer.state(reduction, name)});")
-    printer.emit(f"END({name}, {total});")
+    Loops(printer, rest).print(total)
     printer.emit(hole(f"{total}_state"))
 
 

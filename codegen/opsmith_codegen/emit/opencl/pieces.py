@@ -85,7 +85,8 @@ class Piece:
 
     def call(self, read: str, known: Collection[str] = (), total: str = "") -> str:
         """A call of its function. The operands named in `known` are in variables already."""
-        arguments = [*self._context(), *[total] * bool(self.total)]
+        arguments = ["0" if name == "lane" and read != "LANE" else name for name in self._context()]
+        arguments += [total] * bool(self.total)
         arguments += [f"{each.name}_" if each.name in known else each.read(read) for each in self.operands]
         return f"{self.name}_{self.role}({', '.join(arguments)})"
 
@@ -97,6 +98,7 @@ class Piece:
             parts = (f"{self.centre}_{part}" for part in ("", "centre", "excess"))
             needed |= {name: f"const acc_t {name}" for name in parts}
         needed |= {buffer.name: f"INDEXED({buffer.name})" for buffer in self.indexed}
+        needed |= {"lane": "const int lane"} if "UNFLATTEN_LANE(" in code else {}
         needed |= {"last_draw": "draw_t *last_draw"} if "drawn_i(last_draw," in code else {}
         return needed | ({"faulted": "int *faulted"} if "OUT_OF_RANGE(" in code else {})
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Access, Buffer, Scalar
@@ -130,6 +131,13 @@ class Symbols:
             name = self._scalar_names.fresh(stem(_label(node)))
             self.scalars[node] = Scalar(name, kind, unparse(node), bool(node.group))
         return f"{self.scalars[node].name}_ARG"
+
+    def loop(self, turns: ir.Expr) -> str:
+        """The macro that says how to unroll loops with so many turns in all."""
+        name = self.scalar(turns).removesuffix("_ARG")
+        turns = ir.rewrite(turns, ir.bare)
+        self.scalars[turns] = replace(self.scalars[turns], counts=True)
+        return f"{name}_LOOP"
 
     def are_short(self, *nodes: ir.Expr) -> bool:
         """Whether these integers fit in `short_t`, which the planner then sees to."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import operator
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -47,7 +49,7 @@ class CudaDevice(Described):
         self._landed = context.record(self.stream)
         compiler = PtxCompiler(info.handle, self.options)
         self._modules = Modules(context, compiler.ptx, f"{self.identity} {self.options}")
-        self._handle_of = functools.lru_cache(256)(context.cu.CUstream)  # A launch takes longer with an int.
+        self._configuration = functools.lru_cache(4096)(context.launch_configuration)
         self._kept: deque[tuple[Any, object]] = deque()  # each with the event after its last use
         # What commands go to. `run_on` changes these under the lock, which every command takes.
         self.flags: RangeFlags = RangeFlags(self)
@@ -120,15 +122,33 @@ class CudaDevice(Described):
         cu = self.context.cu
         with self.lock:
             kernel.bind(args)
-            handle = self._handle_of(self._stream if stream is None else stream)
-            launch = kernel.handle, groups, 1, 1, group_size, 1, 1, 0, handle, kernel.parameters, 0
-            result = cu.cuLaunchKernel(*launch)
+            stream = self._stream if stream is None else stream
+            configuration = self._configuration(groups, group_size, stream, kernel.starts_early)
+            result = cu.cuLaunchKernelEx(configuration, kernel.handle, kernel.parameters, 0)
             if result[0]:
                 # Most often the thread has another context, or none. To ask that first would cost more.
                 with self.context.current():
-                    result = cu.cuLaunchKernel(*launch)
+                    result = cu.cuLaunchKernelEx(configuration, kernel.handle, kernel.parameters, 0)
                 action = f"launch {kernel.function_name} as {groups} groups of {group_size}"
                 checked(result, f"{self.name} failed to {action}")
+
+    def as_one(self, commands: Sequence[Callable[[], None]]) -> Callable[[], None]:
+        """As a graph. It is captured on a stream of its own, which no other library can have joined."""
+        call, cu, action = self.context.call, self.context.cu, "make a graph"
+        stream = int(call(action, "cuStreamCreate", int(cu.CUstream_flags.CU_STREAM_NON_BLOCKING)))
+        call(
+            action, "cuStreamBeginCapture", stream, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        )
+        try:
+            self.run_on(stream, self._allocate, operator.call, super().as_one(commands))
+        finally:
+            graph = call(action, "cuStreamEndCapture", stream)
+            call(action, "cuStreamDestroy", stream)
+        ready = call(action, "cuGraphInstantiate", graph, 0)
+        call(action, "cuGraphDestroy", graph)
+        queue = functools.partial(self._queue, "launch a graph", "cuGraphLaunch", ready)
+        weakref.finalize(queue, cu.cuGraphExecDestroy, ready).atexit = False
+        return queue
 
     def finish(self) -> None:
         with self.lock:

@@ -94,6 +94,17 @@ class Context:
         finally:
             self.cu.cuCtxPopCurrent()
 
+    def launch_configuration(self, groups: int, group_size: int, stream: int, starts_early: bool) -> Any:
+        """With `starts_early`, the launch overlaps the end of the kernel before it."""
+        cu = self.cu
+        made, early = cu.CUlaunchConfig(), cu.CUlaunchAttribute()
+        made.gridDimX, made.blockDimX, made.hStream = groups, group_size, cu.CUstream(stream)
+        made.gridDimY = made.gridDimZ = made.blockDimY = made.blockDimZ = 1
+        early.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        early.value.programmaticStreamSerializationAllowed = 1
+        made.attrs, made.numAttrs = [early], int(starts_early)
+        return made
+
     def order(self, first: int, then: int) -> None:
         """Makes what stream `then` queues next wait for what stream `first` has queued."""
         if first != then:

@@ -19,8 +19,9 @@ from .driver import Context, refuse_in_capture
 class Function:
     """A kernel, and the block that passes its arguments. Threads share that, under the device's lock."""
 
-    def __init__(self, handle: Any, name: str) -> None:
+    def __init__(self, handle: Any, name: str, starts_early: bool) -> None:
         self.handle = handle
+        self.starts_early = starts_early  # whether it waits for earlier kernels by itself
         self.function_name = name
         self.parameters = 0  # the address of a pointer to each argument
 
@@ -46,6 +47,7 @@ class Module:
     def __init__(self, context: Context, module: bytes) -> None:
         self._context = context
         self._handle = context.call("load a kernel", "cuModuleLoadData", module + b"\0")
+        self._starts_early = ptx.starts_early(module)
         self._functions: dict[str, Function] = {}
 
     def kernel(self, name: str) -> Function:
@@ -55,7 +57,7 @@ class Module:
                 handle = self._context.call("find it", "cuModuleGetFunction", self._handle, name.encode())
             except DeviceError as error:
                 raise DeviceError(f"The program has no usable kernel {name!r}: {error}") from None
-            self._functions[name] = Function(handle, name)
+            self._functions[name] = Function(handle, name, self._starts_early)
         return self._functions[name]
 
 

@@ -25,6 +25,21 @@ _LOCAL_ARRAY = re.compile(rb"\.shared\s+\.align\s+\d+\s+\.[a-z](\d+)\s+\S+?\[(\d
 # OpenCL's launches pass the global offset, the first group and the number of groups in these registers.
 _REGISTERS = {b"0": b"0", b"3": b"0", b"6": b"%nctaid.x"}
 
+# A kernel first waits for the earlier ones of its stream, and then lets the next one start. The assembler may move a
+# load of read-only memory up past that wait, but not past an exit. No launch has dynamic local memory to take it.
+_KERNEL_START = re.compile(rb"\.entry\s[^{]*\{")
+_AWAIT_EARLIER = b"""
+{
+.reg .pred never;
+.reg .u32 bytes;
+griddepcontrol.wait;
+griddepcontrol.launch_dependents;
+mov.u32 bytes, %dynamic_smem_size;
+setp.ne.u32 never, bytes, 0;
+@never exit;
+}
+"""
+
 
 class Edit(NamedTuple):
     """Replaces the first `old` that follows `after`, or if that is empty, every `old`."""
@@ -39,7 +54,8 @@ def edits(source: str) -> list[Edit]:
     if resident := _RESIDENT.search(source):
         found.append(Edit(".entry multiply(", ".reqntid", f".minnctapersm {resident[1]}\n.reqntid"))
     if cluster := _CLUSTER.search(source):
-        found.append(Edit(".entry multiply(", ".reqntid", f".reqnctapercluster {cluster[1]}, 1, 1\n.reqntid"))
+        directive = f".reqnctapercluster {cluster[1]}, 1, 1\n.reqntid"
+        found += [Edit(f".entry {kernel}(", ".reqntid", directive) for kernel in ("multiply", "rows")]
     if HOPPER_MARK in source:
         found += [Edit("", HOPPER_MARK, ""), Edit("", ".target sm_90", ".target sm_90a")]
     return found
@@ -73,7 +89,13 @@ def for_cuda(ptx: bytes, source: str) -> bytes:
         return _REGISTERS[register[1]]
 
     module = re.sub(rb"%envreg(\d+)", replaced, edited(ptx.rstrip(b"\0"), edits(source)))
-    return _on_hoppers_target(module)
+    return _on_hoppers_target(_KERNEL_START.sub(rb"\g<0>" + _AWAIT_EARLIER, module) if starts_early(module) else module)
+
+
+def starts_early(ptx: bytes) -> bool:
+    """Whether `for_cuda` makes its kernels wait for earlier ones, so that they may start before those end."""
+    target = re.search(rb"\.target sm_(\d+)", ptx)
+    return bool(target and int(target[1]) >= 90)
 
 
 def _on_hoppers_target(ptx: bytes) -> bytes:

@@ -41,6 +41,8 @@ class Described(Device):
         if self.is_simulator:
             options.append("-cl-opt-disable")  # Oclgrind can crash on optimised code.
             options.append("-Dalways_inline=unused")  # It cannot run what inlining a returned struct leaves.
+        if self.is_cpu and info.platform.startswith("Intel"):
+            options.append("-DINTEL_CPU")
         if info.is_rusticl:
             options.append("-DMESA")
         if info.kind == "gpu" and info.platform.startswith("Intel") and self.memory_bytes > 4 << 30:

@@ -12,7 +12,7 @@ from ..nest import Loop, Nest, count
 from ..policy import Choice
 from ..prelude import Prelude
 
-HEADERS = ("memory.h", "elementary.h", "functions.h", "reducers.h")
+HEADERS = ("memory.h", "elementary.h", "elementary_wide.h", "functions.h", "reducers.h", "loops.h")
 VECTOR_HEADERS = ("lanes.h", "vectors.h")
 
 # The work-items that keep a GPU's compute unit busy.

@@ -14,6 +14,8 @@ LINE_BYTES = 64
 
 
 def roles(nest: Nest, choice: Choice) -> dict[str, list[Loop]]:
+    if choice.lines:
+        return {"row": nest.loops[:-1], "col": nest.loops[-1:]}
     inner = folded(nest, choice.fold) or []
     cols = nest.cols[: len(nest.cols) - len(inner)]
     if inner and (rest := nest.cols[len(cols)].length // inner[0].length) != 1:

@@ -2,27 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+
+from opsmith.core.model import Stage
+from opsmith.core.symbols import is_symbol
 
 from ..grid import Grid, Limits, ceil_div
 from ..nest import Nest, count
 from ..policy import Choice
+from ..prelude import FEW_TURNS
 from .common import BUSY
 from .traversal import Traversal
 
 
 class Map(Traversal):
     name = "map"
-    patterns = ("elements",)
+    patterns = ("elements", "product")
     templates = ("map",)
     moves = (("steps", ""), ("team", ""), ("blocks", ""), ("lanes", ""))
+
+    def serves(self, stage: Stage) -> bool:
+        """Of the contractions, it takes those of windows that each channel may have to itself."""
+        product = stage.contraction
+        if not product:
+            return super().serves(stage)
+        slides = product.equations or any(len(index.factors) > 1 for index in product.left_indices)
+        return bool(slides and product.batch)
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
         if not nest.stage.serial:
             return 1
-        # Lanes share the arithmetic of their windows' positions, but leave fewer work-items.
-        plenty = count(nest.loops) >= 4 * BUSY * limits.compute_units
-        return 1 if limits.target == "gpu" and plenty else None
+        # Lanes share the loads and the arithmetic of their windows, but leave fewer work-items.
+        on_cpu = limits.target == "cpu"
+        if count(nest.loops) < (2 - on_cpu) * BUSY * limits.compute_units or (on_cpu and not base.literal):
+            return None
+        if nest.stage.contraction:
+            return -1 if base.literal and _slides_along_memory(nest) else None
+        return 1
+
+    def candidates(self, nest: Nest, base: Choice, limits: Limits) -> Iterator[tuple[float, Choice]]:
+        for cost, choice in super().candidates(nest, base, limits):
+            length = count(nest.loops[-1:])
+            if nest.stage.serial and not is_symbol(length):
+                lined = replace(choice, lines=True, steps=1, blocks=1, peel=False)
+                if limits.target == "gpu" and length % choice.lanes:
+                    yield cost, lined
+                elif limits.target == "cpu" and not limits.most_turns and _has_many_lines(nest, limits):
+                    yield cost, replace(lined, turns=2 if limits.smallest else ceil_div(512, length))
+            yield cost, choice
 
     def gpu_tiles(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
         group = min(256, limits.widest_group)
@@ -30,14 +58,53 @@ class Map(Traversal):
             return replace(choice, team=group)
         return replace(choice, team=ceil_div(group, 2), steps=1 if choice.lanes >= 4 else 4)
 
+    def cpu_tiles(self, nest: Nest, choice: Choice) -> Choice:
+        choice = super().cpu_tiles(nest, choice)
+        if not nest.stage.serial:
+            return choice
+        # Unrolled lanes share their loads, and that gains more for a plain sum than vector instructions do.
+        looped = choice.looped and not nest.stage.adds_only
+        return replace(choice, steps=1, blocks=64, looped=looped, wide=choice.wide or choice.literal)
+
     def smallest_tiles(self, nest: Nest, choice: Choice) -> Choice:
         return replace(super().smallest_tiles(nest, choice), teams=1)
 
     def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
+        if choice.lines and not _has_lines(nest, choice):
+            return False
         return (choice.teams, choice.stowed) == (1, 0) and super().is_legal(nest, choice, limits)
 
     def define_kernels(self, result: Grid, limits: Limits) -> None:
         nest, choice = result.prelude.nest, result.prelude.choice
         result.prelude.define(BLOCKS=choice.blocks)
         groups = ceil_div(count(nest.cols) + choice.lead_in, self.capacity(choice))
+        if choice.lines:
+            result.headers += ("lines.h",)
+            result.prelude.define(TURNS=choice.turns)
+            rows, on_gpu = count(nest.loops[:-1]), choice.target == "gpu"
+            groups = (
+                ceil_div(rows * self.vector_count(nest, choice), choice.group)
+                if on_gpu
+                else ceil_div(rows, choice.turns)
+            )
         result.shapes["main"] = (groups, choice.group)
+
+
+def _slides_along_memory(nest: Nest) -> bool:
+    """Whether a contraction has a small window and one col, so that only neighbouring results share loads."""
+    product, sizes, stage = nest.stage.contraction, nest.problem.sizes, nest.stage
+    assert product
+    looped = (dim for index, dim in product.summed.items() if index not in product.equations)
+    cols = sizes.count(*(stage.indices[index] for index in product.columns))
+    return cols == 1 and sizes.count(*looped) <= FEW_TURNS and nest.loops[-1].index not in product.batch
+
+
+def _has_many_lines(nest: Nest, limits: Limits) -> bool:
+    return limits.smallest or count(nest.loops[:-1]) >= 8 * limits.compute_units
+
+
+def _has_lines(nest: Nest, choice: Choice) -> bool:
+    """Whether the innermost loop has a known length that fills a vector. Its lanes may be computed twice."""
+    plain = (choice.steps, choice.blocks, choice.peel) == (1, 1, False) and not nest.problem.aliased
+    length = count(nest.loops[-1:])
+    return plain and nest.stage.serial and choice.literal and not is_symbol(length) and length >= choice.lanes

@@ -1,5 +1,7 @@
 """The `row` schedule: a team of work-items holds each row in registers, and a longer one in local memory too.
 
+On Hopper, a cluster of work-groups can hold a row that one cannot.
+
 In a fusion it also sums across the rows. A turn, in which a team takes one row, then counts as a block.
 """
 
@@ -28,6 +30,9 @@ AMD_CROSSED_STEPS = 8  # Each step also takes an address for each tensor.
 # The ends of an unaligned row of up to this many cols are dealt out over its team, as `ends.h` says.
 # A longer row keeps partial vectors: on an H100 a row of 50,257 took half as long again without them.
 DEALT_UP_TO = 8192
+MOST_IN_CLUSTER = 8
+# What each work-group of a cluster should hold, so that a compute unit has room for several.
+CLUSTER_BYTES = 64 << 10
 
 
 class Row(TeamReduction):
@@ -52,7 +57,14 @@ class Row(TeamReduction):
         return None if few and count(nest.cols) > 4096 else 1
 
     def gpu_tiles(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
-        return self._with_steps(nest, self._with_teams(nest, choice, limits), limits)
+        alone = self._with_steps(nest, self._with_teams(nest, choice, limits), limits)
+        is_held = not alone.stowed and count(nest.cols) + alone.lead_in <= self.capacity(alone)
+        if is_held or not self._may_cluster(nest, alone, limits) or alone.team < min(512, limits.widest_group):
+            return alone
+        vectors = self.vector_count(nest, choice)
+        needed = ceil_div(vectors * held_bytes(nest, choice), CLUSTER_BYTES)
+        choice = replace(alone, team=512, stowed=0, cluster=clip(power_of_two(needed), 2, MOST_IN_CLUSTER))
+        return self._with_steps(nest, choice, limits)
 
     def cpu_tiles(self, nest: Nest, choice: Choice) -> Choice:
         vectors = self.vector_count(nest, choice) if choice.literal else 32 * 28
@@ -92,11 +104,18 @@ class Row(TeamReduction):
 
     def depth(self, nest: Nest, choice: Choice, limits: Limits) -> int:
         along = self.block_depth(choice) + tree_depth(self.tallies(choice)) + tree_depth(choice.team)
+        along += choice.cluster - 1
         across = layers_depth(choice.teams) + self.finish_depth(nest, choice, limits) if nest.crosses else 0
         return larger(along + choice.blocks - 1, across)
 
     def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
         if not (choice.finishers and super().is_legal(nest, choice, limits)):
+            return False
+        if choice.cluster > 1 and not (
+            self._may_cluster(nest, choice, limits)
+            and choice.cluster <= min(MOST_IN_CLUSTER, choice.team)
+            and not self.end_steps(choice)
+        ):
             return False
         if choice.stowed:
             plain = choice.hold and not nest.crosses and choice.stowed <= choice.steps
@@ -118,7 +137,11 @@ class Row(TeamReduction):
             result.headers += ("ends.h",)
             prelude.define(END_STEPS=self.end_steps(choice))
         pieces, turns = self.parts(nest, choice, limits)
-        result.shapes["main"] = (pieces if nest.crosses else self.extent(nest, choice)[1], choice.group)
+        groups = pieces if nest.crosses else self.extent(nest, choice)[1]
+        result.shapes["main"] = (groups * choice.cluster, choice.group)
+        if choice.cluster > 1:
+            result.headers += ("clusters.h",)
+            prelude.define(CLUSTER=choice.cluster)
         if nest.crosses:
             prelude.define(TURNS=prelude.argument("turns", turns))
             self.define_finish(result, limits, pieces)
@@ -127,7 +150,13 @@ class Row(TeamReduction):
         more = (("fill", ""), ("finishers", "")) * (choice.turns > 1) + (("stowed", ""),) * bool(
             choice.stowed
         )
+        more += (("cluster", "steps"), ("cluster", "team")) * (choice.cluster > 1)
         return moved(choice, self.moves + more) + toggled(choice)
+
+    def _may_cluster(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
+        """Its groups must meet in some merge, and in place one could overwrite what another takes as a centre."""
+        merges = any(value.level == "reduction" for value in nest.values)
+        return limits.clusters and choice.target == "gpu" and merges and not (nest.problem.aliased and nest.stage.centred)
 
     def _spare_local_bytes(self, nest: Nest, choice: Choice, limits: Limits) -> int:
         """What merges leave for rows, less a little for alignment."""
@@ -165,7 +194,7 @@ class Row(TeamReduction):
         vectors = self.vector_count(nest, choice)
         if limits.varying:  # The tiles of a range of lengths are chosen for one less than its end.
             vectors = max(vectors, (count(nest.cols) + choice.peel) // choice.lanes)
-        needed = _steps_needed(vectors, choice.team, choice)
+        needed = _steps_needed(vectors, choice.team * choice.cluster, choice)
         if limits.amd:  # No step is stowed, since its compiler would keep those in registers too.
             crossed = max(AMD_CROSSED_BYTES // (nest.problem.acc.itemsize * choice.lanes), 1)
             crossed = min(crossed, AMD_CROSSED_STEPS)

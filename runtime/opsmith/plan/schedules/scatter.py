@@ -70,12 +70,17 @@ class Scatter(Vectorised):
         if limits.smallest:
             size = 2 if limits.target == "gpu" else 1
             return replace(base, lanes=2, team=size, teams=size, blocks=2, depth=2)
+        assert nest.stage.sorting
         results = count(nest.cols)
         if limits.target == "cpu":
             blocks = clip(power_of_two(results // (64 * limits.compute_units)), 1, 256) if base.literal else 4
+            inner = nest.loops[-1:]
+            if base.literal and inner and nest.stage.dim_of(inner[0].index) not in nest.stage.sorting.targets:
+                for lanes in (64, 32, 16, 8):  # Those of a vector then share a bucket.
+                    if inner[0].length % lanes == 0:
+                        return replace(base, lanes=lanes, blocks=ceil_div(blocks, 4), looped=True)
             return replace(base, lanes=4, blocks=blocks)
 
-        assert nest.stage.sorting
         sizes, group = nest.problem.sizes, min(256, limits.widest_group)
         mean = sizes.count(*nest.stage.sorting.tokens) // max(sizes.count(*nest.stage.sorting.targets), 1)
         spare = BUSY * limits.compute_units // max(results, 1)

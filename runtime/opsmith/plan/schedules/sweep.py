@@ -8,6 +8,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import replace
 
+from opsmith.core.symbols import typical
 from opsmith.core.views import dense_steps
 
 from ..grid import Grid, Limits, ceil_div, clip, power_of_two
@@ -19,6 +20,9 @@ from .teams import TeamReduction, layers_depth, tree_depth
 from .vectors import most_steps_on_amd, narrowest
 
 _MOVES = (*TEAM_MOVES, ("team", ""), ("fill", ""), ("blocks", ""), ("spread", ""), ("finishers", ""))
+
+# From this many rows on, the cols lie pages apart, so a CPU takes several cache lines from each.
+_WIDE_FROM = 8192
 
 
 class Sweep(TeamReduction):
@@ -125,7 +129,9 @@ class Column(Sweep):
         return replace(choice, team=team, teams=group // team, spread=2)
 
     def cpu_tiles(self, nest: Nest, choice: Choice) -> Choice:
-        return replace(super().cpu_tiles(nest, choice), blocks=8, spread=8)
+        choice = replace(super().cpu_tiles(nest, choice), blocks=8, spread=8)
+        is_wide = choice.looped and not nest.reduces_again and typical(count(nest.rows)) >= _WIDE_FROM
+        return replace(choice, lanes=64, blocks=4, spread=4) if is_wide and choice.fold == 1 else choice
 
     def tallies(self, choice: Choice) -> int:
         return choice.lanes

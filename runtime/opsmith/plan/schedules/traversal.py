@@ -62,9 +62,7 @@ class Traversal(Vectorised):
         elif limits.target == "gpu":
             choice = self.gpu_tiles(nest, replace(choice, hold=True), limits)
         else:
-            # Intel's compiler vectorises loops only. PoCL does better unrolled, unless it converts elements.
-            looped = choice.literal and (limits.intel or nest.lead.itemsize < 4)
-            choice = self.cpu_tiles(nest, replace(choice, looped=looped))
+            choice = self.cpu_tiles(nest, replace(choice, looped=choice.literal))
             if limits.most_turns and nest.stage.serial:  # Each element has loops of its own.
                 choice = replace(choice, steps=1, blocks=1)
         choice = self.with_parts(nest, choice, limits)
@@ -72,13 +70,15 @@ class Traversal(Vectorised):
 
     def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
         folds = choice.fold == 1 or (self.along_rows(choice) and folded(nest, choice.fold) is not None)
+        if choice.lines and "elements" not in self.patterns:
+            return False
         return count(nest.loops) > 0 and folds and super().is_legal(nest, choice, limits)
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
         if not self.is_legal(nest, choice, limits):
             return None
         fixed = self.holds_rows and nest.problem.signature.outermost not in nest.stage.cols.values()
-        result = start(nest, choice, limits, roles(nest, choice), fixed_cols=fixed)
+        result = start(nest, choice, limits, roles(nest, choice), fixed_cols=fixed or choice.lines)
         homes = find_homes(result, sweeps=self.sweeps) | self._arrange(result, limits)
         full_blocks = choice.steps > 1 and (choice.literal or choice.target == "gpu")
         self.define_vectors(result, homes, full_blocks=full_blocks)

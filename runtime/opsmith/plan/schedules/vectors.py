@@ -15,6 +15,9 @@ from .folding import roles
 # times their registers, and two waves on a SIMD leave it 256.
 AMD_HELD_BYTES = 256
 
+# How many elements ahead a CPU prefetches. Across memory, those are of a later work-item's strip.
+_AHEAD_IN_ROW, _AHEAD_OF_STRIP = 2048, 64
+
 
 class Vectorised(Schedule):
     def along_rows(self, choice: Choice) -> bool:
@@ -30,7 +33,7 @@ class Vectorised(Schedule):
 
     def pitch(self, choice: Choice) -> int:
         """The cols from one vector of a work-item to its next."""
-        return choice.team * (1 if self.along_rows(choice) else choice.lanes)
+        return choice.cluster * choice.team * (1 if self.along_rows(choice) else choice.lanes)
 
     def capacity(self, choice: Choice) -> int:
         """The most cols that a team takes."""
@@ -50,6 +53,8 @@ class Vectorised(Schedule):
     def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
         """Whether the device takes its work-groups, and its target has such vectors."""
         if not (fits(nest, choice, limits) and is_power_of_two(choice.lanes)):
+            return False
+        if choice.cluster > 1 and not self.holds_rows:
             return False
         if choice.peel and (self.along_rows(choice) or not can_peel(nest, choice.lanes)):
             return False
@@ -73,8 +78,10 @@ class Vectorised(Schedule):
         define_accesses(prelude, loops, along, nest.lead if choice.peel else None, homes)
         prelude.vectors()
         ragged = choice.peel or not choice.literal or count(loops[along]) % choice.lanes != 0
-        prelude.define(ALONG_ROWS=along == "row", RAGGED=ragged and choice.lanes > 1)
+        prelude.define(ALONG_ROWS=along == "row", RAGGED=ragged and choice.lanes > 1 and not choice.lines)
         prelude.define(SWEEPS=self.sweeps, FULL_BLOCKS=full_blocks)
+        if choice.looped:
+            prelude.define(AHEAD=_AHEAD_OF_STRIP if along == "row" else _AHEAD_IN_ROW)
         shift = ["0"]
         if choice.peel:
             shift = [

@@ -44,7 +44,12 @@ def _define_offsets(prelude: Prelude, name: str, copy: Copy) -> None:
 
     origin = linear("from", source.offset, source.base + source.offset.constant)
     prelude.macro(f"{name}_FROM({line}, {spot})", origin)
-    tests = [f"({spot}) < {prelude.size(f'{name}_spots', count(copy.inner))}"]
+    is_full = (
+        prelude.choice.target == "cpu"
+        and prelude.choice.literal
+        and count(copy.inner) == copy.panels * copy.width
+    )
+    tests = ["true" if is_full else f"({spot}) < {prelude.size(f'{name}_spots', count(copy.inner))}"]
     for number, check in enumerate(source.checks):
         coordinate = linear(f"has{number}", check.form, check.form.constant)
         tests.append(f"{coordinate} < {prelude.size(f'{name}_end{number}', check.length)}")
@@ -66,7 +71,7 @@ def _define_tiles(prelude: Prelude, side: Side, copy: Copy, area: int) -> int:
     tall = min(area // wide, 256)
     tiles = ceil_div(lines, tall) * ceil_div(padded, wide)
     along_lines = nearest(source.offset, copy.lines) < nearest(source.offset, copy.inner)
-    grain = _read_grain(copy) if along_lines and choice.literal and choice.target == "gpu" else 1
+    grain = _read_grain(copy) if along_lines and choice.literal else 1
     macros = {
         "SOURCE": source.buffer,
         "WIDE": wide,
