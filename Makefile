@@ -7,7 +7,7 @@ OPS ?= bias_forward conv_backward_data group_norm layer_norm layer_norm_backward
 STACKS ?= .stacks
 PORTABILITY_OPS ?=
 
-.PHONY: run test test-slow test-gpu verify lint check try-install driver
+.PHONY: run chat test test-slow test-gpu verify lint check try-install driver
 .PHONY: portability portability-pocl7 portability-rusticl portability-amd
 .NOTPARALLEL:
 
@@ -16,6 +16,11 @@ run: driver
 	$(BIN)/codegen build specs/
 	$(BIN)/codegen verify --quick $(OPS)
 	$(BIN)/codegen bench $(OPS)
+
+# Answers a prompt with a pretrained model, as in `make chat CHAT_ARGS='"What is a kernel?" --four-bits'`.
+chat: $(VENV)/.extra-chat driver
+	$(BIN)/codegen build examples/chat/specs --out examples/chat/chat_ops
+	$(BIN)/python examples/chat/chat.py $(CHAT_ARGS)
 
 # The tests of the generator and runtime, and the suites of a few operators.
 test: $(VENV)/.extra-test driver

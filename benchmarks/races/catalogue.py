@@ -20,7 +20,15 @@ from races.calls import BOOL, I8, I64, Maker, call
 aten = torch.ops.aten
 
 # The memory-bound families, which are also raced against torch.compile.
-COMPILED = ("Normalisation", "Activation", "Pooling", "Reduction", "Loss, optimiser", "Data movement", "Indexed")
+COMPILED = (
+    "Normalisation",
+    "Activation",
+    "Pooling",
+    "Reduction",
+    "Loss, optimiser",
+    "Data movement",
+    "Indexed",
+)
 # The family that counts towards no mean.
 FURTHER = "Further shapes"
 SPECS = Path(__file__).parents[2] / "specs"

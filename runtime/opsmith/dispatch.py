@@ -137,9 +137,9 @@ class Dispatcher:
         known, probed = self._plans.get(key) or (None, False)
         plan = known.with_params(problem) if known and not known.is_stale() else None
         probed &= plan is not None
-        if plan is None and rules is policy.DEFAULT:
+        if plan is None and (rules is policy.DEFAULT or rules is policy.CAPTURED):
             plan = entries.tuned_plan(op, problem, device, *tuning)
-            if not (plan or unclaimed) and (
+            if not (plan or unclaimed or rules is policy.CAPTURED) and (
                 found := self._lengths.plan(problem, device, tuning, verify, remember)
             ):
                 return found

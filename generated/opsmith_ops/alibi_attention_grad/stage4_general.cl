@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dshare_NEED
-    const acc_t dshare_ = dshare_value(dshare_sum(args, dy_in, value_in, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
+    const acc_t dshare_ = dshare_value(dshare_sum(args, dy_in, value_in, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
             GET_INDEX(l), GET_INDEX(s)));
     PUT(dshare, dshare_);
 #endif

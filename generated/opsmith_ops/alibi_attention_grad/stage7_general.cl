@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dquery_NEED
-    const acc_t dquery_ = dquery_value(dquery_sum(args, ddot_tmp, key_in, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
+    const acc_t dquery_ = dquery_value(dquery_sum(args, ddot_tmp, key_in, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
             GET_INDEX(l), GET_INDEX(e)));
     PUT(dquery_result, dquery_);
 #endif

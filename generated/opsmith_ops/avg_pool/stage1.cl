@@ -4,6 +4,7 @@
 //
 // indices: n, c, p
 // R_size_ARG: size(R)
+// neg_pad_left_ARG: -pad_left
 // condition_ARG: divisor_override > 0
 // integer_ARG: H + pad_right
 
@@ -16,26 +17,24 @@
 HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const long n_, const long c_, const long p_) {
     UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(R_size_LOOP, r_start_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
-        START_RUN(sum_f, run_of_terms, R_size_LOOP, LAST_AXIS(H_RANK, R_ARG));
-        FOR_TERMS_OF_RUN(R_size_LOOP, nth_, r_start_, LAST_AXIS(H_RANK, R_ARG)) {
-            const long r_ = r_start_ + nth_;
-            UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, H_RANK, R_ARG);
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)c_ * x_in_STEP1(0);
+    FOR_RUNS(R_size_LOOP, opening_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+        START_RUN(sum_f, some_terms, R_size_LOOP, LAST_AXIS(H_RANK, R_ARG));
+        FOR_TERMS_OF_RUN(R_size_LOOP, tap_, opening_, LAST_AXIS(H_RANK, R_ARG)) {
+            const long r_ = opening_ + tap_;
+            UNFLATTEN_IN_RUN(r_axes_, opening_, tap_, H_RANK, R_ARG);
+            LOCATE(x_place_, x_in, R_size_LOOP == 2);
+            MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
             FOR_AXES(axis_, H_RANK) {
-                const long h_ = p_axes_[axis_] * stride_ARG(axis_) - pad_left_ARG(axis_) + r_axes_[axis_];
-                x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
-                x_at_ += (index_t)h_ * x_in_STEP2(axis_);
+                MOVE_WITHIN(x_place_, x_in_STEP2(axis_), p_axes_first[axis_] * stride_ARG(axis_), LANE_SHIFT_ON(p_,
+                        axis_, H_RANK) * stride_ARG(axis_) + r_axes_[axis_] + neg_pad_left_ARG(axis_),
+                        LANES_MULTIPLE_ON(p_, axis_, H_RANK) * stride_ARG(axis_), SHORT_INSIDE, H_ARG(axis_));
             }
-            const acc_t x_read_ = READ_AHEAD(R_size_LOOP, x_inside_, x_in, x_at_);
-            const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_));
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x_));
         }
-        END_RUN(sum_f, run_of_terms, R_size_LOOP);
-        ADD_ONE_OF(R_size_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, R_size_LOOP);
+        ADD_ONE_OF(R_size_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,9 +7,9 @@
 // integer2_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
 // integer3_ARG: (R - 1) // max(abs(stride), 1) + 1
 // integer4_ARG: max(abs(stride), 1)
-// neg_pad_left_ARG: -pad_left
+// integer5_ARG: --pad_left
 // condition_ARG: divisor_override > 0
-// integer5_ARG: H + pad_right
+// integer6_ARG: H + pad_right
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -24,38 +24,42 @@ HELPER acc_t dx_value(const args_t args, INDEXED(dy_in), const int lane, const l
         UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
         bool r_inside_ = true;
         FOR_AXES(axis_, H_RANK) {
-            STEP_TO(r_axes_[axis_], r_inside_, h_axes_[axis_] + pad_left_ARG(axis_), integer4_ARG(axis_), R_ARG(axis_));
+            r_axes_[axis_] = stepped(h_axes_[axis_] + pad_left_ARG(axis_), integer4_ARG(axis_), r_axes_[axis_]);
+            r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
         }
-        const bool counts_ = r_inside_;
-        IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+        const bool is_term_ = r_inside_;
+        IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
             EQUATION(p_axes_, H_RANK);
             FOR_AXES(axis2_, H_RANK) {
-                SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_),
-                        h_axes_[axis2_] - (neg_pad_left_ARG(axis2_) + r_axes_[axis2_]), P_ARG(axis2_));
+                SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_), h_axes_first[axis2_], LANE_SHIFT_ON(h_, axis2_,
+                        H_RANK) + -r_axes_[axis2_] + integer5_ARG(axis2_), LANES_MULTIPLE_ON(h_, axis2_, H_RANK),
+                        P_ARG(axis2_));
             }
-            const bool counts2_ = counts_ & (p_axes__found);
-            IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+            const bool is_term2_ = is_term_ & (p_axes__found);
+            IF_WORTH_COMPUTING(integer_LOOP, is_term2_) {
                 FOR_SOLUTIONS(p_axes_) {
                     NEXT_SOLUTION(p_axes_, H_RANK);
-                    index_t dy_at_ = dy_in_BASE;
-                    dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                    dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                    LOCATE(dy_place_, dy_in, true);
+                    MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                     FOR_AXES(axis3_, H_RANK) {
-                        dy_at_ += (index_t)p_axes_[axis3_] * dy_in_STEP2(axis3_);
+                        MOVE(dy_place_, dy_in_STEP2(axis3_), p_axes_first_lane[axis3_], p_axes_lane_shift[axis3_],
+                                p_axes_lanes_multiple[axis3_]);
                     }
-                    const acc_t dy_ = READ(dy_in, dy_at_);
+                    const acc_t dy_ = READ_PLACE(dy_place_, dy_in, is_term2_);
                     long size_ = 1;
                     FOR_AXES(axis4_, H_RANK) {
                         size_ *= min_s(p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_) + R_ARG(axis4_),
-                                integer5_ARG(axis4_)) - (p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_));
+                                integer6_ARG(axis4_)) - (p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_));
                     }
                     long size2_ = 1;
                     FOR_AXES(axis5_, H_RANK) {
                         size2_ *= min_s(p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_) + R_ARG(axis5_),
                                 H_ARG(axis5_)) - max_s(p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_), 0L);
                     }
-                    ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, counts2_ ? sum_f_of(divided(dy_, (acc_t)(condition_ARG
-                            ? divisor_override_ARG : count_include_pad_ARG ? size_ : size2_))) : sum_f_none());
+                    ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of(divided(dy_,
+                            (acc_t)(condition_ARG ? divisor_override_ARG : count_include_pad_ARG ? size_ : size2_)))
+                            : sum_f_none());
                 }
             }
         }

@@ -19,28 +19,30 @@ HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(mat2_in), const int
         const long p_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(M_LOOP, m_start_, M_ARG, M_ARG) {
-        START_RUN(sum_f, run_of_terms, M_LOOP, M_ARG);
-        FOR_TERMS_OF_RUN(M_LOOP, nth_, m_start_, M_ARG) {
-            const long m_ = m_start_ + nth_;
-            index_t x_at_ = x_in_BASE;
+    FOR_RUNS(M_LOOP, opening_, M_ARG, M_ARG) {
+        START_RUN(sum_f, some_terms, M_LOOP, M_ARG);
+        FOR_TERMS_OF_RUN(M_LOOP, tap_, opening_, M_ARG) {
+            const long m_ = opening_ + tap_;
+            LOCATE(x_place_, x_in, M_LOOP == 2);
             FOR_AXES(axis_, B_RANK) {
-                x_at_ += (index_t)b_axes_[axis_] * x_in_STEP0(axis_);
+                MOVE(x_place_, x_in_STEP0(axis_), b_axes_first[axis_], LANE_SHIFT_ON(b_, axis_, B_RANK),
+                        LANES_MULTIPLE_ON(b_, axis_, B_RANK));
             }
-            x_at_ += (index_t)n_ * x_in_STEP1(0);
-            x_at_ += (index_t)m_ * x_in_STEP2(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            index_t mat2_at_ = mat2_in_BASE;
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(x_place_, x_in_STEP2(0), 0L, m_, 0L);
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+            LOCATE(mat2_place_, mat2_in, M_LOOP == 2);
             FOR_AXES(axis2_, B_RANK) {
-                mat2_at_ += (index_t)b_axes_[axis2_] * mat2_in_STEP0(axis2_);
+                MOVE(mat2_place_, mat2_in_STEP0(axis2_), b_axes_first[axis2_], LANE_SHIFT_ON(b_, axis2_, B_RANK),
+                        LANES_MULTIPLE_ON(b_, axis2_, B_RANK));
             }
-            mat2_at_ += (index_t)m_ * mat2_in_STEP1(0);
-            mat2_at_ += (index_t)p_ * mat2_in_STEP2(0);
-            const acc_t mat2_ = READ(mat2_in, mat2_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * mat2_));
+            MOVE(mat2_place_, mat2_in_STEP1(0), 0L, m_, 0L);
+            MOVE(mat2_place_, mat2_in_STEP2(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+            const acc_t mat2_ = READ_PLACE(mat2_place_, mat2_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x_ * mat2_));
         }
-        END_RUN(sum_f, run_of_terms, M_LOOP);
-        ADD_ONE_OF(M_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, M_LOOP);
+        ADD_ONE_OF(M_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

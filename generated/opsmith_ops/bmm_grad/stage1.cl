@@ -20,28 +20,30 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(mat2_in), const i
         const long m_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(P_LOOP, p_start_, P_ARG, P_ARG) {
-        START_RUN(sum_f, run_of_terms, P_LOOP, P_ARG);
-        FOR_TERMS_OF_RUN(P_LOOP, nth_, p_start_, P_ARG) {
-            const long p_ = p_start_ + nth_;
-            index_t dy_at_ = dy_in_BASE;
+    FOR_RUNS(P_LOOP, opening_, P_ARG, P_ARG) {
+        START_RUN(sum_f, some_terms, P_LOOP, P_ARG);
+        FOR_TERMS_OF_RUN(P_LOOP, tap_, opening_, P_ARG) {
+            const long p_ = opening_ + tap_;
+            LOCATE(dy_place_, dy_in, P_LOOP == 2);
             FOR_AXES(axis_, B_RANK) {
-                dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
+                MOVE(dy_place_, dy_in_STEP0(axis_), b_axes_first[axis_], LANE_SHIFT_ON(b_, axis_, B_RANK),
+                        LANES_MULTIPLE_ON(b_, axis_, B_RANK));
             }
-            dy_at_ += (index_t)n_ * dy_in_STEP1(0);
-            dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t mat2_at_ = mat2_in_BASE;
+            MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(dy_place_, dy_in_STEP2(0), 0L, p_, 0L);
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(mat2_place_, mat2_in, P_LOOP == 2);
             FOR_AXES(axis2_, B_RANK) {
-                mat2_at_ += (index_t)b_axes_[axis2_] * mat2_in_STEP0(axis2_);
+                MOVE(mat2_place_, mat2_in_STEP0(axis2_), b_axes_first[axis2_], LANE_SHIFT_ON(b_, axis2_, B_RANK),
+                        LANES_MULTIPLE_ON(b_, axis2_, B_RANK));
             }
-            mat2_at_ += (index_t)m_ * mat2_in_STEP1(0);
-            mat2_at_ += (index_t)p_ * mat2_in_STEP2(0);
-            const acc_t mat2_ = READ(mat2_in, mat2_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * mat2_));
+            MOVE(mat2_place_, mat2_in_STEP1(0), FIRST_LANE(m_), LANE_SHIFT(m_), LANES_MULTIPLE(m_));
+            MOVE(mat2_place_, mat2_in_STEP2(0), 0L, p_, 0L);
+            const acc_t mat2_ = READ_PLACE(mat2_place_, mat2_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * mat2_));
         }
-        END_RUN(sum_f, run_of_terms, P_LOOP);
-        ADD_ONE_OF(P_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, P_LOOP);
+        ADD_ONE_OF(P_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

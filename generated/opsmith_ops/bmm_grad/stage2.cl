@@ -20,28 +20,30 @@ HELPER acc_t dmat2_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const i
         const long m_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(N_LOOP, n_start_, N_ARG, N_ARG) {
-        START_RUN(sum_f, run_of_terms, N_LOOP, N_ARG);
-        FOR_TERMS_OF_RUN(N_LOOP, nth_, n_start_, N_ARG) {
-            const long n_ = n_start_ + nth_;
-            index_t dy_at_ = dy_in_BASE;
+    FOR_RUNS(N_LOOP, opening_, N_ARG, N_ARG) {
+        START_RUN(sum_f, some_terms, N_LOOP, N_ARG);
+        FOR_TERMS_OF_RUN(N_LOOP, tap_, opening_, N_ARG) {
+            const long n_ = opening_ + tap_;
+            LOCATE(dy_place_, dy_in, N_LOOP == 2);
             FOR_AXES(axis_, B_RANK) {
-                dy_at_ += (index_t)b_axes_[axis_] * dy_in_STEP0(axis_);
+                MOVE(dy_place_, dy_in_STEP0(axis_), b_axes_first[axis_], LANE_SHIFT_ON(b_, axis_, B_RANK),
+                        LANES_MULTIPLE_ON(b_, axis_, B_RANK));
             }
-            dy_at_ += (index_t)n_ * dy_in_STEP1(0);
-            dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t x_at_ = x_in_BASE;
+            MOVE(dy_place_, dy_in_STEP1(0), 0L, n_, 0L);
+            MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(x_place_, x_in, N_LOOP == 2);
             FOR_AXES(axis2_, B_RANK) {
-                x_at_ += (index_t)b_axes_[axis2_] * x_in_STEP0(axis2_);
+                MOVE(x_place_, x_in_STEP0(axis2_), b_axes_first[axis2_], LANE_SHIFT_ON(b_, axis2_, B_RANK),
+                        LANES_MULTIPLE_ON(b_, axis2_, B_RANK));
             }
-            x_at_ += (index_t)n_ * x_in_STEP1(0);
-            x_at_ += (index_t)m_ * x_in_STEP2(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * x_));
+            MOVE(x_place_, x_in_STEP1(0), 0L, n_, 0L);
+            MOVE(x_place_, x_in_STEP2(0), FIRST_LANE(m_), LANE_SHIFT(m_), LANES_MULTIPLE(m_));
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * x_));
         }
-        END_RUN(sum_f, run_of_terms, N_LOOP);
-        ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, N_LOOP);
+        ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

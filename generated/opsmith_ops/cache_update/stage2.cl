@@ -14,19 +14,16 @@
 
 // new_cache[b, h, s, d] = last((rows[b, h, t, d] for t in T if s == positions[b, t]), default=cache[b,
 //     h, s, d])
-HELPER acc_t new_cache_value(const args_t args, INDEXED(rows_in), const long total, const long b_, const long h_,
-        const long d_, const acc_t cache_) {
+HELPER acc_t new_cache_value(const args_t args, INDEXED(rows_in), const int lane, const long total, const long b_,
+        const long h_, const long d_, const acc_t cache_) {
     acc_t chosen_;
     if (total >= 0L) {
-        index_t rows_at_ = rows_in_BASE;
-        bool rows_inside_ = true;
-        rows_at_ += (index_t)b_ * rows_in_STEP0(0);
-        rows_at_ += (index_t)h_ * rows_in_STEP1(0);
-        const long t_ = total;
-        rows_inside_ &= INSIDE(t_, T_ARG);
-        rows_at_ += (index_t)t_ * rows_in_STEP2(0);
-        rows_at_ += (index_t)d_ * rows_in_STEP3(0);
-        const acc_t rows_ = rows_inside_ ? READ(rows_in, rows_at_) : REAL(0.0);
+        LOCATE(rows_place_, rows_in, true);
+        MOVE(rows_place_, rows_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+        MOVE(rows_place_, rows_in_STEP1(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+        MOVE_WITHIN(rows_place_, rows_in_STEP2(0), total, 0L, 1L, INSIDE, T_ARG);
+        MOVE(rows_place_, rows_in_STEP3(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+        const acc_t rows_ = READ_PLACE(rows_place_, rows_in, true);
         chosen_ = rows_;
     } else {
         chosen_ = cache_;

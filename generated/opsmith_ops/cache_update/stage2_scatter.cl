@@ -31,7 +31,7 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
             LOAD(cache);
             VECTOR(new_cache_result);
             FOR_LANES {
-                const acc_t new_cache_ = new_cache_value(args, rows_in, BUCKET_RESULT(max_i, new_cache_bucket),
+                const acc_t new_cache_ = new_cache_value(args, rows_in, lane, BUCKET_RESULT(max_i, new_cache_bucket),
                         LANE_INDEX(b), LANE_INDEX(h), LANE_INDEX(d), LANE(cache));
                 SET_LANE(new_cache_result, new_cache_);
             }

@@ -26,7 +26,7 @@ KERNEL(GROUP) void update(ARGUMENTS) {
         ADD(max_i, new_cache_bucket, max_i_of(t_));
     }
     END(max_i, new_cache_bucket);
-    const acc_t new_cache_ = new_cache_value(args, rows_in, max_i_result(new_cache_bucket_state), GET_INDEX(b),
+    const acc_t new_cache_ = new_cache_value(args, rows_in, 0, max_i_result(new_cache_bucket_state), GET_INDEX(b),
             GET_INDEX(h), GET_INDEX(d), GET(cache));
     PUT(new_cache_result, new_cache_);
 }

@@ -82,6 +82,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'A', 'kind': 'int', 'text': 'A'},
                 {'name': 'O', 'kind': 'int', 'text': 'O', 'group': True},
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
+                {'name': 'neg_A', 'kind': 'int', 'text': '-A'},
                 {'name': 'B', 'kind': 'int', 'text': 'B'},
             ],
             'checks': 'sizes',

@@ -15,23 +15,19 @@ HELPER acc_t dx_value(const args_t args, INDEXED(dy_in), const int lane, int *fa
         const long i_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    acc_t chosen_;
-    if ((short_t)a_ < (short_t)C_ARG && (short_t)a_ < (short_t)A_ARG) {
-        index_t dy_at_ = dy_in_BASE;
-        bool dy_inside_ = true;
-        FOR_AXES(axis_, O_RANK) {
-            dy_at_ += (index_t)o_axes_[axis_] * dy_in_STEP0(axis_);
-        }
-        const long c_ = a_;
-        dy_inside_ &= SHORT_INSIDE(c_, C_ARG);
-        dy_at_ += (index_t)c_ * dy_in_STEP1(0);
-        FOR_AXES(axis2_, I_RANK) {
-            dy_at_ += (index_t)i_axes_[axis2_] * dy_in_STEP2(axis2_);
-        }
-        const acc_t dy_ = dy_inside_ ? (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0)) : OUT_OF_RANGE(1);
-        chosen_ = dy_;
-    } else {
-        chosen_ = REAL(0.0);
+    const bool holds_ = (short_t)a_ < (short_t)C_ARG && (short_t)a_ < (short_t)A_ARG;
+    const bool is_taken_ = holds_;
+    LOCATE(dy_place_, dy_in, true);
+    FOR_AXES(axis_, O_RANK) {
+        MOVE(dy_place_, dy_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK), LANES_MULTIPLE_ON(o_,
+                axis_, O_RANK));
     }
-    return chosen_;
+    MOVE_WITHIN(dy_place_, dy_in_STEP1(0), FIRST_LANE(a_), LANE_SHIFT(a_), LANES_MULTIPLE(a_), SHORT_INSIDE, C_ARG);
+    FOR_AXES(axis2_, I_RANK) {
+        MOVE(dy_place_, dy_in_STEP2(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
+    }
+    const acc_t dy_read_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_taken_) : REAL(0.0));
+    const acc_t dy_ = (dy_place_inside | !is_taken_) ? dy_read_ : OUT_OF_RANGE(1);
+    return holds_ ? dy_ : REAL(0.0);
 }

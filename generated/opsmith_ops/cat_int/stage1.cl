@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: o, c, i
+// neg_A_ARG: -A
 
 #define ARGUMENTS \
     INPUT(x_in), \
@@ -16,35 +17,33 @@ HELPER long y_value(const args_t args, INDEXED(x_in), INDEXED(other_in), const i
         const long o_, const long i_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    long chosen_;
-    if ((short_t)c_ < (short_t)A_ARG) {
-        index_t x_at_ = x_in_BASE;
-        bool x_inside_ = true;
-        FOR_AXES(axis_, O_RANK) {
-            x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
-        }
-        const long a_ = c_;
-        x_inside_ &= SHORT_INSIDE(a_, A_ARG);
-        x_at_ += (index_t)a_ * x_in_STEP1(0);
-        FOR_AXES(axis2_, I_RANK) {
-            x_at_ += (index_t)i_axes_[axis2_] * x_in_STEP2(axis2_);
-        }
-        const long x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
-        chosen_ = x_;
-    } else {
-        index_t other_at_ = other_in_BASE;
-        bool other_inside_ = true;
-        FOR_AXES(axis3_, O_RANK) {
-            other_at_ += (index_t)o_axes_[axis3_] * other_in_STEP0(axis3_);
-        }
-        const long b_ = c_ - A_ARG;
-        other_inside_ &= SHORT_INSIDE(b_, B_ARG);
-        other_at_ += (index_t)b_ * other_in_STEP1(0);
-        FOR_AXES(axis4_, I_RANK) {
-            other_at_ += (index_t)i_axes_[axis4_] * other_in_STEP2(axis4_);
-        }
-        const long other_ = other_inside_ ? READ(other_in, other_at_) : OUT_OF_RANGE(2);
-        chosen_ = other_;
+    const bool holds_ = (short_t)c_ < (short_t)A_ARG;
+    const bool is_taken_ = holds_;
+    LOCATE(x_place_, x_in, true);
+    FOR_AXES(axis_, O_RANK) {
+        MOVE(x_place_, x_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK), LANES_MULTIPLE_ON(o_,
+                axis_, O_RANK));
     }
-    return chosen_;
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_), SHORT_INSIDE, A_ARG);
+    FOR_AXES(axis2_, I_RANK) {
+        MOVE(x_place_, x_in_STEP2(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
+    }
+    const long x_read_ = READ_PLACE(x_place_, x_in, is_taken_);
+    const long x_ = (x_place_inside | !is_taken_) ? x_read_ : OUT_OF_RANGE(1);
+    const bool is_taken2_ = !holds_;
+    LOCATE(other_place_, other_in, true);
+    FOR_AXES(axis3_, O_RANK) {
+        MOVE(other_place_, other_in_STEP0(axis3_), o_axes_first[axis3_], LANE_SHIFT_ON(o_, axis3_, O_RANK),
+                LANES_MULTIPLE_ON(o_, axis3_, O_RANK));
+    }
+    MOVE_WITHIN(other_place_, other_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_) + neg_A_ARG, LANES_MULTIPLE(c_),
+            SHORT_INSIDE, B_ARG);
+    FOR_AXES(axis4_, I_RANK) {
+        MOVE(other_place_, other_in_STEP2(axis4_), i_axes_first[axis4_], LANE_SHIFT_ON(i_, axis4_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis4_, I_RANK));
+    }
+    const long other_read_ = READ_PLACE(other_place_, other_in, is_taken2_);
+    const long other_ = (other_place_inside | !is_taken2_) ? other_read_ : OUT_OF_RANGE(2);
+    return holds_ ? x_ : other_;
 }

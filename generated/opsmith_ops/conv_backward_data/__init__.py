@@ -126,7 +126,6 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -219,6 +218,7 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
+                {'name': 'integer6', 'kind': 'int', 'text': '--pad_left', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
                 {'name': 'dx_op_is_relu', 'kind': 'bool', 'text': "dx_op == 'relu'"},
                 {'name': 'dx_op_is_scale', 'kind': 'bool', 'text': "dx_op == 'scale'"},

@@ -138,10 +138,10 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'P_size', 'kind': 'int', 'text': 'size(P)'},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
-                {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
+                {'name': 'neg_pad_left', 'kind': 'int', 'text': '-pad_left', 'group': True},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
             ],
             'contraction': {

@@ -5,6 +5,7 @@
 // indices: g, k, c, r
 // integer_ARG: N * size(P)
 // P_size_ARG: size(P)
+// neg_pad_left_ARG: -pad_left
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -23,35 +24,34 @@ HELPER acc_t dw_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const int 
     UNFLATTEN_LANE(r_axes_, r_, H_RANK, R_ARG);
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, n_, N_ARG) {
-        FOR_RUNS(integer_LOOP, p_start_, P_size_ARG, LAST_AXIS(H_RANK, P_ARG)) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, LAST_AXIS(H_RANK, P_ARG));
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, p_start_, LAST_AXIS(H_RANK, P_ARG)) {
-                const long p_ = p_start_ + nth_;
-                UNFLATTEN_IN_RUN(p_axes_, p_start_, nth_, H_RANK, P_ARG);
-                index_t dy_at_ = dy_in_BASE;
-                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+        FOR_RUNS(integer_LOOP, opening_, P_size_ARG, LAST_AXIS(H_RANK, P_ARG)) {
+            START_RUN(sum_f, some_terms, integer_LOOP, LAST_AXIS(H_RANK, P_ARG));
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, LAST_AXIS(H_RANK, P_ARG)) {
+                const long p_ = opening_ + tap_;
+                UNFLATTEN_IN_RUN(p_axes_, opening_, tap_, H_RANK, P_ARG);
+                LOCATE(dy_place_, dy_in, integer_LOOP == 2);
+                MOVE(dy_place_, dy_in_STEP0(0), 0L, n_, 0L);
+                MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
                 FOR_AXES(axis_, H_RANK) {
-                    dy_at_ += (index_t)p_axes_[axis_] * dy_in_STEP3(axis_);
+                    MOVE(dy_place_, dy_in_STEP3(axis_), 0L, p_axes_[axis_], 0L);
                 }
-                const acc_t dy_ = READ(dy_in, dy_at_);
-                index_t x_at_ = x_in_BASE;
-                bool x_inside_ = true;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)g_ * x_in_STEP1(0);
-                x_at_ += (index_t)c_ * x_in_STEP2(0);
+                const acc_t dy_ = READ_PLACE(dy_place_, dy_in, true);
+                LOCATE(x_place_, x_in, integer_LOOP == 2);
+                MOVE(x_place_, x_in_STEP0(0), 0L, n_, 0L);
+                MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(x_place_, x_in_STEP2(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                 FOR_AXES(axis2_, H_RANK) {
-                    const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
-                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
-                    x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
+                    MOVE_WITHIN(x_place_, x_in_STEP3(axis2_), r_axes_first[axis2_] * dilation_ARG(axis2_),
+                            p_axes_[axis2_] * stride_ARG(axis2_) + LANE_SHIFT_ON(r_, axis2_,
+                            H_RANK) * dilation_ARG(axis2_) + neg_pad_left_ARG(axis2_), LANES_MULTIPLE_ON(r_, axis2_,
+                            H_RANK) * dilation_ARG(axis2_), SHORT_INSIDE, H_ARG(axis2_));
                 }
-                const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
-                const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * x_));
+                const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * x_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

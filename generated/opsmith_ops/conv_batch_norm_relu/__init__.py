@@ -203,7 +203,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {'name': 'neg_pad_left', 'kind': 'int', 'text': '-pad_left', 'group': True},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
                 {'name': 'eps', 'kind': 'float', 'text': 'eps'},
             ],

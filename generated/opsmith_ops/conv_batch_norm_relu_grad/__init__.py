@@ -186,7 +186,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {'name': 'neg_pad_left', 'kind': 'int', 'text': '-pad_left', 'group': True},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
             ],
             'contraction': {
@@ -400,7 +400,6 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -477,6 +476,7 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
+                {'name': 'integer6', 'kind': 'int', 'text': '--pad_left', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'contraction': {
@@ -589,10 +589,10 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'P_size', 'kind': 'int', 'text': 'size(P)'},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
-                {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
+                {'name': 'neg_pad_left', 'kind': 'int', 'text': '-pad_left', 'group': True},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
             ],
             'contraction': {

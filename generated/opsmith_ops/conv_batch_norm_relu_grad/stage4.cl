@@ -5,6 +5,7 @@
 // indices: conv_forward_g, conv_forward_k, d, r
 // integer_ARG: N * size(P)
 // P_size_ARG: size(P)
+// neg_pad_left_ARG: -pad_left
 
 #define ARGUMENTS \
     SCRATCH(dconvolved_tmp), \
@@ -23,35 +24,38 @@ HELPER acc_t dw_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(x_in), c
     UNFLATTEN_LANE(r_axes_, r_, H_RANK, R_ARG);
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, n_, N_ARG) {
-        FOR_RUNS(integer_LOOP, p_start_, P_size_ARG, LAST_AXIS(H_RANK, P_ARG)) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, LAST_AXIS(H_RANK, P_ARG));
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, p_start_, LAST_AXIS(H_RANK, P_ARG)) {
-                const long p_ = p_start_ + nth_;
-                UNFLATTEN_IN_RUN(p_axes_, p_start_, nth_, H_RANK, P_ARG);
-                index_t dconvolved_at_ = dconvolved_tmp_BASE;
-                dconvolved_at_ += (index_t)n_ * dconvolved_tmp_STEP0(0);
-                dconvolved_at_ += (index_t)conv_forward_g_ * dconvolved_tmp_STEP1(0);
-                dconvolved_at_ += (index_t)conv_forward_k_ * dconvolved_tmp_STEP2(0);
+        FOR_RUNS(integer_LOOP, opening_, P_size_ARG, LAST_AXIS(H_RANK, P_ARG)) {
+            START_RUN(sum_f, some_terms, integer_LOOP, LAST_AXIS(H_RANK, P_ARG));
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, LAST_AXIS(H_RANK, P_ARG)) {
+                const long p_ = opening_ + tap_;
+                UNFLATTEN_IN_RUN(p_axes_, opening_, tap_, H_RANK, P_ARG);
+                LOCATE(dconvolved_place_, dconvolved_tmp, integer_LOOP == 2);
+                MOVE(dconvolved_place_, dconvolved_tmp_STEP0(0), 0L, n_, 0L);
+                MOVE(dconvolved_place_, dconvolved_tmp_STEP1(0), FIRST_LANE(conv_forward_g_),
+                        LANE_SHIFT(conv_forward_g_), LANES_MULTIPLE(conv_forward_g_));
+                MOVE(dconvolved_place_, dconvolved_tmp_STEP2(0), FIRST_LANE(conv_forward_k_),
+                        LANE_SHIFT(conv_forward_k_), LANES_MULTIPLE(conv_forward_k_));
                 FOR_AXES(axis_, H_RANK) {
-                    dconvolved_at_ += (index_t)p_axes_[axis_] * dconvolved_tmp_STEP3(axis_);
+                    MOVE(dconvolved_place_, dconvolved_tmp_STEP3(axis_), 0L, p_axes_[axis_], 0L);
                 }
-                const acc_t dconvolved_ = dconvolved_tmp_GIVEN ? READ(dconvolved_tmp, dconvolved_at_) : REAL(0.0);
-                index_t x_at_ = x_in_BASE;
-                bool x_inside_ = true;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)conv_forward_g_ * x_in_STEP1(0);
-                x_at_ += (index_t)d_ * x_in_STEP2(0);
+                const acc_t dconvolved_ = (dconvolved_tmp_GIVEN ? READ_PLACE(dconvolved_place_, dconvolved_tmp, true)
+                        : REAL(0.0));
+                LOCATE(x_place_, x_in, integer_LOOP == 2);
+                MOVE(x_place_, x_in_STEP0(0), 0L, n_, 0L);
+                MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(conv_forward_g_), LANE_SHIFT(conv_forward_g_),
+                        LANES_MULTIPLE(conv_forward_g_));
+                MOVE(x_place_, x_in_STEP2(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
                 FOR_AXES(axis2_, H_RANK) {
-                    const long h_ = p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_);
-                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis2_));
-                    x_at_ += (index_t)h_ * x_in_STEP3(axis2_);
+                    MOVE_WITHIN(x_place_, x_in_STEP3(axis2_), r_axes_first[axis2_] * dilation_ARG(axis2_),
+                            p_axes_[axis2_] * stride_ARG(axis2_) + LANE_SHIFT_ON(r_, axis2_,
+                            H_RANK) * dilation_ARG(axis2_) + neg_pad_left_ARG(axis2_), LANES_MULTIPLE_ON(r_, axis2_,
+                            H_RANK) * dilation_ARG(axis2_), SHORT_INSIDE, H_ARG(axis2_));
                 }
-                const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
-                const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dconvolved_ * x_));
+                const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dconvolved_ * x_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

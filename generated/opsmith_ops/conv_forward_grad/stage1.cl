@@ -5,6 +5,7 @@
 // indices: n, g, k, p
 // integer_ARG: C * size(R)
 // R_size_ARG: size(R)
+// neg_pad_left_ARG: -pad_left
 
 #define ARGUMENTS \
     INPUT(bias_in), \
@@ -26,35 +27,34 @@ HELPER acc_t y_part_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const i
     UNFLATTEN_LANE(p_axes_, p_, R_RANK, P_ARG);
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, c_, C_ARG) {
-        FOR_RUNS(integer_LOOP, r_start_, R_size_ARG, LAST_AXIS(R_RANK, R_ARG)) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, LAST_AXIS(R_RANK, R_ARG));
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, r_start_, LAST_AXIS(R_RANK, R_ARG)) {
-                const long r_ = r_start_ + nth_;
-                UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, R_RANK, R_ARG);
-                index_t x_at_ = x_in_BASE;
-                bool x_inside_ = true;
-                x_at_ += (index_t)n_ * x_in_STEP0(0);
-                x_at_ += (index_t)g_ * x_in_STEP1(0);
-                x_at_ += (index_t)c_ * x_in_STEP2(0);
+        FOR_RUNS(integer_LOOP, opening_, R_size_ARG, LAST_AXIS(R_RANK, R_ARG)) {
+            START_RUN(sum_f, some_terms, integer_LOOP, LAST_AXIS(R_RANK, R_ARG));
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, LAST_AXIS(R_RANK, R_ARG)) {
+                const long r_ = opening_ + tap_;
+                UNFLATTEN_IN_RUN(r_axes_, opening_, tap_, R_RANK, R_ARG);
+                LOCATE(x_place_, x_in, integer_LOOP == 2);
+                MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(x_place_, x_in_STEP2(0), 0L, c_, 0L);
                 FOR_AXES(axis_, R_RANK) {
-                    const long h_ = p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_);
-                    x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
-                    x_at_ += (index_t)h_ * x_in_STEP3(axis_);
+                    MOVE_WITHIN(x_place_, x_in_STEP3(axis_), p_axes_first[axis_] * stride_ARG(axis_), LANE_SHIFT_ON(p_,
+                            axis_,
+                            R_RANK) * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) + neg_pad_left_ARG(axis_),
+                            LANES_MULTIPLE_ON(p_, axis_, R_RANK) * stride_ARG(axis_), SHORT_INSIDE, H_ARG(axis_));
                 }
-                const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
-                const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
-                index_t w_at_ = w_in_BASE;
-                w_at_ += (index_t)g_ * w_in_STEP0(0);
-                w_at_ += (index_t)k_ * w_in_STEP1(0);
-                w_at_ += (index_t)c_ * w_in_STEP2(0);
+                const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                LOCATE(w_place_, w_in, integer_LOOP == 2);
+                MOVE(w_place_, w_in_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(w_place_, w_in_STEP1(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+                MOVE(w_place_, w_in_STEP2(0), 0L, c_, 0L);
                 FOR_AXES(axis2_, R_RANK) {
-                    w_at_ += (index_t)r_axes_[axis2_] * w_in_STEP3(axis2_);
+                    MOVE(w_place_, w_in_STEP3(axis2_), 0L, r_axes_[axis2_], 0L);
                 }
-                const acc_t w_ = READ(w_in, w_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * w_));
+                const acc_t w_ = READ_PLACE(w_place_, w_in, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x_ * w_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -8,6 +8,7 @@
 // integer3_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
 // integer4_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
 // integer5_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
+// integer6_ARG: --pad_left
 
 #define ARGUMENTS \
     SCRATCH(dy_part_tmp), \
@@ -30,38 +31,41 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_part_tmp), INDEXED(w_in), cons
             UNFLATTEN(r_axes_, nth_, R_RANK, integer4_ARG);
             bool r_inside_ = true;
             FOR_AXES(axis_, R_RANK) {
-                STEP_TO(r_axes_[axis_], r_inside_, dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
-                        integer5_ARG(axis_), R_ARG(axis_));
+                r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
+                        integer5_ARG(axis_), r_axes_[axis_]);
+                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
             }
-            const bool counts_ = r_inside_;
-            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+            const bool is_term_ = r_inside_;
+            IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
                 EQUATION(p_axes_, R_RANK);
                 FOR_AXES(axis2_, R_RANK) {
-                    SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_),
-                            h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
-                            P_ARG(axis2_));
+                    SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_), h_axes_first[axis2_], LANE_SHIFT_ON(h_, axis2_,
+                            R_RANK) + -(r_axes_[axis2_] * dilation_ARG(axis2_)) + integer6_ARG(axis2_),
+                            LANES_MULTIPLE_ON(h_, axis2_, R_RANK), P_ARG(axis2_));
                 }
-                const bool counts2_ = counts_ & (p_axes__found);
-                IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                const bool is_term2_ = is_term_ & (p_axes__found);
+                IF_WORTH_COMPUTING(integer_LOOP, is_term2_) {
                     FOR_SOLUTIONS(p_axes_) {
                         NEXT_SOLUTION(p_axes_, R_RANK);
-                        index_t dy_part_at_ = dy_part_tmp_BASE;
-                        dy_part_at_ += (index_t)n_ * dy_part_tmp_STEP0(0);
-                        dy_part_at_ += (index_t)g_ * dy_part_tmp_STEP1(0);
-                        dy_part_at_ += (index_t)k_ * dy_part_tmp_STEP2(0);
+                        LOCATE(dy_part_place_, dy_part_tmp, integer_LOOP == 2);
+                        MOVE(dy_part_place_, dy_part_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(dy_part_place_, dy_part_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(dy_part_place_, dy_part_tmp_STEP2(0), 0L, k_, 0L);
                         FOR_AXES(axis3_, R_RANK) {
-                            dy_part_at_ += (index_t)p_axes_[axis3_] * dy_part_tmp_STEP3(axis3_);
+                            MOVE(dy_part_place_, dy_part_tmp_STEP3(axis3_), p_axes_first_lane[axis3_],
+                                    p_axes_lane_shift[axis3_], p_axes_lanes_multiple[axis3_]);
                         }
-                        const acc_t dy_part_ = dy_part_tmp_GIVEN ? READ(dy_part_tmp, dy_part_at_) : REAL(0.0);
-                        index_t w_at_ = w_in_BASE;
-                        w_at_ += (index_t)g_ * w_in_STEP0(0);
-                        w_at_ += (index_t)k_ * w_in_STEP1(0);
-                        w_at_ += (index_t)c_ * w_in_STEP2(0);
+                        const acc_t dy_part_ = (dy_part_tmp_GIVEN ? READ_PLACE(dy_part_place_, dy_part_tmp, is_term2_)
+                                : REAL(0.0));
+                        LOCATE(w_place_, w_in, integer_LOOP == 2);
+                        MOVE(w_place_, w_in_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(w_place_, w_in_STEP1(0), 0L, k_, 0L);
+                        MOVE(w_place_, w_in_STEP2(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                         FOR_AXES(axis4_, R_RANK) {
-                            w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
+                            MOVE(w_place_, w_in_STEP3(axis4_), r_axes_[axis4_], 0L, 1L);
                         }
-                        const acc_t w_ = READ(w_in, w_at_);
-                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, counts2_ ? sum_f_of(dy_part_ * w_)
+                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term2_);
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of(dy_part_ * w_)
                                 : sum_f_none());
                     }
                 }

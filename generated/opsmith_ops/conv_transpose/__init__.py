@@ -93,7 +93,6 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['y']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['y']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['y']},
@@ -175,6 +174,7 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
+                {'name': 'integer6', 'kind': 'int', 'text': '--pad_left', 'group': True},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
             ],
             'contraction': {

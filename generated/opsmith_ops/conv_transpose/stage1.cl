@@ -8,6 +8,7 @@
 // integer3_ARG: size((R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1)
 // integer4_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
 // integer5_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
+// integer6_ARG: --pad_left
 
 #define ARGUMENTS \
     INPUT(bias_in), \
@@ -33,38 +34,40 @@ HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const int la
             UNFLATTEN(r_axes_, nth_, R_RANK, integer4_ARG);
             bool r_inside_ = true;
             FOR_AXES(axis_, R_RANK) {
-                STEP_TO(r_axes_[axis_], r_inside_, dilation_ARG(axis_) * (p_axes_[axis_] + pad_left_ARG(axis_)),
-                        integer5_ARG(axis_), R_ARG(axis_));
+                r_axes_[axis_] = stepped(dilation_ARG(axis_) * (p_axes_[axis_] + pad_left_ARG(axis_)),
+                        integer5_ARG(axis_), r_axes_[axis_]);
+                r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
             }
-            const bool counts_ = r_inside_;
-            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+            const bool is_term_ = r_inside_;
+            IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
                 EQUATION(h_axes_, R_RANK);
                 FOR_AXES(axis2_, R_RANK) {
-                    SHORT_SOLVE(h_axes_, axis2_, stride_ARG(axis2_),
-                            p_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
-                            H_ARG(axis2_));
+                    SHORT_SOLVE(h_axes_, axis2_, stride_ARG(axis2_), p_axes_first[axis2_], LANE_SHIFT_ON(p_, axis2_,
+                            R_RANK) + -(r_axes_[axis2_] * dilation_ARG(axis2_)) + integer6_ARG(axis2_),
+                            LANES_MULTIPLE_ON(p_, axis2_, R_RANK), H_ARG(axis2_));
                 }
-                const bool counts2_ = counts_ & (h_axes__found);
-                IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                const bool is_term2_ = is_term_ & (h_axes__found);
+                IF_WORTH_COMPUTING(integer_LOOP, is_term2_) {
                     FOR_SOLUTIONS(h_axes_) {
                         NEXT_SOLUTION(h_axes_, R_RANK);
-                        index_t x_at_ = x_in_BASE;
-                        x_at_ += (index_t)n_ * x_in_STEP0(0);
-                        x_at_ += (index_t)g_ * x_in_STEP1(0);
-                        x_at_ += (index_t)c_ * x_in_STEP2(0);
+                        LOCATE(x_place_, x_in, integer_LOOP == 2);
+                        MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(x_place_, x_in_STEP2(0), 0L, c_, 0L);
                         FOR_AXES(axis3_, R_RANK) {
-                            x_at_ += (index_t)h_axes_[axis3_] * x_in_STEP3(axis3_);
+                            MOVE(x_place_, x_in_STEP3(axis3_), h_axes_first_lane[axis3_], h_axes_lane_shift[axis3_],
+                                    h_axes_lanes_multiple[axis3_]);
                         }
-                        const acc_t x_ = READ(x_in, x_at_);
-                        index_t w_at_ = w_in_BASE;
-                        w_at_ += (index_t)g_ * w_in_STEP0(0);
-                        w_at_ += (index_t)c_ * w_in_STEP1(0);
-                        w_at_ += (index_t)k_ * w_in_STEP2(0);
+                        const acc_t x_ = READ_PLACE(x_place_, x_in, is_term2_);
+                        LOCATE(w_place_, w_in, integer_LOOP == 2);
+                        MOVE(w_place_, w_in_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(w_place_, w_in_STEP1(0), 0L, c_, 0L);
+                        MOVE(w_place_, w_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
                         FOR_AXES(axis4_, R_RANK) {
-                            w_at_ += (index_t)r_axes_[axis4_] * w_in_STEP3(axis4_);
+                            MOVE(w_place_, w_in_STEP3(axis4_), r_axes_[axis4_], 0L, 1L);
                         }
-                        const acc_t w_ = READ(w_in, w_at_);
-                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, counts2_ ? sum_f_of(x_ * w_) : sum_f_none());
+                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term2_);
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of(x_ * w_) : sum_f_none());
                     }
                 }
             }

@@ -105,7 +105,6 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dx']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dx']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dx']},
@@ -155,7 +154,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {'name': 'neg_pad_left', 'kind': 'int', 'text': '-pad_left', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'contraction': {
@@ -215,7 +214,6 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['dw']}],
                 'contraction': [
                     {'name': 'repack', 'shape': 'repack', 'values': ['dw']},
                     {'name': 'multiply', 'shape': 'main', 'values': ['dw']},
@@ -262,10 +260,10 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'N', 'kind': 'int', 'text': 'N'},
                 {'name': 'H_size', 'kind': 'int', 'text': 'size(H)'},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
-                {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
-                {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
+                {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
+                {'name': 'neg_pad_left', 'kind': 'int', 'text': '-pad_left', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'contraction': {

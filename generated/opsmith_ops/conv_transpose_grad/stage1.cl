@@ -5,6 +5,7 @@
 // indices: n, g, c, h
 // integer_ARG: K * size(R)
 // R_size_ARG: size(R)
+// neg_pad_left_ARG: -pad_left
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -23,37 +24,38 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(w_in), const int 
     UNFLATTEN_LANE(h_axes_, h_, R_RANK, H_ARG);
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
-        FOR_RUNS(integer_LOOP, r_start_, R_size_ARG, LAST_AXIS(R_RANK, R_ARG)) {
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, r_start_, LAST_AXIS(R_RANK, R_ARG)) {
-                const long r_ = r_start_ + nth_;
-                UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, R_RANK, R_ARG);
+        FOR_RUNS(integer_LOOP, opening_, R_size_ARG, LAST_AXIS(R_RANK, R_ARG)) {
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, LAST_AXIS(R_RANK, R_ARG)) {
+                const long r_ = opening_ + tap_;
+                UNFLATTEN_IN_RUN(r_axes_, opening_, tap_, R_RANK, R_ARG);
                 EQUATION(p_axes_, R_RANK);
                 FOR_AXES(axis_, R_RANK) {
-                    SHORT_SOLVE(p_axes_, axis_, 1L,
-                            h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_),
-                            P_ARG(axis_));
+                    SHORT_SOLVE(p_axes_, axis_, 1L, h_axes_first[axis_] * stride_ARG(axis_), LANE_SHIFT_ON(h_, axis_,
+                            R_RANK) * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) + neg_pad_left_ARG(axis_),
+                            LANES_MULTIPLE_ON(h_, axis_, R_RANK) * stride_ARG(axis_), P_ARG(axis_));
                 }
-                const bool counts_ = p_axes__found;
-                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                const bool is_term_ = p_axes__found;
+                IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
                     FOR_SOLUTIONS(p_axes_) {
                         NEXT_SOLUTION(p_axes_, R_RANK);
-                        index_t dy_at_ = dy_in_BASE;
-                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                        LOCATE(dy_place_, dy_in, integer_LOOP == 2);
+                        MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(dy_place_, dy_in_STEP2(0), 0L, k_, 0L);
                         FOR_AXES(axis2_, R_RANK) {
-                            dy_at_ += (index_t)p_axes_[axis2_] * dy_in_STEP3(axis2_);
+                            MOVE(dy_place_, dy_in_STEP3(axis2_), p_axes_first_lane[axis2_], p_axes_lane_shift[axis2_],
+                                    p_axes_lanes_multiple[axis2_]);
                         }
-                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                        index_t w_at_ = w_in_BASE;
-                        w_at_ += (index_t)g_ * w_in_STEP0(0);
-                        w_at_ += (index_t)c_ * w_in_STEP1(0);
-                        w_at_ += (index_t)k_ * w_in_STEP2(0);
+                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term_) : REAL(0.0));
+                        LOCATE(w_place_, w_in, integer_LOOP == 2);
+                        MOVE(w_place_, w_in_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(w_place_, w_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+                        MOVE(w_place_, w_in_STEP2(0), 0L, k_, 0L);
                         FOR_AXES(axis3_, R_RANK) {
-                            w_at_ += (index_t)r_axes_[axis3_] * w_in_STEP3(axis3_);
+                            MOVE(w_place_, w_in_STEP3(axis3_), 0L, r_axes_[axis3_], 0L);
                         }
-                        const acc_t w_ = READ(w_in, w_at_);
-                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts_ ? sum_f_of(dy_ * w_) : sum_f_none());
+                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term_ ? sum_f_of(dy_ * w_) : sum_f_none());
                     }
                 }
             }

@@ -5,6 +5,7 @@
 // indices: g, c, k, r
 // integer_ARG: N * size(H)
 // H_size_ARG: size(H)
+// neg_pad_left_ARG: -pad_left
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -23,37 +24,39 @@ HELPER acc_t dw_sum(const args_t args, INDEXED(dy_in), INDEXED(x_in), const int 
     UNFLATTEN_LANE(r_axes_, r_, R_RANK, R_ARG);
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, n_, N_ARG) {
-        FOR_RUNS(integer_LOOP, h_start_, H_size_ARG, LAST_AXIS(R_RANK, H_ARG)) {
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, h_start_, LAST_AXIS(R_RANK, H_ARG)) {
-                const long h_ = h_start_ + nth_;
-                UNFLATTEN_IN_RUN(h_axes_, h_start_, nth_, R_RANK, H_ARG);
+        FOR_RUNS(integer_LOOP, opening_, H_size_ARG, LAST_AXIS(R_RANK, H_ARG)) {
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, LAST_AXIS(R_RANK, H_ARG)) {
+                const long h_ = opening_ + tap_;
+                UNFLATTEN_IN_RUN(h_axes_, opening_, tap_, R_RANK, H_ARG);
                 EQUATION(p_axes_, R_RANK);
                 FOR_AXES(axis_, R_RANK) {
-                    SHORT_SOLVE(p_axes_, axis_, 1L,
-                            h_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_),
-                            P_ARG(axis_));
+                    SHORT_SOLVE(p_axes_, axis_, 1L, r_axes_first[axis_] * dilation_ARG(axis_),
+                            h_axes_[axis_] * stride_ARG(axis_) + LANE_SHIFT_ON(r_, axis_,
+                            R_RANK) * dilation_ARG(axis_) + neg_pad_left_ARG(axis_), LANES_MULTIPLE_ON(r_, axis_,
+                            R_RANK) * dilation_ARG(axis_), P_ARG(axis_));
                 }
-                const bool counts_ = p_axes__found;
-                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                const bool is_term_ = p_axes__found;
+                IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
                     FOR_SOLUTIONS(p_axes_) {
                         NEXT_SOLUTION(p_axes_, R_RANK);
-                        index_t dy_at_ = dy_in_BASE;
-                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
+                        LOCATE(dy_place_, dy_in, integer_LOOP == 2);
+                        MOVE(dy_place_, dy_in_STEP0(0), 0L, n_, 0L);
+                        MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
                         FOR_AXES(axis2_, R_RANK) {
-                            dy_at_ += (index_t)p_axes_[axis2_] * dy_in_STEP3(axis2_);
+                            MOVE(dy_place_, dy_in_STEP3(axis2_), p_axes_first_lane[axis2_], p_axes_lane_shift[axis2_],
+                                    p_axes_lanes_multiple[axis2_]);
                         }
-                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                        index_t x_at_ = x_in_BASE;
-                        x_at_ += (index_t)n_ * x_in_STEP0(0);
-                        x_at_ += (index_t)g_ * x_in_STEP1(0);
-                        x_at_ += (index_t)c_ * x_in_STEP2(0);
+                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term_) : REAL(0.0));
+                        LOCATE(x_place_, x_in, integer_LOOP == 2);
+                        MOVE(x_place_, x_in_STEP0(0), 0L, n_, 0L);
+                        MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(x_place_, x_in_STEP2(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                         FOR_AXES(axis3_, R_RANK) {
-                            x_at_ += (index_t)h_axes_[axis3_] * x_in_STEP3(axis3_);
+                            MOVE(x_place_, x_in_STEP3(axis3_), 0L, h_axes_[axis3_], 0L);
                         }
-                        const acc_t x_ = READ(x_in, x_at_);
-                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts_ ? sum_f_of(dy_ * x_) : sum_f_none());
+                        const acc_t x_ = READ_PLACE(x_place_, x_in, is_term_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term_ ? sum_f_of(dy_ * x_) : sum_f_none());
                     }
                 }
             }

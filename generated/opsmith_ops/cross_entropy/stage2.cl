@@ -24,28 +24,20 @@ HELPER acc_t loss_value(const args_t args, INDEXED(weight_in), INDEXED(x_in), co
         const long target_, const acc_t top_, const long n_, const long s_, const acc_t log_total_,
         const acc_t spread_) {
     UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG);
-    acc_t chosen_;
-    if (target_ == ignore_index_ARG) {
-        chosen_ = REAL(0.0);
-    } else {
-        index_t weight_at_ = weight_in_BASE;
-        bool weight_inside_ = true;
-        const long c_ = target_;
-        weight_inside_ &= INSIDE(c_, C_ARG);
-        weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-        const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0))
-                : OUT_OF_RANGE(2);
-        index_t x_at_ = x_in_BASE;
-        bool x_inside_ = true;
-        x_at_ += (index_t)n_ * x_in_STEP0(0);
-        const long c2_ = target_;
-        x_inside_ &= INSIDE(c2_, C_ARG);
-        x_at_ += (index_t)c2_ * x_in_STEP1(0);
-        FOR_AXES(axis_, S_RANK) {
-            x_at_ += (index_t)s_axes_[axis_] * x_in_STEP2(axis_);
-        }
-        const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(4);
-        chosen_ = number_ARG * (weight_ * (top_ - x_ + log_total_)) + number2_ARG * spread_;
+    const bool holds_ = target_ == ignore_index_ARG;
+    const bool is_taken_ = !holds_;
+    LOCATE(weight_place_, weight_in, true);
+    MOVE_WITHIN(weight_place_, weight_in_STEP0(0), target_, 0L, 1L, INSIDE, C_ARG);
+    const acc_t weight_read_ = (weight_in_GIVEN ? READ_PLACE(weight_place_, weight_in, is_taken_) : REAL(1.0));
+    const acc_t weight_ = (weight_place_inside | !is_taken_) ? weight_read_ : OUT_OF_RANGE(2);
+    LOCATE(x_place_, x_in, true);
+    MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), target_, 0L, 1L, INSIDE, C_ARG);
+    FOR_AXES(axis_, S_RANK) {
+        MOVE(x_place_, x_in_STEP2(axis_), s_axes_first[axis_], LANE_SHIFT_ON(s_, axis_, S_RANK), LANES_MULTIPLE_ON(s_,
+                axis_, S_RANK));
     }
-    return chosen_;
+    const acc_t x_read_ = READ_PLACE(x_place_, x_in, is_taken_);
+    const acc_t x_ = (x_place_inside | !is_taken_) ? x_read_ : OUT_OF_RANGE(4);
+    return holds_ ? REAL(0.0) : number_ARG * (weight_ * (top_ - x_ + log_total_)) + number2_ARG * spread_;
 }

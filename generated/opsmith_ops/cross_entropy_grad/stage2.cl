@@ -21,13 +21,10 @@
 // mean_sum = sum(weight[target[n, s]] for n in N for s in S if target[n, s] != ignore_index)
 HELPER sum_f_t mean_sum_term(const args_t args, INDEXED(weight_in), int *faulted, const long target_) {
     if (target_ != ignore_index_ARG) {
-        index_t weight_at_ = weight_in_BASE;
-        bool weight_inside_ = true;
-        const long c_ = target_;
-        weight_inside_ &= INSIDE(c_, C_ARG);
-        weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-        const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0))
-                : OUT_OF_RANGE(2);
+        LOCATE(weight_place_, weight_in, true);
+        MOVE_WITHIN(weight_place_, weight_in_STEP0(0), target_, 0L, 1L, INSIDE, C_ARG);
+        const acc_t weight_read_ = (weight_in_GIVEN ? READ_PLACE(weight_place_, weight_in, true) : REAL(1.0));
+        const acc_t weight_ = weight_place_inside ? weight_read_ : OUT_OF_RANGE(2);
         return sum_f_of(weight_);
     }
     return sum_f_none();

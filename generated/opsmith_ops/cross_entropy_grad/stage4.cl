@@ -24,24 +24,18 @@
 //     dspread[n, s] != 0 else 0))
 HELPER acc_t dlog_total_value(const args_t args, INDEXED(weight_in), int *faulted, const long target_,
         const acc_t dloss_, const acc_t dsum_total_, const acc_t dlog_total_sum_) {
-    acc_t chosen_;
-    if (target_ != ignore_index_ARG) {
-        // dloss_total[n, s] = dloss[n, s] + dsum_total
-        const acc_t dloss_total_ = dloss_ + dsum_total_;
-        index_t weight_at_ = weight_in_BASE;
-        bool weight_inside_ = true;
-        const long c_ = target_;
-        weight_inside_ &= INSIDE(c_, C_ARG);
-        weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-        const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0))
-                : OUT_OF_RANGE(4);
-        chosen_ = number_ARG * dloss_total_ * weight_;
-    } else {
-        chosen_ = REAL(0.0);
-    }
+    const bool holds_ = target_ != ignore_index_ARG;
+    const bool is_taken_ = holds_;
+    // dloss_total[n, s] = dloss[n, s] + dsum_total
+    const acc_t dloss_total_ = dloss_ + dsum_total_;
+    LOCATE(weight_place_, weight_in, true);
+    MOVE_WITHIN(weight_place_, weight_in_STEP0(0), target_, 0L, 1L, INSIDE, C_ARG);
+    const acc_t weight_read_ = (weight_in_GIVEN ? READ_PLACE(weight_place_, weight_in, is_taken_) : REAL(1.0));
+    const acc_t weight_ = (weight_place_inside | !is_taken_) ? weight_read_ : OUT_OF_RANGE(4);
     // dloss_total[n, s] = dloss[n, s] + dsum_total
     const acc_t dloss_total2_ = dloss_ + dsum_total_;
     // dspread[n, s] = label_smoothing / C * dloss_total[n, s] if target[n, s] != ignore_index else 0
     const acc_t dspread_ = target_ != ignore_index_ARG ? number2_ARG * dloss_total2_ : REAL(0.0);
-    return chosen_ + (condition_ARG && dspread_ != REAL(0.0) ? dspread_ * dlog_total_sum_ : REAL(0.0));
+    return (holds_ ? number_ARG * dloss_total_ * weight_ : REAL(0.0)) + (condition_ARG && dspread_ != REAL(0.0)
+            ? dspread_ * dlog_total_sum_ : REAL(0.0));
 }

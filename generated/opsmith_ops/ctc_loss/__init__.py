@@ -158,7 +158,10 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'label'}],
-            'scalars': [{'name': 'L', 'kind': 'int', 'text': 'L'}],
+            'scalars': [
+                {'name': 'integer', 'kind': 'int', 'text': '-2'},
+                {'name': 'L', 'kind': 'int', 'text': 'L'},
+            ],
             'checks': 'sizes',
             'magnitudes': ['float(abs(2))', 'float(L) + float(abs(2))'],
         },

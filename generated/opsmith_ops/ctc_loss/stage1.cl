@@ -14,22 +14,16 @@
 #define target_lengths_OR_DEFAULT(element) (target_lengths_in_GIVEN ? (element) : 4611686018427387904L)
 
 // label[n, l] = targets[n, l // 2] if l % 2 == 1 and l < end[n] else blank
-HELPER long label_value(const args_t args, INDEXED(targets_in), int *faulted, const long l_, const long target_lengths_,
-        const long n_) {
+HELPER long label_value(const args_t args, INDEXED(targets_in), const int lane, int *faulted, const long l_,
+        const long target_lengths_, const long n_) {
     // end[n] = 2 * min(target_lengths[n], S)
     const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
-    long chosen_;
-    if ((short_t)modulo_s(l_, 2L) == (short_t)1L && l_ < end_user_) {
-        index_t targets_at_ = targets_in_BASE;
-        bool targets_inside_ = true;
-        targets_at_ += (index_t)n_ * targets_in_STEP0(0);
-        const long s_ = quotient_s(l_, 2L);
-        targets_inside_ &= SHORT_INSIDE(s_, S_ARG);
-        targets_at_ += (index_t)s_ * targets_in_STEP1(0);
-        const long targets_ = targets_inside_ ? READ(targets_in, targets_at_) : OUT_OF_RANGE(2);
-        chosen_ = targets_;
-    } else {
-        chosen_ = blank_ARG;
-    }
-    return chosen_;
+    const bool holds_ = (short_t)modulo_s(l_, 2L) == (short_t)1L && l_ < end_user_;
+    const bool is_taken_ = holds_;
+    LOCATE(targets_place_, targets_in, true);
+    MOVE(targets_place_, targets_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE_WITHIN(targets_place_, targets_in_STEP1(0), quotient_s(l_, 2L), 0L, 1L, SHORT_INSIDE, S_ARG);
+    const long targets_read_ = READ_PLACE(targets_place_, targets_in, is_taken_);
+    const long targets_ = (targets_place_inside | !is_taken_) ? targets_read_ : OUT_OF_RANGE(2);
+    return holds_ ? targets_ : blank_ARG;
 }

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if longest_NEED
-    const long longest_ = longest_value(args, label_tmp, faulted, GET_INDEX(l), GET(label), GET_INDEX(n));
+    const long longest_ = longest_value(args, label_tmp, 0, faulted, GET_INDEX(l), GET(label), GET_INDEX(n));
     PUT(longest, longest_);
 #endif
     REPORT_FAULT;

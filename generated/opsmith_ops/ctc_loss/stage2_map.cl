@@ -15,7 +15,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(label);
             VECTOR(longest);
             FOR_LANES {
-                const long longest_ = longest_value(args, label_tmp, faulted, LANE_INDEX(l), LANE(label),
+                const long longest_ = longest_value(args, label_tmp, lane, faulted, LANE_INDEX(l), LANE(label),
                         LANE_INDEX(n));
                 SET_LANE(longest, longest_);
             }

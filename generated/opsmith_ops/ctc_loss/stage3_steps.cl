@@ -61,10 +61,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             END(max_f, max_of_terms);
             const acc_t max_ = max_f_result(max_of_terms_state);
             START(sum_f, sum_of_terms);
-            FOR_RUNS(0, j_start_, Len3_ARG, Len3_ARG) {
-                START_RUN(sum_f, run_of_terms, 0, Len3_ARG);
-                FOR_TERMS_OF_RUN(0, nth_, j_start_, Len3_ARG) {
-                    const long j2_ = j_start_ + nth_;
+            FOR_RUNS(0, opening_, Len3_ARG, Len3_ARG) {
+                START_RUN(sum_f, some_terms, 0, Len3_ARG);
+                FOR_TERMS_OF_RUN(0, tap_, opening_, Len3_ARG) {
+                    const long j2_ = opening_ + tap_;
                     index_t longest_at2_ = longest_tmp_BASE;
                     longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
                     longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
@@ -86,12 +86,11 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                         } else {
                             chosen3_ = (short_t)(l_ - j2_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
                         }
-                        ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(exp(chosen3_ - (isinf(max_) ? REAL(0.0)
-                                : max_))));
+                        ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(exp(chosen3_ - (isinf(max_) ? REAL(0.0) : max_))));
                     }
                 }
-                END_RUN(sum_f, run_of_terms, 0);
-                ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                END_RUN(sum_f, some_terms, 0);
+                ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, some_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);

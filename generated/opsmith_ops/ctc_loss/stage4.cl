@@ -15,7 +15,7 @@
 #define target_lengths_OR_DEFAULT(element) (target_lengths_in_GIVEN ? (element) : 4611686018427387904L)
 
 // loss[n] = -logsumexp(alpha[T - 1, n, l] for l in L if end[n] - 1 <= l <= end[n])
-HELPER acc_t loss_value(const args_t args, INDEXED(alpha_tmp), int *faulted, const long target_lengths_,
+HELPER acc_t loss_value(const args_t args, INDEXED(alpha_tmp), const int lane, int *faulted, const long target_lengths_,
         const long n_) {
     START(max_f, max_of_terms);
     FOR_TERMS_UP_TO(L_LOOP, l_, L_ARG) {
@@ -23,14 +23,12 @@ HELPER acc_t loss_value(const args_t args, INDEXED(alpha_tmp), int *faulted, con
         const long end_user_ = 2L * min_i(target_lengths_, S_ARG);
         if (end_user_ - 1L <= l_) {
             if (l_ <= end_user_) {
-                index_t alpha_at_ = alpha_tmp_BASE;
-                bool alpha_inside_ = true;
-                const long t_ = integer_ARG;
-                alpha_inside_ &= SHORT_INSIDE(t_, T_ARG);
-                alpha_at_ += (index_t)t_ * alpha_tmp_STEP0(0);
-                alpha_at_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                alpha_at_ += (index_t)l_ * alpha_tmp_STEP2(0);
-                const acc_t alpha_ = alpha_inside_ ? READ(alpha_tmp, alpha_at_) : OUT_OF_RANGE(2);
+                LOCATE(alpha_place_, alpha_tmp, L_LOOP == 2);
+                MOVE_WITHIN(alpha_place_, alpha_tmp_STEP0(0), integer_ARG, 0L, 1L, SHORT_INSIDE, T_ARG);
+                MOVE(alpha_place_, alpha_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(alpha_place_, alpha_tmp_STEP2(0), 0L, l_, 0L);
+                const acc_t alpha_read_ = READ_PLACE(alpha_place_, alpha_tmp, true);
+                const acc_t alpha_ = alpha_place_inside ? alpha_read_ : OUT_OF_RANGE(2);
                 ADD(max_f, max_of_terms, max_f_of(alpha_));
             }
         }
@@ -38,28 +36,26 @@ HELPER acc_t loss_value(const args_t args, INDEXED(alpha_tmp), int *faulted, con
     END(max_f, max_of_terms);
     const acc_t max_ = max_f_result(max_of_terms_state);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(0, l_start_, L_ARG, L_ARG) {
-        START_RUN(sum_f, run_of_terms, 0, L_ARG);
-        FOR_TERMS_OF_RUN(0, nth_, l_start_, L_ARG) {
-            const long l2_ = l_start_ + nth_;
+    FOR_RUNS(0, opening_, L_ARG, L_ARG) {
+        START_RUN(sum_f, some_terms, 0, L_ARG);
+        FOR_TERMS_OF_RUN(0, tap_, opening_, L_ARG) {
+            const long l2_ = opening_ + tap_;
             // end[n] = 2 * min(target_lengths[n], S)
             const long end_user2_ = 2L * min_i(target_lengths_, S_ARG);
             if (end_user2_ - 1L <= l2_) {
                 if (l2_ <= end_user2_) {
-                    index_t alpha_at2_ = alpha_tmp_BASE;
-                    bool alpha_inside2_ = true;
-                    const long t2_ = integer_ARG;
-                    alpha_inside2_ &= SHORT_INSIDE(t2_, T_ARG);
-                    alpha_at2_ += (index_t)t2_ * alpha_tmp_STEP0(0);
-                    alpha_at2_ += (index_t)n_ * alpha_tmp_STEP1(0);
-                    alpha_at2_ += (index_t)l2_ * alpha_tmp_STEP2(0);
-                    const acc_t alpha2_ = alpha_inside2_ ? READ(alpha_tmp, alpha_at2_) : OUT_OF_RANGE(2);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(exp(alpha2_ - (isinf(max_) ? REAL(0.0) : max_))));
+                    LOCATE(alpha_place2_, alpha_tmp, true);
+                    MOVE_WITHIN(alpha_place2_, alpha_tmp_STEP0(0), integer_ARG, 0L, 1L, SHORT_INSIDE, T_ARG);
+                    MOVE(alpha_place2_, alpha_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE(alpha_place2_, alpha_tmp_STEP2(0), l2_, 0L, 1L);
+                    const acc_t alpha_read2_ = READ_PLACE(alpha_place2_, alpha_tmp, true);
+                    const acc_t alpha2_ = alpha_place2_inside ? alpha_read2_ : OUT_OF_RANGE(2);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(exp(alpha2_ - (isinf(max_) ? REAL(0.0) : max_))));
                 }
             }
         }
-        END_RUN(sum_f, run_of_terms, 0);
-        ADD_ONE_OF(L_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, 0);
+        ADD_ONE_OF(L_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

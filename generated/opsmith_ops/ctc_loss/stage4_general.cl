@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if loss_NEED
-    const acc_t loss_ = loss_value(args, alpha_tmp, faulted, target_lengths_OR_DEFAULT(GET(target_lengths)),
+    const acc_t loss_ = loss_value(args, alpha_tmp, 0, faulted, target_lengths_OR_DEFAULT(GET(target_lengths)),
             GET_INDEX(n));
     PUT(loss_result, loss_);
 #endif

@@ -16,7 +16,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(loss_result);
                 FOR_LANES {
 #if loss_NEED
-                    const acc_t loss_ = loss_value(args, alpha_tmp, faulted,
+                    const acc_t loss_ = loss_value(args, alpha_tmp, lane, faulted,
                             target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n));
                     SET_LANE(loss_result, loss_);
 #endif

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if label_NEED
-    const long label_ = label_value(args, targets_in, faulted, GET_INDEX(l),
+    const long label_ = label_value(args, targets_in, 0, faulted, GET_INDEX(l),
             target_lengths_OR_DEFAULT(GET(target_lengths)), GET_INDEX(n));
     PUT(label, label_);
 #endif

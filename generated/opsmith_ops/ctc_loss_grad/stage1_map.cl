@@ -15,7 +15,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(target_lengths);
             VECTOR(label);
             FOR_LANES {
-                const long label_ = label_value(args, targets_in, faulted, LANE_INDEX(l),
+                const long label_ = label_value(args, targets_in, lane, faulted, LANE_INDEX(l),
                         target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n));
                 SET_LANE(label, label_);
             }

@@ -3,6 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n, l
+// integer_ARG: -2
 
 #define ARGUMENTS \
     SCRATCH(label_tmp), \
@@ -11,20 +12,15 @@
     const args_t args
 
 // longest[n, l] = 2 if l % 2 == 1 and l > 1 and label[n, l] != label[n, l - 2] else min(l, 1)
-HELPER long longest_value(const args_t args, INDEXED(label_tmp), int *faulted, const long l_, const long label_,
-        const long n_) {
-    bool chosen_;
-    if ((short_t)modulo_s(l_, 2L) == (short_t)1L && (short_t)l_ > (short_t)1L) {
-        index_t label_at_ = label_tmp_BASE;
-        bool label_inside_ = true;
-        label_at_ += (index_t)n_ * label_tmp_STEP0(0);
-        const long l2_ = l_ - 2L;
-        label_inside_ &= SHORT_INSIDE(l2_, L_ARG);
-        label_at_ += (index_t)l2_ * label_tmp_STEP1(0);
-        const long label2_ = label_inside_ ? READ(label_tmp, label_at_) : OUT_OF_RANGE(1);
-        chosen_ = label_ != label2_;
-    } else {
-        chosen_ = false;
-    }
-    return chosen_ ? 2L : min_s(l_, 1L);
+HELPER long longest_value(const args_t args, INDEXED(label_tmp), const int lane, int *faulted, const long l_,
+        const long label_, const long n_) {
+    const bool holds_ = (short_t)modulo_s(l_, 2L) == (short_t)1L && (short_t)l_ > (short_t)1L;
+    const bool is_taken_ = holds_;
+    LOCATE(label_place_, label_tmp, true);
+    MOVE(label_place_, label_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE_WITHIN(label_place_, label_tmp_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_) + integer_ARG, LANES_MULTIPLE(l_),
+            SHORT_INSIDE, L_ARG);
+    const long label_read_ = READ_PLACE(label_place_, label_tmp, is_taken_);
+    const long label2_ = (label_place_inside | !is_taken_) ? label_read_ : OUT_OF_RANGE(1);
+    return (holds_ ? label_ != label2_ : false) ? 2L : min_s(l_, 1L);
 }

@@ -91,10 +91,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             // reached_sum[t, n, l] = sum(exp((alpha_before[t, n, l - len3] if t > 0 else 0 if l - len3 == 0 else
             //     -inf) - reached_part[t, n, l]) for len3 in Len3 if len3 <= longest[n, l])
             START(sum_f, sum_of_terms);
-            FOR_RUNS(Len3_LOOP, len3_start_, Len3_ARG, Len3_ARG) {
-                START_RUN(sum_f, run_of_terms, Len3_LOOP, Len3_ARG);
-                FOR_TERMS_OF_RUN(Len3_LOOP, nth_, len3_start_, Len3_ARG) {
-                    const long len32_ = len3_start_ + nth_;
+            FOR_RUNS(Len3_LOOP, opening_, Len3_ARG, Len3_ARG) {
+                START_RUN(sum_f, some_terms, Len3_LOOP, Len3_ARG);
+                FOR_TERMS_OF_RUN(Len3_LOOP, tap_, opening_, Len3_ARG) {
+                    const long len32_ = opening_ + tap_;
                     index_t longest_at2_ = longest_tmp_BASE;
                     longest_at2_ += (index_t)n_ * longest_tmp_STEP0(0);
                     longest_at2_ += (index_t)l_ * longest_tmp_STEP1(0);
@@ -115,11 +115,11 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                         } else {
                             chosen3_ = (short_t)(l_ - len32_) == (short_t)0L ? REAL(0.0) : minus_inf_ARG;
                         }
-                        ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(exp(chosen3_ - reached_part_now_)));
+                        ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(exp(chosen3_ - reached_part_now_)));
                     }
                 }
-                END_RUN(sum_f, run_of_terms, Len3_LOOP);
-                ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                END_RUN(sum_f, some_terms, Len3_LOOP);
+                ADD_ONE_OF(Len3_ARG, sum_f, sum_of_terms, some_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);

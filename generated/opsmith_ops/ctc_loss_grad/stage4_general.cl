@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if loss_max_NEED
-    const acc_t loss_max_ = loss_max_value(args, alpha_tmp, faulted, target_lengths_OR_DEFAULT(GET(target_lengths)),
+    const acc_t loss_max_ = loss_max_value(args, alpha_tmp, 0, faulted, target_lengths_OR_DEFAULT(GET(target_lengths)),
             GET_INDEX(n));
     PUT(loss_max, loss_max_);
 #endif
@@ -19,7 +19,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 #endif
 
 #if loss_sum_NEED
-    const acc_t loss_sum_ = loss_sum_value(args, alpha_tmp, faulted, target_lengths_OR_DEFAULT(GET(target_lengths)),
+    const acc_t loss_sum_ = loss_sum_value(args, alpha_tmp, 0, faulted, target_lengths_OR_DEFAULT(GET(target_lengths)),
             GET_INDEX(n), loss_part_);
     PUT(loss_sum, loss_sum_);
 #endif

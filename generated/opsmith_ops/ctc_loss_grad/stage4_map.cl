@@ -22,7 +22,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(dloss_sum);
                 FOR_LANES {
 #if loss_max_NEED
-                    const acc_t loss_max_ = loss_max_value(args, alpha_tmp, faulted,
+                    const acc_t loss_max_ = loss_max_value(args, alpha_tmp, lane, faulted,
                             target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n));
                     SET_LANE(loss_max, loss_max_);
 #endif
@@ -33,7 +33,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
 #endif
 
 #if loss_sum_NEED
-                    const acc_t loss_sum_ = loss_sum_value(args, alpha_tmp, faulted,
+                    const acc_t loss_sum_ = loss_sum_value(args, alpha_tmp, lane, faulted,
                             target_lengths_OR_DEFAULT(LANE(target_lengths)), LANE_INDEX(n), loss_part_);
                     SET_LANE(loss_sum, loss_sum_);
 #endif

@@ -79,7 +79,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             START(sum_f, sum_of_terms);
             FOR_TERMS_UP_TO(Len3_LOOP, len3_, Len3_ARG) {
                 EQUATION(l2_axes_, 1);
-                SHORT_SOLVE(l2_axes_, 0, 1L, l_ + len3_, L_ARG);
+                SHORT_SOLVE(l2_axes_, 0, 1L, l_ + len3_, 0L, 1L, L_ARG);
                 if (l2_axes__found) {
                     FOR_SOLUTIONS(l2_axes_) {
                         NEXT_SOLUTION(l2_axes_, 1);

@@ -27,11 +27,11 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     const long t_ = LANE_INDEX(t);
                     const long n_ = LANE_INDEX(n);
                     const long l_ = TOKEN(dlog_probs_order_tmp);
-                    index_t dalpha_at_ = dalpha_tmp_BASE;
-                    dalpha_at_ += (index_t)t_ * dalpha_tmp_STEP0(0);
-                    dalpha_at_ += (index_t)n_ * dalpha_tmp_STEP1(0);
-                    dalpha_at_ += (index_t)l_ * dalpha_tmp_STEP2(0);
-                    const acc_t dalpha_ = READ(dalpha_tmp, dalpha_at_);
+                    LOCATE(dalpha_place_, dalpha_tmp, true);
+                    MOVE(dalpha_place_, dalpha_tmp_STEP0(0), FIRST_LANE(t_), LANE_SHIFT(t_), LANES_MULTIPLE(t_));
+                    MOVE(dalpha_place_, dalpha_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE(dalpha_place_, dalpha_tmp_STEP2(0), l_, 0L, 1L);
+                    const acc_t dalpha_ = READ_PLACE(dalpha_place_, dalpha_tmp, true);
                     ADD_TOKEN(sum_f, dlog_probs_bucket, sum_f_of(dalpha_));
                 }
             }

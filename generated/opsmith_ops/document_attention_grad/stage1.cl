@@ -15,30 +15,30 @@
     const args_t args
 
 // dot[b, g, k, l, s] = sum(query[b, g, k, l, e] * key[b, g, s, e] for e in E)
-HELPER acc_t dot_sum(const args_t args, INDEXED(query_in), INDEXED(key_in), const long b_, const long g_, const long k_,
-        const long l_, const long s_) {
+HELPER acc_t dot_sum(const args_t args, INDEXED(query_in), INDEXED(key_in), const int lane, const long b_,
+        const long g_, const long k_, const long l_, const long s_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
-        START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
-        FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
-            const long e_ = e_start_ + nth_;
-            index_t query_at_ = query_in_BASE;
-            query_at_ += (index_t)b_ * query_in_STEP0(0);
-            query_at_ += (index_t)g_ * query_in_STEP1(0);
-            query_at_ += (index_t)k_ * query_in_STEP2(0);
-            query_at_ += (index_t)l_ * query_in_STEP3(0);
-            query_at_ += (index_t)e_ * query_in_STEP4(0);
-            const acc_t query_ = READ(query_in, query_at_);
-            index_t key_at_ = key_in_BASE;
-            key_at_ += (index_t)b_ * key_in_STEP0(0);
-            key_at_ += (index_t)g_ * key_in_STEP1(0);
-            key_at_ += (index_t)s_ * key_in_STEP2(0);
-            key_at_ += (index_t)e_ * key_in_STEP3(0);
-            const acc_t key_ = READ(key_in, key_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(query_ * key_));
+    FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
+        START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
+        FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
+            const long e_ = opening_ + tap_;
+            LOCATE(query_place_, query_in, E_LOOP == 2);
+            MOVE(query_place_, query_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(query_place_, query_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(query_place_, query_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+            MOVE(query_place_, query_in_STEP3(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+            MOVE(query_place_, query_in_STEP4(0), 0L, e_, 0L);
+            const acc_t query_ = READ_PLACE(query_place_, query_in, true);
+            LOCATE(key_place_, key_in, E_LOOP == 2);
+            MOVE(key_place_, key_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(key_place_, key_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(key_place_, key_in_STEP2(0), FIRST_LANE(s_), LANE_SHIFT(s_), LANES_MULTIPLE(s_));
+            MOVE(key_place_, key_in_STEP3(0), 0L, e_, 0L);
+            const acc_t key_ = READ_PLACE(key_place_, key_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(query_ * key_));
         }
-        END_RUN(sum_f, run_of_terms, E_LOOP);
-        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, E_LOOP);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,8 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dot_NEED
-    const acc_t dot_ = dot_value(dot_sum(args, query_in, key_in, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(l),
-            GET_INDEX(s)));
+    const acc_t dot_ = dot_value(dot_sum(args, query_in, key_in, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
+            GET_INDEX(l), GET_INDEX(s)));
     PUT(dot, dot_);
 #endif
 }

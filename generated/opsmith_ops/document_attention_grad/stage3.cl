@@ -15,30 +15,30 @@
     const args_t args
 
 // y[b, g, k, l, v] = sum(share[b, g, k, l, s] * value[b, g, s, v] for s in S)
-HELPER acc_t y_sum(const args_t args, INDEXED(share_tmp), INDEXED(value_in), const long b_, const long g_,
-        const long k_, const long l_, const long v_) {
+HELPER acc_t y_sum(const args_t args, INDEXED(share_tmp), INDEXED(value_in), const int lane, const long b_,
+        const long g_, const long k_, const long l_, const long v_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(S_LOOP, s_start_, S_ARG, S_ARG) {
-        START_RUN(sum_f, run_of_terms, S_LOOP, S_ARG);
-        FOR_TERMS_OF_RUN(S_LOOP, nth_, s_start_, S_ARG) {
-            const long s_ = s_start_ + nth_;
-            index_t share_at_ = share_tmp_BASE;
-            share_at_ += (index_t)b_ * share_tmp_STEP0(0);
-            share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-            share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-            share_at_ += (index_t)l_ * share_tmp_STEP3(0);
-            share_at_ += (index_t)s_ * share_tmp_STEP4(0);
-            const acc_t share_ = READ(share_tmp, share_at_);
-            index_t value_at_ = value_in_BASE;
-            value_at_ += (index_t)b_ * value_in_STEP0(0);
-            value_at_ += (index_t)g_ * value_in_STEP1(0);
-            value_at_ += (index_t)s_ * value_in_STEP2(0);
-            value_at_ += (index_t)v_ * value_in_STEP3(0);
-            const acc_t value_ = READ(value_in, value_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(share_ * value_));
+    FOR_RUNS(S_LOOP, opening_, S_ARG, S_ARG) {
+        START_RUN(sum_f, some_terms, S_LOOP, S_ARG);
+        FOR_TERMS_OF_RUN(S_LOOP, tap_, opening_, S_ARG) {
+            const long s_ = opening_ + tap_;
+            LOCATE(share_place_, share_tmp, S_LOOP == 2);
+            MOVE(share_place_, share_tmp_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(share_place_, share_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(share_place_, share_tmp_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+            MOVE(share_place_, share_tmp_STEP3(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+            MOVE(share_place_, share_tmp_STEP4(0), 0L, s_, 0L);
+            const acc_t share_ = READ_PLACE(share_place_, share_tmp, true);
+            LOCATE(value_place_, value_in, S_LOOP == 2);
+            MOVE(value_place_, value_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(value_place_, value_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(value_place_, value_in_STEP2(0), 0L, s_, 0L);
+            MOVE(value_place_, value_in_STEP3(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
+            const acc_t value_ = READ_PLACE(value_place_, value_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(share_ * value_));
         }
-        END_RUN(sum_f, run_of_terms, S_LOOP);
-        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, S_LOOP);
+        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

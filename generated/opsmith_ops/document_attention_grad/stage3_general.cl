@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(y_sum(args, share_tmp, value_in, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(l),
+    const acc_t y_ = y_value(y_sum(args, share_tmp, value_in, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(l),
             GET_INDEX(v)));
     PUT(y, y_);
 #endif

@@ -15,30 +15,30 @@
     const args_t args
 
 // dshare[b, g, k, l, s] = sum(dy[b, g, k, l, v] * value[b, g, s, v] for v in V)
-HELPER acc_t dshare_sum(const args_t args, INDEXED(dy_in), INDEXED(value_in), const long b_, const long g_,
-        const long k_, const long l_, const long s_) {
+HELPER acc_t dshare_sum(const args_t args, INDEXED(dy_in), INDEXED(value_in), const int lane, const long b_,
+        const long g_, const long k_, const long l_, const long s_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(V_LOOP, v_start_, V_ARG, V_ARG) {
-        START_RUN(sum_f, run_of_terms, V_LOOP, V_ARG);
-        FOR_TERMS_OF_RUN(V_LOOP, nth_, v_start_, V_ARG) {
-            const long v_ = v_start_ + nth_;
-            index_t dy_at_ = dy_in_BASE;
-            dy_at_ += (index_t)b_ * dy_in_STEP0(0);
-            dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-            dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-            dy_at_ += (index_t)l_ * dy_in_STEP3(0);
-            dy_at_ += (index_t)v_ * dy_in_STEP4(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t value_at_ = value_in_BASE;
-            value_at_ += (index_t)b_ * value_in_STEP0(0);
-            value_at_ += (index_t)g_ * value_in_STEP1(0);
-            value_at_ += (index_t)s_ * value_in_STEP2(0);
-            value_at_ += (index_t)v_ * value_in_STEP3(0);
-            const acc_t value_ = READ(value_in, value_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * value_));
+    FOR_RUNS(V_LOOP, opening_, V_ARG, V_ARG) {
+        START_RUN(sum_f, some_terms, V_LOOP, V_ARG);
+        FOR_TERMS_OF_RUN(V_LOOP, tap_, opening_, V_ARG) {
+            const long v_ = opening_ + tap_;
+            LOCATE(dy_place_, dy_in, V_LOOP == 2);
+            MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+            MOVE(dy_place_, dy_in_STEP3(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+            MOVE(dy_place_, dy_in_STEP4(0), 0L, v_, 0L);
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(value_place_, value_in, V_LOOP == 2);
+            MOVE(value_place_, value_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(value_place_, value_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(value_place_, value_in_STEP2(0), FIRST_LANE(s_), LANE_SHIFT(s_), LANES_MULTIPLE(s_));
+            MOVE(value_place_, value_in_STEP3(0), 0L, v_, 0L);
+            const acc_t value_ = READ_PLACE(value_place_, value_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * value_));
         }
-        END_RUN(sum_f, run_of_terms, V_LOOP);
-        ADD_ONE_OF(V_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, V_LOOP);
+        ADD_ONE_OF(V_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -15,30 +15,30 @@
     const args_t args
 
 // dquery[b, g, k, l, e] = sum(ddot[b, g, k, l, s] * key[b, g, s, e] for s in S)
-HELPER acc_t dquery_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(key_in), const long b_, const long g_,
-        const long k_, const long l_, const long e_) {
+HELPER acc_t dquery_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(key_in), const int lane, const long b_,
+        const long g_, const long k_, const long l_, const long e_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(S_LOOP, s_start_, S_ARG, S_ARG) {
-        START_RUN(sum_f, run_of_terms, S_LOOP, S_ARG);
-        FOR_TERMS_OF_RUN(S_LOOP, nth_, s_start_, S_ARG) {
-            const long s_ = s_start_ + nth_;
-            index_t ddot_at_ = ddot_tmp_BASE;
-            ddot_at_ += (index_t)b_ * ddot_tmp_STEP0(0);
-            ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
-            ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
-            ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
-            ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
-            const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
-            index_t key_at_ = key_in_BASE;
-            key_at_ += (index_t)b_ * key_in_STEP0(0);
-            key_at_ += (index_t)g_ * key_in_STEP1(0);
-            key_at_ += (index_t)s_ * key_in_STEP2(0);
-            key_at_ += (index_t)e_ * key_in_STEP3(0);
-            const acc_t key_ = READ(key_in, key_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(ddot_ * key_));
+    FOR_RUNS(S_LOOP, opening_, S_ARG, S_ARG) {
+        START_RUN(sum_f, some_terms, S_LOOP, S_ARG);
+        FOR_TERMS_OF_RUN(S_LOOP, tap_, opening_, S_ARG) {
+            const long s_ = opening_ + tap_;
+            LOCATE(ddot_place_, ddot_tmp, S_LOOP == 2);
+            MOVE(ddot_place_, ddot_tmp_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(ddot_place_, ddot_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(ddot_place_, ddot_tmp_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+            MOVE(ddot_place_, ddot_tmp_STEP3(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+            MOVE(ddot_place_, ddot_tmp_STEP4(0), 0L, s_, 0L);
+            const acc_t ddot_ = READ_PLACE(ddot_place_, ddot_tmp, true);
+            LOCATE(key_place_, key_in, S_LOOP == 2);
+            MOVE(key_place_, key_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(key_place_, key_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(key_place_, key_in_STEP2(0), 0L, s_, 0L);
+            MOVE(key_place_, key_in_STEP3(0), FIRST_LANE(e_), LANE_SHIFT(e_), LANES_MULTIPLE(e_));
+            const acc_t key_ = READ_PLACE(key_place_, key_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(ddot_ * key_));
         }
-        END_RUN(sum_f, run_of_terms, S_LOOP);
-        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, S_LOOP);
+        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

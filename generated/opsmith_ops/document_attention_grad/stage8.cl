@@ -16,32 +16,32 @@
     const args_t args
 
 // dkey[b, g, s, e] = sum(ddot[b, g, k, l, s] * query[b, g, k, l, e] for k in K for l in L)
-HELPER acc_t dkey_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(query_in), const long b_, const long g_,
-        const long s_, const long e_) {
+HELPER acc_t dkey_sum(const args_t args, INDEXED(ddot_tmp), INDEXED(query_in), const int lane, const long b_,
+        const long g_, const long s_, const long e_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
-        FOR_RUNS(integer_LOOP, l_start_, L_ARG, L_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, L_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, l_start_, L_ARG) {
-                const long l_ = l_start_ + nth_;
-                index_t ddot_at_ = ddot_tmp_BASE;
-                ddot_at_ += (index_t)b_ * ddot_tmp_STEP0(0);
-                ddot_at_ += (index_t)g_ * ddot_tmp_STEP1(0);
-                ddot_at_ += (index_t)k_ * ddot_tmp_STEP2(0);
-                ddot_at_ += (index_t)l_ * ddot_tmp_STEP3(0);
-                ddot_at_ += (index_t)s_ * ddot_tmp_STEP4(0);
-                const acc_t ddot_ = READ(ddot_tmp, ddot_at_);
-                index_t query_at_ = query_in_BASE;
-                query_at_ += (index_t)b_ * query_in_STEP0(0);
-                query_at_ += (index_t)g_ * query_in_STEP1(0);
-                query_at_ += (index_t)k_ * query_in_STEP2(0);
-                query_at_ += (index_t)l_ * query_in_STEP3(0);
-                query_at_ += (index_t)e_ * query_in_STEP4(0);
-                const acc_t query_ = READ(query_in, query_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(ddot_ * query_));
+        FOR_RUNS(integer_LOOP, opening_, L_ARG, L_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, L_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, L_ARG) {
+                const long l_ = opening_ + tap_;
+                LOCATE(ddot_place_, ddot_tmp, integer_LOOP == 2);
+                MOVE(ddot_place_, ddot_tmp_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+                MOVE(ddot_place_, ddot_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(ddot_place_, ddot_tmp_STEP2(0), 0L, k_, 0L);
+                MOVE(ddot_place_, ddot_tmp_STEP3(0), 0L, l_, 0L);
+                MOVE(ddot_place_, ddot_tmp_STEP4(0), FIRST_LANE(s_), LANE_SHIFT(s_), LANES_MULTIPLE(s_));
+                const acc_t ddot_ = READ_PLACE(ddot_place_, ddot_tmp, true);
+                LOCATE(query_place_, query_in, integer_LOOP == 2);
+                MOVE(query_place_, query_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+                MOVE(query_place_, query_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(query_place_, query_in_STEP2(0), 0L, k_, 0L);
+                MOVE(query_place_, query_in_STEP3(0), 0L, l_, 0L);
+                MOVE(query_place_, query_in_STEP4(0), FIRST_LANE(e_), LANE_SHIFT(e_), LANES_MULTIPLE(e_));
+                const acc_t query_ = READ_PLACE(query_place_, query_in, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(ddot_ * query_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dvalue_NEED
-    const acc_t dvalue_ = dvalue_value(dvalue_sum(args, dy_in, share_tmp, GET_INDEX(b), GET_INDEX(g), GET_INDEX(v),
+    const acc_t dvalue_ = dvalue_value(dvalue_sum(args, dy_in, share_tmp, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(v),
             GET_INDEX(s)));
     PUT(dvalue_result, dvalue_);
 #endif

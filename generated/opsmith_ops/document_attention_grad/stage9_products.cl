@@ -31,7 +31,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return dvalue_sum(args, dy_in, share_tmp, GET_INDEX(b), GET_INDEX(g), GET_INDEX(v), GET_INDEX(s));
+    return dvalue_sum(args, dy_in, share_tmp, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(v), GET_INDEX(s));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

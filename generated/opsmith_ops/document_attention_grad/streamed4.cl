@@ -28,27 +28,27 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(dy_in), INDEXED(value_in), const
     acc_t chosen_;
     if (document_ == document2_ && (condition_ARG || (short_t)s_ <= (short_t)l_)) {
         START(sum_f, sum_of_terms);
-        FOR_RUNS(V_LOOP, v_start_, V_ARG, V_ARG) {
-            START_RUN(sum_f, run_of_terms, V_LOOP, V_ARG);
-            FOR_TERMS_OF_RUN(V_LOOP, nth_, v_start_, V_ARG) {
-                const long v2_ = v_start_ + nth_;
+        FOR_RUNS(V_LOOP, opening_, V_ARG, V_ARG) {
+            START_RUN(sum_f, some_terms, V_LOOP, V_ARG);
+            FOR_TERMS_OF_RUN(V_LOOP, tap_, opening_, V_ARG) {
+                const long v2_ = opening_ + tap_;
                 index_t dy_at_ = dy_in_BASE;
                 dy_at_ += (index_t)b_ * dy_in_STEP0(0);
                 dy_at_ += (index_t)g_ * dy_in_STEP1(0);
                 dy_at_ += (index_t)k_ * dy_in_STEP2(0);
                 dy_at_ += (index_t)l_ * dy_in_STEP3(0);
                 dy_at_ += (index_t)v2_ * dy_in_STEP4(0);
-                const acc_t dy2_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                const acc_t dy2_ = (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0));
                 index_t value_at_ = value_in_BASE;
                 value_at_ += (index_t)b_ * value_in_STEP0(0);
                 value_at_ += (index_t)g_ * value_in_STEP1(0);
                 value_at_ += (index_t)s_ * value_in_STEP2(0);
                 value_at_ += (index_t)v2_ * value_in_STEP3(0);
                 const acc_t value_ = READ(value_in, value_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy2_ * value_));
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy2_ * value_));
             }
-            END_RUN(sum_f, run_of_terms, V_LOOP);
-            ADD_ONE_OF(V_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, V_LOOP);
+            ADD_ONE_OF(V_ARG, sum_f, sum_of_terms, some_terms_state);
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -65,10 +65,10 @@ HELPER acc_t dot2_sum(const args_t args, INDEXED(query_in), INDEXED(key_in), con
     acc_t chosen_;
     if (document_ == document2_ && (condition_ARG || (short_t)s_ <= (short_t)l_)) {
         START(sum_f, sum_of_terms);
-        FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
-            START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
-            FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
-                const long e2_ = e_start_ + nth_;
+        FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
+            START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
+            FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
+                const long e2_ = opening_ + tap_;
                 index_t query_at_ = query_in_BASE;
                 query_at_ += (index_t)b_ * query_in_STEP0(0);
                 query_at_ += (index_t)g_ * query_in_STEP1(0);
@@ -82,10 +82,10 @@ HELPER acc_t dot2_sum(const args_t args, INDEXED(query_in), INDEXED(key_in), con
                 key_at_ += (index_t)s_ * key_in_STEP2(0);
                 key_at_ += (index_t)e2_ * key_in_STEP3(0);
                 const acc_t key_ = READ(key_in, key_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(query2_ * key_));
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(query2_ * key_));
             }
-            END_RUN(sum_f, run_of_terms, E_LOOP);
-            ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, E_LOOP);
+            ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -13,14 +13,13 @@
     const args_t args
 
 // y[t, d] = weight[indices[t], d]
-HELPER acc_t y_value(const args_t args, INDEXED(weight_in), int *faulted, const long indices_, const long d_) {
-    index_t weight_at_ = weight_in_BASE;
-    bool weight_inside_ = true;
-    const long v_ = indices_;
-    weight_inside_ &= INSIDE(v_, V_ARG);
-    weight_at_ += (index_t)v_ * weight_in_STEP0(0);
-    weight_at_ += (index_t)d_ * weight_in_STEP1(0);
-    const acc_t weight_ = weight_inside_ ? READ(weight_in, weight_at_) : OUT_OF_RANGE(1);
+HELPER acc_t y_value(const args_t args, INDEXED(weight_in), const int lane, int *faulted, const long indices_,
+        const long d_) {
+    LOCATE(weight_place_, weight_in, true);
+    MOVE_WITHIN(weight_place_, weight_in_STEP0(0), indices_, 0L, 1L, INSIDE, V_ARG);
+    MOVE(weight_place_, weight_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+    const acc_t weight_read_ = READ_PLACE(weight_place_, weight_in, true);
+    const acc_t weight_ = weight_place_inside ? weight_read_ : OUT_OF_RANGE(1);
     return weight_;
 }
 

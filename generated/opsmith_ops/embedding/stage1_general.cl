@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, weight_in, faulted, GET(indices), GET_INDEX(d));
+    const acc_t y_ = y_value(args, weight_in, 0, faulted, GET(indices), GET_INDEX(d));
     PUT(y_result, y_);
 #endif
     REPORT_FAULT;

@@ -15,7 +15,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(indices);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(args, weight_in, faulted, LANE(indices), LANE_INDEX(d));
+                const acc_t y_ = y_value(args, weight_in, lane, faulted, LANE(indices), LANE_INDEX(d));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

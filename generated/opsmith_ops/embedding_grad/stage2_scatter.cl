@@ -20,12 +20,12 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     const long d_ = LANE_INDEX(d);
                     const long t_ = TOKEN(dweight_order_tmp);
                     UNFLATTEN(t_axes_, t_, T_RANK, T_ARG);
-                    index_t dy_at_ = dy_in_BASE;
+                    LOCATE(dy_place_, dy_in, true);
                     FOR_AXES(axis_, T_RANK) {
-                        dy_at_ += (index_t)t_axes_[axis_] * dy_in_STEP0(axis_);
+                        MOVE(dy_place_, dy_in_STEP0(axis_), t_axes_[axis_], 0L, 1L);
                     }
-                    dy_at_ += (index_t)d_ * dy_in_STEP1(0);
-                    const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                    MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+                    const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
                     ADD_TOKEN(sum_f, dweight_bucket, sum_f_of(dy_));
                 }
             }

@@ -20,24 +20,25 @@ HELPER acc_t y_sum(const args_t args, INDEXED(hidden_tmp), INDEXED(down_weight_i
         const long e_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(F_LOOP, f_start_, F_ARG, F_ARG) {
-        START_RUN(sum_f, run_of_terms, F_LOOP, F_ARG);
-        FOR_TERMS_OF_RUN(F_LOOP, nth_, f_start_, F_ARG) {
-            const long f_ = f_start_ + nth_;
-            index_t hidden_at_ = hidden_tmp_BASE;
+    FOR_RUNS(F_LOOP, opening_, F_ARG, F_ARG) {
+        START_RUN(sum_f, some_terms, F_LOOP, F_ARG);
+        FOR_TERMS_OF_RUN(F_LOOP, tap_, opening_, F_ARG) {
+            const long f_ = opening_ + tap_;
+            LOCATE(hidden_place_, hidden_tmp, F_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                hidden_at_ += (index_t)n_axes_[axis_] * hidden_tmp_STEP0(axis_);
+                MOVE(hidden_place_, hidden_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            hidden_at_ += (index_t)f_ * hidden_tmp_STEP1(0);
-            const acc_t hidden_ = READ(hidden_tmp, hidden_at_);
-            index_t down_weight_at_ = down_weight_in_BASE;
-            down_weight_at_ += (index_t)e_ * down_weight_in_STEP0(0);
-            down_weight_at_ += (index_t)f_ * down_weight_in_STEP1(0);
-            const acc_t down_weight_ = READ(down_weight_in, down_weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(hidden_ * down_weight_));
+            MOVE(hidden_place_, hidden_tmp_STEP1(0), 0L, f_, 0L);
+            const acc_t hidden_ = READ_PLACE(hidden_place_, hidden_tmp, true);
+            LOCATE(down_weight_place_, down_weight_in, F_LOOP == 2);
+            MOVE(down_weight_place_, down_weight_in_STEP0(0), FIRST_LANE(e_), LANE_SHIFT(e_), LANES_MULTIPLE(e_));
+            MOVE(down_weight_place_, down_weight_in_STEP1(0), 0L, f_, 0L);
+            const acc_t down_weight_ = READ_PLACE(down_weight_place_, down_weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(hidden_ * down_weight_));
         }
-        END_RUN(sum_f, run_of_terms, F_LOOP);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, F_LOOP);
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

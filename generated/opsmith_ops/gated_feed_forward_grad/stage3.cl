@@ -23,24 +23,25 @@ HELPER acc_t dhidden_sum(const args_t args, INDEXED(dy_in), INDEXED(down_weight_
         const long f_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
-        START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
-        FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
-            const long e_ = e_start_ + nth_;
-            index_t dy_at_ = dy_in_BASE;
+    FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
+        START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
+        FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
+            const long e_ = opening_ + tap_;
+            LOCATE(dy_place_, dy_in, E_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+                MOVE(dy_place_, dy_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            dy_at_ += (index_t)e_ * dy_in_STEP1(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t down_weight_at_ = down_weight_in_BASE;
-            down_weight_at_ += (index_t)e_ * down_weight_in_STEP0(0);
-            down_weight_at_ += (index_t)f_ * down_weight_in_STEP1(0);
-            const acc_t down_weight_ = READ(down_weight_in, down_weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * down_weight_));
+            MOVE(dy_place_, dy_in_STEP1(0), 0L, e_, 0L);
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(down_weight_place_, down_weight_in, E_LOOP == 2);
+            MOVE(down_weight_place_, down_weight_in_STEP0(0), 0L, e_, 0L);
+            MOVE(down_weight_place_, down_weight_in_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
+            const acc_t down_weight_ = READ_PLACE(down_weight_place_, down_weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * down_weight_));
         }
-        END_RUN(sum_f, run_of_terms, E_LOOP);
-        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, E_LOOP);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -19,24 +19,25 @@ HELPER acc_t dx_sum_sum(const args_t args, INDEXED(dup_tmp), INDEXED(up_weight_i
         const long d_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(F_LOOP, f_start_, F_ARG, F_ARG) {
-        START_RUN(sum_f, run_of_terms, F_LOOP, F_ARG);
-        FOR_TERMS_OF_RUN(F_LOOP, nth_, f_start_, F_ARG) {
-            const long f_ = f_start_ + nth_;
-            index_t dup_at_ = dup_tmp_BASE;
+    FOR_RUNS(F_LOOP, opening_, F_ARG, F_ARG) {
+        START_RUN(sum_f, some_terms, F_LOOP, F_ARG);
+        FOR_TERMS_OF_RUN(F_LOOP, tap_, opening_, F_ARG) {
+            const long f_ = opening_ + tap_;
+            LOCATE(dup_place_, dup_tmp, F_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                dup_at_ += (index_t)n_axes_[axis_] * dup_tmp_STEP0(axis_);
+                MOVE(dup_place_, dup_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            dup_at_ += (index_t)f_ * dup_tmp_STEP1(0);
-            const acc_t dup_ = READ(dup_tmp, dup_at_);
-            index_t up_weight_at_ = up_weight_in_BASE;
-            up_weight_at_ += (index_t)f_ * up_weight_in_STEP0(0);
-            up_weight_at_ += (index_t)d_ * up_weight_in_STEP1(0);
-            const acc_t up_weight_ = READ(up_weight_in, up_weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dup_ * up_weight_));
+            MOVE(dup_place_, dup_tmp_STEP1(0), 0L, f_, 0L);
+            const acc_t dup_ = READ_PLACE(dup_place_, dup_tmp, true);
+            LOCATE(up_weight_place_, up_weight_in, F_LOOP == 2);
+            MOVE(up_weight_place_, up_weight_in_STEP0(0), 0L, f_, 0L);
+            MOVE(up_weight_place_, up_weight_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+            const acc_t up_weight_ = READ_PLACE(up_weight_place_, up_weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dup_ * up_weight_));
         }
-        END_RUN(sum_f, run_of_terms, F_LOOP);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, F_LOOP);
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

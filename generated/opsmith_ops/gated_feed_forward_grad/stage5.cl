@@ -21,24 +21,25 @@ HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_wei
         const long d_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(F_LOOP, f_start_, F_ARG, F_ARG) {
-        START_RUN(sum_f, run_of_terms, F_LOOP, F_ARG);
-        FOR_TERMS_OF_RUN(F_LOOP, nth_, f_start_, F_ARG) {
-            const long f_ = f_start_ + nth_;
-            index_t dgate_at_ = dgate_tmp_BASE;
+    FOR_RUNS(F_LOOP, opening_, F_ARG, F_ARG) {
+        START_RUN(sum_f, some_terms, F_LOOP, F_ARG);
+        FOR_TERMS_OF_RUN(F_LOOP, tap_, opening_, F_ARG) {
+            const long f_ = opening_ + tap_;
+            LOCATE(dgate_place_, dgate_tmp, F_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                dgate_at_ += (index_t)n_axes_[axis_] * dgate_tmp_STEP0(axis_);
+                MOVE(dgate_place_, dgate_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            dgate_at_ += (index_t)f_ * dgate_tmp_STEP1(0);
-            const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
-            index_t gate_weight_at_ = gate_weight_in_BASE;
-            gate_weight_at_ += (index_t)f_ * gate_weight_in_STEP0(0);
-            gate_weight_at_ += (index_t)d_ * gate_weight_in_STEP1(0);
-            const acc_t gate_weight_ = READ(gate_weight_in, gate_weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dgate_ * gate_weight_));
+            MOVE(dgate_place_, dgate_tmp_STEP1(0), 0L, f_, 0L);
+            const acc_t dgate_ = READ_PLACE(dgate_place_, dgate_tmp, true);
+            LOCATE(gate_weight_place_, gate_weight_in, F_LOOP == 2);
+            MOVE(gate_weight_place_, gate_weight_in_STEP0(0), 0L, f_, 0L);
+            MOVE(gate_weight_place_, gate_weight_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+            const acc_t gate_weight_ = READ_PLACE(gate_weight_place_, gate_weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgate_ * gate_weight_));
         }
-        END_RUN(sum_f, run_of_terms, F_LOOP);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, F_LOOP);
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -16,29 +16,30 @@
     const args_t args
 
 // dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)
-HELPER acc_t dgate_weight_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(x_in), const long f_, const long d_) {
+HELPER acc_t dgate_weight_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(x_in), const int lane, const long f_,
+        const long d_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(N_size_LOOP, n_start_, N_size_ARG, LAST_AXIS(N_RANK, N_ARG)) {
-        START_RUN(sum_f, run_of_terms, N_size_LOOP, LAST_AXIS(N_RANK, N_ARG));
-        FOR_TERMS_OF_RUN(N_size_LOOP, nth_, n_start_, LAST_AXIS(N_RANK, N_ARG)) {
-            const long n_ = n_start_ + nth_;
-            UNFLATTEN_IN_RUN(n_axes_, n_start_, nth_, N_RANK, N_ARG);
-            index_t dgate_at_ = dgate_tmp_BASE;
+    FOR_RUNS(N_size_LOOP, opening_, N_size_ARG, LAST_AXIS(N_RANK, N_ARG)) {
+        START_RUN(sum_f, some_terms, N_size_LOOP, LAST_AXIS(N_RANK, N_ARG));
+        FOR_TERMS_OF_RUN(N_size_LOOP, tap_, opening_, LAST_AXIS(N_RANK, N_ARG)) {
+            const long n_ = opening_ + tap_;
+            UNFLATTEN_IN_RUN(n_axes_, opening_, tap_, N_RANK, N_ARG);
+            LOCATE(dgate_place_, dgate_tmp, N_size_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                dgate_at_ += (index_t)n_axes_[axis_] * dgate_tmp_STEP0(axis_);
+                MOVE(dgate_place_, dgate_tmp_STEP0(axis_), 0L, n_axes_[axis_], 0L);
             }
-            dgate_at_ += (index_t)f_ * dgate_tmp_STEP1(0);
-            const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
-            index_t x_at_ = x_in_BASE;
+            MOVE(dgate_place_, dgate_tmp_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
+            const acc_t dgate_ = READ_PLACE(dgate_place_, dgate_tmp, true);
+            LOCATE(x_place_, x_in, N_size_LOOP == 2);
             FOR_AXES(axis2_, N_RANK) {
-                x_at_ += (index_t)n_axes_[axis2_] * x_in_STEP0(axis2_);
+                MOVE(x_place_, x_in_STEP0(axis2_), 0L, n_axes_[axis2_], 0L);
             }
-            x_at_ += (index_t)d_ * x_in_STEP1(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dgate_ * x_));
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgate_ * x_));
         }
-        END_RUN(sum_f, run_of_terms, N_size_LOOP);
-        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, N_size_LOOP);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,7 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dgate_weight_NEED
-    const acc_t dgate_weight_ = dgate_weight_value(dgate_weight_sum(args, dgate_tmp, x_in, GET_INDEX(f), GET_INDEX(d)));
+    const acc_t dgate_weight_ = dgate_weight_value(dgate_weight_sum(args, dgate_tmp, x_in, 0, GET_INDEX(f),
+            GET_INDEX(d)));
     PUT(dgate_weight_result, dgate_weight_);
 #endif
 }

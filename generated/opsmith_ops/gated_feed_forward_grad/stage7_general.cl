@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dup_weight_NEED
-    const acc_t dup_weight_ = dup_weight_value(dup_weight_sum(args, dup_tmp, x_in, GET_INDEX(f), GET_INDEX(d)));
+    const acc_t dup_weight_ = dup_weight_value(dup_weight_sum(args, dup_tmp, x_in, 0, GET_INDEX(f), GET_INDEX(d)));
     PUT(dup_weight_result, dup_weight_);
 #endif
 }

@@ -16,29 +16,30 @@
     const args_t args
 
 // ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)
-HELPER acc_t ddown_weight_sum(const args_t args, INDEXED(dy_in), INDEXED(hidden_tmp), const long e_, const long f_) {
+HELPER acc_t ddown_weight_sum(const args_t args, INDEXED(dy_in), INDEXED(hidden_tmp), const int lane, const long e_,
+        const long f_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(N_size_LOOP, n_start_, N_size_ARG, LAST_AXIS(N_RANK, N_ARG)) {
-        START_RUN(sum_f, run_of_terms, N_size_LOOP, LAST_AXIS(N_RANK, N_ARG));
-        FOR_TERMS_OF_RUN(N_size_LOOP, nth_, n_start_, LAST_AXIS(N_RANK, N_ARG)) {
-            const long n_ = n_start_ + nth_;
-            UNFLATTEN_IN_RUN(n_axes_, n_start_, nth_, N_RANK, N_ARG);
-            index_t dy_at_ = dy_in_BASE;
+    FOR_RUNS(N_size_LOOP, opening_, N_size_ARG, LAST_AXIS(N_RANK, N_ARG)) {
+        START_RUN(sum_f, some_terms, N_size_LOOP, LAST_AXIS(N_RANK, N_ARG));
+        FOR_TERMS_OF_RUN(N_size_LOOP, tap_, opening_, LAST_AXIS(N_RANK, N_ARG)) {
+            const long n_ = opening_ + tap_;
+            UNFLATTEN_IN_RUN(n_axes_, opening_, tap_, N_RANK, N_ARG);
+            LOCATE(dy_place_, dy_in, N_size_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+                MOVE(dy_place_, dy_in_STEP0(axis_), 0L, n_axes_[axis_], 0L);
             }
-            dy_at_ += (index_t)e_ * dy_in_STEP1(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t hidden_at_ = hidden_tmp_BASE;
+            MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(e_), LANE_SHIFT(e_), LANES_MULTIPLE(e_));
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(hidden_place_, hidden_tmp, N_size_LOOP == 2);
             FOR_AXES(axis2_, N_RANK) {
-                hidden_at_ += (index_t)n_axes_[axis2_] * hidden_tmp_STEP0(axis2_);
+                MOVE(hidden_place_, hidden_tmp_STEP0(axis2_), 0L, n_axes_[axis2_], 0L);
             }
-            hidden_at_ += (index_t)f_ * hidden_tmp_STEP1(0);
-            const acc_t hidden_ = READ(hidden_tmp, hidden_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * hidden_));
+            MOVE(hidden_place_, hidden_tmp_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
+            const acc_t hidden_ = READ_PLACE(hidden_place_, hidden_tmp, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * hidden_));
         }
-        END_RUN(sum_f, run_of_terms, N_size_LOOP);
-        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, N_size_LOOP);
+        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if ddown_weight_NEED
-    const acc_t ddown_weight_ = ddown_weight_value(ddown_weight_sum(args, dy_in, hidden_tmp, GET_INDEX(e),
+    const acc_t ddown_weight_ = ddown_weight_value(ddown_weight_sum(args, dy_in, hidden_tmp, 0, GET_INDEX(e),
             GET_INDEX(f)));
     PUT(ddown_weight_result, ddown_weight_);
 #endif

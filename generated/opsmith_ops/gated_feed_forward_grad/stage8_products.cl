@@ -31,7 +31,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return ddown_weight_sum(args, dy_in, hidden_tmp, GET_INDEX(e), GET_INDEX(f));
+    return ddown_weight_sum(args, dy_in, hidden_tmp, 0, GET_INDEX(e), GET_INDEX(f));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

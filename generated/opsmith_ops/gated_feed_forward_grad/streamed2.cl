@@ -22,24 +22,24 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(dy_in), INDEXED(down_weight_in),
         const long f_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
-        START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
-        FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
-            const long e2_ = e_start_ + nth_;
+    FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
+        START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
+        FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
+            const long e2_ = opening_ + tap_;
             index_t dy_at_ = dy_in_BASE;
             FOR_AXES(axis_, N_RANK) {
                 dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
             }
             dy_at_ += (index_t)e2_ * dy_in_STEP1(0);
-            const acc_t dy2_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            const acc_t dy2_ = (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0));
             index_t down_weight_at_ = down_weight_in_BASE;
             down_weight_at_ += (index_t)e2_ * down_weight_in_STEP0(0);
             down_weight_at_ += (index_t)f_ * down_weight_in_STEP1(0);
             const acc_t down_weight_ = READ(down_weight_in, down_weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy2_ * down_weight_));
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy2_ * down_weight_));
         }
-        END_RUN(sum_f, run_of_terms, E_LOOP);
-        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, E_LOOP);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -51,10 +51,10 @@ HELPER acc_t dot2_sum(const args_t args, INDEXED(x_in), INDEXED(gate_weight_in),
         const long f_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(D_LOOP, d_start_, D_ARG, D_ARG) {
-        START_RUN(sum_f, run_of_terms, D_LOOP, D_ARG);
-        FOR_TERMS_OF_RUN(D_LOOP, nth_, d_start_, D_ARG) {
-            const long d2_ = d_start_ + nth_;
+    FOR_RUNS(D_LOOP, opening_, D_ARG, D_ARG) {
+        START_RUN(sum_f, some_terms, D_LOOP, D_ARG);
+        FOR_TERMS_OF_RUN(D_LOOP, tap_, opening_, D_ARG) {
+            const long d2_ = opening_ + tap_;
             index_t x_at_ = x_in_BASE;
             FOR_AXES(axis_, N_RANK) {
                 x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
@@ -65,10 +65,10 @@ HELPER acc_t dot2_sum(const args_t args, INDEXED(x_in), INDEXED(gate_weight_in),
             gate_weight_at_ += (index_t)f_ * gate_weight_in_STEP0(0);
             gate_weight_at_ += (index_t)d2_ * gate_weight_in_STEP1(0);
             const acc_t gate_weight_ = READ(gate_weight_in, gate_weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x2_ * gate_weight_));
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x2_ * gate_weight_));
         }
-        END_RUN(sum_f, run_of_terms, D_LOOP);
-        ADD_ONE_OF(D_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, D_LOOP);
+        ADD_ONE_OF(D_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -80,10 +80,10 @@ HELPER acc_t dot3_sum(const args_t args, INDEXED(x_in), INDEXED(up_weight_in), c
         const long f_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(D_LOOP, d_start_, D_ARG, D_ARG) {
-        START_RUN(sum_f, run_of_terms, D_LOOP, D_ARG);
-        FOR_TERMS_OF_RUN(D_LOOP, nth_, d_start_, D_ARG) {
-            const long d2_ = d_start_ + nth_;
+    FOR_RUNS(D_LOOP, opening_, D_ARG, D_ARG) {
+        START_RUN(sum_f, some_terms, D_LOOP, D_ARG);
+        FOR_TERMS_OF_RUN(D_LOOP, tap_, opening_, D_ARG) {
+            const long d2_ = opening_ + tap_;
             index_t x_at_ = x_in_BASE;
             FOR_AXES(axis_, N_RANK) {
                 x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
@@ -94,10 +94,10 @@ HELPER acc_t dot3_sum(const args_t args, INDEXED(x_in), INDEXED(up_weight_in), c
             up_weight_at_ += (index_t)f_ * up_weight_in_STEP0(0);
             up_weight_at_ += (index_t)d2_ * up_weight_in_STEP1(0);
             const acc_t up_weight_ = READ(up_weight_in, up_weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x2_ * up_weight_));
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x2_ * up_weight_));
         }
-        END_RUN(sum_f, run_of_terms, D_LOOP);
-        ADD_ONE_OF(D_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, D_LOOP);
+        ADD_ONE_OF(D_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

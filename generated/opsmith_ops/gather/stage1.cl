@@ -16,17 +16,17 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, int *faul
         const long i_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    index_t x_at_ = x_in_BASE;
-    bool x_inside_ = true;
+    LOCATE(x_place_, x_in, true);
     FOR_AXES(axis_, O_RANK) {
-        x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
+        MOVE(x_place_, x_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK), LANES_MULTIPLE_ON(o_,
+                axis_, O_RANK));
     }
-    const long a_ = index_;
-    x_inside_ &= INSIDE(a_, A_ARG);
-    x_at_ += (index_t)a_ * x_in_STEP1(0);
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), index_, 0L, 1L, INSIDE, A_ARG);
     FOR_AXES(axis2_, I_RANK) {
-        x_at_ += (index_t)i_axes_[axis2_] * x_in_STEP2(axis2_);
+        MOVE(x_place_, x_in_STEP2(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
     }
-    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
+    const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
+    const acc_t x_ = x_place_inside ? x_read_ : OUT_OF_RANGE(1);
     return x_;
 }

@@ -15,31 +15,31 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, int *faul
         const long i_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    index_t x_at_ = x_in_BASE;
-    bool x_inside_ = true;
+    LOCATE(x_place_, x_in, true);
     FOR_AXES(axis_, O_RANK) {
-        x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
+        MOVE(x_place_, x_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK), LANES_MULTIPLE_ON(o_,
+                axis_, O_RANK));
     }
-    const long t_ = 0L;
-    x_inside_ &= SHORT_INSIDE(t_, T_ARG);
-    x_at_ += (index_t)t_ * x_in_STEP1(0);
-    x_at_ += (index_t)a_ * x_in_STEP2(0);
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), 0L, 0L, 0L, SHORT_INSIDE, T_ARG);
+    MOVE(x_place_, x_in_STEP2(0), FIRST_LANE(a_), LANE_SHIFT(a_), LANES_MULTIPLE(a_));
     FOR_AXES(axis2_, I_RANK) {
-        x_at_ += (index_t)i_axes_[axis2_] * x_in_STEP3(axis2_);
+        MOVE(x_place_, x_in_STEP3(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
     }
-    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
-    index_t x_at2_ = x_in_BASE;
-    bool x_inside2_ = true;
+    const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
+    const acc_t x_ = x_place_inside ? x_read_ : OUT_OF_RANGE(1);
+    LOCATE(x_place2_, x_in, true);
     FOR_AXES(axis3_, O_RANK) {
-        x_at2_ += (index_t)o_axes_[axis3_] * x_in_STEP0(axis3_);
+        MOVE(x_place2_, x_in_STEP0(axis3_), o_axes_first[axis3_], LANE_SHIFT_ON(o_, axis3_, O_RANK),
+                LANES_MULTIPLE_ON(o_, axis3_, O_RANK));
     }
-    const long t2_ = 1L;
-    x_inside2_ &= SHORT_INSIDE(t2_, T_ARG);
-    x_at2_ += (index_t)t2_ * x_in_STEP1(0);
-    x_at2_ += (index_t)a_ * x_in_STEP2(0);
+    MOVE_WITHIN(x_place2_, x_in_STEP1(0), 0L, 1L, 0L, SHORT_INSIDE, T_ARG);
+    MOVE(x_place2_, x_in_STEP2(0), FIRST_LANE(a_), LANE_SHIFT(a_), LANES_MULTIPLE(a_));
     FOR_AXES(axis4_, I_RANK) {
-        x_at2_ += (index_t)i_axes_[axis4_] * x_in_STEP3(axis4_);
+        MOVE(x_place2_, x_in_STEP3(axis4_), i_axes_first[axis4_], LANE_SHIFT_ON(i_, axis4_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis4_, I_RANK));
     }
-    const acc_t x2_ = x_inside2_ ? READ(x_in, x_at2_) : OUT_OF_RANGE(1);
+    const acc_t x_read2_ = READ_PLACE(x_place2_, x_in, true);
+    const acc_t x2_ = x_place2_inside ? x_read2_ : OUT_OF_RANGE(1);
     return x_ * sigmoid_f(x2_);
 }

@@ -20,45 +20,38 @@ HELPER acc_t dx_value(const args_t args, INDEXED(x_in), const int lane, int *fau
         const long o_, const long a_, const long i_, const acc_t x_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    acc_t chosen_;
-    if ((short_t)t_ == (short_t)0L) {
-        index_t x_at_ = x_in_BASE;
-        bool x_inside_ = true;
-        FOR_AXES(axis_, O_RANK) {
-            x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
-        }
-        const long t2_ = 1L;
-        x_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-        x_at_ += (index_t)t2_ * x_in_STEP1(0);
-        x_at_ += (index_t)a_ * x_in_STEP2(0);
-        FOR_AXES(axis2_, I_RANK) {
-            x_at_ += (index_t)i_axes_[axis2_] * x_in_STEP3(axis2_);
-        }
-        const acc_t x2_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(2);
-        chosen_ = dy_ * sigmoid_f(x2_);
-    } else {
-        chosen_ = REAL(0.0);
+    const bool holds_ = (short_t)t_ == (short_t)0L;
+    const bool is_taken_ = holds_;
+    LOCATE(x_place_, x_in, true);
+    FOR_AXES(axis_, O_RANK) {
+        MOVE(x_place_, x_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK), LANES_MULTIPLE_ON(o_,
+                axis_, O_RANK));
     }
-    acc_t chosen2_;
-    if ((short_t)t_ == (short_t)1L) {
-        index_t x_at2_ = x_in_BASE;
-        bool x_inside2_ = true;
-        FOR_AXES(axis3_, O_RANK) {
-            x_at2_ += (index_t)o_axes_[axis3_] * x_in_STEP0(axis3_);
-        }
-        const long t3_ = 0L;
-        x_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-        x_at2_ += (index_t)t3_ * x_in_STEP1(0);
-        x_at2_ += (index_t)a_ * x_in_STEP2(0);
-        FOR_AXES(axis4_, I_RANK) {
-            x_at2_ += (index_t)i_axes_[axis4_] * x_in_STEP3(axis4_);
-        }
-        const acc_t x3_ = x_inside2_ ? READ(x_in, x_at2_) : OUT_OF_RANGE(2);
-        chosen2_ = dy_ * sigmoid_f(x_) * (REAL(1.0) - sigmoid_f(x_)) * x3_;
-    } else {
-        chosen2_ = REAL(0.0);
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), 0L, 1L, 0L, SHORT_INSIDE, T_ARG);
+    MOVE(x_place_, x_in_STEP2(0), FIRST_LANE(a_), LANE_SHIFT(a_), LANES_MULTIPLE(a_));
+    FOR_AXES(axis2_, I_RANK) {
+        MOVE(x_place_, x_in_STEP3(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
     }
-    return chosen_ + chosen2_;
+    const acc_t x_read_ = READ_PLACE(x_place_, x_in, is_taken_);
+    const acc_t x2_ = (x_place_inside | !is_taken_) ? x_read_ : OUT_OF_RANGE(2);
+    const bool holds2_ = (short_t)t_ == (short_t)1L;
+    const bool is_taken2_ = holds2_;
+    LOCATE(x_place2_, x_in, true);
+    FOR_AXES(axis3_, O_RANK) {
+        MOVE(x_place2_, x_in_STEP0(axis3_), o_axes_first[axis3_], LANE_SHIFT_ON(o_, axis3_, O_RANK),
+                LANES_MULTIPLE_ON(o_, axis3_, O_RANK));
+    }
+    MOVE_WITHIN(x_place2_, x_in_STEP1(0), 0L, 0L, 0L, SHORT_INSIDE, T_ARG);
+    MOVE(x_place2_, x_in_STEP2(0), FIRST_LANE(a_), LANE_SHIFT(a_), LANES_MULTIPLE(a_));
+    FOR_AXES(axis4_, I_RANK) {
+        MOVE(x_place2_, x_in_STEP3(axis4_), i_axes_first[axis4_], LANE_SHIFT_ON(i_, axis4_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis4_, I_RANK));
+    }
+    const acc_t x_read2_ = READ_PLACE(x_place2_, x_in, is_taken2_);
+    const acc_t x3_ = (x_place2_inside | !is_taken2_) ? x_read2_ : OUT_OF_RANGE(2);
+    return (holds_ ? dy_ * sigmoid_f(x2_) : REAL(0.0)) + (holds2_
+            ? dy_ * sigmoid_f(x_) * (REAL(1.0) - sigmoid_f(x_)) * x3_ : REAL(0.0));
 }
 
 // Copies reused inputs into the order of the loops, where they lie in another.

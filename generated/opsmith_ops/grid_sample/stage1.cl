@@ -20,59 +20,52 @@
     const args_t args
 
 // row[n, p, q] = place(scaled(grid[n, p, q, 1], H), H)
-HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const long n_, const long p_, const long q_) {
+HELPER acc_t row_value(const args_t args, INDEXED(grid_in), const int lane, int *faulted, const long n_, const long p_,
+        const long q_) {
     acc_t chosen_;
     if (mode_is_nearest_ARG) {
         acc_t chosen2_;
         if (padding_mode_is_border_ARG) {
             acc_t chosen3_;
             if (align_corners_ARG) {
-                index_t grid_at_ = grid_in_BASE;
-                bool grid_inside_ = true;
-                grid_at_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len2_ = 1L;
-                grid_inside_ &= SHORT_INSIDE(len2_, Len2_ARG);
-                grid_at_ += (index_t)len2_ * grid_in_STEP3(0);
-                const acc_t grid_ = grid_inside_ ? READ(grid_in, grid_at_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place_, grid_in, true);
+                MOVE(grid_place_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place_, grid_in_STEP3(0), 0L, 1L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read_ = READ_PLACE(grid_place_, grid_in, true);
+                const acc_t grid_ = grid_place_inside ? grid_read_ : OUT_OF_RANGE(1);
                 chosen3_ = divided(grid_ + REAL(1.0), REAL(2.0)) * number_ARG;
             } else {
-                index_t grid_at2_ = grid_in_BASE;
-                bool grid_inside2_ = true;
-                grid_at2_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at2_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at2_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len22_ = 1L;
-                grid_inside2_ &= SHORT_INSIDE(len22_, Len2_ARG);
-                grid_at2_ += (index_t)len22_ * grid_in_STEP3(0);
-                const acc_t grid2_ = grid_inside2_ ? READ(grid_in, grid_at2_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place2_, grid_in, true);
+                MOVE(grid_place2_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place2_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place2_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place2_, grid_in_STEP3(0), 0L, 1L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read2_ = READ_PLACE(grid_place2_, grid_in, true);
+                const acc_t grid2_ = grid_place2_inside ? grid_read2_ : OUT_OF_RANGE(1);
                 chosen3_ = divided((grid2_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
             chosen2_ = clamp_f(chosen3_, REAL(0.0), number_ARG);
         } else {
             acc_t chosen4_;
             if (align_corners_ARG) {
-                index_t grid_at3_ = grid_in_BASE;
-                bool grid_inside3_ = true;
-                grid_at3_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at3_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at3_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len23_ = 1L;
-                grid_inside3_ &= SHORT_INSIDE(len23_, Len2_ARG);
-                grid_at3_ += (index_t)len23_ * grid_in_STEP3(0);
-                const acc_t grid3_ = grid_inside3_ ? READ(grid_in, grid_at3_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place3_, grid_in, true);
+                MOVE(grid_place3_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place3_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place3_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place3_, grid_in_STEP3(0), 0L, 1L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read3_ = READ_PLACE(grid_place3_, grid_in, true);
+                const acc_t grid3_ = grid_place3_inside ? grid_read3_ : OUT_OF_RANGE(1);
                 chosen4_ = divided(grid3_ + REAL(1.0), REAL(2.0)) * number_ARG;
             } else {
-                index_t grid_at4_ = grid_in_BASE;
-                bool grid_inside4_ = true;
-                grid_at4_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at4_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at4_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len24_ = 1L;
-                grid_inside4_ &= SHORT_INSIDE(len24_, Len2_ARG);
-                grid_at4_ += (index_t)len24_ * grid_in_STEP3(0);
-                const acc_t grid4_ = grid_inside4_ ? READ(grid_in, grid_at4_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place4_, grid_in, true);
+                MOVE(grid_place4_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place4_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place4_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place4_, grid_in_STEP3(0), 0L, 1L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read4_ = READ_PLACE(grid_place4_, grid_in, true);
+                const acc_t grid4_ = grid_place4_inside ? grid_read4_ : OUT_OF_RANGE(1);
                 chosen4_ = divided((grid4_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
             chosen2_ = clamp_f(chosen4_, REAL(-2.0), number2_ARG);
@@ -83,52 +76,44 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
         if (padding_mode_is_border_ARG) {
             acc_t chosen6_;
             if (align_corners_ARG) {
-                index_t grid_at5_ = grid_in_BASE;
-                bool grid_inside5_ = true;
-                grid_at5_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at5_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at5_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len25_ = 1L;
-                grid_inside5_ &= SHORT_INSIDE(len25_, Len2_ARG);
-                grid_at5_ += (index_t)len25_ * grid_in_STEP3(0);
-                const acc_t grid5_ = grid_inside5_ ? READ(grid_in, grid_at5_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place5_, grid_in, true);
+                MOVE(grid_place5_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place5_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place5_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place5_, grid_in_STEP3(0), 0L, 1L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read5_ = READ_PLACE(grid_place5_, grid_in, true);
+                const acc_t grid5_ = grid_place5_inside ? grid_read5_ : OUT_OF_RANGE(1);
                 chosen6_ = divided(grid5_ + REAL(1.0), REAL(2.0)) * number_ARG;
             } else {
-                index_t grid_at6_ = grid_in_BASE;
-                bool grid_inside6_ = true;
-                grid_at6_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at6_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at6_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len26_ = 1L;
-                grid_inside6_ &= SHORT_INSIDE(len26_, Len2_ARG);
-                grid_at6_ += (index_t)len26_ * grid_in_STEP3(0);
-                const acc_t grid6_ = grid_inside6_ ? READ(grid_in, grid_at6_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place6_, grid_in, true);
+                MOVE(grid_place6_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place6_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place6_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place6_, grid_in_STEP3(0), 0L, 1L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read6_ = READ_PLACE(grid_place6_, grid_in, true);
+                const acc_t grid6_ = grid_place6_inside ? grid_read6_ : OUT_OF_RANGE(1);
                 chosen6_ = divided((grid6_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
             chosen5_ = clamp_f(chosen6_, REAL(0.0), number_ARG);
         } else {
             acc_t chosen7_;
             if (align_corners_ARG) {
-                index_t grid_at7_ = grid_in_BASE;
-                bool grid_inside7_ = true;
-                grid_at7_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at7_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at7_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len27_ = 1L;
-                grid_inside7_ &= SHORT_INSIDE(len27_, Len2_ARG);
-                grid_at7_ += (index_t)len27_ * grid_in_STEP3(0);
-                const acc_t grid7_ = grid_inside7_ ? READ(grid_in, grid_at7_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place7_, grid_in, true);
+                MOVE(grid_place7_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place7_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place7_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place7_, grid_in_STEP3(0), 0L, 1L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read7_ = READ_PLACE(grid_place7_, grid_in, true);
+                const acc_t grid7_ = grid_place7_inside ? grid_read7_ : OUT_OF_RANGE(1);
                 chosen7_ = divided(grid7_ + REAL(1.0), REAL(2.0)) * number_ARG;
             } else {
-                index_t grid_at8_ = grid_in_BASE;
-                bool grid_inside8_ = true;
-                grid_at8_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at8_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at8_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len28_ = 1L;
-                grid_inside8_ &= SHORT_INSIDE(len28_, Len2_ARG);
-                grid_at8_ += (index_t)len28_ * grid_in_STEP3(0);
-                const acc_t grid8_ = grid_inside8_ ? READ(grid_in, grid_at8_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place8_, grid_in, true);
+                MOVE(grid_place8_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place8_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place8_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place8_, grid_in_STEP3(0), 0L, 1L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read8_ = READ_PLACE(grid_place8_, grid_in, true);
+                const acc_t grid8_ = grid_place8_inside ? grid_read8_ : OUT_OF_RANGE(1);
                 chosen7_ = divided((grid8_ + REAL(1.0)) * float_H_ARG - REAL(1.0), REAL(2.0));
             }
             chosen5_ = clamp_f(chosen7_, REAL(-2.0), number2_ARG);
@@ -139,59 +124,52 @@ HELPER acc_t row_value(const args_t args, INDEXED(grid_in), int *faulted, const 
 }
 
 // col[n, p, q] = place(scaled(grid[n, p, q, 0], W), W)
-HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const long n_, const long p_, const long q_) {
+HELPER acc_t col_value(const args_t args, INDEXED(grid_in), const int lane, int *faulted, const long n_, const long p_,
+        const long q_) {
     acc_t chosen_;
     if (mode_is_nearest_ARG) {
         acc_t chosen2_;
         if (padding_mode_is_border_ARG) {
             acc_t chosen3_;
             if (align_corners_ARG) {
-                index_t grid_at_ = grid_in_BASE;
-                bool grid_inside_ = true;
-                grid_at_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len2_ = 0L;
-                grid_inside_ &= SHORT_INSIDE(len2_, Len2_ARG);
-                grid_at_ += (index_t)len2_ * grid_in_STEP3(0);
-                const acc_t grid_ = grid_inside_ ? READ(grid_in, grid_at_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place_, grid_in, true);
+                MOVE(grid_place_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place_, grid_in_STEP3(0), 0L, 0L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read_ = READ_PLACE(grid_place_, grid_in, true);
+                const acc_t grid_ = grid_place_inside ? grid_read_ : OUT_OF_RANGE(1);
                 chosen3_ = divided(grid_ + REAL(1.0), REAL(2.0)) * number3_ARG;
             } else {
-                index_t grid_at2_ = grid_in_BASE;
-                bool grid_inside2_ = true;
-                grid_at2_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at2_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at2_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len22_ = 0L;
-                grid_inside2_ &= SHORT_INSIDE(len22_, Len2_ARG);
-                grid_at2_ += (index_t)len22_ * grid_in_STEP3(0);
-                const acc_t grid2_ = grid_inside2_ ? READ(grid_in, grid_at2_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place2_, grid_in, true);
+                MOVE(grid_place2_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place2_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place2_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place2_, grid_in_STEP3(0), 0L, 0L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read2_ = READ_PLACE(grid_place2_, grid_in, true);
+                const acc_t grid2_ = grid_place2_inside ? grid_read2_ : OUT_OF_RANGE(1);
                 chosen3_ = divided((grid2_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
             chosen2_ = clamp_f(chosen3_, REAL(0.0), number3_ARG);
         } else {
             acc_t chosen4_;
             if (align_corners_ARG) {
-                index_t grid_at3_ = grid_in_BASE;
-                bool grid_inside3_ = true;
-                grid_at3_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at3_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at3_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len23_ = 0L;
-                grid_inside3_ &= SHORT_INSIDE(len23_, Len2_ARG);
-                grid_at3_ += (index_t)len23_ * grid_in_STEP3(0);
-                const acc_t grid3_ = grid_inside3_ ? READ(grid_in, grid_at3_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place3_, grid_in, true);
+                MOVE(grid_place3_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place3_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place3_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place3_, grid_in_STEP3(0), 0L, 0L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read3_ = READ_PLACE(grid_place3_, grid_in, true);
+                const acc_t grid3_ = grid_place3_inside ? grid_read3_ : OUT_OF_RANGE(1);
                 chosen4_ = divided(grid3_ + REAL(1.0), REAL(2.0)) * number3_ARG;
             } else {
-                index_t grid_at4_ = grid_in_BASE;
-                bool grid_inside4_ = true;
-                grid_at4_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at4_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at4_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len24_ = 0L;
-                grid_inside4_ &= SHORT_INSIDE(len24_, Len2_ARG);
-                grid_at4_ += (index_t)len24_ * grid_in_STEP3(0);
-                const acc_t grid4_ = grid_inside4_ ? READ(grid_in, grid_at4_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place4_, grid_in, true);
+                MOVE(grid_place4_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place4_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place4_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place4_, grid_in_STEP3(0), 0L, 0L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read4_ = READ_PLACE(grid_place4_, grid_in, true);
+                const acc_t grid4_ = grid_place4_inside ? grid_read4_ : OUT_OF_RANGE(1);
                 chosen4_ = divided((grid4_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
             chosen2_ = clamp_f(chosen4_, REAL(-2.0), number4_ARG);
@@ -202,52 +180,44 @@ HELPER acc_t col_value(const args_t args, INDEXED(grid_in), int *faulted, const 
         if (padding_mode_is_border_ARG) {
             acc_t chosen6_;
             if (align_corners_ARG) {
-                index_t grid_at5_ = grid_in_BASE;
-                bool grid_inside5_ = true;
-                grid_at5_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at5_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at5_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len25_ = 0L;
-                grid_inside5_ &= SHORT_INSIDE(len25_, Len2_ARG);
-                grid_at5_ += (index_t)len25_ * grid_in_STEP3(0);
-                const acc_t grid5_ = grid_inside5_ ? READ(grid_in, grid_at5_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place5_, grid_in, true);
+                MOVE(grid_place5_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place5_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place5_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place5_, grid_in_STEP3(0), 0L, 0L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read5_ = READ_PLACE(grid_place5_, grid_in, true);
+                const acc_t grid5_ = grid_place5_inside ? grid_read5_ : OUT_OF_RANGE(1);
                 chosen6_ = divided(grid5_ + REAL(1.0), REAL(2.0)) * number3_ARG;
             } else {
-                index_t grid_at6_ = grid_in_BASE;
-                bool grid_inside6_ = true;
-                grid_at6_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at6_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at6_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len26_ = 0L;
-                grid_inside6_ &= SHORT_INSIDE(len26_, Len2_ARG);
-                grid_at6_ += (index_t)len26_ * grid_in_STEP3(0);
-                const acc_t grid6_ = grid_inside6_ ? READ(grid_in, grid_at6_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place6_, grid_in, true);
+                MOVE(grid_place6_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place6_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place6_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place6_, grid_in_STEP3(0), 0L, 0L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read6_ = READ_PLACE(grid_place6_, grid_in, true);
+                const acc_t grid6_ = grid_place6_inside ? grid_read6_ : OUT_OF_RANGE(1);
                 chosen6_ = divided((grid6_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
             chosen5_ = clamp_f(chosen6_, REAL(0.0), number3_ARG);
         } else {
             acc_t chosen7_;
             if (align_corners_ARG) {
-                index_t grid_at7_ = grid_in_BASE;
-                bool grid_inside7_ = true;
-                grid_at7_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at7_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at7_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len27_ = 0L;
-                grid_inside7_ &= SHORT_INSIDE(len27_, Len2_ARG);
-                grid_at7_ += (index_t)len27_ * grid_in_STEP3(0);
-                const acc_t grid7_ = grid_inside7_ ? READ(grid_in, grid_at7_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place7_, grid_in, true);
+                MOVE(grid_place7_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place7_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place7_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place7_, grid_in_STEP3(0), 0L, 0L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read7_ = READ_PLACE(grid_place7_, grid_in, true);
+                const acc_t grid7_ = grid_place7_inside ? grid_read7_ : OUT_OF_RANGE(1);
                 chosen7_ = divided(grid7_ + REAL(1.0), REAL(2.0)) * number3_ARG;
             } else {
-                index_t grid_at8_ = grid_in_BASE;
-                bool grid_inside8_ = true;
-                grid_at8_ += (index_t)n_ * grid_in_STEP0(0);
-                grid_at8_ += (index_t)p_ * grid_in_STEP1(0);
-                grid_at8_ += (index_t)q_ * grid_in_STEP2(0);
-                const long len28_ = 0L;
-                grid_inside8_ &= SHORT_INSIDE(len28_, Len2_ARG);
-                grid_at8_ += (index_t)len28_ * grid_in_STEP3(0);
-                const acc_t grid8_ = grid_inside8_ ? READ(grid_in, grid_at8_) : OUT_OF_RANGE(1);
+                LOCATE(grid_place8_, grid_in, true);
+                MOVE(grid_place8_, grid_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(grid_place8_, grid_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                MOVE(grid_place8_, grid_in_STEP2(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                MOVE_WITHIN(grid_place8_, grid_in_STEP3(0), 0L, 0L, 0L, SHORT_INSIDE, Len2_ARG);
+                const acc_t grid_read8_ = READ_PLACE(grid_place8_, grid_in, true);
+                const acc_t grid8_ = grid_place8_inside ? grid_read8_ : OUT_OF_RANGE(1);
                 chosen7_ = divided((grid8_ + REAL(1.0)) * float_W_ARG - REAL(1.0), REAL(2.0));
             }
             chosen5_ = clamp_f(chosen7_, REAL(-2.0), number4_ARG);

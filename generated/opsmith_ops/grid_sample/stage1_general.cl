@@ -8,12 +8,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if row_NEED
-    const acc_t row_ = row_value(args, grid_in, faulted, GET_INDEX(n), GET_INDEX(p), GET_INDEX(q));
+    const acc_t row_ = row_value(args, grid_in, 0, faulted, GET_INDEX(n), GET_INDEX(p), GET_INDEX(q));
     PUT(row, row_);
 #endif
 
 #if col_NEED
-    const acc_t col_ = col_value(args, grid_in, faulted, GET_INDEX(n), GET_INDEX(p), GET_INDEX(q));
+    const acc_t col_ = col_value(args, grid_in, 0, faulted, GET_INDEX(n), GET_INDEX(p), GET_INDEX(q));
     PUT(col, col_);
 #endif
     REPORT_FAULT;

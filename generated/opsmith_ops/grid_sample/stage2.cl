@@ -16,35 +16,29 @@
 // y[n, c, p, q] = sum(share(row[n, p, q], i) * share(col[n, p, q], j) * x[n, c, int(floor(row[n, p,
 //     q])) + i, int(floor(col[n, p, q])) + j] for i in range(2) for j in range(2) if mode ==
 //     "bilinear" or i + j == 0)
-HELPER acc_t y_value(const args_t args, INDEXED(x_in), const acc_t row_, const acc_t col_, const long n_,
-        const long c_) {
+HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const acc_t row_, const acc_t col_,
+        const long n_, const long c_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, i_, Len2_ARG) {
-        FOR_RUNS(integer_LOOP, j_start_, Len2_ARG, Len2_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, Len2_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, j_start_, Len2_ARG) {
-                const long j_ = j_start_ + nth_;
-                const bool counts_ = mode_is_bilinear_ARG || (short_t)(i_ + j_) == (short_t)0L;
-                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
-                    index_t x_at_ = x_in_BASE;
-                    bool x_inside_ = true;
-                    x_at_ += (index_t)n_ * x_in_STEP0(0);
-                    x_at_ += (index_t)c_ * x_in_STEP1(0);
-                    const long h_ = truncate_f(floor(row_)) + i_;
-                    x_inside_ &= INSIDE(h_, H_ARG);
-                    x_at_ += (index_t)h_ * x_in_STEP2(0);
-                    const long w_ = truncate_f(floor(col_)) + j_;
-                    x_inside_ &= INSIDE(w_, W_ARG);
-                    x_at_ += (index_t)w_ * x_in_STEP3(0);
-                    const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
-                    const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, counts_ ? sum_f_of(((short_t)i_ == (short_t)1L
+        FOR_RUNS(integer_LOOP, opening_, Len2_ARG, Len2_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, Len2_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, Len2_ARG) {
+                const long j_ = opening_ + tap_;
+                const bool is_term_ = mode_is_bilinear_ARG || (short_t)(i_ + j_) == (short_t)0L;
+                IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
+                    LOCATE(x_place_, x_in, integer_LOOP == 2);
+                    MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+                    MOVE_WITHIN(x_place_, x_in_STEP2(0), truncate_f(floor(row_)) + i_, 0L, 1L, INSIDE, H_ARG);
+                    MOVE_WITHIN(x_place_, x_in_STEP3(0), truncate_f(floor(col_)) + j_, 0L, 1L, INSIDE, W_ARG);
+                    const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? sum_f_of(((short_t)i_ == (short_t)1L
                             ? row_ - floor(row_) : REAL(1.0) - (row_ - floor(row_))) * ((short_t)j_ == (short_t)1L
                             ? col_ - floor(col_) : REAL(1.0) - (col_ - floor(col_))) * x_) : sum_f_none());
                 }
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

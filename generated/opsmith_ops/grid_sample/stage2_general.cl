@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, x_in, GET(row), GET(col), GET_INDEX(n), GET_INDEX(c));
+    const acc_t y_ = y_value(args, x_in, 0, GET(row), GET(col), GET_INDEX(n), GET_INDEX(c));
     PUT(y_result, y_);
 #endif
 }

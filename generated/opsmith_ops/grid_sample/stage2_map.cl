@@ -18,7 +18,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(y_result);
                 FOR_LANES {
 #if y_NEED
-                    const acc_t y_ = y_value(args, x_in, LANE(row), LANE(col), LANE_INDEX(n), LANE_INDEX(c));
+                    const acc_t y_ = y_value(args, x_in, lane, LANE(row), LANE(col), LANE_INDEX(n), LANE_INDEX(c));
                     SET_LANE(y_result, y_);
 #endif
                 }

@@ -11,7 +11,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         FOR_VECTORS {
             VECTOR(row);
             FOR_LANES {
-                const acc_t row_ = row_value(args, grid_in, faulted, LANE_INDEX(n), LANE_INDEX(p), LANE_INDEX(q));
+                const acc_t row_ = row_value(args, grid_in, lane, faulted, LANE_INDEX(n), LANE_INDEX(p), LANE_INDEX(q));
                 SET_LANE(row, row_);
             }
             STORE(row);
@@ -22,7 +22,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         FOR_VECTORS {
             VECTOR(col);
             FOR_LANES {
-                const acc_t col_ = col_value(args, grid_in, faulted, LANE_INDEX(n), LANE_INDEX(p), LANE_INDEX(q));
+                const acc_t col_ = col_value(args, grid_in, lane, faulted, LANE_INDEX(n), LANE_INDEX(p), LANE_INDEX(q));
                 SET_LANE(col, col_);
             }
             STORE(col);

@@ -22,65 +22,70 @@
 //     for len22 in Len2 if h == int(floor(row[n, p, q])) + len2 and w == int(floor(col[n, p, q])) +
 //     len22 and (mode == "bilinear" or len2 + len22 == 0))
 HELPER acc_t dx_value(const args_t args, INDEXED(row_tmp), INDEXED(col_tmp), INDEXED(dy_in), INDEXED(y_part_tmp),
-        INDEXED(y_part2_tmp), INDEXED(y_part3_tmp), INDEXED(y_part4_tmp), const long h_, const long n_, const long w_,
-        const long c_) {
+        INDEXED(y_part2_tmp), INDEXED(y_part3_tmp), INDEXED(y_part4_tmp), const int lane, const long h_, const long n_,
+        const long w_, const long c_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, p_, P_ARG) {
         FOR_TERMS_UP_TO(integer_LOOP, q_, Q_ARG) {
             EQUATION(len2_axes_, 1);
-            index_t row_at_ = row_tmp_BASE;
-            row_at_ += (index_t)n_ * row_tmp_STEP0(0);
-            row_at_ += (index_t)p_ * row_tmp_STEP1(0);
-            row_at_ += (index_t)q_ * row_tmp_STEP2(0);
-            const acc_t row_ = READ(row_tmp, row_at_);
+            LOCATE(row_place_, row_tmp, integer_LOOP == 2);
+            MOVE(row_place_, row_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(row_place_, row_tmp_STEP1(0), 0L, p_, 0L);
+            MOVE(row_place_, row_tmp_STEP2(0), 0L, q_, 0L);
+            const acc_t row_ = READ_PLACE(row_place_, row_tmp, true);
             SOLVE(len2_axes_, 0, 1L, min_i(max_i(h_, max_i(truncate_f(floor(row_)), 0L) - 9223372036854775807L - 1L),
-                    min_i(truncate_f(floor(row_)), 0L) + 9223372036854775807L) - truncate_f(floor(row_)), Len2_ARG);
-            const bool counts_ = len2_axes__found;
-            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+                    min_i(truncate_f(floor(row_)), 0L) + 9223372036854775807L) - truncate_f(floor(row_)), 0L, 1L,
+                    Len2_ARG);
+            const bool is_term_ = len2_axes__found;
+            IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
                 FOR_SOLUTIONS(len2_axes_) {
                     NEXT_SOLUTION(len2_axes_, 1);
                     EQUATION(len22_axes_, 1);
-                    index_t col_at_ = col_tmp_BASE;
-                    col_at_ += (index_t)n_ * col_tmp_STEP0(0);
-                    col_at_ += (index_t)p_ * col_tmp_STEP1(0);
-                    col_at_ += (index_t)q_ * col_tmp_STEP2(0);
-                    const acc_t col_ = READ(col_tmp, col_at_);
+                    LOCATE(col_place_, col_tmp, integer_LOOP == 2);
+                    MOVE(col_place_, col_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE(col_place_, col_tmp_STEP1(0), 0L, p_, 0L);
+                    MOVE(col_place_, col_tmp_STEP2(0), 0L, q_, 0L);
+                    const acc_t col_ = READ_PLACE(col_place_, col_tmp, is_term_);
                     SOLVE(len22_axes_, 0, 1L, min_i(max_i(w_, max_i(truncate_f(floor(col_)),
                             0L) - 9223372036854775807L - 1L), min_i(truncate_f(floor(col_)),
-                            0L) + 9223372036854775807L) - truncate_f(floor(col_)), Len2_ARG);
-                    const bool counts2_ = counts_ & (len22_axes__found);
-                    IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+                            0L) + 9223372036854775807L) - truncate_f(floor(col_)), 0L, 1L, Len2_ARG);
+                    const bool is_term2_ = is_term_ & (len22_axes__found);
+                    IF_WORTH_COMPUTING(integer_LOOP, is_term2_) {
                         FOR_SOLUTIONS(len22_axes_) {
                             NEXT_SOLUTION(len22_axes_, 1);
-                            const bool counts3_ = counts2_ & (mode_is_bilinear_ARG || (short_t)(len2_axes_[0] + len22_axes_[0]) == (short_t)0L);
-                            IF_WORTH_COMPUTING(integer_LOOP, counts3_) {
-                                index_t dy_at_ = dy_in_BASE;
-                                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                                dy_at_ += (index_t)c_ * dy_in_STEP1(0);
-                                dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-                                dy_at_ += (index_t)q_ * dy_in_STEP3(0);
-                                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                                index_t y_part_at_ = y_part_tmp_BASE;
-                                y_part_at_ += (index_t)n_ * y_part_tmp_STEP0(0);
-                                y_part_at_ += (index_t)p_ * y_part_tmp_STEP1(0);
-                                y_part_at_ += (index_t)q_ * y_part_tmp_STEP2(0);
-                                const acc_t y_part_ = READ(y_part_tmp, y_part_at_);
-                                index_t y_part2_at_ = y_part2_tmp_BASE;
-                                y_part2_at_ += (index_t)n_ * y_part2_tmp_STEP0(0);
-                                y_part2_at_ += (index_t)p_ * y_part2_tmp_STEP1(0);
-                                y_part2_at_ += (index_t)q_ * y_part2_tmp_STEP2(0);
-                                const acc_t y_part2_ = READ(y_part2_tmp, y_part2_at_);
-                                index_t y_part3_at_ = y_part3_tmp_BASE;
-                                y_part3_at_ += (index_t)n_ * y_part3_tmp_STEP0(0);
-                                y_part3_at_ += (index_t)p_ * y_part3_tmp_STEP1(0);
-                                y_part3_at_ += (index_t)q_ * y_part3_tmp_STEP2(0);
-                                const acc_t y_part3_ = READ(y_part3_tmp, y_part3_at_);
-                                index_t y_part4_at_ = y_part4_tmp_BASE;
-                                y_part4_at_ += (index_t)n_ * y_part4_tmp_STEP0(0);
-                                y_part4_at_ += (index_t)p_ * y_part4_tmp_STEP1(0);
-                                y_part4_at_ += (index_t)q_ * y_part4_tmp_STEP2(0);
-                                const acc_t y_part4_ = READ(y_part4_tmp, y_part4_at_);
-                                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts3_
+                            const bool is_term3_ = is_term2_ & (mode_is_bilinear_ARG || (short_t)(len2_axes_[0] + len22_axes_[0]) == (short_t)0L);
+                            IF_WORTH_COMPUTING(integer_LOOP, is_term3_) {
+                                LOCATE(dy_place_, dy_in, integer_LOOP == 2);
+                                MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                                MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+                                MOVE(dy_place_, dy_in_STEP2(0), 0L, p_, 0L);
+                                MOVE(dy_place_, dy_in_STEP3(0), 0L, q_, 0L);
+                                const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term2_) : REAL(0.0));
+                                LOCATE(y_part_place_, y_part_tmp, integer_LOOP == 2);
+                                MOVE(y_part_place_, y_part_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_),
+                                        LANES_MULTIPLE(n_));
+                                MOVE(y_part_place_, y_part_tmp_STEP1(0), 0L, p_, 0L);
+                                MOVE(y_part_place_, y_part_tmp_STEP2(0), 0L, q_, 0L);
+                                const acc_t y_part_ = READ_PLACE(y_part_place_, y_part_tmp, is_term2_);
+                                LOCATE(y_part2_place_, y_part2_tmp, integer_LOOP == 2);
+                                MOVE(y_part2_place_, y_part2_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_),
+                                        LANES_MULTIPLE(n_));
+                                MOVE(y_part2_place_, y_part2_tmp_STEP1(0), 0L, p_, 0L);
+                                MOVE(y_part2_place_, y_part2_tmp_STEP2(0), 0L, q_, 0L);
+                                const acc_t y_part2_ = READ_PLACE(y_part2_place_, y_part2_tmp, is_term2_);
+                                LOCATE(y_part3_place_, y_part3_tmp, integer_LOOP == 2);
+                                MOVE(y_part3_place_, y_part3_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_),
+                                        LANES_MULTIPLE(n_));
+                                MOVE(y_part3_place_, y_part3_tmp_STEP1(0), 0L, p_, 0L);
+                                MOVE(y_part3_place_, y_part3_tmp_STEP2(0), 0L, q_, 0L);
+                                const acc_t y_part3_ = READ_PLACE(y_part3_place_, y_part3_tmp, is_term2_);
+                                LOCATE(y_part4_place_, y_part4_tmp, integer_LOOP == 2);
+                                MOVE(y_part4_place_, y_part4_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_),
+                                        LANES_MULTIPLE(n_));
+                                MOVE(y_part4_place_, y_part4_tmp_STEP1(0), 0L, p_, 0L);
+                                MOVE(y_part4_place_, y_part4_tmp_STEP2(0), 0L, q_, 0L);
+                                const acc_t y_part4_ = READ_PLACE(y_part4_place_, y_part4_tmp, is_term2_);
+                                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term3_
                                         ? sum_f_of(dy_ * ((short_t)len2_axes_[0] == (short_t)1L ? y_part_
                                         : y_part2_) * ((short_t)len22_axes_[0] == (short_t)1L ? y_part3_ : y_part4_))
                                         : sum_f_none());

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, row_tmp, col_tmp, dy_in, y_part_tmp, y_part2_tmp, y_part3_tmp, y_part4_tmp,
+    const acc_t dx_ = dx_value(args, row_tmp, col_tmp, dy_in, y_part_tmp, y_part2_tmp, y_part3_tmp, y_part4_tmp, 0,
             GET_INDEX(h), GET_INDEX(n), GET_INDEX(w), GET_INDEX(c));
     PUT(dx_result, dx_);
 #endif

@@ -12,7 +12,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 FOR_LANES {
 #if dx_NEED
                     const acc_t dx_ = dx_value(args, row_tmp, col_tmp, dy_in, y_part_tmp, y_part2_tmp, y_part3_tmp,
-                            y_part4_tmp, LANE_INDEX(h), LANE_INDEX(n), LANE_INDEX(w), LANE_INDEX(c));
+                            y_part4_tmp, lane, LANE_INDEX(h), LANE_INDEX(n), LANE_INDEX(w), LANE_INDEX(c));
                     SET_LANE(dx_result, dx_);
 #endif
                 }

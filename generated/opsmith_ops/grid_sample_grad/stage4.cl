@@ -22,38 +22,33 @@
 // dy_part3[n, p, q] = sum(dy[n, c, p, q] * x[n, c, int(floor(row[n, p, q])) + len2, int(floor(col[n,
 //     p, q])) + len22] * (y_part[n, p, q] if len2 == 1 else y_part2[n, p, q]) for c in C for len2 in
 //     Len2 for len22 in Len2 if (mode == "bilinear" or len2 + len22 == 0) and len22 == 1)
-HELPER acc_t dy_part3_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long n_, const long p_,
-        const long q_, const acc_t row_, const acc_t col_, const acc_t y_part_, const acc_t y_part2_) {
+HELPER acc_t dy_part3_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), const int lane, const long n_,
+        const long p_, const long q_, const acc_t row_, const acc_t col_, const acc_t y_part_, const acc_t y_part2_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, c_, C_ARG) {
         FOR_TERMS_UP_TO(integer_LOOP, len2_, Len2_ARG) {
             EQUATION(len22_axes_, 1);
-            SHORT_SOLVE(len22_axes_, 0, 1L, 1L, Len2_ARG);
-            const bool counts_ = len22_axes__found;
-            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+            SHORT_SOLVE(len22_axes_, 0, 1L, 0L, 1L, 0L, Len2_ARG);
+            const bool is_term_ = len22_axes__found;
+            IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
                 FOR_SOLUTIONS(len22_axes_) {
                     NEXT_SOLUTION(len22_axes_, 1);
-                    const bool counts2_ = counts_ & (mode_is_bilinear_ARG || (short_t)(len2_ + len22_axes_[0]) == (short_t)0L);
-                    IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
-                        index_t dy_at_ = dy_in_BASE;
-                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                        dy_at_ += (index_t)c_ * dy_in_STEP1(0);
-                        dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-                        dy_at_ += (index_t)q_ * dy_in_STEP3(0);
-                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                        index_t x_at_ = x_in_BASE;
-                        bool x_inside_ = true;
-                        x_at_ += (index_t)n_ * x_in_STEP0(0);
-                        x_at_ += (index_t)c_ * x_in_STEP1(0);
-                        const long h_ = truncate_f(floor(row_)) + len2_;
-                        x_inside_ &= INSIDE(h_, H_ARG);
-                        x_at_ += (index_t)h_ * x_in_STEP2(0);
-                        const long w_ = truncate_f(floor(col_)) + len22_axes_[0];
-                        x_inside_ &= INSIDE(w_, W_ARG);
-                        x_at_ += (index_t)w_ * x_in_STEP3(0);
-                        const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
-                        const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
-                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts2_
+                    const bool is_term2_ = is_term_ & (mode_is_bilinear_ARG || (short_t)(len2_ + len22_axes_[0]) == (short_t)0L);
+                    IF_WORTH_COMPUTING(integer_LOOP, is_term2_) {
+                        LOCATE(dy_place_, dy_in, integer_LOOP == 2);
+                        MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(dy_place_, dy_in_STEP1(0), 0L, c_, 0L);
+                        MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                        MOVE(dy_place_, dy_in_STEP3(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term_) : REAL(0.0));
+                        LOCATE(x_place_, x_in, integer_LOOP == 2);
+                        MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(x_place_, x_in_STEP1(0), 0L, c_, 0L);
+                        MOVE_WITHIN(x_place_, x_in_STEP2(0), truncate_f(floor(row_)) + len2_, 0L, 1L, INSIDE, H_ARG);
+                        MOVE_WITHIN(x_place_, x_in_STEP3(0), truncate_f(floor(col_)) + len22_axes_[0], 0L, 1L, INSIDE,
+                                W_ARG);
+                        const acc_t x_ = READ_PLACE(x_place_, x_in, is_term_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term2_
                                 ? sum_f_of(dy_ * x_ * ((short_t)len2_ == (short_t)1L ? y_part_ : y_part2_))
                                 : sum_f_none());
                     }
@@ -69,38 +64,33 @@ HELPER acc_t dy_part3_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), co
 // dy_part[n, p, q] = sum(dy[n, c, p, q] * x[n, c, int(floor(row[n, p, q])) + len2, int(floor(col[n, p,
 //     q])) + len22] * (y_part3[n, p, q] if len22 == 1 else y_part4[n, p, q]) for c in C for len2 in
 //     Len2 for len22 in Len2 if (mode == "bilinear" or len2 + len22 == 0) and len2 == 1)
-HELPER acc_t dy_part_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), const long n_, const long p_,
-        const long q_, const acc_t row_, const acc_t col_, const acc_t y_part3_, const acc_t y_part4_) {
+HELPER acc_t dy_part_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), const int lane, const long n_,
+        const long p_, const long q_, const acc_t row_, const acc_t col_, const acc_t y_part3_, const acc_t y_part4_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, c_, C_ARG) {
         FOR_TERMS_UP_TO(integer_LOOP, len22_, Len2_ARG) {
             EQUATION(len2_axes_, 1);
-            SHORT_SOLVE(len2_axes_, 0, 1L, 1L, Len2_ARG);
-            const bool counts_ = len2_axes__found;
-            IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+            SHORT_SOLVE(len2_axes_, 0, 1L, 0L, 1L, 0L, Len2_ARG);
+            const bool is_term_ = len2_axes__found;
+            IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
                 FOR_SOLUTIONS(len2_axes_) {
                     NEXT_SOLUTION(len2_axes_, 1);
-                    const bool counts2_ = counts_ & (mode_is_bilinear_ARG || (short_t)(len2_axes_[0] + len22_) == (short_t)0L);
-                    IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
-                        index_t dy_at_ = dy_in_BASE;
-                        dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                        dy_at_ += (index_t)c_ * dy_in_STEP1(0);
-                        dy_at_ += (index_t)p_ * dy_in_STEP2(0);
-                        dy_at_ += (index_t)q_ * dy_in_STEP3(0);
-                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                        index_t x_at_ = x_in_BASE;
-                        bool x_inside_ = true;
-                        x_at_ += (index_t)n_ * x_in_STEP0(0);
-                        x_at_ += (index_t)c_ * x_in_STEP1(0);
-                        const long h_ = truncate_f(floor(row_)) + len2_axes_[0];
-                        x_inside_ &= INSIDE(h_, H_ARG);
-                        x_at_ += (index_t)h_ * x_in_STEP2(0);
-                        const long w_ = truncate_f(floor(col_)) + len22_;
-                        x_inside_ &= INSIDE(w_, W_ARG);
-                        x_at_ += (index_t)w_ * x_in_STEP3(0);
-                        const acc_t x_read_ = READ_AHEAD(integer_LOOP, x_inside_, x_in, x_at_);
-                        const acc_t x_ = x_inside_ ? x_read_ : REAL(0.0);
-                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, counts2_
+                    const bool is_term2_ = is_term_ & (mode_is_bilinear_ARG || (short_t)(len2_axes_[0] + len22_) == (short_t)0L);
+                    IF_WORTH_COMPUTING(integer_LOOP, is_term2_) {
+                        LOCATE(dy_place_, dy_in, integer_LOOP == 2);
+                        MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(dy_place_, dy_in_STEP1(0), 0L, c_, 0L);
+                        MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+                        MOVE(dy_place_, dy_in_STEP3(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
+                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term_) : REAL(0.0));
+                        LOCATE(x_place_, x_in, integer_LOOP == 2);
+                        MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(x_place_, x_in_STEP1(0), 0L, c_, 0L);
+                        MOVE_WITHIN(x_place_, x_in_STEP2(0), truncate_f(floor(row_)) + len2_axes_[0], 0L, 1L, INSIDE,
+                                H_ARG);
+                        MOVE_WITHIN(x_place_, x_in_STEP3(0), truncate_f(floor(col_)) + len22_, 0L, 1L, INSIDE, W_ARG);
+                        const acc_t x_ = READ_PLACE(x_place_, x_in, is_term_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term2_
                                 ? sum_f_of(dy_ * x_ * ((short_t)len22_ == (short_t)1L ? y_part3_ : y_part4_))
                                 : sum_f_none());
                     }

@@ -7,13 +7,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dy_part3_NEED
-    const acc_t dy_part3_ = dy_part3_value(args, dy_in, x_in, GET_INDEX(n), GET_INDEX(p), GET_INDEX(q), GET(row),
+    const acc_t dy_part3_ = dy_part3_value(args, dy_in, x_in, 0, GET_INDEX(n), GET_INDEX(p), GET_INDEX(q), GET(row),
             GET(col), GET(y_part), GET(y_part2));
     PUT(dy_part3, dy_part3_);
 #endif
 
 #if dy_part_NEED
-    const acc_t dy_part_ = dy_part_value(args, dy_in, x_in, GET_INDEX(n), GET_INDEX(p), GET_INDEX(q), GET(row),
+    const acc_t dy_part_ = dy_part_value(args, dy_in, x_in, 0, GET_INDEX(n), GET_INDEX(p), GET_INDEX(q), GET(row),
             GET(col), GET(y_part3), GET(y_part4));
     PUT(dy_part, dy_part_);
 #endif

@@ -31,14 +31,14 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(dy_part);
                 FOR_LANES {
 #if dy_part3_NEED
-                    const acc_t dy_part3_ = dy_part3_value(args, dy_in, x_in, LANE_INDEX(n), LANE_INDEX(p),
+                    const acc_t dy_part3_ = dy_part3_value(args, dy_in, x_in, lane, LANE_INDEX(n), LANE_INDEX(p),
                             LANE_INDEX(q), LANE(row), LANE(col), LANE(y_part), LANE(y_part2));
                     SET_LANE(dy_part3, dy_part3_);
 #endif
 
 #if dy_part_NEED
-                    const acc_t dy_part_ = dy_part_value(args, dy_in, x_in, LANE_INDEX(n), LANE_INDEX(p), LANE_INDEX(q),
-                            LANE(row), LANE(col), LANE(y_part3), LANE(y_part4));
+                    const acc_t dy_part_ = dy_part_value(args, dy_in, x_in, lane, LANE_INDEX(n), LANE_INDEX(p),
+                            LANE_INDEX(q), LANE(row), LANE(col), LANE(y_part3), LANE(y_part4));
                     SET_LANE(dy_part, dy_part_);
 #endif
                 }

@@ -37,21 +37,17 @@
 // dy_part4[n, p, q] = sum(dy[n, c, p, q] * x[n, c, int(floor(row[n, p, q])) + len2, int(floor(col[n,
 //     p, q])) + len22] * (y_part[n, p, q] if len2 == 1 else y_part2[n, p, q]) for c in C for len2 in
 //     Len2 for len22 in Len2 if (mode == "bilinear" or len2 + len22 == 0) and len22 != 1)
-HELPER sum_f_t dy_part4_term(const args_t args, INDEXED(x_in), const long len2_, const long len22_, const acc_t dy_,
-        const long n_, const long c_, const acc_t row_, const acc_t col_, const acc_t y_part_, const acc_t y_part2_) {
+HELPER sum_f_t dy_part4_term(const args_t args, INDEXED(x_in), const int lane, const long len2_, const long len22_,
+        const acc_t dy_, const long n_, const long c_, const acc_t row_, const acc_t col_, const acc_t y_part_,
+        const acc_t y_part2_) {
     if (mode_is_bilinear_ARG || (short_t)(len2_ + len22_) == (short_t)0L) {
         if ((short_t)len22_ != (short_t)1L) {
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)c_ * x_in_STEP1(0);
-            const long h_ = truncate_f(floor(row_)) + len2_;
-            x_inside_ &= INSIDE(h_, H_ARG);
-            x_at_ += (index_t)h_ * x_in_STEP2(0);
-            const long w_ = truncate_f(floor(col_)) + len22_;
-            x_inside_ &= INSIDE(w_, W_ARG);
-            x_at_ += (index_t)w_ * x_in_STEP3(0);
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+            LOCATE(x_place_, x_in, true);
+            MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+            MOVE_WITHIN(x_place_, x_in_STEP2(0), truncate_f(floor(row_)) + len2_, 0L, 1L, INSIDE, H_ARG);
+            MOVE_WITHIN(x_place_, x_in_STEP3(0), truncate_f(floor(col_)) + len22_, 0L, 1L, INSIDE, W_ARG);
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
             return sum_f_of(dy_ * x_ * ((short_t)len2_ == (short_t)1L ? y_part_ : y_part2_));
         }
     }
@@ -71,21 +67,17 @@ HELPER acc_t dgrid_part2_value(const args_t args, const acc_t dcol_) {
 // dy_part2[n, p, q] = sum(dy[n, c, p, q] * x[n, c, int(floor(row[n, p, q])) + len2, int(floor(col[n,
 //     p, q])) + len22] * (y_part3[n, p, q] if len22 == 1 else y_part4[n, p, q]) for c in C for len2 in
 //     Len2 for len22 in Len2 if (mode == "bilinear" or len2 + len22 == 0) and len2 != 1)
-HELPER sum_f_t dy_part2_term(const args_t args, INDEXED(x_in), const long len2_, const long len22_, const acc_t dy_,
-        const long n_, const long c_, const acc_t row_, const acc_t col_, const acc_t y_part3_, const acc_t y_part4_) {
+HELPER sum_f_t dy_part2_term(const args_t args, INDEXED(x_in), const int lane, const long len2_, const long len22_,
+        const acc_t dy_, const long n_, const long c_, const acc_t row_, const acc_t col_, const acc_t y_part3_,
+        const acc_t y_part4_) {
     if (mode_is_bilinear_ARG || (short_t)(len2_ + len22_) == (short_t)0L) {
         if ((short_t)len2_ != (short_t)1L) {
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)c_ * x_in_STEP1(0);
-            const long h_ = truncate_f(floor(row_)) + len2_;
-            x_inside_ &= INSIDE(h_, H_ARG);
-            x_at_ += (index_t)h_ * x_in_STEP2(0);
-            const long w_ = truncate_f(floor(col_)) + len22_;
-            x_inside_ &= INSIDE(w_, W_ARG);
-            x_at_ += (index_t)w_ * x_in_STEP3(0);
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+            LOCATE(x_place_, x_in, true);
+            MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+            MOVE_WITHIN(x_place_, x_in_STEP2(0), truncate_f(floor(row_)) + len2_, 0L, 1L, INSIDE, H_ARG);
+            MOVE_WITHIN(x_place_, x_in_STEP3(0), truncate_f(floor(col_)) + len22_, 0L, 1L, INSIDE, W_ARG);
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
             return sum_f_of(dy_ * x_ * ((short_t)len22_ == (short_t)1L ? y_part3_ : y_part4_));
         }
     }

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dy_part4_NEED
     START(sum_f, dy_part4);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dy_part4, dy_part4_term(args, x_in, GET_INDEX(len2),
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dy_part4, dy_part4_term(args, x_in, 0, GET_INDEX(len2),
             GET_INDEX(len22), dy_OR_DEFAULT(GET(dy)), GET_INDEX(n), GET_INDEX(c), GET(row), GET(col), GET(y_part),
             GET(y_part2)));
     END(sum_f, dy_part4);
@@ -28,7 +28,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dy_part2_NEED
     START(sum_f, dy_part2);
-    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dy_part2, dy_part2_term(args, x_in, GET_INDEX(len2),
+    for (index_t col = 0; col < COLS; col++) ADD(sum_f, dy_part2, dy_part2_term(args, x_in, 0, GET_INDEX(len2),
             GET_INDEX(len22), dy_OR_DEFAULT(GET(dy)), GET_INDEX(n), GET_INDEX(c), GET(row), GET(col), GET(y_part3),
             GET(y_part4)));
     END(sum_f, dy_part2);

@@ -37,7 +37,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             LOAD(col);
             LOAD(y_part);
             LOAD(y_part2);
-            FOR_LANES TALLY(sum_f, dy_part4, dy_part4_term(args, x_in, LANE_INDEX(len2), LANE_INDEX(len22),
+            FOR_LANES TALLY(sum_f, dy_part4, dy_part4_term(args, x_in, lane, LANE_INDEX(len2), LANE_INDEX(len22),
                     dy_OR_DEFAULT(LANE(dy)), LANE_INDEX(n), LANE_INDEX(c), LANE(row), LANE(col), LANE(y_part),
                     LANE(y_part2)));
         }
@@ -68,7 +68,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
             LOAD(col);
             LOAD(y_part3);
             LOAD(y_part4);
-            FOR_LANES TALLY(sum_f, dy_part2, dy_part2_term(args, x_in, LANE_INDEX(len2), LANE_INDEX(len22),
+            FOR_LANES TALLY(sum_f, dy_part2, dy_part2_term(args, x_in, lane, LANE_INDEX(len2), LANE_INDEX(len22),
                     dy_OR_DEFAULT(LANE(dy)), LANE_INDEX(n), LANE_INDEX(c), LANE(row), LANE(col), LANE(y_part3),
                     LANE(y_part4)));
         }

@@ -38,7 +38,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                                 index_t h0_at_ = h0_in_BASE;
                                 h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                                 h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                                const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                                const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                                 chosen_ = h0_;
                             }
                             TO_BATCH(chosen_);
@@ -75,7 +75,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t bias_hh_at_ = bias_hh_in_BASE;
                 bias_hh_at_ += (index_t)g_ * bias_hh_in_STEP0(0);
                 bias_hh_at_ += (index_t)h_ * bias_hh_in_STEP1(0);
-                const acc_t bias_hh_ = bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0);
+                const acc_t bias_hh_ = (bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0));
                 const acc_t recalled_now_ = bias_hh_ + STEP_TOTAL(0);
                 index_t recalled_at_ = recalled_tmp_BASE;
                 recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
@@ -180,7 +180,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                         index_t h0_at_ = h0_in_BASE;
                         h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                         h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                        const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                         chosen3_ = h0_;
                     }
                     chosen2_ = sigmoid_f(feed3_ + recalled4_) * chosen3_ + (REAL(1.0) - sigmoid_f(feed3_ + recalled4_)) * new_now_;
@@ -200,7 +200,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                         index_t h0_at2_ = h0_in_BASE;
                         h0_at2_ += (index_t)n_ * h0_in_STEP0(0);
                         h0_at2_ += (index_t)h_ * h0_in_STEP1(0);
-                        const acc_t h02_ = h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0);
+                        const acc_t h02_ = (h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0));
                         chosen4_ = h02_;
                     }
                     chosen2_ = chosen4_;

@@ -17,12 +17,12 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             index_t bias_hh_at_ = bias_hh_in_BASE;
             bias_hh_at_ += (index_t)g_ * bias_hh_in_STEP0(0);
             bias_hh_at_ += (index_t)h_ * bias_hh_in_STEP1(0);
-            const acc_t bias_hh_ = bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0);
+            const acc_t bias_hh_ = (bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0));
             START(sum_f, sum_of_terms);
-            FOR_RUNS(K_LOOP, k_start_, K_ARG, K_ARG) {
-                START_RUN(sum_f, run_of_terms, K_LOOP, K_ARG);
-                FOR_TERMS_OF_RUN(K_LOOP, nth_, k_start_, K_ARG) {
-                    const long k_ = k_start_ + nth_;
+            FOR_RUNS(K_LOOP, opening_, K_ARG, K_ARG) {
+                START_RUN(sum_f, some_terms, K_LOOP, K_ARG);
+                FOR_TERMS_OF_RUN(K_LOOP, tap_, opening_, K_ARG) {
+                    const long k_ = opening_ + tap_;
                     acc_t chosen_;
                     if ((short_t)t_ > (short_t)0L) {
                         index_t hidden_at_ = hidden_tmp_BASE;
@@ -38,7 +38,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                         index_t h0_at_ = h0_in_BASE;
                         h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                         h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                        const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                         chosen_ = h0_;
                     }
                     index_t weight_hh_at_ = weight_hh_in_BASE;
@@ -46,10 +46,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
                     weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
                     const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(chosen_ * weight_hh_));
+                    ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(chosen_ * weight_hh_));
                 }
-                END_RUN(sum_f, run_of_terms, K_LOOP);
-                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                END_RUN(sum_f, some_terms, K_LOOP);
+                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, some_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -155,7 +155,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     index_t h0_at_ = h0_in_BASE;
                     h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                     h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                    const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                     chosen3_ = h0_;
                 }
                 chosen2_ = sigmoid_f(feed3_ + recalled4_) * chosen3_ + (REAL(1.0) - sigmoid_f(feed3_ + recalled4_)) * new_now_;
@@ -175,7 +175,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     index_t h0_at2_ = h0_in_BASE;
                     h0_at2_ += (index_t)n_ * h0_in_STEP0(0);
                     h0_at2_ += (index_t)h_ * h0_in_STEP1(0);
-                    const acc_t h02_ = h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0);
+                    const acc_t h02_ = (h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0));
                     chosen4_ = h02_;
                 }
                 chosen2_ = chosen4_;

@@ -15,8 +15,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(lengths);
             VECTOR(y_result);
             FOR_LANES {
-                const acc_t y_ = y_value(args, hidden_tmp, faulted, LANE_INDEX(t), lengths_OR_DEFAULT(LANE(lengths)),
-                        LANE_INDEX(n), LANE_INDEX(h));
+                const acc_t y_ = y_value(args, hidden_tmp, lane, faulted, LANE_INDEX(t),
+                        lengths_OR_DEFAULT(LANE(lengths)), LANE_INDEX(n), LANE_INDEX(h));
                 SET_LANE(y_result, y_);
             }
             STORE(y_result);

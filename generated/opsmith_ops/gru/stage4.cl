@@ -12,14 +12,13 @@
     const args_t args
 
 // h_n[n, h] = hidden[T - 1, n, h]
-HELPER acc_t h_n_value(const args_t args, INDEXED(hidden_tmp), int *faulted, const long n_, const long h_) {
-    index_t hidden_at_ = hidden_tmp_BASE;
-    bool hidden_inside_ = true;
-    const long t_ = integer_ARG;
-    hidden_inside_ &= SHORT_INSIDE(t_, T_ARG);
-    hidden_at_ += (index_t)t_ * hidden_tmp_STEP0(0);
-    hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-    hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-    const acc_t hidden_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(1);
+HELPER acc_t h_n_value(const args_t args, INDEXED(hidden_tmp), const int lane, int *faulted, const long n_,
+        const long h_) {
+    LOCATE(hidden_place_, hidden_tmp, true);
+    MOVE_WITHIN(hidden_place_, hidden_tmp_STEP0(0), integer_ARG, 0L, 1L, SHORT_INSIDE, T_ARG);
+    MOVE(hidden_place_, hidden_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE(hidden_place_, hidden_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+    const acc_t hidden_read_ = READ_PLACE(hidden_place_, hidden_tmp, true);
+    const acc_t hidden_ = hidden_place_inside ? hidden_read_ : OUT_OF_RANGE(1);
     return hidden_;
 }

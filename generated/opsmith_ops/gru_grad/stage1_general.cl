@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if given_NEED
-    const acc_t given_ = given_value(given_sum(args, x_in, weight_ih_in, GET_INDEX(t), GET_INDEX(n), GET_INDEX(g),
+    const acc_t given_ = given_value(given_sum(args, x_in, weight_ih_in, 0, GET_INDEX(t), GET_INDEX(n), GET_INDEX(g),
             GET_INDEX(h)), bias_ih_OR_DEFAULT(GET(bias_ih)));
     PUT(given, given_);
 #endif

@@ -60,7 +60,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                             index_t h0_at_ = h0_in_BASE;
                             h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                             h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                            const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                            const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                             // recalled_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
                             const acc_t recalled_part_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
                             TO_BATCH(recalled_part_);
@@ -97,7 +97,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t bias_hh_at_ = bias_hh_in_BASE;
                 bias_hh_at_ += (index_t)g_ * bias_hh_in_STEP0(0);
                 bias_hh_at_ += (index_t)h_ * bias_hh_in_STEP1(0);
-                const acc_t bias_hh_ = bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0);
+                const acc_t bias_hh_ = (bias_hh_in_GIVEN ? READ(bias_hh_in, bias_hh_at_) : REAL(0.0));
                 const acc_t recalled_now_ = bias_hh_ + STEP_TOTAL(0);
                 index_t recalled_at_ = recalled_tmp_BASE;
                 recalled_at_ += (index_t)t_ * recalled_tmp_STEP0(0);
@@ -184,7 +184,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t h0_at_ = h0_in_BASE;
                 h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                 h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                 const acc_t hidden_part_now_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
                 // hidden[t, n, h] = (sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] + recalled[t, n, 1,
                 //     h]) * hidden_part[t, n, h] + (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h] +

@@ -21,7 +21,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
                 dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
                 dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+                const acc_t dhidden_sum_ = (dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0));
                 const acc_t feed_ = dhidden_sum_;
                 // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
                 acc_t chosen_;
@@ -44,7 +44,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t dh_n_at_ = dh_n_in_BASE;
                 dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
                 dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-                const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+                const acc_t dh_n_ = (dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0));
                 const acc_t dhidden_now_ = dhidden_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
                         : REAL(0.0)) + feed_;
                 // dnew[t, n, h] = (dhidden[t, n, h] * (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h]

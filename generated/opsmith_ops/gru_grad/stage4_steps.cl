@@ -15,7 +15,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
             dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
             dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+            const acc_t dhidden_sum_ = (dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0));
             const acc_t feed_ = dhidden_sum_;
             // dhidden_later[t, n, h] = dhidden_before[t + 1, n, h] if t + 1 < T else 0
             acc_t chosen_;
@@ -38,7 +38,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             index_t dh_n_at_ = dh_n_in_BASE;
             dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
             dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-            const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+            const acc_t dh_n_ = (dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0));
             const acc_t dhidden_now_ = dhidden_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
                     : REAL(0.0)) + feed_;
             // dnew[t, n, h] = (dhidden[t, n, h] * (1 - sigmoid(given[t + int(reverse) * (T - 1 - 2 * t), n, 1, h]
@@ -280,10 +280,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             // drecalled_part[t, n, k] = sum(drecalled[t, n, g, h] * weight_hh[g, h, k] for g in G for h in H)
             START(sum_f, sum_of_terms);
             FOR_TERMS_UP_TO(integer3_LOOP, g3_, G_ARG) {
-                FOR_RUNS(integer3_LOOP, h_start_, H_ARG, H_ARG) {
-                    START_RUN(sum_f, run_of_terms, integer3_LOOP, H_ARG);
-                    FOR_TERMS_OF_RUN(integer3_LOOP, nth_, h_start_, H_ARG) {
-                        const long h2_ = h_start_ + nth_;
+                FOR_RUNS(integer3_LOOP, opening_, H_ARG, H_ARG) {
+                    START_RUN(sum_f, some_terms, integer3_LOOP, H_ARG);
+                    FOR_TERMS_OF_RUN(integer3_LOOP, tap_, opening_, H_ARG) {
+                        const long h2_ = opening_ + tap_;
                         index_t drecalled_at_ = drecalled_tmp_BASE;
                         drecalled_at_ += (index_t)t_ * drecalled_tmp_STEP0(0);
                         drecalled_at_ += (index_t)n_ * drecalled_tmp_STEP1(0);
@@ -295,10 +295,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                         weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP1(0);
                         weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
                         const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                        ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(drecalled2_ * weight_hh_));
+                        ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(drecalled2_ * weight_hh_));
                     }
-                    END_RUN(sum_f, run_of_terms, integer3_LOOP);
-                    ADD_ONE_OF(integer3_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                    END_RUN(sum_f, some_terms, integer3_LOOP);
+                    ADD_ONE_OF(integer3_ARG, sum_f, sum_of_terms, some_terms_state);
                 }
             }
             END(sum_f, sum_of_terms);

@@ -35,41 +35,43 @@
 //     sigmoid(given[t, n, g, h] + recalled[t2, n, 0, h])) * recalled[t2, n, 2, h] for t2 in T if t ==
 //     t2 + int(reverse) * (T - 1 - 2 * t2) and g == 0 and dnew[t2, n, h] != 0))
 HELPER acc_t dgiven_value(const args_t args, INDEXED(dhidden_tmp), INDEXED(recalled_tmp), INDEXED(hidden_part_tmp),
-        INDEXED(new_tmp), INDEXED(dnew_tmp), INDEXED(given_tmp), int *faulted, const long t_, const long g_,
-        const long n_, const long h_, const long lengths_, const acc_t given_) {
+        INDEXED(new_tmp), INDEXED(dnew_tmp), INDEXED(given_tmp), const int lane, int *faulted, const long t_,
+        const long g_, const long n_, const long h_, const long lengths_, const acc_t given_) {
     START(sum_f, sum_of_terms);
     EQUATION(t2_axes_, 1);
-    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
+    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, 0L, 1L, T_ARG);
     if (t2_axes__found) {
         FOR_SOLUTIONS(t2_axes_) {
             NEXT_SOLUTION(t2_axes_, 1);
             if ((short_t)g_ == (short_t)1L) {
-                index_t dhidden_at_ = dhidden_tmp_BASE;
-                dhidden_at_ += (index_t)t2_axes_[0] * dhidden_tmp_STEP0(0);
-                dhidden_at_ += (index_t)n_ * dhidden_tmp_STEP1(0);
-                dhidden_at_ += (index_t)h_ * dhidden_tmp_STEP2(0);
-                const acc_t dhidden_ = READ(dhidden_tmp, dhidden_at_);
+                LOCATE(dhidden_place_, dhidden_tmp, true);
+                MOVE(dhidden_place_, dhidden_tmp_STEP0(0), t2_axes_[0], 0L, 1L);
+                MOVE(dhidden_place_, dhidden_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(dhidden_place_, dhidden_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                const acc_t dhidden_ = READ_PLACE(dhidden_place_, dhidden_tmp, true);
                 if (dhidden_ != REAL(0.0)) {
                     if (t2_axes_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes_[0]) < lengths_) {
-                        index_t recalled_at_ = recalled_tmp_BASE;
-                        bool recalled_inside_ = true;
-                        recalled_at_ += (index_t)t2_axes_[0] * recalled_tmp_STEP0(0);
-                        recalled_at_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                        const long g2_ = 1L;
-                        recalled_inside_ &= SHORT_INSIDE(g2_, G_ARG);
-                        recalled_at_ += (index_t)g2_ * recalled_tmp_STEP2(0);
-                        recalled_at_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                        const acc_t recalled_ = recalled_inside_ ? READ(recalled_tmp, recalled_at_) : OUT_OF_RANGE(4);
-                        index_t hidden_part_at_ = hidden_part_tmp_BASE;
-                        hidden_part_at_ += (index_t)t2_axes_[0] * hidden_part_tmp_STEP0(0);
-                        hidden_part_at_ += (index_t)n_ * hidden_part_tmp_STEP1(0);
-                        hidden_part_at_ += (index_t)h_ * hidden_part_tmp_STEP2(0);
-                        const acc_t hidden_part_ = READ(hidden_part_tmp, hidden_part_at_);
-                        index_t new_at_ = new_tmp_BASE;
-                        new_at_ += (index_t)t2_axes_[0] * new_tmp_STEP0(0);
-                        new_at_ += (index_t)n_ * new_tmp_STEP1(0);
-                        new_at_ += (index_t)h_ * new_tmp_STEP2(0);
-                        const acc_t new_ = READ(new_tmp, new_at_);
+                        LOCATE(recalled_place_, recalled_tmp, true);
+                        MOVE(recalled_place_, recalled_tmp_STEP0(0), t2_axes_[0], 0L, 1L);
+                        MOVE(recalled_place_, recalled_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_),
+                                LANES_MULTIPLE(n_));
+                        MOVE_WITHIN(recalled_place_, recalled_tmp_STEP2(0), 0L, 1L, 0L, SHORT_INSIDE, G_ARG);
+                        MOVE(recalled_place_, recalled_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_),
+                                LANES_MULTIPLE(h_));
+                        const acc_t recalled_read_ = READ_PLACE(recalled_place_, recalled_tmp, true);
+                        const acc_t recalled_ = recalled_place_inside ? recalled_read_ : OUT_OF_RANGE(4);
+                        LOCATE(hidden_part_place_, hidden_part_tmp, true);
+                        MOVE(hidden_part_place_, hidden_part_tmp_STEP0(0), t2_axes_[0], 0L, 1L);
+                        MOVE(hidden_part_place_, hidden_part_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_),
+                                LANES_MULTIPLE(n_));
+                        MOVE(hidden_part_place_, hidden_part_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_),
+                                LANES_MULTIPLE(h_));
+                        const acc_t hidden_part_ = READ_PLACE(hidden_part_place_, hidden_part_tmp, true);
+                        LOCATE(new_place_, new_tmp, true);
+                        MOVE(new_place_, new_tmp_STEP0(0), t2_axes_[0], 0L, 1L);
+                        MOVE(new_place_, new_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(new_place_, new_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                        const acc_t new_ = READ_PLACE(new_place_, new_tmp, true);
                         ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms,
                                 sum_f_of(dhidden_ * sigmoid_f(given_ + recalled_) * (REAL(1.0) - sigmoid_f(given_ + recalled_)) * (hidden_part_ - new_)));
                     }
@@ -81,46 +83,40 @@ HELPER acc_t dgiven_value(const args_t args, INDEXED(dhidden_tmp), INDEXED(recal
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     START(sum_f, sum_of_terms2);
     EQUATION(t2_axes2_, 1);
-    SHORT_SOLVE(t2_axes2_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
+    SHORT_SOLVE(t2_axes2_, 0, integer2_ARG, t_ - integer3_ARG, 0L, 1L, T_ARG);
     if (t2_axes2__found) {
         FOR_SOLUTIONS(t2_axes2_) {
             NEXT_SOLUTION(t2_axes2_, 1);
             if ((short_t)g_ == (short_t)2L) {
-                index_t dnew_at_ = dnew_tmp_BASE;
-                dnew_at_ += (index_t)t2_axes2_[0] * dnew_tmp_STEP0(0);
-                dnew_at_ += (index_t)n_ * dnew_tmp_STEP1(0);
-                dnew_at_ += (index_t)h_ * dnew_tmp_STEP2(0);
-                const acc_t dnew_ = READ(dnew_tmp, dnew_at_);
+                LOCATE(dnew_place_, dnew_tmp, true);
+                MOVE(dnew_place_, dnew_tmp_STEP0(0), t2_axes2_[0], 0L, 1L);
+                MOVE(dnew_place_, dnew_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(dnew_place_, dnew_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                const acc_t dnew_ = READ_PLACE(dnew_place_, dnew_tmp, true);
                 if (dnew_ != REAL(0.0)) {
-                    index_t given_at_ = given_tmp_BASE;
-                    bool given_inside_ = true;
-                    const long t2_ = t2_axes2_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes2_[0]);
-                    given_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-                    given_at_ += (index_t)t2_ * given_tmp_STEP0(0);
-                    given_at_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g3_ = 0L;
-                    given_inside_ &= SHORT_INSIDE(g3_, G_ARG);
-                    given_at_ += (index_t)g3_ * given_tmp_STEP2(0);
-                    given_at_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given2_ = given_inside_ ? READ(given_tmp, given_at_) : OUT_OF_RANGE(3);
-                    index_t recalled_at2_ = recalled_tmp_BASE;
-                    bool recalled_inside2_ = true;
-                    recalled_at2_ += (index_t)t2_axes2_[0] * recalled_tmp_STEP0(0);
-                    recalled_at2_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g4_ = 0L;
-                    recalled_inside2_ &= SHORT_INSIDE(g4_, G_ARG);
-                    recalled_at2_ += (index_t)g4_ * recalled_tmp_STEP2(0);
-                    recalled_at2_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled2_ = recalled_inside2_ ? READ(recalled_tmp, recalled_at2_) : OUT_OF_RANGE(4);
-                    index_t recalled_at3_ = recalled_tmp_BASE;
-                    bool recalled_inside3_ = true;
-                    recalled_at3_ += (index_t)t2_axes2_[0] * recalled_tmp_STEP0(0);
-                    recalled_at3_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g5_ = 2L;
-                    recalled_inside3_ &= SHORT_INSIDE(g5_, G_ARG);
-                    recalled_at3_ += (index_t)g5_ * recalled_tmp_STEP2(0);
-                    recalled_at3_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled3_ = recalled_inside3_ ? READ(recalled_tmp, recalled_at3_) : OUT_OF_RANGE(4);
+                    LOCATE(given_place_, given_tmp, true);
+                    MOVE_WITHIN(given_place_, given_tmp_STEP0(0),
+                            t2_axes2_[0] + (integer5_ARG + -(t2_axes2_[0] * 2L)) * integer4_ARG, 0L, 1L, SHORT_INSIDE,
+                            T_ARG);
+                    MOVE(given_place_, given_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE_WITHIN(given_place_, given_tmp_STEP2(0), 0L, 0L, 0L, SHORT_INSIDE, G_ARG);
+                    MOVE(given_place_, given_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                    const acc_t given_read_ = READ_PLACE(given_place_, given_tmp, true);
+                    const acc_t given2_ = given_place_inside ? given_read_ : OUT_OF_RANGE(3);
+                    LOCATE(recalled_place2_, recalled_tmp, true);
+                    MOVE(recalled_place2_, recalled_tmp_STEP0(0), t2_axes2_[0], 0L, 1L);
+                    MOVE(recalled_place2_, recalled_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE_WITHIN(recalled_place2_, recalled_tmp_STEP2(0), 0L, 0L, 0L, SHORT_INSIDE, G_ARG);
+                    MOVE(recalled_place2_, recalled_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                    const acc_t recalled_read2_ = READ_PLACE(recalled_place2_, recalled_tmp, true);
+                    const acc_t recalled2_ = recalled_place2_inside ? recalled_read2_ : OUT_OF_RANGE(4);
+                    LOCATE(recalled_place3_, recalled_tmp, true);
+                    MOVE(recalled_place3_, recalled_tmp_STEP0(0), t2_axes2_[0], 0L, 1L);
+                    MOVE(recalled_place3_, recalled_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE_WITHIN(recalled_place3_, recalled_tmp_STEP2(0), 0L, 2L, 0L, SHORT_INSIDE, G_ARG);
+                    MOVE(recalled_place3_, recalled_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                    const acc_t recalled_read3_ = READ_PLACE(recalled_place3_, recalled_tmp, true);
+                    const acc_t recalled3_ = recalled_place3_inside ? recalled_read3_ : OUT_OF_RANGE(4);
                     ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms2,
                             sum_f_of(dnew_ * (REAL(1.0) - square_f(tanh_f(given_ + sigmoid_f(given2_ + recalled2_) * recalled3_)))));
                 }
@@ -131,46 +127,40 @@ HELPER acc_t dgiven_value(const args_t args, INDEXED(dhidden_tmp), INDEXED(recal
     const acc_t sum2_ = sum_f_result(sum_of_terms2_state);
     START(sum_f, sum_of_terms3);
     EQUATION(t2_axes3_, 1);
-    SHORT_SOLVE(t2_axes3_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
+    SHORT_SOLVE(t2_axes3_, 0, integer2_ARG, t_ - integer3_ARG, 0L, 1L, T_ARG);
     if (t2_axes3__found) {
         FOR_SOLUTIONS(t2_axes3_) {
             NEXT_SOLUTION(t2_axes3_, 1);
             if ((short_t)g_ == (short_t)0L) {
-                index_t dnew_at2_ = dnew_tmp_BASE;
-                dnew_at2_ += (index_t)t2_axes3_[0] * dnew_tmp_STEP0(0);
-                dnew_at2_ += (index_t)n_ * dnew_tmp_STEP1(0);
-                dnew_at2_ += (index_t)h_ * dnew_tmp_STEP2(0);
-                const acc_t dnew2_ = READ(dnew_tmp, dnew_at2_);
+                LOCATE(dnew_place2_, dnew_tmp, true);
+                MOVE(dnew_place2_, dnew_tmp_STEP0(0), t2_axes3_[0], 0L, 1L);
+                MOVE(dnew_place2_, dnew_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(dnew_place2_, dnew_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                const acc_t dnew2_ = READ_PLACE(dnew_place2_, dnew_tmp, true);
                 if (dnew2_ != REAL(0.0)) {
-                    index_t given_at2_ = given_tmp_BASE;
-                    bool given_inside2_ = true;
-                    const long t3_ = t2_axes3_[0] + integer4_ARG * (integer5_ARG - 2L * t2_axes3_[0]);
-                    given_inside2_ &= SHORT_INSIDE(t3_, T_ARG);
-                    given_at2_ += (index_t)t3_ * given_tmp_STEP0(0);
-                    given_at2_ += (index_t)n_ * given_tmp_STEP1(0);
-                    const long g6_ = 2L;
-                    given_inside2_ &= SHORT_INSIDE(g6_, G_ARG);
-                    given_at2_ += (index_t)g6_ * given_tmp_STEP2(0);
-                    given_at2_ += (index_t)h_ * given_tmp_STEP3(0);
-                    const acc_t given3_ = given_inside2_ ? READ(given_tmp, given_at2_) : OUT_OF_RANGE(3);
-                    index_t recalled_at4_ = recalled_tmp_BASE;
-                    bool recalled_inside4_ = true;
-                    recalled_at4_ += (index_t)t2_axes3_[0] * recalled_tmp_STEP0(0);
-                    recalled_at4_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g7_ = 0L;
-                    recalled_inside4_ &= SHORT_INSIDE(g7_, G_ARG);
-                    recalled_at4_ += (index_t)g7_ * recalled_tmp_STEP2(0);
-                    recalled_at4_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled4_ = recalled_inside4_ ? READ(recalled_tmp, recalled_at4_) : OUT_OF_RANGE(4);
-                    index_t recalled_at5_ = recalled_tmp_BASE;
-                    bool recalled_inside5_ = true;
-                    recalled_at5_ += (index_t)t2_axes3_[0] * recalled_tmp_STEP0(0);
-                    recalled_at5_ += (index_t)n_ * recalled_tmp_STEP1(0);
-                    const long g8_ = 2L;
-                    recalled_inside5_ &= SHORT_INSIDE(g8_, G_ARG);
-                    recalled_at5_ += (index_t)g8_ * recalled_tmp_STEP2(0);
-                    recalled_at5_ += (index_t)h_ * recalled_tmp_STEP3(0);
-                    const acc_t recalled5_ = recalled_inside5_ ? READ(recalled_tmp, recalled_at5_) : OUT_OF_RANGE(4);
+                    LOCATE(given_place2_, given_tmp, true);
+                    MOVE_WITHIN(given_place2_, given_tmp_STEP0(0),
+                            t2_axes3_[0] + (integer5_ARG + -(t2_axes3_[0] * 2L)) * integer4_ARG, 0L, 1L, SHORT_INSIDE,
+                            T_ARG);
+                    MOVE(given_place2_, given_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE_WITHIN(given_place2_, given_tmp_STEP2(0), 0L, 2L, 0L, SHORT_INSIDE, G_ARG);
+                    MOVE(given_place2_, given_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                    const acc_t given_read2_ = READ_PLACE(given_place2_, given_tmp, true);
+                    const acc_t given3_ = given_place2_inside ? given_read2_ : OUT_OF_RANGE(3);
+                    LOCATE(recalled_place4_, recalled_tmp, true);
+                    MOVE(recalled_place4_, recalled_tmp_STEP0(0), t2_axes3_[0], 0L, 1L);
+                    MOVE(recalled_place4_, recalled_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE_WITHIN(recalled_place4_, recalled_tmp_STEP2(0), 0L, 0L, 0L, SHORT_INSIDE, G_ARG);
+                    MOVE(recalled_place4_, recalled_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                    const acc_t recalled_read4_ = READ_PLACE(recalled_place4_, recalled_tmp, true);
+                    const acc_t recalled4_ = recalled_place4_inside ? recalled_read4_ : OUT_OF_RANGE(4);
+                    LOCATE(recalled_place5_, recalled_tmp, true);
+                    MOVE(recalled_place5_, recalled_tmp_STEP0(0), t2_axes3_[0], 0L, 1L);
+                    MOVE(recalled_place5_, recalled_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE_WITHIN(recalled_place5_, recalled_tmp_STEP2(0), 0L, 2L, 0L, SHORT_INSIDE, G_ARG);
+                    MOVE(recalled_place5_, recalled_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                    const acc_t recalled_read5_ = READ_PLACE(recalled_place5_, recalled_tmp, true);
+                    const acc_t recalled5_ = recalled_place5_inside ? recalled_read5_ : OUT_OF_RANGE(4);
                     ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms3,
                             sum_f_of(dnew2_ * (REAL(1.0) - square_f(tanh_f(given3_ + sigmoid_f(given_ + recalled4_) * recalled5_))) * sigmoid_f(given_ + recalled4_) * (REAL(1.0) - sigmoid_f(given_ + recalled4_)) * recalled5_));
                 }

@@ -9,7 +9,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
 
 #if dgiven_NEED
     const acc_t dgiven_ = dgiven_value(args, dhidden_tmp, recalled_tmp, hidden_part_tmp, new_tmp, dnew_tmp, given_tmp,
-            faulted, GET_INDEX(t), GET_INDEX(g), GET_INDEX(n), GET_INDEX(h), lengths_OR_DEFAULT(GET(lengths)),
+            0, faulted, GET_INDEX(t), GET_INDEX(g), GET_INDEX(n), GET_INDEX(h), lengths_OR_DEFAULT(GET(lengths)),
             GET(given));
     PUT(dgiven, dgiven_);
 #endif

@@ -20,8 +20,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 FOR_LANES {
 #if dgiven_NEED
                     const acc_t dgiven_ = dgiven_value(args, dhidden_tmp, recalled_tmp, hidden_part_tmp, new_tmp,
-                            dnew_tmp, given_tmp, faulted, LANE_INDEX(t), LANE_INDEX(g), LANE_INDEX(n), LANE_INDEX(h),
-                            lengths_OR_DEFAULT(LANE(lengths)), LANE(given));
+                            dnew_tmp, given_tmp, lane, faulted, LANE_INDEX(t), LANE_INDEX(g), LANE_INDEX(n),
+                            LANE_INDEX(h), lengths_OR_DEFAULT(LANE(lengths)), LANE(given));
                     SET_LANE(dgiven, dgiven_);
 #endif
                 }

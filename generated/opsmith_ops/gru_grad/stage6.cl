@@ -16,29 +16,29 @@
     const args_t args
 
 // dx[t, n, i] = sum(dgiven[t, n, g, h] * weight_ih[g, h, i] for g in G for h in H)
-HELPER acc_t dx_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(weight_ih_in), const long t_, const long n_,
-        const long i_) {
+HELPER acc_t dx_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(weight_ih_in), const int lane, const long t_,
+        const long n_, const long i_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, g_, G_ARG) {
-        FOR_RUNS(integer_LOOP, h_start_, H_ARG, H_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, H_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, h_start_, H_ARG) {
-                const long h_ = h_start_ + nth_;
-                index_t dgiven_at_ = dgiven_tmp_BASE;
-                dgiven_at_ += (index_t)t_ * dgiven_tmp_STEP0(0);
-                dgiven_at_ += (index_t)n_ * dgiven_tmp_STEP1(0);
-                dgiven_at_ += (index_t)g_ * dgiven_tmp_STEP2(0);
-                dgiven_at_ += (index_t)h_ * dgiven_tmp_STEP3(0);
-                const acc_t dgiven_ = READ(dgiven_tmp, dgiven_at_);
-                index_t weight_ih_at_ = weight_ih_in_BASE;
-                weight_ih_at_ += (index_t)g_ * weight_ih_in_STEP0(0);
-                weight_ih_at_ += (index_t)h_ * weight_ih_in_STEP1(0);
-                weight_ih_at_ += (index_t)i_ * weight_ih_in_STEP2(0);
-                const acc_t weight_ih_ = READ(weight_ih_in, weight_ih_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dgiven_ * weight_ih_));
+        FOR_RUNS(integer_LOOP, opening_, H_ARG, H_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, H_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, H_ARG) {
+                const long h_ = opening_ + tap_;
+                LOCATE(dgiven_place_, dgiven_tmp, integer_LOOP == 2);
+                MOVE(dgiven_place_, dgiven_tmp_STEP0(0), FIRST_LANE(t_), LANE_SHIFT(t_), LANES_MULTIPLE(t_));
+                MOVE(dgiven_place_, dgiven_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(dgiven_place_, dgiven_tmp_STEP2(0), 0L, g_, 0L);
+                MOVE(dgiven_place_, dgiven_tmp_STEP3(0), 0L, h_, 0L);
+                const acc_t dgiven_ = READ_PLACE(dgiven_place_, dgiven_tmp, true);
+                LOCATE(weight_ih_place_, weight_ih_in, integer_LOOP == 2);
+                MOVE(weight_ih_place_, weight_ih_in_STEP0(0), 0L, g_, 0L);
+                MOVE(weight_ih_place_, weight_ih_in_STEP1(0), 0L, h_, 0L);
+                MOVE(weight_ih_place_, weight_ih_in_STEP2(0), FIRST_LANE(i_), LANE_SHIFT(i_), LANES_MULTIPLE(i_));
+                const acc_t weight_ih_ = READ_PLACE(weight_ih_place_, weight_ih_in, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgiven_ * weight_ih_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(dx_sum(args, dgiven_tmp, weight_ih_in, GET_INDEX(t), GET_INDEX(n), GET_INDEX(i)));
+    const acc_t dx_ = dx_value(dx_sum(args, dgiven_tmp, weight_ih_in, 0, GET_INDEX(t), GET_INDEX(n), GET_INDEX(i)));
     PUT(dx_result, dx_);
 #endif
 }

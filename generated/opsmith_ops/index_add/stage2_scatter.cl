@@ -23,15 +23,17 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
                     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
                     const long k_ = TOKEN(y_order_tmp);
-                    index_t source_at_ = source_in_BASE;
+                    LOCATE(source_place_, source_in, true);
                     FOR_AXES(axis_, O_RANK) {
-                        source_at_ += (index_t)o_axes_[axis_] * source_in_STEP0(axis_);
+                        MOVE(source_place_, source_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_,
+                                O_RANK), LANES_MULTIPLE_ON(o_, axis_, O_RANK));
                     }
-                    source_at_ += (index_t)k_ * source_in_STEP1(0);
+                    MOVE(source_place_, source_in_STEP1(0), k_, 0L, 1L);
                     FOR_AXES(axis2_, I_RANK) {
-                        source_at_ += (index_t)i_axes_[axis2_] * source_in_STEP2(axis2_);
+                        MOVE(source_place_, source_in_STEP2(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_,
+                                I_RANK), LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
                     }
-                    const acc_t source_ = READ(source_in, source_at_);
+                    const acc_t source_ = READ_PLACE(source_place_, source_in, true);
                     ADD_TOKEN(sum_f, y_bucket, sum_f_of(alpha_ARG * source_));
                 }
             }

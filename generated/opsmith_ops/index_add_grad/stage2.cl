@@ -17,19 +17,21 @@ HELPER acc_t dsource_value(const args_t args, INDEXED(dy_in), const int lane, co
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     START(sum_f, sum_of_terms);
     EQUATION(a_axes_, 1);
-    SOLVE(a_axes_, 0, 1L, index_, A_ARG);
+    SOLVE(a_axes_, 0, 1L, index_, 0L, 1L, A_ARG);
     if (a_axes__found) {
         FOR_SOLUTIONS(a_axes_) {
             NEXT_SOLUTION(a_axes_, 1);
-            index_t dy_at_ = dy_in_BASE;
+            LOCATE(dy_place_, dy_in, true);
             FOR_AXES(axis_, O_RANK) {
-                dy_at_ += (index_t)o_axes_[axis_] * dy_in_STEP0(axis_);
+                MOVE(dy_place_, dy_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK),
+                        LANES_MULTIPLE_ON(o_, axis_, O_RANK));
             }
-            dy_at_ += (index_t)a_axes_[0] * dy_in_STEP1(0);
+            MOVE(dy_place_, dy_in_STEP1(0), a_axes_[0], 0L, 1L);
             FOR_AXES(axis2_, I_RANK) {
-                dy_at_ += (index_t)i_axes_[axis2_] * dy_in_STEP2(axis2_);
+                MOVE(dy_place_, dy_in_STEP2(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                        LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
             }
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
             ADD_ONE_OF(1L, sum_f, sum_of_terms, sum_f_of(alpha_ARG * dy_));
         }
     }

@@ -22,18 +22,18 @@ HELPER sum_f_t dx_term(const args_t args, INDEXED(ranks_tmp), const int lane, in
         const long o_, const long i_, const acc_t dvalues_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    index_t ranks_at_ = ranks_tmp_BASE;
-    bool ranks_inside_ = true;
+    LOCATE(ranks_place_, ranks_tmp, true);
     FOR_AXES(axis_, O_RANK) {
-        ranks_at_ += (index_t)o_axes_[axis_] * ranks_tmp_STEP0(axis_);
+        MOVE(ranks_place_, ranks_tmp_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK),
+                LANES_MULTIPLE_ON(o_, axis_, O_RANK));
     }
     FOR_AXES(axis2_, I_RANK) {
-        ranks_at_ += (index_t)i_axes_[axis2_] * ranks_tmp_STEP1(axis2_);
+        MOVE(ranks_place_, ranks_tmp_STEP1(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
     }
-    const long a2_ = integer_ARG;
-    ranks_inside_ &= INSIDE(a2_, A_ARG);
-    ranks_at_ += (index_t)a2_ * ranks_tmp_STEP2(0);
-    const long ranks_ = ranks_inside_ ? READ(ranks_tmp, ranks_at_) : OUT_OF_RANGE(1);
+    MOVE_WITHIN(ranks_place_, ranks_tmp_STEP2(0), integer_ARG, 0L, 1L, INSIDE, A_ARG);
+    const long ranks_read_ = READ_PLACE(ranks_place_, ranks_tmp, true);
+    const long ranks_ = ranks_place_inside ? ranks_read_ : OUT_OF_RANGE(1);
     if (a_ == ranks_) {
         return sum_f_of(dvalues_);
     }

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if logit_slice_NEED
-    const acc_t logit_slice_ = logit_slice_value(logit_slice_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(c)));
+    const acc_t logit_slice_ = logit_slice_value(logit_slice_sum(args, x_in, weight_in, 0, GET_INDEX(n), GET_INDEX(c)));
     PUT(logit_slice, logit_slice_);
 #endif
 }

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if logit_NEED
-    const acc_t logit_ = logit_value(logit_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(c)));
+    const acc_t logit_ = logit_value(logit_sum(args, x_in, weight_in, 0, GET_INDEX(n), GET_INDEX(c)));
     PUT(logit, logit_);
 #endif
 }

@@ -14,20 +14,14 @@
     const args_t args
 
 // loss[n] = 0 if target[n] == ignore_index else top[n] - logit[n, target[n]] + log(total[n])
-HELPER acc_t loss_value(const args_t args, INDEXED(logit_tmp), int *faulted, const long target_, const acc_t top_,
-        const long n_, const acc_t total_) {
-    acc_t chosen_;
-    if (target_ == ignore_index_ARG) {
-        chosen_ = REAL(0.0);
-    } else {
-        index_t logit_at_ = logit_tmp_BASE;
-        bool logit_inside_ = true;
-        logit_at_ += (index_t)n_ * logit_tmp_STEP0(0);
-        const long c_ = target_;
-        logit_inside_ &= INSIDE(c_, C_ARG);
-        logit_at_ += (index_t)c_ * logit_tmp_STEP1(0);
-        const acc_t logit_ = logit_inside_ ? READ(logit_tmp, logit_at_) : OUT_OF_RANGE(3);
-        chosen_ = top_ - logit_ + log(total_);
-    }
-    return chosen_;
+HELPER acc_t loss_value(const args_t args, INDEXED(logit_tmp), const int lane, int *faulted, const long target_,
+        const acc_t top_, const long n_, const acc_t total_) {
+    const bool holds_ = target_ == ignore_index_ARG;
+    const bool is_taken_ = !holds_;
+    LOCATE(logit_place_, logit_tmp, true);
+    MOVE(logit_place_, logit_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE_WITHIN(logit_place_, logit_tmp_STEP1(0), target_, 0L, 1L, INSIDE, C_ARG);
+    const acc_t logit_read_ = READ_PLACE(logit_place_, logit_tmp, is_taken_);
+    const acc_t logit_ = (logit_place_inside | !is_taken_) ? logit_read_ : OUT_OF_RANGE(3);
+    return holds_ ? REAL(0.0) : top_ - logit_ + log(total_);
 }

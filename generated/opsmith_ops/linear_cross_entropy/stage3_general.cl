@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if loss_NEED
-    const acc_t loss_ = loss_value(args, logit_tmp, faulted, GET(target), GET(top), GET_INDEX(n), GET(total));
+    const acc_t loss_ = loss_value(args, logit_tmp, 0, faulted, GET(target), GET(top), GET_INDEX(n), GET(total));
     PUT(loss_result, loss_);
 #endif
     REPORT_FAULT;

@@ -21,7 +21,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(total);
             VECTOR(loss_result);
             FOR_LANES {
-                const acc_t loss_ = loss_value(args, logit_tmp, faulted, LANE(target), LANE(top), LANE_INDEX(n),
+                const acc_t loss_ = loss_value(args, logit_tmp, lane, faulted, LANE(target), LANE(top), LANE_INDEX(n),
                         LANE(total));
                 SET_LANE(loss_result, loss_);
             }

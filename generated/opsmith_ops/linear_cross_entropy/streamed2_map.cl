@@ -22,7 +22,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(loss_result);
                 FOR_LANES {
 #if loss_NEED
-                    const acc_t loss_ = loss_value(args, x_in, weight_in, faulted, LANE(target), LANE(top),
+                    const acc_t loss_ = loss_value(args, x_in, weight_in, lane, faulted, LANE(target), LANE(top),
                             LANE_INDEX(n), LANE(total));
                     SET_LANE(loss_result, loss_);
 #endif

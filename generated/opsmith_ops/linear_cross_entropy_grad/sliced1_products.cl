@@ -31,7 +31,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return logit_slice_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(c));
+    return logit_slice_sum(args, x_in, weight_in, 0, GET_INDEX(n), GET_INDEX(c));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

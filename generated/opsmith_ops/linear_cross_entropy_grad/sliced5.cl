@@ -22,24 +22,25 @@
 #define dloss_OR_DEFAULT(element) (dloss_in_GIVEN ? (element) : REAL(0.0))
 
 // logit[n, c] = sum(x[n, i] * weight[c, i] for i in I)
-HELPER acc_t logit_slice2_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const long n_, const long c_) {
+HELPER acc_t logit_slice2_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const int lane, const long n_,
+        const long c_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(I_LOOP, i_start_, I_ARG, I_ARG) {
-        START_RUN(sum_f, run_of_terms, I_LOOP, I_ARG);
-        FOR_TERMS_OF_RUN(I_LOOP, nth_, i_start_, I_ARG) {
-            const long i_ = i_start_ + nth_;
-            index_t x_at_ = x_in_BASE;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)i_ * x_in_STEP1(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            index_t weight_at_ = weight_in_BASE;
-            weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-            weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-            const acc_t weight_ = READ(weight_in, weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * weight_));
+    FOR_RUNS(I_LOOP, opening_, I_ARG, I_ARG) {
+        START_RUN(sum_f, some_terms, I_LOOP, I_ARG);
+        FOR_TERMS_OF_RUN(I_LOOP, tap_, opening_, I_ARG) {
+            const long i_ = opening_ + tap_;
+            LOCATE(x_place_, x_in, I_LOOP == 2);
+            MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(x_place_, x_in_STEP1(0), 0L, i_, 0L);
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+            LOCATE(weight_place_, weight_in, I_LOOP == 2);
+            MOVE(weight_place_, weight_in_STEP0(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+            MOVE(weight_place_, weight_in_STEP1(0), 0L, i_, 0L);
+            const acc_t weight_ = READ_PLACE(weight_place_, weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x_ * weight_));
         }
-        END_RUN(sum_f, run_of_terms, I_LOOP);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, I_LOOP);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

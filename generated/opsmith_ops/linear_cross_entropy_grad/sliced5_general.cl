@@ -7,7 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if logit_slice2_NEED
-    const acc_t logit_slice2_ = logit_slice2_value(logit_slice2_sum(args, x_in, weight_in, GET_INDEX(n), GET_INDEX(c)));
+    const acc_t logit_slice2_ = logit_slice2_value(logit_slice2_sum(args, x_in, weight_in, 0, GET_INDEX(n),
+            GET_INDEX(c)));
     PUT(logit_slice2, logit_slice2_);
 #endif
 

@@ -17,25 +17,25 @@
     const args_t args
 
 // dx[n, i] = sum(dlogit[n, c] * weight[c, i] for c in C)
-HELPER acc_t dx_after_sum_sum(const args_t args, INDEXED(dlogit_stored_tmp), INDEXED(weight_in), const long n_,
-        const long i_) {
+HELPER acc_t dx_after_sum_sum(const args_t args, INDEXED(dlogit_stored_tmp), INDEXED(weight_in), const int lane,
+        const long n_, const long i_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(C_LOOP, c_start_, C_ARG, C_ARG) {
-        START_RUN(sum_f, run_of_terms, C_LOOP, C_ARG);
-        FOR_TERMS_OF_RUN(C_LOOP, nth_, c_start_, C_ARG) {
-            const long c_ = c_start_ + nth_;
-            index_t dlogit_stored_at_ = dlogit_stored_tmp_BASE;
-            dlogit_stored_at_ += (index_t)c_ * dlogit_stored_tmp_STEP0(0);
-            dlogit_stored_at_ += (index_t)n_ * dlogit_stored_tmp_STEP1(0);
-            const acc_t dlogit_stored_ = READ(dlogit_stored_tmp, dlogit_stored_at_);
-            index_t weight_at_ = weight_in_BASE;
-            weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-            weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-            const acc_t weight_ = READ(weight_in, weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dlogit_stored_ * weight_));
+    FOR_RUNS(C_LOOP, opening_, C_ARG, C_ARG) {
+        START_RUN(sum_f, some_terms, C_LOOP, C_ARG);
+        FOR_TERMS_OF_RUN(C_LOOP, tap_, opening_, C_ARG) {
+            const long c_ = opening_ + tap_;
+            LOCATE(dlogit_stored_place_, dlogit_stored_tmp, C_LOOP == 2);
+            MOVE(dlogit_stored_place_, dlogit_stored_tmp_STEP0(0), 0L, c_, 0L);
+            MOVE(dlogit_stored_place_, dlogit_stored_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            const acc_t dlogit_stored_ = READ_PLACE(dlogit_stored_place_, dlogit_stored_tmp, true);
+            LOCATE(weight_place_, weight_in, C_LOOP == 2);
+            MOVE(weight_place_, weight_in_STEP0(0), 0L, c_, 0L);
+            MOVE(weight_place_, weight_in_STEP1(0), FIRST_LANE(i_), LANE_SHIFT(i_), LANES_MULTIPLE(i_));
+            const acc_t weight_ = READ_PLACE(weight_place_, weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dlogit_stored_ * weight_));
         }
-        END_RUN(sum_f, run_of_terms, C_LOOP);
-        ADD_ONE_OF(C_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, C_LOOP);
+        ADD_ONE_OF(C_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

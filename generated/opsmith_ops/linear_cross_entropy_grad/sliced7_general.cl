@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_after_sum_NEED
-    const acc_t dx_after_sum_ = dx_after_sum_value(dx_after_sum_sum(args, dlogit_stored_tmp, weight_in, GET_INDEX(n),
+    const acc_t dx_after_sum_ = dx_after_sum_value(dx_after_sum_sum(args, dlogit_stored_tmp, weight_in, 0, GET_INDEX(n),
             GET_INDEX(i)));
     PUT(dx_after_sum, dx_after_sum_);
 #endif

@@ -15,24 +15,25 @@
     const args_t args
 
 // dweight[c, i] = sum(dlogit[n, c] * x[n, i] for n in N)
-HELPER acc_t dweight_sum(const args_t args, INDEXED(dlogit_tmp), INDEXED(x_in), const long c_, const long i_) {
+HELPER acc_t dweight_sum(const args_t args, INDEXED(dlogit_tmp), INDEXED(x_in), const int lane, const long c_,
+        const long i_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(N_LOOP, n_start_, N_ARG, N_ARG) {
-        START_RUN(sum_f, run_of_terms, N_LOOP, N_ARG);
-        FOR_TERMS_OF_RUN(N_LOOP, nth_, n_start_, N_ARG) {
-            const long n_ = n_start_ + nth_;
-            index_t dlogit_at_ = dlogit_tmp_BASE;
-            dlogit_at_ += (index_t)n_ * dlogit_tmp_STEP0(0);
-            dlogit_at_ += (index_t)c_ * dlogit_tmp_STEP1(0);
-            const acc_t dlogit_ = READ(dlogit_tmp, dlogit_at_);
-            index_t x_at_ = x_in_BASE;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)i_ * x_in_STEP1(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dlogit_ * x_));
+    FOR_RUNS(N_LOOP, opening_, N_ARG, N_ARG) {
+        START_RUN(sum_f, some_terms, N_LOOP, N_ARG);
+        FOR_TERMS_OF_RUN(N_LOOP, tap_, opening_, N_ARG) {
+            const long n_ = opening_ + tap_;
+            LOCATE(dlogit_place_, dlogit_tmp, N_LOOP == 2);
+            MOVE(dlogit_place_, dlogit_tmp_STEP0(0), 0L, n_, 0L);
+            MOVE(dlogit_place_, dlogit_tmp_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+            const acc_t dlogit_ = READ_PLACE(dlogit_place_, dlogit_tmp, true);
+            LOCATE(x_place_, x_in, N_LOOP == 2);
+            MOVE(x_place_, x_in_STEP0(0), 0L, n_, 0L);
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(i_), LANE_SHIFT(i_), LANES_MULTIPLE(i_));
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dlogit_ * x_));
         }
-        END_RUN(sum_f, run_of_terms, N_LOOP);
-        ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, N_LOOP);
+        ADD_ONE_OF(N_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

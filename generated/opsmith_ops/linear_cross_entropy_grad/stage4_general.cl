@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dweight_NEED
-    const acc_t dweight_ = dweight_value(dweight_sum(args, dlogit_tmp, x_in, GET_INDEX(c), GET_INDEX(i)));
+    const acc_t dweight_ = dweight_value(dweight_sum(args, dlogit_tmp, x_in, 0, GET_INDEX(c), GET_INDEX(i)));
     PUT(dweight_result, dweight_);
 #endif
 }

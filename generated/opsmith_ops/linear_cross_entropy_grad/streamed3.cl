@@ -21,10 +21,10 @@
 // One dot of x and weight.
 HELPER acc_t dot_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const long n_, const long c_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(I_LOOP, i_start_, I_ARG, I_ARG) {
-        START_RUN(sum_f, run_of_terms, I_LOOP, I_ARG);
-        FOR_TERMS_OF_RUN(I_LOOP, nth_, i_start_, I_ARG) {
-            const long i2_ = i_start_ + nth_;
+    FOR_RUNS(I_LOOP, opening_, I_ARG, I_ARG) {
+        START_RUN(sum_f, some_terms, I_LOOP, I_ARG);
+        FOR_TERMS_OF_RUN(I_LOOP, tap_, opening_, I_ARG) {
+            const long i2_ = opening_ + tap_;
             index_t x_at_ = x_in_BASE;
             x_at_ += (index_t)n_ * x_in_STEP0(0);
             x_at_ += (index_t)i2_ * x_in_STEP1(0);
@@ -33,10 +33,10 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(x_in), INDEXED(weight_in), const
             weight_at_ += (index_t)c_ * weight_in_STEP0(0);
             weight_at_ += (index_t)i2_ * weight_in_STEP1(0);
             const acc_t weight2_ = READ(weight_in, weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * weight2_));
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x_ * weight2_));
         }
-        END_RUN(sum_f, run_of_terms, I_LOOP);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, I_LOOP);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -19,24 +19,25 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(weight_in), const
         const long i_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(O_LOOP, o_start_, O_ARG, O_ARG) {
-        START_RUN(sum_f, run_of_terms, O_LOOP, O_ARG);
-        FOR_TERMS_OF_RUN(O_LOOP, nth_, o_start_, O_ARG) {
-            const long o_ = o_start_ + nth_;
-            index_t dy_at_ = dy_in_BASE;
+    FOR_RUNS(O_LOOP, opening_, O_ARG, O_ARG) {
+        START_RUN(sum_f, some_terms, O_LOOP, O_ARG);
+        FOR_TERMS_OF_RUN(O_LOOP, tap_, opening_, O_ARG) {
+            const long o_ = opening_ + tap_;
+            LOCATE(dy_place_, dy_in, O_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+                MOVE(dy_place_, dy_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            dy_at_ += (index_t)o_ * dy_in_STEP1(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t weight_at_ = weight_in_BASE;
-            weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-            weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-            const acc_t weight_ = READ(weight_in, weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * weight_));
+            MOVE(dy_place_, dy_in_STEP1(0), 0L, o_, 0L);
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(weight_place_, weight_in, O_LOOP == 2);
+            MOVE(weight_place_, weight_in_STEP0(0), 0L, o_, 0L);
+            MOVE(weight_place_, weight_in_STEP1(0), FIRST_LANE(i_), LANE_SHIFT(i_), LANES_MULTIPLE(i_));
+            const acc_t weight_ = READ_PLACE(weight_place_, weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * weight_));
         }
-        END_RUN(sum_f, run_of_terms, O_LOOP);
-        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, O_LOOP);
+        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -31,28 +31,30 @@ HELPER acc_t y_sum_sum(const args_t args, INDEXED(x_in), INDEXED(unpacked_stored
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, g_, G_ARG) {
         FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
-            FOR_RUNS(integer_LOOP, j_start_, Len2_ARG, Len2_ARG) {
-                START_RUN(sum_f, run_of_terms, integer_LOOP, Len2_ARG);
-                FOR_TERMS_OF_RUN(integer_LOOP, nth_, j_start_, Len2_ARG) {
-                    const long j_ = j_start_ + nth_;
-                    index_t x_at_ = x_in_BASE;
+            FOR_RUNS(integer_LOOP, opening_, Len2_ARG, Len2_ARG) {
+                START_RUN(sum_f, some_terms, integer_LOOP, Len2_ARG);
+                FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, Len2_ARG) {
+                    const long j_ = opening_ + tap_;
+                    LOCATE(x_place_, x_in, integer_LOOP == 2);
                     FOR_AXES(axis_, N_RANK) {
-                        x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+                        MOVE(x_place_, x_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                                LANES_MULTIPLE_ON(n_, axis_, N_RANK));
                     }
-                    x_at_ += (index_t)g_ * x_in_STEP1(0);
-                    x_at_ += (index_t)k_ * x_in_STEP2(0);
-                    x_at_ += (index_t)j_ * x_in_STEP3(0);
-                    const acc_t x_ = READ(x_in, x_at_);
-                    index_t unpacked_stored_at_ = unpacked_stored_tmp_BASE;
-                    unpacked_stored_at_ += (index_t)o_ * unpacked_stored_tmp_STEP0(0);
-                    unpacked_stored_at_ += (index_t)g_ * unpacked_stored_tmp_STEP1(0);
-                    unpacked_stored_at_ += (index_t)k_ * unpacked_stored_tmp_STEP2(0);
-                    unpacked_stored_at_ += (index_t)j_ * unpacked_stored_tmp_STEP3(0);
-                    const acc_t unpacked_stored_ = READ(unpacked_stored_tmp, unpacked_stored_at_);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * unpacked_stored_));
+                    MOVE(x_place_, x_in_STEP1(0), 0L, g_, 0L);
+                    MOVE(x_place_, x_in_STEP2(0), 0L, k_, 0L);
+                    MOVE(x_place_, x_in_STEP3(0), 0L, j_, 0L);
+                    const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                    LOCATE(unpacked_stored_place_, unpacked_stored_tmp, integer_LOOP == 2);
+                    MOVE(unpacked_stored_place_, unpacked_stored_tmp_STEP0(0), FIRST_LANE(o_), LANE_SHIFT(o_),
+                            LANES_MULTIPLE(o_));
+                    MOVE(unpacked_stored_place_, unpacked_stored_tmp_STEP1(0), 0L, g_, 0L);
+                    MOVE(unpacked_stored_place_, unpacked_stored_tmp_STEP2(0), 0L, k_, 0L);
+                    MOVE(unpacked_stored_place_, unpacked_stored_tmp_STEP3(0), 0L, j_, 0L);
+                    const acc_t unpacked_stored_ = READ_PLACE(unpacked_stored_place_, unpacked_stored_tmp, true);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x_ * unpacked_stored_));
                 }
-                END_RUN(sum_f, run_of_terms, integer_LOOP);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                END_RUN(sum_f, some_terms, integer_LOOP);
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
             }
         }
     }
@@ -84,41 +86,43 @@ HELPER acc_t y_sum_sum_with_part(const args_t args, INDEXED(x_in), INDEXED(weigh
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, g_, G_ARG) {
         FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
-            FOR_RUNS(integer_LOOP, j_start_, Len2_ARG, Len2_ARG) {
-                START_RUN(sum_f, run_of_terms, integer_LOOP, Len2_ARG);
-                FOR_TERMS_OF_RUN(integer_LOOP, nth_, j_start_, Len2_ARG) {
-                    const long j_ = j_start_ + nth_;
-                    index_t x_at_ = x_in_BASE;
+            FOR_RUNS(integer_LOOP, opening_, Len2_ARG, Len2_ARG) {
+                START_RUN(sum_f, some_terms, integer_LOOP, Len2_ARG);
+                FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, Len2_ARG) {
+                    const long j_ = opening_ + tap_;
+                    LOCATE(x_place_, x_in, integer_LOOP == 2);
                     FOR_AXES(axis_, N_RANK) {
-                        x_at_ += (index_t)n_axes_[axis_] * x_in_STEP0(axis_);
+                        MOVE(x_place_, x_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                                LANES_MULTIPLE_ON(n_, axis_, N_RANK));
                     }
-                    x_at_ += (index_t)g_ * x_in_STEP1(0);
-                    x_at_ += (index_t)k_ * x_in_STEP2(0);
-                    x_at_ += (index_t)j_ * x_in_STEP3(0);
-                    const acc_t x_ = READ(x_in, x_at_);
-                    index_t weight_at_ = weight_in_BASE;
-                    weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-                    weight_at_ += (index_t)g_ * weight_in_STEP1(0);
-                    weight_at_ += (index_t)k_ * weight_in_STEP2(0);
-                    const long weight_ = READ(weight_in, weight_at_);
-                    index_t zero_point_at_ = zero_point_in_BASE;
-                    zero_point_at_ += (index_t)o_ * zero_point_in_STEP0(0);
-                    zero_point_at_ += (index_t)g_ * zero_point_in_STEP1(0);
-                    const long zero_point_ = zero_point_in_GIVEN ? READ(zero_point_in, zero_point_at_) : 8L;
-                    index_t scale_at_ = scale_in_BASE;
-                    scale_at_ += (index_t)o_ * scale_in_STEP0(0);
-                    scale_at_ += (index_t)g_ * scale_in_STEP1(0);
-                    const acc_t scale_ = READ(scale_in, scale_at_);
+                    MOVE(x_place_, x_in_STEP1(0), 0L, g_, 0L);
+                    MOVE(x_place_, x_in_STEP2(0), 0L, k_, 0L);
+                    MOVE(x_place_, x_in_STEP3(0), 0L, j_, 0L);
+                    const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                    LOCATE(weight_place_, weight_in, integer_LOOP == 2);
+                    MOVE(weight_place_, weight_in_STEP0(0), FIRST_LANE(o_), LANE_SHIFT(o_), LANES_MULTIPLE(o_));
+                    MOVE(weight_place_, weight_in_STEP1(0), 0L, g_, 0L);
+                    MOVE(weight_place_, weight_in_STEP2(0), 0L, k_, 0L);
+                    const long weight_ = READ_PLACE(weight_place_, weight_in, true);
+                    LOCATE(zero_point_place_, zero_point_in, integer_LOOP == 2);
+                    MOVE(zero_point_place_, zero_point_in_STEP0(0), FIRST_LANE(o_), LANE_SHIFT(o_), LANES_MULTIPLE(o_));
+                    MOVE(zero_point_place_, zero_point_in_STEP1(0), 0L, g_, 0L);
+                    const long zero_point_ = (zero_point_in_GIVEN ? READ_PLACE(zero_point_place_, zero_point_in, true)
+                            : 8L);
+                    LOCATE(scale_place_, scale_in, integer_LOOP == 2);
+                    MOVE(scale_place_, scale_in_STEP0(0), FIRST_LANE(o_), LANE_SHIFT(o_), LANES_MULTIPLE(o_));
+                    MOVE(scale_place_, scale_in_STEP1(0), 0L, g_, 0L);
+                    const acc_t scale_ = READ_PLACE(scale_place_, scale_in, true);
                     // unpacked_0 = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
                     const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
                     // unpacked_1 = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
                     const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
                     // unpacked[o, g, k, 1] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
                     const acc_t unpacked_ = (short_t)j_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * unpacked_));
+                    ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x_ * unpacked_));
                 }
-                END_RUN(sum_f, run_of_terms, integer_LOOP);
-                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                END_RUN(sum_f, some_terms, integer_LOOP);
+                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
             }
         }
     }

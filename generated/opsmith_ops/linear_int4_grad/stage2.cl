@@ -24,26 +24,30 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(unpacked_stored_t
         const long g_, const long k_, const long len2_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(O_LOOP, o_start_, O_ARG, O_ARG) {
-        START_RUN(sum_f, run_of_terms, O_LOOP, O_ARG);
-        FOR_TERMS_OF_RUN(O_LOOP, nth_, o_start_, O_ARG) {
-            const long o_ = o_start_ + nth_;
-            index_t dy_at_ = dy_in_BASE;
+    FOR_RUNS(O_LOOP, opening_, O_ARG, O_ARG) {
+        START_RUN(sum_f, some_terms, O_LOOP, O_ARG);
+        FOR_TERMS_OF_RUN(O_LOOP, tap_, opening_, O_ARG) {
+            const long o_ = opening_ + tap_;
+            LOCATE(dy_place_, dy_in, O_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+                MOVE(dy_place_, dy_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            dy_at_ += (index_t)o_ * dy_in_STEP1(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t unpacked_stored_at_ = unpacked_stored_tmp_BASE;
-            unpacked_stored_at_ += (index_t)o_ * unpacked_stored_tmp_STEP0(0);
-            unpacked_stored_at_ += (index_t)g_ * unpacked_stored_tmp_STEP1(0);
-            unpacked_stored_at_ += (index_t)k_ * unpacked_stored_tmp_STEP2(0);
-            unpacked_stored_at_ += (index_t)len2_ * unpacked_stored_tmp_STEP3(0);
-            const acc_t unpacked_stored_ = READ(unpacked_stored_tmp, unpacked_stored_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * unpacked_stored_));
+            MOVE(dy_place_, dy_in_STEP1(0), 0L, o_, 0L);
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(unpacked_stored_place_, unpacked_stored_tmp, O_LOOP == 2);
+            MOVE(unpacked_stored_place_, unpacked_stored_tmp_STEP0(0), 0L, o_, 0L);
+            MOVE(unpacked_stored_place_, unpacked_stored_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_),
+                    LANES_MULTIPLE(g_));
+            MOVE(unpacked_stored_place_, unpacked_stored_tmp_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_),
+                    LANES_MULTIPLE(k_));
+            MOVE(unpacked_stored_place_, unpacked_stored_tmp_STEP3(0), FIRST_LANE(len2_), LANE_SHIFT(len2_),
+                    LANES_MULTIPLE(len2_));
+            const acc_t unpacked_stored_ = READ_PLACE(unpacked_stored_place_, unpacked_stored_tmp, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * unpacked_stored_));
         }
-        END_RUN(sum_f, run_of_terms, O_LOOP);
-        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, O_LOOP);
+        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -70,39 +74,40 @@ HELPER acc_t dx_sum_with_part(const args_t args, INDEXED(dy_in), INDEXED(weight_
         INDEXED(scale_in), const int lane, const long n_, const long len2_, const long g_, const long k_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(O_LOOP, o_start_, O_ARG, O_ARG) {
-        START_RUN(sum_f, run_of_terms, O_LOOP, O_ARG);
-        FOR_TERMS_OF_RUN(O_LOOP, nth_, o_start_, O_ARG) {
-            const long o_ = o_start_ + nth_;
-            index_t dy_at_ = dy_in_BASE;
+    FOR_RUNS(O_LOOP, opening_, O_ARG, O_ARG) {
+        START_RUN(sum_f, some_terms, O_LOOP, O_ARG);
+        FOR_TERMS_OF_RUN(O_LOOP, tap_, opening_, O_ARG) {
+            const long o_ = opening_ + tap_;
+            LOCATE(dy_place_, dy_in, O_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                dy_at_ += (index_t)n_axes_[axis_] * dy_in_STEP0(axis_);
+                MOVE(dy_place_, dy_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            dy_at_ += (index_t)o_ * dy_in_STEP1(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-            index_t weight_at_ = weight_in_BASE;
-            weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-            weight_at_ += (index_t)g_ * weight_in_STEP1(0);
-            weight_at_ += (index_t)k_ * weight_in_STEP2(0);
-            const long weight_ = READ(weight_in, weight_at_);
-            index_t zero_point_at_ = zero_point_in_BASE;
-            zero_point_at_ += (index_t)o_ * zero_point_in_STEP0(0);
-            zero_point_at_ += (index_t)g_ * zero_point_in_STEP1(0);
-            const long zero_point_ = zero_point_in_GIVEN ? READ(zero_point_in, zero_point_at_) : 8L;
-            index_t scale_at_ = scale_in_BASE;
-            scale_at_ += (index_t)o_ * scale_in_STEP0(0);
-            scale_at_ += (index_t)g_ * scale_in_STEP1(0);
-            const acc_t scale_ = READ(scale_in, scale_at_);
+            MOVE(dy_place_, dy_in_STEP1(0), 0L, o_, 0L);
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(weight_place_, weight_in, O_LOOP == 2);
+            MOVE(weight_place_, weight_in_STEP0(0), 0L, o_, 0L);
+            MOVE(weight_place_, weight_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(weight_place_, weight_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+            const long weight_ = READ_PLACE(weight_place_, weight_in, true);
+            LOCATE(zero_point_place_, zero_point_in, O_LOOP == 2);
+            MOVE(zero_point_place_, zero_point_in_STEP0(0), 0L, o_, 0L);
+            MOVE(zero_point_place_, zero_point_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            const long zero_point_ = (zero_point_in_GIVEN ? READ_PLACE(zero_point_place_, zero_point_in, true) : 8L);
+            LOCATE(scale_place_, scale_in, O_LOOP == 2);
+            MOVE(scale_place_, scale_in_STEP0(0), 0L, o_, 0L);
+            MOVE(scale_place_, scale_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            const acc_t scale_ = READ_PLACE(scale_place_, scale_in, true);
             // unpacked_0[o, g, k] = ((weight[o, g, k] & 15) - zero_point[o, g]) * scale[o, g]
             const acc_t unpacked_0_ = float_of_int32((weight_ & 15L) - zero_point_) * scale_;
             // unpacked_1[o, g, k] = ((weight[o, g, k] >> 4) - zero_point[o, g]) * scale[o, g]
             const acc_t unpacked_1_ = float_of_int32(lowered_i(weight_, 4L) - zero_point_) * scale_;
             // unpacked[o, g, k, len2] = unpacked_0[o, g, k] if len2 < 1 else unpacked_1[o, g, k]
             const acc_t unpacked_ = (short_t)len2_ < (short_t)1L ? unpacked_0_ : unpacked_1_;
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * unpacked_));
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * unpacked_));
         }
-        END_RUN(sum_f, run_of_terms, O_LOOP);
-        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, O_LOOP);
+        ADD_ONE_OF(O_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

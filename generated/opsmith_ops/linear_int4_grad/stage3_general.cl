@@ -7,8 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dunpacked_NEED
-    const acc_t dunpacked_ = dunpacked_value(dunpacked_sum(args, dy_in, x_in, GET_INDEX(o), GET_INDEX(g), GET_INDEX(k),
-            GET_INDEX(len2)));
+    const acc_t dunpacked_ = dunpacked_value(dunpacked_sum(args, dy_in, x_in, 0, GET_INDEX(o), GET_INDEX(g),
+            GET_INDEX(k), GET_INDEX(len2)));
     PUT(dunpacked, dunpacked_);
 #endif
 }

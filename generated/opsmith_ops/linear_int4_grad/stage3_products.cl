@@ -31,7 +31,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return dunpacked_sum(args, dy_in, x_in, GET_INDEX(o), GET_INDEX(g), GET_INDEX(k), GET_INDEX(len2));
+    return dunpacked_sum(args, dy_in, x_in, 0, GET_INDEX(o), GET_INDEX(g), GET_INDEX(k), GET_INDEX(len2));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

@@ -28,24 +28,25 @@ HELPER acc_t y_sum_sum(const args_t args, INDEXED(y_sum_left_tmp), INDEXED(y_sum
         const long n_, const long o_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(I_LOOP, i_start_, I_ARG, I_ARG) {
-        START_RUN(sum_f, run_of_terms, I_LOOP, I_ARG);
-        FOR_TERMS_OF_RUN(I_LOOP, nth_, i_start_, I_ARG) {
-            const long i_ = i_start_ + nth_;
-            index_t y_sum_left_at_ = y_sum_left_tmp_BASE;
+    FOR_RUNS(I_LOOP, opening_, I_ARG, I_ARG) {
+        START_RUN(sum_f, some_terms, I_LOOP, I_ARG);
+        FOR_TERMS_OF_RUN(I_LOOP, tap_, opening_, I_ARG) {
+            const long i_ = opening_ + tap_;
+            LOCATE(y_sum_left_place_, y_sum_left_tmp, I_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                y_sum_left_at_ += (index_t)n_axes_[axis_] * y_sum_left_tmp_STEP0(axis_);
+                MOVE(y_sum_left_place_, y_sum_left_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_,
+                        N_RANK), LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            y_sum_left_at_ += (index_t)i_ * y_sum_left_tmp_STEP1(0);
-            const acc_t y_sum_left_ = READ(y_sum_left_tmp, y_sum_left_at_);
-            index_t y_sum_right_at_ = y_sum_right_tmp_BASE;
-            y_sum_right_at_ += (index_t)o_ * y_sum_right_tmp_STEP0(0);
-            y_sum_right_at_ += (index_t)i_ * y_sum_right_tmp_STEP1(0);
-            const acc_t y_sum_right_ = READ(y_sum_right_tmp, y_sum_right_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(y_sum_left_ * y_sum_right_));
+            MOVE(y_sum_left_place_, y_sum_left_tmp_STEP1(0), 0L, i_, 0L);
+            const acc_t y_sum_left_ = READ_PLACE(y_sum_left_place_, y_sum_left_tmp, true);
+            LOCATE(y_sum_right_place_, y_sum_right_tmp, I_LOOP == 2);
+            MOVE(y_sum_right_place_, y_sum_right_tmp_STEP0(0), FIRST_LANE(o_), LANE_SHIFT(o_), LANES_MULTIPLE(o_));
+            MOVE(y_sum_right_place_, y_sum_right_tmp_STEP1(0), 0L, i_, 0L);
+            const acc_t y_sum_right_ = READ_PLACE(y_sum_right_place_, y_sum_right_tmp, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(y_sum_left_ * y_sum_right_));
         }
-        END_RUN(sum_f, run_of_terms, I_LOOP);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, I_LOOP);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -64,24 +65,25 @@ HELPER acc_t y_sum_sum_with_part(const args_t args, INDEXED(y_sum_left_tmp), IND
         const long n_, const long o_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(I_LOOP, i_start_, I_ARG, I_ARG) {
-        START_RUN(sum_f, run_of_terms, I_LOOP, I_ARG);
-        FOR_TERMS_OF_RUN(I_LOOP, nth_, i_start_, I_ARG) {
-            const long i_ = i_start_ + nth_;
-            index_t y_sum_left_at_ = y_sum_left_tmp_BASE;
+    FOR_RUNS(I_LOOP, opening_, I_ARG, I_ARG) {
+        START_RUN(sum_f, some_terms, I_LOOP, I_ARG);
+        FOR_TERMS_OF_RUN(I_LOOP, tap_, opening_, I_ARG) {
+            const long i_ = opening_ + tap_;
+            LOCATE(y_sum_left_place_, y_sum_left_tmp, I_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                y_sum_left_at_ += (index_t)n_axes_[axis_] * y_sum_left_tmp_STEP0(axis_);
+                MOVE(y_sum_left_place_, y_sum_left_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_,
+                        N_RANK), LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            y_sum_left_at_ += (index_t)i_ * y_sum_left_tmp_STEP1(0);
-            const acc_t y_sum_left_ = READ(y_sum_left_tmp, y_sum_left_at_);
-            index_t weight_at_ = weight_in_BASE;
-            weight_at_ += (index_t)o_ * weight_in_STEP0(0);
-            weight_at_ += (index_t)i_ * weight_in_STEP1(0);
-            const long weight_ = READ(weight_in, weight_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(y_sum_left_ * float_of_int32(weight_)));
+            MOVE(y_sum_left_place_, y_sum_left_tmp_STEP1(0), 0L, i_, 0L);
+            const acc_t y_sum_left_ = READ_PLACE(y_sum_left_place_, y_sum_left_tmp, true);
+            LOCATE(weight_place_, weight_in, I_LOOP == 2);
+            MOVE(weight_place_, weight_in_STEP0(0), FIRST_LANE(o_), LANE_SHIFT(o_), LANES_MULTIPLE(o_));
+            MOVE(weight_place_, weight_in_STEP1(0), 0L, i_, 0L);
+            const long weight_ = READ_PLACE(weight_place_, weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(y_sum_left_ * float_of_int32(weight_)));
         }
-        END_RUN(sum_f, run_of_terms, I_LOOP);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, I_LOOP);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -20,7 +20,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             dh_at_ += (index_t)n_ * dh_in_STEP0(0);
             dh_at_ += (index_t)t_ * dh_in_STEP1(0);
             dh_at_ += (index_t)d_ * dh_in_STEP2(0);
-            const acc_t dh_ = dh_in_GIVEN ? READ(dh_in, dh_at_) : REAL(0.0);
+            const acc_t dh_ = (dh_in_GIVEN ? READ(dh_in, dh_at_) : REAL(0.0));
             QUEUED(feed_) = dh_;
             index_t decay_at_ = decay_in_BASE;
             decay_at_ += (index_t)n_ * decay_in_STEP0(0);

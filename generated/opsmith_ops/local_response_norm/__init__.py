@@ -85,7 +85,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'k', 'kind': 'float', 'text': 'k'},
                 {'name': 'number', 'kind': 'float', 'text': 'alpha / float(R)'},
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'counts': True},
-                {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
+                {'name': 'integer', 'kind': 'int', 'text': '-(R // 2)'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
                 {'name': 'neg_beta', 'kind': 'float', 'text': '-beta'},

@@ -4,7 +4,7 @@
 //
 // indices: n, c, s
 // number_ARG: alpha / float(R)
-// integer_ARG: R // 2
+// integer_ARG: -(R // 2)
 // neg_beta_ARG: -beta
 
 #define ARGUMENTS \
@@ -17,25 +17,23 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const acc
         const long s_) {
     UNFLATTEN_LANE(s_axes_, s_, S_RANK, S_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(R_LOOP, r_start_, R_ARG, R_ARG) {
-        START_RUN(sum_f, run_of_terms, R_LOOP, R_ARG);
-        FOR_TERMS_OF_RUN(R_LOOP, nth_, r_start_, R_ARG) {
-            const long r_ = r_start_ + nth_;
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            const long c2_ = c_ + r_ - integer_ARG;
-            x_inside_ &= SHORT_INSIDE(c2_, C_ARG);
-            x_at_ += (index_t)c2_ * x_in_STEP1(0);
+    FOR_RUNS(R_LOOP, opening_, R_ARG, R_ARG) {
+        START_RUN(sum_f, some_terms, R_LOOP, R_ARG);
+        FOR_TERMS_OF_RUN(R_LOOP, tap_, opening_, R_ARG) {
+            const long r_ = opening_ + tap_;
+            LOCATE(x_place_, x_in, R_LOOP == 2);
+            MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE_WITHIN(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_) + r_ + integer_ARG, LANES_MULTIPLE(c_),
+                    SHORT_INSIDE, C_ARG);
             FOR_AXES(axis_, S_RANK) {
-                x_at_ += (index_t)s_axes_[axis_] * x_in_STEP2(axis_);
+                MOVE(x_place_, x_in_STEP2(axis_), s_axes_first[axis_], LANE_SHIFT_ON(s_, axis_, S_RANK),
+                        LANES_MULTIPLE_ON(s_, axis_, S_RANK));
             }
-            const acc_t x_read_ = READ_AHEAD(R_LOOP, x_inside_, x_in, x_at_);
-            const acc_t x2_ = x_inside_ ? x_read_ : REAL(0.0);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(square_f(x2_)));
+            const acc_t x2_ = READ_PLACE(x_place_, x_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(square_f(x2_)));
         }
-        END_RUN(sum_f, run_of_terms, R_LOOP);
-        ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, R_LOOP);
+        ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -116,7 +116,7 @@ DEFINITION: dict[str, Any] = {
             'groups': ['S'],
             'scalars': [
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'counts': True},
-                {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
+                {'name': 'integer', 'kind': 'int', 'text': '-(R // 2)'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
                 {'name': 'condition', 'kind': 'bool', 'text': '-beta != 0.0'},
@@ -206,7 +206,7 @@ DEFINITION: dict[str, Any] = {
             'groups': ['S'],
             'scalars': [
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'counts': True},
-                {'name': 'integer', 'kind': 'int', 'text': 'R // 2'},
+                {'name': 'integer', 'kind': 'int', 'text': '--(R // 2)'},
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
                 {'name': 'S', 'kind': 'int', 'text': 'S', 'group': True},
                 {'name': 'k', 'kind': 'float', 'text': 'k'},

@@ -3,7 +3,7 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: n, c, s
-// integer_ARG: R // 2
+// integer_ARG: --(R // 2)
 // number_ARG: alpha / float(R)
 // neg_beta_ARG: -beta
 
@@ -26,21 +26,23 @@ HELPER acc_t dx_sum_value(const args_t args, INDEXED(dy_sum_tmp), const int lane
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(R_LOOP, r_, R_ARG) {
         EQUATION(c2_axes_, 1);
-        SHORT_SOLVE(c2_axes_, 0, 1L, c_ - (r_ - integer_ARG), C_ARG);
-        const bool counts_ = c2_axes__found;
-        IF_WORTH_COMPUTING(R_LOOP, counts_) {
+        SHORT_SOLVE(c2_axes_, 0, 1L, FIRST_LANE(c_), LANE_SHIFT(c_) + -r_ + integer_ARG, LANES_MULTIPLE(c_), C_ARG);
+        const bool is_term_ = c2_axes__found;
+        IF_WORTH_COMPUTING(R_LOOP, is_term_) {
             FOR_SOLUTIONS(c2_axes_) {
                 NEXT_SOLUTION(c2_axes_, 1);
-                index_t dy_sum_at_ = dy_sum_tmp_BASE;
-                dy_sum_at_ += (index_t)n_ * dy_sum_tmp_STEP0(0);
-                dy_sum_at_ += (index_t)c2_axes_[0] * dy_sum_tmp_STEP1(0);
+                LOCATE(dy_sum_place_, dy_sum_tmp, R_LOOP == 2);
+                MOVE(dy_sum_place_, dy_sum_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(dy_sum_place_, dy_sum_tmp_STEP1(0), c2_axes_first_lane[0], c2_axes_lane_shift[0],
+                        c2_axes_lanes_multiple[0]);
                 FOR_AXES(axis_, S_RANK) {
-                    dy_sum_at_ += (index_t)s_axes_[axis_] * dy_sum_tmp_STEP2(axis_);
+                    MOVE(dy_sum_place_, dy_sum_tmp_STEP2(axis_), s_axes_first[axis_], LANE_SHIFT_ON(s_, axis_, S_RANK),
+                            LANES_MULTIPLE_ON(s_, axis_, S_RANK));
                 }
-                const acc_t dy_sum_ = READ(dy_sum_tmp, dy_sum_at_);
-                const bool counts2_ = counts_ & (dy_sum_ != REAL(0.0));
-                IF_WORTH_COMPUTING(R_LOOP, counts2_) {
-                    ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, counts2_ ? sum_f_of(dy_sum_) : sum_f_none());
+                const acc_t dy_sum_ = READ_PLACE(dy_sum_place_, dy_sum_tmp, is_term_);
+                const bool is_term2_ = is_term_ & (dy_sum_ != REAL(0.0));
+                IF_WORTH_COMPUTING(R_LOOP, is_term2_) {
+                    ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of(dy_sum_) : sum_f_none());
                 }
             }
         }

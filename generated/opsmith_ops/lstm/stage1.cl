@@ -20,27 +20,27 @@
 #define bias_hh_OR_DEFAULT(element) (bias_hh_in_GIVEN ? (element) : REAL(0.0))
 
 // given[t, n, g, h] = bias_ih[g, h] + bias_hh[g, h] + sum(x[t, n, i] * weight_ih[g, h, i] for i in I)
-HELPER acc_t given_sum(const args_t args, INDEXED(x_in), INDEXED(weight_ih_in), const long t_, const long n_,
-        const long g_, const long h_) {
+HELPER acc_t given_sum(const args_t args, INDEXED(x_in), INDEXED(weight_ih_in), const int lane, const long t_,
+        const long n_, const long g_, const long h_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(I_LOOP, i_start_, I_ARG, I_ARG) {
-        START_RUN(sum_f, run_of_terms, I_LOOP, I_ARG);
-        FOR_TERMS_OF_RUN(I_LOOP, nth_, i_start_, I_ARG) {
-            const long i_ = i_start_ + nth_;
-            index_t x_at_ = x_in_BASE;
-            x_at_ += (index_t)t_ * x_in_STEP0(0);
-            x_at_ += (index_t)n_ * x_in_STEP1(0);
-            x_at_ += (index_t)i_ * x_in_STEP2(0);
-            const acc_t x_ = READ(x_in, x_at_);
-            index_t weight_ih_at_ = weight_ih_in_BASE;
-            weight_ih_at_ += (index_t)g_ * weight_ih_in_STEP0(0);
-            weight_ih_at_ += (index_t)h_ * weight_ih_in_STEP1(0);
-            weight_ih_at_ += (index_t)i_ * weight_ih_in_STEP2(0);
-            const acc_t weight_ih_ = READ(weight_ih_in, weight_ih_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(x_ * weight_ih_));
+    FOR_RUNS(I_LOOP, opening_, I_ARG, I_ARG) {
+        START_RUN(sum_f, some_terms, I_LOOP, I_ARG);
+        FOR_TERMS_OF_RUN(I_LOOP, tap_, opening_, I_ARG) {
+            const long i_ = opening_ + tap_;
+            LOCATE(x_place_, x_in, I_LOOP == 2);
+            MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(t_), LANE_SHIFT(t_), LANES_MULTIPLE(t_));
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(x_place_, x_in_STEP2(0), 0L, i_, 0L);
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+            LOCATE(weight_ih_place_, weight_ih_in, I_LOOP == 2);
+            MOVE(weight_ih_place_, weight_ih_in_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(weight_ih_place_, weight_ih_in_STEP1(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+            MOVE(weight_ih_place_, weight_ih_in_STEP2(0), 0L, i_, 0L);
+            const acc_t weight_ih_ = READ_PLACE(weight_ih_place_, weight_ih_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(x_ * weight_ih_));
         }
-        END_RUN(sum_f, run_of_terms, I_LOOP);
-        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, I_LOOP);
+        ADD_ONE_OF(I_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -34,7 +34,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return given_sum(args, x_in, weight_ih_in, GET_INDEX(t), GET_INDEX(n), GET_INDEX(g), GET_INDEX(h));
+    return given_sum(args, x_in, weight_ih_in, 0, GET_INDEX(t), GET_INDEX(n), GET_INDEX(g), GET_INDEX(h));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

@@ -38,7 +38,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                                 index_t h0_at_ = h0_in_BASE;
                                 h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                                 h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                                const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                                const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                                 chosen_ = h0_;
                             }
                             TO_BATCH(chosen_);
@@ -124,7 +124,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                         index_t c0_at_ = c0_in_BASE;
                         c0_at_ += (index_t)n_ * c0_in_STEP0(0);
                         c0_at_ += (index_t)h_ * c0_in_STEP1(0);
-                        const acc_t c0_ = c0_in_GIVEN ? READ(c0_in, c0_at_) : REAL(0.0);
+                        const acc_t c0_ = (c0_in_GIVEN ? READ(c0_in, c0_at_) : REAL(0.0));
                         chosen2_ = c0_;
                     }
                     index_t gate_at2_ = gate_tmp_BASE;
@@ -162,7 +162,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                         index_t c0_at2_ = c0_in_BASE;
                         c0_at2_ += (index_t)n_ * c0_in_STEP0(0);
                         c0_at2_ += (index_t)h_ * c0_in_STEP1(0);
-                        const acc_t c02_ = c0_in_GIVEN ? READ(c0_in, c0_at2_) : REAL(0.0);
+                        const acc_t c02_ = (c0_in_GIVEN ? READ(c0_in, c0_at2_) : REAL(0.0));
                         chosen3_ = c02_;
                     }
                     chosen_ = chosen3_;
@@ -198,7 +198,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                         index_t h0_at_ = h0_in_BASE;
                         h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                         h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                        const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                         chosen5_ = h0_;
                     }
                     chosen4_ = chosen5_;

@@ -25,10 +25,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t feed_ = given_;
             // gate[t, n, g, h] = given[at(t), n, g, h] + sum(before(t, n, k) * weight_hh[g, h, k] for k in K)
             START(sum_f, sum_of_terms);
-            FOR_RUNS(K_LOOP, k_start_, K_ARG, K_ARG) {
-                START_RUN(sum_f, run_of_terms, K_LOOP, K_ARG);
-                FOR_TERMS_OF_RUN(K_LOOP, nth_, k_start_, K_ARG) {
-                    const long k_ = k_start_ + nth_;
+            FOR_RUNS(K_LOOP, opening_, K_ARG, K_ARG) {
+                START_RUN(sum_f, some_terms, K_LOOP, K_ARG);
+                FOR_TERMS_OF_RUN(K_LOOP, tap_, opening_, K_ARG) {
+                    const long k_ = opening_ + tap_;
                     acc_t chosen_;
                     if ((short_t)t_ > (short_t)0L) {
                         index_t hidden_at_ = hidden_tmp_BASE;
@@ -44,7 +44,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                         index_t h0_at_ = h0_in_BASE;
                         h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                         h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                        const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                         chosen_ = h0_;
                     }
                     index_t weight_hh_at_ = weight_hh_in_BASE;
@@ -52,10 +52,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP1(0);
                     weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP2(0);
                     const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(chosen_ * weight_hh_));
+                    ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(chosen_ * weight_hh_));
                 }
-                END_RUN(sum_f, run_of_terms, K_LOOP);
-                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                END_RUN(sum_f, some_terms, K_LOOP);
+                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, some_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -99,7 +99,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     index_t c0_at_ = c0_in_BASE;
                     c0_at_ += (index_t)n_ * c0_in_STEP0(0);
                     c0_at_ += (index_t)h_ * c0_in_STEP1(0);
-                    const acc_t c0_ = c0_in_GIVEN ? READ(c0_in, c0_at_) : REAL(0.0);
+                    const acc_t c0_ = (c0_in_GIVEN ? READ(c0_in, c0_at_) : REAL(0.0));
                     chosen2_ = c0_;
                 }
                 index_t gate_at2_ = gate_tmp_BASE;
@@ -137,7 +137,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     index_t c0_at2_ = c0_in_BASE;
                     c0_at2_ += (index_t)n_ * c0_in_STEP0(0);
                     c0_at2_ += (index_t)h_ * c0_in_STEP1(0);
-                    const acc_t c02_ = c0_in_GIVEN ? READ(c0_in, c0_at2_) : REAL(0.0);
+                    const acc_t c02_ = (c0_in_GIVEN ? READ(c0_in, c0_at2_) : REAL(0.0));
                     chosen3_ = c02_;
                 }
                 chosen_ = chosen3_;
@@ -173,7 +173,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     index_t h0_at_ = h0_in_BASE;
                     h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                     h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                    const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                     chosen5_ = h0_;
                 }
                 chosen4_ = chosen5_;

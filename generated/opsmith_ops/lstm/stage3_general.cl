@@ -8,12 +8,12 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if c_n_NEED
-    const acc_t c_n_ = c_n_value(args, cell_tmp, faulted, GET_INDEX(n), GET_INDEX(h));
+    const acc_t c_n_ = c_n_value(args, cell_tmp, 0, faulted, GET_INDEX(n), GET_INDEX(h));
     PUT(c_n_result, c_n_);
 #endif
 
 #if h_n_NEED
-    const acc_t h_n_ = h_n_value(args, hidden_tmp, faulted, GET_INDEX(n), GET_INDEX(h));
+    const acc_t h_n_ = h_n_value(args, hidden_tmp, 0, faulted, GET_INDEX(n), GET_INDEX(h));
     PUT(h_n_result, h_n_);
 #endif
     REPORT_FAULT;

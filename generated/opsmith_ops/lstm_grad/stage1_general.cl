@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if given_sum_NEED
-    const acc_t given_sum_ = given_sum_value(given_sum_sum(args, x_in, weight_ih_in, GET_INDEX(t), GET_INDEX(n),
+    const acc_t given_sum_ = given_sum_value(given_sum_sum(args, x_in, weight_ih_in, 0, GET_INDEX(t), GET_INDEX(n),
             GET_INDEX(g), GET_INDEX(h)));
     PUT(given_sum, given_sum_);
 #endif

@@ -81,7 +81,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                             index_t h0_at_ = h0_in_BASE;
                             h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                             h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                            const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                            const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                             // gate_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
                             const acc_t gate_part_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
                             TO_BATCH(gate_part_);
@@ -149,7 +149,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t c0_at_ = c0_in_BASE;
                 c0_at_ += (index_t)n_ * c0_in_STEP0(0);
                 c0_at_ += (index_t)h_ * c0_in_STEP1(0);
-                const acc_t c0_ = c0_in_GIVEN ? READ(c0_in, c0_at_) : REAL(0.0);
+                const acc_t c0_ = (c0_in_GIVEN ? READ(c0_in, c0_at_) : REAL(0.0));
                 const acc_t cell_part_now_ = (short_t)t_ > (short_t)0L ? cell_before2_ : c0_;
                 // cell[t, n, h] = (sigmoid(gate[t, n, 1, h]) * cell_part[t, n, h] + sigmoid(gate[t, n, 0, h]) *
                 //     tanh(gate[t, n, 2, h]) if t + int(reverse) * (T - 1 - 2 * t) < lengths[n] else cell_part[t, n,
@@ -211,7 +211,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                     index_t h0_at_ = h0_in_BASE;
                     h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                     h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                    const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                    const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                     chosen2_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
                 }
                 const acc_t hidden_now_ = chosen2_;

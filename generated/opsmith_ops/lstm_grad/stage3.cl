@@ -17,20 +17,20 @@
 
 // dhidden_sum[t, n, h] = sum(dy[t2, n, h] for t2 in T if t == t2 + int(reverse) * (T - 1 - 2 * t2) and
 //     t2 < lengths[n])
-HELPER acc_t dhidden_sum_value(const args_t args, INDEXED(dy_in), const long t_, const long lengths_, const long n_,
-        const long h_) {
+HELPER acc_t dhidden_sum_value(const args_t args, INDEXED(dy_in), const int lane, const long t_, const long lengths_,
+        const long n_, const long h_) {
     START(sum_f, sum_of_terms);
     EQUATION(t2_axes_, 1);
-    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
+    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, 0L, 1L, T_ARG);
     if (t2_axes__found) {
         FOR_SOLUTIONS(t2_axes_) {
             NEXT_SOLUTION(t2_axes_, 1);
             if (t2_axes_[0] < lengths_) {
-                index_t dy_at_ = dy_in_BASE;
-                dy_at_ += (index_t)t2_axes_[0] * dy_in_STEP0(0);
-                dy_at_ += (index_t)n_ * dy_in_STEP1(0);
-                dy_at_ += (index_t)h_ * dy_in_STEP2(0);
-                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                LOCATE(dy_place_, dy_in, true);
+                MOVE(dy_place_, dy_in_STEP0(0), t2_axes_[0], 0L, 1L);
+                MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
                 ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dy_));
             }
         }

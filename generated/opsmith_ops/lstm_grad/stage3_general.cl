@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dhidden_sum_NEED
-    const acc_t dhidden_sum_ = dhidden_sum_value(args, dy_in, GET_INDEX(t), lengths_OR_DEFAULT(GET(lengths)),
+    const acc_t dhidden_sum_ = dhidden_sum_value(args, dy_in, 0, GET_INDEX(t), lengths_OR_DEFAULT(GET(lengths)),
             GET_INDEX(n), GET_INDEX(h));
     PUT(dhidden_sum, dhidden_sum_);
 #else

@@ -21,7 +21,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
                 dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
                 dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+                const acc_t dhidden_sum_ = (dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0));
                 const acc_t feed_ = dhidden_sum_;
                 index_t cell_at_ = cell_tmp_BASE;
                 cell_at_ += (index_t)t_ * cell_tmp_STEP0(0);
@@ -67,7 +67,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t dh_n_at_ = dh_n_in_BASE;
                 dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
                 dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-                const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+                const acc_t dh_n_ = (dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0));
                 const acc_t dhidden_now_ = dhidden_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
                         : REAL(0.0)) + feed_;
                 // dcell[t, n, h] = (dcell_later[t, n, h] + (dc_n[n, h] if t == T - 1 else 0) + (dhidden[t, n, h] *
@@ -76,7 +76,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t dc_n_at_ = dc_n_in_BASE;
                 dc_n_at_ += (index_t)n_ * dc_n_in_STEP0(0);
                 dc_n_at_ += (index_t)h_ * dc_n_in_STEP1(0);
-                const acc_t dc_n_ = dc_n_in_GIVEN ? READ(dc_n_in, dc_n_at_) : REAL(0.0);
+                const acc_t dc_n_ = (dc_n_in_GIVEN ? READ(dc_n_in, dc_n_at_) : REAL(0.0));
                 acc_t chosen3_;
                 if (dhidden_now_ != REAL(0.0) && t_ + integer2_ARG * (integer_ARG - 2L * t_) < lengths_) {
                     index_t gate_at_ = gate_tmp_BASE;

@@ -14,20 +14,20 @@
 
 // dgiven[t, n, g, h] = sum(dgate[t2, n, g, h] for t2 in T if t == t2 + int(reverse) * (T - 1 - 2 *
 //     t2))
-HELPER acc_t dgiven_value(const args_t args, INDEXED(dgate_tmp), const long t_, const long n_, const long g_,
-        const long h_) {
+HELPER acc_t dgiven_value(const args_t args, INDEXED(dgate_tmp), const int lane, const long t_, const long n_,
+        const long g_, const long h_) {
     START(sum_f, sum_of_terms);
     EQUATION(t2_axes_, 1);
-    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
+    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, 0L, 1L, T_ARG);
     if (t2_axes__found) {
         FOR_SOLUTIONS(t2_axes_) {
             NEXT_SOLUTION(t2_axes_, 1);
-            index_t dgate_at_ = dgate_tmp_BASE;
-            dgate_at_ += (index_t)t2_axes_[0] * dgate_tmp_STEP0(0);
-            dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
-            dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
-            dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
-            const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
+            LOCATE(dgate_place_, dgate_tmp, true);
+            MOVE(dgate_place_, dgate_tmp_STEP0(0), t2_axes_[0], 0L, 1L);
+            MOVE(dgate_place_, dgate_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(dgate_place_, dgate_tmp_STEP2(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(dgate_place_, dgate_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+            const acc_t dgate_ = READ_PLACE(dgate_place_, dgate_tmp, true);
             ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dgate_));
         }
     }

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dgiven_NEED
-    const acc_t dgiven_ = dgiven_value(args, dgate_tmp, GET_INDEX(t), GET_INDEX(n), GET_INDEX(g), GET_INDEX(h));
+    const acc_t dgiven_ = dgiven_value(args, dgate_tmp, 0, GET_INDEX(t), GET_INDEX(n), GET_INDEX(g), GET_INDEX(h));
     PUT(dgiven, dgiven_);
 #endif
 }

@@ -11,8 +11,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(dgiven);
                 FOR_LANES {
 #if dgiven_NEED
-                    const acc_t dgiven_ = dgiven_value(args, dgate_tmp, LANE_INDEX(t), LANE_INDEX(n), LANE_INDEX(g),
-                            LANE_INDEX(h));
+                    const acc_t dgiven_ = dgiven_value(args, dgate_tmp, lane, LANE_INDEX(t), LANE_INDEX(n),
+                            LANE_INDEX(g), LANE_INDEX(h));
                     SET_LANE(dgiven, dgiven_);
 #endif
                 }

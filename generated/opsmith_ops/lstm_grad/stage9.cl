@@ -16,29 +16,30 @@
     const args_t args
 
 // dweight_hh[g, h, k] = sum(dgate[t, n, g, h] * gate_part[t, n, k] for t in T for n in N)
-HELPER acc_t dweight_hh_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_part_stored_tmp), const long g_,
-        const long h_, const long k_) {
+HELPER acc_t dweight_hh_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_part_stored_tmp), const int lane,
+        const long g_, const long h_, const long k_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, t_, T_ARG) {
-        FOR_RUNS(integer_LOOP, n_start_, N_ARG, N_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, N_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, n_start_, N_ARG) {
-                const long n_ = n_start_ + nth_;
-                index_t dgate_at_ = dgate_tmp_BASE;
-                dgate_at_ += (index_t)t_ * dgate_tmp_STEP0(0);
-                dgate_at_ += (index_t)n_ * dgate_tmp_STEP1(0);
-                dgate_at_ += (index_t)g_ * dgate_tmp_STEP2(0);
-                dgate_at_ += (index_t)h_ * dgate_tmp_STEP3(0);
-                const acc_t dgate_ = READ(dgate_tmp, dgate_at_);
-                index_t gate_part_stored_at_ = gate_part_stored_tmp_BASE;
-                gate_part_stored_at_ += (index_t)t_ * gate_part_stored_tmp_STEP0(0);
-                gate_part_stored_at_ += (index_t)n_ * gate_part_stored_tmp_STEP1(0);
-                gate_part_stored_at_ += (index_t)k_ * gate_part_stored_tmp_STEP2(0);
-                const acc_t gate_part_stored_ = READ(gate_part_stored_tmp, gate_part_stored_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dgate_ * gate_part_stored_));
+        FOR_RUNS(integer_LOOP, opening_, N_ARG, N_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, N_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, N_ARG) {
+                const long n_ = opening_ + tap_;
+                LOCATE(dgate_place_, dgate_tmp, integer_LOOP == 2);
+                MOVE(dgate_place_, dgate_tmp_STEP0(0), 0L, t_, 0L);
+                MOVE(dgate_place_, dgate_tmp_STEP1(0), 0L, n_, 0L);
+                MOVE(dgate_place_, dgate_tmp_STEP2(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(dgate_place_, dgate_tmp_STEP3(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                const acc_t dgate_ = READ_PLACE(dgate_place_, dgate_tmp, true);
+                LOCATE(gate_part_stored_place_, gate_part_stored_tmp, integer_LOOP == 2);
+                MOVE(gate_part_stored_place_, gate_part_stored_tmp_STEP0(0), 0L, t_, 0L);
+                MOVE(gate_part_stored_place_, gate_part_stored_tmp_STEP1(0), 0L, n_, 0L);
+                MOVE(gate_part_stored_place_, gate_part_stored_tmp_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_),
+                        LANES_MULTIPLE(k_));
+                const acc_t gate_part_stored_ = READ_PLACE(gate_part_stored_place_, gate_part_stored_tmp, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgate_ * gate_part_stored_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

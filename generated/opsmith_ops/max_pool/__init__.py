@@ -150,6 +150,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'dilation', 'kind': 'int', 'text': 'dilation', 'group': True},
                 {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {'name': 'H', 'kind': 'int', 'text': 'H', 'group': True},
+                {'name': 'neg_pad_left', 'kind': 'int', 'text': '-pad_left', 'group': True},
                 {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
             ],
             'serial': True,

@@ -147,6 +147,7 @@ DEFINITION: dict[str, Any] = {
                 },
                 {'name': 'R', 'kind': 'int', 'text': 'R', 'group': True},
                 {'name': 'stride', 'kind': 'int', 'text': 'stride', 'group': True},
+                {'name': 'integer5', 'kind': 'int', 'text': '--pad_left', 'group': True},
                 {'name': 'P', 'kind': 'int', 'text': 'P', 'group': True},
             ],
             'serial': True,

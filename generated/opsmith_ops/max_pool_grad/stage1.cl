@@ -4,6 +4,7 @@
 //
 // indices: n, c, p
 // R_size_ARG: size(R)
+// neg_pad_left_ARG: -pad_left
 // minus_inf_ARG: -1e309
 
 #define ARGUMENTS \
@@ -16,34 +17,35 @@
 HELPER long best_value(const args_t args, INDEXED(x_in), const int lane, const long p_, const long n_, const long c_) {
     UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(argmax_f, argmax_of_terms);
-    FOR_RUNS(R_size_LOOP, r_start_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
-        FOR_TERMS_OF_RUN(R_size_LOOP, nth_, r_start_, LAST_AXIS(H_RANK, R_ARG)) {
-            const long r_ = r_start_ + nth_;
-            UNFLATTEN_IN_RUN(r_axes_, r_start_, nth_, H_RANK, R_ARG);
+    FOR_RUNS(R_size_LOOP, opening_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+        FOR_TERMS_OF_RUN(R_size_LOOP, tap_, opening_, LAST_AXIS(H_RANK, R_ARG)) {
+            const long r_ = opening_ + tap_;
+            UNFLATTEN_IN_RUN(r_axes_, opening_, tap_, H_RANK, R_ARG);
             bool holds_ = true;
             FOR_AXES(axis_, H_RANK) {
                 holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
             }
-            const bool counts_ = holds_;
-            IF_WORTH_COMPUTING(R_size_LOOP, counts_) {
+            const bool is_term_ = holds_;
+            IF_WORTH_COMPUTING(R_size_LOOP, is_term_) {
                 bool holds2_ = true;
                 FOR_AXES(axis2_, H_RANK) {
                     holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
                 }
-                const bool counts2_ = counts_ & (holds2_);
-                IF_WORTH_COMPUTING(R_size_LOOP, counts2_) {
-                    index_t x_at_ = x_in_BASE;
-                    bool x_inside_ = true;
-                    x_at_ += (index_t)n_ * x_in_STEP0(0);
-                    x_at_ += (index_t)c_ * x_in_STEP1(0);
+                const bool is_term2_ = is_term_ & (holds2_);
+                IF_WORTH_COMPUTING(R_size_LOOP, is_term2_) {
+                    LOCATE(x_place_, x_in, R_size_LOOP == 2);
+                    MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                     FOR_AXES(axis3_, H_RANK) {
-                        const long h_ = p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_);
-                        x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis3_));
-                        x_at_ += (index_t)h_ * x_in_STEP2(axis3_);
+                        MOVE_WITHIN(x_place_, x_in_STEP2(axis3_), p_axes_first[axis3_] * stride_ARG(axis3_),
+                                LANE_SHIFT_ON(p_, axis3_,
+                                H_RANK) * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) + neg_pad_left_ARG(axis3_),
+                                LANES_MULTIPLE_ON(p_, axis3_, H_RANK) * stride_ARG(axis3_), SHORT_INSIDE,
+                                H_ARG(axis3_));
                     }
-                    const acc_t x_read_ = READ_AHEAD(R_size_LOOP, x_inside_, x_in, x_at_);
-                    const acc_t x_ = x_inside_ ? x_read_ : minus_inf_ARG;
-                    ADD_LATER(argmax_f, argmax_of_terms, counts2_ ? argmax_f_of(x_, r_) : argmax_f_none());
+                    const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
+                    const acc_t x_ = x_place_inside ? x_read_ : minus_inf_ARG;
+                    ADD_LATER(argmax_f, argmax_of_terms, is_term2_ ? argmax_f_of(x_, r_) : argmax_f_none());
                 }
             }
         }

@@ -7,6 +7,7 @@
 // integer2_ARG: size(R) * size(max((1 - abs(sign(stride))) * P, 1))
 // integer3_ARG: (R - 1) // max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1) + 1
 // integer4_ARG: max(abs(stride) * (1 - min(abs(abs(-dilation) - 1), 1)), 1)
+// integer5_ARG: --pad_left
 
 #define ARGUMENTS \
     SCRATCH(best_tmp), \
@@ -25,54 +26,57 @@ HELPER acc_t dx_value(const args_t args, INDEXED(best_tmp), INDEXED(dy_in), cons
         UNFLATTEN(r_axes_, nth_, H_RANK, integer3_ARG);
         bool r_inside_ = true;
         FOR_AXES(axis_, H_RANK) {
-            STEP_TO(r_axes_[axis_], r_inside_, dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)),
-                    integer4_ARG(axis_), R_ARG(axis_));
+            r_axes_[axis_] = stepped(dilation_ARG(axis_) * (h_axes_[axis_] + pad_left_ARG(axis_)), integer4_ARG(axis_),
+                    r_axes_[axis_]);
+            r_inside_ &= r_axes_[axis_] < R_ARG(axis_);
         }
-        const bool counts_ = r_inside_;
-        IF_WORTH_COMPUTING(integer_LOOP, counts_) {
+        const bool is_term_ = r_inside_;
+        IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
             EQUATION(p_axes_, H_RANK);
             FOR_AXES(axis2_, H_RANK) {
-                SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_),
-                        h_axes_[axis2_] - (r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)),
-                        P_ARG(axis2_));
+                SHORT_SOLVE(p_axes_, axis2_, stride_ARG(axis2_), h_axes_first[axis2_], LANE_SHIFT_ON(h_, axis2_,
+                        H_RANK) + -(r_axes_[axis2_] * dilation_ARG(axis2_)) + integer5_ARG(axis2_),
+                        LANES_MULTIPLE_ON(h_, axis2_, H_RANK), P_ARG(axis2_));
             }
-            const bool counts2_ = counts_ & (p_axes__found);
-            IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
+            const bool is_term2_ = is_term_ & (p_axes__found);
+            IF_WORTH_COMPUTING(integer_LOOP, is_term2_) {
                 FOR_SOLUTIONS(p_axes_) {
                     NEXT_SOLUTION(p_axes_, H_RANK);
                     bool holds_ = true;
                     FOR_AXES(axis3_, H_RANK) {
                         holds_ &= (short_t)0L <= (short_t)(p_axes_[axis3_] * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_));
                     }
-                    const bool counts3_ = counts2_ & (holds_);
-                    IF_WORTH_COMPUTING(integer_LOOP, counts3_) {
+                    const bool is_term3_ = is_term2_ & (holds_);
+                    IF_WORTH_COMPUTING(integer_LOOP, is_term3_) {
                         bool holds2_ = true;
                         FOR_AXES(axis4_, H_RANK) {
                             holds2_ &= (short_t)(p_axes_[axis4_] * stride_ARG(axis4_) + r_axes_[axis4_] * dilation_ARG(axis4_) - pad_left_ARG(axis4_)) < (short_t)H_ARG(axis4_);
                         }
-                        const bool counts4_ = counts3_ & (holds2_);
-                        IF_WORTH_COMPUTING(integer_LOOP, counts4_) {
+                        const bool is_term4_ = is_term3_ & (holds2_);
+                        IF_WORTH_COMPUTING(integer_LOOP, is_term4_) {
                             long flat_ = 0;
                             FOR_AXES(axis5_, H_RANK) {
                                 flat_ = flat_ * R_ARG(axis5_) + r_axes_[axis5_];
                             }
-                            index_t best_at_ = best_tmp_BASE;
-                            best_at_ += (index_t)n_ * best_tmp_STEP0(0);
-                            best_at_ += (index_t)c_ * best_tmp_STEP1(0);
+                            LOCATE(best_place_, best_tmp, true);
+                            MOVE(best_place_, best_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                            MOVE(best_place_, best_tmp_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                             FOR_AXES(axis6_, H_RANK) {
-                                best_at_ += (index_t)p_axes_[axis6_] * best_tmp_STEP2(axis6_);
+                                MOVE(best_place_, best_tmp_STEP2(axis6_), p_axes_first_lane[axis6_],
+                                        p_axes_lane_shift[axis6_], p_axes_lanes_multiple[axis6_]);
                             }
-                            const long best_ = best_tmp_GIVEN ? READ(best_tmp, best_at_) : 0L;
-                            const bool counts5_ = counts4_ & (flat_ == best_);
-                            IF_WORTH_COMPUTING(integer_LOOP, counts5_) {
-                                index_t dy_at_ = dy_in_BASE;
-                                dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                                dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                            const long best_ = (best_tmp_GIVEN ? READ_PLACE(best_place_, best_tmp, is_term2_) : 0L);
+                            const bool is_term5_ = is_term4_ & (flat_ == best_);
+                            IF_WORTH_COMPUTING(integer_LOOP, is_term5_) {
+                                LOCATE(dy_place_, dy_in, true);
+                                MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                                MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                                 FOR_AXES(axis7_, H_RANK) {
-                                    dy_at_ += (index_t)p_axes_[axis7_] * dy_in_STEP2(axis7_);
+                                    MOVE(dy_place_, dy_in_STEP2(axis7_), p_axes_first_lane[axis7_],
+                                            p_axes_lane_shift[axis7_], p_axes_lanes_multiple[axis7_]);
                                 }
-                                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                                ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, counts5_ ? sum_f_of(dy_) : sum_f_none());
+                                const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term2_) : REAL(0.0));
+                                ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term5_ ? sum_f_of(dy_) : sum_f_none());
                             }
                         }
                     }

@@ -12,13 +12,12 @@
     const args_t args
 
 // right[n] = x[n, target[n]]
-HELPER acc_t right_user_value(const args_t args, INDEXED(x_in), int *faulted, const long n_, const long target_) {
-    index_t x_at_ = x_in_BASE;
-    bool x_inside_ = true;
-    x_at_ += (index_t)n_ * x_in_STEP0(0);
-    const long c_ = target_;
-    x_inside_ &= INSIDE(c_, C_ARG);
-    x_at_ += (index_t)c_ * x_in_STEP1(0);
-    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
+HELPER acc_t right_user_value(const args_t args, INDEXED(x_in), const int lane, int *faulted, const long n_,
+        const long target_) {
+    LOCATE(x_place_, x_in, true);
+    MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), target_, 0L, 1L, INSIDE, C_ARG);
+    const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
+    const acc_t x_ = x_place_inside ? x_read_ : OUT_OF_RANGE(1);
     return x_;
 }

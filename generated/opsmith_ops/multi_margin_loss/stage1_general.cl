@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if right_user_NEED
-    const acc_t right_user_ = right_user_value(args, x_in, faulted, GET_INDEX(n), GET(target));
+    const acc_t right_user_ = right_user_value(args, x_in, 0, faulted, GET_INDEX(n), GET(target));
     PUT(right_user, right_user_);
 #endif
     REPORT_FAULT;

@@ -15,7 +15,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(target);
             VECTOR(right_user);
             FOR_LANES {
-                const acc_t right_user_ = right_user_value(args, x_in, faulted, LANE_INDEX(n), LANE(target));
+                const acc_t right_user_ = right_user_value(args, x_in, lane, faulted, LANE_INDEX(n), LANE(target));
                 SET_LANE(right_user, right_user_);
             }
             STORE(right_user);

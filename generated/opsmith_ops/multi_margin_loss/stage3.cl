@@ -18,12 +18,9 @@
 //     C
 HELPER acc_t loss_value(const args_t args, INDEXED(weight_in), int *faulted, const long target_,
         const acc_t loss_sum_) {
-    index_t weight_at_ = weight_in_BASE;
-    bool weight_inside_ = true;
-    const long c_ = target_;
-    weight_inside_ &= INSIDE(c_, C_ARG);
-    weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-    const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0))
-            : OUT_OF_RANGE(1);
+    LOCATE(weight_place_, weight_in, true);
+    MOVE_WITHIN(weight_place_, weight_in_STEP0(0), target_, 0L, 1L, INSIDE, C_ARG);
+    const acc_t weight_read_ = (weight_in_GIVEN ? READ_PLACE(weight_place_, weight_in, true) : REAL(1.0));
+    const acc_t weight_ = weight_place_inside ? weight_read_ : OUT_OF_RANGE(1);
     return divided(weight_ * loss_sum_, float_C_ARG);
 }

@@ -23,14 +23,13 @@
 #define dmean_OR_DEFAULT(element) (dmean_in_GIVEN ? (element) : REAL(0.0))
 
 // loss_part[n] = margin - right[n]
-HELPER acc_t loss_part_value(const args_t args, INDEXED(x_in), int *faulted, const long n_, const long target_) {
-    index_t x_at_ = x_in_BASE;
-    bool x_inside_ = true;
-    x_at_ += (index_t)n_ * x_in_STEP0(0);
-    const long c_ = target_;
-    x_inside_ &= INSIDE(c_, C_ARG);
-    x_at_ += (index_t)c_ * x_in_STEP1(0);
-    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
+HELPER acc_t loss_part_value(const args_t args, INDEXED(x_in), const int lane, int *faulted, const long n_,
+        const long target_) {
+    LOCATE(x_place_, x_in, true);
+    MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), target_, 0L, 1L, INSIDE, C_ARG);
+    const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
+    const acc_t x_ = x_place_inside ? x_read_ : OUT_OF_RANGE(1);
     // right[n] = x[n, target[n]]
     const acc_t right_user_ = x_;
     return margin_ARG - right_user_;
@@ -43,12 +42,9 @@ HELPER acc_t dloss_sum_value(const args_t args, INDEXED(weight_in), int *faulted
     const acc_t dsum_total_ = dsum_ + number2_ARG * dmean_;
     // dloss_total[n] = dloss[n] + dsum_total
     const acc_t dloss_total_ = dloss_ + dsum_total_;
-    index_t weight_at_ = weight_in_BASE;
-    bool weight_inside_ = true;
-    const long c_ = target_;
-    weight_inside_ &= INSIDE(c_, C_ARG);
-    weight_at_ += (index_t)c_ * weight_in_STEP0(0);
-    const acc_t weight_ = weight_inside_ ? (weight_in_GIVEN ? READ(weight_in, weight_at_) : REAL(1.0))
-            : OUT_OF_RANGE(6);
+    LOCATE(weight_place_, weight_in, true);
+    MOVE_WITHIN(weight_place_, weight_in_STEP0(0), target_, 0L, 1L, INSIDE, C_ARG);
+    const acc_t weight_read_ = (weight_in_GIVEN ? READ_PLACE(weight_place_, weight_in, true) : REAL(1.0));
+    const acc_t weight_ = weight_place_inside ? weight_read_ : OUT_OF_RANGE(6);
     return number_ARG * dloss_total_ * weight_;
 }

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if loss_part_NEED
-    const acc_t loss_part_ = loss_part_value(args, x_in, faulted, GET_INDEX(n), GET(target));
+    const acc_t loss_part_ = loss_part_value(args, x_in, 0, faulted, GET_INDEX(n), GET(target));
     PUT(loss_part, loss_part_);
 #endif
 

@@ -21,7 +21,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(target);
             VECTOR(loss_part);
             FOR_LANES {
-                const acc_t loss_part_ = loss_part_value(args, x_in, faulted, LANE_INDEX(n), LANE(target));
+                const acc_t loss_part_ = loss_part_value(args, x_in, lane, faulted, LANE_INDEX(n), LANE(target));
                 SET_LANE(loss_part, loss_part_);
             }
             STORE(loss_part);

@@ -31,7 +31,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return y_sum(args, sequence_tmp, y_left_tmp, value_in, GET(sequence), GET_INDEX(t), GET_INDEX(g), GET_INDEX(k),
+    return y_sum(args, sequence_tmp, y_left_tmp, value_in, 0, GET(sequence), GET_INDEX(t), GET_INDEX(g), GET_INDEX(k),
             GET_INDEX(v));
 }
 

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dkey_NEED
-    const acc_t dkey_ = dkey_value(dkey_sum(args, ddot_tmp, query_in, GET_INDEX(g), GET_INDEX(s), GET_INDEX(e)));
+    const acc_t dkey_ = dkey_value(dkey_sum(args, ddot_tmp, query_in, 0, GET_INDEX(g), GET_INDEX(s), GET_INDEX(e)));
     PUT(dkey_result, dkey_);
 #endif
 }

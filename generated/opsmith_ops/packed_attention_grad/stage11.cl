@@ -18,39 +18,39 @@
 
 // dvalue[s, g, v] = sum(dy[t, g, k, v] * share[g, k, t, s] for t in T for k in K if sequence[t] ==
 //     sequence[s] and not (is_causal and s > t))
-HELPER acc_t dvalue_sum(const args_t args, INDEXED(sequence_tmp), INDEXED(y_left_tmp), INDEXED(dy_in),
+HELPER acc_t dvalue_sum(const args_t args, INDEXED(sequence_tmp), INDEXED(y_left_tmp), INDEXED(dy_in), const int lane,
         const long sequence_, const long s_, const long g_, const long v_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, t_, T_ARG) {
-        FOR_RUNS(integer_LOOP, k_start_, K_ARG, K_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, K_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, k_start_, K_ARG) {
-                const long k_ = k_start_ + nth_;
-                index_t sequence_at_ = sequence_tmp_BASE;
-                sequence_at_ += (index_t)t_ * sequence_tmp_STEP0(0);
-                const long sequence2_ = READ(sequence_tmp, sequence_at_);
-                const bool counts_ = sequence2_ == sequence_;
-                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
-                    const bool counts2_ = counts_ & (!(is_causal_ARG && (short_t)s_ > (short_t)t_));
-                    IF_WORTH_COMPUTING(integer_LOOP, counts2_) {
-                        index_t y_left_at_ = y_left_tmp_BASE;
-                        y_left_at_ += (index_t)g_ * y_left_tmp_STEP0(0);
-                        y_left_at_ += (index_t)k_ * y_left_tmp_STEP1(0);
-                        y_left_at_ += (index_t)t_ * y_left_tmp_STEP2(0);
-                        y_left_at_ += (index_t)s_ * y_left_tmp_STEP3(0);
-                        const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
-                        index_t dy_at_ = dy_in_BASE;
-                        dy_at_ += (index_t)t_ * dy_in_STEP0(0);
-                        dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                        dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-                        dy_at_ += (index_t)v_ * dy_in_STEP3(0);
-                        const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                        ADD_TO_RUN(nth_, sum_f, run_of_terms, counts2_ ? sum_f_of(y_left_ * dy_) : sum_f_none());
+        FOR_RUNS(integer_LOOP, opening_, K_ARG, K_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, K_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, K_ARG) {
+                const long k_ = opening_ + tap_;
+                LOCATE(sequence_place_, sequence_tmp, integer_LOOP == 2);
+                MOVE(sequence_place_, sequence_tmp_STEP0(0), 0L, t_, 0L);
+                const long sequence2_ = READ_PLACE(sequence_place_, sequence_tmp, true);
+                const bool is_term_ = sequence2_ == sequence_;
+                IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
+                    const bool is_term2_ = is_term_ & (!(is_causal_ARG && (short_t)s_ > (short_t)t_));
+                    IF_WORTH_COMPUTING(integer_LOOP, is_term2_) {
+                        LOCATE(y_left_place_, y_left_tmp, integer_LOOP == 2);
+                        MOVE(y_left_place_, y_left_tmp_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(y_left_place_, y_left_tmp_STEP1(0), 0L, k_, 0L);
+                        MOVE(y_left_place_, y_left_tmp_STEP2(0), 0L, t_, 0L);
+                        MOVE(y_left_place_, y_left_tmp_STEP3(0), FIRST_LANE(s_), LANE_SHIFT(s_), LANES_MULTIPLE(s_));
+                        const acc_t y_left_ = READ_PLACE(y_left_place_, y_left_tmp, true);
+                        LOCATE(dy_place_, dy_in, integer_LOOP == 2);
+                        MOVE(dy_place_, dy_in_STEP0(0), 0L, t_, 0L);
+                        MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                        MOVE(dy_place_, dy_in_STEP2(0), 0L, k_, 0L);
+                        MOVE(dy_place_, dy_in_STEP3(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
+                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+                        ADD_TO_RUN(tap_, sum_f, some_terms, is_term2_ ? sum_f_of(y_left_ * dy_) : sum_f_none());
                     }
                 }
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

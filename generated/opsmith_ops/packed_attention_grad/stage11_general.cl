@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dvalue_NEED
-    const acc_t dvalue_ = dvalue_value(dvalue_sum(args, sequence_tmp, y_left_tmp, dy_in, GET(sequence), GET_INDEX(s),
+    const acc_t dvalue_ = dvalue_value(dvalue_sum(args, sequence_tmp, y_left_tmp, dy_in, 0, GET(sequence), GET_INDEX(s),
             GET_INDEX(g), GET_INDEX(v)));
     PUT(dvalue_result, dvalue_);
 #endif

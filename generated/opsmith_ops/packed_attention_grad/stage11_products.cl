@@ -31,7 +31,8 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return dvalue_sum(args, sequence_tmp, y_left_tmp, dy_in, GET(sequence), GET_INDEX(s), GET_INDEX(g), GET_INDEX(v));
+    return dvalue_sum(args, sequence_tmp, y_left_tmp, dy_in, 0, GET(sequence), GET_INDEX(s), GET_INDEX(g),
+            GET_INDEX(v));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

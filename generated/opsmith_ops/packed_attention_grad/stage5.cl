@@ -17,37 +17,37 @@
 
 // y[t, g, k, v] = sum(share[g, k, t, s] * value[s, g, v] for s in S if sequence[t] == sequence[s] and
 //     not (is_causal and s > t))
-HELPER acc_t y_sum(const args_t args, INDEXED(sequence_tmp), INDEXED(y_left_tmp), INDEXED(value_in),
+HELPER acc_t y_sum(const args_t args, INDEXED(sequence_tmp), INDEXED(y_left_tmp), INDEXED(value_in), const int lane,
         const long sequence_, const long t_, const long g_, const long k_, const long v_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(S_LOOP, s_start_, S_ARG, S_ARG) {
-        START_RUN(sum_f, run_of_terms, S_LOOP, S_ARG);
-        FOR_TERMS_OF_RUN(S_LOOP, nth_, s_start_, S_ARG) {
-            const long s_ = s_start_ + nth_;
-            index_t sequence_at_ = sequence_tmp_BASE;
-            sequence_at_ += (index_t)s_ * sequence_tmp_STEP0(0);
-            const long sequence2_ = READ(sequence_tmp, sequence_at_);
-            const bool counts_ = sequence_ == sequence2_;
-            IF_WORTH_COMPUTING(S_LOOP, counts_) {
-                const bool counts2_ = counts_ & (!(is_causal_ARG && (short_t)s_ > (short_t)t_));
-                IF_WORTH_COMPUTING(S_LOOP, counts2_) {
-                    index_t y_left_at_ = y_left_tmp_BASE;
-                    y_left_at_ += (index_t)g_ * y_left_tmp_STEP0(0);
-                    y_left_at_ += (index_t)k_ * y_left_tmp_STEP1(0);
-                    y_left_at_ += (index_t)t_ * y_left_tmp_STEP2(0);
-                    y_left_at_ += (index_t)s_ * y_left_tmp_STEP3(0);
-                    const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
-                    index_t value_at_ = value_in_BASE;
-                    value_at_ += (index_t)s_ * value_in_STEP0(0);
-                    value_at_ += (index_t)g_ * value_in_STEP1(0);
-                    value_at_ += (index_t)v_ * value_in_STEP2(0);
-                    const acc_t value_ = READ(value_in, value_at_);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, counts2_ ? sum_f_of(y_left_ * value_) : sum_f_none());
+    FOR_RUNS(S_LOOP, opening_, S_ARG, S_ARG) {
+        START_RUN(sum_f, some_terms, S_LOOP, S_ARG);
+        FOR_TERMS_OF_RUN(S_LOOP, tap_, opening_, S_ARG) {
+            const long s_ = opening_ + tap_;
+            LOCATE(sequence_place_, sequence_tmp, S_LOOP == 2);
+            MOVE(sequence_place_, sequence_tmp_STEP0(0), 0L, s_, 0L);
+            const long sequence2_ = READ_PLACE(sequence_place_, sequence_tmp, true);
+            const bool is_term_ = sequence_ == sequence2_;
+            IF_WORTH_COMPUTING(S_LOOP, is_term_) {
+                const bool is_term2_ = is_term_ & (!(is_causal_ARG && (short_t)s_ > (short_t)t_));
+                IF_WORTH_COMPUTING(S_LOOP, is_term2_) {
+                    LOCATE(y_left_place_, y_left_tmp, S_LOOP == 2);
+                    MOVE(y_left_place_, y_left_tmp_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                    MOVE(y_left_place_, y_left_tmp_STEP1(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+                    MOVE(y_left_place_, y_left_tmp_STEP2(0), FIRST_LANE(t_), LANE_SHIFT(t_), LANES_MULTIPLE(t_));
+                    MOVE(y_left_place_, y_left_tmp_STEP3(0), 0L, s_, 0L);
+                    const acc_t y_left_ = READ_PLACE(y_left_place_, y_left_tmp, true);
+                    LOCATE(value_place_, value_in, S_LOOP == 2);
+                    MOVE(value_place_, value_in_STEP0(0), 0L, s_, 0L);
+                    MOVE(value_place_, value_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                    MOVE(value_place_, value_in_STEP2(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
+                    const acc_t value_ = READ_PLACE(value_place_, value_in, true);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term2_ ? sum_f_of(y_left_ * value_) : sum_f_none());
                 }
             }
         }
-        END_RUN(sum_f, run_of_terms, S_LOOP);
-        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, S_LOOP);
+        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

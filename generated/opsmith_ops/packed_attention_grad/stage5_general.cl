@@ -7,8 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(y_sum(args, sequence_tmp, y_left_tmp, value_in, GET(sequence), GET_INDEX(t), GET_INDEX(g),
-            GET_INDEX(k), GET_INDEX(v)));
+    const acc_t y_ = y_value(y_sum(args, sequence_tmp, y_left_tmp, value_in, 0, GET(sequence), GET_INDEX(t),
+            GET_INDEX(g), GET_INDEX(k), GET_INDEX(v)));
     PUT(y, y_);
 #endif
 }

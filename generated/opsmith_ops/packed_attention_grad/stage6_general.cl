@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dshare_sum_NEED
-    const acc_t dshare_sum_ = dshare_sum_value(dshare_sum_sum(args, dy_in, value_in, GET_INDEX(t), GET_INDEX(g),
+    const acc_t dshare_sum_ = dshare_sum_value(dshare_sum_sum(args, dy_in, value_in, 0, GET_INDEX(t), GET_INDEX(g),
             GET_INDEX(k), GET_INDEX(s)));
     PUT(dshare_sum, dshare_sum_);
 #endif

@@ -7,7 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dot_right_NEED
-    const acc_t dot_right_ = dot_right_value(args, key_pages_in, GET(table), GET_INDEX(p), GET_INDEX(g), GET_INDEX(e));
+    const acc_t dot_right_ = dot_right_value(args, key_pages_in, 0, GET(table), GET_INDEX(p), GET_INDEX(g),
+            GET_INDEX(e));
     PUT(dot_right, dot_right_);
 #endif
 }

@@ -14,8 +14,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(table);
             VECTOR(dot_right);
             FOR_LANES {
-                const acc_t dot_right_ = dot_right_value(args, key_pages_in, LANE(table), LANE_INDEX(p), LANE_INDEX(g),
-                        LANE_INDEX(e));
+                const acc_t dot_right_ = dot_right_value(args, key_pages_in, lane, LANE(table), LANE_INDEX(p),
+                        LANE_INDEX(g), LANE_INDEX(e));
                 SET_LANE(dot_right, dot_right_);
             }
             STORE(dot_right);

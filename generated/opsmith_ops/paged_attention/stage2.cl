@@ -17,30 +17,30 @@
     const args_t args
 
 // dot[b, g, k, m, p] = sum(query[b, g, k, e] * key_pages[table[b, m], p, g, e] for e in E)
-HELPER acc_t dot_sum(const args_t args, INDEXED(query_in), INDEXED(dot_right_tmp), const long b_, const long g_,
-        const long k_, const long m_, const long p_) {
+HELPER acc_t dot_sum(const args_t args, INDEXED(query_in), INDEXED(dot_right_tmp), const int lane, const long b_,
+        const long g_, const long k_, const long m_, const long p_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
-        START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
-        FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
-            const long e_ = e_start_ + nth_;
-            index_t query_at_ = query_in_BASE;
-            query_at_ += (index_t)b_ * query_in_STEP0(0);
-            query_at_ += (index_t)g_ * query_in_STEP1(0);
-            query_at_ += (index_t)k_ * query_in_STEP2(0);
-            query_at_ += (index_t)e_ * query_in_STEP3(0);
-            const acc_t query_ = READ(query_in, query_at_);
-            index_t dot_right_at_ = dot_right_tmp_BASE;
-            dot_right_at_ += (index_t)b_ * dot_right_tmp_STEP0(0);
-            dot_right_at_ += (index_t)m_ * dot_right_tmp_STEP1(0);
-            dot_right_at_ += (index_t)p_ * dot_right_tmp_STEP2(0);
-            dot_right_at_ += (index_t)g_ * dot_right_tmp_STEP3(0);
-            dot_right_at_ += (index_t)e_ * dot_right_tmp_STEP4(0);
-            const acc_t dot_right_ = READ(dot_right_tmp, dot_right_at_);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(query_ * dot_right_));
+    FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
+        START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
+        FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
+            const long e_ = opening_ + tap_;
+            LOCATE(query_place_, query_in, E_LOOP == 2);
+            MOVE(query_place_, query_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(query_place_, query_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(query_place_, query_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+            MOVE(query_place_, query_in_STEP3(0), 0L, e_, 0L);
+            const acc_t query_ = READ_PLACE(query_place_, query_in, true);
+            LOCATE(dot_right_place_, dot_right_tmp, E_LOOP == 2);
+            MOVE(dot_right_place_, dot_right_tmp_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(dot_right_place_, dot_right_tmp_STEP1(0), FIRST_LANE(m_), LANE_SHIFT(m_), LANES_MULTIPLE(m_));
+            MOVE(dot_right_place_, dot_right_tmp_STEP2(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+            MOVE(dot_right_place_, dot_right_tmp_STEP3(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(dot_right_place_, dot_right_tmp_STEP4(0), 0L, e_, 0L);
+            const acc_t dot_right_ = READ_PLACE(dot_right_place_, dot_right_tmp, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(query_ * dot_right_));
         }
-        END_RUN(sum_f, run_of_terms, E_LOOP);
-        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, E_LOOP);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -51,47 +51,40 @@ HELPER acc_t dot_value(const acc_t total) {
     return total;
 }
 
-HELPER acc_t dot_part(const args_t args, INDEXED(key_pages_in), const long table_, const long p_, const long g_,
-        const long e_term_) {
-    index_t key_pages_at_ = key_pages_in_BASE;
-    bool key_pages_inside_ = true;
-    const long n_ = table_;
-    key_pages_inside_ &= INSIDE(n_, N_ARG);
-    key_pages_at_ += (index_t)n_ * key_pages_in_STEP0(0);
-    key_pages_at_ += (index_t)p_ * key_pages_in_STEP1(0);
-    key_pages_at_ += (index_t)g_ * key_pages_in_STEP2(0);
-    key_pages_at_ += (index_t)e_term_ * key_pages_in_STEP3(0);
-    const acc_t key_pages_ = key_pages_inside_ ? READ(key_pages_in, key_pages_at_) : REAL(0.0);
+HELPER acc_t dot_part(const args_t args, INDEXED(key_pages_in), const int lane, const long table_, const long p_,
+        const long g_, const long e_term_) {
+    LOCATE(key_pages_place_, key_pages_in, true);
+    MOVE_WITHIN(key_pages_place_, key_pages_in_STEP0(0), table_, 0L, 1L, INSIDE, N_ARG);
+    MOVE(key_pages_place_, key_pages_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+    MOVE(key_pages_place_, key_pages_in_STEP2(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+    MOVE(key_pages_place_, key_pages_in_STEP3(0), e_term_, 0L, 1L);
+    const acc_t key_pages_ = READ_PLACE(key_pages_place_, key_pages_in, true);
     return key_pages_;
 }
 
-HELPER acc_t dot_sum_with_part(const args_t args, INDEXED(query_in), INDEXED(key_pages_in), const long b_,
-        const long g_, const long k_, const long table_, const long p_) {
+HELPER acc_t dot_sum_with_part(const args_t args, INDEXED(query_in), INDEXED(key_pages_in), const int lane,
+        const long b_, const long g_, const long k_, const long table_, const long p_) {
     START(sum_f, sum_of_terms);
-    FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
-        START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
-        FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
-            const long e_ = e_start_ + nth_;
-            index_t query_at_ = query_in_BASE;
-            query_at_ += (index_t)b_ * query_in_STEP0(0);
-            query_at_ += (index_t)g_ * query_in_STEP1(0);
-            query_at_ += (index_t)k_ * query_in_STEP2(0);
-            query_at_ += (index_t)e_ * query_in_STEP3(0);
-            const acc_t query_ = READ(query_in, query_at_);
-            index_t key_pages_at_ = key_pages_in_BASE;
-            bool key_pages_inside_ = true;
-            const long n_ = table_;
-            key_pages_inside_ &= INSIDE(n_, N_ARG);
-            key_pages_at_ += (index_t)n_ * key_pages_in_STEP0(0);
-            key_pages_at_ += (index_t)p_ * key_pages_in_STEP1(0);
-            key_pages_at_ += (index_t)g_ * key_pages_in_STEP2(0);
-            key_pages_at_ += (index_t)e_ * key_pages_in_STEP3(0);
-            const acc_t key_pages_read_ = READ_AHEAD(E_LOOP, key_pages_inside_, key_pages_in, key_pages_at_);
-            const acc_t key_pages_ = key_pages_inside_ ? key_pages_read_ : REAL(0.0);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(query_ * key_pages_));
+    FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
+        START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
+        FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
+            const long e_ = opening_ + tap_;
+            LOCATE(query_place_, query_in, E_LOOP == 2);
+            MOVE(query_place_, query_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+            MOVE(query_place_, query_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(query_place_, query_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+            MOVE(query_place_, query_in_STEP3(0), 0L, e_, 0L);
+            const acc_t query_ = READ_PLACE(query_place_, query_in, true);
+            LOCATE(key_pages_place_, key_pages_in, E_LOOP == 2);
+            MOVE_WITHIN(key_pages_place_, key_pages_in_STEP0(0), table_, 0L, 1L, INSIDE, N_ARG);
+            MOVE(key_pages_place_, key_pages_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+            MOVE(key_pages_place_, key_pages_in_STEP2(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(key_pages_place_, key_pages_in_STEP3(0), 0L, e_, 0L);
+            const acc_t key_pages_ = READ_PLACE(key_pages_place_, key_pages_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(query_ * key_pages_));
         }
-        END_RUN(sum_f, run_of_terms, E_LOOP);
-        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, E_LOOP);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

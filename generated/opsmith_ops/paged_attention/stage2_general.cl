@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dot_NEED
-    const acc_t dot_ = dot_value(dot_sum(args, query_in, dot_right_tmp, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
+    const acc_t dot_ = dot_value(dot_sum(args, query_in, dot_right_tmp, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
             GET_INDEX(m), GET_INDEX(p)));
     PUT(dot, dot_);
 #endif

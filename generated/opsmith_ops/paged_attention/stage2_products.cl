@@ -32,10 +32,11 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
 #ifdef COMPUTES
-    return dot_sum_with_part(args, query_in, key_pages_in, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET(table),
+    return dot_sum_with_part(args, query_in, key_pages_in, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET(table),
             GET_INDEX(p));
 #else
-    return dot_sum(args, query_in, dot_right_tmp, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(m), GET_INDEX(p));
+    return dot_sum(args, query_in, dot_right_tmp, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(m),
+            GET_INDEX(p));
 #endif
 }
 

@@ -22,7 +22,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             acc_t elements[SPAN];
             UNROLL for (int lane = 0; lane < SPAN; lane++) {
                 const index_t term = opening + lane;
-                elements[lane] = dot_part(args, key_pages_in, GET(table), GET_INDEX(p), GET_INDEX(g),
+                elements[lane] = dot_part(args, key_pages_in, 0, GET(table), GET_INDEX(p), GET_INDEX(g),
                         GET_INDEX(e_term));
             }
             PACK_SPAN(elements);

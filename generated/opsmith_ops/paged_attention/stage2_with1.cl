@@ -15,17 +15,14 @@
     const args_t args
 
 // dot[b, g, k, m, p] = sum(query[b, g, k, e] * key_pages[table[b, m], p, g, e] for e in E)
-HELPER sum_f_t dot_term(const args_t args, INDEXED(key_pages_in), const acc_t query_, const long table_, const long p_,
-        const long g_, const long e_) {
-    index_t key_pages_at_ = key_pages_in_BASE;
-    bool key_pages_inside_ = true;
-    const long n_ = table_;
-    key_pages_inside_ &= INSIDE(n_, N_ARG);
-    key_pages_at_ += (index_t)n_ * key_pages_in_STEP0(0);
-    key_pages_at_ += (index_t)p_ * key_pages_in_STEP1(0);
-    key_pages_at_ += (index_t)g_ * key_pages_in_STEP2(0);
-    key_pages_at_ += (index_t)e_ * key_pages_in_STEP3(0);
-    const acc_t key_pages_ = key_pages_inside_ ? READ(key_pages_in, key_pages_at_) : REAL(0.0);
+HELPER sum_f_t dot_term(const args_t args, INDEXED(key_pages_in), const int lane, const acc_t query_, const long table_,
+        const long p_, const long g_, const long e_) {
+    LOCATE(key_pages_place_, key_pages_in, true);
+    MOVE_WITHIN(key_pages_place_, key_pages_in_STEP0(0), table_, 0L, 1L, INSIDE, N_ARG);
+    MOVE(key_pages_place_, key_pages_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+    MOVE(key_pages_place_, key_pages_in_STEP2(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+    MOVE(key_pages_place_, key_pages_in_STEP3(0), FIRST_LANE(e_), LANE_SHIFT(e_), LANES_MULTIPLE(e_));
+    const acc_t key_pages_ = READ_PLACE(key_pages_place_, key_pages_in, true);
     return sum_f_of(query_ * key_pages_);
 }
 

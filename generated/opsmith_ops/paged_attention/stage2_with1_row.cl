@@ -24,7 +24,7 @@ KERNEL(GROUP) void rows(ARGUMENTS) {
         FOR_VECTORS {
             LOAD(query);
             LOAD(table);
-            FOR_LANES TALLY(sum_f, dot, dot_term(args, key_pages_in, LANE(query), LANE(table), LANE_INDEX(p),
+            FOR_LANES TALLY(sum_f, dot, dot_term(args, key_pages_in, lane, LANE(query), LANE(table), LANE_INDEX(p),
                     LANE_INDEX(g), LANE_INDEX(e)));
         }
         CLOSE_BLOCK(sum_f, dot);

@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_right_NEED
-    const acc_t y_right_ = y_right_value(args, value_pages_in, GET_INDEX(m), GET_INDEX(p), GET(length), GET(table),
+    const acc_t y_right_ = y_right_value(args, value_pages_in, 0, GET_INDEX(m), GET_INDEX(p), GET(length), GET(table),
             GET_INDEX(g), GET_INDEX(v));
     PUT(y_right, y_right_);
 #endif

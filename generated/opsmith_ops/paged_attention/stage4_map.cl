@@ -17,8 +17,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             LOAD(table);
             VECTOR(y_right);
             FOR_LANES {
-                const acc_t y_right_ = y_right_value(args, value_pages_in, LANE_INDEX(m), LANE_INDEX(p), LANE(length),
-                        LANE(table), LANE_INDEX(g), LANE_INDEX(v));
+                const acc_t y_right_ = y_right_value(args, value_pages_in, lane, LANE_INDEX(m), LANE_INDEX(p),
+                        LANE(length), LANE(table), LANE_INDEX(g), LANE_INDEX(v));
                 SET_LANE(y_right, y_right_);
             }
             STORE(y_right);

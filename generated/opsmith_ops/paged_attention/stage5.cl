@@ -20,35 +20,35 @@
 
 // y[b, g, k, v] = sum(share[b, g, k, m, p] * value_pages[table[b, m], p, g, v] for m in M for p in P
 //     if visible(b, m, p))
-HELPER acc_t y_sum(const args_t args, INDEXED(share_tmp), INDEXED(y_right_tmp), const long length_, const long b_,
-        const long g_, const long k_, const long v_) {
+HELPER acc_t y_sum(const args_t args, INDEXED(share_tmp), INDEXED(y_right_tmp), const int lane, const long length_,
+        const long b_, const long g_, const long k_, const long v_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, m_, M_ARG) {
-        FOR_RUNS(integer_LOOP, p_start_, P_ARG, P_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, P_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, p_start_, P_ARG) {
-                const long p_ = p_start_ + nth_;
-                const bool counts_ = m_ * P_ARG + p_ < length_;
-                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
-                    index_t share_at_ = share_tmp_BASE;
-                    share_at_ += (index_t)b_ * share_tmp_STEP0(0);
-                    share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-                    share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-                    share_at_ += (index_t)m_ * share_tmp_STEP3(0);
-                    share_at_ += (index_t)p_ * share_tmp_STEP4(0);
-                    const acc_t share_ = READ(share_tmp, share_at_);
-                    index_t y_right_at_ = y_right_tmp_BASE;
-                    y_right_at_ += (index_t)b_ * y_right_tmp_STEP0(0);
-                    y_right_at_ += (index_t)m_ * y_right_tmp_STEP1(0);
-                    y_right_at_ += (index_t)p_ * y_right_tmp_STEP2(0);
-                    y_right_at_ += (index_t)g_ * y_right_tmp_STEP3(0);
-                    y_right_at_ += (index_t)v_ * y_right_tmp_STEP4(0);
-                    const acc_t y_right_ = READ(y_right_tmp, y_right_at_);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, counts_ ? sum_f_of(share_ * y_right_) : sum_f_none());
+        FOR_RUNS(integer_LOOP, opening_, P_ARG, P_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, P_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, P_ARG) {
+                const long p_ = opening_ + tap_;
+                const bool is_term_ = m_ * P_ARG + p_ < length_;
+                IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
+                    LOCATE(share_place_, share_tmp, integer_LOOP == 2);
+                    MOVE(share_place_, share_tmp_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+                    MOVE(share_place_, share_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                    MOVE(share_place_, share_tmp_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+                    MOVE(share_place_, share_tmp_STEP3(0), 0L, m_, 0L);
+                    MOVE(share_place_, share_tmp_STEP4(0), 0L, p_, 0L);
+                    const acc_t share_ = READ_PLACE(share_place_, share_tmp, true);
+                    LOCATE(y_right_place_, y_right_tmp, integer_LOOP == 2);
+                    MOVE(y_right_place_, y_right_tmp_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+                    MOVE(y_right_place_, y_right_tmp_STEP1(0), 0L, m_, 0L);
+                    MOVE(y_right_place_, y_right_tmp_STEP2(0), 0L, p_, 0L);
+                    MOVE(y_right_place_, y_right_tmp_STEP3(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                    MOVE(y_right_place_, y_right_tmp_STEP4(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
+                    const acc_t y_right_ = READ_PLACE(y_right_place_, y_right_tmp, true);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? sum_f_of(share_ * y_right_) : sum_f_none());
                 }
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);
@@ -60,58 +60,52 @@ HELPER acc_t y_value(const acc_t total) {
     return total;
 }
 
-HELPER acc_t y_part(const args_t args, INDEXED(value_pages_in), const long m_term_, const long p_term_,
+HELPER acc_t y_part(const args_t args, INDEXED(value_pages_in), const int lane, const long m_term_, const long p_term_,
         const long length_, const long table_, const long g_, const long v_) {
-    index_t value_pages_at_ = value_pages_in_BASE;
-    bool value_pages_inside_ = true;
-    const long n_ = table_;
-    value_pages_inside_ &= INSIDE(n_, N_ARG);
-    value_pages_at_ += (index_t)n_ * value_pages_in_STEP0(0);
-    value_pages_at_ += (index_t)p_term_ * value_pages_in_STEP1(0);
-    value_pages_at_ += (index_t)g_ * value_pages_in_STEP2(0);
-    value_pages_at_ += (index_t)v_ * value_pages_in_STEP3(0);
-    const acc_t value_pages_ = value_pages_inside_ ? READ(value_pages_in, value_pages_at_) : REAL(0.0);
+    LOCATE(value_pages_place_, value_pages_in, true);
+    MOVE_WITHIN(value_pages_place_, value_pages_in_STEP0(0), table_, 0L, 1L, INSIDE, N_ARG);
+    MOVE(value_pages_place_, value_pages_in_STEP1(0), p_term_, 0L, 1L);
+    MOVE(value_pages_place_, value_pages_in_STEP2(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+    MOVE(value_pages_place_, value_pages_in_STEP3(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
+    const acc_t value_pages_ = READ_PLACE(value_pages_place_, value_pages_in, true);
     return m_term_ * P_ARG + p_term_ < length_ ? value_pages_ : REAL(0.0);
 }
 
 HELPER acc_t y_sum_with_part(const args_t args, INDEXED(share_tmp), INDEXED(value_pages_in), INDEXED(table_in),
-        const long length_, const long b_, const long g_, const long k_, const long v_) {
+        const int lane, const long length_, const long b_, const long g_, const long k_, const long v_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, m_, M_ARG) {
-        FOR_RUNS(integer_LOOP, p_start_, P_ARG, P_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, P_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, p_start_, P_ARG) {
-                const long p_ = p_start_ + nth_;
-                const bool counts_ = m_ * P_ARG + p_ < length_;
-                IF_WORTH_COMPUTING(integer_LOOP, counts_) {
-                    index_t share_at_ = share_tmp_BASE;
-                    share_at_ += (index_t)b_ * share_tmp_STEP0(0);
-                    share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-                    share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-                    share_at_ += (index_t)m_ * share_tmp_STEP3(0);
-                    share_at_ += (index_t)p_ * share_tmp_STEP4(0);
-                    const acc_t share_ = READ(share_tmp, share_at_);
-                    index_t value_pages_at_ = value_pages_in_BASE;
-                    bool value_pages_inside_ = true;
-                    index_t table_at_ = table_in_BASE;
-                    table_at_ += (index_t)b_ * table_in_STEP0(0);
-                    table_at_ += (index_t)m_ * table_in_STEP1(0);
-                    const long table_ = READ(table_in, table_at_);
-                    const long n_ = table_;
-                    value_pages_inside_ &= INSIDE(n_, N_ARG);
-                    value_pages_at_ += (index_t)n_ * value_pages_in_STEP0(0);
-                    value_pages_at_ += (index_t)p_ * value_pages_in_STEP1(0);
-                    value_pages_at_ += (index_t)g_ * value_pages_in_STEP2(0);
-                    value_pages_at_ += (index_t)v_ * value_pages_in_STEP3(0);
-                    const acc_t value_pages_read_ = READ_AHEAD(integer_LOOP, value_pages_inside_, value_pages_in,
-                            value_pages_at_);
-                    const acc_t value_pages_ = value_pages_inside_ ? value_pages_read_ : REAL(0.0);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, counts_ ? sum_f_of(share_ * (m_ * P_ARG + p_ < length_
+        FOR_RUNS(integer_LOOP, opening_, P_ARG, P_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, P_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, P_ARG) {
+                const long p_ = opening_ + tap_;
+                const bool is_term_ = m_ * P_ARG + p_ < length_;
+                IF_WORTH_COMPUTING(integer_LOOP, is_term_) {
+                    LOCATE(share_place_, share_tmp, integer_LOOP == 2);
+                    MOVE(share_place_, share_tmp_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+                    MOVE(share_place_, share_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                    MOVE(share_place_, share_tmp_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+                    MOVE(share_place_, share_tmp_STEP3(0), 0L, m_, 0L);
+                    MOVE(share_place_, share_tmp_STEP4(0), 0L, p_, 0L);
+                    const acc_t share_ = READ_PLACE(share_place_, share_tmp, true);
+                    LOCATE(value_pages_place_, value_pages_in, integer_LOOP == 2);
+                    LOCATE(table_place_, table_in, integer_LOOP == 2);
+                    MOVE(table_place_, table_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+                    MOVE(table_place_, table_in_STEP1(0), 0L, m_, 0L);
+                    const long table_ = READ_PLACE(table_place_, table_in, true);
+                    MOVE_WITHIN(value_pages_place_, value_pages_in_STEP0(0), table_, 0L, 1L, INSIDE, N_ARG);
+                    MOVE(value_pages_place_, value_pages_in_STEP1(0), 0L, p_, 0L);
+                    MOVE(value_pages_place_, value_pages_in_STEP2(0), FIRST_LANE(g_), LANE_SHIFT(g_),
+                            LANES_MULTIPLE(g_));
+                    MOVE(value_pages_place_, value_pages_in_STEP3(0), FIRST_LANE(v_), LANE_SHIFT(v_),
+                            LANES_MULTIPLE(v_));
+                    const acc_t value_pages_ = READ_PLACE(value_pages_place_, value_pages_in, true);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? sum_f_of(share_ * (m_ * P_ARG + p_ < length_
                             ? value_pages_ : REAL(0.0))) : sum_f_none());
                 }
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

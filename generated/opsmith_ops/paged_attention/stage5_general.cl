@@ -7,8 +7,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(y_sum(args, share_tmp, y_right_tmp, GET(length), GET_INDEX(b), GET_INDEX(g), GET_INDEX(k),
-            GET_INDEX(v)));
+    const acc_t y_ = y_value(y_sum(args, share_tmp, y_right_tmp, 0, GET(length), GET_INDEX(b), GET_INDEX(g),
+            GET_INDEX(k), GET_INDEX(v)));
     PUT(y_result, y_);
 #endif
 }

@@ -32,10 +32,10 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
 #ifdef COMPUTES
-    return y_sum_with_part(args, share_tmp, value_pages_in, table_in, GET(length), GET_INDEX(b), GET_INDEX(g),
+    return y_sum_with_part(args, share_tmp, value_pages_in, table_in, 0, GET(length), GET_INDEX(b), GET_INDEX(g),
             GET_INDEX(k), GET_INDEX(v));
 #else
-    return y_sum(args, share_tmp, y_right_tmp, GET(length), GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(v));
+    return y_sum(args, share_tmp, y_right_tmp, 0, GET(length), GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(v));
 #endif
 }
 

@@ -24,7 +24,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
             acc_t elements[SPAN];
             UNROLL for (int lane = 0; lane < SPAN; lane++) {
                 const index_t term = opening + lane;
-                elements[lane] = y_part(args, value_pages_in, GET_INDEX(m_term), GET_INDEX(p_term), GET(length),
+                elements[lane] = y_part(args, value_pages_in, 0, GET_INDEX(m_term), GET_INDEX(p_term), GET(length),
                         IN_SPAN(table), GET_INDEX(g), GET_INDEX(v));
             }
             PACK_SPAN(elements);

@@ -17,18 +17,15 @@
 
 // y[b, g, k, v] = sum(share[b, g, k, m, p] * value_pages[table[b, m], p, g, v] for m in M for p in P
 //     if visible(b, m, p))
-HELPER sum_f_t y_term(const args_t args, INDEXED(value_pages_in), const long m_, const long p_, const long length_,
-        const acc_t share_, const long table_, const long g_, const long v_) {
+HELPER sum_f_t y_term(const args_t args, INDEXED(value_pages_in), const int lane, const long m_, const long p_,
+        const long length_, const acc_t share_, const long table_, const long g_, const long v_) {
     if (m_ * P_ARG + p_ < length_) {
-        index_t value_pages_at_ = value_pages_in_BASE;
-        bool value_pages_inside_ = true;
-        const long n_ = table_;
-        value_pages_inside_ &= INSIDE(n_, N_ARG);
-        value_pages_at_ += (index_t)n_ * value_pages_in_STEP0(0);
-        value_pages_at_ += (index_t)p_ * value_pages_in_STEP1(0);
-        value_pages_at_ += (index_t)g_ * value_pages_in_STEP2(0);
-        value_pages_at_ += (index_t)v_ * value_pages_in_STEP3(0);
-        const acc_t value_pages_ = value_pages_inside_ ? READ(value_pages_in, value_pages_at_) : REAL(0.0);
+        LOCATE(value_pages_place_, value_pages_in, true);
+        MOVE_WITHIN(value_pages_place_, value_pages_in_STEP0(0), table_, 0L, 1L, INSIDE, N_ARG);
+        MOVE(value_pages_place_, value_pages_in_STEP1(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
+        MOVE(value_pages_place_, value_pages_in_STEP2(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+        MOVE(value_pages_place_, value_pages_in_STEP3(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
+        const acc_t value_pages_ = READ_PLACE(value_pages_place_, value_pages_in, true);
         return sum_f_of(share_ * (m_ * P_ARG + p_ < length_ ? value_pages_ : REAL(0.0)));
     }
     return sum_f_none();

@@ -26,7 +26,7 @@ KERNEL(GROUP) void sweep1(ARGUMENTS) {
             LOAD(length);
             LOAD(share);
             LOAD(table);
-            FOR_LANES TALLY(sum_f, y, y_term(args, value_pages_in, LANE_INDEX(m), LANE_INDEX(p), LANE(length),
+            FOR_LANES TALLY(sum_f, y, y_term(args, value_pages_in, lane, LANE_INDEX(m), LANE_INDEX(p), LANE(length),
                     LANE(share), LANE(table), LANE_INDEX(g), LANE_INDEX(v)));
         }
         CLOSE_BLOCK(sum_f, y);

@@ -301,8 +301,9 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'scratch', 'tensor': 'hidden'}],
             'scalars': [
-                {'name': 'integer', 'kind': 'int', 'text': 'int(reverse)'},
-                {'name': 'integer2', 'kind': 'int', 'text': 'T - 1'},
+                {'name': 'integer', 'kind': 'int', 'text': 'T - 1'},
+                {'name': 'integer2', 'kind': 'int', 'text': 'int(reverse)'},
+                {'name': 'integer3', 'kind': 'int', 'text': '1 * int(reverse)'},
                 {'name': 'T', 'kind': 'int', 'text': 'T'},
             ],
             'checks': 'data',

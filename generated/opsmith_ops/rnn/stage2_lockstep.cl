@@ -38,7 +38,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                                 index_t h0_at_ = h0_in_BASE;
                                 h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                                 h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                                const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                                const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                                 chosen_ = h0_;
                             }
                             TO_BATCH(chosen_);
@@ -100,7 +100,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                         index_t h0_at_ = h0_in_BASE;
                         h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                         h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                        const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                         chosen2_ = h0_;
                     }
                     chosen_ = chosen2_;

@@ -23,10 +23,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             const acc_t feed_ = given_;
             // total[t, n, h] = given[at(t), n, h] + sum(before(t, n, k) * weight_hh[h, k] for k in K)
             START(sum_f, sum_of_terms);
-            FOR_RUNS(K_LOOP, k_start_, K_ARG, K_ARG) {
-                START_RUN(sum_f, run_of_terms, K_LOOP, K_ARG);
-                FOR_TERMS_OF_RUN(K_LOOP, nth_, k_start_, K_ARG) {
-                    const long k_ = k_start_ + nth_;
+            FOR_RUNS(K_LOOP, opening_, K_ARG, K_ARG) {
+                START_RUN(sum_f, some_terms, K_LOOP, K_ARG);
+                FOR_TERMS_OF_RUN(K_LOOP, tap_, opening_, K_ARG) {
+                    const long k_ = opening_ + tap_;
                     acc_t chosen_;
                     if ((short_t)t_ > (short_t)0L) {
                         index_t hidden_at_ = hidden_tmp_BASE;
@@ -42,17 +42,17 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                         index_t h0_at_ = h0_in_BASE;
                         h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                         h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                        const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                        const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                         chosen_ = h0_;
                     }
                     index_t weight_hh_at_ = weight_hh_in_BASE;
                     weight_hh_at_ += (index_t)h_ * weight_hh_in_STEP0(0);
                     weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
                     const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(chosen_ * weight_hh_));
+                    ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(chosen_ * weight_hh_));
                 }
-                END_RUN(sum_f, run_of_terms, K_LOOP);
-                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                END_RUN(sum_f, some_terms, K_LOOP);
+                ADD_ONE_OF(K_ARG, sum_f, sum_of_terms, some_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -77,7 +77,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     index_t h0_at2_ = h0_in_BASE;
                     h0_at2_ += (index_t)n_ * h0_in_STEP0(0);
                     h0_at2_ += (index_t)h_ * h0_in_STEP1(0);
-                    const acc_t h02_ = h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0);
+                    const acc_t h02_ = (h0_in_GIVEN ? READ(h0_in, h0_at2_) : REAL(0.0));
                     chosen3_ = h02_;
                 }
                 chosen2_ = chosen3_;

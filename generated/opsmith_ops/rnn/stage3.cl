@@ -3,8 +3,9 @@
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
 // indices: t, n, h
-// integer_ARG: int(reverse)
-// integer2_ARG: T - 1
+// integer_ARG: T - 1
+// integer2_ARG: int(reverse)
+// integer3_ARG: 1 * int(reverse)
 
 #define ARGUMENTS \
     INPUT(lengths_in), \
@@ -16,21 +17,18 @@
 #define lengths_OR_DEFAULT(element) (lengths_in_GIVEN ? (element) : 4611686018427387904L)
 
 // y[t, n, h] = hidden[at(t), n, h] if t < lengths[n] else 0
-HELPER acc_t y_value(const args_t args, INDEXED(hidden_tmp), int *faulted, const long t_, const long lengths_,
-        const long n_, const long h_) {
-    acc_t chosen_;
-    if (t_ < lengths_) {
-        index_t hidden_at_ = hidden_tmp_BASE;
-        bool hidden_inside_ = true;
-        const long t2_ = t_ + integer_ARG * (integer2_ARG - 2L * t_);
-        hidden_inside_ &= SHORT_INSIDE(t2_, T_ARG);
-        hidden_at_ += (index_t)t2_ * hidden_tmp_STEP0(0);
-        hidden_at_ += (index_t)n_ * hidden_tmp_STEP1(0);
-        hidden_at_ += (index_t)h_ * hidden_tmp_STEP2(0);
-        const acc_t hidden_ = hidden_inside_ ? READ(hidden_tmp, hidden_at_) : OUT_OF_RANGE(2);
-        chosen_ = hidden_;
-    } else {
-        chosen_ = REAL(0.0);
-    }
-    return chosen_;
+HELPER acc_t y_value(const args_t args, INDEXED(hidden_tmp), const int lane, int *faulted, const long t_,
+        const long lengths_, const long n_, const long h_) {
+    const bool holds_ = t_ < lengths_;
+    const bool is_taken_ = holds_;
+    LOCATE(hidden_place_, hidden_tmp, true);
+    MOVE_WITHIN(hidden_place_, hidden_tmp_STEP0(0),
+            FIRST_LANE(t_) + (integer_ARG + -(FIRST_LANE(t_) * 2L)) * integer2_ARG,
+            LANE_SHIFT(t_) + -(LANE_SHIFT(t_) * 2L) * integer2_ARG, (LANES_MULTIPLE(t_) | integer3_ARG), SHORT_INSIDE,
+            T_ARG);
+    MOVE(hidden_place_, hidden_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE(hidden_place_, hidden_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+    const acc_t hidden_read_ = READ_PLACE(hidden_place_, hidden_tmp, is_taken_);
+    const acc_t hidden_ = (hidden_place_inside | !is_taken_) ? hidden_read_ : OUT_OF_RANGE(2);
+    return holds_ ? hidden_ : REAL(0.0);
 }

@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if y_NEED
-    const acc_t y_ = y_value(args, hidden_tmp, faulted, GET_INDEX(t), lengths_OR_DEFAULT(GET(lengths)), GET_INDEX(n),
+    const acc_t y_ = y_value(args, hidden_tmp, 0, faulted, GET_INDEX(t), lengths_OR_DEFAULT(GET(lengths)), GET_INDEX(n),
             GET_INDEX(h));
     PUT(y_result, y_);
 #endif

@@ -60,7 +60,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                             index_t h0_at_ = h0_in_BASE;
                             h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                             h0_at_ += (index_t)k_ * h0_in_STEP1(0);
-                            const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                            const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                             // total_part[t, n, k] = hidden_before[t, n, k] if t > 0 else h0[n, k]
                             const acc_t total_part_ = (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;
                             TO_BATCH(total_part_);
@@ -113,7 +113,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t h0_at_ = h0_in_BASE;
                 h0_at_ += (index_t)n_ * h0_in_STEP0(0);
                 h0_at_ += (index_t)h_ * h0_in_STEP1(0);
-                const acc_t h0_ = h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0);
+                const acc_t h0_ = (h0_in_GIVEN ? READ(h0_in, h0_at_) : REAL(0.0));
                 const acc_t hidden_now_ = t_ + integer_ARG * (integer2_ARG - 2L * t_) < lengths_
                         ? (nonlinearity_is_tanh_ARG ? tanh_f(total_now_) : relu_f(total_now_))
                         : (short_t)t_ > (short_t)0L ? hidden_before2_ : h0_;

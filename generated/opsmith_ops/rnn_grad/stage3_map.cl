@@ -15,7 +15,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(dhidden_sum);
                 FOR_LANES {
 #if dhidden_sum_NEED
-                    const acc_t dhidden_sum_ = dhidden_sum_value(args, dy_in, LANE_INDEX(t),
+                    const acc_t dhidden_sum_ = dhidden_sum_value(args, dy_in, lane, LANE_INDEX(t),
                             lengths_OR_DEFAULT(LANE(lengths)), LANE_INDEX(n), LANE_INDEX(h));
                     SET_LANE(dhidden_sum, dhidden_sum_);
 #else

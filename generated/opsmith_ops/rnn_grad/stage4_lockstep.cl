@@ -21,7 +21,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
                 dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
                 dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+                const acc_t dhidden_sum_ = (dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0));
                 const acc_t feed_ = dhidden_sum_;
                 index_t total_at_ = total_tmp_BASE;
                 total_at_ += (index_t)t_ * total_tmp_STEP0(0);
@@ -53,7 +53,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t dh_n_at_ = dh_n_in_BASE;
                 dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
                 dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-                const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+                const acc_t dh_n_ = (dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0));
                 // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
                 const acc_t dhidden_ = dhidden_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
                         : REAL(0.0)) + feed_;
@@ -122,7 +122,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
                 dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
                 dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-                const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+                const acc_t dhidden_sum_ = (dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0));
                 const acc_t feed_ = dhidden_sum_;
                 // dtotal_part[t, n, k] = sum(dtotal[t, n, h] * weight_hh[h, k] for h in H)
                 const acc_t dtotal_part_now_ = STEP_TOTAL(0);
@@ -136,7 +136,7 @@ KERNEL(GROUP) void lockstep(ARGUMENTS) {
                 index_t dh_n_at_ = dh_n_in_BASE;
                 dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
                 dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-                const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+                const acc_t dh_n_ = (dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0));
                 // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
                 const acc_t dhidden_ = dhidden_later2_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
                         : REAL(0.0)) + feed_;

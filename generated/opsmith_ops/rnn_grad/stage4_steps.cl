@@ -15,7 +15,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
             dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
             dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+            const acc_t dhidden_sum_ = (dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0));
             const acc_t feed_ = dhidden_sum_;
             index_t total_at_ = total_tmp_BASE;
             total_at_ += (index_t)t_ * total_tmp_STEP0(0);
@@ -47,7 +47,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             index_t dh_n_at_ = dh_n_in_BASE;
             dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
             dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-            const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+            const acc_t dh_n_ = (dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0));
             // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
             const acc_t dhidden_ = dhidden_later_now_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_
                     : REAL(0.0)) + feed_;
@@ -73,14 +73,14 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             dhidden_sum_at_ += (index_t)t_ * dhidden_sum_tmp_STEP0(0);
             dhidden_sum_at_ += (index_t)n_ * dhidden_sum_tmp_STEP1(0);
             dhidden_sum_at_ += (index_t)h_ * dhidden_sum_tmp_STEP2(0);
-            const acc_t dhidden_sum_ = dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0);
+            const acc_t dhidden_sum_ = (dhidden_sum_tmp_GIVEN ? READ(dhidden_sum_tmp, dhidden_sum_at_) : REAL(0.0));
             const acc_t feed_ = dhidden_sum_;
             // dtotal_part[t, n, k] = sum(dtotal[t, n, h] * weight_hh[h, k] for h in H)
             START(sum_f, sum_of_terms);
-            FOR_RUNS(H_LOOP, h_start_, H_ARG, H_ARG) {
-                START_RUN(sum_f, run_of_terms, H_LOOP, H_ARG);
-                FOR_TERMS_OF_RUN(H_LOOP, nth_, h_start_, H_ARG) {
-                    const long h2_ = h_start_ + nth_;
+            FOR_RUNS(H_LOOP, opening_, H_ARG, H_ARG) {
+                START_RUN(sum_f, some_terms, H_LOOP, H_ARG);
+                FOR_TERMS_OF_RUN(H_LOOP, tap_, opening_, H_ARG) {
+                    const long h2_ = opening_ + tap_;
                     index_t dtotal_at_ = dtotal_tmp_BASE;
                     dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
                     dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
@@ -90,10 +90,10 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
                     weight_hh_at_ += (index_t)h2_ * weight_hh_in_STEP0(0);
                     weight_hh_at_ += (index_t)k_ * weight_hh_in_STEP1(0);
                     const acc_t weight_hh_ = READ(weight_hh_in, weight_hh_at_);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dtotal2_ * weight_hh_));
+                    ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dtotal2_ * weight_hh_));
                 }
-                END_RUN(sum_f, run_of_terms, H_LOOP);
-                ADD_ONE_OF(H_ARG, sum_f, sum_of_terms, run_of_terms_state);
+                END_RUN(sum_f, some_terms, H_LOOP);
+                ADD_ONE_OF(H_ARG, sum_f, sum_of_terms, some_terms_state);
             }
             END(sum_f, sum_of_terms);
             const acc_t sum_ = sum_f_result(sum_of_terms_state);
@@ -108,7 +108,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             index_t dh_n_at_ = dh_n_in_BASE;
             dh_n_at_ += (index_t)n_ * dh_n_in_STEP0(0);
             dh_n_at_ += (index_t)h_ * dh_n_in_STEP1(0);
-            const acc_t dh_n_ = dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0);
+            const acc_t dh_n_ = (dh_n_in_GIVEN ? READ(dh_n_in, dh_n_at_) : REAL(0.0));
             // dhidden[t, n, h] = dhidden_later[t, n, h] + (dh_n[n, h] if t == T - 1 else 0) + dhidden_sum[t, n, h]
             const acc_t dhidden_ = dhidden_later2_ + ((short_t)t_ == (short_t)integer_ARG ? dh_n_ : REAL(0.0)) + feed_;
             const acc_t dhidden_before_now_ = (t_ + integer2_ARG * (integer_ARG - 2L * t_) >= lengths_ && (short_t)t_ > (short_t)0L

@@ -13,18 +13,19 @@
     const args_t args
 
 // dgiven[t, n, h] = sum(dtotal[t2, n, h] for t2 in T if t == t2 + int(reverse) * (T - 1 - 2 * t2))
-HELPER acc_t dgiven_value(const args_t args, INDEXED(dtotal_tmp), const long t_, const long n_, const long h_) {
+HELPER acc_t dgiven_value(const args_t args, INDEXED(dtotal_tmp), const int lane, const long t_, const long n_,
+        const long h_) {
     START(sum_f, sum_of_terms);
     EQUATION(t2_axes_, 1);
-    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, T_ARG);
+    SHORT_SOLVE(t2_axes_, 0, integer2_ARG, t_ - integer3_ARG, 0L, 1L, T_ARG);
     if (t2_axes__found) {
         FOR_SOLUTIONS(t2_axes_) {
             NEXT_SOLUTION(t2_axes_, 1);
-            index_t dtotal_at_ = dtotal_tmp_BASE;
-            dtotal_at_ += (index_t)t2_axes_[0] * dtotal_tmp_STEP0(0);
-            dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
-            dtotal_at_ += (index_t)h_ * dtotal_tmp_STEP2(0);
-            const acc_t dtotal_ = READ(dtotal_tmp, dtotal_at_);
+            LOCATE(dtotal_place_, dtotal_tmp, true);
+            MOVE(dtotal_place_, dtotal_tmp_STEP0(0), t2_axes_[0], 0L, 1L);
+            MOVE(dtotal_place_, dtotal_tmp_STEP1(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(dtotal_place_, dtotal_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+            const acc_t dtotal_ = READ_PLACE(dtotal_place_, dtotal_tmp, true);
             ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, sum_f_of(dtotal_));
         }
     }

@@ -11,7 +11,8 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(dgiven);
                 FOR_LANES {
 #if dgiven_NEED
-                    const acc_t dgiven_ = dgiven_value(args, dtotal_tmp, LANE_INDEX(t), LANE_INDEX(n), LANE_INDEX(h));
+                    const acc_t dgiven_ = dgiven_value(args, dtotal_tmp, lane, LANE_INDEX(t), LANE_INDEX(n),
+                            LANE_INDEX(h));
                     SET_LANE(dgiven, dgiven_);
 #endif
                 }

@@ -16,27 +16,28 @@
     const args_t args
 
 // dweight_ih[h, i] = sum(dgiven[t, n, h] * x[t, n, i] for t in T for n in N)
-HELPER acc_t dweight_ih_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(x_in), const long h_, const long i_) {
+HELPER acc_t dweight_ih_sum(const args_t args, INDEXED(dgiven_tmp), INDEXED(x_in), const int lane, const long h_,
+        const long i_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, t_, T_ARG) {
-        FOR_RUNS(integer_LOOP, n_start_, N_ARG, N_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, N_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, n_start_, N_ARG) {
-                const long n_ = n_start_ + nth_;
-                index_t dgiven_at_ = dgiven_tmp_BASE;
-                dgiven_at_ += (index_t)t_ * dgiven_tmp_STEP0(0);
-                dgiven_at_ += (index_t)n_ * dgiven_tmp_STEP1(0);
-                dgiven_at_ += (index_t)h_ * dgiven_tmp_STEP2(0);
-                const acc_t dgiven_ = READ(dgiven_tmp, dgiven_at_);
-                index_t x_at_ = x_in_BASE;
-                x_at_ += (index_t)t_ * x_in_STEP0(0);
-                x_at_ += (index_t)n_ * x_in_STEP1(0);
-                x_at_ += (index_t)i_ * x_in_STEP2(0);
-                const acc_t x_ = READ(x_in, x_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dgiven_ * x_));
+        FOR_RUNS(integer_LOOP, opening_, N_ARG, N_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, N_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, N_ARG) {
+                const long n_ = opening_ + tap_;
+                LOCATE(dgiven_place_, dgiven_tmp, integer_LOOP == 2);
+                MOVE(dgiven_place_, dgiven_tmp_STEP0(0), 0L, t_, 0L);
+                MOVE(dgiven_place_, dgiven_tmp_STEP1(0), 0L, n_, 0L);
+                MOVE(dgiven_place_, dgiven_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                const acc_t dgiven_ = READ_PLACE(dgiven_place_, dgiven_tmp, true);
+                LOCATE(x_place_, x_in, integer_LOOP == 2);
+                MOVE(x_place_, x_in_STEP0(0), 0L, t_, 0L);
+                MOVE(x_place_, x_in_STEP1(0), 0L, n_, 0L);
+                MOVE(x_place_, x_in_STEP2(0), FIRST_LANE(i_), LANE_SHIFT(i_), LANES_MULTIPLE(i_));
+                const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgiven_ * x_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

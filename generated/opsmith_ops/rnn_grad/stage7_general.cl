@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dweight_ih_NEED
-    const acc_t dweight_ih_ = dweight_ih_value(dweight_ih_sum(args, dgiven_tmp, x_in, GET_INDEX(h), GET_INDEX(i)));
+    const acc_t dweight_ih_ = dweight_ih_value(dweight_ih_sum(args, dgiven_tmp, x_in, 0, GET_INDEX(h), GET_INDEX(i)));
     PUT(dweight_ih_result, dweight_ih_);
 #endif
 }

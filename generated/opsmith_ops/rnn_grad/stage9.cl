@@ -16,28 +16,29 @@
     const args_t args
 
 // dweight_hh[h, k] = sum(dtotal[t, n, h] * total_part[t, n, k] for t in T for n in N)
-HELPER acc_t dweight_hh_sum(const args_t args, INDEXED(dtotal_tmp), INDEXED(total_part_stored_tmp), const long h_,
-        const long k_) {
+HELPER acc_t dweight_hh_sum(const args_t args, INDEXED(dtotal_tmp), INDEXED(total_part_stored_tmp), const int lane,
+        const long h_, const long k_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, t_, T_ARG) {
-        FOR_RUNS(integer_LOOP, n_start_, N_ARG, N_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, N_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, n_start_, N_ARG) {
-                const long n_ = n_start_ + nth_;
-                index_t dtotal_at_ = dtotal_tmp_BASE;
-                dtotal_at_ += (index_t)t_ * dtotal_tmp_STEP0(0);
-                dtotal_at_ += (index_t)n_ * dtotal_tmp_STEP1(0);
-                dtotal_at_ += (index_t)h_ * dtotal_tmp_STEP2(0);
-                const acc_t dtotal_ = READ(dtotal_tmp, dtotal_at_);
-                index_t total_part_stored_at_ = total_part_stored_tmp_BASE;
-                total_part_stored_at_ += (index_t)t_ * total_part_stored_tmp_STEP0(0);
-                total_part_stored_at_ += (index_t)n_ * total_part_stored_tmp_STEP1(0);
-                total_part_stored_at_ += (index_t)k_ * total_part_stored_tmp_STEP2(0);
-                const acc_t total_part_stored_ = READ(total_part_stored_tmp, total_part_stored_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dtotal_ * total_part_stored_));
+        FOR_RUNS(integer_LOOP, opening_, N_ARG, N_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, N_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, N_ARG) {
+                const long n_ = opening_ + tap_;
+                LOCATE(dtotal_place_, dtotal_tmp, integer_LOOP == 2);
+                MOVE(dtotal_place_, dtotal_tmp_STEP0(0), 0L, t_, 0L);
+                MOVE(dtotal_place_, dtotal_tmp_STEP1(0), 0L, n_, 0L);
+                MOVE(dtotal_place_, dtotal_tmp_STEP2(0), FIRST_LANE(h_), LANE_SHIFT(h_), LANES_MULTIPLE(h_));
+                const acc_t dtotal_ = READ_PLACE(dtotal_place_, dtotal_tmp, true);
+                LOCATE(total_part_stored_place_, total_part_stored_tmp, integer_LOOP == 2);
+                MOVE(total_part_stored_place_, total_part_stored_tmp_STEP0(0), 0L, t_, 0L);
+                MOVE(total_part_stored_place_, total_part_stored_tmp_STEP1(0), 0L, n_, 0L);
+                MOVE(total_part_stored_place_, total_part_stored_tmp_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_),
+                        LANES_MULTIPLE(k_));
+                const acc_t total_part_stored_ = READ_PLACE(total_part_stored_place_, total_part_stored_tmp, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dtotal_ * total_part_stored_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

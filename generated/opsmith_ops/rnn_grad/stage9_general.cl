@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dweight_hh_NEED
-    const acc_t dweight_hh_ = dweight_hh_value(dweight_hh_sum(args, dtotal_tmp, total_part_stored_tmp, GET_INDEX(h),
+    const acc_t dweight_hh_ = dweight_hh_value(dweight_hh_sum(args, dtotal_tmp, total_part_stored_tmp, 0, GET_INDEX(h),
             GET_INDEX(k)));
     PUT(dweight_hh_result, dweight_hh_);
 #endif

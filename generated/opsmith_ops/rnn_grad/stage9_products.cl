@@ -31,7 +31,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return dweight_hh_sum(args, dtotal_tmp, total_part_stored_tmp, GET_INDEX(h), GET_INDEX(k));
+    return dweight_hh_sum(args, dtotal_tmp, total_part_stored_tmp, 0, GET_INDEX(h), GET_INDEX(k));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

@@ -98,7 +98,10 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'interleaved', 'kind': 'bool', 'text': 'interleaved'},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
                 {'name': 'R', 'kind': 'int', 'text': 'R'},
+                {'name': 'integer2', 'kind': 'int', 'text': '-1'},
                 {'name': 'D', 'kind': 'int', 'text': 'D'},
+                {'name': 'neg_R', 'kind': 'int', 'text': '-R'},
+                {'name': 'integer3', 'kind': 'int', 'text': 'R | -R'},
             ],
             'checks': 'sizes',
             'magnitudes': [

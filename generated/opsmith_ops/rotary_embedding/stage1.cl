@@ -4,6 +4,9 @@
 //
 // indices: b, l, d
 // integer_ARG: 2 * R
+// integer2_ARG: -1
+// neg_R_ARG: -R
+// integer3_ARG: R | -R
 
 #define ARGUMENTS \
     INPUT(x_in), \
@@ -19,77 +22,71 @@
 HELPER acc_t y_value(const args_t args, INDEXED(cos_in), INDEXED(x_in), INDEXED(sin_in), const int lane, int *faulted,
         const long d_, const acc_t x_, const long b_, const long l_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
+    const bool holds_ = (short_t)d_ >= (short_t)integer_ARG;
+    const bool is_taken_ = !holds_;
     acc_t chosen_;
-    if ((short_t)d_ >= (short_t)integer_ARG) {
-        chosen_ = x_;
-    } else {
-        acc_t chosen2_;
-        if (interleaved_ARG) {
-            index_t cos_at_ = cos_in_BASE;
-            bool cos_inside_ = true;
-            FOR_AXES(axis_, B_RANK) {
-                cos_at_ += (index_t)b_axes_[axis_] * cos_in_STEP0(axis_);
-            }
-            cos_at_ += (index_t)l_ * cos_in_STEP1(0);
-            const long r_ = quotient_s(d_, 2L);
-            cos_inside_ &= SHORT_INSIDE(r_, R_ARG);
-            cos_at_ += (index_t)r_ * cos_in_STEP2(0);
-            const acc_t cos_ = cos_inside_ ? READ(cos_in, cos_at_) : OUT_OF_RANGE(2);
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            FOR_AXES(axis2_, B_RANK) {
-                x_at_ += (index_t)b_axes_[axis2_] * x_in_STEP0(axis2_);
-            }
-            x_at_ += (index_t)l_ * x_in_STEP1(0);
-            const long d2_ = (short_t)modulo_s(d_, 2L) == (short_t)0L ? d_ + 1L : d_ - 1L;
-            x_inside_ &= SHORT_INSIDE(d2_, D_ARG);
-            x_at_ += (index_t)d2_ * x_in_STEP2(0);
-            const acc_t x2_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
-            index_t sin_at_ = sin_in_BASE;
-            bool sin_inside_ = true;
-            FOR_AXES(axis3_, B_RANK) {
-                sin_at_ += (index_t)b_axes_[axis3_] * sin_in_STEP0(axis3_);
-            }
-            sin_at_ += (index_t)l_ * sin_in_STEP1(0);
-            const long r2_ = quotient_s(d_, 2L);
-            sin_inside_ &= SHORT_INSIDE(r2_, R_ARG);
-            sin_at_ += (index_t)r2_ * sin_in_STEP2(0);
-            const acc_t sin_ = sin_inside_ ? READ(sin_in, sin_at_) : OUT_OF_RANGE(3);
-            chosen2_ = x_ * cos_ + ((short_t)modulo_s(d_, 2L) == (short_t)0L ? REAL(-1.0) : REAL(1.0)) * x2_ * sin_;
-        } else {
-            index_t cos_at2_ = cos_in_BASE;
-            bool cos_inside2_ = true;
-            FOR_AXES(axis4_, B_RANK) {
-                cos_at2_ += (index_t)b_axes_[axis4_] * cos_in_STEP0(axis4_);
-            }
-            cos_at2_ += (index_t)l_ * cos_in_STEP1(0);
-            const long r3_ = (short_t)d_ < (short_t)R_ARG ? d_ : d_ - R_ARG;
-            cos_inside2_ &= SHORT_INSIDE(r3_, R_ARG);
-            cos_at2_ += (index_t)r3_ * cos_in_STEP2(0);
-            const acc_t cos2_ = cos_inside2_ ? READ(cos_in, cos_at2_) : OUT_OF_RANGE(2);
-            index_t x_at2_ = x_in_BASE;
-            bool x_inside2_ = true;
-            FOR_AXES(axis5_, B_RANK) {
-                x_at2_ += (index_t)b_axes_[axis5_] * x_in_STEP0(axis5_);
-            }
-            x_at2_ += (index_t)l_ * x_in_STEP1(0);
-            const long d3_ = (short_t)d_ < (short_t)R_ARG ? d_ + R_ARG : d_ - R_ARG;
-            x_inside2_ &= SHORT_INSIDE(d3_, D_ARG);
-            x_at2_ += (index_t)d3_ * x_in_STEP2(0);
-            const acc_t x3_ = x_inside2_ ? READ(x_in, x_at2_) : OUT_OF_RANGE(1);
-            index_t sin_at2_ = sin_in_BASE;
-            bool sin_inside2_ = true;
-            FOR_AXES(axis6_, B_RANK) {
-                sin_at2_ += (index_t)b_axes_[axis6_] * sin_in_STEP0(axis6_);
-            }
-            sin_at2_ += (index_t)l_ * sin_in_STEP1(0);
-            const long r4_ = (short_t)d_ < (short_t)R_ARG ? d_ : d_ - R_ARG;
-            sin_inside2_ &= SHORT_INSIDE(r4_, R_ARG);
-            sin_at2_ += (index_t)r4_ * sin_in_STEP2(0);
-            const acc_t sin2_ = sin_inside2_ ? READ(sin_in, sin_at2_) : OUT_OF_RANGE(3);
-            chosen2_ = x_ * cos2_ + ((short_t)d_ < (short_t)R_ARG ? REAL(-1.0) : REAL(1.0)) * x3_ * sin2_;
+    if (interleaved_ARG) {
+        LOCATE(cos_place_, cos_in, true);
+        FOR_AXES(axis_, B_RANK) {
+            MOVE(cos_place_, cos_in_STEP0(axis_), b_axes_first[axis_], LANE_SHIFT_ON(b_, axis_, B_RANK),
+                    LANES_MULTIPLE_ON(b_, axis_, B_RANK));
         }
-        chosen_ = chosen2_;
+        MOVE(cos_place_, cos_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+        MOVE_WITHIN(cos_place_, cos_in_STEP2(0), quotient_s(d_, 2L), 0L, 1L, SHORT_INSIDE, R_ARG);
+        const acc_t cos_read_ = READ_PLACE(cos_place_, cos_in, is_taken_);
+        const acc_t cos_ = (cos_place_inside | !is_taken_) ? cos_read_ : OUT_OF_RANGE(2);
+        LOCATE(x_place_, x_in, true);
+        FOR_AXES(axis2_, B_RANK) {
+            MOVE(x_place_, x_in_STEP0(axis2_), b_axes_first[axis2_], LANE_SHIFT_ON(b_, axis2_, B_RANK),
+                    LANES_MULTIPLE_ON(b_, axis2_, B_RANK));
+        }
+        MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+        MOVE_WITHIN(x_place_, x_in_STEP2(0), (short_t)modulo_s(d_, 2L) == (short_t)0L ? FIRST_LANE(d_) + 1L
+                : FIRST_LANE(d_) + integer2_ARG, LANE_SHIFT(d_), 1L, SHORT_INSIDE, D_ARG);
+        const acc_t x_read_ = READ_PLACE(x_place_, x_in, is_taken_);
+        const acc_t x2_ = (x_place_inside | !is_taken_) ? x_read_ : OUT_OF_RANGE(1);
+        LOCATE(sin_place_, sin_in, true);
+        FOR_AXES(axis3_, B_RANK) {
+            MOVE(sin_place_, sin_in_STEP0(axis3_), b_axes_first[axis3_], LANE_SHIFT_ON(b_, axis3_, B_RANK),
+                    LANES_MULTIPLE_ON(b_, axis3_, B_RANK));
+        }
+        MOVE(sin_place_, sin_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+        MOVE_WITHIN(sin_place_, sin_in_STEP2(0), quotient_s(d_, 2L), 0L, 1L, SHORT_INSIDE, R_ARG);
+        const acc_t sin_read_ = READ_PLACE(sin_place_, sin_in, is_taken_);
+        const acc_t sin_ = (sin_place_inside | !is_taken_) ? sin_read_ : OUT_OF_RANGE(3);
+        chosen_ = x_ * cos_ + ((short_t)modulo_s(d_, 2L) == (short_t)0L ? REAL(-1.0) : REAL(1.0)) * x2_ * sin_;
+    } else {
+        LOCATE(cos_place2_, cos_in, true);
+        FOR_AXES(axis4_, B_RANK) {
+            MOVE(cos_place2_, cos_in_STEP0(axis4_), b_axes_first[axis4_], LANE_SHIFT_ON(b_, axis4_, B_RANK),
+                    LANES_MULTIPLE_ON(b_, axis4_, B_RANK));
+        }
+        MOVE(cos_place2_, cos_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+        MOVE_WITHIN(cos_place2_, cos_in_STEP2(0), FLOORED(d_, R_ARG) < R_ARG ? FIRST_LANE(d_)
+                : FIRST_LANE(d_) + neg_R_ARG, LANE_SHIFT(d_), (LANES_MULTIPLE(d_) | neg_R_ARG), SHORT_INSIDE, R_ARG);
+        const acc_t cos_read2_ = READ_PLACE(cos_place2_, cos_in, is_taken_);
+        const acc_t cos2_ = (cos_place2_inside | !is_taken_) ? cos_read2_ : OUT_OF_RANGE(2);
+        LOCATE(x_place2_, x_in, true);
+        FOR_AXES(axis5_, B_RANK) {
+            MOVE(x_place2_, x_in_STEP0(axis5_), b_axes_first[axis5_], LANE_SHIFT_ON(b_, axis5_, B_RANK),
+                    LANES_MULTIPLE_ON(b_, axis5_, B_RANK));
+        }
+        MOVE(x_place2_, x_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+        MOVE_WITHIN(x_place2_, x_in_STEP2(0), FLOORED(d_, R_ARG) < R_ARG ? FIRST_LANE(d_) + R_ARG
+                : FIRST_LANE(d_) + neg_R_ARG, LANE_SHIFT(d_), (LANES_MULTIPLE(d_) | integer3_ARG), SHORT_INSIDE, D_ARG);
+        const acc_t x_read2_ = READ_PLACE(x_place2_, x_in, is_taken_);
+        const acc_t x3_ = (x_place2_inside | !is_taken_) ? x_read2_ : OUT_OF_RANGE(1);
+        LOCATE(sin_place2_, sin_in, true);
+        FOR_AXES(axis6_, B_RANK) {
+            MOVE(sin_place2_, sin_in_STEP0(axis6_), b_axes_first[axis6_], LANE_SHIFT_ON(b_, axis6_, B_RANK),
+                    LANES_MULTIPLE_ON(b_, axis6_, B_RANK));
+        }
+        MOVE(sin_place2_, sin_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+        MOVE_WITHIN(sin_place2_, sin_in_STEP2(0), FLOORED(d_, R_ARG) < R_ARG ? FIRST_LANE(d_)
+                : FIRST_LANE(d_) + neg_R_ARG, LANE_SHIFT(d_), (LANES_MULTIPLE(d_) | neg_R_ARG), SHORT_INSIDE, R_ARG);
+        const acc_t sin_read2_ = READ_PLACE(sin_place2_, sin_in, is_taken_);
+        const acc_t sin2_ = (sin_place2_inside | !is_taken_) ? sin_read2_ : OUT_OF_RANGE(3);
+        chosen_ = x_ * cos2_ + ((short_t)d_ < (short_t)R_ARG ? REAL(-1.0) : REAL(1.0)) * x3_ * sin2_;
     }
-    return chosen_;
+    return holds_ ? x_ : chosen_;
 }

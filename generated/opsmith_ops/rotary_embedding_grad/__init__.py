@@ -105,8 +105,11 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'interleaved', 'kind': 'bool', 'text': 'interleaved'},
                 {'name': 'B', 'kind': 'int', 'text': 'B', 'group': True},
                 {'name': 'R', 'kind': 'int', 'text': 'R'},
+                {'name': 'neg_R', 'kind': 'int', 'text': '-R'},
                 {'name': 'D', 'kind': 'int', 'text': 'D'},
+                {'name': 'integer2', 'kind': 'int', 'text': '-1'},
                 {'name': 'condition', 'kind': 'bool', 'text': 'not interleaved'},
+                {'name': 'integer3', 'kind': 'int', 'text': 'R + -R'},
             ],
             'checks': 'sizes',
             'magnitudes': [

@@ -4,7 +4,10 @@
 //
 // indices: b, l, d
 // integer_ARG: 2 * R
+// neg_R_ARG: -R
+// integer2_ARG: -1
 // condition_ARG: not interleaved
+// integer3_ARG: R + -R
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -27,143 +30,121 @@
 HELPER acc_t dx_value(const args_t args, INDEXED(cos_in), INDEXED(dy_in), INDEXED(sin_in), const int lane, int *faulted,
         const long d_, const acc_t dy_, const long b_, const long l_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
+    const bool holds_ = (short_t)d_ >= (short_t)integer_ARG;
+    const bool is_taken_ = !holds_;
     acc_t chosen_;
-    if ((short_t)d_ >= (short_t)integer_ARG) {
-        chosen_ = dy_;
+    if (interleaved_ARG) {
+        LOCATE(cos_place_, cos_in, true);
+        FOR_AXES(axis_, B_RANK) {
+            MOVE(cos_place_, cos_in_STEP0(axis_), b_axes_first[axis_], LANE_SHIFT_ON(b_, axis_, B_RANK),
+                    LANES_MULTIPLE_ON(b_, axis_, B_RANK));
+        }
+        MOVE(cos_place_, cos_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+        MOVE_WITHIN(cos_place_, cos_in_STEP2(0), quotient_s(d_, 2L), 0L, 1L, SHORT_INSIDE, R_ARG);
+        const acc_t cos_read_ = READ_PLACE(cos_place_, cos_in, is_taken_);
+        const acc_t cos_ = (cos_place_inside | !is_taken_) ? cos_read_ : OUT_OF_RANGE(2);
+        chosen_ = dy_ * cos_;
     } else {
-        acc_t chosen2_;
-        if (interleaved_ARG) {
-            index_t cos_at_ = cos_in_BASE;
-            bool cos_inside_ = true;
-            FOR_AXES(axis_, B_RANK) {
-                cos_at_ += (index_t)b_axes_[axis_] * cos_in_STEP0(axis_);
-            }
-            cos_at_ += (index_t)l_ * cos_in_STEP1(0);
-            const long r_ = quotient_s(d_, 2L);
-            cos_inside_ &= SHORT_INSIDE(r_, R_ARG);
-            cos_at_ += (index_t)r_ * cos_in_STEP2(0);
-            const acc_t cos_ = cos_inside_ ? READ(cos_in, cos_at_) : OUT_OF_RANGE(2);
-            chosen2_ = dy_ * cos_;
-        } else {
-            index_t cos_at2_ = cos_in_BASE;
-            bool cos_inside2_ = true;
-            FOR_AXES(axis2_, B_RANK) {
-                cos_at2_ += (index_t)b_axes_[axis2_] * cos_in_STEP0(axis2_);
-            }
-            cos_at2_ += (index_t)l_ * cos_in_STEP1(0);
-            const long r2_ = (short_t)d_ < (short_t)R_ARG ? d_ : d_ - R_ARG;
-            cos_inside2_ &= SHORT_INSIDE(r2_, R_ARG);
-            cos_at2_ += (index_t)r2_ * cos_in_STEP2(0);
-            const acc_t cos2_ = cos_inside2_ ? READ(cos_in, cos_at2_) : OUT_OF_RANGE(2);
-            chosen2_ = dy_ * cos2_;
+        LOCATE(cos_place2_, cos_in, true);
+        FOR_AXES(axis2_, B_RANK) {
+            MOVE(cos_place2_, cos_in_STEP0(axis2_), b_axes_first[axis2_], LANE_SHIFT_ON(b_, axis2_, B_RANK),
+                    LANES_MULTIPLE_ON(b_, axis2_, B_RANK));
         }
-        chosen_ = chosen2_;
+        MOVE(cos_place2_, cos_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+        MOVE_WITHIN(cos_place2_, cos_in_STEP2(0), FLOORED(d_, R_ARG) < R_ARG ? FIRST_LANE(d_)
+                : FIRST_LANE(d_) + neg_R_ARG, LANE_SHIFT(d_), (LANES_MULTIPLE(d_) | neg_R_ARG), SHORT_INSIDE, R_ARG);
+        const acc_t cos_read2_ = READ_PLACE(cos_place2_, cos_in, is_taken_);
+        const acc_t cos2_ = (cos_place2_inside | !is_taken_) ? cos_read2_ : OUT_OF_RANGE(2);
+        chosen_ = dy_ * cos2_;
     }
-    acc_t chosen3_;
-    if (((((short_t)0L <= (short_t)(d_ - 1L) && (short_t)(d_ - 1L) < (short_t)D_ARG) && (short_t)(d_ - 1L) < (short_t)integer_ARG) && interleaved_ARG) && (short_t)modulo_s(d_ - 1L,
-            2L) == (short_t)0L) {
-        index_t dy_at_ = dy_in_BASE;
-        bool dy_inside_ = true;
-        FOR_AXES(axis3_, B_RANK) {
-            dy_at_ += (index_t)b_axes_[axis3_] * dy_in_STEP0(axis3_);
-        }
-        dy_at_ += (index_t)l_ * dy_in_STEP1(0);
-        const long d2_ = d_ - 1L;
-        dy_inside_ &= SHORT_INSIDE(d2_, D_ARG);
-        dy_at_ += (index_t)d2_ * dy_in_STEP2(0);
-        const acc_t dy2_ = dy_inside_ ? (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0)) : OUT_OF_RANGE(1);
-        index_t sin_at_ = sin_in_BASE;
-        bool sin_inside_ = true;
-        FOR_AXES(axis4_, B_RANK) {
-            sin_at_ += (index_t)b_axes_[axis4_] * sin_in_STEP0(axis4_);
-        }
-        sin_at_ += (index_t)l_ * sin_in_STEP1(0);
-        const long r3_ = quotient_s(d_ - 1L, 2L);
-        sin_inside_ &= SHORT_INSIDE(r3_, R_ARG);
-        sin_at_ += (index_t)r3_ * sin_in_STEP2(0);
-        const acc_t sin_ = sin_inside_ ? READ(sin_in, sin_at_) : OUT_OF_RANGE(3);
-        chosen3_ = -dy2_ * sin_;
-    } else {
-        chosen3_ = REAL(0.0);
+    const bool holds2_ = ((((short_t)0L <= (short_t)(d_ - 1L) && (short_t)(d_ - 1L) < (short_t)D_ARG) && (short_t)(d_ - 1L) < (short_t)integer_ARG) && interleaved_ARG) && (short_t)modulo_s(d_ - 1L,
+            2L) == (short_t)0L;
+    const bool is_taken2_ = holds2_;
+    LOCATE(dy_place_, dy_in, true);
+    FOR_AXES(axis3_, B_RANK) {
+        MOVE(dy_place_, dy_in_STEP0(axis3_), b_axes_first[axis3_], LANE_SHIFT_ON(b_, axis3_, B_RANK),
+                LANES_MULTIPLE_ON(b_, axis3_, B_RANK));
     }
-    acc_t chosen4_;
-    if (((((short_t)0L <= (short_t)(d_ + 1L) && (short_t)(d_ + 1L) < (short_t)D_ARG) && (short_t)(d_ + 1L) < (short_t)integer_ARG) && interleaved_ARG) && (short_t)modulo_s(d_ + 1L,
-            2L) != (short_t)0L) {
-        index_t dy_at2_ = dy_in_BASE;
-        bool dy_inside2_ = true;
-        FOR_AXES(axis5_, B_RANK) {
-            dy_at2_ += (index_t)b_axes_[axis5_] * dy_in_STEP0(axis5_);
-        }
-        dy_at2_ += (index_t)l_ * dy_in_STEP1(0);
-        const long d3_ = d_ + 1L;
-        dy_inside2_ &= SHORT_INSIDE(d3_, D_ARG);
-        dy_at2_ += (index_t)d3_ * dy_in_STEP2(0);
-        const acc_t dy3_ = dy_inside2_ ? (dy_in_GIVEN ? READ(dy_in, dy_at2_) : REAL(0.0)) : OUT_OF_RANGE(1);
-        index_t sin_at2_ = sin_in_BASE;
-        bool sin_inside2_ = true;
-        FOR_AXES(axis6_, B_RANK) {
-            sin_at2_ += (index_t)b_axes_[axis6_] * sin_in_STEP0(axis6_);
-        }
-        sin_at2_ += (index_t)l_ * sin_in_STEP1(0);
-        const long r4_ = quotient_s(d_ + 1L, 2L);
-        sin_inside2_ &= SHORT_INSIDE(r4_, R_ARG);
-        sin_at2_ += (index_t)r4_ * sin_in_STEP2(0);
-        const acc_t sin2_ = sin_inside2_ ? READ(sin_in, sin_at2_) : OUT_OF_RANGE(3);
-        chosen4_ = dy3_ * sin2_;
-    } else {
-        chosen4_ = REAL(0.0);
+    MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+    MOVE_WITHIN(dy_place_, dy_in_STEP2(0), FIRST_LANE(d_), LANE_SHIFT(d_) + integer2_ARG, LANES_MULTIPLE(d_),
+            SHORT_INSIDE, D_ARG);
+    const acc_t dy_read_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_taken2_) : REAL(0.0));
+    const acc_t dy2_ = (dy_place_inside | !is_taken2_) ? dy_read_ : OUT_OF_RANGE(1);
+    LOCATE(sin_place_, sin_in, true);
+    FOR_AXES(axis4_, B_RANK) {
+        MOVE(sin_place_, sin_in_STEP0(axis4_), b_axes_first[axis4_], LANE_SHIFT_ON(b_, axis4_, B_RANK),
+                LANES_MULTIPLE_ON(b_, axis4_, B_RANK));
     }
-    acc_t chosen5_;
-    if (((((short_t)0L <= (short_t)(d_ - R_ARG) && (short_t)(d_ - R_ARG) < (short_t)D_ARG) && (short_t)(d_ - R_ARG) < (short_t)integer_ARG) && condition_ARG) && (short_t)(d_ - R_ARG) < (short_t)R_ARG) {
-        index_t dy_at3_ = dy_in_BASE;
-        bool dy_inside3_ = true;
-        FOR_AXES(axis7_, B_RANK) {
-            dy_at3_ += (index_t)b_axes_[axis7_] * dy_in_STEP0(axis7_);
-        }
-        dy_at3_ += (index_t)l_ * dy_in_STEP1(0);
-        const long d4_ = d_ - R_ARG;
-        dy_inside3_ &= SHORT_INSIDE(d4_, D_ARG);
-        dy_at3_ += (index_t)d4_ * dy_in_STEP2(0);
-        const acc_t dy4_ = dy_inside3_ ? (dy_in_GIVEN ? READ(dy_in, dy_at3_) : REAL(0.0)) : OUT_OF_RANGE(1);
-        index_t sin_at3_ = sin_in_BASE;
-        bool sin_inside3_ = true;
-        FOR_AXES(axis8_, B_RANK) {
-            sin_at3_ += (index_t)b_axes_[axis8_] * sin_in_STEP0(axis8_);
-        }
-        sin_at3_ += (index_t)l_ * sin_in_STEP1(0);
-        const long r5_ = d_ - R_ARG;
-        sin_inside3_ &= SHORT_INSIDE(r5_, R_ARG);
-        sin_at3_ += (index_t)r5_ * sin_in_STEP2(0);
-        const acc_t sin3_ = sin_inside3_ ? READ(sin_in, sin_at3_) : OUT_OF_RANGE(3);
-        chosen5_ = -dy4_ * sin3_;
-    } else {
-        chosen5_ = REAL(0.0);
+    MOVE(sin_place_, sin_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+    MOVE_WITHIN(sin_place_, sin_in_STEP2(0), quotient_s(d_ - 1L, 2L), 0L, 1L, SHORT_INSIDE, R_ARG);
+    const acc_t sin_read_ = READ_PLACE(sin_place_, sin_in, is_taken2_);
+    const acc_t sin_ = (sin_place_inside | !is_taken2_) ? sin_read_ : OUT_OF_RANGE(3);
+    const bool holds3_ = ((((short_t)0L <= (short_t)(d_ + 1L) && (short_t)(d_ + 1L) < (short_t)D_ARG) && (short_t)(d_ + 1L) < (short_t)integer_ARG) && interleaved_ARG) && (short_t)modulo_s(d_ + 1L,
+            2L) != (short_t)0L;
+    const bool is_taken3_ = holds3_;
+    LOCATE(dy_place2_, dy_in, true);
+    FOR_AXES(axis5_, B_RANK) {
+        MOVE(dy_place2_, dy_in_STEP0(axis5_), b_axes_first[axis5_], LANE_SHIFT_ON(b_, axis5_, B_RANK),
+                LANES_MULTIPLE_ON(b_, axis5_, B_RANK));
     }
-    acc_t chosen6_;
-    if (((((short_t)0L <= (short_t)(d_ + R_ARG) && (short_t)(d_ + R_ARG) < (short_t)D_ARG) && (short_t)(d_ + R_ARG) < (short_t)integer_ARG) && condition_ARG) && (short_t)(d_ + R_ARG) >= (short_t)R_ARG) {
-        index_t dy_at4_ = dy_in_BASE;
-        bool dy_inside4_ = true;
-        FOR_AXES(axis9_, B_RANK) {
-            dy_at4_ += (index_t)b_axes_[axis9_] * dy_in_STEP0(axis9_);
-        }
-        dy_at4_ += (index_t)l_ * dy_in_STEP1(0);
-        const long d5_ = d_ + R_ARG;
-        dy_inside4_ &= SHORT_INSIDE(d5_, D_ARG);
-        dy_at4_ += (index_t)d5_ * dy_in_STEP2(0);
-        const acc_t dy5_ = dy_inside4_ ? (dy_in_GIVEN ? READ(dy_in, dy_at4_) : REAL(0.0)) : OUT_OF_RANGE(1);
-        index_t sin_at4_ = sin_in_BASE;
-        bool sin_inside4_ = true;
-        FOR_AXES(axis10_, B_RANK) {
-            sin_at4_ += (index_t)b_axes_[axis10_] * sin_in_STEP0(axis10_);
-        }
-        sin_at4_ += (index_t)l_ * sin_in_STEP1(0);
-        const long r6_ = d_ + R_ARG - R_ARG;
-        sin_inside4_ &= SHORT_INSIDE(r6_, R_ARG);
-        sin_at4_ += (index_t)r6_ * sin_in_STEP2(0);
-        const acc_t sin4_ = sin_inside4_ ? READ(sin_in, sin_at4_) : OUT_OF_RANGE(3);
-        chosen6_ = dy5_ * sin4_;
-    } else {
-        chosen6_ = REAL(0.0);
+    MOVE(dy_place2_, dy_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+    MOVE_WITHIN(dy_place2_, dy_in_STEP2(0), FIRST_LANE(d_), LANE_SHIFT(d_) + 1L, LANES_MULTIPLE(d_), SHORT_INSIDE,
+            D_ARG);
+    const acc_t dy_read2_ = (dy_in_GIVEN ? READ_PLACE(dy_place2_, dy_in, is_taken3_) : REAL(0.0));
+    const acc_t dy3_ = (dy_place2_inside | !is_taken3_) ? dy_read2_ : OUT_OF_RANGE(1);
+    LOCATE(sin_place2_, sin_in, true);
+    FOR_AXES(axis6_, B_RANK) {
+        MOVE(sin_place2_, sin_in_STEP0(axis6_), b_axes_first[axis6_], LANE_SHIFT_ON(b_, axis6_, B_RANK),
+                LANES_MULTIPLE_ON(b_, axis6_, B_RANK));
     }
-    return chosen_ + chosen3_ + chosen4_ + chosen5_ + chosen6_;
+    MOVE(sin_place2_, sin_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+    MOVE_WITHIN(sin_place2_, sin_in_STEP2(0), quotient_s(d_ + 1L, 2L), 0L, 1L, SHORT_INSIDE, R_ARG);
+    const acc_t sin_read2_ = READ_PLACE(sin_place2_, sin_in, is_taken3_);
+    const acc_t sin2_ = (sin_place2_inside | !is_taken3_) ? sin_read2_ : OUT_OF_RANGE(3);
+    const bool holds4_ = ((((short_t)0L <= (short_t)(d_ - R_ARG) && (short_t)(d_ - R_ARG) < (short_t)D_ARG) && (short_t)(d_ - R_ARG) < (short_t)integer_ARG) && condition_ARG) && (short_t)(d_ - R_ARG) < (short_t)R_ARG;
+    const bool is_taken4_ = holds4_;
+    LOCATE(dy_place3_, dy_in, true);
+    FOR_AXES(axis7_, B_RANK) {
+        MOVE(dy_place3_, dy_in_STEP0(axis7_), b_axes_first[axis7_], LANE_SHIFT_ON(b_, axis7_, B_RANK),
+                LANES_MULTIPLE_ON(b_, axis7_, B_RANK));
+    }
+    MOVE(dy_place3_, dy_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+    MOVE_WITHIN(dy_place3_, dy_in_STEP2(0), FIRST_LANE(d_), LANE_SHIFT(d_) + neg_R_ARG, LANES_MULTIPLE(d_),
+            SHORT_INSIDE, D_ARG);
+    const acc_t dy_read3_ = (dy_in_GIVEN ? READ_PLACE(dy_place3_, dy_in, is_taken4_) : REAL(0.0));
+    const acc_t dy4_ = (dy_place3_inside | !is_taken4_) ? dy_read3_ : OUT_OF_RANGE(1);
+    LOCATE(sin_place3_, sin_in, true);
+    FOR_AXES(axis8_, B_RANK) {
+        MOVE(sin_place3_, sin_in_STEP0(axis8_), b_axes_first[axis8_], LANE_SHIFT_ON(b_, axis8_, B_RANK),
+                LANES_MULTIPLE_ON(b_, axis8_, B_RANK));
+    }
+    MOVE(sin_place3_, sin_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+    MOVE_WITHIN(sin_place3_, sin_in_STEP2(0), FIRST_LANE(d_), LANE_SHIFT(d_) + neg_R_ARG, LANES_MULTIPLE(d_),
+            SHORT_INSIDE, R_ARG);
+    const acc_t sin_read3_ = READ_PLACE(sin_place3_, sin_in, is_taken4_);
+    const acc_t sin3_ = (sin_place3_inside | !is_taken4_) ? sin_read3_ : OUT_OF_RANGE(3);
+    const bool holds5_ = ((((short_t)0L <= (short_t)(d_ + R_ARG) && (short_t)(d_ + R_ARG) < (short_t)D_ARG) && (short_t)(d_ + R_ARG) < (short_t)integer_ARG) && condition_ARG) && (short_t)(d_ + R_ARG) >= (short_t)R_ARG;
+    const bool is_taken5_ = holds5_;
+    LOCATE(dy_place4_, dy_in, true);
+    FOR_AXES(axis9_, B_RANK) {
+        MOVE(dy_place4_, dy_in_STEP0(axis9_), b_axes_first[axis9_], LANE_SHIFT_ON(b_, axis9_, B_RANK),
+                LANES_MULTIPLE_ON(b_, axis9_, B_RANK));
+    }
+    MOVE(dy_place4_, dy_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+    MOVE_WITHIN(dy_place4_, dy_in_STEP2(0), FIRST_LANE(d_), LANE_SHIFT(d_) + R_ARG, LANES_MULTIPLE(d_), SHORT_INSIDE,
+            D_ARG);
+    const acc_t dy_read4_ = (dy_in_GIVEN ? READ_PLACE(dy_place4_, dy_in, is_taken5_) : REAL(0.0));
+    const acc_t dy5_ = (dy_place4_inside | !is_taken5_) ? dy_read4_ : OUT_OF_RANGE(1);
+    LOCATE(sin_place4_, sin_in, true);
+    FOR_AXES(axis10_, B_RANK) {
+        MOVE(sin_place4_, sin_in_STEP0(axis10_), b_axes_first[axis10_], LANE_SHIFT_ON(b_, axis10_, B_RANK),
+                LANES_MULTIPLE_ON(b_, axis10_, B_RANK));
+    }
+    MOVE(sin_place4_, sin_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+    MOVE_WITHIN(sin_place4_, sin_in_STEP2(0), FIRST_LANE(d_), LANE_SHIFT(d_) + integer3_ARG, LANES_MULTIPLE(d_),
+            SHORT_INSIDE, R_ARG);
+    const acc_t sin_read4_ = READ_PLACE(sin_place4_, sin_in, is_taken5_);
+    const acc_t sin4_ = (sin_place4_inside | !is_taken5_) ? sin_read4_ : OUT_OF_RANGE(3);
+    return (holds_ ? dy_ : chosen_) + (holds2_ ? -dy2_ * sin_ : REAL(0.0)) + (holds3_ ? dy3_ * sin2_
+            : REAL(0.0)) + (holds4_ ? -dy4_ * sin3_ : REAL(0.0)) + (holds5_ ? dy5_ * sin4_ : REAL(0.0));
 }

@@ -21,46 +21,49 @@ HELPER acc_t y_sum(const args_t args, INDEXED(attn_mask_in), INDEXED(y_left_tmp)
         const long b_, const long g_, const long k_, const long l_, const long v_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(S_LOOP, s_start_, S_ARG, S_ARG) {
-        START_RUN(sum_f, run_of_terms, S_LOOP, S_ARG);
-        FOR_TERMS_OF_RUN(S_LOOP, nth_, s_start_, S_ARG) {
-            const long s_ = s_start_ + nth_;
-            index_t attn_mask_at_ = attn_mask_in_BASE;
+    FOR_RUNS(S_LOOP, opening_, S_ARG, S_ARG) {
+        START_RUN(sum_f, some_terms, S_LOOP, S_ARG);
+        FOR_TERMS_OF_RUN(S_LOOP, tap_, opening_, S_ARG) {
+            const long s_ = opening_ + tap_;
+            LOCATE(attn_mask_place_, attn_mask_in, S_LOOP == 2);
             FOR_AXES(axis_, B_RANK) {
-                attn_mask_at_ += (index_t)b_axes_[axis_] * attn_mask_in_STEP0(axis_);
+                MOVE(attn_mask_place_, attn_mask_in_STEP0(axis_), b_axes_first[axis_], LANE_SHIFT_ON(b_, axis_, B_RANK),
+                        LANES_MULTIPLE_ON(b_, axis_, B_RANK));
             }
-            attn_mask_at_ += (index_t)g_ * attn_mask_in_STEP1(0);
-            attn_mask_at_ += (index_t)k_ * attn_mask_in_STEP2(0);
-            attn_mask_at_ += (index_t)l_ * attn_mask_in_STEP3(0);
-            attn_mask_at_ += (index_t)s_ * attn_mask_in_STEP4(0);
-            const bool attn_mask_ = attn_mask_in_GIVEN ? READ(attn_mask_in, attn_mask_at_) : true;
-            const bool counts_ = attn_mask_;
-            IF_WORTH_COMPUTING(S_LOOP, counts_) {
-                const bool counts2_ = counts_ & (!(is_causal_ARG && (short_t)s_ > (short_t)l_));
-                IF_WORTH_COMPUTING(S_LOOP, counts2_) {
-                    index_t y_left_at_ = y_left_tmp_BASE;
+            MOVE(attn_mask_place_, attn_mask_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+            MOVE(attn_mask_place_, attn_mask_in_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+            MOVE(attn_mask_place_, attn_mask_in_STEP3(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+            MOVE(attn_mask_place_, attn_mask_in_STEP4(0), 0L, s_, 0L);
+            const bool attn_mask_ = (attn_mask_in_GIVEN ? READ_PLACE(attn_mask_place_, attn_mask_in, true) : true);
+            const bool is_term_ = attn_mask_;
+            IF_WORTH_COMPUTING(S_LOOP, is_term_) {
+                const bool is_term2_ = is_term_ & (!(is_causal_ARG && (short_t)s_ > (short_t)l_));
+                IF_WORTH_COMPUTING(S_LOOP, is_term2_) {
+                    LOCATE(y_left_place_, y_left_tmp, S_LOOP == 2);
                     FOR_AXES(axis2_, B_RANK) {
-                        y_left_at_ += (index_t)b_axes_[axis2_] * y_left_tmp_STEP0(axis2_);
+                        MOVE(y_left_place_, y_left_tmp_STEP0(axis2_), b_axes_first[axis2_], LANE_SHIFT_ON(b_, axis2_,
+                                B_RANK), LANES_MULTIPLE_ON(b_, axis2_, B_RANK));
                     }
-                    y_left_at_ += (index_t)g_ * y_left_tmp_STEP1(0);
-                    y_left_at_ += (index_t)k_ * y_left_tmp_STEP2(0);
-                    y_left_at_ += (index_t)l_ * y_left_tmp_STEP3(0);
-                    y_left_at_ += (index_t)s_ * y_left_tmp_STEP4(0);
-                    const acc_t y_left_ = READ(y_left_tmp, y_left_at_);
-                    index_t value_at_ = value_in_BASE;
+                    MOVE(y_left_place_, y_left_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                    MOVE(y_left_place_, y_left_tmp_STEP2(0), FIRST_LANE(k_), LANE_SHIFT(k_), LANES_MULTIPLE(k_));
+                    MOVE(y_left_place_, y_left_tmp_STEP3(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
+                    MOVE(y_left_place_, y_left_tmp_STEP4(0), 0L, s_, 0L);
+                    const acc_t y_left_ = READ_PLACE(y_left_place_, y_left_tmp, true);
+                    LOCATE(value_place_, value_in, S_LOOP == 2);
                     FOR_AXES(axis3_, B_RANK) {
-                        value_at_ += (index_t)b_axes_[axis3_] * value_in_STEP0(axis3_);
+                        MOVE(value_place_, value_in_STEP0(axis3_), b_axes_first[axis3_], LANE_SHIFT_ON(b_, axis3_,
+                                B_RANK), LANES_MULTIPLE_ON(b_, axis3_, B_RANK));
                     }
-                    value_at_ += (index_t)g_ * value_in_STEP1(0);
-                    value_at_ += (index_t)s_ * value_in_STEP2(0);
-                    value_at_ += (index_t)v_ * value_in_STEP3(0);
-                    const acc_t value_ = READ(value_in, value_at_);
-                    ADD_TO_RUN(nth_, sum_f, run_of_terms, counts2_ ? sum_f_of(y_left_ * value_) : sum_f_none());
+                    MOVE(value_place_, value_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                    MOVE(value_place_, value_in_STEP2(0), 0L, s_, 0L);
+                    MOVE(value_place_, value_in_STEP3(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
+                    const acc_t value_ = READ_PLACE(value_place_, value_in, true);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term2_ ? sum_f_of(y_left_ * value_) : sum_f_none());
                 }
             }
         }
-        END_RUN(sum_f, run_of_terms, S_LOOP);
-        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, S_LOOP);
+        ADD_ONE_OF(S_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

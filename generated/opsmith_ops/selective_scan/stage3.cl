@@ -12,15 +12,14 @@
     const args_t args
 
 // h_n[n, d, s] = h[n, T - 1, d, s]
-HELPER acc_t h_n_value(const args_t args, INDEXED(h_tmp), int *faulted, const long n_, const long d_, const long s_) {
-    index_t h_at_ = h_tmp_BASE;
-    bool h_inside_ = true;
-    h_at_ += (index_t)n_ * h_tmp_STEP0(0);
-    const long t_ = integer_ARG;
-    h_inside_ &= SHORT_INSIDE(t_, T_ARG);
-    h_at_ += (index_t)t_ * h_tmp_STEP1(0);
-    h_at_ += (index_t)d_ * h_tmp_STEP2(0);
-    h_at_ += (index_t)s_ * h_tmp_STEP3(0);
-    const acc_t h_ = h_inside_ ? READ(h_tmp, h_at_) : OUT_OF_RANGE(1);
+HELPER acc_t h_n_value(const args_t args, INDEXED(h_tmp), const int lane, int *faulted, const long n_, const long d_,
+        const long s_) {
+    LOCATE(h_place_, h_tmp, true);
+    MOVE(h_place_, h_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE_WITHIN(h_place_, h_tmp_STEP1(0), 0L, integer_ARG, 0L, SHORT_INSIDE, T_ARG);
+    MOVE(h_place_, h_tmp_STEP2(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+    MOVE(h_place_, h_tmp_STEP3(0), FIRST_LANE(s_), LANE_SHIFT(s_), LANES_MULTIPLE(s_));
+    const acc_t h_read_ = READ_PLACE(h_place_, h_tmp, true);
+    const acc_t h_ = h_place_inside ? h_read_ : OUT_OF_RANGE(1);
     return h_;
 }

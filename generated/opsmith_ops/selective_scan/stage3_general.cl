@@ -8,7 +8,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if h_n_NEED
-    const acc_t h_n_ = h_n_value(args, h_tmp, faulted, GET_INDEX(n), GET_INDEX(d), GET_INDEX(s));
+    const acc_t h_n_ = h_n_value(args, h_tmp, 0, faulted, GET_INDEX(n), GET_INDEX(d), GET_INDEX(s));
     PUT(h_n_result, h_n_);
 #endif
     REPORT_FAULT;

@@ -11,7 +11,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
         FOR_VECTORS {
             VECTOR(h_n_result);
             FOR_LANES {
-                const acc_t h_n_ = h_n_value(args, h_tmp, faulted, LANE_INDEX(n), LANE_INDEX(d), LANE_INDEX(s));
+                const acc_t h_n_ = h_n_value(args, h_tmp, lane, faulted, LANE_INDEX(n), LANE_INDEX(d), LANE_INDEX(s));
                 SET_LANE(h_n_result, h_n_);
             }
             STORE(h_n_result);

@@ -23,7 +23,7 @@ KERNEL(GROUP) void steps(ARGUMENTS) {
             dy_at_ += (index_t)n_ * dy_in_STEP0(0);
             dy_at_ += (index_t)t_ * dy_in_STEP1(0);
             dy_at_ += (index_t)d_ * dy_in_STEP2(0);
-            const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+            const acc_t dy_ = (dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0));
             index_t c_at_ = c_in_BASE;
             c_at_ += (index_t)n_ * c_in_STEP0(0);
             c_at_ += (index_t)t_ * c_in_STEP1(0);

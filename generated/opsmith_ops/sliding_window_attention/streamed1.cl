@@ -22,10 +22,10 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(query_in), INDEXED(key_in), cons
     acc_t chosen_;
     if ((short_t)0L <= (short_t)(l_ + S_ARG - L_ARG - s_) && l_ + S_ARG - L_ARG - s_ < window_ARG) {
         START(sum_f, sum_of_terms);
-        FOR_RUNS(E_LOOP, e_start_, E_ARG, E_ARG) {
-            START_RUN(sum_f, run_of_terms, E_LOOP, E_ARG);
-            FOR_TERMS_OF_RUN(E_LOOP, nth_, e_start_, E_ARG) {
-                const long e_ = e_start_ + nth_;
+        FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
+            START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
+            FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
+                const long e_ = opening_ + tap_;
                 index_t query_at_ = query_in_BASE;
                 query_at_ += (index_t)b_ * query_in_STEP0(0);
                 query_at_ += (index_t)g_ * query_in_STEP1(0);
@@ -39,10 +39,10 @@ HELPER acc_t dot_sum(const args_t args, INDEXED(query_in), INDEXED(key_in), cons
                 key_at_ += (index_t)s_ * key_in_STEP2(0);
                 key_at_ += (index_t)e_ * key_in_STEP3(0);
                 const acc_t key_ = READ(key_in, key_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(query_ * key_));
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(query_ * key_));
             }
-            END_RUN(sum_f, run_of_terms, E_LOOP);
-            ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, E_LOOP);
+            ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
         }
         END(sum_f, sum_of_terms);
         const acc_t sum_ = sum_f_result(sum_of_terms_state);

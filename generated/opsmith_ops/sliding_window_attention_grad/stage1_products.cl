@@ -31,7 +31,7 @@ HELPER void conclude(ARGUMENTS, index_t batch, index_t phase, index_t row, index
 #if REDOES
 // One sum, term by term.
 HELPER acc_t recomputed(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {
-    return dot_sum(args, query_in, key_in, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(l), GET_INDEX(s));
+    return dot_sum(args, query_in, key_in, 0, GET_INDEX(b), GET_INDEX(g), GET_INDEX(k), GET_INDEX(l), GET_INDEX(s));
 }
 
 HELPER void redo(ARGUMENTS, index_t batch, index_t phase, index_t row, index_t col) {

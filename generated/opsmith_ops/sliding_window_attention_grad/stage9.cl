@@ -16,32 +16,32 @@
     const args_t args
 
 // dvalue[b, g, s, v] = sum(dy[b, g, k, l, v] * share[b, g, k, l, s] for k in K for l in L)
-HELPER acc_t dvalue_sum(const args_t args, INDEXED(dy_in), INDEXED(share_tmp), const long b_, const long g_,
-        const long v_, const long s_) {
+HELPER acc_t dvalue_sum(const args_t args, INDEXED(dy_in), INDEXED(share_tmp), const int lane, const long b_,
+        const long g_, const long v_, const long s_) {
     START(sum_f, sum_of_terms);
     FOR_TERMS_UP_TO(integer_LOOP, k_, K_ARG) {
-        FOR_RUNS(integer_LOOP, l_start_, L_ARG, L_ARG) {
-            START_RUN(sum_f, run_of_terms, integer_LOOP, L_ARG);
-            FOR_TERMS_OF_RUN(integer_LOOP, nth_, l_start_, L_ARG) {
-                const long l_ = l_start_ + nth_;
-                index_t dy_at_ = dy_in_BASE;
-                dy_at_ += (index_t)b_ * dy_in_STEP0(0);
-                dy_at_ += (index_t)g_ * dy_in_STEP1(0);
-                dy_at_ += (index_t)k_ * dy_in_STEP2(0);
-                dy_at_ += (index_t)l_ * dy_in_STEP3(0);
-                dy_at_ += (index_t)v_ * dy_in_STEP4(0);
-                const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
-                index_t share_at_ = share_tmp_BASE;
-                share_at_ += (index_t)b_ * share_tmp_STEP0(0);
-                share_at_ += (index_t)g_ * share_tmp_STEP1(0);
-                share_at_ += (index_t)k_ * share_tmp_STEP2(0);
-                share_at_ += (index_t)l_ * share_tmp_STEP3(0);
-                share_at_ += (index_t)s_ * share_tmp_STEP4(0);
-                const acc_t share_ = READ(share_tmp, share_at_);
-                ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of(dy_ * share_));
+        FOR_RUNS(integer_LOOP, opening_, L_ARG, L_ARG) {
+            START_RUN(sum_f, some_terms, integer_LOOP, L_ARG);
+            FOR_TERMS_OF_RUN(integer_LOOP, tap_, opening_, L_ARG) {
+                const long l_ = opening_ + tap_;
+                LOCATE(dy_place_, dy_in, integer_LOOP == 2);
+                MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+                MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(dy_place_, dy_in_STEP2(0), 0L, k_, 0L);
+                MOVE(dy_place_, dy_in_STEP3(0), 0L, l_, 0L);
+                MOVE(dy_place_, dy_in_STEP4(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
+                const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+                LOCATE(share_place_, share_tmp, integer_LOOP == 2);
+                MOVE(share_place_, share_tmp_STEP0(0), FIRST_LANE(b_), LANE_SHIFT(b_), LANES_MULTIPLE(b_));
+                MOVE(share_place_, share_tmp_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
+                MOVE(share_place_, share_tmp_STEP2(0), 0L, k_, 0L);
+                MOVE(share_place_, share_tmp_STEP3(0), 0L, l_, 0L);
+                MOVE(share_place_, share_tmp_STEP4(0), FIRST_LANE(s_), LANE_SHIFT(s_), LANES_MULTIPLE(s_));
+                const acc_t share_ = READ_PLACE(share_place_, share_tmp, true);
+                ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * share_));
             }
-            END_RUN(sum_f, run_of_terms, integer_LOOP);
-            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, run_of_terms_state);
+            END_RUN(sum_f, some_terms, integer_LOOP);
+            ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, some_terms_state);
         }
     }
     END(sum_f, sum_of_terms);

@@ -21,17 +21,16 @@ HELPER acc_t values_value(const args_t args, INDEXED(x_in), const int lane, cons
         const long i_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    index_t x_at_ = x_in_BASE;
-    bool x_inside_ = true;
+    LOCATE(x_place_, x_in, true);
     FOR_AXES(axis_, O_RANK) {
-        x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
+        MOVE(x_place_, x_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK), LANES_MULTIPLE_ON(o_,
+                axis_, O_RANK));
     }
-    const long a2_ = (ranks_entries_ & 4294967295L);
-    x_inside_ &= INSIDE(a2_, A_ARG);
-    x_at_ += (index_t)a2_ * x_in_STEP1(0);
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), (ranks_entries_ & 4294967295L), 0L, 1L, INSIDE, A_ARG);
     FOR_AXES(axis2_, I_RANK) {
-        x_at_ += (index_t)i_axes_[axis2_] * x_in_STEP2(axis2_);
+        MOVE(x_place_, x_in_STEP2(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
     }
-    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+    const acc_t x_ = READ_PLACE(x_place_, x_in, true);
     return x_;
 }

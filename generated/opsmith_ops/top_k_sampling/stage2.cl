@@ -14,14 +14,14 @@
 HELPER long best_value(const args_t args, INDEXED(ranks_entries_tmp), const int lane, int *faulted, const long n_,
         const long r_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
-    index_t ranks_entries_at_ = ranks_entries_tmp_BASE;
-    bool ranks_entries_inside_ = true;
+    LOCATE(ranks_entries_place_, ranks_entries_tmp, true);
     FOR_AXES(axis_, N_RANK) {
-        ranks_entries_at_ += (index_t)n_axes_[axis_] * ranks_entries_tmp_STEP0(axis_);
+        MOVE(ranks_entries_place_, ranks_entries_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_,
+                N_RANK), LANES_MULTIPLE_ON(n_, axis_, N_RANK));
     }
-    const long v_ = r_;
-    ranks_entries_inside_ &= SHORT_INSIDE(v_, V_ARG);
-    ranks_entries_at_ += (index_t)v_ * ranks_entries_tmp_STEP1(0);
-    const long ranks_entries_ = ranks_entries_inside_ ? READ(ranks_entries_tmp, ranks_entries_at_) : OUT_OF_RANGE(1);
+    MOVE_WITHIN(ranks_entries_place_, ranks_entries_tmp_STEP1(0), FIRST_LANE(r_), LANE_SHIFT(r_), LANES_MULTIPLE(r_),
+            SHORT_INSIDE, V_ARG);
+    const long ranks_entries_read_ = READ_PLACE(ranks_entries_place_, ranks_entries_tmp, true);
+    const long ranks_entries_ = ranks_entries_place_inside ? ranks_entries_read_ : OUT_OF_RANGE(1);
     return (ranks_entries_ & 4294967295L);
 }

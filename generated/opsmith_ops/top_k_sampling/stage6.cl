@@ -15,14 +15,13 @@
 HELPER long token_value(const args_t args, INDEXED(best_tmp), const int lane, int *faulted, const long n_,
         const long token_sum_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
-    index_t best_at_ = best_tmp_BASE;
-    bool best_inside_ = true;
+    LOCATE(best_place_, best_tmp, true);
     FOR_AXES(axis_, N_RANK) {
-        best_at_ += (index_t)n_axes_[axis_] * best_tmp_STEP0(axis_);
+        MOVE(best_place_, best_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                LANES_MULTIPLE_ON(n_, axis_, N_RANK));
     }
-    const long r_ = token_sum_;
-    best_inside_ &= INSIDE(r_, R_ARG);
-    best_at_ += (index_t)r_ * best_tmp_STEP1(0);
-    const long best_ = best_inside_ ? READ(best_tmp, best_at_) : OUT_OF_RANGE(1);
+    MOVE_WITHIN(best_place_, best_tmp_STEP1(0), token_sum_, 0L, 1L, INSIDE, R_ARG);
+    const long best_read_ = READ_PLACE(best_place_, best_tmp, true);
+    const long best_ = best_place_inside ? best_read_ : OUT_OF_RANGE(1);
     return best_;
 }

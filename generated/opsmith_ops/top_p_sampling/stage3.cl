@@ -16,34 +16,31 @@
 HELPER acc_t weight_value(const args_t args, INDEXED(logits_in), INDEXED(best_tmp), const int lane, int *faulted,
         const long n_, const long ranks_entries_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
-    index_t logits_at_ = logits_in_BASE;
-    bool logits_inside_ = true;
+    LOCATE(logits_place_, logits_in, true);
     FOR_AXES(axis_, N_RANK) {
-        logits_at_ += (index_t)n_axes_[axis_] * logits_in_STEP0(axis_);
+        MOVE(logits_place_, logits_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                LANES_MULTIPLE_ON(n_, axis_, N_RANK));
     }
     // best[n, v] = argsort((logits[n, j] for j in V), reverse=True)[v]
     const long best_ = (ranks_entries_ & 4294967295L);
-    const long v2_ = best_;
-    logits_inside_ &= INSIDE(v2_, V_ARG);
-    logits_at_ += (index_t)v2_ * logits_in_STEP1(0);
-    const acc_t logits_ = logits_inside_ ? READ(logits_in, logits_at_) : OUT_OF_RANGE(1);
-    index_t logits_at2_ = logits_in_BASE;
-    bool logits_inside2_ = true;
+    MOVE_WITHIN(logits_place_, logits_in_STEP1(0), best_, 0L, 1L, INSIDE, V_ARG);
+    const acc_t logits_read_ = READ_PLACE(logits_place_, logits_in, true);
+    const acc_t logits_ = logits_place_inside ? logits_read_ : OUT_OF_RANGE(1);
+    LOCATE(logits_place2_, logits_in, true);
     FOR_AXES(axis2_, N_RANK) {
-        logits_at2_ += (index_t)n_axes_[axis2_] * logits_in_STEP0(axis2_);
+        MOVE(logits_place2_, logits_in_STEP0(axis2_), n_axes_first[axis2_], LANE_SHIFT_ON(n_, axis2_, N_RANK),
+                LANES_MULTIPLE_ON(n_, axis2_, N_RANK));
     }
-    index_t best_at_ = best_tmp_BASE;
-    bool best_inside_ = true;
+    LOCATE(best_place_, best_tmp, true);
     FOR_AXES(axis3_, N_RANK) {
-        best_at_ += (index_t)n_axes_[axis3_] * best_tmp_STEP0(axis3_);
+        MOVE(best_place_, best_tmp_STEP0(axis3_), n_axes_first[axis3_], LANE_SHIFT_ON(n_, axis3_, N_RANK),
+                LANES_MULTIPLE_ON(n_, axis3_, N_RANK));
     }
-    const long v3_ = 0L;
-    best_inside_ &= SHORT_INSIDE(v3_, V_ARG);
-    best_at_ += (index_t)v3_ * best_tmp_STEP1(0);
-    const long best2_ = best_inside_ ? READ(best_tmp, best_at_) : OUT_OF_RANGE(3);
-    const long v4_ = best2_;
-    logits_inside2_ &= INSIDE(v4_, V_ARG);
-    logits_at2_ += (index_t)v4_ * logits_in_STEP1(0);
-    const acc_t logits2_ = logits_inside2_ ? READ(logits_in, logits_at2_) : OUT_OF_RANGE(1);
+    MOVE_WITHIN(best_place_, best_tmp_STEP1(0), 0L, 0L, 0L, SHORT_INSIDE, V_ARG);
+    const long best_read_ = READ_PLACE(best_place_, best_tmp, true);
+    const long best2_ = best_place_inside ? best_read_ : OUT_OF_RANGE(3);
+    MOVE_WITHIN(logits_place2_, logits_in_STEP1(0), best2_, 0L, 1L, INSIDE, V_ARG);
+    const acc_t logits_read2_ = READ_PLACE(logits_place2_, logits_in, true);
+    const acc_t logits2_ = logits_place2_inside ? logits_read2_ : OUT_OF_RANGE(1);
     return exp(divided(logits_ - logits2_, temperature_ARG));
 }

@@ -17,18 +17,19 @@ HELPER long indices_value(const args_t args, INDEXED(ranks_entries_tmp), const i
         const long i_, const long r_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    index_t ranks_entries_at_ = ranks_entries_tmp_BASE;
-    bool ranks_entries_inside_ = true;
+    LOCATE(ranks_entries_place_, ranks_entries_tmp, true);
     FOR_AXES(axis_, O_RANK) {
-        ranks_entries_at_ += (index_t)o_axes_[axis_] * ranks_entries_tmp_STEP0(axis_);
+        MOVE(ranks_entries_place_, ranks_entries_tmp_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_,
+                O_RANK), LANES_MULTIPLE_ON(o_, axis_, O_RANK));
     }
     FOR_AXES(axis2_, I_RANK) {
-        ranks_entries_at_ += (index_t)i_axes_[axis2_] * ranks_entries_tmp_STEP1(axis2_);
+        MOVE(ranks_entries_place_, ranks_entries_tmp_STEP1(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_,
+                I_RANK), LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
     }
-    const long a_ = r_;
-    ranks_entries_inside_ &= SHORT_INSIDE(a_, A_ARG);
-    ranks_entries_at_ += (index_t)a_ * ranks_entries_tmp_STEP2(0);
-    const long ranks_entries_ = ranks_entries_inside_ ? READ(ranks_entries_tmp, ranks_entries_at_) : OUT_OF_RANGE(1);
+    MOVE_WITHIN(ranks_entries_place_, ranks_entries_tmp_STEP2(0), FIRST_LANE(r_), LANE_SHIFT(r_), LANES_MULTIPLE(r_),
+            SHORT_INSIDE, A_ARG);
+    const long ranks_entries_read_ = READ_PLACE(ranks_entries_place_, ranks_entries_tmp, true);
+    const long ranks_entries_ = ranks_entries_place_inside ? ranks_entries_read_ : OUT_OF_RANGE(1);
     return (ranks_entries_ & 4294967295L);
 }
 
@@ -37,29 +38,29 @@ HELPER acc_t values_value(const args_t args, INDEXED(x_in), INDEXED(ranks_entrie
         const long o_, const long i_, const long r_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    index_t x_at_ = x_in_BASE;
-    bool x_inside_ = true;
+    LOCATE(x_place_, x_in, true);
     FOR_AXES(axis_, O_RANK) {
-        x_at_ += (index_t)o_axes_[axis_] * x_in_STEP0(axis_);
+        MOVE(x_place_, x_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK), LANES_MULTIPLE_ON(o_,
+                axis_, O_RANK));
     }
-    index_t ranks_entries_at_ = ranks_entries_tmp_BASE;
-    bool ranks_entries_inside_ = true;
+    LOCATE(ranks_entries_place_, ranks_entries_tmp, true);
     FOR_AXES(axis2_, O_RANK) {
-        ranks_entries_at_ += (index_t)o_axes_[axis2_] * ranks_entries_tmp_STEP0(axis2_);
+        MOVE(ranks_entries_place_, ranks_entries_tmp_STEP0(axis2_), o_axes_first[axis2_], LANE_SHIFT_ON(o_, axis2_,
+                O_RANK), LANES_MULTIPLE_ON(o_, axis2_, O_RANK));
     }
     FOR_AXES(axis3_, I_RANK) {
-        ranks_entries_at_ += (index_t)i_axes_[axis3_] * ranks_entries_tmp_STEP1(axis3_);
+        MOVE(ranks_entries_place_, ranks_entries_tmp_STEP1(axis3_), i_axes_first[axis3_], LANE_SHIFT_ON(i_, axis3_,
+                I_RANK), LANES_MULTIPLE_ON(i_, axis3_, I_RANK));
     }
-    const long a_ = r_;
-    ranks_entries_inside_ &= SHORT_INSIDE(a_, A_ARG);
-    ranks_entries_at_ += (index_t)a_ * ranks_entries_tmp_STEP2(0);
-    const long ranks_entries_ = ranks_entries_inside_ ? READ(ranks_entries_tmp, ranks_entries_at_) : OUT_OF_RANGE(1);
-    const long a2_ = (ranks_entries_ & 4294967295L);
-    x_inside_ &= INSIDE(a2_, A_ARG);
-    x_at_ += (index_t)a2_ * x_in_STEP1(0);
+    MOVE_WITHIN(ranks_entries_place_, ranks_entries_tmp_STEP2(0), FIRST_LANE(r_), LANE_SHIFT(r_), LANES_MULTIPLE(r_),
+            SHORT_INSIDE, A_ARG);
+    const long ranks_entries_read_ = READ_PLACE(ranks_entries_place_, ranks_entries_tmp, true);
+    const long ranks_entries_ = ranks_entries_place_inside ? ranks_entries_read_ : OUT_OF_RANGE(1);
+    MOVE_WITHIN(x_place_, x_in_STEP1(0), (ranks_entries_ & 4294967295L), 0L, 1L, INSIDE, A_ARG);
     FOR_AXES(axis4_, I_RANK) {
-        x_at_ += (index_t)i_axes_[axis4_] * x_in_STEP2(axis4_);
+        MOVE(x_place_, x_in_STEP2(axis4_), i_axes_first[axis4_], LANE_SHIFT_ON(i_, axis4_, I_RANK),
+                LANES_MULTIPLE_ON(i_, axis4_, I_RANK));
     }
-    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : REAL(0.0);
+    const acc_t x_ = READ_PLACE(x_place_, x_in, true);
     return x_;
 }

@@ -20,31 +20,24 @@ HELPER long dx_order_key(const args_t args, INDEXED(ranks_tmp), const int lane, 
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
     long chosen_;
     if (condition_ARG) {
-        index_t ranks_at_ = ranks_tmp_BASE;
-        bool ranks_inside_ = true;
+        LOCATE(ranks_place_, ranks_tmp, true);
         FOR_AXES(axis_, O_RANK) {
-            ranks_at_ += (index_t)o_axes_[axis_] * ranks_tmp_STEP0(axis_);
+            MOVE(ranks_place_, ranks_tmp_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_, O_RANK),
+                    LANES_MULTIPLE_ON(o_, axis_, O_RANK));
         }
         FOR_AXES(axis2_, I_RANK) {
-            ranks_at_ += (index_t)i_axes_[axis2_] * ranks_tmp_STEP1(axis2_);
+            MOVE(ranks_place_, ranks_tmp_STEP1(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_, I_RANK),
+                    LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
         }
-        const long a_ = r_;
-        ranks_inside_ &= SHORT_INSIDE(a_, A_ARG);
-        ranks_at_ += (index_t)a_ * ranks_tmp_STEP2(0);
-        const long ranks_ = ranks_inside_ ? READ(ranks_tmp, ranks_at_) : OUT_OF_RANGE(1);
-        bool chosen2_;
-        if (ranks_ >= 0L) {
-            chosen2_ = ranks_ < A_ARG;
-        } else {
-            chosen2_ = false;
-        }
-        long chosen3_;
-        if (chosen2_) {
-            chosen3_ = ranks_;
-        } else {
-            chosen3_ = -1L;
-        }
-        chosen_ = chosen3_;
+        MOVE_WITHIN(ranks_place_, ranks_tmp_STEP2(0), FIRST_LANE(r_), LANE_SHIFT(r_), LANES_MULTIPLE(r_), SHORT_INSIDE,
+                A_ARG);
+        const long ranks_read_ = READ_PLACE(ranks_place_, ranks_tmp, true);
+        const long ranks_ = ranks_place_inside ? ranks_read_ : OUT_OF_RANGE(1);
+        const bool holds_ = ranks_ >= 0L;
+        const bool is_taken_ = holds_;
+        const bool holds2_ = holds_ ? ranks_ < A_ARG : false;
+        const bool is_taken2_ = holds2_;
+        chosen_ = holds2_ ? ranks_ : -1L;
     } else {
         chosen_ = -1L;
     }

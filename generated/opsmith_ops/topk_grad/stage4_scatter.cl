@@ -24,15 +24,18 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
                     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
                     const long r_ = TOKEN(dx_order_tmp);
-                    index_t dvalues_at_ = dvalues_in_BASE;
+                    LOCATE(dvalues_place_, dvalues_in, true);
                     FOR_AXES(axis_, O_RANK) {
-                        dvalues_at_ += (index_t)o_axes_[axis_] * dvalues_in_STEP0(axis_);
+                        MOVE(dvalues_place_, dvalues_in_STEP0(axis_), o_axes_first[axis_], LANE_SHIFT_ON(o_, axis_,
+                                O_RANK), LANES_MULTIPLE_ON(o_, axis_, O_RANK));
                     }
-                    dvalues_at_ += (index_t)r_ * dvalues_in_STEP1(0);
+                    MOVE(dvalues_place_, dvalues_in_STEP1(0), r_, 0L, 1L);
                     FOR_AXES(axis2_, I_RANK) {
-                        dvalues_at_ += (index_t)i_axes_[axis2_] * dvalues_in_STEP2(axis2_);
+                        MOVE(dvalues_place_, dvalues_in_STEP2(axis2_), i_axes_first[axis2_], LANE_SHIFT_ON(i_, axis2_,
+                                I_RANK), LANES_MULTIPLE_ON(i_, axis2_, I_RANK));
                     }
-                    const acc_t dvalues_ = dvalues_in_GIVEN ? READ(dvalues_in, dvalues_at_) : REAL(0.0);
+                    const acc_t dvalues_ = (dvalues_in_GIVEN ? READ_PLACE(dvalues_place_, dvalues_in, true)
+                            : REAL(0.0));
                     ADD_TOKEN(sum_f, dx_bucket, sum_f_of(dvalues_));
                 }
             }

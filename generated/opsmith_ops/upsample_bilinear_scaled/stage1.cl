@@ -23,33 +23,32 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, int *faul
         const long c_) {
     UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(T_size_LOOP, t_start_, T_size_ARG, LAST_AXIS(H_RANK, T_ARG)) {
-        START_RUN(sum_f, run_of_terms, T_size_LOOP, LAST_AXIS(H_RANK, T_ARG));
-        FOR_TERMS_OF_RUN(T_size_LOOP, nth_, t_start_, LAST_AXIS(H_RANK, T_ARG)) {
-            const long t_ = t_start_ + nth_;
-            UNFLATTEN_IN_RUN(t_axes_, t_start_, nth_, H_RANK, T_ARG);
+    FOR_RUNS(T_size_LOOP, opening_, T_size_ARG, LAST_AXIS(H_RANK, T_ARG)) {
+        START_RUN(sum_f, some_terms, T_size_LOOP, LAST_AXIS(H_RANK, T_ARG));
+        FOR_TERMS_OF_RUN(T_size_LOOP, tap_, opening_, LAST_AXIS(H_RANK, T_ARG)) {
+            const long t_ = opening_ + tap_;
+            UNFLATTEN_IN_RUN(t_axes_, opening_, tap_, H_RANK, T_ARG);
             long size_ = 1;
             FOR_AXES(axis_, H_RANK) {
                 size_ *= abs_i(modulo_i(align_corners_ARG ? p_axes_[axis_] * integer_ARG(axis_)
                         : max_i((2L * p_axes_[axis_] + 1L) * integer2_ARG - integer3_ARG, 0L),
                         integer4_ARG(axis_)) - (1L - t_axes_[axis_]) * integer4_ARG(axis_));
             }
-            index_t x_at_ = x_in_BASE;
-            bool x_inside_ = true;
-            x_at_ += (index_t)n_ * x_in_STEP0(0);
-            x_at_ += (index_t)c_ * x_in_STEP1(0);
+            LOCATE(x_place_, x_in, T_size_LOOP == 2);
+            MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
             FOR_AXES(axis2_, H_RANK) {
-                const long h_ = min_i(quotient_i(align_corners_ARG ? p_axes_[axis2_] * integer_ARG(axis2_)
+                MOVE_WITHIN(x_place_, x_in_STEP2(axis2_), min_i(quotient_i(align_corners_ARG
+                        ? p_axes_[axis2_] * integer_ARG(axis2_)
                         : max_i((2L * p_axes_[axis2_] + 1L) * integer2_ARG - integer3_ARG, 0L),
-                        integer4_ARG(axis2_)) + t_axes_[axis2_], integer_ARG(axis2_));
-                x_inside_ &= INSIDE(h_, H_ARG(axis2_));
-                x_at_ += (index_t)h_ * x_in_STEP2(axis2_);
+                        integer4_ARG(axis2_)) + t_axes_[axis2_], integer_ARG(axis2_)), 0L, 1L, INSIDE, H_ARG(axis2_));
             }
-            const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
-            ADD_TO_RUN(nth_, sum_f, run_of_terms, sum_f_of((acc_t)size_ * number_ARG * x_));
+            const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
+            const acc_t x_ = x_place_inside ? x_read_ : OUT_OF_RANGE(1);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of((acc_t)size_ * number_ARG * x_));
         }
-        END_RUN(sum_f, run_of_terms, T_size_LOOP);
-        ADD_ONE_OF(T_size_ARG, sum_f, sum_of_terms, run_of_terms_state);
+        END_RUN(sum_f, some_terms, T_size_LOOP);
+        ADD_ONE_OF(T_size_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);

@@ -14,15 +14,14 @@
 HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, int *faulted, const long n_, const long c_,
         const long p_) {
     UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
-    index_t x_at_ = x_in_BASE;
-    bool x_inside_ = true;
-    x_at_ += (index_t)n_ * x_in_STEP0(0);
-    x_at_ += (index_t)c_ * x_in_STEP1(0);
+    LOCATE(x_place_, x_in, true);
+    MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+    MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
     FOR_AXES(axis_, H_RANK) {
-        const long h_ = quotient_s(p_axes_[axis_] * H_ARG(axis_), P_ARG(axis_));
-        x_inside_ &= SHORT_INSIDE(h_, H_ARG(axis_));
-        x_at_ += (index_t)h_ * x_in_STEP2(axis_);
+        MOVE_WITHIN(x_place_, x_in_STEP2(axis_), quotient_s(p_axes_[axis_] * H_ARG(axis_), P_ARG(axis_)), 0L, 1L,
+                SHORT_INSIDE, H_ARG(axis_));
     }
-    const acc_t x_ = x_inside_ ? READ(x_in, x_at_) : OUT_OF_RANGE(1);
+    const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
+    const acc_t x_ = x_place_inside ? x_read_ : OUT_OF_RANGE(1);
     return x_;
 }

@@ -23,13 +23,13 @@ KERNEL(GROUP) void buckets(ARGUMENTS) {
                     const long c_ = LANE_INDEX(c);
                     const long p_ = TOKEN(dx_order_tmp);
                     UNFLATTEN(p_axes_, p_, H_RANK, P_ARG);
-                    index_t dy_at_ = dy_in_BASE;
-                    dy_at_ += (index_t)n_ * dy_in_STEP0(0);
-                    dy_at_ += (index_t)c_ * dy_in_STEP1(0);
+                    LOCATE(dy_place_, dy_in, true);
+                    MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                    MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                     FOR_AXES(axis_, H_RANK) {
-                        dy_at_ += (index_t)p_axes_[axis_] * dy_in_STEP2(axis_);
+                        MOVE(dy_place_, dy_in_STEP2(axis_), p_axes_[axis_], 0L, 1L);
                     }
-                    const acc_t dy_ = dy_in_GIVEN ? READ(dy_in, dy_at_) : REAL(0.0);
+                    const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
                     ADD_TOKEN(sum_f, dx_bucket, sum_f_of(dy_));
                 }
             }

@@ -12,7 +12,7 @@ from typing import Any
 from opsmith.backend.base import Buffer, Device
 from opsmith.backend.flags import Message
 from opsmith.core.errors import ArgumentError
-from opsmith.plan import Plan
+from opsmith.plan import Plan, policy
 
 
 class Tape:
@@ -100,7 +100,8 @@ def capture() -> Iterator[Captured]:
     """Runs the block as usual, and keeps this thread's work on device arrays for `.replay()`."""
     refuse("start another capture")
     captured, tape = Captured(), Tape()
-    with _set_to(tape):
+    rules = policy.current.get()
+    with _set_to(tape), policy.forced(policy.CAPTURED if rules is policy.DEFAULT else rules):
         yield captured
     captured._finish(tape)
 

@@ -65,6 +65,7 @@ def _reducers() -> Iterator[str]:
 
 _FROM_TABLES: dict[str, Callable[[], Iterator[str]]] = {
     "memory.h": partial(_each_dtype, _conversions),
+    "places.h": partial(_each_dtype, lambda element: [f"READER({element.token})"]),
     "lanes.h": partial(_each_dtype, _vector),
     "functions.h": _functions,
     "reducers.h": _reducers,

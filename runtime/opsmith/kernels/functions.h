@@ -112,11 +112,19 @@ HELPER acc_t drawn_i(draw_t *last, long seed, long position) {
         } \
     } while (0)
 
-// The same for the lane of a vector that starts at a multiple of the index's ALIGNMENT within the last axis. The
-// compiler then sees what the lanes share.
-#define LANE_OF(position) ((index_t)position % position##ALIGNMENT)
+// A vector starts at a multiple of an index's ALIGNMENT within its last axis. With an index written as that of the
+// FIRST_LANE plus a LANE_SHIFT, the compiler sees what the lanes share.
+#define FIRST_LANE(position) (long)((index_t)position / position##ALIGNMENT * position##ALIGNMENT)
+#define LANE_SHIFT(position) (long)((index_t)position % position##ALIGNMENT)
+#define LANES_MULTIPLE(position) position##ALIGNMENT
+#define LANE_SHIFT_ON(position, axis, rank) (axis == rank - 1 ? LANE_SHIFT(position) : 0)
+#define LANES_MULTIPLE_ON(position, axis, rank) (axis == rank - 1 ? position##ALIGNMENT : 1)
+#define FLOORED(position, bound) \
+    ((bound) % position##ALIGNMENT ? position : (long)((index_t)position / position##ALIGNMENT * position##ALIGNMENT))
+
 #define UNFLATTEN_LANE(axes, position, rank, lengths) \
-    UNFLATTEN(axes, START_OF_LANES(position), rank, lengths); \
-    axes[rank ? rank - 1 : 0] = \
-        (index_t)axes[rank ? rank - 1 : 0] / position##ALIGNMENT * position##ALIGNMENT + LANE_OF(position)
-#define START_OF_LANES(position) ((index_t)position / position##ALIGNMENT * position##ALIGNMENT)
+    UNFLATTEN(axes##first, FIRST_LANE(position), rank, lengths); \
+    if (rank) axes##first[rank ? rank - 1 : 0] = \
+        (index_t)axes##first[rank ? rank - 1 : 0] / position##ALIGNMENT * position##ALIGNMENT; \
+    long axes[rank + 1]; \
+    FOR_AXES(axis, rank) axes[axis] = axes##first[axis] + LANE_SHIFT_ON(position, axis, rank)

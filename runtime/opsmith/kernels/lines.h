@@ -19,10 +19,10 @@
     const index_t first = COLS % LANES == 0 || next < COLS - LANES ? next : COLS - LANES; \
     const int repeated = next - first
 
-#undef LANE_OF
-#undef START_OF_LANES
-#define LANE_OF(position) (position##ALONG_LANES * lane)
-#define START_OF_LANES(position) ((index_t)position - LANE_OF(position))
+#undef FIRST_LANE
+#undef LANE_SHIFT
+#define FIRST_LANE(position) (long)((index_t)position - position##ALONG_LANES * lane)
+#define LANE_SHIFT(position) (long)(position##ALONG_LANES * lane)
 
 #undef WRITE_VECTOR
 #define WRITE_VECTOR(vector, stem) \

@@ -68,55 +68,54 @@
 // A CPU first lists the terms of a long run, so that both steps become vector instructions.
 #define START_RUN(R, name, loop, line) \
     const bool name##_listed = LONGEST_RUN(loop) > LONG_RUN && (line) > LONG_RUN; \
-    R##_t name##_state = R##_none(), name##_list[LONGEST_RUN(loop) > LONG_RUN ? LONGEST_RUN(loop) : 1]; \
-    if (name##_listed) for (int place = 0; place < LONGEST_RUN(loop); place++) name##_list[place] = R##_none()
+    R##_t name##_state = R##_none(), name##_each[LONGEST_RUN(loop) > LONG_RUN ? LONGEST_RUN(loop) : 1]; \
+    if (name##_listed) for (int place = 0; place < LONGEST_RUN(loop); place++) name##_each[place] = R##_none()
 #define ADD_TO_RUN(nth, R, name, term) \
     do { \
         const R##_t name##_next = term; \
-        if (name##_listed) name##_list[nth] = name##_next; \
+        if (name##_listed) name##_each[nth] = name##_next; \
         else name##_state = R##_merge(name##_state, name##_next); \
     } while (0)
 #define END_RUN(R, name, loop) \
     if (name##_listed) { \
         UNROLL for (int gap = LONGEST_RUN(loop) / 2; gap; gap /= 2) \
             for (int place = 0; place < gap; place++) \
-                name##_list[place] = R##_merge(name##_list[place], name##_list[place + gap]); \
-        name##_state = name##_list[0]; \
+                name##_each[place] = R##_merge(name##_each[place], name##_each[place + gap]); \
+        name##_state = name##_each[0]; \
     }
 
-// Among few terms, one that does not count is computed all the same. On a GPU, a read out of range then
-// takes the first element.
+// Among few terms, one that does not count is computed all the same.
 #define IF_WORTH_COMPUTING(loop, counts) if (loop == 2 || counts)
-#define READ_AHEAD(loop, inside, buffer, at) \
-    ((GPU && loop == 2) || inside ? READ(buffer, GPU && loop == 2 && !inside ? buffer##_BASE : at) : 0)
 
-// Turns `nth` into the nth of the numbers from 0 on that differ from `offset` by a multiple of `period`, or past the
-// `length` into 0.
+// The nth of the numbers from 0 on that differ from `offset` by a multiple of `period`.
 HELPER long stepped(long offset, long period, long nth) {
     return (period & (period - 1) ? modulo_i(offset, period) : offset & (period - 1)) + nth * period;
 }
-#define STEP_TO(nth, inside, offset, period, length) \
-    do { \
-        const long reached = stepped(offset, period, nth); \
-        inside &= reached < (length); \
-        nth = reached < (length) ? reached : 0; \
-    } while (0)
 
-// The solutions of `factor * root == target` on each axis, for 0 <= root < length. Without one the root is 0.
+// The solutions of `factor * root == shared + own` on each axis, for 0 <= root < length. The target comes in the
+// parts of `places.h`. Where the factor divides the shared part, a root has such parts too.
 #define EQUATION(roots, rank) \
     long roots[rank + 1], roots##_open[rank + 1], roots##_solutions = 1; \
+    long roots##first_lane[rank + 1], roots##lane_shift[rank + 1], roots##lanes_multiple[rank + 1]; \
     bool roots##_found = true
 
-#define SOLVE(roots, axis, factor, target, length) SOLVE_IN(long, INSIDE, roots, axis, factor, target, length)
-#define SHORT_SOLVE(roots, axis, factor, target, length) SOLVE_IN(short_t, SHORT_INSIDE, roots, axis, factor, target, length)
+#define SOLVE(roots, axis, factor, shared, own, multiple, length) \
+    SOLVE_IN(long, INSIDE, roots, axis, factor, shared, own, multiple, length)
+#define SHORT_SOLVE(roots, axis, factor, shared, own, multiple, length) \
+    SOLVE_IN(short_t, SHORT_INSIDE, roots, axis, factor, shared, own, multiple, length)
 
-#define SOLVE_IN(type, inside, roots, axis, factor, target, length) \
+#define DIVIDED_EXACTLY(number, divisor) (divisor == 2 ? (number) >> 1 : divisor ? (number) / divisor : 0)
+#define SOLVE_IN(type, inside, roots, axis, factor, shared, own, multiple, length) \
     do { \
-        const type divisor = factor, dividend = target; \
-        const type root = divisor == 2 ? dividend >> 1 : divisor ? dividend / divisor : 0; \
-        roots[axis] = inside(root, length) ? root : 0; \
+        const type divisor = factor, grain = LOWEST_BIT(multiple); \
+        const bool apart = divisor > 0 && grain > 1 && grain % divisor == 0; \
+        const type early = (shared) + (apart ? 0 : (own)), late = apart ? (own) : 0; \
+        const type start = DIVIDED_EXACTLY(early, divisor), shift = DIVIDED_EXACTLY(late, divisor); \
+        roots##first_lane[axis] = start, roots##lane_shift[axis] = shift; \
+        roots##lanes_multiple[axis] = apart ? grain / divisor : 1; \
+        roots[axis] = start + shift; \
         roots##_open[axis] = divisor ? 0 : length; \
-        roots##_found &= (root * divisor == dividend) & (!divisor | inside(root, length)); \
+        roots##_found &= (apart ? shift * divisor == late : start * divisor == early) & (!divisor | inside(start + shift, length)); \
         roots##_solutions *= divisor ? 1 : length; \
     } while (0)
 
@@ -126,7 +125,7 @@ HELPER long stepped(long offset, long period, long nth) {
     do { \
         long rest = roots##_nth; \
         FOR_AXES_INNERMOST_FIRST(rank) if (roots##_open[axis]) { \
-            roots[axis] = rest % roots##_open[axis]; \
+            roots[axis] = roots##first_lane[axis] = rest % roots##_open[axis]; \
             rest /= roots##_open[axis]; \
         } \
     } while (0)

@@ -150,7 +150,7 @@
 
 // Each work-item of the row schedule sums its own cols across the rows of its turns.
 #define UNIT_OF_TURN(turn) \
-    (GPU ? ((turn) * PARTS + OWN_GROUP) * TEAMS + team : OWN_GROUP * TURNS + (turn))
+    (GPU ? ((turn) * PARTS + (index_t)get_group_id(0)) * TEAMS + team : (index_t)get_group_id(0) * TURNS + (turn))
 #define FOR_OWN_VECTORS \
     for (int block = 0; block < BLOCKS; block++) \
         UNROLL_STEPS for (int step = 0; step < STEPS && (GPU || REACHES(COL)); step++)
@@ -165,10 +165,10 @@
 #define STORE_CROSS_PARTIALS(R, name, partials) \
     FOR_OWN_VECTORS { \
         R##_t merged[LANES]; \
-        MERGE_LAYERS(R, merged, name##_totals[block * STEPS + step], TEAMS, team, TEAM, MEMBER); \
+        MERGE_LAYERS(R, merged, name##_totals[block * STEPS + step], TEAMS, team, TEAM, member); \
         FOR_OWN_LANES(TEAMS) { \
-            const index_t col = (block * STEPS + step) * PITCH + MEMBERS_BEFORE * LANES + OWN_LANE(TEAMS); \
-            if (col < COLS) STATES(R, partials)[CROSS_PARTIAL_AT(col, OWN_GROUP)] = merged[own]; \
+            const index_t col = (block * STEPS + step) * PITCH + OWN_LANE(TEAMS); \
+            if (col < COLS) STATES(R, partials)[CROSS_PARTIAL_AT(col, get_group_id(0))] = merged[own]; \
         } \
     }
 

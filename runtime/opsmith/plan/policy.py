@@ -93,6 +93,7 @@ class Policy:
 
 
 DEFAULT = Policy()
+CAPTURED = Policy(literal=True)  # Such calls are repeated at the same sizes, however small.
 current: ContextVar[Policy] = ContextVar("policy", default=DEFAULT)
 
 

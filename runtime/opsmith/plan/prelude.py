@@ -10,8 +10,8 @@ import numpy as np
 from opsmith.core import dtypes
 from opsmith.core.dtypes import DType
 from opsmith.core.expressions import evaluate, names_in
-from opsmith.core.model import Scalar, symbol
-from opsmith.core.symbols import is_symbol, typical
+from opsmith.core.model import Buffer, Scalar, symbol
+from opsmith.core.symbols import common_factor, is_symbol, typical
 
 from .nest import Loop, Nest, runs
 from .policy import Choice
@@ -35,6 +35,7 @@ class Prelude:
         self._lines: list[str] = []
         self._fields: dict[str, tuple[DType, Any]] = {}
         self._divisors: dict[str, int] = {}
+        self._has_open_sizes = False  # whether a size in a statement is an argument only because it varies
 
     def define(self, **macros: object) -> None:
         for name, value in macros.items():
@@ -119,10 +120,28 @@ class Prelude:
                 base = layout.base - nest.skipped(buffer, layout) if layout else 0
                 field = f"{buffer.name}_{'start' if nest.slice else 'base'}"
                 self.macro(f"{buffer.name}_BASE", self.argument(field, base))
-                for slot in range(len(nest.dims_of(buffer))):
-                    along = enumerate(layout.steps[slot] if layout else ())
-                    steps = [self.size(f"{buffer.name}_step{slot}x{axis}", step) for axis, step in along]
-                    self.table(f"{buffer.name}_STEP{slot}(axis)", "axis", steps)
+                # Other GPUs would load a unit for each of its elements. A CPU runs GPU plans as tests.
+                self._define_steps(
+                    buffer, base, in_units=choice.target == "gpu" and bool(nvidia or not effort)
+                )
+
+    def _define_steps(self, buffer: Buffer, base: int, *, in_units: bool) -> None:
+        """Those of a buffer that is read at computed indices, and the UNIT of `places.h`."""
+        nest, layout = self.nest, self.nest.layouts.get(buffer)
+        sizes, dims, unit = nest.problem.sizes, nest.dims_of(buffer), 1
+        steps = layout.steps if layout else ((),) * len(dims)
+        if layout and in_units and self.choice.literal and not (nest.slice or self._has_open_sizes):
+            axes = [list(zip(sizes.extents(dim), along)) for dim, along in zip(dims, steps)]
+            long = [(length, step) for each in axes for length, step in each if length != 1]
+            if [step for _, step in long].count(1) == 1:
+                spans = (length if step == 1 else step for length, step in long)
+                unit = common_factor(16 // layout.dtype.itemsize, base, *spans)
+            if unit > 1:  # No other axis may seem to lie along memory.
+                steps = tuple(tuple(0 if length == 1 else step for length, step in each) for each in axes)
+        self.macro(f"{buffer.name}_UNIT", unit)
+        for slot, along in enumerate(steps):
+            entries = [self.size(f"{buffer.name}_step{slot}x{axis}", step) for axis, step in enumerate(along)]
+            self.table(f"{buffer.name}_STEP{slot}(axis)", "axis", entries)
 
     def vectors(self) -> None:
         choice = self.choice
@@ -165,7 +184,7 @@ class Prelude:
             text = self._scalar_value(scalar, f"{scalar.name}_value", value)
             self.macro(f"{scalar.name}_ARG", text)
             if scalar.counts:
-                self.macro(f"{scalar.name}_LOOP", 0 if text.startswith("args.") else 1 + self._are_few(value))
+                self.macro(f"{scalar.name}_LOOP", 0 if text.startswith("args.") else 1 + (value <= FEW_TURNS))
             return
         # A conditional may give one value for all the axes.
         values = value if isinstance(value, tuple) else (value,)
@@ -173,12 +192,6 @@ class Prelude:
             self._scalar_value(scalar, f"{scalar.name}_value{axis}", v) for axis, v in enumerate(values)
         ]
         self.table(f"{scalar.name}_ARG(axis)", "axis", entries)
-
-    def _are_few(self, turns: int) -> bool:
-        """Such loops load even the terms that do not count, and so need an element in each tensor."""
-        nest = self.nest
-        dims = (nest.dims_of(buffer) for buffer in nest.stage.indexed if buffer in nest.layouts)
-        return turns <= FEW_TURNS and all(nest.problem.sizes.count(*each) > 0 for each in dims)
 
     def _scalar_value(self, scalar: Scalar, name: str, value: Any) -> str:
         signature = self.nest.problem.signature
@@ -195,4 +208,5 @@ class Prelude:
             )
         ):
             return str(int(value)) if scalar.kind == "bool" else f"((long){int(value) % 2**64}ul)"
+        self._has_open_sizes |= names <= signature.switches | signature.shaping
         return self._field(name, np.dtype(np.uint32 if scalar.kind == "bool" else np.int64), value)

@@ -153,14 +153,14 @@ def vocabulary(planned):
 
     # The generator makes further stems from a name, and those are distinct as any others are.
     made = re.compile(
-        r"^(_(result|order|rest|prefix|bucket|size|at\d*|axes|inside|now|back\d|queue|lines\d*|slice|stored)(?=_|$)|_sum(?=_))+"
+        r"^(_(result|order|rest|prefix|bucket|size|at\d*|axes|inside|read|place|now|back\d|queue|lines\d*|slice|stored)(?=_|$)|_sum(?=_))+"
     )
     suffixes = {made.sub("", word[found.end() :]) for word in words if (found := PLACEHOLDER.match(word))}
     ours = {word for word in words if not PLACEHOLDER.search(word)}
     suffixes |= {"_start", "_copied", "_batch0", "_phase0"}  # of plans that these calls do not get
     drawn = re.compile(
         r"(sum_of_terms|token_terms|integer|axis|sum|chosen|feed|ranks_entries|condition|number|(row|col)_value"
-        r"|minus_inf|dot|peak|pair|line|tile|held|scale|least|greatest|surveyed)\d*(_.*)?"
+        r"|is_term|is_taken|holds|opening|tap|some_terms|minus_inf|dot|peak|pair|line|tile|held|scale|least|greatest|surveyed)\d*(_.*)?"
     )
     return suffixes - {""}, {word for word in ours if not drawn.fullmatch(word)}
 

@@ -34,6 +34,8 @@ SPIN = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock6
     ],
 )
 def test_both_back_ends_give_the_same_bits(name, args, params, monkeypatch):
+    # Only CUDA has clusters, and they add in another order.
+    monkeypatch.setattr("opsmith.plan.schedules.row._may_cluster", lambda *args: False)
     op, results = getattr(opsmith_ops, name), []
     for backend in ("", "opencl"):
         monkeypatch.setenv("OPSMITH_BACKEND", backend)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from opsmith.core.model import Access, Buffer
 from opsmith.core.stems import stem
 from opsmith_codegen import ir
 
-from . import syntax
+from . import splits, syntax
 from .symbols import Symbols
 from .syntax import TYPES, Text
 
 _LAZY = ("if", "and", "or")
+_LIGHT = 200  # the operations of a conditional whose sides are both computed
 
 
 def reducer(reduction: ir.Reduce) -> str:
@@ -46,7 +47,10 @@ class ExpressionPrinter(ABC):
         self._depth = 0
         self._variables: ChainMap[ir.Expr, str] = ChainMap(dict(bound or {}))
         self._coordinates: dict[ir.Index, str] = {}  # the array of each group index
-        self._speculation = ""
+        self._window: Sequence[ir.Index] = ()
+        self.roots: dict[ir.Index, str] = {}  # the stem of each solved index that comes in parts
+        self.unrolled = "true"  # whether the loops around the next line are
+        self.guard = ""  # the variable that says whether the next line's value is used
 
     @property
     def lines(self) -> list[str]:
@@ -93,12 +97,14 @@ class ExpressionPrinter(ABC):
             case ir.Read() if self.symbols.is_direct(node):
                 return self._expect(self.symbols.read(node), node.type)
             case ir.Read():
-                return self._computed_read(node)
+                return self.computed_read(node)
             case ir.Reduce():
                 return self.reduction(node)
         assert isinstance(node, ir.Apply)
         if node.op == "size":
             return self._volume(*node.args)
+        if node.op in splits.OPERATIONS:
+            return self._part_of_index(node, axis)
         if node.op == "flat":
             return self._position(*node.args)
         if node.op in ir.COMPARISONS and any(arg.group for arg in node.args):
@@ -118,11 +124,23 @@ class ExpressionPrinter(ABC):
             yield
 
     @contextmanager
-    def speculating(self, loop: str) -> Iterator[None]:
-        """If the loop with this macro has few turns, padded reads in this block take no branch."""
-        self._speculation = loop
+    def scope(self, *, guard: str = "", window: Sequence[ir.Index] = (), loop: str = "") -> Iterator[None]:
+        """Reads in this block are made only under `guard`. `loop` tells if `window` is unrolled."""
+        before = self.guard, self._window, self.unrolled, self._variables
+        self.guard, self._window = guard or self.guard, window or self._window
+        self.unrolled = f"{loop} == 2" if window else self.unrolled
+        self._variables = self._variables.new_child()
         yield
-        self._speculation = ""
+        self.guard, self._window, self.unrolled, self._variables = before
+
+    def splitter(self, *more: ir.Index) -> splits.Splitter:
+        """`more` are indices that count as those of a window."""
+        own = [index for index in self.symbols.stage.indices if index not in self._variables]
+        return splits.Splitter(self.symbols.signature, [*own, *self.roots], [*self._window, *more])
+
+    def takes(self, buffer: Buffer) -> None:
+        """Notes that the code reads this buffer at computed indices."""
+        self.symbols.indexed[buffer] = self.symbols.buffers[buffer] = self.indexed[buffer] = None
 
     def state(self, reduction: ir.Reduce, name: str) -> str:
         """The partial result of one term."""
@@ -187,6 +205,21 @@ class ExpressionPrinter(ABC):
         arguments = f"{self._coordinates[index]}, {self._flat(index).code}, {rank}, {lengths}"
         return f"UNFLATTEN{'' if index in self._variables else '_LANE'}({arguments});"
 
+    def _part_of_index(self, node: ir.Apply, axis: str) -> Text:
+        index, *bound = node.args
+        assert isinstance(index, ir.Index)
+        if index in self.roots:
+            if bound:
+                return self.text(index, axis)
+            return Text(f"{self.roots[index]}{node.op}[{axis if index.group else 0}]")
+        macro, flat = node.op.upper(), self._flat(index)
+        if not index.group:
+            return syntax.call(macro, flat, *map(self.text, bound))
+        axes, rank = self._axes_of(index), self.symbols.rank(index.group)
+        return Text(
+            f"{axes}first[{axis}]" if node.op == splits.FIRST else f"{macro}_ON({flat.code}, {axis}, {rank})"
+        )
+
     def _axes_of(self, index: ir.Index) -> str:
         if index not in self._coordinates:
             self._head.append(self._unflatten(index))
@@ -230,9 +263,12 @@ class ExpressionPrinter(ABC):
         return Text(f"!{holds}", syntax.PREFIX) if node.op == "!=" else Text(holds)
 
     def _branches(self, node: ir.Apply, axis: str) -> Text:
-        """Evaluates one side only."""
+        """Only one side reads."""
         test, second = self.text(node.args[0], axis), node.args[1]
         sides = {"and": (second, ir.const(False)), "or": (ir.const(True), second)}.get(node.op, node.args[1:])
+        is_light = not node.reduces and node.weight <= _LIGHT and not node.args[0].uniform
+        if is_light and self.symbols.shares_loads and not node.group:
+            return self._both_sides(test, sides)
         chosen = self.fresh("chosen")
         self.emit(f"{TYPES[node.type]} {chosen};")
         for head, side in zip((f"if ({test.code})", "else"), sides):
@@ -240,48 +276,21 @@ class ExpressionPrinter(ABC):
                 self.emit(f"{chosen} = {self.text(side, axis).code};")
         return Text(chosen)
 
-    def offset(self, buffer: Buffer, read: ir.Read) -> tuple[str, str]:
-        """The variables that hold an element's offset, and whether it is in range if that is in doubt."""
-        symbols = self.symbols
-        symbols.indexed[buffer] = symbols.buffers[buffer] = self.indexed[buffer] = None
-        at, inside = self.fresh(f"{read.tensor}_at"), self.fresh(f"{read.tensor}_inside")
-        self.emit(f"index_t {at} = {buffer.name}_BASE;")
-        if not read.plain:
-            self.emit(f"bool {inside} = true;")
-        for slot, (index, dim, bare) in enumerate(zip(read.indices, read.dims, read.inside)):
-            extent = symbols.extent(dim)
-            with self.each_axis(extent.group) as axis:
-                coordinate = self.text(index, axis).code
-                if not bare:
-                    name = self.fresh(dim.lower())
-                    self.emit(f"const long {name} = {coordinate};")
-                    test = "SHORT_INSIDE" if symbols.are_short(index) else "INSIDE"
-                    self.emit(f"{inside} &= {test}({name}, {self.text(extent, axis).code});")
-                    coordinate = name
-                self.emit(f"{at} += (index_t){coordinate} * {buffer.name}_STEP{slot}({axis});")
-        return at, inside
+    def _both_sides(self, test: Text, sides: Sequence[ir.Expr]) -> Text:
+        """Without a branch, so that lanes can share loads. The side that is not taken reads nothing."""
+        holds, values = self.fresh("holds"), []
+        self.emit(f"const bool {holds} = {test.code};")
+        for sign, side in zip(("", "!"), sides):
+            guard = self.fresh("is_taken") if side.can_fail else ""
+            if guard:
+                self.emit(f"const bool {guard} = {f'{self.guard} & ' if self.guard else ''}{sign}{holds};")
+            with self.scope(guard=guard):
+                values.append(self.text(side))
+        return Text(f"{holds} ? {values[0].within(syntax.OR)} : {values[1].code}", syntax.CONDITIONAL)
 
-    def _computed_read(self, read: ir.Read) -> Text:
-        symbols = self.symbols
-        buffer = symbols.source(read.tensor)
-        at, inside = self.offset(buffer, read)
-        value = Text(f"READ({buffer.name}, {at})")
-        if self._speculation and not read.plain:
-            value = Text(f"READ_AHEAD({self._speculation}, {inside}, {buffer.name}, {at})")
-        if default := symbols.default(read.tensor):
-            value = Text(
-                f"{buffer.name}_GIVEN ? {value.code} : {self.text(default).code}", syntax.CONDITIONAL
-            )
-        if read.plain:
-            return self.define(read, read.tensor, value.code)
-        if self._speculation:
-            loaded = self.fresh(f"{read.tensor}_read")
-            self.emit(f"const {TYPES[read.type]} {loaded} = {value.code};")
-            value = Text(loaded)
-        outside = (
-            self.text(read.outside).code if read.outside else f"OUT_OF_RANGE({symbols.fault_code(buffer)})"
-        )
-        return self.define(read, read.tensor, f"{inside} ? {value.within(syntax.OR)} : {outside}")
+    @abstractmethod
+    def computed_read(self, read: ir.Read) -> Text:
+        """The value of a read whose offset the kernel works out."""
 
     @abstractmethod
     def reduction(self, node: ir.Reduce) -> Text:

@@ -10,6 +10,7 @@ from opsmith_codegen.ir.positions import size
 from opsmith_codegen.lower.equations import ONE, Solution, Stepping, flat_position, solve, stepping
 
 from .expressions import ExpressionPrinter, reducer
+from .splits import Split
 
 
 class Loops:
@@ -26,13 +27,12 @@ class Loops:
         self._nest = nest = solve(reduction, symbols.signature)
         self._name = reducer(reduction)
         self._blocks = ExitStack()
-        self._counts = ""  # the variable that says whether the conditions so far hold
+        self._is_term = ""  # the variable that says whether the conditions so far hold
         self._positions = {index: flat_position(index, nest) for index in nest.looped}
         self._steppings = {index: stepping(index, nest) for index in nest.looped}
         innermost = not any(child.reduces for child in reduction.children)
         self._loop = symbols.loop(self._all_turns()) if innermost and self._open() else "0"
-        # In a recurrence, a term that does not count may be one that is being written.
-        self._speculates = self._loop != "0" and not (reduction.can_fail or symbols.stage.recurs)
+        self._speculates = self._loop != "0" and symbols.shares_loads and not reduction.can_fail
 
     def print(self, total: str) -> None:
         """Leaves the state of all the terms in `<total>_state`."""
@@ -41,6 +41,9 @@ class Loops:
         add = f"ADD_ONE_OF({most}, " if most else "ADD("
         printer.emit(f"START({name}, {total});")
         with self._blocks:
+            self._blocks.enter_context(
+                printer.scope(window=self._window() * (self._loop != "0"), loop=self._loop)
+            )
             last = None if nest.solved else next(reversed(nest.looped), None)
             target = total
             for index in nest.looped:
@@ -49,20 +52,19 @@ class Loops:
                 elif steps := self._steppings[index]:
                     self._stepped(index, steps)
                 elif index is last and most:
-                    target = printer.fresh_stem("run_of_terms")
+                    target = printer.fresh_stem("some_terms")
                     nth = self._runs(index, target, f"{add}{name}, {total}, {target}_state);")
                     add = f"ADD_TO_RUN({nth}, "
                 else:
                     self._runs(index)
             for solution in nest.solved:
                 self._solutions(solution)
-            with printer.speculating(self._loop if self._speculates else ""):
-                for test in nest.where:
-                    self._only_if(printer.text(test).code)
-                term = printer.state(self._reduction, name)
+            for test in nest.where:
+                self._only_if(printer.text(test).code)
+            term = printer.state(self._reduction, name)
             if self._reduction.reducer.beats and not nest.solved:
                 add = "ADD_LATER("
-            term = f"{self._counts} ? {term} : {name}_none()" if self._counts else term
+            term = f"{self._is_term} ? {term} : {name}_none()" if self._is_term else term
             printer.emit(f"{add}{name}, {target}, {term});")
         printer.emit(f"END({name}, {total});")
 
@@ -70,8 +72,12 @@ class Loops:
         """The looped indices that take more than one value."""
         return [index for index, position in self._positions.items() if not position]
 
+    def _window(self) -> list[ir.Index]:
+        """The indices that take each value in turn."""
+        return [index for index in self._open() if not self._steppings[index]]
+
     def _all_turns(self) -> ir.Expr:
-        turns = size([index for index in self._open() if not self._steppings[index]])
+        turns = size(self._window())
         for steps in filter(None, map(self._steppings.get, self._open())):
             turns = _times(turns, _volume(steps.count))
         return turns
@@ -91,14 +97,16 @@ class Loops:
     def _enter(self, head: str) -> None:
         self._blocks.enter_context(self._printer.block(head))
 
-    def _only_if(self, test: str) -> None:
+    def _only_if(self, test: str, *, guards: bool = False) -> None:
+        """With `guards`, the test says whether an index lies in its dim, and so whether reads may be made."""
         if not self._speculates:
             self._enter(f"if ({test})")
             return
-        earlier, self._counts = self._counts, self._printer.fresh("counts")
-        test = f"{earlier} & ({test})" if earlier else test
-        self._printer.emit(f"const bool {self._counts} = {test};")
-        self._enter(f"IF_WORTH_COMPUTING({self._loop}, {self._counts})")
+        earlier, self._is_term = self._is_term, self._printer.fresh("is_term")
+        self._printer.emit(f"const bool {self._is_term} = {f'{earlier} & ({test})' if earlier else test};")
+        self._enter(f"IF_WORTH_COMPUTING({self._loop}, {self._is_term})")
+        if guards:
+            self._blocks.enter_context(self._printer.scope(guard=self._is_term))
 
     def _runs(self, index: ir.Index, run: str = "", closing: str = "") -> str:
         """Gives a term's number in its run. With `run`, each run has a state of that name, for `closing`."""
@@ -108,7 +116,7 @@ class Loops:
             self._enter(f"FOR_TERMS_UP_TO({self._loop}, {name}, {turns})")
             printer.take_flat(index, name)
             return name
-        start, nth = printer.fresh(f"{index.name}_start"), printer.fresh("nth")
+        start, nth = printer.fresh("opening"), printer.fresh("tap")
         axes = (
             f"{symbols.rank(index.group)}, {symbols.scalar(symbols.extent(index.dim))}" if index.group else ""
         )
@@ -146,10 +154,12 @@ class Loops:
         inside = printer.fresh(f"{index.name}_inside")
         printer.emit(f"bool {inside} = true;")
         with printer.each_axis(index.group) as axis:
-            parts = (steps.offset, steps.period, symbols.extent(index.dim))
-            numbers = ", ".join(printer.text(part, axis).code for part in parts)
-            printer.emit(f"STEP_TO({axes}[{axis}], {inside}, {numbers});")
-        self._only_if(inside)
+            offset, period = (printer.text(part, axis).code for part in (steps.offset, steps.period))
+            printer.emit(f"{axes}[{axis}] = stepped({offset}, {period}, {axes}[{axis}]);")
+            printer.emit(
+                f"{inside} &= {axes}[{axis}] < {printer.text(symbols.extent(index.dim), axis).code};"
+            )
+        self._only_if(inside, guards=True)
         printer.take_axes(index, axes)
 
     def _solutions(self, solution: Solution) -> None:
@@ -158,17 +168,24 @@ class Loops:
         index, extent = solution.index, symbols.extent(solution.index.dim)
         rank = symbols.rank(index.group) if index.group else "1"
         roots = printer.fresh(f"{index.name}_axes")
+        short = symbols.are_short(solution.factor, solution.target)
+        in_parts = short and self._speculates
+        stepped = [each for each, steps in self._steppings.items() if steps]
+        parts = (
+            printer.splitter(*stepped).split(solution.target) if in_parts else Split.whole(solution.target)
+        )
         printer.emit(f"EQUATION({roots}, {rank});")
         with printer.each_axis(index.group) as axis:
-            sides = ", ".join(
-                printer.text(part, axis).code for part in (solution.factor, solution.target, extent)
-            )
-            short = "SHORT_" * symbols.are_short(solution.factor, solution.target)
-            printer.emit(f"{short}SOLVE({roots}, {axis}, {sides});")
-        self._only_if(f"{roots}_found")
+            numbers = (solution.factor, parts.shared, parts.own, parts.multiple, extent)
+            sides = ", ".join(printer.text(part, axis).code for part in numbers)
+            printer.emit(f"{'SHORT_' * short}SOLVE({roots}, {axis}, {sides});")
+        self._only_if(f"{roots}_found", guards=True)
         self._enter(f"FOR_SOLUTIONS({roots})")
         printer.emit(f"NEXT_SOLUTION({roots}, {rank});")
         printer.take_axes(index, roots)
+        if in_parts:
+            printer.roots[index] = roots
+            self._blocks.callback(printer.roots.pop, index)
 
 
 def _volume(lengths: ir.Expr) -> ir.Expr:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -98,7 +99,9 @@ class Piece:
             parts = (f"{self.centre}_{part}" for part in ("", "centre", "excess"))
             needed |= {name: f"const acc_t {name}" for name in parts}
         needed |= {buffer.name: f"INDEXED({buffer.name})" for buffer in self.indexed}
-        needed |= {"lane": "const int lane"} if "UNFLATTEN_LANE(" in code else {}
+        needed |= (
+            {"lane": "const int lane"} if re.search(r"\b(UNFLATTEN_LANE|FIRST_LANE|LANE_SHIFT)", code) else {}
+        )
         needed |= {"last_draw": "draw_t *last_draw"} if "drawn_i(last_draw," in code else {}
         return needed | ({"faulted": "int *faulted"} if "OUT_OF_RANGE(" in code else {})
 

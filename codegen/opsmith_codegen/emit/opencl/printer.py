@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from opsmith_codegen import ir
 
+from . import reads
 from .expressions import ExpressionPrinter, reducer
 from .loops import Loops
 from .syntax import Text
 
 
 class Printer(ExpressionPrinter):
+    def computed_read(self, read: ir.Read) -> Text:
+        return reads.element(self, read)
+
     def reduction(self, node: ir.Reduce) -> Text:
         total = self.fresh_stem(f"{node.op}_of_terms")
         Loops(self, node).print(total)

@@ -19,7 +19,7 @@ from opsmith_codegen.lower.streams.passes import HELD, PEAK, Fold, Stream
 from opsmith_codegen.lower.streams.space import Operand, dots_in, operands_of
 from opsmith_codegen.lower.streams.terms import ONE, guarded
 
-from . import syntax
+from . import reads, syntax
 from .expressions import reducer
 from .patterns import StageCode
 from .pieces import Piece, Variable, hole, piece, piece_of
@@ -247,7 +247,9 @@ class _Code:
         )
         assert isinstance(start, ir.Read)
         printer.emit(
-            hole("(line_t){{{}, {}}}".format(*printer.offset(self._symbols.source(read.tensor), start)))
+            hole(
+                "(line_t){{{}, {}}}".format(*reads.offset(printer, self._symbols.source(read.tensor), start))
+            )
         )
         comment = syntax.comment(f"Where a line of {read.tensor} lies.")
         plain = piece_of(self._first, printer)

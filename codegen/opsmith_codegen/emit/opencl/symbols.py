@@ -83,6 +83,11 @@ class Symbols:
     def source(self, tensor: str) -> Buffer:
         return Buffer("input" if tensor in self._inputs else "scratch", tensor)
 
+    @property
+    def shares_loads(self) -> bool:
+        """A recurrence reads what it writes, and a stream's schedule places its loads."""
+        return not (self.stage.recurs or self.stage.stream)
+
     def is_direct(self, read: ir.Read) -> bool:
         """Whether the planner can work out the read's offsets."""
         return read.plain and all(index in self.indices for index in read.indices)

@@ -25,15 +25,15 @@ _LOCAL_ARRAY = re.compile(rb"\.shared\s+\.align\s+\d+\s+\.[a-z](\d+)\s+\S+?\[(\d
 # OpenCL's launches pass the global offset, the first group and the number of groups in these registers.
 _REGISTERS = {b"0": b"0", b"3": b"0", b"6": b"%nctaid.x"}
 
-# A kernel first waits for the earlier ones of its stream, and then lets the next one start. The assembler may move a
-# load of read-only memory up past that wait, but not past an exit. No launch has dynamic local memory to take it.
+# A kernel may start before the earlier ones of its stream have ended, so it first waits for them. The
+# assembler may move a load of read-only memory up past that wait, but not past an exit. No launch has the
+# dynamic local memory to take it. `launch_dependents` would halve the rate at which work-groups start.
 _KERNEL_START = re.compile(rb"\.entry\s[^{]*\{")
 _AWAIT_EARLIER = b"""
 {
 .reg .pred never;
 .reg .u32 bytes;
 griddepcontrol.wait;
-griddepcontrol.launch_dependents;
 mov.u32 bytes, %dynamic_smem_size;
 setp.ne.u32 never, bytes, 0;
 @never exit;
@@ -89,7 +89,9 @@ def for_cuda(ptx: bytes, source: str) -> bytes:
         return _REGISTERS[register[1]]
 
     module = re.sub(rb"%envreg(\d+)", replaced, edited(ptx.rstrip(b"\0"), edits(source)))
-    return _on_hoppers_target(_KERNEL_START.sub(rb"\g<0>" + _AWAIT_EARLIER, module) if starts_early(module) else module)
+    return _on_hoppers_target(
+        _KERNEL_START.sub(rb"\g<0>" + _AWAIT_EARLIER, module) if starts_early(module) else module
+    )
 
 
 def starts_early(ptx: bytes) -> bool:

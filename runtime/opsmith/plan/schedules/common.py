@@ -12,7 +12,15 @@ from ..nest import Loop, Nest, count
 from ..policy import Choice
 from ..prelude import Prelude
 
-HEADERS = ("memory.h", "elementary.h", "elementary_wide.h", "functions.h", "reducers.h", "loops.h")
+HEADERS = (
+    "memory.h",
+    "elementary.h",
+    "elementary_wide.h",
+    "functions.h",
+    "reducers.h",
+    "places.h",
+    "loops.h",
+)
 VECTOR_HEADERS = ("lanes.h", "vectors.h")
 
 # The work-items that keep a GPU's compute unit busy.

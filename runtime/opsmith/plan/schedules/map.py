@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opsmith.core.model import Stage
-from opsmith.core.symbols import is_symbol
+from opsmith.core.symbols import is_symbol, typical
 
-from ..grid import Grid, Limits, ceil_div
+from ..grid import Grid, Limits, ceil_div, clip, power_of_two
 from ..nest import Nest, count
 from ..policy import Choice
 from ..prelude import FEW_TURNS
@@ -27,8 +27,8 @@ class Map(Traversal):
         product = stage.contraction
         if not product:
             return super().serves(stage)
-        slides = product.equations or any(len(index.factors) > 1 for index in product.left_indices)
-        return bool(slides and product.batch)
+        slides = any(len(index.factors) > 1 for index in product.left_indices)
+        return bool(slides and product.batch and not product.equations)
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
         if not nest.stage.serial:
@@ -51,6 +51,21 @@ class Map(Traversal):
                 elif limits.target == "cpu" and not limits.most_turns and _has_many_lines(nest, limits):
                     yield cost, replace(lined, turns=2 if limits.smallest else ceil_div(512, length))
             yield cost, choice
+
+    def usual_gpu_lanes(self, nest: Nest) -> int:
+        """A work-item's windows should start within 16 bytes, or a warp's loads meet many cache lines."""
+        layouts = [(buffer, nest.layouts[buffer]) for buffer in nest.stage.indexed if buffer in nest.layouts]
+        if not (nest.stage.serial and layouts and nest.loops):
+            return 4 if nest.stage.serial else super().usual_gpu_lanes(nest)
+        buffer, layout = max(layouts, key=lambda each: typical(each[1].end))
+        lengths = (length for dim in nest.dims_of(buffer) for length in nest.problem.sizes.extents(dim))
+        steps = (step for along in layout.steps for step in along)
+        line = max((typical(length) for length, step in zip(lengths, steps) if step == 1), default=1)
+        own = max(typical(nest.loops[-1].length), 1)
+        lanes = clip(16 // power_of_two(max(round(line / own), 1) * layout.dtype.itemsize), 1, 8)
+        return (
+            lanes if line % lanes == own % lanes == 0 else min(lanes, 4)
+        )  # Only aligned lines load as vectors.
 
     def gpu_tiles(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
         group = min(256, limits.widest_group)
@@ -94,9 +109,9 @@ def _slides_along_memory(nest: Nest) -> bool:
     """Whether a contraction has a small window and one col, so that only neighbouring results share loads."""
     product, sizes, stage = nest.stage.contraction, nest.problem.sizes, nest.stage
     assert product
-    looped = (dim for index, dim in product.summed.items() if index not in product.equations)
     cols = sizes.count(*(stage.indices[index] for index in product.columns))
-    return cols == 1 and sizes.count(*looped) <= FEW_TURNS and nest.loops[-1].index not in product.batch
+    terms = sizes.count(*product.summed.values())
+    return cols == 1 and terms <= FEW_TURNS and nest.loops[-1].index not in product.batch
 
 
 def _has_many_lines(nest: Nest, limits: Limits) -> bool:

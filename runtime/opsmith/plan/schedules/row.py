@@ -32,7 +32,7 @@ AMD_CROSSED_STEPS = 8  # Each step also takes an address for each tensor.
 DEALT_UP_TO = 8192
 MOST_IN_CLUSTER = 8
 # What each work-group of a cluster should hold, so that a compute unit has room for several.
-CLUSTER_BYTES = 64 << 10
+CLUSTER_BYTES = 84 << 10
 
 
 class Row(TeamReduction):
@@ -57,14 +57,22 @@ class Row(TeamReduction):
         return None if few and count(nest.cols) > 4096 else 1
 
     def gpu_tiles(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
-        alone = self._with_steps(nest, self._with_teams(nest, choice, limits), limits)
-        is_held = not alone.stowed and count(nest.cols) + alone.lead_in <= self.capacity(alone)
-        if is_held or not self._may_cluster(nest, alone, limits) or alone.team < min(512, limits.widest_group):
-            return alone
-        vectors = self.vector_count(nest, choice)
-        needed = ceil_div(vectors * held_bytes(nest, choice), CLUSTER_BYTES)
-        choice = replace(alone, team=512, stowed=0, cluster=clip(power_of_two(needed), 2, MOST_IN_CLUSTER))
-        return self._with_steps(nest, choice, limits)
+        choice = self._with_steps(nest, self._with_teams(nest, choice, limits), limits)
+        if choice.team < 512 or limits.amd or nest.crosses or choice.interleave:
+            return choice
+        nbytes = self.vector_count(nest, choice) * held_bytes(nest, choice)
+        is_held = not choice.stowed and count(nest.cols) <= self.capacity(choice)
+        if not is_held and _may_cluster(nest, choice, limits):
+            cluster = clip(power_of_two(ceil_div(nbytes, CLUSTER_BYTES)), 2, MOST_IN_CLUSTER)
+            team = 256 if nbytes <= cluster * CLUSTER_BYTES else 512
+            choice = self._with_steps(nest, replace(choice, team=team, stowed=0, cluster=cluster), limits)
+        elif not (nest.reduces_again and nest.lead.itemsize < 4 and choice.steps >= 8):
+            return choice
+        # With half of its share in local memory, a compute unit has registers for more groups.
+        room = max(0, self._spare_local_bytes(nest, choice, limits)) // (
+            held_bytes(nest, choice) * choice.group
+        )
+        return replace(choice, stowed=max(choice.stowed, min(choice.steps // 2, room)))
 
     def cpu_tiles(self, nest: Nest, choice: Choice) -> Choice:
         vectors = self.vector_count(nest, choice) if choice.literal else 32 * 28
@@ -111,11 +119,8 @@ class Row(TeamReduction):
     def is_legal(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
         if not (choice.finishers and super().is_legal(nest, choice, limits)):
             return False
-        if choice.cluster > 1 and not (
-            self._may_cluster(nest, choice, limits)
-            and choice.cluster <= min(MOST_IN_CLUSTER, choice.team)
-            and not self.end_steps(choice)
-        ):
+        most = min(MOST_IN_CLUSTER, choice.team) if _may_cluster(nest, choice, limits) else 1
+        if choice.cluster > most:
             return False
         if choice.stowed:
             plain = choice.hold and not nest.crosses and choice.stowed <= choice.steps
@@ -152,11 +157,6 @@ class Row(TeamReduction):
         )
         more += (("cluster", "steps"), ("cluster", "team")) * (choice.cluster > 1)
         return moved(choice, self.moves + more) + toggled(choice)
-
-    def _may_cluster(self, nest: Nest, choice: Choice, limits: Limits) -> bool:
-        """Its groups must meet in some merge, and in place one could overwrite what another takes as a centre."""
-        merges = any(value.level == "reduction" for value in nest.values)
-        return limits.clusters and choice.target == "gpu" and merges and not (nest.problem.aliased and nest.stage.centred)
 
     def _spare_local_bytes(self, nest: Nest, choice: Choice, limits: Limits) -> int:
         """What merges leave for rows, less a little for alignment."""
@@ -211,6 +211,13 @@ class Row(TeamReduction):
         comfortable = most * 3 // 4 * min(nest.lead.itemsize, 4) // 4
         stowed = min(room, needed - comfortable)
         return replace(choice, steps=min(needed, most + stowed), stowed=stowed)
+
+
+def _may_cluster(nest: Nest, choice: Choice, limits: Limits) -> bool:
+    """Unaligned rows and sums across rows are quicker without. In place, a group could overwrite a centre."""
+    plain = not (choice.peel or nest.crosses or (nest.problem.aliased and nest.stage.centred))
+    merges = any(value.level == "reduction" for value in nest.values)
+    return limits.clusters and choice.target == "gpu" and plain and merges
 
 
 def _holds_side_by_side(nest: Nest, limits: Limits) -> bool:

@@ -50,7 +50,7 @@ class TeamReduction(Traversal):
         if not choice.finishers:
             return 1, blocks
         fewest = ceil_div(blocks, getattr(choice, self.part_length))
-        wave = 1 if limits.smallest else limits.compute_units // choice.cluster * choice.fill
+        wave = 1 if limits.smallest else limits.compute_units * choice.fill
         length = ceil_div(blocks, clip(ceil_div(strips * fewest, wave) * wave // strips, fewest, blocks))
         return ceil_div(blocks, length), length
 

@@ -43,8 +43,6 @@ class Traversal(Vectorised):
         return choice
 
     def usual_gpu_lanes(self, nest: Nest) -> int:
-        if nest.stage.serial:
-            return 4
         # Beside bytes, 16 lanes of floats would take four accesses that each use a part of their lines.
         return self.most_gpu_lanes(nest) if all(walk.itemsize <= 2 for walk in nest.whole) else 8
 

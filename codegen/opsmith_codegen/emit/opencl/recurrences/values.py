@@ -5,6 +5,7 @@ from __future__ import annotations
 from opsmith.core.stems import stem
 from opsmith_codegen import ir
 
+from .. import reads
 from ..printer import Printer
 from ..symbols import Symbols
 
@@ -26,4 +27,4 @@ def store(statement: ir.Statement, value: str, printer: Printer) -> None:
         statement.value.type, None, statement.name, statement.dims, indices, (True,) * len(indices), None
     )
     for buffer in printer.symbols.targets[statement.name]:
-        printer.emit(f"WRITE({buffer.name}, {printer.offset(buffer, own)[0]}, {value});")
+        printer.emit(f"WRITE({buffer.name}, {reads.offset(printer, buffer, own)[0]}, {value});")
