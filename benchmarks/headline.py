@@ -14,7 +14,7 @@ from matplotlib.ticker import NullLocator
 
 DATA = Path(__file__).with_suffix(".csv")
 PLOT = Path(__file__).parents[1] / "docs" / "speed.svg"
-TITLE = "Speed-up on an NVIDIA H100, geometric means"
+TITLE = "Speed-up on an NVIDIA H200, geometric means"
 COLOURS = ("#2a6fb0", "#e08a2c")
 
 
