@@ -55,7 +55,7 @@ HELPER uint4 words_if(bool wanted, global const uchar *from, int bytes) {
     uint4 words = 0;
     if (!wanted) return words;
     if (bytes == 16) words = *(global const uint4 *)from;
-    else if (bytes == 8) words.s01 = *(global const uint2 *)from;
+    else if (bytes == 8) words = (uint4)(*(global const uint2 *)from, 0, 0);
     else words.s0 = bytes == 4 ? *(global const uint *)from : bytes == 2 ? *(global const ushort *)from : *from;
     return words;
 }

@@ -61,6 +61,7 @@ _CONSTANTS: dict[str, Expr] = {
     "true": Int(1, BOOL),
     "false": Int(0, BOOL),
     "LONG_MIN": Int(LONG.least, LONG),
+    "INT_MAX": Int(INT.most, INT),
     "LONG_MAX": Int(LONG.most, LONG),
     **{name: Word(name, FLOAT) for name in ("INFINITY", "NAN")},
     **{name: Word(name, UINT) for name in ("CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE")},
