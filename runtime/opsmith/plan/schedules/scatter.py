@@ -72,6 +72,8 @@ class Scatter(Vectorised):
             return replace(base, lanes=2, team=size, teams=size, blocks=2, depth=2)
         assert nest.stage.sorting
         results = count(nest.cols)
+        if limits.target == "cpu" and limits.most_turns:  # One bucket may have all the tokens.
+            return replace(base, team=limits.widest_group)
         if limits.target == "cpu":
             blocks = clip(power_of_two(results // (64 * limits.compute_units)), 1, 256) if base.literal else 4
             inner = nest.loops[-1:]

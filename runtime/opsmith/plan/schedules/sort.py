@@ -115,12 +115,12 @@ class Sort(Schedule):
         if max(count(nest.cols), _buckets(nest)) >= 2**32 - 1:
             raise DeviceError(f"{nest.problem.signature.name}: {_limit(nest.stage)}.")
         base = replace(base, wide=base.wide or _reach(nest) >= 2**31)
-        on_gpu = limits.target == "gpu"
+        shares = limits.target == "gpu" or limits.most_turns
         if limits.smallest:
-            return replace(base, lanes=3, team=2 if on_gpu else 1, steps=2 if on_gpu else 4)
+            return replace(base, lanes=3, team=2 if shares else 1, steps=2 if shares else 4)
         pieces = clip(power_of_two(ceil_div(count(nest.cols), PIECE)), 1, 512) if base.literal else 256
         while True:
-            team = min(pieces, 512 if base.literal else 64, limits.widest_group) if on_gpu else 1
+            team = min(pieces, 512 if base.literal else 64, limits.widest_group) if shares else 1
             choice = replace(base, lanes=PIECE, team=team, steps=pieces // team)
             modest = tile_bytes(nest, choice) <= limits.local_share(team)
             if pieces == 1 or (modest and self.is_legal(nest, choice, limits)):

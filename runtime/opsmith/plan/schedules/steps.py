@@ -43,7 +43,7 @@ class Steps(Schedule):
             if on_gpu and (helped := _with_helpers(nest, base, limits)):
                 yield 0, helped
             yield 1, _alone(nest, replace(base, teams=group), limits)
-        elif not on_gpu:
+        elif not (on_gpu or limits.most_turns):
             yield 0, base
         elif limits.smallest:
             yield 0, replace(base, team=min(2, group), teams=max(group // 2, 1))
