@@ -26,11 +26,23 @@ HELPER float in_matrix(local const void *shared, const fragment *from, uint matr
     return OPERAND_AT(from->lines[matrix * 8 + (from->transposed ? col : row)] + (from->transposed ? row : col) * 2);
 }
 
+// Adds one term to a work-item's sums. Those are in two rows, and in two of every 8 cols from `first_col`.
+#define ADD_OUTER(cols, sums, left_factor, right_factor) \
+    do { \
+        float of_rows[2]; \
+        for (uint lower = 0; lower < 2; lower++) of_rows[lower] = left_factor; \
+        for (uint first_col = 0; first_col < (cols); first_col += 8) for (uint odd = 0; odd < 2; odd++) { \
+            const float of_col = right_factor; \
+            sums[first_col / 2 + odd] += of_rows[0] * of_col; \
+            sums[first_col / 2 + odd + 2] += of_rows[1] * of_col; \
+        } \
+    } while (0)
+
 // Adds 16 rows by 16 terms times 16 terms by 8 cols. The right side is matrices `eight` and `eight + 2`.
 #define WARP_MULTIPLY(sums, left, right, eight) \
-    for (uint own = 0; own < 4; own++) for (uint k = 0; k < 16; k++) \
-        sums[own] += in_matrix(shared, &left, own / 2 + k / 8 * 2, get_local_id(0) % 32 / 4, k % 8) * \
-                     in_matrix(shared, &right, eight + k / 8 * 2, get_local_id(0) % 4 * 2 + own % 2, k % 8)
+    for (uint k = 0, me = get_local_id(0) % 32; k < 16; k++) \
+        ADD_OUTER(8, sums, in_matrix(shared, &left, lower + k / 8 * 2, me / 4, k % 8), \
+                  in_matrix(shared, &right, eight + k / 8 * 2, me % 4 * 2 + odd, k % 8))
 
 // The address of an element of a matrix that a descriptor with the 128-byte swizzle names.
 HELPER uint described_at(ulong descriptor, bool transposed, uint place, uint term) {
@@ -48,9 +60,9 @@ HELPER float described(local const void *shared, ulong descriptor, bool transpos
 
 // Adds 64 rows by 16 terms times 16 terms by `cols`.
 #define WARPGROUP_MULTIPLY(cols, sums, left, right, left_transposed, right_transposed) \
-    for (uint own = 0, me = get_local_id(0) % 128; own < (cols) / 2; own++) for (uint nth = 0; nth < 16; nth++) \
-        sums[own] += described(shared, left, left_transposed, me / 32 * 16 + me % 32 / 4 + own / 2 % 2 * 8, nth) * \
-                     described(shared, right, right_transposed, own / 4 * 8 + me % 4 * 2 + own % 2, nth)
+    for (uint nth = 0, me = get_local_id(0) % 128; nth < 16; nth++) \
+        ADD_OUTER(cols, sums, described(shared, left, left_transposed, me / 32 * 16 + me % 32 / 4 + lower * 8, nth), \
+                  described(shared, right, right_transposed, first_col + me % 4 * 2 + odd, nth))
 
 // The same, in place of the sums so far.
 #define WARPGROUP_START(cols, sums, left, right) \
@@ -73,21 +85,24 @@ HELPER float described(local const void *shared, ulong descriptor, bool transpos
         sums[own] += IN_FRAGMENT(me / 4, own < 2 ? upper : lower, k) * IN_FRAGMENT(me % 4 * 2 + own % 2, other, k)
 
 // As WARPGROUP_MULTIPLY with a transposed right side, and as WARP_MULTIPLY, but the left side is a fragment.
-#define IN_ROWS(nth, own, k) \
-    JOIN(OPERAND, _unpack)((ushort)(FRAGMENT_OF(me / 4, k % 8 / 2, nth)[k / 8 * 2 + own / 2 % 2] >> k % 2 * 16))
+#define IN_ROWS(nth, lower, k) \
+    JOIN(OPERAND, _unpack)((ushort)(FRAGMENT_OF(me / 4, k % 8 / 2, nth)[k / 8 * 2 + lower] >> k % 2 * 16))
 #define FRAGMENT_MULTIPLY(cols, sums, left, right) \
-    for (uint own = 0, me = get_local_id(0) % 32; own < (cols) / 2; own++) for (uint term = 0; term < 16; term++) \
-        sums[own] += IN_ROWS(left, own, term) * described(shared, right, true, own / 4 * 8 + me % 4 * 2 + own % 2, term)
+    for (uint term = 0, me = get_local_id(0) % 32; term < 16; term++) \
+        ADD_OUTER(cols, sums, IN_ROWS(left, lower, term), described(shared, right, true, first_col + me % 4 * 2 + odd, term))
 #define WARP_FRAGMENT_MULTIPLY(sums, left, right, eight) \
-    for (uint own = 0, me = get_local_id(0) % 32; own < 4; own++) for (uint term = 0; term < 16; term++) \
-        sums[own] += IN_ROWS(left, own, term) * in_matrix(shared, &right, eight + term / 8 * 2, me % 4 * 2 + own % 2, term % 8)
+    for (uint term = 0, me = get_local_id(0) % 32; term < 16; term++) \
+        ADD_OUTER(8, sums, IN_ROWS(left, lower, term), in_matrix(shared, &right, eight + term / 8 * 2, me % 4 * 2 + odd, term % 8))
 
 // Multiplies 64 rows by 8 terms, from fragments, with 8 terms by TILE_COLS cols. Factors are cut to 11 bits.
 #define AS_TF32(bits) as_float((bits) & 0xffffe000u)
 #define TF32_MULTIPLY(sums, left, right, keeps) \
-    ROLLED for (uint own = 0, me = get_local_id(0) % 32; own < TILE_COLS / 2; own++) ROLLED for (uint k = 0; k < 8; k++) \
-        sums[own] = (keeps || k ? sums[own] : 0) + AS_TF32(FRAGMENT_OF(me / 4, k % 4, left)[k / 4 * 2 + own / 2 % 2]) * \
-                    AS_TF32(as_uint(described(shared, right, false, own / 4 * 8 + me % 4 * 2 + own % 2, k)))
+    do { \
+        if (!(keeps)) for (uint own = 0; own < TILE_COLS / 2; own++) sums[own] = 0; \
+        ROLLED for (uint k = 0, me = get_local_id(0) % 32; k < 8; k++) \
+            ADD_OUTER(TILE_COLS, sums, AS_TF32(FRAGMENT_OF(me / 4, k % 4, left)[k / 4 * 2 + lower]), \
+                      AS_TF32(as_uint(described(shared, right, false, first_col + me % 4 * 2 + odd, k)))); \
+    } while (0)
 
 // Adds 16 rows by 8 terms times 8 terms by 8 cols. The right side is two units of fragment 0.
 #define WARP_TF32_MULTIPLY(sums, left, unit) \
