@@ -63,18 +63,22 @@ def stopped(how: str) -> dict[str, Any]:
 def run_all(
     tasks: list[Any], workers: Workers, deadline: float, attempt: Callable[[Any], Any] = try_mutant
 ) -> Iterator[tuple[Mutant, dict[str, Any]]]:
-    """A crash or a hang fails any test. A crash must happen twice, as an earlier fault may be its cause."""
-    again = []
+    """A crash or a hang fails any test. Each must happen twice, as the first may have had another cause."""
+    again: list[Any] = []
     for task, result in workers.map(attempt, tasks, SECONDS_EACH, deadline):
         if not isinstance(result, Failure):
             yield task.mutant, result
-        elif result.message.endswith(f"status {-signal.SIGPROF}"):
-            yield task.mutant, stopped("hang")
+        elif result.message.startswith("no result in"):
+            yield task.mutant, {"outcome": "ran", "caught": {}}
+        elif result.message.endswith(f"status {-signal.SIGPROF}") and isinstance(task, Task):
+            again.append(task._replace(patient=True))
         else:
             again.append(task)
     for task, result in workers.map(attempt, again, SECONDS_EACH, deadline):
         if not isinstance(result, Failure):
             yield task.mutant, result
+        elif result.message.endswith(f"status {-signal.SIGPROF}"):
+            yield task.mutant, stopped("hang")
         elif result.message.startswith(("its process ended", "DeviceError")):
             yield task.mutant, stopped("crash")
         else:

@@ -10,6 +10,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,6 +29,7 @@ from other_rules import refusals
 
 HEADERS = Path(opsmith.__file__).with_name("kernels")
 CPU_SECONDS_FOR_A_CASE = 15
+SLOWDOWN_OF_A_HANG = 10  # against the same case without the fault
 
 _CALL = re.compile(r"\b(\w+) ?\(")
 _STORE = re.compile(r"\b(?:PUT|STORE)\((\w+)")
@@ -40,6 +42,7 @@ class Task(NamedTuple):
     mutant: Mutant
     operators: tuple[str, ...] = ()  # whose suites run, if not that of the mutant's operator
     rules: tuple[str, ...] = ()  # of other libraries, which judge the same cases
+    patient: bool = False  # whether each case is first timed without the fault
 
     @property
     def text(self) -> str:
@@ -151,6 +154,16 @@ def _builds(plan: Plan) -> bool:
     return True
 
 
+def _time_limit(task: Task, suite: Suite, case: Case, plan: Plan) -> float:
+    """A simulator is slow enough to pass for a hang, so it has none."""
+    if plan.device.is_simulator:
+        return 0
+    start = time.process_time()
+    if task.patient:
+        case.run(suite.op, plan)
+    return CPU_SECONDS_FOR_A_CASE + SLOWDOWN_OF_A_HANG * (time.process_time() - start)
+
+
 def try_mutant(task: Task) -> dict[str, Any]:
     """Which rules catch the fault. Each stops at the first case that it fails only because of the fault."""
     device = suite_of(task.package, task.mutant.operator).device
@@ -162,7 +175,7 @@ def try_mutant(task: Task) -> dict[str, Any]:
         if found is None:
             continue
         suite, case, plan = found
-        with planted(task, plan) as faulty:
+        with planted(task, plan, _time_limit(task, suite, case, plan)) as faulty:
             if faulty is None:
                 return {"outcome": "does not build"}
             report = None if "opsmith" in caught else case.run(suite.op, faulty)
