@@ -10,7 +10,7 @@ KERNEL(GROUP) void multiply(ARGUMENTS) {
     acc_union results[BLOCKS * HEIGHT][STEPS];
 
     // Sums are banked after each stretch of terms. That bounds their depth, and the blocks share the stretch in cache.
-    const index_t stretch = BANKED ? (1023 / RUN + 1) * PARTS : 0;
+    const index_t stretch = BANKED ? ((STRETCH - 1) / RUN + 1) * PARTS : 0;
     index_t first_run = part;
     do {
         const index_t end_run = BANKED && first_run + stretch < runs ? first_run + stretch : runs;

@@ -164,8 +164,9 @@ DECLARE_RUN(right, right_TYPE);
 #endif
 #define REDOES (GUESSES || SCALED)
 
+// The plans for tests also do some sound sums again, since a suspect one seldom has a result that can be judged.
 HELPER bool is_suspect(const totals_t *totals) {
-    bool found = false;
+    bool found = SMALLEST && get_group_id(0) % 5 == 2;
     FOR_ALL_LANES found |= SCALED ? !(fabs(totals->lanes[lane]) < INFINITY) : totals->lanes[lane] != totals->lanes[lane];
     return found;
 }

@@ -51,7 +51,7 @@
                 rights[j] = *(local const acc_vector *)(own_rights + k * right_PITCH + j * TEAM * WIDTH); \
             FOR_BLOCK sums[i][j] += lefts[i / WIDTH].lanes[i % WIDTH] * rights[j]; \
         } \
-        if (BANKED && ((turn) + 1) % (2048 / TILE_DEPTH) == 0) \
+        if (BANKED && ((turn) + 1) % ((2 * STRETCH + TILE_DEPTH - 1) / TILE_DEPTH) == 0) \
             FOR_BLOCK bank[i * BANKED][j] += sums[i][j], sums[i][j] = 0; \
     }
 

@@ -25,7 +25,7 @@ from .effort import Effort
 from .layouts import ODD_FOR_INPUTS, ODD_FOR_OUTPUTS, Layout
 from .resize import sources
 from .sampling import draw_sizes
-from .traits import LONG_LOOP, NEEDED, Trait, flat_loops, worth_of
+from .traits import LONG_LOOP, NEEDED, VITAL, Trait, flat_loops, worth_of
 
 _FEW_STAGES = 3
 _LONG_LENGTHS = (17, 19, 24, 32, 35, 40)
@@ -47,7 +47,7 @@ class _Candidate:
     case: Case
     kernels: Kernels
     sources: frozenset[str]
-    worth: dict[Trait, float]
+    worth: dict[Trait, float]  # of the traits that no anchor has yet
 
 
 def choose_anchors(
@@ -57,10 +57,9 @@ def choose_anchors(
     pool = [candidate for kernels in wanted for candidate in _candidates(op, device, kernels, effort, seed)]
     anchors: dict[Kernels, list[Case]] = {kernels: [] for kernels in wanted}
     built: set[str] = set()
-    covered: set[Trait] = set()
 
     def gain(candidate: _Candidate, least: float = 0) -> float:
-        worth = sum(w for trait, w in candidate.worth.items() if w >= least and trait not in covered)
+        worth = sum(w for w in candidate.worth.values() if w >= least)
         return worth / max(len(candidate.sources - built), 1)
 
     def keep_best(candidates: list[_Candidate]) -> bool:
@@ -69,7 +68,9 @@ def choose_anchors(
             if _stays_in_range(op, device, candidate.case):
                 anchors[candidate.kernels].append(candidate.case)
                 built.update(candidate.sources)
-                covered.update(candidate.worth)
+                for other in pool:
+                    for trait in other.worth.keys() & candidate.worth.keys():
+                        del other.worth[trait]
                 return True
         return False
 
@@ -78,10 +79,11 @@ def choose_anchors(
     growth = (
         max(len((op.definition.streaming or op.definition).stages) / _FEW_STAGES, 1) if effort.grows else 1
     )
-    while len(built) < effort.most_programs * growth:
-        least = 0 if len(built) < effort.programs else NEEDED
-        if not keep_best([candidate for candidate in pool if gain(candidate, least)]):
-            break
+    most = effort.most_programs * growth
+    budgets = {0: min(effort.programs, most), NEEDED: most, VITAL: 2 * max(most, len(built)) * effort.grows}
+    for least, budget in budgets.items():
+        while len(built) < budget and keep_best([each for each in pool if gain(each, least)]):
+            pass
     return anchors
 
 
@@ -135,13 +137,15 @@ def _candidates(
         smallest = case.smallest or device.is_simulator
         case = replace(case, schedule=kernels.schedule, target=kernels.target, smallest=smallest)
         case = _with_long_loops(op, case, rng, effort.anchor_cost) if attempt % 2 else case
+        case = _with_odd_sizes(op, case, effort.anchor_cost) if attempt % 12 in (0, 3) else case
         plan = case.plan(op, device)
         if (
             plan
             and effort.affords(plan)
             and any(step.choice.schedule == kernels.schedule for step in plan.steps)
         ):
-            yield _Candidate(case, kernels, frozenset(sources(plan)), worth_of(case, plan, effort.pairs))
+            worth = worth_of(case, plan, effort.pairs, op.definition.special_values)
+            yield _Candidate(case, kernels, frozenset(sources(plan)), worth)
             found += 1
             if found == effort.candidates:
                 return
@@ -165,6 +169,17 @@ def _with_long_loops(op: Generated, case: Case, rng: Random, most: float) -> Cas
             longer = replace(case, knobs=knobs.turned(case.knobs, {slot: size}))
             if (found := longer.problem(signature, 0)) and knobs.cost(signature, found.sizes) <= most:
                 case, problem = longer, found
+    return case
+
+
+def _with_odd_sizes(op: Generated, case: Case, most: float) -> Case:
+    """The case with as many odd sizes as the spec allows. Its programs then assume no alignment."""
+    signature = op.signature
+    for slot in knobs.slots(case.knobs, knobs.size_names(signature)):
+        size = max(knobs.read(case.knobs, slot) | 1, 3)
+        odd = replace(case, knobs=knobs.turned(case.knobs, {slot: size}), literal=False)
+        if (found := odd.problem(signature, 0)) and knobs.cost(signature, found.sizes) <= most:
+            case = odd
     return case
 
 

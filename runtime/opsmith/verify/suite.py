@@ -184,7 +184,7 @@ class Suite:
 
     @cached_property
     def _anchors(self) -> dict[Kernels, list[Case]]:
-        """Most calls of an operator that streams do so. Its other kernels then get one anchor each."""
+        """Most calls of an operator that streams do so. Its other kernels then get only the vital anchors."""
         streams = [each for each in self._kernels if "stream" in SCHEDULES[each.schedule].patterns]
         others = [each for each in self._kernels if each not in streams]
         least = replace(self.effort, most_programs=0, candidates=self.effort.candidates // 4)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from opsmith.core.dtypes import FLOAT32, FLOATS
 from opsmith.core.expressions import evaluate
@@ -20,16 +20,18 @@ from .layouts import Layout
 
 Trait = tuple[Hashable, ...]
 
-# What a trait is worth. Those of `NEEDED` and more are covered even past the budget of programs.
-_VITAL, NEEDED, _USEFUL, _EXTRA = 100.0, 10.0, 3.0, 0.5
+# What a trait is worth. The first two are covered past the budget of programs, and the first furthest.
+VITAL, NEEDED, _USEFUL, _EXTRA = 100.0, 10.0, 3.0, 0.5
 _FEW_OPTIONS = 3  # the subsets of this many optional inputs, or outputs, are all covered
 LONG_LOOP = 16  # a longer one crosses the widest vector, and a block of a matrix instruction
 _COPIES = re.compile(r"^#if (\w+_ARRANGED)$", re.MULTILINE)
 _SWITCH = re.compile(r"^#define (\w+) (\d+|[A-Z]+)$", re.MULTILINE)
 
 
-def worth_of(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
-    """The traits of a case, alone and in pairs."""
+def worth_of(
+    case: Case, plan: Plan, pairs: bool, special: Iterable[tuple[str, float]]
+) -> dict[Trait, float]:
+    """The traits of a case, alone and in pairs. A float param's `special` values have their own plans."""
     signature, views = plan.problem.signature, plan.problem.views
     if any(0 in view.shape for view in views.values()):
         return {("empty", name): _USEFUL for name, view in views.items() if 0 in view.shape} | {
@@ -37,9 +39,11 @@ def worth_of(case: Case, plan: Plan, pairs: bool) -> dict[Trait, float]:
         }
     traits = dict(_traits(case, plan))
     worth = dict(traits)
+    if special:
+        worth["special", *(each for each in special if each in case.knobs.items())] = 3 * VITAL
     for step in plan.steps:
         kernels = (step.stage.name, step.choice.schedule, case.target)
-        worth[kernels] = _VITAL
+        worth[kernels] = VITAL
         worth |= _lines(step, plan, kernels)
         worth |= dict.fromkeys(_variants(step, plan, case), _USEFUL)
         switches = _switches(step)
@@ -78,13 +82,14 @@ def _lines(step: Step, plan: Plan, kernels: Trait) -> dict[Trait, float]:
     needed = [value.name for value in step.stage.values if switches.get(f"{value.symbol}_NEED")]
     worth: dict[Trait, float] = {}
     if exact and len(absent) < 2 and len(plan.problem.outputs) == len(signature.outputs):
-        worth |= {(*file, name, "without", *absent): 3 * NEEDED if absent else _VITAL for name in needed}
+        worth |= {(*file, name, "without", *absent): 3 * NEEDED if absent else VITAL for name in needed}
     hides = not all(evaluate(tensor.default or "0", {}) for tensor in absent)
     for sharp in {False, exact and not hides}:
         # A program runs few shapes if its sizes are compiled in, and has no loop for a length of 1.
         if not (step.choice.literal or hides):
-            worth |= {(*kernels, name, sharp, "swept"): _VITAL for name in needed}
-            worth |= {(*kernels, "swept", n, sharp): _VITAL for n in _long_loops(step, plan)}
+            worth |= {(*kernels, name, sharp, "swept"): VITAL for name in needed}
+            worth |= {(*kernels, "swept", n, sharp): VITAL for n in _long_loops(step, plan)}
+            worth |= {(*kernels, "tail", n, sharp): VITAL for n in _odd_loops(step, plan)}
         for line, words in compiled_parts(_kernel_text(step), switches):
             used = (word for word in words if switches.get(f"{word}_MODE", "UNUSED") != "UNUSED")
             worth |= {(*file, line, word, sharp): NEEDED for word in ("", *used)}
@@ -102,6 +107,12 @@ def _variants(step: Step, plan: Plan, case: Case) -> Iterator[Trait]:
 def _long_loops(step: Step, plan: Plan) -> list[int]:
     counts = (plan.problem.sizes.count(*dims) for dims in flat_loops(step.stage))
     return [n for n, count in enumerate(counts) if count > LONG_LOOP]
+
+
+def _odd_loops(step: Step, plan: Plan) -> list[int]:
+    """Those that leave a tail in every vector, team and tile."""
+    counts = (plan.problem.sizes.count(*dims) for dims in flat_loops(step.stage))
+    return [n for n, count in enumerate(counts) if count > 1 and count % 2]
 
 
 def flat_loops(stage: Stage) -> list[list[str]]:

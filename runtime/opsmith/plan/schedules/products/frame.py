@@ -24,7 +24,7 @@ from .macros import define_for, run_macros, sum_of
 from .operands import Operands, Side, holds
 from .options import most_resident
 from .profile import scratch_budget
-from .sums import MAX_PARTS
+from .sums import MAX_PARTS, stretch
 
 # A probe runs a large call's choice on small tensors, with as many parts.
 _HARMLESS_SCRATCH = 64 << 20
@@ -52,7 +52,8 @@ class Frame:
         prelude.common(limits.effort(choice), limits.nvidia)
         prelude.define(STEPS=choice.steps, TEAM=choice.team, TEAMS=choice.teams, HEIGHT=choice.height)
         prelude.define(WIDTH=choice.lanes, LOOPED_LANES=choice.looped, STOWED=0, SWEEPS=False)
-        prelude.define(SPLIT=choice.parts > 1, BANKED=choice.banked)
+        prelude.define(SPLIT=choice.parts > 1, BANKED=choice.banked, SMALLEST=limits.smallest)
+        prelude.define(STRETCH=stretch(product.terms, limits) if choice.banked else 1)
         if limits.nvidia and choice.target == "gpu":
             if not 1 <= choice.fill <= most_resident(choice.group, 32):
                 raise Unsuitable

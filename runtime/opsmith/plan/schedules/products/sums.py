@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from opsmith.core.symbols import smaller
+from opsmith.core.symbols import smaller, typical
 
-from ...grid import ceil_div
+from ...grid import Limits, ceil_div
 from ...policy import Choice
 
 # The verifier grants a contraction this depth. A longer sum is banked in runs of at most half of it.
 MAX_DEPTH = 4096
 MAX_PARTS = MAX_DEPTH // 4
+
+
+def stretch(terms: int, limits: Limits) -> int:
+    """The terms between two bankings. The smallest plans are for tests, whose sums are mostly short."""
+    return 8 if limits.smallest and typical(terms) <= MAX_DEPTH else MAX_DEPTH // 4
 
 
 def is_shallow(terms: int, choice: Choice) -> bool:

@@ -99,8 +99,9 @@ class Tiles(ProductSchedule):
             banked = operands.product.terms > sums.MAX_DEPTH
             if limits.smallest:
                 merged, arrange, parts = options.features_to_test(operands)
-                tiny = replace(base, lanes=2, steps=2, height=4, depth=4, team=2, teams=2, banked=banked)
-                yield 0, replace(tiny, merged=merged, arrange=arrange, parts=parts, finishers=2)
+                tiny = replace(base, lanes=2, steps=2, height=4, depth=4, team=4, teams=2, banked=banked)
+                tested = replace(tiny, parts=parts, finishers=2, banked=banked or parts > 1)
+                yield 0, replace(tested, merged=merged, arrange=arrange)
                 yield 1, tiny
             else:
                 depth = 4 if limits.amd and lanes == 2 else 8  # Doubles take twice the local memory.
