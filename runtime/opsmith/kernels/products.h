@@ -123,11 +123,14 @@ DECLARE_RUN(right, right_TYPE);
     FACTOR(side, RUN_LANE(side, side##_runs[t][p], lane), side##_counts[t][p], side##_inside[t][p])
 
 // ---- Results. They are staged in local memory, PASS_ROWS rows at a time, and leave in the output's order.
+// From there on, each WEAVE neighbouring cols of a row count as so many rows of one col.
 
-#define STAGED_INNER (ALONG_ROWS ? PASS_ROWS : TILE_COLS)
-#define STAGED_OUTER (ALONG_ROWS ? TILE_COLS : PASS_ROWS)
+#define STAGED_INNER (ALONG_ROWS ? PASS_ROWS * WEAVE : TILE_COLS)
+#define STAGED_OUTER (ALONG_ROWS ? TILE_COLS / WEAVE : PASS_ROWS)
 #define STAGED_AT(down, across) \
-    (ALONG_ROWS ? (across) * (PASS_ROWS + PITCH_PADDING) + (down) : (down) * (TILE_COLS + PITCH_PADDING) + (across))
+    (ALONG_ROWS ? (across) / WEAVE * (STAGED_INNER + PITCH_PADDING) + (down) * WEAVE + (across) % WEAVE \
+                : (down) * (STAGED_INNER + PITCH_PADDING) + (across))
+#define PAIRS_ARE_APART (ALONG_ROWS && WEAVE == 1)
 #define FOR_PASSES(how) how for (int pass = 0; pass < TILE_ROWS / PASS_ROWS; pass++)
 
 #define AT_MOST(a, b) ((a) < (b) ? (a) : (b))
@@ -144,8 +147,8 @@ DECLARE_RUN(right, right_TYPE);
         how for (uint line = 0; line < STAGED_OUTER; line += GROUP / LINE_ITEMS)
 #define LOCATE_STAGED_VECTOR \
     const uint outer = line + item / LINE_ITEMS, staged_at = outer * (STAGED_INNER + PITCH_PADDING) + inner; \
-    const index_t row = top + pass * PASS_ROWS + (ALONG_ROWS ? inner : outer); \
-    const index_t col = start + (ALONG_ROWS ? outer : inner); \
+    const index_t row = (top + pass * PASS_ROWS) * WEAVE + (ALONG_ROWS ? inner : outer); \
+    const index_t col = start / WEAVE + (ALONG_ROWS ? outer : inner); \
     const bool exists = (STAGED_OUTER % (GROUP / LINE_ITEMS) == 0 || outer < STAGED_OUTER) && RESULT_EXISTS(row, col)
 
 // Partial sums lie as [part][batch][phase], and then in the order in which results leave.

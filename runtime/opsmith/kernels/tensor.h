@@ -78,11 +78,11 @@
 typedef ushort staged_t;
 #define STAGE_PAIR(to, first, second) \
     const uint pair = JOIN(RESULT_TYPE, _pair)(first, second); \
-    if (ALONG_ROWS) to[0] = pair, to[STAGED_AT(0, 1)] = pair >> 16; else *(local uint *)to = pair
+    if (PAIRS_ARE_APART) to[0] = pair, to[STAGED_AT(0, 1)] = pair >> 16; else *(local uint *)to = pair
 #else
 typedef float staged_t;
 #define STAGE_PAIR(to, first, second) \
-    if (ALONG_ROWS) to[0] = first, to[STAGED_AT(0, 1)] = second; else *(local float2 *)to = (float2)(first, second)
+    if (PAIRS_ARE_APART) to[0] = first, to[STAGED_AT(0, 1)] = second; else *(local float2 *)to = (float2)(first, second)
 #endif
 
 #define PASS_BLOCKS (PASS_ROWS / TEAMS / 64)

@@ -79,6 +79,6 @@
     local float *corner = (local float *)shared + STAGED_AT(item / 4, item % 4 * 2); \
     UNROLL for (int nth = 0; nth < SUMS; nth += 2) { \
         local float *to = corner + STAGED_AT(nth / 2 % 2 * (GROUP / 4), nth / 4 * 8); \
-        if (ALONG_ROWS) to[0] = sums[nth], to[STAGED_AT(0, 1)] = sums[nth + 1]; \
+        if (PAIRS_ARE_APART) to[0] = sums[nth], to[STAGED_AT(0, 1)] = sums[nth + 1]; \
         else *(local float2 *)to = (float2)(sums[nth], sums[nth + 1]); \
     }

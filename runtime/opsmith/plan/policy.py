@@ -10,6 +10,8 @@ from typing import Literal
 
 Target = Literal["cpu", "gpu"]
 
+Merging = bool | Literal["last"]  # which phases of a contraction count as cols
+
 # One number of a problem: a dim or a param, with its axis in a group; or a tensor, with the axis of one of
 # its steps, or with None for its offset.
 Mark = tuple[str, int | None]
@@ -45,6 +47,7 @@ class Choice:
     parts: int = 1  # into which a contraction's sums are split
     banked: bool = False  # whether those are set aside now and then, which bounds their depth
     merged: bool = False  # whether the phases of a strided transpose count as cols
+    woven: bool = False  # whether the innermost phase does, and its results leave between those of the rows
     batch_as_cols: bool = False  # whether vectors run along the indices that both operands have
     along_terms: bool = False  # whether they run along the terms, so that no operand is repacked
     arrange_left: bool = False  # whether the left operand is repacked; `arrange` is for the right one
@@ -60,6 +63,10 @@ class Choice:
     @property
     def group(self) -> int:
         return self.team * self.teams
+
+    @property
+    def merging(self) -> Merging:
+        return self.merged or (self.woven and "last")
 
     @property
     def lead_in(self) -> int:

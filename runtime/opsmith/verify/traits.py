@@ -28,9 +28,7 @@ _COPIES = re.compile(r"^#if (\w+_ARRANGED)$", re.MULTILINE)
 _SWITCH = re.compile(r"^#define (\w+) (\d+|[A-Z]+)$", re.MULTILINE)
 
 
-def worth_of(
-    case: Case, plan: Plan, pairs: bool, special: Iterable[tuple[str, float]]
-) -> dict[Trait, float]:
+def worth_of(case: Case, plan: Plan, pairs: bool, special: Iterable[tuple[str, float]]) -> dict[Trait, float]:
     """The traits of a case, alone and in pairs. A float param's `special` values have their own plans."""
     signature, views = plan.problem.signature, plan.problem.views
     if any(0 in view.shape for view in views.values()):

@@ -3,8 +3,9 @@
 An equation such as `h == p * stride + r` has a solution only for some `r`, and which those are depends on
 `h % stride`. So `h` is split into that *phase* and a row, and each phase lists its own *taps*, the values of
 `r` that serve it. Where cols are few, the phases can be *merged* into them instead: all phases then read the
-same elements of the left operand, and the right one has zeros where a phase lacks a tap. In the
-same way, small products of a batch can be *bundled* into one whose right operand is block-diagonal.
+same elements of the left operand, and the right one has zeros where a phase lacks a tap. Merging only
+the last phase wastes less, and lets a tile hold neighbours in the output's memory. In the same way, small
+products of a batch can be *bundled* into one whose right operand is block-diagonal.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from opsmith.core.model import Affine, Buffer
 from opsmith.core.symbols import is_symbol
 
 from ...nest import Layout, Loop, Nest, count
+from ...policy import Merging
 from .forms import Check, Form
 
 Variable = tuple[str, int]  # one axis of an index
@@ -81,7 +83,7 @@ class Product:
 _known: WeakKeyDictionary[Nest, dict[Hashable, Product]] = WeakKeyDictionary()
 
 
-def analyse(nest: Nest, *, merged: bool = False, bundle: int = 1, lengthen: Loop | None = None) -> Product:
+def analyse(nest: Nest, *, merged: Merging = False, bundle: int = 1, lengthen: Loop | None = None) -> Product:
     """`lengthen` stands in for the loop of the same axis."""
     known, key = _known.setdefault(nest, {}), (merged, bundle, lengthen)
     if key not in known:
@@ -115,11 +117,11 @@ class _Analysis:
         self.roles: Roles = {role: [] for role in ("batch", "phase", "row", "col", "tap", "k")}
         self.values: dict[Variable, Form] = dict.fromkeys(self.lengths, Form())
 
-    def product(self, merged: bool, bundle: int) -> Product:
+    def product(self, merged: Merging, bundle: int) -> Product:
         contraction = self.contraction
         self._make_loops()
         terms = count(self.nest.loops) * math.prod(self.lengths[_variable(loop)] for loop in self.roles["k"])
-        missing = self._merge_phases() if merged else []
+        missing = self._merge_phases(self.phases[-1:] if merged == "last" else self.phases) if merged else []
         self._find_taps()
         valid, solutions = self._solve()
 
@@ -200,18 +202,19 @@ class _Analysis:
         for loop in self.nest.expand(looped):
             self._add("k", loop)
 
-    def _merge_phases(self) -> list[Check]:
+    def _merge_phases(self, phases: list[Loop]) -> list[Check]:
         """Has each tap's loop run over the shifts of the solution, and returns the checks on the taps."""
         roles, checks = self.roles, []
-        if not self.phases:
+        if not phases:
             raise Unsuitable
         on_left = {index for affine in self.contraction.left_indices for index in affine.factors}
         for solved, divisor in self.divisors.items():
-            if abs(divisor) == 1:
-                continue
             form = self._form(*self.equations[solved])
+            others = [phase for phase in self.phases if phase not in phases and form.step(phase)]
+            if abs(divisor) == 1 or (others and not any(map(form.step, phases))):
+                continue
             taps = [loop for loop in roles["k"] if form.step(loop)]
-            if len(taps) != 1 or abs(form.step(taps[0])) != 1:
+            if others or len(taps) != 1 or abs(form.step(taps[0])) != 1:
                 raise Unsuitable
             (tap,) = taps
             uses = sum(_variable(tap) in factors for _, factors in self.equations.values())
@@ -227,11 +230,11 @@ class _Analysis:
             target = Form(first, {shift: 1}) * abs(divisor)
             self.values[_variable(tap)] = (target + within.without([tap]) * -1) * form.step(tap)
             checks.append(self._check(_variable(tap)))
-        if any(phase.index in on_left for phase in self.phases):
+        if any(phase.index in on_left for phase in phases):
             raise Unsuitable
         order = list(map(_variable, self.nest.loops))
-        roles["col"] = sorted(roles["col"] + self.phases, key=lambda loop: order.index(_variable(loop)))
-        roles["phase"] = []
+        roles["col"] = sorted(roles["col"] + phases, key=lambda loop: order.index(_variable(loop)))
+        roles["phase"] = [phase for phase in self.phases if phase not in phases]
         return [check for check in checks if check.can_fail]
 
     def _bundle(self, size: int, checks: list[Check]) -> dict[Variable, Form]:

@@ -6,6 +6,7 @@ import contextlib
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import ClassVar
 
 from ...grid import Grid, Limits, clip, power_of_two
 from ...nest import Nest
@@ -20,6 +21,7 @@ from .sums import MAX_PARTS, is_shallow
 class ProductSchedule(Schedule):
     patterns = ("product",)
     estimates = True
+    weaves: ClassVar[bool] = False
 
     @abstractmethod
     def tiling(self, choice: Choice) -> Tiling: ...
@@ -46,7 +48,8 @@ class ProductSchedule(Schedule):
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
         try:
-            return self.grid(nest, choice, limits) if choice.target in self.targets else None
+            legal = choice.target in self.targets and (self.weaves or not choice.woven)
+            return self.grid(nest, choice, limits) if legal else None
         except Unsuitable:
             return None
 

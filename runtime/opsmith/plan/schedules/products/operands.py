@@ -13,7 +13,8 @@ from opsmith.core.symbols import is_symbol, typical
 
 from ...grid import ceil_div
 from ...nest import Layout, Loop, Nest, count
-from .analysis import Indexing, Product, Unsuitable, analyse
+from ...policy import Merging
+from .analysis import Indexing, Product, Roles, Unsuitable, analyse
 from .forms import Check, Form, dense
 
 
@@ -109,12 +110,25 @@ def holds(nest: Nest, condition: str) -> bool:
     return bool(evaluate(condition, {**nest.problem.sizes.values, **given}))
 
 
-def in_place(nest: Nest, *, merged: bool = False, bundle: int = 1) -> Operands:
+def in_place(nest: Nest, *, merged: Merging = False, bundle: int = 1) -> Operands:
     product = analyse(nest, merged=merged, bundle=bundle)
     return _ordered(nest, product, _side(nest, product.left, "left", "row"))
 
 
-def with_left_copy(nest: Nest, operands: Operands, *, merged: bool, bundle: int) -> Operands:
+def roles_of(product: Product, *, woven: bool = False) -> Roles:
+    """The loops of the results as they leave. A `woven` phase moves from the cols to the rows."""
+    roles = {role: product.roles[role] for role in ("batch", "phase", "row", "col")}
+    if woven:
+        rows, cols = roles["row"], roles["col"]
+        if not (rows and cols and (rows[-1].index, rows[-1].axis) == (cols[-1].index, cols[-1].axis)):
+            raise Unsuitable
+        if cols[-1].length not in (2, 4, 8):  # A work-item of tensor cores has two of every eight cols.
+            raise Unsuitable
+        roles |= {"row": [*rows, cols[-1]], "col": cols[:-1]}
+    return roles
+
+
+def with_left_copy(nest: Nest, operands: Operands, *, merged: Merging, bundle: int) -> Operands:
     """Reads the left operand from a copy, whose innermost axis is one that no window slides along."""
     product, source = operands.product, operands.left
     position, loop = _plain_axis(nest, product)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 
 from ...grid import Limits, ceil_div
 from ...nest import Nest
+from ...policy import Choice
 from .analysis import Unsuitable
-from .operands import Operands, in_place
+from .operands import Operands, in_place, roles_of
 
 
 def most_resident(group: int, registers: int, local_bytes: int = 0, limits: Limits | None = None) -> int:
@@ -24,6 +26,17 @@ def merging(nest: Nest) -> list[bool]:
             in_place(nest, merged=True)
             return [False, True]
     return [False]
+
+
+def weavings(nest: Nest, choice: Choice) -> list[Choice]:
+    """The choice with each way to merge phases that is worth a look, also woven."""
+    found = [replace(choice, merged=merged) for merged in merging(nest)]
+    for woven in [replace(each, woven=True) for each in found]:
+        with contextlib.suppress(Unsuitable):
+            rows = roles_of(in_place(nest, merged=woven.merging).product, woven=True)["row"]
+            if nest.target.step(rows[-1]) == 1:
+                found.append(woven)
+    return found
 
 
 def features_to_test(operands: Operands) -> tuple[bool, bool, int]:

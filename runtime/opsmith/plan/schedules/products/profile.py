@@ -9,7 +9,7 @@ from opsmith.core.symbols import larger
 
 from ...nest import Nest, runs
 from .forms import even_run
-from .operands import Operands, Side, nearest
+from .operands import Operands, Side, nearest, roles_of
 
 # Copies and partial sums may take as many bytes as the call's tensors, or this many.
 SMALL_SCRATCH = 1 << 20
@@ -47,7 +47,9 @@ def scratch_budget(nest: Nest) -> int:
     return larger(tensor_bytes(nest), SMALL_SCRATCH)
 
 
-def profile(nest: Nest, operands: Operands, most_grain: int, *, across: str | None = None) -> Profile:
+def profile(
+    nest: Nest, operands: Operands, most_grain: int, *, across: str | None = None, woven: bool = False
+) -> Profile:
     """`across` is the role that neighbouring work-items differ in, if they cannot follow the operands."""
     product, target = operands.product, nest.target
     roles = product.roles
@@ -59,8 +61,9 @@ def profile(nest: Nest, operands: Operands, most_grain: int, *, across: str | No
         step = 1 if side.copy and side.role == "col" else nearest(side.offset, roles[role])
         return Reading(grain, along_terms, len(side.checks), _spread(step, side.dtype.itemsize))
 
+    leaving = roles_of(product, woven=woven)
     along = min(
-        (roles["row"], roles["col"]), key=lambda loops: abs(target.step(loops[-1])) if loops else math.inf
+        (leaving["row"], leaving["col"]), key=lambda loops: abs(target.step(loops[-1])) if loops else math.inf
     )
     run = runs(along, target.step)[0] if along else None
     return Profile(

@@ -8,17 +8,22 @@ from opsmith.core.model import Buffer
 from opsmith.core.symbols import common_factor
 
 from ...grid import ceil_div, clip, define_accesses, power_of_two
-from ...nest import Nest, runs
+from ...nest import Loop, Nest, runs
 from ..common import find_homes
-from .analysis import Product
+from .analysis import Product, Unsuitable
 from .frame import Frame
 from .macros import vector_type
-from .operands import holds
+from .operands import holds, roles_of
 
 
-def lie_along_rows(nest: Nest, product: Product) -> bool:
-    walk = nest.target
-    rows, cols = ([walk.distance(loop) for loop in product.roles[role][-1:]] for role in ("row", "col"))
+def weave(product: Product, *, woven: bool) -> int:
+    """How many cols lie between two rows of results."""
+    return roles_of(product, woven=True)["row"][-1].length if woven else 1
+
+
+def lie_along_rows(nest: Nest, product: Product, *, woven: bool = False) -> bool:
+    walk, roles = nest.target, roles_of(product, woven=woven)
+    rows, cols = ([walk.distance(loop) for loop in roles[role][-1:]] for role in ("row", "col"))
     return min(rows, default=math.inf) < min(cols, default=math.inf)
 
 
@@ -35,14 +40,15 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
     `scaled` says that the schedule itself moves a factor out of the sums.
     """
     nest, choice, prelude, product = frame.nest, frame.choice, frame.prelude, frame.product
-    roles = {role: product.roles[role] for role in ("batch", "phase", "row", "col")}
-    along = "row" if along_rows else "col"
-    lanes = _lanes(frame, along, rows if along_rows else cols)
-    prelude.define(LANES=lanes, ALONG_ROWS=along_rows, RAGGED=False)
+    if choice.woven and (choice.parts > 1 or not along_rows):
+        raise Unsuitable
+    roles, along = roles_of(product, woven=choice.woven), "row" if along_rows else "col"
+    lanes = _lanes(frame, roles[along], rows if along_rows else cols)
+    prelude.define(LANES=lanes, ALONG_ROWS=along_rows, RAGGED=False, WEAVE=weave(product, woven=choice.woven))
     prelude.macro("TOTALS", vector_type(nest.problem.acc, lanes))
     define_accesses(prelude, roles, along, homes=find_homes(frame.grid), lanes=lanes)
 
-    tests = ["(row) < ROWS", "(col) < COLS"]
+    tests = ["(row) < ROWS * WEAVE", "(col) < COLS / WEAVE"]
     for number, check in enumerate(product.overhang):
         terms = prelude.terms(f"overhang{number}", roles, check.form.step)
         tests.append(f"{' + '.join(terms)} < {prelude.size(f'end{number}', check.length)}")
@@ -57,8 +63,8 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
     return lanes
 
 
-def _lanes(frame: Frame, along: str, extent: int) -> int:
-    loops, walk, limits = frame.roles[along], frame.nest.target, frame.limits
+def _lanes(frame: Frame, loops: list[Loop], extent: int) -> int:
+    walk, limits = frame.nest.target, frame.limits
     if not loops or not frame.choice.literal:
         return 1
     run = runs(loops, walk.step)[0]

@@ -66,6 +66,7 @@ class TensorCores(ProductSchedule):
     templates = ("products", "tensor")
     moves = (("teams", "steps"), ("height", "teams"), ("teams", ""), ("steps", ""), ("parts", ""))
     targets = ("gpu",)
+    weaves = True
 
     def cores(self, choice: Choice) -> Cores:
         return "tensor"
@@ -100,13 +101,14 @@ class TensorCores(ProductSchedule):
             tiny = replace(base, steps=2, arrange_left=True, arrange=True, finishers=2)
             if limits.smallest:
                 bundle = 2 if in_place(nest).product.count("batch") % 2 == 0 else 1
-                yield 0, replace(tiny, merged=merged, parts=parts, fold=bundle)
+                tested = replace(tiny, merged=merged, parts=parts, fold=bundle)
+                yield from ((0, each) for each in (replace(tested, woven=True), tested))
             yield 1, replace(tiny, parts=ceil_div(in_place(nest).product.terms, MAX_TERMS))
             return
-        widened = [replace(base, merged=merged) for merged in options.merging(nest)]
+        widened = options.weavings(nest, base)
         widened += [replace(base, fold=size) for size in _bundles(in_place(nest))]
         for variant, operands in (found for choice in widened for found in _variants(nest, choice)):
-            found = profile(nest, operands, 8)
+            found = profile(nest, operands, 8, woven=variant.woven)
             least = ceil_div(operands.product.terms, MAX_TERMS)
             for choice in _shapes(variant, found, limits):
                 local_bytes = _local_bytes(nest, operands, choice)[0]
@@ -146,13 +148,16 @@ class TensorCores(ProductSchedule):
         for side, places in zip(operands.sides, (rows, cols)):
             grain = operands.widest(side, 8)
             layout.define_loader(side, places, grain, BLOCK // grain)
-        along_rows, narrow = results.lie_along_rows(nest, product), results.are_narrow(nest, choice.parts)
+        along_rows = results.lie_along_rows(nest, product, woven=choice.woven)
+        narrow = results.are_narrow(nest, choice.parts)
         scaled = not all(holds(nest, prologue.unscaled) for prologue in prologues)
         results.define(layout, pass_rows, cols, along_rows=along_rows, scaled=scaled)
         prelude = layout.prelude
         prelude.define(TENSOR_CORES=True, TILE_ROWS=rows, TILE_DEPTH=BLOCK, EVEN=layout.is_even(BLOCK))
         prelude.define(
-            PASS_ROWS=pass_rows, PITCH_PADDING=4 if along_rows and not narrow else 8, NARROW=narrow
+            PASS_ROWS=pass_rows,
+            PITCH_PADDING=4 if along_rows and not (narrow or choice.woven) else 8,
+            NARROW=narrow,
         )
         prelude.define(STAGES=choice.stages, STAGE_BYTES=stage_bytes, SHARED_BYTES=local_bytes)
         native = limits.tensor_cores in (("wgmma",) if choice.warpgroups else ("mma", "wgmma"))
@@ -199,9 +204,9 @@ def accepts(nest: Nest) -> bool:
 
 
 def operands_of(nest: Nest, choice: Choice) -> Operands:
-    operands = in_place(nest, merged=choice.merged, bundle=choice.fold)
+    operands = in_place(nest, merged=choice.merging, bundle=choice.fold)
     if choice.arrange_left:
-        operands = with_left_copy(nest, operands, merged=choice.merged, bundle=choice.fold)
+        operands = with_left_copy(nest, operands, merged=choice.merging, bundle=choice.fold)
     return with_right_copy(nest, operands, operands.right.dtype, 8) if choice.arrange else operands
 
 

@@ -63,6 +63,7 @@ class Tensor32(ProductSchedule):
     templates = ("products", "tensor32")
     moves = (("teams", "steps"), ("teams", ""), ("steps", ""), ("parts", ""))
     targets = ("gpu",)
+    weaves = True
 
     def cores(self, choice: Choice) -> Cores:
         return "split"
@@ -84,16 +85,17 @@ class Tensor32(ProductSchedule):
         if limits.smallest or not base.literal:
             merged, arrange, parts = options.features_to_test(in_place(nest))
             if limits.smallest:
-                yield 0, replace(base, steps=2, merged=merged, arrange=arrange, parts=parts, finishers=2)
+                tested = replace(base, steps=2, merged=merged, arrange=arrange, parts=parts, finishers=2)
+                yield from ((0, each) for each in (replace(tested, woven=True), tested))
             yield 1, replace(base, steps=2, parts=1 + in_place(nest).product.terms // (DEPTH * 2048))
             return
-        for merged in options.merging(nest):
-            operands = in_place(nest, merged=merged)
+        for widened in options.weavings(nest, base):
+            operands = in_place(nest, merged=widened.merging)
             cols, terms = operands.product.count("col"), operands.product.terms
             widths = {ceil_div(cols, 8 * ceil_div(cols, most)) for most in (64, 128)}
             for arrange in (False, True)[: 1 + (operands.widest(operands.right, 4) < 4)]:
-                variant = replace(base, merged=merged, arrange=arrange)
-                found = profile(nest, operands_of(nest, variant), 4)
+                variant = replace(widened, arrange=arrange)
+                found = profile(nest, operands_of(nest, variant), 4, woven=variant.woven)
                 for choice in (replace(variant, steps=n, teams=t) for n in sorted(widths) for t in (1, 2)):
                     fill = options.most_resident(
                         choice.group, _registers(found, choice), _local_bytes(choice), limits
@@ -126,13 +128,15 @@ class Tensor32(ProductSchedule):
             layout.define_loader(right, cols, operands.grain(right, "k", most), DEPTH, along_terms=True)
         else:
             layout.define_loader(right, cols, 1, choice.group)
-        along_rows = results.lie_along_rows(nest, product)
+        along_rows = results.lie_along_rows(nest, product, woven=choice.woven)
         # A high part can round up to infinity, and the low part of an infinity is NaN.
         results.define(layout, rows, cols, along_rows=along_rows, scaled=True)
         prelude, native = layout.prelude, limits.tensor_cores == "wgmma"
         prelude.define(TILE_ROWS=rows, TILE_DEPTH=DEPTH, EVEN=layout.is_even(DEPTH), FRAGMENT_COUNT=8)
         prelude.define(
-            PASS_ROWS=rows, PITCH_PADDING=4 if along_rows else 8, SHARED_BYTES=_local_bytes(choice)
+            PASS_ROWS=rows,
+            PITCH_PADDING=4 if along_rows and not choice.woven else 8,
+            SHARED_BYTES=_local_bytes(choice),
         )
         prelude.define(**tensor_cores.macros(cols, dtypes.FLOAT32, warpgroups=True, native=native))
         layout.grid.shapes["main"] = (layout.number_units(layout.units(rows, cols)), choice.group)

@@ -180,7 +180,7 @@ def _turn(profile: Profile, choice: Choice, weights: OwnWeights) -> tuple[float,
 
 
 def operands_of(nest: Nest, choice: Choice) -> Operands:
-    operands = in_place(nest, merged=choice.merged)
+    operands = in_place(nest, merged=choice.merging)
     return with_right_copy(nest, operands, nest.problem.acc, choice.lanes) if choice.arrange else operands
 
 
