@@ -51,6 +51,7 @@ def _kernels(spec: Spec, banner: str) -> tuple[model.Definition, dict[str, str]]
     # These inputs may be read later than the stages say.
     lent = {name for shortcut in stored.shortcuts.values() for name in shortcut.copies}
     lent |= {name for fusion in stored.fusions if fusion.inlines for name in fusion.values[0].reads}
+    lent |= {name for each in stored.fusions if each.contraction for v in each.values for name in v.reads}
     lent |= {name for stage in stages for name in (*stage.sources, *(stage.part.reads if stage.part else ()))}
     in_place = tuple(pair for pair in safety.in_place(stages, spec.signature) if pair[1] not in lent)
     clocks = tuple(clock(statement).dim for statement in spec.statements if statement.step)
@@ -100,7 +101,7 @@ def _route(
     fused: list[model.Stage] = []
     for number, stage in reversed(list(enumerate(stages, 1))):
         described.insert(0, rendered(f"{stem}{number}", stage))
-        for host, other, fusion in () if stem == "sliced" else fusions(stages, number - 1):
+        for host, other, fusion in () if stem == "sliced" else fusions(stages, number - 1, spec.signature):
             replaces = (f"{stem}{position + 1}" for position in sorted((host, other)))
             fused.append(rendered(f"{stem}{host + 1}_with{other + 1}", fusion, *replaces))
         shared.update(name for statement in stage.statements for name in statement.reads)

@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 
 from .equations import Factored
+from .pools import pooled
 from .separate import with_canonical_indices
 from .stages import Stage
 
 
-def fusions(stages: Sequence[Stage], position: int) -> Iterator[tuple[int, int, Stage]]:
+def fusions(stages: Sequence[Stage], position: int, signature: Signature) -> Iterator[tuple[int, int, Stage]]:
     """Those that run at this position, best first.
 
     Each comes after the positions of the stage whose loops it has, and of the other one that it replaces.
@@ -21,6 +23,11 @@ def fusions(stages: Sequence[Stage], position: int) -> Iterator[tuple[int, int, 
     stage = stages[position]
     if stage.product:
         yield from _with_operand(stages, position)
+    elif stage.serial:
+        for at, source in enumerate(stages[:position]):
+            others = [other for other in stages if other is not source and other is not stage]
+            if source.product and (fusion := pooled(source, stage, others, signature)):
+                yield at, position, fusion
     elif position:
         pairs = (position - 1, position), (position, position - 1)
         yield from ((*pair, fusion) for pair, fusion in zip(pairs, _crossing(stages[position - 1], stage)))

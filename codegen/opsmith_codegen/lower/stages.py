@@ -12,6 +12,7 @@ from opsmith_codegen.ir.recurrences import grouped
 
 from . import contraction, scans
 from .contraction import Product
+from .equations import Linear
 from .facts import Facts
 from .hoist import is_parallel
 from .ranks import few_ranks, is_sort
@@ -26,6 +27,14 @@ LOOK_BACK = 8
 
 # The operation that gives what the rounding of a mean leaves. See `centres.py`.
 REST = "rest"
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The windows that a product's epilogue reduces."""
+
+    window: tuple[ir.Index, ...]
+    positions: tuple[tuple[Linear, str], ...]  # of the results that they take, each with its dim
 
 
 @dataclass
@@ -49,6 +58,7 @@ class Stage:
     sliced: str | None = None  # the dim of which it takes a slice at a time
     sources: tuple[str, ...] = ()  # the inputs of one byte that its product's operands are converted from
     part: ir.Statement | None = None  # its product's right operand, if a schedule may compute that itself
+    pool: Pool | None = None  # of a fusion. Its statements at the level of a row lack the window's indices
 
     @property
     def reduces(self) -> bool:

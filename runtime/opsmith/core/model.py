@@ -152,6 +152,10 @@ class Contraction:
     scaled: bool = False  # whether the sum has factors that multiply only its result
     sources: tuple[Buffer, ...] = ()  # if both operands are conversions of inputs of one byte: those inputs
     part: Part | None = None
+    window: tuple[str, ...] = ()  # the stage's indices that its epilogue reduces
+    pooled: tuple[
+        tuple[Affine, str], ...
+    ] = ()  # the positions of those results, which must lie in their dims
 
 
 @dataclass(frozen=True)

@@ -273,11 +273,17 @@ class Nest:
 
     @cached_property
     def loops(self) -> list[Loop]:
-        """All the loops in memory order, outermost first."""
-        return sorted(
-            self.expand(self.stage.indices),
+        """All the loops in memory order, outermost first. Those of an epilogue's window come last."""
+        loops = sorted(
+            (loop for loop in self.expand(self.stage.indices) if loop not in self.window),
             key=lambda loop: [-walk.distance(loop) or -math.inf for walk in self.ranked],
         )
+        return loops + self.window
+
+    @cached_property
+    def window(self) -> list[Loop]:
+        indices = self.stage.contraction.window if self.stage.contraction else ()
+        return self.expand({index: self.stage.cols[index] for index in indices})
 
     @cached_property
     def rows(self) -> list[Loop]:

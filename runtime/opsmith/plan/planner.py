@@ -125,7 +125,7 @@ def _cover(
     work = work_of(definition, opened)
     needed = work.needed
 
-    def best(stage: Stage, own: frozenset[str]) -> Grid | None:
+    def best(stage: Stage, own: frozenset[str], policy: Policy = policy) -> Grid | None:
         nest = Nest(definition, stage, problem, work, own)
         laid_out = nest if opened is problem else Nest(definition, stage, opened, work, own)
         if not nest.values:
@@ -149,7 +149,9 @@ def _cover(
         first, second = (grids[name] for name in fusion.replaces)
         if not (first and second and _wants(fusion, first.prelude, second.prelude, policy)):
             continue
-        if fused := best(fusion, needed):
+        alike = replace(policy, schedule=first.prelude.choice.schedule) if fusion.contraction else policy
+        fused = best(fusion, needed, alike)
+        if fused and not (fusion.contraction and _is_worse(fused.prelude, first.prelude)):
             taken = {fusion.inlines, *(value.name for value in fusion.values)}
             rest = frozenset(value.name for value in first.prelude.nest.values) - taken
             grids |= zip(fusion.replaces, (best(first.prelude.nest.stage, rest), fused))
@@ -173,12 +175,20 @@ def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bo
         return False
     if policy.choices:
         return fusion.name in dict(policy.choices)
+    if fusion.contraction:  # Its window is compiled in, and small calls share their programs.
+        return first.choice.literal and first.choice.schedule in fusion.schedules
     if fusion.inlines:
         return _has_few_rows(second.nest) if policy.schedule is None else policy.schedule in fusion.schedules
     # Rows in registers are read once wherever their elements are made, so then only one pass is a gain.
     one_pass = any(value.level == "cross" for value in fusion.values)
     schedule = SCHEDULES[first.choice.schedule]
     return schedule.holds_rows if one_pass else schedule.sweeps
+
+
+def _is_worse(pooled: Prelude, product: Prelude) -> bool:
+    """Whether a pool in its epilogue costs a product its schedule, or computes results twice."""
+    overlaps = typical(count(pooled.nest.loops)) > typical(count(product.nest.loops))
+    return overlaps or pooled.choice.schedule != product.choice.schedule
 
 
 def _has_few_rows(nest: Nest) -> bool:

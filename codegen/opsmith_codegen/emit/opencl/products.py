@@ -13,10 +13,11 @@ from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower import prologues
 from opsmith_codegen.lower.contraction import Operand, Product
 from opsmith_codegen.lower.equations import Linear
+from opsmith_codegen.lower.stages import Pool
 
 from .expressions import certain_reductions
 from .patterns import StageCode
-from .pieces import Piece, epilogue, piece
+from .pieces import Piece, epilogue, piece, term_piece
 from .symbols import Symbols
 
 _TERMS = 1 << 20  # the serial of a summed index that stands outside its sum
@@ -49,13 +50,15 @@ def stage_code(product: Product, symbols: Symbols) -> StageCode:
     lazy = product.reduction.can_fail and product.reduction not in certain_reductions(statement.value)
     if lazy:
         functions.append(replace(piece(statement, symbols), role="checked"))
-    followers = [piece(each, symbols) for each in later]
+    followers = [piece(each, symbols) for each in later if symbols.stage.levels[each.name] == "element"]
+    pools = [_pool(each, symbols) for each in later[len(followers) :]]
     values = [found.epilogue, *followers]
     context: dict[str, object] = {
         "product": found,
         "part": None,
         "pieces": [functions[-1], *followers],
         "epilogue": values,
+        "pools": pools,
     }
     described = _describe(statement, product, symbols)
     if part := symbols.stage.part:
@@ -63,7 +66,15 @@ def stage_code(product: Product, symbols: Symbols) -> StageCode:
         described = replace(described, part=record)
         context |= {"part": element, "sum_with_part": total}
         functions += [element, total]
-    return StageCode("product", values, functions + followers, context, described)
+    functions += [*followers, *(code for pool in pools for code in pool if code)]
+    return StageCode("product", [*values, *(value for _, value in pools)], functions, context, described)
+
+
+def _pool(statement: ir.Statement, symbols: Symbols) -> tuple[Piece | None, Piece]:
+    """A term of the statement's window, if it has one, and the statement given their result."""
+    for reduction in ir.find(ir.Reduce, statement.value):
+        return term_piece(statement, reduction, symbols), epilogue(statement, reduction, symbols)
+    return None, piece(statement, symbols)
 
 
 def _part(
@@ -140,6 +151,7 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
         for operand, split in _splits(product, symbols)
     )
     left, right = product.left.read, product.right.read
+    pool = symbols.stage.pool or Pool((), ())
     plain = prologues.split(statement.value, product.reduction, symbols.signature).identity
     return model.Contraction(
         symbols.source(left.tensor),
@@ -156,6 +168,8 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
         masked=product.masked,
         scaled=bool(product.outer),
         sources=tuple(map(symbols.source, symbols.stage.sources)),
+        window=tuple(names[index] for index in pool.window),
+        pooled=tuple((affine(form), dim) for form, dim in pool.positions),
     )
 
 

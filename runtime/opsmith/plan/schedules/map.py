@@ -28,7 +28,7 @@ class Map(Traversal):
         if not product:
             return super().serves(stage)
         slides = any(len(index.factors) > 1 for index in product.left_indices)
-        return bool(slides and product.batch and not product.equations)
+        return bool(slides and product.batch and not (product.equations or product.window))
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
         if not nest.stage.serial:

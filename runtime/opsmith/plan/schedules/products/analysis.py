@@ -11,7 +11,7 @@ products of a batch can be *bundled* into one whose right operand is block-diago
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -62,6 +62,7 @@ class Product:
     overhang: list[Check]  # where one fails, there is no result
     lengthened: list[Check]  # the coordinate of a loop that was made longer than its axis
     flops: int
+    window: tuple[str, ...]  # the indices that the epilogue reduces
 
     def count(self, role: str) -> int:
         return count(self.roles[role])
@@ -103,7 +104,7 @@ class _Analysis:
             for index, dim in self.dims.items()
             for axis, length in enumerate(self.sizes.extents(dim))
         }
-        if 0 in self.lengths.values():
+        if 0 in self.lengths.values() or count(nest.window) not in (1, 2, 4, 8, 16):  # It is one vector.
             raise Unsuitable
         self.equations = {
             variable: self._factors(contraction.equations[variable[0]], variable[1])
@@ -120,6 +121,8 @@ class _Analysis:
     def product(self, merged: Merging, bundle: int) -> Product:
         contraction = self.contraction
         self._make_loops()
+        if any(escapes for affine, dim in contraction.pooled for _, escapes in self._position(affine, dim)):
+            raise Unsuitable
         terms = count(self.nest.loops) * math.prod(self.lengths[_variable(loop)] for loop in self.roles["k"])
         missing = self._merge_phases(self.phases[-1:] if merged == "last" else self.phases) if merged else []
         self._find_taps()
@@ -150,6 +153,7 @@ class _Analysis:
             overhang,
             [check for check in lengthened if check.can_fail],
             2 * terms // math.prod(map(abs, self.divisors.values())),
+            contraction.window,
         )
 
     def _factors(self, affine: Affine, axis: int) -> tuple[int, dict[Variable, int]]:
@@ -286,13 +290,13 @@ class _Analysis:
 
     def _axes(self, buffer: Buffer, indices: tuple[Affine, ...] | list[Affine]) -> list[tuple[Check, bool]]:
         """Each coordinate of a read, and whether indices within their dims can take it out of range."""
-        axes = []
-        for affine, dim in zip(indices, self.nest.dims_of(buffer)):
-            for axis, length in enumerate(self.sizes.extents(dim)):
-                constant, factors = self._factors(affine, axis)
-                written = Form(constant, {Loop(*v, self.lengths[v]): f for v, f in factors.items()})
-                axes.append((Check(self._form(constant, factors), length), Check(written, length).can_fail))
-        return axes
+        return [axis for each in zip(indices, self.nest.dims_of(buffer)) for axis in self._position(*each)]
+
+    def _position(self, affine: Affine, dim: str) -> Iterator[tuple[Check, bool]]:
+        for axis, length in enumerate(self.sizes.extents(dim)):
+            constant, factors = self._factors(affine, axis)
+            written = Form(constant, {Loop(*v, self.lengths[v]): f for v, f in factors.items()})
+            yield Check(self._form(constant, factors), length), Check(written, length).can_fail
 
 
 def _variable(loop: Loop) -> Variable:

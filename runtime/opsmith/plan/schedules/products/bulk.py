@@ -48,7 +48,7 @@ class Bulk(ProductSchedule):
 
     def serves(self, stage: Stage) -> bool:
         product = stage.contraction
-        if not product or product.equations or product.padded or not product.columns:
+        if not product or product.equations or product.padded or product.window or not product.columns:
             return False
         plain = all(
             each.constant == "0" and list(each.factors.values()) == ["1"] for each in product.left_indices

@@ -116,16 +116,17 @@ def in_place(nest: Nest, *, merged: Merging = False, bundle: int = 1) -> Operand
 
 
 def roles_of(product: Product, *, woven: bool = False) -> Roles:
-    """The loops of the results as they leave. A `woven` phase moves from the cols to the rows."""
+    """The loops of the results as they leave. A `woven` phase or window moves from the cols to the rows."""
     roles = {role: product.roles[role] for role in ("batch", "phase", "row", "col")}
-    if woven:
-        rows, cols = roles["row"], roles["col"]
-        if not (rows and cols and (rows[-1].index, rows[-1].axis) == (cols[-1].index, cols[-1].axis)):
-            raise Unsuitable
-        if cols[-1].length not in (2, 4, 8):  # A work-item of tensor cores has two of every eight cols.
-            raise Unsuitable
-        roles |= {"row": [*rows, cols[-1]], "col": cols[:-1]}
-    return roles
+    if not woven:
+        return roles
+    rows, cols = roles["row"], roles["col"]
+    moved = [loop for loop in cols if loop.index in product.window]
+    if not product.window and rows:
+        moved = [loop for loop in cols[-1:] if (loop.index, loop.axis) == (rows[-1].index, rows[-1].axis)]
+    if count(moved) not in (2, 4, 8):  # A work-item of tensor cores has two of every eight cols.
+        raise Unsuitable
+    return roles | {"row": rows + moved, "col": cols[: -len(moved)]}
 
 
 def with_left_copy(nest: Nest, operands: Operands, *, merged: Merging, bundle: int) -> Operands:
@@ -229,4 +230,5 @@ def _ordered(nest: Nest, product: Product, left: Side) -> Operands:
     rows = roles["row"]
     if nearest(left.offset, terms) > 2:
         rows = sorted(rows, key=lambda loop: -left.offset.distance(loop) or -np.inf)
+        rows.sort(key=lambda loop: loop.index in product.window)
     return Operands(replace(product, roles={**roles, "k": terms, "row": rows}), left, right)

@@ -34,7 +34,7 @@ def weavings(nest: Nest, choice: Choice) -> list[Choice]:
     for woven in [replace(each, woven=True) for each in found]:
         with contextlib.suppress(Unsuitable):
             rows = roles_of(in_place(nest, merged=woven.merging).product, woven=True)["row"]
-            if nest.target.step(rows[-1]) == 1:
+            if nest.window or nest.target.step(rows[-1]) == 1:
                 found.append(woven)
     return found
 

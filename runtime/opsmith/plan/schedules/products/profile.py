@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from opsmith.core.symbols import larger
 
-from ...nest import Nest, runs
+from ...nest import Nest, count, runs
 from .forms import even_run
 from .operands import Operands, Side, nearest, roles_of
 
@@ -73,8 +73,8 @@ def profile(
         tuple(int(taps) * product.count("k") for taps in product.valid.sum(axis=1)),
         even_run(roles["k"], [form for side in operands.sides for form in side.forms]),
         (reading(operands.left), reading(operands.right)),
-        math.gcd(run.length, 16 // target.itemsize) if run and run.step == 1 else 1,
-        _spread(abs(run.step), target.itemsize) if run else 0,
+        math.gcd(run.length, 16 // target.itemsize) if run and run.step == 1 else count(nest.window),
+        _spread(abs(run.step) or 1, target.itemsize) if run else 0,
         product.results * nest.problem.acc.itemsize,
         tensor_bytes(nest),
         operands.copied_bytes,

@@ -8,17 +8,12 @@ from opsmith.core.model import Buffer
 from opsmith.core.symbols import common_factor
 
 from ...grid import ceil_div, clip, define_accesses, power_of_two
-from ...nest import Loop, Nest, runs
+from ...nest import Loop, Nest, count, runs
 from ..common import find_homes
 from .analysis import Product, Unsuitable
 from .frame import Frame
 from .macros import vector_type
 from .operands import holds, roles_of
-
-
-def weave(product: Product, *, woven: bool) -> int:
-    """How many cols lie between two rows of results."""
-    return roles_of(product, woven=True)["row"][-1].length if woven else 1
 
 
 def lie_along_rows(nest: Nest, product: Product, *, woven: bool = False) -> bool:
@@ -43,8 +38,10 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
     if choice.woven and (choice.parts > 1 or not along_rows):
         raise Unsuitable
     roles, along = roles_of(product, woven=choice.woven), "row" if along_rows else "col"
-    lanes = _lanes(frame, roles[along], rows if along_rows else cols)
-    prelude.define(LANES=lanes, ALONG_ROWS=along_rows, RAGGED=False, WEAVE=weave(product, woven=choice.woven))
+    weave = count(roles["row"]) // product.count("row") if choice.woven else 1
+    extent = rows * weave if along_rows else cols
+    lanes = (_window_lanes if product.window else _lanes)(frame, roles[along], extent)
+    prelude.define(LANES=lanes, ALONG_ROWS=along_rows, RAGGED=False, WEAVE=weave)
     prelude.macro("TOTALS", vector_type(nest.problem.acc, lanes))
     define_accesses(prelude, roles, along, homes=find_homes(frame.grid), lanes=lanes)
 
@@ -60,6 +57,16 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
         prelude.define(SCALED=True)
     if choice.parts > 1:
         _define_finish(frame, lanes)
+    return lanes
+
+
+def _window_lanes(frame: Frame, loops: list[Loop], extent: int) -> int:
+    """A vector is one window."""
+    window = frame.nest.window
+    lanes = count(window)
+    innermost = loops[len(loops) - len(window) :]
+    if extent % lanes or set(innermost) != set(window):
+        raise Unsuitable
     return lanes
 
 

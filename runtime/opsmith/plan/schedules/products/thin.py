@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opsmith.backend.nvidia import tensor_cores
+from opsmith.core.model import Stage
 from opsmith.core.symbols import typical
 
 from ...grid import Grid, Limits, ceil_div
@@ -45,6 +46,9 @@ class Thin(ProductSchedule):
 
     def preference(self, nest: Nest, base: Choice, limits: Limits) -> int | None:
         return 0 if base.literal else None
+
+    def serves(self, stage: Stage) -> bool:
+        return stage.contraction is not None and not stage.contraction.window
 
     def tiling(self, choice: Choice) -> estimates.Tiling:
         return estimates.Tiling(choice.height, 8 * choice.steps)
