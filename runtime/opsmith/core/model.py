@@ -152,6 +152,7 @@ class Contraction:
     scaled: bool = False  # whether the sum has factors that multiply only its result
     sources: tuple[Buffer, ...] = ()  # if both operands are conversions of inputs of one byte: those inputs
     part: Part | None = None
+    spreads: bool = False  # whether its terms can also run over the axes that its output is summed over
     window: tuple[str, ...] = ()  # the stage's indices that its epilogue reduces
     pooled: tuple[
         tuple[Affine, str], ...

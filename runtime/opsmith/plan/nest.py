@@ -149,8 +149,9 @@ class Nest:
         self.reads = reads - (definition.values.keys() - needed - self.borrowed.keys())
         if slice and not slice.start:
             self.reads -= slice.carried
-        writers = definition.writers(problem.outputs, problem.summed)
+        writers = definition.writers(problem.outputs, problem.summed - work.spread)
         self.writes = {value.output for value in self.values if value.name in writers}
+        self._spread_output = next(iter(self.writes & work.spread), None)
         self.crosses = any(value.level == "cross" for value in self.values)
         names = {value.name for value in self.values}
         # Whether some elements must wait for a reduction of their row.
@@ -293,9 +294,16 @@ class Nest:
     def cols(self) -> list[Loop]:
         if not self.stage.sums:
             return [loop for loop in self.loops if loop.index in self.stage.cols]
-        tensor = self.problem.signature.tensors[self.stage.sums]
-        sizes = self.problem.sizes
-        summed = dict(zip(self.stage.rows, self._by_index(tensor, sizes.stretched_axes(tensor), sizes)))
+        return self._summed_loops(self.stage.sums)
+
+    @cached_property
+    def spread(self) -> list[Loop]:
+        """The loops of a product that its output is summed over. They count as terms."""
+        return self._summed_loops(self._spread_output) if self._spread_output else []
+
+    def _summed_loops(self, output: str) -> list[Loop]:
+        tensor, sizes = self.problem.signature.tensors[output], self.problem.sizes
+        summed = dict(zip(self.stage.indices, self._by_index(tensor, sizes.stretched_axes(tensor), sizes)))
         return [loop for loop in self.loops if summed[loop.index][loop.axis]]
 
     @cached_property

@@ -25,7 +25,8 @@ from .policy import Choice, Policy
 from .prelude import Prelude
 from .recipe import TracedRecipe, open_problem
 from .schedules import SCHEDULES, Schedule, schedules_of
-from .shortcuts import work_of
+from .schedules.products.base import ProductSchedule
+from .shortcuts import summed_by_products, work_of
 from .source import assemble, read_files
 
 # From this many elements in one tensor, or 16 times as many products, compiling the sizes in pays.
@@ -122,7 +123,9 @@ def _cover(
     There are none if the route has streams, and the call needs none of them or one that has no tiles.
     Tiles are chosen for `problem`, and laid out for `opened`, in which what varies is a symbol.
     """
-    work = work_of(definition, opened)
+    forced = policy.schedule and not isinstance(SCHEDULES[policy.schedule], ProductSchedule)
+    spread = frozenset() if forced or policy.varying else summed_by_products(definition, problem)
+    work = work_of(definition, opened, spread)
     needed = work.needed
 
     def best(stage: Stage, own: frozenset[str], policy: Policy = policy) -> Grid | None:
@@ -204,7 +207,10 @@ def _grids(nest: Nest, laid_out: Nest, limits: Limits, policy: Policy, count: in
         choice for name, choice in policy.choices if name == stage.name and choice.schedule in stage.schedules
     )
     for choice in itertools.chain(given, _choices(nest, limits, policy)):
-        if grid := SCHEDULES[choice.schedule].lay_out(laid_out, replace(choice, slices=count), limits):
+        schedule = SCHEDULES[choice.schedule]
+        if nest.spread and not isinstance(schedule, ProductSchedule):
+            continue
+        if grid := schedule.lay_out(laid_out, replace(choice, slices=count), limits):
             yield grid
 
 

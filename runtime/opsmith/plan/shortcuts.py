@@ -14,9 +14,28 @@ from opsmith.core.problem import Problem
 class Work:
     needed: frozenset[str]
     borrowed: Mapping[str, str]  # a value that is read but not computed -> the input that it equals
+    spread: frozenset[str] = frozenset()  # the outputs with `sum_to` that their product sums itself
 
 
-def work_of(definition: Definition, problem: Problem) -> Work:
+def summed_by_products(definition: Definition, problem: Problem) -> frozenset[str]:
+    """The summed outputs that are a plain product, which nothing else reads."""
+    products = {
+        stage.values[0].name: product
+        for stage in definition.stages
+        if (product := stage.contraction) and product.spreads and stage.values[0].output in problem.summed
+    }
+    if not products or not all(problem.sizes.count(dim.name) for dim in problem.signature.dims):
+        return frozenset()
+    facts = {
+        **problem.sizes.values,
+        **{name: name in problem.views for name in problem.signature.input_names},
+    }
+    read = {name for stage in definition.stages if not stage.sums for name in stage.outside_reads}
+    plain = (name for name in products.keys() - read if evaluate(products[name].plain_result, facts))
+    return frozenset(definition.values[name].output or "" for name in plain)
+
+
+def work_of(definition: Definition, problem: Problem, spread: frozenset[str] = frozenset()) -> Work:
     signature = problem.signature
     facts = {name: problem.sizes.values[name] for name in signature.param_names}
     facts |= {name: name not in problem.views for name in signature.input_names}
@@ -24,7 +43,7 @@ def work_of(definition: Definition, problem: Problem) -> Work:
         if shortcut.zero:
             facts[name] = evaluate(shortcut.zero, facts)
 
-    writers = definition.writers(problem.outputs, problem.summed)
+    writers = definition.writers(problem.outputs, problem.summed - spread)
     read, needed, borrowed = set(writers), set(), {}
     for value in reversed(definition.values.values()):
         if not read.isdisjoint(cycle := definition.cycles.get(value.name, ())):
@@ -40,4 +59,4 @@ def work_of(definition: Definition, problem: Problem) -> Work:
         read.update(
             set(value.reads) - {name for name, test in shortcut.unread.items() if evaluate(test, facts)}
         )
-    return Work(frozenset(needed), borrowed)
+    return Work(frozenset(needed), borrowed, spread)

@@ -28,11 +28,13 @@ KERNEL = "the kernel"
 
 def rounding_of(plan: Plan) -> Rounding:
     cores = {step.cores for step in plan.steps}
+    sums = {step.stage.sums for step in plan.steps}
     return Rounding(
         tensor_cores=not cores.isdisjoint(TRUNCATING),
         unbroken="unbroken" in cores,
         float8="float8" in cores,
         split="split" in cores,
+        spread=any(name in plan.problem.outputs for name in plan.problem.summed - sums),
         streams=plan.streams,
     )
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import opsmith
+import opsmith_ops
 from arranging import assert_matches, assert_results, normal
 from opsmith.backend.devices import current_device
 from opsmith.core.sizes import solve
@@ -180,6 +181,18 @@ def test_a_suite_covers_each_schedule_of_a_sum_and_unequal_ranks(make_operator):
     summing = {(step.stage.sums, step.choice.schedule) for plan in plans for step in plan.steps}
     assert summing >= set(itertools.product(("da", "db"), ("row", "split", "column", "general")))
     assert any(len(plan.problem.views["a"].shape) < len(plan.problem.views["dy"].shape) for plan in plans)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "dtype"), [("direct", "f4"), ("contraction", "f4"), ("tensor32", "f4"), ("tensor", "f2")]
+)
+def test_a_product_sums_the_gradient_of_a_broadcast_operand_itself(schedule, dtype):
+    x, mat2, dy = (normal(*shape).astype(dtype) for shape in [(3, 5, 8, 16), (5, 16, 8), (3, 5, 8, 8)])
+    dy[1, 2, 3, 4] = np.inf  # Such a sum is done again, term by term.
+    with forced(Policy(schedule, "gpu", literal=True, smallest=True)):
+        report = opsmith_ops.bmm_grad.verify(x, mat2, dy, outputs="dmat2")
+    assert report.ok, report
+    assert f": {schedule} " in report.plan and ";" not in report.plan
 
 
 def test_examples_are_checked(make_operator):

@@ -168,9 +168,14 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
         masked=product.masked,
         scaled=bool(product.outer),
         sources=tuple(map(symbols.source, symbols.stage.sources)),
+        spreads=_is_summed(statement, symbols) and not (product.equations or symbols.stage.part),
         window=tuple(names[index] for index in pool.window),
         pooled=tuple((affine(form), dim) for form, dim in pool.positions),
     )
+
+
+def _is_summed(statement: ir.Statement, symbols: Symbols) -> bool:
+    return bool(statement.output and symbols.signature.tensors[statement.output].sum_to)
 
 
 def _splits(product: Product, symbols: Symbols) -> list[tuple[Operand, prologues.Split]]:

@@ -33,6 +33,7 @@ class Rounding:
     centres: bool = False  # a mean may be summed about a centre, as some of ours are
     narrow: DType | None = None  # the temporaries that a spec lists may pass through this 16-bit type
     split: bool = False  # each factor of a contraction may be the sum of two TF32 values
+    spread: bool = False  # a contraction and the sum of its results may be one sum
     streams: bool = False  # sums are rescaled as their peaks rise, and hidden terms are left out
 
 

@@ -118,6 +118,8 @@ def as_terms(ball: Ball) -> Sum:
 
 
 def total(ball: Ball, axes: tuple[int, ...]) -> Sum:
+    if ball.precision.rounding.spread and isinstance(ball, Sum) and ball.terms.products:
+        return watched(ball.with_parts([part.sum(axes) for part in ball.parts], ball.terms))
     inherited = 0 if ball.exact else ball.radius.sum(axes)
     count = math.prod(ball.value.shape[axis] for axis in axes)
     terms = Terms(_integers(ball))

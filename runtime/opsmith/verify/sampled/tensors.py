@@ -50,7 +50,8 @@ class Results:
         problem = plan.problem
         self.outputs: dict[str, Stored] = {}
         kept = []
-        for name in sorted(definition.writers(problem.outputs, problem.summed)):
+        summed = {step.stage.sums for step in plan.steps if step.stage.sums}
+        for name in sorted(definition.writers(problem.outputs, summed)):
             value, output = self._values[name], self._values[name].output or ""
             self.outputs[output] = Stored(value, resident.buffers[output], problem.views[output])
             is_moved = problem.sizes.order(problem.signature.tensors[output])

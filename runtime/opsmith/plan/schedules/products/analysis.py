@@ -123,7 +123,7 @@ class _Analysis:
         self._make_loops()
         if any(escapes for affine, dim in contraction.pooled for _, escapes in self._position(affine, dim)):
             raise Unsuitable
-        terms = count(self.nest.loops) * math.prod(self.lengths[_variable(loop)] for loop in self.roles["k"])
+        terms = math.prod(n for (index, _), n in self.lengths.items() if index not in contraction.equations)
         missing = self._merge_phases(self.phases[-1:] if merged == "last" else self.phases) if merged else []
         self._find_taps()
         valid, solutions = self._solve()
@@ -188,6 +188,9 @@ class _Analysis:
     def _make_loops(self) -> None:
         contraction = self.contraction
         for loop in self.nest.loops:
+            if loop in self.nest.spread:
+                self._add("k", loop)
+                continue
             if loop.index in contraction.batch or loop.index in contraction.columns:
                 self._add("batch" if loop.index in contraction.batch else "col", loop)
                 continue

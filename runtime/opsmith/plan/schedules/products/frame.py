@@ -63,7 +63,8 @@ class Frame:
         self.size("PHASES", product.count("phase"))
         prelude.macro("PARTS", prelude.argument("parts", choice.parts) if choice.parts > 1 else 1)
         assert nest.stage.contraction
-        sums_batch = nest.problem.signature.outermost in nest.stage.contraction.summed.values()
+        summed = [*nest.stage.contraction.summed.values(), *(nest.stage.cols[n.index] for n in nest.spread)]
+        sums_batch = nest.problem.signature.outermost in summed
         self.open_depth = sums_batch or is_symbol(product.count("k"))  # whether it is an argument
         (self.argument if self.open_depth else self.size)("DEPTH", product.count("k"))
         self._define_table()

@@ -43,7 +43,9 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
     lanes = (_window_lanes if product.window else _lanes)(frame, roles[along], extent)
     prelude.define(LANES=lanes, ALONG_ROWS=along_rows, RAGGED=False, WEAVE=weave)
     prelude.macro("TOTALS", vector_type(nest.problem.acc, lanes))
-    define_accesses(prelude, roles, along, homes=find_homes(frame.grid), lanes=lanes)
+    define_accesses(
+        prelude, roles | {"spread": nest.spread}, along, homes=find_homes(frame.grid), lanes=lanes
+    )
 
     tests = ["(row) < ROWS * WEAVE", "(col) < COLS / WEAVE"]
     for number, check in enumerate(product.overhang):
@@ -51,6 +53,8 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
         tests.append(f"{' + '.join(terms)} < {prelude.size(f'end{number}', check.length)}")
     prelude.macro("RESULT_EXISTS(row, col)", f"({' && '.join(tests)})")
     assert nest.stage.contraction
+    if nest.stage.contraction.spreads:
+        frame.argument("SPREAD", count(nest.spread))
     excludes = product.left.excluding or product.right.excluding or nest.stage.contraction.masked
     prelude.define(GUESSES=bool(excludes))
     if scaled or nest.stage.contraction.scaled:
