@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, Protocol, TypeVar
@@ -81,7 +82,7 @@ class RangeFlags:
         self._public: list[Fault] = []  # for any thread's `synchronize`
         self._shared: dict[Hashable, Buffer] = {}
         self._collected: list[Fault] | None = None
-        self._spare: list[Buffer] = []  # flags that were read as zero
+        self._spare: deque[Buffer] = deque()  # flags that were read as zero
         self._block: Buffer = None  # where flags are gathered for one read
         self._batch: tuple[list[Fault], Arrival] | None = None
         self._since_batch = 0
@@ -118,7 +119,9 @@ class RangeFlags:
         if owner not in self._shared:
             if self._collected is None:
                 self._keep_up()
-            flag = self._spare.pop() if self._spare else self.new()
+            if not self._spare:
+                self._spare += self._more()
+            flag = self._spare.popleft()
             self.defer(flag, message)
             self._shared[owner] = flag
         return self._shared[owner]
@@ -191,9 +194,18 @@ class RangeFlags:
         faults = list(itertools.islice(self.pending, MOST_BYTES // 4))
         if len(faults) == 1:
             return faults, self.pending[faults[0]][0]
-        for place, fault in enumerate(faults):
-            self._device.copy(self._block, self.pending[fault][0], 0, 4, 4 * place)
+        place = 0
+        for first, count in self._runs([self.pending[fault][0] for fault in faults]):
+            self._device.copy(self._block, first, 0, 4 * count, 4 * place)
+            place += count
         return faults, self._block
+
+    def _more(self) -> list[Buffer]:
+        return [self.new()]
+
+    def _runs(self, flags: list[Buffer]) -> list[tuple[Buffer, int]]:
+        """Each flag that does not lie right after the one before, with how many then follow from it."""
+        return [(flag, 1) for flag in flags]
 
     def _resolve(self, faults: Sequence[Fault], codes: Array) -> None:
         for fault, code in zip(faults, codes.tolist()):

@@ -20,7 +20,7 @@ from ..opencl.binaries import PtxCompiler
 from ..opencl.drivers import DeviceInfo
 from ..opencl.limits import Described
 from .driver import Context, checked, refuse_in_capture
-from .flags import HostFlags
+from .flags import HostFlags, PackedFlags
 from .memory import Memory, PinnedTransfers, Pool, pinned
 from .modules import Function, Module, Modules
 
@@ -52,7 +52,7 @@ class CudaDevice(Described):
         self._configuration = functools.lru_cache(4096)(context.launch_configuration)
         self._kept: deque[tuple[Any, object]] = deque()  # each with the event after its last use
         # What commands go to. `run_on` changes these under the lock, which every command takes.
-        self.flags: RangeFlags = RangeFlags(self)
+        self.flags: RangeFlags = PackedFlags(self)
         self._stream = self.stream
         self._allocate: Allocator = self.pool.allocate
 

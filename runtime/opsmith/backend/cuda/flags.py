@@ -1,4 +1,4 @@
-"""Reports an index out of range from a stream that opsmith never waits for."""
+"""Where CUDA keeps the flags for an index out of range."""
 
 from __future__ import annotations
 
@@ -7,16 +7,36 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from ..base import Buffer, Device
-from ..flags import RangeFlags
+from ..flags import BATCH, RangeFlags
 from .driver import Context
-from .memory import pinned
+from .memory import Memory, pinned
 
 SLOTS = 1024
 
 
-class HostFlags(RangeFlags):
-    """Its flags lie in host memory, where a look costs no wait, and where a replayed graph still finds them.
+class PackedFlags(RangeFlags):
+    """Its flags lie side by side, since a copy of each would take the host as long as a launch."""
 
+    def _more(self) -> list[Buffer]:
+        block = self._device.allocate(4 * BATCH)
+        self._device.clear(block, 4 * BATCH)
+        return [Memory(int(block) + 4 * place, 4, block) for place in range(BATCH)]
+
+    def _runs(self, flags: list[Buffer]) -> list[tuple[Buffer, int]]:
+        runs: list[tuple[Buffer, int]] = []
+        for flag in flags:
+            first, count = runs[-1] if runs else (flag, 0)
+            if count and flag.owner is first.owner and int(flag) == int(first) + 4 * count:
+                runs[-1] = first, count + 1
+            else:
+                runs.append((flag, 1))
+        return runs
+
+
+class HostFlags(RangeFlags):
+    """For a stream that opsmith never waits for. Its flags lie in host memory.
+
+    There a look costs no wait, and a replayed graph still finds them.
     Past `SLOTS` owners, the oldest gives its slot up. A later error of its then gets another's message.
     """
 
