@@ -12,6 +12,7 @@ from opsmith.backend import cuda as cuda_backend
 from opsmith.core import chains, environment
 from opsmith.core.errors import ArgumentError
 from opsmith.core.overloads import Overloads, may_be_a_number
+from opsmith.execute import capturing
 from opsmith.execute.call import out_by_name, outputs_type
 from opsmith.execute.memo import Memo
 from opsmith.operator import Operator
@@ -91,6 +92,8 @@ class TorchOperator:
         if self._keeping is not None and self._trains(args, kwargs):
             wanted, single = self._wanted(kwargs.pop("outputs", None))
             return _picked(dict(zip(self._outputs, self._keeping(*args, **kwargs))), wanted, single)
+        if not torch.compiler.is_compiling() and capturing.current.get():
+            capturing.refuse("call a PyTorch operator")
         if not torch.compiler.is_compiling() and not _is_watched():
             result = self._launch(args, kwargs)
             if result is not None:

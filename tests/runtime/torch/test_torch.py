@@ -13,6 +13,7 @@ from torch.fx.experimental import _config as fx_config
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
+import opsmith
 import opsmith_ops
 from building import ROOT
 from opsmith import ArgumentError
@@ -247,3 +248,8 @@ def test_int16(make_operator):
     y, doubled = wrap(make_operator(text, "shorts"))(q, x)
     assert (doubled.dtype, doubled.tolist()) == (torch.int16, [-32768, 6, 32767])
     assert torch.autograd.grad(y.sum(), x)[0].tolist() == q.tolist()
+
+
+def test_a_capture_refuses_a_wrapped_operator():
+    with pytest.raises(RuntimeError, match="could not call a PyTorch operator"), opsmith.capture():
+        wrap(opsmith_ops.softmax)(torch.ones(2, 3))
