@@ -3,6 +3,25 @@
 // These have no branch, table or call, so a compiler makes vector instructions of them. Each polynomial is a minimax
 // fit or a Taylor series. docs/radii.md has their errors, which are within those that OpenCL allows.
 
+// erf(x) / x is their quotient, for the square of an x of up to 3.92.
+#define ERF_ABOVE(s) \
+    (((((2.0538823e-6f * s + 2.843392e-4f) * s + 0.003742844f) * s + 0.052679326f) * s + 0.18987966f) * s + 1.1283792f)
+#define ERF_BELOW(s) \
+    (((((3.8102262e-5f * s + 0.0011569328f) * s + 0.014924017f) * s + 0.11389144f) * s + 0.5016094f) * s + 1)
+
+// That also takes fewer instructions than NVIDIA's own, which has two polynomials and an exponential.
+#if NVIDIA && GPU && !DOUBLE
+HELPER float quick_erf(float x) {
+    const float a = fabs(x), s = a * a;
+    float reciprocal = ERF_BELOW(s);
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(reciprocal));
+    const float y = a * (ERF_ABOVE(s) * reciprocal);
+    return copysign(((a > 3.92f) | (y > 1)) ? 1 : y, x);
+}
+#undef erf
+#define erf quick_erf
+#endif
+
 #if !GPU && !DOUBLE && !defined(MESA)
 HELPER float cpu_fabs(float x) { return as_float(as_uint(x) & 0x7fffffffu); }
 HELPER float with_sign_of(float x, float magnitude) { return as_float(as_uint(magnitude) | (as_uint(x) & 0x80000000u)); }
@@ -75,10 +94,7 @@ HELPER float cpu_log1p(float x) {
 }
 
 HELPER float cpu_erf(float x) {
-    const float a = cpu_fabs(x), s = a * a;
-    const float top = ((((2.0538823e-6f * s + 2.843392e-4f) * s + 0.003742844f) * s + 0.052679326f) * s + 0.18987966f) * s;
-    const float bottom = ((((3.8102262e-5f * s + 0.0011569328f) * s + 0.014924017f) * s + 0.11389144f) * s + 0.5016094f) * s;
-    const float y = a * (top + 1.1283792f) / (bottom + 1);
+    const float a = cpu_fabs(x), s = a * a, y = a * ERF_ABOVE(s) / ERF_BELOW(s);
     return with_sign_of(x, ((a > 3.92f) | (y > 1)) ? 1 : y);
 }
 

@@ -20,6 +20,13 @@
     const bool exists = EVEN || span * SPAN < terms; \
     const index_t opening = (exists ? span : 0) * SPAN, row = 0, col = AT_MOST(start + SLICE_PLACE(right), COLS - 1)
 
+// While a turn computes, the next one's elements come into the cache. A wrong address does no harm.
+#if NVIDIA
+#define PREFETCH_LINE(address) asm volatile("prefetch.global.L2 [%0];" ::"l"(address))
+#else
+#define PREFETCH_LINE(address) (void)0
+#endif
+
 #define SIZE_OF(stem) (int)sizeof(JOIN(stem##TYPE, _bits))
 #define SPAN_BYTES(stem) (stem##IN_A_SPAN * SIZE_OF(stem))
 #define SPANS(access) \
@@ -30,6 +37,7 @@
         const index_t term = opening; \
         global const JOIN(access##_TYPE, _bits) *from = access##_BUFFER + access##_AT(row, col); \
         uint *to = access##_span[p]; \
+        if (access##_IN_A_SPAN > 1 && turn + 1 < turns) PREFETCH_LINE(from + TILE_DEPTH / SPAN * access##_IN_A_SPAN); \
         if (access##_IN_A_SPAN == 1) access##_single[p] = *from; \
         else if (SPAN_BYTES(access##_) % 16) UNROLL for (int nth = 0; nth < SPAN_BYTES(access##_) / 4; nth++) \
             to[nth] = ((global const uint *)from)[nth]; \
