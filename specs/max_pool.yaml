@@ -33,10 +33,9 @@ compute: |
   def inside(p, r): return 0 <= at(p, r) < H
 
   y[n, c, p] = max(x[n, c, at(p, r)] for r in R if inside(p, r))
-  best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))
   indices[n, c, p] = (
       max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else
-      max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))
+      min(flat(at(p, r), H) for r in R if inside(p, r) and x[n, c, at(p, r)] == y[n, c, p]))
 examples:
   # The last window has only the 4.
   - inputs: {x: [[[1, 5, 2, 2, 4]]]}

@@ -116,6 +116,18 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'count_include_pad', 'kind': 'bool', 'text': 'count_include_pad'},
                 {'name': 'pad_left', 'kind': 'int', 'text': 'pad_left', 'group': True},
                 {'name': 'integer', 'kind': 'int', 'text': 'H + pad_right', 'group': True},
+                {
+                    'name': 'integer2',
+                    'kind': 'int',
+                    'text': '-pad_left + R - (H + pad_right) + max(stride * (P - 1), 0)',
+                    'group': True,
+                },
+                {
+                    'name': 'integer3',
+                    'kind': 'int',
+                    'text': '-pad_left + R - H + max(stride * (P - 1), 0)',
+                    'group': True,
+                },
             ],
             'serial': True,
             'adds_only': True,

@@ -7,6 +7,8 @@
 // neg_pad_left_ARG: -pad_left
 // condition_ARG: divisor_override > 0
 // integer_ARG: H + pad_right
+// integer2_ARG: -pad_left + R - (H + pad_right) + max(stride * (P - 1), 0)
+// integer3_ARG: -pad_left + R - H + max(stride * (P - 1), 0)
 
 #define ARGUMENTS \
     INPUT(x_in), \
@@ -40,13 +42,17 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const lon
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     long size_ = 1;
     FOR_AXES(axis2_, H_RANK) {
-        size_ *= min_s(p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_) + R_ARG(axis2_),
-                integer_ARG(axis2_)) - (p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_));
+        size_ *= (integer2_ARG(axis2_) <= 0
+                ? p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_) + R_ARG(axis2_)
+                : min_s(p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_) + R_ARG(axis2_),
+                integer_ARG(axis2_))) - (p_axes_[axis2_] * stride_ARG(axis2_) - pad_left_ARG(axis2_));
     }
     long size2_ = 1;
     FOR_AXES(axis3_, H_RANK) {
-        size2_ *= min_s(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_) + R_ARG(axis3_),
-                H_ARG(axis3_)) - max_s(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_), 0L);
+        size2_ *= (integer3_ARG(axis3_) <= 0
+                ? p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_) + R_ARG(axis3_)
+                : min_s(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_) + R_ARG(axis3_),
+                H_ARG(axis3_))) - max_s(p_axes_[axis3_] * stride_ARG(axis3_) - pad_left_ARG(axis3_), 0L);
     }
     return divided(sum_, (acc_t)(condition_ARG ? divisor_override_ARG : count_include_pad_ARG ? size_ : size2_));
 }

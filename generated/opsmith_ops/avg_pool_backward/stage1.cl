@@ -10,6 +10,8 @@
 // integer5_ARG: --pad_left
 // condition_ARG: divisor_override > 0
 // integer6_ARG: H + pad_right
+// integer7_ARG: -pad_left + R - (H + pad_right) + max(stride * (P - 1), 0)
+// integer8_ARG: -pad_left + R - H + max(stride * (P - 1), 0)
 
 #define ARGUMENTS \
     INPUT(dy_in), \
@@ -43,23 +45,28 @@ HELPER acc_t dx_value(const args_t args, INDEXED(dy_in), const int lane, const l
                     MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
                     MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                     FOR_AXES(axis3_, H_RANK) {
-                        MOVE(dy_place_, dy_in_STEP2(axis3_), p_axes_first_lane[axis3_], p_axes_lane_shift[axis3_],
-                                p_axes_lanes_multiple[axis3_]);
+                        MOVE_WITHIN(dy_place_, dy_in_STEP2(axis3_), p_axes_first_lane[axis3_],
+                                p_axes_lane_shift[axis3_], p_axes_lanes_multiple[axis3_], SHORT_INSIDE, P_ARG(axis3_));
                     }
-                    const acc_t dy_ = READ_PLACE(dy_place_, dy_in, is_term2_);
+                    const acc_t dy_ = READ_PLACE(dy_place_, dy_in, is_term_);
                     long size_ = 1;
                     FOR_AXES(axis4_, H_RANK) {
-                        size_ *= min_s(p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_) + R_ARG(axis4_),
-                                integer6_ARG(axis4_)) - (p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_));
+                        size_ *= (integer7_ARG(axis4_) <= 0
+                                ? p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_) + R_ARG(axis4_)
+                                : min_s(p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_) + R_ARG(axis4_),
+                                integer6_ARG(axis4_))) - (p_axes_[axis4_] * stride_ARG(axis4_) - pad_left_ARG(axis4_));
                     }
                     long size2_ = 1;
                     FOR_AXES(axis5_, H_RANK) {
-                        size2_ *= min_s(p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_) + R_ARG(axis5_),
-                                H_ARG(axis5_)) - max_s(p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_), 0L);
+                        size2_ *= (integer8_ARG(axis5_) <= 0
+                                ? p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_) + R_ARG(axis5_)
+                                : min_s(p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_) + R_ARG(axis5_),
+                                H_ARG(axis5_))) - max_s(p_axes_[axis5_] * stride_ARG(axis5_) - pad_left_ARG(axis5_),
+                                0L);
                     }
-                    ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of(divided(dy_,
-                            (acc_t)(condition_ARG ? divisor_override_ARG : count_include_pad_ARG ? size_ : size2_)))
-                            : sum_f_none());
+                    const sum_f_t term_ = sum_f_of(divided(dy_, (acc_t)(condition_ARG ? divisor_override_ARG
+                            : count_include_pad_ARG ? size_ : size2_)));
+                    ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? term_ : sum_f_none());
                 }
             }
         }

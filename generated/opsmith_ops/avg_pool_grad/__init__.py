@@ -150,6 +150,18 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'divisor_override', 'kind': 'int', 'text': 'divisor_override'},
                 {'name': 'count_include_pad', 'kind': 'bool', 'text': 'count_include_pad'},
                 {'name': 'integer6', 'kind': 'int', 'text': 'H + pad_right', 'group': True},
+                {
+                    'name': 'integer7',
+                    'kind': 'int',
+                    'text': '-pad_left + R - (H + pad_right) + max(stride * (P - 1), 0)',
+                    'group': True,
+                },
+                {
+                    'name': 'integer8',
+                    'kind': 'int',
+                    'text': '-pad_left + R - H + max(stride * (P - 1), 0)',
+                    'group': True,
+                },
             ],
             'serial': True,
             'adds_only': True,

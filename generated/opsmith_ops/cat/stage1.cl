@@ -17,7 +17,7 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), INDEXED(other_in), const 
         const long o_, const long i_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    const bool holds_ = (short_t)c_ < (short_t)A_ARG;
+    const bool holds_ = (short_t)FLOORED(c_, A_ARG) < (short_t)A_ARG;
     const bool is_taken_ = holds_;
     LOCATE(x_place_, x_in, true);
     FOR_AXES(axis_, O_RANK) {

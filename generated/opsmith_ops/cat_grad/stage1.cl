@@ -15,7 +15,7 @@ HELPER acc_t dx_value(const args_t args, INDEXED(dy_in), const int lane, int *fa
         const long i_) {
     UNFLATTEN_LANE(o_axes_, o_, O_RANK, O_ARG);
     UNFLATTEN_LANE(i_axes_, i_, I_RANK, I_ARG);
-    const bool holds_ = (short_t)a_ < (short_t)C_ARG && (short_t)a_ < (short_t)A_ARG;
+    const bool holds_ = (short_t)FLOORED(a_, C_ARG) < (short_t)C_ARG && (short_t)FLOORED(a_, A_ARG) < (short_t)A_ARG;
     const bool is_taken_ = holds_;
     LOCATE(dy_place_, dy_in, true);
     FOR_AXES(axis_, O_RANK) {

@@ -61,10 +61,11 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(w_in), const int 
                         MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
                         MOVE(dy_place_, dy_in_STEP2(0), 0L, k_, 0L);
                         FOR_AXES(axis3_, R_RANK) {
-                            MOVE(dy_place_, dy_in_STEP3(axis3_), p_axes_first_lane[axis3_], p_axes_lane_shift[axis3_],
-                                    p_axes_lanes_multiple[axis3_]);
+                            MOVE_WITHIN(dy_place_, dy_in_STEP3(axis3_), p_axes_first_lane[axis3_],
+                                    p_axes_lane_shift[axis3_], p_axes_lanes_multiple[axis3_], SHORT_INSIDE,
+                                    P_ARG(axis3_));
                         }
-                        const acc_t dy_ = READ_PLACE(dy_place_, dy_in, is_term2_);
+                        const acc_t dy_ = READ_PLACE(dy_place_, dy_in, is_term_);
                         LOCATE(w_place_, w_in, integer_LOOP == 2);
                         MOVE(w_place_, w_in_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
                         MOVE(w_place_, w_in_STEP1(0), 0L, k_, 0L);
@@ -72,11 +73,11 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(w_in), const int 
                         FOR_AXES(axis4_, R_RANK) {
                             MOVE(w_place_, w_in_STEP3(axis4_), r_axes_[axis4_], 0L, 1L);
                         }
-                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term2_);
-                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of((dy_op_is_relu_ARG
-                                ? max_f(dy_, REAL(0.0)) : dy_op_is_scale_ARG ? dy_scale_ARG * dy_
-                                : dy_) * (w_op_is_relu_ARG ? max_f(w_, REAL(0.0)) : w_op_is_scale_ARG ? w_scale_ARG * w_
-                                : w_)) : sum_f_none());
+                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term_);
+                        const sum_f_t term_ = sum_f_of((dy_op_is_relu_ARG ? max_f(dy_, REAL(0.0)) : dy_op_is_scale_ARG
+                                ? dy_scale_ARG * dy_ : dy_) * (w_op_is_relu_ARG ? max_f(w_, REAL(0.0))
+                                : w_op_is_scale_ARG ? w_scale_ARG * w_ : w_));
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? term_ : sum_f_none());
                     }
                 }
             }

@@ -56,11 +56,12 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(w_in), c
                                 LANE_SHIFT(conv_forward_g_), LANES_MULTIPLE(conv_forward_g_));
                         MOVE(dconvolved_place_, dconvolved_tmp_STEP2(0), 0L, conv_forward_k_, 0L);
                         FOR_AXES(axis3_, H_RANK) {
-                            MOVE(dconvolved_place_, dconvolved_tmp_STEP3(axis3_), p_axes_first_lane[axis3_],
-                                    p_axes_lane_shift[axis3_], p_axes_lanes_multiple[axis3_]);
+                            MOVE_WITHIN(dconvolved_place_, dconvolved_tmp_STEP3(axis3_), p_axes_first_lane[axis3_],
+                                    p_axes_lane_shift[axis3_], p_axes_lanes_multiple[axis3_], SHORT_INSIDE,
+                                    P_ARG(axis3_));
                         }
                         const acc_t dconvolved_ = (dconvolved_tmp_GIVEN ? READ_PLACE(dconvolved_place_, dconvolved_tmp,
-                                is_term2_) : REAL(0.0));
+                                is_term_) : REAL(0.0));
                         LOCATE(w_place_, w_in, integer_LOOP == 2);
                         MOVE(w_place_, w_in_STEP0(0), FIRST_LANE(conv_forward_g_), LANE_SHIFT(conv_forward_g_),
                                 LANES_MULTIPLE(conv_forward_g_));
@@ -69,9 +70,9 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dconvolved_tmp), INDEXED(w_in), c
                         FOR_AXES(axis4_, H_RANK) {
                             MOVE(w_place_, w_in_STEP3(axis4_), r_axes_[axis4_], 0L, 1L);
                         }
-                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term2_);
-                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of(dconvolved_ * w_)
-                                : sum_f_none());
+                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term_);
+                        const sum_f_t term_ = sum_f_of(dconvolved_ * w_);
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? term_ : sum_f_none());
                     }
                 }
             }

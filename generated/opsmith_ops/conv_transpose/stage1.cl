@@ -55,10 +55,11 @@ HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const int la
                         MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
                         MOVE(x_place_, x_in_STEP2(0), 0L, c_, 0L);
                         FOR_AXES(axis3_, R_RANK) {
-                            MOVE(x_place_, x_in_STEP3(axis3_), h_axes_first_lane[axis3_], h_axes_lane_shift[axis3_],
-                                    h_axes_lanes_multiple[axis3_]);
+                            MOVE_WITHIN(x_place_, x_in_STEP3(axis3_), h_axes_first_lane[axis3_],
+                                    h_axes_lane_shift[axis3_], h_axes_lanes_multiple[axis3_], SHORT_INSIDE,
+                                    H_ARG(axis3_));
                         }
-                        const acc_t x_ = READ_PLACE(x_place_, x_in, is_term2_);
+                        const acc_t x_ = READ_PLACE(x_place_, x_in, is_term_);
                         LOCATE(w_place_, w_in, integer_LOOP == 2);
                         MOVE(w_place_, w_in_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
                         MOVE(w_place_, w_in_STEP1(0), 0L, c_, 0L);
@@ -66,8 +67,9 @@ HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const int la
                         FOR_AXES(axis4_, R_RANK) {
                             MOVE(w_place_, w_in_STEP3(axis4_), r_axes_[axis4_], 0L, 1L);
                         }
-                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term2_);
-                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of(x_ * w_) : sum_f_none());
+                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term_);
+                        const sum_f_t term_ = sum_f_of(x_ * w_);
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term2_ ? term_ : sum_f_none());
                     }
                 }
             }

@@ -43,10 +43,11 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(w_in), const int 
                         MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
                         MOVE(dy_place_, dy_in_STEP2(0), 0L, k_, 0L);
                         FOR_AXES(axis2_, R_RANK) {
-                            MOVE(dy_place_, dy_in_STEP3(axis2_), p_axes_first_lane[axis2_], p_axes_lane_shift[axis2_],
-                                    p_axes_lanes_multiple[axis2_]);
+                            MOVE_WITHIN(dy_place_, dy_in_STEP3(axis2_), p_axes_first_lane[axis2_],
+                                    p_axes_lane_shift[axis2_], p_axes_lanes_multiple[axis2_], SHORT_INSIDE,
+                                    P_ARG(axis2_));
                         }
-                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term_) : REAL(0.0));
+                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
                         LOCATE(w_place_, w_in, integer_LOOP == 2);
                         MOVE(w_place_, w_in_STEP0(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
                         MOVE(w_place_, w_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
@@ -54,8 +55,9 @@ HELPER acc_t dx_sum(const args_t args, INDEXED(dy_in), INDEXED(w_in), const int 
                         FOR_AXES(axis3_, R_RANK) {
                             MOVE(w_place_, w_in_STEP3(axis3_), 0L, r_axes_[axis3_], 0L);
                         }
-                        const acc_t w_ = READ_PLACE(w_place_, w_in, is_term_);
-                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term_ ? sum_f_of(dy_ * w_) : sum_f_none());
+                        const acc_t w_ = READ_PLACE(w_place_, w_in, true);
+                        const sum_f_t term_ = sum_f_of(dy_ * w_);
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term_ ? term_ : sum_f_none());
                     }
                 }
             }

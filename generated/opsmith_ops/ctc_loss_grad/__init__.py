@@ -163,6 +163,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [
                 {'name': 'integer', 'kind': 'int', 'text': '-2'},
                 {'name': 'L', 'kind': 'int', 'text': 'L'},
+                {'name': 'integer2', 'kind': 'int', 'text': '-1 + max(1 * (L - 1), 0)'},
             ],
             'checks': 'sizes',
             'magnitudes': ['float(abs(2))', 'float(L) + float(abs(2))'],

@@ -4,6 +4,7 @@
 //
 // indices: n, l
 // integer_ARG: -2
+// integer2_ARG: -1 + max(1 * (L - 1), 0)
 
 #define ARGUMENTS \
     SCRATCH(label_tmp), \
@@ -22,5 +23,5 @@ HELPER long longest_value(const args_t args, INDEXED(label_tmp), const int lane,
             SHORT_INSIDE, L_ARG);
     const long label_read_ = READ_PLACE(label_place_, label_tmp, is_taken_);
     const long label2_ = (label_place_inside | !is_taken_) ? label_read_ : OUT_OF_RANGE(1);
-    return (holds_ ? label_ != label2_ : false) ? 2L : min_s(l_, 1L);
+    return (holds_ ? label_ != label2_ : false) ? 2L : integer2_ARG <= 0 ? l_ : min_s(l_, 1L);
 }

@@ -32,9 +32,10 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const acc
                     MOVE_WITHIN(x_place_, x_in_STEP2(0), truncate_f(floor(row_)) + i_, 0L, 1L, INSIDE, H_ARG);
                     MOVE_WITHIN(x_place_, x_in_STEP3(0), truncate_f(floor(col_)) + j_, 0L, 1L, INSIDE, W_ARG);
                     const acc_t x_ = READ_PLACE(x_place_, x_in, true);
-                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? sum_f_of(((short_t)i_ == (short_t)1L
-                            ? row_ - floor(row_) : REAL(1.0) - (row_ - floor(row_))) * ((short_t)j_ == (short_t)1L
-                            ? col_ - floor(col_) : REAL(1.0) - (col_ - floor(col_))) * x_) : sum_f_none());
+                    const sum_f_t term_ = sum_f_of(((short_t)i_ == (short_t)1L ? row_ - floor(row_)
+                            : REAL(1.0) - (row_ - floor(row_))) * ((short_t)j_ == (short_t)1L ? col_ - floor(col_)
+                            : REAL(1.0) - (col_ - floor(col_))) * x_);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? term_ : sum_f_none());
                 }
             }
             END_RUN(sum_f, some_terms, integer_LOOP);

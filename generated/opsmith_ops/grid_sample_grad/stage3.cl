@@ -85,10 +85,9 @@ HELPER acc_t dx_value(const args_t args, INDEXED(row_tmp), INDEXED(col_tmp), IND
                                 MOVE(y_part4_place_, y_part4_tmp_STEP1(0), 0L, p_, 0L);
                                 MOVE(y_part4_place_, y_part4_tmp_STEP2(0), 0L, q_, 0L);
                                 const acc_t y_part4_ = READ_PLACE(y_part4_place_, y_part4_tmp, is_term2_);
-                                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term3_
-                                        ? sum_f_of(dy_ * ((short_t)len2_axes_[0] == (short_t)1L ? y_part_
-                                        : y_part2_) * ((short_t)len22_axes_[0] == (short_t)1L ? y_part3_ : y_part4_))
-                                        : sum_f_none());
+                                const sum_f_t term_ = sum_f_of(dy_ * ((short_t)len2_axes_[0] == (short_t)1L ? y_part_
+                                        : y_part2_) * ((short_t)len22_axes_[0] == (short_t)1L ? y_part3_ : y_part4_));
+                                ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term3_ ? term_ : sum_f_none());
                             }
                         }
                     }

@@ -40,17 +40,16 @@ HELPER acc_t dy_part3_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), co
                         MOVE(dy_place_, dy_in_STEP1(0), 0L, c_, 0L);
                         MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
                         MOVE(dy_place_, dy_in_STEP3(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
-                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term_) : REAL(0.0));
+                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
                         LOCATE(x_place_, x_in, integer_LOOP == 2);
                         MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
                         MOVE(x_place_, x_in_STEP1(0), 0L, c_, 0L);
                         MOVE_WITHIN(x_place_, x_in_STEP2(0), truncate_f(floor(row_)) + len2_, 0L, 1L, INSIDE, H_ARG);
                         MOVE_WITHIN(x_place_, x_in_STEP3(0), truncate_f(floor(col_)) + len22_axes_[0], 0L, 1L, INSIDE,
                                 W_ARG);
-                        const acc_t x_ = READ_PLACE(x_place_, x_in, is_term_);
-                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term2_
-                                ? sum_f_of(dy_ * x_ * ((short_t)len2_ == (short_t)1L ? y_part_ : y_part2_))
-                                : sum_f_none());
+                        const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                        const sum_f_t term_ = sum_f_of(dy_ * x_ * ((short_t)len2_ == (short_t)1L ? y_part_ : y_part2_));
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term2_ ? term_ : sum_f_none());
                     }
                 }
             }
@@ -82,17 +81,17 @@ HELPER acc_t dy_part_value(const args_t args, INDEXED(dy_in), INDEXED(x_in), con
                         MOVE(dy_place_, dy_in_STEP1(0), 0L, c_, 0L);
                         MOVE(dy_place_, dy_in_STEP2(0), FIRST_LANE(p_), LANE_SHIFT(p_), LANES_MULTIPLE(p_));
                         MOVE(dy_place_, dy_in_STEP3(0), FIRST_LANE(q_), LANE_SHIFT(q_), LANES_MULTIPLE(q_));
-                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term_) : REAL(0.0));
+                        const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
                         LOCATE(x_place_, x_in, integer_LOOP == 2);
                         MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
                         MOVE(x_place_, x_in_STEP1(0), 0L, c_, 0L);
                         MOVE_WITHIN(x_place_, x_in_STEP2(0), truncate_f(floor(row_)) + len2_axes_[0], 0L, 1L, INSIDE,
                                 H_ARG);
                         MOVE_WITHIN(x_place_, x_in_STEP3(0), truncate_f(floor(col_)) + len22_, 0L, 1L, INSIDE, W_ARG);
-                        const acc_t x_ = READ_PLACE(x_place_, x_in, is_term_);
-                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term2_
-                                ? sum_f_of(dy_ * x_ * ((short_t)len22_ == (short_t)1L ? y_part3_ : y_part4_))
-                                : sum_f_none());
+                        const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+                        const sum_f_t term_ = sum_f_of(dy_ * x_ * ((short_t)len22_ == (short_t)1L ? y_part3_
+                                : y_part4_));
+                        ADD_ONE_OF(integer_ARG, sum_f, sum_of_terms, is_term2_ ? term_ : sum_f_none());
                     }
                 }
             }

@@ -33,16 +33,17 @@ HELPER acc_t dx_sum_value(const args_t args, INDEXED(dy_sum_tmp), const int lane
                 NEXT_SOLUTION(c2_axes_, 1);
                 LOCATE(dy_sum_place_, dy_sum_tmp, R_LOOP == 2);
                 MOVE(dy_sum_place_, dy_sum_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
-                MOVE(dy_sum_place_, dy_sum_tmp_STEP1(0), c2_axes_first_lane[0], c2_axes_lane_shift[0],
-                        c2_axes_lanes_multiple[0]);
+                MOVE_WITHIN(dy_sum_place_, dy_sum_tmp_STEP1(0), c2_axes_first_lane[0], c2_axes_lane_shift[0],
+                        c2_axes_lanes_multiple[0], SHORT_INSIDE, C_ARG);
                 FOR_AXES(axis_, S_RANK) {
                     MOVE(dy_sum_place_, dy_sum_tmp_STEP2(axis_), s_axes_first[axis_], LANE_SHIFT_ON(s_, axis_, S_RANK),
                             LANES_MULTIPLE_ON(s_, axis_, S_RANK));
                 }
-                const acc_t dy_sum_ = READ_PLACE(dy_sum_place_, dy_sum_tmp, is_term_);
+                const acc_t dy_sum_ = READ_PLACE(dy_sum_place_, dy_sum_tmp, true);
                 const bool is_term2_ = is_term_ & (dy_sum_ != REAL(0.0));
                 IF_WORTH_COMPUTING(R_LOOP, is_term2_) {
-                    ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, is_term2_ ? sum_f_of(dy_sum_) : sum_f_none());
+                    const sum_f_t term_ = sum_f_of(dy_sum_);
+                    ADD_ONE_OF(R_ARG, sum_f, sum_of_terms, is_term2_ ? term_ : sum_f_none());
                 }
             }
         }

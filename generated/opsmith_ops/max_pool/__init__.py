@@ -52,13 +52,13 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 5, 2, 2, 4]]]'},
                 'outputs': {'y': '[[[5, 2, 4]]]', 'indices': '[[[1, 2, 4]]]'},
                 'params': {'kernel_size': '2', 'ceil_mode': 'true'},
-                'line': 42,
+                'line': 41,
             },
             {
                 'inputs': {'x': '[[[1, NaN, NaN, NaN, -Infinity, -Infinity]]]'},
                 'outputs': {'y': '[[[NaN, NaN, -Infinity]]]', 'indices': '[[[1, 3, 4]]]'},
                 'params': {'kernel_size': '2'},
-                'line': 45,
+                'line': 44,
             },
         ],
         'nests': [['C', 'N', 'P', 'R']],
@@ -82,37 +82,26 @@ DEFINITION: dict[str, Any] = {
                     'line': 35,
                 },
                 {
-                    'name': 'best',
-                    'symbol': 'best',
-                    'kind': 'int',
-                    'level': 'element',
-                    'dims': ['N', 'C', 'P'],
-                    'reads': ['x'],
-                    'text': 'best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))',
-                    'line': 36,
-                },
-                {
                     'name': 'indices',
                     'symbol': 'indices',
                     'kind': 'int',
                     'level': 'element',
                     'dims': ['N', 'C', 'P'],
-                    'reads': ['y', 'x', 'best'],
+                    'reads': ['y', 'x'],
                     'output': 'indices',
-                    'text': 'indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))',
-                    'line': 37,
+                    'text': 'indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else min(flat(at(p, r), H) for r in R if inside(p, r) and x[n, c, at(p, r)] == y[n, c, p]))',
+                    'line': 36,
                 },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'scratch', 'tensor': 'y'},
-                {'role': 'scratch', 'tensor': 'best'},
                 {'role': 'output', 'tensor': 'y'},
                 {'role': 'output', 'tensor': 'indices'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['y', 'best', 'indices']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['y', 'best', 'indices']}],
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y', 'indices']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y', 'indices']}],
             },
             'cols': {'n': 'N', 'c': 'C', 'p': 'P'},
             'accesses': [
@@ -124,11 +113,6 @@ DEFINITION: dict[str, Any] = {
                 {
                     'name': 'y',
                     'buffer': {'role': 'scratch', 'tensor': 'y'},
-                    'indices': ['n', 'c', 'p'],
-                },
-                {
-                    'name': 'best',
-                    'buffer': {'role': 'scratch', 'tensor': 'best'},
                     'indices': ['n', 'c', 'p'],
                 },
                 {
@@ -159,7 +143,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
-    'digest': '921c2dc3dd08016d',
+    'digest': 'a051b405911c5985',
 }
 
 if TYPE_CHECKING:

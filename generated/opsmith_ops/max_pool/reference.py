@@ -31,11 +31,6 @@ def flat(index: Array, group: Array) -> Array:
     return (index * strides(group)).sum(axis=-1)
 
 
-def unflat(position: Array, group: Array) -> Array:
-    """The coordinates at a row-major position, along the last axis, on which `position` has length 1."""
-    return position // strides(group) % group
-
-
 def gather(tensor: Array, *positions: Array) -> Array:
     """Reads the last axes at these positions. One that is out of range reads something arbitrary."""
     whole = tensor.ndim - len(positions)
@@ -58,25 +53,6 @@ def blocks(loops: Sequence[int], result: int, *arrays: tuple[int, list[int]]) ->
             steps[longest] = (steps[longest] + 1) // 2
     cuts = ([slice(at, min(at + step, n)) for at in range(0, n, step)] for n, step in zip(loops, steps))
     return itertools.product(*cuts)
-
-
-def first_extreme(largest: bool, terms: Array, kept: Array, start: int = 0, before: Any = None) -> Any:
-    """The position along the last axis of the first NaN, else of the first extreme, and its value.
-
-    Only `kept` terms count; with none the position is -1. `before` is the result for the terms up to `start`.
-    """
-    low, high = (-np.inf, np.inf) if terms.dtype.kind == "f" else (-(2**63), 2**63 - 1)
-    worst = low if largest else high
-    if terms.shape[-1] == 0:
-        return np.full(terms.shape[:-1], -1), worst
-    terms, kept = np.where(kept, terms, worst), np.broadcast_to(kept, terms.shape)
-    value, at = (terms.max(-1), terms.argmax(-1)) if largest else (terms.min(-1), terms.argmin(-1))
-    at = np.where(kept.any(-1), start + np.where(value == worst, kept.argmax(-1), at), -1)
-    if before is None:
-        return at, value
-    better = (value > before[1] if largest else value < before[1]) | (np.isnan(value) & ~np.isnan(before[1]))
-    extreme = np.maximum if largest else np.minimum
-    return np.where(better | (before[0] < 0), at, before[0]), extreme(value, before[1])
 
 
 @np.errstate(all="ignore")
@@ -119,27 +95,21 @@ def reference(
     y: Array = total
     results["y"] = y
 
-    # best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))
-    if wanted & {"indices"}:
-        best2: Any = (np.full((N, C, size(P)), -1), 0)
-        for (r2,) in blocks([size(R)], C * N * size(P), (C * N * size(P), [0])):
-            t2 = (coordinates(P) * stride)[:, None] + coordinates(R)[r2] * dilation - pad_left
-            t3 = np.where(np.all(t2 >= 0, axis=-1) & np.all(t2 < H, axis=-1), gather(x, flat(t2, H)), -np.inf)
-            best2 = first_extreme(True, t3, np.all(t2 >= 0, axis=-1) & np.all(t2 < H, axis=-1), r2.start, best2 if r2.start else None)
-        best: Array = best2[0]
-
-    # indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))
+    # indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c, p]) else min(flat(at(p, r), H) for r in R if inside(p, r) and x[n, c, at(p, r)] == y[n, c, p]))
     if wanted & {"indices"}:
         total2: Array = np.full((N, C, size(P)), -9223372036854775808, np.int64, like=like)
+        for (r2,) in blocks([size(R)], C * N * size(P), (C * N * size(P), [0])):
+            t2 = coordinates(P) * stride
+            t3 = t2[:, None] + coordinates(R)[r2] * dilation - pad_left
+            t4 = np.where(np.all(t3 >= 0, axis=-1) & np.all(t3 < H, axis=-1), gather(x, flat(t3, H)), -np.inf)
+            total2 = np.maximum(total2, np.where(np.isnan(t4), flat(t3, H), -9223372036854775808).max(axis=3, initial=-9223372036854775808))
+        total3: Array = np.full((N, C, size(P)), 9223372036854775807, np.int64, like=like)
         for (r3,) in blocks([size(R)], C * N * size(P), (C * N * size(P), [0])):
-            t4 = coordinates(P) * stride
-            t5 = t4[:, None] + coordinates(R)[r3] * dilation - pad_left
-            t6 = np.where(np.all(t5 >= 0, axis=-1) & np.all(t5 < H, axis=-1), gather(x, flat(t5, H)), -np.inf)
-            total2 = np.maximum(total2, np.where(np.isnan(t6), flat(t5, H), -9223372036854775808).max(axis=3, initial=-9223372036854775808))
-        r4 = unflat(best[:, :, :, None], R)
-        t7 = coordinates(P) * stride
-        t8 = np.where(np.all(r4 >= 0, axis=-1) & np.all(r4 < R, axis=-1) & (flat(r4, R) == best), flat(t7 + r4 * dilation - pad_left, H), -9223372036854775808)
-        indices: Array = np.where(np.isnan(y), total2, t8)
+            t5 = coordinates(P) * stride
+            t6 = t5[:, None] + coordinates(R)[r3] * dilation - pad_left
+            t7 = np.where(np.all(t6 >= 0, axis=-1) & np.all(t6 < H, axis=-1), gather(x, flat(t6, H)), -np.inf)
+            total3 = np.minimum(total3, np.where(np.all(t6 >= 0, axis=-1) & np.all(t6 < H, axis=-1) & (t7 == y[:, :, :, None]), flat(t6, H), 9223372036854775807).min(axis=3, initial=9223372036854775807))
+        indices: Array = np.where(np.isnan(y), total2, total3)
         results["indices"] = indices
 
     return {name: results[name] for name in outputs}

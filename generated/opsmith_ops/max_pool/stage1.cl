@@ -10,7 +10,6 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     SCRATCH(y_tmp), \
-    SCRATCH(best_tmp), \
     OUTPUT(y_out), \
     OUTPUT(indices_out), \
     const args_t args
@@ -47,7 +46,8 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const lon
                     }
                     const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
                     const acc_t x_ = x_place_inside ? x_read_ : minus_inf_ARG;
-                    ADD(max_f, max_of_terms, is_term2_ ? max_f_of(x_) : max_f_none());
+                    const max_f_t term_ = max_f_of(x_);
+                    ADD(max_f, max_of_terms, is_term2_ ? term_ : max_f_none());
                 }
             }
         }
@@ -57,52 +57,10 @@ HELPER acc_t y_value(const args_t args, INDEXED(x_in), const int lane, const lon
     return max_;
 }
 
-// best[n, c, p] = argmax(x[n, c, at(p, r)] for r in R if inside(p, r))
-HELPER long best_value(const args_t args, INDEXED(x_in), const int lane, const long p_, const long n_, const long c_) {
-    UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
-    START(argmax_f, argmax_of_terms);
-    FOR_RUNS(R_size_LOOP, opening_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
-        FOR_TERMS_OF_RUN(R_size_LOOP, tap_, opening_, LAST_AXIS(H_RANK, R_ARG)) {
-            const long r_ = opening_ + tap_;
-            UNFLATTEN_IN_RUN(r_axes_, opening_, tap_, H_RANK, R_ARG);
-            bool holds_ = true;
-            FOR_AXES(axis_, H_RANK) {
-                holds_ &= (short_t)0L <= (short_t)(p_axes_[axis_] * stride_ARG(axis_) + r_axes_[axis_] * dilation_ARG(axis_) - pad_left_ARG(axis_));
-            }
-            const bool is_term_ = holds_;
-            IF_WORTH_COMPUTING(R_size_LOOP, is_term_) {
-                bool holds2_ = true;
-                FOR_AXES(axis2_, H_RANK) {
-                    holds2_ &= (short_t)(p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_)) < (short_t)H_ARG(axis2_);
-                }
-                const bool is_term2_ = is_term_ & (holds2_);
-                IF_WORTH_COMPUTING(R_size_LOOP, is_term2_) {
-                    LOCATE(x_place_, x_in, R_size_LOOP == 2);
-                    MOVE(x_place_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
-                    MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
-                    FOR_AXES(axis3_, H_RANK) {
-                        MOVE_WITHIN(x_place_, x_in_STEP2(axis3_), p_axes_first[axis3_] * stride_ARG(axis3_),
-                                LANE_SHIFT_ON(p_, axis3_,
-                                H_RANK) * stride_ARG(axis3_) + r_axes_[axis3_] * dilation_ARG(axis3_) + neg_pad_left_ARG(axis3_),
-                                LANES_MULTIPLE_ON(p_, axis3_, H_RANK) * stride_ARG(axis3_), SHORT_INSIDE,
-                                H_ARG(axis3_));
-                    }
-                    const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
-                    const acc_t x_ = x_place_inside ? x_read_ : minus_inf_ARG;
-                    ADD_LATER(argmax_f, argmax_of_terms, is_term2_ ? argmax_f_of(x_, r_) : argmax_f_none());
-                }
-            }
-        }
-    }
-    END(argmax_f, argmax_of_terms);
-    const long argmax_ = argmax_f_result(argmax_of_terms_state);
-    return argmax_;
-}
-
 // indices[n, c, p] = (max(flat(at(p, r), H) for r in R if isnan(x[n, c, at(p, r)])) if isnan(y[n, c,
-//     p]) else max(flat(at(p, r), H) for r in R if flat(r, R) == best[n, c, p]))
+//     p]) else min(flat(at(p, r), H) for r in R if inside(p, r) and x[n, c, at(p, r)] == y[n, c, p]))
 HELPER long indices_value(const args_t args, INDEXED(x_in), const int lane, const acc_t y_, const long n_,
-        const long c_, const long p_, const long best_) {
+        const long c_, const long p_) {
     UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     long chosen_;
     if (isnan(y_)) {
@@ -128,7 +86,8 @@ HELPER long indices_value(const args_t args, INDEXED(x_in), const int lane, cons
                     FOR_AXES(axis2_, H_RANK) {
                         flat_ = flat_ * H_ARG(axis2_) + (p_axes_[axis2_] * stride_ARG(axis2_) + r_axes_[axis2_] * dilation_ARG(axis2_) - pad_left_ARG(axis2_));
                     }
-                    ADD(max_i, max_of_terms, is_term_ ? max_i_of(flat_) : max_i_none());
+                    const max_i_t term_ = max_i_of(flat_);
+                    ADD(max_i, max_of_terms, is_term_ ? term_ : max_i_none());
                 }
             }
         }
@@ -136,21 +95,51 @@ HELPER long indices_value(const args_t args, INDEXED(x_in), const int lane, cons
         const long max_ = max_i_result(max_of_terms_state);
         chosen_ = max_;
     } else {
-        START(max_i, max_of_terms2);
-        const long r2_ = best_;
-        if (INSIDE(r2_, R_size_ARG)) {
-            UNFLATTEN(r_axes2_, r2_, H_RANK, R_ARG);
-            if (r2_ == best_) {
-                long flat2_ = 0;
+        START(min_i, min_of_terms);
+        FOR_RUNS(R_size_LOOP, opening2_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
+            FOR_TERMS_OF_RUN(R_size_LOOP, tap2_, opening2_, LAST_AXIS(H_RANK, R_ARG)) {
+                const long r2_ = opening2_ + tap2_;
+                UNFLATTEN_IN_RUN(r_axes2_, opening2_, tap2_, H_RANK, R_ARG);
+                bool holds_ = true;
                 FOR_AXES(axis3_, H_RANK) {
-                    flat2_ = flat2_ * H_ARG(axis3_) + (p_axes_[axis3_] * stride_ARG(axis3_) + r_axes2_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_));
+                    holds_ &= (short_t)0L <= (short_t)(p_axes_[axis3_] * stride_ARG(axis3_) + r_axes2_[axis3_] * dilation_ARG(axis3_) - pad_left_ARG(axis3_));
                 }
-                ADD(max_i, max_of_terms2, max_i_of(flat2_));
+                const bool is_term2_ = holds_;
+                IF_WORTH_COMPUTING(R_size_LOOP, is_term2_) {
+                    bool holds2_ = true;
+                    FOR_AXES(axis4_, H_RANK) {
+                        holds2_ &= (short_t)(p_axes_[axis4_] * stride_ARG(axis4_) + r_axes2_[axis4_] * dilation_ARG(axis4_) - pad_left_ARG(axis4_)) < (short_t)H_ARG(axis4_);
+                    }
+                    const bool is_term3_ = is_term2_ & (holds2_);
+                    IF_WORTH_COMPUTING(R_size_LOOP, is_term3_) {
+                        LOCATE(x_place2_, x_in, R_size_LOOP == 2);
+                        MOVE(x_place2_, x_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                        MOVE(x_place2_, x_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+                        FOR_AXES(axis5_, H_RANK) {
+                            MOVE_WITHIN(x_place2_, x_in_STEP2(axis5_), p_axes_first[axis5_] * stride_ARG(axis5_),
+                                    LANE_SHIFT_ON(p_, axis5_,
+                                    H_RANK) * stride_ARG(axis5_) + r_axes2_[axis5_] * dilation_ARG(axis5_) + neg_pad_left_ARG(axis5_),
+                                    LANES_MULTIPLE_ON(p_, axis5_, H_RANK) * stride_ARG(axis5_), SHORT_INSIDE,
+                                    H_ARG(axis5_));
+                        }
+                        const acc_t x_read2_ = READ_PLACE(x_place2_, x_in, true);
+                        const acc_t x2_ = x_place2_inside ? x_read2_ : minus_inf_ARG;
+                        const bool is_term4_ = is_term3_ & (x2_ == y_);
+                        IF_WORTH_COMPUTING(R_size_LOOP, is_term4_) {
+                            long flat2_ = 0;
+                            FOR_AXES(axis6_, H_RANK) {
+                                flat2_ = flat2_ * H_ARG(axis6_) + (p_axes_[axis6_] * stride_ARG(axis6_) + r_axes2_[axis6_] * dilation_ARG(axis6_) - pad_left_ARG(axis6_));
+                            }
+                            const min_i_t term2_ = min_i_of(flat2_);
+                            ADD(min_i, min_of_terms, is_term4_ ? term2_ : min_i_none());
+                        }
+                    }
+                }
             }
         }
-        END(max_i, max_of_terms2);
-        const long max2_ = max_i_result(max_of_terms2_state);
-        chosen_ = max2_;
+        END(min_i, min_of_terms);
+        const long min_ = min_i_result(min_of_terms_state);
+        chosen_ = min_;
     }
     return chosen_;
 }

@@ -12,13 +12,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     PUT(y, y_);
 #endif
 
-#if best_NEED
-    const long best_ = best_value(args, x_in, 0, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
-    PUT(best, best_);
-#endif
-
 #if indices_NEED
-    const long indices_ = indices_value(args, x_in, 0, y_, GET_INDEX(n), GET_INDEX(c), GET_INDEX(p), best_);
+    const long indices_ = indices_value(args, x_in, 0, y_, GET_INDEX(n), GET_INDEX(c), GET_INDEX(p));
     PUT(indices_result, indices_);
 #endif
 }

@@ -10,7 +10,6 @@ KERNEL(GROUP) void map(ARGUMENTS) {
             FOR_VECTORS {
                 VECTOR(y_result);
                 VECTOR(y);
-                VECTOR(best);
                 VECTOR(indices_result);
                 FOR_LANES {
 #if y_NEED
@@ -19,20 +18,14 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                     SET_LANE(y, y_);
 #endif
 
-#if best_NEED
-                    const long best_ = best_value(args, x_in, lane, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
-                    SET_LANE(best, best_);
-#endif
-
 #if indices_NEED
                     const long indices_ = indices_value(args, x_in, lane, y_, LANE_INDEX(n), LANE_INDEX(c),
-                            LANE_INDEX(p), best_);
+                            LANE_INDEX(p));
                     SET_LANE(indices_result, indices_);
 #endif
                 }
                 STORE(y_result);
                 STORE(y);
-                STORE(best);
                 STORE(indices_result);
             }
         }

@@ -45,21 +45,23 @@ HELPER acc_t dx_value(const args_t args, INDEXED(indices_in), INDEXED(dy_in), co
                     MOVE(indices_place_, indices_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
                     MOVE(indices_place_, indices_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                     FOR_AXES(axis3_, H_RANK) {
-                        MOVE(indices_place_, indices_in_STEP2(axis3_), p_axes_first_lane[axis3_],
-                                p_axes_lane_shift[axis3_], p_axes_lanes_multiple[axis3_]);
+                        MOVE_WITHIN(indices_place_, indices_in_STEP2(axis3_), p_axes_first_lane[axis3_],
+                                p_axes_lane_shift[axis3_], p_axes_lanes_multiple[axis3_], SHORT_INSIDE, P_ARG(axis3_));
                     }
-                    const long indices_ = READ_PLACE(indices_place_, indices_in, is_term2_);
+                    const long indices_ = READ_PLACE(indices_place_, indices_in, is_term_);
                     const bool is_term3_ = is_term2_ & (indices_ == h_);
                     IF_WORTH_COMPUTING(integer_LOOP, is_term3_) {
                         LOCATE(dy_place_, dy_in, true);
                         MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
                         MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                         FOR_AXES(axis4_, H_RANK) {
-                            MOVE(dy_place_, dy_in_STEP2(axis4_), p_axes_first_lane[axis4_], p_axes_lane_shift[axis4_],
-                                    p_axes_lanes_multiple[axis4_]);
+                            MOVE_WITHIN(dy_place_, dy_in_STEP2(axis4_), p_axes_first_lane[axis4_],
+                                    p_axes_lane_shift[axis4_], p_axes_lanes_multiple[axis4_], SHORT_INSIDE,
+                                    P_ARG(axis4_));
                         }
-                        const acc_t dy_ = READ_PLACE(dy_place_, dy_in, is_term2_);
-                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term3_ ? sum_f_of(dy_) : sum_f_none());
+                        const acc_t dy_ = READ_PLACE(dy_place_, dy_in, is_term_);
+                        const sum_f_t term_ = sum_f_of(dy_);
+                        ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term3_ ? term_ : sum_f_none());
                     }
                 }
             }

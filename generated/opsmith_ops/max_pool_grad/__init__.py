@@ -52,13 +52,13 @@ DEFINITION: dict[str, Any] = {
                 'inputs': {'x': '[[[1, 5, 2, 2, 4]]]'},
                 'outputs': {},
                 'params': {'kernel_size': '2', 'ceil_mode': 'true'},
-                'line': 42,
+                'line': 41,
             },
             {
                 'inputs': {'x': '[[[1, NaN, NaN, NaN, -Infinity, -Infinity]]]'},
                 'outputs': {},
                 'params': {'kernel_size': '2'},
-                'line': 45,
+                'line': 44,
             },
         ],
         'nests': [['C', 'H', 'N', 'R'], ['C', 'N', 'P', 'R']],
@@ -84,26 +84,26 @@ DEFINITION: dict[str, Any] = {
             'pattern': 'elements',
             'values': [
                 {
-                    'name': 'best',
-                    'symbol': 'best',
+                    'name': 'y_at',
+                    'symbol': 'y_at',
                     'kind': 'int',
                     'level': 'element',
                     'dims': ['N', 'C', 'P'],
                     'reads': ['x'],
-                    'text': 'best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H)',
+                    'text': 'y_at[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H)',
                     'line': 26,
                 },
             ],
-            'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'best'}],
+            'buffers': [{'role': 'input', 'tensor': 'x'}, {'role': 'scratch', 'tensor': 'y_at'}],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['best']}],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['best']}],
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y_at']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y_at']}],
             },
             'cols': {'n': 'N', 'c': 'C', 'p': 'P'},
             'accesses': [
                 {
-                    'name': 'best',
-                    'buffer': {'role': 'scratch', 'tensor': 'best'},
+                    'name': 'y_at',
+                    'buffer': {'role': 'scratch', 'tensor': 'y_at'},
                     'indices': ['n', 'c', 'p'],
                 },
                 {'name': 'p', 'buffer': None, 'indices': ['p']},
@@ -138,14 +138,14 @@ DEFINITION: dict[str, Any] = {
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'C', 'H'],
-                    'reads': ['best', 'dy'],
+                    'reads': ['y_at', 'dy'],
                     'output': 'dx',
-                    'text': 'dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and flat(r, R) == best[n, c, p])',
+                    'text': 'dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and flat(r, R) == y_at[n, c, p])',
                     'line': 28,
                 },
             ],
             'buffers': [
-                {'role': 'scratch', 'tensor': 'best'},
+                {'role': 'scratch', 'tensor': 'y_at'},
                 {'role': 'input', 'tensor': 'dy'},
                 {'role': 'output', 'tensor': 'dx'},
             ],
@@ -164,7 +164,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'c', 'buffer': None, 'indices': ['c']},
             ],
-            'indexed': [{'role': 'scratch', 'tensor': 'best'}, {'role': 'input', 'tensor': 'dy'}],
+            'indexed': [{'role': 'scratch', 'tensor': 'y_at'}, {'role': 'input', 'tensor': 'dy'}],
             'groups': ['H'],
             'scalars': [
                 {
@@ -207,8 +207,8 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     ],
-    'shortcuts': {'dx': {'unread': {'best': 'dy'}}},
-    'digest': '9f49c462478c74cd',
+    'shortcuts': {'dx': {'unread': {'y_at': 'dy'}}},
+    'digest': '3da464ffe1f217a1',
 }
 
 

@@ -121,18 +121,18 @@ def reference(
         dy = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (N, C, size(P)))
     results: dict[str, Array] = {}
 
-    # best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H)
-    best2: Any = (np.full((N, C, size(P)), -1), 0)
+    # y_at[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H)
+    best: Any = (np.full((N, C, size(P)), -1), 0)
     for (r,) in blocks([size(R)], C * N * size(P), (C * N * size(P), [0])):
         t = (coordinates(P) * stride)[:, None] + coordinates(R)[r] * dilation - pad_left
-        best2 = first_extreme(True, np.where(np.all(t >= 0, axis=-1) & np.all(t < H, axis=-1), gather(x, flat(t, H)), -np.inf), np.all(t >= 0, axis=-1) & np.all(t < H, axis=-1), r.start, best2 if r.start else None)
-    best: Array = best2[0]
+        best = first_extreme(True, np.where(np.all(t >= 0, axis=-1) & np.all(t < H, axis=-1), gather(x, flat(t, H)), -np.inf), np.all(t >= 0, axis=-1) & np.all(t < H, axis=-1), r.start, best if r.start else None)
+    y_at: Array = best[0]
 
-    # dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and flat(r, R) == best[n, c, p])
+    # dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and flat(r, R) == y_at[n, c, p])
     total: Array = np.zeros((N, C, 1 + size(H)), np.float64, like=like)
-    r2 = unflat(best[:, :, :, None], R)
+    r2 = unflat(y_at[:, :, :, None], R)
     t2 = coordinates(P) * stride + r2 * dilation - pad_left
-    test = np.all(r2 >= 0, axis=-1) & np.all(r2 < R, axis=-1) & (flat(r2, R) == best) & np.all(t2 >= 0, axis=-1)
+    test = np.all(r2 >= 0, axis=-1) & np.all(r2 < R, axis=-1) & (flat(r2, R) == y_at) & np.all(t2 >= 0, axis=-1)
     slot = np.where(np.all(t2 >= 0, axis=-1) & np.all(t2 < H, axis=-1), flat(t2, H) + 1, 0)
     scatter(np.add, total, slot, np.where(test & np.all(t2 < H, axis=-1), dy, 0.0))
     dx: Array = total[..., 1:]

@@ -23,8 +23,8 @@ require:
 layouts:
   channels_last: [x, dy, dx]
 compute: |
-  best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R
+  y_at[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R
       if 0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H)
   dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R
       if h == p * stride + r * dilation - pad_left and 0 <= p * stride + r * dilation - pad_left
-      and p * stride + r * dilation - pad_left < H and flat(r, R) == best[n, c, p])
+      and p * stride + r * dilation - pad_left < H and flat(r, R) == y_at[n, c, p])

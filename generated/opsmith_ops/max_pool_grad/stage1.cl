@@ -9,12 +9,12 @@
 
 #define ARGUMENTS \
     INPUT(x_in), \
-    SCRATCH(best_tmp), \
+    SCRATCH(y_at_tmp), \
     const args_t args
 
-// best[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride +
+// y_at[n, c, p] = argmax(x[n, c, p * stride + r * dilation - pad_left] for r in R if 0 <= p * stride +
 //     r * dilation - pad_left and p * stride + r * dilation - pad_left < H)
-HELPER long best_value(const args_t args, INDEXED(x_in), const int lane, const long p_, const long n_, const long c_) {
+HELPER long y_at_value(const args_t args, INDEXED(x_in), const int lane, const long p_, const long n_, const long c_) {
     UNFLATTEN_LANE(p_axes_, p_, H_RANK, P_ARG);
     START(argmax_f, argmax_of_terms);
     FOR_RUNS(R_size_LOOP, opening_, R_size_ARG, LAST_AXIS(H_RANK, R_ARG)) {
@@ -45,7 +45,8 @@ HELPER long best_value(const args_t args, INDEXED(x_in), const int lane, const l
                     }
                     const acc_t x_read_ = READ_PLACE(x_place_, x_in, true);
                     const acc_t x_ = x_place_inside ? x_read_ : minus_inf_ARG;
-                    ADD_LATER(argmax_f, argmax_of_terms, is_term2_ ? argmax_f_of(x_, r_) : argmax_f_none());
+                    const argmax_f_t term_ = argmax_f_of(x_, r_);
+                    ADD_LATER(argmax_f, argmax_of_terms, is_term2_ ? term_ : argmax_f_none());
                 }
             }
         }

@@ -6,10 +6,10 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if best_NEED
-    const long best_ = best_value(args, x_in, 0, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
-    PUT(best, best_);
+#if y_at_NEED
+    const long y_at_ = y_at_value(args, x_in, 0, GET_INDEX(p), GET_INDEX(n), GET_INDEX(c));
+    PUT(y_at, y_at_);
 #else
-    const long best_ = 0;
+    const long y_at_ = 0;
 #endif
 }

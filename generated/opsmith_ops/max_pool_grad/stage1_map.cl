@@ -8,16 +8,16 @@ KERNEL(GROUP) void map(ARGUMENTS) {
 
         FOR_BLOCKS FOR_FULL_THEN_SHORT {
             FOR_VECTORS {
-                VECTOR(best);
+                VECTOR(y_at);
                 FOR_LANES {
-#if best_NEED
-                    const long best_ = best_value(args, x_in, lane, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
-                    SET_LANE(best, best_);
+#if y_at_NEED
+                    const long y_at_ = y_at_value(args, x_in, lane, LANE_INDEX(p), LANE_INDEX(n), LANE_INDEX(c));
+                    SET_LANE(y_at, y_at_);
 #else
-                    const long best_ = 0;
+                    const long y_at_ = 0;
 #endif
                 }
-                STORE(best);
+                STORE(y_at);
             }
         }
     }

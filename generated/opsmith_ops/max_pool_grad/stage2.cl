@@ -10,15 +10,15 @@
 // integer5_ARG: --pad_left
 
 #define ARGUMENTS \
-    SCRATCH(best_tmp), \
+    SCRATCH(y_at_tmp), \
     INPUT(dy_in), \
     OUTPUT(dx_out), \
     const args_t args
 
 // dx[n, c, h] = sum(dy[n, c, p] for p in P for r in R if h == p * stride + r * dilation - pad_left and
 //     0 <= p * stride + r * dilation - pad_left and p * stride + r * dilation - pad_left < H and
-//     flat(r, R) == best[n, c, p])
-HELPER acc_t dx_value(const args_t args, INDEXED(best_tmp), INDEXED(dy_in), const int lane, const long h_,
+//     flat(r, R) == y_at[n, c, p])
+HELPER acc_t dx_value(const args_t args, INDEXED(y_at_tmp), INDEXED(dy_in), const int lane, const long h_,
         const long n_, const long c_) {
     UNFLATTEN_LANE(h_axes_, h_, H_RANK, H_ARG);
     START(sum_f, sum_of_terms);
@@ -58,25 +58,28 @@ HELPER acc_t dx_value(const args_t args, INDEXED(best_tmp), INDEXED(dy_in), cons
                             FOR_AXES(axis5_, H_RANK) {
                                 flat_ = flat_ * R_ARG(axis5_) + r_axes_[axis5_];
                             }
-                            LOCATE(best_place_, best_tmp, true);
-                            MOVE(best_place_, best_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
-                            MOVE(best_place_, best_tmp_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
+                            LOCATE(y_at_place_, y_at_tmp, true);
+                            MOVE(y_at_place_, y_at_tmp_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
+                            MOVE(y_at_place_, y_at_tmp_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                             FOR_AXES(axis6_, H_RANK) {
-                                MOVE(best_place_, best_tmp_STEP2(axis6_), p_axes_first_lane[axis6_],
-                                        p_axes_lane_shift[axis6_], p_axes_lanes_multiple[axis6_]);
+                                MOVE_WITHIN(y_at_place_, y_at_tmp_STEP2(axis6_), p_axes_first_lane[axis6_],
+                                        p_axes_lane_shift[axis6_], p_axes_lanes_multiple[axis6_], SHORT_INSIDE,
+                                        P_ARG(axis6_));
                             }
-                            const long best_ = (best_tmp_GIVEN ? READ_PLACE(best_place_, best_tmp, is_term2_) : 0L);
-                            const bool is_term5_ = is_term4_ & (flat_ == best_);
+                            const long y_at_ = (y_at_tmp_GIVEN ? READ_PLACE(y_at_place_, y_at_tmp, is_term_) : 0L);
+                            const bool is_term5_ = is_term4_ & (flat_ == y_at_);
                             IF_WORTH_COMPUTING(integer_LOOP, is_term5_) {
                                 LOCATE(dy_place_, dy_in, true);
                                 MOVE(dy_place_, dy_in_STEP0(0), FIRST_LANE(n_), LANE_SHIFT(n_), LANES_MULTIPLE(n_));
                                 MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(c_), LANE_SHIFT(c_), LANES_MULTIPLE(c_));
                                 FOR_AXES(axis7_, H_RANK) {
-                                    MOVE(dy_place_, dy_in_STEP2(axis7_), p_axes_first_lane[axis7_],
-                                            p_axes_lane_shift[axis7_], p_axes_lanes_multiple[axis7_]);
+                                    MOVE_WITHIN(dy_place_, dy_in_STEP2(axis7_), p_axes_first_lane[axis7_],
+                                            p_axes_lane_shift[axis7_], p_axes_lanes_multiple[axis7_], SHORT_INSIDE,
+                                            P_ARG(axis7_));
                                 }
-                                const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term2_) : REAL(0.0));
-                                ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term5_ ? sum_f_of(dy_) : sum_f_none());
+                                const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, is_term_) : REAL(0.0));
+                                const sum_f_t term_ = sum_f_of(dy_);
+                                ADD_ONE_OF(integer2_ARG, sum_f, sum_of_terms, is_term5_ ? term_ : sum_f_none());
                             }
                         }
                     }

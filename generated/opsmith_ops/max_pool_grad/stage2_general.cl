@@ -7,7 +7,7 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     if (row >= ROWS) return;
 
 #if dx_NEED
-    const acc_t dx_ = dx_value(args, best_tmp, dy_in, 0, GET_INDEX(h), GET_INDEX(n), GET_INDEX(c));
+    const acc_t dx_ = dx_value(args, y_at_tmp, dy_in, 0, GET_INDEX(h), GET_INDEX(n), GET_INDEX(c));
     PUT(dx_result, dx_);
 #endif
 }

@@ -11,7 +11,7 @@ KERNEL(GROUP) void map(ARGUMENTS) {
                 VECTOR(dx_result);
                 FOR_LANES {
 #if dx_NEED
-                    const acc_t dx_ = dx_value(args, best_tmp, dy_in, lane, LANE_INDEX(h), LANE_INDEX(n),
+                    const acc_t dx_ = dx_value(args, y_at_tmp, dy_in, lane, LANE_INDEX(h), LANE_INDEX(n),
                             LANE_INDEX(c));
                     SET_LANE(dx_result, dx_);
 #endif

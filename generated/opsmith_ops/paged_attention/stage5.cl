@@ -44,7 +44,8 @@ HELPER acc_t y_sum(const args_t args, INDEXED(share_tmp), INDEXED(y_right_tmp), 
                     MOVE(y_right_place_, y_right_tmp_STEP3(0), FIRST_LANE(g_), LANE_SHIFT(g_), LANES_MULTIPLE(g_));
                     MOVE(y_right_place_, y_right_tmp_STEP4(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
                     const acc_t y_right_ = READ_PLACE(y_right_place_, y_right_tmp, true);
-                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? sum_f_of(share_ * y_right_) : sum_f_none());
+                    const sum_f_t term_ = sum_f_of(share_ * y_right_);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? term_ : sum_f_none());
                 }
             }
             END_RUN(sum_f, some_terms, integer_LOOP);
@@ -100,8 +101,8 @@ HELPER acc_t y_sum_with_part(const args_t args, INDEXED(share_tmp), INDEXED(valu
                     MOVE(value_pages_place_, value_pages_in_STEP3(0), FIRST_LANE(v_), LANE_SHIFT(v_),
                             LANES_MULTIPLE(v_));
                     const acc_t value_pages_ = READ_PLACE(value_pages_place_, value_pages_in, true);
-                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? sum_f_of(share_ * (m_ * P_ARG + p_ < length_
-                            ? value_pages_ : REAL(0.0))) : sum_f_none());
+                    const sum_f_t term_ = sum_f_of(share_ * (m_ * P_ARG + p_ < length_ ? value_pages_ : REAL(0.0)));
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term_ ? term_ : sum_f_none());
                 }
             }
             END_RUN(sum_f, some_terms, integer_LOOP);

@@ -22,7 +22,7 @@
 HELPER acc_t y_value(const args_t args, INDEXED(cos_in), INDEXED(x_in), INDEXED(sin_in), const int lane, int *faulted,
         const long d_, const acc_t x_, const long b_, const long l_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
-    const bool holds_ = (short_t)d_ >= (short_t)integer_ARG;
+    const bool holds_ = (short_t)FLOORED(d_, integer_ARG) >= (short_t)integer_ARG;
     const bool is_taken_ = !holds_;
     acc_t chosen_;
     if (interleaved_ARG) {
@@ -62,7 +62,7 @@ HELPER acc_t y_value(const args_t args, INDEXED(cos_in), INDEXED(x_in), INDEXED(
                     LANES_MULTIPLE_ON(b_, axis4_, B_RANK));
         }
         MOVE(cos_place2_, cos_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
-        MOVE_WITHIN(cos_place2_, cos_in_STEP2(0), FLOORED(d_, R_ARG) < R_ARG ? FIRST_LANE(d_)
+        MOVE_WITHIN(cos_place2_, cos_in_STEP2(0), (short_t)FLOORED(d_, R_ARG) < (short_t)R_ARG ? FIRST_LANE(d_)
                 : FIRST_LANE(d_) + neg_R_ARG, LANE_SHIFT(d_), (LANES_MULTIPLE(d_) | neg_R_ARG), SHORT_INSIDE, R_ARG);
         const acc_t cos_read2_ = READ_PLACE(cos_place2_, cos_in, is_taken_);
         const acc_t cos2_ = (cos_place2_inside | !is_taken_) ? cos_read2_ : OUT_OF_RANGE(2);
@@ -72,7 +72,7 @@ HELPER acc_t y_value(const args_t args, INDEXED(cos_in), INDEXED(x_in), INDEXED(
                     LANES_MULTIPLE_ON(b_, axis5_, B_RANK));
         }
         MOVE(x_place2_, x_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
-        MOVE_WITHIN(x_place2_, x_in_STEP2(0), FLOORED(d_, R_ARG) < R_ARG ? FIRST_LANE(d_) + R_ARG
+        MOVE_WITHIN(x_place2_, x_in_STEP2(0), (short_t)FLOORED(d_, R_ARG) < (short_t)R_ARG ? FIRST_LANE(d_) + R_ARG
                 : FIRST_LANE(d_) + neg_R_ARG, LANE_SHIFT(d_), (LANES_MULTIPLE(d_) | integer3_ARG), SHORT_INSIDE, D_ARG);
         const acc_t x_read2_ = READ_PLACE(x_place2_, x_in, is_taken_);
         const acc_t x3_ = (x_place2_inside | !is_taken_) ? x_read2_ : OUT_OF_RANGE(1);
@@ -82,11 +82,11 @@ HELPER acc_t y_value(const args_t args, INDEXED(cos_in), INDEXED(x_in), INDEXED(
                     LANES_MULTIPLE_ON(b_, axis6_, B_RANK));
         }
         MOVE(sin_place2_, sin_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
-        MOVE_WITHIN(sin_place2_, sin_in_STEP2(0), FLOORED(d_, R_ARG) < R_ARG ? FIRST_LANE(d_)
+        MOVE_WITHIN(sin_place2_, sin_in_STEP2(0), (short_t)FLOORED(d_, R_ARG) < (short_t)R_ARG ? FIRST_LANE(d_)
                 : FIRST_LANE(d_) + neg_R_ARG, LANE_SHIFT(d_), (LANES_MULTIPLE(d_) | neg_R_ARG), SHORT_INSIDE, R_ARG);
         const acc_t sin_read2_ = READ_PLACE(sin_place2_, sin_in, is_taken_);
         const acc_t sin2_ = (sin_place2_inside | !is_taken_) ? sin_read2_ : OUT_OF_RANGE(3);
-        chosen_ = x_ * cos2_ + ((short_t)d_ < (short_t)R_ARG ? REAL(-1.0) : REAL(1.0)) * x3_ * sin2_;
+        chosen_ = x_ * cos2_ + ((short_t)FLOORED(d_, R_ARG) < (short_t)R_ARG ? REAL(-1.0) : REAL(1.0)) * x3_ * sin2_;
     }
     return holds_ ? x_ : chosen_;
 }

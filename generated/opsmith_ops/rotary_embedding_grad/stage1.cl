@@ -30,7 +30,7 @@
 HELPER acc_t dx_value(const args_t args, INDEXED(cos_in), INDEXED(dy_in), INDEXED(sin_in), const int lane, int *faulted,
         const long d_, const acc_t dy_, const long b_, const long l_) {
     UNFLATTEN_LANE(b_axes_, b_, B_RANK, B_ARG);
-    const bool holds_ = (short_t)d_ >= (short_t)integer_ARG;
+    const bool holds_ = (short_t)FLOORED(d_, integer_ARG) >= (short_t)integer_ARG;
     const bool is_taken_ = !holds_;
     acc_t chosen_;
     if (interleaved_ARG) {
@@ -51,7 +51,7 @@ HELPER acc_t dx_value(const args_t args, INDEXED(cos_in), INDEXED(dy_in), INDEXE
                     LANES_MULTIPLE_ON(b_, axis2_, B_RANK));
         }
         MOVE(cos_place2_, cos_in_STEP1(0), FIRST_LANE(l_), LANE_SHIFT(l_), LANES_MULTIPLE(l_));
-        MOVE_WITHIN(cos_place2_, cos_in_STEP2(0), FLOORED(d_, R_ARG) < R_ARG ? FIRST_LANE(d_)
+        MOVE_WITHIN(cos_place2_, cos_in_STEP2(0), (short_t)FLOORED(d_, R_ARG) < (short_t)R_ARG ? FIRST_LANE(d_)
                 : FIRST_LANE(d_) + neg_R_ARG, LANE_SHIFT(d_), (LANES_MULTIPLE(d_) | neg_R_ARG), SHORT_INSIDE, R_ARG);
         const acc_t cos_read2_ = READ_PLACE(cos_place2_, cos_in, is_taken_);
         const acc_t cos2_ = (cos_place2_inside | !is_taken_) ? cos_read2_ : OUT_OF_RANGE(2);

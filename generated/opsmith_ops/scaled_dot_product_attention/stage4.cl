@@ -58,7 +58,8 @@ HELPER acc_t y_sum(const args_t args, INDEXED(attn_mask_in), INDEXED(y_left_tmp)
                     MOVE(value_place_, value_in_STEP2(0), 0L, s_, 0L);
                     MOVE(value_place_, value_in_STEP3(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
                     const acc_t value_ = READ_PLACE(value_place_, value_in, true);
-                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term2_ ? sum_f_of(y_left_ * value_) : sum_f_none());
+                    const sum_f_t term_ = sum_f_of(y_left_ * value_);
+                    ADD_TO_RUN(tap_, sum_f, some_terms, is_term2_ ? term_ : sum_f_none());
                 }
             }
         }

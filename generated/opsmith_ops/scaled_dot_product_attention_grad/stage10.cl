@@ -61,7 +61,8 @@ HELPER acc_t dvalue_sum(const args_t args, INDEXED(attn_mask_in), INDEXED(y_left
                         MOVE(dy_place_, dy_in_STEP3(0), 0L, l_, 0L);
                         MOVE(dy_place_, dy_in_STEP4(0), FIRST_LANE(v_), LANE_SHIFT(v_), LANES_MULTIPLE(v_));
                         const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
-                        ADD_TO_RUN(tap_, sum_f, some_terms, is_term2_ ? sum_f_of(y_left_ * dy_) : sum_f_none());
+                        const sum_f_t term_ = sum_f_of(y_left_ * dy_);
+                        ADD_TO_RUN(tap_, sum_f, some_terms, is_term2_ ? term_ : sum_f_none());
                     }
                 }
             }

@@ -114,13 +114,18 @@ HELPER acc_t drawn_i(draw_t *last, long seed, long position) {
 
 // A vector starts at a multiple of an index's ALIGNMENT within its last axis. With an index written as that of the
 // FIRST_LANE plus a LANE_SHIFT, the compiler sees what the lanes share.
+// It sees that best from the `lane` itself, which a schedule may use if it calls each statement only for a vector.
+#ifdef ONLY_VECTORS
+#define FIRST_LANE(position) (position - lane % position##ALIGNMENT)
+#define LANE_SHIFT(position) (long)(lane % position##ALIGNMENT)
+#else
 #define FIRST_LANE(position) (long)((index_t)position / position##ALIGNMENT * position##ALIGNMENT)
 #define LANE_SHIFT(position) (long)((index_t)position % position##ALIGNMENT)
+#endif
 #define LANES_MULTIPLE(position) position##ALIGNMENT
 #define LANE_SHIFT_ON(position, axis, rank) (axis == rank - 1 ? LANE_SHIFT(position) : 0)
 #define LANES_MULTIPLE_ON(position, axis, rank) (axis == rank - 1 ? position##ALIGNMENT : 1)
-#define FLOORED(position, bound) \
-    ((bound) % position##ALIGNMENT ? position : (long)((index_t)position / position##ALIGNMENT * position##ALIGNMENT))
+#define FLOORED(position, bound) ((bound) % position##ALIGNMENT ? position : FIRST_LANE(position))
 
 #define UNFLATTEN_LANE(axes, position, rank, lengths) \
     UNFLATTEN(axes##first, FIRST_LANE(position), rank, lengths); \

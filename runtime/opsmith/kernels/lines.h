@@ -19,10 +19,12 @@
     const index_t first = COLS % LANES == 0 || next < COLS - LANES ? next : COLS - LANES; \
     const int repeated = next - first
 
+#undef FLOORED
 #undef FIRST_LANE
 #undef LANE_SHIFT
 #define FIRST_LANE(position) (long)((index_t)position - position##ALONG_LANES * lane)
 #define LANE_SHIFT(position) (long)(position##ALONG_LANES * lane)
+#define FLOORED(position, bound) ((bound) % position##ALIGNMENT ? position : position - lane % position##ALIGNMENT)
 
 #undef WRITE_VECTOR
 #define WRITE_VECTOR(vector, stem) \

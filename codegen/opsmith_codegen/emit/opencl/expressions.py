@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 
 from opsmith.core.model import Access, Buffer
 from opsmith.core.stems import stem
@@ -168,7 +169,24 @@ class ExpressionPrinter(ABC):
     def _operation(self, node: ir.Apply, axis: str) -> Text:
         short = node.op in syntax.SHORTENED and self.symbols.are_short(*node.args)
         operation = syntax.short_operation if short else syntax.operation
-        return operation(node, [self.text(arg, axis) for arg in node.args])
+        if not (short and self.symbols.shares_loads):
+            return operation(node, [self.text(arg, axis) for arg in node.args])
+        if self._reads_by_lanes:
+            node = self.splitter().alike_in_lanes(node)
+        args = [self.text(arg, axis) for arg in node.args]
+        if node.op == "min" and node.args[1].uniform and (excess := self.splitter().excess(*node.args)):
+            # A limit that no position reaches leaves the compiler a plain sum, whose parts may cancel.
+            test = f"{self.text(excess, axis).code} <= 0"
+            return Text(
+                f"{test} ? {args[0].within(syntax.OR)} : {operation(node, args).code}", syntax.CONDITIONAL
+            )
+        return operation(node, args)
+
+    @cached_property
+    def _reads_by_lanes(self) -> bool:
+        stage = self.symbols.stage
+        reads = ir.find(ir.Read, *(statement.value for statement in stage.statements))
+        return not (stage.product or stage.ordered or all(map(self.symbols.is_direct, reads)))
 
     def _must_wait(self, node: ir.Expr) -> bool:
         """Whether evaluating it ahead of its condition could fail, or would cost a loop."""

@@ -64,7 +64,10 @@ class Loops:
             term = printer.state(self._reduction, name)
             if self._reduction.reducer.beats and not nest.solved:
                 add = "ADD_LATER("
-            term = f"{self._is_term} ? {term} : {name}_none()" if self._is_term else term
+            if self._is_term:  # Within the choice, the term would get a branch.
+                each = printer.fresh("term")
+                printer.emit(f"const {name}_t {each} = {term};")
+                term = f"{self._is_term} ? {each} : {name}_none()"
             printer.emit(f"{add}{name}, {target}, {term});")
         printer.emit(f"END({name}, {total});")
 
@@ -179,7 +182,7 @@ class Loops:
             numbers = (solution.factor, parts.shared, parts.own, parts.multiple, extent)
             sides = ", ".join(printer.text(part, axis).code for part in numbers)
             printer.emit(f"{'SHORT_' * short}SOLVE({roots}, {axis}, {sides});")
-        self._only_if(f"{roots}_found", guards=True)
+        self._only_if(f"{roots}_found", guards=not in_parts)  # Else each read checks its own range.
         self._enter(f"FOR_SOLUTIONS({roots})")
         printer.emit(f"NEXT_SOLUTION({roots}, {rank});")
         printer.take_axes(index, roots)

@@ -100,7 +100,9 @@ class Piece:
             needed |= {name: f"const acc_t {name}" for name in parts}
         needed |= {buffer.name: f"INDEXED({buffer.name})" for buffer in self.indexed}
         needed |= (
-            {"lane": "const int lane"} if re.search(r"\b(UNFLATTEN_LANE|FIRST_LANE|LANE_SHIFT)", code) else {}
+            {"lane": "const int lane"}
+            if re.search(r"\b(UNFLATTEN_LANE|FIRST_LANE|LANE_SHIFT|FLOORED)", code)
+            else {}
         )
         needed |= {"last_draw": "draw_t *last_draw"} if "drawn_i(last_draw," in code else {}
         return needed | ({"faulted": "int *faulted"} if "OUT_OF_RANGE(" in code else {})

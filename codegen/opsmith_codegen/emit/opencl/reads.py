@@ -71,7 +71,7 @@ def _located(printer: ExpressionPrinter, buffer: Buffer, read: ir.Read) -> str:
         with printer.each_axis(extent.group) as axis:
             numbers = (printer.text(part, axis).code for part in (parts.shared, parts.own, parts.multiple))
             arguments = ", ".join([place, f"{buffer.name}_STEP{slot}({axis})", *numbers])
-            if bare:
+            if bare and index not in printer.roots:
                 printer.emit(f"MOVE({arguments});")
             else:
                 test = "SHORT_INSIDE" if is_short else "INSIDE"

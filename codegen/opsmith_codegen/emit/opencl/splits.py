@@ -14,6 +14,7 @@ from opsmith.core.signature import Signature
 from opsmith_codegen import ir
 from opsmith_codegen.ir.positions import ONE, ZERO
 from opsmith_codegen.ir.text import unparse
+from opsmith_codegen.lower.equations import linear
 
 # Operations on an index that changes from lane to lane: its value in the first lane, what this lane adds, and
 # a number that the first is a multiple of. `FLOORED` takes a bound, and compares with it as the index does.
@@ -86,14 +87,29 @@ class Splitter:
     def _of_choice(self, test: ir.Expr, a: Split, b: Split) -> Split | None:
         if a.moving is not b.moving or a.moving is ZERO:
             return None
+        shared = ir.apply("if", test, _plus(a.shared, a.constant), _plus(b.shared, b.constant))
+        multiple = _either(_either(a.multiple, b.multiple), _either(a.constant, b.constant))
+        return Split(shared, a.moving, multiple=multiple)
+
+    def alike_in_lanes(self, test: ir.Apply) -> ir.Apply:
+        """A comparison, in a form that is the same for all the lanes wherever its outcome must be."""
         match test:
             case ir.Apply(op="<" | ">=", args=(index, bound)) if (
                 index in self.lanes and not index.group and self._is_literal(bound)
             ):
-                test = replace(test, args=(ir.apply(FLOORED, index, bound), bound))
-        shared = ir.apply("if", test, _plus(a.shared, a.constant), _plus(b.shared, b.constant))
-        multiple = _either(_either(a.multiple, b.multiple), _either(a.constant, b.constant))
-        return Split(shared, a.moving, multiple=multiple)
+                return replace(test, args=(ir.apply(FLOORED, index, bound), bound))
+        return test
+
+    def excess(self, value: ir.Expr, limit: ir.Expr) -> ir.Expr | None:
+        """The most by which an integer exceeds another, if sizes decide that."""
+        form = linear(ir.apply("-", value, limit), value.free | limit.free)
+        if not form or not all(map(self._is_literal, (form.constant, *form.factors.values()))):
+            return None
+        most = form.constant
+        for index, factor in form.factors.items():
+            last = ir.apply("-", ir.Extent("int", index.group, index.dim), ONE)
+            most = ir.apply("+", most, ir.apply("max", ir.apply("*", factor, last), ZERO))
+        return most
 
     def _is_literal(self, node: ir.Expr) -> bool:
         """Whether a large call compiles it in."""

@@ -55,6 +55,8 @@ class Map(Traversal):
     def usual_gpu_lanes(self, nest: Nest) -> int:
         """A work-item's windows should start within 16 bytes, or a warp's loads meet many cache lines."""
         layouts = [(buffer, nest.layouts[buffer]) for buffer in nest.stage.indexed if buffer in nest.layouts]
+        if not nest.stage.serial and _mixes_widths(nest):
+            return 16 // max(walk.itemsize for walk in nest.whole if walk.itemsize <= 4)
         if not (nest.stage.serial and layouts and nest.loops):
             return 4 if nest.stage.serial else super().usual_gpu_lanes(nest)
         buffer, layout = max(layouts, key=lambda each: typical(each[1].end))
@@ -71,7 +73,9 @@ class Map(Traversal):
         group = min(256, limits.widest_group)
         if nest.stage.serial:
             return replace(choice, team=group)
-        return replace(choice, team=ceil_div(group, 2), steps=1 if choice.lanes >= 4 else 4)
+        # More loads must be under way where some are small, or wait for an index from memory.
+        steps = 1 + (_mixes_widths(nest) or nest.stage.checks == "data")
+        return replace(choice, team=ceil_div(group, 2), steps=steps if choice.lanes >= 4 else 4)
 
     def cpu_tiles(self, nest: Nest, choice: Choice) -> Choice:
         choice = super().cpu_tiles(nest, choice)
@@ -91,7 +95,7 @@ class Map(Traversal):
 
     def define_kernels(self, result: Grid, limits: Limits) -> None:
         nest, choice = result.prelude.nest, result.prelude.choice
-        result.prelude.define(BLOCKS=choice.blocks)
+        result.prelude.define(BLOCKS=choice.blocks, ONLY_VECTORS=True)
         groups = ceil_div(count(nest.cols) + choice.lead_in, self.capacity(choice))
         if choice.lines:
             result.headers += ("lines.h",)
@@ -103,6 +107,12 @@ class Map(Traversal):
                 else ceil_div(rows, choice.turns)
             )
         result.shapes["main"] = (groups, choice.group)
+
+
+def _mixes_widths(nest: Nest) -> bool:
+    """Whether it has bytes beside 16 or 32 bits. A vector is then one access of the wider tensor."""
+    sizes = {walk.itemsize for walk in nest.whole}
+    return 1 in sizes and not sizes.isdisjoint((2, 4))
 
 
 def _slides_along_memory(nest: Nest) -> bool:

@@ -87,7 +87,11 @@ class Scatter(Vectorised):
         mean = sizes.count(*nest.stage.sorting.tokens) // max(sizes.count(*nest.stage.sorting.targets), 1)
         spare = BUSY * limits.compute_units // max(results, 1)
         team = clip(power_of_two(min(mean // 4, spare)), 1, min(512, limits.widest_group))
-        lanes = min(16 // nest.lead.itemsize, 4) if results >= BUSY * limits.compute_units else 1
+        lanes = (
+            min(16 // nest.lead.itemsize, 4 if limits.amd else 8)
+            if results >= BUSY * limits.compute_units
+            else 1
+        )
         # Neighbouring work-items take neighbouring results, unless a team is as large as a work-group.
         choice = replace(
             base, lanes=lanes, team=team, teams=max(1, group // team), interleave=1 < team < group
