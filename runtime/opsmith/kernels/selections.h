@@ -36,8 +36,8 @@ typedef uint order_t;
 // A GPU loads a batch of keys before it uses any. Past the end it loads the first again.
 #define BATCH (GPU ? 8 : 1)
 #define FOR_BATCH UNROLL for (index_t own = 0, at = start; own < BATCH; own++, at += GROUP)
-#define EACH_KEY(action, value) \
-    for (index_t start = member; start < COLS; start += BATCH * GROUP) { \
+#define KEYS_FROM(first, action, value) \
+    for (index_t start = first; start < COLS; start += BATCH * GROUP) { \
         order_t keys[BATCH]; \
         FOR_BATCH { \
             const index_t col = at < COLS ? at : 0; \
@@ -48,6 +48,34 @@ typedef uint order_t;
             action(keys[own]); \
         } \
     }
+
+#if GROUP > 1
+#define EACH_KEY(action, value) KEYS_FROM(member, action, value)
+#else
+// A lone work-item passes over each stretch whose keys all come after the wanted ranks, which takes only vector
+// instructions. It learns where those end from the first digit's counts, as they grow.
+#define STRETCH 32
+#define EACH_KEY(action, value) \
+    { \
+        order_t ceiling = key_prefix | ~key_mask; \
+        index_t done = 0; \
+        for (; COLS - done >= STRETCH; done += STRETCH) { \
+            order_t stretch[STRETCH], least = ~(order_t)0; \
+            _Pragma("clang loop unroll(disable) vectorize(enable)") for (int own = 0; own < STRETCH; own++) { \
+                const size_t col = (size_t)done + own; \
+                stretch[own] = value; \
+                least = stretch[own] < least ? stretch[own] : least; \
+            } \
+            if (least <= ceiling) ROLLED for (index_t own = 0, col = done; own < STRETCH; own++, col++) action(stretch[own]); \
+            if (!key_mask && WANTED > TILE_SIZE && done > last && !(done & (done - 1))) { \
+                uint bin = 0; \
+                for (long seen = bins[0]; seen <= last; seen += bins[bin]) bin++; \
+                ceiling = ((order_t)(bin + 1) << (KEY_DIGITS - 1) * DIGIT_BITS) - 1; \
+            } \
+        } \
+        KEYS_FROM(done, action, value) \
+    }
+#endif
 #define FOR_OWN_BINS for (uint bin = member * OWN_BINS; bin < (member + 1) * OWN_BINS && bin < BINS; bin++)
 
 #define CLEAR_BINS \

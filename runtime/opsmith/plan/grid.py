@@ -37,6 +37,7 @@ class Limits:
     max_group: int
     local_bytes: int
     most_local_bytes: int  # for a work-group that has a compute unit to itself
+    cached_bytes: int  # of local memory for a CPU's own plans, to which that is ordinary memory
     compute_units: int
     vector_bytes: int
     on_gpu: bool  # whatever the target
@@ -58,6 +59,7 @@ class Limits:
             min(device.max_group, policy.max_group or (256 if modest else device.max_group)),
             min(device.local_bytes, policy.local_bytes or (48 << 10)),
             policy.local_bytes or (min(48 << 10, device.local_bytes) if modest else device.most_local_bytes),
+            policy.local_bytes or min(device.local_bytes, 1 << 20),
             device.compute_units,
             device.vector_bytes,
             not modest,

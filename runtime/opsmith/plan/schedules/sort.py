@@ -13,6 +13,7 @@ from opsmith.core.dtypes import DType
 from opsmith.core.errors import DeviceError
 from opsmith.core.model import MERGES, Buffer, Stage
 from opsmith.core.signature import Requirement
+from opsmith.core.symbols import typical
 
 from ..grid import Grid, Limits, ceil_div, clip, define_accesses, is_power_of_two, power_of_two
 from ..nest import Nest, count
@@ -48,7 +49,7 @@ class Sort(Schedule):
             and (choice.wide or _reach(nest) < 2**31)
             and choice.teams == 1
             and is_power_of_two(choice.team * choice.steps)
-            and tile_bytes(nest, choice) <= limits.local_bytes
+            and tile_bytes(nest, choice) <= (limits.local_bytes if choice.team > 1 else limits.cached_bytes)
         )
 
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
@@ -119,10 +120,15 @@ class Sort(Schedule):
         if limits.smallest:
             return replace(base, lanes=3, team=2 if shares else 1, steps=2 if shares else 4)
         pieces = clip(power_of_two(ceil_div(count(nest.cols), PIECE)), 1, 512) if base.literal else 256
+        if not shares:  # Merging tiles takes a search for each entry, so a CPU has only one for each core.
+            each = ceil_div(
+                typical(count(nest.cols)), ceil_div(limits.compute_units, max(typical(count(nest.rows)), 1))
+            )
+            pieces = max(pieces, min(power_of_two(ceil_div(each, PIECE)), 8192))
         while True:
             team = min(pieces, 512 if base.literal else 64, limits.widest_group) if shares else 1
             choice = replace(base, lanes=PIECE, team=team, steps=pieces // team)
-            modest = tile_bytes(nest, choice) <= limits.local_share(team)
+            modest = not shares or tile_bytes(nest, choice) <= limits.local_share(team)
             if pieces == 1 or (modest and self.is_legal(nest, choice, limits)):
                 return choice
             pieces //= 2
