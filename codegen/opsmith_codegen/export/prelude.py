@@ -127,6 +127,7 @@ class OpenPrelude:
             return
         self._define(f"{name}_BASE", self._base(buffer))
         self._define(f"{name}_UNIT", 1)
+        self._define(f"{name}_HAS_FIRST", 0)
         for slot, dim in enumerate((tensor or self._definition.values[buffer.tensor]).dims):
             axes = range(self._most_axes(dim) if used else 0)
             steps = [self._field(f"{name}_step{slot}x{n}", OfBuffer("step", buffer, slot, n)) for n in axes]

@@ -112,10 +112,15 @@ HELPER ushort bfloat_bits(float value) {
 }
 #endif
 
+#ifdef E4M3_VALUES  // A table is quicker where elements come one at a time.
+constant uint e4m3_values[256] = {E4M3_VALUES};
+HELPER float widened_e4m3(uchar bits) { return as_float(e4m3_values[bits]); }
+#else
 HELPER float widened_e4m3(uchar bits) {
     const uint magnitude = bits & 0x7fu, normal = magnitude == 0x7fu ? 0x7fc00000u : (magnitude << 20) + 0x3c000000u;
     return as_float((magnitude < 8 ? as_uint((int)magnitude * 0x1p-9f) : normal) | (uint)(bits & 0x80u) << 24);
 }
+#endif
 
 // Rounds to the nearest even float8, with `fraction` bits after the point. Adding `shifter` does that for a subnormal.
 HELPER uchar float8_bits(float value, uint fraction, uint bias, float largest) {

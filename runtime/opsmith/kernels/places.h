@@ -61,6 +61,7 @@ HELPER uint4 words_if(bool wanted, global const uchar *from, int bytes) {
 }
 #endif
 
+#define HOW_TO_READ(place, buffer) place##unit, place##within
 #define READER(T) \
     HELPER T##_bits T##_read_if(bool wanted, global const T##_bits *buffer, index_t at, index_t past, int unit, int within) { \
         if (!NVIDIA && unit == 1) return wanted ? buffer[PAST(at, past)] : 0; \
@@ -70,13 +71,17 @@ HELPER uint4 words_if(bool wanted, global const uchar *from, int bytes) {
         return loaded.elements[within]; \
     }
 #else
+// A CPU reads the buffer's first element in place of one that is not wanted, if it HAS_FIRST. That spares a branch.
+#define HOW_TO_READ(place, buffer) buffer##_HAS_FIRST
 #define READER(T) \
-    HELPER T##_bits T##_read_if(bool wanted, global const T##_bits *buffer, index_t at, index_t past, int unit, int within) { \
-        return wanted ? buffer[at + past] : 0; \
+    HELPER T##_bits T##_read_if(bool wanted, global const T##_bits *buffer, index_t at, index_t past, bool has_first) { \
+        if (!has_first) return wanted ? buffer[at + past] : 0; \
+        const T##_bits bits = buffer[wanted ? at + past : 0]; \
+        return wanted ? bits : 0; \
     }
 #endif
 
 // Zero, unless the element is `wanted` and in range. The table of dtypes adds a READER for each.
 #define READ_PLACE(place, buffer, wanted) \
     JOIN(buffer##_TYPE, _unpack)( \
-        JOIN(buffer##_TYPE, _read_if)(place##inside & (wanted), buffer, place##at, place##past, place##unit, place##within))
+        JOIN(buffer##_TYPE, _read_if)(place##inside & (wanted), buffer, place##at, place##past, HOW_TO_READ(place, buffer)))

@@ -220,7 +220,9 @@ def _choices(nest: Nest, limits: Limits, policy: Policy) -> Iterator[Choice]:
     if literal is None:
         elements = max(math.prod(view.shape) for view in nest.problem.views.values())
         elements = max(elements, count(nest.loops)) if nest.stage.inlines else elements
-        literal = max(elements, _multiplications(nest) // 16) >= LITERAL_FROM
+        # A CPU spends a millisecond on far fewer, and a range of lengths repays its program sooner.
+        least = LITERAL_FROM // 16 if limits.target == "cpu" and limits.varying else LITERAL_FROM
+        literal = max(elements, _multiplications(nest) // 16) >= least
     # A CPU's compiler follows computed offsets only if they cannot wrap around. Its smallest plans are for
     # tests, which so cover 64-bit offsets without huge tensors.
     computed = literal and nest.stage.indexed and not (nest.stage.contraction or nest.stage.stream)

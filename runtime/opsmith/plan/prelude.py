@@ -139,6 +139,9 @@ class Prelude:
             if unit > 1:  # No other axis may seem to lie along memory.
                 steps = tuple(tuple(0 if length == 1 else step for length, step in each) for each in axes)
         self.macro(f"{buffer.name}_UNIT", unit)
+        if self.choice.target == "cpu":
+            filled = self.choice.literal and layout and sizes.count(*dims) > 0
+            self.define(**{f"{buffer.name}_HAS_FIRST": bool(filled)})
         for slot, along in enumerate(steps):
             entries = [self.size(f"{buffer.name}_step{slot}x{axis}", step) for axis, step in enumerate(along)]
             self.table(f"{buffer.name}_STEP{slot}(axis)", "axis", entries)

@@ -95,7 +95,9 @@ class Map(Traversal):
 
     def define_kernels(self, result: Grid, limits: Limits) -> None:
         nest, choice = result.prelude.nest, result.prelude.choice
-        result.prelude.define(BLOCKS=choice.blocks, ONLY_VECTORS=True)
+        result.prelude.define(BLOCKS=choice.blocks)
+        if choice.target == "gpu":  # A CPU's compiler would no longer see that the lanes are neighbours.
+            result.prelude.define(ONLY_VECTORS=True)
         groups = ceil_div(count(nest.cols) + choice.lead_in, self.capacity(choice))
         if choice.lines:
             result.headers += ("lines.h",)

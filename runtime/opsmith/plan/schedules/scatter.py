@@ -78,9 +78,9 @@ class Scatter(Vectorised):
             blocks = clip(power_of_two(results // (64 * limits.compute_units)), 1, 256) if base.literal else 4
             inner = nest.loops[-1:]
             if base.literal and inner and nest.stage.dim_of(inner[0].index) not in nest.stage.sorting.targets:
-                for lanes in (64, 32, 16, 8):  # Those of a vector then share a bucket.
+                for lanes in (32, 16, 8):  # Those of a vector then share a bucket.
                     if inner[0].length % lanes == 0:
-                        return replace(base, lanes=lanes, blocks=ceil_div(blocks, 4), looped=True)
+                        return replace(base, lanes=lanes, blocks=ceil_div(blocks, 2))
             return replace(base, lanes=4, blocks=blocks)
 
         sizes, group = nest.problem.sizes, min(256, limits.widest_group)

@@ -10,6 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
+import numpy as np
+
+from opsmith.core import dtypes
 from opsmith.core.symbols import applied, is_symbol, larger, smaller, typical
 
 from ...grid import Grid, Limits, ceil_div, clip, power_of_two
@@ -135,6 +138,9 @@ class Direct(ProductSchedule):
             TILE_ROWS=rows, TILE_COLS=cols, BLOCKS=choice.blocks, CHECKS_MOVE=_checks_move(operands)
         )
         prelude.define(VECTORS_OF_TERMS=choice.along_terms)
+        if not on_gpu and len(vectors) == 1 and dtypes.TOKENS[left.dtype] == "e4m3":
+            values = np.arange(256, dtype=np.uint8).view(left.dtype).astype(np.float32).view(np.uint32)
+            prelude.define(E4M3_VALUES=", ".join(f"{bits:#x}u" for bits in values))
         (layout.argument if layout.open_depth and (run != 1 or not on_gpu) else layout.size)("RUN", run)
         known = choice.literal and not layout.open_depth
         most = _most_unrolled(nest, choice, limits)
