@@ -92,6 +92,18 @@ CASES = {
         [last(whole(2, 32, 5, 5)), last(whole(32, 8, 3, 3))],
         {"size": 5, "pad_left": 1, "groups": 4},
     ),
+    "groups that are bundled in the rows of a long sum": (
+        ops.conv_backward_weights,
+        tensor(fold=4, steps=4, parts=2, finishers=2),
+        [last(whole(3, 64, 7, 7)), last(whole(3, 64, 7, 7))],
+        {"size": 2, "pad_left": 1, "pad_right": 0, "groups": 8},
+    ),
+    "a woven phase on two blocks, with a row that overhangs": (
+        ops.conv_backward_data,
+        tensor(woven=True, height=2, arrange=True, arrange_left=True),
+        [whole(2, 16, 6, 9), whole(16, 8, 3, 3)],
+        {"size": (12, 17), "stride": 2, "pad_left": 1},
+    ),
     "merged phases": (
         ops.conv_backward_data,
         tiled(team=4, teams=32, steps=1, merged=True, arrange=True),

@@ -5,7 +5,7 @@ An equation such as `h == p * stride + r` has a solution only for some `r`, and 
 `r` that serve it. Where cols are few, the phases can be *merged* into them instead: all phases then read the
 same elements of the left operand, and the right one has zeros where a phase lacks a tap. Merging only
 the last phase wastes less, and lets a tile hold neighbours in the output's memory. In the same way, small
-products of a batch can be *bundled* into one whose right operand is block-diagonal.
+products of a batch can be *bundled* into one, whose right operand or whose result is block-diagonal.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ import numpy as np
 from opsmith.core.dtypes import Array
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Affine, Buffer
-from opsmith.core.symbols import is_symbol
+from opsmith.core.symbols import is_symbol, typical
 
 from ...nest import Layout, Loop, Nest, count
 from ...policy import Merging
@@ -66,6 +66,10 @@ class Product:
 
     def count(self, role: str) -> int:
         return count(self.roles[role])
+
+    @property
+    def is_long(self) -> bool:
+        return _is_long(self.roles)
 
     @property
     def tabled(self) -> bool:
@@ -128,7 +132,8 @@ class _Analysis:
         self._find_taps()
         valid, solutions = self._solve()
 
-        on_left = self._bundle(bundle, missing) if bundle > 1 else {}
+        crossed: list[Check] = []
+        on_left = self._bundle(bundle, missing, crossed) if bundle > 1 else {}
         right = self._axes(contraction.right, [Affine("0", {i: "1"}) for i in contraction.right_indices])
         self.values |= on_left
         left = self._axes(contraction.left, contraction.left_indices)
@@ -150,7 +155,7 @@ class _Analysis:
             Indexing(contraction.left, [check for check, _ in left], solutions + strays, padding),
             Indexing(contraction.right, [check for check, _ in right], missing, []),
             valid,
-            overhang,
+            overhang + crossed,
             [check for check in lengthened if check.can_fail],
             2 * terms // math.prod(map(abs, self.divisors.values())),
             contraction.window,
@@ -244,8 +249,11 @@ class _Analysis:
         roles["phase"] = [phase for phase in self.phases if phase not in phases]
         return [check for check in checks if check.can_fail]
 
-    def _bundle(self, size: int, checks: list[Check]) -> dict[Variable, Form]:
-        """Multiplies `size` neighbours of the batch as one. Returns what that loop is on the left."""
+    def _bundle(self, size: int, of_terms: list[Check], of_results: list[Check]) -> dict[Variable, Form]:
+        """Multiplies `size` neighbours of the batch as one. Returns what that loop is on the left.
+
+        There it joins the terms or the rows, whichever are fewer. A check then drops the mixed pairs.
+        """
         roles = self.roles
         if not roles["batch"] or roles["batch"][-1].length % size:
             raise Unsuitable
@@ -256,8 +264,9 @@ class _Analysis:
             outer = Form(0, {roles["batch"][-1]: size})
         col, term = replace(whole, length=size), replace(whole, length=size, scale=0)
         roles["col"].insert(0, col)
-        roles["k"].append(term)
-        checks.append(Check(Form(0, {col: 1, term: -1}), 1))
+        as_rows = _is_long(roles)
+        roles["row" if as_rows else "k"].append(term)
+        (of_results if as_rows else of_terms).append(Check(Form(0, {col: 1, term: -1}), 1))
         self.values[_variable(whole)] = outer + Form(0, {col: 1})
         return {_variable(whole): outer + Form(0, {term: 1})}
 
@@ -300,6 +309,11 @@ class _Analysis:
             constant, factors = self._factors(affine, axis)
             written = Form(constant, {Loop(*v, self.lengths[v]): f for v, f in factors.items()})
             yield Check(self._form(constant, factors), length), Check(written, length).can_fail
+
+
+def _is_long(roles: Roles) -> bool:
+    """Whether a product has more terms than rows, as a weight's gradient does."""
+    return bool(typical(count(roles["row"])) < typical(count(roles["k"])))
 
 
 def _variable(loop: Loop) -> Variable:

@@ -213,7 +213,12 @@ def operands_of(nest: Nest, choice: Choice) -> Operands:
 def _bundles(operands: Operands) -> list[int]:
     product = operands.product
     length = product.roles["batch"][-1].length if product.roles["batch"] else 1
-    return [size for size in (2, 3, 4, 8, 16) if length % size == 0 and 8 < size * product.count("col") <= 64]
+    cols = product.count("col")
+    if product.is_long:  # Its multiplications are few beside its loads, which then take whole lines.
+        return [
+            size for size in range(2, 65) if length % size == 0 == size * cols % 16 and size * cols <= 64
+        ][-1:]
+    return [size for size in (2, 3, 4, 8, 16) if length % size == 0 and 8 < size * cols <= 64]
 
 
 def _variants(nest: Nest, base: Choice) -> Iterator[tuple[Choice, Operands]]:
