@@ -140,6 +140,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'rows'}],
             'scalars': [{'name': 'T', 'kind': 'int', 'text': 'T'}, {'name': 'S', 'kind': 'int', 'text': 'S'}],
             'serial': True,
+            'gathers': True,
             'sorting': {'tokens': ['T'], 'targets': ['S']},
             'update': {'base': 'cache', 'batch': ['b'], 'targets': ['s']},
         },

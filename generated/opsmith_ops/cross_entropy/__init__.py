@@ -265,6 +265,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'number2', 'kind': 'float', 'text': 'label_smoothing / float(C)'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
         {
             'name': 'stage3',
@@ -349,6 +350,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
     ],
     'digest': 'bc0cf552615ba8c8',

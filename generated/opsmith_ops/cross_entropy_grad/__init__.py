@@ -188,6 +188,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'C', 'kind': 'int', 'text': 'C'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
         {
             'name': 'stage3',
@@ -294,6 +295,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'number2', 'kind': 'float', 'text': 'label_smoothing / float(C)'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
         {
             'name': 'stage5',
@@ -426,6 +428,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'number2', 'kind': 'float', 'text': 'label_smoothing / float(C)'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
     ],
     'in_place': [['dx', 'x']],

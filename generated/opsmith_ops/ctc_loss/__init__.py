@@ -226,6 +226,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'checks': 'data',
             'serial': True,
+            'gathers': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(L) + float(Len3)'],
             'recurrence': {'clock': 'T', 'widths': ['L'], 'states': ['alpha']},
         },

@@ -271,6 +271,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'checks': 'sizes',
             'serial': True,
+            'gathers': True,
             'magnitudes': ['float(T) + float(abs(1))', 'float(L) + float(Len3)'],
             'recurrence': {'clock': 'T', 'widths': ['L', 'L'], 'states': ['alpha']},
         },

@@ -81,6 +81,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'weight'}],
             'scalars': [{'name': 'V', 'kind': 'int', 'text': 'V'}],
             'checks': 'data',
+            'gathers': True,
         },
     ],
     'digest': 'c487f7156e43f84a',

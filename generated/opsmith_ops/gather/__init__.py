@@ -86,6 +86,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
             'checks': 'data',
+            'gathers': True,
         },
     ],
     'in_place': [['y', 'index']],

@@ -189,6 +189,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'serial': True,
             'adds_only': True,
+            'gathers': True,
             'magnitudes': ['float(Len2) + float(Len2)'],
         },
     ],

@@ -407,6 +407,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'serial': True,
             'adds_only': True,
+            'gathers': True,
             'magnitudes': ['float(Len2) + float(Len2)'],
         },
         {
@@ -643,6 +644,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'number3', 'kind': 'float', 'text': 'float(H - 1) / 2.0'},
                 {'name': 'number4', 'kind': 'float', 'text': 'float(H) / 2.0'},
             ],
+            'gathers': True,
             'magnitudes': ['float(Len2) + float(Len2)'],
         },
         {

@@ -152,6 +152,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'A', 'kind': 'int', 'text': 'A'},
             ],
             'checks': 'sizes',
+            'gathers': True,
         },
     ],
     'digest': 'a29f3228f84a61c6',

@@ -90,6 +90,7 @@ DEFINITION: dict[str, Any] = {
             'indexed': [{'role': 'input', 'tensor': 'x'}],
             'scalars': [{'name': 'C', 'kind': 'int', 'text': 'C'}],
             'checks': 'data',
+            'gathers': True,
         },
         {
             'name': 'stage2',
@@ -209,6 +210,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'float_C', 'kind': 'float', 'text': 'float(C)'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
         {
             'name': 'stage4',

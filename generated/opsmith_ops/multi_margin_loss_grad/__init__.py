@@ -123,6 +123,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'number2', 'kind': 'float', 'text': '1.0 / float(N)'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
         {
             'name': 'stage2',

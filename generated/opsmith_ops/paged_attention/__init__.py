@@ -111,6 +111,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'input', 'tensor': 'key_pages'}],
             'scalars': [{'name': 'N', 'kind': 'int', 'text': 'N'}],
+            'gathers': True,
         },
         {
             'name': 'stage2',
@@ -384,6 +385,7 @@ DEFINITION: dict[str, Any] = {
             ],
             'indexed': [{'role': 'input', 'tensor': 'value_pages'}],
             'scalars': [{'name': 'P', 'kind': 'int', 'text': 'P'}, {'name': 'N', 'kind': 'int', 'text': 'N'}],
+            'gathers': True,
         },
         {
             'name': 'stage5',
@@ -588,6 +590,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [{'name': 'P', 'kind': 'int', 'text': 'P'}, {'name': 'N', 'kind': 'int', 'text': 'N'}],
             'replaces': ['stage4', 'stage5'],
             'inlines': 'y_right',
+            'gathers': True,
         },
         {
             'name': 'stage2_with1',
@@ -655,6 +658,7 @@ DEFINITION: dict[str, Any] = {
             'scalars': [{'name': 'N', 'kind': 'int', 'text': 'N'}],
             'replaces': ['stage1', 'stage2'],
             'inlines': 'dot_right',
+            'gathers': True,
         },
     ],
     'digest': 'ff39ff57eb88988b',
@@ -776,6 +780,7 @@ DEFINITION: dict[str, Any] = {
                         {'name': 'scale', 'kind': 'float', 'text': 'scale'},
                         {'name': 'minus_inf', 'kind': 'float', 'text': '-1e309'},
                     ],
+                    'gathers': True,
                     'stream': {
                         'batch': ['b', 'g'],
                         'widths': {'v': 'V'},

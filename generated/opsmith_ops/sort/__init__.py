@@ -150,6 +150,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'A', 'kind': 'int', 'text': 'A'},
                 {'name': 'I', 'kind': 'int', 'text': 'I', 'group': True},
             ],
+            'gathers': True,
         },
     ],
     'digest': '5a6749d6b9ed0665',

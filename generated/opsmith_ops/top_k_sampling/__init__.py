@@ -181,6 +181,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'temperature', 'kind': 'float', 'text': 'temperature'},
             ],
             'checks': 'sizes',
+            'gathers': True,
         },
         {
             'name': 'stage4',
@@ -382,6 +383,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'R', 'kind': 'int', 'text': 'R'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
     ],
     'digest': '0313b61793d0b003',

@@ -174,6 +174,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'temperature', 'kind': 'float', 'text': 'temperature'},
             ],
             'checks': 'sizes',
+            'gathers': True,
         },
         {
             'name': 'stage4',
@@ -400,6 +401,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'V', 'kind': 'int', 'text': 'V'},
             ],
             'checks': 'data',
+            'gathers': True,
         },
     ],
     'digest': '4c53daf03bb5e833',

@@ -152,6 +152,7 @@ DEFINITION: dict[str, Any] = {
                 {'name': 'A', 'kind': 'int', 'text': 'A'},
             ],
             'checks': 'sizes',
+            'gathers': True,
         },
     ],
     'digest': '678b68a31505529a',

@@ -268,6 +268,7 @@ class Stage:
     sums: str | None = None  # an output with `sum_to`: the loops that a call sums it over become the cols
     serial: bool = False  # whether its statements have loops within each element
     adds_only: bool = False  # whether those are all sums, and it calls no elementary function
+    gathers: bool = False  # whether the position of some read comes from another
     magnitudes: tuple[str, ...] = ()  # bound the integers that its kernels compute in the width of offsets
     sorting: Sorting | None = None  # of a sort, and of the scatters that read it
     update: Update | None = None

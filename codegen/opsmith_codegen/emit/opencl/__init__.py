@@ -42,6 +42,7 @@ def render_stage(
         code = products.stage_code(stage.product, symbols)
     else:
         code = ordered.stage_code(symbols) or patterns.plain(symbols)
+    reads = ir.find(ir.Read, *(statement.value for statement in stage.statements))
     described = model.Stage(
         name,
         code.pattern,
@@ -61,6 +62,7 @@ def render_stage(
         sums=stage.sums,
         serial=stage.serial,
         adds_only=stage.serial and not any(map(_is_costly, ir.walk(*(s.value for s in stage.statements)))),
+        gathers=any(ir.find(ir.Read, *read.indices) for read in reads),
         magnitudes=tuple(symbols.magnitudes),
         sorting=code.sorting,
         update=code.update,

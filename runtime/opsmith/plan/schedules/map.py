@@ -71,10 +71,17 @@ class Map(Traversal):
 
     def gpu_tiles(self, nest: Nest, choice: Choice, limits: Limits) -> Choice:
         group = min(256, limits.widest_group)
+        if nest.stage.serial and nest.stage.gathers and limits.nvidia and choice.literal:
+            # Scattered reads hit the cache only if a compute unit stays long within one part of the tensor.
+            each = typical(count(nest.loops)) // (
+                limits.widest_group * choice.lanes * 8 * limits.compute_units
+            )
+            if each:
+                return replace(choice, team=limits.widest_group, blocks=min(each, 4))
         if nest.stage.serial:
             return replace(choice, team=group)
         # More loads must be under way where some are small, or wait for an index from memory.
-        steps = 1 + (_mixes_widths(nest) or nest.stage.checks == "data")
+        steps = 1 + (_mixes_widths(nest) or nest.stage.gathers)
         return replace(choice, team=ceil_div(group, 2), steps=steps if choice.lanes >= 4 else 4)
 
     def cpu_tiles(self, nest: Nest, choice: Choice) -> Choice:

@@ -96,7 +96,7 @@ class Scatter(Vectorised):
         choice = replace(
             base, lanes=lanes, team=team, teams=max(1, group // team), interleave=1 < team < group
         )
-        return replace(choice, depth=DEEPEST)
+        return replace(choice, depth=DEEPEST if sizes.count(*nest.stage.sorting.tokens) > 8 * DEEPEST else 1)
 
 
 def _shared_bytes(nest: Nest, choice: Choice) -> int:
