@@ -146,15 +146,20 @@ def that_ran(journal: Journal, mutants: list[Mutant]) -> list[Mutant]:
 def survivors(journal: Journal, mutants: list[Mutant]) -> list[Mutant]:
     """Those that nothing has caught, and that are not known to be equivalent."""
     uncaught = [mutant for mutant in that_ran(journal, mutants) if not is_caught(journal.records[mutant.key])]
-    return [mutant for mutant in uncaught if not explanation(mutant).get("equivalent")]
+    return [mutant for mutant in uncaught if not explanation(journal, mutant).get("equivalent")]
 
 
 def is_caught(record: dict[str, Any]) -> bool:
     return "opsmith" in record["caught"] or bool(record.get("oclgrind"))
 
 
-def explanation(mutant: Mutant) -> dict[str, Any]:
+def explanation(journal: Journal, mutant: Mutant) -> dict[str, Any]:
     """The entry of `EXPLAINED` whose pattern is found in the mutant's description."""
+    if journal.records[mutant.key].get("dead"):
+        return {
+            "equivalent": True,
+            "why": "No kernel reads this value from memory, so its store is compiled out.",
+        }
     entries = tomllib.loads(EXPLAINED.read_text()).get("survivor", [])
     text = " ".join(str(mutant).split())
     return next((entry for entry in entries if re.search(entry["pattern"], text)), {})
@@ -169,7 +174,7 @@ def print_report(journal: Journal, mutants: list[Mutant], rules: tuple[str, ...]
         if is_caught(record):
             row["with Oclgrind"] += 1
             continue
-        entry = explanation(mutant)
+        entry = explanation(journal, mutant)
         row["equivalent"] += entry.get("equivalent", False)
         untried = "" if "oclgrind" in record or entry.get("equivalent") else " (not tried on Oclgrind)"
         print(f"{mutant}\n  {entry.get('why', 'UNEXPLAINED')}{untried}\n")

@@ -114,6 +114,28 @@ def _is_switched_off(task: Task, plan: Plan) -> bool:
     return bool(store and all(f"#define {store[1]}_MODE UNUSED\n" in step.source for step in steps))
 
 
+def is_in_a_dead_store(task: Task) -> bool:
+    """Whether it is in the store of a value that nothing reads from memory. No plan makes that store."""
+    store = _STORE.search(task.mutant.before)
+    if not store or task.mutant.rule not in _OF_STORES:
+        return False
+    definition = load_operator(task.package, task.mutant.operator).definition
+    owners = [each for each in definition.all_stages if re.match(rf"{each.name}[._]", task.mutant.file)]
+    if not owners:
+        return False
+    stage = max(owners, key=lambda each: len(each.name))
+    buffer = next((access.buffer for access in stage.accesses if access.name == store[1]), None)
+    others = (each for each in definition.route_of(stage.name).stages if each.name not in stage.replaces)
+    read = {name for each in others for name in each.outside_reads}.union(definition.kept)
+    if not buffer or buffer.role != "scratch":
+        return False
+    if task.mutant.file.endswith("_sweep.cl"):  # Its kernels also pass values to one another.
+        finishes = (each.values for each in stage.schedules["split"] if each.shape == "finish")
+        beside = next((names for names in finishes if buffer.tensor in names), ())
+        read.update(name for value in stage.values if value.name not in beside for name in value.reads)
+    return buffer.tensor not in read
+
+
 def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan] | None]:
     """The cases of the programs that the fault gets into, or None for a program in which it cannot show."""
     package = task.package
@@ -188,4 +210,5 @@ def try_mutant(task: Task) -> dict[str, Any]:
             )
         if caught.keys() >= {"opsmith", *others}:
             break
-    return {"outcome": "ran" if cases else "not compiled", "caught": caught, "device": device.name}
+    outcome = "ran" if cases else "not compiled"
+    return {"outcome": outcome, "caught": caught, "device": device.name, "dead": is_in_a_dead_store(task)}
