@@ -89,7 +89,7 @@ KERNEL(FINISH_GROUP) void finish(ARGUMENTS) {
         const index_t batch = nth / (ROWS * COLS) / PHASES, phase = nth / (ROWS * COLS) % PHASES;
         const index_t row = ALONG_ROWS ? nth % ROWS : nth / COLS % ROWS, col = ALONG_ROWS ? nth / ROWS % COLS
                 : nth % COLS;
-        if (!RESULT_EXISTS(row, col)) return;
+        if (OVERHANGS && !RESULT_EXISTS(row, col)) return;
         conclude(PASSED, batch, phase, row, col, &totals);
 #if REDOES
         if (is_suspect(&totals)) redo(PASSED, batch, phase, row, col);

@@ -23,6 +23,7 @@
 
 // Fragments 0 to 3 hold the high parts of 8 positions each, and 4 to 7 the low ones.
 #define SPLIT_LEFT \
+    RELEASE_FRAGMENTS; \
     UNROLL for (int own = 0; own < 8; own++) UNROLL for (int p = 0; p < 2; p++) { \
         const float factor = FETCHED_FACTOR(left, own / left_GRAIN, p, own % left_GRAIN); \
         SET_FRAGMENT(own / 2, own % 2 * 2 + p, as_uint(HIGH(factor))); \
@@ -66,7 +67,6 @@
     WARPGROUP_COMMIT
 #define FINISH_SLICE \
     WARPGROUP_WAIT(0); \
-    RELEASE_FRAGMENTS; \
     FOR_SUMS { \
         SETTLE(slice_sums[nth]); \
         sums[nth] += slice_sums[nth]; \

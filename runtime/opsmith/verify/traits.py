@@ -42,7 +42,7 @@ def worth_of(case: Case, plan: Plan, pairs: bool, special: Iterable[tuple[str, f
     for step in plan.steps:
         kernels = (step.stage.name, step.choice.schedule, case.target)
         worth[kernels] = VITAL
-        worth |= _lines(step, plan, kernels)
+        worth |= _lines(step, plan, kernels, case.smallest)
         worth |= dict.fromkeys(_variants(step, plan, case), _USEFUL)
         switches = _switches(step)
         # These change only where elements lie, so any output and any dtype shows a fault in them.
@@ -66,7 +66,7 @@ def worth_of(case: Case, plan: Plan, pairs: bool, special: Iterable[tuple[str, f
     return worth
 
 
-def _lines(step: Step, plan: Plan, kernels: Trait) -> dict[Trait, float]:
+def _lines(step: Step, plan: Plan, kernels: Trait, smallest: bool) -> dict[Trait, float]:
     """The parts of a kernel file in which this plan would show an error.
 
     A narrow output's rounding hides a small one, and an input that is absent and reads as zero may hide any.
@@ -91,6 +91,12 @@ def _lines(step: Step, plan: Plan, kernels: Trait) -> dict[Trait, float]:
         for line, words in compiled_parts(_kernel_text(step), switches):
             used = (word for word in words if switches.get(f"{word}_MODE", "UNUSED") != "UNUSED")
             worth |= {(*file, line, word, sharp): NEEDED for word in ("", *used)}
+            if not sharp:
+                named = (word for word in words if word.isupper() and switches.get(word) in (0, 1))
+                worth |= {(*file, line, word, switches[word]): VITAL for word in named}
+                worth[*file, line] = VITAL
+    if step.choice.literal and not smallest:  # These are the tiles of large calls.
+        worth |= {(*kernels, "tiled", n): VITAL for n in _long_loops(step, plan)}
     return worth
 
 

@@ -52,6 +52,7 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
         terms = prelude.terms(f"overhang{number}", roles, check.form.step)
         tests.append(f"{' + '.join(terms)} < {prelude.size(f'end{number}', check.length)}")
     prelude.macro("RESULT_EXISTS(row, col)", f"({' && '.join(tests)})")
+    prelude.define(OVERHANGS=bool(product.overhang))
     assert nest.stage.contraction
     if nest.stage.contraction.spreads:
         frame.argument("SPREAD", count(nest.spread))
