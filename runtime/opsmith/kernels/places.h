@@ -74,8 +74,8 @@ HELPER uint4 words_if(bool wanted, global const uchar *from, int bytes) {
 // A CPU reads the buffer's first element in place of one that is not wanted, if it HAS_FIRST. That spares a branch.
 #define HOW_TO_READ(place, buffer) buffer##_HAS_FIRST
 #define READER(T) \
-    HELPER T##_bits T##_read_if(bool wanted, global const T##_bits *buffer, index_t at, index_t past, bool has_first) { \
-        if (!has_first) return wanted ? buffer[at + past] : 0; \
+    HELPER T##_bits T##_read_if(bool wanted, global const T##_bits *buffer, index_t at, index_t past, bool filled) { \
+        if (!filled) return wanted ? buffer[at + past] : 0; \
         const T##_bits bits = buffer[wanted ? at + past : 0]; \
         return wanted ? bits : 0; \
     }

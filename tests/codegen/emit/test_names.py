@@ -160,7 +160,7 @@ def vocabulary(planned):
     suffixes |= {"_start", "_copied", "_batch0", "_phase0"}  # of plans that these calls do not get
     drawn = re.compile(
         r"(sum_of_terms|token_terms|integer|axis|sum|chosen|feed|ranks_entries|condition|number|(row|col)_value"
-        r"|is_term|is_taken|holds|opening|tap|some_terms|minus_inf|dot|peak|pair|line|tile|held|scale|least|greatest|surveyed)\d*(_.*)?"
+        r"|term|is_term|is_taken|holds|opening|tap|some_terms|minus_inf|dot|peak|pair|line|tile|held|scale|least|greatest|surveyed)\d*(_.*)?"
     )
     return suffixes - {""}, {word for word in ours if not drawn.fullmatch(word)}
 

@@ -81,7 +81,7 @@ class Map(Traversal):
         if nest.stage.serial:
             return replace(choice, team=group)
         # More loads must be under way where some are small, or wait for an index from memory.
-        steps = 1 + (_mixes_widths(nest) or nest.stage.gathers)
+        steps = 1 + (_mixes_widths(nest) or (nest.stage.gathers and choice.lanes == 4))
         return replace(choice, team=ceil_div(group, 2), steps=steps if choice.lanes >= 4 else 4)
 
     def cpu_tiles(self, nest: Nest, choice: Choice) -> Choice:
