@@ -20,7 +20,7 @@ from opsmith.plan import Plan
 from .check import judge
 from .layouts import image_of, window
 from .report import Report
-from .states import left_by
+from .states import kept_names, left_by
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
@@ -115,6 +115,9 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
         return Run(inputs, error, ())
 
     faults = [OVERRUN] * any(overruns)
+    for name in states[0].keys() & kept_names(plan):
+        if states[0].pop(name).tobytes() != states[1][name].tobytes():
+            faults.append(unrepeatable(name))
     results = {}
     for name in plan.problem.outputs:
         home = in_place.get(name, name)
@@ -171,7 +174,7 @@ def _launch(
         for name, image in after.items():
             device.download(image, buffers[name])
         overrun = any(overran(device, buffer, nbytes, poison) for buffer, nbytes in scratch)
-        return after, overrun, left_by(plan, [buffer for buffer, _ in scratch])
+        return after, overrun, left_by(plan, [buffer for buffer, _ in scratch], kept_names(plan))
 
 
 @contextlib.contextmanager

@@ -21,9 +21,15 @@ def state_names(plan: Plan) -> list[str]:
     return [name for step in plan.steps if step.stage.recurrence for name in step.stage.recurrence.states]
 
 
-def left_by(plan: Plan, allocated: Sequence[Buffer]) -> dict[str, Array]:
-    """The states of a run, given the buffers that it has allocated."""
-    problem, wanted, states = plan.problem, state_names(plan), {}
+def kept_names(plan: Plan) -> list[str]:
+    """The values of each row that a stream may leave for a gradient."""
+    values = (value for step in plan.steps if step.stage.stream for value in step.stage.values)
+    return [value.name for value in values if value.level != "element" and value.narrow is None]
+
+
+def left_by(plan: Plan, allocated: Sequence[Buffer], more: Sequence[str] = ()) -> dict[str, Array]:
+    """The states of a run and `more` of its values, given the buffers that it has allocated."""
+    problem, wanted, states = plan.problem, [*state_names(plan), *more], {}
     values = {value.name: value for step in plan.steps for value in step.stage.values}
     workspace = [buffer for step in plan.steps for buffer in step.workspace]
     for buffer, memory in zip(reversed(workspace), reversed(allocated)):

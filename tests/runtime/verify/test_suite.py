@@ -20,6 +20,15 @@ from opsmith.verify.suite import LENGTHS, Suite
 from opsmith_codegen.cli import app
 from opsmith_codegen.project.build import build
 
+ATTENDING = """
+inputs: {q: L E, k: S E}
+outputs: {y: L E}
+gradient: [q]
+compute: |
+  score[l, s] = sum(q[l, e] * k[s, e] for e in E)
+  top[l] = max(score[l, s] for s in S)
+  y[l, e] = sum(exp(score[l, s] - top[l]) * k[s, e] for s in S)
+"""
 DOUBLED = """
     inputs: {x: N C}
     outputs: {y: N C}
@@ -129,6 +138,15 @@ def test_the_harness_sees_what_values_do_not_show(tmp_path, fault, message):
     case = Case({"N": 3, "C": 4}, dict.fromkeys(("x", "y"), ("f32", "packed")), schedule="general")
     report = case.run(op, case.plan(op, Suite(op).device))
     assert report.verdict == "fail" and message in " ".join(report.faults)
+
+
+def test_the_harness_sees_that_a_stream_leaves_a_kept_value_unwritten(tmp_path):
+    op = build_operator(ATTENDING, tmp_path)
+    path = op.folder / "streamed1_stream.cl"
+    path.write_text(path.read_text().replace("PUT(top, top_)", "(void)0"))
+    case = Case({"L": 3, "S": 5, "E": 4}, dict.fromkeys("qky", ("f32", "packed")), schedule="stream")
+    report = case.run(op, case.plan(op, Suite(op).device))
+    assert report.verdict == "fail" and report.faults[0].startswith("top: a second run")
 
 
 def test_both_halves_are_held_to_the_examples(tmp_path):
