@@ -72,7 +72,12 @@ HELPER uint4 words_if(bool wanted, global const uchar *from, int bytes) {
     }
 #else
 // A CPU reads the buffer's first element in place of one that is not wanted, if it HAS_FIRST. That spares a branch.
+// Intel's compiler makes masked loads of the branch, which are quicker.
+#ifdef INTEL_CPU
+#define HOW_TO_READ(place, buffer) false
+#else
 #define HOW_TO_READ(place, buffer) buffer##_HAS_FIRST
+#endif
 #define READER(T) \
     HELPER T##_bits T##_read_if(bool wanted, global const T##_bits *buffer, index_t at, index_t past, bool filled) { \
         if (!filled) return wanted ? buffer[at + past] : 0; \

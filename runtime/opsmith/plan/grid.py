@@ -43,6 +43,7 @@ class Limits:
     on_gpu: bool  # whatever the target
     nvidia: int  # the generation of its instructions, or 0 for another make
     amd: bool  # whether it is one of AMD's GPUs
+    intel_cpu: bool  # whether it is Intel's runtime, whose compiler vectorises loops and branches best
     most_turns: int | None  # of all the loops of one work-item, where the driver then cuts them short
     smallest: bool
     varying: bool  # whether a choice must also serve other lengths
@@ -65,6 +66,7 @@ class Limits:
             not modest,
             device.nvidia_generation,
             not modest and bool(re.search(r"\b(AMD|Radeon)\b", device.identity)),
+            device.is_cpu and "Intel(R) OpenCL" in device.identity,
             LLVMPIPE_TURNS if "llvmpipe" in device.identity else None,
             policy.smallest,
             bool(policy.varying),

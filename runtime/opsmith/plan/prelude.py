@@ -140,7 +140,7 @@ class Prelude:
                 steps = tuple(tuple(0 if length == 1 else step for length, step in each) for each in axes)
         self.macro(f"{buffer.name}_UNIT", unit)
         if self.choice.target == "cpu":
-            filled = self.choice.literal and layout and sizes.count(*dims) > 0
+            filled = self.choice.literal and layout and not nest.stage.gathers and sizes.count(*dims) > 0
             self.define(**{f"{buffer.name}_HAS_FIRST": bool(filled)})
         for slot, along in enumerate(steps):
             entries = [self.size(f"{buffer.name}_step{slot}x{axis}", step) for axis, step in enumerate(along)]

@@ -80,7 +80,7 @@ class Scatter(Vectorised):
             if base.literal and inner and nest.stage.dim_of(inner[0].index) not in nest.stage.sorting.targets:
                 for lanes in (32, 16, 8):  # Those of a vector then share a bucket.
                     if inner[0].length % lanes == 0:
-                        return replace(base, lanes=lanes, blocks=ceil_div(blocks, 2))
+                        return replace(base, lanes=lanes, blocks=ceil_div(blocks, 2), looped=limits.intel_cpu)
             return replace(base, lanes=4, blocks=blocks)
 
         sizes, group = nest.problem.sizes, min(256, limits.widest_group)
