@@ -49,11 +49,11 @@ typedef uint order_t;
         } \
     }
 
-#if GROUP > 1
+#if GROUP > 1 || defined(MESA)
 #define EACH_KEY(action, value) KEYS_FROM(member, action, value)
 #else
 // A lone work-item passes over each stretch whose keys all come after the wanted ranks, which takes only vector
-// instructions. It learns where those end from the first digit's counts, as they grow.
+// instructions. It learns where those end from the first digit's counts, as they grow. On Mesa that search gives wrong results.
 #define STRETCH 32
 #define EACH_KEY(action, value) \
     { \
