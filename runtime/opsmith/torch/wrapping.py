@@ -92,11 +92,9 @@ class TorchOperator:
         if self._keeping is not None and self._trains(args, kwargs):
             wanted, single = self._wanted(kwargs.pop("outputs", None))
             return _picked(dict(zip(self._outputs, self._keeping(*args, **kwargs))), wanted, single)
-        if not torch.compiler.is_compiling() and capturing.current.get():
+        if not torch.compiler.is_compiling():
             capturing.refuse("call a PyTorch operator")
-        if not torch.compiler.is_compiling() and not _is_watched():
-            result = self._launch(args, kwargs)
-            if result is not None:
+            if not _is_watched() and (result := self._launch(args, kwargs)) is not None:
                 return result
         if (detour := self._detour(args, kwargs)) is not None:
             return detour[0](*detour[1], **detour[2])
