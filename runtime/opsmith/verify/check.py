@@ -17,11 +17,12 @@ from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 from opsmith.plan.schedules.base import TRUNCATING
 
-from .limits import STATE, Enclosure, Expected, judged
+from .limits import STATE, STORED, Enclosure, Expected, judged
 from .maps import WrongMap
 from .radii import Ball, Rounding
 from .report import Element, Finding, OutOfRange, Report
-from .statements import located
+from .statements import assigned, located
+from .states import row_values
 
 KERNEL = "the kernel"
 
@@ -46,20 +47,26 @@ def judge(
     results: Mapping[str, Array],
     against: Callable[[], Mapping[str, Any]] | None = None,
     states: Mapping[str, Array] | None = None,
+    rows: Mapping[str, Array] | None = None,
 ) -> Report:
     """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives.
 
-    `states` are those that its recurrences went through.
+    `states` are those that its recurrences went through, and `rows` the values of each row that it stored.
     """
     problem, rounding, states = plan.problem, rounding_of(plan), states or {}
     centres = any(stage.centred for stage in op.definition.stages)
-    balls = Enclosure(op, problem, inputs, replace(rounding, centres=centres), states).balls()
+    stated = {name: value for name, value in row_values(plan).items() if assigned(value.text) == name}
+    rows = {name: row for name, row in (rows or {}).items() if name in stated}
+    balls = Enclosure(op, problem, inputs, replace(rounding, centres=centres), states).balls(rows)
     findings = [examine(op, name, results[name], balls[name]) for name in problem.outputs]
     values = op.definition.values
     findings += [
         examine(op, name + STATE, got, balls[name + STATE], value=values[name])
         for name, got in states.items()
     ]
+    for name, got in rows.items():
+        if (ball := balls.pop(name + STORED, None)) and ball.value.shape == got.shape:
+            findings += _wrong_in_a_row(op, stated[name], got, ball)
     report = Report(op.name, plan.describe(), tuple(findings))
     if against is None:
         return report
@@ -70,6 +77,13 @@ def judge(
             return both
     # An oracle has its own states, and may have a plain mean.
     return with_theirs(report, op, expect(op, problem, inputs, rounding), theirs, "`against`")
+
+
+def _wrong_in_a_row(op: Generated, value: Value, got: Array, ball: Ball) -> list[Finding]:
+    """An error here may cancel in the outputs, as that of a shift does. Those alone speak for NaN and inf."""
+    radius = np.where(np.isfinite(got) & np.isfinite(ball.value), ball.radius, np.inf)
+    finding = examine(op, value.name + STORED, got, Ball(ball.value, radius, ball.precision), value=value)
+    return [finding] if finding.wrong else []
 
 
 def with_theirs(

@@ -20,7 +20,7 @@ from opsmith.plan import Plan
 from .check import judge
 from .layouts import image_of, window
 from .report import Report
-from .states import kept_names, left_by
+from .states import left_by, row_values
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
@@ -41,6 +41,7 @@ class Run:
     results: dict[str, Array] | IndexError
     faults: tuple[str, ...]
     states: dict[str, Array] = field(default_factory=dict)  # of its recurrences
+    rows: dict[str, Array] = field(default_factory=dict)  # the values of each row that it stored
 
 
 class _Lender:
@@ -89,7 +90,7 @@ def trial(op: Generated, plan: Plan, data: Mapping[str, Array], in_place: Mappin
     if isinstance(run.results, IndexError):
         return replace(empty, faults=_unless_reference_raises(op, plan, run), notes=(str(run.results),))
     try:
-        report = judge(op, plan, run.inputs, run.results, states=run.states)
+        report = judge(op, plan, run.inputs, run.results, states=run.states, rows=run.rows)
     except IndexError as error:
         return replace(empty, faults=("only the reference met an index out of range",), notes=(str(error),))
     return replace(report, faults=run.faults)
@@ -115,9 +116,8 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
         return Run(inputs, error, ())
 
     faults = [OVERRUN] * any(overruns)
-    for name in states[0].keys() & kept_names(plan):
-        if states[0].pop(name).tobytes() != states[1][name].tobytes():
-            faults.append(unrepeatable(name))
+    rows = {name: states[0].pop(name) for name in row_values(plan) if name in states[0]}
+    faults += [unrepeatable(name) for name, row in rows.items() if row.tobytes() != states[1][name].tobytes()]
     results = {}
     for name in plan.problem.outputs:
         home = in_place.get(name, name)
@@ -133,7 +133,7 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
             what = stray_write(name in results or name in in_place.values())
             position = changed[0] // views[name].dtype.itemsize - views[name].offset
             faults.append(f"{name}: {what}, first at element {position} from its start")
-    return Run(inputs, results, tuple(faults), states[0])
+    return Run(inputs, results, tuple(faults), states[0], rows)
 
 
 def _images(
@@ -174,7 +174,7 @@ def _launch(
         for name, image in after.items():
             device.download(image, buffers[name])
         overrun = any(overran(device, buffer, nbytes, poison) for buffer, nbytes in scratch)
-        return after, overrun, left_by(plan, [buffer for buffer, _ in scratch], kept_names(plan))
+        return after, overrun, left_by(plan, [buffer for buffer, _ in scratch], row_values(plan))
 
 
 @contextlib.contextmanager

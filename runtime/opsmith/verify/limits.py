@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -33,6 +33,7 @@ from .statements import assigned, centred_means, statements_of
 _NEAR = 2.0**100
 
 STATE = " (as a state)"
+STORED = " (as it is stored)"
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,12 @@ class Enclosure:
         self._statements = statements_of(op)
         self._watch = partial(Watch, centred_means(op) if rounding.centres else ())
 
-    def balls(self) -> dict[str, Ball]:
-        limited, unlimited = self._watch(), self._watch(unlimited_from=0)
+    def balls(self, variables: Collection[str] = ()) -> dict[str, Ball]:
+        """Where all stays in range, these `variables` may get one too, under their names and `STORED`."""
+        limited, unlimited = self._watch(shown=variables), self._watch(unlimited_from=0)
         balls = self._run(limited)
         if not limited.escapes:
-            return balls
+            return balls | {name + STORED: ball for name, ball in limited.variables.items()}
         problem = self._problem
         try:
             true, plain = self._run(unlimited), {}

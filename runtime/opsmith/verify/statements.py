@@ -15,11 +15,12 @@ from .radii.dispatch import Traced
 from .states import store_step
 
 _COMMENT = "    # "  # In the function of a reference, one such line quotes each statement.
+_LEAVE = "    like.leave(_variables())"
 
 
 @dataclass(frozen=True)
 class Statements:
-    function: Reference  # calls `like.enter` with the number of each statement, from 1
+    function: Reference  # calls `like.enter` with the number of each statement, from 1, and then `like.leave`
     texts: tuple[str, ...]
 
 
@@ -37,9 +38,10 @@ def _announcing(source: str) -> Statements:
         if line.startswith(_COMMENT):
             texts.append(line.removeprefix(_COMMENT))
             lines[at] = f"    like.enter({len(texts)})"
+    lines.insert(next(at for at, line in enumerate(lines) if line.startswith("    return ")), _LEAVE)
     names: dict[str, Any] = {}
     exec(compile(head + start + "\n".join(lines), "reference.py", "exec"), names)
-    names |= {"store_step": store_step, "regrouped": _regrouped}
+    names |= {"store_step": store_step, "regrouped": _regrouped, "_variables": locals}
     return Statements(names["reference"], tuple(texts))
 
 

@@ -5,13 +5,14 @@ Where a step mixes elements, radii would else grow by a factor with each step, a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from opsmith.backend.base import Buffer
 from opsmith.core.dtypes import Array, computed
+from opsmith.core.model import Value
 from opsmith.plan import Plan
 
 from .radii import Ball, loaded
@@ -21,24 +22,24 @@ def state_names(plan: Plan) -> list[str]:
     return [name for step in plan.steps if step.stage.recurrence for name in step.stage.recurrence.states]
 
 
-def kept_names(plan: Plan) -> list[str]:
-    """The values of each row that a stream may leave for a gradient."""
-    values = (value for step in plan.steps if step.stage.stream for value in step.stage.values)
-    return [value.name for value in values if value.level != "element" and value.narrow is None]
+def row_values(plan: Plan) -> dict[str, Value]:
+    """The floats of each row that its steps may store, for a later step or for a gradient."""
+    values = (value for step in plan.steps if not step.stage.recurrence for value in step.stage.values)
+    return {v.name: v for v in values if v.level != "element" and v.kind == "float" and v.narrow is None}
 
 
-def left_by(plan: Plan, allocated: Sequence[Buffer], more: Sequence[str] = ()) -> dict[str, Array]:
+def left_by(plan: Plan, allocated: Sequence[Buffer], more: Iterable[str] = ()) -> dict[str, Array]:
     """The states of a run and `more` of its values, given the buffers that it has allocated."""
     problem, wanted, states = plan.problem, [*state_names(plan), *more], {}
     values = {value.name: value for step in plan.steps for value in step.stage.values}
-    workspace = [buffer for step in plan.steps for buffer in step.workspace]
-    for buffer, memory in zip(reversed(workspace), reversed(allocated)):
+    workspace = [each for step in plan.steps for each in step.workspace.items()]
+    for (buffer, nbytes), memory in zip(reversed(workspace), reversed(allocated)):
         if buffer.role == "scratch" and buffer.tensor in wanted:
             value = values[buffer.tensor]
             state = np.empty(
                 [problem.sizes.count(dim) for dim in value.dims], computed(value.kind, problem.acc)
             )
-            if state.size:
+            if 0 < state.nbytes <= nbytes:  # A slice of it takes less.
                 plan.device.download(state.reshape(-1).view(np.uint8), memory)
                 states[value.name] = state
     return states

@@ -47,6 +47,11 @@ class Traced(NDArrayOperatorsMixin):
         """A reference may say which statement it goes on to."""
         self.ball.precision.watch.statement = statement
 
+    def leave(self, variables: Mapping[str, Any]) -> None:
+        """A reference may show its variables as it ends."""
+        watch = self.ball.precision.watch
+        watch.variables = {n: variables[n].ball for n in watch.shown if isinstance(variables.get(n), Traced)}
+
     def narrowed(self, value: Any) -> Any:
         """A reference says which temporaries a kernel may round."""
         precision = self.ball.precision

@@ -22,6 +22,8 @@ class Watch:
     escapes: dict[int, Escape] = field(default_factory=dict)  # where finite values left the range
     states: Mapping[str, Array] = field(default_factory=dict)  # what a kernel's recurrences have held
     steps: dict[str, Any] = field(default_factory=dict)  # the ball of each, from the kernel's steps before it
+    shown: Collection[str] = ()  # the variables of the reference that are wanted beside its outputs
+    variables: dict[str, Any] = field(default_factory=dict)  # the ball of each
 
     @property
     def unlimited(self) -> bool:
