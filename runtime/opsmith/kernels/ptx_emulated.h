@@ -6,12 +6,18 @@
 typedef JOIN(OPERAND, _bits) operand_bits;
 #define OPERAND_AT(address) JOIN(OPERAND, _unpack)(((local const operand_bits *)shared)[(address) / sizeof(operand_bits)])
 
-// Copies 8 or 16 aligned bytes to local memory, or where they are not wanted, zeros.
+// Copies 8 or 16 aligned bytes to local memory, or where they are not wanted, zeros. Bit n of `in_flight` says that
+// a copy of the group n commits ago is not yet awaited.
+#define OPEN_COPIES uint in_flight = 0
+#define COPIES_IN_FLIGHT in_flight
 #define COPY_ASYNC(to, from, bytes, wanted) \
-    for (int unit = 0; unit < (bytes) / 8; unit++) \
-        ((local uint2 *)shared)[(to) / 8 + unit] = (wanted) ? ((global const uint2 *)(from))[unit] : (uint2)0
-#define COMMIT_COPIES
-#define AWAIT_COPIES(pending)
+    do { \
+        in_flight |= 1; \
+        for (int unit = 0; unit < (bytes) / 8; unit++) \
+            ((local uint2 *)shared)[(to) / 8 + unit] = (wanted) ? ((global const uint2 *)(from))[unit] : (uint2)0; \
+    } while (0)
+#define COMMIT_COPIES in_flight <<= 1
+#define AWAIT_COPIES(pending) in_flight &= (2u << (pending)) - 1
 
 // Four 8 x 8 matrices, whose 32 lines of 16 bytes are named by the 32 members of a warp.
 typedef struct { uint lines[32]; bool transposed; } fragment;

@@ -15,6 +15,8 @@ HELPER uint SAME_IN_WARP(uint value) {
     if ((bytes) == 16) \
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(to)), "l"(from), "r"((wanted) ? 16 : 0)); \
     else asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"((uint)(to)), "l"(from), "r"((wanted) ? 8 : 0))
+#define OPEN_COPIES
+#define COPIES_IN_FLIGHT 0
 #define COMMIT_COPIES asm volatile("cp.async.commit_group;")
 #define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 

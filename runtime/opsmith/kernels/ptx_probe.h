@@ -3,6 +3,7 @@
 KERNEL(128) void probe(global const uint4 *chunk, global float *results) {
     local uint4 shared[64 * 8] __attribute__((aligned(1024)));
     const uint item = get_local_id(0), tile = SHARED_ADDRESS(shared);
+    OPEN_COPIES;
     for (uint nth = item; nth < 64 * 8; nth += 128) { COPY_ASYNC(tile + nth * 16, chunk, 16, true); }
     COMMIT_COPIES;
     AWAIT_COPIES(0);

@@ -9,6 +9,7 @@
 #if NATIVE
 #define OPEN_MEMORY \
     local uint4 shared[SHARED_BYTES / 16] __attribute__((aligned(1024))); \
+    OPEN_COPIES; \
     FRAGMENTS
 #define ACROSS_TEAM(values, merge) \
     FOR_OWN_ROWS UNROLL for (int bit = 1; bit < 4; bit *= 2) { \
@@ -19,6 +20,7 @@
 #else
 #define OPEN_MEMORY \
     local uint4 shared[SHARED_BYTES / 16]; \
+    OPEN_COPIES; \
     FRAGMENTS; \
     OPEN_EXCHANGE
 #define ACROSS_TEAM EXCHANGE

@@ -17,6 +17,7 @@
 #define AHEAD (STAGES - 1 - LAG)
 
 #define LOCATE_ITEM \
+    OPEN_COPIES; \
     const uint item = get_local_id(0), warpgroup = TEAMS > 1 ? SAME_IN_WARP(item / 128) : 0, \
                warp = item / 32 % 4, in_warp = item % 32
 
@@ -86,7 +87,9 @@ typedef float staged_t;
 #endif
 
 #define PASS_BLOCKS (PASS_ROWS / TEAMS / 64)
+// A copy that is not awaited could land on the staged sums. The emulation knows of it, and spoils them.
 #define STAGE_SUMS \
+    if (COPIES_IN_FLIGHT) FOR_SUMS sums[i][nth] = 0; \
     local staged_t *corner = (local staged_t *)shared + STAGED_AT(BLOCK_TOP(0) + warp * 16 + in_warp / 4, in_warp % 4 * 2); \
     UNROLL for (int i = 0; i < PASS_BLOCKS; i++) UNROLL for (int nth = 0; nth < SUMS; nth += 2) { \
         local staged_t *to = corner + STAGED_AT(i * TEAMS * 64 + nth / 2 % 2 * 8, nth / 4 * 8); \
