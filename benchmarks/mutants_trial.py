@@ -10,6 +10,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ from opsmith.core import cache
 from opsmith.kernels import header
 from opsmith.plan import Plan
 from opsmith.verify.cases import Case, decode
-from opsmith.verify.suite import Suite
+from opsmith.verify.suite import Suite, replay_command
 from opsmith_codegen.cli.packages import load_operator
 from other_rules import refusals
 
@@ -202,8 +203,11 @@ def try_mutant(task: Task) -> dict[str, Any]:
                 return {"outcome": "does not build"}
             report = None if "opsmith" in caught else case.run(suite.op, faulty)
             refused = (refusals(suite.op, case, faulty) or set()) if others - caught.keys() else set()
-        if report is not None and report.verdict == "fail" and case.run(suite.op, plan).verdict != "fail":
-            caught["opsmith"] = report.faults[0].splitlines()[0] if report.faults else f"values, {case.data}"
+        if report is not None and report.verdict == "fail":
+            if case.run(suite.op, plan).verdict == "fail":
+                print(f"Fails without a fault: {replay_command(suite.op, case)}", file=sys.stderr)
+            else:
+                caught["opsmith"] = (report.faults or [f"values, {case.data}"])[0].splitlines()[0]
         if refused := refused - caught.keys():
             caught |= dict.fromkeys(
                 refused - (refusals(suite.op, case, plan) or set()), f"values, {case.data}"

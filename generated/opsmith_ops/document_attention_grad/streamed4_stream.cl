@@ -115,7 +115,8 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         const acc_t *dkey_sums, const acc_t *dvalue_sums) {
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
-    bool suspect = IS_TRIED_AGAIN(row);
+    if (IS_TRIED_AGAIN(row)) return true;
+    bool suspect = false;
 #if dkey_NEED
     const acc_t dkey_scaling = dkey_scale();
 #endif

@@ -117,7 +117,8 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         const acc_t *dx_sum_sums, const acc_t *dx_sum2_sums) {
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
-    bool suspect = IS_TRIED_AGAIN(row);
+    if (IS_TRIED_AGAIN(row)) return true;
+    bool suspect = false;
 #if dx_sum_NEED
     const acc_t dx_sum_scaling = dx_sum_scale();
 #endif

@@ -138,7 +138,8 @@ HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint 
         const acc_t *dgate_weight_sums, const acc_t *dup_weight_sums, const acc_t *ddown_weight_sums) {
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
-    bool suspect = IS_TRIED_AGAIN(row);
+    if (IS_TRIED_AGAIN(row)) return true;
+    bool suspect = false;
 #if dgate_weight_NEED
     const acc_t dgate_weight_scaling = dgate_weight_scale();
 #endif

@@ -86,9 +86,7 @@ KERNEL(FINISH_GROUP) void finish(ARGUMENTS) {
     if (item < abreast) for (int other = 1; other < FINISHERS; other++) totals.whole += shared[item + other * abreast];
 #endif
     if (item < abreast && nth < RESULT_COUNT) {
-        const index_t batch = nth / (ROWS * COLS) / PHASES, phase = nth / (ROWS * COLS) % PHASES;
-        const index_t row = ALONG_ROWS ? nth % ROWS : nth / COLS % ROWS, col = ALONG_ROWS ? nth / ROWS % COLS
-                : nth % COLS;
+        LOCATE_RESULT(nth);
         if (OVERHANGS && !RESULT_EXISTS(row, col)) return;
         conclude(PASSED, batch, phase, row, col, &totals);
 #if REDOES

@@ -54,7 +54,8 @@ HELPER void redo(ARGUMENTS, index_t batch, index_t row, index_t panel, uint memb
 HELPER bool conclude(ARGUMENTS, index_t batch, index_t row, index_t panel, uint member, const acc_t *states) {
     const index_t col = 0;
     const bool leader = panel == 0 && member == 0;
-    bool suspect = IS_TRIED_AGAIN(row);
+    if (IS_TRIED_AGAIN(row)) return true;
+    bool suspect = false;
 
 #if top_NEED
     const acc_t top_ = top_value(states[0]);

@@ -154,6 +154,10 @@ DECLARE_RUN(right, right_TYPE);
 // Partial sums lie as [part][batch][phase], and then in the order in which results leave.
 #define PARTIALS_AT(part, nth) ((global totals_vector *)((global acc_t *)partials + (part) * RESULT_COUNT + (nth)))
 #define RESULT_NUMBER ((batch * PHASES + phase) * ROWS * COLS + (ALONG_ROWS ? col * ROWS + row : row * COLS + col))
+#define LOCATE_RESULT(number) \
+    const index_t batch = (number) / (ROWS * COLS) / PHASES, phase = (number) / (ROWS * COLS) % PHASES; \
+    const index_t row = ALONG_ROWS ? (number) % ROWS : (number) / COLS % ROWS; \
+    const index_t col = ALONG_ROWS ? (number) / ROWS % COLS : (number) % COLS
 #if SPLIT
 #define DELIVER(totals) *PARTIALS_AT(part, RESULT_NUMBER) = totals.whole
 #else

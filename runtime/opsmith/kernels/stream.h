@@ -149,7 +149,7 @@ HELPER uint next_bit(local const uint *words, uint from, uint count) {
 #define RESULT_COL(name) (panel * name##_PANEL + SHARED_OUT(nth, RESULT_TEAM))
 #define RECORD_OF(row, part) ((global acc_t *)partials + ((batch * ROWS + (row)) * PARTS + (part)) * RECORD)
 #define IS_SUSPECT(value) !(fabs(value) < INFINITY)
-// Suspect rows seldom have results that a test can judge. So the plans for tests compute some sound rows again.
+// Suspect rows seldom have results that a test can judge. So the plans for tests treat some sound rows as such.
 #define IS_TRIED_AGAIN(row) (SMALLEST && (row) % 5 == 2)
 
 // A run of parts has no branch, so that its loads overlap. A place past the last part reads that one again.

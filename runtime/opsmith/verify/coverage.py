@@ -80,7 +80,7 @@ def choose_anchors(
         max(len((op.definition.streaming or op.definition).stages) / _FEW_STAGES, 1) if effort.grows else 1
     )
     most = effort.most_programs * growth
-    budgets = {0: min(effort.programs, most), NEEDED: most, VITAL: 2 * max(most, len(built)) * effort.grows}
+    budgets = {0: min(effort.programs, most), NEEDED: most, VITAL: 3 * max(most, len(built)) * effort.grows}
     for least, budget in budgets.items():
         while len(built) < budget and keep_best([each for each in pool if gain(each, least)]):
             pass

@@ -11,7 +11,8 @@ Each kind shows faults that the others hide:
 Those are `KINDS`. The `EDGES` are for a suite of our own kernels, whose arithmetic is the spec's:
 
 - huge, minute, scattered: where the spec overflows or underflows although its result does not;
-- level: equal and nearly equal elements, whose deviations from their mean are lost to rounding.
+- level: equal and nearly equal elements, whose deviations from their mean are lost to rounding;
+- wide: whole numbers of 22 bits in one input, where a rounded shift makes an exponential overflow.
 
 `masked` is for someone else's kernel. Its rows start or end with a run of -inf, which may fill a whole block.
 
@@ -47,9 +48,10 @@ Data = Literal[
     "masked",
     "rising",
     "falling",
+    "wide",
 ]
 _ALL: tuple[Data, ...] = get_args(Data)
-KINDS, EDGES, SLOPES = _ALL[:6], _ALL[6:10], _ALL[11:]
+KINDS, EDGES, SLOPES = _ALL[:6], (*_ALL[6:10], _ALL[13]), _ALL[11:13]
 
 _SPECIALS = np.array([np.nan, np.inf, -np.inf, 0.0, -0.0])
 _LARGEST_WHOLE = 3
@@ -73,7 +75,7 @@ def draw_inputs(
     if free and not extreme:
         extreme.add(free[rng.integers(len(free))])
     if kind in EDGES:
-        extreme.update(free[:1])
+        extreme = {*free[:1], *(() if kind == "wide" else extreme)}
     if kind in SLOPES:
         extreme.update(free)
     inputs = {}
@@ -112,6 +114,8 @@ def _floats(rng: np.random.Generator, shape: Shape, dtype: DType, kind: Data) ->
         case "large":
             # Squares overflow float16, while a product of three stays finite in the wider types.
             return normal * max(8000.0, math.pow(_limits(dtype).max, 0.25))
+        case "wide":
+            return np.asarray(np.rint(normal * min(2.0**21, float(_limits(dtype).max) / 64)))
         case "tiny":
             return normal / 512
         case "huge" | "minute":

@@ -187,7 +187,7 @@ class Suite:
         """Most calls of an operator that streams do so. Its other kernels then get only the vital anchors."""
         streams = [each for each in self._kernels if "stream" in SCHEDULES[each.schedule].patterns]
         others = [each for each in self._kernels if each not in streams]
-        least = replace(self.effort, most_programs=0, candidates=self.effort.candidates // 4)
+        least = replace(self.effort, most_programs=0, candidates=self.effort.candidates // 2)
         groups = (streams, self.effort), (others, least if streams else self.effort)
         chosen = (choose_anchors(self.op, self.device, *group, self.seed) for group in groups)
         return {kernels: cases for anchors in chosen for kernels, cases in anchors.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from opsmith.core.dtypes import FLOAT32, FLOATS
 from opsmith.core.expressions import evaluate
@@ -82,22 +82,30 @@ def _lines(step: Step, plan: Plan, kernels: Trait, smallest: bool) -> dict[Trait
     if exact and len(absent) < 2 and len(plan.problem.outputs) == len(signature.outputs):
         worth |= {(*file, name, "without", *absent): 3 * NEEDED if absent else VITAL for name in needed}
     hides = not all(evaluate(tensor.default or "0", {}) for tensor in absent)
+    ways = ["at all", *["swept"] * (not step.choice.literal), *["vectors"] * (switches.get("LANES") == 2)]
     for sharp in {False, exact and not hides}:
         # A program runs few shapes if its sizes are compiled in, and has no loop for a length of 1.
         if not (step.choice.literal or hides):
             worth |= {(*kernels, name, sharp, "swept"): VITAL for name in needed}
             worth |= {(*kernels, "swept", n, sharp): VITAL for n in _long_loops(step, plan)}
             worth |= {(*kernels, "tail", n, sharp): VITAL for n in _odd_loops(step, plan)}
-        for line, words in compiled_parts(_kernel_text(step), switches):
+        for place, words in _parts(step, switches):
             used = (word for word in words if switches.get(f"{word}_MODE", "UNUSED") != "UNUSED")
-            worth |= {(*file, line, word, sharp): NEEDED for word in ("", *used)}
+            worth |= {(*place, word, sharp): NEEDED for word in used} | {(*place, sharp): VITAL}
             if not sharp:
                 named = (word for word in words if word.isupper() and switches.get(word) in (0, 1))
-                worth |= {(*file, line, word, switches[word]): VITAL for word in named}
-                worth[*file, line] = VITAL
+                worth |= {(*place, word, switches[word], way): VITAL for word in named for way in ways}
+    worth |= {(*file, name): VITAL for name, value in switches.items() if name.isupper() and value == 1}
     if step.choice.literal and not smallest:  # These are the tiles of large calls.
         worth |= {(*kernels, "tiled", n): VITAL for n in _long_loops(step, plan)}
     return worth
+
+
+def _parts(step: Step, switches: Mapping[str, int | str]) -> Iterator[tuple[Trait, Mapping[str, None]]]:
+    """The place and the words of each compiled part. A file that all schedules share counts once."""
+    for file in step.files:
+        owner = step.choice.schedule if file is step.files[-1] else ""
+        yield from (((file.path, owner, line), words) for line, words in compiled_parts(file.text, switches))
 
 
 def _variants(step: Step, plan: Plan, case: Case) -> Iterator[Trait]:

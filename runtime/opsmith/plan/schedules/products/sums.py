@@ -14,7 +14,7 @@ MAX_PARTS = MAX_DEPTH // 4
 
 def stretch(terms: int, limits: Limits) -> int:
     """The terms between two bankings. The smallest plans are for tests, whose sums are mostly short."""
-    return 8 if limits.smallest and typical(terms) <= MAX_DEPTH else MAX_DEPTH // 4
+    return 2 if limits.smallest and typical(terms) <= MAX_DEPTH else MAX_DEPTH // 4
 
 
 def is_shallow(terms: int, choice: Choice) -> bool:
