@@ -8,6 +8,8 @@ SETS = {
     "weights": "races.products:backward_weights",
     "bmm": "races.products:matrices",
     "linear": "races.products:linear_layers",
+    "reduced": "races.epilogues:reduced",
+    "trained": "races.epilogues:trained",
     "eight_bits": "races.quantised:eight_bits",
     "four_bits": "races.quantised:four_bits",
     "attention": "races.attention:forward",
@@ -23,6 +25,7 @@ SETS = {
 
 # The options whose defaults change when one of these sets is named.
 DEFAULTS = {
+    "reduced": {"compile": True},
     "catalogue": {"compile": True, "ms": 15, "plans": False},
     # A worker holds up to 15 GB of the device's memory.
     **{f"kernelbench{level}": {"compile": True, "j": 4} for level in (1, 2)},

@@ -9,9 +9,11 @@ from opsmith_codegen.spec import Spec
 
 from .branches import merged
 from .centres import with_rests
+from .condensing import mark_reductions
 from .factoring import Factoring
 from .hoist import hoist
 from .inline import absorbed, inline
+from .keeping import forward_products
 from .narrowing import narrowed
 from .ranks import with_sorts
 from .recurrences import lightened
@@ -27,18 +29,23 @@ __all__ = ["Stage", "Streamed", "lower", "lower_both"]
 
 def lower(spec: Spec, *, centres: bool = True) -> list[Stage]:
     """Without `centres`, means keep the arithmetic that the spec gives them."""
-    return _stages(*_statements(spec, centres))
+    return _stages(spec, *_statements(spec, centres))
 
 
 def lower_both(spec: Spec) -> tuple[list[Stage], Streamed | None]:
     """The stages that store each product, and those that stream one."""
     found = _statements(spec, centres=True)
-    return _stages(*found), streamed(*found)
+    other = streamed(*found)
+    return _stages(spec, *found), other
 
 
-def _stages(statements: list[ir.Statement], totals: list[ir.Statement], factoring: Factoring) -> list[Stage]:
-    stages = [*fuse(statements, factoring.signature), *map(summing_stage, totals)]
-    return [with_origins(stage, stages, factoring.signature) for stage in stages]
+def _stages(
+    spec: Spec, statements: list[ir.Statement], totals: list[ir.Statement], factoring: Factoring
+) -> list[Stage]:
+    signature, handed = spec.signature, [statement.name for statement in forward_products(spec)]
+    stages = [*fuse(statements, signature, handed), *map(summing_stage, totals)]
+    mark_reductions(stages, signature, factoring.names, handed)
+    return [with_origins(stage, stages, signature) for stage in stages]
 
 
 def _statements(spec: Spec, centres: bool) -> tuple[list[ir.Statement], list[ir.Statement], Factoring]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from opsmith.core.model import Level
@@ -59,6 +59,9 @@ class Stage:
     sources: tuple[str, ...] = ()  # the inputs of one byte that its product's operands are converted from
     part: ir.Statement | None = None  # its product's right operand, if a schedule may compute that itself
     pool: Pool | None = None  # of a fusion. Its statements at the level of a row lack the window's indices
+    reduced: ir.Reduce | None = (
+        None  # what a later stage makes of its product's last statement, if nothing else
+    )
 
     @property
     def reduces(self) -> bool:
@@ -92,7 +95,10 @@ def rest_of(statement: ir.Statement) -> str | None:
     )
 
 
-def fuse(statements: Sequence[ir.Statement], signature: Signature) -> list[Stage]:
+def fuse(
+    statements: Sequence[ir.Statement], signature: Signature, apart: Collection[str] = ()
+) -> list[Stage]:
+    """Nothing joins a stage after a statement named in `apart`, so a call that is handed it can skip that."""
     stages: list[Stage] = []
     produced: dict[str, int] = {}
     for statement, *others in grouped(statements):
@@ -122,7 +128,8 @@ def fuse(statements: Sequence[ir.Statement], signature: Signature) -> list[Stage
             join, fits = (_join_serial, not parallel) if stage.serial else (_join, not serial)
             if (
                 fits
-                and (not stage.product or _follows(stage, statement, signature))
+                and stage.levels.keys().isdisjoint(apart)
+                and (not stage.product or follows(stage, statement, signature))
                 and join(stage, statement)
             ):
                 break
@@ -157,7 +164,7 @@ def _own_stage(statement: ir.Statement, signature: Signature) -> Stage | None:
     return stage
 
 
-def _follows(stage: Stage, statement: ir.Statement, signature: Signature) -> bool:
+def follows(stage: Stage, statement: ir.Statement, signature: Signature) -> bool:
     """Whether it can join a contraction's epilogue. No call that needs it can then spare the product."""
     value, facts = statement.value, Facts(signature)
     needs = any(name in stage.levels and not facts.unread(value, name) for name in statement.reads)

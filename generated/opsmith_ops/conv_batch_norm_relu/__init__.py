@@ -233,6 +233,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'digest': 'e1dd553acc8bec4e',
+    'keepable': ['convolved'],
 }
 
 

@@ -77,12 +77,22 @@ DEFINITION: dict[str, Any] = {
             'pattern': 'product',
             'values': [
                 {
+                    'name': 'y_part',
+                    'symbol': 'y_part',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'G', 'K', 'P'],
+                    'reads': ['bias', 'x', 'w'],
+                    'text': 'y_part[n, g, k, p] = (bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))',
+                    'line': 36,
+                },
+                {
                     'name': 'y',
                     'symbol': 'y',
                     'kind': 'float',
                     'level': 'element',
                     'dims': ['N', 'G', 'K', 'P'],
-                    'reads': ['bias', 'x', 'w'],
+                    'reads': ['y_part'],
                     'output': 'y',
                     'text': 'y[n, g, k, p] = activate(bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))',
                     'line': 36,
@@ -92,6 +102,7 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'input', 'tensor': 'bias'},
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'w'},
+                {'role': 'scratch', 'tensor': 'y_part'},
                 {'role': 'output', 'tensor': 'y'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
@@ -99,36 +110,41 @@ DEFINITION: dict[str, Any] = {
                 {'role': 'taps'},
             ],
             'schedules': {
-                'map': [{'name': 'map', 'shape': 'main', 'values': ['y']}],
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['y_part', 'y']}],
                 'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part', 'y']},
                 ],
                 'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part', 'y']},
                 ],
                 'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part', 'y']},
                 ],
                 'tensor32': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part', 'y']},
                 ],
                 'thin': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['y']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['y']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['y']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['y_part', 'y']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['y_part', 'y']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['y_part', 'y']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['y']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['y_part', 'y']}],
             },
             'cols': {'n': 'N', 'g': 'G', 'k': 'K', 'p': 'P'},
             'accesses': [
+                {
+                    'name': 'y_part',
+                    'buffer': {'role': 'scratch', 'tensor': 'y_part'},
+                    'indices': ['n', 'g', 'k', 'p'],
+                },
                 {
                     'name': 'y_result',
                     'buffer': {'role': 'output', 'tensor': 'y'},
@@ -192,6 +208,7 @@ DEFINITION: dict[str, Any] = {
         },
     ],
     'digest': 'bd13802244979aeb',
+    'keepable': ['y_part'],
 }
 
 

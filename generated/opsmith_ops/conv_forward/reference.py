@@ -97,15 +97,17 @@ def reference(
         bias = np.broadcast_to(np.asarray(0.0, np.float64, like=like), (G, K))
     results: dict[str, Array] = {}
 
-    # y[n, g, k, p] = activate(bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))
+    # y_part[n, g, k, p] = (bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))
     total: Array = np.zeros((N, G, K, size(P)), np.float64, like=like)
     for c, r in blocks([C, size(R)], G * K * N * size(P), (G * N * size(P), [0, 1])):
         t = (coordinates(P) * stride)[:, None] + coordinates(R)[r] * dilation - pad_left
         t2 = np.where(np.all(t >= 0, axis=-1) & np.all(t < H, axis=-1), gather(x[:, :, c], flat(t, H)), 0.0)
         total += np.einsum("ngcpr,gkcr->ngkp", t2, w[:, :, c, r], optimize=True)
-    t3 = bias[:, :, None] + total
-    t4 = np.where(t3 > 0.0, t3, negative_slope * t3) if activation == "leaky_relu" else t3 * sigmoid(t3) if activation == "silu" else t3
-    y: Array = np.where(t3 <= 0.0, 0.0, t3) if activation == "relu" else t4
+    y_part: Array = bias[:, :, None] + total
+
+    # y[n, g, k, p] = activate(bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c, r] for c in C for r in R))
+    t3 = np.where(y_part > 0.0, y_part, negative_slope * y_part) if activation == "leaky_relu" else y_part * sigmoid(y_part) if activation == "silu" else y_part
+    y: Array = np.where(y_part <= 0.0, 0.0, y_part) if activation == "relu" else t3
     results["y"] = y
 
     return {name: results[name] for name in outputs}

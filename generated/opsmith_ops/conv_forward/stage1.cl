@@ -14,6 +14,7 @@
     INPUT(bias_in), \
     INPUT(x_in), \
     INPUT(w_in), \
+    SCRATCH(y_part_tmp), \
     OUTPUT(y_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
@@ -23,9 +24,9 @@
 
 #define bias_OR_DEFAULT(element) (bias_in_GIVEN ? (element) : REAL(0.0))
 
-// y[n, g, k, p] = activate(bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k,
-//     c, r] for c in C for r in R))
-HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const int lane, const long n_, const long g_,
+// y_part[n, g, k, p] = (bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k, c,
+//     r] for c in C for r in R))
+HELPER acc_t y_part_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const int lane, const long n_, const long g_,
         const long p_, const long k_) {
     UNFLATTEN_LANE(p_axes_, p_, R_RANK, P_ARG);
     START(sum_f, sum_of_terms);
@@ -65,9 +66,14 @@ HELPER acc_t y_sum(const args_t args, INDEXED(x_in), INDEXED(w_in), const int la
     return sum_;
 }
 
-HELPER acc_t y_value(const args_t args, const acc_t total, const acc_t bias_) {
-    return activation_is_relu_ARG ? (bias_ + total <= REAL(0.0) ? REAL(0.0) : bias_ + total)
-            : activation_is_leaky_relu_ARG ? (bias_ + total > REAL(0.0) ? bias_ + total
-            : negative_slope_ARG * (bias_ + total)) : activation_is_silu_ARG
-            ? (bias_ + total) * sigmoid_f(bias_ + total) : bias_ + total;
+HELPER acc_t y_part_value(const acc_t total, const acc_t bias_) {
+    return bias_ + total;
+}
+
+// y[n, g, k, p] = activate(bias[g, k] + sum(x[n, g, c, p * stride + r * dilation - pad_left] * w[g, k,
+//     c, r] for c in C for r in R))
+HELPER acc_t y_value(const args_t args, const acc_t y_part_) {
+    return activation_is_relu_ARG ? (y_part_ <= REAL(0.0) ? REAL(0.0) : y_part_) : activation_is_leaky_relu_ARG
+            ? (y_part_ > REAL(0.0) ? y_part_ : negative_slope_ARG * y_part_) : activation_is_silu_ARG
+            ? y_part_ * sigmoid_f(y_part_) : y_part_;
 }

@@ -6,9 +6,14 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
+#if y_part_NEED
+    const acc_t y_part_ = y_part_value(y_part_sum(args, x_in, w_in, 0, GET_INDEX(n), GET_INDEX(g), GET_INDEX(p),
+            GET_INDEX(k)), bias_OR_DEFAULT(GET(bias)));
+    PUT(y_part, y_part_);
+#endif
+
 #if y_NEED
-    const acc_t y_ = y_value(args, y_sum(args, x_in, w_in, 0, GET_INDEX(n), GET_INDEX(g), GET_INDEX(p), GET_INDEX(k)),
-            bias_OR_DEFAULT(GET(bias)));
+    const acc_t y_ = y_value(args, y_part_);
     PUT(y_result, y_);
 #endif
 }

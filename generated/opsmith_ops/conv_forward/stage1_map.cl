@@ -12,14 +12,21 @@ KERNEL(GROUP) void map(ARGUMENTS) {
 
             FOR_VECTORS {
                 LOAD(bias);
+                VECTOR(y_part);
                 VECTOR(y_result);
                 FOR_LANES {
-#if y_NEED
-                    const acc_t y_ = y_value(args, y_sum(args, x_in, w_in, lane, LANE_INDEX(n), LANE_INDEX(g),
+#if y_part_NEED
+                    const acc_t y_part_ = y_part_value(y_part_sum(args, x_in, w_in, lane, LANE_INDEX(n), LANE_INDEX(g),
                             LANE_INDEX(p), LANE_INDEX(k)), bias_OR_DEFAULT(LANE(bias)));
+                    SET_LANE(y_part, y_part_);
+#endif
+
+#if y_NEED
+                    const acc_t y_ = y_value(args, y_part_);
                     SET_LANE(y_result, y_);
 #endif
                 }
+                STORE(y_part);
                 STORE(y_result);
             }
         }

@@ -475,6 +475,7 @@ DEFINITION: dict[str, Any] = {
             ],
         },
     },
+    'keepable': ['gate', 'up'],
 }
 
 

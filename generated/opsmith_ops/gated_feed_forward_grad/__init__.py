@@ -168,24 +168,11 @@ DEFINITION: dict[str, Any] = {
                     'line': 19,
                     'narrow': [],
                 },
-                {
-                    'name': 'hidden',
-                    'symbol': 'hidden',
-                    'kind': 'float',
-                    'level': 'element',
-                    'dims': ['N', 'F'],
-                    'reads': ['gate', 'up'],
-                    'text': 'hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]',
-                    'line': 20,
-                    'narrow': [],
-                },
             ],
             'buffers': [
                 {'role': 'input', 'tensor': 'x'},
                 {'role': 'input', 'tensor': 'up_weight'},
-                {'role': 'scratch', 'tensor': 'gate'},
                 {'role': 'scratch', 'tensor': 'up'},
-                {'role': 'scratch', 'tensor': 'hidden'},
                 {'role': 'packed', 'tensor': 'left'},
                 {'role': 'packed', 'tensor': 'right'},
                 {'role': 'partials'},
@@ -193,36 +180,36 @@ DEFINITION: dict[str, Any] = {
             ],
             'schedules': {
                 'contraction': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
                 ],
                 'direct': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
                 ],
                 'tensor': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
                 ],
                 'bulk': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
                 ],
                 'tensor32': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
                 ],
                 'thin': [
-                    {'name': 'repack', 'shape': 'repack', 'values': ['up', 'hidden']},
-                    {'name': 'multiply', 'shape': 'main', 'values': ['up', 'hidden']},
-                    {'name': 'finish', 'shape': 'finish', 'values': ['up', 'hidden']},
+                    {'name': 'repack', 'shape': 'repack', 'values': ['up']},
+                    {'name': 'multiply', 'shape': 'main', 'values': ['up']},
+                    {'name': 'finish', 'shape': 'finish', 'values': ['up']},
                 ],
-                'general': [{'name': 'general', 'shape': 'main', 'values': ['up', 'hidden']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['up']}],
             },
             'cols': {'n': 'N', 'f': 'F'},
             'accesses': [
@@ -231,18 +218,8 @@ DEFINITION: dict[str, Any] = {
                     'buffer': {'role': 'scratch', 'tensor': 'up'},
                     'indices': ['n', 'f'],
                 },
-                {
-                    'name': 'hidden',
-                    'buffer': {'role': 'scratch', 'tensor': 'hidden'},
-                    'indices': ['n', 'f'],
-                },
                 {'name': 'n', 'buffer': None, 'indices': ['n']},
                 {'name': 'f', 'buffer': None, 'indices': ['f']},
-                {
-                    'name': 'gate',
-                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
-                    'indices': ['n', 'f'],
-                },
             ],
             'indexed': [{'role': 'input', 'tensor': 'x'}, {'role': 'input', 'tensor': 'up_weight'}],
             'groups': ['N'],
@@ -264,11 +241,57 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
+                'plain_result': 'True',
             },
             'serial': True,
+            'adds_only': True,
         },
         {
             'name': 'stage3',
+            'pattern': 'elements',
+            'values': [
+                {
+                    'name': 'hidden',
+                    'symbol': 'hidden',
+                    'kind': 'float',
+                    'level': 'element',
+                    'dims': ['N', 'F'],
+                    'reads': ['gate', 'up'],
+                    'text': 'hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]',
+                    'line': 20,
+                    'narrow': [],
+                },
+            ],
+            'buffers': [
+                {'role': 'scratch', 'tensor': 'gate'},
+                {'role': 'scratch', 'tensor': 'up'},
+                {'role': 'scratch', 'tensor': 'hidden'},
+            ],
+            'schedules': {
+                'map': [{'name': 'map', 'shape': 'main', 'values': ['hidden']}],
+                'general': [{'name': 'general', 'shape': 'main', 'values': ['hidden']}],
+            },
+            'cols': {'n': 'N', 'f': 'F'},
+            'accesses': [
+                {
+                    'name': 'hidden',
+                    'buffer': {'role': 'scratch', 'tensor': 'hidden'},
+                    'indices': ['n', 'f'],
+                },
+                {
+                    'name': 'gate',
+                    'buffer': {'role': 'scratch', 'tensor': 'gate'},
+                    'indices': ['n', 'f'],
+                },
+                {
+                    'name': 'up',
+                    'buffer': {'role': 'scratch', 'tensor': 'up'},
+                    'indices': ['n', 'f'],
+                },
+            ],
+        },
+        {
+            'name': 'stage4',
             'pattern': 'product',
             'values': [
                 {
@@ -405,7 +428,7 @@ DEFINITION: dict[str, Any] = {
             'serial': True,
         },
         {
-            'name': 'stage4',
+            'name': 'stage5',
             'pattern': 'product',
             'values': [
                 {
@@ -497,7 +520,7 @@ DEFINITION: dict[str, Any] = {
             'adds_only': True,
         },
         {
-            'name': 'stage5',
+            'name': 'stage6',
             'pattern': 'product',
             'values': [
                 {
@@ -611,7 +634,7 @@ DEFINITION: dict[str, Any] = {
             'adds_only': True,
         },
         {
-            'name': 'stage6',
+            'name': 'stage7',
             'pattern': 'product',
             'values': [
                 {
@@ -704,7 +727,7 @@ DEFINITION: dict[str, Any] = {
             'adds_only': True,
         },
         {
-            'name': 'stage7',
+            'name': 'stage8',
             'pattern': 'product',
             'values': [
                 {
@@ -797,7 +820,7 @@ DEFINITION: dict[str, Any] = {
             'adds_only': True,
         },
         {
-            'name': 'stage8',
+            'name': 'stage9',
             'pattern': 'product',
             'values': [
                 {

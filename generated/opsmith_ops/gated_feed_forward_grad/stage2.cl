@@ -7,9 +7,7 @@
 #define ARGUMENTS \
     INPUT(x_in), \
     INPUT(up_weight_in), \
-    SCRATCH(gate_tmp), \
     SCRATCH(up_tmp), \
-    SCRATCH(hidden_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
@@ -48,9 +46,4 @@ HELPER acc_t up_sum(const args_t args, INDEXED(x_in), INDEXED(up_weight_in), con
 
 HELPER acc_t up_value(const acc_t total) {
     return total;
-}
-
-// hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]
-HELPER acc_t hidden_value(const acc_t gate_, const acc_t up_) {
-    return gate_ * sigmoid_f(gate_) * up_;
 }

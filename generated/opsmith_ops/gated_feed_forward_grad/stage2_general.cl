@@ -10,9 +10,4 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const acc_t up_ = up_value(up_sum(args, x_in, up_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
     PUT(up, up_);
 #endif
-
-#if hidden_NEED
-    const acc_t hidden_ = hidden_value(GET(gate), up_);
-    PUT(hidden, hidden_);
-#endif
 }

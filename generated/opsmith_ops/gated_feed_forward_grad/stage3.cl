@@ -5,60 +5,12 @@
 // indices: n, f
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    INPUT(down_weight_in), \
-    SCRATCH(dhidden_tmp), \
     SCRATCH(gate_tmp), \
     SCRATCH(up_tmp), \
-    SCRATCH(dup_tmp), \
-    SCRATCH(dgate_tmp), \
-    PACKED(left_packed), \
-    PACKED(right_packed), \
-    PARTIALS(partials), \
-    TAPS(taps), \
+    SCRATCH(hidden_tmp), \
     const args_t args
 
-// dhidden[n, f] = sum(dy[n, e] * down_weight[e, f] for e in E)
-HELPER acc_t dhidden_sum(const args_t args, INDEXED(dy_in), INDEXED(down_weight_in), const int lane, const long n_,
-        const long f_) {
-    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
-    START(sum_f, sum_of_terms);
-    FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
-        START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
-        FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
-            const long e_ = opening_ + tap_;
-            LOCATE(dy_place_, dy_in, E_LOOP == 2);
-            FOR_AXES(axis_, N_RANK) {
-                MOVE(dy_place_, dy_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
-                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
-            }
-            MOVE(dy_place_, dy_in_STEP1(0), 0L, e_, 0L);
-            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
-            LOCATE(down_weight_place_, down_weight_in, E_LOOP == 2);
-            MOVE(down_weight_place_, down_weight_in_STEP0(0), 0L, e_, 0L);
-            MOVE(down_weight_place_, down_weight_in_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
-            const acc_t down_weight_ = READ_PLACE(down_weight_place_, down_weight_in, true);
-            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * down_weight_));
-        }
-        END_RUN(sum_f, some_terms, E_LOOP);
-        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
-    }
-    END(sum_f, sum_of_terms);
-    const acc_t sum_ = sum_f_result(sum_of_terms_state);
-    return sum_;
-}
-
-HELPER acc_t dhidden_value(const acc_t total) {
-    return total;
-}
-
-// dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]
-HELPER acc_t dup_value(const acc_t dhidden_, const acc_t gate_) {
-    return dhidden_ * sigmoid_f(gate_) * gate_;
-}
-
-// dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 -
-//     sigmoid(gate[n, f]))))
-HELPER acc_t dgate_value(const acc_t dhidden_, const acc_t gate_, const acc_t up_) {
-    return dhidden_ * sigmoid_f(gate_) * up_ * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
+// hidden[n, f] = gate[n, f] * sigmoid(gate[n, f]) * up[n, f]
+HELPER acc_t hidden_value(const acc_t gate_, const acc_t up_) {
+    return gate_ * sigmoid_f(gate_) * up_;
 }

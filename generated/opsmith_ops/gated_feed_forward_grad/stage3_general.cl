@@ -6,18 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dhidden_NEED
-    const acc_t dhidden_ = dhidden_value(dhidden_sum(args, dy_in, down_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
-    PUT(dhidden, dhidden_);
-#endif
-
-#if dup_NEED
-    const acc_t dup_ = dup_value(dhidden_, GET(gate));
-    PUT(dup, dup_);
-#endif
-
-#if dgate_NEED
-    const acc_t dgate_ = dgate_value(dhidden_, GET(gate), GET(up));
-    PUT(dgate, dgate_);
+#if hidden_NEED
+    const acc_t hidden_ = hidden_value(GET(gate), GET(up));
+    PUT(hidden, hidden_);
 #endif
 }

@@ -2,48 +2,63 @@
 // The statements of stage4. The files named stage4_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: n, d
+// indices: n, f
 
 #define ARGUMENTS \
+    INPUT(dy_in), \
+    INPUT(down_weight_in), \
+    SCRATCH(dhidden_tmp), \
+    SCRATCH(gate_tmp), \
+    SCRATCH(up_tmp), \
     SCRATCH(dup_tmp), \
-    INPUT(up_weight_in), \
-    SCRATCH(dx_sum_tmp), \
+    SCRATCH(dgate_tmp), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)
-HELPER acc_t dx_sum_sum(const args_t args, INDEXED(dup_tmp), INDEXED(up_weight_in), const int lane, const long n_,
-        const long d_) {
+// dhidden[n, f] = sum(dy[n, e] * down_weight[e, f] for e in E)
+HELPER acc_t dhidden_sum(const args_t args, INDEXED(dy_in), INDEXED(down_weight_in), const int lane, const long n_,
+        const long f_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(F_LOOP, opening_, F_ARG, F_ARG) {
-        START_RUN(sum_f, some_terms, F_LOOP, F_ARG);
-        FOR_TERMS_OF_RUN(F_LOOP, tap_, opening_, F_ARG) {
-            const long f_ = opening_ + tap_;
-            LOCATE(dup_place_, dup_tmp, F_LOOP == 2);
+    FOR_RUNS(E_LOOP, opening_, E_ARG, E_ARG) {
+        START_RUN(sum_f, some_terms, E_LOOP, E_ARG);
+        FOR_TERMS_OF_RUN(E_LOOP, tap_, opening_, E_ARG) {
+            const long e_ = opening_ + tap_;
+            LOCATE(dy_place_, dy_in, E_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                MOVE(dup_place_, dup_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                MOVE(dy_place_, dy_in_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
                         LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            MOVE(dup_place_, dup_tmp_STEP1(0), 0L, f_, 0L);
-            const acc_t dup_ = READ_PLACE(dup_place_, dup_tmp, true);
-            LOCATE(up_weight_place_, up_weight_in, F_LOOP == 2);
-            MOVE(up_weight_place_, up_weight_in_STEP0(0), 0L, f_, 0L);
-            MOVE(up_weight_place_, up_weight_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
-            const acc_t up_weight_ = READ_PLACE(up_weight_place_, up_weight_in, true);
-            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dup_ * up_weight_));
+            MOVE(dy_place_, dy_in_STEP1(0), 0L, e_, 0L);
+            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
+            LOCATE(down_weight_place_, down_weight_in, E_LOOP == 2);
+            MOVE(down_weight_place_, down_weight_in_STEP0(0), 0L, e_, 0L);
+            MOVE(down_weight_place_, down_weight_in_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
+            const acc_t down_weight_ = READ_PLACE(down_weight_place_, down_weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * down_weight_));
         }
-        END_RUN(sum_f, some_terms, F_LOOP);
-        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, some_terms_state);
+        END_RUN(sum_f, some_terms, E_LOOP);
+        ADD_ONE_OF(E_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
 }
 
-HELPER acc_t dx_sum_value(const acc_t total) {
+HELPER acc_t dhidden_value(const acc_t total) {
     return total;
+}
+
+// dup[n, f] = dhidden[n, f] * sigmoid(gate[n, f]) * gate[n, f]
+HELPER acc_t dup_value(const acc_t dhidden_, const acc_t gate_) {
+    return dhidden_ * sigmoid_f(gate_) * gate_;
+}
+
+// dgate[n, f] = (dhidden[n, f] * sigmoid(gate[n, f]) * up[n, f] * (1 + gate[n, f] * (1 -
+//     sigmoid(gate[n, f]))))
+HELPER acc_t dgate_value(const acc_t dhidden_, const acc_t gate_, const acc_t up_) {
+    return dhidden_ * sigmoid_f(gate_) * up_ * (REAL(1.0) + gate_ * (REAL(1.0) - sigmoid_f(gate_)));
 }

@@ -6,8 +6,18 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_sum_NEED
-    const acc_t dx_sum_ = dx_sum_value(dx_sum_sum(args, dup_tmp, up_weight_in, 0, GET_INDEX(n), GET_INDEX(d)));
-    PUT(dx_sum, dx_sum_);
+#if dhidden_NEED
+    const acc_t dhidden_ = dhidden_value(dhidden_sum(args, dy_in, down_weight_in, 0, GET_INDEX(n), GET_INDEX(f)));
+    PUT(dhidden, dhidden_);
+#endif
+
+#if dup_NEED
+    const acc_t dup_ = dup_value(dhidden_, GET(gate));
+    PUT(dup, dup_);
+#endif
+
+#if dgate_NEED
+    const acc_t dgate_ = dgate_value(dhidden_, GET(gate), GET(up));
+    PUT(dgate, dgate_);
 #endif
 }

@@ -5,19 +5,17 @@
 // indices: n, d
 
 #define ARGUMENTS \
-    SCRATCH(dgate_tmp), \
-    INPUT(gate_weight_in), \
+    SCRATCH(dup_tmp), \
+    INPUT(up_weight_in), \
     SCRATCH(dx_sum_tmp), \
-    SCRATCH(dx_sum2_tmp), \
-    OUTPUT(dx_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)
-HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_weight_in), const int lane, const long n_,
+// dx_sum[n, d] = sum(dup[n, f] * up_weight[f, d] for f in F)
+HELPER acc_t dx_sum_sum(const args_t args, INDEXED(dup_tmp), INDEXED(up_weight_in), const int lane, const long n_,
         const long d_) {
     UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
@@ -25,18 +23,18 @@ HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_wei
         START_RUN(sum_f, some_terms, F_LOOP, F_ARG);
         FOR_TERMS_OF_RUN(F_LOOP, tap_, opening_, F_ARG) {
             const long f_ = opening_ + tap_;
-            LOCATE(dgate_place_, dgate_tmp, F_LOOP == 2);
+            LOCATE(dup_place_, dup_tmp, F_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                MOVE(dgate_place_, dgate_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                MOVE(dup_place_, dup_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
                         LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            MOVE(dgate_place_, dgate_tmp_STEP1(0), 0L, f_, 0L);
-            const acc_t dgate_ = READ_PLACE(dgate_place_, dgate_tmp, true);
-            LOCATE(gate_weight_place_, gate_weight_in, F_LOOP == 2);
-            MOVE(gate_weight_place_, gate_weight_in_STEP0(0), 0L, f_, 0L);
-            MOVE(gate_weight_place_, gate_weight_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
-            const acc_t gate_weight_ = READ_PLACE(gate_weight_place_, gate_weight_in, true);
-            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgate_ * gate_weight_));
+            MOVE(dup_place_, dup_tmp_STEP1(0), 0L, f_, 0L);
+            const acc_t dup_ = READ_PLACE(dup_place_, dup_tmp, true);
+            LOCATE(up_weight_place_, up_weight_in, F_LOOP == 2);
+            MOVE(up_weight_place_, up_weight_in_STEP0(0), 0L, f_, 0L);
+            MOVE(up_weight_place_, up_weight_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+            const acc_t up_weight_ = READ_PLACE(up_weight_place_, up_weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dup_ * up_weight_));
         }
         END_RUN(sum_f, some_terms, F_LOOP);
         ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, some_terms_state);
@@ -46,11 +44,6 @@ HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_wei
     return sum_;
 }
 
-HELPER acc_t dx_sum2_value(const acc_t total) {
+HELPER acc_t dx_sum_value(const acc_t total) {
     return total;
-}
-
-// dx[n, d] = dx_sum[n, d] + dx_sum2[n, d]
-HELPER acc_t dx_value(const acc_t dx_sum_, const acc_t dx_sum2_) {
-    return dx_sum_ + dx_sum2_;
 }

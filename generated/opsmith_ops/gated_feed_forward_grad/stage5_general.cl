@@ -6,13 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dx_sum2_NEED
-    const acc_t dx_sum2_ = dx_sum2_value(dx_sum2_sum(args, dgate_tmp, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(d)));
-    PUT(dx_sum2, dx_sum2_);
-#endif
-
-#if dx_NEED
-    const acc_t dx_ = dx_value(GET(dx_sum), dx_sum2_);
-    PUT(dx_result, dx_);
+#if dx_sum_NEED
+    const acc_t dx_sum_ = dx_sum_value(dx_sum_sum(args, dup_tmp, up_weight_in, 0, GET_INDEX(n), GET_INDEX(d)));
+    PUT(dx_sum, dx_sum_);
 #endif
 }

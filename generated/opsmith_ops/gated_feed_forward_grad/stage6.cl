@@ -2,50 +2,55 @@
 // The statements of stage6. The files named stage6_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: f, d
-// N_size_ARG: size(N)
+// indices: n, d
 
 #define ARGUMENTS \
     SCRATCH(dgate_tmp), \
-    INPUT(x_in), \
-    OUTPUT(dgate_weight_out), \
+    INPUT(gate_weight_in), \
+    SCRATCH(dx_sum_tmp), \
+    SCRATCH(dx_sum2_tmp), \
+    OUTPUT(dx_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)
-HELPER acc_t dgate_weight_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(x_in), const int lane, const long f_,
+// dx_sum2[n, d] = sum(dgate[n, f] * gate_weight[f, d] for f in F)
+HELPER acc_t dx_sum2_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(gate_weight_in), const int lane, const long n_,
         const long d_) {
+    UNFLATTEN_LANE(n_axes_, n_, N_RANK, N_ARG);
     START(sum_f, sum_of_terms);
-    FOR_RUNS(N_size_LOOP, opening_, N_size_ARG, LAST_AXIS(N_RANK, N_ARG)) {
-        START_RUN(sum_f, some_terms, N_size_LOOP, LAST_AXIS(N_RANK, N_ARG));
-        FOR_TERMS_OF_RUN(N_size_LOOP, tap_, opening_, LAST_AXIS(N_RANK, N_ARG)) {
-            const long n_ = opening_ + tap_;
-            UNFLATTEN_IN_RUN(n_axes_, opening_, tap_, N_RANK, N_ARG);
-            LOCATE(dgate_place_, dgate_tmp, N_size_LOOP == 2);
+    FOR_RUNS(F_LOOP, opening_, F_ARG, F_ARG) {
+        START_RUN(sum_f, some_terms, F_LOOP, F_ARG);
+        FOR_TERMS_OF_RUN(F_LOOP, tap_, opening_, F_ARG) {
+            const long f_ = opening_ + tap_;
+            LOCATE(dgate_place_, dgate_tmp, F_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                MOVE(dgate_place_, dgate_tmp_STEP0(axis_), 0L, n_axes_[axis_], 0L);
+                MOVE(dgate_place_, dgate_tmp_STEP0(axis_), n_axes_first[axis_], LANE_SHIFT_ON(n_, axis_, N_RANK),
+                        LANES_MULTIPLE_ON(n_, axis_, N_RANK));
             }
-            MOVE(dgate_place_, dgate_tmp_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
+            MOVE(dgate_place_, dgate_tmp_STEP1(0), 0L, f_, 0L);
             const acc_t dgate_ = READ_PLACE(dgate_place_, dgate_tmp, true);
-            LOCATE(x_place_, x_in, N_size_LOOP == 2);
-            FOR_AXES(axis2_, N_RANK) {
-                MOVE(x_place_, x_in_STEP0(axis2_), 0L, n_axes_[axis2_], 0L);
-            }
-            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
-            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
-            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgate_ * x_));
+            LOCATE(gate_weight_place_, gate_weight_in, F_LOOP == 2);
+            MOVE(gate_weight_place_, gate_weight_in_STEP0(0), 0L, f_, 0L);
+            MOVE(gate_weight_place_, gate_weight_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+            const acc_t gate_weight_ = READ_PLACE(gate_weight_place_, gate_weight_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgate_ * gate_weight_));
         }
-        END_RUN(sum_f, some_terms, N_size_LOOP);
-        ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, some_terms_state);
+        END_RUN(sum_f, some_terms, F_LOOP);
+        ADD_ONE_OF(F_ARG, sum_f, sum_of_terms, some_terms_state);
     }
     END(sum_f, sum_of_terms);
     const acc_t sum_ = sum_f_result(sum_of_terms_state);
     return sum_;
 }
 
-HELPER acc_t dgate_weight_value(const acc_t total) {
+HELPER acc_t dx_sum2_value(const acc_t total) {
     return total;
+}
+
+// dx[n, d] = dx_sum[n, d] + dx_sum2[n, d]
+HELPER acc_t dx_value(const acc_t dx_sum_, const acc_t dx_sum2_) {
+    return dx_sum_ + dx_sum2_;
 }

@@ -6,9 +6,13 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dgate_weight_NEED
-    const acc_t dgate_weight_ = dgate_weight_value(dgate_weight_sum(args, dgate_tmp, x_in, 0, GET_INDEX(f),
-            GET_INDEX(d)));
-    PUT(dgate_weight_result, dgate_weight_);
+#if dx_sum2_NEED
+    const acc_t dx_sum2_ = dx_sum2_value(dx_sum2_sum(args, dgate_tmp, gate_weight_in, 0, GET_INDEX(n), GET_INDEX(d)));
+    PUT(dx_sum2, dx_sum2_);
+#endif
+
+#if dx_NEED
+    const acc_t dx_ = dx_value(GET(dx_sum), dx_sum2_);
+    PUT(dx_result, dx_);
 #endif
 }

@@ -6,17 +6,17 @@
 // N_size_ARG: size(N)
 
 #define ARGUMENTS \
-    SCRATCH(dup_tmp), \
+    SCRATCH(dgate_tmp), \
     INPUT(x_in), \
-    OUTPUT(dup_weight_out), \
+    OUTPUT(dgate_weight_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)
-HELPER acc_t dup_weight_sum(const args_t args, INDEXED(dup_tmp), INDEXED(x_in), const int lane, const long f_,
+// dgate_weight[f, d] = sum(dgate[n, f] * x[n, d] for n in N)
+HELPER acc_t dgate_weight_sum(const args_t args, INDEXED(dgate_tmp), INDEXED(x_in), const int lane, const long f_,
         const long d_) {
     START(sum_f, sum_of_terms);
     FOR_RUNS(N_size_LOOP, opening_, N_size_ARG, LAST_AXIS(N_RANK, N_ARG)) {
@@ -24,19 +24,19 @@ HELPER acc_t dup_weight_sum(const args_t args, INDEXED(dup_tmp), INDEXED(x_in), 
         FOR_TERMS_OF_RUN(N_size_LOOP, tap_, opening_, LAST_AXIS(N_RANK, N_ARG)) {
             const long n_ = opening_ + tap_;
             UNFLATTEN_IN_RUN(n_axes_, opening_, tap_, N_RANK, N_ARG);
-            LOCATE(dup_place_, dup_tmp, N_size_LOOP == 2);
+            LOCATE(dgate_place_, dgate_tmp, N_size_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                MOVE(dup_place_, dup_tmp_STEP0(axis_), 0L, n_axes_[axis_], 0L);
+                MOVE(dgate_place_, dgate_tmp_STEP0(axis_), 0L, n_axes_[axis_], 0L);
             }
-            MOVE(dup_place_, dup_tmp_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
-            const acc_t dup_ = READ_PLACE(dup_place_, dup_tmp, true);
+            MOVE(dgate_place_, dgate_tmp_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
+            const acc_t dgate_ = READ_PLACE(dgate_place_, dgate_tmp, true);
             LOCATE(x_place_, x_in, N_size_LOOP == 2);
             FOR_AXES(axis2_, N_RANK) {
                 MOVE(x_place_, x_in_STEP0(axis2_), 0L, n_axes_[axis2_], 0L);
             }
             MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
             const acc_t x_ = READ_PLACE(x_place_, x_in, true);
-            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dup_ * x_));
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dgate_ * x_));
         }
         END_RUN(sum_f, some_terms, N_size_LOOP);
         ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, some_terms_state);
@@ -46,6 +46,6 @@ HELPER acc_t dup_weight_sum(const args_t args, INDEXED(dup_tmp), INDEXED(x_in), 
     return sum_;
 }
 
-HELPER acc_t dup_weight_value(const acc_t total) {
+HELPER acc_t dgate_weight_value(const acc_t total) {
     return total;
 }

@@ -6,8 +6,9 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if dup_weight_NEED
-    const acc_t dup_weight_ = dup_weight_value(dup_weight_sum(args, dup_tmp, x_in, 0, GET_INDEX(f), GET_INDEX(d)));
-    PUT(dup_weight_result, dup_weight_);
+#if dgate_weight_NEED
+    const acc_t dgate_weight_ = dgate_weight_value(dgate_weight_sum(args, dgate_tmp, x_in, 0, GET_INDEX(f),
+            GET_INDEX(d)));
+    PUT(dgate_weight_result, dgate_weight_);
 #endif
 }

@@ -2,41 +2,41 @@
 // The statements of stage8. The files named stage8_*.cl put the loops of each schedule around them.
 // The runtime puts sizes, strides, dtypes and tile sizes before this text, with the headers of opsmith/kernels.
 //
-// indices: e, f
+// indices: f, d
 // N_size_ARG: size(N)
 
 #define ARGUMENTS \
-    INPUT(dy_in), \
-    SCRATCH(hidden_tmp), \
-    OUTPUT(ddown_weight_out), \
+    SCRATCH(dup_tmp), \
+    INPUT(x_in), \
+    OUTPUT(dup_weight_out), \
     PACKED(left_packed), \
     PACKED(right_packed), \
     PARTIALS(partials), \
     TAPS(taps), \
     const args_t args
 
-// ddown_weight[e, f] = sum(dy[n, e] * hidden[n, f] for n in N)
-HELPER acc_t ddown_weight_sum(const args_t args, INDEXED(dy_in), INDEXED(hidden_tmp), const int lane, const long e_,
-        const long f_) {
+// dup_weight[f, d] = sum(dup[n, f] * x[n, d] for n in N)
+HELPER acc_t dup_weight_sum(const args_t args, INDEXED(dup_tmp), INDEXED(x_in), const int lane, const long f_,
+        const long d_) {
     START(sum_f, sum_of_terms);
     FOR_RUNS(N_size_LOOP, opening_, N_size_ARG, LAST_AXIS(N_RANK, N_ARG)) {
         START_RUN(sum_f, some_terms, N_size_LOOP, LAST_AXIS(N_RANK, N_ARG));
         FOR_TERMS_OF_RUN(N_size_LOOP, tap_, opening_, LAST_AXIS(N_RANK, N_ARG)) {
             const long n_ = opening_ + tap_;
             UNFLATTEN_IN_RUN(n_axes_, opening_, tap_, N_RANK, N_ARG);
-            LOCATE(dy_place_, dy_in, N_size_LOOP == 2);
+            LOCATE(dup_place_, dup_tmp, N_size_LOOP == 2);
             FOR_AXES(axis_, N_RANK) {
-                MOVE(dy_place_, dy_in_STEP0(axis_), 0L, n_axes_[axis_], 0L);
+                MOVE(dup_place_, dup_tmp_STEP0(axis_), 0L, n_axes_[axis_], 0L);
             }
-            MOVE(dy_place_, dy_in_STEP1(0), FIRST_LANE(e_), LANE_SHIFT(e_), LANES_MULTIPLE(e_));
-            const acc_t dy_ = (dy_in_GIVEN ? READ_PLACE(dy_place_, dy_in, true) : REAL(0.0));
-            LOCATE(hidden_place_, hidden_tmp, N_size_LOOP == 2);
+            MOVE(dup_place_, dup_tmp_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
+            const acc_t dup_ = READ_PLACE(dup_place_, dup_tmp, true);
+            LOCATE(x_place_, x_in, N_size_LOOP == 2);
             FOR_AXES(axis2_, N_RANK) {
-                MOVE(hidden_place_, hidden_tmp_STEP0(axis2_), 0L, n_axes_[axis2_], 0L);
+                MOVE(x_place_, x_in_STEP0(axis2_), 0L, n_axes_[axis2_], 0L);
             }
-            MOVE(hidden_place_, hidden_tmp_STEP1(0), FIRST_LANE(f_), LANE_SHIFT(f_), LANES_MULTIPLE(f_));
-            const acc_t hidden_ = READ_PLACE(hidden_place_, hidden_tmp, true);
-            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dy_ * hidden_));
+            MOVE(x_place_, x_in_STEP1(0), FIRST_LANE(d_), LANE_SHIFT(d_), LANES_MULTIPLE(d_));
+            const acc_t x_ = READ_PLACE(x_place_, x_in, true);
+            ADD_TO_RUN(tap_, sum_f, some_terms, sum_f_of(dup_ * x_));
         }
         END_RUN(sum_f, some_terms, N_size_LOOP);
         ADD_ONE_OF(N_size_ARG, sum_f, sum_of_terms, some_terms_state);
@@ -46,6 +46,6 @@ HELPER acc_t ddown_weight_sum(const args_t args, INDEXED(dy_in), INDEXED(hidden_
     return sum_;
 }
 
-HELPER acc_t ddown_weight_value(const acc_t total) {
+HELPER acc_t dup_weight_value(const acc_t total) {
     return total;
 }

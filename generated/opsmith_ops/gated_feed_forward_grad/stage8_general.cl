@@ -6,9 +6,8 @@ KERNEL(GROUP) void general(ARGUMENTS) {
     const index_t col = 0;
     if (row >= ROWS) return;
 
-#if ddown_weight_NEED
-    const acc_t ddown_weight_ = ddown_weight_value(ddown_weight_sum(args, dy_in, hidden_tmp, 0, GET_INDEX(e),
-            GET_INDEX(f)));
-    PUT(ddown_weight_result, ddown_weight_);
+#if dup_weight_NEED
+    const acc_t dup_weight_ = dup_weight_value(dup_weight_sum(args, dup_tmp, x_in, 0, GET_INDEX(f), GET_INDEX(d)));
+    PUT(dup_weight_result, dup_weight_);
 #endif
 }

@@ -239,6 +239,7 @@ DEFINITION: dict[str, Any] = {
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                     {'exact': 'True', 'bare': 'True', 'unscaled': 'True'},
                 ],
+                'plain_result': 'not bias',
                 'part': {
                     'reads': ['weight', 'zero_point', 'scale'],
                     'accesses': [

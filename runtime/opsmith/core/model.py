@@ -157,6 +157,7 @@ class Contraction:
     pooled: tuple[
         tuple[Affine, str], ...
     ] = ()  # the positions of those results, which must lie in their dims
+    reduced: tuple[str, ...] = ()  # the indices over which one stage, and nothing else, reads the last value
 
 
 @dataclass(frozen=True)
@@ -349,6 +350,7 @@ class Definition:
     # `streamed` never stores a product that those stages do, and `sliced` stores a slice of it at a time.
     routes: Mapping[str, Route] = field(default_factory=dict)
     kept: tuple[str, ...] = ()  # the values that a call leaves in scratch memory for its gradient
+    keepable: tuple[str, ...] = ()  # the products that it leaves there too, if its policy says so
 
     @cached_property
     def alternatives(self) -> dict[str, Definition]:

@@ -135,16 +135,18 @@ DECLARE_RUN(right, right_TYPE);
 
 #define AT_MOST(a, b) ((a) < (b) ? (a) : (b))
 #define LINE_VECTORS (STAGED_INNER / LANES)
+#ifndef LINE_ITEMS
 #define LINE_ITEMS \
     AT_MOST(GROUP & -GROUP, LINE_VECTORS > 16 ? 32 : LINE_VECTORS > 8 ? 16 : LINE_VECTORS > 4 ? 8 : LINE_VECTORS > 2 ? 4 : LINE_VECTORS)
+#endif
 #if EFFORT == 2
 #define UNROLL_SOME _Pragma("unroll 4")
 #else
 #define UNROLL_SOME ROLLED
 #endif
-#define FOR_STAGED_VECTORS(how) \
-    ROLLED for (uint inner = item % LINE_ITEMS * LANES; inner < STAGED_INNER; inner += LINE_ITEMS * LANES) \
-        how for (uint line = 0; line < STAGED_OUTER; line += GROUP / LINE_ITEMS)
+#define FOR_STAGED_PLACES ROLLED for (uint inner = item % LINE_ITEMS * LANES; inner < STAGED_INNER; inner += LINE_ITEMS * LANES)
+#define FOR_STAGED_LINES(how) how for (uint line = 0; line < STAGED_OUTER; line += GROUP / LINE_ITEMS)
+#define FOR_STAGED_VECTORS(how) FOR_STAGED_PLACES FOR_STAGED_LINES(how)
 #define LOCATE_STAGED_VECTOR \
     const uint outer = line + item / LINE_ITEMS, staged_at = outer * (STAGED_INNER + PITCH_PADDING) + inner; \
     const index_t row = (top + pass * PASS_ROWS) * WEAVE + (ALONG_ROWS ? inner : outer); \

@@ -100,6 +100,7 @@ class Grid:
     workspace: dict[Buffer, int] = field(default_factory=dict)  # bytes
     tables: dict[Buffer, Array] = field(default_factory=dict)
     flops: int = 0
+    pieces: int = 0  # that a condensed contraction stores for each result of the reduction
     optional: dict[Buffer, str] = field(
         default_factory=dict
     )  # what only a later stage reads -> its kernel's shape

@@ -39,6 +39,16 @@ class Slice:
 
 
 @dataclass(frozen=True)
+class Pieces:
+    """What is stored of a value whose product reduces some of its dims. `pieces.py` lays them out."""
+
+    value: str
+    positions: tuple[int, ...]  # of those dims
+    of_rows: bool  # whether they are rows of the product, or else its cols
+    count: int = 1  # for each element of the other dims
+
+
+@dataclass(frozen=True)
 class Loop:
     """One axis of an index. Each turn moves its coordinate by `scale`."""
 
@@ -121,6 +131,10 @@ class Walk:
 
 
 class Nest:
+    pieces: Pieces | None = None
+    condensed: tuple[str, ...] = ()  # the indices that those stand for
+    piece_step = 0
+
     def __init__(
         self,
         definition: Definition,
@@ -135,7 +149,7 @@ class Nest:
         With a slice, `problem` has its length.
         """
         self.slice = slice
-        needed = work.needed
+        self.work, needed = work, work.needed
         self.definition = definition
         self.stage = stage
         self.problem = problem
@@ -163,7 +177,7 @@ class Nest:
             for value in self.values
         )
         later = {read for name in needed - names for read in definition.values[name].reads}
-        self.exports = names & later.union(definition.kept)
+        self.exports = names & (later | work.kept)
 
     def layout(self, buffer: Buffer) -> Layout | None:
         """None for a tensor that this call does not touch."""

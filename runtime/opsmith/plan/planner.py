@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,8 @@ from opsmith.core.symbols import typical
 
 from . import slices
 from .grid import Grid, Limits
-from .nest import Nest, Slice, count
+from .nest import Nest, Pieces, Slice, count
+from .pieces import PiecedNest, pieces_for
 from .plan import Launch, Plan, Step
 from .policy import Choice, Policy
 from .prelude import Prelude
@@ -66,7 +67,7 @@ def make_plan(definition: Definition, folder: Path, problem: Problem, device: De
 def _routes(definition: Definition, problem: Problem, limits: Limits, policy: Policy) -> Iterator[Definition]:
     """Those that have the call's outputs and suit the policy, by their memory. The last always serves."""
     streams = bool(policy.schedule) and "stream" in SCHEDULES[policy.schedule or ""].patterns
-    for route in () if problem.aliased else definition.alternatives.values():
+    for route in () if problem.aliased or policy.keeps else definition.alternatives.values():
         if policy.choices:
             is_wanted = any(definition.route_of(name) is route for name, _ in policy.choices)
         elif route is definition.streaming:
@@ -125,7 +126,7 @@ def _cover(
     """
     forced = policy.schedule and not isinstance(SCHEDULES[policy.schedule], ProductSchedule)
     spread = frozenset() if forced or policy.varying else summed_by_products(definition, problem)
-    work = work_of(definition, opened, spread)
+    work = work_of(definition, opened, spread, keeps=policy.keeps)
     needed = work.needed
 
     def best(stage: Stage, own: frozenset[str], policy: Policy = policy) -> Grid | None:
@@ -158,6 +159,9 @@ def _cover(
             taken = {fusion.inlines, *(value.name for value in fusion.values)}
             rest = frozenset(value.name for value in first.prelude.nest.values) - taken
             grids |= zip(fusion.replaces, (best(first.prelude.nest.stage, rest), fused))
+    for grid in list(grids.values()):
+        if grid and opened is problem:
+            grids |= _condensed(grid, filter(None, grids.values()), limits, policy)
     chosen = list(filter(None, grids.values()))
     for position, grid in enumerate(chosen):
         for buffer, shape in grid.optional.items():
@@ -169,12 +173,43 @@ def _cover(
     return chosen
 
 
+def _condensed(grid: Grid, others: Iterable[Grid], limits: Limits, policy: Policy) -> dict[str, Grid]:
+    """New grids for a product and for the reduction that follows, if the product had better condense."""
+    nest, choice = grid.prelude.nest, grid.prelude.choice
+    pieces = pieces_for(nest, any_length=limits.smallest or bool(policy.choices))
+    if not pieces or pieces.value in nest.work.kept:
+        return {}
+    if policy.choices:
+        is_wanted = any(name == nest.stage.name and given.condensed for name, given in policy.choices)
+    else:  # Merged phases, bundles and split sums gain more.
+        is_wanted = choice.literal and (choice.merged, choice.fold, choice.parts) == (False, 1, 1)
+    reader = next(
+        each.prelude.nest for each in others if pieces.value in each.prelude.nest.stage.outside_reads
+    )
+    if not is_wanted or nest.stage.replaces or reader.stage.replaces:
+        return {}
+
+    def best(nest: Nest, pieces: Pieces, policy: Policy) -> Grid | None:
+        pieced = PiecedNest(nest, pieces)
+        return next(_grids(pieced, pieced, limits, policy), None)
+
+    trial = best(nest, pieces, replace(policy, schedule=choice.schedule))
+    if not trial or (trial.prelude.choice.schedule != choice.schedule and not policy.choices):
+        return {}
+    pieces = replace(pieces, count=trial.pieces)
+    first = best(nest, pieces, replace(policy, choices=((nest.stage.name, trial.prelude.choice),)))
+    second = best(reader, pieces, policy)
+    return {nest.stage.name: first, reader.stage.name: second} if first and second else {}
+
+
 def _wants(fusion: Stage, first: Prelude, second: Prelude, policy: Policy) -> bool:
     if first.nest.stage.replaces or second.nest.stage.replaces:
         return False
     if {fusion.inlines, *(value.name for value in fusion.values)}.isdisjoint(
         v.name for v in first.nest.values
     ):
+        return False
+    if fusion.contraction and not first.nest.work.kept.isdisjoint(v.name for v in first.nest.values):
         return False
     if policy.choices:
         return fusion.name in dict(policy.choices)
@@ -202,15 +237,15 @@ def _has_few_rows(nest: Nest) -> bool:
 
 def _grids(nest: Nest, laid_out: Nest, limits: Limits, policy: Policy, count: int = 1) -> Iterator[Grid]:
     """The legal ways to run a stage, best first. `count` is the number of its slices."""
-    stage = nest.stage
+    stage, condensed = nest.stage, bool(nest.pieces and nest.stage.contraction)
     given = (
         choice for name, choice in policy.choices if name == stage.name and choice.schedule in stage.schedules
     )
     for choice in itertools.chain(given, _choices(nest, limits, policy)):
         schedule = SCHEDULES[choice.schedule]
-        if nest.spread and not isinstance(schedule, ProductSchedule):
+        if (nest.spread or condensed) and not isinstance(schedule, ProductSchedule):
             continue
-        if grid := schedule.lay_out(laid_out, replace(choice, slices=count), limits):
+        if grid := schedule.lay_out(laid_out, replace(choice, slices=count, condensed=condensed), limits):
             yield grid
 
 

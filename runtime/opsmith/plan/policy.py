@@ -59,6 +59,7 @@ class Choice:
     cluster: int = 1  # the work-groups that hold a row between them
     decided: bool = False  # whether its tests of float params against constants are compiled in
     lines: bool = False  # whether the map schedule keeps each vector within a line of the innermost loop
+    condensed: bool = False  # whether a contraction stores only pieces of the reduction that follows
 
     @property
     def group(self) -> int:
@@ -97,6 +98,7 @@ class Policy:
     tensor_cores: bool = True  # whether they may be used
     choices: tuple[tuple[str, Choice], ...] = ()  # by stage; each is used where it is legal
     varying: tuple[tuple[Mark, int], ...] = ()  # arguments of the programs, each with a unit that divides it
+    keeps: bool = False  # whether products are stored, since a forward call hands them to its gradient
 
 
 DEFAULT = Policy()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from opsmith.core.expressions import evaluate
 from opsmith.core.model import Definition, Shortcut
@@ -15,6 +16,7 @@ class Work:
     needed: frozenset[str]
     borrowed: Mapping[str, str]  # a value that is read but not computed -> the input that it equals
     spread: frozenset[str] = frozenset()  # the outputs with `sum_to` that their product sums itself
+    kept: frozenset[str] = frozenset()  # the values that are stored for a gradient, if they are needed
 
 
 def summed_by_products(definition: Definition, problem: Problem) -> frozenset[str]:
@@ -35,15 +37,25 @@ def summed_by_products(definition: Definition, problem: Problem) -> frozenset[st
     return frozenset(definition.values[name].output or "" for name in plain)
 
 
-def work_of(definition: Definition, problem: Problem, spread: frozenset[str] = frozenset()) -> Work:
+def work_of(
+    definition: Definition, problem: Problem, spread: frozenset[str] = frozenset(), *, keeps: bool = False
+) -> Work:
     signature = problem.signature
     facts = {name: problem.sizes.values[name] for name in signature.param_names}
     facts |= {name: name not in problem.views for name in signature.input_names}
+    products = definition.keepable if keeps else ()
+    writers = definition.writers(problem.outputs, problem.summed - spread).union(products)
+    return Work(*needed_for(writers, definition, facts), spread, frozenset(definition.kept + products))
+
+
+def needed_for(
+    writers: frozenset[str], definition: Definition, facts: dict[str, Any]
+) -> tuple[frozenset[str], dict[str, str]]:
+    """The values that these take, and those that are borrowed. `facts` says which inputs are left out."""
     for name, shortcut in definition.shortcuts.items():
         if shortcut.zero:
             facts[name] = evaluate(shortcut.zero, facts)
 
-    writers = definition.writers(problem.outputs, problem.summed - spread)
     read, needed, borrowed = set(writers), set(), {}
     for value in reversed(definition.values.values()):
         if not read.isdisjoint(cycle := definition.cycles.get(value.name, ())):
@@ -59,4 +71,4 @@ def work_of(definition: Definition, problem: Problem, spread: frozenset[str] = f
         read.update(
             set(value.reads) - {name for name, test in shortcut.unread.items() if evaluate(test, facts)}
         )
-    return Work(frozenset(needed), borrowed, spread)
+    return frozenset(needed), borrowed

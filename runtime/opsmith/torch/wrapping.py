@@ -16,7 +16,7 @@ from opsmith.execute import capturing
 from opsmith.execute.call import out_by_name, outputs_type
 from opsmith.execute.memo import Memo
 from opsmith.operator import Operator
-from opsmith.relay import Relay, keeping
+from opsmith.relay import Relay, keeping, takes_products
 
 from . import cuda
 from .autograd import Backward, Launched
@@ -28,6 +28,10 @@ _Way = tuple[cuda.Form, list[int] | None, Any]
 
 _lock = threading.RLock()
 _wrapped: dict[Operator, TorchOperator] = {}
+_numbered: list[
+    Operator
+] = []  # `torch.compile` hands only plain values to a function that it does not trace.
+_takes: Memo[bool] = Memo()
 
 
 def wrap(operator: Operator) -> TorchOperator:
@@ -69,6 +73,11 @@ class TorchOperator:
         self._family = Overloads([op.signature for op in (operator, *operator.overloads)])
         relay = None if isinstance(operator, Relay) else keeping(operator)
         self._keeping = relay and wrap(relay)
+        products = [operator.definition.values[name] for name in operator.definition.keepable]
+        self._keeps_products, self._number = bool(products), len(_numbered)
+        _numbered.append(operator)
+        self._keeps_narrow = any(value.narrow is not None for value in products)
+        self._switches = tuple(param.name for param in signature.params if param.type in ("bool", "choice"))
         self._keywords = registration.schema.keywords
         multiplies = not signature.forward and any(stage.contraction for stage in operator.definition.stages)
         self._autocast = tuple(tensor.name for tensor in signature.inputs if multiplies and tensor.any_float)
@@ -111,10 +120,25 @@ class TorchOperator:
         """Whether a gradient may follow a plain call for all the outputs."""
         if not torch.is_grad_enabled() or kwargs.get("out") is not None:
             return False
+        if self._keeps_products and not self._has_use_for_products(args, kwargs):
+            return False
         if sorted(self._wanted(kwargs.get("outputs"))[0]) != sorted(self._outputs):
             return False
         needs = any(isinstance(x, torch.Tensor) and x.requires_grad for x in (*args, *kwargs.values()))
         return needs and not (self._overloads and self._detour(args, kwargs))
+
+    def _has_use_for_products(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+        """Whether the gradient would read them. A narrow one has the type that all the floats share."""
+        given = [(name, kwargs[name]) for name in self._switches if kwargs.get(name) is not None]
+        if not (
+            all(type(x) in (bool, str) for _, x in given) and _takes_products(self._number, tuple(given))
+        ):
+            return False
+        if not self._keeps_narrow:
+            return True
+        tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
+        dtypes = [x.dtype for x in tensors if x.is_floating_point()]
+        return all(dtype == dtypes[0] for dtype in dtypes)
 
     def _launch(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """The results of a call on plain CUDA tensors, and None for any other."""
@@ -259,6 +283,12 @@ def _refuse_gradients(tensors: Sequence[torch.Tensor | None]) -> None:
             "out: a call that writes into a tensor has no gradient, but one of its tensors requires one. "
             "Make the call under torch.no_grad(), or detach them."
         )
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _takes_products(number: int, switches: tuple[tuple[str, bool | str], ...]) -> bool:
+    known = _takes.get(key := (number, switches))
+    return _takes.put(key, takes_products(_numbered[number], dict(switches))) if known is None else known
 
 
 class _Tuples:

@@ -39,6 +39,7 @@ class Case:
     literal: bool = False
     smallest: bool = False
     varying: tuple[tuple[Mark, int], ...] = ()  # as in a policy
+    keeps: bool = False
     like: Case | None = None  # the case whose plan's choices this one keeps
     data: Data = "centred"
     seed: int = 0
@@ -62,7 +63,9 @@ class Case:
         problem = self.problem(op.signature, guard_elements(device))
         if problem and self.like and (anchor := self.like.plan(op, device)):
             return op.replan(anchor, problem)
-        policy = Policy(self.schedule, self.target, self.literal, self.smallest, varying=self.varying)
+        policy = Policy(
+            self.schedule, self.target, self.literal, self.smallest, varying=self.varying, keeps=self.keeps
+        )
         return op.plan(problem, device, policy) if problem else None
 
     def run(self, op: Generated, plan: Plan) -> Report:

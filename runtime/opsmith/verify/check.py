@@ -22,7 +22,7 @@ from .maps import WrongMap
 from .radii import Ball, Rounding
 from .report import Element, Finding, OutOfRange, Report
 from .statements import assigned, located
-from .states import row_values
+from .states import checked_values
 
 KERNEL = "the kernel"
 
@@ -36,6 +36,7 @@ def rounding_of(plan: Plan) -> Rounding:
         float8="float8" in cores,
         split="split" in cores,
         spread=any(name in plan.problem.outputs for name in plan.problem.summed - sums),
+        condensed=any(step.choice.condensed for step in plan.steps),
         streams=plan.streams,
     )
 
@@ -47,26 +48,26 @@ def judge(
     results: Mapping[str, Array],
     against: Callable[[], Mapping[str, Any]] | None = None,
     states: Mapping[str, Array] | None = None,
-    rows: Mapping[str, Array] | None = None,
+    stored: Mapping[str, Array] | None = None,
 ) -> Report:
     """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives.
 
-    `states` are those that its recurrences went through, and `rows` the values of each row that it stored.
+    `states` are those that its recurrences went through, and `stored` other values that it left.
     """
     problem, rounding, states = plan.problem, rounding_of(plan), states or {}
     centres = any(stage.centred for stage in op.definition.stages)
-    stated = {name: value for name, value in row_values(plan).items() if assigned(value.text) == name}
-    rows = {name: row for name, row in (rows or {}).items() if name in stated}
-    balls = Enclosure(op, problem, inputs, replace(rounding, centres=centres), states).balls(rows)
+    stated = {name: value for name, value in checked_values(op, plan).items() if assigned(value.text) == name}
+    stored = {name: got for name, got in (stored or {}).items() if name in stated}
+    balls = Enclosure(op, problem, inputs, replace(rounding, centres=centres), states).balls(stored)
     findings = [examine(op, name, results[name], balls[name]) for name in problem.outputs]
     values = op.definition.values
     findings += [
         examine(op, name + STATE, got, balls[name + STATE], value=values[name])
         for name, got in states.items()
     ]
-    for name, got in rows.items():
+    for name, got in stored.items():
         if (ball := balls.pop(name + STORED, None)) and ball.value.shape == got.shape:
-            findings += _wrong_in_a_row(op, stated[name], got, ball)
+            findings += _wrong_as_stored(op, stated[name], got, ball)
     report = Report(op.name, plan.describe(), tuple(findings))
     if against is None:
         return report
@@ -79,7 +80,7 @@ def judge(
     return with_theirs(report, op, expect(op, problem, inputs, rounding), theirs, "`against`")
 
 
-def _wrong_in_a_row(op: Generated, value: Value, got: Array, ball: Ball) -> list[Finding]:
+def _wrong_as_stored(op: Generated, value: Value, got: Array, ball: Ball) -> list[Finding]:
     """An error here may cancel in the outputs, as that of a shift does. Those alone speak for NaN and inf."""
     radius = np.where(np.isfinite(got) & np.isfinite(ball.value), ball.radius, np.inf)
     finding = examine(op, value.name + STORED, got, Ball(ball.value, radius, ball.precision), value=value)

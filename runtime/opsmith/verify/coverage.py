@@ -221,6 +221,8 @@ def draw_case(
     case = Case(
         values, tensors, lacking, in_place, literal=literal, smallest=smallest, seed=rng.randrange(1000)
     )
+    if op.definition.keepable and rng.random() < 0.3:
+        case = replace(case, keeps=True)
     if not whole and rng.random() < 0.1 and (slots := list(knobs.slots(values, knobs.size_names(signature)))):
         return replace(case, knobs=knobs.turned(values, {rng.choice(slots): 0}))
     return case

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -20,7 +20,7 @@ from opsmith.plan import Plan
 from .check import judge
 from .layouts import image_of, window
 from .report import Report
-from .states import left_by, row_values
+from .states import checked_values, left_by
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
@@ -41,7 +41,7 @@ class Run:
     results: dict[str, Array] | IndexError
     faults: tuple[str, ...]
     states: dict[str, Array] = field(default_factory=dict)  # of its recurrences
-    rows: dict[str, Array] = field(default_factory=dict)  # the values of each row that it stored
+    stored: dict[str, Array] = field(default_factory=dict)  # further values from its scratch memory
 
 
 class _Lender:
@@ -85,12 +85,12 @@ def stray_write(is_output: bool) -> str:
 
 def trial(op: Generated, plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Report:
     """Runs both halves. `in_place` gives the input whose memory an output is written into."""
-    run = run_twice(plan, data, in_place)
+    run = run_twice(plan, data, in_place, checked_values(op, plan))
     empty = Report(op.name, plan.describe())
     if isinstance(run.results, IndexError):
         return replace(empty, faults=_unless_reference_raises(op, plan, run), notes=(str(run.results),))
     try:
-        report = judge(op, plan, run.inputs, run.results, states=run.states, rows=run.rows)
+        report = judge(op, plan, run.inputs, run.results, states=run.states, stored=run.stored)
     except IndexError as error:
         return replace(empty, faults=("only the reference met an index out of range",), notes=(str(error),))
     return replace(report, faults=run.faults)
@@ -105,19 +105,25 @@ def _unless_reference_raises(op: Generated, plan: Plan, run: Run) -> tuple[str, 
     return ("only the kernel met an index out of range",)
 
 
-def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Run:
-    """The results of a plan, and what else it did that it should not have."""
+def run_twice(
+    plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str], values: Collection[str] = ()
+) -> Run:
+    """A plan's results, those of `values` that it stores, and what it did that it should not have."""
     views = plan.problem.views
     images = [_images(plan, data, in_place, poison) for poison in POISONS]
     inputs = {name: window(images[0][name], views[name]).copy() for name in data}
     try:
-        after, overruns, states = zip(*(_launch(plan, *each, in_place) for each in zip(images, POISONS)))
+        after, overruns, states = zip(
+            *(_launch(plan, *each, in_place, values) for each in zip(images, POISONS))
+        )
     except IndexError as error:
         return Run(inputs, error, ())
 
     faults = [OVERRUN] * any(overruns)
-    rows = {name: states[0].pop(name) for name in row_values(plan) if name in states[0]}
-    faults += [unrepeatable(name) for name, row in rows.items() if row.tobytes() != states[1][name].tobytes()]
+    stored = {name: states[0].pop(name) for name in values if name in states[0]}
+    faults += [
+        unrepeatable(name) for name, got in stored.items() if got.tobytes() != states[1][name].tobytes()
+    ]
     results = {}
     for name in plan.problem.outputs:
         home = in_place.get(name, name)
@@ -133,7 +139,7 @@ def run_twice(plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]
             what = stray_write(name in results or name in in_place.values())
             position = changed[0] // views[name].dtype.itemsize - views[name].offset
             faults.append(f"{name}: {what}, first at element {position} from its start")
-    return Run(inputs, results, tuple(faults), states[0], rows)
+    return Run(inputs, results, tuple(faults), states[0], stored)
 
 
 def _images(
@@ -147,7 +153,7 @@ def _images(
 
 
 def _launch(
-    plan: Plan, images: Mapping[str, Array], poison: int, in_place: Mapping[str, str]
+    plan: Plan, images: Mapping[str, Array], poison: int, in_place: Mapping[str, str], values: Collection[str]
 ) -> tuple[dict[str, Array], bool, dict[str, Array]]:
     """The bytes of each buffer after a run, whether it wrote past a scratch buffer's end, and its states."""
     device = plan.device
@@ -174,7 +180,7 @@ def _launch(
         for name, image in after.items():
             device.download(image, buffers[name])
         overrun = any(overran(device, buffer, nbytes, poison) for buffer, nbytes in scratch)
-        return after, overrun, left_by(plan, [buffer for buffer, _ in scratch], row_values(plan))
+        return after, overrun, left_by(plan, [buffer for buffer, _ in scratch], values)
 
 
 @contextlib.contextmanager

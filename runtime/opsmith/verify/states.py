@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from opsmith.backend.base import Buffer
-from opsmith.core.dtypes import Array, computed
+from opsmith.core.dtypes import Array
 from opsmith.core.model import Value
+from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
 
 from .radii import Ball, loaded
@@ -22,10 +23,11 @@ def state_names(plan: Plan) -> list[str]:
     return [name for step in plan.steps if step.stage.recurrence for name in step.stage.recurrence.states]
 
 
-def row_values(plan: Plan) -> dict[str, Value]:
-    """The floats of each row that its steps may store, for a later step or for a gradient."""
+def checked_values(op: Generated, plan: Plan) -> dict[str, Value]:
+    """The floats that its steps may store, and that are cheap to check or else kept for a gradient."""
+    kept = op.definition.keepable if plan.policy.keeps else ()
     values = (value for step in plan.steps if not step.stage.recurrence for value in step.stage.values)
-    return {v.name: v for v in values if v.level != "element" and v.kind == "float" and v.narrow is None}
+    return {v.name: v for v in values if v.kind == "float" and (v.level != "element" or v.name in kept)}
 
 
 def left_by(plan: Plan, allocated: Sequence[Buffer], more: Iterable[str] = ()) -> dict[str, Array]:
@@ -36,9 +38,8 @@ def left_by(plan: Plan, allocated: Sequence[Buffer], more: Iterable[str] = ()) -
     for (buffer, nbytes), memory in zip(reversed(workspace), reversed(allocated)):
         if buffer.role == "scratch" and buffer.tensor in wanted:
             value = values[buffer.tensor]
-            state = np.empty(
-                [problem.sizes.count(dim) for dim in value.dims], computed(value.kind, problem.acc)
-            )
+            dtype = problem.stored_type(value.name, values)
+            state = np.empty([problem.sizes.count(dim) for dim in value.dims], dtype)
             if 0 < state.nbytes <= nbytes:  # A slice of it takes less.
                 plan.device.download(state.reshape(-1).view(np.uint8), memory)
                 states[value.name] = state

@@ -181,6 +181,7 @@ def _traits(case: Case, plan: Plan) -> Iterator[tuple[Trait, float]]:
     yield ("in place", *case.in_place.items()), NEEDED
     yield ("literal", case.literal), NEEDED
     yield ("smallest", case.smallest), NEEDED
+    yield ("keeps", case.keeps), NEEDED
 
 
 def stands_out(layout: Layout, view: View) -> bool:

@@ -13,9 +13,9 @@ from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower import prologues
 from opsmith_codegen.lower.contraction import Operand, Product
 from opsmith_codegen.lower.equations import Linear
-from opsmith_codegen.lower.stages import Pool
+from opsmith_codegen.lower.stages import Pool, Stage
 
-from .expressions import certain_reductions
+from .expressions import certain_reductions, reducer
 from .patterns import StageCode
 from .pieces import Piece, epilogue, piece, term_piece
 from .symbols import Symbols
@@ -59,6 +59,7 @@ def stage_code(product: Product, symbols: Symbols) -> StageCode:
         "pieces": [functions[-1], *followers],
         "epilogue": values,
         "pools": pools,
+        "condenser": symbols.stage.reduced and reducer(symbols.stage.reduced),
     }
     described = _describe(statement, product, symbols)
     if part := symbols.stage.part:
@@ -152,7 +153,10 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
     )
     left, right = product.left.read, product.right.read
     pool = symbols.stage.pool or Pool((), ())
-    plain = prologues.split(statement.value, product.reduction, symbols.signature).identity
+    result, reduced = _only_result(symbols.stage), symbols.stage.reduced
+    plain: ir.Expr = prologues.FALSE
+    if result and not product.outer:
+        plain = prologues.split(result, product.reduction, symbols.signature).identity
     return model.Contraction(
         symbols.source(left.tensor),
         tuple(map(affine, product.left_indices)),
@@ -164,14 +168,25 @@ def _describe(statement: ir.Statement, product: Product, symbols: Symbols) -> mo
         {names[index]: affine(equation) for index, equation in product.equations.items()},
         padded=left.outside is not None,
         prologues=(first, second),
-        plain_result=unparse(prologues.FALSE if product.outer or symbols.stage.statements[1:] else plain),
+        plain_result=unparse(plain),
         masked=product.masked,
         scaled=bool(product.outer),
         sources=tuple(map(symbols.source, symbols.stage.sources)),
         spreads=_is_summed(statement, symbols) and not (product.equations or symbols.stage.part),
         window=tuple(names[index] for index in pool.window),
         pooled=tuple((affine(form), dim) for form, dim in pool.positions),
+        reduced=tuple(names[index] for index in reduced.over) if reduced else (),
     )
+
+
+def _only_result(stage: Stage) -> ir.Expr | None:
+    """Its last statement as a function of the sum, unless an earlier one is an output."""
+    match stage.statements:
+        case [only]:
+            return only.value
+        case [first, last] if not (first.output or stage.pool):
+            return ir.substitute(last.value, {first.read(): first.value})
+    return None
 
 
 def _is_summed(statement: ir.Statement, symbols: Symbols) -> bool:

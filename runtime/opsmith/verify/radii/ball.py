@@ -34,6 +34,7 @@ class Rounding:
     narrow: DType | None = None  # the temporaries that a spec lists may pass through this 16-bit type
     split: bool = False  # each factor of a contraction may be the sum of two TF32 values
     spread: bool = False  # a contraction and the sum of its results may be one sum
+    condensed: bool = False  # runs of up to 64 terms of a sum may be added first
     streams: bool = False  # sums are rescaled as their peaks rise, and hidden terms are left out
 
 
@@ -75,7 +76,8 @@ class Precision:
     def _plain_depth(self, count: Any, contraction: bool) -> Any:
         if self.dtype == FLOAT64:
             return count + contraction
-        depth = count if self.rounding.any_order else np.minimum(count, 4096 if contraction else 64)
+        deepest = 4096 if contraction else 64 + 64 * self.rounding.condensed
+        depth = count if self.rounding.any_order else np.minimum(count, deepest)
         if not contraction:
             return depth
         depth = depth * (3 if self.rounding.tensor_cores else 1) + 1

@@ -205,6 +205,11 @@ class _Analysis:
             )
             period = math.lcm(*periods)
             period = period if is_symbol(loop.length) else min(period, loop.length)
+            if self.nest.pieces and self.nest.pieces.of_rows and loop.index not in self.nest.condensed:
+                if period > 1:
+                    raise Unsuitable
+                self._add("batch", loop)  # A tile's rows then belong to one result of the reduction.
+                continue
             if period > 1:
                 self._add("phase", replace(loop, length=period))
             if period != loop.length:

@@ -22,6 +22,7 @@ class ProductSchedule(Schedule):
     patterns = ("product",)
     estimates = True
     weaves: ClassVar[bool] = False
+    condenses: ClassVar[bool] = True
 
     @abstractmethod
     def tiling(self, choice: Choice) -> Tiling: ...
@@ -49,6 +50,7 @@ class ProductSchedule(Schedule):
     def lay_out(self, nest: Nest, choice: Choice, limits: Limits) -> Grid | None:
         try:
             legal = choice.target in self.targets and (self.weaves or not choice.woven)
+            legal &= self.condenses or not choice.condensed
             return self.grid(nest, choice, limits) if legal else None
         except Unsuitable:
             return None

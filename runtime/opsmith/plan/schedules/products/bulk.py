@@ -42,6 +42,7 @@ class Bulk(ProductSchedule):
     templates = ("products", "bulk")
     moves = (("height", "steps"), ("steps", ""), ("fold", ""))
     targets = ("gpu",)
+    condenses = False
 
     def cores(self, choice: Choice) -> Cores:
         return "float8" if choice.banked else "unbroken"

@@ -131,8 +131,9 @@ class Direct(ProductSchedule):
         layout.define_side(left, width if len(vectors) > 1 else 1)
         layout.define_side(right, width)
         rows, cols = _tile(choice)
-        along_rows = results.lie_along_rows(nest, product) and choice.teams == 1
+        along_rows = results.lie_along_rows(nest, product) and (choice.teams == 1 or choice.condensed)
         results.define(layout, rows, cols, along_rows=along_rows)
+        results.define_pieces(layout, (rows, cols))
         prelude = layout.prelude
         prelude.define(
             TILE_ROWS=rows, TILE_COLS=cols, BLOCKS=choice.blocks, CHECKS_MOVE=_checks_move(operands)

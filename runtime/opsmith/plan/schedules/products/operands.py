@@ -157,9 +157,11 @@ def with_right_copy(nest: Nest, operands: Operands, dtype: DType, grain: int, pa
     """Reads the right operand from a copy in which the cols are innermost, if asked in panels."""
     product, source = operands.product, operands.right
     roles, cols = product.roles, product.count("col")
-    dims = {**nest.stage.indices, **(nest.stage.contraction.summed if nest.stage.contraction else {})}
+    assert nest.stage.contraction
+    dims = {**nest.stage.indices, **nest.stage.contraction.summed}
+    batch = [loop for loop in roles["batch"] if loop.index in nest.stage.contraction.batch]
     # With the batch size outermost, no step depends on it.
-    lines = roles["batch"] + roles["tap"] + roles["k"]
+    lines = batch + roles["tap"] + roles["k"]
     lines.sort(key=lambda loop: dims[loop.index] != nest.problem.signature.outermost)
     width = panel or ceil_div(cols, grain) * grain
     target = dense(lines, width)

@@ -15,8 +15,13 @@ from .frame import Frame
 from .macros import vector_type
 from .operands import holds, roles_of
 
+# The most terms in a piece. The verifier grants the sum of a condensed plan this further depth.
+MAX_RUN = 64
+
 
 def lie_along_rows(nest: Nest, product: Product, *, woven: bool = False) -> bool:
+    if nest.pieces:
+        return not nest.pieces.of_rows
     walk, roles = nest.target, roles_of(product, woven=woven)
     rows, cols = ([walk.distance(loop) for loop in roles[role][-1:]] for role in ("row", "col"))
     return min(rows, default=math.inf) < min(cols, default=math.inf)
@@ -62,7 +67,39 @@ def define(frame: Frame, rows: int, cols: int, *, along_rows: bool, scaled: bool
         prelude.define(SCALED=True)
     if choice.parts > 1:
         _define_finish(frame, lanes)
+    if nest.stage.contraction.reduced:
+        prelude.define(CONDENSED=choice.condensed)
     return lanes
+
+
+def define_pieces(frame: Frame, tile: tuple[int, int], pass_rows: int = 0) -> None:
+    """If the choice is condensed. `pass_rows` is for results that are staged."""
+    pieces, choice, product = frame.nest.pieces, frame.choice, frame.product
+    if not pieces:
+        return
+    rows, cols = tile
+    if pass_rows:
+        places, lines = (cols, pass_rows) if pieces.of_rows else (pass_rows, cols)
+        abreast = min(choice.group & -choice.group, power_of_two(places))
+        while abreast > 1 and ceil_div(lines, choice.group // abreast) > MAX_RUN:
+            abreast //= 2
+        sharers = choice.group // abreast
+        shares, run = sharers * (rows // pass_rows if pieces.of_rows else 1), ceil_div(lines, sharers)
+        frame.prelude.define(LINE_ITEMS=abreast)
+    else:
+        sharers = choice.teams if pieces.of_rows else 1
+        shares, lines = sharers, rows if pieces.of_rows else cols
+        run = lines // sharers
+    if choice.merging or choice.fold > 1 or choice.parts > 1 or run > MAX_RUN or sharers > lines:
+        raise Unsuitable
+    strips, panels = ceil_div(product.count("row"), rows), ceil_div(product.count("col"), cols)
+    frame.grid.pieces = shares * (product.count("phase") * strips if pieces.of_rows else panels)
+    if frame.nest.target.covers(frame.nest.loops) * frame.grid.pieces >= 2**31 and not choice.wide:
+        raise Unsuitable
+    frame.prelude.define(SHARES=shares)
+    frame.argument("STRIPS", strips)
+    frame.argument("PIECE_STEP", frame.nest.piece_step)
+    frame.grid.headers += ("pieces.h",)
 
 
 def _window_lanes(frame: Frame, loops: list[Loop], extent: int) -> int:
@@ -77,7 +114,7 @@ def _window_lanes(frame: Frame, loops: list[Loop], extent: int) -> int:
 
 def _lanes(frame: Frame, loops: list[Loop], extent: int) -> int:
     walk, limits = frame.nest.target, frame.limits
-    if not loops or not frame.choice.literal:
+    if not loops or not frame.choice.literal or (frame.choice.condensed and frame.choice.target == "gpu"):
         return 1
     run = runs(loops, walk.step)[0]
     inside = loops[len(loops) - run.stop :]

@@ -152,6 +152,7 @@ class TensorCores(ProductSchedule):
         narrow = results.are_narrow(nest, choice.parts)
         scaled = not all(holds(nest, prologue.unscaled) for prologue in prologues)
         results.define(layout, pass_rows, cols, along_rows=along_rows, scaled=scaled)
+        results.define_pieces(layout, (rows, cols), pass_rows)
         prelude = layout.prelude
         prelude.define(TENSOR_CORES=True, TILE_ROWS=rows, TILE_DEPTH=BLOCK, EVEN=layout.is_even(BLOCK))
         prelude.define(

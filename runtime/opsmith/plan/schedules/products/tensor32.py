@@ -131,6 +131,7 @@ class Tensor32(ProductSchedule):
         along_rows = results.lie_along_rows(nest, product, woven=choice.woven)
         # A high part can round up to infinity, and the low part of an infinity is NaN.
         results.define(layout, rows, cols, along_rows=along_rows, scaled=True)
+        results.define_pieces(layout, (rows, cols), rows)
         prelude, native = layout.prelude, limits.tensor_cores == "wgmma"
         prelude.define(TILE_ROWS=rows, TILE_DEPTH=DEPTH, EVEN=layout.is_even(DEPTH), FRAGMENT_COUNT=8)
         prelude.define(

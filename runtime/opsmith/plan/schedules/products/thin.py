@@ -40,6 +40,7 @@ class Thin(ProductSchedule):
     templates = ("products", "thin")
     moves = (("team", "blocks"), ("team", ""), ("steps", ""), ("height", ""), ("blocks", ""), ("parts", ""))
     targets = ("gpu",)
+    condenses = False
 
     def cores(self, choice: Choice) -> Cores:
         return "tensor" if choice.matrices else "ordinary"

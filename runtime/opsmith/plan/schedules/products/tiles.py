@@ -140,6 +140,7 @@ class Tiles(ProductSchedule):
         along_rows = results.lie_along_rows(nest, product)
         pass_rows = choice.teams * width
         results.define(layout, pass_rows, cols, along_rows=along_rows)
+        results.define_pieces(layout, (rows, cols), pass_rows)
         local_bytes = _local_bytes(nest, choice)
         if local_bytes > limits.most_local_bytes:
             raise Unsuitable
