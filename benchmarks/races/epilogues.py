@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch.nn.functional as F
@@ -54,29 +55,28 @@ def reduced(scale: float) -> Iterator[Case]:
                 )
 
 
+def _activated(*inputs: Any) -> Any:
+    return F.silu(F.conv2d(*inputs))
+
+
 def _feed_forward(x: Any, gate: Any, up: Any, down: Any) -> Any:
     return F.linear(F.silu(F.linear(x, gate)) * F.linear(x, up), down)
 
 
 def trained(scale: float) -> Iterator[Case]:
+    """Only the result and the first gradient are compared, since the others leave the range of float16."""
+    convolution, feed_forward = (
+        Op("conv_forward", {"activation": "silu"}, ("y",)),
+        Op("gated_feed_forward", {}, ("y",)),
+    )
     for dtype in (F16, F32):
-        means = [f"fused layer, {dtype},"]
         for sizes, layout in zip(_LAYERS, (PACKED, LAST, PACKED)):
             inputs = _layer(dtype, layout, scale, sizes, transposed=False)
             name = title("conv_forward silu", inputs["x"], inputs["w"].shape, {})
-            ours, peers = (
-                Op("conv_forward", {"activation": "silu"}, ("y",)),
-                [lambda *x: F.silu(F.conv2d(*x))],
-            )
-            yield with_gradient(
-                Case(name, dtype, inputs, ours, peers, held_out=sizes is _LAYERS[-1], means=means)
-            )
+            case = Case(name, dtype, inputs, convolution, [_activated], held_out=sizes is _LAYERS[-1])
+            yield with_gradient(replace(case, means=[f"convolution, {dtype},"]), 2)
         x, wide = Input((batch(4096, scale), 1024), dtype), _weight(dtype, 1024, 2816, 1024)
-        inputs = {
-            "x": x,
-            "gate_weight": wide,
-            "up_weight": wide,
-            "down_weight": _weight(dtype, 2816, 1024, 2816),
-        }
-        name, ours = title("gated_feed_forward", x, wide.shape, {}), Op("gated_feed_forward", {}, ("y",))
-        yield with_gradient(Case(name, dtype, inputs, ours, [_feed_forward], means=means))
+        inputs = {"x": x, "gate_weight": wide, "up_weight": wide}
+        inputs["down_weight"] = _weight(dtype, 2816, 1024, 2816)
+        name = title(feed_forward.name, x, wide.shape, {})
+        yield with_gradient(Case(name, dtype, inputs, feed_forward, [_feed_forward]), 2)

@@ -13,10 +13,12 @@ from functools import cached_property
 
 from .backend.base import Device
 from .core.environment import Watch
+from .core.errors import ArgumentError
 from .core.expressions import evaluate, names_in
 from .core.model import Buffer, Definition, Value
-from .core.problem import Problem, View
+from .core.problem import Problem
 from .core.signature import Dim, Signature, Tensor
+from .core.views import reshaped
 from .dispatch import Dispatcher, Settings
 from .execute.call import own_keyword
 from .execute.memo import Memo
@@ -26,6 +28,7 @@ from .plan import Plan
 from .plan.plan import Step
 from .plan.policy import DEFAULT, Policy
 from .plan.schedules.streams.shape import MOST_INNER
+from .plan.scratch import model_of, scratch_view
 from .plan.shortcuts import needed_for
 from .verify.calls import enforce
 
@@ -49,8 +52,11 @@ def keeping(op: Operator) -> Relay | None:
     if switch:
         signature, backward = (replace(each, dims=(*each.dims, switch)) for each in (signature, backward))
     outputs = tuple(
-        _tensor(name, definition.values[value], signature, switch) for name, value in kept.items()
+        _tensor(name, definition.values[value], definition, switch) for name, value in kept.items()
     )
+    if laid_out := [name for name, value in kept.items() if model_of(definition, definition.values[value])]:
+        channels_last = (*signature.layouts["channels_last"], *laid_out)
+        signature = replace(signature, layouts={**signature.layouts, "channels_last": channels_last})
     results = (
         tensor
         for tensor in op.signature.outputs
@@ -70,7 +76,7 @@ def keeping(op: Operator) -> Relay | None:
 
 
 def _switch(op: Operator, gradient: Operator) -> Dim:
-    """The first dim of each kept product. It is 0 for sums so short that a stream had better repeat them."""
+    """A further dim of each kept product. It is 0 for sums so short that a stream had better repeat them."""
     name, lengths = "Kept", []
     while name in op.signature.dim or name in gradient.signature.dim:
         name += "X"
@@ -98,9 +104,12 @@ def takes_products(op: Operator, switches: Mapping[str, object]) -> bool:
     return not needed.isdisjoint(op.definition.keepable)
 
 
-def _tensor(name: str, value: Value, signature: Signature, switch: Dim | None) -> Tensor:
-    dims = (switch.name, *value.dims) if switch else value.dims
-    shape = " ".join(dim + "..." * bool(signature.dim[dim].ranks) for dim in dims)
+def _tensor(name: str, value: Value, definition: Definition, switch: Dim | None) -> Tensor:
+    words = [dim + "..." * bool(definition.signature.dim[dim].ranks) for dim in value.dims]
+    if model := model_of(definition, value):  # Its channels must be one axis, the second.
+        first, second = (len(axis.dims) for axis in model.axes[:2])
+        words[: first + second] = (f"({' '.join(axis.dims)})" for axis in model.axes[:2])
+    shape = " ".join([*words, switch.name] if switch else words)
     is_wide = value.kind == "float" and value.narrow is None
     return Tensor(name, shape, "acc" if is_wide else value.kind)
 
@@ -198,9 +207,13 @@ def _can_stand_in(problem: Problem, tensor: str, own: Problem, definition: Defin
     view = problem.views.get(tensor)
     if not view or value not in definition.values:
         return False
-    dense = View.dense(view.shape, own.stored_type(value, definition.values))
-    moves_alike = all(n == 1 or a == b for n, a, b in zip(view.shape, view.steps, dense.steps))
-    return moves_alike and (view.offset, view.dtype) == (0, dense.dtype)
+    scratch = scratch_view(definition, own, definition.values[value])
+    try:
+        _, steps = reshaped(scratch.shape, scratch.steps, view.shape)
+    except ArgumentError:
+        return False
+    moves_alike = all(n == 1 or a == b for n, a, b in zip(view.shape, view.steps, steps))
+    return (moves_alike or 0 in view.shape) and (view.offset, view.dtype) == (0, scratch.dtype)
 
 
 def _resumed(

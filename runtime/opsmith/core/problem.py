@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -138,10 +138,15 @@ def default_view(signature: Signature, sizes: Sizes, views: Mapping[str, View], 
         dtype = dtypes.usual(tensor, accumulation_type(views))
     shape = sizes.shape(tensor)
     for layout, names in signature.layouts.items():
-        first = next((name for name in names if name in supplied), None)
-        if output in names and first and _has_layout(views[first], layout):
+        if output in names and follows_layout(signature, views, layout):
             return View.dense(shape, dtype, layout_order(layout, len(shape)))
     return View.dense(shape, dtype)
+
+
+def follows_layout(signature: Signature, views: Mapping[str, View], layout: str) -> bool:
+    """Whether the first supplied input that the spec lists for a layout has it."""
+    given = (name for name in signature.layouts[layout] if name in views and name in signature.input_names)
+    return any(_has_layout(views[first], layout) for first in islice(given, 1))
 
 
 def _has_layout(view: View, layout: str) -> bool:

@@ -17,6 +17,7 @@ from opsmith.core.sizes import Sizes
 from opsmith.core.symbols import larger, typical
 from opsmith.core.views import Ints, dense_steps, span
 
+from .scratch import scratch_view
 from .shortcuts import Work
 
 
@@ -205,11 +206,10 @@ class Nest:
             if name not in self.reads and name not in self.exports:
                 return None
             value = self.definition.values[name]
-            extents = [sizes.extents(dim) for dim in value.dims]
-            steps = iter(dense_steps(sum(extents, ())))
-            by_index = tuple(tuple(next(steps) for _ in lengths) for lengths in extents)
-            dtype = self.problem.stored_type(name, self.definition.values)
-            return Layout(dtype, 0, by_index, sizes.count(*value.dims))
+            scratch = scratch_view(self.definition, self.problem, value, sizes)
+            steps = iter(scratch.steps)
+            by_index = tuple(tuple(next(steps) for _ in sizes.extents(dim)) for dim in value.dims)
+            return Layout(scratch.dtype, 0, by_index, sizes.count(*value.dims))
         if name not in (self.writes if buffer.role == "output" else self.reads):
             return None
         name = self.borrowed.get(name, name)

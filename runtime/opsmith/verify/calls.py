@@ -15,7 +15,7 @@ from opsmith.plan import Plan
 from .check import judge
 from .harness import with_scratch
 from .report import Report
-from .states import left_by, state_names
+from .states import left_by, state_names, stored_views
 
 
 def check_call(op: Generated, plan: Plan, staged: Staged, oracle: Callable[[], Any] | None = None) -> Report:
@@ -31,9 +31,9 @@ def check_call(op: Generated, plan: Plan, staged: Staged, oracle: Callable[[], A
 
         (with_scratch(plan, allocate) if state_names(plan) else plan).run(arrays)
         results = on_host({name: arrays[name] for name in call.wanted}, staged.problem)
-        states = left_by(plan, allocated)
+        stored = left_by(plan, allocated, stored_views(op, plan))
     against = None if oracle is None else lambda: _named(op, call.wanted, oracle())
-    return judge(op, plan, inputs, results, against, states)
+    return judge(op, plan, inputs, results, against, stored)
 
 
 def enforce(report: Report) -> None:

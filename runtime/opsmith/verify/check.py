@@ -22,7 +22,7 @@ from .maps import WrongMap
 from .radii import Ball, Rounding
 from .report import Element, Finding, OutOfRange, Report
 from .statements import assigned, located
-from .states import checked_values
+from .states import checked_values, state_names
 
 KERNEL = "the kernel"
 
@@ -47,17 +47,17 @@ def judge(
     inputs: Mapping[str, Array],
     results: Mapping[str, Array],
     against: Callable[[], Mapping[str, Any]] | None = None,
-    states: Mapping[str, Array] | None = None,
     stored: Mapping[str, Array] | None = None,
 ) -> Report:
     """Compares what `plan` gave on `inputs` with the reference, and so too what `against` gives.
 
-    `states` are those that its recurrences went through, and `stored` other values that it left.
+    `stored` has values from its scratch memory, such as the states that its recurrences went through.
     """
-    problem, rounding, states = plan.problem, rounding_of(plan), states or {}
+    problem, rounding, stored = plan.problem, rounding_of(plan), stored or {}
+    states = {name: stored[name] for name in state_names(plan) if name in stored}
     centres = any(stage.centred for stage in op.definition.stages)
     stated = {name: value for name, value in checked_values(op, plan).items() if assigned(value.text) == name}
-    stored = {name: got for name, got in (stored or {}).items() if name in stated}
+    stored = {name: got for name, got in stored.items() if name in stated}
     balls = Enclosure(op, problem, inputs, replace(rounding, centres=centres), states).balls(stored)
     findings = [examine(op, name, results[name], balls[name]) for name in problem.outputs]
     values = op.definition.values

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from opsmith.backend.base import Buffer, Device
 from opsmith.core.dtypes import Array
+from opsmith.core.problem import View
 from opsmith.core.reference import run_reference
 from opsmith.execute.arrays import DeviceArray
 from opsmith.execute.generated import Generated
@@ -20,7 +21,7 @@ from opsmith.plan import Plan
 from .check import judge
 from .layouts import image_of, window
 from .report import Report
-from .states import checked_values, left_by
+from .states import left_by, state_names, stored_views
 
 # The byte that fills outputs, gaps and guard bands on each of the two runs. The first is NaN in every float
 # type. The second is a large number, which a comparison or a maximum cannot pass over as it can a NaN.
@@ -40,8 +41,7 @@ class Run:
     inputs: dict[str, Array]  # as the kernels saw them: elements that share memory have one value
     results: dict[str, Array] | IndexError
     faults: tuple[str, ...]
-    states: dict[str, Array] = field(default_factory=dict)  # of its recurrences
-    stored: dict[str, Array] = field(default_factory=dict)  # further values from its scratch memory
+    stored: dict[str, Array] = field(default_factory=dict)  # values from its scratch memory
 
 
 class _Lender:
@@ -85,12 +85,12 @@ def stray_write(is_output: bool) -> str:
 
 def trial(op: Generated, plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str]) -> Report:
     """Runs both halves. `in_place` gives the input whose memory an output is written into."""
-    run = run_twice(plan, data, in_place, checked_values(op, plan))
+    run = run_twice(plan, data, in_place, stored_views(op, plan))
     empty = Report(op.name, plan.describe())
     if isinstance(run.results, IndexError):
         return replace(empty, faults=_unless_reference_raises(op, plan, run), notes=(str(run.results),))
     try:
-        report = judge(op, plan, run.inputs, run.results, states=run.states, stored=run.stored)
+        report = judge(op, plan, run.inputs, run.results, stored=run.stored)
     except IndexError as error:
         return replace(empty, faults=("only the reference met an index out of range",), notes=(str(error),))
     return replace(report, faults=run.faults)
@@ -106,24 +106,25 @@ def _unless_reference_raises(op: Generated, plan: Plan, run: Run) -> tuple[str, 
 
 
 def run_twice(
-    plan: Plan, data: Mapping[str, Array], in_place: Mapping[str, str], values: Collection[str] = ()
+    plan: Plan,
+    data: Mapping[str, Array],
+    in_place: Mapping[str, str],
+    values: Mapping[str, View] | None = None,
 ) -> Run:
     """A plan's results, those of `values` that it stores, and what it did that it should not have."""
     views = plan.problem.views
     images = [_images(plan, data, in_place, poison) for poison in POISONS]
     inputs = {name: window(images[0][name], views[name]).copy() for name in data}
     try:
-        after, overruns, states = zip(
-            *(_launch(plan, *each, in_place, values) for each in zip(images, POISONS))
+        after, overruns, stored = zip(
+            *(_launch(plan, *each, in_place, values or {}) for each in zip(images, POISONS))
         )
     except IndexError as error:
         return Run(inputs, error, ())
 
     faults = [OVERRUN] * any(overruns)
-    stored = {name: states[0].pop(name) for name in values if name in states[0]}
-    faults += [
-        unrepeatable(name) for name, got in stored.items() if got.tobytes() != states[1][name].tobytes()
-    ]
+    for name in sorted(stored[0].keys() - state_names(plan)):
+        faults += [unrepeatable(name)] * (stored[0][name].tobytes() != stored[1][name].tobytes())
     results = {}
     for name in plan.problem.outputs:
         home = in_place.get(name, name)
@@ -139,7 +140,7 @@ def run_twice(
             what = stray_write(name in results or name in in_place.values())
             position = changed[0] // views[name].dtype.itemsize - views[name].offset
             faults.append(f"{name}: {what}, first at element {position} from its start")
-    return Run(inputs, results, tuple(faults), states[0], stored)
+    return Run(inputs, results, tuple(faults), stored[0])
 
 
 def _images(
@@ -153,9 +154,13 @@ def _images(
 
 
 def _launch(
-    plan: Plan, images: Mapping[str, Array], poison: int, in_place: Mapping[str, str], values: Collection[str]
+    plan: Plan,
+    images: Mapping[str, Array],
+    poison: int,
+    in_place: Mapping[str, str],
+    values: Mapping[str, View],
 ) -> tuple[dict[str, Array], bool, dict[str, Array]]:
-    """The bytes of each buffer after a run, whether it wrote past a scratch buffer's end, and its states."""
+    """The bytes of each buffer after a run, whether it wrote past a scratch buffer, and its `values`."""
     device = plan.device
     scratch: list[tuple[Buffer, int]] = []
 

@@ -5,7 +5,7 @@ Where a step mixes elements, radii would else grow by a factor with each step, a
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,13 @@ import numpy as np
 from opsmith.backend.base import Buffer
 from opsmith.core.dtypes import Array
 from opsmith.core.model import Value
+from opsmith.core.problem import View
+from opsmith.core.views import reshaped
 from opsmith.execute.generated import Generated
 from opsmith.plan import Plan
+from opsmith.plan.scratch import scratch_view
 
+from .layouts import window
 from .radii import Ball, loaded
 
 
@@ -24,26 +28,32 @@ def state_names(plan: Plan) -> list[str]:
 
 
 def checked_values(op: Generated, plan: Plan) -> dict[str, Value]:
-    """The floats that its steps may store, and that are cheap to check or else kept for a gradient."""
+    """The other floats that its steps may store, if they are cheap to check or kept for a gradient."""
     kept = op.definition.keepable if plan.policy.keeps else ()
     values = (value for step in plan.steps if not step.stage.recurrence for value in step.stage.values)
     return {v.name: v for v in values if v.kind == "float" and (v.level != "element" or v.name in kept)}
 
 
-def left_by(plan: Plan, allocated: Sequence[Buffer], more: Iterable[str] = ()) -> dict[str, Array]:
-    """The states of a run and `more` of its values, given the buffers that it has allocated."""
-    problem, wanted, states = plan.problem, [*state_names(plan), *more], {}
-    values = {value.name: value for step in plan.steps for value in step.stage.values}
-    workspace = [each for step in plan.steps for each in step.workspace.items()]
+def stored_views(op: Generated, plan: Plan) -> dict[str, View]:
+    """How its states and checked values would lie in scratch memory, with one axis for each dim."""
+    definition, views = op.definition.route_of(plan.first_stage), {}
+    for name in (*state_names(plan), *checked_values(op, plan)):
+        value = definition.values[name]
+        view = scratch_view(definition, plan.problem, value)
+        shape = tuple(map(plan.problem.sizes.count, value.dims))
+        views[name] = View(*reshaped(view.shape, view.steps, shape), 0, view.dtype)
+    return views
+
+
+def left_by(plan: Plan, allocated: Sequence[Buffer], views: Mapping[str, View]) -> dict[str, Array]:
+    """Those of these values that a run has stored, given the buffers that it has allocated."""
+    workspace, found = [each for step in plan.steps for each in step.workspace.items()], {}
     for (buffer, nbytes), memory in zip(reversed(workspace), reversed(allocated)):
-        if buffer.role == "scratch" and buffer.tensor in wanted:
-            value = values[buffer.tensor]
-            dtype = problem.stored_type(value.name, values)
-            state = np.empty([problem.sizes.count(dim) for dim in value.dims], dtype)
-            if 0 < state.nbytes <= nbytes:  # A slice of it takes less.
-                plan.device.download(state.reshape(-1).view(np.uint8), memory)
-                states[value.name] = state
-    return states
+        view = views.get(buffer.tensor) if buffer.role == "scratch" else None
+        if view and 0 not in view.shape and view.nbytes <= nbytes:  # A slice of it takes less.
+            plan.device.download(image := np.empty(view.nbytes, np.uint8), memory)
+            found[buffer.tensor] = window(image, view)
+    return found
 
 
 def store_step(name: str, tensor: Any, axis: int, step: slice, value: Any) -> None:

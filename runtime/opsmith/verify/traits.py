@@ -83,6 +83,8 @@ def _lines(step: Step, plan: Plan, kernels: Trait, smallest: bool) -> dict[Trait
         worth |= {(*file, name, "without", *absent): 3 * NEEDED if absent else VITAL for name in needed}
     hides = not all(evaluate(tensor.default or "0", {}) for tensor in absent)
     ways = ["at all", *["swept"] * (not step.choice.literal), *["vectors"] * (switches.get("LANES") == 2)]
+    # Where an output holds a value too, that hides a lost store of it.
+    own = [each.name for each in step.stage.accesses if each.buffer in step.workspace]
     for sharp in {False, exact and not hides}:
         # A program runs few shapes if its sizes are compiled in, and has no loop for a length of 1.
         if not (step.choice.literal or hides):
@@ -92,6 +94,7 @@ def _lines(step: Step, plan: Plan, kernels: Trait, smallest: bool) -> dict[Trait
         for place, words in _parts(step, switches):
             used = (word for word in words if switches.get(f"{word}_MODE", "UNUSED") != "UNUSED")
             worth |= {(*place, word, sharp): NEEDED for word in used} | {(*place, sharp): VITAL}
+            worth |= {(*place, word, "in scratch"): VITAL for word in own if word in words}
             if not sharp:
                 named = (word for word in words if word.isupper() and switches.get(word) in (0, 1))
                 worth |= {(*place, word, switches[word], way): VITAL for word in named for way in ways}

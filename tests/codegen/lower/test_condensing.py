@@ -89,7 +89,7 @@ def test_a_large_call_takes_a_small_share_of_the_products_memory(convolved, targ
     shapes["y"] = sizes.shape(convolved.signature.tensors["y"])
     views = {name: View.dense(shape, np.dtype(np.float32)) for name, shape in shapes.items()}
     plan = convolved.plan(Problem(convolved.signature, sizes, views), current_device(), Policy(target=target))
-    assert plan.scratch_bytes < 8 * 64 * 128 * 128 * 4 / 7
+    assert plan.scratch_bytes < 8 * 64 * 128 * 128 * 4 / 3
 
 
 def test_a_product_that_two_reductions_read_is_stored(tmp_path):

@@ -1,5 +1,7 @@
 """A gradient starts from the product that its forward call kept."""
 
+from functools import partial
+
 import pytest
 import torch
 from support.building import build_operator
@@ -59,13 +61,35 @@ def check(ours, theirs, inputs, tolerance=1e-3):
         torch.testing.assert_close(got.double(), true, atol=tolerance * true.abs().max().item(), rtol=0)
 
 
-def silu_after(*inputs):
-    return functional.silu(functional.conv2d(*inputs))
+def silu_after(*inputs, **params):
+    return functional.silu(functional.conv2d(*inputs, **params))
 
 
 def test_a_convolution_with_an_activation_runs_once(drawn, products):
     check(lambda *x: convolve(*x, activation="silu"), silu_after, drawn((2, 4, 9, 7), (6, 4, 3, 3), (6,)))
     assert products == ["y_part", "dx", "dw"]
+
+
+def test_a_kept_product_is_channels_last_like_its_call(drawn, products):
+    x, w = (
+        each.detach().contiguous(memory_format=torch.channels_last).requires_grad_()
+        for each in drawn((2, 4, 9, 7), (6, 2, 3, 3))
+    )
+    ours, theirs = partial(convolve, activation="silu", groups=2), partial(silu_after, groups=2)
+    check(ours, theirs, [x, w])
+    assert products == ["y_part", "dx", "dw"]
+    y = ours(x, w)
+    assert y.grad_fn.saved_tensors[-1].stride(1) == 1
+
+
+def test_a_product_that_comes_back_in_another_order_is_computed_again(drawn, products):
+    x, w = drawn((2, 4, 9, 7), (6, 4, 3, 3))
+    x = x.detach().contiguous(memory_format=torch.channels_last).requires_grad_()
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda t: t.contiguous() if t.ndim == 4 else t, lambda t: t
+    ):
+        check(partial(convolve, activation="silu"), silu_after, [x, w])
+    assert products == ["y_part", "y_part", "dx", "dw"]
 
 
 def test_nothing_is_kept_where_the_gradient_would_not_read_it(drawn, products):
@@ -88,7 +112,8 @@ def test_a_narrow_product_is_kept_in_16_bits_unless_the_types_differ(drawn, prod
     assert not products
     check(project, theirs, [x, w], 1e-2)
     assert products == ["a", "dx", "dw"]
-    assert [each.dtype for each in project(x, w).grad_fn.saved_tensors] == [torch.float16] * 3
+    y = project(x, w)
+    assert [each.dtype for each in y.grad_fn.saved_tensors] == [torch.float16] * 3
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from opsmith.core.problem import Problem, View
 from opsmith.core.sizes import Shape
 from opsmith.core.views import reshaped, span
 from opsmith.plan import Plan
+from opsmith.plan.scratch import scratch_view
 
 from ..lazy import nodes
 from ..lazy.nodes import Evaluation, Index, Node
@@ -60,8 +61,7 @@ class Results:
         for buffer, nbytes, memory in resident.workspace:
             if buffer.role == "scratch":
                 value = self._values[buffer.tensor]
-                shape = tuple(length for dim in value.dims for length in problem.sizes.extents(dim))
-                view = View.dense(shape, problem.stored_type(value.name, self._values))
+                view = scratch_view(definition, problem, value)
                 if view.nbytes == nbytes:
                     kept.append(Stored(value, memory, view))
         self.statements = {each.value.name: each for each in kept if _is_statement(each.value, variables)}
