@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 import torch.nn.functional as F
@@ -19,6 +21,7 @@ _REDUCED: dict[str, Peer] = {
 }
 # The batch, the channels in and out, and the side of an image. The last is held out.
 _LAYERS = (128, 16, 64, 128), (64, 64, 128, 56), (32, 32, 96, 75)
+_LAYOUTS = PACKED, LAST, PACKED
 
 
 def _weight(dtype: DType, terms: int, *shape: int, layout: str = PACKED) -> Input:
@@ -41,7 +44,7 @@ def _layer(
 def reduced(scale: float) -> Iterator[Case]:
     for dtype in (F16, F32):
         for name, peer in _REDUCED.items():
-            for sizes, layout in zip(_LAYERS, (PACKED, LAST, PACKED)):
+            for sizes, layout in zip(_LAYERS, _LAYOUTS):
                 inputs = _layer(dtype, layout, scale, sizes, name.startswith("transposed"))
                 yield Case(
                     title(name, inputs["x"], inputs["w"].shape, {}),
@@ -55,8 +58,8 @@ def reduced(scale: float) -> Iterator[Case]:
                 )
 
 
-def _activated(*inputs: Any) -> Any:
-    return F.silu(F.conv2d(*inputs))
+def _activated(activation: str, *inputs: Any) -> Any:
+    return getattr(F, activation)(F.conv2d(*inputs))
 
 
 def _feed_forward(x: Any, gate: Any, up: Any, down: Any) -> Any:
@@ -65,16 +68,16 @@ def _feed_forward(x: Any, gate: Any, up: Any, down: Any) -> Any:
 
 def trained(scale: float) -> Iterator[Case]:
     """Only the result and the first gradient are compared, since the others leave the range of float16."""
-    convolution, feed_forward = (
-        Op("conv_forward", {"activation": "silu"}, ("y",)),
-        Op("gated_feed_forward", {}, ("y",)),
-    )
+    feed_forward = Op("gated_feed_forward", {}, ("y",))
     for dtype in (F16, F32):
-        for sizes, layout in zip(_LAYERS, (PACKED, LAST, PACKED)):
+        for activation, (sizes, layout) in product(("relu", "silu"), zip(_LAYERS, _LAYOUTS)):
             inputs = _layer(dtype, layout, scale, sizes, transposed=False)
-            name = title("conv_forward silu", inputs["x"], inputs["w"].shape, {})
-            case = Case(name, dtype, inputs, convolution, [_activated], held_out=sizes is _LAYERS[-1])
-            yield with_gradient(replace(case, means=[f"convolution, {dtype},"]), 2)
+            ours = Op("conv_forward", {"activation": activation}, ("y",))
+            name = title(ours.name, inputs["x"], inputs["w"].shape, ours.params)
+            case = Case(
+                name, dtype, inputs, ours, [partial(_activated, activation)], held_out=sizes is _LAYERS[-1]
+            )
+            yield with_gradient(replace(case, means=[f"convolution and {activation}, {dtype},"]), 2)
         x, wide = Input((batch(4096, scale), 1024), dtype), _weight(dtype, 1024, 2816, 1024)
         inputs = {"x": x, "gate_weight": wide, "up_weight": wide}
         inputs["down_weight"] = _weight(dtype, 2816, 1024, 2816)

@@ -9,13 +9,14 @@ from typing import Any
 
 from opsmith.core import cache, model
 from opsmith_codegen.ir.recurrences import clock
+from opsmith_codegen.ir.text import unparse
 from opsmith_codegen.lower import Stage, Streamed, lower_both, safety
 from opsmith_codegen.lower.batches import is_separable
 from opsmith_codegen.lower.fusions import fusions
 from opsmith_codegen.lower.keeping import with_products_named
 from opsmith_codegen.lower.loops import loop_nests
 from opsmith_codegen.lower.shortcuts import shortcuts
-from opsmith_codegen.lower.storage import narrow_values
+from opsmith_codegen.lower.storage import Narrow, narrow_values
 from opsmith_codegen.spec import Spec
 
 from .opencl import render_stage
@@ -104,7 +105,7 @@ def _route(
     def rendered(name: str, stage: Stage, *replaces: str) -> model.Stage:
         description, sources = render_stage(name, stage, spec.signature, shared, optional, banner, replaces)
         files.update(sources)
-        values = tuple(replace(value, narrow=narrow.get(value.name)) for value in description.values)
+        values = tuple(_with_width(value, narrow.get(value.name)) for value in description.values)
         return replace(description, values=values)
 
     described: list[model.Stage] = []
@@ -116,6 +117,10 @@ def _route(
             fused.append(rendered(f"{stem}{host + 1}_with{other + 1}", fusion, *replaces))
         shared.update(name for statement in stage.statements for name in statement.reads)
     return model.Route(tuple(described), tuple(fused), spared)
+
+
+def _with_width(value: model.Value, narrow: Narrow | None) -> model.Value:
+    return replace(value, narrow=narrow.sources, narrow_if=unparse(narrow.when)) if narrow else value
 
 
 def package_files(names: Sequence[str]) -> dict[str, str]:

@@ -43,7 +43,7 @@ def split(node: ir.Expr, value: ir.Expr, signature: Signature) -> Split:
     def rule(node: ir.Apply) -> Split | None:
         if node.op == "if":
             test, then, otherwise = node.args
-            return _either(test, visit(then), visit(otherwise)) if _is_switch(test, signature) else None
+            return _either(test, visit(then), visit(otherwise)) if is_switch(test, signature) else None
         if node.op == "neg":
             return _scaled(visit(node.args[0]), "*", ir.const(-1.0))
         if node.op in SELECTING and len(node.args) == 1:
@@ -63,7 +63,7 @@ def split(node: ir.Expr, value: ir.Expr, signature: Signature) -> Split:
     return visit(node)
 
 
-def _is_switch(test: ir.Expr, signature: Signature) -> bool:
+def is_switch(test: ir.Expr, signature: Signature) -> bool:
     names = [node.name for node in ir.find(ir.Param, test)]
     return test.uniform and not ir.find(ir.Extent, test) and signature.switches.issuperset(names)
 

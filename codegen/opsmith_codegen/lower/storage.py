@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from opsmith.core.dtypes import accepted
 from opsmith.core.signature import Signature
@@ -11,23 +12,40 @@ from opsmith_codegen import ir
 
 from .exactness import Sources, exact_sources
 from .narrowing import FROM_SHORT
+from .prologues import FALSE, TRUE, is_switch
 from .stages import Stage
 
 
-def narrow_values(stages: Sequence[Stage], signature: Signature) -> dict[str, Sources]:
+class Narrow(NamedTuple):
+    when: ir.Expr  # a condition on `bool` and `choice` params
+    sources: Sources
+
+
+def narrow_values(stages: Sequence[Stage], signature: Signature) -> dict[str, Narrow]:
     """The `narrow` temporaries, and the operands of contractions that lose nothing. See `Value.narrow`."""
     products = [stage.product for stage in stages if stage.product]
     operands = {side.read.tensor for product in products for side in (product.left, product.right)}
     operands |= {each.read.tensor for stage in stages if stage.stream for each in stage.stream.operands}
-    found: dict[str, Sources] = {}
+    found = {}
     for statement in (each for stage in stages if not stage.recurs for each in stage.statements):
         if statement.name in signature.narrow:
-            found[statement.name] = ()
-        elif (
-            statement.name in operands and (sources := exact_sources(statement.value, signature)) is not None
-        ):
-            found[statement.name] = sources
+            found[statement.name] = Narrow(TRUE, ())
+        elif statement.name in operands and (exact := _exact(statement.value, signature)).when is not FALSE:
+            found[statement.name] = exact
     return found
+
+
+def _exact(value: ir.Expr, signature: Signature) -> Narrow:
+    if (sources := exact_sources(value, signature)) is not None:
+        return Narrow(TRUE, sources)
+    match ir.bare(value):
+        case ir.Apply(op="if", args=(test, *sides)) if is_switch(test, signature):
+            then, otherwise = (_exact(side, signature) for side in sides)
+            when = (
+                then.when if then.when is otherwise.when else ir.apply("if", test, then.when, otherwise.when)
+            )
+            return Narrow(when, tuple(dict.fromkeys(then.sources + otherwise.sources)))
+    return Narrow(FALSE, ())
 
 
 def with_origins(stage: Stage, stages: Sequence[Stage], signature: Signature) -> Stage:

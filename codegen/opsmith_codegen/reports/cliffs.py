@@ -34,7 +34,8 @@ class Cliff:
 
 def cliffs(stages: Sequence[Stage], signature: Signature) -> list[Cliff]:
     stored = {statement.name: statement for stage in stages for statement in stage.statements}
-    narrow, found = narrow_values(stages, signature), []
+    narrow = {name for name, each in narrow_values(stages, signature).items() if each.when is prologues.TRUE}
+    found = []
     for number, stage in enumerate(stages, 1):
         for statement in stage.statements:
             notes: Iterable[tuple[str, str, str]] = ()

@@ -209,6 +209,8 @@ DEFINITION: dict[str, Any] = {
                     'reads': ['y_part', 'dy'],
                     'text': 'dy_part[n, g, k, p] = ((0 if y_part[n, g, k, p] <= 0 else dy[n, g, k, p]) if activation == "relu" else (dy[n, g, k, p] if y_part[n, g, k, p] > 0 else negative_slope * dy[n, g, k, p]) if activation == "leaky_relu" else dy[n, g, k, p] * sigmoid(y_part[n, g, k, p]) * (1 + y_part[n, g, k, p] * (1 - sigmoid(y_part[n, g, k, p]))) if activation == "silu" else dy[n, g, k, p])',
                     'line': 32,
+                    'narrow': ['dy'],
+                    'narrow_if': "True if activation == 'relu' else False if activation == 'leaky_relu' else False if activation == 'silu' else True",
                 },
             ],
             'buffers': [

@@ -88,6 +88,7 @@ class Value:
     line: int = 0  # in the spec file
     # If it may be stored in 16 bits: the tensors that must have that type. With none, it is the call's.
     narrow: tuple[str, ...] | None = None
+    narrow_if: str = "True"  # the params with which it may
 
 
 def rest_text(name: str) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 
 from . import dtypes
 from .dtypes import Array, DType
+from .expressions import evaluate
 from .model import Value
 from .signature import Signature
 from .sizes import Sizes
@@ -88,7 +89,11 @@ class Problem:
         if name not in values:
             return self.views[name].dtype if name in self.views else self.acc
         value = values[name]
-        if value.narrow is not None and self.acc == dtypes.FLOAT32:
+        if (
+            value.narrow is not None
+            and self.acc == dtypes.FLOAT32
+            and evaluate(value.narrow_if, self.sizes.values)
+        ):
             sources = {self.stored_type(source, values) for source in value.narrow}
             first, *others = {dtype for dtype in sources if dtype.itemsize > 1} or [self.narrow or self.acc]
             if first.itemsize == 2 and not others:

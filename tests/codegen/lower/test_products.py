@@ -11,6 +11,8 @@ import pytest
 import opsmith_ops
 from interpreter import Call, outcome, spec_of
 from opsmith.backend.devices import current_device
+from opsmith.core.problem import Problem, View
+from opsmith.core.sizes import solve
 from opsmith.execute.call import describe, make_call, sort_arguments
 from opsmith.plan.policy import DEFAULT, Policy, forced
 from opsmith.verify import probe
@@ -322,3 +324,12 @@ def test_what_is_stated_twice_is_computed_once():
     stages = lower(spec_of(textwrap.dedent(text)))
     values = [statement.value for stage in stages for statement in stage.statements]
     assert sorted(each.op for each in ir.find(ir.Reduce, *values)) == ["max", "sum"]
+
+
+@pytest.mark.parametrize(("activation", "stored"), [("relu", np.float16), ("silu", np.float32)])
+def test_a_part_takes_16_bits_with_the_params_that_make_it_exact(activation, stored):
+    op = opsmith_ops.conv_forward_grad
+    shapes = {"x": (2, 8, 6, 6), "w": (8, 8, 3, 3), "dy": (2, 8, 4, 4)}
+    views = {name: View.dense(shape, np.dtype(np.float16)) for name, shape in shapes.items()}
+    problem = Problem(op.signature, solve(op.signature, shapes, {"activation": activation}), views)
+    assert problem.stored_type("dy_part", op.definition.values) == stored
