@@ -23,7 +23,6 @@ from mutants_trial import HEADERS, Task, try_mutant
 from opsmith.backend.opencl import drivers
 from opsmith.core import cache
 from opsmith.kernels import header
-from opsmith.plan.schedules import schedules_of
 from opsmith_codegen.cli.packages import find_package, load_operator, select_operators
 from other_rules import RULES
 from workers import ONE_THREAD, Failure, Workers
@@ -98,30 +97,31 @@ def measure(journal: Journal, tasks: list[Task], count: int, jobs: int, deadline
                 print(f"{count_ran(journal)} of {count}: {mutant.key} {result}", file=sys.stderr)
 
 
-def simplest(package: Path, names: list[str]) -> list[str]:
-    """For each schedule, the two operators with the fewest stages that have it."""
-    stages = {name: load_operator(package, name).definition.all_stages for name in names}
-    having = defaultdict(list)
-    for name in sorted(names, key=lambda name: len(stages[name])):
-        for schedule in schedules_of(*stages[name]):
-            having[schedule.name].append(name)
-    return sorted({name for each in having.values() for name in each[:2]})
+def simplest_first(package: Path, names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: len(load_operator(package, name).definition.all_stages))
 
 
 def widen(
-    journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float, names: list[str]
+    journal: Journal, package: Path, mutants: list[Mutant], jobs: int, deadline: float, names: list[str]
 ) -> None:
     """A header is shared, so a fault in one is also caught if another operator's suite fails."""
-    tasks = [
-        Task(package, mutant, tuple(name for name in names if name != mutant.operator))
-        for mutant in survivors
-        if mutant.file.endswith(".h") and "widened" not in journal.records[mutant.key]
-    ]
     with Workers(jobs, environment=ONE_THREAD) as workers:
-        for mutant, result in run_all(tasks, workers, deadline):
-            record = journal.records[mutant.key]
-            caught = result.get("caught", {}) | record["caught"]
-            journal.add(mutant.key, {**record, "caught": caught, "widened": True})
+        for name in names:
+            tasks = [
+                Task(package, mutant, name)
+                for mutant in survivors(journal, mutants)
+                if mutant.file.endswith(".h") and name not in _tried(journal, mutant)
+            ]
+            for mutant, result in run_all(tasks, workers, deadline):
+                record = journal.records[mutant.key]
+                caught = result.get("caught", {}) | record["caught"]
+                journal.add(
+                    mutant.key, {**record, "caught": caught, "tried": [*_tried(journal, mutant), name]}
+                )
+
+
+def _tried(journal: Journal, mutant: Mutant) -> list[str]:
+    return list(journal.records[mutant.key].get("tried", [mutant.operator]))
 
 
 def simulate(journal: Journal, package: Path, survivors: list[Mutant], jobs: int, deadline: float) -> None:
@@ -210,7 +210,9 @@ def main() -> None:
     tasks = [Task(package, mutant, rules=rules) for mutant in mutants[: 10 * options.count]]
     measure(journal, tasks, options.count, options.jobs, deadline)
     simulate(journal, package, survivors(journal, mutants), options.jobs, deadline)
-    widen(journal, package, survivors(journal, mutants), options.jobs, deadline, simplest(package, names))
+    widen(
+        journal, package, survivors(journal, mutants), options.jobs, deadline, simplest_first(package, names)
+    )
     print_report(journal, mutants, rules)
 
 

@@ -41,7 +41,7 @@ _HELPER = re.compile(r"static inline \S+ \w+ (\w+)\([^{]*\{")
 class Task(NamedTuple):
     package: Path
     mutant: Mutant
-    operators: tuple[str, ...] = ()  # whose suites run, if not that of the mutant's operator
+    operator: str = ""  # whose suite runs, if not that of the mutant's operator
     rules: tuple[str, ...] = ()  # of other libraries, which judge the same cases
     patient: bool = False  # whether each case is first timed without the fault
 
@@ -127,7 +127,9 @@ def is_in_a_dead_store(task: Task) -> bool:
     stage = max(owners, key=lambda each: len(each.name))
     buffer = next((access.buffer for access in stage.accesses if access.name == store[1]), None)
     others = (each for each in definition.route_of(stage.name).stages if each.name not in stage.replaces)
-    read = {name for each in others for name in each.outside_reads}.union(definition.kept)
+    read = {name for each in others for name in each.outside_reads}.union(
+        definition.kept, definition.keepable
+    )
     if not buffer or buffer.role != "scratch":
         return False
     if task.mutant.file.endswith("_sweep.cl"):  # Its kernels also pass values to one another.
@@ -139,17 +141,16 @@ def is_in_a_dead_store(task: Task) -> bool:
 
 def _cases(task: Task) -> Iterator[tuple[Suite, Case, Plan] | None]:
     """The cases of the programs that the fault gets into, or None for a program in which it cannot show."""
-    package = task.package
-    for operator in task.operators or [task.mutant.operator]:
-        suite = suite_of(package, operator)
-        for anchor, plan in _anchors(package, operator):
-            if not gets_into(task, plan):
-                continue
-            if task.mutant.rule in _OF_STORES and _is_switched_off(task, plan):
-                yield None
-                continue
-            cases = itertools.chain(suite.cases(anchor), suite.edge_cases(anchor))
-            yield from ((suite, *case) for case in cases)
+    operator = task.operator or task.mutant.operator
+    suite = suite_of(task.package, operator)
+    for anchor, plan in _anchors(task.package, operator):
+        if not gets_into(task, plan):
+            continue
+        if task.mutant.rule in _OF_STORES and _is_switched_off(task, plan):
+            yield None
+            continue
+        cases = itertools.chain(suite.cases(anchor), suite.edge_cases(anchor))
+        yield from ((suite, *case) for case in cases)
 
 
 @contextlib.contextmanager

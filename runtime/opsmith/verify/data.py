@@ -17,7 +17,7 @@ Those are `KINDS`. The `EDGES` are for a suite of our own kernels, whose arithme
 `masked` is for someone else's kernel. Its rows start or end with a run of -inf, which may fill a whole block.
 
 The `SLOPES` are for streams. Every input is positive, and rises or falls along each axis. A row's peak then
-rises with every tile, or comes first.
+rises with every tile, or comes first. Integers are sorted, so that whole tiles may be equal.
 """
 
 from __future__ import annotations
@@ -83,6 +83,8 @@ def draw_inputs(
         shape, dtype = shapes[tensor.name] if shapes else sizes.shape(tensor), dtypes[tensor.name]
         if tensor.values:
             values = _from_spec(rng, tensor, sizes, shape, dtype, whole=kind == "integers")
+            if tensor.kind == "int" and shape and kind in SLOPES:
+                values = np.sort(values)[..., :: 1 if kind == "rising" else -1]
         elif tensor.kind == "bool" and tensor.broadcast and math.prod(shape) == 1:
             # One flag may switch a whole result off, so its values take turns, within a probe too.
             values = np.full(shape, (seed + _ALL.index(kind)) % 2 == 0)

@@ -31,6 +31,11 @@ GUARD_ELEMENTS = 1024
 OVERRUN = "memory past the end of a scratch buffer was written"
 
 
+def _own_poison(poison: int, buffer: int) -> int:
+    """The large number differs between buffers, so that a copy from one guard band into another shows."""
+    return poison if poison == POISONS[0] else poison - buffer % 16
+
+
 def guard_elements(device: Device) -> int:
     """The width of a guard band. A simulator needs none: it sees any access outside a buffer."""
     return 0 if device.is_simulator else GUARD_ELEMENTS
@@ -148,9 +153,8 @@ def _images(
 ) -> dict[str, Array]:
     """The bytes of each buffer before a run."""
     guard, views = guard_elements(plan.device), plan.problem.views
-    return {
-        name: image_of(views[name], data.get(name), poison, guard) for name in views if name not in in_place
-    }
+    own = {name: _own_poison(poison, nth) for nth, name in enumerate(views) if name not in in_place}
+    return {name: image_of(views[name], data.get(name), byte, guard) for name, byte in own.items()}
 
 
 def _launch(
@@ -162,13 +166,14 @@ def _launch(
 ) -> tuple[dict[str, Array], bool, dict[str, Array]]:
     """The bytes of each buffer after a run, whether it wrote past a scratch buffer, and its `values`."""
     device = plan.device
-    scratch: list[tuple[Buffer, int]] = []
+    scratch: list[tuple[Buffer, int, int]] = []
 
     def allocate(nbytes: int) -> Buffer:
-        image = np.full(nbytes + guard_elements(device), poison, np.uint8)
+        byte = _own_poison(poison, len(plan.problem.views) + len(scratch))
+        image = np.full(nbytes + guard_elements(device), byte, np.uint8)
         buffer = device.allocate(image.size)
         device.write(buffer, image)
-        scratch.append((buffer, nbytes))
+        scratch.append((buffer, nbytes, byte))
         return buffer
 
     with own_errors(device):
@@ -184,8 +189,8 @@ def _launch(
         after = {name: np.empty_like(image) for name, image in images.items()}
         for name, image in after.items():
             device.download(image, buffers[name])
-        overrun = any(overran(device, buffer, nbytes, poison) for buffer, nbytes in scratch)
-        return after, overrun, left_by(plan, [buffer for buffer, _ in scratch], values)
+        overrun = any(overran(device, *each) for each in scratch)
+        return after, overrun, left_by(plan, [buffer for buffer, *_ in scratch], values)
 
 
 @contextlib.contextmanager

@@ -126,11 +126,12 @@ def test_a_sweep_meets_the_float_params_that_examples_name():
     ("fault", "message"),
     [
         (STORE + " if (row == ROWS - 1) y_out[y_result_AT(row, 0) + 1] = 1;", "memory outside this tensor"),
+        (STORE + " y_out[y_result_AT(ROWS, 0)] = x_in[x_AT(ROWS, 0)];", "memory outside this tensor"),
         ("if (row != 5) " + STORE, "a second run gave other bits"),
         (STORE + " ((global float *)x_in)[x_AT(row, 0)] = 9;", "an input's buffer was written"),
         ("PUT(y_result, fmax(y_, x_in[x_AT(ROWS - 1, 0) + 1]));", "a second run gave other bits"),
     ],
-    ids=["past the end", "skipped store", "changed input", "stray read"],
+    ids=["past the end", "poison copied", "skipped store", "changed input", "stray read"],
 )
 def test_the_harness_sees_what_values_do_not_show(tmp_path, fault, message):
     op = build_operator(DOUBLED, tmp_path)
@@ -147,6 +148,29 @@ def test_the_harness_sees_that_a_stream_leaves_a_kept_value_unwritten(tmp_path):
     case = Case({"L": 3, "S": 5, "E": 4}, dict.fromkeys("qky", ("f32", "packed")), schedule="stream")
     report = case.run(op, case.plan(op, Suite(op).device))
     assert report.verdict == "fail" and report.faults[0].startswith("top: a second run")
+
+
+def test_a_stored_value_is_held_to_the_reference_although_the_outputs_are_right(tmp_path):
+    op = build_operator(ATTENDING, tmp_path)
+    path = op.folder / "streamed1_stream.cl"
+    path.write_text(path.read_text().replace("PUT(top, top_)", "PUT(top, top_ * 1.001f)"))
+    case = Case({"L": 3, "S": 5, "E": 4}, dict.fromkeys("qky", ("f32", "packed")), schedule="stream")
+    report = case.run(op, case.plan(op, Suite(op).device))
+    assert [finding.output for finding in report.findings if finding.wrong] == ["top (as it is stored)"]
+
+
+def test_the_emulation_of_tensor_cores_shows_a_copy_that_is_never_awaited(tmp_path):
+    op = build_operator(
+        '{inputs: {x: N I, w: O I}, outputs: {y: N O}, compute: "y[n, o] = sum(x[n, i] * w[o, i] for i in I)"}',
+        tmp_path,
+    )
+    edit(op.folder / "stage1_tensor.cl", "turn + AHEAD < turns", "turn + AHEAD <= turns")
+    tensors = dict.fromkeys("xwy", ("f16", "packed"))
+    case = Case({"N": 3, "I": 8, "O": 4}, tensors, schedule="tensor", target="gpu", smallest=True)
+    plan = case.plan(op, Suite(op).device)
+    if not plan.emulates:
+        pytest.skip("this device has tensor cores")
+    assert case.run(op, plan).verdict == "fail"
 
 
 def test_both_halves_are_held_to_the_examples(tmp_path):
