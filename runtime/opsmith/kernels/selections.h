@@ -49,11 +49,12 @@ typedef uint order_t;
         } \
     }
 
-#if GROUP > 1 || defined(MESA)
+#if GROUP > 1
 #define EACH_KEY(action, value) KEYS_FROM(member, action, value)
 #else
 // A lone work-item passes over each stretch whose keys all come after the wanted ranks, which takes only vector
-// instructions. It learns where those end from the first digit's counts, as they grow. On Mesa that search gives wrong results.
+// instructions. It learns where those end from the first digit's counts, as they grow.
+// The search has a bound for llvmpipe, whose idle lanes read zeros and would never end it.
 #define STRETCH 32
 #define EACH_KEY(action, value) \
     { \
@@ -69,7 +70,7 @@ typedef uint order_t;
             if (least <= ceiling) ROLLED for (index_t own = 0, col = done; own < STRETCH; own++, col++) action(stretch[own]); \
             if (!key_mask && WANTED > TILE_SIZE && done > last && !(done & (done - 1))) { \
                 uint bin = 0; \
-                for (long seen = bins[0]; seen <= last; seen += bins[bin]) bin++; \
+                for (long seen = bins[0]; seen <= last && bin < BINS - 1; seen += bins[bin]) bin++; \
                 ceiling = ((order_t)(bin + 1) << (KEY_DIGITS - 1) * DIGIT_BITS) - 1; \
             } \
         } \

@@ -206,7 +206,8 @@ class Nest:
             if name not in self.reads and name not in self.exports:
                 return None
             value = self.definition.values[name]
-            scratch = scratch_view(self.definition, self.problem, value, sizes)
+            in_registers = name not in self.exports and name not in self.stage.outside_reads
+            scratch = scratch_view(self.definition, self.problem, value, sizes, row_major=in_registers)
             steps = iter(scratch.steps)
             by_index = tuple(tuple(next(steps) for _ in sizes.extents(dim)) for dim in value.dims)
             return Layout(scratch.dtype, 0, by_index, sizes.count(*value.dims))

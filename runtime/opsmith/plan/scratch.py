@@ -10,11 +10,21 @@ from opsmith.core.sizes import Sizes
 _ANY_ORDER = {"elements", "rows", "product"}  # the patterns whose kernels take a value at any steps
 
 
-def scratch_view(definition: Definition, problem: Problem, value: Value, sizes: Sizes | None = None) -> View:
-    """With an axis for each of its dims' axes. `sizes` are those of the whole, if the problem is a slice."""
+def scratch_view(
+    definition: Definition,
+    problem: Problem,
+    value: Value,
+    sizes: Sizes | None = None,
+    *,
+    row_major: bool = False,
+) -> View:
+    """With an axis for each of its dims' axes. `sizes` are those of the whole, if the problem is a slice.
+
+    A value that reaches no memory can be `row_major`, so that its plan rests on no test of the call's layout.
+    """
     extents = [(sizes or problem.sizes).extents(dim) for dim in value.dims]
     owners = [position for position, lengths in enumerate(extents) for _ in lengths]
-    channels = _channels(definition, problem, value)
+    channels = () if row_major else _channels(definition, problem, value)
     order = sorted(range(len(owners)), key=lambda axis: owners[axis] in channels)
     return View.dense(sum(extents, ()), problem.stored_type(value.name, definition.values), order)
 

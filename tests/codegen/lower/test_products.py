@@ -294,7 +294,8 @@ def test_narrow_passes_through_calls_to_the_gradient():
     op = opsmith_ops.gated_feed_forward.gradient
     assert set(op.signature.narrow) == {"gate", "up", "hidden", "dgate", "dup", "dhidden"}
     arrays = {tensor.name: np.ones((16, 16), np.float16) for tensor in op.signature.inputs}
-    assert all(step.cores == "tensor" for step in planned(op, arrays, TENSOR_CORES).steps)
+    steps = planned(op, arrays, TENSOR_CORES).steps
+    assert [step.cores for step in steps if step.stage.contraction] == ["tensor"] * 8
     caller = "inputs: {x: N D, w: D D}\noutputs: {y: N D}\ncompute: y[n, d] = gated_feed_forward(x, w, w, w)"
     assert len(spec_of(caller).signature.narrow) >= 2
 

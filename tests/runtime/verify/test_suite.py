@@ -161,7 +161,7 @@ def test_a_stored_value_is_held_to_the_reference_although_the_outputs_are_right(
 
 def test_the_emulation_of_tensor_cores_shows_a_copy_that_is_never_awaited(tmp_path):
     op = build_operator(
-        '{inputs: {x: N I, w: O I}, outputs: {y: N O}, compute: "y[n, o] = sum(x[n, i] * w[o, i] for i in I)"}',
+        '{inputs: {x: N I, w: O I}, outputs: {y: N O}, compute: "y[n,o] = sum(x[n,i] * w[o,i] for i in I)"}',
         tmp_path,
     )
     edit(op.folder / "stage1_tensor.cl", "turn + AHEAD < turns", "turn + AHEAD <= turns")

@@ -79,7 +79,9 @@ class Direct(ProductSchedule):
         base = replace(base, banked=operands.product.terms > sums.MAX_DEPTH)
         if limits.smallest:
             merged, arrange, parts = options.features_to_test(operands)
-            tiny = replace(base, height=3 - on_gpu, team=1 + on_gpu, teams=1 + on_gpu, blocks=2 - on_gpu)
+            tiny = replace(
+                base, height=2 if on_gpu else 4, team=1 + on_gpu, teams=1 + on_gpu, blocks=2 - on_gpu
+            )
             tested = replace(tiny, parts=parts, finishers=2, interleave=on_gpu and parts > 1 and arrange)
             tested = replace(tested, banked=base.banked or parts > 1)
             yield 0, replace(tested, batch_as_cols=True, lanes=2, arrange=True)
