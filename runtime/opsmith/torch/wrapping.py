@@ -28,9 +28,8 @@ _Way = tuple[cuda.Form, list[int] | None, Any]
 
 _lock = threading.RLock()
 _wrapped: dict[Operator, TorchOperator] = {}
-_numbered: list[
-    Operator
-] = []  # `torch.compile` hands only plain values to a function that it does not trace.
+# `torch.compile` hands only plain values, such as a position here, to a function that it does not trace.
+_numbered: list[Operator] = []
 _takes: Memo[bool] = Memo()
 
 
@@ -129,10 +128,8 @@ class TorchOperator:
 
     def _has_use_for_products(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
         """Whether the gradient would read them. A narrow one has the type that all the floats share."""
-        given = [(name, kwargs[name]) for name in self._switches if kwargs.get(name) is not None]
-        if not (
-            all(type(x) in (bool, str) for _, x in given) and _takes_products(self._number, tuple(given))
-        ):
+        given = tuple([(name, kwargs[name]) for name in self._switches if kwargs.get(name) is not None])
+        if not all(type(x) in (bool, str) for _, x in given) or not _takes_products(self._number, given):
             return False
         if not self._keeps_narrow:
             return True

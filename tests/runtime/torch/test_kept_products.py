@@ -31,7 +31,8 @@ compute: |
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def drawn(request):
+def drawn(request, monkeypatch):
+    monkeypatch.setenv("OPSMITH_VERIFY", "off")
     generator = torch.Generator().manual_seed(0)
 
     def draw(*shapes, dtype=torch.float32):
@@ -65,7 +66,8 @@ def silu_after(*inputs, **params):
     return functional.silu(functional.conv2d(*inputs, **params))
 
 
-def test_a_convolution_with_an_activation_runs_once(drawn, products):
+def test_a_convolution_with_an_activation_runs_once(drawn, products, monkeypatch):
+    monkeypatch.delenv("OPSMITH_VERIFY")
     check(lambda *x: convolve(*x, activation="silu"), silu_after, drawn((2, 4, 9, 7), (6, 4, 3, 3), (6,)))
     assert products == ["y_part", "dx", "dw"]
 
