@@ -2,6 +2,7 @@
 
 Both halves are the generated operators with more tensors: outputs for the forward one, and inputs for its
 gradient. Those take the place of scratch memory, so the programs, and their verdicts, are the operators' own.
+A product is stored only on demand, which takes a plan of its own.
 """
 
 from __future__ import annotations

@@ -19,6 +19,7 @@ from opsmith.backend.devices import current_device
 from opsmith.backend.nvidia import ptx, tensor_cores
 from opsmith.plan.policy import Policy, forced
 from opsmith.plan.schedules import SCHEDULES
+from opsmith.verify.cases import Case
 from opsmith.verify.coverage import draw_case
 from opsmith.verify.harness import run_twice
 from opsmith_codegen.cli.arguments import parse, problem_of_call
@@ -270,6 +271,17 @@ def check_run(plan, inputs, in_place):
             got, numbers = found[f"{name}_out"], expected == expected
             assert np.array_equal(got == got, numbers), name
             assert got[numbers].tobytes() == expected[numbers].tobytes(), name
+
+
+@pytest.mark.parametrize(("schedule", "target"), [("direct", "cpu"), ("contraction", "gpu")])
+def test_a_condensed_product_gives_its_bits(schedule, target, make_operator):
+    op = make_operator((ROOT / "benchmarks" / "specs" / "reduced" / "global_pool.yaml").read_text())
+    sizes = {"N": 2, "C": 4, "H": 9, "W": 8, "K": 6, "R": 3, "S": 3}
+    tensors = dict.fromkeys(("x", "w", "bias", "y"), ("f32", "packed"))
+    case = Case(sizes, tensors, schedule=schedule, target=target, literal=True, smallest=True)
+    plan = case.plan(op, current_device())
+    assert plan.steps[0].choice.condensed
+    check_run(plan, case.inputs(plan.problem), {})
 
 
 @pytest.mark.slow
