@@ -77,7 +77,7 @@ def keeping(op: Operator) -> Relay | None:
 
 
 def _switch(op: Operator, gradient: Operator) -> Dim:
-    """A further dim of each kept product. It is 0 for sums so short that a stream had better repeat them."""
+    """A further dim of each kept product. It is 0 for sums that are short enough to stream."""
     name, lengths = "Kept", []
     while name in op.signature.dim or name in gradient.signature.dim:
         name += "X"

@@ -6,6 +6,7 @@ import pytest
 import torch
 from support.building import build_operator
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 import opsmith_ops
 from opsmith.plan import Plan
@@ -97,6 +98,13 @@ def test_a_product_that_comes_back_in_another_order_is_computed_again(drawn, pro
 def test_nothing_is_kept_where_the_gradient_would_not_read_it(drawn, products):
     check(convolve, functional.conv2d, drawn((2, 4, 9, 7), (6, 4, 3, 3), (6,)))
     assert not products
+
+
+def test_under_a_checkpoint(drawn):
+    def ours(*inputs):
+        return checkpoint(partial(convolve, activation="silu"), *inputs, use_reentrant=False)
+
+    check(ours, silu_after, drawn((2, 4, 9, 7), (6, 4, 3, 3), (6,)))
 
 
 def test_under_compile(drawn):
