@@ -59,9 +59,7 @@ class Stage:
     sources: tuple[str, ...] = ()  # the inputs of one byte that its product's operands are converted from
     part: ir.Statement | None = None  # its product's right operand, if a schedule may compute that itself
     pool: Pool | None = None  # of a fusion. Its statements at the level of a row lack the window's indices
-    reduced: ir.Reduce | None = (
-        None  # what a later stage makes of its product's last statement, if nothing else
-    )
+    reduced: ir.Reduce | None = None  # what the one reader of its product makes of the last statement
 
     @property
     def reduces(self) -> bool:

@@ -119,11 +119,10 @@ class TorchOperator:
         """Whether a gradient may follow a plain call for all the outputs."""
         if not torch.is_grad_enabled() or kwargs.get("out") is not None:
             return False
-        if self._keeps_products and not self._has_use_for_products(args, kwargs):
-            return False
         if sorted(self._wanted(kwargs.get("outputs"))[0]) != sorted(self._outputs):
             return False
         needs = any(isinstance(x, torch.Tensor) and x.requires_grad for x in (*args, *kwargs.values()))
+        needs = needs and (not self._keeps_products or self._has_use_for_products(args, kwargs))
         return needs and not (self._overloads and self._detour(args, kwargs))
 
     def _has_use_for_products(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
