@@ -99,16 +99,17 @@ def test_hopper_gets_more_local_memory_only_if_a_kernel_can_use_it(monkeypatch, 
     assert local_memory.most_bytes(device) == (1 << 10 if fault else 4 << 10)
 
 
-def test_pocls_programs_depend_on_its_settings(monkeypatch, tmp_path):
+@pytest.mark.parametrize("setting", ["POCL_PREGION_VALUE_REMAT", "POCL_FORCE_PARALLEL_OUTER_LOOP"])
+def test_pocls_programs_depend_on_its_settings(monkeypatch, tmp_path, setting):
     info = drivers.select(os.environ.get("OPSMITH_DEVICE", ""))
     if not info.is_pocl:
         pytest.skip("needs PoCL")
     monkeypatch.setenv("OPSMITH_CACHE", str(tmp_path))
-    monkeypatch.delenv("POCL_PREGION_VALUE_REMAT", raising=False)
+    monkeypatch.delenv(setting, raising=False)
     source = "kernel void one(global int *y) { *y = 1; }"
     OpenCLDevice(info).program(source)
-    assert os.environ["POCL_PREGION_VALUE_REMAT"] == "0"
-    monkeypatch.setenv("POCL_PREGION_VALUE_REMAT", "1")
+    assert os.environ[setting] == "0"
+    monkeypatch.setenv(setting, "1")
     OpenCLDevice(info).program(source)
     assert len(list((tmp_path / "programs").iterdir())) == 2
 
