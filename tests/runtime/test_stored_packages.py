@@ -13,13 +13,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from typer.testing import CliRunner
 
 import opsmith
+import opsmith_ops
 from building import FORMATS, import_package
 from opsmith.backend.devices import current_device
 from opsmith.core.model import FORMAT
 from opsmith.plan.policy import Choice, Policy, forced
 from opsmith_codegen.cli import app
 from opsmith_codegen.project import migration
-from opsmith_ops import layer_norm_backward
 from sampling import one_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was generated in format")
@@ -224,8 +224,26 @@ def test_an_entry_of_the_first_tuner_is_used(tmp_path, monkeypatch):
     monkeypatch.setenv("OPSMITH_TUNING", str(tmp_path))
     entry = tuning_for_this_device("tuning-1.json", tmp_path / "tuning.json")["layer_norm_backward"]
     x = np.random.default_rng(0).standard_normal((2048, 768), np.float32)
-    report = layer_norm_backward.verify(x[::-1].copy(), x, x.mean(1), 1 / x.std(1), x[0])
+    report = opsmith_ops.layer_norm_backward.verify(x[::-1].copy(), x, x.mean(1), 1 / x.std(1), x[0])
     assert report.ok and report.plan == described(entry)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("name", "args", "moved"),
+    [
+        ("vector_norm", (X,), {1: 1}),
+        ("multi_margin_loss_grad", (X[0], np.array([1, 0, 3]), None, X[0, 0, :3]), {1: 1, 3: 2}),
+        ("scaled_dot_product_attention", (X[None] / 500,) * 3, {1: 1, 2: 2, 3: 4}),
+    ],
+)
+def test_an_entry_outlives_new_params_and_stages(name, args, moved, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPSMITH_TUNING", str(tmp_path))
+    entry = tuning_for_this_device("tuning-1-other-stages.json", tmp_path / "tuning.json")[name]
+    stored = [Choice(**each["choice"]) for each in entry["stages"]]
+    report = getattr(opsmith_ops, name).verify(*args)
+    assert report.ok
+    assert {f"stage{new}: {stored[old - 1]}" for old, new in moved.items()} <= set(report.plan.split("; "))
 
 
 @pytest.mark.slow

@@ -21,6 +21,7 @@ from . import store
 from .store import Entry, Key
 
 Shapes = frozenset[tuple[int, ...]]  # of a call's tensors
+Choices = tuple[tuple[str, Choice], ...]  # by stage
 
 # No choice has a larger number in it.
 MOST_SETTING = 1 << 14
@@ -56,8 +57,7 @@ def entry_of(op: Generated, plan: Plan, seconds: float, default_seconds: float) 
 
 def tuned_plan(op: Generated, problem: Problem, device: Device, path: str, stamp: Stamp) -> Plan | None:
     """The plan that a tuning file holds for a problem. An entry that cannot be used is reported once."""
-    entries = _entries(path, stamp) if stamp else None
-    entry = entries and entries.get((op.name, device.identity, problem_text(op, problem)))
+    entry = stamp and _entry_for(op, problem, device, _entries(path, stamp))
     if not entry:
         return None
     try:
@@ -80,6 +80,19 @@ class _Unusable(Exception):
     pass
 
 
+def _entry_for(op: Generated, problem: Problem, device: Device, entries: Mapping[Key, Entry]) -> Entry | None:
+    """An entry that leaves a param out serves each value of it: no plan depended on it at the time."""
+    words = problem_text(op, problem).split()
+    params = {word for word in words if word.partition("=")[0] in op.signature.param_names}
+    serving = (
+        key
+        for key in entries
+        if key[:2] == (op.name, device.identity) and set(words) - params <= set(key[2].split()) <= set(words)
+    )
+    closest = max(serving, key=lambda key: len(key[2].split()), default=None)
+    return entries[closest] if closest else None
+
+
 def _plan_of(entry: Entry, op: Generated, problem: Problem, device: Device) -> Plan:
     # An entry without the mark names the programs that were timed. Any legal choice is right, so it serves.
     if entry["source"].startswith(_SPEC) and entry["source"] != _SPEC + op.definition.digest:
@@ -91,10 +104,29 @@ def _plan_of(entry: Entry, op: Generated, problem: Problem, device: Device) -> P
     if any(choice.target != ("cpu" if device.is_cpu else "gpu") for _, choice in choices):
         raise _Unusable("its tiles are for another kind of device")
     plan = op.plan(problem, device, Policy(choices=choices))
-    if plan.choices != choices:
+    if len(plan.choices) != len(choices):
+        plan = _renumbered(op, plan, choices)
+    elif plan.choices != choices:
         raise _Unusable("its tiles are not legal for this call")
     if plan.emulates:
         raise _Unusable("it needs tensor cores, and those of the device do not work")
+    return plan
+
+
+def _renumbered(op: Generated, plan: Plan, stored: Choices) -> Plan:
+    """An upgrade may merge a spec's stages, or add one. The others keep their choices, in their order."""
+    names, choices = [name for name, _ in plan.choices], [choice for _, choice in stored]
+    longer, shorter = (names, choices) if len(names) > len(choices) else (choices, names)
+    paired: Choices = ()
+    while names and choices:
+        tried = (*paired, (names[0], choices[0]))
+        moved = op.plan(plan.problem, plan.device, Policy(choices=tried))
+        if set(tried) <= set(moved.choices):
+            paired, plan = tried, moved
+            del shorter[0]
+        del longer[0]
+    if shorter or not paired:
+        raise _Unusable("the operator has other stages now, which its choices do not suit")
     return plan
 
 

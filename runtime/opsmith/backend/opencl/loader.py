@@ -27,7 +27,7 @@ _POCL_SETTINGS = {
     "POCL_WORK_GROUP_SPECIALIZATION": "0",
     # Else PoCL 7 may repeat a load after a barrier instead of keeping its value, and so read a later store.
     "POCL_PREGION_VALUE_REMAT": "0",
-    # Else PoCL 7 adds barriers to a kernel that has none, and each loop in a branch multiplies its compile time.
+    # Else PoCL 7 adds barriers of its own, and each loop in a branch multiplies the time of compiling.
     "POCL_FORCE_PARALLEL_OUTER_LOOP": "0",
 }
 
