@@ -79,6 +79,8 @@ class Backward:
 
 def _like(gradient: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
     """An input may have had extra axes of length 1, or been a scalar on the CPU."""
+    if gradient.shape == tensor.shape and gradient.is_cuda and tensor.is_cuda:
+        return gradient  # Even a reshape that does nothing takes as long as a launch.
     return gradient.reshape(tensor.shape).to(tensor.device)
 
 
