@@ -22,6 +22,7 @@ from .tensor import BLOCK, LINE_BYTES, WARPGROUP
 from .tiles import operands_of
 
 DEPTH = 32
+_FRAGMENTS = 8  # of a work-item. Their emulation keeps them in local memory.
 # The most sums of slices, and of parts, that a term then goes through. See docs/radii.md.
 MAX_ADDITIONS = 3900
 # A shorter sum may be more accurate on the float32 units.
@@ -108,11 +109,13 @@ class Tensor32(ProductSchedule):
     def grid(self, nest: Nest, choice: Choice, limits: Limits) -> Grid:
         rows, cols = _tile(choice)
         shaped = (choice.lanes, choice.team, choice.depth, choice.height) == (8, WARPGROUP, DEPTH, 1)
+        native = limits.tensor_cores == "wgmma"
+        emulated_bytes = 0 if native else choice.group * _FRAGMENTS * 16
         fits = (
             choice.teams in (1, 2)
             and cols <= 128
             and choice.fill <= options.most_resident(choice.group, cols + 56)
-            and _local_bytes(choice) <= limits.most_local_bytes
+            and _local_bytes(choice) + emulated_bytes <= limits.most_local_bytes
         )
         if not (shaped and fits and nest.problem.acc == dtypes.FLOAT32):
             raise Unsuitable
@@ -132,8 +135,10 @@ class Tensor32(ProductSchedule):
         # A high part can round up to infinity, and the low part of an infinity is NaN.
         results.define(layout, rows, cols, along_rows=along_rows, scaled=True)
         results.define_pieces(layout, (rows, cols), rows)
-        prelude, native = layout.prelude, limits.tensor_cores == "wgmma"
-        prelude.define(TILE_ROWS=rows, TILE_DEPTH=DEPTH, EVEN=layout.is_even(DEPTH), FRAGMENT_COUNT=8)
+        prelude = layout.prelude
+        prelude.define(
+            TILE_ROWS=rows, TILE_DEPTH=DEPTH, EVEN=layout.is_even(DEPTH), FRAGMENT_COUNT=_FRAGMENTS
+        )
         prelude.define(
             PASS_ROWS=rows,
             PITCH_PADDING=4 if along_rows and not choice.woven else 8,
