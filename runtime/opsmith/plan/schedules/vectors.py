@@ -129,7 +129,9 @@ def held_bytes(nest: Nest, choice: Choice) -> int:
 def most_steps_on_amd(nest: Nest, choice: Choice) -> int:
     """Those that a work-item can hold.
 
-    Narrow elements take more registers once converted, and a read at a computed index takes an address.
+    Narrow elements take more registers once converted. A read at a computed index takes an address, and so
+    does any other where the sizes are arguments.
     """
     widening = max(nest.problem.acc.itemsize // nest.lead.itemsize, 1) * (4 if nest.stage.indexed else 1)
+    widening *= 1 if choice.literal else 2
     return max(AMD_HELD_BYTES // (held_bytes(nest, choice) * widening), 1)
