@@ -31,7 +31,7 @@ typedef union { acc_t lanes[WIDTH]; acc_vector whole; } acc_union;
 #define SLOT_OF(turn) 0
 
 #define STAGED_AT(stem, line, k) \
-    shared[stem##START / sizeof(acc_t) + (stem##OF_COLS ? (line) * stem##PITCH + (k) : (k) * TILE_ROWS + (line))]
+    shared[stem##START / sizeof(acc_t) + (stem##OF_COLS ? (line) * stem##PITCH + (k) : (k) * stem##PITCH + (line))]
 #define FETCH_LINES(name, turn, start) \
     ROLLED for (uint nth = item / TEAM; nth < name##_LINES; nth += TEAMS) { \
         const line_t line = name##_line(PASSED, batch, (start) + nth); \

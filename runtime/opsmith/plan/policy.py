@@ -50,12 +50,16 @@ class Choice:
     woven: bool = False  # whether the innermost phase does, and its results leave between those of the rows
     batch_as_cols: bool = False  # whether vectors run along the indices that both operands have
     along_terms: bool = False  # whether they run along the terms, so that no operand is repacked
+    slides: bool = False  # whether the rows of a block share the loads of `depth` terms, as windows can
     arrange_left: bool = False  # whether the left operand is repacked; `arrange` is for the right one
     warpgroups: bool = False  # whether tensor cores get instructions for 128 work-items, and not for 32
     matrices: bool = False  # whether the thin schedule multiplies on tensor cores
     computes: bool = False  # whether it computes the right operand as it loads, and so needs none stored
     slices: int = 1  # into which the stage, with its neighbours, cuts a dim
     panels: int = 1  # into which a stream cuts the results of each row. Each computes the weights again
+    chunked: bool = (
+        False  # whether a stream stages its lines a chunk at a time, and so some again for each tile
+    )
     cluster: int = 1  # the work-groups that hold a row between them
     decided: bool = False  # whether its tests of float params against constants are compiled in
     lines: bool = False  # whether the map schedule keeps each vector within a line of the innermost loop

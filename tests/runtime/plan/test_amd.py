@@ -98,4 +98,9 @@ def test_its_tiles_give_right_products(shape):
 def test_every_head_size_streams_in_little_local_memory(device, dtype, size):
     heads = dict.fromkeys(("query", "key", "value", "dy"), (4, 8, 2048, size))
     op = ops.softcap_attention_grad
-    assert op.plan(problem(op, dtype, **heads), device).streams
+    plan = op.plan(problem(op, dtype, **heads), device)
+    assert plan.streams
+    share = Limits.of(device, DEFAULT).local_share
+    for step in (step for step in plan.steps if step.stage.stream):
+        assert step.choice.group >= 64
+        assert int(re.search(r"#define SHARED_BYTES (\d+)", step.source)[1]) < share(step.choice.group)

@@ -25,6 +25,9 @@ CHOICES = {
     "gpu, split": Choice(
         "stream", "gpu", False, False, 2, blocks=2, team=2, teams=2, height=4, depth=8, parts=3
     ),
+    "gpu, in chunks": Choice(
+        "stream", "gpu", False, False, 2, blocks=2, team=2, teams=2, height=4, depth=8, chunked=True
+    ),
     "wgmma": Choice("stream_tensor", "gpu", False, False, warpgroups=True, **WARPS),
     "mma, split": Choice("stream_tensor", "gpu", False, False, parts=2, **WARPS),
     "tf32": Choice("stream_tensor32", "gpu", False, False, **WARPS),

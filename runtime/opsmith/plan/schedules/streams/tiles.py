@@ -22,6 +22,7 @@ _MOST_STACK_BYTES = 1 << 20
 # The work-items of a team, and the teams.
 _GROUPS = ((16, 16), (16, 8), (32, 8), (16, 4), (8, 8), (8, 4))
 _GROUPS_FOR_LONG_LINES = ((16, 16), (16, 8), (8, 8), (8, 4), (4, 4), (4, 2), (4, 1))
+_GROUPS_FOR_CHUNKS = ((16, 16), (8, 32))
 
 
 class StreamTiles(StreamSchedule):
@@ -34,36 +35,45 @@ class StreamTiles(StreamSchedule):
         itemsize = shape.nest.problem.acc.itemsize
         if limits.smallest:
             team, panels = (1 if base.target == "cpu" else 2), 1 + (shape.rows % 3 == 0)
-            yield replace(base, lanes=2, height=4, blocks=2, team=team, teams=team, depth=8, panels=panels)
+            tile = replace(base, lanes=2, height=4, blocks=2, team=team, teams=team, depth=8, panels=panels)
+            yield replace(tile, chunked=base.target == "gpu" and shape.cols % 3 == 1)
         elif base.target == "cpu":
             yield _on_cpu(shape, replace(base, lanes=clip(limits.vector_bytes // itemsize, 2, 16)), limits)
         else:
-            for height, (team, teams), depth in (
-                *itertools.product([16 // itemsize], _GROUPS, (64, 32, 16)),
-                *itertools.product([2], _GROUPS_FOR_LONG_LINES, (32, 16, 8)),
+            for height, (team, teams), depth, chunked in (
+                *itertools.product([16 // itemsize], _GROUPS, (64, 32, 16), [False]),
+                *itertools.product([2], _GROUPS_FOR_LONG_LINES, (32, 16, 8), [False]),
+                *itertools.product([16 // itemsize, 2], _GROUPS_FOR_CHUNKS, (32, 16), [True]),
             ):
                 panels = ceil_div(shape.held(1, 2 * team) // team * height * itemsize // 4, _MOST_HELD)
                 wide = depth // team % 4 == 0 and shape.held(1, 4 * team) == shape.held(1, 2 * team)
                 tile = replace(base, lanes=height, height=height, team=team, teams=teams, depth=depth)
-                yield replace(tile, panels=max(panels, 1), blocks=2 + 2 * wide)
+                yield replace(tile, panels=max(panels, 1), blocks=2 + 2 * wide, chunked=chunked)
 
     def tiles(self, shape: Shape, choice: Choice, limits: Limits) -> Tiles | None:
         unit, itemsize = max(choice.team * choice.blocks, 16), shape.nest.problem.acc.itemsize
         shaped = choice.lanes in (2, 4, 8, 16) and choice.height % (choice.steps * choice.lanes) == 0
         shaped &= choice.blocks in (2, 4, 8) and choice.depth % (choice.team * choice.blocks) == 0
-        if not shaped or unit % choice.team or (choice.target == "cpu" and choice.group > 1):
+        if (
+            not shaped
+            or unit % choice.team
+            or (choice.target == "cpu" and (choice.group > 1 or choice.chunked))
+        ):
             return None
         rows = choice.teams * choice.height
         macros = {"WIDTH": choice.lanes, "ACROSS": choice.blocks, "TILE_COLS": choice.depth, "WARPGROUPS": 0}
-        tiles = Tiles(
-            unit, ("stream_tiles.h",), dict(macros), spare_bytes=choice.group * choice.height * itemsize
-        )
+        tiles = Tiles(unit, ("stream_tiles.h", *["stream_chunks.h"] * choice.chunked), dict(macros))
+        tiles.spare_bytes = choice.group * choice.height * itemsize * bool(shape.stream.states)
+        starts: dict[object, int] = {}  # The chunks of all the rows' operands share a place, as do the cols'.
         for name, operand in sorted(shape.operands.items(), key=lambda item: item[1].lines.of_cols):
-            padded = shape.padded(operand, choice.panels, unit)
-            pitch = padded + 2 * (operand.lines.of_cols and choice.target == "gpu")
-            lines = choice.depth if operand.lines.of_cols else rows
-            start = tiles.reserve(lines * pitch * itemsize)
-            tiles.own[name] = {"START": start, "LINES": lines, "PADDED": padded, "PITCH": pitch}
+            of_cols = operand.lines.of_cols
+            padded = unit if choice.chunked else shape.padded(operand, choice.panels, unit)
+            lines = choice.depth if of_cols else rows
+            pitch = padded + 2 * (choice.target == "gpu") if of_cols else rows + choice.lanes * choice.chunked
+            place = of_cols if choice.chunked else name
+            if place not in starts:
+                starts[place] = tiles.reserve((lines if of_cols else padded) * pitch * itemsize)
+            tiles.own[name] = {"START": starts[place], "LINES": lines, "PADDED": padded, "PITCH": pitch}
         for each in shape.products if choice.target == "gpu" else ():
             tiles.own[each.symbol] = {"WEIGHTS": tiles.reserve(rows * choice.depth * itemsize)}
         pairs = (len(shape.dots) + len(shape.nest.values)) * choice.depth + shape.held(choice.panels, unit)
