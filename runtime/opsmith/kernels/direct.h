@@ -72,11 +72,13 @@ DEFINE_PASSES(right)
         side##_run run = UNSEEN_ZERO; \
         if (side##_GIVEN && counts && inside) \
             run = *(global const side##_run *)(side##_from[p] + (nth) * SIGNED(side##_INNER(0))); \
-        acc_union factors; \
-        if (side##_RAW && side##_GRAIN == WIDTH) factors.whole = *(private acc_vector_of_##side *)&run; \
-        else FOR_GRAIN(side) factors.lanes[lane] = FACTOR(side, RUN_LANE(side, run, lane), counts, inside); \
-        side##_factors[p] = side##_GRAIN == 1 ? (acc_vector)factors.lanes[0] : factors.whole; \
+        SET_FACTORS(side, run); \
     }
+#define SET_FACTORS(side, run) \
+    acc_union factors; \
+    if (side##_RAW && side##_GRAIN == WIDTH) factors.whole = *(private acc_vector_of_##side *)&run; \
+    else FOR_GRAIN(side) factors.lanes[lane] = FACTOR(side, RUN_LANE(side, run, lane), counts, inside); \
+    side##_factors[p] = side##_GRAIN == 1 ? (acc_vector)factors.lanes[0] : factors.whole
 #define ADD_PRODUCTS(term, interior) \
     do { \
         READ_FACTORS(right, term, interior); \

@@ -36,6 +36,7 @@ class Prelude:
         self._fields: dict[str, tuple[DType, Any]] = {}
         self._divisors: dict[str, int] = {}
         self._has_open_sizes = False  # whether a size in a statement is an argument only because it varies
+        self._in_units = False
 
     def define(self, **macros: object) -> None:
         for name, value in macros.items():
@@ -104,6 +105,8 @@ class Prelude:
         self.define(DOUBLE=problem.acc == dtypes.FLOAT64, GPU=choice.target == "gpu", GROUP=choice.group)
         self.define(EFFORT=effort, NVIDIA=nvidia, RESTRICT="" if problem.aliased else "restrict")
         self.define(WIDE_OFFSETS=choice.wide)
+        # Other GPUs would load a unit for each of its elements. A CPU runs GPU plans as tests.
+        self._in_units = choice.target == "gpu" and bool(nvidia or not effort)
         for value in stage.values:
             self.define(**{f"{value.symbol}_NEED": value in nest.values})
         for group in stage.groups:
@@ -120,24 +123,28 @@ class Prelude:
                 base = layout.base - nest.skipped(buffer, layout) if layout else 0
                 field = f"{buffer.name}_{'start' if nest.slice else 'base'}"
                 self.macro(f"{buffer.name}_BASE", self.argument(field, base))
-                # Other GPUs would load a unit for each of its elements. A CPU runs GPU plans as tests.
-                self._define_steps(
-                    buffer, base, in_units=choice.target == "gpu" and bool(nvidia or not effort)
-                )
+                self._define_steps(buffer, base)
 
-    def _define_steps(self, buffer: Buffer, base: int, *, in_units: bool) -> None:
+    def unit(self, buffer: Buffer, base: int) -> int:
+        """How many elements one aligned load may bring, whichever of them is wanted."""
+        nest, layout = self.nest, self.nest.layouts.get(buffer)
+        if not (layout and self._in_units and self.choice.literal) or nest.slice or self._has_open_sizes:
+            return 1
+        extents = map(nest.problem.sizes.extents, nest.dims_of(buffer))
+        long = [axis for each in zip(extents, layout.steps) for axis in zip(*each) if axis[0] != 1]
+        if [step for _, step in long].count(1) != 1:
+            return 1
+        spans = (length if step == 1 else step for length, step in long)
+        return common_factor(16 // layout.dtype.itemsize, base, *spans)
+
+    def _define_steps(self, buffer: Buffer, base: int) -> None:
         """Those of a buffer that is read at computed indices, and the UNIT of `places.h`."""
         nest, layout = self.nest, self.nest.layouts.get(buffer)
-        sizes, dims, unit = nest.problem.sizes, nest.dims_of(buffer), 1
+        sizes, dims, unit = nest.problem.sizes, nest.dims_of(buffer), self.unit(buffer, base)
         steps = layout.steps if layout else ((),) * len(dims)
-        if layout and in_units and self.choice.literal and not (nest.slice or self._has_open_sizes):
-            axes = [list(zip(sizes.extents(dim), along)) for dim, along in zip(dims, steps)]
-            long = [(length, step) for each in axes for length, step in each if length != 1]
-            if [step for _, step in long].count(1) == 1:
-                spans = (length if step == 1 else step for length, step in long)
-                unit = common_factor(16 // layout.dtype.itemsize, base, *spans)
-            if unit > 1:  # No other axis may seem to lie along memory.
-                steps = tuple(tuple(0 if length == 1 else step for length, step in each) for each in axes)
+        if unit > 1:  # No other axis may seem to lie along memory.
+            axes = (zip(sizes.extents(dim), along) for dim, along in zip(dims, steps))
+            steps = tuple(tuple(0 if length == 1 else step for length, step in each) for each in axes)
         self.macro(f"{buffer.name}_UNIT", unit)
         if self.choice.target == "cpu":
             filled = self.choice.literal and layout and not nest.stage.gathers and sizes.count(*dims) > 0

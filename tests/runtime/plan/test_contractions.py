@@ -1,13 +1,16 @@
 """The schedules of a contraction at real tile sizes, which the suites' small random cases seldom reach."""
 
 import dataclasses
+import runpy
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import opsmith_ops as ops
+from building import ROOT
 from opsmith.plan.policy import Choice, Policy, forced
+from opsmith_codegen.cli.arguments import parse, problem_of_call
 
 F16, BF16, F32 = np.float16, ml_dtypes.bfloat16, np.float32
 
@@ -165,6 +168,24 @@ CASES = {
         [last(whole(2, 24, 4, 4)), last(whole(24, 1, 5, 5))],
         {"size": 7, "stride": 2, "pad_left": 2, "groups": 24},
     ),
+    "a window that slides over whole units, in parts": (
+        ops.conv_backward_weights,
+        direct("gpu", slides=True, team=16, height=9, depth=4, parts=3, interleave=True),
+        [whole(2, 4, 5, 8), whole(2, 4, 9, 16)],
+        {"size": 3, "stride": 2, "pad_left": 1, "groups": 4},
+    ),
+    "results that slide over units, backwards": (
+        ops.conv_backward_data,
+        direct("gpu", slides=True, team=16, height=8, depth=5),
+        [whole(2, 4, 3, 16, dtype=F32), whole(4, 1, 3, 5, dtype=F32)],
+        {"size": (3, 16), "pad_left": (1, 2), "groups": 4},
+    ),
+    "vectors of channels that slide": (
+        ops.conv_forward,
+        direct("gpu", slides=True, team=16, height=7, depth=3, lanes=4, batch_as_cols=True, arrange=True),
+        [last(whole(2, 8, 7, 7)), whole(8, 1, 3, 3)],
+        {"pad_left": 1, "groups": 8},
+    ),
     "a CPU's blocks": (
         ops.conv_forward,
         direct("cpu", lanes=8, steps=2, height=6, blocks=8, arrange=True),
@@ -200,6 +221,24 @@ def test_four_bit_weights_are_unpacked_in_registers(blocks):
     weight = np.random.default_rng(0).integers(0, 256, (20, 192), np.uint8)
     choice = dataclasses.replace(thin(lanes=8, height=8, matrices=True, computes=True), blocks=blocks)
     run(ops.linear_int4, choice, [whole(5, 384), weight, whole(20, 3)], {})
+
+
+@pytest.mark.parametrize("varies", [False, True])
+def test_the_windows_of_a_depthwise_weight_gradient_slide_at_any_length(varies):
+    op, h100 = (
+        ops.conv_backward_weights,
+        runpy.run_path(str(ROOT / "scripts/record_plans.py"))["devices"]()[1],
+    )
+
+    def problem(length):
+        words = [f"{name}=float16[8,512,{length}]" for name in ("dy", "x")]
+        words += ["size=3", "pad_left=1", "groups=512"]
+        return problem_of_call(op.signature, parse(op.signature, words, seed=None))
+
+    marks = [("H", 0), ("P", 0), *((name, axis) for name in ("dy", "x") for axis in (0, 1))]
+    plan = op.plan(problem(2048), h100, Policy(varying=tuple((mark, 1) for mark in marks if varies)))
+    assert plan.steps[0].choice.slides and plan.steps[0].choice.depth == (1 if varies else 8)
+    assert not varies or plan.recipe.plan_for(problem(2039))
 
 
 @pytest.mark.parametrize("name", CASES)

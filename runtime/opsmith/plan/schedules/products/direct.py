@@ -5,8 +5,9 @@ It is how a CPU runs every contraction, and a GPU those with a side too small to
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -18,7 +19,7 @@ from opsmith.core.symbols import applied, is_symbol, larger, smaller, typical
 from ...grid import Grid, Limits, ceil_div, clip, power_of_two
 from ...nest import Nest
 from ...policy import Choice
-from . import estimates, options, results, sums
+from . import estimates, options, results, sliding, sums
 from .analysis import Unsuitable
 from .base import ProductSchedule
 from .forms import even_run
@@ -84,7 +85,13 @@ class Direct(ProductSchedule):
             )
             tested = replace(tiny, parts=parts, finishers=2, interleave=on_gpu and parts > 1 and arrange)
             tested = replace(tested, banked=base.banked or parts > 1)
-            yield 0, replace(tested, batch_as_cols=True, lanes=2, arrange=True)
+            across = replace(tested, batch_as_cols=True, lanes=2, arrange=True)
+            if on_gpu and operands.product.terms % 4 != 1:
+                yield from (
+                    (-1, slid)
+                    for _, slid in _slid(nest, [replace(each, height=3) for each in (across, tested)], limits)
+                )
+            yield 0, across
             if not arrange:
                 yield 0.5, replace(tested, along_terms=True, lanes=2, steps=2)
             yield 1, replace(tested, merged=merged, arrange=arrange, lanes=1 + arrange, steps=2)
@@ -96,6 +103,10 @@ class Direct(ProductSchedule):
                 yield 0, replace(base, lanes=8, height=4, arrange=True)
                 yield 1, replace(base, height=4)
         else:
+            if on_gpu and limits.nvidia:  # Other compilers are not known to share the loads.
+                for operands, slid in _slid(nest, _shapes_to_slide(nest, base, limits), limits):
+                    found = profile(nest, operands, slid.lanes)
+                    yield sliding.timed_split(operands, found, slid, limits, WEIGHTS)
             for choice in (_on_gpu if on_gpu else _on_cpu)(nest, base, limits):
                 try:
                     operands = operands_of(nest, choice)
@@ -107,9 +118,9 @@ class Direct(ProductSchedule):
                 split = profile(nest, operands, 1, across="k") if interleave else whole
                 splits = self.timed_splits(split, replace(choice, interleave=interleave), limits)
                 unsplit = next(self.timed_splits(whole, choice, limits))
-                for time, found in (unsplit, *(entry for entry in splits if entry[1].parts > 1)):
+                for time, each in (unsplit, *(entry for entry in splits if entry[1].parts > 1)):
                     far = not on_gpu and operands.product.terms > sums.MAX_DEPTH // 2
-                    yield time, replace(found, banked=found.banked or far)
+                    yield time, replace(each, banked=each.banked or far)
 
     def grid(self, nest: Nest, choice: Choice, limits: Limits) -> Grid:
         width, on_gpu = choice.lanes, choice.target == "gpu"
@@ -117,7 +128,9 @@ class Direct(ProductSchedule):
             raise Unsuitable
         operands = operands_of(nest, choice)
         product, (left, right) = operands.product, operands.sides
-        run = _run_length(operands, choice)
+        if choice.slides and not sliding.is_legal(operands, choice):
+            raise Unsuitable
+        run = choice.depth if choice.slides else _run_length(operands, choice)
         if not sums.is_shallow(product.terms, replace(choice, depth=run)):
             raise Unsuitable
         vectors = [right, left] if choice.batch_as_cols or choice.along_terms else [right]
@@ -144,12 +157,17 @@ class Direct(ProductSchedule):
         if not on_gpu and len(vectors) == 1 and dtypes.TOKENS[left.dtype] == "e4m3":
             values = np.arange(256, dtype=np.uint8).view(left.dtype).astype(np.float32).view(np.uint32)
             prelude.define(E4M3_VALUES=", ".join(f"{bits:#x}u" for bits in values))
-        (layout.argument if layout.open_depth and (run != 1 or not on_gpu) else layout.size)("RUN", run)
+        layout.grid.headers += ("direct.h",)
+        if choice.slides:
+            sliding.define(layout)
+        else:
+            (layout.argument if layout.open_depth and (run != 1 or not on_gpu) else layout.size)("RUN", run)
         known = choice.literal and not layout.open_depth
         most = _most_unrolled(nest, choice, limits)
         # Left to itself, AMD's compiler would unroll more than its registers hold.
         otherwise = "ROLLED" if limits.amd else ""
-        prelude.macro("EACH_TERM", "UNROLL" if on_gpu and known and run <= min(most, 8) else otherwise)
+        is_short = choice.slides or (on_gpu and known and run <= min(most, 8))
+        prelude.macro("EACH_TERM", "UNROLL" if is_short else otherwise)
         whole = known and choice.parts == 1 and not product.tabled and product.terms <= most
         prelude.macro("EACH_RUN", "UNROLL" if whole else otherwise)
 
@@ -165,7 +183,6 @@ class Direct(ProductSchedule):
             raise Unsuitable
         layout.argument("UNITS", total)
         layout.grid.shapes["main"] = (ceil_div(total, choice.group), choice.group)
-        layout.grid.headers += ("direct.h",)
         if along_rows and not on_gpu and is_symbol(product.count("row")):
             layout.grid.headers += ("by_cols.h",)
         return layout.grid
@@ -255,6 +272,25 @@ def _on_gpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
             if height <= rows and height * choice.lanes * choice.steps <= 72:
                 registers = height * (choice.lanes * choice.steps + 4) + 72
                 yield replace(choice, height=height, fill=options.most_resident(group, registers))
+
+
+def _shapes_to_slide(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
+    """Each has its greatest height. Neighbouring work-items take neighbours in memory."""
+    base, operands = replace(base, team=min(128, limits.widest_group), fill=3), in_place(nest)
+    product = operands.product
+    yield from (replace(each, height=36 // each.lanes) for each in _vectors_along_batch(nest, base, 4))
+    if (cols := product.count("col")) <= 4 and nearest(operands.left.offset, product.roles["row"]) <= 2:
+        if product.terms > product.count("row"):
+            yield replace(base, steps=cols, height=36 // cols, interleave=True)
+        else:
+            yield replace(base, steps=cols, height=8)
+
+
+def _slid(nest: Nest, shapes: Iterable[Choice], limits: Limits) -> Iterator[tuple[Operands, Choice]]:
+    for shape in shapes:
+        with contextlib.suppress(Unsuitable):
+            operands = operands_of(nest, shape)
+            yield from ((operands, choice) for choice in sliding.fitted(operands, shape, limits))
 
 
 def _on_cpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:

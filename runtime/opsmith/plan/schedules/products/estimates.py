@@ -79,8 +79,12 @@ def on_gpu(
     full, rest = divmod(math.ceil(groups), choice.fill)
     total = full * wave(choice.fill) + (wave(rest) if rest else 0)
     total += (max(turns) / max(mean, 1) - 1) * wave(min(groups, choice.fill)) * weights.tail
-    total = longer(total, weights.memory * profile.moved_bytes / 1e6)
+    return with_memory(total, profile, choice, weights)
 
+
+def with_memory(multiplying: float, profile: Profile, choice: Choice, weights: Weights) -> float:
+    """The time of a whole stage on a GPU, with its copies and its partial sums."""
+    total = longer(multiplying, weights.memory * profile.moved_bytes / 1e6)
     partial_bytes = profile.result_bytes * choice.parts * (choice.parts > 1)
     total += weights.launch * (1 + bool(profile.copied_bytes) + bool(partial_bytes))
     total += (weights.copy * profile.copied_bytes + weights.partial * partial_bytes) / 1e6
