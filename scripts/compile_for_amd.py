@@ -118,7 +118,8 @@ def plans(op: Operator, device: Device, *, quick: bool) -> Iterator[tuple[Plan, 
     rng = Random(op.name)
     for long in () if quick else (False, True):
         if case := draw_case(op, device, rng, 1 << 22, whole=False, long=long):
-            found += filter(None, [dataclasses.replace(case, schedule=None, target=None).plan(op, device)])
+            unforced = dataclasses.replace(case, schedule=None, target=None, smallest=False)
+            found += filter(None, [unforced.plan(op, device)])
     yield from ((plan, True) for plan in found)
 
     missing = {name for stage in op.definition.all_stages for name in stage.schedules}

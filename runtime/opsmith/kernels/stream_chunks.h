@@ -1,5 +1,6 @@
 // For the stream schedule, where whole lines would take too much local memory. Each product stages its operands as it
-// goes, in *chunks* of PADDED elements of each line. The next chunk is loaded while one is multiplied.
+// goes, in *chunks* of PADDED elements of each line. The next chunk is loaded while one is multiplied. The products
+// take turns, so one place serves all the rows' operands, one all the cols', and one all the weights.
 
 #define OWN_LINES(stem) COVERING(stem##LINES, TEAMS)
 #define FOR_CHUNK(stem) \
@@ -20,6 +21,8 @@
 
 #undef FETCH_LINES
 #define FETCH_LINES(name, turn, start)
+#undef HAND_OVER
+#define HAND_OVER(name)
 #undef RELEASE_WEIGHTS
 #define RELEASE_WEIGHTS
 
@@ -45,6 +48,7 @@
 #define MULTIPLY_WEIGHTS(name, operand, turn) \
     do { \
         OPEN_CHUNKS(operand##_, first, panel * name##_PANEL); \
+        FOR_PAIRS WEIGHT_AT(name##_, OWN_COL(c), r) = name##_pairs[PAIR]; \
         UNROLL_STEPS for (uint done = 0; done < name##_PANEL; done += operand##_PADDED) { \
             STAGE_CHUNK(operand##_); \
             AWAIT_GROUP; \

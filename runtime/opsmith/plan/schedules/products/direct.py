@@ -280,7 +280,7 @@ def _shapes_to_slide(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choic
     product = operands.product
     yield from (replace(each, height=36 // each.lanes) for each in _vectors_along_batch(nest, base, 4))
     if (cols := product.count("col")) <= 4 and nearest(operands.left.offset, product.roles["row"]) <= 2:
-        if product.terms > product.count("row"):
+        if sliding.window_is_rows(operands):
             yield replace(base, steps=cols, height=36 // cols, interleave=True)
         else:
             yield replace(base, steps=cols, height=8)

@@ -10,7 +10,7 @@ import numpy as np
 from opsmith.core.symbols import common_factor, is_symbol
 
 from ...grid import Limits, ceil_div, clip
-from ...nest import Loop
+from ...nest import Loop, count
 from ...policy import Choice
 from . import estimates, sums
 from .forms import Form, even_run
@@ -32,16 +32,22 @@ def is_legal(operands: Operands, choice: Choice) -> bool:
     return fits and shaped and is_whole
 
 
+def window_is_rows(operands: Operands) -> bool:
+    """Whether a few rows slide along many terms, and not a few terms along many rows."""
+    rows, terms = (count(operands.product.roles[role][-1:]) for role in ("row", "k"))
+    return terms > rows
+
+
 def fitted(operands: Operands, choice: Choice, limits: Limits) -> Iterator[Choice]:
     """The choice with blocks that slide and are no higher, if the windows of the left operand overlap."""
-    height, product = max(_heights(operands, choice.height)), operands.product
+    height = max(_heights(operands, choice.height))
     if _loads(operands, height, _MOST_DEPTH) == height * _MOST_DEPTH:
         return
     depths = [depth for depth in _depths(operands) if depth <= 4 or not limits.smallest]
     # Neighbours that take a whole vector of terms each read side by side.
     usual = 16 // operands.left.dtype.itemsize if choice.interleave else 8
     # Runs of one term serve any length. A long sum of vectors gains nothing by them.
-    single = [1] if choice.interleave or product.terms < product.count("row") else []
+    single = [1] if choice.interleave or not window_is_rows(operands) else []
     for depth in ([usual] if usual in depths else depths[1:][-1:]) + single:
         slid = replace(choice, slides=True, teams=1, height=height, depth=depth)
         if is_legal(operands, slid):

@@ -22,7 +22,6 @@ _MOST_STACK_BYTES = 1 << 20
 # The work-items of a team, and the teams.
 _GROUPS = ((16, 16), (16, 8), (32, 8), (16, 4), (8, 8), (8, 4))
 _GROUPS_FOR_LONG_LINES = ((16, 16), (16, 8), (8, 8), (8, 4), (4, 4), (4, 2), (4, 1))
-_GROUPS_FOR_CHUNKS = ((16, 16), (8, 32))
 
 
 class StreamTiles(StreamSchedule):
@@ -43,7 +42,7 @@ class StreamTiles(StreamSchedule):
             for height, (team, teams), depth, chunked in (
                 *itertools.product([16 // itemsize], _GROUPS, (64, 32, 16), [False]),
                 *itertools.product([2], _GROUPS_FOR_LONG_LINES, (32, 16, 8), [False]),
-                *itertools.product([16 // itemsize, 2], _GROUPS_FOR_CHUNKS, (32, 16), [True]),
+                *itertools.product([16 // itemsize, 2], _GROUPS[:1], [32], [True]),
             ):
                 panels = ceil_div(shape.held(1, 2 * team) // team * height * itemsize // 4, _MOST_HELD)
                 wide = depth // team % 4 == 0 and shape.held(1, 4 * team) == shape.held(1, 2 * team)
@@ -64,18 +63,26 @@ class StreamTiles(StreamSchedule):
         macros = {"WIDTH": choice.lanes, "ACROSS": choice.blocks, "TILE_COLS": choice.depth, "WARPGROUPS": 0}
         tiles = Tiles(unit, ("stream_tiles.h", *["stream_chunks.h"] * choice.chunked), dict(macros))
         tiles.spare_bytes = choice.group * choice.height * itemsize * bool(shape.stream.states)
-        starts: dict[object, int] = {}  # The chunks of all the rows' operands share a place, as do the cols'.
-        for name, operand in sorted(shape.operands.items(), key=lambda item: item[1].lines.of_cols):
-            of_cols = operand.lines.of_cols
-            padded = unit if choice.chunked else shape.padded(operand, choice.panels, unit)
-            lines = choice.depth if of_cols else rows
-            pitch = padded + 2 * (choice.target == "gpu") if of_cols else rows + choice.lanes * choice.chunked
-            place = of_cols if choice.chunked else name
+        starts: dict[str, int] = {}
+
+        def start(name: str, kind: str, elements: int) -> int:
+            """In chunks, all of one kind share a place."""
+            place = kind if choice.chunked else name
             if place not in starts:
-                starts[place] = tiles.reserve((lines if of_cols else padded) * pitch * itemsize)
-            tiles.own[name] = {"START": starts[place], "LINES": lines, "PADDED": padded, "PITCH": pitch}
+                starts[place] = tiles.reserve(elements * itemsize)
+            return starts[place]
+
+        for name, operand in sorted(shape.operands.items(), key=lambda item: item[1].lines.of_cols):
+            padded = unit if choice.chunked else shape.padded(operand, choice.panels, unit)
+            if operand.lines.of_cols:
+                lines, pitch = choice.depth, padded + 2 * (choice.target == "gpu")
+                at = start(name, "cols", lines * pitch)
+            else:
+                lines, pitch = rows, rows + choice.lanes * choice.chunked
+                at = start(name, "rows", padded * pitch)
+            tiles.own[name] = {"START": at, "LINES": lines, "PADDED": padded, "PITCH": pitch}
         for each in shape.products if choice.target == "gpu" else ():
-            tiles.own[each.symbol] = {"WEIGHTS": tiles.reserve(rows * choice.depth * itemsize)}
+            tiles.own[each.symbol] = {"WEIGHTS": start(each.symbol, "weights", rows * choice.depth)}
         pairs = (len(shape.dots) + len(shape.nest.values)) * choice.depth + shape.held(choice.panels, unit)
         return tiles if tiles.nbytes + pairs * choice.height * itemsize <= _MOST_STACK_BYTES else None
 
