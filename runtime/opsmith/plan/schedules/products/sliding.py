@@ -78,7 +78,7 @@ def timed_split(
 
 def define(layout: Frame) -> None:
     prelude, choice, roles, product = layout.prelude, layout.choice, layout.roles, layout.product
-    prelude.define(RUN=choice.depth)
+    is_wide = False
     for side in layout.operands.sides:
         rows = roles["row"] if side.role == "row" else []
         is_vector = choice.lanes > 1 and (choice.batch_as_cols or side.role == "col")
@@ -94,9 +94,12 @@ def define(layout: Frame) -> None:
                 *_steps_between(form, rows, choice.height),
                 *_steps_between(form, roles["k"], choice.depth),
             ]
-            units.append(str(common_factor(most, limit, *shared) if most > 1 else 1))
+            units.append(common_factor(most, limit, *shared) if most > 1 else 1)
         prelude.table(f"{side.name}_OWN(nth, left_place)", "nth", own)
-        prelude.table(f"{side.name}_UNIT(nth)", "nth", units)
+        prelude.table(f"{side.name}_UNIT(nth)", "nth", list(map(str, units)))
+        is_wide |= side.role == "row" and units[0] > 1
+    # The suites seek plans with each value of a switch, so this one makes them meet whole units.
+    prelude.define(RUN=choice.depth, UNITED=is_wide)
     layout.grid.headers += ("slides.h",)
 
 
