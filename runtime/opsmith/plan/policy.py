@@ -57,9 +57,7 @@ class Choice:
     computes: bool = False  # whether it computes the right operand as it loads, and so needs none stored
     slices: int = 1  # into which the stage, with its neighbours, cuts a dim
     panels: int = 1  # into which a stream cuts the results of each row. Each computes the weights again
-    chunked: bool = (
-        False  # whether a stream stages its lines a chunk at a time, and so some again for each tile
-    )
+    chunked: bool = False  # whether a stream stages its lines a chunk at a time
     cluster: int = 1  # the work-groups that hold a row between them
     decided: bool = False  # whether its tests of float params against constants are compiled in
     lines: bool = False  # whether the map schedule keeps each vector within a line of the innermost loop

@@ -5,9 +5,8 @@ It is how a CPU runs every contraction, and a GPU those with a side too small to
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -16,15 +15,15 @@ import numpy as np
 from opsmith.core import dtypes
 from opsmith.core.symbols import applied, is_symbol, larger, smaller, typical
 
-from ...grid import Grid, Limits, ceil_div, clip, power_of_two
+from ...grid import Grid, Limits, ceil_div, clip
 from ...nest import Nest
 from ...policy import Choice
-from . import estimates, options, results, sliding, sums
+from . import blocks, estimates, results, sliding, sums
 from .analysis import Unsuitable
 from .base import ProductSchedule
 from .forms import even_run
 from .frame import Frame
-from .operands import Operands, in_place, nearest, with_batch_as_cols, with_right_copy
+from .operands import Operands, in_place, nearest
 from .profile import Profile, profile
 
 _UNROLLED_TERMS = 32
@@ -79,23 +78,7 @@ class Direct(ProductSchedule):
         on_gpu = limits.target == "gpu"
         base = replace(base, banked=operands.product.terms > sums.MAX_DEPTH)
         if limits.smallest:
-            merged, arrange, parts = options.features_to_test(operands)
-            tiny = replace(
-                base, height=2 if on_gpu else 4, team=1 + on_gpu, teams=1 + on_gpu, blocks=2 - on_gpu
-            )
-            tested = replace(tiny, parts=parts, finishers=2, interleave=on_gpu and parts > 1 and arrange)
-            tested = replace(tested, banked=base.banked or parts > 1)
-            across = replace(tested, batch_as_cols=True, lanes=2, arrange=True)
-            if on_gpu and operands.product.terms % 4 != 1:
-                yield from (
-                    (-1, slid)
-                    for _, slid in _slid(nest, [replace(each, height=3) for each in (across, tested)], limits)
-                )
-            yield 0, across
-            if not arrange:
-                yield 0.5, replace(tested, along_terms=True, lanes=2, steps=2)
-            yield 1, replace(tested, merged=merged, arrange=arrange, lanes=1 + arrange, steps=2)
-            yield 2, tiny
+            yield from blocks.for_tests(nest, base, limits)
         elif not base.literal:
             if on_gpu:
                 yield 1, replace(base, team=64, height=2)
@@ -104,12 +87,12 @@ class Direct(ProductSchedule):
                 yield 1, replace(base, height=4)
         else:
             if on_gpu and limits.nvidia:  # Other compilers are not known to share the loads.
-                for operands, slid in _slid(nest, _shapes_to_slide(nest, base, limits), limits):
+                for operands, slid in blocks.slid(nest, blocks.to_slide(nest, base, limits), limits):
                     found = profile(nest, operands, slid.lanes)
                     yield sliding.timed_split(operands, found, slid, limits, WEIGHTS)
-            for choice in (_on_gpu if on_gpu else _on_cpu)(nest, base, limits):
+            for choice in (blocks.on_gpu if on_gpu else blocks.on_cpu)(nest, base, limits):
                 try:
-                    operands = operands_of(nest, choice)
+                    operands = blocks.operands_of(nest, choice)
                 except Unsuitable:
                     continue
                 role = "col" if choice.batch_as_cols else "row"
@@ -126,7 +109,7 @@ class Direct(ProductSchedule):
         width, on_gpu = choice.lanes, choice.target == "gpu"
         if width not in (1, 2, 4, 8, 16) or choice.height * choice.steps * choice.blocks > 512:
             raise Unsuitable
-        operands = operands_of(nest, choice)
+        operands = blocks.operands_of(nest, choice)
         product, (left, right) = operands.product, operands.sides
         if choice.slides and not sliding.is_legal(operands, choice):
             raise Unsuitable
@@ -215,99 +198,8 @@ def _turn(profile: Profile, choice: Choice, weights: OwnWeights) -> tuple[float,
     return work * choice.group / 1e6, weights.waiting
 
 
-def operands_of(nest: Nest, choice: Choice) -> Operands:
-    operands = in_place(nest, merged=choice.merged)
-    if choice.batch_as_cols:
-        operands = with_batch_as_cols(operands)
-    if not choice.arrange:
-        return operands
-    panel = choice.lanes * choice.steps if choice.target == "cpu" else 0
-    return with_right_copy(nest, operands, nest.problem.acc, choice.lanes, panel)
-
-
 def _reads_along_terms(operands: Operands) -> bool:
     return nearest(operands.right.offset, operands.product.roles["k"]) == 1
-
-
-def _vectors_along_batch(nest: Nest, base: Choice, most: int) -> Iterator[Choice]:
-    try:
-        operands = with_batch_as_cols(in_place(nest))
-    except Unsuitable:
-        return
-    aligned = base.target == "gpu"
-    if nearest(operands.left.offset, operands.product.roles["col"]) == 1:
-        lanes = operands.grain(operands.left, "col", most, aligned=aligned)
-        arrange = operands.grain(operands.right, "col", lanes, aligned=aligned) < lanes
-        yield replace(base, batch_as_cols=True, lanes=lanes, arrange=arrange)
-
-
-def _vectors_along_terms(nest: Nest, base: Choice, most: int, registers: int) -> Iterator[Choice]:
-    """With few rows or cols, a copy of the other side would cost more than the products."""
-    operands = in_place(nest)
-    rows, cols = (typical(operands.product.count(role)) for role in ("row", "col"))
-    lanes = min(operands.grain(side, "k", most, aligned=False) for side in operands.sides)
-    if lanes > 1:
-        # Beside the sums, the registers hold a vector for each col and one more.
-        height = ceil_div(rows, ceil_div(rows, 6 if registers > 12 else 4))
-        steps, blocks = min(4 if registers > 12 or height < 3 else 3, cols), min(ceil_div(rows, height), 16)
-        yield replace(base, along_terms=True, lanes=lanes, steps=steps, height=height, blocks=blocks)
-
-
-def _on_gpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
-    group = min(128, limits.widest_group)
-    itemsize = in_place(nest).left.dtype.itemsize
-    shapes = [replace(choice, team=group) for choice in _vectors_along_batch(nest, base, 16 // itemsize)]
-    for merged in options.merging(nest):
-        cols = in_place(nest, merged=merged).product.count("col")
-        if cols <= 8:
-            shapes.append(replace(base, merged=merged, steps=cols, teams=32, team=max(group // 32, 1)))
-            if cols % 4 == 0 and cols > 4:
-                shapes.append(replace(shapes[-1], lanes=4, steps=cols // 4, arrange=True))
-    for choice in shapes:
-        rows = in_place(nest, merged=choice.merged).product.count("row")
-        if rows <= 32:
-            choice = replace(choice, team=group, teams=1)
-        few = {ceil_div(rows, ceil_div(rows, 9))} if rows <= 32 else set()
-        for height in sorted({1, 2, 4, 8} | few):
-            if height <= rows and height * choice.lanes * choice.steps <= 72:
-                registers = height * (choice.lanes * choice.steps + 4) + 72
-                yield replace(choice, height=height, fill=options.most_resident(group, registers))
-
-
-def _shapes_to_slide(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
-    """Each has its greatest height. Neighbouring work-items take neighbours in memory."""
-    base, operands = replace(base, team=min(128, limits.widest_group), fill=3), in_place(nest)
-    product = operands.product
-    yield from (replace(each, height=36 // each.lanes) for each in _vectors_along_batch(nest, base, 4))
-    if (cols := product.count("col")) <= 4 and nearest(operands.left.offset, product.roles["row"]) <= 2:
-        if sliding.window_is_rows(operands):
-            yield replace(base, steps=cols, height=36 // cols, interleave=True)
-        else:
-            yield replace(base, steps=cols, height=8)
-
-
-def _slid(nest: Nest, shapes: Iterable[Choice], limits: Limits) -> Iterator[tuple[Operands, Choice]]:
-    for shape in shapes:
-        with contextlib.suppress(Unsuitable):
-            operands = operands_of(nest, shape)
-            yield from ((operands, choice) for choice in sliding.fitted(operands, shape, limits))
-
-
-def _on_cpu(nest: Nest, base: Choice, limits: Limits) -> Iterator[Choice]:
-    widest = clip(limits.vector_bytes // nest.problem.acc.itemsize, 2, 16)
-    registers = 24 if limits.vector_bytes >= 64 else 12
-    yield from (replace(choice, height=4, blocks=8) for choice in _vectors_along_batch(nest, base, widest))
-    for merged in options.merging(nest):
-        product = in_place(nest, merged=merged).product
-        rows, cols = product.count("row"), product.count("col")
-        lanes = min(widest, power_of_two(cols))
-        for steps in range(1, min(registers // 6, ceil_div(cols, lanes)) + 1):
-            height = min(8 if steps * 8 <= registers else 6, rows)
-            blocks = clip(ceil_div(rows, height), 1, 48 // height)
-            choice = replace(base, merged=merged, lanes=lanes, steps=steps, height=height, blocks=blocks)
-            yield replace(choice, arrange=cols > 1)
-    yield from _vectors_along_terms(nest, base, widest, registers)
-    yield replace(base, height=4)
 
 
 def _checks_move(operands: Operands) -> bool:

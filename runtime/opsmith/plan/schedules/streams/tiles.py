@@ -53,11 +53,8 @@ class StreamTiles(StreamSchedule):
         unit, itemsize = max(choice.team * choice.blocks, 16), shape.nest.problem.acc.itemsize
         shaped = choice.lanes in (2, 4, 8, 16) and choice.height % (choice.steps * choice.lanes) == 0
         shaped &= choice.blocks in (2, 4, 8) and choice.depth % (choice.team * choice.blocks) == 0
-        if (
-            not shaped
-            or unit % choice.team
-            or (choice.target == "cpu" and (choice.group > 1 or choice.chunked))
-        ):
+        shaped &= choice.target == "gpu" or (choice.group == 1 and not choice.chunked)
+        if not shaped or unit % choice.team:
             return None
         rows = choice.teams * choice.height
         macros = {"WIDTH": choice.lanes, "ACROSS": choice.blocks, "TILE_COLS": choice.depth, "WARPGROUPS": 0}
