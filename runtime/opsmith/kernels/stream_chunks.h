@@ -9,14 +9,14 @@
 #define OWN_ELEMENT (member + e * TEAM)
 
 #define OPEN_CHUNKS(stem, start, from) \
-    line_t stem##found[OWN_LINES(stem)]; \
+    line_t stem##sought[OWN_LINES(stem)]; \
     acc_t stem##chunk[OWN_LINES(stem)][stem##PADDED / TEAM]; \
     UNROLL_STEPS for (int n = 0; n < OWN_LINES(stem); n++) \
-        stem##found[n] = stem##line(PASSED, batch, (start) + AT_MOST(OWN_LINE, stem##LINES - 1)); \
+        stem##sought[n] = stem##line(PASSED, batch, (start) + AT_MOST(OWN_LINE, stem##LINES - 1)); \
     LOAD_CHUNK(stem, from)
 #define LOAD_CHUNK(stem, from) \
     FOR_CHUNK(stem) \
-        stem##chunk[n][e] = (from) + OWN_ELEMENT < stem##INNER ? ELEMENT(stem, stem##found[n], (from) + OWN_ELEMENT) : 0
+        stem##chunk[n][e] = (from) + OWN_ELEMENT < stem##INNER ? ELEMENT(stem, stem##sought[n], (from) + OWN_ELEMENT) : 0
 #define STAGE_CHUNK(stem) FOR_CHUNK(stem) if (OWN_LINE < stem##LINES) STAGED_AT(stem, OWN_LINE, OWN_ELEMENT) = stem##chunk[n][e]
 
 #undef FETCH_LINES

@@ -110,7 +110,7 @@ class Tensor32(ProductSchedule):
         rows, cols = _tile(choice)
         shaped = (choice.lanes, choice.team, choice.depth, choice.height) == (8, WARPGROUP, DEPTH, 1)
         native = limits.tensor_cores == "wgmma"
-        emulated_bytes = 0 if native else choice.group * _FRAGMENTS * 16
+        emulated_bytes = choice.group * _FRAGMENTS * 16 if limits.on_gpu and not native else 0
         fits = (
             choice.teams in (1, 2)
             and cols <= 128
